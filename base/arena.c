@@ -1,0 +1,103 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SMALLEST_BLOCK_BYTES = 2 * LH_KIB, LARGEST_SHARED_BLOCK_BYTES = LH_MIB };
+
+struct lh_arena_block {
+    struct lh_arena_block *next;
+    size_t used, capacity;
+    alignas(max_align_t) uint8_t data[];
+};
+
+void lh_arena_deinit(struct lh_arena *arena)
+{
+    while (arena->blocks) {
+        struct lh_arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    arena->reserved_bytes = 0;
+}
+
+static struct lh_arena_block *add_block(struct lh_arena *arena, size_t needed)
+{
+    size_t room = (arena->limit_bytes ? arena->limit_bytes : SIZE_MAX / 2) - arena->reserved_bytes;
+    if (needed > room)
+        return NULL;
+    size_t usual = LH_MAX(arena->reserved_bytes, (size_t)SMALLEST_BLOCK_BYTES);
+    usual = LH_MIN(usual, (size_t)LARGEST_SHARED_BLOCK_BYTES);
+    size_t capacity = LH_MAX(needed, LH_MIN(usual, room));
+    struct lh_arena_block *block = malloc(sizeof *block + capacity);
+    if (!block)
+        return NULL;
+    // A block that one request fills goes second, so that the first's free space is not lost.
+    struct lh_arena_block **place =
+        arena->blocks && capacity == needed ? &arena->blocks->next : &arena->blocks;
+    *block = (struct lh_arena_block){.next = *place, .capacity = capacity};
+    *place = block;
+    arena->reserved_bytes += capacity;
+    return block;
+}
+
+static void *take(struct lh_arena *arena, size_t len)
+{
+    if (len > SIZE_MAX / 2)
+        return NULL;
+    size_t needed = (len + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    struct lh_arena_block *block = arena->blocks;
+    if (!block || block->capacity - block->used < needed)
+        block = add_block(arena, needed);
+    if (!block)
+        return NULL;
+    block->used += needed;
+    return block->data + block->used - needed;
+}
+
+void *lh_arena_alloc(struct lh_arena *arena, size_t count, size_t size)
+{
+    size_t len;
+    if (__builtin_mul_overflow(count, size, &len))
+        return NULL;
+    void *memory = take(arena, len);
+    return memory ? memset(memory, 0, len) : NULL;
+}
+
+void *lh_arena_copy(struct lh_arena *arena, const void *data, size_t len)
+{
+    char *copy = len < SIZE_MAX ? take(arena, len + 1) : NULL;
+    if (!copy)
+        return NULL;
+    if (len)
+        memcpy(copy, data, len);
+    copy[len] = '\0';
+    return copy;
+}
+
+char *lh_arena_strdup(struct lh_arena *arena, const char *text)
+{
+    return lh_arena_copy(arena, text, strlen(text));
+}
+
+char *lh_arena_vprintf(struct lh_arena *arena, const char *format, va_list arguments)
+{
+    va_list measuring;
+    va_copy(measuring, arguments);
+    int len = vsnprintf(NULL, 0, format, measuring);
+    va_end(measuring);
+    char *text = len < 0 ? NULL : take(arena, (size_t)len + 1);
+    if (text)
+        vsnprintf(text, (size_t)len + 1, format, arguments);
+    return text;
+}
+
+char *lh_arena_printf(struct lh_arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = lh_arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}

@@ -1,0 +1,56 @@
+#include "base/daemon.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+void lh_daemon_prepare(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+struct lh_error *lh_daemon_claim_state(struct lh_arena *arena, const char *name, char **folder,
+                                       int *lock_fd)
+{
+    if (!*folder) {
+        char *parent = "/var/lib/leakhound";
+        if (geteuid() != 0)
+            LH_TRY(lh_error_wrap(lh_user_folder(arena, &parent), "give --state"));
+        LH_TRY_ALLOC(*folder = lh_arena_printf(arena, "%s/%s", parent, name));
+    }
+    LH_TRY(lh_folder_make(*folder));
+    char *lock = lh_arena_printf(arena, "%s/lock", *folder);
+    LH_TRY_ALLOC(lock);
+    return lh_error_wrap(lh_file_lock(lock, lock_fd), "each %s needs a --state of its own", name);
+}
+
+void lh_daemon_ready(int ready_fd)
+{
+    if (ready_fd < 0)
+        return;
+    lh_log_error(LH_LOG_WARNING, lh_write_all(ready_fd, lh_bytes_of_text("\n")), "--ready-fd");
+    lh_close(&ready_fd);
+}
+
+int lh_exit_status(const char *program, struct lh_error *error)
+{
+    if (!error)
+        return 0;
+    char message[2048];
+    snprintf(message, sizeof message, "%s", error->message);
+    lh_text_clean(message);
+    fprintf(stderr, "%s: %s\n", program, message);
+    int status = error->code == LH_USAGE ? 2 : 1;
+    lh_error_free(error);
+    return status;
+}

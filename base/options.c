@@ -1,0 +1,108 @@
+#include "base/options.h"
+
+#include <getopt.h>
+
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+// What getopt_long returns for a word that is no option, and for the table's first option.
+enum { PLAIN_WORD = 1, FIRST_OPTION = 256 };
+
+static struct lh_error *store_value(struct lh_arena *arena, const struct lh_option *option,
+                                    char *text, void *field)
+{
+    if (option->type != LH_OPTION_FLAG && !*text)
+        return lh_error_new(LH_USAGE, "the value is empty");
+    switch (option->type) {
+    case LH_OPTION_FLAG:
+        *(bool *)field = true;
+        break;
+    case LH_OPTION_TEXT:
+        *(char **)field = text;
+        break;
+    case LH_OPTION_TEXTS:
+        LH_TRY_ALLOC(LH_PUSH(arena, (lh_texts *)field, text));
+        break;
+    case LH_OPTION_COUNT:
+        return lh_parse_count(text, field);
+    case LH_OPTION_SIZE:
+        return lh_parse_size(text, field);
+    case LH_OPTION_DURATION:
+        return lh_parse_duration(text, field);
+    case LH_OPTION_TIME:
+        return lh_parse_time(text, lh_now_unix_ms(), field);
+    }
+    return NULL;
+}
+
+static struct option *getopt_table(struct lh_arena *arena, const struct lh_command_line *syntax)
+{
+    struct option *table = LH_NEW(arena, struct option, syntax->option_count + 2);
+    if (!table)
+        return NULL;
+    for (size_t i = 0; i < syntax->option_count; i++) {
+        bool is_flag = syntax->options[i].type == LH_OPTION_FLAG;
+        table[i] = (struct option){.name = syntax->options[i].name,
+                                   .has_arg = is_flag ? no_argument : required_argument,
+                                   .val = FIRST_OPTION + (int)i};
+    }
+    table[syntax->option_count] = (struct option){.name = "help", .val = 'h'};
+    return table;
+}
+
+/// getopt_long takes abbreviations, but a script that used one would break on a later option.
+static bool is_spelled_out(const char *word, const struct lh_option *option)
+{
+    return lh_text_starts_with(word + strlen("--"), option->name);
+}
+
+struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_command_line *syntax,
+                                  int argc, char **argv, void *values, struct lh_words *words)
+{
+    struct option *table = getopt_table(arena, syntax);
+    LH_TRY_ALLOC(table);
+    *words = (struct lh_words){0};
+    optind = 0;
+    const char *letters = syntax->words_end_options ? "+:h" : "-:h";
+    for (int at = 1, found; (found = getopt_long(argc, argv, letters, table, NULL)) != -1;
+         at = optind) {
+        const struct lh_option *option =
+            found >= FIRST_OPTION ? &syntax->options[found - FIRST_OPTION] : NULL;
+        if (found == PLAIN_WORD)
+            LH_TRY_ALLOC(LH_PUSH(arena, &words->list, optarg));
+        else if (found == 'h')
+            words->wants_help = true;
+        else if (found == ':')
+            return lh_error_new(LH_USAGE, "%s needs a value", argv[at]);
+        else if (!option || !is_spelled_out(argv[at], option))
+            return lh_error_new(LH_USAGE, "unknown option %s", argv[at]);
+        else
+            LH_TRY(
+                lh_error_wrap(store_value(arena, option, optarg, (char *)values + option->offset),
+                              "--%s", option->name));
+    }
+    for (int i = optind; i < argc; i++)
+        LH_TRY_ALLOC(LH_PUSH(arena, &words->list, argv[i]));
+    LH_TRY_ALLOC(LH_PUSH(arena, &words->list, NULL));
+    words->list.count--;
+    return NULL;
+}
+
+static int usage_width(const struct lh_option *option)
+{
+    return (int)(strlen(option->name) + (option->value_name ? 1 + strlen(option->value_name) : 0));
+}
+
+void lh_options_print(const struct lh_command_line *syntax, FILE *out)
+{
+    int widest = 0;
+    for (size_t i = 0; i < syntax->option_count; i++)
+        widest = LH_MAX(widest, usage_width(&syntax->options[i]));
+    for (size_t i = 0; i < syntax->option_count; i++) {
+        const struct lh_option *option = &syntax->options[i];
+        fprintf(out, "  --%s%s%s%*s  %s\n", option->name, option->value_name ? " " : "",
+                option->value_name ? option->value_name : "", widest - usage_width(option), "",
+                option->help);
+    }
+}
