@@ -1,0 +1,65 @@
+// Reads a probe's ledger with pread, while its process runs or after it has died. Every byte is
+// distrusted: a ledger that makes no sense gives an error, never a crash or a long loop.
+#pragma once
+
+#include "proto/snapshot.h"
+#include "proto/stack.h"
+
+struct ledger_reader;
+
+/// What never changes in one ledger. Texts are cleaned, and empty where the process set none.
+struct ledger_identity {
+    /// Random, and new after each fork and exec. A probe that lost its descriptor publishes a new
+    /// ledger with the same instance and a higher generation.
+    uint64_t instance;
+    uint32_t generation;
+    uint64_t addressee; // see rendezvous.h
+    int64_t pid;        // as the process sees it
+    char service[128], version[64], command[64];
+    int64_t observed_since_unix_ms;
+};
+
+/// What the probe says of itself now.
+struct ledger_status {
+    int64_t sample_bytes; // 1 is exact, 0 is off
+    int64_t lost_samples;
+    bool exited;     // it reached exit()
+    bool superseded; // a later generation has taken over
+};
+
+/// Gives the module for a file that a ledger names; `build_id` may be empty. The result outlives
+/// the reader. NULL only if there is no memory.
+typedef const struct lh_module *ledger_identify_fn(void *context, const char *path,
+                                                   struct lh_bytes build_id);
+
+/// Takes `fd`, even if it fails. LH_UNAVAILABLE if the probe has not finished the header yet,
+/// LH_UNSUPPORTED for a layout from a later release, LH_MALFORMED for anything else.
+LH_MUST_USE struct lh_error *ledger_reader_create(int fd, ledger_identify_fn *identify,
+                                                  void *context, struct ledger_reader **reader);
+void ledger_reader_destroy(struct ledger_reader *reader);
+
+const struct ledger_identity *ledger_identity(const struct ledger_reader *reader);
+
+LH_MUST_USE struct lh_error *ledger_read_status(struct ledger_reader *reader,
+                                                struct ledger_status *status);
+
+/// Fills all of `snapshot`, with cohorts as wide as its age needs. Its age is at least
+/// `least_age_ms`, by which the caller keeps ages rising; `final` is set if the process exited.
+LH_MUST_USE struct lh_error *ledger_read_snapshot(struct ledger_reader *reader,
+                                                  struct lh_arena *arena, int64_t now_unix_ms,
+                                                  int64_t now_boot_ms, int64_t least_age_ms,
+                                                  struct lh_snapshot *snapshot);
+
+/// The stack that some row of an earlier snapshot had; LH_NOT_FOUND for any other id.
+LH_MUST_USE struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena *arena,
+                                               uint64_t id, struct lh_raw_stack *stack);
+
+struct ledger_order {
+    int64_t sample_bytes;          // 0 turns sampling off
+    int64_t deadline_boot_ms;      // 0 for none
+    int64_t fallback_sample_bytes; // from the deadline on
+};
+
+/// Writes the control page, which the probe obeys from its next sample.
+LH_MUST_USE struct lh_error *ledger_write_order(struct ledger_reader *reader,
+                                                const struct ledger_order *order);

@@ -1,0 +1,20 @@
+find_program(PROTOC NAMES protoc protoc-c REQUIRED)
+
+set(generated)
+file(GLOB definitions CONFIGURE_DEPENDS *.proto)
+foreach(definition IN LISTS definitions)
+  get_filename_component(name ${definition} NAME_WE)
+  add_custom_command(
+    OUTPUT ${name}.pb-c.c ${name}.pb-c.h
+    COMMAND ${PROTOC} -I${PROJECT_SOURCE_DIR} --c_out=${PROJECT_BINARY_DIR} ${definition}
+    DEPENDS ${definitions})
+  list(APPEND generated ${name}.pb-c.c)
+endforeach()
+
+# The model: no sockets, no files of its own.
+add_library(lh_model ${generated}
+  fleet.c
+  pb.c
+  snapshot.c
+)
+target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,56 @@
+// The histories of some processes with their stacks named: what the store and the file readers
+// produce, and what analysis takes. All of it lives in one arena, but for the map.
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "proto/snapshot.h"
+
+/// Texts are NULL where unknown.
+struct lh_frame {
+    const char *function;
+    const char *module; // the file's base name
+    const char *module_id;
+    const char *file;
+    uint64_t offset;
+    uint64_t function_start; // 0 where unknown; with `module_id` it stands in for a missing name
+    uint32_t line;           // 0 where unknown
+    bool has_offset;
+    bool inlined; // into the next frame
+};
+
+/// Innermost frame first. It may have none.
+struct lh_stack {
+    const struct lh_frame *frames;
+    uint32_t depth;
+    bool truncated;
+};
+
+struct lh_counter_sample {
+    int64_t time_unix_ms;
+    int64_t private_bytes, resident_bytes, virtual_bytes;
+};
+
+/// One program image of one process. Texts are NULL and numbers 0 where a file does not say.
+struct lh_history {
+    const char *node, *boot, *service, *version;
+    char **labels; // KEY=VALUE
+    size_t label_count;
+    int64_t pid;
+    int64_t started_unix_ms, observed_since_unix_ms;
+    bool ended;                              // known to have ended by the end of the window
+    LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; at least one
+    LH_VECTOR(struct lh_counter_sample) counters;
+};
+
+/// Zeroed, it is empty.
+struct lh_fleet {
+    struct lh_arena arena;
+    LH_VECTOR(struct lh_history) processes;
+    struct lh_map stacks; // a row's `stack` to its struct lh_stack
+};
+
+void lh_fleet_deinit(struct lh_fleet *fleet);
+
+/// A stack with no frames if the fleet lacks `id`, as it may until a node has sent it again.
+const struct lh_stack *lh_fleet_stack(const struct lh_fleet *fleet, uint64_t id);

@@ -1,0 +1,37 @@
+// What names an ELF file's contents on every node: its GNU build-id in lower-case hex, or, if it
+// has none, "sha256-" and the start of its digest. "path-" and a hash of the path stands for a file
+// with no build-id that could not be read; it can never be fetched.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum { LH_MAX_BUILD_ID_BYTES = 32 };
+
+struct lh_module_id {
+    char text[2 * LH_MAX_BUILD_ID_BYTES + 1];
+};
+
+/// Whether `text` has one of the three forms, and so is safe in a file name.
+bool lh_module_id_is_valid(const char *text);
+
+/// Of a longer build-id only the start is kept.
+struct lh_module_id lh_module_id_of_build_id(struct lh_bytes build_id);
+struct lh_module_id lh_module_id_of_path(const char *path);
+
+/// Reads a binary, a debug file or a dwz file, trusting none of it. LH_MALFORMED if it is no ELF.
+LH_MUST_USE struct lh_error *lh_module_id_of_file(int fd, struct lh_module_id *id);
+
+enum { LH_MAX_DEBUG_LINK_BYTES = 4096 };
+
+/// Where an ELF file says that the rest of its debug information is. Absent texts are empty.
+struct lh_debug_links {
+    bool has_dwarf;
+    char debug_name[LH_MAX_DEBUG_LINK_BYTES];  // .gnu_debuglink
+    char shared_path[LH_MAX_DEBUG_LINK_BYTES]; // .gnu_debugaltlink
+    struct lh_module_id shared_id;
+};
+
+LH_MUST_USE struct lh_error *lh_debug_links_of_file(int fd, struct lh_debug_links *links);

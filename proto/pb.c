@@ -1,0 +1,103 @@
+#include "proto/pb.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+
+void *lh_pb_new(struct lh_arena *arena, const ProtobufCMessageDescriptor *type)
+{
+    void *message = lh_arena_alloc(arena, 1, type->sizeof_message);
+    if (message)
+        protobuf_c_message_init(type, message);
+    return message;
+}
+
+void *lh_pb_make_room(struct lh_arena *arena, void *items, size_t count, size_t item_size)
+{
+    if (count & (count - 1))
+        return items;
+    void *grown = lh_arena_alloc(arena, count ? 2 * count : 1, item_size);
+    if (grown && count)
+        memcpy(grown, items, count * item_size);
+    return grown;
+}
+
+struct lh_error *lh_pb_pack(struct lh_arena *arena, const ProtobufCMessage *message,
+                            struct lh_bytes *bytes)
+{
+    uint8_t *packed = LH_NEW(arena, uint8_t, protobuf_c_message_get_packed_size(message));
+    LH_TRY_ALLOC(packed);
+    *bytes = (struct lh_bytes){packed, protobuf_c_message_pack(message, packed)};
+    return NULL;
+}
+
+struct unpacking {
+    struct lh_arena *arena;
+    bool ran_out;
+};
+
+static void *allocate(void *context, size_t size)
+{
+    struct unpacking *unpacking = context;
+    void *memory = lh_arena_alloc(unpacking->arena, 1, size);
+    unpacking->ran_out |= !memory;
+    return memory;
+}
+
+static void leave_to_arena(LH_UNUSED void *context, LH_UNUSED void *memory)
+{
+}
+
+struct lh_error *lh_pb_unpack(struct lh_arena *arena, const ProtobufCMessageDescriptor *type,
+                              struct lh_bytes bytes, void *message)
+{
+    struct unpacking unpacking = {.arena = arena};
+    ProtobufCAllocator allocator = {allocate, leave_to_arena, &unpacking};
+    ProtobufCMessage *unpacked = protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
+    memcpy(message, &unpacked, sizeof unpacked);
+    if (unpacked)
+        return NULL;
+    if (unpacking.ran_out)
+        return lh_error_new(LH_LIMIT, "a %zu-byte %s unpacks to more than the memory allowed",
+                            bytes.len, type->short_name);
+    return lh_error_new(LH_MALFORMED, "%zu bytes are not a valid %s", bytes.len, type->short_name);
+}
+
+struct lh_enum_name lh_pb_enum_name(const ProtobufCEnumDescriptor *type, int value)
+{
+    const ProtobufCEnumValue *known = protobuf_c_enum_descriptor_get_value(type, value);
+    struct lh_enum_name name;
+    snprintf(name.text, sizeof name.text, "%s", known ? known->name : "unknown");
+    for (char *letter = name.text; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return name;
+}
+
+struct lh_error *lh_pb_enum_parse(const ProtobufCEnumDescriptor *type, const char *name, int *value)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer choices = {0};
+    for (unsigned i = 0; i < type->n_values; i++) {
+        struct lh_enum_name choice = lh_pb_enum_name(type, type->values[i].value);
+        if (strcmp(choice.text, name) == 0) {
+            *value = type->values[i].value;
+            return NULL;
+        }
+        lh_buffer_printf(&choices, "%s%s", i ? ", " : "", choice.text);
+    }
+    return lh_error_new(LH_USAGE, "'%s' is not one of %s", name, lh_buffer_text(&choices));
+}
+
+Lh__Failure lh_failure_of_error(const struct lh_error *error)
+{
+    Lh__Failure failure = LH__FAILURE__INIT;
+    failure.code = error->code;
+    failure.message = (char *)error->message;
+    return failure;
+}
+
+struct lh_error *lh_error_of_failure(const Lh__Failure *failure)
+{
+    bool is_known = failure->code >= LH_FAILED && failure->code <= LH_UNSUPPORTED;
+    return lh_error_new(is_known ? (enum lh_code)failure->code : LH_FAILED, "%s", failure->message);
+}

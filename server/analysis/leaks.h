@@ -1,0 +1,10 @@
+// The verdict: which call sites leak, judged from the survivors that all processes of a service
+// pool. See docs/verdicts.md.
+#pragma once
+
+#include "proto/fleet.h"
+#include "proto/pb.h"
+
+/// Judges each service of `fleet` apart. The reply is in `arena` and borrows nothing.
+LH_MUST_USE struct lh_error *leaks_judge(struct lh_arena *arena, const struct lh_fleet *fleet,
+                                         const Lh__LeaksQuery *query, Lh__LeaksReply **reply);

@@ -1,0 +1,9 @@
+// Applies a selection to a fleet read from files, as the store does to its own.
+#pragma once
+
+#include "proto/fleet.h"
+#include "proto/pb.h"
+
+/// Drops the processes that do not match and the snapshots outside the time range.
+/// A pid that matches on several nodes is LH_USAGE.
+LH_MUST_USE struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *fleet);

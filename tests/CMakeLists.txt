@@ -1,0 +1,41 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+enable_language(CXX)
+
+# One folder below the build tree's root, as bin/ is, so that lh_installed_path works in tests.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# lh_test(NAME [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
+# builds NAME_test.c. The label is "unit" unless given; only those run under sanitizers.
+function(lh_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "LABEL" "LIBRARIES;SOURCES;NEEDS")
+  if(NOT test_LABEL)
+    set(test_LABEL unit)
+  endif()
+  add_executable(${name}_test ${name}_test.c ${test_SOURCES})
+  target_link_libraries(${name}_test PRIVATE test_support ${test_LIBRARIES})
+  if(test_NEEDS)
+    add_dependencies(${name}_test ${test_NEEDS})
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL} TIMEOUT 300)
+endfunction()
+
+# lh_subject(NAME SOURCES...) builds a program for tests to watch: optimised, with debug
+# information, and without sanitizers, which would replace its malloc.
+function(lh_subject name)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O2 -g -fomit-frame-pointer -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(base)
+add_subdirectory(proto)
+add_subdirectory(agent)
+add_subdirectory(server)
+add_subdirectory(cli)
+add_subdirectory(e2e)
+add_subdirectory(bench)
+add_subdirectory(fuzz)

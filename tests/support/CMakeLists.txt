@@ -1,0 +1,2 @@
+add_library(test_support check.c child.c)
+target_link_libraries(test_support PUBLIC lh_base PkgConfig::cmocka)
