@@ -14,6 +14,7 @@ endforeach()
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}
   fleet.c
+  module_id.c
   pb.c
   snapshot.c
 )
