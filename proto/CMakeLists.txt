@@ -13,9 +13,14 @@ endforeach()
 
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}
+  endpoint.c
   fleet.c
+  identity.c
+  json.c
   module_id.c
   pb.c
   snapshot.c
+  stack.c
 )
-target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c PRIVATE OpenSSL::Crypto)
+target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
+                      PRIVATE OpenSSL::Crypto PkgConfig::jansson)

@@ -1,0 +1,146 @@
+// The plain SHA-256 calls need no memory, so they cannot fail; OpenSSL 3's own can.
+#define OPENSSL_API_COMPAT 10101
+
+#include "proto/stack.h"
+
+#include <endian.h>
+#include <openssl/sha.h>
+
+#include "base/hash.h"
+#include "proto/module_id.h"
+
+static uint64_t offset_of(const struct lh_address *address)
+{
+    return address->module ? address->offset : 0;
+}
+
+// Ids are stored, so what is hashed can never change: a byte for `truncated`, then for each frame
+// its module's id, a NUL, and its offset as 8 little-endian bytes.
+uint64_t lh_raw_stack_id(const struct lh_raw_stack *stack)
+{
+    SHA256_CTX hash;
+    SHA256_Init(&hash);
+    SHA256_Update(&hash, &(uint8_t){stack->truncated}, 1);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const struct lh_address *address = &stack->addresses[i];
+        const char *module_id = address->module ? address->module->id : "";
+        uint64_t offset = htole64(offset_of(address));
+        SHA256_Update(&hash, module_id, strlen(module_id) + 1);
+        SHA256_Update(&hash, &offset, sizeof offset);
+    }
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256_Final(digest, &hash);
+    uint64_t id;
+    memcpy(&id, digest, sizeof id);
+    return be64toh(id);
+}
+
+void lh_stack_table_writer_deinit(struct lh_stack_table_writer *writer)
+{
+    lh_map_deinit(&writer->module_numbers);
+}
+
+static struct lh_error *append_module(struct lh_stack_table_writer *writer,
+                                      const struct lh_module *module)
+{
+    Lh__Module *copy = lh_pb_new(writer->arena, &lh__module__descriptor);
+    LH_TRY_ALLOC(copy);
+    copy->id = lh_arena_strdup(writer->arena, module->id);
+    copy->path =
+        lh_arena_copy(writer->arena, module->path, strnlen(module->path, LH_MAX_PATH_BYTES));
+    LH_TRY_ALLOC(copy->id && copy->path && LH_PB_ADD(writer->arena, writer->table, modules, copy));
+    return NULL;
+}
+
+static struct lh_error *number_module(struct lh_stack_table_writer *writer,
+                                      const struct lh_module *module, uint32_t *number)
+{
+    // Two ids with one hash take neighbouring keys.
+    for (uint64_t key = lh_hash_text(0, module->id);; key++) {
+        struct lh_map_entry *entry = lh_map_insert(&writer->module_numbers, key);
+        LH_TRY_ALLOC(entry);
+        if (!entry->number) {
+            LH_TRY(append_module(writer, module));
+            entry->number = writer->table->n_modules;
+        }
+        *number = (uint32_t)entry->number;
+        if (strcmp(writer->table->modules[*number - 1]->id, module->id) == 0)
+            return NULL;
+    }
+}
+
+static struct lh_error *check_depth(size_t depth)
+{
+    if (depth > LH_MAX_DEPTH)
+        return lh_error_new(LH_LIMIT, "a stack has %zu frames; the limit is %d", depth,
+                            LH_MAX_DEPTH);
+    return NULL;
+}
+
+struct lh_error *lh_stack_table_add(struct lh_stack_table_writer *writer,
+                                    const struct lh_raw_stack *stack)
+{
+    LH_TRY(check_depth(stack->depth));
+    if (!writer->table)
+        LH_TRY_ALLOC(writer->table = lh_pb_new(writer->arena, &lh__stack_table__descriptor));
+    Lh__Stack *copy = lh_pb_new(writer->arena, &lh__stack__descriptor);
+    LH_TRY_ALLOC(copy);
+    copy->truncated = stack->truncated;
+    copy->n_modules = copy->n_offsets = stack->depth;
+    copy->modules = LH_NEW(writer->arena, uint32_t, stack->depth);
+    copy->offsets = LH_NEW(writer->arena, uint64_t, stack->depth);
+    LH_TRY_ALLOC(copy->modules && copy->offsets);
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        if (stack->addresses[i].module)
+            LH_TRY(number_module(writer, stack->addresses[i].module, &copy->modules[i]));
+        copy->offsets[i] = offset_of(&stack->addresses[i]);
+    }
+    LH_TRY_ALLOC(LH_PB_ADD(writer->arena, writer->table, stacks, copy));
+    return NULL;
+}
+
+static struct lh_error *read_module(const Lh__Module *sent, struct lh_module *module)
+{
+    if (!lh_module_id_is_valid(sent->id))
+        return lh_error_new(LH_MALFORMED, "'%.80s' is not a module's id", sent->id);
+    if (strlen(sent->path) > LH_MAX_PATH_BYTES)
+        return lh_error_new(LH_LIMIT, "the path of module %s is longer than %d bytes", sent->id,
+                            LH_MAX_PATH_BYTES);
+    *module = (struct lh_module){.id = sent->id, .path = sent->path};
+    return NULL;
+}
+
+static struct lh_error *read_stack(struct lh_arena *arena, const Lh__Stack *sent,
+                                   const struct lh_module *modules, size_t module_count,
+                                   struct lh_raw_stack *stack)
+{
+    if (sent->n_modules != sent->n_offsets)
+        return lh_error_new(LH_MALFORMED, "a stack has %zu modules for %zu offsets",
+                            sent->n_modules, sent->n_offsets);
+    LH_TRY(check_depth(sent->n_offsets));
+    struct lh_address *addresses = LH_NEW(arena, struct lh_address, sent->n_offsets);
+    LH_TRY_ALLOC(addresses);
+    for (size_t i = 0; i < sent->n_offsets; i++) {
+        uint32_t number = sent->modules[i];
+        if (number > module_count)
+            return lh_error_new(LH_MALFORMED, "a stack names module %u of %zu", number,
+                                module_count);
+        if (number)
+            addresses[i] = (struct lh_address){&modules[number - 1], sent->offsets[i]};
+    }
+    *stack = (struct lh_raw_stack){addresses, (uint32_t)sent->n_offsets, sent->truncated};
+    return NULL;
+}
+
+struct lh_error *lh_stack_table_read(struct lh_arena *arena, const Lh__StackTable *table,
+                                     struct lh_raw_stack **stacks)
+{
+    struct lh_module *modules = LH_NEW(arena, struct lh_module, table->n_modules);
+    *stacks = LH_NEW(arena, struct lh_raw_stack, table->n_stacks);
+    LH_TRY_ALLOC(modules && *stacks);
+    for (size_t i = 0; i < table->n_modules; i++)
+        LH_TRY(read_module(table->modules[i], &modules[i]));
+    for (size_t i = 0; i < table->n_stacks; i++)
+        LH_TRY(read_stack(arena, table->stacks[i], modules, table->n_modules, &(*stacks)[i]));
+    return NULL;
+}
