@@ -1,0 +1,58 @@
+#include "server/analysis/blame.h"
+
+#include "base/hash.h"
+
+enum {
+    UNRELATED_CALLERS_OF_A_WRAPPER = 2,
+    DEEPEST_WRAPPER = 4, // further out, code with many callers is just popular
+};
+
+void callers_deinit(struct callers *callers)
+{
+    lh_map_deinit(&callers->counts);
+}
+
+struct lh_error *callers_add(struct callers *callers, const struct call_path *path)
+{
+    uint32_t end = LH_MIN(path->own.end, path->own.first + DEEPEST_WRAPPER + 1);
+    uint64_t chain = 0;
+    for (uint32_t i = path->own.first; i < end; i++) {
+        uint64_t callee = chain;
+        chain = lh_hash_add(callee, path->functions[i]);
+        if (lh_map_find(&callers->counts, chain))
+            continue;
+        LH_TRY_ALLOC(lh_map_insert(&callers->counts, chain));
+        if (i > path->own.first)
+            lh_map_find(&callers->counts, callee)->number++;
+    }
+    return NULL;
+}
+
+struct lh_error *callers_add_all(struct callers *callers, const struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->paths.count; i++)
+        LH_TRY(callers_add(callers, &catalog->paths.items[i]));
+    return NULL;
+}
+
+static uint64_t count_of(const struct callers *callers, uint64_t chain)
+{
+    const struct lh_map_entry *entry = lh_map_find(&callers->counts, chain);
+    return entry ? entry->number : 0;
+}
+
+uint32_t blame_frame(const struct call_path *path, const struct callers *all,
+                     const struct callers *related)
+{
+    uint32_t blame = path->own.first;
+    uint64_t chain = 0;
+    for (uint32_t i = blame; i + 1 < path->own.end; i++) {
+        chain = lh_hash_add(chain, path->functions[i]);
+        uint64_t own_callers = related ? count_of(related, chain) : 1;
+        if (count_of(all, chain) < own_callers + UNRELATED_CALLERS_OF_A_WRAPPER)
+            break;
+        if (!frame_is_plumbing(&path->stack->frames[i + 1]))
+            blame = i + 1;
+    }
+    return blame;
+}

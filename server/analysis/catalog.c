@@ -1,0 +1,115 @@
+#include "server/analysis/catalog.h"
+
+#include "base/hash.h"
+
+struct catalog_stack {
+    struct call_path path;
+    uint64_t names, build, lines;
+    double bytes;
+    size_t path_index;
+};
+
+void catalog_deinit(struct catalog *catalog)
+{
+    lh_map_deinit(&catalog->stacks_by_id);
+    lh_arena_deinit(&catalog->arena);
+}
+
+/// Two fleets may give one id to different stacks.
+static uint64_t id_in(const struct lh_fleet *fleet, const struct lh_row *row)
+{
+    return row->stack ^ lh_hash_mix((uintptr_t)fleet);
+}
+
+static struct catalog_stack *describe(struct lh_arena *arena, const struct lh_stack *stack)
+{
+    struct catalog_stack *entry = LH_NEW(arena, struct catalog_stack, 1);
+    uint64_t *functions = LH_NEW(arena, uint64_t, stack->depth);
+    if (!entry || !functions)
+        return NULL;
+    struct own_frames own = frames_own(stack);
+    entry->path = (struct call_path){.stack = stack, .functions = functions, .own = own};
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        const struct lh_frame *frame = &stack->frames[i];
+        functions[i] = frame_function_key(frame);
+        entry->names = lh_hash_add(entry->names, functions[i]);
+        if (i < own.first || i >= own.end)
+            continue;
+        entry->build = lh_hash_text(entry->build, frame->module_id);
+        entry->lines = lh_hash_add(entry->lines, frame->line ? frame->line : frame->offset);
+    }
+    return entry;
+}
+
+struct lh_error *catalog_add(struct catalog *catalog, const struct lh_fleet *fleet,
+                             const struct lh_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->row_count; i++) {
+        const struct lh_row *row = &snapshot->rows[i];
+        if (row->kind != catalog->kind)
+            continue;
+        struct catalog_stack *entry = lh_map_get(&catalog->stacks_by_id, id_in(fleet, row));
+        if (!entry) {
+            entry = describe(&catalog->arena, lh_fleet_stack(fleet, row->stack));
+            LH_TRY_ALLOC(entry && LH_PUSH(&catalog->arena, &catalog->stacks, entry) &&
+                         lh_map_put(&catalog->stacks_by_id, id_in(fleet, row), entry));
+        }
+        entry->bytes += (double)row->live_bytes;
+    }
+    return NULL;
+}
+
+static int by_names_then_lines(const void *left, const void *right)
+{
+    const struct catalog_stack *a = *(struct catalog_stack *const *)left;
+    const struct catalog_stack *b = *(struct catalog_stack *const *)right;
+    if (a->names != b->names)
+        return LH_COMPARE(a->names, b->names);
+    return a->lines != b->lines ? LH_COMPARE(a->lines, b->lines) : LH_COMPARE(a->build, b->build);
+}
+
+static struct lh_error *add_path(struct catalog *catalog, struct catalog_stack **same, size_t count)
+{
+    const struct catalog_stack *heaviest = same[0];
+    for (size_t i = 0; i < count; i++) {
+        same[i]->path_index = catalog->paths.count;
+        if (same[i]->bytes > heaviest->bytes)
+            heaviest = same[i];
+    }
+    LH_TRY_ALLOC(LH_PUSH(&catalog->arena, &catalog->paths, heaviest->path));
+    return NULL;
+}
+
+static struct lh_error *add_namesakes(struct catalog *catalog, struct catalog_stack **namesakes,
+                                      size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (namesakes[i]->build != namesakes[0]->build)
+            return add_path(catalog, namesakes, count);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && namesakes[to]->lines == namesakes[from]->lines)
+            to++;
+        LH_TRY(add_path(catalog, namesakes + from, to - from));
+    }
+    return NULL;
+}
+
+struct lh_error *catalog_finish(struct catalog *catalog)
+{
+    struct catalog_stack **stacks = catalog->stacks.items;
+    size_t count = catalog->stacks.count;
+    lh_sort(stacks, count, sizeof *stacks, by_names_then_lines);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && stacks[to]->names == stacks[from]->names)
+            to++;
+        LH_TRY(add_namesakes(catalog, stacks + from, to - from));
+    }
+    return NULL;
+}
+
+size_t catalog_path_of(const struct catalog *catalog, const struct lh_fleet *fleet,
+                       const struct lh_row *row)
+{
+    const struct catalog_stack *entry = lh_map_get(&catalog->stacks_by_id, id_in(fleet, row));
+    return entry->path_index;
+}

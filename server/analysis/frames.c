@@ -1,0 +1,151 @@
+#include "server/analysis/frames.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+static const char *const runtime_modules[] = {
+    "libc.so",  "libc-2.", "libstdc++", "libc++",      "libgcc_s",    "libpthread",
+    "ld-linux", "ld-musl", "ld-2.",     "libjemalloc", "libtcmalloc", "libmimalloc",
+};
+
+static const char *const runtime_prefixes[] = {
+    "operator new", "std::",  "__gnu_cxx::", "__cxa_", "__libc_", "alloc::",
+    "<alloc::",     "core::", "<core::",     "<std::", "__rust_", "__rdl_",
+    "_Znw",         "_Zna",   "_ZNSt",       "_ZNKSt", "_ZSt",    "_ZN9__gnu_cxx",
+};
+
+static const char *const runtime_names[] = {
+    "_start", "start_thread", "clone", "clone3", "__clone", "__clone3", "mmap", "mmap64", "mremap",
+};
+
+/// As in xmalloc, ztrycalloc_usable, PyMem_RawRealloc and g_strdup.
+static const char *const allocator_words[] = {
+    "malloc", "calloc",  "realloc", "memalign",  "aligned_alloc",
+    "strdup", "strndup", "memdup",  "mem_alloc",
+};
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (lh_text_starts_with(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+/// A demangled template function begins with its return type, as in "void std::vector<T>::f()".
+static const char *past_return_type(const char *function)
+{
+    const char *name = function;
+    int nesting = 0;
+    for (const char *at = function; *at && (nesting || *at != '('); at++) {
+        if (!nesting && lh_text_starts_with(at, "operator"))
+            break;
+        nesting += (*at == '<') - (*at == '>');
+        if (!nesting && *at == ' ' && at[1] != '(')
+            name = at + 1;
+    }
+    return name;
+}
+
+/// The word must end the name or be followed by a suffix that allocators have, so that
+/// "zmalloc_usable" counts and "reallocate_shards" does not.
+static bool names_an_allocator(const char *name)
+{
+    static const char *const suffixes[] = {"_usable", "_internal", "_zero", "_array", "array",
+                                           "zero",    "raw",       "_raw",  "_impl",  "_or_"};
+    size_t len = strcspn(name, "(<");
+    for (size_t i = 0; i < LH_COUNT(allocator_words); i++) {
+        const char *word = strcasestr(name, allocator_words[i]);
+        if (!word || word >= name + len)
+            continue;
+        const char *rest = word + strlen(allocator_words[i]);
+        if (!isalpha((unsigned char)*rest) && *rest != '_' && *rest != ':')
+            return true;
+        for (size_t j = 0; j < LH_COUNT(suffixes); j++)
+            if (strncasecmp(rest, suffixes[j], strlen(suffixes[j])) == 0)
+                return true;
+    }
+    return false;
+}
+
+bool frame_is_plumbing(const struct lh_frame *frame)
+{
+    if (frame->module && starts_with_any(frame->module, runtime_modules, LH_COUNT(runtime_modules)))
+        return true;
+    // Debug information may name an inlined template without its namespace.
+    if (frame->file && strstr(frame->file, "/include/c++/"))
+        return true;
+    if (!frame->function)
+        return false;
+    const char *name = past_return_type(frame->function);
+    for (size_t i = 0; i < LH_COUNT(runtime_names); i++)
+        if (strcmp(name, runtime_names[i]) == 0)
+            return true;
+    return starts_with_any(name, runtime_prefixes, LH_COUNT(runtime_prefixes)) ||
+           names_an_allocator(name);
+}
+
+struct own_frames frames_own(const struct lh_stack *stack)
+{
+    const struct lh_frame *frames = stack->frames;
+    uint32_t first = 0, end = stack->depth;
+    while (first < end && frame_is_plumbing(&frames[first]))
+        first++;
+    if (first == end)
+        return (struct own_frames){.first = end ? end - 1 : 0, .end = end};
+    if (stack->truncated)
+        return (struct own_frames){.first = first, .end = end};
+    // A stripped program's _start has no name, but only it calls the runtime from the very top.
+    if (end - first > 2 && !frames[end - 1].function && frame_is_plumbing(&frames[end - 2]))
+        end--;
+    while (frame_is_plumbing(&frames[end - 1]))
+        end--;
+    return (struct own_frames){.first = first, .end = end, .has_entry = true};
+}
+
+uint64_t frame_function_key(const struct lh_frame *frame)
+{
+    if (frame->function)
+        return lh_hash_text(0, frame->function);
+    uint64_t module = lh_hash_text(1, frame->module_id ? frame->module_id : frame->module);
+    return lh_hash_add(module, frame->function_start ? frame->function_start : frame->offset);
+}
+
+const char *frame_label(struct lh_arena *arena, const struct lh_frame *frame)
+{
+    if (frame->function)
+        return frame->function;
+    if (!frame->module)
+        return "unnamed code";
+    return lh_arena_printf(arena, "%s+0x%" PRIx64, frame->module, frame->offset);
+}
+
+static bool copy_text(struct lh_arena *arena, const char *text, char **copy)
+{
+    *copy = text ? lh_arena_strdup(arena, text) : NULL;
+    return *copy || !text;
+}
+
+struct lh_error *frames_export(struct lh_arena *arena, const struct lh_stack *stack,
+                               Lh__Frame ***frames, size_t *count)
+{
+    LH_TRY_ALLOC(*frames = LH_NEW(arena, Lh__Frame *, stack->depth));
+    for (*count = 0; *count < stack->depth; ++*count) {
+        const struct lh_frame *frame = &stack->frames[*count];
+        Lh__Frame *copy = lh_pb_new(arena, &lh__frame__descriptor);
+        LH_TRY_ALLOC(copy && copy_text(arena, frame->function, &copy->function) &&
+                     copy_text(arena, frame->module, &copy->module) &&
+                     copy_text(arena, frame->file, &copy->file));
+        if (frame->has_offset)
+            LH_TRY_ALLOC(copy->offset = lh_arena_printf(arena, "0x%" PRIx64, frame->offset));
+        if (frame->line)
+            LH_PB_SET(copy, line, frame->line);
+        copy->inlined = frame->inlined;
+        (*frames)[*count] = copy;
+    }
+    return NULL;
+}

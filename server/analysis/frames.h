@@ -1,0 +1,27 @@
+// What a frame's name and module say about it.
+#pragma once
+
+#include "proto/fleet.h"
+#include "proto/pb.h"
+
+/// The part of a stack that is the program's: past the allocator, and short of the runtime's
+/// start-up code. It is empty only if the stack is.
+struct own_frames {
+    uint32_t first, end;
+    bool has_entry; // the last of them is main or a thread's function
+};
+
+struct own_frames frames_own(const struct lh_stack *stack);
+
+/// Whether the frame is the C or C++ runtime's, or allocates for whoever calls it.
+bool frame_is_plumbing(const struct lh_frame *frame);
+
+/// Equal for two frames in the same function, on any node and in any release.
+uint64_t frame_function_key(const struct lh_frame *frame);
+
+/// For people: the function, or else "module+0xoffset". NULL if there is no memory.
+const char *frame_label(struct lh_arena *arena, const struct lh_frame *frame);
+
+/// A deep copy for a reply.
+LH_MUST_USE struct lh_error *frames_export(struct lh_arena *arena, const struct lh_stack *stack,
+                                           Lh__Frame ***frames, size_t *count);

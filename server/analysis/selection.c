@@ -1,0 +1,72 @@
+#include "server/analysis/selection.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static bool text_matches(const char *wanted, const char *text)
+{
+    return !wanted || lh_text_equal(wanted, text);
+}
+
+static bool has_label(const struct lh_history *process, const char *label)
+{
+    for (size_t i = 0; i < process->label_count; i++)
+        if (lh_text_equal(process->labels[i], label))
+            return true;
+    return false;
+}
+
+static bool process_matches(const Lh__Selection *select, const struct lh_history *process)
+{
+    for (size_t i = 0; i < select->n_labels; i++)
+        if (!has_label(process, select->labels[i]))
+            return false;
+    return text_matches(select->service, process->service) &&
+           text_matches(select->node, process->node) &&
+           text_matches(select->version, process->version) &&
+           (!select->has_pid || select->pid == process->pid);
+}
+
+static bool time_matches(const Lh__Selection *select, int64_t unix_ms)
+{
+    return (!select->has_since_unix_ms || unix_ms >= select->since_unix_ms) &&
+           (!select->has_until_unix_ms || unix_ms <= select->until_unix_ms);
+}
+
+static void keep_time_range(const Lh__Selection *select, struct lh_history *process)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < process->snapshots.count; i++) {
+        struct lh_snapshot snapshot = process->snapshots.items[i];
+        if (time_matches(select, snapshot.time_unix_ms))
+            process->snapshots.items[kept++] = snapshot;
+        else if (kept)
+            process->ended = false; // it outlived the window
+    }
+    process->snapshots.count = kept;
+    kept = 0;
+    for (size_t i = 0; i < process->counters.count; i++)
+        if (time_matches(select, process->counters.items[i].time_unix_ms))
+            process->counters.items[kept++] = process->counters.items[i];
+    process->counters.count = kept;
+}
+
+struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *fleet)
+{
+    struct lh_history *processes = fleet->processes.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        if (!process_matches(select, &processes[i]))
+            continue;
+        keep_time_range(select, &processes[i]);
+        if (processes[i].snapshots.count)
+            processes[kept++] = processes[i];
+    }
+    fleet->processes.count = kept;
+    for (size_t i = 1; select->has_pid && i < kept; i++)
+        if (!lh_text_equal(processes[i].node, processes[0].node))
+            return lh_error_new(LH_USAGE, "pid %" PRId64 " is on several nodes; add --node",
+                                select->pid);
+    return NULL;
+}
