@@ -1,0 +1,21 @@
+// The functions of .symtab and .dynsym, by the addresses that they span.
+#pragma once
+
+#include <gelf.h>
+
+#include "base/error.h"
+#include "server/symbols/helper/range_index.h"
+
+struct symbol {
+    const char *name; // as the file has it
+    uint64_t start;
+    bool is_local;
+};
+
+/// Adds the file's functions, which borrow from it. After an error those that were sound are in.
+LH_MUST_USE struct lh_error *symbol_table_add(struct lh_arena *arena, range_index *table, Elf *elf);
+
+/// The symbol whose extent holds `address`, or NULL. Among aliases it is the most public one, and
+/// between equals the one called `hint`, which may be NULL.
+const struct symbol *symbol_table_find(const range_index *table, uint64_t address,
+                                       const char *hint);
