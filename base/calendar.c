@@ -129,3 +129,8 @@ struct lh_label lh_format_local_time(int64_t unix_ms)
     strftime(label.text, sizeof label.text, "%F %T", localtime_r(&seconds, &fields));
     return label;
 }
+
+struct lh_label lh_format_time_between(int64_t from_unix_ms, int64_t to_unix_ms)
+{
+    return lh_format_duration(LH_MAX(writable(to_unix_ms) - writable(from_unix_ms), 0));
+}

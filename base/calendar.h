@@ -18,3 +18,6 @@ struct lh_label lh_format_rfc3339(int64_t unix_ms);
 
 /// "2026-03-01 14:00:00" in local time, which lh_parse_time reads back.
 struct lh_label lh_format_local_time(int64_t unix_ms);
+
+/// As lh_format_duration, for times from any clock: "0 ms" if they are the wrong way round.
+struct lh_label lh_format_time_between(int64_t from_unix_ms, int64_t to_unix_ms);
