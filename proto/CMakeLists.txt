@@ -13,6 +13,10 @@ endforeach()
 
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}
+  delta_encode.c
+  delta_reader.c
+  delta_replay.c
+  delta_rules.c
   endpoint.c
   fleet.c
   identity.c

@@ -32,6 +32,14 @@ struct lh_error *lh_pb_pack(struct lh_arena *arena, const ProtobufCMessage *mess
     return NULL;
 }
 
+struct lh_arena lh_pb_arena_for(size_t packed_bytes)
+{
+    // A column of one-byte numbers grows eightfold. Tiny sub-messages grow more, but an honest peer
+    // sends only so many.
+    return lh_arena_with_limit(64 * LH_KIB + 8 * packed_bytes +
+                               LH_MIN(24 * packed_bytes, 32 * LH_MIB));
+}
+
 struct unpacking {
     struct lh_arena *arena;
     bool ran_out;

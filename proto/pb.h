@@ -36,6 +36,9 @@ void *lh_pb_make_room(struct lh_arena *arena, void *items, size_t count, size_t 
 LH_MUST_USE struct lh_error *lh_pb_pack(struct lh_arena *arena, const ProtobufCMessage *message,
                                         struct lh_bytes *bytes);
 
+/// An arena to unpack this many bytes from outside into. Its limit holds any honest message.
+struct lh_arena lh_pb_arena_for(size_t packed_bytes);
+
 /// `message` points to the pointer to set. Give bytes from outside an arena with a limit: a few
 /// can unpack to very many. Enums, strings and the lengths of columns are still unchecked.
 LH_MUST_USE struct lh_error *lh_pb_unpack(struct lh_arena *arena,

@@ -45,7 +45,7 @@ static struct lh_error *add_row(struct lh_arena *arena, struct lh_row *sum,
     return NULL;
 }
 
-static void trim_cohorts(struct lh_row *row)
+void lh_row_trim_cohorts(struct lh_row *row)
 {
     while (row->cohort_count && !row->cohorts[row->cohort_count - 1].bytes &&
            !row->cohorts[row->cohort_count - 1].samples)
@@ -60,7 +60,7 @@ struct lh_error *lh_rows_normalize(struct lh_arena *arena, struct lh_row *rows, 
         struct lh_row sum = rows[next++];
         while (next < *count && lh_row_compare(&sum, &rows[next]) == 0)
             LH_TRY(add_row(arena, &sum, &rows[next++]));
-        trim_cohorts(&sum);
+        lh_row_trim_cohorts(&sum);
         if (sum.live_bytes || sum.live_count || sum.samples)
             rows[kept++] = sum;
     }
@@ -77,21 +77,28 @@ int64_t lh_snapshot_live_bytes(const struct lh_snapshot *snapshot, Lh__Kind kind
     return live_bytes;
 }
 
+struct lh_error *lh_rows_copy_cohorts(struct lh_arena *arena, struct lh_row *rows, size_t count)
+{
+    size_t cohort_count = 0;
+    for (size_t i = 0; i < count; i++)
+        cohort_count += rows[i].cohort_count;
+    struct lh_cohort *cohorts = LH_NEW(arena, struct lh_cohort, cohort_count);
+    LH_TRY_ALLOC(cohorts);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < rows[i].cohort_count; j++)
+            cohorts[j] = rows[i].cohorts[j];
+        rows[i].cohorts = cohorts;
+        cohorts += rows[i].cohort_count;
+    }
+    return NULL;
+}
+
 struct lh_error *lh_snapshot_copy(struct lh_arena *arena, const struct lh_snapshot *snapshot,
                                   struct lh_snapshot *copy)
 {
-    size_t cohort_count = 0;
-    for (size_t i = 0; i < snapshot->row_count; i++)
-        cohort_count += snapshot->rows[i].cohort_count;
-    struct lh_row *rows = LH_NEW(arena, struct lh_row, snapshot->row_count);
-    struct lh_cohort *cohorts = LH_NEW(arena, struct lh_cohort, cohort_count);
-    LH_TRY_ALLOC(rows && cohorts);
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        rows[i] = snapshot->rows[i];
-        rows[i].cohorts = cohorts;
-        for (size_t j = 0; j < rows[i].cohort_count; j++)
-            *cohorts++ = snapshot->rows[i].cohorts[j];
-    }
+    struct lh_row *rows = lh_arena_copy(arena, snapshot->rows, snapshot->row_count * sizeof *rows);
+    LH_TRY_ALLOC(rows);
+    LH_TRY(lh_rows_copy_cohorts(arena, rows, snapshot->row_count));
     *copy = *snapshot;
     copy->rows = rows;
     return NULL;

@@ -54,12 +54,19 @@ struct lh_snapshot {
 /// By stack, then kind, then size class.
 int lh_row_compare(const struct lh_row *a, const struct lh_row *b);
 
+/// Drops trailing empty cohorts.
+void lh_row_trim_cohorts(struct lh_row *row);
+
 /// Puts rows in the order and form that a snapshot needs: sorts them, adds up those that compare
 /// equal, and drops empty rows and trailing empty cohorts. Updates `count`.
 LH_MUST_USE struct lh_error *lh_rows_normalize(struct lh_arena *arena, struct lh_row *rows,
                                                size_t *count);
 
 int64_t lh_snapshot_live_bytes(const struct lh_snapshot *snapshot, Lh__Kind kind);
+
+/// Points each row at a copy of its cohorts.
+LH_MUST_USE struct lh_error *lh_rows_copy_cohorts(struct lh_arena *arena, struct lh_row *rows,
+                                                  size_t count);
 
 /// A deep copy.
 LH_MUST_USE struct lh_error *lh_snapshot_copy(struct lh_arena *arena,

@@ -1,0 +1,1 @@
+lh_test(delta LIBRARIES lh_model SOURCES heap_model.c)
