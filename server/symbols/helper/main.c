@@ -13,20 +13,15 @@ static uint64_t size_of_file(int fd)
     return fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
 }
 
-static struct lh_error *read_request(struct lh_arena *arena, Lh__SymbolizeRequest **request)
+static struct lh_error *answer(struct lh_arena *arena, Lh__SymbolizeReply *reply)
 {
     size_t len = size_of_file(HELPER_REQUEST_FD);
     uint8_t *bytes = LH_NEW(arena, uint8_t, len);
     LH_TRY_ALLOC(bytes);
     LH_TRY(lh_read_at(HELPER_REQUEST_FD, 0, bytes, len));
-    return lh_pb_unpack(arena, &lh__symbolize_request__descriptor, (struct lh_bytes){bytes, len},
-                        request);
-}
-
-static struct lh_error *answer(struct lh_arena *arena, Lh__SymbolizeReply *reply)
-{
-    Lh__SymbolizeRequest *request = NULL;
-    LH_TRY(read_request(arena, &request));
+    Lh__SymbolizeRequest *request;
+    LH_TRY(lh_pb_unpack(arena, &lh__symbolize_request__descriptor, (struct lh_bytes){bytes, len},
+                        &request));
     struct symbol_files files = {
         .binary = request->has_binary ? HELPER_BINARY_FD : -1,
         .debug = request->has_debug ? HELPER_DEBUG_FD : -1,

@@ -1,0 +1,19 @@
+// The "stacks" of a snapshot line, and what its reader and writer must agree on.
+#pragma once
+
+#include "proto/size_class.h"
+#include "server/formats/fleet_builder.h"
+#include "server/formats/json_fields.h"
+
+#define MAX_COHORT_SECONDS (INT64_C(1) << 32)
+
+extern const char *const size_class_names[LH_SIZE_CLASS_COUNT];
+
+/// The class of a row that does not state one.
+uint8_t implied_size_class(const struct lh_row *row);
+
+/// Sets the rows of `snapshot`, in `scratch`, and widens its cohorts if there are too many.
+LH_MUST_USE struct lh_error *snapshot_line_read_stacks(struct lh_arena *scratch,
+                                                       struct fleet_builder *builder,
+                                                       const json_t *stacks,
+                                                       struct lh_snapshot *snapshot);

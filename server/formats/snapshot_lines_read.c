@@ -1,0 +1,146 @@
+#include "base/calendar.h"
+#include "base/text.h"
+#include "server/formats/line_reader.h"
+#include "server/formats/snapshot_line_stacks.h"
+#include "server/formats/snapshot_lines.h"
+
+enum { MAX_LINE_BYTES = 256 * LH_MIB, MAX_LABELS = 256, MAX_COUNTER_SAMPLES = 1 << 20 };
+
+/// Labels are an array of "KEY=VALUE", as in replies, or an object.
+static struct lh_error *read_labels(struct lh_arena *scratch, const json_t *line,
+                                    struct lh_history *process)
+{
+    struct fields in = fields_of(scratch, line);
+    json_t *labels = json_object_get(line, "labels"), *value;
+    LH_VECTOR(char *) list = {0};
+    if (json_object_size(labels) > MAX_LABELS)
+        return lh_error_new(LH_LIMIT, "\"labels\" has more than the limit of %d", MAX_LABELS);
+    const json_t *array = json_is_object(labels) ? NULL : field_array(&in, "labels", MAX_LABELS);
+    for (size_t i = 0; i < json_array_size(array) && !in.error; i++) {
+        char *label = field_text_of(&in, "labels", json_array_get(array, i));
+        if (label && strchr(label, '='))
+            LH_TRY_ALLOC(LH_PUSH(scratch, &list, label));
+        else
+            field_refuse(&in, "labels", "strings of the form KEY=VALUE");
+    }
+    const char *key;
+    json_object_foreach(labels, key, value)
+    {
+        const char *text = field_text_of(&in, "labels", value);
+        LH_TRY(in.error);
+        char *label = lh_arena_printf(scratch, "%s=%s", key, text ? text : "");
+        LH_TRY_ALLOC(label && (label = lh_text_clean_copy(scratch, label, FIELD_MAX_TEXT_BYTES)));
+        LH_TRY_ALLOC(LH_PUSH(scratch, &list, label));
+    }
+    process->labels = list.items;
+    process->label_count = list.count;
+    return in.error;
+}
+
+static struct lh_error *read_counters(struct lh_arena *scratch, const json_t *values,
+                                      struct lh_history *process)
+{
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        struct fields in = fields_of(scratch, json_array_get(values, i));
+        field_require(&in, "time");
+        struct lh_counter_sample sample = {.time_unix_ms = field_time(&in, "time")};
+        sample.private_bytes = field_number(&in, "private_bytes", LH_MAX_QUANTITY);
+        sample.resident_bytes = field_number(&in, "resident_bytes", LH_MAX_QUANTITY);
+        sample.virtual_bytes = field_number(&in, "virtual_bytes", LH_MAX_QUANTITY);
+        LH_TRY(lh_error_wrap(in.error, "counters[%zu]", i));
+        LH_TRY_ALLOC(LH_PUSH(scratch, &process->counters, sample));
+    }
+    return NULL;
+}
+
+/// The field that says when observation began.
+static const char *origin_field(const struct fields *in)
+{
+    return field(in, "observed_since") ? "observed_since" : "started";
+}
+
+static struct lh_history read_process(struct fields *in)
+{
+    struct lh_history process = {0};
+    process.service = field_text(in, "service");
+    process.version = field_text(in, "version");
+    process.node = field_text(in, "node");
+    process.boot = field_text(in, "boot");
+    process.pid = field_number(in, "pid", UINT32_MAX);
+    process.started_unix_ms = field_time(in, "started");
+    process.observed_since_unix_ms = field_time(in, origin_field(in));
+    process.ended = field_flag(in, "ended");
+    return process;
+}
+
+static int64_t read_age_ms(struct fields *in, int64_t time_unix_ms, int64_t origin_unix_ms)
+{
+    if (field(in, "age_ms"))
+        return field_number(in, "age_ms", LH_LATEST_UNIX_MS);
+    if (!field(in, origin_field(in)))
+        return AGE_UNKNOWN;
+    if (time_unix_ms < origin_unix_ms)
+        field_refuse(in, origin_field(in), "no later than \"time\"");
+    return time_unix_ms - origin_unix_ms;
+}
+
+static struct lh_snapshot read_snapshot(struct fields *in, const struct lh_history *process)
+{
+    struct lh_snapshot snapshot = {.time_unix_ms = field_time(in, "time")};
+    snapshot.age_ms = read_age_ms(in, snapshot.time_unix_ms, process->observed_since_unix_ms);
+    snapshot.sample_bytes = field_number(in, "sample_bytes", LH_MAX_QUANTITY);
+    snapshot.cohort_seconds = field_number(in, "cohort_seconds", MAX_COHORT_SECONDS);
+    if (json_number_value(field(in, "cohort_seconds")) != (double)snapshot.cohort_seconds)
+        field_refuse(in, "cohort_seconds", "a whole number");
+    snapshot.lost_samples = field_number(in, "lost_samples", LH_MAX_QUANTITY);
+    snapshot.final = field_flag(in, "final");
+    return snapshot;
+}
+
+static struct lh_error *read_object(struct fleet_builder *builder, const json_t *object)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct fields in = fields_of(&scratch, object);
+    field_require(&in, "time");
+    field_require(&in, "stacks");
+    struct lh_history process = read_process(&in);
+    struct lh_snapshot snapshot = read_snapshot(&in, &process);
+    const json_t *stacks = field_array(&in, "stacks", LH_MAX_ROWS);
+    const json_t *counters = field_array(&in, "counters", MAX_COUNTER_SAMPLES);
+    LH_TRY(in.error);
+    LH_TRY(read_labels(&scratch, object, &process));
+    LH_TRY(read_counters(&scratch, counters, &process));
+    LH_TRY(snapshot_line_read_stacks(&scratch, builder, stacks, &snapshot));
+    return fleet_builder_add_snapshot(builder, &process, &snapshot);
+}
+
+static struct lh_error *read_line(struct fleet_builder *builder, struct lh_bytes line)
+{
+    json_error_t problem;
+    json_auto_t *object =
+        json_loadb((const char *)line.data, line.len,
+                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    if (object)
+        return read_object(builder, object);
+    lh_text_clean(problem.text);
+    return lh_error_new(LH_MALFORMED, "not one whole JSON object: %s (column %d)", problem.text,
+                        problem.column);
+}
+
+struct lh_error *snapshot_lines_read(FILE *in, struct lh_fleet *fleet)
+{
+    LH_AUTO(line_reader_deinit)
+    struct line_reader lines = {.in = in, .max_line_bytes = MAX_LINE_BYTES};
+    LH_AUTO(fleet_builder_deinit) struct fleet_builder builder = {0};
+    LH_TRY(fleet_builder_init(&builder, fleet));
+    for (;;) {
+        struct lh_bytes line;
+        struct lh_error *err = line_reader_next(&lines, &line);
+        if (!err && !line.len)
+            break;
+        if (err || (err = read_line(&builder, line)))
+            return lh_error_wrap(err, "line %zu", lines.line_number);
+    }
+    fleet_builder_finish(&builder);
+    return NULL;
+}

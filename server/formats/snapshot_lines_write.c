@@ -1,0 +1,216 @@
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "proto/pb.h"
+#include "server/formats/snapshot_line_stacks.h"
+#include "server/formats/snapshot_lines.h"
+
+/// Enough for the milliseconds of any time, and few enough to show no binary rounding.
+enum { TIME_DIGITS = 15 };
+
+// jansson's setters take a NULL for either side and report it, so failures are only collected, in
+// the output buffer. A field is left out where the reader would assume the same.
+
+static void put(struct lh_buffer *out, json_t *object, const char *name, json_t *value)
+{
+    out->failed |= json_object_set_new_nocheck(object, name, value) != 0;
+}
+
+static void append(struct lh_buffer *out, json_t *array, json_t *value)
+{
+    out->failed |= json_array_append_new(array, value) != 0;
+}
+
+static json_t *text_value(const char *text)
+{
+    char clean[FIELD_MAX_TEXT_BYTES + 1] = "";
+    strncat(clean, text, FIELD_MAX_TEXT_BYTES);
+    lh_text_clean(clean);
+    return json_string_nocheck(clean);
+}
+
+static json_t *time_value(int64_t unix_ms)
+{
+    return unix_ms % LH_SECOND_MS ? json_real((double)unix_ms / LH_SECOND_MS)
+                                  : json_integer(unix_ms / LH_SECOND_MS);
+}
+
+static void put_text(struct lh_buffer *out, json_t *object, const char *name, const char *text)
+{
+    if (text)
+        put(out, object, name, text_value(text));
+}
+
+static void put_number(struct lh_buffer *out, json_t *object, const char *name, int64_t number)
+{
+    if (number > 0)
+        put(out, object, name, json_integer(number));
+}
+
+static void put_flag(struct lh_buffer *out, json_t *object, const char *name, bool flag)
+{
+    if (flag)
+        put(out, object, name, json_true());
+}
+
+static json_t *frame_value(struct lh_buffer *out, const struct lh_frame *frame)
+{
+    json_t *object = json_object();
+    put_text(out, object, "function", frame->function);
+    put_text(out, object, "module", frame->module);
+    if (frame->has_offset)
+        put(out, object, "offset", json_sprintf("0x%" PRIx64, frame->offset));
+    put_text(out, object, "file", frame->file);
+    put_number(out, object, "line", frame->line);
+    put_flag(out, object, "inlined", frame->inlined);
+    put_text(out, object, "module_id", frame->module_id);
+    if (frame->function_start)
+        put(out, object, "function_start", json_sprintf("0x%" PRIx64, frame->function_start));
+    if (!frame->function || json_object_size(object) > 1)
+        return object;
+    json_decref(object);
+    return text_value(frame->function);
+}
+
+static void put_cohorts(struct lh_buffer *out, json_t *object, const struct lh_row *row)
+{
+    json_t *bytes = json_array(), *samples = json_array();
+    for (size_t i = 0; i < row->cohort_count; i++) {
+        append(out, bytes, json_integer(row->cohorts[i].bytes));
+        append(out, samples, json_integer(row->cohorts[i].samples));
+    }
+    put(out, object, "born", bytes);
+    put(out, object, "born_samples", samples);
+}
+
+static json_t *row_value(struct lh_buffer *out, const struct lh_stack *stack,
+                         const struct lh_row *row, bool is_sampled)
+{
+    json_t *object = json_object(), *frames = json_array();
+    for (size_t i = 0; i < stack->depth; i++)
+        append(out, frames, frame_value(out, &stack->frames[i]));
+    put(out, object, "frames", frames);
+    put_flag(out, object, "truncated", stack->truncated);
+    if (row->kind != LH__KIND__HEAP)
+        put_text(out, object, "kind", lh_pb_enum_name(&lh__kind__descriptor, row->kind).text);
+    if (row->size_class != implied_size_class(row))
+        put_text(out, object, "size_class", size_class_names[row->size_class]);
+    put(out, object, "live_bytes", json_integer(row->live_bytes));
+    put_number(out, object, "live_count", row->live_count);
+    if (row->samples || is_sampled)
+        put(out, object, "samples", json_integer(row->samples));
+    put_number(out, object, "freed_samples", row->freed_samples);
+    if (row->inherited.bytes || row->inherited.samples) {
+        put(out, object, "inherited_bytes", json_integer(row->inherited.bytes));
+        put(out, object, "inherited_samples", json_integer(row->inherited.samples));
+    }
+    if (row->cohort_count)
+        put_cohorts(out, object, row);
+    return object;
+}
+
+static void put_process(struct lh_buffer *out, json_t *line, const struct lh_history *process)
+{
+    put_text(out, line, "service", process->service);
+    put_text(out, line, "node", process->node);
+    put_number(out, line, "pid", process->pid);
+    put_text(out, line, "version", process->version);
+    put_text(out, line, "boot", process->boot);
+    if (process->label_count) {
+        json_t *labels = json_array();
+        for (size_t i = 0; i < process->label_count; i++)
+            append(out, labels, text_value(process->labels[i]));
+        put(out, line, "labels", labels);
+    }
+    if (process->started_unix_ms)
+        put(out, line, "started", time_value(process->started_unix_ms));
+    if (process->observed_since_unix_ms != process->started_unix_ms)
+        put(out, line, "observed_since", time_value(process->observed_since_unix_ms));
+}
+
+static void put_snapshot(struct lh_buffer *out, json_t *line, const struct lh_fleet *fleet,
+                         const struct lh_snapshot *snapshot)
+{
+    put_number(out, line, "sample_bytes", snapshot->sample_bytes);
+    put_number(out, line, "cohort_seconds", snapshot->cohort_seconds);
+    put_number(out, line, "lost_samples", snapshot->lost_samples);
+    put_flag(out, line, "final", snapshot->final);
+    json_t *stacks = json_array();
+    for (size_t i = 0; i < snapshot->row_count; i++) {
+        const struct lh_row *row = &snapshot->rows[i];
+        append(out, stacks,
+               row_value(out, lh_fleet_stack(fleet, row->stack), row, snapshot->sample_bytes > 0));
+    }
+    put(out, line, "stacks", stacks);
+}
+
+/// Writes the samples from `*next` up to a time, and moves `*next` past them.
+static void put_counters(struct lh_buffer *out, json_t *line, const struct lh_history *process,
+                         int64_t until_unix_ms, size_t *next)
+{
+    json_t *samples = NULL;
+    for (; *next < process->counters.count; ++*next) {
+        const struct lh_counter_sample *sample = &process->counters.items[*next];
+        if (sample->time_unix_ms > until_unix_ms)
+            break;
+        json_t *object = json_object();
+        put(out, object, "time", time_value(sample->time_unix_ms));
+        put_number(out, object, "private_bytes", sample->private_bytes);
+        put_number(out, object, "resident_bytes", sample->resident_bytes);
+        put_number(out, object, "virtual_bytes", sample->virtual_bytes);
+        samples = samples ? samples : json_array();
+        append(out, samples, object);
+    }
+    if (samples)
+        put(out, line, "counters", samples);
+}
+
+/// Ages come from a clock that never steps, so they need not follow from the times.
+static bool ages_follow_from_times(const struct lh_history *process)
+{
+    const struct lh_snapshot *snapshots = process->snapshots.items;
+    bool has_origin = process->observed_since_unix_ms || process->started_unix_ms;
+    for (size_t i = 0; i < process->snapshots.count; i++) {
+        int64_t origin = has_origin ? process->observed_since_unix_ms : snapshots[0].time_unix_ms;
+        if (snapshots[i].age_ms != snapshots[i].time_unix_ms - origin)
+            return false;
+    }
+    return true;
+}
+
+static int write_piece(const char *piece, size_t len, void *out)
+{
+    lh_buffer_append(out, piece, len);
+    return 0;
+}
+
+static void write_process(struct lh_buffer *out, const struct lh_fleet *fleet,
+                          const struct lh_history *process)
+{
+    bool needs_ages = !ages_follow_from_times(process);
+    for (size_t i = 0, next_counter = 0; i < process->snapshots.count && !out->failed; i++) {
+        const struct lh_snapshot *snapshot = &process->snapshots.items[i];
+        bool is_last = i + 1 == process->snapshots.count;
+        json_auto_t *line = json_object();
+        put_process(out, line, process);
+        put(out, line, "time", time_value(snapshot->time_unix_ms));
+        if (needs_ages)
+            put(out, line, "age_ms", json_integer(snapshot->age_ms));
+        put_flag(out, line, "ended", is_last && process->ended);
+        put_snapshot(out, line, fleet, snapshot);
+        put_counters(out, line, process, is_last ? INT64_MAX : snapshot->time_unix_ms,
+                     &next_counter);
+        if (json_dump_callback(line, write_piece, out,
+                               JSON_COMPACT | JSON_REAL_PRECISION(TIME_DIGITS)))
+            out->failed = true;
+        lh_buffer_append_text(out, "\n");
+    }
+}
+
+struct lh_error *snapshot_lines_write(const struct lh_fleet *fleet, struct lh_buffer *out)
+{
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        write_process(out, fleet, &fleet->processes.items[i]);
+    return lh_buffer_error(out);
+}
