@@ -3,9 +3,19 @@ add_library(lh_analysis
   blame.c
   catalog.c
   diff.c
+  extent.c
+  finding.c
   frames.c
+  inquiry.c
+  leaks.c
+  merge.c
+  profile.c
   selection.c
+  shape.c
+  subject.c
   tally.c
   top.c
+  track.c
+  trend.c
 )
 target_link_libraries(lh_analysis PUBLIC lh_model PRIVATE m)

@@ -49,7 +49,9 @@ uint32_t blame_frame(const struct call_path *path, const struct callers *all,
     for (uint32_t i = blame; i + 1 < path->own.end; i++) {
         chain = lh_hash_add(chain, path->functions[i]);
         uint64_t own_callers = related ? count_of(related, chain) : 1;
-        if (count_of(all, chain) < own_callers + UNRELATED_CALLERS_OF_A_WRAPPER)
+        uint64_t unrelated = count_of(all, chain) - own_callers;
+        // Of a bug with many callers, a few will not have been sampled enough to be part of it.
+        if (unrelated < UNRELATED_CALLERS_OF_A_WRAPPER || unrelated < own_callers / 2)
             break;
         if (!frame_is_plumbing(&path->stack->frames[i + 1]))
             blame = i + 1;

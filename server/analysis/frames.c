@@ -115,15 +115,6 @@ uint64_t frame_function_key(const struct lh_frame *frame)
     return lh_hash_add(module, frame->function_start ? frame->function_start : frame->offset);
 }
 
-const char *frame_label(struct lh_arena *arena, const struct lh_frame *frame)
-{
-    if (frame->function)
-        return frame->function;
-    if (!frame->module)
-        return "unnamed code";
-    return lh_arena_printf(arena, "%s+0x%" PRIx64, frame->module, frame->offset);
-}
-
 static bool copy_text(struct lh_arena *arena, const char *text, char **copy)
 {
     *copy = text ? lh_arena_strdup(arena, text) : NULL;

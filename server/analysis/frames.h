@@ -19,9 +19,6 @@ bool frame_is_plumbing(const struct lh_frame *frame);
 /// Equal for two frames in the same function, on any node and in any release.
 uint64_t frame_function_key(const struct lh_frame *frame);
 
-/// For people: the function, or else "module+0xoffset". NULL if there is no memory.
-const char *frame_label(struct lh_arena *arena, const struct lh_frame *frame);
-
 /// A deep copy for a reply.
 LH_MUST_USE struct lh_error *frames_export(struct lh_arena *arena, const struct lh_stack *stack,
                                            Lh__Frame ***frames, size_t *count);

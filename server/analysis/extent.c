@@ -1,0 +1,204 @@
+#include "server/analysis/extent.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+/// Start times are only this exact.
+enum { START_TOLERANCE_MS = 1000 };
+
+/// The ages of a subject between which a bug's rate is taken.
+struct stretch {
+    bool from_series;
+    double onset_s, from_s, to_s;
+};
+
+static struct stretch stretch_of(const struct trend *trend, const struct subject *subject)
+{
+    bool from_series = trend->from_series || !subject->cohort_count;
+    double begin_s = from_series ? subject->first_age_s
+                                 : fmin((double)subject->last->cohort_seconds, subject->age_s);
+    double slice_s = (subject->age_s - begin_s) / CURVE_SLICES;
+    return (struct stretch){
+        .from_series = from_series,
+        .onset_s = trend->from_series ? begin_s + slice_s * trend->from : 0,
+        .from_s = begin_s + slice_s * trend->shape.steady_from,
+        .to_s = begin_s + slice_s * trend->shape.steady_to,
+    };
+}
+
+static double held_at(const struct track *track, const struct subject *subject, double age_s)
+{
+    for (size_t i = 1; i < subject->snapshot_count; i++) {
+        double from_s = snapshot_age_s(subject->snapshots[i - 1]);
+        double to_s = snapshot_age_s(subject->snapshots[i]);
+        if (age_s < to_s && from_s < to_s)
+            return track->held_bytes[i - 1] + (track->held_bytes[i] - track->held_bytes[i - 1]) *
+                                                  (age_s - from_s) / (to_s - from_s);
+    }
+    return track->held_bytes[subject->snapshot_count - 1];
+}
+
+static double born_before(const struct track *track, const struct subject *subject, double age_s)
+{
+    double width_s = (double)subject->last->cohort_seconds, bytes = 0;
+    for (size_t i = 0; i < subject->cohort_count && (double)i * width_s < age_s; i++) {
+        double from_s = (double)i * width_s;
+        double to_s = i + 1 < subject->cohort_count ? from_s + width_s : subject->age_s;
+        bytes += track->born_bytes[i] * (age_s < to_s ? (age_s - from_s) / (to_s - from_s) : 1);
+    }
+    return bytes;
+}
+
+static double gain_over(const struct track *track, const struct subject *subject,
+                        struct stretch stretch)
+{
+    if (stretch.from_series)
+        return held_at(track, subject, stretch.to_s) - held_at(track, subject, stretch.from_s);
+    return born_before(track, subject, stretch.to_s) - born_before(track, subject, stretch.from_s);
+}
+
+static bool was_attached(const struct lh_history *process)
+{
+    return process->started_unix_ms &&
+           process->observed_since_unix_ms - process->started_unix_ms > START_TOLERANCE_MS;
+}
+
+/// Over the later half of the counters, by when a cache that was filling at the attach is full.
+static double private_bytes_per_s(const struct lh_history *process, int64_t until_unix_ms)
+{
+    size_t count = process->counters.count;
+    while (count && process->counters.items[count - 1].time_unix_ms > until_unix_ms)
+        count--;
+    if (count < 2)
+        return 0;
+    const struct lh_counter_sample *from = &process->counters.items[(count - 1) / 2];
+    const struct lh_counter_sample *to = &process->counters.items[count - 1];
+    return 1000 * ((double)to->private_bytes - (double)from->private_bytes) /
+           fmax(1, (double)(to->time_unix_ms - from->time_unix_ms));
+}
+
+static void add_holdings(struct extent *extent, const struct track *track)
+{
+    extent->live_bytes += track->live_bytes;
+    extent->live_count += track->live_count;
+    extent->samples += track->samples;
+    extent->freed_samples += track->freed_samples;
+}
+
+static void add_gain(struct extent *extent, const struct track *track,
+                     const struct subject *subject, struct stretch stretch, size_t release)
+{
+    double bytes = gain_over(track, subject, stretch);
+    extent->releases.items[release].gained_bytes += bytes;
+    extent->gained_bytes += bytes;
+    extent->gained_samples += bytes / track->bytes_per_sample;
+    extent->running_gained_bytes += subject->running ? bytes : 0;
+    if (bytes <= 0)
+        return;
+    extent->nodes_growing += !extent->node_grows[subject->node];
+    extent->node_grows[subject->node] = true;
+    extent->since_unix_s = fmin(extent->since_unix_s, subject_unix_s(subject, stretch.onset_s));
+    if (was_attached(subject->process)) {
+        double rise = private_bytes_per_s(subject->process, subject->last->time_unix_ms) *
+                      (stretch.to_s - stretch.from_s);
+        extent->attached_bytes += bytes;
+        extent->borne_out_bytes += fmin(fmax(rise, 0), bytes);
+    }
+}
+
+static size_t find_release(const struct release *releases, size_t count, const char *version)
+{
+    size_t index = 0;
+    while (index < count && !lh_text_equal(releases[index].version, version))
+        index++;
+    return index;
+}
+
+static int by_beginning(const void *left, const void *right)
+{
+    const struct release *a = left, *b = right;
+    return a->began_unix_s != b->began_unix_s ? LH_COMPARE(a->began_unix_s, b->began_unix_s)
+                                              : lh_text_compare(a->version, b->version);
+}
+
+/// An extent with nothing measured but the service's releases.
+static struct lh_error *blank_extent(struct lh_arena *arena, const struct service *service,
+                                     struct extent *blank)
+{
+    *blank = (struct extent){.since_unix_s = INFINITY};
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        const struct subject *subject = &service->subjects.items[i];
+        struct release fresh = {.version = subject->process->version, .began_unix_s = INFINITY};
+        size_t index = find_release(blank->releases.items, blank->releases.count, fresh.version);
+        if (index == blank->releases.count)
+            LH_TRY_ALLOC(LH_PUSH(arena, &blank->releases, fresh));
+        struct release *release = &blank->releases.items[index];
+        release->began_unix_s = fmin(release->began_unix_s, subject_unix_s(subject, 0));
+        release->running += subject->running;
+    }
+    lh_sort(blank->releases.items, blank->releases.count, sizeof(struct release), by_beginning);
+    return NULL;
+}
+
+static void add_subject(const struct inquiry *inquiry, const struct tracker *tracker,
+                        const struct subject *subject, struct extent *extents)
+{
+    size_t release =
+        find_release(extents->releases.items, extents->releases.count, subject->process->version);
+    for (size_t i = 0; i < inquiry->bugs.count; i++) {
+        struct stretch stretch = stretch_of(&inquiry->bugs.items[i].trend, subject);
+        double watched_s = stretch.to_s - stretch.from_s;
+        extents[i].releases.items[release].watched_s += watched_s;
+        extents[i].watched_s += watched_s;
+        extents[i].running_watched_s += subject->running ? watched_s : 0;
+    }
+    for (size_t i = 0; i < tracker->tracks.count; i++) {
+        const struct track *track = &tracker->tracks.items[i];
+        const struct trend *trend = &inquiry->bugs.items[track->slot].trend;
+        if (subject->running)
+            add_holdings(&extents[track->slot], track);
+        if (trend->course == COURSE_GROWING)
+            add_gain(&extents[track->slot], track, subject, stretch_of(trend, subject), release);
+    }
+}
+
+/// A running process may be too young to show its rate, so it is given that of its version.
+static void find_rate(struct extent *extent)
+{
+    for (size_t i = 0; i < extent->releases.count; i++) {
+        const struct release *release = &extent->releases.items[i];
+        if (release->watched_s > 0 && release->gained_bytes > 0)
+            extent->bytes_per_s +=
+                (double)release->running * release->gained_bytes / release->watched_s;
+    }
+}
+
+struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extents)
+{
+    struct lh_arena *arena = &inquiry->catalog.arena;
+    const struct service *service = inquiry->service;
+    size_t count = inquiry->bugs.count;
+    struct extent blank, *all = *extents = LH_NEW(arena, struct extent, count);
+    LH_TRY_ALLOC(all);
+    LH_TRY(blank_extent(arena, service, &blank));
+    for (size_t i = 0; i < count; i++) {
+        all[i] = blank;
+        all[i].releases.items = lh_arena_copy(arena, blank.releases.items,
+                                              blank.releases.count * sizeof(struct release));
+        all[i].node_grows = LH_NEW(arena, bool, service->node_count);
+        LH_TRY_ALLOC(all[i].releases.items && all[i].node_grows);
+    }
+    LH_AUTO(tracker_deinit)
+    struct tracker tracker = {.fleet = inquiry->fleet,
+                              .catalog = &inquiry->catalog,
+                              .slot_of_path = inquiry->bug_of_path,
+                              .slot_count = count};
+    for (size_t i = 0; count && i < service->subjects.count; i++) {
+        LH_TRY(tracker_follow(&tracker, &service->subjects.items[i]));
+        add_subject(inquiry, &tracker, &service->subjects.items[i], all);
+    }
+    for (size_t i = 0; i < count; i++)
+        find_rate(&all[i]);
+    return NULL;
+}

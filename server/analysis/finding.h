@@ -1,0 +1,13 @@
+// Words a bug as a finding: its verdict, figures, evidence and caveats.
+#pragma once
+
+#include "base/units.h"
+#include "server/analysis/extent.h"
+
+/// Fills in all but the id and the share of growth. The finding is in `arena` and borrows nothing.
+LH_MUST_USE struct lh_error *finding_write(struct lh_arena *arena, const struct inquiry *inquiry,
+                                           const struct bug *bug, const struct extent *extent,
+                                           Lh__Finding *finding);
+
+/// A span of seconds, for a sentence.
+struct lh_label finding_duration(double duration_s);

@@ -1,0 +1,177 @@
+#include "server/analysis/leaks.h"
+
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "server/analysis/finding.h"
+
+/// A reply in the making.
+struct report {
+    struct lh_arena *arena;
+    const struct lh_fleet *fleet;
+    Lh__LeaksReply *reply;
+    struct lh_map ids;
+    struct lh_arena scratch;
+};
+
+static void report_deinit(struct report *report)
+{
+    lh_map_deinit(&report->ids);
+    lh_arena_deinit(&report->scratch);
+}
+
+static struct lh_error *assign_id(struct report *report, uint64_t site, Lh__Finding *finding)
+{
+    enum { ID_MASK = 0xffffff };
+    uint64_t hash = lh_hash_add(lh_hash_text(finding->kind, finding->service), site);
+    while (lh_map_find(&report->ids, hash & ID_MASK))
+        hash = lh_hash_add(hash, 0);
+    finding->id = lh_arena_printf(report->arena, "%06x", (unsigned)(hash & ID_MASK));
+    LH_TRY_ALLOC(finding->id && lh_map_insert(&report->ids, hash & ID_MASK));
+    return NULL;
+}
+
+/// The net growth of the running processes over the later half of their snapshots.
+static double service_bytes_per_s(const struct service *service, Lh__Kind kind)
+{
+    double bytes_per_s = 0;
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        const struct subject *subject = &service->subjects.items[i];
+        const struct lh_snapshot *middle = subject->snapshots[(subject->snapshot_count - 1) / 2];
+        if (subject->running && snapshot_age_s(middle) < subject->age_s)
+            bytes_per_s += (double)(lh_snapshot_live_bytes(subject->last, kind) -
+                                    lh_snapshot_live_bytes(middle, kind)) /
+                           (subject->age_s - snapshot_age_s(middle));
+    }
+    return bytes_per_s;
+}
+
+static struct lh_error *judge_kind(struct report *report, const struct service *service,
+                                   Lh__Kind kind)
+{
+    LH_AUTO(inquiry_deinit)
+    struct inquiry inquiry = {.fleet = report->fleet, .service = service, .catalog.kind = kind};
+    LH_TRY(inquiry_run(&inquiry));
+    if (!inquiry.bugs.count)
+        return NULL;
+    struct extent *extents;
+    LH_TRY(extents_measure(&inquiry, &extents));
+    double growth = 0;
+    for (size_t i = 0; i < inquiry.bugs.count; i++)
+        growth += extents[i].bytes_per_s;
+    growth = fmax(growth, service_bytes_per_s(service, kind));
+    for (size_t i = 0; i < inquiry.bugs.count; i++) {
+        const struct bug *bug = &inquiry.bugs.items[i];
+        Lh__Finding *finding = lh_pb_new(report->arena, &lh__finding__descriptor);
+        LH_TRY_ALLOC(finding && LH_PB_ADD(report->arena, report->reply, findings, finding));
+        LH_TRY(finding_write(report->arena, &inquiry, bug, &extents[i], finding));
+        LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
+        if (extents[i].bytes_per_s > 0)
+            LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
+    }
+    return NULL;
+}
+
+#define NOTE(format, ...)                                                                          \
+    LH_TRY_ALLOC(LH_PB_SAY(report->arena, report->reply, notes, "%s: " format,                     \
+                           service->name ? service->name : "The service", ##__VA_ARGS__))
+
+static struct lh_error *add_notes(struct report *report, const struct service *service)
+{
+    size_t lossy = 0, rows = 0;
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        lossy += service->subjects.items[i].lossy;
+        rows += service->subjects.items[i].last->row_count;
+    }
+    double wait_s = INFINITY;
+    for (size_t i = 0; i < service->groups.count; i++)
+        wait_s = fmin(wait_s, trend_wait_s(&service->groups.items[i]));
+
+    if (!service->subjects.count)
+        NOTE("it ended before any snapshot but the one at exit, which shows no trend.");
+    else if (isinf(wait_s))
+        NOTE("too early to tell, as one snapshot without ages shows no trend. Take several more.");
+    else if (wait_s > 0)
+        NOTE("too early to tell a leak from a warm-up. Ask again in %s.",
+             finding_duration(wait_s).text);
+    if (service->subjects.count && !rows)
+        NOTE("nothing that is live was sampled. A smaller --sample-bytes sees smaller heaps.");
+    if (lossy)
+        NOTE("%zu of %zu processes lost samples, and what only they show is at most a suspect.",
+             lossy, service->subjects.count);
+    return NULL;
+}
+
+static struct lh_error *judge_service(struct report *report,
+                                      const struct lh_history *const *processes, size_t count)
+{
+    struct service service;
+    LH_TRY(service_init(&report->scratch, processes, count, &service));
+    for (int kind = 0; kind < LH_KIND_COUNT; kind++)
+        if (service.holds[kind])
+            LH_TRY(judge_kind(report, &service, (Lh__Kind)kind));
+    Lh__LeaksReply *reply = report->reply;
+    for (size_t i = 0; i < service.subjects.count; i++) {
+        const struct subject *subject = &service.subjects.items[i];
+        int64_t first_unix_ms = subject->snapshots[0]->time_unix_ms;
+        if (!reply->has_since_unix_ms || first_unix_ms < reply->since_unix_ms)
+            LH_PB_SET(reply, since_unix_ms, first_unix_ms);
+        LH_PB_SET(reply, until_unix_ms, LH_MAX(reply->until_unix_ms, subject->last->time_unix_ms));
+    }
+    return add_notes(report, &service);
+}
+
+static int by_service(const void *left, const void *right)
+{
+    const struct lh_history *a = *(const struct lh_history *const *)left;
+    const struct lh_history *b = *(const struct lh_history *const *)right;
+    int order = lh_text_compare(a->service, b->service);
+    return order ? order : LH_COMPARE(a, b);
+}
+
+static int by_importance(const void *left, const void *right)
+{
+    const Lh__Finding *a = *(Lh__Finding *const *)left, *b = *(Lh__Finding *const *)right;
+    int order = LH_COMPARE(a->verdict, b->verdict);
+    order = order ? order : LH_COMPARE(b->fleet_bytes_per_hour, a->fleet_bytes_per_hour);
+    order = order ? order : LH_COMPARE(b->live_bytes, a->live_bytes);
+    return order ? order : strcmp(a->id, b->id);
+}
+
+static struct lh_error *count_nodes(const struct lh_fleet *fleet, int64_t *count)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map nodes = {0};
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        LH_TRY_ALLOC(lh_map_insert(&nodes, lh_hash_text(0, fleet->processes.items[i].node)));
+    *count = (int64_t)nodes.count;
+    return NULL;
+}
+
+struct lh_error *leaks_judge(struct lh_arena *arena, const struct lh_fleet *fleet,
+                             const Lh__LeaksQuery *query, Lh__LeaksReply **reply)
+{
+    Lh__LeaksReply *leaks = *reply = lh_pb_new(arena, &lh__leaks_reply__descriptor);
+    LH_AUTO(report_deinit) struct report report = {.arena = arena, .fleet = fleet, .reply = leaks};
+    size_t count = fleet->processes.count;
+    const struct lh_history **processes = LH_NEW(&report.scratch, const struct lh_history *, count);
+    LH_TRY_ALLOC(leaks && processes);
+    for (size_t i = 0; i < count; i++)
+        processes[i] = &fleet->processes.items[i];
+    lh_sort(processes, count, sizeof *processes, by_service);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && lh_text_equal(processes[to]->service, processes[from]->service))
+            to++;
+        LH_TRY(judge_service(&report, processes + from, to - from));
+    }
+    if (!count)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, leaks, notes, "There are no snapshots to judge."));
+
+    leaks->processes = (int64_t)count;
+    lh_sort(leaks->findings, leaks->n_findings, sizeof *leaks->findings, by_importance);
+    leaks->findings_total = (int64_t)leaks->n_findings;
+    leaks->truncated = query->limit && query->limit < leaks->n_findings;
+    if (leaks->truncated)
+        leaks->n_findings = query->limit;
+    return count_nodes(fleet, &leaks->nodes);
+}

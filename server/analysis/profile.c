@@ -1,0 +1,228 @@
+#include "server/analysis/profile.h"
+
+#include <math.h>
+
+/// Where the points of a curve fall among a subject's cohorts or snapshots.
+struct resampling {
+    uint8_t interval[CURVE_SLICES + 1];
+    double fraction[CURVE_SLICES + 1];
+};
+
+struct span {
+    double from_s, to_s;
+};
+
+/// One subject's resampling for each curve of a profile.
+struct axes {
+    struct resampling born_by_age, born_by_wall, net_by_age, net_by_wall, kept;
+};
+
+/// `edges_s` are the ages of the `count` known points, at least two. Only `used` counts.
+static void plan(struct resampling *resampling, const double *edges_s, size_t count,
+                 struct span curve, struct span used)
+{
+    size_t interval = 0;
+    for (int i = 0; i <= CURVE_SLICES; i++) {
+        double age_s = curve.from_s + (curve.to_s - curve.from_s) * i / CURVE_SLICES;
+        age_s = fmin(fmax(age_s, used.from_s), used.to_s);
+        while (interval + 2 < count && edges_s[interval + 1] < age_s)
+            interval++;
+        double width_s = edges_s[interval + 1] - edges_s[interval];
+        resampling->interval[i] = (uint8_t)interval;
+        resampling->fraction[i] =
+            width_s > 0 ? fmin(fmax((age_s - edges_s[interval]) / width_s, 0), 1) : 1;
+    }
+}
+
+static double resample(const struct resampling *resampling, const double *totals, int point)
+{
+    const double *pair = &totals[resampling->interval[point]];
+    return pair[0] + (pair[1] - pair[0]) * resampling->fraction[point];
+}
+
+static void add_resampled(struct curve *curve, const struct resampling *resampling,
+                          const double *totals)
+{
+    double base = resample(resampling, totals, 0);
+    for (int i = 1; i <= CURVE_SLICES; i++)
+        curve->at[i] += (float)(resample(resampling, totals, i) - base);
+}
+
+/// Start-up and the blocks in use lie outside this span, and would pass for bursts.
+static struct span middle_of_life(const struct subject *subject)
+{
+    return (struct span){subject->age_s / 4, subject->age_s * 3 / 4};
+}
+
+static struct span window_of(const struct subject *subject)
+{
+    return (struct span){subject->first_age_s, subject->age_s};
+}
+
+static struct span wall_span(const struct peers *peers,
+                             struct span (*span_of)(const struct subject *))
+{
+    struct span wall = {INFINITY, -INFINITY};
+    for (size_t i = 0; i < peers->count; i++) {
+        const struct subject *subject = &peers->subjects[i];
+        wall.from_s = fmin(wall.from_s, subject_unix_s(subject, span_of(subject).from_s));
+        wall.to_s = fmax(wall.to_s, subject_unix_s(subject, span_of(subject).to_s));
+    }
+    return wall;
+}
+
+static struct span ages_during(const struct subject *subject, struct span wall)
+{
+    double began_unix_s = subject_unix_s(subject, 0);
+    return (struct span){wall.from_s - began_unix_s, wall.to_s - began_unix_s};
+}
+
+static void plan_axes(struct axes *axes, const struct subject *subject, struct span born_wall,
+                      struct span net_wall)
+{
+    double edges_s[SUBJECT_MAX_SNAPSHOTS] = {0};
+    struct span window = window_of(subject);
+    if (subject->cohort_count) {
+        size_t count = subject->cohort_count + 1;
+        for (size_t i = 1; i + 1 < count; i++)
+            edges_s[i] = (double)i * (double)subject->last->cohort_seconds;
+        edges_s[count - 1] = subject->age_s;
+        struct span life = {edges_s[1], subject->age_s};
+        plan(&axes->born_by_age, edges_s, count, life, life);
+        plan(&axes->born_by_wall, edges_s, count, ages_during(subject, born_wall),
+             middle_of_life(subject));
+        plan(&axes->kept, edges_s, count, window, window);
+    }
+    if (subject->snapshot_count > 1) {
+        for (size_t i = 0; i < subject->snapshot_count; i++)
+            edges_s[i] = snapshot_age_s(subject->snapshots[i]);
+        plan(&axes->net_by_age, edges_s, subject->snapshot_count, window, window);
+        plan(&axes->net_by_wall, edges_s, subject->snapshot_count, ages_during(subject, net_wall),
+             window);
+    }
+}
+
+void roughness_add(struct roughness *roughness, double earlier, double later)
+{
+    double sum = fabs(earlier) + fabs(later);
+    roughness->squared_differences += (later - earlier) * (later - earlier);
+    roughness->sums += sum;
+    roughness->pairs += sum > 0;
+}
+
+static void add_cohorts(struct profile *profile, const struct track *track,
+                        const struct tracker *tracker, const struct subject *subject,
+                        const struct axes *axes)
+{
+    double totals[LH_MAX_COHORTS + 1] = {0}, per_byte = 1 / track->bytes_per_sample;
+    size_t count = subject->cohort_count;
+    for (size_t i = 0; i < count; i++)
+        totals[i + 1] = totals[i] + track->born_bytes[i] * per_byte;
+    if (tracker->checkpoint)
+        profile->settled_deaths +=
+            track->settled_bytes * per_byte - totals[tracker->settled_cohorts];
+    if (totals[count] == totals[1])
+        return;
+    profile->gained_bytes += (totals[count] - totals[1]) * track->bytes_per_sample;
+    add_resampled(&profile->born.by_age, &axes->born_by_age, totals);
+    add_resampled(&profile->born.by_wall, &axes->born_by_wall, totals);
+    if (subject->snapshot_count > 1)
+        add_resampled(&profile->kept, &axes->kept, totals);
+    for (size_t i = LH_MAX(count / 4, 1); i + 1 < count * 3 / 4; i++)
+        roughness_add(&profile->born.roughness, track->born_bytes[i] * per_byte,
+                      track->born_bytes[i + 1] * per_byte);
+}
+
+static void add_series(struct profile *profile, const struct track *track,
+                       const struct subject *subject, const struct axes *axes)
+{
+    double held[SUBJECT_MAX_SNAPSHOTS], per_byte = 1 / track->bytes_per_sample;
+    size_t count = subject->snapshot_count;
+    double total = 0, moved = 0, previous_step = 0, change = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += held[i] = track->held_bytes[i] * per_byte;
+        profile->peak_bytes = LH_MAX(profile->peak_bytes, track->held_bytes[i]);
+        double step = i ? held[i] - held[i - 1] : 0;
+        if (i > 1)
+            roughness_add(&profile->net.roughness, previous_step, step);
+        profile->step_squares += step * step;
+        moved += fabs(step);
+        change += previous_step = step;
+    }
+    profile->held += track->samples;
+    profile->mean_held += total / (double)count;
+    if (moved == 0)
+        return;
+    profile->step_sizes += moved;
+    profile->rises += fmax(change, 0);
+    profile->falls += fmax(-change, 0);
+    profile->sample_count_change += track->samples - track->first_samples;
+    if (!subject->cohort_count)
+        profile->gained_bytes += fmax(change, 0) * track->bytes_per_sample;
+    add_resampled(&profile->net.by_age, &axes->net_by_age, held);
+    add_resampled(&profile->net.by_wall, &axes->net_by_wall, held);
+}
+
+struct lh_error *profiles_gather(struct lh_arena *arena, const struct lh_fleet *fleet,
+                                 const struct catalog *catalog, const struct peers *peers,
+                                 struct profiles *profiles)
+{
+    *profiles = (struct profiles){.peers = peers};
+    LH_TRY_ALLOC(profiles->of_path = LH_NEW(arena, struct profile *, catalog->paths.count));
+    LH_AUTO(tracker_deinit)
+    struct tracker tracker = {
+        .fleet = fleet, .catalog = catalog, .slot_count = catalog->paths.count};
+    struct span born_wall = wall_span(peers, middle_of_life),
+                net_wall = wall_span(peers, window_of);
+    for (size_t i = 0; i < peers->count; i++) {
+        const struct subject *subject = &peers->subjects[i];
+        LH_TRY(tracker_follow(&tracker, subject));
+        if (tracker.checkpoint && subject->age_s > 0)
+            profiles->deaths_span +=
+                (1 - snapshot_age_s(tracker.checkpoint) / subject->age_s) / (double)peers->count;
+        struct axes axes = {0};
+        plan_axes(&axes, subject, born_wall, net_wall);
+        for (size_t j = 0; j < tracker.tracks.count; j++) {
+            const struct track *track = &tracker.tracks.items[j];
+            struct profile **profile = &profiles->of_path[track->slot];
+            if (!*profile)
+                LH_TRY_ALLOC(*profile = LH_NEW(arena, struct profile, 1));
+            if (subject->cohort_count)
+                add_cohorts(*profile, track, &tracker, subject, &axes);
+            add_series(*profile, track, subject, &axes);
+        }
+    }
+    return NULL;
+}
+
+static void add_curve(struct curve *sum, const struct curve *part)
+{
+    for (int i = 0; i <= CURVE_SLICES; i++)
+        sum->at[i] += part->at[i];
+}
+
+static void add_growth(struct growth *sum, const struct growth *part)
+{
+    add_curve(&sum->by_age, &part->by_age);
+    add_curve(&sum->by_wall, &part->by_wall);
+    sum->roughness.squared_differences += part->roughness.squared_differences;
+    sum->roughness.sums += part->roughness.sums;
+    sum->roughness.pairs += part->roughness.pairs;
+}
+
+void profile_add(struct profile *sum, const struct profile *part)
+{
+    add_growth(&sum->born, &part->born);
+    add_growth(&sum->net, &part->net);
+    add_curve(&sum->kept, &part->kept);
+    sum->step_squares += part->step_squares;
+    sum->step_sizes += part->step_sizes;
+    sum->rises += part->rises;
+    sum->falls += part->falls;
+    sum->sample_count_change += part->sample_count_change;
+    sum->settled_deaths += part->settled_deaths;
+    sum->held += part->held;
+    sum->mean_held += part->mean_held;
+    sum->peak_bytes = fmax(sum->peak_bytes, part->peak_bytes);
+    sum->gained_bytes += part->gained_bytes;
+}

@@ -1,0 +1,110 @@
+#include "server/analysis/shape.h"
+
+#include <math.h>
+
+enum { QUARTERS = 4 };
+
+#define SETTLED_SHARE 0.1 // of the gain, in the poorer half, when growth is bounded
+#define EVEN_RATIO 0.4    // load may bring a leak's poorest quarter down to this of the others
+#define FAINT_RATIO 0.16  // a part that gains less than this of the others has next to nothing
+#define SHORTFALL_P_VALUE 0.01
+#define FALSE_DISCOVERY_RATE 0.05
+
+/// The chance of `count` or more of `total` events, if each has `share` of being counted: the
+/// binomial tail by its signed root deviance, which takes fractional and huge counts alike.
+static double chance_of_at_least(double count, double total, double share)
+{
+    double rest = total - count, deviance = 0;
+    if (count > 0)
+        deviance += 2 * count * log(count / (total * share));
+    if (rest > 0)
+        deviance += 2 * rest * log(rest / (total * (1 - share)));
+    return erfc(copysign(sqrt(fmax(deviance, 0) / 2), count - total * share)) / 2;
+}
+
+/// Whether `events` are clearly fewer than `ratio` times `others`.
+static bool falls_short(double events, double others, double ratio)
+{
+    return chance_of_at_least(others, events + others, 1 / (1 + ratio)) < SHORTFALL_P_VALUE;
+}
+
+/// A cache that has just filled shows in the last slices well before a whole quarter is empty.
+static bool has_stalled(const struct curve *curve, int from, double usual_events,
+                        double event_samples, double slack_samples)
+{
+    int quarter = (CURVE_SLICES - from) / QUARTERS;
+    for (int slices = quarter / 2; slices >= 2; slices /= 2) {
+        double gain = curve->at[CURVE_SLICES] - curve->at[CURVE_SLICES - slices] + slack_samples;
+        if (falls_short(gain / event_samples, 3 * usual_events, FAINT_RATIO * slices / quarter / 3))
+            return true;
+    }
+    return false;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return LH_COMPARE(*(const double *)a, *(const double *)b);
+}
+
+struct shape shape_of(const struct curve *curve, int from, double event_samples,
+                      double slack_samples)
+{
+    int quarter = (CURVE_SLICES - from) / QUARTERS;
+    double events[QUARTERS], sorted[QUARTERS];
+    for (int i = 0; i < QUARTERS; i++) {
+        double gain = curve->at[from + (i + 1) * quarter] - curve->at[from + i * quarter];
+        sorted[i] = events[i] = fmax(gain, 0) / event_samples;
+    }
+    lh_sort(sorted, QUARTERS, sizeof *sorted, by_value);
+    double least = sorted[0], middle = (events[1] + events[2]) / 2;
+    double swollen = 1.25 * middle + 3 * sqrt(middle);
+    struct shape shape = {.p_value = 1,
+                          .slowing = events[3] == least,
+                          .least_gain = least * event_samples,
+                          .usual_gain = sorted[1] * event_samples,
+                          .steady_from = from + (events[0] > swollen ? quarter : 0),
+                          .steady_to = CURVE_SLICES - (events[3] > swollen ? quarter : 0)};
+    if (sorted[1] <= 0)
+        return shape;
+
+    // A stack may also warm up or be busy. Capping the rich quarters leaves the floor under that.
+    for (int i = 0; i < QUARTERS; i++)
+        shape.events += events[i] = fmin(events[i], 2 * sorted[1] + fmin(sorted[1], 2));
+    double poorer_half = fmin(events[0] + events[1], events[2] + events[3]);
+    shape.p_value = chance_of_at_least(poorer_half, shape.events, SETTLED_SHARE);
+    double others = shape.events - least, faint = FAINT_RATIO * others / 3;
+    if (fmin(events[0], events[3]) < faint)
+        return shape;
+    bool stalled = has_stalled(curve, from, sorted[1], event_samples, slack_samples);
+    bool uneven = stalled || least < faint ||
+                  falls_short(least + slack_samples / event_samples, others, EVEN_RATIO / 3);
+    shape.slowing |= stalled;
+    shape.form = uneven ? SHAPE_UNEVEN : SHAPE_EVEN;
+    return shape;
+}
+
+/// For Poisson counts the ratio is 1, give or take the root of 3 over the pairs.
+static double burst_samples(const struct roughness *roughness)
+{
+    if (roughness->pairs == 0)
+        return 0;
+    return roughness->squared_differences / roughness->sums - 2 * sqrt(3 / roughness->pairs);
+}
+
+double shape_burst_samples(const struct growth *growth)
+{
+    struct roughness wall = {0};
+    const float *at = growth->by_wall.at;
+    for (int i = 1; i < CURVE_SLICES; i++)
+        roughness_add(&wall, at[i] - at[i - 1], at[i + 1] - at[i]);
+    return fmax(burst_samples(&growth->roughness), burst_samples(&wall));
+}
+
+double shape_discovery_cutoff(double *p_values, size_t count, size_t test_count)
+{
+    lh_sort(p_values, count, sizeof *p_values, by_value);
+    for (size_t rank = count; rank > 0; rank--)
+        if (p_values[rank - 1] * (double)test_count <= FALSE_DISCOVERY_RATE * (double)rank)
+            return p_values[rank - 1];
+    return -1;
+}

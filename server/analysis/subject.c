@@ -1,0 +1,179 @@
+#include "server/analysis/subject.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+/// A process that lost a smaller share of its samples than this still has the right shape.
+#define TOLERABLE_LOSS 0.001
+
+static void read_last_rows(struct subject *subject, struct service *service)
+{
+    double taken = 0;
+    for (size_t i = 0; i < subject->last->row_count; i++) {
+        const struct lh_row *row = &subject->last->rows[i];
+        taken += (double)row->samples + (double)row->freed_samples;
+        service->holds[row->kind] = true;
+        service->counts_frees |= row->freed_samples > 0;
+    }
+    subject->lossy = (double)subject->last->lost_samples > TOLERABLE_LOSS * taken;
+}
+
+static struct lh_error *add_subject(struct lh_arena *arena, const struct lh_history *process,
+                                    struct service *service)
+{
+    size_t usable = 0;
+    while (usable < process->snapshots.count && !process->snapshots.items[usable].final)
+        usable++;
+    if (!usable)
+        return NULL;
+    size_t count = LH_MIN(usable, (size_t)SUBJECT_MAX_SNAPSHOTS);
+    struct subject subject = {.process = process, .snapshot_count = count};
+    LH_TRY_ALLOC(subject.snapshots = LH_NEW(arena, const struct lh_snapshot *, count));
+    for (size_t i = 0; i < count; i++)
+        subject.snapshots[i] = &process->snapshots.items[i ? i * (usable - 1) / (count - 1) : 0];
+    subject.last = &process->snapshots.items[usable - 1];
+    subject.first_age_s = snapshot_age_s(process->snapshots.items);
+    subject.age_s = snapshot_age_s(subject.last);
+    if (subject.last->cohort_seconds > 0) {
+        double spanned = ceil(subject.age_s / (double)subject.last->cohort_seconds);
+        subject.cohort_count = (size_t)fmax(1, fmin(spanned, LH_MAX_COHORTS));
+    }
+    read_last_rows(&subject, service);
+    subject.running = !process->ended && usable == process->snapshots.count;
+    LH_TRY_ALLOC(LH_PUSH(arena, &service->subjects, subject));
+    return NULL;
+}
+
+static int by_node_then_newest(const void *left, const void *right)
+{
+    const struct lh_history *a = ((const struct subject *)left)->process;
+    const struct lh_history *b = ((const struct subject *)right)->process;
+    int order = lh_text_compare(a->node, b->node);
+    order = order ? order : LH_COMPARE(b->started_unix_ms, a->started_unix_ms);
+    return order ? order : LH_COMPARE(a, b);
+}
+
+/// The longest usual gap between snapshots, or infinity if no process has two.
+static double interval_s(const struct service *service)
+{
+    double longest_s = 0;
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        const struct subject *subject = &service->subjects.items[i];
+        if (subject->snapshot_count > 1)
+            longest_s = fmax(longest_s, (subject->age_s - subject->first_age_s) /
+                                            (double)(subject->snapshot_count - 1));
+    }
+    return longest_s > 0 ? longest_s : INFINITY;
+}
+
+/// A file does not say that a process ended. It has if it fell silent, or if its node went on to
+/// report one that started later.
+static void find_nodes_and_running(struct service *service)
+{
+    struct subject *subjects = service->subjects.items;
+    size_t count = service->subjects.count;
+    lh_sort(subjects, count, sizeof *subjects, by_node_then_newest);
+    double silence_ms = 2000 * interval_s(service);
+    int64_t end_unix_ms = 0;
+    for (size_t i = 0; i < count; i++)
+        end_unix_ms = LH_MAX(end_unix_ms, subjects[i].last->time_unix_ms);
+
+    bool any_running = false;
+    const struct lh_history *newest = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!newest || !lh_text_equal(newest->node, subjects[i].process->node)) {
+            newest = subjects[i].process;
+            service->node_count++;
+        }
+        subjects[i].node = service->node_count - 1;
+        int64_t seen_unix_ms = subjects[i].last->time_unix_ms;
+        subjects[i].running &= (double)(end_unix_ms - seen_unix_ms) <= silence_ms &&
+                               newest->started_unix_ms <= seen_unix_ms;
+        any_running |= subjects[i].running;
+    }
+    for (size_t i = 0; !any_running && i < count; i++)
+        subjects[i].running = (double)(end_unix_ms - subjects[i].last->time_unix_ms) <= silence_ms;
+}
+
+static int by_age(const void *left, const void *right)
+{
+    const struct subject *a = left, *b = right;
+    return a->age_s != b->age_s ? LH_COMPARE(b->age_s, a->age_s)
+                                : LH_COMPARE(a->process, b->process);
+}
+
+static int quality_rank(const struct subject *subject)
+{
+    return 2 * subject->lossy + !subject->cohort_count;
+}
+
+static int by_quality_then_age(const void *a, const void *b)
+{
+    int order = LH_COMPARE(quality_rank(a), quality_rank(b));
+    return order ? order : by_age(a, b);
+}
+
+/// Of subjects sorted by age, how many are at least half as old as the one in which the middle of
+/// all their uptime lies. In a younger one, a cache that is still filling would pass for a leak.
+static size_t count_eldest(const struct subject *subjects, size_t count)
+{
+    double total_s = 0, passed_s = 0;
+    for (size_t i = 0; i < count; i++)
+        total_s += subjects[i].age_s;
+    size_t middle = 0;
+    while (middle + 1 < count && (passed_s += subjects[middle].age_s) < total_s / 2)
+        middle++;
+    size_t eldest = middle + 1;
+    while (eldest < count && subjects[eldest].age_s >= subjects[middle].age_s / 2)
+        eldest++;
+    return eldest;
+}
+
+static struct peers peers_of(const struct subject *subjects, size_t count)
+{
+    struct peers peers = {.subjects = subjects,
+                          .count = count,
+                          .has_cohorts = subjects->cohort_count > 0,
+                          .lossy = subjects->lossy};
+    for (size_t i = 0; i < count; i++) {
+        peers.age_s += subjects[i].age_s;
+        peers.window_s += subjects[i].age_s - subjects[i].first_age_s;
+        peers.cohort_count += (double)subjects[i].cohort_count;
+        peers.interval_count += (double)(subjects[i].snapshot_count - 1);
+    }
+    peers.age_s /= (double)count;
+    peers.window_s /= (double)count;
+    peers.cohort_count /= (double)count;
+    peers.interval_count /= (double)count;
+    return peers;
+}
+
+static struct lh_error *add_groups(struct lh_arena *arena, struct subject *alike, size_t count,
+                                   struct service *service)
+{
+    lh_sort(alike, count, sizeof *alike, by_quality_then_age);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && quality_rank(&alike[to]) == quality_rank(&alike[from]))
+            to++;
+        LH_TRY_ALLOC(LH_PUSH(arena, &service->groups, peers_of(alike + from, to - from)));
+    }
+    return NULL;
+}
+
+struct lh_error *service_init(struct lh_arena *arena, const struct lh_history *const *processes,
+                              size_t count, struct service *service)
+{
+    *service = (struct service){.name = processes[0]->service};
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(add_subject(arena, processes[i], service));
+    find_nodes_and_running(service);
+    struct subject *subjects = service->subjects.items;
+    lh_sort(subjects, service->subjects.count, sizeof *subjects, by_age);
+    for (size_t from = 0; from < service->subjects.count;) {
+        size_t alike = count_eldest(subjects + from, service->subjects.count - from);
+        LH_TRY(add_groups(arena, subjects + from, alike, service));
+        from += alike;
+    }
+    return NULL;
+}

@@ -1,0 +1,54 @@
+// The processes of one service as the verdict sees them, and the groups of like age in which
+// their samples are pooled.
+#pragma once
+
+#include "proto/fleet.h"
+
+enum { SUBJECT_MAX_SNAPSHOTS = 96 };
+
+/// Ages are in seconds since the probe began to observe.
+struct subject {
+    const struct lh_history *process;
+    const struct lh_snapshot **snapshots; // at least one, none of them final
+    size_t snapshot_count;
+    const struct lh_snapshot *last;
+    double first_age_s, age_s;
+    size_t cohort_count; // that its age spans; 0 if it has no cohorts
+    size_t node;         // numbered from 0
+    bool running;        // at the window's end; or, if no process is, among the last to run
+    bool lossy;
+};
+
+/// Processes of like age, with data of like quality.
+struct peers {
+    const struct subject *subjects; // oldest first
+    size_t count;
+    bool has_cohorts, lossy;
+    /// Means over the subjects.
+    double age_s, window_s, cohort_count, interval_count;
+};
+
+struct service {
+    const char *name;
+    LH_VECTOR(struct subject) subjects;
+    LH_VECTOR(struct peers) groups; // oldest first
+    size_t node_count;
+    bool holds[LH_KIND_COUNT]; // in the last snapshots
+    bool counts_frees;         // a file may not
+};
+
+/// `processes` are one service's. Those with only a final snapshot are left out.
+LH_MUST_USE struct lh_error *service_init(struct lh_arena *arena,
+                                          const struct lh_history *const *processes, size_t count,
+                                          struct service *service);
+
+static inline double snapshot_age_s(const struct lh_snapshot *snapshot)
+{
+    return (double)snapshot->age_ms / 1000;
+}
+
+/// The wall time at which the subject was of this age.
+static inline double subject_unix_s(const struct subject *subject, double age_s)
+{
+    return (double)subject->last->time_unix_ms / 1000 - (subject->age_s - age_s);
+}

@@ -1,0 +1,42 @@
+// One process's rows, turned from snapshots of every stack into the history of each. The caller
+// says which paths to add up into which track.
+#pragma once
+
+#include "server/analysis/catalog.h"
+#include "server/analysis/subject.h"
+
+#define TRACK_NONE SIZE_MAX
+
+/// Inherited blocks are left out of all but `live_bytes` and `live_count`.
+struct track {
+    size_t slot;
+    double *held_bytes; // in each of the subject's snapshots
+    double bytes_per_sample;
+    double first_samples; // in the first snapshot
+    /// Born in the first half of the process's life, and live at the checkpoint.
+    double settled_bytes;
+    /// The rest is of the last snapshot.
+    double born_bytes[LH_MAX_COHORTS];
+    double samples, freed_samples, live_bytes, live_count;
+};
+
+/// Set the first four fields and zero the rest. It serves any number of subjects in turn.
+struct tracker {
+    const struct lh_fleet *fleet;
+    const struct catalog *catalog;
+    const size_t *slot_of_path; // or TRACK_NONE; NULL gives each path its own slot
+    size_t slot_count;
+
+    LH_VECTOR(struct track) tracks;
+    /// An earlier snapshot, by which to tell whether old blocks die; NULL if none suits.
+    const struct lh_snapshot *checkpoint;
+    size_t settled_cohorts; // the cohorts of the last snapshot that `settled_bytes` covers
+
+    LH_VECTOR(double) held_bytes;
+    size_t *track_of_slot;
+};
+
+void tracker_deinit(struct tracker *tracker);
+
+/// Replaces `tracks` by those that hold something in one of the subject's snapshots.
+LH_MUST_USE struct lh_error *tracker_follow(struct tracker *tracker, const struct subject *subject);

@@ -1,0 +1,169 @@
+#include "server/analysis/trend.h"
+
+#include <math.h>
+
+enum {
+    /// A probe's cohorts double in width when all are used, so it has fewer only at first.
+    LEAST_COHORTS = LH_MAX_COHORTS / 2,
+    LEAST_INTERVALS = 6,
+};
+
+#define HINT_P_VALUE 0.05
+#define LEAST_SHARE_OF_LIFE 0.2 // a shorter rise may be one tooth of a saw
+#define LEAST_RISE_PER_FALL 1.5
+
+/// The slices of the window from which a rise is looked for.
+static const int onsets[] = {0, 8, 16, 24, 28};
+
+double trend_wait_s(const struct peers *peers)
+{
+    if (peers->has_cohorts) {
+        double width_s = (double)peers->subjects->last->cohort_seconds;
+        return peers->cohort_count >= LEAST_COHORTS
+                   ? 0
+                   : fmax(LEAST_COHORTS * width_s - peers->age_s, width_s);
+    }
+    if (peers->interval_count == 0)
+        return INFINITY;
+    return fmax(LEAST_INTERVALS - peers->interval_count, 0) * peers->window_s /
+           peers->interval_count;
+}
+
+double trend_gain(const struct profile *profile, const struct peers *peers)
+{
+    return peers->has_cohorts ? profile->born.by_age.at[CURVE_SLICES] : profile->rises;
+}
+
+static struct trend trend_of_shape(struct shape shape, const struct peers *peers)
+{
+    struct trend trend = {.shape = shape, .wait_s = trend_wait_s(peers)};
+    int least_events = shape.form == SHAPE_EVEN ? SHAPE_EVENTS_TO_HINT : SHAPE_EVENTS_TO_PROVE;
+    if (shape.form == SHAPE_LOPSIDED || shape.events < least_events || shape.p_value > HINT_P_VALUE)
+        return trend;
+    trend.course = COURSE_GROWING;
+    if (shape.form == SHAPE_UNEVEN)
+        trend.doubt = shape.slowing ? DOUBT_SLOWING : DOUBT_UNEVEN;
+    else if (trend.wait_s > 0)
+        trend.doubt = DOUBT_EARLY;
+    else if (peers->lossy)
+        trend.doubt = DOUBT_LOSSY;
+    else if (shape.events < SHAPE_EVENTS_TO_PROVE)
+        trend.doubt = DOUBT_THIN;
+    return trend;
+}
+
+/// In a full cache old blocks die as fast as others grow old. In a leak they do not die.
+static bool turns_over(const struct profile *profile, const struct profiles *profiles,
+                       double gain_per_life)
+{
+    return profile->settled_deaths > fmax(1.5, gain_per_life * profiles->deaths_span / 3);
+}
+
+/// What a series never again falls below, and the furthest that it falls.
+struct lasting {
+    struct curve floor;
+    double deepest_fall;
+};
+
+static struct lasting lasting_part(const struct curve *series)
+{
+    struct lasting lasting = {.floor = *series};
+    for (int i = CURVE_SLICES - 1; i >= 0; i--) {
+        lasting.floor.at[i] = fminf(series->at[i], lasting.floor.at[i + 1]);
+        lasting.deepest_fall = fmax(lasting.deepest_fall, series->at[i] - lasting.floor.at[i]);
+    }
+    return lasting;
+}
+
+/// Load raises a series with ever new blocks. A leak's rise is made of the blocks that stay.
+static bool rise_was_kept(const struct profile *profile, const struct curve *floor, int from)
+{
+    int middle = (from + CURVE_SLICES) / 2;
+    return profile->kept.at[middle] - profile->kept.at[from] >=
+           (floor->at[middle] - floor->at[from]) / 2;
+}
+
+static struct trend trend_since(const struct profile *profile, const struct profiles *profiles,
+                                const struct lasting *lasting, double event_samples, int from)
+{
+    const struct peers *peers = profiles->peers;
+    double rise = lasting->floor.at[CURVE_SLICES] - lasting->floor.at[from];
+    double share = 1 - (double)from / CURVE_SLICES, span_s = share * peers->window_s;
+    if (rise <= LEAST_RISE_PER_FALL * lasting->deepest_fall || share * peers->interval_count < 2)
+        return (struct trend){0};
+    bool resizing = profile->sample_count_change < profile->net.by_age.at[CURVE_SLICES] / 4;
+    if (peers->has_cohorts && !resizing &&
+        (!rise_was_kept(profile, &lasting->floor, from) ||
+         turns_over(profile, profiles, rise * peers->age_s / span_s)))
+        return (struct trend){0};
+
+    struct shape shape = shape_of(&lasting->floor, from, event_samples, lasting->deepest_fall);
+    size_t tries = LH_COUNT(onsets);
+    shape.p_value *= (double)tries;
+    struct trend trend = trend_of_shape(shape, peers);
+    trend.from_series = true;
+    trend.resizing = resizing;
+    trend.from = from;
+    double needed_s = fmax(LEAST_SHARE_OF_LIFE * peers->age_s,
+                           LEAST_INTERVALS * peers->window_s / peers->interval_count);
+    if (trend.doubt < DOUBT_EARLY && span_s < needed_s * (1 - 1e-9)) {
+        trend.doubt = DOUBT_BRIEF;
+        trend.wait_s = (needed_s - span_s) / (1 - LEAST_SHARE_OF_LIFE);
+    }
+    return trend;
+}
+
+static bool is_firmer(const struct trend *a, const struct trend *b)
+{
+    return a->course == COURSE_GROWING && (b->course != COURSE_GROWING || a->doubt < b->doubt);
+}
+
+static struct trend trend_of_series(const struct profile *profile, const struct profiles *profiles,
+                                    const struct lasting *lasting)
+{
+    struct trend best = {0};
+    if (profile->rises <= 4 * profile->falls)
+        return best;
+    // A block that grows is one sample however often it does, so a step may be less than one.
+    double event_samples = fmax(shape_burst_samples(&profile->net),
+                                fmin(1, profile->step_squares / profile->step_sizes));
+    for (size_t i = 0; i < LH_COUNT(onsets); i++) {
+        struct trend trend = trend_since(profile, profiles, lasting, event_samples, onsets[i]);
+        if (is_firmer(&trend, &best))
+            best = trend;
+    }
+    return best;
+}
+
+/// The most that steady growth could have left, given the poorest quarter's gain.
+static double most_explained(double least_gain)
+{
+    return 4 * (least_gain + 2 * sqrt(least_gain) + 3);
+}
+
+struct trend trend_of(const struct profile *profile, const struct profiles *profiles)
+{
+    const struct peers *peers = profiles->peers;
+    struct lasting lasting = lasting_part(&profile->net.by_age);
+    struct trend trend = {0};
+    bool bounded;
+    if (peers->has_cohorts) {
+        double event_samples = fmax(1, shape_burst_samples(&profile->born));
+        struct shape shape = shape_of(&profile->born.by_age, 0, event_samples, 0);
+        bounded = turns_over(profile, profiles, 4 * shape.usual_gain);
+        if (!bounded && peers->cohort_count > 4)
+            trend = trend_of_shape(shape, peers);
+        bounded |= profile->held > most_explained(shape.least_gain);
+    } else {
+        double least_gain = shape_of(&lasting.floor, 0, 1, 0).least_gain;
+        bounded = profile->held * peers->window_s > most_explained(least_gain) * peers->age_s;
+    }
+    struct trend series = trend_of_series(profile, profiles, &lasting);
+    // Cohorts see a whole life, and a series cannot overrule them when they see growth slow down.
+    bool slowing = trend.course == COURSE_GROWING && trend.doubt == DOUBT_SLOWING;
+    if (is_firmer(&series, &trend) && !slowing)
+        trend = series;
+    if (trend.course != COURSE_GROWING && bounded)
+        trend.course = COURSE_BOUNDED;
+    return trend;
+}
