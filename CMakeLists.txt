@@ -29,6 +29,9 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3.0 REQUIRED)
+# Hides OpenSSL's oldest names, among them a macro called lh_error. It keeps the plain SHA-256
+# calls, which need no memory and so cannot fail.
+add_compile_definitions(OPENSSL_NO_DEPRECATED OPENSSL_API_COMPAT=10101)
 find_package(PkgConfig REQUIRED)
 foreach(package IN ITEMS jansson libdw libelf libprotobuf-c libuv libzstd sqlite3)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})

@@ -28,3 +28,18 @@ add_library(lh_model ${generated}
 )
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
                       PRIVATE OpenSSL::Crypto PkgConfig::jansson)
+
+# The link: certificates, TLS and frames.
+add_library(lh_link
+  certificate.c
+  client.c
+  credentials.c
+  dial.c
+  frame.c
+  link.c
+  tls.c
+  tls_session.c
+  token.c
+  x509.c
+)
+target_link_libraries(lh_link PUBLIC lh_model PkgConfig::libuv PRIVATE OpenSSL::SSL)

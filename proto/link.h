@@ -7,6 +7,7 @@
 
 #include <uv.h>
 
+#include "base/clock.h"
 #include "proto/identity.h"
 #include "proto/pb.h"
 #include "proto/tls.h"
@@ -68,6 +69,19 @@ size_t lh_link_unsent_bytes(const struct lh_link *link);
 
 /// While paused the link reads nothing and delivers nothing, and the peer's silence is not timed.
 void lh_link_pause(struct lh_link *link, bool paused);
+
+struct lh_link_timing {
+    int64_t handshake_ms;
+    int64_t keep_alive_ms; // after this long with nothing to say
+    int64_t silence_ms;    // it is also all the time that a peer with no certificate gets
+    int64_t closing_ms;    // to write what is queued, and again for the peer to hang up
+};
+
+#define LH_LINK_USUAL_TIMING                                                                       \
+    ((struct lh_link_timing){20 * LH_SECOND_MS, 30 * LH_SECOND_MS, 90 * LH_SECOND_MS,              \
+                             2 * LH_SECOND_MS})
+
+void lh_link_set_timing(struct lh_link *link, struct lh_link_timing timing);
 
 /// These deliver nothing more, and close once what is queued has gone or a short time has passed.
 /// Both are safe to call twice. A refusal takes `why`, and tells it to the peer.

@@ -1,6 +1,3 @@
-// The plain SHA-256 calls need no memory, so they cannot fail; OpenSSL 3's own can.
-#define OPENSSL_API_COMPAT 10101
-
 #include "proto/stack.h"
 
 #include <endian.h>

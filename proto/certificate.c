@@ -1,0 +1,159 @@
+#include "proto/certificate.h"
+
+#include <inttypes.h>
+#include <openssl/x509v3.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "proto/x509.h"
+
+enum {
+    AUTHORITY_DAYS = 20 * 365 + 5,
+    LEAF_DAYS = 2 * 365,
+    BACKDATED_DAYS = 1, // for a peer whose clock is behind
+    SERIAL_BITS = 127,
+};
+
+static const char curve[] = SN_X9_62_prime256v1;
+
+static struct lh_error *generate_key(EVP_PKEY **key)
+{
+    *key = EVP_EC_gen(curve);
+    return *key ? NULL : lh_error_openssl(LH_FAILED, "cannot make a key");
+}
+
+static bool set_random_serial(X509 *certificate)
+{
+    BIGNUM *serial = BN_new();
+    bool is_set = serial && BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) &&
+                  BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(certificate));
+    BN_free(serial);
+    return is_set;
+}
+
+static bool begin(X509 *certificate, EVP_PKEY *key, int64_t now_unix_ms, int days)
+{
+    time_t now = now_unix_ms / LH_SECOND_MS;
+    return certificate && X509_set_version(certificate, X509_VERSION_3) &&
+           set_random_serial(certificate) && X509_set_pubkey(certificate, key) &&
+           X509_time_adj_ex(X509_getm_notBefore(certificate), -BACKDATED_DAYS, 0, &now) &&
+           X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, &now);
+}
+
+static bool add_to_subject(X509 *certificate, int part, const char *text)
+{
+    return X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), part, MBSTRING_UTF8,
+                                      (const unsigned char *)text, -1, -1, 0);
+}
+
+static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char *value)
+{
+    X509V3_CTX context = {0};
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, kind, value);
+    bool is_added = extension && X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+    return is_added;
+}
+
+static bool sign(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key)
+{
+    return X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
+           X509_sign(certificate, issuer_key, EVP_sha256()) > 0;
+}
+
+struct lh_error *lh_authority_create(struct lh_arena *arena, int64_t now_unix_ms,
+                                     struct lh_authority *authority)
+{
+    LH_AUTO(lh_key_release) EVP_PKEY *key = NULL;
+    LH_TRY(generate_key(&key));
+    // With a name of its own, another server's CA is told apart as unknown, not as a forgery.
+    char name[LH_MAX_NAME_BYTES];
+    snprintf(name, sizeof name, "leakhound CA %016" PRIx64, lh_random());
+    LH_AUTO(lh_x509_release) X509 *own = X509_new();
+    if (!begin(own, key, now_unix_ms, AUTHORITY_DAYS) ||
+        !add_to_subject(own, NID_commonName, name) ||
+        !add_extension(own, own, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") ||
+        !add_extension(own, own, NID_key_usage, "critical,keyCertSign,cRLSign") ||
+        !add_extension(own, own, NID_subject_key_identifier, "hash") || !sign(own, own, key))
+        return lh_error_openssl(LH_FAILED, "cannot make a CA");
+    char *certificate_pem, *key_pem;
+    LH_TRY(lh_x509_write(arena, own, &certificate_pem));
+    LH_TRY(lh_key_write(arena, key, &key_pem));
+    *authority = (struct lh_authority){certificate_pem, key_pem};
+    return NULL;
+}
+
+struct lh_error *lh_key_create(struct lh_arena *arena, char **key, char **request)
+{
+    LH_AUTO(lh_key_release) EVP_PKEY *pair = NULL;
+    LH_TRY(generate_key(&pair));
+    LH_AUTO(lh_request_release) X509_REQ *proof = X509_REQ_new();
+    if (!proof || !X509_REQ_set_pubkey(proof, pair) ||
+        X509_REQ_sign(proof, pair, EVP_sha256()) <= 0)
+        return lh_error_openssl(LH_FAILED, "cannot make a certificate request");
+    LH_TRY(lh_key_write(arena, pair, key));
+    return lh_request_write(arena, proof, request);
+}
+
+static struct lh_error *read_proven_key(const char *request, EVP_PKEY **key)
+{
+    LH_AUTO(lh_request_release) X509_REQ *proof = NULL;
+    LH_TRY(lh_request_read(request, &proof));
+    *key = X509_REQ_get_pubkey(proof);
+    char group[sizeof curve];
+    if (!*key || !EVP_PKEY_get_group_name(*key, group, sizeof group, NULL) ||
+        strcmp(group, curve) != 0)
+        return lh_error_openssl(LH_UNSUPPORTED, "a certificate request must be for a P-256 key");
+    if (X509_REQ_verify(proof, *key) != 1)
+        return lh_error_openssl(LH_MALFORMED, "a certificate request is not signed by its key");
+    return NULL;
+}
+
+struct lh_error *lh_authority_issue(struct lh_arena *arena, const struct lh_authority *authority,
+                                    const char *request, const struct lh_identity *to,
+                                    int64_t now_unix_ms, char **certificate)
+{
+    LH_TRY(lh_name_check(to->name));
+    if (to->role == LH_ROLE_NONE)
+        return lh_error_new(LH_USAGE, "a certificate needs a role");
+    LH_AUTO(lh_key_release) EVP_PKEY *key = NULL;
+    LH_AUTO(lh_key_release) EVP_PKEY *issuer_key = NULL;
+    LH_AUTO(lh_x509_release) X509 *issuer = NULL;
+    LH_TRY(read_proven_key(request, &key));
+    LH_TRY(lh_error_wrap(lh_x509_read(authority->certificate, &issuer), "the CA"));
+    LH_TRY(lh_error_wrap(lh_key_read(authority->key, &issuer_key), "the CA's key"));
+    const char *purpose = to->role == LH_ROLE_SERVER ? "serverAuth" : "clientAuth";
+    LH_AUTO(lh_x509_release) X509 *leaf = X509_new();
+    if (!begin(leaf, key, now_unix_ms, LEAF_DAYS) ||
+        !add_to_subject(leaf, NID_organizationalUnitName, lh_role_name(to->role)) ||
+        !add_to_subject(leaf, NID_commonName, to->name) ||
+        !add_extension(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE") ||
+        !add_extension(leaf, issuer, NID_key_usage, "critical,digitalSignature") ||
+        !add_extension(leaf, issuer, NID_ext_key_usage, purpose) ||
+        !add_extension(leaf, issuer, NID_authority_key_identifier, "keyid") ||
+        !sign(leaf, issuer, issuer_key))
+        return lh_error_openssl(LH_FAILED, "cannot issue a certificate");
+    return lh_x509_write(arena, leaf, certificate);
+}
+
+struct lh_error *lh_certificate_fingerprint(const char *certificate,
+                                            struct lh_fingerprint *fingerprint)
+{
+    LH_AUTO(lh_x509_release) X509 *parsed = NULL;
+    LH_TRY(lh_x509_read(certificate, &parsed));
+    if (!lh_x509_fingerprint(parsed, fingerprint))
+        return lh_error_openssl(LH_FAILED, "cannot take a certificate's fingerprint");
+    return NULL;
+}
+
+struct lh_error *lh_certificate_identity(const char *certificate, struct lh_identity *identity)
+{
+    LH_AUTO(lh_x509_release) X509 *parsed = NULL;
+    LH_TRY(lh_x509_read(certificate, &parsed));
+    *identity = lh_x509_identity(parsed);
+    if (identity->role == LH_ROLE_NONE)
+        return lh_error_new(LH_MALFORMED, "the certificate lacks a role (OU) or a valid name (CN)");
+    return NULL;
+}

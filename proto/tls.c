@@ -1,0 +1,117 @@
+#include "proto/tls.h"
+
+#include <stdlib.h>
+
+#include "proto/tls_session.h"
+#include "proto/x509.h"
+
+static bool trust_authority(struct lh_tls *tls)
+{
+    return X509_STORE_add_cert(SSL_CTX_get_cert_store(tls->context), tls->authority);
+}
+
+/// If the chain lacks the pinned CA, nothing is trusted and verification fails.
+static bool adopt_pinned_authority(struct lh_tls *tls, STACK_OF(X509) * chain)
+{
+    for (int i = 0; !tls->authority && i < sk_X509_num(chain); i++) {
+        X509 *offered = sk_X509_value(chain, i);
+        struct lh_fingerprint fingerprint;
+        if (lh_x509_fingerprint(offered, &fingerprint) &&
+            memcmp(&fingerprint, &tls->pinned, sizeof fingerprint) == 0 && X509_up_ref(offered))
+            tls->authority = offered;
+    }
+    return !tls->authority || trust_authority(tls);
+}
+
+static int verify_peer(X509_STORE_CTX *verification, void *context)
+{
+    struct lh_tls *tls = context;
+    if (tls->is_newcomer &&
+        !adopt_pinned_authority(tls, X509_STORE_CTX_get0_untrusted(verification)))
+        return 0;
+    if (X509_verify_cert(verification) != 1)
+        return 0;
+    enum lh_role role = lh_x509_identity(X509_STORE_CTX_get0_cert(verification)).role;
+    bool is_client_role = role != LH_ROLE_NONE && role != LH_ROLE_SERVER;
+    if (tls->is_server ? is_client_role : role == LH_ROLE_SERVER)
+        return 1;
+    X509_STORE_CTX_set_error(verification, X509_V_ERR_INVALID_PURPOSE);
+    return 0;
+}
+
+static struct lh_error *make_context(struct lh_tls *tls)
+{
+    tls->context = SSL_CTX_new(tls->is_server ? TLS_server_method() : TLS_client_method());
+    // Without resumption, every connection has its certificate checked.
+    if (!tls->context || !SSL_CTX_set_min_proto_version(tls->context, TLS1_3_VERSION) ||
+        !SSL_CTX_set_num_tickets(tls->context, 0))
+        return lh_error_openssl(LH_FAILED, "cannot set up TLS 1.3");
+    SSL_CTX_set_session_cache_mode(tls->context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_mode(tls->context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                       SSL_MODE_NO_AUTO_CHAIN);
+    // Otherwise a stream of key updates would keep one call to SSL_read from returning.
+    SSL_CTX_clear_mode(tls->context, SSL_MODE_AUTO_RETRY);
+    // Frames carry their own lengths, so a connection that is cut short cannot pass for more.
+    SSL_CTX_set_options(tls->context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_verify(tls->context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(tls->context, verify_peer, tls);
+    return NULL;
+}
+
+static struct lh_error *use_credentials(struct lh_tls *tls,
+                                        const struct lh_credentials *credentials)
+{
+    LH_AUTO(lh_x509_release) X509 *certificate = NULL;
+    LH_AUTO(lh_key_release) EVP_PKEY *key = NULL;
+    LH_TRY(lh_error_wrap(lh_x509_read(credentials->authority, &tls->authority), "the CA"));
+    LH_TRY(lh_error_wrap(lh_x509_read(credentials->certificate, &certificate), "our certificate"));
+    LH_TRY(lh_error_wrap(lh_key_read(credentials->key, &key), "our key"));
+    if (X509_check_private_key(certificate, key) != 1)
+        return lh_error_openssl(LH_MALFORMED, "our key does not belong to our certificate");
+    // A server shows its CA as well, for newcomers to check against their token.
+    if (!trust_authority(tls) || !SSL_CTX_use_certificate(tls->context, certificate) ||
+        !SSL_CTX_use_PrivateKey(tls->context, key) ||
+        (tls->is_server && !SSL_CTX_add1_chain_cert(tls->context, tls->authority)))
+        return lh_error_openssl(LH_FAILED, "cannot use our certificate");
+    return NULL;
+}
+
+static struct lh_error *create(struct lh_tls settings, const struct lh_credentials *credentials,
+                               struct lh_tls **tls)
+{
+    LH_TRY_ALLOC(*tls = malloc(sizeof **tls));
+    **tls = settings;
+    struct lh_error *err = make_context(*tls);
+    if (!err && credentials)
+        err = use_credentials(*tls, credentials);
+    if (err) {
+        lh_tls_destroy(*tls);
+        *tls = NULL;
+    }
+    return err;
+}
+
+struct lh_error *lh_tls_create_server(const struct lh_credentials *credentials, struct lh_tls **tls)
+{
+    return create((struct lh_tls){.is_server = true}, credentials, tls);
+}
+
+struct lh_error *lh_tls_create_client(const struct lh_credentials *credentials, struct lh_tls **tls)
+{
+    return create((struct lh_tls){0}, credentials, tls);
+}
+
+struct lh_error *lh_tls_create_newcomer(const struct lh_fingerprint *authority, struct lh_tls **tls)
+{
+    return create((struct lh_tls){.is_newcomer = true, .pinned = *authority}, NULL, tls);
+}
+
+void lh_tls_destroy(struct lh_tls *tls)
+{
+    if (!tls)
+        return;
+    SSL_CTX_free(tls->context);
+    X509_free(tls->authority);
+    free(tls);
+}

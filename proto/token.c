@@ -1,0 +1,49 @@
+#include "proto/token.h"
+
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#include "base/text.h"
+#include "proto/x509.h"
+
+// The text is this, then the secret and the fingerprint in hex.
+static const char prefix[] = "lh1_";
+
+enum { TEXT_LEN = sizeof prefix - 1 + 2 * sizeof(struct lh_token) };
+_Static_assert(TEXT_LEN < sizeof(struct lh_token_text), "a token must fit its text");
+
+struct lh_error *lh_token_create(const struct lh_authority *authority, struct lh_token *token)
+{
+    if (RAND_priv_bytes(token->secret, sizeof token->secret) != 1)
+        return lh_error_openssl(LH_FAILED, "cannot make a secret");
+    return lh_certificate_fingerprint(authority->certificate, &token->authority);
+}
+
+struct lh_token_text lh_token_format(const struct lh_token *token)
+{
+    struct lh_token_text written;
+    lh_hex_encode((struct lh_bytes){(const uint8_t *)token, sizeof *token},
+                  mempcpy(written.text, prefix, strlen(prefix)));
+    return written;
+}
+
+struct lh_error *lh_token_parse(const char *text, struct lh_token *token)
+{
+    if (!lh_text_starts_with(text, prefix))
+        return lh_error_new(LH_USAGE, "that is not a token; `leakhound token` prints one");
+    if (strlen(text) != TEXT_LEN ||
+        !lh_hex_decode(text + strlen(prefix), sizeof *token, (uint8_t *)token))
+        return lh_error_new(LH_USAGE, "the token is damaged; copy all %d of its characters again",
+                            TEXT_LEN);
+    return NULL;
+}
+
+struct lh_fingerprint lh_token_digest(struct lh_bytes secret)
+{
+    SHA256_CTX hash;
+    struct lh_fingerprint digest;
+    SHA256_Init(&hash);
+    SHA256_Update(&hash, secret.data, secret.len);
+    SHA256_Final(digest.sha256, &hash);
+    return digest;
+}
