@@ -1,0 +1,193 @@
+#include "agent/collect/ledger_reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/collect/ledger_rows.h"
+#include "agent/collect/ledger_stacks.h"
+#include "base/calendar.h"
+#include "base/file.h"
+#include "base/text.h"
+
+struct ledger_reader {
+    int fd;
+    struct ledger_identity identity;
+    int64_t observed_since_boot_ms;
+    struct ledger_stacks stacks;
+};
+
+static struct lh_error *while_reading(struct lh_error *error)
+{
+    return lh_error_wrap(error, "reading the ledger");
+}
+
+/// The magic number is written last, so the rest is whole if it is read after that.
+static struct lh_error *check_magic(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status))
+        return lh_error_errno(errno, "cannot examine it");
+    if (!S_ISREG(status.st_mode))
+        return lh_error_new(LH_MALFORMED, "it is not a file");
+    uint64_t magic = 0;
+    if (status.st_size)
+        LH_TRY(lh_read_at(fd, 0, &magic, sizeof magic));
+    if (!magic)
+        return lh_error_new(LH_UNAVAILABLE, "the probe has not finished its header");
+    if (magic != LEDGER_MAGIC)
+        return lh_error_new(LH_MALFORMED, "it does not begin as a ledger does");
+    if (status.st_size < LEDGER_RECORDS_OFFSET)
+        return lh_error_new(LH_MALFORMED, "it is cut short");
+    return NULL;
+}
+
+static struct lh_error *read_header(int fd, struct ledger_header *header)
+{
+    LH_TRY(lh_read_at(fd, 0, header, sizeof *header));
+    if (header->layout_version > LEDGER_VERSION)
+        return lh_error_new(LH_UNSUPPORTED,
+                            "its layout is version %" PRIu32 ", and this agent knows only %d",
+                            header->layout_version, LEDGER_VERSION);
+    if (header->magic != LEDGER_MAGIC || header->layout_version != LEDGER_VERSION ||
+        header->pid <= 0 || header->pid > INT32_MAX ||
+        (uint64_t)header->observed_since_unix_ms > LH_LATEST_UNIX_MS ||
+        (uint64_t)header->observed_since_boot_ms > LH_LATEST_UNIX_MS ||
+        header->sample_bytes > LEDGER_MAX_SAMPLE_BYTES || header->lost_samples > LH_MAX_QUANTITY)
+        return lh_error_new(LH_MALFORMED, "its header makes no sense");
+    return NULL;
+}
+
+/// `name` is zeroed, and as large as `field`.
+static void copy_name(char *name, const char *field, size_t size)
+{
+    memcpy(name, field, strnlen(field, size - 1));
+    lh_text_clean(name);
+}
+
+#define COPY_NAME(identity, names, field)                                                          \
+    _Static_assert(sizeof(identity)->field == sizeof(names)->field, #field);                       \
+    copy_name((identity)->field, (names)->field, sizeof(names)->field)
+
+static struct lh_error *read_identity(struct ledger_reader *reader)
+{
+    struct ledger_header header;
+    LH_TRY(check_magic(reader->fd));
+    LH_TRY(read_header(reader->fd, &header));
+    reader->observed_since_boot_ms = header.observed_since_boot_ms;
+    reader->identity =
+        (struct ledger_identity){.instance = header.instance,
+                                 .generation = header.generation,
+                                 .addressee = header.addressee,
+                                 .pid = header.pid,
+                                 .observed_since_unix_ms = header.observed_since_unix_ms};
+    COPY_NAME(&reader->identity, &header.names, service);
+    COPY_NAME(&reader->identity, &header.names, version);
+    COPY_NAME(&reader->identity, &header.names, command);
+    return NULL;
+}
+
+struct lh_error *ledger_reader_create(int fd, ledger_identify_fn *identify, void *context,
+                                      struct ledger_reader **reader)
+{
+    *reader = malloc(sizeof **reader);
+    if (!*reader) {
+        close(fd);
+        return lh_error_no_memory();
+    }
+    **reader = (struct ledger_reader){
+        .fd = fd, .stacks = {.fd = fd, .identify = identify, .context = context}};
+    struct lh_error *error = read_identity(*reader);
+    if (error) {
+        ledger_reader_destroy(*reader);
+        *reader = NULL;
+    }
+    return while_reading(error);
+}
+
+void ledger_reader_destroy(struct ledger_reader *reader)
+{
+    if (!reader)
+        return;
+    ledger_stacks_deinit(&reader->stacks);
+    lh_close(&reader->fd);
+    free(reader);
+}
+
+const struct ledger_identity *ledger_identity(const struct ledger_reader *reader)
+{
+    return &reader->identity;
+}
+
+struct lh_error *ledger_read_status(struct ledger_reader *reader, struct ledger_status *status)
+{
+    struct ledger_header header;
+    LH_TRY(while_reading(read_header(reader->fd, &header)));
+    *status = (struct ledger_status){.sample_bytes = (int64_t)header.sample_bytes,
+                                     .lost_samples = (int64_t)header.lost_samples,
+                                     .exited = header.exited,
+                                     .superseded = header.superseded};
+    return NULL;
+}
+
+static struct lh_error *read_rows(struct ledger_reader *reader, struct lh_arena *arena,
+                                  struct lh_snapshot *snapshot)
+{
+    struct ledger_header header;
+    struct lh_row *rows;
+    LH_TRY(read_header(reader->fd, &header));
+    LH_TRY(ledger_rows_read(reader->fd, &header, snapshot, arena, &rows, &snapshot->row_count));
+    LH_TRY(ledger_stacks_identify(&reader->stacks, rows, snapshot->row_count));
+    // Stacks that differ only in code outside any file have one id.
+    LH_TRY(lh_rows_normalize(arena, rows, &snapshot->row_count));
+    snapshot->rows = rows;
+    return NULL;
+}
+
+struct lh_error *ledger_read_snapshot(struct ledger_reader *reader, struct lh_arena *arena,
+                                      int64_t now_unix_ms, int64_t now_boot_ms,
+                                      int64_t least_age_ms, struct lh_snapshot *snapshot)
+{
+    int64_t age_ms = LH_MAX(now_boot_ms - reader->observed_since_boot_ms, LH_MAX(least_age_ms, 0));
+    *snapshot = (struct lh_snapshot){.time_unix_ms = now_unix_ms,
+                                     .age_ms = age_ms,
+                                     .cohort_seconds = ledger_cohort_seconds(age_ms)};
+    LH_TRY(while_reading(read_rows(reader, arena, snapshot)));
+    // After the rows, so that they are not taken for a running process's if it ended meanwhile.
+    struct ledger_status status;
+    LH_TRY(ledger_read_status(reader, &status));
+    snapshot->sample_bytes = status.sample_bytes;
+    snapshot->lost_samples = status.lost_samples;
+    snapshot->final = status.exited;
+    return NULL;
+}
+
+struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena *arena,
+                                   uint64_t id, struct lh_raw_stack *stack)
+{
+    return while_reading(ledger_stacks_read(&reader->stacks, arena, id, stack));
+}
+
+static struct lh_error *write_control(int fd, const void *start, size_t len)
+{
+    if (TEMP_FAILURE_RETRY(pwrite(fd, start, len, LEDGER_CONTROL_OFFSET)) != (ssize_t)len)
+        return lh_error_errno(errno, "cannot write to the probe's control page");
+    return NULL;
+}
+
+struct lh_error *ledger_write_order(struct ledger_reader *reader, const struct ledger_order *order)
+{
+    struct ledger_control control = {.sample_bytes = order->sample_bytes,
+                                     .deadline_boot_ms = order->deadline_boot_ms,
+                                     .fallback_sample_bytes = order->fallback_sample_bytes};
+    // The numbering goes on from that of an earlier agent.
+    LH_TRY(while_reading(
+        lh_read_at(reader->fd, LEDGER_CONTROL_OFFSET, &control.sequence, sizeof control.sequence)));
+    control.sequence |= 1;
+    LH_TRY(write_control(reader->fd, &control, sizeof control.sequence));
+    LH_TRY(write_control(reader->fd, &control, sizeof control));
+    control.sequence = LH_MAX(control.sequence + 1, 2);
+    return write_control(reader->fd, &control, sizeof control.sequence);
+}

@@ -1,0 +1,12 @@
+// Reads a ledger's rows and adds them up by key. A part of the ledger reader.
+#pragma once
+
+#include "agent/probe/ledger.h"
+#include "proto/snapshot.h"
+
+/// Gives a row for each key that has live samples, in the order of lh_row_compare, but with the
+/// stack's offset in the ledger for its `stack`. `snapshot` brings the age and the cohorts' width.
+LH_MUST_USE struct lh_error *ledger_rows_read(int fd, const struct ledger_header *header,
+                                              const struct lh_snapshot *snapshot,
+                                              struct lh_arena *arena, struct lh_row **rows,
+                                              size_t *row_count);

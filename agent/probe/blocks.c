@@ -1,0 +1,112 @@
+#include "agent/probe/blocks.h"
+
+#include "agent/probe/lock.h"
+
+struct block {
+    uintptr_t address;
+    struct block *next;
+    struct sample sample;
+};
+
+struct shape {
+    int bucket_shift, index_bits;
+};
+
+enum table { DENSE, SPARSE, TABLE_COUNT };
+
+static const struct shape shapes[TABLE_COUNT] = {
+    [DENSE] = {.bucket_shift = 6, .index_bits = 24},
+    [SPARSE] = {.bucket_shift = 18, .index_bits = 18},
+};
+
+uint8_t blocks_filter[BLOCKS_FILTER_SIZE];
+static struct block **tables[TABLE_COUNT]; // each mapped at its first use
+static struct block *spare_blocks;
+
+void blocks_start(void)
+{
+    system_avoid_huge_pages(blocks_filter, sizeof blocks_filter);
+}
+
+static inline struct block **bucket_of(enum table table, uintptr_t address)
+{
+    // Each lap of the table is shifted, or blocks of one alignment would share a few buckets.
+    uintptr_t unit = address >> shapes[table].bucket_shift, lap = unit >> shapes[table].index_bits;
+    return &tables[table][(unit + lap * 0x9e3779) & ((1U << shapes[table].index_bits) - 1)];
+}
+
+static inline bool surely_lacks(enum table table, uintptr_t address, uint64_t peeked)
+{
+    if (!PROBE_LOAD(tables[table]))
+        return true;
+    for (const struct block *block = PROBE_LOAD(*bucket_of(table, address)); block;
+         block = PROBE_LOAD(block->next))
+        if (PROBE_LOAD(block->address) == address || !lock_is_unchanged(peeked))
+            return false;
+    return true;
+}
+
+bool blocks_surely_lack(uintptr_t address)
+{
+    uint64_t peeked = lock_peek();
+    return surely_lacks(DENSE, address, peeked) && surely_lacks(SPARSE, address, peeked);
+}
+
+static PROBE_RARE bool map_table(enum table table)
+{
+    size_t bytes = sizeof(struct block *) << shapes[table].index_bits;
+    struct block **buckets = system_map(bytes);
+    if (!buckets)
+        return false;
+    system_avoid_huge_pages(buckets, bytes);
+    PROBE_STORE(tables[table], buckets);
+    return true;
+}
+
+static inline bool add_to(enum table table, uintptr_t address, struct sample sample)
+{
+    if (!tables[table] && !map_table(table))
+        return false;
+    struct block *block = spare_blocks;
+    if (block)
+        spare_blocks = block->next;
+    else if (!(block = system_keep(sizeof *block)))
+        return false;
+    uint8_t *count = blocks_filter_entry(address);
+    PROBE_STORE(*count, *count + (*count != UINT8_MAX));
+    struct block **bucket = bucket_of(table, address);
+    block->sample = sample;
+    PROBE_STORE(block->address, address);
+    PROBE_STORE(block->next, *bucket);
+    PROBE_STORE(*bucket, block);
+    return true;
+}
+
+bool blocks_add(uintptr_t address, struct sample sample, uint32_t sample_bytes)
+{
+    return blocks_are_dense(sample_bytes) ? add_to(DENSE, address, sample)
+                                          : add_to(SPARSE, address, sample);
+}
+
+static inline struct sample remove_from(enum table table, uintptr_t address)
+{
+    if (!tables[table])
+        return (struct sample){0};
+    struct block **link = bucket_of(table, address), *block;
+    while ((block = *link) && block->address != address)
+        link = &block->next;
+    if (!block)
+        return (struct sample){0};
+    PROBE_STORE(*link, block->next);
+    PROBE_STORE(block->next, spare_blocks);
+    PROBE_STORE(spare_blocks, block);
+    uint8_t *count = blocks_filter_entry(address);
+    PROBE_STORE(*count, *count - (*count != UINT8_MAX));
+    return block->sample;
+}
+
+struct sample blocks_remove(uintptr_t address)
+{
+    struct sample sample = remove_from(DENSE, address);
+    return sample.row ? sample : remove_from(SPARSE, address);
+}

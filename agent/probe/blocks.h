@@ -1,0 +1,44 @@
+// The live sampled blocks, by address. Needs the lock unless it says otherwise.
+//
+// The filter and the tables are all indexed by address, not by a hash: they so keep the program's
+// own locality, never need resizing, and are resident only where the heap is.
+#pragma once
+
+#include "agent/probe/system.h"
+
+enum { BLOCKS_FILTER_SHIFT = 12, BLOCKS_FILTER_SIZE = 1 << 24 };
+
+struct sample {
+    struct row *row; // NULL for none
+    uint64_t block_bytes;
+};
+
+/// How many sampled blocks start in each 4 KiB of every 64 GiB. A count that reaches 255 stays.
+extern __attribute__((visibility("hidden"))) uint8_t blocks_filter[BLOCKS_FILTER_SIZE];
+
+static inline uint8_t *blocks_filter_entry(uintptr_t address)
+{
+    return &blocks_filter[(address >> BLOCKS_FILTER_SHIFT) % BLOCKS_FILTER_SIZE];
+}
+
+/// All that most frees cost. Any thread.
+static inline bool blocks_may_hold(const void *block)
+{
+    return LH_UNLIKELY(*blocks_filter_entry((uintptr_t)block));
+}
+
+/// Whether samples at this mean lie too close together for the table that covers most heap.
+static inline bool blocks_are_dense(uint32_t sample_bytes)
+{
+    return sample_bytes < 32 * LH_KIB;
+}
+
+void blocks_start(void);
+
+/// True only if the block is certainly not held. Any thread; it writes nothing.
+bool blocks_surely_lack(uintptr_t address);
+
+/// The address must not be held. False if there is no memory.
+bool blocks_add(uintptr_t address, struct sample sample, uint32_t sample_bytes);
+
+struct sample blocks_remove(uintptr_t address);

@@ -1,0 +1,149 @@
+#include "agent/probe/image.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+#include "agent/probe/symbols.h"
+#include "agent/probe/system.h"
+
+enum { MOST_LIST_STEPS = 8192 };
+
+/// glibc's struct dl_find_object, which older headers lack.
+struct found_object {
+    uint64_t flags;
+    uintptr_t start, end;
+    const struct link_map *map;
+    uint64_t rest[12];
+};
+
+typedef int find_object_fn(uintptr_t address, struct found_object *found);
+
+static find_object_fn *find_object;
+static const struct link_map *program;
+static struct image program_image;
+
+void image_start(void)
+{
+    find_object = (find_object_fn *)symbols_find_first("_dl_find_object").address;
+    const struct r_debug *loader = (const struct r_debug *)symbols_find_first("_r_debug").address;
+    program = loader ? loader->r_map : NULL;
+    if (program)
+        program_image = (struct image){.bias = program->l_addr,
+                                       .name = "",
+                                       .segments = (const Elf64_Phdr *)getauxval(AT_PHDR),
+                                       .segment_count = getauxval(AT_PHNUM)};
+}
+
+static const Elf64_Phdr *segment_at(const struct image *image, uintptr_t address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD &&
+            address - image->bias - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+/// A library's mapping begins with its ELF header, and its segment table is in the same page.
+static bool read_library(const struct link_map *map, uintptr_t start, struct image *image)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+        header->e_phoff > ARCH_SMALLEST_PAGE_BYTES ||
+        header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > ARCH_SMALLEST_PAGE_BYTES)
+        return false;
+    *image = (struct image){.bias = map->l_addr,
+                            .name = map->l_name,
+                            .segments = (const Elf64_Phdr *)(start + header->e_phoff),
+                            .segment_count = header->e_phnum};
+    return true;
+}
+
+static bool is_in_program(uintptr_t address, struct image *image)
+{
+    *image = program_image;
+    return segment_at(image, address);
+}
+
+bool image_find_in_list(uintptr_t address, struct image *image)
+{
+    if (is_in_program(address, image))
+        return true;
+    // Another thread may be unloading a library, so a link may lead anywhere.
+    const struct link_map *map = program, *nearest = NULL;
+    for (int steps = 0; map && steps < MOST_LIST_STEPS; steps++, map = PROBE_LOAD(map->l_next)) {
+        if ((uintptr_t)map % sizeof(void *) || !system_is_readable((uintptr_t)map) ||
+            !system_is_readable((uintptr_t)&map->l_next))
+            break;
+        if (map->l_addr <= address && (!nearest || map->l_addr > nearest->l_addr))
+            nearest = map;
+    }
+    uintptr_t start = nearest ? nearest->l_addr : 0;
+    return start && start % ARCH_SMALLEST_PAGE_BYTES == 0 && system_is_readable(start) &&
+           read_library(nearest, start, image) && segment_at(image, address);
+}
+
+bool image_find(uintptr_t address, struct image *image)
+{
+    if (!find_object)
+        return image_find_in_list(address, image);
+    struct found_object found;
+    if (is_in_program(address, image))
+        return true;
+    if (find_object(address, &found) != 0 || found.map == program)
+        return false;
+    // For a file with gaps between its segments, `start` is that of one segment.
+    return read_library(found.map, found.start, image) || image_find_in_list(address, image);
+}
+
+struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address)
+{
+    const Elf64_Phdr *segment = segment_at(image, address);
+    if (!segment || !(segment->p_flags & PF_R))
+        return (struct lh_bytes){0};
+    return (struct lh_bytes){(const uint8_t *)address,
+                             image->bias + segment->p_vaddr + segment->p_memsz - address};
+}
+
+static struct lh_bytes contents(const struct image *image, const Elf64_Phdr *segment)
+{
+    struct lh_bytes bytes = image_bytes_from(image, image->bias + segment->p_vaddr);
+    bytes.len = LH_MIN(bytes.len, segment->p_memsz);
+    return bytes;
+}
+
+struct lh_bytes image_unwind_index(const struct image *image)
+{
+    for (size_t i = 0; i < image->segment_count; i++)
+        if (image->segments[i].p_type == PT_GNU_EH_FRAME)
+            return contents(image, &image->segments[i]);
+    return (struct lh_bytes){0};
+}
+
+static struct lh_bytes build_id_among(struct lh_bytes notes, size_t alignment)
+{
+    for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.len;) {
+        Elf64_Nhdr note;
+        memcpy(&note, notes.data + at, sizeof note);
+        size_t name = at + sizeof note, value = (name + note.n_namesz + alignment - 1) & -alignment;
+        if (value + note.n_descsz > notes.len)
+            break;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
+            memcmp(notes.data + name, "GNU", sizeof "GNU") == 0)
+            return (struct lh_bytes){notes.data + value, note.n_descsz};
+        at = (value + note.n_descsz + alignment - 1) & -alignment;
+    }
+    return (struct lh_bytes){0};
+}
+
+struct lh_bytes image_build_id(const struct image *image)
+{
+    struct lh_bytes id = {0};
+    for (size_t i = 0; i < image->segment_count && !id.len; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_NOTE)
+            id = build_id_among(contents(image, segment), segment->p_align == 8 ? 8 : 4);
+    }
+    return id;
+}

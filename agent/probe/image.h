@@ -1,0 +1,30 @@
+// The loaded ELF file that an address belongs to. Any thread; takes no lock and allocates nothing.
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+
+#include "base/bytes.h"
+
+/// Valid for as long as the file stays loaded.
+struct image {
+    uintptr_t bias;   // from an ELF address to one in memory
+    const char *name; // as the loader has it; "" for the program
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+};
+
+/// Call before anything below.
+void image_start(void);
+
+bool image_find(uintptr_t address, struct image *image);
+
+/// What image_find does before glibc 2.35: follows the loader's list, checking each step.
+bool image_find_in_list(uintptr_t address, struct image *image);
+
+/// From `address` to the end of the readable segment that holds it; empty if none does.
+struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address);
+
+/// The .eh_frame_hdr section and the GNU build-id; empty if absent.
+struct lh_bytes image_unwind_index(const struct image *image);
+struct lh_bytes image_build_id(const struct image *image);

@@ -1,0 +1,131 @@
+// The layout of the ledger: the memfd in which a probe mirrors what its process holds.
+//
+//   0                      struct ledger_header
+//   LEDGER_CONTROL_OFFSET  struct ledger_control, the only part that the agent writes
+//   LEDGER_RECORDS_OFFSET  modules, stacks and extents of rows, in the order of their first use
+//
+// The file only grows. Records name each other by their offsets in it. Modules and stacks never
+// change, and are complete before anything names them. Numbers are in the machine's byte order.
+#pragma once
+
+#include <stdint.h>
+
+#define LEDGER_MAGIC UINT64_C(0x72656764656c686c) // "lhledger"
+
+enum {
+    LEDGER_VERSION = 1,
+    LEDGER_CONTROL_OFFSET = 4096,
+    LEDGER_RECORDS_OFFSET = 8192,
+    LEDGER_MAX_BYTES = 1 << 30,
+
+    LEDGER_FIRST_EXTENT_ROWS = 64, // each later extent is twice the one before
+    LEDGER_MAX_EXTENTS = 14,
+    LEDGER_MAX_ROWS = LEDGER_FIRST_EXTENT_ROWS * ((1 << LEDGER_MAX_EXTENTS) - 1),
+    LEDGER_MAX_STACKS = 3 << 16,
+    LEDGER_MAX_DEPTH = 128,
+    LEDGER_MAX_MODULES = 4096,
+    LEDGER_MAX_PATH_BYTES = 4095,
+    LEDGER_MAX_BUILD_ID_BYTES = 32,
+    LEDGER_MAX_COHORTS = 32,
+    LEDGER_MAX_SAMPLE_BYTES = 1 << 30,
+
+    LEDGER_COUNT_FRACTION_BITS = 16, // a sample stands for a fractional number of blocks
+    LEDGER_MODULE_ALIGNMENT = 64,
+    LEDGER_FRAME_OFFSET_BITS = 40,
+};
+
+enum ledger_kind { LEDGER_HEAP, LEDGER_MMAP, LEDGER_THREAD, LEDGER_KIND_COUNT };
+
+struct ledger_names {
+    char service[128], version[64], command[64];
+};
+
+struct ledger_header {
+    uint64_t magic; // written last
+    uint32_t layout_version;
+    uint32_t generation;
+    uint64_t instance;
+    uint64_t addressee;
+    int64_t pid;
+    int64_t observed_since_unix_ms, observed_since_boot_ms;
+    struct ledger_names names;
+
+    // The rest changes, a field at a time.
+    uint64_t sample_bytes;
+    uint64_t lost_samples;
+    uint32_t exited, superseded;
+    uint32_t row_count; // raised after the extent that it needs is listed
+    uint32_t extents[LEDGER_MAX_EXTENTS];
+    uint32_t reserved;
+};
+
+/// An order is whole when `sequence` is even and not zero; the agent makes it odd while it writes.
+struct ledger_control {
+    uint64_t sequence;
+    int64_t sample_bytes;
+    int64_t deadline_boot_ms;
+    int64_t fallback_sample_bytes;
+};
+
+/// The `born_s` of blocks that a fork brought along.
+#define LEDGER_INHERITED UINT32_MAX
+
+/// The live blocks of one stack, kind and size class that were born in one slice of time. Several
+/// rows may have the same key; a reader adds them up. A slice is as wide as a cohort was when it
+/// began. Widths only double, so it lies within one cohort at any later age, and the probe never
+/// has to fold them. A row with no samples may be used again for another key.
+struct ledger_row {
+    uint32_t sequence; // odd while the row is being written
+    uint32_t stack;
+    uint32_t born_s; // the start of the slice, in seconds of observation
+    uint8_t kind, size_class;
+    uint16_t reserved;
+    uint64_t bytes;
+    uint64_t count; // see LEDGER_COUNT_FRACTION_BITS
+    uint64_t samples;
+    uint64_t freed_samples; // of the key, whatever their slice
+};
+
+/// Followed by `depth` frames, innermost first.
+struct ledger_stack {
+    uint32_t depth;
+    uint32_t truncated;
+};
+
+/// Followed by the path, with no NUL.
+struct ledger_module {
+    uint32_t path_bytes, build_id_bytes;
+    uint8_t build_id[LEDGER_MAX_BUILD_ID_BYTES];
+};
+
+/// A frame is a module's place in the ledger and an ELF address in it; 0 is code outside any file.
+static inline uint64_t ledger_frame(uint32_t module, uint64_t offset)
+{
+    if (offset >> LEDGER_FRAME_OFFSET_BITS)
+        return 0;
+    return (uint64_t)(module / LEDGER_MODULE_ALIGNMENT) << LEDGER_FRAME_OFFSET_BITS | offset;
+}
+
+static inline uint32_t ledger_frame_module(uint64_t frame)
+{
+    return (uint32_t)(frame >> LEDGER_FRAME_OFFSET_BITS) * LEDGER_MODULE_ALIGNMENT;
+}
+
+static inline uint64_t ledger_frame_offset(uint64_t frame)
+{
+    return frame & ((UINT64_C(1) << LEDGER_FRAME_OFFSET_BITS) - 1);
+}
+
+static inline uint32_t ledger_extent_rows(uint32_t extent)
+{
+    return (uint32_t)LEDGER_FIRST_EXTENT_ROWS << extent;
+}
+
+/// The least power of two at which the cohorts cover this age.
+static inline int64_t ledger_cohort_seconds(int64_t age_ms)
+{
+    int64_t seconds = 1;
+    while (age_ms / 1000 / LEDGER_MAX_COHORTS >= seconds)
+        seconds *= 2;
+    return seconds;
+}

@@ -1,0 +1,72 @@
+#include "agent/probe/modules.h"
+
+#include <sys/auxv.h>
+
+#include "agent/probe/image.h"
+#include "agent/probe/system.h"
+#include "base/hash.h"
+
+static struct module *modules[LEDGER_MAX_MODULES]; // from 1
+static uint16_t module_count;
+static char program_path[LEDGER_MAX_PATH_BYTES + 1];
+
+void modules_start(void)
+{
+    const char *started_as = (const char *)getauxval(AT_EXECFN);
+    if (SYSTEM_CALL(readlinkat, -1, "/proc/self/exe", program_path, LEDGER_MAX_PATH_BYTES) <= 0 &&
+        started_as)
+        memcpy(program_path, started_as, strnlen(started_as, LEDGER_MAX_PATH_BYTES));
+}
+
+/// The working directory and a slash, if the path is relative. The vDSO's name is no path.
+static struct lh_bytes folder_before(const char *path)
+{
+    static char folder[LEDGER_MAX_PATH_BYTES];
+    long len = *path != '/' && strchr(path, '/') ? SYSTEM_CALL(getcwd, folder, sizeof folder) : 0;
+    if (len > 0)
+        folder[len - 1] = '/';
+    return (struct lh_bytes){(const uint8_t *)folder, len > 0 ? (size_t)len : 0};
+}
+
+static uint16_t add_module(const struct image *image, struct lh_bytes build_id,
+                           uint64_t fingerprint)
+{
+    if (module_count == LEDGER_MAX_MODULES - 1)
+        return 0;
+    const char *path = *image->name ? image->name : program_path;
+    struct lh_bytes folder = folder_before(path);
+    size_t len = strnlen(path, LEDGER_MAX_PATH_BYTES - folder.len);
+    struct module *module = system_keep(sizeof *module + folder.len + len);
+    if (!module)
+        return 0;
+    module->bias = image->bias;
+    module->fingerprint = fingerprint;
+    module->record.path_bytes = (uint32_t)(folder.len + len);
+    module->record.build_id_bytes = (uint32_t)LH_MIN(build_id.len, LEDGER_MAX_BUILD_ID_BYTES);
+    if (build_id.len)
+        memcpy(module->record.build_id, build_id.data, module->record.build_id_bytes);
+    memcpy(module->path, folder.data, folder.len);
+    memcpy(module->path + folder.len, path, len);
+    modules[module_count + 1] = module;
+    PROBE_STORE(module_count, module_count + 1);
+    return module_count;
+}
+
+uint16_t modules_number_at(uintptr_t address)
+{
+    struct image image;
+    if (!image_find(address, &image))
+        return 0;
+    // Another file may have been loaded where an earlier one was.
+    struct lh_bytes build_id = image_build_id(&image);
+    uint64_t fingerprint = lh_hash_bytes(0, build_id.len ? build_id : lh_bytes_of_text(image.name));
+    for (uint16_t number = 1; number <= module_count; number++)
+        if (modules[number]->bias == image.bias && modules[number]->fingerprint == fingerprint)
+            return number;
+    return add_module(&image, build_id, fingerprint);
+}
+
+struct module *modules_get(uint16_t number)
+{
+    return modules[number];
+}

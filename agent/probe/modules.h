@@ -1,0 +1,26 @@
+// The files that sampled stacks pass through. They are kept after a file is unloaded.
+// Needs the lock.
+#pragma once
+
+#include "agent/probe/ledger.h"
+
+/// Where a record is in the ledger. It is there only if `serial` is the current ledger's.
+struct mirrored {
+    uint32_t serial, offset;
+};
+
+struct module {
+    uintptr_t bias;
+    uint64_t fingerprint;
+    struct mirrored mirrored;
+    struct ledger_module record;
+    char path[];
+};
+
+/// Notes the program's path, which a later chroot could hide.
+void modules_start(void);
+
+/// The number of the module that holds `address`: 0 if none does, or if there is no room.
+uint16_t modules_number_at(uintptr_t address);
+
+struct module *modules_get(uint16_t number);

@@ -1,0 +1,114 @@
+#include "agent/probe/rows.h"
+
+#include "agent/probe/mirror.h"
+#include "agent/probe/system.h"
+
+static struct row *all_rows, *spare_rows;
+static uint32_t row_count;
+
+static struct row **open_row_of(struct stack *stack, uint8_t size_class)
+{
+    return &stack->open_rows[size_class - LH_SIZE_TINY];
+}
+
+static struct row *take_empty_row(void)
+{
+    struct row *row = spare_rows;
+    if (row) {
+        PROBE_STORE(spare_rows, row->next_spare);
+        return row;
+    }
+    if (row_count == LEDGER_MAX_ROWS || !(row = system_keep(sizeof *row)))
+        return NULL;
+    row_count++;
+    row->next = all_rows;
+    PROBE_STORE(all_rows, row);
+    return row;
+}
+
+static void add_spare(struct row *row)
+{
+    row->next_spare = spare_rows;
+    PROBE_STORE(spare_rows, row);
+}
+
+/// An open row holds its key's count of frees, and hands that on to the next.
+static PROBE_OUT_OF_LINE struct row *open_row(struct row_key key)
+{
+    struct row **open = open_row_of(key.stack, key.size_class), *previous = *open;
+    struct row *row = previous && !previous->samples ? previous : take_empty_row();
+    if (!row)
+        return NULL;
+    bool is_same_process = previous && previous->key.birth.lineage == key.birth.lineage;
+    uint64_t freed_samples = is_same_process ? previous->freed_samples : 0;
+    if (previous && previous != row) {
+        previous->freed_samples = 0;
+        mirror_write_row(previous);
+    }
+    row->key = key;
+    row->live = (struct weight){0};
+    row->freed_samples = freed_samples;
+    PROBE_STORE(*open, row);
+    mirror_write_row(row);
+    return row;
+}
+
+static inline struct row *add_block(struct row *row, uint64_t block_bytes)
+{
+    struct weight weight = poisson_weight(block_bytes, row->key.birth.sample_bytes);
+    row->samples++;
+    row->live.bytes += weight.bytes;
+    row->live.count += weight.count;
+    if (LH_LIKELY(mirror_write_totals(row)))
+        return row;
+    rows_subtract(row, block_bytes, false);
+    return NULL;
+}
+
+struct row *rows_add(struct stack *stack, struct birth birth, uint64_t block_bytes)
+{
+    uint8_t size_class = lh_size_class_of(block_bytes);
+    struct row *row = *open_row_of(stack, size_class);
+    if (LH_UNLIKELY(!row || row->key.birth.slice_s != birth.slice_s ||
+                    row->key.birth.lineage != birth.lineage ||
+                    row->key.birth.sample_bytes != birth.sample_bytes))
+        row = open_row((struct row_key){stack, birth, size_class});
+    return row ? add_block(row, block_bytes) : NULL;
+}
+
+void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed)
+{
+    struct weight weight = poisson_weight(block_bytes, row->key.birth.sample_bytes);
+    struct row *open = *open_row_of(row->key.stack, row->key.size_class);
+    row->live.bytes -= weight.bytes;
+    row->live.count -= weight.count;
+    row->samples--;
+    open->freed_samples += was_freed && open->key.birth.lineage == row->key.birth.lineage;
+    mirror_write_totals(row);
+    if (open != row) {
+        mirror_write_totals(open);
+        if (!row->samples)
+            add_spare(row);
+    }
+}
+
+struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes)
+{
+    struct row *open = *open_row_of(key->stack, key->size_class), *row = take_empty_row();
+    if (!row)
+        return NULL;
+    open->freed_samples -= open->freed_samples && open->key.birth.lineage == key->birth.lineage;
+    mirror_write_totals(open);
+    row->key = *key;
+    row->live = (struct weight){0};
+    mirror_write_row(row);
+    return add_block(row, block_bytes);
+}
+
+void rows_mirror_all(void)
+{
+    for (struct row *row = all_rows; row; row = row->next)
+        if (row->samples || (row->freed_samples && row->key.birth.lineage == mirror_lineage()))
+            if (!mirror_write_row(row))
+                mirror_count_lost(row->samples);
+}

@@ -1,0 +1,40 @@
+// The totals of live samples, as struct ledger_row describes them. This is the private original;
+// every change is copied to the ledger. Needs the lock.
+#pragma once
+
+#include "agent/probe/poisson.h"
+#include "agent/probe/stacks.h"
+
+/// When and how a block was sampled.
+struct birth {
+    uint32_t lineage; // the number of forks before it; blocks of an earlier one are inherited
+    uint32_t slice_s;
+    uint32_t sample_bytes;
+};
+
+struct row_key {
+    struct stack *stack;
+    struct birth birth;
+    uint8_t size_class;
+};
+
+struct row {
+    struct weight live;
+    uint64_t samples, freed_samples;
+    struct row_key key;
+    struct mirrored mirrored;
+    uint32_t sequence;
+    struct row *next, *next_spare;
+};
+
+/// Adds a block to the row for its key and returns that, or NULL if there is no room.
+struct row *rows_add(struct stack *stack, struct birth birth, uint64_t block_bytes);
+
+/// Subtracts what rows_add added. Afterwards the row may be another key's.
+void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed);
+
+/// Undoes the subtraction of a freed block. NULL if there is no room.
+struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes);
+
+/// Copies to a new ledger every row that has something to say.
+void rows_mirror_all(void);

@@ -1,0 +1,14 @@
+// What the environment asks of the probe. It is read once, since servers overwrite theirs.
+#pragma once
+
+#include "agent/probe/ledger.h"
+
+struct settings {
+    struct ledger_names names;
+    uint64_t addressee;
+    uint32_t sample_bytes;
+};
+
+extern struct settings settings;
+
+void settings_read(void);

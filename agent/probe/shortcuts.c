@@ -1,0 +1,91 @@
+#include "agent/probe/shortcuts.h"
+
+#include <string.h>
+
+#include "agent/probe/system.h"
+
+enum { TABLE_BITS = 15, MOST_GUESSES = 6 };
+
+/// What a repeatable walk read. It never changes once it is in the table.
+struct shortcut {
+    struct stack *stack;
+    uint32_t span_bytes, link_count;
+    uint32_t slots[]; // one for each frame, followed by the links
+};
+
+static struct shortcut *table[1 << TABLE_BITS];
+
+static uint64_t extend_key(uint64_t key, uint64_t word)
+{
+    return (key + word) * 0x9e3779b97f4a7c15U;
+}
+
+static uintptr_t word_at(const struct frame *caller, uint32_t slot)
+{
+    return *(const uintptr_t *)(caller->sp + slot);
+}
+
+/// 0 if the guess is right, and otherwise a number that stands for how it is wrong.
+static inline uint64_t difference(const struct shortcut *guess, const struct frame *caller,
+                                  size_t room_bytes)
+{
+    const struct stack *stack = guess->stack;
+    if (stack->pcs[0] != caller->pc || guess->span_bytes > room_bytes)
+        return 1;
+    size_t depth = stack->depth;
+#pragma GCC unroll 4
+    for (size_t i = 1; i < depth; i++) {
+        uintptr_t word = word_at(caller, guess->slots[i]);
+        if (LH_UNLIKELY(word != stack->pcs[i]))
+            return word << 8 | i;
+    }
+    const struct walk_link *links = (const struct walk_link *)(guess->slots + depth);
+    for (size_t i = 0; i < guess->link_count; i++) {
+        uint32_t slot = links[i].slot;
+        if ((slot == WALK_IN_REGISTER ? caller->fp : word_at(caller, slot)) !=
+            caller->sp + links[i].target)
+            return 1;
+    }
+    return 0;
+}
+
+struct stack *shortcuts_find(const struct frame *caller, uint32_t *place)
+{
+    size_t room_bytes = unwind_room_above(caller->sp);
+    uint64_t key = extend_key(caller->pc, (uint64_t)room_bytes << 32);
+    // If all guesses fail, the first gives way, so that the stacks of the moment come first.
+    *place = (uint32_t)(key >> (64 - TABLE_BITS));
+    for (int guesses = 0; guesses < MOST_GUESSES; guesses++) {
+        uint32_t index = (uint32_t)(key >> (64 - TABLE_BITS));
+        const struct shortcut *guess = PROBE_LOAD(table[index]);
+        if (!guess) {
+            *place = index;
+            break;
+        }
+        uint64_t wrong = difference(guess, caller, room_bytes);
+        if (!wrong)
+            return guess->stack;
+        key = extend_key(key, wrong);
+    }
+    return NULL;
+}
+
+void shortcuts_add(uint32_t place, struct stack *stack, const struct walk *walk)
+{
+    if (!walk->is_repeatable)
+        return;
+    if (!stack->shortcut) {
+        size_t slot_bytes = walk->depth * sizeof *walk->slots;
+        size_t link_bytes = walk->link_count * sizeof *walk->links;
+        struct shortcut *shortcut = system_keep(sizeof *shortcut + slot_bytes + link_bytes);
+        if (!shortcut)
+            return;
+        shortcut->stack = stack;
+        shortcut->span_bytes = (uint32_t)walk->span_bytes;
+        shortcut->link_count = walk->link_count;
+        memcpy(shortcut->slots, walk->slots, slot_bytes);
+        memcpy(shortcut->slots + walk->depth, walk->links, link_bytes);
+        PROBE_STORE(stack->shortcut, shortcut);
+    }
+    PROBE_STORE(table[place], stack->shortcut);
+}

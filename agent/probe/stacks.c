@@ -1,0 +1,90 @@
+#include "agent/probe/stacks.h"
+
+#include "agent/probe/system.h"
+#include "base/hash.h"
+
+enum {
+    BUCKET_COUNT = 1 << 13,
+    MOST_HIDDEN_RANGES = 16,
+    // Recursion can make stacks without end. Short ones are few, and still name the call site.
+    MOST_WHOLE_STACKS = LEDGER_MAX_STACKS / 3 * 2,
+    SHORT_DEPTH = 6,
+};
+
+static struct stack *buckets[BUCKET_COUNT];
+static uint32_t stack_count;
+
+static struct {
+    uintptr_t start;
+    size_t bytes;
+} hidden[MOST_HIDDEN_RANGES];
+static size_t hidden_count;
+
+void stacks_hide(uintptr_t start, size_t bytes)
+{
+    if (hidden_count < MOST_HIDDEN_RANGES) {
+        hidden[hidden_count].start = start;
+        hidden[hidden_count++].bytes = bytes;
+    }
+}
+
+static uint16_t module_number_of(uintptr_t pc)
+{
+    for (size_t i = 0; i < hidden_count; i++)
+        if (pc - 1 - hidden[i].start < hidden[i].bytes)
+            return STACK_HIDDEN_FRAME;
+    return modules_number_at(pc - 1);
+}
+
+static uint64_t hash_of(const struct walk *walk)
+{
+    uint64_t hash = walk->truncated;
+    for (size_t i = 0; i < walk->depth; i++)
+        hash = (hash << 7 | hash >> 57) + walk->pcs[i];
+    return lh_hash_mix(hash);
+}
+
+static struct stack *find(const struct walk *walk, uint64_t hash)
+{
+    for (struct stack *stack = buckets[hash % BUCKET_COUNT]; stack; stack = stack->next_in_bucket)
+        if (stack->hash == hash && stack->depth == walk->depth &&
+            stack->truncated == walk->truncated &&
+            memcmp(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs) == 0)
+            return stack;
+    return NULL;
+}
+
+static PROBE_RARE struct stack *add(const struct walk *walk, uint64_t hash)
+{
+    if (stack_count == LEDGER_MAX_STACKS)
+        return NULL;
+    struct stack *stack =
+        system_keep(sizeof *stack + walk->depth * (sizeof *stack->pcs + sizeof(uint16_t)));
+    if (!stack)
+        return NULL;
+    stack->next_in_bucket = buckets[hash % BUCKET_COUNT];
+    stack->hash = hash;
+    stack->depth = (uint16_t)walk->depth;
+    stack->truncated = walk->truncated;
+    for (size_t i = 0; i < walk->depth; i++) {
+        stack->pcs[i] = walk->pcs[i];
+        stack_module_numbers(stack)[i] = module_number_of(walk->pcs[i]);
+    }
+    stack_count++;
+    PROBE_STORE(buckets[hash % BUCKET_COUNT], stack);
+    return stack;
+}
+
+struct stack *stacks_intern(struct walk *walk)
+{
+    uint64_t hash = hash_of(walk);
+    struct stack *stack = find(walk, hash);
+    if (!stack && stack_count >= MOST_WHOLE_STACKS && walk->depth > SHORT_DEPTH) {
+        walk->depth = SHORT_DEPTH;
+        walk->truncated = true;
+        walk->is_repeatable = false;
+        hash = hash_of(walk);
+        stack = find(walk, hash);
+    }
+    return stack ? stack : add(walk, hash);
+}

@@ -1,0 +1,23 @@
+// Looks up dynamic symbols in the loaded modules' own tables. Unlike dlsym, this neither allocates
+// nor changes what dlerror reports, so it works inside the first malloc, and it needs no libdl.
+// It holds the loader's list lock, so it is for start-up, and not for sampling.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/// All zero if there is none.
+struct symbol {
+    uintptr_t address;
+    size_t bytes;
+    const void *module; // the same for all symbols of one module
+};
+
+/// The definition that the program uses, which may be the probe's.
+struct symbol symbols_find_first(const char *name);
+
+/// The definition that the probe's hides.
+struct symbol symbols_find_next(const char *name);
+
+/// The `module` of the probe's own symbols.
+const void *symbols_own_module(void);

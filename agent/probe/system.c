@@ -1,0 +1,88 @@
+#include "agent/probe/system.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "agent/probe/symbols.h"
+
+enum { FIRST_CHUNK_BYTES = 64 << 10, LARGEST_CHUNK_BYTES = 4 << 20 };
+
+typedef int clock_fn(clockid_t, struct timespec *);
+
+struct chunk {
+    size_t bytes, used_bytes;
+};
+
+static clock_fn *read_clock;
+static size_t page_bytes;
+static struct chunk *chunk;
+
+static int read_clock_by_system_call(clockid_t clock, struct timespec *now)
+{
+    return (int)SYSTEM_CALL(clock_gettime, clock, now);
+}
+
+void system_start(void)
+{
+    uintptr_t in_vdso = symbols_find_first(ARCH_VDSO_CLOCK).address;
+    read_clock = in_vdso ? (clock_fn *)in_vdso : read_clock_by_system_call;
+    page_bytes = getauxval(AT_PAGESZ);
+}
+
+size_t system_page_bytes(void)
+{
+    return page_bytes;
+}
+
+int64_t system_now_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    read_clock(clock, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+void *system_map(size_t bytes)
+{
+    long start = SYSTEM_CALL(mmap, NULL, bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start < 0 ? NULL : (void *)start;
+}
+
+void system_avoid_huge_pages(void *start, size_t bytes)
+{
+    size_t skipped = -(uintptr_t)start % page_bytes;
+    SYSTEM_CALL(madvise, (char *)start + skipped, (bytes - skipped) / page_bytes * page_bytes,
+                MADV_NOHUGEPAGE);
+}
+
+bool system_is_readable(uintptr_t address)
+{
+    // Asked to wake and move no waiters, this call only compares the word. Every sandbox allows it.
+    static uint32_t nowhere;
+    long result =
+        SYSTEM_CALL(futex, address & ~(uintptr_t)3, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &nowhere, 0);
+    return result == 0 || result == -EAGAIN;
+}
+
+static PROBE_RARE bool add_chunk(void)
+{
+    size_t bytes = chunk ? LH_MIN(2 * chunk->bytes, LARGEST_CHUNK_BYTES) : FIRST_CHUNK_BYTES;
+    struct chunk *fresh = system_map(bytes);
+    if (!fresh)
+        return false;
+    *fresh = (struct chunk){.bytes = bytes, .used_bytes = sizeof *fresh};
+    PROBE_STORE(chunk, fresh);
+    return true;
+}
+
+void *system_keep(size_t bytes)
+{
+    bytes = (bytes + 7) & ~(size_t)7;
+    if ((!chunk || chunk->bytes - chunk->used_bytes < bytes) && !add_chunk())
+        return NULL;
+    void *kept = (char *)chunk + chunk->used_bytes;
+    chunk->used_bytes += bytes;
+    return kept;
+}

@@ -1,0 +1,241 @@
+#include "agent/probe/tracker.h"
+
+#include "agent/probe/blocks.h"
+#include "agent/probe/image.h"
+#include "agent/probe/lock.h"
+#include "agent/probe/mirror.h"
+#include "agent/probe/settings.h"
+#include "agent/probe/shortcuts.h"
+
+enum { MOST_POSTPONED_FREES = 4096, PUBLISH_RETRY_MS = 1000 };
+
+/// What the agent last asked for. It outlives a fork and a ledger.
+static struct {
+    uint32_t sample_bytes, fallback_sample_bytes;
+    int64_t deadline_boot_ms;
+} order;
+
+static int64_t tick_ns; // of the coarse clock, when the precise one was last read
+static uint32_t slice_s;
+static int64_t next_publish_boot_ms;
+
+/// Frees whose threads could not get the lock. Its next holder applies them before anything else,
+/// and so before one of their addresses can be recorded again.
+static struct {
+    bool is_pending;
+    uint32_t next;
+    uintptr_t addresses[MOST_POSTPONED_FREES];
+} postponed;
+
+bool tracker_start(void)
+{
+    system_start();
+    settings_read();
+    image_start();
+    unwind_start();
+    modules_start();
+    blocks_start();
+    order.sample_bytes = settings.sample_bytes;
+    if (!lock_start() || !mirror_start())
+        return false;
+    mirror_write_sample_bytes(order.sample_bytes);
+    return true;
+}
+
+uint32_t tracker_sample_bytes(void)
+{
+    return PROBE_LOAD(order.sample_bytes);
+}
+
+static void set_sample_bytes(uint32_t sample_bytes)
+{
+    PROBE_STORE(order.sample_bytes, sample_bytes);
+    mirror_write_sample_bytes(sample_bytes);
+}
+
+static uint32_t clamp_sample_bytes(int64_t sample_bytes)
+{
+    return (uint32_t)(sample_bytes < 0 ? 0 : LH_MIN(sample_bytes, LEDGER_MAX_SAMPLE_BYTES));
+}
+
+static PROBE_RARE void obey(const struct ledger_control *control)
+{
+    order.deadline_boot_ms = control->deadline_boot_ms;
+    order.fallback_sample_bytes = clamp_sample_bytes(control->fallback_sample_bytes);
+    set_sample_bytes(clamp_sample_bytes(control->sample_bytes));
+    tick_ns = 0; // the deadline may have passed already
+}
+
+static PROBE_OUT_OF_LINE void on_tick(void)
+{
+    int64_t now_boot_ms = system_now_ms(CLOCK_BOOTTIME);
+    int64_t age_ms = now_boot_ms - mirror_observed_since_boot_ms();
+    slice_s = (uint32_t)(LH_MAX(age_ms, 0) / 1000 & -ledger_cohort_seconds(age_ms));
+    if (order.deadline_boot_ms && now_boot_ms >= order.deadline_boot_ms) {
+        order.deadline_boot_ms = 0;
+        set_sample_bytes(order.fallback_sample_bytes);
+    }
+    if (now_boot_ms >= next_publish_boot_ms && mirror_needs_ledger() &&
+        !mirror_publish(rows_mirror_all))
+        next_publish_boot_ms = now_boot_ms + PUBLISH_RETRY_MS;
+}
+
+/// The coarse clock is cheap enough for every block of exact mode, and moves every few ms.
+static inline void tend(void)
+{
+    struct ledger_control control;
+    if (LH_UNLIKELY(mirror_read_order(&control)))
+        obey(&control);
+    int64_t now_ns = system_now_ns(CLOCK_MONOTONIC_COARSE);
+    if (LH_UNLIKELY(now_ns != tick_ns)) {
+        tick_ns = now_ns;
+        on_tick();
+    }
+}
+
+static inline void forget(uintptr_t address, struct freed_block *freed)
+{
+    struct sample sample = blocks_remove(address);
+    if (!sample.row)
+        return;
+    if (freed)
+        *freed = (struct freed_block){sample.row->key, sample.block_bytes};
+    rows_subtract(sample.row, sample.block_bytes, true);
+}
+
+static PROBE_RARE void postpone_free(uintptr_t address)
+{
+    uint32_t index = __atomic_fetch_add(&postponed.next, 1, __ATOMIC_RELAXED);
+    if (!__atomic_compare_exchange_n(&postponed.addresses[index % MOST_POSTPONED_FREES],
+                                     &(uintptr_t){0}, address, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_RELAXED))
+        mirror_count_lost(1);
+    __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
+}
+
+static PROBE_RARE void apply_postponed_frees(void)
+{
+    __atomic_store_n(&postponed.is_pending, false, __ATOMIC_SEQ_CST);
+    for (size_t i = 0; i < MOST_POSTPONED_FREES; i++)
+        if (__atomic_load_n(&postponed.addresses[i], __ATOMIC_SEQ_CST))
+            forget(__atomic_exchange_n(&postponed.addresses[i], 0, __ATOMIC_SEQ_CST), NULL);
+}
+
+static PROBE_RARE void begin_process(void)
+{
+    mirror_begin_process();
+    tick_ns = next_publish_boot_ms = 0;
+    lock_claim_process();
+}
+
+static inline bool enter(void)
+{
+    if (LH_UNLIKELY(!lock_take()))
+        return false;
+    if (LH_UNLIKELY(lock_is_in_new_process()))
+        begin_process();
+    if (LH_UNLIKELY(PROBE_LOAD(postponed.is_pending)))
+        apply_postponed_frees();
+    return true;
+}
+
+void tracker_tend(void)
+{
+    if (enter()) {
+        tend();
+        lock_release();
+    }
+}
+
+/// Takes a block that has been added to `row`, or that had no room there if that is NULL.
+static inline void hold(uintptr_t address, struct row *row, uint64_t bytes)
+{
+    if (LH_LIKELY(row &&
+                  blocks_add(address, (struct sample){row, bytes}, row->key.birth.sample_bytes)))
+        return;
+    if (row)
+        rows_subtract(row, bytes, false);
+    mirror_count_lost(1);
+}
+
+static inline void record(uintptr_t address, size_t bytes, uint32_t sample_bytes,
+                          struct stack *stack)
+{
+    tend();
+    // An earlier block at this address was freed by some call that the probe does not see.
+    forget(address, NULL);
+    struct birth birth = {mirror_lineage(), slice_s, sample_bytes};
+    hold(address, stack ? rows_add(stack, birth, bytes) : NULL, bytes);
+    if (LH_UNLIKELY(mirror_is_behind()))
+        on_tick();
+}
+
+static PROBE_OUT_OF_LINE void unwind_and_record(uintptr_t address, size_t bytes,
+                                                uint32_t sample_bytes, const struct frame *caller,
+                                                uint32_t shortcut_place)
+{
+    struct walk walk;
+    unwind(caller, &walk);
+    if (!enter()) {
+        mirror_count_lost(1);
+        return;
+    }
+    struct stack *stack = stacks_intern(&walk);
+    if (stack && blocks_are_dense(sample_bytes))
+        shortcuts_add(shortcut_place, stack, &walk);
+    record(address, bytes, sample_bytes, stack);
+    lock_release();
+}
+
+__attribute__((flatten)) void tracker_note_birth(const void *block, size_t bytes,
+                                                 uint32_t sample_bytes, const struct frame *caller)
+{
+    // Where samples are rare, shortcuts would save too little to be worth their memory.
+    uint32_t place = 0;
+    struct stack *stack = blocks_are_dense(sample_bytes) ? shortcuts_find(caller, &place) : NULL;
+    if (!stack) {
+        unwind_and_record((uintptr_t)block, bytes, sample_bytes, caller, place);
+    } else if (enter()) {
+        record((uintptr_t)block, bytes, sample_bytes, stack);
+        lock_release();
+    } else {
+        mirror_count_lost(1);
+    }
+}
+
+__attribute__((flatten)) void tracker_note_free(const void *block, struct freed_block *freed)
+{
+    // A busy block may share its page with a sample for days, and must not take the lock each time.
+    if (!block || (tracker_sample_bytes() != 1 && blocks_surely_lack((uintptr_t)block)))
+        return;
+    if (enter()) {
+        forget((uintptr_t)block, freed);
+        lock_release();
+    } else {
+        postpone_free((uintptr_t)block);
+    }
+}
+
+void tracker_undo_free(const void *block, const struct freed_block *freed)
+{
+    if (enter()) {
+        hold((uintptr_t)block, rows_put_back(&freed->key, freed->bytes), freed->bytes);
+        lock_release();
+    } else {
+        mirror_count_lost(1);
+    }
+}
+
+void tracker_note_fork_in_child(void)
+{
+    lock_clear_after_fork();
+    if (!lock_is_held_by_caller())
+        mirror_close_descriptor();
+}
+
+void tracker_note_exit(void)
+{
+    if (PROBE_LOAD(postponed.is_pending) && enter())
+        lock_release();
+    mirror_mark_exit();
+}

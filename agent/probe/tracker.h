@@ -1,0 +1,32 @@
+// The slow paths: records births and frees, and meanwhile looks after the clock, the agent's
+// orders and the ledger. Any thread. None of it can fail: what cannot be recorded is counted.
+#pragma once
+
+#include "agent/probe/rows.h"
+
+/// What a failed realloc needs to bring a block back.
+struct freed_block {
+    struct row_key key; // its stack is NULL if the block was no sample
+    uint64_t bytes;
+};
+
+/// Call once, before anything below. If it is false the probe must stay idle.
+bool tracker_start(void);
+
+/// The mean gap for the next countdown: 1 is exact, 0 is off.
+uint32_t tracker_sample_bytes(void);
+
+/// Does only the looking after, which includes publishing a ledger if there is none.
+void tracker_tend(void);
+
+/// Call after the allocator has returned the block; `sample_bytes` is the mean that chose it.
+void tracker_note_birth(const void *block, size_t bytes, uint32_t sample_bytes,
+                        const struct frame *caller);
+
+/// Call before the allocator gets the block, as another thread may be given its address at once.
+/// `freed` may be NULL.
+void tracker_note_free(const void *block, struct freed_block *freed);
+void tracker_undo_free(const void *block, const struct freed_block *freed);
+
+void tracker_note_fork_in_child(void);
+void tracker_note_exit(void);

@@ -1,0 +1,36 @@
+// Walks the calling thread's stack by .eh_frame, with a cache of one rule for each return address.
+// Any thread, and safe to re-enter. It takes no lock, and reads only what is known to be readable.
+#pragma once
+
+#include <stddef.h>
+
+#include "agent/probe/arch.h"
+#include "agent/probe/ledger.h"
+
+/// The `slot` of a frame pointer that was still in its register.
+#define WALK_IN_REGISTER UINT32_MAX
+
+/// A frame pointer that a walk relied on: where it was, and where it pointed.
+struct walk_link {
+    uint32_t slot, target;
+};
+
+/// A stack, and every word of memory that finding it depended on. Places are in bytes above the
+/// first frame's stack pointer.
+struct walk {
+    uint32_t depth, link_count;
+    bool truncated;                   // too deep, or there was no way to go on
+    bool is_repeatable;               // the same words in the same places would give the same stack
+    size_t span_bytes;                // all places are below this
+    uintptr_t pcs[LEDGER_MAX_DEPTH];  // return addresses, innermost first
+    uint32_t slots[LEDGER_MAX_DEPTH]; // where each but the first was found
+    struct walk_link links[LEDGER_MAX_DEPTH];
+};
+
+/// Call on the main thread, after image_start and before anything below.
+void unwind_start(void);
+
+void unwind(const struct frame *first, struct walk *walk);
+
+/// How many bytes from `sp` up are the thread's own stack; 0 on a fiber or a signal stack.
+size_t unwind_room_above(uintptr_t sp);
