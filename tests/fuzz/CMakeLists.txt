@@ -9,3 +9,7 @@ function(lh_fuzzer name)
   target_link_libraries(${name}_fuzz PRIVATE ${ARGN})
 endfunction()
 
+lh_fuzzer(module_id lh_model)
+lh_fuzzer(resolve lh_resolve)
+lh_fuzzer(snapshot_lines lh_formats)
+lh_fuzzer(symbol_reply lh_symbols)

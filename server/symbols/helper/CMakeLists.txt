@@ -4,14 +4,15 @@ find_path(IBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 # A library only so that tests and the fuzzer can call it; static, as libiberty is.
 add_library(lh_resolve STATIC dwarf_frames.c dwarf_index.c dwarf_name.c elf_image.c range_index.c
-                              readable.c resolve.c symbol_table.c unwind_table.c)
+                              readable.c resolve.c sandbox.c symbol_table.c unwind_table.c)
+string(COMPARE NOTEQUAL "${LEAKHOUND_SANITIZE}" "" sanitized)
+target_compile_definitions(lh_resolve PUBLIC LH_SANITIZED=${sanitized})
 target_include_directories(lh_resolve SYSTEM PRIVATE ${IBERTY_INCLUDE})
 target_link_libraries(lh_resolve
   PUBLIC lh_model
   PRIVATE PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma ${IBERTY_LIBRARY})
 
-add_executable(leakhound-symbolize main.c sandbox.c)
+add_executable(leakhound-symbolize main.c)
 target_link_libraries(leakhound-symbolize PRIVATE lh_resolve)
-target_compile_definitions(leakhound-symbolize PRIVATE LH_SANITIZED=$<BOOL:${LEAKHOUND_SANITIZE}>)
 set_target_properties(leakhound-symbolize PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/leakhound)

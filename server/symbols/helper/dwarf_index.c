@@ -51,6 +51,14 @@ static struct lh_error *add_ranges(struct dwarf_index *index, range_index *range
     return NULL;
 }
 
+/// libdw zeroes the entry of a unit whose version it does not know.
+static bool is_unit(Dwarf_Die *die)
+{
+    int tag = die->addr ? dwarf_tag(die) : 0;
+    return tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit ||
+           tag == DW_TAG_skeleton_unit;
+}
+
 static struct lh_error *index_units(struct dwarf_index *index)
 {
     Dwarf_CU *cursor = NULL;
@@ -59,10 +67,10 @@ static struct lh_error *index_units(struct dwarf_index *index)
     int status;
     while ((status = dwarf_get_units(index->dwarf, cursor, &cursor, NULL, &type, &die, NULL)) ==
            0) {
+        if (!is_unit(&die))
+            note(index, "the debug information is damaged: a unit cannot be read");
         if (type == DW_UT_skeleton)
             note(index, "split DWARF (.dwo files) is not read, so inlined frames are missing");
-        else if (type != DW_UT_compile && type != DW_UT_partial && type != DW_UT_type)
-            note(index, "the debug information is damaged: a unit is of no known type");
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         struct unit *unit = LH_NEW(index->arena, struct unit, 1);

@@ -1,0 +1,35 @@
+#include "tests/server/symbols/marked_subject.h"
+
+void __private_alias(void), public_name(void);
+
+INLINED void innermost(void)
+{
+    MARK("inlined");
+}
+
+// Each call shares a line with a mark, which so gives the line of the call.
+// clang-format off
+INLINED void middle(void) { MARK("middle"); innermost(); }
+static APART void outer(void) { MARK("outer"); middle(); }
+// clang-format on
+
+APART void __private_alias(void)
+{
+    MARK("alias");
+}
+
+void public_name(void) __attribute__((alias("__private_alias")));
+
+/// gcc clones it for its constant argument.
+static APART void cloned(const char *label)
+{
+    MARK(label);
+}
+
+int main(void)
+{
+    outer();
+    public_name();
+    cloned("clone");
+    return 0;
+}

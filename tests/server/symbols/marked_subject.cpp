@@ -1,0 +1,45 @@
+#include "tests/server/symbols/marked_subject.h"
+
+#include <cstddef>
+
+namespace shop
+{
+
+template <typename Item> struct Cart {
+    __attribute__((always_inline)) void add(const Item &, std::size_t)
+    {
+        MARK("member");
+    }
+};
+
+APART int checkout(Cart<long> &cart)
+{
+    cart.add(1, 2);
+    return 0;
+}
+
+namespace
+{
+
+struct Till {
+    __attribute__((always_inline)) void ring(const char *const, std::size_t, void (*)(int)) const
+    {
+        MARK("internal");
+    }
+};
+
+} // namespace
+
+template <typename Amount> APART Amount refund(Amount amount)
+{
+    Till().ring("", 0, nullptr);
+    return amount;
+}
+
+} // namespace shop
+
+int main(int argc, char **)
+{
+    shop::Cart<long> cart;
+    return shop::checkout(cart) + shop::refund(argc - 1);
+}
