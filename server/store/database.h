@@ -1,0 +1,96 @@
+// One connection, and the few things that the store does with it. For the store's own files only.
+// Statements are string literals, prepared once and remembered by address; values are bound to
+// $1, $2 and so on. One thread at a time.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct database;
+
+struct sql_value {
+    enum { SQL_END, SQL_NULL, SQL_NUMBER, SQL_TEXT, SQL_BLOB } type;
+    int64_t number;
+    struct lh_bytes bytes;
+};
+
+#define SQL_VALUES(...) ((const struct sql_value[]){__VA_ARGS__, {.type = SQL_END}})
+
+static inline struct sql_value sql_number_if(bool is_known, int64_t number)
+{
+    return (struct sql_value){.type = is_known ? SQL_NUMBER : SQL_NULL, .number = number};
+}
+
+static inline struct sql_value sql_number(int64_t number)
+{
+    return sql_number_if(true, number);
+}
+
+/// Ids and offsets use all 64 bits; SQL keeps them as signed.
+static inline struct sql_value sql_bits(uint64_t bits)
+{
+    return sql_number((int64_t)bits);
+}
+
+static inline struct sql_value sql_text(const char *text)
+{
+    return (struct sql_value){.type = text ? SQL_TEXT : SQL_NULL,
+                              .bytes = lh_bytes_of_text(text ? text : "")};
+}
+
+static inline struct sql_value sql_blob(struct lh_bytes bytes)
+{
+    return (struct sql_value){.type = SQL_BLOB, .bytes = bytes};
+}
+
+LH_MUST_USE struct lh_error *database_open(const char *path, bool writes,
+                                           struct database **database);
+void database_close(struct database *database);
+
+/// Several statements with no values, not remembered.
+LH_MUST_USE struct lh_error *database_script(struct database *database, const char *script);
+
+/// `values` may be NULL here and below.
+LH_MUST_USE struct lh_error *database_run(struct database *database, const char *sql,
+                                          const struct sql_value *values);
+
+/// How many rows the last statement inserted, updated or deleted.
+int64_t database_changes(struct database *database);
+
+/// The first column of the first row; `*number` is left alone if there is no row or it is NULL.
+LH_MUST_USE struct lh_error *database_number(struct database *database, const char *sql,
+                                             const struct sql_value *values, int64_t *number);
+
+bool database_is_in_transaction(struct database *database);
+
+/// A result being read. A failure ends the rows and waits in `rows_finish`, so a loop checks once.
+/// Each getter takes the next column of the current row.
+struct rows {
+    struct database *database;
+    struct sqlite3_stmt *statement;
+    struct lh_error *error;
+    int column;
+};
+
+/// For `LH_AUTO(rows_deinit) struct rows rows = database_query(...)`.
+struct rows database_query(struct database *database, const char *sql,
+                           const struct sql_value *values);
+void rows_deinit(struct rows *rows);
+
+bool rows_next(struct rows *rows);
+LH_MUST_USE struct lh_error *rows_finish(struct rows *rows);
+
+/// Whether the next column has a value. It does not move on.
+bool rows_has_value(const struct rows *rows);
+/// 0 for NULL.
+int64_t rows_number(struct rows *rows);
+/// A copy, or NULL.
+char *rows_text(struct rows *rows, struct lh_arena *arena);
+/// Valid until the next row.
+struct lh_bytes rows_blob(struct rows *rows);
+
+/// Sets an optional field of a message from the next column.
+#define ROWS_OPTIONAL(rows, message, field)                                                        \
+    ((message)->has_##field = rows_has_value(rows), (message)->field = rows_number(rows))

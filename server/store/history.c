@@ -1,0 +1,142 @@
+#include "server/store/history.h"
+
+enum { NO_AGE = -1 };
+
+struct reading {
+    struct transaction *tx;
+    struct lh_arena *arena;
+    struct lh_history history;
+    struct lh_replay *replay;
+    int64_t replay_age_ms; // NO_AGE while the replay holds nothing
+    int64_t tried_age_ms;
+    int64_t unreadable;
+};
+
+static void reading_deinit(struct reading *reading)
+{
+    lh_replay_destroy(reading->replay);
+}
+
+static struct lh_error *reading_init(struct reading *reading, struct transaction *tx,
+                                     const struct stored_process *process, int64_t until_unix_ms,
+                                     struct lh_fleet *fleet)
+{
+    const Lh__Process *shown = &process->shown;
+    *reading = (struct reading){
+        .tx = tx,
+        .arena = &fleet->arena,
+        .history = {.node = shown->node,
+                    .boot = process->boot,
+                    .service = shown->service,
+                    .version = shown->version,
+                    .labels = process->labels,
+                    .label_count = process->label_count,
+                    .pid = shown->pid,
+                    .started_unix_ms = shown->started_unix_ms,
+                    .observed_since_unix_ms = process->observed_since_unix_ms,
+                    .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms},
+        .replay = lh_replay_create(),
+        .replay_age_ms = NO_AGE,
+        .tried_age_ms = NO_AGE,
+    };
+    return reading->replay ? NULL : lh_error_no_memory();
+}
+
+static struct lh_error *add_counters(struct reading *reading, int64_t process, int64_t time_unix_ms)
+{
+    struct lh_history *history = &reading->history;
+    struct lh_counter_sample sample;
+    LH_TRY(store_find_counters(reading->tx, process, time_unix_ms, &sample));
+    size_t count = history->counters.count;
+    if (sample.time_unix_ms > (count ? history->counters.items[count - 1].time_unix_ms : 0))
+        LH_TRY_ALLOC(LH_PUSH(reading->arena, &history->counters, sample));
+    return NULL;
+}
+
+static struct lh_error *add_snapshot(struct reading *reading, const struct snapshot_place *place)
+{
+    bool is_in_segment = reading->replay_age_ms >= place->keyframe_age_ms;
+    int64_t from_age_ms = is_in_segment ? reading->replay_age_ms + 1 : place->keyframe_age_ms;
+    reading->replay_age_ms = NO_AGE;
+    LH_TRY(store_replay(reading->tx, from_age_ms, place, reading->replay));
+    reading->replay_age_ms = place->age_ms;
+    struct lh_snapshot snapshot;
+    LH_TRY(lh_replay_current(reading->replay, reading->arena, &snapshot));
+    LH_TRY_ALLOC(LH_PUSH(reading->arena, &reading->history.snapshots, snapshot));
+    return add_counters(reading, place->process, snapshot.time_unix_ms);
+}
+
+/// Ingest cannot check a delta against its base, so a faulty agent's can be found only here.
+static struct lh_error *try_snapshot(struct reading *reading, const struct snapshot_place *place)
+{
+    if (!place->id || place->age_ms <= reading->tried_age_ms)
+        return NULL;
+    reading->tried_age_ms = place->age_ms;
+    struct lh_error *err = add_snapshot(reading, place);
+    if (!err || err->code == LH_FAILED || err->code == LH_NO_MEMORY)
+        return err;
+    lh_error_free(err);
+    reading->unreadable++;
+    return NULL;
+}
+
+/// Those from `first` to just before `last`, `spacing_ms` apart.
+static struct lh_error *try_spread(struct reading *reading, struct snapshot_place first,
+                                   const struct snapshot_place *last, int64_t spacing_ms)
+{
+    int64_t due_age_ms = first.age_ms;
+    for (struct snapshot_place place = first; place.id && place.age_ms < last->age_ms;) {
+        LH_TRY(try_snapshot(reading, &place));
+        due_age_ms = LH_MAX(due_age_ms + spacing_ms, place.age_ms + 1);
+        LH_TRY(store_find_snapshot_from(reading->tx, last->process, due_age_ms, &place));
+        // A keyframe nearby serves as well, and needs no deltas replayed.
+        if (place.age_ms < last->age_ms && place.keyframe_age_ms > reading->tried_age_ms &&
+            place.age_ms - place.keyframe_age_ms < spacing_ms)
+            place.age_ms = place.keyframe_age_ms;
+    }
+    return NULL;
+}
+
+static struct lh_error *try_before_last(struct reading *reading, const struct history_plan *plan,
+                                        struct snapshot_place last)
+{
+    int64_t process = last.process;
+    struct snapshot_place first;
+    LH_TRY(store_find_first_snapshot(reading->tx, process, plan->range, &first));
+    if (last.final && plan->most_snapshots)
+        LH_TRY(store_find_last_snapshot(reading->tx, process, plan->range, false, &last));
+    int64_t gaps = plan->most_snapshots - 1, span_ms = last.age_ms - first.age_ms;
+    LH_TRY(try_spread(reading, first, &last, gaps > 0 ? (span_ms + gaps - 1) / gaps : 0));
+    return try_snapshot(reading, &last);
+}
+
+struct lh_error *history_load(struct transaction *tx, const struct stored_process *process,
+                              const struct history_plan *plan, struct lh_fleet *fleet,
+                              int64_t *unreadable)
+{
+    struct snapshot_place last;
+    LH_TRY(store_find_last_snapshot(tx, process->id, plan->range, true, &last));
+    if (!last.id)
+        return NULL;
+    LH_AUTO(reading_deinit) struct reading reading = {0};
+    LH_TRY(reading_init(&reading, tx, process, plan->range.until_unix_ms, fleet));
+    if (plan->most_snapshots != 1)
+        LH_TRY(try_before_last(&reading, plan, last));
+    LH_TRY(try_snapshot(&reading, &last));
+    *unreadable += reading.unreadable;
+    if (reading.history.snapshots.count)
+        LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
+    return NULL;
+}
+
+struct lh_error *history_load_one(struct transaction *tx, const struct snapshot_place *place,
+                                  struct lh_fleet *fleet)
+{
+    stored_processes processes = {0};
+    LH_TRY(store_get_process(tx, &fleet->arena, place->process, &processes));
+    LH_AUTO(reading_deinit) struct reading reading = {0};
+    LH_TRY(reading_init(&reading, tx, &processes.items[0], INT64_MAX, fleet));
+    LH_TRY(add_snapshot(&reading, place));
+    LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
+    return NULL;
+}

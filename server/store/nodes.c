@@ -1,0 +1,63 @@
+#include "server/store/nodes.h"
+
+#include "server/store/database.h"
+#include "server/store/labels.h"
+
+struct lh_error *store_add_node(struct transaction *tx, const char *name, bool *is_new)
+{
+    LH_TRY(database_run(tx->database, "INSERT INTO node (name) VALUES ($1) ON CONFLICT DO NOTHING",
+                        SQL_VALUES(sql_text(name))));
+    *is_new = database_changes(tx->database) > 0;
+    return NULL;
+}
+
+struct lh_error *store_greet_node(struct transaction *tx, const char *name, const Lh__Hello *hello,
+                                  int64_t now_unix_ms)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer labels = {0};
+    labels_join(hello->labels, hello->n_labels, &labels);
+    LH_TRY(lh_buffer_error(&labels));
+    return database_run(tx->database,
+                        "INSERT INTO node (name, boot, agent_version, labels, last_seen_ms)"
+                        "  VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO UPDATE"
+                        "  SET boot = $2, agent_version = $3, labels = $4, last_seen_ms = $5",
+                        SQL_VALUES(sql_text(name), sql_text(hello->boot), sql_text(hello->version),
+                                   sql_text(lh_buffer_text(&labels)), sql_number(now_unix_ms)));
+}
+
+struct lh_error *store_hear_node(struct transaction *tx, const char *name, const Lh__Report *report,
+                                 int64_t now_unix_ms)
+{
+    return database_run(
+        tx->database,
+        "UPDATE node SET last_seen_ms = $2, dropped_snapshots = coalesce($3, dropped_snapshots)"
+        "  WHERE name = $1",
+        SQL_VALUES(sql_text(name), sql_number(now_unix_ms),
+                   sql_number_if(report->has_dropped_snapshots, report->dropped_snapshots)));
+}
+
+struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena,
+                                  const Lh__Selection *select, Lh__NodesReply *list)
+{
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(
+        tx->database,
+        "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots,"
+        "  (SELECT count(*) FROM process WHERE node = name AND ended_ms IS NULL AND mode <> $2)"
+        "  FROM node WHERE $1 IS NULL OR name = $1 ORDER BY name",
+        SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF)));
+    while (rows_next(&rows)) {
+        struct lh_bytes labels = rows_blob(&rows);
+        if (!labels_match(labels, select))
+            continue;
+        Lh__Node *node = lh_pb_new(arena, &lh__node__descriptor);
+        LH_TRY_ALLOC(node && LH_PB_ADD(arena, list, nodes, node));
+        LH_TRY(labels_split(arena, labels, &node->labels, &node->n_labels));
+        node->node = rows_text(&rows, arena);
+        ROWS_OPTIONAL(&rows, node, last_seen_unix_ms);
+        node->agent_version = rows_text(&rows, arena);
+        node->dropped_snapshots = rows_number(&rows);
+        node->processes_probed = rows_number(&rows);
+    }
+    return rows_finish(&rows);
+}

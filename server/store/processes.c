@@ -1,0 +1,199 @@
+#include "server/store/processes.h"
+
+#include "server/store/database.h"
+#include "server/store/labels.h"
+
+struct lh_error *store_put_process(struct transaction *tx, const char *node,
+                                   const Lh__ProcessReport *process)
+{
+    return database_run(
+        tx->database,
+        "INSERT INTO process (node, key, boot, pid, service, version, command, started_ms,"
+        "  observed_since_ms, mode, coverage, reason, ended_ms, exit_reason)"
+        "  VALUES ($1, $2, (SELECT boot FROM node WHERE name = $1), $3, $4, $5, $6, $7, $8, $9,"
+        "    $10, $11, $12, $13)"
+        "  ON CONFLICT (node, key) DO UPDATE SET service = $4, version = $5, command = $6,"
+        "    observed_since_ms = $8, mode = $9, coverage = $10, reason = $11, ended_ms = $12,"
+        "    exit_reason = $13, end_is_presumed = 0"
+        "  WHERE process.ended_ms IS NULL OR process.end_is_presumed = 1",
+        SQL_VALUES(
+            sql_text(node), sql_bits(process->key), sql_number(process->pid),
+            sql_text(process->service), sql_text(process->version), sql_text(process->command),
+            sql_number(process->started_unix_ms),
+            sql_number_if(process->has_observed_since_unix_ms, process->observed_since_unix_ms),
+            sql_number(process->mode), sql_number(process->coverage), sql_text(process->reason),
+            sql_number_if(process->has_ended_unix_ms, process->ended_unix_ms),
+            sql_text(process->exit_reason)));
+}
+
+struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
+                                      const Lh__Inventory *inventory)
+{
+    LH_TRY(database_run(tx->database,
+                        "UPDATE process SET end_is_presumed = 1,"
+                        "  ended_ms = coalesce(last_snapshot_ms, $2)"
+                        "  WHERE node = $1 AND ended_ms IS NULL",
+                        SQL_VALUES(sql_text(node), sql_number(inventory->time_unix_ms))));
+    for (size_t i = 0; i < inventory->n_processes; i++)
+        LH_TRY(database_run(tx->database,
+                            "UPDATE process SET end_is_presumed = 0, ended_ms = NULL"
+                            "  WHERE node = $1 AND key = $2 AND end_is_presumed = 1",
+                            SQL_VALUES(sql_text(node), sql_bits(inventory->processes[i]))));
+    return NULL;
+}
+
+struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
+                                 struct process_tail *tail)
+{
+    *tail = (struct process_tail){0};
+    struct rows rows = database_query(tx->database,
+                                      "SELECT id, last_age_ms, last_keyframe_age_ms, last_row_count"
+                                      "  FROM process WHERE node = $1 AND key = $2",
+                                      SQL_VALUES(sql_text(node), sql_bits(key)));
+    if (rows_next(&rows)) {
+        tail->id = rows_number(&rows);
+        tail->has_snapshot = rows_has_value(&rows);
+        tail->age_ms = rows_number(&rows);
+        tail->keyframe_age_ms = rows_number(&rows);
+        tail->row_count = rows_number(&rows);
+    }
+    return rows_finish(&rows);
+}
+
+struct lh_error *store_add_counters(struct transaction *tx, int64_t process,
+                                    const Lh__CounterReport *counters)
+{
+    const struct sql_value *values =
+        SQL_VALUES(sql_number(process), sql_number(counters->time_unix_ms),
+                   sql_number(counters->private_bytes), sql_number(counters->resident_bytes),
+                   sql_number(counters->virtual_bytes), sql_number(counters->peak_bytes));
+    LH_TRY(database_run(tx->database,
+                        "INSERT INTO counter VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+                        values));
+    if (!database_changes(tx->database))
+        return NULL;
+    return database_run(tx->database,
+                        "UPDATE process SET private_bytes = $3, resident_bytes = $4,"
+                        "  virtual_bytes = $5, peak_bytes = $6 WHERE id = $1",
+                        values);
+}
+
+struct lh_error *store_find_counters(struct transaction *tx, int64_t process, int64_t until_unix_ms,
+                                     struct lh_counter_sample *sample)
+{
+    *sample = (struct lh_counter_sample){0};
+    struct rows rows =
+        database_query(tx->database,
+                       "SELECT time_ms, private_bytes, resident_bytes, virtual_bytes FROM counter"
+                       "  WHERE process = $1 AND time_ms <= $2 ORDER BY time_ms DESC LIMIT 1",
+                       SQL_VALUES(sql_number(process), sql_number(until_unix_ms)));
+    if (rows_next(&rows)) {
+        sample->time_unix_ms = rows_number(&rows);
+        sample->private_bytes = rows_number(&rows);
+        sample->resident_bytes = rows_number(&rows);
+        sample->virtual_bytes = rows_number(&rows);
+    }
+    return rows_finish(&rows);
+}
+
+#define SELECT_PROCESSES                                                                           \
+    "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count, node,"  \
+    "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
+    "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes"                       \
+    "  FROM process JOIN node ON name = node WHERE "
+
+static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *shown)
+{
+    lh__process__init(shown);
+    shown->node = rows_text(rows, arena);
+    shown->pid = rows_number(rows);
+    shown->service = rows_text(rows, arena);
+    shown->version = rows_text(rows, arena);
+    shown->command = rows_text(rows, arena);
+    shown->mode = (Lh__Mode)rows_number(rows);
+    shown->coverage = (Lh__Coverage)rows_number(rows);
+    shown->reason = rows_text(rows, arena);
+    shown->exit_reason = rows_text(rows, arena);
+    shown->started_unix_ms = rows_number(rows);
+    ROWS_OPTIONAL(rows, shown, ended_unix_ms);
+    ROWS_OPTIONAL(rows, shown, live_bytes);
+    ROWS_OPTIONAL(rows, shown, private_bytes);
+    ROWS_OPTIONAL(rows, shown, resident_bytes);
+    ROWS_OPTIONAL(rows, shown, virtual_bytes);
+    ROWS_OPTIONAL(rows, shown, peak_bytes);
+    shown->state =
+        shown->has_ended_unix_ms ? LH__PROCESS__STATE__EXITED : LH__PROCESS__STATE__RUNNING;
+}
+
+static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena,
+                                       const Lh__Selection *select, stored_processes *list)
+{
+    while (rows_next(rows)) {
+        struct lh_bytes labels = rows_blob(rows);
+        if (select && !labels_match(labels, select))
+            continue;
+        struct stored_process process = {.id = rows_number(rows)};
+        process.boot = rows_text(rows, arena);
+        process.observed_since_unix_ms = rows_number(rows);
+        process.last_snapshot_unix_ms = rows_number(rows);
+        process.last_row_count = rows_number(rows);
+        read_shown(rows, arena, &process.shown);
+        LH_TRY(labels_split(arena, labels, &process.labels, &process.label_count));
+        LH_TRY_ALLOC(LH_PUSH(arena, list, process));
+    }
+    return rows_finish(rows);
+}
+
+// The planner uses no index for "$1 IS NULL OR ...", so each indexed column has its own statement.
+#define SELECT_MATCHING(indexed)                                                                   \
+    SELECT_PROCESSES indexed                                                                       \
+        " AND ($2 IS NULL OR service = $2) AND ($3 IS NULL OR node = $3)"                          \
+        " AND ($4 IS NULL OR version = $4) AND (ended_ms IS NULL OR ended_ms >= $5)"               \
+        " AND started_ms <= $6 ORDER BY service, node, pid, observed_since_ms DESC, id DESC"
+
+struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *arena,
+                                      const Lh__Selection *select, bool running_only,
+                                      stored_processes *list)
+{
+    const char *sql = select->has_pid   ? SELECT_MATCHING("pid = $1")
+                      : select->node    ? SELECT_MATCHING("node = $3")
+                      : select->service ? SELECT_MATCHING("service = $2")
+                                        : SELECT_MATCHING("TRUE");
+    int64_t since_ms = select->has_since_unix_ms ? select->since_unix_ms : 0;
+    int64_t until_ms = select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX;
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(tx->database, sql,
+                                      SQL_VALUES(sql_number(select->pid), sql_text(select->service),
+                                                 sql_text(select->node), sql_text(select->version),
+                                                 sql_number(running_only ? until_ms : since_ms),
+                                                 sql_number(until_ms)));
+    return read_processes(&rows, arena, select, list);
+}
+
+struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *arena, int64_t id,
+                                   stored_processes *list)
+{
+    LH_AUTO(rows_deinit)
+    struct rows rows =
+        database_query(tx->database, SELECT_PROCESSES "id = $1", SQL_VALUES(sql_number(id)));
+    LH_TRY(read_processes(&rows, arena, NULL, list));
+    return list->count ? NULL : lh_error_new(LH_NOT_FOUND, "the process is no longer stored");
+}
+
+struct lh_error *store_list_services(struct transaction *tx, struct lh_arena *arena, int64_t most,
+                                     char **services)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
+    struct rows rows = database_query(
+        tx->database, "SELECT DISTINCT service FROM process ORDER BY service LIMIT $1 + 1",
+        SQL_VALUES(sql_number(most)));
+    for (int64_t i = 0; rows_next(&rows); i++) {
+        struct lh_bytes name = i < most ? rows_blob(&rows) : lh_bytes_of_text("...");
+        lh_buffer_append_text(&text, i ? ", " : "");
+        lh_buffer_append(&text, name.data, name.len);
+    }
+    LH_TRY(rows_finish(&rows));
+    LH_TRY(lh_buffer_error(&text));
+    LH_TRY_ALLOC(*services = lh_arena_strdup(arena, lh_buffer_text(&text)));
+    return NULL;
+}

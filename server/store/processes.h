@@ -1,0 +1,59 @@
+// The processes that agents have reported, and their counters.
+#pragma once
+
+#include "proto/fleet.h"
+#include "proto/pb.h"
+#include "server/store/store.h"
+
+/// Adds or updates it. An end that its agent reported is never undone.
+LH_MUST_USE struct lh_error *store_put_process(struct transaction *tx, const char *node,
+                                               const Lh__ProcessReport *process);
+
+/// Presumes that the node's unlisted processes have ended, and that the listed ones have not.
+LH_MUST_USE struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
+                                                  const Lh__Inventory *inventory);
+
+/// Where a process's stream of snapshots has got to.
+struct process_tail {
+    int64_t id; // 0 if the process is unknown
+    bool has_snapshot;
+    int64_t age_ms, keyframe_age_ms, row_count;
+};
+
+LH_MUST_USE struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
+                                             struct process_tail *tail);
+
+/// A sample that is there already changes nothing.
+LH_MUST_USE struct lh_error *store_add_counters(struct transaction *tx, int64_t process,
+                                                const Lh__CounterReport *counters);
+
+/// The last sample up to a time. Its own time is 0 if there is none.
+LH_MUST_USE struct lh_error *store_find_counters(struct transaction *tx, int64_t process,
+                                                 int64_t until_unix_ms,
+                                                 struct lh_counter_sample *sample);
+
+struct stored_process {
+    int64_t id;
+    Lh__Process shown;
+    const char *boot;
+    char **labels;
+    size_t label_count;
+    int64_t observed_since_unix_ms;
+    int64_t last_snapshot_unix_ms, last_row_count; // 0 if it has none
+};
+
+typedef LH_VECTOR(struct stored_process) stored_processes;
+
+/// Those that match and lived in the time range; with `running_only`, at its end. In order of
+/// service, node and pid, and of one pid the newest first.
+LH_MUST_USE struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *arena,
+                                                  const Lh__Selection *select, bool running_only,
+                                                  stored_processes *list);
+
+/// A list of one.
+LH_MUST_USE struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *arena,
+                                               int64_t id, stored_processes *list);
+
+/// Up to `most` services' names, in order, with ", " between them. "" if there is none.
+LH_MUST_USE struct lh_error *store_list_services(struct transaction *tx, struct lh_arena *arena,
+                                                 int64_t most, char **services);

@@ -1,0 +1,89 @@
+#include "server/store/schema.h"
+
+#include <inttypes.h>
+
+// Migration N is at [N - 1]. Once released, a migration is never edited: add another.
+// Times are Unix milliseconds. Enums have the numbers of their .proto files.
+static const char *const migrations[] = {
+    "CREATE TABLE setting (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
+
+    // `uses_left` is NULL for any number; `name`, for any name that is free.
+    "CREATE TABLE token (digest BLOB PRIMARY KEY, role TEXT NOT NULL, name TEXT,"
+    "  expires_ms INTEGER NOT NULL, uses_left INTEGER);"
+
+    // `labels` has a newline after each KEY=VALUE.
+    "CREATE TABLE node (name TEXT PRIMARY KEY, boot TEXT, agent_version TEXT,"
+    "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
+    "  dropped_snapshots INTEGER NOT NULL DEFAULT 0);"
+
+    // An end is only presumed when an agent comes back without the process.
+    // The columns from `last_age_ms` on repeat the newest snapshot and counters.
+    "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER NOT NULL,"
+    "  boot TEXT, pid INTEGER NOT NULL, service TEXT NOT NULL, version TEXT, command TEXT,"
+    "  started_ms INTEGER NOT NULL, observed_since_ms INTEGER, mode INTEGER NOT NULL,"
+    "  coverage INTEGER NOT NULL, reason TEXT, ended_ms INTEGER,"
+    "  end_is_presumed INTEGER NOT NULL DEFAULT 0, exit_reason TEXT,"
+    "  last_age_ms INTEGER, last_keyframe_age_ms INTEGER, last_row_count INTEGER,"
+    "  last_snapshot_ms INTEGER, live_bytes INTEGER, private_bytes INTEGER,"
+    "  resident_bytes INTEGER, virtual_bytes INTEGER, peak_bytes INTEGER);"
+    "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
+    "CREATE INDEX process_by_service ON process (service);"
+    "CREATE INDEX process_by_pid ON process (pid);"
+
+    // People keep snapshots' ids, so none is ever used again.
+    "CREATE TABLE snapshot (id INTEGER PRIMARY KEY AUTOINCREMENT, process INTEGER NOT NULL,"
+    "  age_ms INTEGER NOT NULL, keyframe_age_ms INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
+    "  final INTEGER NOT NULL, body BLOB NOT NULL);"
+    "CREATE UNIQUE INDEX snapshot_by_age ON snapshot (process, age_ms);"
+    "CREATE INDEX snapshot_by_time ON snapshot (process, time_ms);"
+
+    "CREATE TABLE counter (process INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
+    "  private_bytes INTEGER NOT NULL, resident_bytes INTEGER NOT NULL,"
+    "  virtual_bytes INTEGER NOT NULL, PRIMARY KEY (process, time_ms)) WITHOUT ROWID;"
+
+    // `body` is a packed Stack whose modules are ids of the next table.
+    "CREATE TABLE stack (id INTEGER PRIMARY KEY, body BLOB NOT NULL);"
+
+    // `parts` has bit N set once the file for FilePart N is whole.
+    "CREATE TABLE module (id INTEGER PRIMARY KEY, module_id TEXT NOT NULL UNIQUE,"
+    "  name TEXT NOT NULL, parts INTEGER NOT NULL DEFAULT 0, problem TEXT,"
+    "  failures INTEGER NOT NULL DEFAULT 0, retry_ms INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE module_node (module INTEGER NOT NULL, node TEXT NOT NULL,"
+    "  reported_ms INTEGER NOT NULL, PRIMARY KEY (module, node)) WITHOUT ROWID;"
+    "CREATE TABLE module_piece (module INTEGER NOT NULL, part INTEGER NOT NULL,"
+    "  position INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (module, part, position));"
+
+    // `body` is a packed Location, or NULL until the address has been looked up.
+    "CREATE TABLE location (module INTEGER NOT NULL, address INTEGER NOT NULL, body BLOB,"
+    "  PRIMARY KEY (module, address));"
+    "CREATE INDEX location_unnamed ON location (module, address) WHERE body IS NULL;",
+};
+
+static struct lh_error *apply_missing(struct database *database)
+{
+    LH_TRY(database_script(database,
+                           "CREATE TABLE IF NOT EXISTS migration (number INTEGER PRIMARY KEY)"));
+    int64_t applied = 0;
+    LH_TRY(database_number(database, "SELECT max(number) FROM migration", NULL, &applied));
+    if (applied < 0 || applied > (int64_t)LH_COUNT(migrations))
+        return lh_error_new(LH_UNSUPPORTED,
+                            "it has schema %" PRId64 " from a later release, and this one knows "
+                            "only %zu; upgrade the server",
+                            applied, LH_COUNT(migrations));
+    for (int64_t number = applied + 1; number <= (int64_t)LH_COUNT(migrations); number++) {
+        LH_TRY(lh_error_wrap(database_script(database, migrations[number - 1]),
+                             "migration %" PRId64, number));
+        LH_TRY(database_run(database, "INSERT INTO migration VALUES ($1)",
+                            SQL_VALUES(sql_number(number))));
+    }
+    return database_script(database, "COMMIT");
+}
+
+struct lh_error *schema_migrate(struct database *database)
+{
+    LH_TRY(database_script(database, "BEGIN IMMEDIATE"));
+    struct lh_error *err = apply_missing(database);
+    if (database_is_in_transaction(database))
+        lh_error_free(database_script(database, "ROLLBACK"));
+    return err;
+}

@@ -1,0 +1,47 @@
+// Snapshots, one row each, kept as the keyframes and deltas that the agents sent.
+// Every lookup is a seek in an index, so its cost does not follow the length of history.
+#pragma once
+
+#include "proto/delta.h"
+#include "server/store/processes.h"
+
+/// The caller has checked that the body follows `tail`.
+LH_MUST_USE struct lh_error *store_add_snapshot(struct transaction *tx,
+                                                const struct process_tail *tail,
+                                                const struct lh_delta_summary *summary,
+                                                struct lh_bytes body);
+
+/// Where a snapshot is. Lookups that find none leave `id` 0.
+struct snapshot_place {
+    int64_t id, process;
+    int64_t age_ms, keyframe_age_ms;
+    bool final;
+};
+
+struct time_range {
+    int64_t since_unix_ms, until_unix_ms; // both included
+};
+
+LH_MUST_USE struct lh_error *store_find_snapshot(struct transaction *tx, int64_t id,
+                                                 struct snapshot_place *place);
+
+/// The first that is at least this old.
+LH_MUST_USE struct lh_error *store_find_snapshot_from(struct transaction *tx, int64_t process,
+                                                      int64_t age_ms, struct snapshot_place *place);
+
+LH_MUST_USE struct lh_error *store_find_first_snapshot(struct transaction *tx, int64_t process,
+                                                       struct time_range range,
+                                                       struct snapshot_place *place);
+
+LH_MUST_USE struct lh_error *store_find_last_snapshot(struct transaction *tx, int64_t process,
+                                                      struct time_range range, bool may_be_final,
+                                                      struct snapshot_place *place);
+
+LH_MUST_USE struct lh_error *store_summarize_snapshot(struct transaction *tx,
+                                                      struct lh_arena *arena, int64_t id,
+                                                      struct lh_delta_summary *summary);
+
+/// Applies the bodies of the place's process, from `from_age_ms` up to the place.
+LH_MUST_USE struct lh_error *store_replay(struct transaction *tx, int64_t from_age_ms,
+                                          const struct snapshot_place *place,
+                                          struct lh_replay *replay);

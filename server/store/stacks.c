@@ -1,0 +1,189 @@
+#include "server/store/stacks.h"
+
+#include "base/hash.h"
+#include "server/store/database.h"
+#include "server/store/modules.h"
+
+struct lh_error *store_has_stack(struct transaction *tx, uint64_t id, bool *is_stored)
+{
+    int64_t found = 0;
+    LH_TRY(database_number(tx->database, "SELECT 1 FROM stack WHERE id = $1",
+                           SQL_VALUES(sql_bits(id)), &found));
+    *is_stored = found;
+    return NULL;
+}
+
+/// `module_rows[n]` is the stored id of what the stack calls module n.
+static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack stack,
+                                  const uint32_t *module_rows)
+{
+    uint32_t modules[LH_MAX_DEPTH];
+    for (size_t i = 0; i < stack.n_modules; i++) {
+        modules[i] = module_rows[stack.modules[i]];
+        if (modules[i])
+            LH_TRY(database_run(tx->database,
+                                "INSERT INTO location VALUES ($1, $2, NULL) ON CONFLICT DO NOTHING",
+                                SQL_VALUES(sql_number(modules[i]), sql_bits(stack.offsets[i]))));
+    }
+    stack.modules = modules;
+    stack.base.n_unknown_fields = 0;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_bytes body;
+    LH_TRY(lh_pb_pack(&arena, &stack.base, &body));
+    return database_run(tx->database, "INSERT INTO stack VALUES ($1, $2)",
+                        SQL_VALUES(sql_bits(id), sql_blob(body)));
+}
+
+struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
+                                  const Lh__StackTable *table, const struct lh_raw_stack *stacks,
+                                  int64_t now_unix_ms)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    uint32_t *module_rows = LH_NEW(&arena, uint32_t, 1 + table->n_modules);
+    LH_TRY_ALLOC(module_rows);
+    for (size_t i = 0; i < table->n_modules; i++) {
+        int64_t module = 0;
+        LH_TRY(store_put_module(tx, node, table->modules[i], now_unix_ms, &module));
+        module_rows[1 + i] = (uint32_t)module;
+    }
+    for (size_t i = 0; i < table->n_stacks; i++) {
+        uint64_t id = lh_raw_stack_id(&stacks[i]);
+        bool is_stored;
+        LH_TRY(store_has_stack(tx, id, &is_stored));
+        if (!is_stored)
+            LH_TRY(add_stack(tx, id, *table->stacks[i], module_rows));
+    }
+    return NULL;
+}
+
+/// Stacks share most of their addresses, so each address is read once.
+struct loading {
+    struct transaction *tx;
+    struct lh_arena *arena;
+    struct lh_map frames_at; // a hash of (module, offset) to a struct lh_stack
+    const char *unnamed_module;
+};
+
+static void loading_deinit(struct loading *loading)
+{
+    lh_map_deinit(&loading->frames_at);
+}
+
+/// One frame for each function at the address, or else the unnamed frame itself.
+static struct lh_error *expand(struct lh_arena *arena, struct lh_frame unnamed,
+                               const Lh__Location *location, struct lh_stack *expanded)
+{
+    size_t count = LH_MAX(location->n_functions, 1);
+    struct lh_frame *frames = LH_NEW(arena, struct lh_frame, count);
+    LH_TRY_ALLOC(frames);
+    unnamed.function_start = location->function_start;
+    frames[0] = unnamed;
+    for (size_t i = 0; i < location->n_functions; i++) {
+        frames[i] = unnamed;
+        frames[i].function = location->functions[i]->name;
+        frames[i].file = location->functions[i]->file;
+        frames[i].line = location->functions[i]->line;
+        frames[i].inlined = i + 1 < count;
+    }
+    *expanded = (struct lh_stack){.frames = frames, .depth = (uint32_t)count};
+    return NULL;
+}
+
+static struct lh_error *read_address(struct loading *loading, uint32_t module, uint64_t offset,
+                                     struct lh_stack *expanded)
+{
+    struct lh_frame unnamed = {.offset = offset, .has_offset = module != 0};
+    const Lh__Location *location = &(Lh__Location)LH__LOCATION__INIT;
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(loading->tx->database,
+                                      "SELECT name, module_id, body FROM location JOIN module"
+                                      "  ON id = module WHERE module = $1 AND address = $2",
+                                      SQL_VALUES(sql_number(module), sql_bits(offset)));
+    if (rows_next(&rows)) {
+        unnamed.module = rows_text(&rows, loading->arena);
+        unnamed.module_id = rows_text(&rows, loading->arena);
+        if (rows_has_value(&rows))
+            LH_TRY(lh_pb_unpack(loading->arena, &lh__location__descriptor, rows_blob(&rows),
+                                &location));
+        else
+            loading->unnamed_module = unnamed.module;
+    }
+    LH_TRY(rows_finish(&rows));
+    return expand(loading->arena, unnamed, location, expanded);
+}
+
+static struct lh_error *frames_at(struct loading *loading, uint32_t module, uint64_t offset,
+                                  const struct lh_stack **expanded)
+{
+    uint64_t key = lh_hash_add(lh_hash_mix(module), offset);
+    *expanded = lh_map_get(&loading->frames_at, key);
+    if (*expanded)
+        return NULL;
+    struct lh_stack *read = LH_NEW(loading->arena, struct lh_stack, 1);
+    LH_TRY_ALLOC(read && lh_map_put(&loading->frames_at, key, read));
+    *expanded = read;
+    return read_address(loading, module, offset, read);
+}
+
+static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw,
+                                   struct lh_stack *named)
+{
+    if (raw->n_modules != raw->n_offsets || raw->n_modules > LH_MAX_DEPTH)
+        return lh_error_new(LH_MALFORMED, "a stored stack is damaged");
+    const struct lh_stack *parts[LH_MAX_DEPTH];
+    *named = (struct lh_stack){.truncated = raw->truncated};
+    for (size_t i = 0; i < raw->n_modules; i++) {
+        LH_TRY(frames_at(loading, raw->modules[i], raw->offsets[i], &parts[i]));
+        named->depth += parts[i]->depth;
+    }
+    struct lh_frame *frames = LH_NEW(loading->arena, struct lh_frame, named->depth);
+    LH_TRY_ALLOC(frames);
+    named->frames = frames;
+    for (size_t i = 0; i < raw->n_modules; i++)
+        for (size_t j = 0; j < parts[i]->depth; j++)
+            *frames++ = parts[i]->frames[j];
+    return NULL;
+}
+
+/// Leaves `*named` NULL if the stack is not stored.
+static struct lh_error *load_stack(struct loading *loading, uint64_t id, struct lh_stack **named)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(loading->tx->database, "SELECT body FROM stack WHERE id = $1",
+                                      SQL_VALUES(sql_bits(id)));
+    if (!rows_next(&rows))
+        return rows_finish(&rows);
+    Lh__Stack *raw;
+    LH_TRY(lh_pb_unpack(&scratch, &lh__stack__descriptor, rows_blob(&rows), &raw));
+    LH_TRY_ALLOC(*named = LH_NEW(loading->arena, struct lh_stack, 1));
+    return name_stack(loading, raw, *named);
+}
+
+static struct lh_error *load_stacks_of(struct loading *loading, const struct lh_snapshot *snapshot,
+                                       struct lh_map *stacks)
+{
+    for (size_t i = 0; i < snapshot->row_count; i++) {
+        uint64_t id = snapshot->rows[i].stack;
+        if (lh_map_find(stacks, id))
+            continue;
+        struct lh_stack *named = NULL;
+        LH_TRY(load_stack(loading, id, &named));
+        LH_TRY_ALLOC(lh_map_put(stacks, id, named));
+    }
+    return NULL;
+}
+
+struct lh_error *store_load_stacks(struct transaction *tx, struct lh_fleet *fleet,
+                                   const char **unnamed_module)
+{
+    LH_AUTO(loading_deinit) struct loading loading = {.tx = tx, .arena = &fleet->arena};
+    lh_map_deinit(&fleet->stacks);
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        const struct lh_history *history = &fleet->processes.items[i];
+        for (size_t j = 0; j < history->snapshots.count; j++)
+            LH_TRY(load_stacks_of(&loading, &history->snapshots.items[j], &fleet->stacks));
+    }
+    *unnamed_module = loading.unnamed_module;
+    return NULL;
+}
