@@ -1,3 +1,11 @@
 add_subdirectory(analysis)
 add_subdirectory(formats)
 add_subdirectory(symbols)
+add_subdirectory(store)
+add_subdirectory(hub)
+add_subdirectory(jobs)
+add_subdirectory(ingest)
+add_subdirectory(api)
+
+add_executable(leakhound-server main.c server.c trust.c)
+target_link_libraries(leakhound-server PRIVATE lh_api lh_ingest)

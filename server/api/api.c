@@ -1,0 +1,54 @@
+#include "server/api/api.h"
+
+#include "server/api/access.h"
+#include "server/api/heap.h"
+#include "server/api/inventory.h"
+#include "server/api/snapshot.h"
+#include "server/api/status.h"
+
+/// Those that act on the fleet, and do not only look at it.
+static bool needs_operator(const Lh__Query *query)
+{
+    return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
+           query->body_case == LH__QUERY__BODY_TOKEN;
+}
+
+static struct lh_error *check_role(const struct lh_identity *caller, const Lh__Query *query)
+{
+    if (caller->role == LH_ROLE_OPERATOR ||
+        (caller->role == LH_ROLE_VIEWER && !needs_operator(query)))
+        return NULL;
+    return lh_error_new(LH_DENIED, "%s has the role %s, and this needs %s", caller->name,
+                        lh_role_name(caller->role),
+                        lh_role_name(needs_operator(query) ? LH_ROLE_OPERATOR : LH_ROLE_VIEWER));
+}
+
+struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query, Lh__Answer *answer)
+{
+    LH_TRY(check_role(asking->caller, query));
+    lh__answer__init(answer);
+    answer->body_case = (Lh__Answer__BodyCase)query->body_case;
+    switch (query->body_case) {
+    case LH__QUERY__BODY_STATUS:
+        return answer_status(asking, &answer->status);
+    case LH__QUERY__BODY_NODES:
+        return answer_nodes(asking, query->nodes, &answer->nodes);
+    case LH__QUERY__BODY_PS:
+        return answer_ps(asking, query->ps, &answer->ps);
+    case LH__QUERY__BODY_SNAPSHOT:
+        return answer_snapshot(asking, query->snapshot, &answer->snapshot);
+    case LH__QUERY__BODY_TOP:
+        return answer_top(asking, query->top, &answer->top);
+    case LH__QUERY__BODY_DIFF:
+        return answer_diff(asking, query->diff, &answer->diff);
+    case LH__QUERY__BODY_LEAKS:
+        return answer_leaks(asking, query->leaks, &answer->leaks);
+    case LH__QUERY__BODY_EXPORT_LINES:
+        return answer_export(asking, query->export_lines, &answer->export_lines);
+    case LH__QUERY__BODY_TOKEN:
+        return answer_token(asking, query->token, &answer->token);
+    default:
+        return lh_error_new(LH_UNSUPPORTED,
+                            "the server (" LH_VERSION ") does not know this query; upgrade it");
+    }
+}

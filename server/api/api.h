@@ -1,0 +1,29 @@
+// Queries and their answers, whatever carries them. Handlers block, so they run off the loop.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "proto/certificate.h"
+#include "server/jobs/naming.h"
+
+/// Fixed once the server has started.
+struct api {
+    struct store *store;
+    struct roster *roster;
+    struct naming *naming;
+    struct lh_authority authority;
+    const char *advertised; // the HOST:PORT that others should dial
+    int64_t started_unix_ms;
+};
+
+/// One query in progress.
+struct asking {
+    const struct api *api;
+    const struct lh_identity *caller;
+    struct lh_arena *arena; // for the answer
+    const atomic_bool *is_cancelled;
+};
+
+/// Checks the caller's role and the query, and answers it.
+LH_MUST_USE struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
+                                        Lh__Answer *answer);

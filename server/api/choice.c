@@ -1,0 +1,118 @@
+#include "server/api/choice.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "server/store/nodes.h"
+
+enum { MOST_SERVICES_LISTED = 12 };
+
+static struct lh_error *check_selection(const Lh__Selection *select)
+{
+    if (select->has_since_unix_ms && select->has_until_unix_ms &&
+        select->since_unix_ms > select->until_unix_ms)
+        return lh_error_new(LH_USAGE, "--since is later than --until");
+    for (size_t i = 0; i < select->n_labels; i++)
+        LH_TRY(lh_label_check(select->labels[i]));
+    return NULL;
+}
+
+static struct lh_error *check_one_node(const Lh__Selection *select, const stored_processes *chosen)
+{
+    for (size_t i = 1; select->has_pid && i < chosen->count; i++) {
+        const char *first = chosen->items[0].shown.node, *other = chosen->items[i].shown.node;
+        if (!lh_text_equal(first, other))
+            return lh_error_new(LH_USAGE, "pid %" PRId64 " is on both %s and %s; add --node",
+                                select->pid, first, other);
+    }
+    return NULL;
+}
+
+static void keep_newest(stored_processes *chosen)
+{
+    for (size_t i = 1; i < chosen->count; i++)
+        if (chosen->items[i].observed_since_unix_ms > chosen->items[0].observed_since_unix_ms)
+            chosen->items[0] = chosen->items[i];
+    chosen->count = LH_MIN(chosen->count, 1);
+}
+
+struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,
+                                  struct choice choice, stored_processes *chosen)
+{
+    LH_TRY(check_selection(choice.select));
+    LH_TRY(store_list_processes(tx, arena, choice.select, choice.running_only, chosen));
+    bool looks_back = !chosen->count && choice.select->has_pid && choice.pid_may_have_ended;
+    if (looks_back)
+        LH_TRY(store_list_processes(tx, arena, choice.select, false, chosen));
+    LH_TRY(check_one_node(choice.select, chosen));
+    if (looks_back)
+        keep_newest(chosen);
+    return NULL;
+}
+
+struct lh_error *choose_nodes(const struct asking *asking, struct transaction *tx,
+                              const Lh__Selection *select, Lh__NodesReply *chosen)
+{
+    LH_TRY(check_selection(select));
+    lh__nodes_reply__init(chosen);
+    LH_TRY(store_list_nodes(tx, asking->arena, select, chosen));
+    for (size_t i = 0; i < chosen->n_nodes; i++)
+        chosen->nodes[i]->connected =
+            roster_is_connected(asking->api->roster, chosen->nodes[i]->node);
+    return NULL;
+}
+
+static const char *explain_no_node(const Lh__Selection *select)
+{
+    if (select->node || select->n_labels)
+        return "No node matches; 'leakhound nodes' lists them.";
+    return "No node has joined yet; 'leakhound token' prints the command that joins one.";
+}
+
+struct lh_error *explain_no_process(const struct asking *asking, struct transaction *tx,
+                                    const Lh__Selection *select, char **explanation)
+{
+    struct lh_arena *arena = asking->arena;
+    Lh__NodesReply nodes;
+    LH_TRY(choose_nodes(asking, tx, select, &nodes));
+    stored_processes ended = {0};
+    LH_TRY(store_list_processes(tx, arena, select, false, &ended));
+    char *services;
+    LH_TRY(store_list_services(tx, arena, MOST_SERVICES_LISTED, &services));
+    if (!nodes.n_nodes)
+        *explanation = (char *)explain_no_node(select);
+    else if (!*services)
+        *explanation = "No process has the probe yet; start one with "
+                       "'leakhound exec --service NAME -- COMMAND'.";
+    else if (ended.count)
+        *explanation = "All that matches has ended; 'leakhound ps --all' lists it, and "
+                       "'leakhound top --pid PID' shows a last snapshot.";
+    else
+        *explanation = lh_arena_printf(
+            arena, "No probed process matches; see 'leakhound ps --all'. The services are: %s.",
+            services);
+    return *explanation ? NULL : lh_error_no_memory();
+}
+
+struct lh_error *explain_absent_nodes(const struct asking *asking, const stored_processes *chosen,
+                                      char **warning)
+{
+    size_t count = 0;
+    const char *example = NULL;
+    for (size_t i = 0; i < chosen->count; i++) {
+        const Lh__Process *process = &chosen->items[i].shown;
+        if (!process->has_ended_unix_ms &&
+            !roster_is_connected(asking->api->roster, process->node)) {
+            count++;
+            example = process->node;
+        }
+    }
+    *warning = NULL;
+    if (count)
+        LH_TRY_ALLOC(*warning = lh_arena_printf(
+                         asking->arena,
+                         "%zu of %zu processes may be out of date: the agent of %s%s is not "
+                         "connected. See 'leakhound nodes'.",
+                         count, chosen->count, example, count > 1 ? ", for one," : ""));
+    return NULL;
+}

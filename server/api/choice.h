@@ -1,0 +1,27 @@
+// The processes and nodes that a selection means, and what to tell a person when there are none.
+#pragma once
+
+#include "server/api/api.h"
+#include "server/store/processes.h"
+
+/// With `running_only`, those running at the end of the time range; if that leaves none of a pid,
+/// `pid_may_have_ended` takes the last that had it. A pid on several nodes is LH_USAGE.
+struct choice {
+    const Lh__Selection *select;
+    bool running_only, pid_may_have_ended;
+};
+
+LH_MUST_USE struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,
+                                              struct choice choice, stored_processes *chosen);
+
+/// With `connected` filled in.
+LH_MUST_USE struct lh_error *choose_nodes(const struct asking *asking, struct transaction *tx,
+                                          const Lh__Selection *select, Lh__NodesReply *chosen);
+
+/// Why no process was chosen, and what to do next.
+LH_MUST_USE struct lh_error *explain_no_process(const struct asking *asking, struct transaction *tx,
+                                                const Lh__Selection *select, char **explanation);
+
+/// A warning that some of these are known only as their agents last saw them; or NULL.
+LH_MUST_USE struct lh_error *explain_absent_nodes(const struct asking *asking,
+                                                  const stored_processes *chosen, char **warning);

@@ -1,0 +1,81 @@
+#include "server/api/heap.h"
+
+#include "base/clock.h"
+#include "server/analysis/diff.h"
+#include "server/analysis/leaks.h"
+#include "server/analysis/top.h"
+#include "server/api/loading.h"
+#include "server/formats/snapshot_lines.h"
+
+// Cohorts carry a process's whole history in each snapshot, so a large fleet needs few of them.
+enum { VERDICT_SNAPSHOTS = 64, VERDICT_ROWS = 2000000 };
+
+#define DEFAULT_WINDOW_MS (7 * LH_DAY_MS)
+
+struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
+                            Lh__TopReply **reply)
+{
+    struct load_plan plan = {.choice = {.select = query->select,
+                                        .running_only = !query->all,
+                                        .pid_may_have_ended = true},
+                             .most_snapshots = 1};
+    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
+    LH_TRY(load_selection(asking, &plan, &loaded));
+    LH_TRY(top_compute(asking->arena, &loaded.fleet, query, reply));
+    return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
+}
+
+static struct lh_error *diff_by_ids(const struct asking *asking, const Lh__DiffQuery *query,
+                                    Lh__DiffReply **reply)
+{
+    if (!query->before_id || !query->after_id)
+        return lh_error_new(LH_USAGE, "a diff needs the ids of two snapshots");
+    LH_AUTO(loaded_deinit) struct loaded before = loaded_init();
+    LH_AUTO(loaded_deinit) struct loaded after = loaded_init();
+    LH_TRY(load_snapshot(asking, query->before_id, &before));
+    LH_TRY(load_snapshot(asking, query->after_id, &after));
+    LH_TRY(diff_between(asking->arena, &before.fleet, &after.fleet, query, reply));
+    return loaded_add_notes(after.notes.count ? &after : &before, asking->arena, &(*reply)->notes,
+                            &(*reply)->n_notes);
+}
+
+struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *query,
+                             Lh__DiffReply **reply)
+{
+    if (query->before_id || query->after_id)
+        return diff_by_ids(asking, query, reply);
+    struct load_plan plan = {.choice.select = query->select,
+                             .most_snapshots = 2,
+                             .default_window_ms = DEFAULT_WINDOW_MS};
+    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
+    LH_TRY(load_selection(asking, &plan, &loaded));
+    LH_TRY(diff_over_time(asking->arena, &loaded.fleet, query, reply));
+    return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
+}
+
+struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
+                              Lh__LeaksReply **reply)
+{
+    struct load_plan plan = {.choice.select = query->select,
+                             .most_snapshots = VERDICT_SNAPSHOTS,
+                             .most_rows = VERDICT_ROWS,
+                             .default_window_ms = DEFAULT_WINDOW_MS};
+    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
+    LH_TRY(load_selection(asking, &plan, &loaded));
+    LH_TRY(leaks_judge(asking->arena, &loaded.fleet, query, reply));
+    return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
+}
+
+struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuery *query,
+                               Lh__ExportReply **reply)
+{
+    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
+    LH_TRY(load_selection(asking, &(struct load_plan){.choice.select = query->select}, &loaded));
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer lines = {0};
+    LH_TRY(snapshot_lines_write(&loaded.fleet, &lines));
+    struct lh_bytes kept = {lh_arena_copy(asking->arena, lines.data, lines.len), lines.len};
+    *reply = lh_pb_new(asking->arena, &lh__export_reply__descriptor);
+    LH_TRY_ALLOC(kept.data && *reply);
+    (*reply)->contents = lh_pb_of_bytes(kept);
+    return NULL;
+}

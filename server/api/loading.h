@@ -1,0 +1,30 @@
+// From a selection to a fleet with named stacks, ready for analysis.
+#pragma once
+
+#include "server/api/choice.h"
+
+/// Ready after `loaded_init`.
+struct loaded {
+    struct lh_fleet fleet;
+    LH_VECTOR(char *) notes; // in the answer's arena: why the fleet is empty, or what it lacks
+};
+
+struct loaded loaded_init(void);
+void loaded_deinit(struct loaded *loaded);
+
+struct load_plan {
+    struct choice choice;
+    int64_t most_snapshots; // of each process; see struct history_plan
+    int64_t most_rows;      // lowers `most_snapshots`, as far as 2, in a large fleet; 0 for never
+    int64_t default_window_ms; // back from the newest snapshot, with no --since; 0 for all history
+};
+
+LH_MUST_USE struct lh_error *load_selection(const struct asking *asking,
+                                            const struct load_plan *plan, struct loaded *loaded);
+
+LH_MUST_USE struct lh_error *load_snapshot(const struct asking *asking, const char *id,
+                                           struct loaded *loaded);
+
+/// Puts the notes of loading among a reply's. If nothing was loaded they alone say why.
+LH_MUST_USE struct lh_error *loaded_add_notes(const struct loaded *loaded, struct lh_arena *arena,
+                                              char ***notes, size_t *count);

@@ -1,0 +1,74 @@
+#include "server/api/requests.h"
+
+#include "base/log.h"
+#include "server/api/access.h"
+
+enum { PIECE_BYTES = 256 * LH_KIB };
+
+#define MAX_ANSWER_BYTES LH_GIB
+
+static struct lh_error *compute(const struct api *api, const struct work *work,
+                                struct lh_arena *arena, struct lh_bytes *packed)
+{
+    if (work->is_cancelled)
+        return lh_error_new(LH_FAILED, "the query was cancelled");
+    struct asking asking = {api, &work->peer, arena, &work->is_cancelled};
+    Lh__Answer answer;
+    LH_TRY(api_answer(&asking, work->message->envelope->request->query, &answer));
+    return lh_pb_pack(arena, &answer.base, packed);
+}
+
+static void handle_request(const struct requests *requests, const struct work *work)
+{
+    Lh__Reply reply = LH__REPLY__INIT;
+    reply.id = work->message->envelope->request->id;
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_REPLY;
+    envelope.reply = &reply;
+
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = lh_arena_with_limit(MAX_ANSWER_BYTES);
+    struct lh_bytes rest = {0};
+    struct lh_error *err = compute(requests->api, work, &arena, &rest);
+    if (err && err->code == LH_NO_MEMORY)
+        err = lh_error_wrap(err, "the answer is too large; select fewer processes or less time");
+    for (; rest.len > PIECE_BYTES; rest.data += PIECE_BYTES, rest.len -= PIECE_BYTES) {
+        LH_PB_SET(&reply, piece, lh_pb_of_bytes((struct lh_bytes){rest.data, PIECE_BYTES}));
+        mailbox_send(requests->mailbox, work->origin.session, &envelope);
+    }
+    Lh__Failure failure;
+    if (err) {
+        failure = lh_failure_of_error(err);
+        reply.failure = &failure;
+    } else {
+        LH_PB_SET(&reply, piece, lh_pb_of_bytes(rest));
+    }
+    reply.last = true;
+    mailbox_answer(requests->mailbox, work->origin, &envelope);
+    lh_log_error(LH_LOG_DEBUG, err, "a query of %s", work->peer.name);
+}
+
+static void handle_enrolment(const struct requests *requests, const struct work *work)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    Lh__Enrolled enrolled = LH__ENROLLED__INIT;
+    struct lh_error *err =
+        enrol(requests->api, &arena, work->message->envelope->enrol, &enrolled.certificate);
+    if (err) {
+        mailbox_refuse(requests->mailbox, work->origin, err);
+        return;
+    }
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_ENROLLED;
+    envelope.enrolled = &enrolled;
+    mailbox_answer(requests->mailbox, work->origin, &envelope);
+}
+
+void requests_handle(void *requests, struct work *list)
+{
+    for (const struct work *work = list; work; work = work->next) {
+        if (work->message->envelope->body_case == LH__ENVELOPE__BODY_ENROL)
+            handle_enrolment(requests, work);
+        else
+            handle_request(requests, work);
+    }
+}

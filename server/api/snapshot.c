@@ -1,0 +1,122 @@
+#include "server/api/snapshot.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "server/api/choice.h"
+#include "server/store/snapshots.h"
+
+enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5 };
+
+typedef LH_VECTOR(struct agent_call) agent_calls;
+
+static void agent_calls_deinit(agent_calls *calls)
+{
+    for (size_t i = 0; i < calls->count; i++)
+        agent_call_deinit(&calls->items[i]);
+}
+
+/// The nodes known to run a match. If none is, the process may only just have started, so then
+/// every node of the selection is asked.
+static struct lh_error *address_calls(const struct asking *asking, const Lh__Selection *select,
+                                      agent_calls *calls)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    stored_processes running = {0};
+    if (select->has_pid || select->service || select->version)
+        LH_TRY(choose_processes(&tx, asking->arena,
+                                (struct choice){.select = select, .running_only = true}, &running));
+    LH_AUTO(lh_map_deinit) struct lh_map hosts = {0};
+    for (size_t i = 0; i < running.count; i++)
+        LH_TRY_ALLOC(lh_map_insert(&hosts, lh_hash_text(0, running.items[i].shown.node)));
+    Lh__NodesReply nodes;
+    LH_TRY(choose_nodes(asking, &tx, select, &nodes));
+    for (size_t i = 0; i < nodes.n_nodes; i++) {
+        const char *node = nodes.nodes[i]->node;
+        if (!hosts.count || lh_map_find(&hosts, lh_hash_text(0, node)))
+            LH_TRY_ALLOC(LH_PUSH(asking->arena, calls, (struct agent_call){.node = node}));
+    }
+    return NULL;
+}
+
+static struct lh_error *describe(struct transaction *tx, struct lh_arena *arena, const char *node,
+                                 const Lh__SnapshotTaken *taken, Lh__Kind kind,
+                                 Lh__SnapshotReply *reply)
+{
+    struct process_tail tail;
+    struct snapshot_place place;
+    LH_TRY(store_find_tail(tx, node, taken->process, &tail));
+    LH_TRY(store_find_snapshot_from(tx, tail.id, taken->age_ms, &place));
+    if (!place.id) {
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "%s: a snapshot was not stored.", node));
+        return NULL;
+    }
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_delta_summary summary;
+    stored_processes process = {0};
+    LH_TRY(store_summarize_snapshot(tx, &scratch, place.id, &summary));
+    LH_TRY(store_get_process(tx, arena, tail.id, &process));
+    Lh__SnapshotInfo *info = lh_pb_new(arena, &lh__snapshot_info__descriptor);
+    LH_TRY_ALLOC(info && LH_PB_ADD(arena, reply, snapshots, info));
+    LH_TRY_ALLOC(info->id = lh_arena_printf(arena, "%" PRId64, place.id));
+    info->node = process.items[0].shown.node;
+    info->service = process.items[0].shown.service;
+    LH_PB_SET(info, pid, process.items[0].shown.pid);
+    info->time_unix_ms = summary.time_unix_ms;
+    info->live_bytes = summary.live_bytes[kind];
+    info->final = summary.final;
+    return NULL;
+}
+
+static struct lh_error *gather(const struct asking *asking, const Lh__SnapshotQuery *query,
+                               const agent_calls *calls, Lh__SnapshotReply *reply)
+{
+    struct lh_arena *arena = asking->arena;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    size_t failures = 0;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct agent_call *call = &calls->items[i];
+        if (call->error && ++failures <= MOST_FAILURES_NAMED)
+            LH_TRY_ALLOC(
+                LH_PB_SAY(arena, reply, notes, "%s: %s.", call->node, call->error->message));
+        for (size_t j = 0; call->result && j < call->result->n_taken; j++)
+            LH_TRY(describe(&tx, arena, call->node, call->result->taken[j], query->kind, reply));
+    }
+    if (failures > MOST_FAILURES_NAMED)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "%zu more nodes gave no snapshot.",
+                               failures - MOST_FAILURES_NAMED));
+    if (reply->n_snapshots || (failures && failures == calls->count))
+        return NULL;
+    char *explanation;
+    LH_TRY(explain_no_process(asking, &tx, query->select, &explanation));
+    LH_TRY_ALLOC(LH_PB_ADD(arena, reply, notes, explanation));
+    return NULL;
+}
+
+struct lh_error *answer_snapshot(const struct asking *asking, const Lh__SnapshotQuery *query,
+                                 Lh__SnapshotReply **reply)
+{
+    const Lh__Selection *select = query->select;
+    if (select->has_since_unix_ms || select->has_until_unix_ms)
+        return lh_error_new(LH_USAGE, "a snapshot is taken now; leave out --since and --until");
+    if ((unsigned)query->kind >= LH_KIND_COUNT)
+        return lh_error_new(LH_UNSUPPORTED, "the server does not know this kind of memory");
+    LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
+    LH_TRY(address_calls(asking, select, &calls));
+
+    Lh__SnapshotCommand request = LH__SNAPSHOT_COMMAND__INIT;
+    request.has_pid = select->has_pid;
+    request.pid = select->pid;
+    request.service = select->service;
+    request.version = select->version;
+    Lh__Command command = LH__COMMAND__INIT;
+    command.body_case = LH__COMMAND__BODY_SNAPSHOT;
+    command.snapshot = &request;
+    roster_call(asking->api->roster, &command, AGENT_TIMEOUT_MS, calls.items, calls.count);
+
+    LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__snapshot_reply__descriptor));
+    return gather(asking, query, &calls, *reply);
+}

@@ -1,0 +1,117 @@
+#include "server/api/status.h"
+
+#include <inttypes.h>
+
+#include "server/api/choice.h"
+#include "server/store/modules.h"
+
+/// One line of `status` stands for any number of things with the same trouble.
+struct trouble {
+    size_t count;
+    const char *example;
+};
+
+static void count_trouble(struct trouble *trouble, const char *example)
+{
+    if (!trouble->count++)
+        trouble->example = example;
+}
+
+static struct lh_error *add_problem(struct lh_arena *arena, Lh__StatusReply *reply,
+                                    const char *what, const char *advice)
+{
+    Lh__Problem *problem = lh_pb_new(arena, &lh__problem__descriptor);
+    LH_TRY_ALLOC(what && problem && LH_PB_ADD(arena, reply, problems, problem));
+    problem->what = (char *)what;
+    problem->advice = (char *)advice;
+    return NULL;
+}
+
+static struct lh_error *add_trouble(struct lh_arena *arena, Lh__StatusReply *reply,
+                                    const char *heading, struct trouble trouble, const char *advice)
+{
+    if (!trouble.count)
+        return NULL;
+    LH_TRY_ALLOC(trouble.example);
+    char *what = trouble.count == 1 ? lh_arena_printf(arena, "%s: %s", heading, trouble.example)
+                                    : lh_arena_printf(arena, "%s: %s, and %zu more", heading,
+                                                      trouble.example, trouble.count - 1);
+    return add_problem(arena, reply, what, advice);
+}
+
+static struct lh_error *check_nodes(const struct asking *asking, struct transaction *tx,
+                                    Lh__StatusReply *reply)
+{
+    Lh__NodesReply list;
+    LH_TRY(choose_nodes(asking, tx, &(Lh__Selection)LH__SELECTION__INIT, &list));
+    struct trouble absent = {0}, lossy = {0};
+    for (size_t i = 0; i < list.n_nodes; i++) {
+        const Lh__Node *node = list.nodes[i];
+        reply->processes_probed += node->processes_probed;
+        if (!node->connected)
+            count_trouble(&absent, node->node);
+        if (node->dropped_snapshots)
+            count_trouble(&lossy, node->node);
+    }
+    reply->nodes_total = (int64_t)list.n_nodes;
+    reply->nodes_connected = (int64_t)(list.n_nodes - absent.count);
+    if (!list.n_nodes)
+        return add_problem(asking->arena, reply, "No node has joined",
+                           "Run 'leakhound token', and on each node the command that it prints.");
+    if (!reply->processes_probed)
+        LH_TRY(add_problem(asking->arena, reply, "No running process has the probe",
+                           "Start one with 'leakhound exec --service NAME -- COMMAND'."));
+    LH_TRY(add_trouble(asking->arena, reply, "Not connected", absent,
+                       "Check that leakhound-agent runs there and can reach the server."));
+    return add_trouble(asking->arena, reply, "Dropped snapshots while the server was away", lossy,
+                       "Their history has a gap; 'leakhound nodes' has the counts.");
+}
+
+static struct lh_error *check_processes(struct lh_arena *arena, struct transaction *tx,
+                                        Lh__StatusReply *reply)
+{
+    stored_processes running = {0};
+    LH_TRY(store_list_processes(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, true, &running));
+    struct trouble uncovered = {0};
+    for (size_t i = 0; i < running.count; i++) {
+        const Lh__Process *shown = &running.items[i].shown;
+        if (running.items[i].last_snapshot_unix_ms > reply->last_snapshot_unix_ms)
+            LH_PB_SET(reply, last_snapshot_unix_ms, running.items[i].last_snapshot_unix_ms);
+        if (shown->reason)
+            count_trouble(&uncovered,
+                          lh_arena_printf(arena, "%s (pid %" PRId64 " on %s: %s)", shown->service,
+                                          shown->pid, shown->node, shown->reason));
+    }
+    return add_trouble(arena, reply, "Not fully seen", uncovered,
+                       "'leakhound ps' gives the reason for each.");
+}
+
+static struct lh_error *check_symbols(struct lh_arena *arena, struct transaction *tx,
+                                      Lh__StatusReply *reply)
+{
+    stored_modules modules = {0};
+    LH_TRY(store_list_troubled_modules(tx, arena, &modules));
+    struct trouble unnamed = {0};
+    for (size_t i = 0; i < modules.count; i++)
+        count_trouble(&unnamed, lh_arena_printf(arena, "%s (%s)", modules.items[i].name,
+                                                modules.items[i].problem));
+    return add_trouble(arena, reply, "Symbols are lacking", unnamed,
+                       "Frames with no name show as module+offset. A missing file is fetched once "
+                       "a connected node has it.");
+}
+
+struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **answer)
+{
+    Lh__StatusReply *reply = *answer = lh_pb_new(asking->arena, &lh__status_reply__descriptor);
+    LH_TRY_ALLOC(reply);
+    reply->server_version = LH_VERSION;
+    reply->started_unix_ms = asking->api->started_unix_ms;
+    reply->user = (char *)asking->caller->name;
+    reply->role = (char *)lh_role_name(asking->caller->role);
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    LH_TRY(store_size(&tx, &reply->store_bytes));
+    LH_TRY(check_nodes(asking, &tx, reply));
+    LH_TRY(check_processes(asking->arena, &tx, reply));
+    return check_symbols(asking->arena, &tx, reply);
+}

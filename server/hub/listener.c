@@ -1,0 +1,129 @@
+#include "server/hub/listener.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/log.h"
+
+// A handshake costs over a millisecond, so a fleet that reconnects at once is let in by turns.
+enum { ACCEPTS_PER_TURN = 32, REST_MS = 200 };
+
+struct listener {
+    struct sessions *sessions;
+    int fd;
+    uv_poll_t poll;
+    uv_timer_t rest;
+    int open_handles;
+    bool is_failing;
+};
+
+static void on_readable(uv_poll_t *poll, int status, int events);
+
+static void on_rested(uv_timer_t *rest)
+{
+    struct listener *listener = rest->data;
+    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+}
+
+/// With no descriptor left the socket stays readable, and polling it would spin.
+static void rest_after(struct listener *listener, int errnum)
+{
+    if (!listener->is_failing)
+        lh_log_error(LH_LOG_ERROR, lh_error_errno(errnum, "accept"), "cannot take connections");
+    listener->is_failing = true;
+    uv_poll_stop(&listener->poll);
+    uv_timer_start(&listener->rest, on_rested, REST_MS, 0);
+}
+
+static void on_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
+{
+    struct listener *listener = poll->data;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
+                rest_after(listener, errno);
+            return;
+        }
+        listener->is_failing = false;
+        sessions_accept(listener->sessions, fd);
+    }
+}
+
+/// Returns 0 or an errno.
+static int listen_at(const struct addrinfo *address, int *fd)
+{
+    static const int yes = 1, no = 0;
+    *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (*fd >= 0 && !setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) &&
+        (address->ai_family != AF_INET6 ||
+         !setsockopt(*fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no)) &&
+        !bind(*fd, address->ai_addr, address->ai_addrlen) && !listen(*fd, SOMAXCONN))
+        return 0;
+    int errnum = errno;
+    lh_close(fd);
+    return errnum;
+}
+
+static struct lh_error *open_socket(const char *host, uint16_t port, int *fd)
+{
+    char service[8];
+    snprintf(service, sizeof service, "%u", port);
+    struct addrinfo *addresses, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    int status = getaddrinfo(host, service, &hints, &addresses);
+    if (status)
+        return lh_error_new(LH_NOT_FOUND, "%s", gai_strerror(status));
+    int errnum = EADDRNOTAVAIL;
+    for (const struct addrinfo *address = addresses; address && errnum; address = address->ai_next)
+        errnum = listen_at(address, fd);
+    freeaddrinfo(addresses);
+    if (errnum == EAFNOSUPPORT && strcmp(host, "::") == 0)
+        return open_socket("0.0.0.0", port, fd);
+    return errnum ? lh_error_errno(errnum, "choose another --listen") : NULL;
+}
+
+struct lh_error *listener_create(struct sessions *sessions, const struct lh_endpoint *wanted,
+                                 struct listener **created, struct lh_endpoint *bound)
+{
+    LH_AUTO(lh_close) int fd = -1;
+    LH_TRY(lh_error_wrap(open_socket(wanted->host, wanted->port, &fd), "cannot listen on %s",
+                         lh_endpoint_format(wanted).text));
+    struct sockaddr_storage address;
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}))
+        return lh_error_errno(errno, "cannot tell which port is open");
+    *bound = lh_endpoint_of_socket((struct sockaddr *)&address);
+
+    struct listener *listener = malloc(sizeof *listener);
+    LH_TRY_ALLOC(listener);
+    *listener = (struct listener){.sessions = sessions, .fd = fd, .open_handles = 2};
+    int status = uv_poll_init_socket(sessions->loop, &listener->poll, fd);
+    if (status) {
+        free(listener);
+        return lh_error_errno(-status, "cannot watch the listening socket");
+    }
+    fd = -1;
+    uv_timer_init(sessions->loop, &listener->rest);
+    listener->poll.data = listener->rest.data = listener;
+    uv_poll_start(&listener->poll, UV_READABLE, on_readable);
+    *created = listener;
+    return NULL;
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct listener *listener = handle->data;
+    if (--listener->open_handles)
+        return;
+    lh_close(&listener->fd);
+    free(listener);
+}
+
+void listener_close(struct listener *listener)
+{
+    if (!listener)
+        return;
+    uv_close((uv_handle_t *)&listener->poll, on_handle_closed);
+    uv_close((uv_handle_t *)&listener->rest, on_handle_closed);
+}

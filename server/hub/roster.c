@@ -1,0 +1,168 @@
+#include "server/hub/roster.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "server/hub/deadline.h"
+
+struct roster {
+    struct mailbox *mailbox;
+    pthread_mutex_t lock;
+    uint64_t name_seed;     // secret, so that a node cannot choose a name with another's hash
+    struct lh_map sessions; // a name's hash to its session
+    struct lh_map calls;    // an id to its waiting struct agent_call
+    uint64_t last_call_id;
+};
+
+struct agent_wait {
+    pthread_cond_t all_done;
+    size_t waiting;
+};
+
+struct lh_error *roster_create(struct mailbox *mailbox, struct roster **roster)
+{
+    LH_TRY_ALLOC(*roster = malloc(sizeof **roster));
+    // An agent may answer a command of the server's previous run, so ids start anywhere.
+    **roster = (struct roster){.mailbox = mailbox,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .name_seed = lh_random(),
+                               .last_call_id = lh_random()};
+    return NULL;
+}
+
+void roster_destroy(struct roster *roster)
+{
+    if (!roster)
+        return;
+    lh_map_deinit(&roster->sessions);
+    lh_map_deinit(&roster->calls);
+    pthread_mutex_destroy(&roster->lock);
+    free(roster);
+}
+
+static uint64_t key_of(const struct roster *roster, const char *node)
+{
+    return lh_hash_text(roster->name_seed, node);
+}
+
+static uint64_t session_of(const struct roster *roster, const char *node)
+{
+    const struct lh_map_entry *entry = lh_map_find(&roster->sessions, key_of(roster, node));
+    return entry ? entry->number : 0;
+}
+
+static bool is_waiting(const struct agent_call *call)
+{
+    return !call->result && !call->error;
+}
+
+static void count_done(struct agent_call *call)
+{
+    if (--call->wait->waiting == 0)
+        pthread_cond_signal(&call->wait->all_done);
+}
+
+struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t session,
+                             uint64_t *replaced)
+{
+    pthread_mutex_lock(&roster->lock);
+    struct lh_map_entry *entry = lh_map_insert(&roster->sessions, key_of(roster, node));
+    if (entry) {
+        *replaced = entry->number;
+        entry->number = session;
+    }
+    pthread_mutex_unlock(&roster->lock);
+    return entry ? NULL : lh_error_no_memory();
+}
+
+void roster_leave(struct roster *roster, const char *node, uint64_t session)
+{
+    pthread_mutex_lock(&roster->lock);
+    if (session_of(roster, node) == session)
+        lh_map_remove(&roster->sessions, key_of(roster, node));
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&roster->calls, &cursor));) {
+        struct agent_call *call = entry->pointer;
+        if (call->session == session && is_waiting(call)) {
+            call->error = lh_error_new(LH_UNAVAILABLE, "its agent went away before it answered");
+            count_done(call);
+        }
+    }
+    pthread_mutex_unlock(&roster->lock);
+}
+
+void roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message)
+{
+    const Lh__CommandResult *result = message->envelope->result;
+    pthread_mutex_lock(&roster->lock);
+    struct agent_call *call = lh_map_get(&roster->calls, result->id);
+    if (call && call->session == session && is_waiting(call)) {
+        if (result->failure)
+            call->error = lh_error_of_failure(result->failure);
+        else
+            call->result = result;
+        call->message = message;
+        message = NULL;
+        count_done(call);
+    }
+    pthread_mutex_unlock(&roster->lock);
+    lh_message_destroy(message);
+}
+
+bool roster_is_connected(struct roster *roster, const char *node)
+{
+    pthread_mutex_lock(&roster->lock);
+    bool is_connected = session_of(roster, node) != 0;
+    pthread_mutex_unlock(&roster->lock);
+    return is_connected;
+}
+
+void agent_call_deinit(struct agent_call *call)
+{
+    lh_message_destroy(call->message);
+    lh_error_free(call->error);
+    *call = (struct agent_call){.node = call->node};
+}
+
+static struct lh_error *start_call(struct roster *roster, Lh__Command command,
+                                   struct agent_call *call)
+{
+    call->session = session_of(roster, call->node);
+    call->id = command.id = ++roster->last_call_id;
+    if (!call->session)
+        return lh_error_new(LH_UNAVAILABLE, "its agent is not connected");
+    LH_TRY_ALLOC(lh_map_put(&roster->calls, call->id, call));
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_COMMAND;
+    envelope.command = &command;
+    mailbox_send(roster->mailbox, call->session, &envelope);
+    return NULL;
+}
+
+void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
+                 struct agent_call *calls, size_t count)
+{
+    struct agent_wait wait = {0};
+    deadline_condition_init(&wait.all_done);
+    struct timespec deadline = deadline_in(timeout_ms);
+    pthread_mutex_lock(&roster->lock);
+    for (size_t i = 0; i < count; i++) {
+        calls[i].wait = &wait;
+        calls[i].error = start_call(roster, *command, &calls[i]);
+        wait.waiting += !calls[i].error;
+    }
+    while (wait.waiting && deadline_wait(&wait.all_done, &roster->lock, deadline)) {
+    }
+    for (size_t i = 0; i < count; i++) {
+        lh_map_remove(&roster->calls, calls[i].id);
+        calls[i].wait = NULL;
+        if (is_waiting(&calls[i]))
+            calls[i].error = lh_error_new(LH_UNAVAILABLE, "its agent did not answer in %s",
+                                          lh_format_duration(timeout_ms).text);
+    }
+    pthread_mutex_unlock(&roster->lock);
+    pthread_cond_destroy(&wait.all_done);
+}

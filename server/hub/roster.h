@@ -1,0 +1,40 @@
+// Which agents are connected, and commands to them that wait for their results. Any thread, but
+// the loop's must not call.
+#pragma once
+
+#include "proto/link.h"
+#include "server/hub/mailbox.h"
+
+struct roster;
+
+LH_MUST_USE struct lh_error *roster_create(struct mailbox *mailbox, struct roster **roster);
+void roster_destroy(struct roster *roster);
+
+/// `*replaced` is the session that the node had before, or 0.
+LH_MUST_USE struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t session,
+                                         uint64_t *replaced);
+
+/// Fails the calls that wait for this session.
+void roster_leave(struct roster *roster, const char *node, uint64_t session);
+
+/// Takes a message with a CommandResult. One that nobody waits for from this session is dropped.
+void roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message);
+
+bool roster_is_connected(struct roster *roster, const char *node);
+
+/// Fill in `node`; afterwards it has either `result` or `error`.
+struct agent_call {
+    const char *node;
+    const Lh__CommandResult *result;
+    struct lh_error *error;
+    // The roster's own.
+    struct lh_message *message;
+    uint64_t session, id;
+    struct agent_wait *wait;
+};
+
+void agent_call_deinit(struct agent_call *call);
+
+/// Sends the command to every call's node at once, and waits for them all.
+void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
+                 struct agent_call *calls, size_t count);

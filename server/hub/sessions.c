@@ -1,0 +1,230 @@
+#include "server/hub/sessions.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+enum {
+    MOST_WORK_OUTSTANDING = 16,
+    MOST_BYTES_OUTSTANDING = 4 * LH_MIB,
+    MOST_BYTES_UNSENT = LH_MIB,
+};
+
+enum stage {
+    STAGE_NEW,
+    STAGE_AWAITING, // its Enrol or Hello is being worked on
+    STAGE_WELCOMED, // an agent in the roster
+};
+
+struct session {
+    struct sessions *all;
+    uint64_t number;
+    struct lh_link *link;
+    struct lh_identity peer;
+    enum stage stage;
+    size_t work_outstanding, bytes_outstanding;
+    struct letter *unsent, **unsent_end;
+};
+
+static void pace(struct session *session)
+{
+    lh_link_pause(session->link, session->stage == STAGE_AWAITING ||
+                                     session->work_outstanding >= MOST_WORK_OUTSTANDING ||
+                                     session->bytes_outstanding >= MOST_BYTES_OUTSTANDING);
+}
+
+static void hand_over(struct session *session, struct work_queue *queue, struct lh_message *message)
+{
+    session->work_outstanding++;
+    session->bytes_outstanding += message->frame_bytes;
+    struct lh_error *err = work_queue_add(queue, session->number, &session->peer, message);
+    if (err)
+        lh_link_refuse(session->link, err);
+    else
+        pace(session);
+}
+
+// Each of the next three takes the message, unless it returns why the peer may not send it.
+
+static struct lh_error *hear_newcomer(struct session *session, struct lh_message *message)
+{
+    if (message->envelope->body_case != LH__ENVELOPE__BODY_ENROL || session->stage != STAGE_NEW)
+        return lh_error_new(LH_DENIED, "a client certificate is needed; join with the command "
+                                       "that 'leakhound token' prints");
+    session->stage = STAGE_AWAITING;
+    hand_over(session, session->all->requests, message);
+    return NULL;
+}
+
+static struct lh_error *hear_agent(struct session *session, struct lh_message *message)
+{
+    Lh__Envelope__BodyCase body = message->envelope->body_case;
+    if (body == LH__ENVELOPE__BODY_HELLO && session->stage == STAGE_NEW) {
+        session->stage = STAGE_AWAITING;
+        hand_over(session, session->all->ingest, message);
+    } else if (body == LH__ENVELOPE__BODY_REPORT && session->stage == STAGE_WELCOMED) {
+        hand_over(session, session->all->ingest, message);
+    } else if (body == LH__ENVELOPE__BODY_RESULT && session->stage == STAGE_WELCOMED) {
+        roster_take_result(session->all->roster, session->number, message);
+    } else {
+        return lh_error_new(LH_DENIED, "an agent's certificate is only for a hello and then "
+                                       "reports; a person joins with 'leakhound login'");
+    }
+    return NULL;
+}
+
+static struct lh_error *hear_person(struct session *session, struct lh_message *message)
+{
+    const Lh__Envelope *envelope = message->envelope;
+    if (envelope->body_case == LH__ENVELOPE__BODY_REQUEST) {
+        hand_over(session, session->all->requests, message);
+    } else if (envelope->body_case == LH__ENVELOPE__BODY_CANCEL) {
+        work_queue_cancel(session->all->requests, session->number, &envelope->cancel->id);
+        lh_message_destroy(message);
+    } else {
+        return lh_error_new(LH_DENIED, "a certificate with the role %s is only for queries",
+                            lh_role_name(session->peer.role));
+    }
+    return NULL;
+}
+
+static void on_received(void *owner, struct lh_message *message)
+{
+    struct session *session = owner;
+    enum lh_role role = session->peer.role;
+    struct lh_error *err = role == LH_ROLE_NONE    ? hear_newcomer(session, message)
+                           : role == LH_ROLE_AGENT ? hear_agent(session, message)
+                                                   : hear_person(session, message);
+    if (err) {
+        lh_message_destroy(message);
+        lh_link_refuse(session->link, err);
+    }
+}
+
+/// The newer connection wins: the older is usually a dead one that has not timed out yet.
+static void welcome(struct session *session)
+{
+    uint64_t replaced = 0;
+    struct lh_error *err =
+        roster_join(session->all->roster, session->peer.name, session->number, &replaced);
+    if (err) {
+        lh_link_refuse(session->link, err);
+        return;
+    }
+    session->stage = STAGE_WELCOMED;
+    lh_log(LH_LOG_INFO, "%s connected from %s", session->peer.name, lh_link_address(session->link));
+    struct session *older = lh_map_get(&session->all->by_number, replaced);
+    if (older)
+        lh_link_refuse(older->link,
+                       lh_error_new(LH_UNAVAILABLE, "another agent connected as %s, from %s",
+                                    session->peer.name, lh_link_address(session->link)));
+}
+
+static void send_letter(struct session *session, struct letter *letter)
+{
+    if (letter->refusal) {
+        lh_link_refuse(session->link, letter->refusal);
+        letter->refusal = NULL;
+        return;
+    }
+    if (session->stage == STAGE_AWAITING && session->peer.role == LH_ROLE_AGENT)
+        welcome(session);
+    lh_link_send_packed(session->link, (struct lh_bytes){letter->envelope, letter->len});
+    if (session->peer.role == LH_ROLE_NONE) {
+        lh_link_close(session->link);
+    } else if (letter->ends_work) {
+        session->work_outstanding--;
+        session->bytes_outstanding -= letter->origin.frame_bytes;
+        pace(session);
+    }
+}
+
+static void on_drained(void *owner)
+{
+    struct session *session = owner;
+    while (session->unsent && lh_link_unsent_bytes(session->link) < MOST_BYTES_UNSENT) {
+        struct letter *letter = session->unsent;
+        session->unsent = letter->next;
+        if (!session->unsent)
+            session->unsent_end = &session->unsent;
+        send_letter(session, letter);
+        letter_destroy(letter);
+    }
+}
+
+void sessions_deliver(void *sessions, struct letter *letter)
+{
+    struct session *session =
+        lh_map_get(&((struct sessions *)sessions)->by_number, letter->origin.session);
+    if (!session) {
+        letter_destroy(letter);
+        return;
+    }
+    *session->unsent_end = letter;
+    session->unsent_end = &letter->next;
+    on_drained(session);
+}
+
+static void on_opened(void *owner)
+{
+    struct session *session = owner;
+    session->peer = *lh_link_peer(session->link);
+}
+
+static void log_closing(const struct session *session, struct lh_error *why)
+{
+    const char *who = *session->peer.name ? session->peer.name : lh_link_address(session->link);
+    if (why && why->code != LH_UNAVAILABLE)
+        lh_log_error(LH_LOG_WARNING, why, "closed the connection of %s", who);
+    else
+        lh_log_error(session->stage == STAGE_WELCOMED ? LH_LOG_INFO : LH_LOG_DEBUG, why,
+                     "%s disconnected", who);
+}
+
+static void on_closed(void *owner, struct lh_error *why)
+{
+    struct session *session = owner;
+    log_closing(session, why);
+    if (session->stage == STAGE_WELCOMED)
+        roster_leave(session->all->roster, session->peer.name, session->number);
+    else if (session->work_outstanding)
+        work_queue_cancel(session->all->requests, session->number, NULL);
+    lh_map_remove(&session->all->by_number, session->number);
+    for (struct letter *letter; (letter = session->unsent); letter_destroy(letter))
+        session->unsent = letter->next;
+    free(session);
+}
+
+void sessions_accept(struct sessions *sessions, int fd)
+{
+    static const struct lh_link_events events = {on_opened, on_received, on_drained, on_closed};
+    uint64_t number = ++sessions->last_number;
+    struct session *session = malloc(sizeof *session);
+    struct lh_error *err;
+    if (session && lh_map_put(&sessions->by_number, number, session)) {
+        *session =
+            (struct session){.all = sessions, .number = number, .unsent_end = &session->unsent};
+        err = lh_link_accept(sessions->loop, sessions->tls, fd, &events, session, &session->link);
+    } else {
+        close(fd);
+        err = lh_error_no_memory();
+    }
+    if (err) {
+        lh_log_error(LH_LOG_ERROR, err, "cannot take a connection");
+        lh_map_remove(&sessions->by_number, number);
+        free(session);
+    }
+}
+
+void sessions_close_all(struct sessions *sessions)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&sessions->by_number, &cursor));)
+        lh_link_close(((struct session *)entry->pointer)->link);
+}
+
+void sessions_deinit(struct sessions *sessions)
+{
+    lh_map_deinit(&sessions->by_number);
+}

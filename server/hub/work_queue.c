@@ -1,0 +1,149 @@
+#include "server/hub/work_queue.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct worker {
+    struct work_queue *queue;
+    pthread_t thread;
+    struct work *in_hand;
+};
+
+struct work_queue {
+    work_fn *handle;
+    void *context;
+    size_t batch;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct work *first, **last_next;
+    bool is_stopping;
+    size_t worker_count;
+    struct worker workers[];
+};
+
+static void destroy_list(struct work *list)
+{
+    for (struct work *next; list; list = next) {
+        next = list->next;
+        lh_message_destroy(list->message);
+        free(list);
+    }
+}
+
+static struct work *take_batch(struct work_queue *queue)
+{
+    struct work *batch = queue->first, *last = batch;
+    for (size_t taken = 1; taken < queue->batch && last->next; taken++)
+        last = last->next;
+    queue->first = last->next;
+    if (!queue->first)
+        queue->last_next = &queue->first;
+    last->next = NULL;
+    return batch;
+}
+
+/// Waits for the worker's next batch; NULL once the queue stops.
+static struct work *next_batch(struct worker *worker)
+{
+    struct work_queue *queue = worker->queue;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->first && !queue->is_stopping)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    struct work *batch = worker->in_hand = queue->is_stopping ? NULL : take_batch(queue);
+    pthread_mutex_unlock(&queue->lock);
+    return batch;
+}
+
+static void *run_worker(void *argument)
+{
+    struct worker *worker = argument;
+    struct work_queue *queue = worker->queue;
+    for (struct work *batch; (batch = next_batch(worker)); destroy_list(batch)) {
+        queue->handle(queue->context, batch);
+        pthread_mutex_lock(&queue->lock);
+        worker->in_hand = NULL;
+        pthread_mutex_unlock(&queue->lock);
+    }
+    return NULL;
+}
+
+struct lh_error *work_queue_create(size_t threads, size_t batch, work_fn *handle, void *context,
+                                   struct work_queue **created)
+{
+    struct work_queue *queue = calloc(1, sizeof *queue + threads * sizeof *queue->workers);
+    LH_TRY_ALLOC(queue);
+    *queue = (struct work_queue){.handle = handle,
+                                 .context = context,
+                                 .batch = batch,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .changed = PTHREAD_COND_INITIALIZER,
+                                 .last_next = &queue->first};
+    for (; queue->worker_count < threads; queue->worker_count++) {
+        struct worker *worker = &queue->workers[queue->worker_count];
+        worker->queue = queue;
+        int status = pthread_create(&worker->thread, NULL, run_worker, worker);
+        if (status) {
+            work_queue_destroy(queue);
+            return lh_error_errno(status, "cannot start a thread");
+        }
+    }
+    *created = queue;
+    return NULL;
+}
+
+void work_queue_destroy(struct work_queue *queue)
+{
+    if (!queue)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    queue->is_stopping = true;
+    for (size_t i = 0; i < queue->worker_count; i++)
+        for (struct work *work = queue->workers[i].in_hand; work; work = work->next)
+            work->is_cancelled = true;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    for (size_t i = 0; i < queue->worker_count; i++)
+        pthread_join(queue->workers[i].thread, NULL);
+    destroy_list(queue->first);
+    pthread_cond_destroy(&queue->changed);
+    pthread_mutex_destroy(&queue->lock);
+    free(queue);
+}
+
+struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
+                                const struct lh_identity *peer, struct lh_message *message)
+{
+    struct work *work = malloc(sizeof *work);
+    if (!work) {
+        lh_message_destroy(message);
+        return lh_error_no_memory();
+    }
+    *work =
+        (struct work){.origin = {session, message->frame_bytes}, .peer = *peer, .message = message};
+    pthread_mutex_lock(&queue->lock);
+    *queue->last_next = work;
+    queue->last_next = &work->next;
+    pthread_cond_signal(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    return NULL;
+}
+
+static void cancel_in(struct work *list, uint64_t session, const uint64_t *request)
+{
+    for (struct work *work = list; work; work = work->next) {
+        const Lh__Envelope *envelope = work->message->envelope;
+        bool is_request = envelope->body_case == LH__ENVELOPE__BODY_REQUEST;
+        if (work->origin.session == session &&
+            (!request || (is_request && envelope->request->id == *request)))
+            work->is_cancelled = true;
+    }
+}
+
+void work_queue_cancel(struct work_queue *queue, uint64_t session, const uint64_t *request)
+{
+    pthread_mutex_lock(&queue->lock);
+    cancel_in(queue->first, session, request);
+    for (size_t i = 0; i < queue->worker_count; i++)
+        cancel_in(queue->workers[i].in_hand, session, request);
+    pthread_mutex_unlock(&queue->lock);
+}

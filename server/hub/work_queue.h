@@ -1,0 +1,35 @@
+// Messages on their way from the loop to the threads that work on them. Any thread.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "proto/link.h"
+#include "server/hub/mailbox.h"
+
+struct work {
+    struct work *next;
+    struct origin origin;
+    struct lh_identity peer;
+    struct lh_message *message;
+    atomic_bool is_cancelled;
+};
+
+/// Handles a list of work, in the order in which it came. The queue frees it afterwards.
+typedef void work_fn(void *context, struct work *list);
+
+struct work_queue;
+
+/// Starts `threads`, each of which takes up to `batch` pieces of work at a time.
+LH_MUST_USE struct lh_error *work_queue_create(size_t threads, size_t batch, work_fn *handle,
+                                               void *context, struct work_queue **queue);
+
+/// Cancels the work in hand, waits for it, and drops the rest.
+void work_queue_destroy(struct work_queue *queue);
+
+/// Takes the message, even if it fails.
+LH_MUST_USE struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
+                                            const struct lh_identity *peer,
+                                            struct lh_message *message);
+
+/// Marks a session's Request with this id, or all its work if `request` is NULL.
+void work_queue_cancel(struct work_queue *queue, uint64_t session, const uint64_t *request);

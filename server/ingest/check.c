@@ -1,0 +1,85 @@
+#include "server/ingest/check.h"
+
+#include <inttypes.h>
+
+#include "base/calendar.h"
+#include "base/text.h"
+#include "proto/identity.h"
+#include "proto/snapshot.h"
+
+enum { MAX_TEXT_BYTES = 512 };
+
+/// Virtual memory can be far larger than any heap: up to 57 bits.
+#define MAX_COUNTER (INT64_C(1) << 57)
+
+static struct lh_error *check_text(const char *what, char *text)
+{
+    if (text && strlen(text) > MAX_TEXT_BYTES)
+        return lh_error_new(LH_LIMIT, "%s is longer than %d bytes", what, MAX_TEXT_BYTES);
+    lh_text_clean(text);
+    return NULL;
+}
+
+static struct lh_error *check_range(const char *what, int64_t value, int64_t most)
+{
+    if (value < 0 || value > most)
+        return lh_error_new(LH_MALFORMED, "%s is %" PRId64 ", which is out of range", what, value);
+    return NULL;
+}
+
+struct lh_error *hello_check(Lh__Hello *hello)
+{
+    LH_TRY(check_text("the version", hello->version));
+    LH_TRY(check_text("the boot id", hello->boot));
+    if (hello->n_labels > REPORT_MAX_LABELS)
+        return lh_error_new(LH_LIMIT, "a node may have %d labels, not %zu", REPORT_MAX_LABELS,
+                            hello->n_labels);
+    for (size_t i = 0; i < hello->n_labels; i++)
+        LH_TRY(lh_label_check(hello->labels[i]));
+    return NULL;
+}
+
+static struct lh_error *check_process(Lh__ProcessReport *process)
+{
+    LH_TRY(check_text("its service", process->service));
+    LH_TRY(check_text("its version", process->version));
+    LH_TRY(check_text("its command", process->command));
+    LH_TRY(check_text("its reason", process->reason));
+    LH_TRY(check_text("its exit reason", process->exit_reason));
+    LH_TRY(check_range("its pid", process->pid, INT32_MAX));
+    LH_TRY(check_range("its mode", process->mode, LH__MODE__EXACT));
+    LH_TRY(check_range("its coverage", process->coverage, LH__COVERAGE__NONE));
+    LH_TRY(check_range("its start", process->started_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(check_range("its probe's start", process->observed_since_unix_ms, LH_LATEST_UNIX_MS));
+    return check_range("its end", process->ended_unix_ms, LH_LATEST_UNIX_MS);
+}
+
+static struct lh_error *check_counters(const Lh__CounterReport *counters)
+{
+    LH_TRY(check_range("a counter's time", counters->time_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(check_range("private bytes", counters->private_bytes, MAX_COUNTER));
+    LH_TRY(check_range("resident bytes", counters->resident_bytes, MAX_COUNTER));
+    LH_TRY(check_range("virtual bytes", counters->virtual_bytes, MAX_COUNTER));
+    return check_range("peak bytes", counters->peak_bytes, MAX_COUNTER);
+}
+
+struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Report *report,
+                              struct checked_report *checked)
+{
+    *checked = (struct checked_report){.node = node, .report = report};
+    for (size_t i = 0; i < report->n_processes; i++)
+        LH_TRY(lh_error_wrap(check_process(report->processes[i]), "process %" PRId64,
+                             report->processes[i]->pid));
+    for (size_t i = 0; i < report->n_counters; i++)
+        LH_TRY(check_counters(report->counters[i]));
+    if (report->inventory)
+        LH_TRY(check_range("the inventory's time", report->inventory->time_unix_ms,
+                           LH_LATEST_UNIX_MS));
+    LH_TRY(
+        check_range("the count of dropped snapshots", report->dropped_snapshots, LH_MAX_QUANTITY));
+    if (!report->stacks)
+        return NULL;
+    for (size_t i = 0; i < report->stacks->n_modules; i++)
+        lh_text_clean(report->stacks->modules[i]->path);
+    return lh_stack_table_read(arena, report->stacks, &checked->stacks);
+}

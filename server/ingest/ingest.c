@@ -1,0 +1,105 @@
+#include "server/ingest/ingest.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "server/ingest/report.h"
+#include "server/store/nodes.h"
+
+struct answer {
+    Lh__Envelope envelope;
+    struct lh_error *refusal; // ends the connection, in place of the envelope
+};
+
+struct batch {
+    struct lh_arena arena;
+    struct transaction tx;
+    int64_t now_unix_ms;
+    LH_VECTOR(struct answer) answers; // one for each piece of work
+    bool has_stacks;
+};
+
+static void batch_deinit(struct batch *batch)
+{
+    transaction_end(&batch->tx);
+    for (size_t i = 0; i < batch->answers.count; i++)
+        lh_error_free(batch->answers.items[i].refusal);
+    lh_arena_deinit(&batch->arena);
+}
+
+static struct lh_error *take_hello(struct batch *batch, const struct work *work,
+                                   struct answer *answer)
+{
+    Lh__Hello *hello = work->message->envelope->hello;
+    if ((answer->refusal = hello_check(hello)))
+        return NULL;
+    Lh__Envelope *envelope = &answer->envelope;
+    envelope->body_case = LH__ENVELOPE__BODY_WELCOME;
+    LH_TRY_ALLOC(envelope->welcome = lh_pb_new(&batch->arena, &lh__welcome__descriptor));
+    envelope->welcome->version = LH_VERSION;
+    return store_greet_node(&batch->tx, work->peer.name, hello, batch->now_unix_ms);
+}
+
+static struct lh_error *refuse_report(struct batch *batch, const char *node, struct lh_error *flaw,
+                                      Lh__Ack *ack)
+{
+    Lh__Failure failure = lh_failure_of_error(flaw);
+    failure.message = lh_arena_strdup(&batch->arena, flaw->message);
+    lh_log_error(LH_LOG_WARNING, flaw, "%s: refused a report", node);
+    ack->refused = lh_arena_copy(&batch->arena, &failure, sizeof failure);
+    return failure.message && ack->refused ? NULL : lh_error_no_memory();
+}
+
+static struct lh_error *take_report(struct batch *batch, const struct work *work,
+                                    struct answer *answer)
+{
+    Lh__Report *report = work->message->envelope->report;
+    Lh__Ack *ack = answer->envelope.ack = lh_pb_new(&batch->arena, &lh__ack__descriptor);
+    LH_TRY_ALLOC(ack);
+    answer->envelope.body_case = LH__ENVELOPE__BODY_ACK;
+    ack->sequence = report->sequence;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct checked_report checked;
+    struct lh_error *flaw = report_check(&scratch, work->peer.name, report, &checked);
+    if (flaw)
+        return flaw->code == LH_NO_MEMORY ? flaw : refuse_report(batch, work->peer.name, flaw, ack);
+    batch->has_stacks |= report->stacks != NULL;
+    return report_store(&batch->tx, &batch->arena, &checked, batch->now_unix_ms, ack);
+}
+
+static struct lh_error *commit_all(struct batch *batch, struct store *store, struct work *list)
+{
+    LH_TRY(store_begin_write(store, &batch->tx));
+    for (const struct work *work = list; work; work = work->next) {
+        LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->answers,
+                             (struct answer){.envelope = LH__ENVELOPE__INIT}));
+        struct answer *answer = &batch->answers.items[batch->answers.count - 1];
+        bool is_hello = work->message->envelope->body_case == LH__ENVELOPE__BODY_HELLO;
+        LH_TRY(is_hello ? take_hello(batch, work, answer) : take_report(batch, work, answer));
+    }
+    return transaction_commit(&batch->tx);
+}
+
+void ingest_batch(void *context, struct work *list)
+{
+    const struct ingest *ingest = context;
+    LH_AUTO(batch_deinit) struct batch batch = {.now_unix_ms = lh_now_unix_ms()};
+    struct lh_error *err = commit_all(&batch, ingest->store, list);
+    if (err) {
+        for (const struct work *work = list; work; work = work->next)
+            mailbox_refuse(
+                ingest->mailbox, work->origin,
+                lh_error_new(LH_UNAVAILABLE, "the server cannot store reports: %s", err->message));
+        lh_log_error(LH_LOG_ERROR, err, "cannot store reports; the agents keep them");
+        return;
+    }
+    if (batch.has_stacks)
+        naming_wake(ingest->naming);
+    struct answer *answer = batch.answers.items;
+    for (const struct work *work = list; work; work = work->next, answer++) {
+        if (answer->refusal)
+            mailbox_refuse(ingest->mailbox, work->origin, answer->refusal);
+        else
+            mailbox_answer(ingest->mailbox, work->origin, &answer->envelope);
+        answer->refusal = NULL;
+    }
+}

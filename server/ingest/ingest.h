@@ -1,0 +1,17 @@
+// Agents' hellos and reports, stored many to a commit and answered only after it.
+#pragma once
+
+#include "server/hub/work_queue.h"
+#include "server/jobs/naming.h"
+
+enum { INGEST_BATCH = 256 };
+
+struct ingest {
+    struct store *store;
+    struct mailbox *mailbox;
+    struct naming *naming;
+};
+
+/// A work_fn for one thread, whose context is a struct ingest.
+/// If the commit fails, the agents are disconnected, and so send the same again later.
+void ingest_batch(void *context, struct work *list);

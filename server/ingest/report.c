@@ -1,0 +1,117 @@
+#include "server/ingest/report.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "server/store/nodes.h"
+#include "server/store/snapshots.h"
+#include "server/store/stacks.h"
+
+struct storing {
+    struct transaction *tx;
+    struct lh_arena *arena;
+    const char *node;
+    Lh__Ack *ack;
+    struct lh_map restarted, checked_stacks;
+};
+
+static void storing_deinit(struct storing *storing)
+{
+    lh_map_deinit(&storing->restarted);
+    lh_map_deinit(&storing->checked_stacks);
+}
+
+static struct lh_error *ask_for_restart(struct storing *storing, uint64_t key)
+{
+    if (lh_map_find(&storing->restarted, key))
+        return NULL;
+    LH_TRY_ALLOC(lh_map_insert(&storing->restarted, key) &&
+                 LH_PB_ADD(storing->arena, storing->ack, restart_processes, key));
+    return NULL;
+}
+
+static struct lh_error *ask_for_missing_stacks(struct storing *storing,
+                                               const struct lh_delta_summary *summary)
+{
+    for (size_t i = 0; i < summary->added_count; i++) {
+        uint64_t id = summary->added_stacks[i];
+        if (lh_map_find(&storing->checked_stacks, id))
+            continue;
+        bool is_stored;
+        LH_TRY(store_has_stack(storing->tx, id, &is_stored));
+        LH_TRY_ALLOC(lh_map_insert(&storing->checked_stacks, id));
+        if (!is_stored)
+            LH_TRY_ALLOC(LH_PB_ADD(storing->arena, storing->ack, missing_stacks, id));
+    }
+    return NULL;
+}
+
+static bool is_resent(const struct process_tail *tail, const struct lh_delta_summary *summary)
+{
+    return tail->has_snapshot && summary->age_ms <= tail->age_ms;
+}
+
+static struct lh_error *check_follows(const struct process_tail *tail,
+                                      const struct lh_delta_summary *summary)
+{
+    if (!tail->id)
+        return lh_error_new(LH_NOT_FOUND, "the process is unknown");
+    if (summary->is_keyframe || is_resent(tail, summary))
+        return NULL;
+    if (!tail->has_snapshot || summary->base_age_ms != tail->age_ms ||
+        (int64_t)summary->base_row_count != tail->row_count)
+        return lh_error_new(LH_NOT_FOUND, "it is a delta against an unknown base");
+    return NULL;
+}
+
+static struct lh_error *store_snapshot(struct storing *storing, const Lh__SnapshotReport *snapshot)
+{
+    struct process_tail tail;
+    LH_TRY(store_find_tail(storing->tx, storing->node, snapshot->process, &tail));
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_bytes body = lh_bytes_of_pb(snapshot->body);
+    struct lh_delta_summary summary;
+    struct lh_error *flaw = lh_delta_inspect(&scratch, body, &summary);
+    if (!flaw)
+        flaw = check_follows(&tail, &summary);
+    if (flaw) {
+        bool is_news = !lh_map_find(&storing->restarted, snapshot->process);
+        lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, flaw,
+                     "%s: asking for a keyframe in place of a snapshot of process %016" PRIx64,
+                     storing->node, snapshot->process);
+        return ask_for_restart(storing, snapshot->process);
+    }
+    if (!is_resent(&tail, &summary))
+        LH_TRY(store_add_snapshot(storing->tx, &tail, &summary, body));
+    return ask_for_missing_stacks(storing, &summary);
+}
+
+static struct lh_error *store_counters(struct storing *storing, const Lh__CounterReport *counters)
+{
+    struct process_tail tail;
+    LH_TRY(store_find_tail(storing->tx, storing->node, counters->process, &tail));
+    if (!tail.id)
+        return ask_for_restart(storing, counters->process);
+    return store_add_counters(storing->tx, tail.id, counters);
+}
+
+struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
+                              const struct checked_report *checked, int64_t now_unix_ms,
+                              Lh__Ack *ack)
+{
+    const Lh__Report *report = checked->report;
+    const char *node = checked->node;
+    LH_AUTO(storing_deinit)
+    struct storing storing = {.tx = tx, .arena = arena, .node = node, .ack = ack};
+    for (size_t i = 0; i < report->n_processes; i++)
+        LH_TRY(store_put_process(tx, node, report->processes[i]));
+    if (report->stacks)
+        LH_TRY(store_add_stacks(tx, node, report->stacks, checked->stacks, now_unix_ms));
+    for (size_t i = 0; i < report->n_snapshots; i++)
+        LH_TRY(store_snapshot(&storing, report->snapshots[i]));
+    for (size_t i = 0; i < report->n_counters; i++)
+        LH_TRY(store_counters(&storing, report->counters[i]));
+    if (report->inventory)
+        LH_TRY(store_take_inventory(tx, node, report->inventory));
+    return store_hear_node(tx, node, report, now_unix_ms);
+}

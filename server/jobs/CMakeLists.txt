@@ -1,0 +1,2 @@
+add_library(lh_jobs fetch.c module_files.c naming.c)
+target_link_libraries(lh_jobs PUBLIC lh_hub lh_store PRIVATE lh_symbols)

@@ -1,0 +1,71 @@
+#include "base/daemon.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "server/server.h"
+
+#define PROGRAM "leakhound-server"
+
+struct arguments {
+    struct server_settings settings;
+    char *log_level;
+    bool wants_version;
+};
+
+#define AT(field) offsetof(struct arguments, field)
+
+static const struct lh_option options[] = {
+    {"state", "DIR", LH_OPTION_TEXT, AT(settings.state_folder),
+     "The store and CA (root: /var/lib/leakhound/server)"},
+    {"listen", "HOST:PORT", LH_OPTION_TEXT, AT(settings.listen),
+     "Where to listen (default: every address, port 7421)"},
+    {"advertise", "HOST:PORT", LH_OPTION_TEXT, AT(settings.advertise),
+     "What tokens tell others to dial (default: host name)"},
+    {"ready-fd", "N", LH_OPTION_COUNT, AT(settings.ready_fd),
+     "Write a newline to this descriptor once ready"},
+    {"log-level", "LEVEL", LH_OPTION_TEXT, AT(log_level),
+     "error, warning, info (default) or debug"},
+    {"version", NULL, LH_OPTION_FLAG, AT(wants_version), "Print the version"},
+};
+
+static const struct lh_command_line syntax = {.options = options,
+                                              .option_count = LH_COUNT(options)};
+
+static void print_help(void)
+{
+    puts("Usage: " PROGRAM " [OPTIONS]\n\n"
+         "Stores what the fleet's agents send, and answers leakhound's queries.\n\n"
+         "Options:");
+    lh_options_print(&syntax, stdout);
+    puts("\nExample:\n"
+         "  " PROGRAM " --state /srv/leakhound --advertise leaks.example.com\n"
+         "  LEAKHOUND_HOME=/srv/leakhound/operator leakhound token");
+}
+
+static struct lh_error *run(int argc, char **argv)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct arguments arguments = {.settings = {.listen = "[::]", .ready_fd = -1},
+                                  .log_level = "info"};
+    struct lh_words words;
+    LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &arguments, &words));
+    if (words.wants_help) {
+        print_help();
+        return NULL;
+    }
+    if (arguments.wants_version) {
+        puts(PROGRAM " " LH_VERSION);
+        return NULL;
+    }
+    if (words.list.count)
+        return lh_error_new(LH_USAGE, "unexpected '%s'; see --help", words.list.items[0]);
+    enum lh_log_level level;
+    LH_TRY(lh_log_parse_level(arguments.log_level, &level));
+    lh_log_init(PROGRAM, level);
+    lh_daemon_prepare();
+    return server_run(arguments.settings);
+}
+
+int main(int argc, char **argv)
+{
+    return lh_exit_status(PROGRAM, run(argc, argv));
+}

@@ -1,0 +1,157 @@
+#include "server/server.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/daemon.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "server/api/requests.h"
+#include "server/hub/listener.h"
+#include "server/ingest/ingest.h"
+#include "server/trust.h"
+
+// Most of a query's time can go to waiting for agents or names, so there are more than cores.
+enum { QUERY_THREADS = 8 };
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct server {
+    struct lh_arena arena;
+    int lock_fd;
+    uv_loop_t loop;
+    uv_signal_t signals[LH_COUNT(stop_signals)];
+    struct mailbox *mailbox;
+    struct listener *listener;
+    struct sessions sessions;
+    struct api api;
+    struct ingest ingest;
+    struct requests requests;
+};
+
+static struct lh_error *open_state(struct server *server, char **folder)
+{
+    LH_TRY(lh_daemon_claim_state(&server->arena, "server", folder, &server->lock_fd));
+    char *path = lh_arena_printf(&server->arena, "%s/leakhound.db", *folder);
+    LH_TRY_ALLOC(path);
+    LH_TRY(store_open(path, &server->api.store));
+    LH_TRY(trust_load_authority(server->api.store, &server->arena, &server->api.authority));
+    struct lh_credentials own = {0};
+    LH_TRY(trust_issue(&server->arena, &server->api.authority,
+                       &(struct lh_identity){LH_ROLE_SERVER, "server"}, &own));
+    return lh_tls_create_server(&own, &server->sessions.tls);
+}
+
+static struct lh_error *start_threads(struct server *server, const char *folder)
+{
+    struct api *api = &server->api;
+    struct sessions *sessions = &server->sessions;
+    LH_TRY(mailbox_create(&server->loop, sessions_deliver, sessions, &server->mailbox));
+    LH_TRY(roster_create(server->mailbox, &api->roster));
+    sessions->roster = api->roster;
+    LH_TRY(naming_create(api->store, api->roster, folder, &api->naming));
+    server->ingest = (struct ingest){api->store, server->mailbox, api->naming};
+    server->requests = (struct requests){api, server->mailbox};
+    LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
+    return work_queue_create(QUERY_THREADS, 1, requests_handle, &server->requests,
+                             &sessions->requests);
+}
+
+static bool is_wildcard(const struct lh_endpoint *endpoint)
+{
+    return strcmp(endpoint->host, "::") == 0 || strcmp(endpoint->host, "0.0.0.0") == 0;
+}
+
+static struct lh_error *choose_advertised(struct server *server, const char *given,
+                                          struct lh_endpoint bound)
+{
+    struct lh_endpoint checked;
+    if (given)
+        LH_TRY(lh_error_wrap(lh_endpoint_parse(given, &checked), "--advertise"));
+    else if (is_wildcard(&bound))
+        gethostname(bound.host, sizeof bound.host - 1);
+    server->api.advertised =
+        lh_arena_strdup(&server->arena, lh_endpoint_format(given ? &checked : &bound).text);
+    return server->api.advertised ? NULL : lh_error_no_memory();
+}
+
+/// Whoever can read the state folder has the CA's key anyway, so the first operator's credentials
+/// lie there.
+static struct lh_error *save_operator(struct server *server, const char *state_folder,
+                                      struct lh_endpoint bound)
+{
+    if (is_wildcard(&bound))
+        snprintf(bound.host, sizeof bound.host, "127.0.0.1");
+    struct lh_endpoint_text local = lh_endpoint_format(&bound);
+    struct lh_credentials credentials = {.server = local.text};
+    LH_TRY(trust_issue(&server->arena, &server->api.authority,
+                       &(struct lh_identity){LH_ROLE_OPERATOR, "admin"}, &credentials));
+    char *folder = lh_arena_printf(&server->arena, "%s/operator", state_folder);
+    LH_TRY_ALLOC(folder);
+    LH_TRY(lh_credentials_save(folder, &credentials));
+    lh_log(LH_LOG_INFO, "to join a node: LEAKHOUND_HOME=%s leakhound token", folder);
+    return NULL;
+}
+
+static void on_stop_signal(uv_signal_t *handle, LH_UNUSED int number)
+{
+    uv_stop(handle->loop);
+}
+
+static struct lh_error *start(struct server *server, struct server_settings settings)
+{
+    for (size_t i = 0; i < LH_COUNT(stop_signals); i++) {
+        uv_signal_init(&server->loop, &server->signals[i]);
+        uv_signal_start(&server->signals[i], on_stop_signal, stop_signals[i]);
+        uv_unref((uv_handle_t *)&server->signals[i]);
+    }
+    struct lh_endpoint wanted, bound;
+    LH_TRY(lh_error_wrap(lh_endpoint_parse(settings.listen, &wanted), "--listen"));
+    LH_TRY(open_state(server, &settings.state_folder));
+    LH_TRY(listener_create(&server->sessions, &wanted, &server->listener, &bound));
+    LH_TRY(choose_advertised(server, settings.advertise, bound));
+    LH_TRY(start_threads(server, settings.state_folder));
+    lh_log(LH_LOG_INFO, LH_VERSION " listening on %s", lh_endpoint_format(&bound).text);
+    LH_TRY(save_operator(server, settings.state_folder, bound));
+    lh_daemon_ready((int)settings.ready_fd);
+    return NULL;
+}
+
+/// Connections go first: that ends the waits of the threads, which can then be joined.
+static void stop(struct server *server)
+{
+    struct sessions *sessions = &server->sessions;
+    naming_stop(server->api.naming);
+    listener_close(server->listener);
+    sessions_close_all(sessions);
+    while (sessions->by_number.count)
+        uv_run(&server->loop, UV_RUN_ONCE);
+    work_queue_destroy(sessions->requests);
+    work_queue_destroy(sessions->ingest);
+    naming_destroy(server->api.naming);
+    roster_destroy(server->api.roster);
+    mailbox_close(server->mailbox);
+    for (size_t i = 0; i < LH_COUNT(stop_signals); i++)
+        uv_close((uv_handle_t *)&server->signals[i], NULL);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&server->loop);
+    sessions_deinit(sessions);
+    lh_tls_destroy(sessions->tls);
+    store_close(server->api.store);
+    lh_close(&server->lock_fd);
+    lh_arena_deinit(&server->arena);
+}
+
+struct lh_error *server_run(struct server_settings settings)
+{
+    struct server server = {.lock_fd = -1, .api.started_unix_ms = lh_now_unix_ms()};
+    server.sessions.loop = &server.loop;
+    int status = uv_loop_init(&server.loop);
+    if (status)
+        return lh_error_errno(-status, "cannot start the event loop");
+    struct lh_error *err = start(&server, settings);
+    if (!err)
+        uv_run(&server.loop, UV_RUN_DEFAULT);
+    stop(&server);
+    return err;
+}

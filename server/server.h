@@ -1,0 +1,19 @@
+// The daemon: wires the store, the threads and the listener together.
+//
+// The loop thread does TLS and nothing slow. One thread ingests, one names addresses, and a few
+// answer queries; they reach connections only through the mailbox.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct server_settings {
+    char *state_folder; // NULL for the default
+    char *listen;
+    char *advertise; // NULL for this machine's name, or the address listened on
+    int64_t ready_fd;
+};
+
+/// Serves until SIGTERM or SIGINT.
+LH_MUST_USE struct lh_error *server_run(struct server_settings settings);
