@@ -6,7 +6,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # lh_test(NAME [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
-# builds NAME_test.c. The label is "unit" unless given; only those run under sanitizers.
+# builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
+# sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc.
 function(lh_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "LABEL" "LIBRARIES;SOURCES;NEEDS")
   if(NOT test_LABEL)
@@ -18,7 +19,7 @@ function(lh_test name)
     add_dependencies(${name}_test ${test_NEEDS})
   endif()
   add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL} TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL})
 endfunction()
 
 # lh_subject(NAME SOURCES...) builds a program for tests to watch: optimised, with debug

@@ -1,3 +1,11 @@
+add_library(test_site site.c)
+target_link_libraries(test_site PUBLIC test_support lh_link)
+
 add_subdirectory(analysis)
 add_subdirectory(formats)
 add_subdirectory(symbols)
+add_subdirectory(store)
+
+foreach(name IN ITEMS access ingest naming queries)
+  lh_test(${name} LABEL server LIBRARIES test_site NEEDS leakhound-server)
+endforeach()

@@ -40,6 +40,11 @@ void check_patience(int64_t began_boot_ms, const char *what, const char *file, i
     usleep(POLL_MICROSECONDS);
 }
 
+int test_rounds(int usual, int soaking)
+{
+    return getenv("LEAKHOUND_SOAK") ? soaking : usual;
+}
+
 struct lh_arena *test_arena(void)
 {
     return &arena;

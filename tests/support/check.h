@@ -51,6 +51,9 @@ void check_failure(struct lh_error *error, enum lh_code code, const char *words,
 void check_contains(const char *text, const char *words, bool wanted, const char *file, int line);
 void check_patience(int64_t began_boot_ms, const char *what, const char *file, int line);
 
+/// How often a stress test repeats: the second figure under `./dev soak`.
+int test_rounds(int usual, int soaking);
+
 /// Memory that lasts until the test program ends.
 struct lh_arena *test_arena(void);
 LH_PRINTF(1, 2) char *test_text(const char *format, ...);

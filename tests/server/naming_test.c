@@ -1,0 +1,154 @@
+// The binary that these tests hand to the server is this very program.
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+
+#include "base/file.h"
+#include "proto/module_id.h"
+#include "tests/server/site.h"
+
+enum { PIECE_BYTES = 16 * LH_KIB };
+
+static struct site site;
+static struct lh_module_id own_id;
+static struct lh_bytes own_file;
+static const struct lh_module module = {own_id.text, "/opt/shop/bin/shop"};
+
+static int set_up(LH_UNUSED void **state)
+{
+    site = site_start();
+    LH_AUTO(lh_close) int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    assert_ok(lh_module_id_of_file(fd, &own_id));
+    assert_ok(lh_file_read(test_arena(), "/proc/self/exe", LH_GIB, &own_file));
+    return 0;
+}
+
+static int tear_down(LH_UNUSED void **state)
+{
+    site_stop(&site);
+    return 0;
+}
+
+static int note_load_bias(struct dl_phdr_info *program, LH_UNUSED size_t size, void *bias)
+{
+    *(uintptr_t *)bias = program->dlpi_addr;
+    return 1;
+}
+
+static void report_heap_at(struct fake_agent *agent, int64_t pid, int (*function)(void **))
+{
+    uintptr_t bias = 0;
+    dl_iterate_phdr(note_load_bias, &bias);
+    Lh__Report *report = report_new();
+    report_add_process(report, (uint64_t)pid, pid, "shop");
+    uint64_t stack = report_add_stack(report, &module, (uintptr_t)function - bias);
+    report_add_snapshot(report, (uint64_t)pid, NULL, snapshot_of(1, stack, 1000));
+    fake_agent_report(agent, report);
+}
+
+static void serve(struct fake_agent *agent, struct lh_bytes file, Lh__FilePart part)
+{
+    for (size_t sent = 0; sent < file.len; sent += PIECE_BYTES) {
+        Lh__Command *command = fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command;
+        assert_string_equal(command->fetch->module, own_id.text);
+        assert_int_equal(command->fetch->part, part);
+        assert_int_equal(command->fetch->offset, sent);
+        Lh__FilePiece piece = LH__FILE_PIECE__INIT;
+        piece.file_bytes = file.len;
+        piece.data = lh_pb_of_bytes(
+            (struct lh_bytes){file.data + sent, LH_MIN(file.len - sent, (size_t)PIECE_BYTES)});
+        Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+        result.id = command->id;
+        result.piece = &piece;
+        fake_agent_answer(agent, &result);
+    }
+}
+
+static Lh__Frame *frame_of(int64_t pid)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_TOP);
+    LH_PB_SET(query->top->select, pid, pid);
+    Lh__TopReply *top = site_ask(&site, query)->top;
+    assert_int_equal(top->n_stacks, 1);
+    return top->stacks[0]->frames[0];
+}
+
+static const char *symbol_problem(void)
+{
+    Lh__StatusReply *status = site_ask(&site, query_of(LH__QUERY__BODY_STATUS))->status;
+    for (size_t i = 0; i < status->n_problems; i++)
+        if (strstr(status->problems[i]->what, "Symbols"))
+            return status->problems[i]->what;
+    return NULL;
+}
+
+/// Acknowledges nothing but empty reports, and so answers every fetch "not found".
+static const char *symbol_problem_with(struct fake_agent *agent)
+{
+    fake_agent_report(agent, report_new());
+    return symbol_problem();
+}
+
+TEST(binary_is_fetched_once_and_names_later_stacks_with_no_agent_there)
+{
+    struct fake_agent agent = fake_agent_start(&site, "a", NULL);
+    report_heap_at(&agent, 1, set_up);
+    serve(&agent, own_file, LH__FILE_PART__BINARY);
+    Lh__Frame *frame = frame_of(1);
+    assert_string_equal(frame->function, "set_up");
+    assert_string_equal(frame->module, "shop");
+    assert_contains(frame->file, "naming_test.c");
+
+    site_restart(&site, SIGTERM);
+    fake_agent_connect(&agent);
+    report_heap_at(&agent, 2, tear_down);
+    fake_agent_stop(&agent);
+    assert_string_equal(frame_of(2)->function, "tear_down");
+}
+
+TEST(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_node)
+{
+    struct lh_bytes other_file;
+    assert_ok(lh_file_read(test_arena(), "/bin/true", LH_GIB, &other_file));
+    struct fake_agent wrong = fake_agent_start(&site, "wrong", NULL);
+    report_heap_at(&wrong, 1, set_up);
+    serve(&wrong, other_file, LH__FILE_PART__BINARY);
+    wait_until(symbol_problem_with(&wrong));
+    assert_contains(symbol_problem(), "the file has the id");
+    fake_agent_stop(&wrong);
+    assert_null(frame_of(1)->function);
+
+    struct fake_agent right = fake_agent_start(&site, "right", NULL);
+    report_heap_at(&right, 2, set_up);
+    serve(&right, own_file, LH__FILE_PART__BINARY);
+    assert_string_equal(frame_of(1)->function, "set_up");
+    assert_null(symbol_problem());
+    fake_agent_stop(&right);
+}
+
+TEST(corrupt_binary_leaves_module_and_offset_and_says_why)
+{
+    // The build-id's note is at the start, so this passes for the module.
+    struct lh_bytes cut = {own_file.data, 4 * LH_KIB};
+    struct fake_agent agent = fake_agent_start(&site, "a", NULL);
+    report_heap_at(&agent, 1, set_up);
+    serve(&agent, cut, LH__FILE_PART__BINARY);
+    wait_until(symbol_problem_with(&agent));
+    fake_agent_stop(&agent);
+    Lh__Frame *frame = frame_of(1);
+    assert_null(frame->function);
+    assert_string_equal(frame->module, "shop");
+    assert_contains(frame->offset, "0x");
+}
+
+#define WITH_SERVER(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_SERVER(binary_is_fetched_once_and_names_later_stacks_with_no_agent_there),
+        WITH_SERVER(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_node),
+        WITH_SERVER(corrupt_binary_leaves_module_and_offset_and_says_why),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

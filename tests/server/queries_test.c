@@ -1,0 +1,165 @@
+#include "tests/server/site.h"
+
+enum { SNAPSHOTS = 3000, KEYFRAME_EVERY = 50 };
+
+static struct site site;
+
+/// Its heap is 10 bytes for each second of its age.
+static void add_process(const char *node, const char *label, int64_t pid, const char *service)
+{
+    struct fake_agent agent = fake_agent_start(&site, node, label);
+    Lh__Report *report = report_new();
+    report_add_process(report, 1, pid, service)->version = (char *)node;
+    uint64_t stack = report_add_stack(report, NULL, 0);
+    struct lh_snapshot *base = NULL;
+    for (int64_t second = 1; second <= SNAPSHOTS; second++) {
+        struct lh_snapshot *next = snapshot_of(second, stack, 10 * second);
+        report_add_snapshot(report, 1, second % KEYFRAME_EVERY == 1 ? NULL : base, next);
+        base = next;
+    }
+    fake_agent_report(&agent, report);
+    fake_agent_stop(&agent);
+}
+
+static int64_t at_second(int64_t second)
+{
+    return (SITE_EPOCH_SECONDS + second) * LH_SECOND_MS;
+}
+
+static struct lh_error *try_asking(const Lh__Query *query)
+{
+    Lh__Answer *answer;
+    return lh_client_ask(site.operator_client, test_arena(), query, &answer);
+}
+
+TEST(empty_server_says_what_to_do_next)
+{
+    struct site empty = site_start();
+    assert_contains(site_ask(&empty, query_of(LH__QUERY__BODY_LEAKS))->leaks->notes[0],
+                    "leakhound token");
+    struct fake_agent agent = fake_agent_start(&empty, "idle", NULL);
+    assert_contains(site_ask(&empty, query_of(LH__QUERY__BODY_TOP))->top->notes[0],
+                    "leakhound exec");
+    Lh__StatusReply *status = site_ask(&empty, query_of(LH__QUERY__BODY_STATUS))->status;
+    assert_int_equal(status->nodes_connected, 1);
+    assert_int_equal(status->n_problems, 1);
+    assert_contains(status->problems[0]->advice, "leakhound exec");
+    fake_agent_stop(&agent);
+    site_stop(&empty);
+}
+
+static size_t matching(Lh__Selection select)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_PS);
+    select.base = query->ps->select->base;
+    query->ps->select = &select;
+    return site_ask(&site, query)->ps->n_processes;
+}
+
+TEST(each_part_of_a_selection_narrows_it)
+{
+    assert_int_equal(matching((Lh__Selection){0}), 3);
+    assert_int_equal(matching((Lh__Selection){.service = "shop"}), 2);
+    assert_int_equal(matching((Lh__Selection){.node = "b"}), 1);
+    assert_int_equal(matching((Lh__Selection){.version = "c"}), 1);
+    assert_int_equal(matching((Lh__Selection){.has_pid = true, .pid = 8}), 1);
+    assert_int_equal(matching((Lh__Selection){.n_labels = 1, .labels = &(char *){"zone=east"}}), 2);
+    assert_int_equal(matching((Lh__Selection){.n_labels = 1, .labels = &(char *){"zone=eas"}}), 0);
+    assert_int_equal(matching((Lh__Selection){.service = "mail", .node = "a"}), 0);
+}
+
+TEST(selection_that_matches_nothing_lists_the_services)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_TOP);
+    query->top->select->service = "shpo";
+    assert_contains(site_ask(&site, query)->top->notes[0], "mail, shop");
+}
+
+TEST(pid_on_two_nodes_is_an_error)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_TOP);
+    LH_PB_SET(query->top->select, pid, 7);
+    assert_fails(try_asking(query), LH_USAGE, "add --node");
+    query->top->select->node = "a";
+    assert_int_equal(site_ask(&site, query)->top->live_bytes, 10 * SNAPSHOTS);
+}
+
+TEST(top_until_a_time_is_the_heap_as_it_was_then)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_TOP);
+    query->top->select->service = "shop";
+    LH_PB_SET(query->top->select, until_unix_ms, at_second(1234));
+    assert_int_equal(site_ask(&site, query)->top->live_bytes, 2 * 12340);
+}
+
+TEST(diff_of_a_time_range_compares_its_very_ends)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_DIFF);
+    query->diff->select->service = "mail";
+    LH_PB_SET(query->diff->select, since_unix_ms, at_second(77));
+    LH_PB_SET(query->diff->select, until_unix_ms, at_second(2345));
+    Lh__DiffReply *diff = site_ask(&site, query)->diff;
+    assert_int_equal(diff->before_bytes, 770);
+    assert_int_equal(diff->after_bytes, 23450);
+}
+
+TEST(diff_names_an_id_that_does_not_exist)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_DIFF);
+    query->diff->before_id = "3";
+    query->diff->after_id = "60";
+    assert_int_equal(site_ask(&site, query)->diff->delta_bytes, 570);
+    query->diff->after_id = "999999";
+    assert_fails(try_asking(query), LH_NOT_FOUND, "no snapshot 999999");
+}
+
+TEST(answer_of_many_pieces_arrives_whole)
+{
+    ProtobufCBinaryData lines =
+        site_ask(&site, query_of(LH__QUERY__BODY_EXPORT_LINES))->export_lines->contents;
+    size_t count = 0;
+    for (size_t i = 0; i < lines.len; i++)
+        count += lines.data[i] == '\n';
+    assert_int_equal(count, 3 * SNAPSHOTS);
+    assert_true(lines.len > LH_MIB);
+}
+
+TEST(absent_nodes_are_named_in_status_and_in_answers)
+{
+    wait_until(site_ask(&site, query_of(LH__QUERY__BODY_STATUS))->status->nodes_connected == 0);
+    assert_contains(site_ask(&site, query_of(LH__QUERY__BODY_STATUS))->status->problems[0]->what,
+                    "Not connected: a, and 2 more");
+    assert_contains(site_ask(&site, query_of(LH__QUERY__BODY_PS))->ps->notes[0], "out of date");
+    Lh__SnapshotReply *taken = site_ask(&site, query_of(LH__QUERY__BODY_SNAPSHOT))->snapshot;
+    assert_int_equal(taken->n_snapshots, 0);
+    assert_string_equal(taken->notes[0], "a: its agent is not connected.");
+}
+
+TEST(unknown_query_is_refused_and_the_link_goes_on)
+{
+    assert_fails(try_asking(&(Lh__Query)LH__QUERY__INIT), LH_UNSUPPORTED, "upgrade");
+    assert_ok(try_asking(query_of(LH__QUERY__BODY_STATUS)));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(empty_server_says_what_to_do_next),
+        cmocka_unit_test(each_part_of_a_selection_narrows_it),
+        cmocka_unit_test(selection_that_matches_nothing_lists_the_services),
+        cmocka_unit_test(pid_on_two_nodes_is_an_error),
+        cmocka_unit_test(top_until_a_time_is_the_heap_as_it_was_then),
+        cmocka_unit_test(diff_of_a_time_range_compares_its_very_ends),
+        cmocka_unit_test(diff_names_an_id_that_does_not_exist),
+        cmocka_unit_test(answer_of_many_pieces_arrives_whole),
+        cmocka_unit_test(absent_nodes_are_named_in_status_and_in_answers),
+        cmocka_unit_test(unknown_query_is_refused_and_the_link_goes_on),
+    };
+    site = site_start();
+    add_process("a", "zone=east", 7, "shop");
+    add_process("b", "zone=west", 7, "shop");
+    add_process("c", "zone=east", 8, "mail");
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    site_stop(&site);
+    return failures;
+}

@@ -1,0 +1,1 @@
+lh_test(store LIBRARIES lh_store test_site)

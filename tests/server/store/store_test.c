@@ -1,0 +1,171 @@
+#include "base/file.h"
+#include "server/store/database.h"
+#include "server/store/history.h"
+#include "server/store/nodes.h"
+#include "tests/server/site.h"
+
+enum { KEY = 5, SNAPSHOTS = 1000, KEYFRAME_EVERY = 20 };
+
+static const char *path;
+static struct store *store;
+static struct transaction tx;
+static struct lh_fleet fleet;
+static int64_t unreadable;
+
+static int set_up(LH_UNUSED void **state)
+{
+    path = test_text("%s/leakhound.db", test_folder());
+    assert_ok(store_open(path, &store));
+    assert_ok(store_begin_write(store, &tx));
+    return 0;
+}
+
+static int tear_down(LH_UNUSED void **state)
+{
+    lh_fleet_deinit(&fleet);
+    transaction_end(&tx);
+    store_close(store);
+    store = NULL;
+    return 0;
+}
+
+static void add_snapshot(const struct lh_snapshot *base, const struct lh_snapshot *snapshot)
+{
+    struct lh_bytes body;
+    struct lh_delta_summary summary;
+    struct process_tail tail;
+    assert_ok(lh_delta_encode(test_arena(), base, snapshot, &body));
+    assert_ok(lh_delta_inspect(test_arena(), body, &summary));
+    assert_ok(store_find_tail(&tx, "node", KEY, &tail));
+    assert_ok(store_add_snapshot(&tx, &tail, &summary, body));
+}
+
+/// A snapshot each second, whose heap has as many bytes as it has seconds.
+static void add_history(void)
+{
+    bool is_new;
+    assert_ok(store_add_node(&tx, "node", &is_new));
+    assert_ok(store_put_process(&tx, "node", report_add_process(report_new(), KEY, 1, "shop")));
+    struct lh_snapshot *base = NULL;
+    for (int64_t second = 1; second <= SNAPSHOTS; second++) {
+        struct lh_snapshot *next = snapshot_of(second, 1, second);
+        add_snapshot(second % KEYFRAME_EVERY == 1 ? NULL : base, next);
+        base = next;
+    }
+}
+
+static const struct lh_history *load(int64_t most_snapshots)
+{
+    stored_processes list = {0};
+    assert_ok(
+        store_list_processes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, false, &list));
+    struct history_plan plan = {{0, INT64_MAX}, most_snapshots};
+    lh_fleet_deinit(&fleet);
+    unreadable = 0;
+    assert_ok(history_load(&tx, &list.items[0], &plan, &fleet, &unreadable));
+    assert_int_equal(fleet.processes.count, 1);
+    return &fleet.processes.items[0];
+}
+
+static int64_t second_of(const struct lh_history *history, size_t index)
+{
+    const struct lh_snapshot *snapshot = &history->snapshots.items[index];
+    assert_int_equal(snapshot->rows[0].live_bytes * LH_SECOND_MS, snapshot->age_ms);
+    return snapshot->rows[0].live_bytes;
+}
+
+TEST(history_is_spread_from_its_first_snapshot_to_its_last)
+{
+    add_history();
+    const int64_t counts[] = {2, 3, 10, 64, 400, SNAPSHOTS};
+    for (size_t i = 0; i < LH_COUNT(counts); i++) {
+        const struct lh_history *history = load(counts[i]);
+        size_t count = history->snapshots.count;
+        assert_in_range(count, counts[i] * 9 / 10, counts[i]);
+        assert_int_equal(second_of(history, 0), 1);
+        assert_int_equal(second_of(history, count - 1), SNAPSHOTS);
+        for (size_t j = 1; j < count; j++)
+            assert_in_range(second_of(history, j) - second_of(history, j - 1), 1,
+                            2 * SNAPSHOTS / (counts[i] - 1));
+    }
+    assert_int_equal(load(0)->snapshots.count, SNAPSHOTS);
+    assert_int_equal(second_of(load(1), 0), SNAPSHOTS);
+}
+
+TEST(snapshot_after_a_clean_exit_does_not_displace_the_one_before)
+{
+    add_history();
+    struct lh_snapshot *at_exit = snapshot_of(SNAPSHOTS + 1, 1, SNAPSHOTS + 1);
+    at_exit->final = true;
+    add_snapshot(NULL, at_exit);
+    const struct lh_history *history = load(2);
+    assert_int_equal(history->snapshots.count, 3);
+    assert_int_equal(second_of(history, 1), SNAPSHOTS);
+    assert_true(load(1)->snapshots.items[0].final);
+}
+
+TEST(latest_snapshot_is_found_after_the_clock_was_set_back)
+{
+    add_history();
+    struct lh_snapshot *latest = snapshot_of(SNAPSHOTS + 1, 1, SNAPSHOTS + 1);
+    latest->time_unix_ms -= LH_HOUR_MS;
+    add_snapshot(NULL, latest);
+    assert_int_equal(second_of(load(1), 0), SNAPSHOTS + 1);
+    assert_int_equal(load(0)->snapshots.count, SNAPSHOTS + 1);
+}
+
+TEST(damaged_delta_costs_only_the_rest_of_its_segment)
+{
+    add_history();
+    assert_ok(database_script(tx.database, "UPDATE snapshot SET body = x'00ffff' WHERE id = 36"));
+    assert_int_equal(load(0)->snapshots.count, SNAPSHOTS - 5);
+    assert_int_equal(unreadable, 5);
+}
+
+TEST(what_is_not_committed_is_undone)
+{
+    bool is_new;
+    assert_ok(store_add_node(&tx, "undone", &is_new));
+    transaction_end(&tx);
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_add_node(&tx, "undone", &is_new));
+    assert_true(is_new);
+}
+
+TEST(store_of_a_later_release_is_refused_and_left_alone)
+{
+    add_history();
+    assert_ok(database_script(tx.database, "INSERT INTO migration VALUES (9999)"));
+    assert_ok(transaction_commit(&tx));
+    struct store *again;
+    assert_fails(store_open(path, &again), LH_UNSUPPORTED, "schema 9999 from a later release");
+    assert_ok(store_begin_read(store, &tx));
+    assert_int_equal(load(0)->snapshots.count, SNAPSHOTS);
+}
+
+TEST(file_that_is_no_database_is_refused_and_left_alone)
+{
+    const char *other = test_text("%s/notes.txt", test_folder());
+    struct lh_bytes text = lh_bytes_of_text(test_text("%0500d", 7)), after;
+    assert_ok(lh_file_replace(other, text, 0600));
+    struct store *opened;
+    assert_fails(store_open(other, &opened), LH_FAILED, "not a database");
+    assert_ok(lh_file_read(test_arena(), other, LH_MIB, &after));
+    assert_string_equal((const char *)after.data, (const char *)text.data);
+}
+
+#define WITH_STORE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_STORE(history_is_spread_from_its_first_snapshot_to_its_last),
+        WITH_STORE(snapshot_after_a_clean_exit_does_not_displace_the_one_before),
+        WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),
+        WITH_STORE(damaged_delta_costs_only_the_rest_of_its_segment),
+        WITH_STORE(what_is_not_committed_is_undone),
+        WITH_STORE(store_of_a_later_release_is_refused_and_left_alone),
+        WITH_STORE(file_that_is_no_database_is_refused_and_left_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
