@@ -1,0 +1,47 @@
+add_library(lh_cli
+  command.c
+  command_table.c
+  commands/demo.c
+  commands/diff.c
+  commands/exec.c
+  commands/help.c
+  commands/leaks.c
+  commands/login.c
+  commands/nodes.c
+  commands/ps.c
+  commands/run.c
+  commands/snapshot.c
+  commands/status.c
+  commands/token.c
+  commands/top.c
+  commands/up.c
+  dispatch.c
+  help.c
+  home.c
+  local/background.c
+  local/local_fleet.c
+  local/preload.c
+  local/program.c
+  local/signals.c
+  run_report.c
+  shared_options.c
+  source.c
+  text/findings.c
+  text/screen.c
+  text/short_name.c
+  text/stack.c
+  text/stack_lists.c
+  text/table.c
+)
+target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link)
+
+add_executable(leakhound main.c)
+target_link_libraries(leakhound PRIVATE lh_cli)
+
+# The demo watches it as it would a released program; a sanitizer would replace its malloc.
+add_executable(shop demo/shop.c)
+target_compile_options(shop PRIVATE -O2 -g -fno-sanitize=all)
+target_link_options(shop PRIVATE -fno-sanitize=all)
+set_target_properties(shop PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/leakhound)
+add_dependencies(leakhound shop)

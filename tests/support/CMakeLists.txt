@@ -1,2 +1,5 @@
 add_library(test_support check.c child.c)
 target_link_libraries(test_support PUBLIC lh_base PkgConfig::cmocka)
+
+add_library(test_cli cli.c)
+target_link_libraries(test_cli PUBLIC test_support PkgConfig::jansson)

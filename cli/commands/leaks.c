@@ -1,0 +1,49 @@
+#include "server/analysis/leaks.h"
+
+#include "cli/command.h"
+#include "cli/source.h"
+#include "cli/text/findings.h"
+
+static struct lh_error *judge(struct invocation *call, Lh__LeaksReply **reply)
+{
+    Lh__LeaksQuery query = LH__LEAKS_QUERY__INIT;
+    query.select = &call->shared.select;
+    query.limit = call->shared.limit;
+    if (call->words.count) {
+        LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
+        LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
+        return leaks_judge(&call->arena, &fleet, &query, reply);
+    }
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(LEAKS, leaks, &query), &answer));
+    *reply = answer->leaks;
+    return NULL;
+}
+
+static struct lh_error *run_leaks(struct invocation *call)
+{
+    Lh__LeaksReply *reply;
+    LH_TRY(judge(call, &reply));
+    if (call->shared.json)
+        LH_TRY(screen_json(&call->out, &reply->base));
+    else
+        findings_print(reply, &call->out);
+    if (call->shared.check && findings_count(reply, LH__VERDICT__LEAK))
+        call->status = EXIT_LEAK_FOUND;
+    return NULL;
+}
+
+const struct command leaks_command = {
+    .name = "leaks",
+    .words_usage = "[FILE...]",
+    .summary = "Show what leaks, most important first",
+    .description = "A leak is a call site whose blocks keep being born and survive; memory that is "
+                   "only large is listed as level. Given FILEs of snapshot lines (- is stdin), it "
+                   "needs no server.",
+    .examples = {{"The whole fleet", "leakhound leaks"},
+                 {"One service, lately", "leakhound leaks --service checkout --since 6h"},
+                 {"Fail a build if a soak test leaked", "leakhound leaks --check soak.jsonl"}},
+    .max_words = ANY_WORDS,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_CHECK | TAKES_JSON,
+    .run = run_leaks,
+};

@@ -1,0 +1,58 @@
+#include "base/buffer.h"
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/source.h"
+#include "cli/text/table.h"
+
+static struct lh_error *add_node(struct table *table, const Lh__Node *node)
+{
+    table_add(table, node->node);
+    if (node->connected)
+        table_add(table, "connected");
+    else if (node->has_last_seen_unix_ms)
+        table_printf(table, "away for %s",
+                     lh_format_time_between(node->last_seen_unix_ms, lh_now_unix_ms()).text);
+    else
+        table_add(table, "never seen");
+    table_add(table, node->agent_version);
+    table_add(table, lh_format_count(node->processes_probed).text);
+    table_add(table,
+              node->dropped_snapshots ? lh_format_count(node->dropped_snapshots).text : NULL);
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer labels = {0};
+    for (size_t i = 0; i < node->n_labels; i++)
+        lh_buffer_printf(&labels, "%s%s", i ? " " : "", node->labels[i]);
+    table_add(table, lh_buffer_text(&labels));
+    return lh_buffer_error(&labels);
+}
+
+static struct lh_error *run_nodes(struct invocation *call)
+{
+    Lh__NodesQuery query = LH__NODES_QUERY__INIT;
+    query.select = &call->shared.select;
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(NODES, nodes, &query), &answer));
+    const Lh__NodesReply *reply = answer->nodes;
+    if (call->shared.json)
+        return screen_json(&call->out, &reply->base);
+    if (!reply->n_nodes)
+        screen_say(&call->err, "No node %s. 'leakhound token' prints the command that joins one.",
+                   query.select->node || query.select->n_labels ? "matches" : "has joined");
+    static const struct column columns[] = {{"NODE", false},  {"STATE", false},  {"AGENT", false},
+                                            {"PROBED", true}, {"DROPPED", true}, {"LABELS", false}};
+    struct table table = TABLE_OF(&call->arena, columns);
+    for (size_t i = 0; i < reply->n_nodes; i++)
+        LH_TRY(add_node(&table, reply->nodes[i]));
+    return table_print(&table, &call->out);
+}
+
+const struct command nodes_command = {
+    .name = "nodes",
+    .summary = "List the nodes that have joined",
+    .description = "PROBED counts the processes that have the probe; DROPPED, the snapshots that "
+                   "an agent had no room to keep while the server was away.",
+    .examples = {{"All of them", "leakhound nodes"},
+                 {"Those with a label", "leakhound nodes --label zone=west"}},
+    .takes = TAKES_NODES | TAKES_JSON,
+    .run = run_nodes,
+};

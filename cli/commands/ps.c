@@ -1,0 +1,78 @@
+#include <inttypes.h>
+
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/source.h"
+#include "cli/text/table.h"
+
+static void add_size(struct table *table, bool is_known, int64_t bytes)
+{
+    table_add(table, is_known ? lh_format_size(bytes).text : NULL);
+}
+
+static void add_process(struct table *table, const Lh__Process *process, bool shows_state)
+{
+    int64_t end_unix_ms = process->has_ended_unix_ms ? process->ended_unix_ms : lh_now_unix_ms();
+    table_add(table, process->node);
+    table_printf(table, "%" PRId64, process->pid);
+    table_add(table, process->service);
+    table_add(table, process->version);
+    table_add(table, lh_text_equal(process->command, process->service) ? NULL : process->command);
+    table_add(table, lh_pb_enum_name(&lh__mode__descriptor, (int)process->mode).text);
+    add_size(table, process->has_live_bytes, process->live_bytes);
+    add_size(table, process->has_private_bytes, process->private_bytes);
+    table_add(table, lh_format_time_between(process->started_unix_ms, end_unix_ms).text);
+    struct lh_enum_name state =
+        lh_pb_enum_name(&lh__process__state__descriptor, (int)process->state);
+    table_add(table, !shows_state           ? NULL
+                     : process->exit_reason ? process->exit_reason
+                                            : state.text);
+}
+
+static struct lh_error *print_processes(struct invocation *call, const Lh__PsReply *reply)
+{
+    static const struct column columns[] = {
+        {"NODE", false}, {"PID", true},  {"SERVICE", false}, {"VERSION", false}, {"PROGRAM", false},
+        {"MODE", false}, {"HEAP", true}, {"PRIVATE", true},  {"AGE", true},      {"STATE", false},
+    };
+    struct table table = TABLE_OF(&call->arena, columns);
+    for (size_t i = 0; i < reply->n_processes; i++)
+        add_process(&table, reply->processes[i], call->shared.all);
+    LH_TRY(table_print(&table, &call->out));
+    for (size_t i = 0; i < reply->n_processes; i++) {
+        const Lh__Process *process = reply->processes[i];
+        if (process->reason)
+            screen_say(&call->out, "%" PRId64 " on %s has coverage %s: %s", process->pid,
+                       process->node,
+                       lh_pb_enum_name(&lh__coverage__descriptor, (int)process->coverage).text,
+                       process->reason);
+    }
+    return NULL;
+}
+
+static struct lh_error *run_ps(struct invocation *call)
+{
+    Lh__PsQuery query = LH__PS_QUERY__INIT;
+    query.select = &call->shared.select;
+    query.all = call->shared.all;
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(PS, ps, &query), &answer));
+    if (call->shared.json)
+        return screen_json(&call->out, &answer->ps->base);
+    LH_TRY(print_processes(call, answer->ps));
+    command_notes(call, answer->ps->notes, answer->ps->n_notes);
+    return NULL;
+}
+
+const struct command ps_command = {
+    .name = "ps",
+    .summary = "List the processes being watched",
+    .description = "HEAP is what was live in the latest snapshot; PRIVATE is the memory that the "
+                   "kernel charges to the process alone.",
+    .examples = {{"All that are running", "leakhound ps"},
+                 {"One service, with those that ended", "leakhound ps --service checkout --all"}},
+    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_JSON,
+    .run = run_ps,
+};

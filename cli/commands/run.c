@@ -1,0 +1,203 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/local/local_fleet.h"
+#include "cli/local/program.h"
+#include "cli/query.h"
+#include "cli/run_report.h"
+#include "cli/text/findings.h"
+
+struct settings {
+    char *report, *output;
+};
+
+static const struct settings defaults = {0};
+
+static const struct lh_option options[] = {
+    {"report", "FILE", LH_OPTION_TEXT, offsetof(struct settings, report),
+     "Write the report here, not to stderr"},
+    {"output", "FILE", LH_OPTION_TEXT, offsetof(struct settings, output),
+     "Also save every snapshot, as snapshot lines"},
+};
+
+struct run {
+    struct invocation *call;
+    const struct settings *settings;
+    const char *name; // of the program
+    FILE *report, *output;
+    struct signals signals;
+    struct local_fleet fleet;
+    struct program program;
+};
+
+static void run_deinit(struct run *run)
+{
+    local_fleet_stop(&run->fleet);
+    if (run->report)
+        fclose(run->report);
+    if (run->output)
+        fclose(run->output);
+}
+
+/// Finds out before a long run that its results cannot be kept. What the file holds stays until
+/// there is something to replace it with.
+static struct lh_error *reserve_file(const char *path, FILE **file)
+{
+    if (path && !(*file = fopen(path, "ae")))
+        return lh_error_errno(errno, "cannot write %s", path);
+    return NULL;
+}
+
+static bool is_same_regular_file(FILE *a, FILE *b)
+{
+    struct stat first, second;
+    return a && b && fstat(fileno(a), &first) == 0 && fstat(fileno(b), &second) == 0 &&
+           S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static struct lh_error *empty_file(FILE *file, const char *path)
+{
+    // As with /dev/stdout, it may also be where the program's own output went.
+    if (is_same_regular_file(file, stdout) || is_same_regular_file(file, stderr))
+        return NULL;
+    if (ftruncate(fileno(file), 0) && errno != EINVAL)
+        return lh_error_errno(errno, "cannot write %s", path);
+    return NULL;
+}
+
+static struct lh_error *prepare(struct run *run)
+{
+    LH_TRY(reserve_file(run->settings->report, &run->report));
+    LH_TRY(reserve_file(run->settings->output, &run->output));
+    if (is_same_regular_file(run->report, run->output))
+        return lh_error_new(LH_USAGE, "--report and --output are the same file");
+    signals_hold(&run->signals);
+    LH_TRY(local_fleet_start(&run->fleet, NULL));
+    struct local_agent agent = {.address = run->fleet.folder,
+                                .interval_ms = LH_MINUTE_MS,
+                                .first_interval_ms = LH_SECOND_MS};
+    LH_TRY(local_fleet_add_agent(&run->fleet, &agent));
+    struct probe_settings probe = run->call->shared.probe;
+    probe.agent = agent.address;
+    if (!probe.service)
+        probe.service = run->name;
+    return preload_add(&run->call->arena, &probe);
+}
+
+static void tell(struct run *run, enum program_event event)
+{
+    if (event == PROGRAM_LEFT_OTHERS && !run->program.stop_signal)
+        screen_say(&run->call->err,
+                   "leakhound: %s has ended, but what it started runs on; still watching. Ctrl-C "
+                   "or SIGTERM is passed on, and a second one ends the watch.",
+                   run->name);
+    else if (event == PROGRAM_ABANDONED)
+        screen_say(&run->call->err, "leakhound: leaving what %s started running.", run->name);
+}
+
+/// The program is the user's work, so it runs to its end even if the fleet fails.
+static struct lh_error *watch(struct run *run)
+{
+    bool has_fleet = true;
+    for (enum program_event event = PROGRAM_GOES_ON;
+         event != PROGRAM_FINISHED && event != PROGRAM_ABANDONED;) {
+        LH_TRY(program_step(&run->program, &event));
+        tell(run, event);
+        struct lh_error *lost = local_fleet_check(&run->fleet);
+        if (lost)
+            screen_say(&run->call->err, "leakhound: %s", lost->message);
+        has_fleet &= !lost;
+        lh_error_free(lost);
+    }
+    return has_fleet ? NULL : lh_error_new(LH_FAILED, "no report: the watch ended too soon");
+}
+
+static struct lh_error *write_report(struct run *run, const struct run_report *report)
+{
+    struct screen screen = run->call->err;
+    if (run->report) {
+        LH_TRY(empty_file(run->report, run->settings->report));
+        screen = screen_of(run->report);
+    }
+    LH_TRY(run_report_print(report, &run->call->shared, &screen));
+    return lh_error_wrap(screen_flush(&screen), "%s",
+                         run->report ? run->settings->report : "stderr");
+}
+
+static struct lh_error *write_snapshots(struct run *run)
+{
+    Lh__Selection everything = LH__SELECTION__INIT;
+    Lh__ExportQuery query = LH__EXPORT_QUERY__INIT;
+    query.select = &everything;
+    Lh__Answer *answer;
+    LH_TRY(lh_client_ask(run->fleet.client, &run->call->arena,
+                         QUERY(EXPORT_LINES, export_lines, &query), &answer));
+    LH_TRY(empty_file(run->output, run->settings->output));
+    return lh_error_wrap(
+        lh_write_all(fileno(run->output), lh_bytes_of_pb(answer->export_lines->contents)), "%s",
+        run->settings->output);
+}
+
+static struct lh_error *conclude(struct run *run)
+{
+    struct invocation *call = run->call;
+    struct run_report report = {.exit_status = run->program.status};
+    LH_TRY(run_report_gather(&call->arena, run->fleet.client, run->name, run->program.pid,
+                             call->shared.limit, &report));
+    // A failure of one must not cost the other.
+    struct lh_error *unsaved = run->output ? write_snapshots(run) : NULL;
+    struct lh_error *unreported = write_report(run, &report);
+    if (unsaved && unreported)
+        lh_error_free(unreported);
+    LH_TRY(unsaved ? unsaved : unreported);
+    if (!call->status && call->shared.check && findings_count(report.leaks, LH__VERDICT__LEAK))
+        call->status = EXIT_LEAK_FOUND;
+    return NULL;
+}
+
+static struct lh_error *run_run(struct invocation *call)
+{
+    LH_AUTO(run_deinit)
+    struct run run = {.call = call,
+                      .settings = call->settings,
+                      .name = lh_base_name(call->words.items[0]),
+                      .program = {.arena = &call->arena, .signals = &run.signals}};
+    LH_TRY(prepare(&run));
+    int stop_signal = signals_await_stop(&run.signals, 0);
+    if (stop_signal) {
+        call->status = signals_exit_status(stop_signal);
+        return NULL;
+    }
+    struct lh_error *err = local_fleet_check(&run.fleet);
+    if (!err)
+        err = program_start(&run.program, call->words.items);
+    if (!err)
+        err = watch(&run);
+    call->status = run.program.status;
+    return err ? err : conclude(&run);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .words_usage = "-- PROGRAM [ARGUMENT...]",
+    .summary = "Watch one program, with no set-up, and report when it ends",
+    .description = "It watches all that the program starts too, until the last has ended. Signals "
+                   "and the exit status are passed on; --check gives 3 only if the program gave 0.",
+    .examples = {{"Watch a server until Ctrl-C", "leakhound run -- ./my-server --port 8080"},
+                 {"What a short program leaves unfreed", "leakhound run --exact -- ./my-tool"},
+                 {"Fail a build if a soak test leaks",
+                  "leakhound run --check --output soak.jsonl -- ./soak-test"}},
+    .min_words = 1,
+    .max_words = ANY_WORDS,
+    .words_are_program = true,
+    .takes = TAKES_PROBE | TAKES_LIMIT | TAKES_FRAMES | TAKES_CHECK | TAKES_JSON,
+    OWN_OPTIONS(options, defaults),
+    .run = run_run,
+};

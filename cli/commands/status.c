@@ -1,0 +1,67 @@
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/source.h"
+#include "cli/text/table.h"
+
+static struct lh_error *print_facts(struct invocation *call, const Lh__StatusReply *reply)
+{
+    static const struct column columns[2] = {0};
+    struct table table = TABLE_OF(&call->arena, columns);
+    int64_t now_unix_ms = lh_now_unix_ms();
+    table_add(&table, "Server");
+    table_printf(&table, "version %s, up for %s, storing %s", reply->server_version,
+                 lh_format_time_between(reply->started_unix_ms, now_unix_ms).text,
+                 lh_format_size(reply->store_bytes).text);
+    table_add(&table, "You");
+    table_printf(&table, "%s, with the role %s", reply->user, reply->role);
+    table_add(&table, "Nodes");
+    table_printf(&table, "%s of %s connected", lh_format_count(reply->nodes_connected).text,
+                 lh_format_count(reply->nodes_total).text);
+    table_add(&table, "Processes");
+    table_printf(&table, "%s with the probe", lh_format_count(reply->processes_probed).text);
+    table_add(&table, "Last snapshot");
+    if (reply->has_last_snapshot_unix_ms)
+        table_printf(&table, "%s ago",
+                     lh_format_time_between(reply->last_snapshot_unix_ms, now_unix_ms).text);
+    else
+        table_add(&table, "none yet");
+    return table_print(&table, &call->out);
+}
+
+static void print_problems(const Lh__StatusReply *reply, struct screen *screen)
+{
+    enum { INDENT = 2 };
+    screen_end_line(screen);
+    if (!reply->n_problems)
+        screen_say(screen, "Everything is working.");
+    for (size_t i = 0; i < reply->n_problems; i++) {
+        screen_add(screen, STYLE_WARNING, "Problem:");
+        screen_flow(screen, INDENT, " %s", reply->problems[i]->what);
+        screen_end_line(screen);
+        screen_pad(screen, INDENT);
+        screen_flow(screen, INDENT, "%s", reply->problems[i]->advice);
+        screen_end_line(screen);
+    }
+}
+
+static struct lh_error *run_status(struct invocation *call)
+{
+    Lh__StatusQuery query = LH__STATUS_QUERY__INIT;
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(STATUS, status, &query), &answer));
+    if (call->shared.json)
+        return screen_json(&call->out, &answer->status->base);
+    LH_TRY(print_facts(call, answer->status));
+    print_problems(answer->status, &call->out);
+    return NULL;
+}
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "Say whether everything is working, and if not what to do",
+    .description = "It fails only if no server answers.",
+    .examples = {{"Check on the fleet", "leakhound status"}},
+    .takes = TAKES_JSON,
+    .run = run_status,
+};

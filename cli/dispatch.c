@@ -1,0 +1,60 @@
+#include "cli/dispatch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "cli/command_table.h"
+#include "cli/help.h"
+
+static struct lh_error *run_command_line(struct invocation *call, int argc, char **argv)
+{
+    if (argc < 2) {
+        help_print_overview(&call->err);
+        call->status = EXIT_USAGE;
+        return NULL;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        screen_say(&call->out, "leakhound %s", LH_VERSION);
+        return NULL;
+    }
+    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
+    if (argv[1][0] == '-' && !wants_help)
+        return lh_error_new(LH_USAGE, "a command must come before %s; 'leakhound help' lists them",
+                            argv[1]);
+    LH_TRY(command_table_find(wants_help ? "help" : argv[1], &call->command));
+    LH_TRY(command_parse(call, argc - 1, argv + 1, &wants_help));
+    if (wants_help)
+        return help_print_command(&call->arena, call->command, &call->out);
+    return call->command->run(call);
+}
+
+/// Frees `error` and gives the status for it.
+static int report(struct invocation *call, struct lh_error *error)
+{
+    // Unbroken, so that a script can search for it and a command in it can be pasted.
+    screen_add(&call->err, STYLE_PLAIN, "leakhound: %s", error->message);
+    screen_end_line(&call->err);
+    bool is_usage = error->code == LH_USAGE;
+    if (is_usage && call->command)
+        screen_say(&call->err, "See 'leakhound %s --help'.", call->command->name);
+    lh_error_free(error);
+    return is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int dispatch(int argc, char **argv, FILE *out, FILE *err)
+{
+    struct invocation call = {.out = screen_of(out), .err = screen_of(err)};
+    struct lh_error *error = run_command_line(&call, argc, argv);
+    struct lh_error *unwritten = screen_flush(&call.out);
+    if (unwritten && !error) {
+        call.status = EXIT_FAILURE;
+        // A reader such as `head` that has had enough needs no telling.
+        if (call.out.errnum != EPIPE)
+            screen_say(&call.err, "leakhound: %s", unwritten->message);
+    }
+    lh_error_free(unwritten);
+    int error_status = error ? report(&call, error) : EXIT_SUCCESS;
+    fflush(err);
+    lh_arena_deinit(&call.arena);
+    return call.status ? call.status : error_status;
+}

@@ -1,0 +1,9 @@
+// Help, made from the command table.
+#pragma once
+
+#include "cli/command.h"
+
+void help_print_overview(struct screen *screen);
+
+LH_MUST_USE struct lh_error *
+help_print_command(struct lh_arena *arena, const struct command *command, struct screen *screen);

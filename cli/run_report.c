@@ -1,0 +1,98 @@
+#include "cli/run_report.h"
+
+#include "cli/query.h"
+#include "cli/text/findings.h"
+#include "cli/text/stack_lists.h"
+
+static struct lh_error *was_probed(struct lh_arena *arena, struct lh_client *client, int64_t pid,
+                                   bool *is_probed)
+{
+    Lh__Selection select = LH__SELECTION__INIT;
+    LH_PB_SET(&select, pid, pid);
+    Lh__PsQuery query = LH__PS_QUERY__INIT;
+    query.select = &select;
+    query.all = true;
+    Lh__Answer *answer;
+    LH_TRY(lh_client_ask(client, arena, QUERY(PS, ps, &query), &answer));
+    *is_probed = false;
+    for (size_t i = 0; i < answer->ps->n_processes; i++)
+        *is_probed |= answer->ps->processes[i]->mode != LH__MODE__OFF;
+    return NULL;
+}
+
+static struct lh_error *note_missing_probe(struct lh_arena *arena, const char *name,
+                                           Lh__LeaksReply *leaks)
+{
+    // With no process at all, the server's advice is for a fleet and would mislead.
+    size_t kept = leaks->processes ? leaks->n_notes : 0;
+    char **notes = LH_NEW(arena, char *, kept + 1);
+    LH_TRY_ALLOC(notes);
+    LH_TRY_ALLOC(notes[0] = lh_arena_printf(
+                     arena,
+                     "The probe never loaded into %s, so its memory was not seen. A program that "
+                     "is static or setuid ignores LD_PRELOAD.",
+                     name));
+    for (size_t i = 0; i < kept; i++)
+        notes[i + 1] = leaks->notes[i];
+    leaks->notes = notes;
+    leaks->n_notes = kept + 1;
+    return NULL;
+}
+
+struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *client,
+                                   const char *name, int64_t pid, uint32_t limit,
+                                   struct run_report *report)
+{
+    Lh__Selection everything = LH__SELECTION__INIT;
+    Lh__Answer *answer;
+    Lh__SnapshotQuery barrier = LH__SNAPSHOT_QUERY__INIT;
+    barrier.select = &everything;
+    LH_TRY(lh_client_ask(client, arena, QUERY(SNAPSHOT, snapshot, &barrier), &answer));
+
+    Lh__LeaksQuery leaks = LH__LEAKS_QUERY__INIT;
+    leaks.select = &everything;
+    leaks.limit = limit;
+    LH_TRY(lh_client_ask(client, arena, QUERY(LEAKS, leaks, &leaks), &answer));
+    report->leaks = answer->leaks;
+
+    Lh__TopQuery top = LH__TOP_QUERY__INIT;
+    top.select = &everything;
+    top.limit = limit;
+    LH_PB_SET(&top, all, true);
+    LH_TRY(lh_client_ask(client, arena, QUERY(TOP, top, &top), &answer));
+    report->live_at_exit = answer->top;
+
+    bool is_probed;
+    LH_TRY(was_probed(arena, client, pid, &is_probed));
+    return is_probed ? NULL : note_missing_probe(arena, name, report->leaks);
+}
+
+static struct lh_error *print_json(const struct run_report *report, struct screen *screen)
+{
+    Lh__RunReport json = LH__RUN_REPORT__INIT;
+    json.exit_status = report->exit_status;
+    json.findings = report->leaks->findings;
+    json.n_findings = report->leaks->n_findings;
+    json.truncated = report->leaks->truncated;
+    json.notes = report->leaks->notes;
+    json.n_notes = report->leaks->n_notes;
+    json.live_at_exit = report->live_at_exit;
+    return screen_json(screen, &json.base);
+}
+
+struct lh_error *run_report_print(const struct run_report *report,
+                                  const struct shared_options *options, struct screen *screen)
+{
+    if (options->json)
+        return print_json(report, screen);
+    findings_print(report->leaks, screen);
+    const Lh__TopReply *live = report->live_at_exit;
+    if (!live->processes)
+        return NULL;
+    screen_end_line(screen);
+    screen_add(screen, STYLE_STRONG, "Live at exit");
+    screen_say(screen, " (never freed, which alone does not make a leak):");
+    stack_list_print_top(live, options->frames, screen);
+    screen_notes(screen, live->notes, live->n_notes);
+    return NULL;
+}

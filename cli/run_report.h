@@ -1,0 +1,22 @@
+// What `run` has to say once its program has ended.
+#pragma once
+
+#include "cli/shared_options.h"
+#include "cli/text/screen.h"
+#include "proto/client.h"
+
+struct run_report {
+    Lh__LeaksReply *leaks;
+    Lh__TopReply *live_at_exit;
+    int exit_status;
+};
+
+/// Waits until the server has all that happened, and asks it. `name` and `pid` are the program's.
+/// The caller sets the exit status.
+LH_MUST_USE struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *client,
+                                               const char *name, int64_t pid, uint32_t limit,
+                                               struct run_report *report);
+
+LH_MUST_USE struct lh_error *run_report_print(const struct run_report *report,
+                                              const struct shared_options *options,
+                                              struct screen *screen);

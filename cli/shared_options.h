@@ -1,0 +1,50 @@
+// The options that several commands take, so that each has one name, meaning and help everywhere.
+#pragma once
+
+#include "base/options.h"
+#include "cli/local/preload.h"
+#include "proto/query.pb-c.h"
+
+enum shared_group {
+    TAKES_NODES = 1 << 0,
+    TAKES_PROCESSES = 1 << 1,
+    TAKES_TIMES = 1 << 2,
+    TAKES_PROBE = 1 << 3,
+    TAKES_ALL = 1 << 4,
+    TAKES_KIND = 1 << 5,
+    TAKES_LIMIT = 1 << 6,
+    TAKES_FRAMES = 1 << 7,
+    TAKES_CHECK = 1 << 8,
+    TAKES_JSON = 1 << 9,
+    TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
+};
+
+/// As typed.
+struct shared_values {
+    char *service, *node, *version, *kind, *probe_service, *probe_version;
+    lh_texts labels;
+    int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, limit, frames;
+    bool exact, all, check, json;
+};
+
+/// As commands use them.
+struct shared_options {
+    Lh__Selection select;
+    struct probe_settings probe;
+    Lh__Kind kind;
+    uint32_t limit;
+    size_t frames;
+    bool all, check, json;
+};
+
+typedef LH_VECTOR(struct lh_option) option_list;
+
+struct shared_values shared_values_default(void);
+
+/// Appends the options of `groups`, which fill a struct shared_values.
+LH_MUST_USE struct lh_error *shared_options_list(struct lh_arena *arena, unsigned groups,
+                                                 option_list *options);
+
+/// Errors are LH_USAGE and name the option.
+LH_MUST_USE struct lh_error *shared_options_check(const struct shared_values *values,
+                                                  struct shared_options *options);

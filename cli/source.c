@@ -1,0 +1,68 @@
+#include "cli/source.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "cli/home.h"
+#include "proto/client.h"
+#include "server/analysis/selection.h"
+#include "server/formats/snapshot_lines.h"
+
+static struct lh_error *advise(struct lh_error *unreachable)
+{
+    if (!unreachable || unreachable->code != LH_UNAVAILABLE)
+        return unreachable;
+    struct lh_error *advised = lh_error_new(
+        LH_UNAVAILABLE, "%s; check that leakhound-server runs there, or start 'leakhound up' here",
+        unreachable->message);
+    lh_error_free(unreachable);
+    return advised;
+}
+
+struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__Answer **answer)
+{
+    struct home home;
+    struct lh_credentials credentials;
+    struct lh_client *client = NULL;
+    LH_TRY(home_find(arena, &home));
+    LH_TRY(home_credentials(arena, &home, &credentials));
+    signal(SIGPIPE, SIG_IGN);
+    LH_TRY(advise(lh_client_connect(&credentials, &client)));
+    struct lh_error *err = lh_client_ask(client, arena, query, answer);
+    lh_client_destroy(client);
+    return err;
+}
+
+static const char *name_of_file(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "stdin" : path;
+}
+
+static struct lh_error *read_file(const char *path, struct lh_fleet *fleet)
+{
+    if (strcmp(path, "-") == 0)
+        return lh_error_wrap(snapshot_lines_read(stdin, fleet), "stdin");
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return lh_error_errno(errno, "cannot open %s", path);
+    struct lh_error *err = lh_error_wrap(snapshot_lines_read(file, fleet), "%s", path);
+    fclose(file);
+    return err;
+}
+
+struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
+                             struct lh_fleet *fleet)
+{
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(read_file(paths[i], fleet));
+    const char *name = count == 1 ? name_of_file(paths[0]) : "the files";
+    if (!fleet->processes.count)
+        return lh_error_new(LH_MALFORMED, "there is no snapshot in %s", name);
+    LH_TRY(selection_apply(&call->shared.select, fleet));
+    if (!fleet->processes.count) {
+        char *note = lh_arena_printf(&call->arena, "Nothing in %s matches the selection.", name);
+        LH_TRY_ALLOC(note);
+        command_notes(call, &note, 1);
+    }
+    return NULL;
+}

@@ -1,0 +1,15 @@
+// Where answers come from: the user's server, or files.
+#pragma once
+
+#include "cli/command.h"
+#include "cli/query.h"
+#include "proto/fleet.h"
+
+/// Asks the server that the user's home leads to.
+LH_MUST_USE struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query,
+                                        Lh__Answer **answer);
+
+/// Fills an empty `fleet` with what the command's selection picks from the files; "-" is stdin.
+/// Files with no snapshot at all are an error. A selection that picks none only gets a note.
+LH_MUST_USE struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
+                                         struct lh_fleet *fleet);

@@ -1,0 +1,193 @@
+#include "cli/text/findings.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/text/short_name.h"
+#include "cli/text/stack.h"
+#include "proto/pb.h"
+
+enum { INDENT = 2, FRAMES_SHOWN = 3, MOST_LEVEL_NAME_BYTES = 40 };
+
+size_t findings_count(const Lh__LeaksReply *reply, Lh__Verdict verdict)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < reply->n_findings; i++)
+        count += reply->findings[i]->verdict == verdict;
+    return count;
+}
+
+/// Starts an indented line, or adds to it after `separator`. A line breaks only between clauses.
+LH_PRINTF(3, 4)
+static void add_clause(struct screen *screen, const char *separator, const char *format, ...)
+{
+    char clause[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(clause, sizeof clause, format, arguments);
+    va_end(arguments);
+    if (screen->column) {
+        screen_add(screen, STYLE_PLAIN, "%s", separator);
+        // One more column, for the separator that may follow.
+        screen_space_for(screen, screen_width(clause, strlen(clause)) + 1, INDENT);
+    }
+    screen_pad(screen, INDENT);
+    screen_add(screen, STYLE_PLAIN, "%s", clause);
+}
+
+static void end_clauses(struct screen *screen)
+{
+    if (screen->column)
+        screen_end_line(screen);
+}
+
+/// Rounding must not turn a few into none, or most into all.
+static struct lh_label format_share(double share)
+{
+    struct lh_label label;
+    if (share > 0 && share < 0.01)
+        return (struct lh_label){"under 1%"};
+    if (share > 0.99 && share < 1)
+        return (struct lh_label){"over 99%"};
+    snprintf(label.text, sizeof label.text, "%.0f%%", 100 * share);
+    return label;
+}
+
+static void print_headline(const Lh__Finding *finding, struct screen *screen)
+{
+    bool is_leak = finding->verdict == LH__VERDICT__LEAK, is_fleet = finding->nodes_total > 1;
+    screen_add(screen, is_leak ? STYLE_ALARM : STYLE_WARNING, "%s", is_leak ? "LEAK" : "SUSPECT");
+    screen_add(screen, STYLE_PLAIN, " %s", finding->id);
+    if (finding->service)
+        screen_add(screen, STYLE_STRONG, "  %s", finding->service);
+    int64_t node_rate = finding->fleet_bytes_per_hour / LH_MAX(finding->nodes_growing, 1);
+    add_clause(screen, " ", "%s/h%s", lh_format_size_change(node_rate).text,
+               is_fleet ? " a node" : "");
+    if (is_fleet)
+        add_clause(screen, ",", "on %" PRId64 " of %" PRId64 " nodes", finding->nodes_growing,
+                   finding->nodes_total);
+    if (finding->since_version)
+        add_clause(screen, ",", "since %s", finding->since_version);
+    end_clauses(screen);
+}
+
+static void print_weight(const Lh__Finding *finding, struct screen *screen)
+{
+    if (finding->has_share_of_growth)
+        add_clause(screen, ";", "%s of the service's growth",
+                   format_share(finding->share_of_growth).text);
+    if (finding->kind == LH__KIND__HEAP)
+        add_clause(screen, ";", "%s live", lh_format_size(finding->live_bytes).text);
+    else
+        add_clause(screen, ";", "%s of %s memory live", lh_format_size(finding->live_bytes).text,
+                   lh_pb_enum_name(&lh__kind__descriptor, (int)finding->kind).text);
+    int64_t limit_ms;
+    if (finding->has_seconds_to_limit &&
+        !__builtin_mul_overflow(finding->seconds_to_limit, LH_SECOND_MS, &limit_ms))
+        add_clause(screen, ";", "memory limit in %s", lh_format_duration(limit_ms).text);
+    end_clauses(screen);
+}
+
+static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding,
+                         struct screen *screen)
+{
+    if (finding->stacks > 1)
+        add_clause(screen, ",", "%s stacks merged", lh_format_count(finding->stacks).text);
+    if (finding->has_block_bytes)
+        add_clause(screen, ",", "%s a block", lh_format_size(finding->block_bytes).text);
+    bool has_span = finding->has_since_unix_ms && reply->has_until_unix_ms &&
+                    reply->until_unix_ms > finding->since_unix_ms;
+    if (finding->has_share_freed && finding->share_freed > 0)
+        add_clause(screen, ",", "%s freed", format_share(finding->share_freed).text);
+    else if (finding->has_share_freed)
+        add_clause(screen, ",", "none freed%s%s", has_span ? " in " : "",
+                   has_span
+                       ? lh_format_time_between(finding->since_unix_ms, reply->until_unix_ms).text
+                       : "");
+    end_clauses(screen);
+}
+
+static void print_growing(const Lh__LeaksReply *reply, const Lh__Finding *finding,
+                          struct screen *screen)
+{
+    print_headline(finding, screen);
+    stack_print(STACK_TEXT_OF(finding, false), FRAMES_SHOWN, screen);
+    print_weight(finding, screen);
+    print_blocks(reply, finding, screen);
+    for (size_t i = 0; i < finding->n_caveats; i++) {
+        screen_add(screen, STYLE_WARNING, "  caveat:");
+        screen_flow(screen, 2 * INDENT, " %s", finding->caveats[i]);
+        screen_end_line(screen);
+    }
+}
+
+static bool spans_services(const Lh__LeaksReply *reply)
+{
+    for (size_t i = 1; i < reply->n_findings; i++)
+        if (!lh_text_equal(reply->findings[i]->service, reply->findings[0]->service))
+            return true;
+    return false;
+}
+
+static void print_level(const Lh__LeaksReply *reply, struct screen *screen)
+{
+    bool names_services = spans_services(reply);
+    const char *separator = "";
+    screen_add(screen, STYLE_PLAIN, "Large but level:");
+    for (size_t i = 0; i < reply->n_findings; i++) {
+        const Lh__Finding *finding = reply->findings[i];
+        if (finding->verdict != LH__VERDICT__LEVEL)
+            continue;
+        struct short_name name = {"an unknown stack"};
+        if (finding->blame < finding->n_frames)
+            name = short_name_of_frame(finding->frames[finding->blame], MOST_LEVEL_NAME_BYTES);
+        const char *service = names_services ? finding->service : NULL;
+        add_clause(screen, separator, "%s (%s%s%s)", name.text,
+                   lh_format_size(finding->live_bytes).text, service ? " in " : "",
+                   service ? service : "");
+        separator = ",";
+    }
+    end_clauses(screen);
+}
+
+static void print_nothing_grows(const Lh__LeaksReply *reply, struct screen *screen)
+{
+    if (!reply->processes) {
+        screen_say(screen, "There is nothing to judge.");
+        return;
+    }
+    screen_flow(screen, 0, "No leak found in %s process%s", lh_format_count(reply->processes).text,
+                reply->processes == 1 ? "" : "es");
+    if (reply->nodes > 1)
+        screen_flow(screen, 0, " on %s nodes", lh_format_count(reply->nodes).text);
+    if (reply->has_since_unix_ms && reply->until_unix_ms > reply->since_unix_ms)
+        screen_flow(screen, 0, ", over %s",
+                    lh_format_time_between(reply->since_unix_ms, reply->until_unix_ms).text);
+    screen_say(screen, ".");
+}
+
+void findings_print(const Lh__LeaksReply *reply, struct screen *screen)
+{
+    size_t growing = 0;
+    for (size_t i = 0; i < reply->n_findings; i++) {
+        if (reply->findings[i]->verdict == LH__VERDICT__LEVEL)
+            continue;
+        if (growing++)
+            screen_end_line(screen);
+        print_growing(reply, reply->findings[i], screen);
+    }
+    if (!growing)
+        print_nothing_grows(reply, screen);
+    else if (reply->n_notes)
+        screen_end_line(screen);
+    screen_notes(screen, reply->notes, reply->n_notes);
+    if (growing < reply->n_findings) {
+        screen_end_line(screen);
+        print_level(reply, screen);
+    }
+    if (reply->truncated)
+        screen_truncated(screen, reply->n_findings, reply->findings_total, "findings");
+}

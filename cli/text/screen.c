@@ -1,0 +1,166 @@
+#include "cli/text/screen.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "proto/json.h"
+
+struct screen screen_of(FILE *file)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    bool is_refused = (no_colour && *no_colour) || lh_text_equal(getenv("TERM"), "dumb");
+    return (struct screen){.file = file, .has_colour = !is_refused && isatty(fileno(file))};
+}
+
+int screen_width(const char *text, size_t len)
+{
+    int width = 0;
+    for (size_t i = 0; i < len; i++)
+        width += ((unsigned char)text[i] & 0xc0) != 0x80;
+    return width;
+}
+
+static void note_failure(struct screen *screen)
+{
+    if (!screen->errnum)
+        screen->errnum = errno ? errno : EIO;
+}
+
+static void put(struct screen *screen, const void *data, size_t len)
+{
+    if (fwrite(data, 1, len, screen->file) < len)
+        note_failure(screen);
+}
+
+static void put_visible(struct screen *screen, const char *text, size_t len)
+{
+    put(screen, text, len);
+    screen->column += screen_width(text, len);
+}
+
+static void set_style(struct screen *screen, enum style style)
+{
+    static const char *const codes[] = {
+        [STYLE_PLAIN] = "\033[0m",    [STYLE_STRONG] = "\033[1m",     [STYLE_FAINT] = "\033[2m",
+        [STYLE_ALARM] = "\033[1;31m", [STYLE_WARNING] = "\033[1;33m",
+    };
+    if (screen->has_colour)
+        put(screen, codes[style], strlen(codes[style]));
+}
+
+/// The caller frees it. NULL, and a failed screen, if there is no memory.
+LH_PRINTF(2, 0)
+static char *format_cleanly(struct screen *screen, const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0) {
+        note_failure(screen);
+        return NULL;
+    }
+    lh_text_clean(text);
+    return text;
+}
+
+void screen_add(struct screen *screen, enum style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_cleanly(screen, format, arguments);
+    va_end(arguments);
+    if (!text)
+        return;
+    if (style != STYLE_PLAIN)
+        set_style(screen, style);
+    put_visible(screen, text, strlen(text));
+    if (style != STYLE_PLAIN)
+        set_style(screen, STYLE_PLAIN);
+    free(text);
+}
+
+void screen_pad(struct screen *screen, int column)
+{
+    while (screen->column < column)
+        put_visible(screen, " ", 1);
+}
+
+void screen_end_line(struct screen *screen)
+{
+    put(screen, "\n", 1);
+    screen->column = 0;
+}
+
+void screen_space_for(struct screen *screen, int width, int indent)
+{
+    if (screen->column + 1 + width <= SCREEN_COLUMNS) {
+        put_visible(screen, " ", 1);
+        return;
+    }
+    screen_end_line(screen);
+    screen_pad(screen, indent);
+}
+
+LH_PRINTF(3, 0)
+static void flow(struct screen *screen, int indent, const char *format, va_list arguments)
+{
+    char *text = format_cleanly(screen, format, arguments);
+    for (const char *word = text; word && *word;) {
+        bool follows_space = *word == ' ';
+        word += follows_space;
+        size_t len = strcspn(word, " ");
+        if (follows_space)
+            screen_space_for(screen, screen_width(word, len), indent);
+        put_visible(screen, word, len);
+        word += len;
+    }
+    free(text);
+}
+
+void screen_flow(struct screen *screen, int indent, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    flow(screen, indent, format, arguments);
+    va_end(arguments);
+}
+
+void screen_say(struct screen *screen, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    flow(screen, 0, format, arguments);
+    va_end(arguments);
+    screen_end_line(screen);
+}
+
+void screen_notes(struct screen *screen, char *const *notes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        screen_flow(screen, (int)strlen("note: "), "note: %s", notes[i]);
+        screen_end_line(screen);
+    }
+}
+
+void screen_truncated(struct screen *screen, size_t shown, int64_t total, const char *things)
+{
+    screen_end_line(screen);
+    screen_say(screen, "Showing %zu of %s %s; --limit 0 shows all.", shown,
+               lh_format_count(total).text, things);
+}
+
+struct lh_error *screen_json(struct screen *screen, const ProtobufCMessage *message)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer json = {0};
+    LH_TRY(lh_json_append(&json, message));
+    put(screen, json.data, json.len);
+    return NULL;
+}
+
+struct lh_error *screen_flush(struct screen *screen)
+{
+    if (fflush(screen->file) || ferror(screen->file))
+        note_failure(screen);
+    return screen->errnum ? lh_error_errno(screen->errnum, "cannot write the output") : NULL;
+}

@@ -1,0 +1,55 @@
+// Where text for people goes. All that is written here is cleaned first, so a name from a peer or a
+// file can neither steer the terminal nor forge a line. Failures are kept until screen_flush.
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+enum { SCREEN_COLUMNS = 80 };
+
+enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_ALARM, STYLE_WARNING };
+
+struct screen {
+    FILE *file;
+    bool has_colour;
+    int column; // of the next character, from 0
+    int errnum; // of the first failure
+};
+
+/// It has colour only on a terminal, and not if NO_COLOR is set.
+struct screen screen_of(FILE *file);
+
+/// Adds to the current line.
+LH_PRINTF(3, 4) void screen_add(struct screen *screen, enum style style, const char *format, ...);
+
+/// Adds to the current line, breaking between words onto lines that start at column `indent`.
+LH_PRINTF(3, 4) void screen_flow(struct screen *screen, int indent, const char *format, ...);
+
+/// Adds spaces up to `column`.
+void screen_pad(struct screen *screen, int column);
+
+/// Goes on to a new line that starts at `indent`, unless `width` more columns fit on this one.
+/// Otherwise adds a space.
+void screen_space_for(struct screen *screen, int width, int indent);
+
+void screen_end_line(struct screen *screen);
+
+/// Whole lines, broken between words.
+LH_PRINTF(2, 3) void screen_say(struct screen *screen, const char *format, ...);
+
+/// Says a reply's notes.
+void screen_notes(struct screen *screen, char *const *notes, size_t count);
+
+/// Says that a list was cut short, and how to see the rest.
+void screen_truncated(struct screen *screen, size_t shown, int64_t total, const char *things);
+
+LH_MUST_USE struct lh_error *screen_json(struct screen *screen, const ProtobufCMessage *message);
+
+/// Fails if anything that was ever added did not get through.
+LH_MUST_USE struct lh_error *screen_flush(struct screen *screen);
+
+/// The columns that `len` bytes of UTF-8 take, at one a character.
+int screen_width(const char *text, size_t len);

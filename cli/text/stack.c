@@ -1,0 +1,57 @@
+#include "cli/text/stack.h"
+
+#include "base/text.h"
+#include "cli/text/short_name.h"
+
+enum { NAME_COLUMN = 4, LEAST_NAME_COLUMNS = 14, MOST_NAME_COLUMNS = 48, GAP_COLUMNS = 2 };
+
+/// What calls main is the same in every program.
+static size_t end_of_excerpt(struct stack_text stack, size_t first, size_t most_frames)
+{
+    size_t end = first + 1;
+    while (end < stack.frame_count && end - first < most_frames &&
+           !lh_text_equal(stack.frames[end - 1]->function, "main"))
+        end++;
+    return end;
+}
+
+static void print_frame(const Lh__Frame *frame, bool is_blamed, int place_column,
+                        struct screen *screen)
+{
+    struct short_name place = short_name_of_place(frame, (size_t)(SCREEN_COLUMNS - place_column));
+    size_t name_columns = *place.text ? MOST_NAME_COLUMNS : SCREEN_COLUMNS - NAME_COLUMN;
+    screen_add(screen, is_blamed ? STYLE_STRONG : STYLE_PLAIN, "  %c %s", is_blamed ? '>' : ' ',
+               short_name_of_frame(frame, name_columns).text);
+    if (*place.text) {
+        screen_pad(screen, place_column);
+        screen_add(screen, is_blamed ? STYLE_PLAIN : STYLE_FAINT, "%s", place.text);
+    }
+    screen_end_line(screen);
+}
+
+static void print_remark(const char *remark, struct screen *screen)
+{
+    screen_pad(screen, NAME_COLUMN);
+    screen_add(screen, STYLE_FAINT, "(%s)", remark);
+    screen_end_line(screen);
+}
+
+void stack_print(struct stack_text stack, size_t most_frames, struct screen *screen)
+{
+    if (!stack.frame_count) {
+        print_remark("no stack was recorded", screen);
+        return;
+    }
+    size_t blame = stack.blame < stack.frame_count ? stack.blame : 0;
+    size_t first = most_frames ? blame : 0;
+    size_t end = most_frames ? end_of_excerpt(stack, first, most_frames) : stack.frame_count;
+    int widest = LEAST_NAME_COLUMNS;
+    for (size_t i = first; i < end; i++) {
+        struct short_name name = short_name_of_frame(stack.frames[i], MOST_NAME_COLUMNS);
+        widest = LH_MAX(widest, screen_width(name.text, strlen(name.text)));
+    }
+    for (size_t i = first; i < end; i++)
+        print_frame(stack.frames[i], i == blame, NAME_COLUMN + widest + GAP_COLUMNS, screen);
+    if (stack.is_cut && end == stack.frame_count)
+        print_remark("the stack goes on, beyond what was recorded", screen);
+}

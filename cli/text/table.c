@@ -1,0 +1,73 @@
+#include "cli/text/table.h"
+
+#include <assert.h>
+
+#include "base/text.h"
+
+enum { GAP_COLUMNS = 2, LEAST_FLOWING_COLUMNS = 24 };
+
+void table_printf(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *cell = lh_arena_vprintf(table->arena, format, arguments);
+    va_end(arguments);
+    // Now, since cleaning can change the width.
+    lh_text_clean(cell);
+    table->failed |= !cell || !LH_PUSH(table->arena, &table->cells, cell);
+}
+
+void table_add(struct table *table, const char *text)
+{
+    table_printf(table, "%s", text ? text : "");
+}
+
+static int width_of(const char *text)
+{
+    return text ? screen_width(text, strlen(text)) : 0;
+}
+
+static int column_width(const struct table *table, size_t column)
+{
+    int width = 0;
+    for (size_t i = column; i < table->cells.count; i += table->column_count)
+        width = LH_MAX(width, width_of(table->cells.items[i]));
+    return width ? LH_MAX(width, width_of(table->columns[column].heading)) : 0;
+}
+
+/// `cells` is NULL for the headings.
+static void print_row(const struct table *table, const int *widths, char *const *cells,
+                      struct screen *screen)
+{
+    int start = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!widths[i])
+            continue;
+        const char *text = cells ? cells[i] : table->columns[i].heading;
+        if (*text)
+            screen_pad(screen,
+                       start + (table->columns[i].is_number ? widths[i] - width_of(text) : 0));
+        if (cells && i + 1 == table->column_count &&
+            start + LEAST_FLOWING_COLUMNS <= SCREEN_COLUMNS)
+            screen_flow(screen, start, "%s", text);
+        else
+            screen_add(screen, cells ? STYLE_PLAIN : STYLE_STRONG, "%s", text);
+        start += widths[i] + GAP_COLUMNS;
+    }
+    screen_end_line(screen);
+}
+
+struct lh_error *table_print(const struct table *table, struct screen *screen)
+{
+    int *widths = LH_NEW(table->arena, int, table->column_count);
+    if (!widths || table->failed)
+        return lh_error_no_memory();
+    assert(table->column_count && table->cells.count % table->column_count == 0);
+    for (size_t i = 0; i < table->column_count; i++)
+        widths[i] = column_width(table, i);
+    if (table->cells.count && table->columns[0].heading)
+        print_row(table, widths, NULL, screen);
+    for (size_t i = 0; i < table->cells.count; i += table->column_count)
+        print_row(table, widths, &table->cells.items[i], screen);
+    return NULL;
+}

@@ -1,0 +1,135 @@
+#include <signal.h>
+
+#include "tests/support/cli.h"
+
+static struct child start_subject(const char *home)
+{
+    struct child subject = cli_start(home, WORDS("exec", "--service", "errands", "--exact", "--",
+                                                 test_built("tests/errand_subject"), "serve"));
+    wait_until(cli_at(cli_ask(home, WORDS("ps", "--service", "errands")), "processes.0"));
+    return subject;
+}
+
+/// Has the subject keep more blocks, and gives the id of a snapshot with them.
+static const char *grow(const char *home, struct child *subject)
+{
+    size_t served = strlen(child_output(subject));
+    child_write(subject, "x");
+    wait_until(strlen(child_output(subject)) > served);
+    return json_string_value(cli_at(cli_ask(home, WORDS("snapshot")), "snapshots.0.id"));
+}
+
+static char *text_of(const char *home, const char *const *words)
+{
+    struct child child = cli_run(home, words);
+    assert_int_equal(child.status, 0);
+    return child_output(&child);
+}
+
+TEST(every_query_answers_in_text_and_data_survives_a_restart)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home), subject = start_subject(home);
+    const char *before = grow(home, &subject), *after = grow(home, &subject);
+    assert_contains(text_of(home, WORDS("status")), "1 of 1 connected");
+    assert_contains(text_of(home, WORDS("nodes")), "connected");
+    assert_contains(text_of(home, WORDS("ps")), test_text("%d  errands", subject.pid));
+    assert_contains(text_of(home, WORDS("snapshot")), "195 KiB");
+    assert_contains(text_of(home, WORDS("top")), "195 KiB in 200 blocks");
+    assert_contains(text_of(home, WORDS("diff", before, after)), "+100 blocks\n  > keep_blocks");
+    assert_int_equal(child_wait(&subject), 0);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+    assert_string_equal(child_errors(&up), "");
+
+    struct child stopped = cli_run(home, WORDS("ps"));
+    assert_int_equal(stopped.status, 1);
+    assert_contains(child_errors(&stopped), "leakhound up");
+
+    up = cli_up(home);
+    json_t *diff = cli_ask(home, WORDS("diff", before, after, "--limit", "0"));
+    assert_int_equal(cli_total(cli_at(diff, "stacks"), "keep_blocks", "delta_bytes"), 100000);
+    assert_int_equal(child_stop(&up, SIGINT), 0);
+}
+
+TEST(with_no_data_it_says_what_to_do_next)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home);
+    static const char *const commands[] = {"ps", "top", "snapshot"};
+    for (size_t i = 0; i < LH_COUNT(commands); i++) {
+        struct child query = cli_run(home, WORDS(commands[i]));
+        assert_int_equal(query.status, strcmp(commands[i], "snapshot") == 0);
+        assert_string_equal(child_output(&query), "");
+        assert_contains(child_errors(&query), "leakhound");
+    }
+    assert_contains(text_of(home, WORDS("leaks", "--check")), "note: ");
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
+TEST(a_second_up_is_refused_and_harms_nothing)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home), second = cli_run(home, WORDS("up"));
+    assert_int_equal(second.status, 1);
+    assert_contains(child_errors(&second), "already running");
+    assert_contains(text_of(home, WORDS("status")), "1 of 1 connected");
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
+TEST(the_daemons_die_with_it_and_it_starts_again)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home);
+    pid_t server = cli_child_named(up.pid, "leakhound-server");
+    pid_t agent = cli_child_named(up.pid, "leakhound-agent");
+    assert_true(cli_is_running(server) && cli_is_running(agent));
+    child_stop(&up, SIGKILL);
+    wait_until(!cli_is_running(server) && !cli_is_running(agent));
+    up = cli_up(home);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
+TEST(the_death_of_a_daemon_is_an_error)
+{
+    struct child up = cli_up(test_folder());
+    pid_t agent = cli_child_named(up.pid, "leakhound-agent");
+    assert_true(agent > 0);
+    kill(agent, SIGKILL);
+    assert_int_equal(child_wait(&up), 1);
+    assert_contains(child_errors(&up), "leakhound-agent was killed by signal 9");
+}
+
+TEST(a_colleague_logs_in_with_a_token)
+{
+    char *home = test_folder(), *colleague = test_folder();
+    struct child up = cli_up(home);
+    assert_contains(text_of(home, WORDS("token")), "leakhound-agent ");
+    json_t *token = cli_ask(home, WORDS("token", "--role", "viewer", "--uses", "1"));
+    const char *const *login =
+        WORDS("login", "--server", json_string_value(cli_at(token, "server")), "--token",
+              json_string_value(cli_at(token, "token")), "--name", "ada");
+    assert_int_equal(cli_run("/dev/null/home", login).status, 1);
+    assert_contains(text_of(colleague, login), "as ada");
+    assert_int_equal(cli_run(colleague, login).status, 1);
+    assert_contains(text_of(colleague, WORDS("status")), "ada, with the role viewer");
+    assert_contains(text_of(test_text("%s/up/server/operator", home), WORDS("status")),
+                    "role operator");
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+
+    struct child query = cli_run(colleague, WORDS("status"));
+    assert_int_equal(query.status, 1);
+    assert_contains(child_errors(&query), "check that leakhound-server runs");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_query_answers_in_text_and_data_survives_a_restart),
+        cmocka_unit_test(with_no_data_it_says_what_to_do_next),
+        cmocka_unit_test(a_second_up_is_refused_and_harms_nothing),
+        cmocka_unit_test(the_daemons_die_with_it_and_it_starts_again),
+        cmocka_unit_test(the_death_of_a_daemon_is_an_error),
+        cmocka_unit_test(a_colleague_logs_in_with_a_token),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
