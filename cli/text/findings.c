@@ -155,10 +155,6 @@ static void print_level(const Lh__LeaksReply *reply, struct screen *screen)
 
 static void print_nothing_grows(const Lh__LeaksReply *reply, struct screen *screen)
 {
-    if (!reply->processes) {
-        screen_say(screen, "There is nothing to judge.");
-        return;
-    }
     screen_flow(screen, 0, "No leak found in %s process%s", lh_format_count(reply->processes).text,
                 reply->processes == 1 ? "" : "es");
     if (reply->nodes > 1)
@@ -179,11 +175,12 @@ void findings_print(const Lh__LeaksReply *reply, struct screen *screen)
             screen_end_line(screen);
         print_growing(reply, reply->findings[i], screen);
     }
-    if (!growing)
-        print_nothing_grows(reply, screen);
-    else if (reply->n_notes)
+    if (growing && reply->n_notes)
         screen_end_line(screen);
-    screen_notes(screen, reply->notes, reply->n_notes);
+    else if (!growing && (reply->processes || !reply->n_notes))
+        print_nothing_grows(reply, screen);
+    for (size_t i = 0; i < reply->n_notes; i++)
+        screen_say(screen, "%s", reply->notes[i]);
     if (growing < reply->n_findings) {
         screen_end_line(screen);
         print_level(reply, screen);

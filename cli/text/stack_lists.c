@@ -22,14 +22,15 @@ static void print_top_total(const Lh__TopReply *reply, struct screen *screen)
     screen_flow(screen, 0, "%s live", lh_format_size(reply->live_bytes).text);
     add_blocks(reply->has_live_count, reply->live_count, screen);
     add_processes(reply->processes, screen);
-    if (reply->final)
-        screen_flow(screen, 0, " at exit");
-    else if (reply->has_time_unix_ms)
-        screen_flow(screen, 0, " at %s", lh_format_local_time(reply->time_unix_ms).text);
     screen_end_line(screen);
+    if (!reply->has_time_unix_ms)
+        return;
+    screen_flow(screen, 0, "%s %s", reply->final ? "At exit," : "As of",
+                lh_format_local_time(reply->time_unix_ms).text);
     if (reply->sample_bytes > 1)
-        screen_say(screen, "Estimated from one sample in every %s allocated.",
-                   lh_format_size(reply->sample_bytes).text);
+        screen_flow(screen, 0, "; estimated from a sample every %s",
+                    lh_format_size(reply->sample_bytes).text);
+    screen_say(screen, ".");
 }
 
 void stack_list_print_top(const Lh__TopReply *reply, size_t most_frames, struct screen *screen)

@@ -105,13 +105,13 @@ TEST(with_no_leak_the_notes_are_the_answer)
 {
     Lh__LeaksReply reply = LH__LEAKS_REPLY__INIT;
     assert_true(LH_PB_SAY(test_arena(), &reply, notes, "Too early to tell."));
-    assert_string_equal(print(&reply), "There is nothing to judge.\nnote: Too early to tell.\n");
+    assert_string_equal(print(&reply), "Too early to tell.\n");
     reply.processes = 6;
     reply.nodes = 3;
     LH_PB_SET(&reply, since_unix_ms, 0);
     LH_PB_SET(&reply, until_unix_ms, 5 * LH_MINUTE_MS);
     assert_string_equal(print(&reply), "No leak found in 6 processes on 3 nodes, over 5 min.\n"
-                                       "note: Too early to tell.\n");
+                                       "Too early to tell.\n");
 }
 
 TEST(long_names_and_lists_fit_the_screen)

@@ -62,7 +62,7 @@ TEST(with_no_data_it_says_what_to_do_next)
         assert_string_equal(child_output(&query), "");
         assert_contains(child_errors(&query), "leakhound");
     }
-    assert_contains(text_of(home, WORDS("leaks", "--check")), "note: ");
+    assert_contains(text_of(home, WORDS("leaks", "--check")), "leakhound");
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
