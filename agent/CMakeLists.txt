@@ -1,2 +1,18 @@
 add_subdirectory(probe)
 add_subdirectory(collect)
+
+add_library(lh_agent
+  agent.c
+  commands.c
+  draft.c
+  join.c
+  outbox.c
+  redial.c
+  reporter.c
+  segment.c
+  uplink.c
+)
+target_link_libraries(lh_agent PUBLIC lh_collect lh_link)
+
+add_executable(leakhound-agent main.c)
+target_link_libraries(leakhound-agent PRIVATE lh_agent)

@@ -1,6 +1,19 @@
 add_library(lh_collect
+  cadence.c
+  collector.c
+  fetch.c
   ledger_reader.c
   ledger_rows.c
   ledger_stacks.c
+  memfd.c
+  modules.c
+  offers.c
+  process.c
+  procfs.c
+  quota.c
+  reach.c
+  roster.c
+  scanner.c
+  watch.c
 )
 target_link_libraries(lh_collect PUBLIC lh_model)

@@ -1,0 +1,285 @@
+#include "agent/agent.h"
+
+#include <malloc.h>
+#include <signal.h>
+
+#include "agent/commands.h"
+#include "agent/probe/rendezvous.h"
+#include "base/clock.h"
+#include "base/daemon.h"
+#include "base/log.h"
+
+enum { OUTBOX_BYTES = 32 * LH_MIB, LAST_FLUSH_MS = 3 * LH_SECOND_MS, TIDY_MS = LH_SECOND_MS };
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+struct agent {
+    struct lh_arena arena;
+    Lh__Hello hello;
+    struct modules *modules;
+    struct outbox *outbox;
+    struct reporter *reporter;
+    struct collector *collector;
+    struct uplink *uplink;
+    struct commands commands;
+    int ready_fd;
+    bool is_stopping;
+    bool has_warned_of_drops; // in this outage
+    int64_t lost_reports;     // when the outbox was last empty
+
+    uv_loop_t loop;
+    uv_poll_t collector_poll;
+    uv_timer_t collector_timer, tidy_timer, stop_timer;
+    uv_prepare_t before_waiting;
+    uv_signal_t signals[LH_COUNT(stop_signals)];
+};
+
+static struct lh_error *on_observed(void *owner, const struct observation *observation)
+{
+    return reporter_add(((struct agent *)owner)->reporter, observation);
+}
+
+static struct lh_error *read_stack(void *owner, uint64_t key, struct lh_arena *arena, uint64_t id,
+                                   struct lh_raw_stack *stack)
+{
+    return collector_read_stack(((struct agent *)owner)->collector, key, arena, id, stack);
+}
+
+static void forget(void *owner, uint64_t key)
+{
+    collector_forget(((struct agent *)owner)->collector, key);
+}
+
+/// Runs a little after a burst of work, so that an idle agent holds as little as it can.
+static void on_tidy_due(uv_timer_t *timer)
+{
+    struct agent *agent = timer->loop->data;
+    if (outbox_is_empty(agent->outbox))
+        modules_unpin_old(agent->modules, lh_now_boot_ms());
+    malloc_trim(0);
+}
+
+static void plan_tidy(struct agent *agent)
+{
+    if (!uv_is_active((uv_handle_t *)&agent->tidy_timer))
+        uv_timer_start(&agent->tidy_timer, on_tidy_due, TIDY_MS, 0);
+}
+
+static void on_welcomed(void *owner)
+{
+    struct agent *agent = owner;
+    lh_log_error(LH_LOG_WARNING, reporter_add_inventory(agent->reporter, lh_now_unix_ms()),
+                 "cannot list the processes");
+    lh_daemon_ready(agent->ready_fd);
+    agent->ready_fd = -1;
+}
+
+static void on_acknowledged(void *owner, const Lh__Ack *ack)
+{
+    struct agent *agent = owner;
+    if (ack->refused)
+        lh_log(LH_LOG_WARNING, "the server refused a report: %s", ack->refused->message);
+    lh_log_error(LH_LOG_WARNING, reporter_acknowledge(agent->reporter, ack),
+                 "cannot send what the server lacks");
+    commands_acknowledge(&agent->commands, ack);
+    if (ack->refused || outbox_is_empty(agent->outbox)) {
+        agent->lost_reports = outbox_losses(agent->outbox).reports;
+        agent->has_warned_of_drops = false;
+    }
+}
+
+static void on_commanded(void *owner, const Lh__Command *command)
+{
+    struct agent *agent = owner;
+    commands_run(&agent->commands, command);
+    plan_tidy(agent);
+}
+
+static void on_lost(void *owner)
+{
+    commands_deinit(&((struct agent *)owner)->commands);
+}
+
+static void collect(struct agent *agent)
+{
+    collector_work(agent->collector);
+    plan_tidy(agent);
+}
+
+static void on_collector_due(uv_timer_t *timer)
+{
+    collect(timer->loop->data);
+}
+
+static void on_collector_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
+{
+    collect(poll->loop->data);
+}
+
+static void warn_of_drops(struct agent *agent)
+{
+    if (agent->has_warned_of_drops || outbox_losses(agent->outbox).reports == agent->lost_reports)
+        return;
+    agent->has_warned_of_drops = true;
+    lh_log(LH_LOG_WARNING, "%s of reports wait for the server; dropping the oldest",
+           lh_format_size(OUTBOX_BYTES).text);
+}
+
+/// All that one turn of the loop gathered leaves as one report.
+static void on_before_waiting(uv_prepare_t *prepare)
+{
+    struct agent *agent = prepare->loop->data;
+    reporter_flush(agent->reporter);
+    uplink_pump(agent->uplink);
+    warn_of_drops(agent);
+    if (agent->is_stopping) {
+        if (!uplink_is_welcomed(agent->uplink) || outbox_is_empty(agent->outbox))
+            uv_stop(&agent->loop);
+        return;
+    }
+    int64_t wait_ms = collector_due_boot_ms(agent->collector) - lh_now_boot_ms();
+    uv_update_time(&agent->loop);
+    uv_timer_start(&agent->collector_timer, on_collector_due, (uint64_t)LH_MAX(wait_ms, 0), 0);
+}
+
+static void on_stop_overdue(uv_timer_t *timer)
+{
+    uv_stop(timer->loop);
+}
+
+static void on_stop_signal(uv_signal_t *signal, LH_UNUSED int number)
+{
+    struct agent *agent = signal->loop->data;
+    if (agent->is_stopping)
+        return;
+    agent->is_stopping = true;
+    collector_work(agent->collector);
+    uv_poll_stop(&agent->collector_poll);
+    uv_timer_stop(&agent->collector_timer);
+    uv_update_time(&agent->loop);
+    uv_timer_start(&agent->stop_timer, on_stop_overdue, LAST_FLUSH_MS, 0);
+}
+
+static struct lh_error *create_collector(struct agent *agent, const struct agent_config *config)
+{
+    LH_VECTOR(uint64_t) addressees = {0};
+    for (size_t i = 0; i < config->addresses.count; i++) {
+        uint64_t addressee = rendezvous_addressee(0, config->addresses.items[i]);
+        bool is_repeat = false;
+        for (size_t j = 0; j < addressees.count; j++)
+            is_repeat |= addressees.items[j] == addressee;
+        if (!is_repeat)
+            LH_TRY_ALLOC(LH_PUSH(&agent->arena, &addressees, addressee));
+    }
+    struct collector_config collector = {
+        .addressees = addressees.items,
+        .addressee_count = addressees.count,
+        .cadence = {config->interval_ms, config->first_interval_ms, lh_now_boot_ms()},
+        .modules = agent->modules,
+        .observed = on_observed,
+        .owner = agent,
+    };
+    return collector_create(&collector, &agent->collector);
+}
+
+static struct lh_error *create_uplink(struct agent *agent, const struct agent_config *config)
+{
+    static const struct uplink_events events = {on_welcomed, on_acknowledged, on_commanded,
+                                                on_lost};
+    lh__hello__init(&agent->hello);
+    agent->hello.version = LH_VERSION;
+    agent->hello.labels = config->labels.items;
+    agent->hello.n_labels = config->labels.count;
+    LH_TRY(proc_read_boot_id(&agent->arena, &agent->hello.boot));
+    struct uplink_config uplink = {&config->credentials, &agent->hello, agent->outbox, &events,
+                                   agent};
+    return uplink_create(&agent->loop, &uplink, &agent->uplink);
+}
+
+/// Gives a libuv status.
+static int start_handles(struct agent *agent)
+{
+    uv_loop_t *loop = &agent->loop;
+    uv_timer_init(loop, &agent->collector_timer);
+    uv_timer_init(loop, &agent->tidy_timer);
+    uv_timer_init(loop, &agent->stop_timer);
+    uv_prepare_init(loop, &agent->before_waiting);
+    uv_prepare_start(&agent->before_waiting, on_before_waiting);
+    int status = uv_poll_init(loop, &agent->collector_poll, collector_fd(agent->collector));
+    if (!status)
+        status = uv_poll_start(&agent->collector_poll, UV_READABLE, on_collector_readable);
+    for (size_t i = 0; !status && i < LH_COUNT(stop_signals); i++)
+        if (!(status = uv_signal_init(loop, &agent->signals[i])))
+            status = uv_signal_start(&agent->signals[i], on_stop_signal, stop_signals[i]);
+    return status;
+}
+
+static struct lh_error *start(struct agent *agent, const struct agent_config *config)
+{
+    LH_TRY_ALLOC(agent->modules = modules_create());
+    LH_TRY_ALLOC(agent->outbox = outbox_create(OUTBOX_BYTES));
+    struct reporter_source source = {read_stack, forget, agent};
+    LH_TRY_ALLOC(agent->reporter = reporter_create(agent->outbox, source));
+    LH_TRY(create_collector(agent, config));
+    LH_TRY(create_uplink(agent, config));
+    agent->commands = (struct commands){.collector = agent->collector,
+                                        .modules = agent->modules,
+                                        .reporter = agent->reporter,
+                                        .outbox = agent->outbox,
+                                        .uplink = agent->uplink};
+    int status = start_handles(agent);
+    if (status)
+        return lh_error_errno(-status, "cannot wait for events");
+    // Before the first inventory, which would otherwise end what an earlier agent reported.
+    collect(agent);
+    return NULL;
+}
+
+static void close_handle(void *handle)
+{
+    if (((uv_handle_t *)handle)->loop)
+        uv_close(handle, NULL);
+}
+
+static void finish(struct agent *agent)
+{
+    if (agent->outbox && !outbox_is_empty(agent->outbox))
+        lh_log(LH_LOG_WARNING, "stopping with reports that the server has not acknowledged");
+    // Closing a signal's handle restores its default, which would turn a repeat into a kill.
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < LH_COUNT(stop_signals); i++) {
+        sigaddset(&blocked, stop_signals[i]);
+        pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+        close_handle(&agent->signals[i]);
+    }
+    close_handle(&agent->collector_poll);
+    close_handle(&agent->collector_timer);
+    close_handle(&agent->tidy_timer);
+    close_handle(&agent->stop_timer);
+    close_handle(&agent->before_waiting);
+    uplink_close(agent->uplink);
+    uv_run(&agent->loop, UV_RUN_DEFAULT);
+
+    commands_deinit(&agent->commands);
+    collector_destroy(agent->collector);
+    reporter_destroy(agent->reporter);
+    outbox_destroy(agent->outbox);
+    modules_destroy(agent->modules);
+    lh_arena_deinit(&agent->arena);
+}
+
+struct lh_error *agent_run(const struct agent_config *config)
+{
+    struct agent agent = {.ready_fd = config->ready_fd};
+    int status = uv_loop_init(&agent.loop);
+    if (status)
+        return lh_error_errno(-status, "cannot make an event loop");
+    agent.loop.data = &agent;
+    struct lh_error *err = start(&agent, config);
+    if (!err)
+        uv_run(&agent.loop, UV_RUN_DEFAULT);
+    finish(&agent);
+    status = uv_loop_close(&agent.loop);
+    return err || !status ? err : lh_error_errno(-status, "cannot close the event loop");
+}

@@ -1,0 +1,17 @@
+// The running agent: it wires the collector, the reporter and the uplink to one event loop.
+#pragma once
+
+#include "base/options.h"
+#include "proto/credentials.h"
+
+struct agent_config {
+    struct lh_credentials credentials;
+    lh_texts labels;
+    lh_texts addresses; // of the processes to take; "" for those with no address
+    int64_t interval_ms;
+    int64_t first_interval_ms; // 0 for none
+    int ready_fd;              // -1 for none
+};
+
+/// Returns after SIGTERM or SIGINT.
+LH_MUST_USE struct lh_error *agent_run(const struct agent_config *config);

@@ -1,0 +1,322 @@
+#include "agent/collect/collector.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "agent/collect/roster.h"
+#include "agent/collect/scanner.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+enum {
+    MOST_PROCESSES = 8192,
+    DESCRIPTORS_A_PROCESS = 3, // its ledger, its pidfd and its executable
+    OTHER_DESCRIPTORS = MODULES_MOST_PINNED + OFFERS_MOST_SILENT + 64,
+    FEWEST_PROCESSES = 16,
+    POLL_MS = 500, // for the ends of processes that have no pidfd
+};
+
+struct collector {
+    struct collector_config config;
+    struct roster roster;
+    struct offers *offers;
+    struct scanner scanner;
+    int epoll; // of the offers and the pidfds
+    int64_t scan_due_boot_ms, poll_due_boot_ms;
+};
+
+static size_t most_processes(void)
+{
+    long room = (sysconf(_SC_OPEN_MAX) - OTHER_DESCRIPTORS) / DESCRIPTORS_A_PROCESS;
+    return room < FEWEST_PROCESSES ? FEWEST_PROCESSES : (size_t)LH_MIN(room, MOST_PROCESSES);
+}
+
+static bool wake_on(struct collector *collector, int fd, struct watch *watch)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = watch};
+    return epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+struct lh_error *collector_create(const struct collector_config *config,
+                                  struct collector **collector)
+{
+    struct collector *made = malloc(sizeof *made);
+    LH_TRY_ALLOC(*collector = made);
+    *made = (struct collector){
+        .config = *config,
+        .roster = {.addressees = config->addressees,
+                   .addressee_count = config->addressee_count,
+                   .modules = config->modules,
+                   .quota = {.own_uid = geteuid(), .most_processes = most_processes()}},
+        .epoll = epoll_create1(EPOLL_CLOEXEC),
+    };
+    LH_TRY(offers_create(config->addressees, config->addressee_count, &made->offers));
+    if (!wake_on(made, offers_fd(made->offers), NULL))
+        return lh_error_errno(errno, "cannot wait for processes");
+    return NULL;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    roster_deinit(&collector->roster);
+    offers_destroy(collector->offers);
+    scanner_deinit(&collector->scanner);
+    lh_close(&collector->epoll);
+    free(collector);
+}
+
+int collector_fd(const struct collector *collector)
+{
+    return collector->epoll;
+}
+
+int64_t collector_due_boot_ms(const struct collector *collector)
+{
+    int64_t due_boot_ms = collector->scan_due_boot_ms;
+    for (size_t i = 0; i < collector->roster.watches.count; i++) {
+        const struct watch *watch = collector->roster.watches.items[i];
+        if (watch->is_finished)
+            continue;
+        due_boot_ms = LH_MIN(due_boot_ms, watch->due_boot_ms);
+        if (watch->process.pidfd < 0)
+            due_boot_ms = LH_MIN(due_boot_ms, collector->poll_due_boot_ms);
+    }
+    return due_boot_ms;
+}
+
+static void take_offers(struct collector *collector)
+{
+    offers_take(collector->offers, roster_admit_offered, &collector->roster);
+}
+
+static void search_unwatched(void *context, pid_t pid)
+{
+    struct collector *collector = context;
+    if (!roster_running(&collector->roster, pid))
+        memfd_search(pid, roster_admit_found, &collector->roster);
+}
+
+static void scan(struct collector *collector, bool thorough)
+{
+    lh_log_error(LH_LOG_WARNING,
+                 scanner_walk(&collector->scanner, thorough, search_unwatched, collector),
+                 "looking for probed processes");
+}
+
+/// Finds out whether the image still runs. What the process published last may still be on its way,
+/// so that is looked for after the bad news and before the verdict.
+static void check_fate(struct collector *collector, struct watch *watch)
+{
+    if (process_has_ended(&watch->process)) {
+        take_offers(collector);
+        if (watch->fate == WATCH_RUNNING)
+            watch->fate = WATCH_ENDED;
+        return;
+    }
+    enum memfd_hold hold = watch_hold(watch);
+    if (hold == MEMFD_OPEN && !watch_is_superseded(watch))
+        return;
+    uint32_t generation = watch->identity.generation;
+    take_offers(collector);
+    memfd_search(watch->process.pid, roster_admit_found, &collector->roster);
+    if (hold == MEMFD_GONE && generation == watch->identity.generation)
+        watch->fate = WATCH_REPLACED;
+}
+
+static void set_fault(struct watch *watch, struct lh_error *why)
+{
+    if (!*watch->fault)
+        lh_log(LH_LOG_WARNING, "cannot watch process %d (%s): %s", watch->process.pid,
+               watch->identity.service, why->message);
+    snprintf(watch->fault, sizeof watch->fault, "%s", why->message);
+    lh_text_clean(watch->fault);
+    lh_error_free(why);
+}
+
+static struct lh_error *tell(struct collector *collector, struct watch *watch,
+                             const struct lh_snapshot *snapshot, struct lh_arena *arena)
+{
+    struct observation observation;
+    LH_TRY(watch_describe(watch, snapshot, arena, &observation));
+    return collector->config.observed(collector->config.owner, &observation);
+}
+
+static void charge(struct collector *collector, struct watch *watch)
+{
+    struct quota *quota = &collector->roster.quota;
+    uid_t uid = watch->process.user.uid;
+    struct lh_error *err = quota_charge(quota, uid, watch_held_bytes(watch), &watch->charged_bytes);
+    if (!err)
+        return;
+    watch_drop_reader(watch);
+    lh_error_free(quota_charge(quota, uid, 0, &watch->charged_bytes));
+    if (watch->fate == WATCH_RUNNING)
+        set_fault(watch, err);
+    else
+        lh_error_free(err);
+}
+
+static void observe(struct collector *collector, struct watch *watch)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const struct lh_snapshot *snapshot;
+    struct lh_error *err = watch_read(watch, &arena, &snapshot);
+    if (!err && snapshot)
+        err = tell(collector, watch, snapshot, &arena);
+    if (err)
+        set_fault(watch, err);
+    else if (snapshot)
+        *watch->fault = '\0';
+    if (*watch->fault)
+        lh_log_error(LH_LOG_WARNING, tell(collector, watch, NULL, &arena),
+                     "cannot report process %d", watch->process.pid);
+    charge(collector, watch);
+}
+
+static void plan_next(struct collector *collector, struct watch *watch, int64_t now_boot_ms)
+{
+    struct process *process = &watch->process;
+    if (watch->fate != WATCH_RUNNING) {
+        lh_log(LH_LOG_DEBUG, "process %d (%s) has ended", process->pid, watch->identity.service);
+        watch->is_finished = true;
+        epoll_ctl(collector->epoll, EPOLL_CTL_DEL, process->pidfd, NULL);
+        process_deinit(process);
+        return;
+    }
+    if (!watch->is_followed) {
+        lh_log(LH_LOG_DEBUG, "watching process %d (%s)", process->pid, watch->identity.service);
+        watch->is_followed = true;
+        if (!wake_on(collector, process->pidfd, watch))
+            process_deinit(process);
+    }
+    watch->due_boot_ms =
+        cadence_next_boot_ms(&collector->config.cadence, now_boot_ms, watch->last_age_ms);
+}
+
+static bool is_due(const struct watch *watch, int64_t now_boot_ms)
+{
+    return !watch->is_finished &&
+           (watch->fate != WATCH_RUNNING || watch->due_boot_ms <= now_boot_ms);
+}
+
+static void mark_ended_due(struct collector *collector, int64_t now_boot_ms)
+{
+    struct epoll_event events[64];
+    int count = epoll_wait(collector->epoll, events, LH_COUNT(events), 0);
+    for (int i = 0; i < count; i++)
+        if (events[i].data.ptr)
+            ((struct watch *)events[i].data.ptr)->due_boot_ms = 0;
+    if (now_boot_ms < collector->poll_due_boot_ms)
+        return;
+    collector->poll_due_boot_ms = now_boot_ms + POLL_MS;
+    for (size_t i = 0; i < collector->roster.watches.count; i++) {
+        struct watch *watch = collector->roster.watches.items[i];
+        if (!watch->is_finished && watch->process.pidfd < 0 && process_has_ended(&watch->process))
+            watch->due_boot_ms = 0;
+    }
+}
+
+static void observe_due(struct collector *collector, int64_t now_boot_ms)
+{
+    for (size_t i = 0; i < collector->roster.watches.count; i++) {
+        struct watch *watch = collector->roster.watches.items[i];
+        if (is_due(watch, now_boot_ms)) {
+            observe(collector, watch);
+            plan_next(collector, watch, now_boot_ms);
+        }
+    }
+}
+
+void collector_work(struct collector *collector)
+{
+    struct roster *roster = &collector->roster;
+    int64_t now_boot_ms = lh_now_boot_ms();
+    take_offers(collector);
+    if (now_boot_ms >= collector->scan_due_boot_ms) {
+        const struct cadence *cadence = &collector->config.cadence;
+        collector->scan_due_boot_ms =
+            cadence_next_boot_ms(cadence, now_boot_ms, now_boot_ms - cadence->origin_boot_ms);
+        offers_tidy(collector->offers, now_boot_ms);
+        quota_tidy(&roster->quota, now_boot_ms);
+        scan(collector, false);
+    }
+    mark_ended_due(collector, now_boot_ms);
+    // A check may add watches, which are then checked in their turn.
+    for (size_t i = 0; i < roster->watches.count; i++) {
+        struct watch *watch = roster->watches.items[i];
+        if (watch->fate == WATCH_RUNNING && is_due(watch, now_boot_ms))
+            check_fate(collector, watch);
+    }
+    observe_due(collector, now_boot_ms);
+}
+
+static bool is_chosen(const struct watch *watch, const Lh__SnapshotCommand *which)
+{
+    return watch->fate == WATCH_RUNNING && (!which->has_pid || which->pid == watch->process.pid) &&
+           (!which->service || lh_text_equal(which->service, watch->identity.service)) &&
+           (!which->version || lh_text_equal(which->version, watch->identity.version));
+}
+
+static struct lh_error *list_taken(const struct roster *roster, const Lh__SnapshotCommand *which,
+                                   struct lh_arena *arena, snapshots_taken *taken)
+{
+    const struct watch *unreadable = NULL;
+    for (size_t i = 0; i < roster->watches.count; i++) {
+        const struct watch *watch = roster->watches.items[i];
+        if (!is_chosen(watch, which))
+            continue;
+        Lh__SnapshotTaken one = LH__SNAPSHOT_TAKEN__INIT;
+        one.process = watch->identity.instance;
+        one.age_ms = watch->last_age_ms;
+        if (*watch->fault)
+            unreadable = watch;
+        else
+            LH_TRY_ALLOC(LH_PUSH(arena, taken, one));
+    }
+    if (unreadable && !taken->count)
+        return lh_error_new(LH_MALFORMED, "process %d: %s", unreadable->process.pid,
+                            unreadable->fault);
+    return NULL;
+}
+
+struct lh_error *collector_snapshot(struct collector *collector, const Lh__SnapshotCommand *which,
+                                    struct lh_arena *arena, snapshots_taken *taken)
+{
+    struct roster *roster = &collector->roster;
+    take_offers(collector);
+    if (which->has_pid && which->pid > 0 && which->pid <= INT_MAX)
+        search_unwatched(collector, (pid_t)which->pid);
+    scan(collector, !which->has_pid);
+    for (size_t i = 0; i < roster->watches.count; i++) {
+        struct watch *watch = roster->watches.items[i];
+        if (watch->fate == WATCH_RUNNING)
+            check_fate(collector, watch);
+        if (is_chosen(watch, which))
+            watch->due_boot_ms = 0;
+    }
+    observe_due(collector, lh_now_boot_ms());
+    return list_taken(roster, which, arena, taken);
+}
+
+struct lh_error *collector_read_stack(struct collector *collector, uint64_t key,
+                                      struct lh_arena *arena, uint64_t id,
+                                      struct lh_raw_stack *stack)
+{
+    struct watch *watch = lh_map_get(&collector->roster.by_key, key);
+    if (!watch)
+        return lh_error_new(LH_NOT_FOUND, "the process is not watched");
+    return watch_read_stack(watch, arena, id, stack);
+}
+
+void collector_forget(struct collector *collector, uint64_t key)
+{
+    roster_remove(&collector->roster, key);
+}

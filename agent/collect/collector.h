@@ -1,0 +1,51 @@
+// Finds the probed processes that are addressed to this agent, and observes each when it is first
+// seen, on its cadence, on request and when it ends. It has no loop of its own: call collector_work
+// when its descriptor is readable or its time has come. One thread.
+#pragma once
+
+#include "agent/collect/cadence.h"
+#include "agent/collect/modules.h"
+#include "agent/collect/observation.h"
+
+struct collector;
+
+/// May call collector_read_stack, and nothing else of the collector. After an error it is called
+/// again with no snapshot, and with the error as the reason why.
+typedef struct lh_error *collector_observed_fn(void *owner, const struct observation *observation);
+
+/// What it points to must outlive the collector.
+struct collector_config {
+    const uint64_t *addressees; // see rendezvous.h
+    size_t addressee_count;
+    struct cadence cadence;
+    struct modules *modules;
+    collector_observed_fn *observed;
+    void *owner;
+};
+
+/// Starts to listen for offers. Destroy `*collector` after a failure too.
+LH_MUST_USE struct lh_error *collector_create(const struct collector_config *config,
+                                              struct collector **collector);
+void collector_destroy(struct collector *collector);
+
+int collector_fd(const struct collector *collector);
+int64_t collector_due_boot_ms(const struct collector *collector);
+
+/// Takes offers, notices ends, and scans and observes what is due.
+void collector_work(struct collector *collector);
+
+typedef LH_VECTOR(Lh__SnapshotTaken) snapshots_taken;
+
+/// Catches up with all that has started or ended, and snapshots the running processes that match.
+/// It fails only if some match and none of them can be read.
+LH_MUST_USE struct lh_error *collector_snapshot(struct collector *collector,
+                                                const Lh__SnapshotCommand *which,
+                                                struct lh_arena *arena, snapshots_taken *taken);
+
+/// LH_NOT_FOUND unless a snapshot of that process had the stack.
+LH_MUST_USE struct lh_error *collector_read_stack(struct collector *collector, uint64_t key,
+                                                  struct lh_arena *arena, uint64_t id,
+                                                  struct lh_raw_stack *stack);
+
+/// An ended process's ledger is kept, for its stacks, until this is called.
+void collector_forget(struct collector *collector, uint64_t key);

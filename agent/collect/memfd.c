@@ -1,0 +1,135 @@
+#include "agent/collect/memfd.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "agent/collect/procfs.h"
+#include "agent/probe/rendezvous.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define LEDGER_LINK "/memfd:" RENDEZVOUS_LEDGER_NAME " (deleted)"
+
+enum { MOST_LEDGERS = 8 };
+
+struct ledger_numbers {
+    int items[MOST_LEDGERS];
+    size_t count;
+};
+
+static bool links_to_ledger(int folder, const char *path)
+{
+    char target[sizeof LEDGER_LINK];
+    ssize_t len = readlinkat(folder, path, target, sizeof target);
+    return len == sizeof LEDGER_LINK - 1 && memcmp(target, LEDGER_LINK, (size_t)len) == 0;
+}
+
+/// Anyone can give a file a memfd's name, but not put it on the kernel's own hidden mount.
+static bool is_on_memfd_mount(const struct statx *file)
+{
+    LH_AUTO(lh_close) int sample = memfd_create("leakhound-sample", MFD_CLOEXEC);
+    struct stat status;
+    return sample >= 0 && fstat(sample, &status) == 0 &&
+           status.st_dev == makedev(file->stx_dev_major, file->stx_dev_minor);
+}
+
+bool memfd_is_ledger(int fd, struct memfd_facts *facts)
+{
+    struct statx file;
+    if (!links_to_ledger(AT_FDCWD, proc_path_of_fd(fd).text) ||
+        statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) ||
+        !S_ISREG(file.stx_mode) || !is_on_memfd_mount(&file))
+        return false;
+    *facts = (struct memfd_facts){.inode = file.stx_ino, .owner = file.stx_uid};
+    return true;
+}
+
+static struct ledger_numbers list_ledgers(pid_t pid)
+{
+    struct ledger_numbers numbers = {0};
+    DIR *folder = opendir(proc_path(pid, "fd").text);
+    if (!folder)
+        return numbers;
+    for (const struct dirent *entry; numbers.count < MOST_LEDGERS && (entry = readdir(folder));)
+        if (entry->d_type == DT_LNK && links_to_ledger(dirfd(folder), entry->d_name))
+            numbers.items[numbers.count++] = (int)strtol(entry->d_name, NULL, 10);
+    closedir(folder);
+    return numbers;
+}
+
+/// O_PATH pins the file without opening it, so it cannot be swapped after it has been checked.
+static int pin_ledger(pid_t pid, int number, struct memfd_facts *facts)
+{
+    char name[24];
+    snprintf(name, sizeof name, "fd/%d", number);
+    int pin = open(proc_path(pid, name).text, O_PATH | O_CLOEXEC);
+    if (pin >= 0 && !memfd_is_ledger(pin, facts))
+        lh_close(&pin);
+    return pin;
+}
+
+void memfd_search(pid_t pid, memfd_found_fn *found, void *context)
+{
+    struct ledger_numbers numbers = list_ledgers(pid);
+    for (size_t i = 0; i < numbers.count; i++) {
+        struct memfd_facts facts;
+        LH_AUTO(lh_close) int pin = pin_ledger(pid, numbers.items[i], &facts);
+        // Writing is for the control page. Without O_NONBLOCK, a lease would hold us up.
+        int fd = pin < 0 ? -1 : open(proc_path_of_fd(pin).text, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+        if (fd >= 0)
+            found(context, pid, fd);
+    }
+}
+
+static bool is_open_as(pid_t pid, int number, ino_t inode)
+{
+    struct memfd_facts facts;
+    LH_AUTO(lh_close) int pin = pin_ledger(pid, number, &facts);
+    return pin >= 0 && facts.inode == inode;
+}
+
+static enum memfd_hold find_mapping(pid_t pid, ino_t inode)
+{
+    FILE *maps = fopen(proc_path(pid, "maps").text, "re");
+    if (!maps)
+        return MEMFD_UNKNOWN;
+    char wanted[32], line[256];
+    snprintf(wanted, sizeof wanted, " %llu ", (unsigned long long)inode);
+    enum memfd_hold hold = MEMFD_UNKNOWN;
+    while (hold != MEMFD_MAPPED && fgets(line, sizeof line, maps)) {
+        bool matches = lh_text_ends_with(line, LEDGER_LINK "\n") && strstr(line, wanted);
+        hold = matches ? MEMFD_MAPPED : MEMFD_GONE;
+    }
+    if (ferror(maps))
+        hold = MEMFD_UNKNOWN;
+    fclose(maps);
+    return hold;
+}
+
+enum memfd_hold memfd_hold(pid_t pid, ino_t inode, int *number)
+{
+    if (*number >= 0 && is_open_as(pid, *number, inode))
+        return MEMFD_OPEN;
+    struct ledger_numbers numbers = list_ledgers(pid);
+    for (size_t i = 0; i < numbers.count; i++) {
+        *number = numbers.items[i];
+        if (is_open_as(pid, *number, inode))
+            return MEMFD_OPEN;
+    }
+    *number = -1;
+    enum memfd_hold hold = find_mapping(pid, inode);
+    if (hold != MEMFD_GONE)
+        return hold;
+    // An exit cuts the list of mappings short.
+    struct proc_stat stat;
+    struct lh_error *err = proc_read_stat(pid, &stat);
+    bool lives_on = !err && !stat.is_exiting;
+    lh_error_free(err);
+    return lives_on ? MEMFD_GONE : MEMFD_UNKNOWN;
+}

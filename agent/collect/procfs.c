@@ -1,0 +1,132 @@
+#include "agent/collect/procfs.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+// Fields of /proc/PID/stat, numbered as in proc(5).
+enum { STATE = 3, FLAGS = 9, THREADS = 20, START_TIME = 22, EXIT_CODE = 52 };
+enum { KERNEL_FLAG_EXITING = 4, MAX_FILE_BYTES = LH_MIB };
+
+struct proc_path proc_path(pid_t pid, const char *name)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, name);
+    return path;
+}
+
+struct proc_path proc_path_of_fd(int fd)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+struct lh_error *proc_parse_stat(const char *text, struct proc_stat *stat)
+{
+    // The command may hold brackets and spaces of its own.
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || close[1] != ' ')
+        return lh_error_new(LH_MALFORMED, "a process's stat has no command");
+    uint64_t fields[EXIT_CODE + 1] = {0};
+    int count = STATE - 1;
+    for (const char *at = close + 1; at && count < EXIT_CODE; at = strchr(at + 1, ' '))
+        fields[++count] = strtoull(at, NULL, 10);
+    if (count < START_TIME)
+        return lh_error_new(LH_MALFORMED, "a process's stat has only %d fields", count);
+    *stat = (struct proc_stat){
+        .is_exiting = fields[FLAGS] & KERNEL_FLAG_EXITING,
+        .has_ended = (close[2] == 'Z' || close[2] == 'X') && fields[THREADS] <= 1,
+        .start_ticks = fields[START_TIME],
+        .wait_status = (int)(fields[EXIT_CODE] & 0xffff),
+    };
+    size_t len = LH_MIN((size_t)(close - open - 1), sizeof stat->command - 1);
+    memcpy(stat->command, open + 1, len);
+    lh_text_clean(stat->command);
+    return NULL;
+}
+
+/// What follows `label`, which starts with the newline before it; empty if there is no such line.
+static const char *after(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    return line ? line + strlen(label) : "";
+}
+
+/// False at the end of the line's numbers.
+static bool next_number(const char **at, uint64_t *number)
+{
+    *at += strspn(*at, " \t");
+    if (!isdigit((unsigned char)**at))
+        return false;
+    char *end;
+    *number = strtoull(*at, &end, 10);
+    *at = end;
+    return true;
+}
+
+static bool last_number(const char *at, uint64_t *number)
+{
+    bool found = false;
+    while (next_number(&at, number))
+        found = true;
+    return found;
+}
+
+static int64_t bytes_of(const char *text, const char *label)
+{
+    const uint64_t most_kib = UINT64_C(1) << 40;
+    uint64_t kib = 0;
+    last_number(after(text, label), &kib);
+    return (int64_t)(LH_MIN(kib, most_kib) * LH_KIB);
+}
+
+struct lh_error *proc_parse_status(const char *text, struct proc_status *status)
+{
+    uint64_t uid, gid, inner_pid = 0;
+    if (!last_number(after(text, "\nUid:"), &uid) || !last_number(after(text, "\nGid:"), &gid))
+        return lh_error_new(LH_MALFORMED, "a process's status names no user");
+    last_number(after(text, "\nNSpid:"), &inner_pid);
+    *status = (struct proc_status){
+        .inner_pid = (pid_t)inner_pid,
+        .user = {.uid = (uid_t)uid, .groups = {(gid_t)gid}, .group_count = 1},
+        .has_memory = *after(text, "\nVmSize:") != '\0',
+        .private_bytes = bytes_of(text, "\nRssAnon:") + bytes_of(text, "\nVmSwap:"),
+        .resident_bytes = bytes_of(text, "\nVmRSS:"),
+        .virtual_bytes = bytes_of(text, "\nVmSize:"),
+        .peak_bytes = bytes_of(text, "\nVmHWM:"),
+    };
+    struct proc_user *user = &status->user;
+    const char *groups = after(text, "\nGroups:");
+    while (user->group_count < LH_COUNT(user->groups) && next_number(&groups, &gid))
+        user->groups[user->group_count++] = (gid_t)gid;
+    return NULL;
+}
+
+struct lh_error *proc_read_stat(pid_t pid, struct proc_stat *stat)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_bytes text;
+    LH_TRY(lh_file_read(&arena, proc_path(pid, "stat").text, MAX_FILE_BYTES, &text));
+    return proc_parse_stat((const char *)text.data, stat);
+}
+
+struct lh_error *proc_read_status(pid_t pid, struct proc_status *status)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_bytes text;
+    LH_TRY(lh_file_read(&arena, proc_path(pid, "status").text, MAX_FILE_BYTES, &text));
+    return proc_parse_status((const char *)text.data, status);
+}
+
+struct lh_error *proc_read_boot_id(struct lh_arena *arena, char **boot)
+{
+    struct lh_bytes text;
+    LH_TRY(lh_file_read(arena, "/proc/sys/kernel/random/boot_id", MAX_FILE_BYTES, &text));
+    *boot = (char *)text.data;
+    (*boot)[strcspn(*boot, "\n")] = '\0';
+    return NULL;
+}

@@ -1,0 +1,229 @@
+#include "agent/collect/watch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+
+// A row's share of the reader's tables and of the last keyframe.
+enum { BYTES_A_ROW = 256, BYTES_A_DISK_BLOCK = 512 };
+
+static const struct lh_module *identify(void *context, const char *path, struct lh_bytes build_id)
+{
+    const struct opened_ledger *ledger = context;
+    return module_set_identify(ledger->modules, path, build_id);
+}
+
+struct lh_error *opened_ledger_create(int fd, struct memfd_facts file,
+                                      struct opened_ledger **ledger)
+{
+    *ledger = malloc(sizeof **ledger);
+    if (!*ledger) {
+        lh_close(&fd);
+        return lh_error_no_memory();
+    }
+    **ledger = (struct opened_ledger){.fd = fd, .file = file, .number = -1};
+    struct ledger_reader *reader = NULL;
+    LH_TRY(ledger_reader_create(fd, identify, *ledger, &reader));
+    (*ledger)->reader = reader;
+    return NULL;
+}
+
+void opened_ledger_destroy(struct opened_ledger *ledger)
+{
+    if (ledger)
+        ledger_reader_destroy(ledger->reader);
+    free(ledger);
+}
+
+static void take_identity(struct watch *watch)
+{
+    struct ledger_identity *identity = &watch->identity;
+    const struct process *process = &watch->process;
+    if (watch->ledger->reader)
+        *identity = *ledger_identity(watch->ledger->reader);
+    else
+        identity->instance = lh_random();
+    if (!*identity->command)
+        snprintf(identity->command, sizeof identity->command, "%s", process->command);
+    if (!*identity->service)
+        snprintf(identity->service, sizeof identity->service, "%s",
+                 *identity->command ? identity->command : "unnamed");
+}
+
+struct watch *watch_create(struct modules *modules, struct process process,
+                           struct opened_ledger *ledger)
+{
+    struct watch *watch = calloc(1, sizeof *watch);
+    if (!watch || !(watch->modules = module_set_create(modules, &process))) {
+        process_deinit(&process);
+        opened_ledger_destroy(ledger);
+        free(watch);
+        return NULL;
+    }
+    watch->process = process;
+    watch->ledger = ledger;
+    ledger->modules = watch->modules;
+    watch->last_age_ms = -1;
+    take_identity(watch);
+    // The kernel's start time is coarse, and unknown for a process that had already gone.
+    int64_t *started = &watch->process.started_unix_ms;
+    int64_t observed = watch->identity.observed_since_unix_ms;
+    if (!*started || (observed && observed < *started))
+        *started = observed ? observed : lh_now_unix_ms();
+    return watch;
+}
+
+void watch_destroy(struct watch *watch)
+{
+    if (!watch)
+        return;
+    opened_ledger_destroy(watch->ledger);
+    module_set_destroy(watch->modules);
+    process_deinit(&watch->process);
+    free(watch);
+}
+
+void watch_replace_ledger(struct watch *watch, struct opened_ledger *ledger)
+{
+    opened_ledger_destroy(watch->ledger);
+    watch->ledger = ledger;
+    ledger->modules = watch->modules;
+    watch->identity.generation = ledger_identity(ledger->reader)->generation;
+}
+
+void watch_drop_reader(struct watch *watch)
+{
+    ledger_reader_destroy(watch->ledger->reader);
+    watch->ledger->reader = NULL;
+    module_set_destroy(watch->modules);
+    watch->modules = NULL;
+}
+
+enum memfd_hold watch_hold(struct watch *watch)
+{
+    return memfd_hold(watch->process.pid, watch->ledger->file.inode, &watch->ledger->number);
+}
+
+bool watch_is_superseded(struct watch *watch)
+{
+    struct ledger_status status = {0};
+    if (watch->ledger->reader)
+        lh_error_free(ledger_read_status(watch->ledger->reader, &status));
+    return status.superseded;
+}
+
+size_t watch_held_bytes(const struct watch *watch)
+{
+    if (!watch->ledger->reader)
+        return 0;
+    size_t bytes = watch->most_rows * BYTES_A_ROW + module_set_bytes(watch->modules);
+    struct stat file;
+    if (watch->fate != WATCH_RUNNING && fstat(watch->ledger->fd, &file) == 0)
+        bytes += (size_t)file.st_blocks * BYTES_A_DISK_BLOCK;
+    return bytes;
+}
+
+struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
+                            const struct lh_snapshot **snapshot)
+{
+    *snapshot = NULL;
+    if (!watch->ledger->reader)
+        return NULL;
+    struct lh_snapshot *taken = LH_NEW(arena, struct lh_snapshot, 1);
+    LH_TRY_ALLOC(taken);
+    LH_TRY(ledger_read_snapshot(watch->ledger->reader, arena, lh_now_unix_ms(), lh_now_boot_ms(),
+                                watch->last_age_ms + 1, taken));
+    watch->last_age_ms = taken->age_ms;
+    watch->most_rows = LH_MAX(watch->most_rows, taken->row_count);
+    if (taken->sample_bytes <= 1)
+        watch->mode = taken->sample_bytes ? LH__MODE__EXACT : LH__MODE__OFF;
+    else
+        watch->mode = LH__MODE__SAMPLED;
+    *snapshot = taken;
+    return NULL;
+}
+
+static struct lh_error *describe_coverage(struct watch *watch, const struct lh_snapshot *snapshot,
+                                          struct lh_arena *arena, Lh__ProcessReport *report)
+{
+    if (!snapshot) {
+        report->coverage = LH__COVERAGE__NONE;
+        report->reason = watch->fault;
+    } else if (snapshot->lost_samples) {
+        report->coverage = LH__COVERAGE__PARTIAL;
+        LH_TRY_ALLOC(report->reason = lh_arena_printf(arena, "the probe lost %s sample%s",
+                                                      lh_format_count(snapshot->lost_samples).text,
+                                                      lh_plural(snapshot->lost_samples)));
+    }
+    return NULL;
+}
+
+static char *exit_reason(const struct watch *watch, const struct lh_snapshot *snapshot,
+                         struct lh_arena *arena)
+{
+    if (watch->fate == WATCH_REPLACED)
+        return "exec";
+    struct lh_label reason = process_exit_reason(&watch->process);
+    if (*reason.text)
+        return lh_arena_strdup(arena, reason.text);
+    return snapshot && snapshot->final ? "exit" : NULL;
+}
+
+static const Lh__CounterReport *read_counters(const struct watch *watch, int64_t time_unix_ms,
+                                              struct lh_arena *arena)
+{
+    struct proc_status status = {0};
+    lh_error_free(proc_read_status(watch->process.pid, &status));
+    Lh__CounterReport *counters = lh_pb_new(arena, &lh__counter_report__descriptor);
+    if (!counters || !status.has_memory)
+        return NULL;
+    counters->process = watch->identity.instance;
+    counters->time_unix_ms = time_unix_ms;
+    counters->private_bytes = status.private_bytes;
+    counters->resident_bytes = status.resident_bytes;
+    counters->virtual_bytes = status.virtual_bytes;
+    counters->peak_bytes = status.peak_bytes;
+    return counters;
+}
+
+struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *snapshot,
+                                struct lh_arena *arena, struct observation *observation)
+{
+    *observation = (struct observation){.process = LH__PROCESS_REPORT__INIT, .snapshot = snapshot};
+    struct ledger_identity *identity = &watch->identity;
+    Lh__ProcessReport *report = &observation->process;
+    report->key = identity->instance;
+    report->pid = watch->process.pid;
+    report->service = identity->service;
+    report->version = *identity->version ? identity->version : NULL;
+    report->command = *identity->command ? identity->command : NULL;
+    report->started_unix_ms = watch->process.started_unix_ms;
+    report->mode = watch->mode;
+    if (identity->observed_since_unix_ms)
+        LH_PB_SET(report, observed_since_unix_ms, identity->observed_since_unix_ms);
+    int64_t now_unix_ms = snapshot ? snapshot->time_unix_ms : lh_now_unix_ms();
+    if (watch->fate == WATCH_RUNNING) {
+        observation->counters = read_counters(watch, now_unix_ms, arena);
+    } else {
+        LH_PB_SET(report, ended_unix_ms, now_unix_ms);
+        report->exit_reason = exit_reason(watch, snapshot, arena);
+    }
+    return describe_coverage(watch, snapshot, arena, report);
+}
+
+struct lh_error *watch_read_stack(struct watch *watch, struct lh_arena *arena, uint64_t id,
+                                  struct lh_raw_stack *stack)
+{
+    if (!watch->ledger->reader)
+        return lh_error_new(LH_NOT_FOUND, "its ledger is closed");
+    LH_TRY(ledger_read_stack(watch->ledger->reader, arena, id, stack));
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (stack->addresses[i].module)
+            module_mark_reported(stack->addresses[i].module);
+    return NULL;
+}

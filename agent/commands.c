@@ -1,0 +1,146 @@
+#include "agent/commands.h"
+
+#include <stdlib.h>
+
+#include "agent/collect/fetch.h"
+
+enum { MOST_WAITING = 256 };
+
+static const char debug_folder[] = "/usr/lib/debug";
+
+struct waiting_result {
+    uint64_t id;
+    struct lh_arena arena;
+    snapshots_taken taken;
+    uint64_t next_sequence, last_sequence; // of the reports that carry them, still unacknowledged
+    struct lh_error *failure;
+};
+
+static void waiting_deinit(struct waiting_result *waiting)
+{
+    lh_arena_deinit(&waiting->arena);
+    lh_error_free(waiting->failure);
+}
+
+void commands_deinit(struct commands *commands)
+{
+    for (size_t i = 0; i < commands->waiting.count; i++)
+        waiting_deinit(&commands->waiting.items[i]);
+    free(commands->waiting.items);
+    memset(&commands->waiting, 0, sizeof commands->waiting);
+}
+
+static void answer_failure(struct commands *commands, uint64_t id, const struct lh_error *why)
+{
+    Lh__Failure failure = lh_failure_of_error(why);
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = id;
+    result.failure = &failure;
+    uplink_answer(commands->uplink, &result);
+}
+
+static void finish(struct commands *commands, struct waiting_result *waiting)
+{
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = waiting->id;
+    for (size_t i = 0; !waiting->failure && i < waiting->taken.count; i++)
+        if (!LH_PB_ADD(&waiting->arena, &result, taken, &waiting->taken.items[i]))
+            waiting->failure = lh_error_no_memory();
+    if (waiting->failure)
+        answer_failure(commands, waiting->id, waiting->failure);
+    else
+        uplink_answer(commands->uplink, &result);
+    waiting_deinit(waiting);
+}
+
+static struct lh_error *run_snapshot(struct commands *commands, const Lh__Command *command)
+{
+    if (commands->waiting.count >= MOST_WAITING)
+        return lh_error_new(LH_LIMIT, "%d snapshot commands are already waiting", MOST_WAITING);
+    LH_TRY_ALLOC(LH_RESERVE(NULL, &commands->waiting, 1));
+    struct waiting_result waiting = {.id = command->id};
+    waiting.next_sequence = reporter_flush(commands->reporter) + 1;
+    waiting.failure =
+        collector_snapshot(commands->collector, command->snapshot, &waiting.arena, &waiting.taken);
+    waiting.last_sequence = reporter_flush(commands->reporter);
+    if (outbox_is_empty(commands->outbox))
+        finish(commands, &waiting);
+    else
+        commands->waiting.items[commands->waiting.count++] = waiting;
+    return NULL;
+}
+
+static struct lh_error *run_fetch(struct commands *commands, const Lh__Command *command)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    Lh__FilePiece piece;
+    LH_TRY(fetch_piece(commands->modules, debug_folder, command->fetch, &arena, &piece));
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = command->id;
+    result.piece = &piece;
+    uplink_answer(commands->uplink, &result);
+    return NULL;
+}
+
+void commands_run(struct commands *commands, const Lh__Command *command)
+{
+    struct lh_error *err;
+    switch (command->body_case) {
+    case LH__COMMAND__BODY_SNAPSHOT:
+        err = run_snapshot(commands, command);
+        break;
+    case LH__COMMAND__BODY_FETCH:
+        err = run_fetch(commands, command);
+        break;
+    default:
+        err = lh_error_new(LH_UNSUPPORTED, "agent %s does not know this command", LH_VERSION);
+    }
+    if (err)
+        answer_failure(commands, command->id, err);
+    lh_error_free(err);
+}
+
+/// A restarted process is being sent again from its latest snapshot, so the result names that one.
+static struct lh_error *follow_restart(const struct commands *commands,
+                                       struct waiting_result *waiting, uint64_t key)
+{
+    for (size_t i = 0; i < waiting->taken.count; i++) {
+        Lh__SnapshotTaken *taken = &waiting->taken.items[i];
+        if (taken->process == key && !reporter_latest_age(commands->reporter, key, &taken->age_ms))
+            return lh_error_new(LH_FAILED, "the server did not store a process's keyframe");
+    }
+    return NULL;
+}
+
+static struct lh_error *follow_ack(const struct commands *commands, struct waiting_result *waiting,
+                                   const Lh__Ack *ack)
+{
+    if (ack->sequence < waiting->next_sequence)
+        return NULL;
+    if (ack->refused)
+        return lh_error_wrap(lh_error_of_failure(ack->refused), "the snapshots were refused");
+    if (ack->sequence != waiting->next_sequence)
+        return lh_error_new(LH_UNAVAILABLE, "the snapshots were dropped, as the server is behind");
+    waiting->next_sequence++;
+    for (size_t i = 0; i < ack->n_restart_processes; i++)
+        LH_TRY(follow_restart(commands, waiting, ack->restart_processes[i]));
+    return NULL;
+}
+
+void commands_acknowledge(struct commands *commands, const Lh__Ack *ack)
+{
+    bool has_repairs = ack->n_restart_processes || ack->n_missing_stacks;
+    size_t kept = 0;
+    for (size_t i = 0; i < commands->waiting.count; i++) {
+        struct waiting_result waiting = commands->waiting.items[i];
+        if (!waiting.failure)
+            waiting.failure = follow_ack(commands, &waiting, ack);
+        if (has_repairs && !waiting.failure)
+            waiting.last_sequence = reporter_flush(commands->reporter);
+        if (ack->sequence >= waiting.last_sequence)
+            finish(commands, &waiting);
+        else
+            commands->waiting.items[kept++] = waiting;
+    }
+    commands->waiting.count = kept;
+}

@@ -1,0 +1,25 @@
+// Carries out the server's typed commands. A snapshot's result waits until the server has stored
+// all that went before it. Loop thread only.
+#pragma once
+
+#include "agent/collect/collector.h"
+#include "agent/reporter.h"
+#include "agent/uplink.h"
+
+/// Zeroed but for the parts that it borrows, it has nothing waiting.
+struct commands {
+    struct collector *collector;
+    struct modules *modules;
+    struct reporter *reporter;
+    struct outbox *outbox;
+    struct uplink *uplink;
+    LH_VECTOR(struct waiting_result) waiting;
+};
+
+/// Drops the results that wait, as when the connection is lost. It stays usable.
+void commands_deinit(struct commands *commands);
+
+void commands_run(struct commands *commands, const Lh__Command *command);
+
+/// Call once the reporter has had the Ack.
+void commands_acknowledge(struct commands *commands, const Lh__Ack *ack);

@@ -1,0 +1,108 @@
+#include "agent/draft.h"
+
+#include "base/log.h"
+
+// More than the tags, lengths and numbers of one message or one frame can take.
+enum { MESSAGE_BYTES = 96, FRAME_BYTES = 14 };
+
+static void start(struct draft *draft, uint64_t sequence)
+{
+    lh__report__init(&draft->report);
+    draft->report.sequence = sequence;
+    draft->stacks = (struct lh_stack_table_writer){.arena = &draft->arena};
+    draft->bytes = 0;
+}
+
+void draft_init(struct draft *draft, struct outbox *outbox)
+{
+    *draft = (struct draft){.outbox = outbox};
+    start(draft, 1);
+}
+
+void draft_deinit(struct draft *draft)
+{
+    lh_stack_table_writer_deinit(&draft->stacks);
+    lh_arena_deinit(&draft->arena);
+}
+
+void draft_seal(struct draft *draft)
+{
+    if (!draft->bytes)
+        return;
+    Lh__Report *report = &draft->report;
+    report->stacks = draft->stacks.table;
+    int64_t dropped = outbox_losses(draft->outbox).snapshots + draft->orphaned_snapshots;
+    if (dropped)
+        LH_PB_SET(report, dropped_snapshots, dropped);
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_REPORT;
+    envelope.report = report;
+    struct outbox_entry entry = {.sequence = report->sequence,
+                                 .snapshot_count = report->n_snapshots};
+    struct lh_error *err = lh_pb_pack(&draft->arena, &envelope.base, &entry.envelope);
+    if (err)
+        outbox_count_loss(draft->outbox, &entry);
+    else
+        outbox_append(draft->outbox, &entry);
+    lh_log_error(LH_LOG_WARNING, err, "dropped a report");
+    draft_deinit(draft);
+    start(draft, entry.sequence + 1);
+}
+
+static void make_room(struct draft *draft, size_t bytes)
+{
+    if (draft->bytes + bytes > DRAFT_FULL_BYTES)
+        draft_seal(draft);
+    draft->bytes += bytes;
+}
+
+struct lh_error *draft_add_stack(struct draft *draft, const struct lh_raw_stack *stack)
+{
+    make_room(draft, MESSAGE_BYTES + FRAME_BYTES * stack->depth);
+    size_t known = draft->stacks.table ? draft->stacks.table->n_modules : 0;
+    LH_TRY(lh_stack_table_add(&draft->stacks, stack));
+    const Lh__StackTable *table = draft->stacks.table;
+    for (size_t i = known; table && i < table->n_modules; i++)
+        draft->bytes += MESSAGE_BYTES + strlen(table->modules[i]->path);
+    return NULL;
+}
+
+static struct lh_error *add_snapshot(struct draft *draft, uint64_t key, struct lh_bytes body)
+{
+    Lh__SnapshotReport *snapshot = lh_pb_new(&draft->arena, &lh__snapshot_report__descriptor);
+    LH_TRY_ALLOC(snapshot);
+    snapshot->process = key;
+    snapshot->body.len = body.len;
+    LH_TRY_ALLOC(snapshot->body.data = lh_arena_copy(&draft->arena, body.data, body.len));
+    LH_TRY_ALLOC(LH_PB_ADD(&draft->arena, &draft->report, snapshots, snapshot));
+    return NULL;
+}
+
+struct lh_error *draft_add_part(struct draft *draft, const struct draft_part *part)
+{
+    make_room(draft, 2 * MESSAGE_BYTES + part->description.len + part->body.len);
+    struct lh_arena *arena = &draft->arena;
+    if (part->description.len) {
+        Lh__ProcessReport *process;
+        LH_TRY(lh_pb_unpack(arena, &lh__process_report__descriptor, part->description, &process));
+        LH_TRY_ALLOC(LH_PB_ADD(arena, &draft->report, processes, process));
+    }
+    if (part->counters) {
+        Lh__CounterReport *counters = lh_arena_copy(arena, part->counters, sizeof *counters);
+        LH_TRY_ALLOC(counters && LH_PB_ADD(arena, &draft->report, counters, counters));
+    }
+    return part->body.len ? add_snapshot(draft, part->key, part->body) : NULL;
+}
+
+struct lh_error *draft_add_inventory(struct draft *draft, int64_t now_unix_ms, const uint64_t *keys,
+                                     size_t count)
+{
+    make_room(draft, MESSAGE_BYTES + count * sizeof *keys);
+    Lh__Inventory *inventory = lh_pb_new(&draft->arena, &lh__inventory__descriptor);
+    LH_TRY_ALLOC(inventory);
+    inventory->time_unix_ms = now_unix_ms;
+    inventory->n_processes = count;
+    LH_TRY_ALLOC(inventory->processes = lh_arena_copy(&draft->arena, keys, count * sizeof *keys));
+    draft->report.inventory = inventory;
+    return NULL;
+}

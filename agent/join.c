@@ -1,0 +1,74 @@
+#include "agent/join.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "proto/client.h"
+#include "proto/token.h"
+
+static bool is_from(const struct lh_credentials *credentials, const struct lh_token *token)
+{
+    struct lh_fingerprint authority;
+    struct lh_error *err = lh_certificate_fingerprint(credentials->authority, &authority);
+    bool matches = !err && memcmp(&authority, &token->authority, sizeof authority) == 0;
+    lh_error_free(err);
+    return matches;
+}
+
+static struct lh_error *enrol(struct lh_arena *arena, const struct join_request *request,
+                              const char *server, struct lh_credentials *credentials)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    if (!request->name && gethostname(host, sizeof host - 1))
+        return lh_error_errno(errno, "give --name, as the host's name is unknown");
+    const char *name = request->name ? request->name : host;
+    LH_TRY(lh_error_wrap(lh_name_check(name), "%s",
+                         request->name ? "--name" : "give --name, as the host's will not do"));
+    struct lh_enrolment enrolment = {server, request->token, name, .as_agent = true};
+    LH_TRY(
+        lh_error_wrap(lh_client_enrol(arena, &enrolment, credentials), "cannot join %s", server));
+    LH_TRY(lh_credentials_save(request->folder, credentials));
+    lh_log(LH_LOG_INFO, "joined %s as %s", server, name);
+    return NULL;
+}
+
+static struct lh_error *join_with_token(struct lh_arena *arena, const struct join_request *request,
+                                        struct lh_credentials *credentials)
+{
+    struct lh_token token;
+    LH_TRY(lh_error_wrap(lh_token_parse(request->token, &token), "--join"));
+    struct lh_error *err = lh_credentials_load(arena, request->folder, credentials);
+    bool has_saved = !err;
+    lh_error_free(err);
+    if (!has_saved && !request->server)
+        return lh_error_new(LH_USAGE, "--join needs --server HOST:PORT");
+    const char *server = request->server ? request->server : credentials->server;
+    if (!has_saved || !is_from(credentials, &token))
+        return enrol(arena, request, server, credentials);
+    lh_log(LH_LOG_INFO, "this node has already joined");
+    if (lh_text_equal(server, credentials->server))
+        return NULL;
+    credentials->server = server;
+    return lh_credentials_save(request->folder, credentials);
+}
+
+struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *request,
+                            struct lh_credentials *credentials)
+{
+    if (request->token)
+        return join_with_token(arena, request, credentials);
+    struct lh_error *err = lh_credentials_load(arena, request->folder, credentials);
+    if (err && err->code == LH_NOT_FOUND) {
+        lh_error_free(err);
+        return lh_error_new(LH_NOT_FOUND,
+                            "this node has not joined a server (%s has no credentials); run "
+                            "`leakhound token` on the server for the command that joins it",
+                            request->folder);
+    }
+    if (request->server)
+        credentials->server = request->server;
+    return err;
+}

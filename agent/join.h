@@ -1,0 +1,17 @@
+// Gets the node's credentials: from its state folder, or from the server with a token.
+#pragma once
+
+#include "proto/credentials.h"
+
+/// All but the folder may be NULL.
+struct join_request {
+    const char *folder;
+    const char *server; // in place of the saved one
+    const char *token;
+    const char *name; // the host's name by default
+};
+
+/// A token is used only if the folder has no credentials from the CA that it pins, so the command
+/// that joins a node can be run again.
+LH_MUST_USE struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *request,
+                                        struct lh_credentials *credentials);

@@ -1,0 +1,18 @@
+#include "agent/redial.h"
+
+bool redial_failed(struct redial *redial, enum lh_code cause, int64_t now_boot_ms, uint64_t random)
+{
+    redial->ceiling_ms =
+        redial->ceiling_ms ? LH_MIN(2 * redial->ceiling_ms, REDIAL_LONGEST_MS) : REDIAL_FIRST_MS;
+    redial->due_boot_ms = now_boot_ms + (int64_t)(random % (uint64_t)(redial->ceiling_ms + 1));
+    bool is_news = !(redial->causes_heard & 1U << cause);
+    redial->causes_heard |= 1U << cause;
+    return is_news;
+}
+
+bool redial_welcomed(struct redial *redial)
+{
+    bool was_away = redial->ceiling_ms != 0;
+    *redial = (struct redial){0};
+    return was_away;
+}

@@ -1,0 +1,255 @@
+#include "agent/reporter.h"
+
+#include <stdlib.h>
+
+#include "agent/draft.h"
+#include "agent/segment.h"
+#include "base/buffer.h"
+
+// Only stacks that are new to a process are looked up, so forgetting the rest costs little.
+enum { MOST_SENT_STACKS = 24000 };
+
+struct stream {
+    uint64_t key;
+    struct lh_buffer description; // the latest ProcessReport, packed
+    struct segment segment;
+    uint64_t anchor_sequence, snapshot_sequence, last_sequence;
+    bool has_ended;
+    bool goes_alone; // it was in a refused report, and must not take others down with it again
+};
+
+struct reporter {
+    struct reporter_source source;
+    struct draft draft;
+    struct lh_map streams;
+    LH_VECTOR(struct stream *) ended; // oldest first
+    struct lh_map sent_stacks;
+    int64_t lost_reports; // when `sent_stacks` was last known to be true
+    uint64_t acknowledged;
+};
+
+struct reporter *reporter_create(struct outbox *outbox, struct reporter_source source)
+{
+    struct reporter *reporter = calloc(1, sizeof *reporter);
+    if (!reporter)
+        return NULL;
+    reporter->source = source;
+    draft_init(&reporter->draft, outbox);
+    return reporter;
+}
+
+static void stream_destroy(struct stream *stream)
+{
+    lh_buffer_deinit(&stream->description);
+    segment_deinit(&stream->segment);
+    free(stream);
+}
+
+void reporter_destroy(struct reporter *reporter)
+{
+    if (!reporter)
+        return;
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));)
+        stream_destroy(entry->pointer);
+    lh_map_deinit(&reporter->streams);
+    lh_map_deinit(&reporter->sent_stacks);
+    free(reporter->ended.items);
+    draft_deinit(&reporter->draft);
+    free(reporter);
+}
+
+static struct stream *stream_for(struct reporter *reporter, uint64_t key)
+{
+    struct stream *stream = lh_map_get(&reporter->streams, key);
+    if (stream)
+        return stream;
+    stream = calloc(1, sizeof *stream);
+    if (!stream || !lh_map_put(&reporter->streams, key, stream)) {
+        free(stream);
+        return NULL;
+    }
+    stream->key = key;
+    return stream;
+}
+
+static struct lh_error *send_stack(struct reporter *reporter, uint64_t key, uint64_t id)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_raw_stack stack;
+    LH_TRY(reporter->source.read_stack(reporter->source.context, key, &arena, id, &stack));
+    LH_TRY(draft_add_stack(&reporter->draft, &stack));
+    if (reporter->sent_stacks.count >= MOST_SENT_STACKS)
+        lh_map_deinit(&reporter->sent_stacks);
+    LH_TRY_ALLOC(lh_map_insert(&reporter->sent_stacks, id));
+    return NULL;
+}
+
+static struct lh_error *send_new_stacks(struct reporter *reporter, uint64_t key,
+                                        const struct segment_step *step)
+{
+    int64_t lost_reports = outbox_losses(reporter->draft.outbox).reports;
+    if (lost_reports != reporter->lost_reports)
+        lh_map_deinit(&reporter->sent_stacks);
+    reporter->lost_reports = lost_reports;
+    for (size_t i = 0; i < step->new_stacks.count; i++)
+        if (!lh_map_find(&reporter->sent_stacks, step->new_stacks.items[i]))
+            LH_TRY(send_stack(reporter, key, step->new_stacks.items[i]));
+    return NULL;
+}
+
+static struct lh_error *send_part(struct reporter *reporter, struct stream *stream,
+                                  struct draft_part part, bool is_anchor)
+{
+    part.key = stream->key;
+    LH_TRY(draft_add_part(&reporter->draft, &part));
+    stream->last_sequence = reporter->draft.report.sequence;
+    if (part.body.len)
+        stream->snapshot_sequence = stream->last_sequence;
+    if (is_anchor)
+        stream->anchor_sequence = stream->last_sequence;
+    return NULL;
+}
+
+static struct lh_error *send_observation(struct reporter *reporter, struct stream *stream,
+                                         const struct observation *observation)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct segment_step step = {0};
+    if (observation->snapshot) {
+        LH_TRY(segment_prepare(&stream->segment, &arena, observation->snapshot, &step));
+        LH_TRY(send_new_stacks(reporter, stream->key, &step));
+    }
+    struct lh_bytes description;
+    LH_TRY(lh_pb_pack(&arena, &observation->process.base, &description));
+    struct draft_part part = {.body = step.body, .counters = observation->counters};
+    if (step.is_keyframe || description.len != stream->description.len ||
+        memcmp(description.data, stream->description.data, description.len) != 0) {
+        part.description = description;
+        lh_buffer_deinit(&stream->description);
+        lh_buffer_append(&stream->description, description.data, description.len);
+    }
+    LH_TRY(send_part(reporter, stream, part, step.is_keyframe));
+    return observation->snapshot ? segment_commit(&stream->segment, &step) : NULL;
+}
+
+struct lh_error *reporter_add(struct reporter *reporter, const struct observation *observation)
+{
+    struct stream *stream = stream_for(reporter, observation->process.key);
+    LH_TRY_ALLOC(stream);
+    if (observation->process.has_ended_unix_ms && !stream->has_ended) {
+        LH_TRY_ALLOC(LH_PUSH(NULL, &reporter->ended, stream));
+        stream->has_ended = true;
+    }
+    if (stream->goes_alone)
+        draft_seal(&reporter->draft);
+    struct lh_error *err = send_observation(reporter, stream, observation);
+    if (stream->goes_alone)
+        draft_seal(&reporter->draft);
+    return err;
+}
+
+struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_VECTOR(uint64_t) keys = {0};
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));)
+        if (!((struct stream *)entry->pointer)->has_ended)
+            LH_TRY_ALLOC(LH_PUSH(&arena, &keys, entry->key));
+    return draft_add_inventory(&reporter->draft, now_unix_ms, keys.items, keys.count);
+}
+
+uint64_t reporter_flush(struct reporter *reporter)
+{
+    draft_seal(&reporter->draft);
+    size_t kept = 0, count = reporter->ended.count;
+    for (size_t i = 0; i < count; i++) {
+        struct stream *stream = reporter->ended.items[i];
+        if (stream->last_sequence > reporter->acknowledged && count - i <= REPORTER_MOST_ENDED) {
+            reporter->ended.items[kept++] = stream;
+            continue;
+        }
+        reporter->source.forget(reporter->source.context, stream->key);
+        lh_map_remove(&reporter->streams, stream->key);
+        stream_destroy(stream);
+    }
+    reporter->ended.count = kept;
+    return reporter->draft.report.sequence - 1;
+}
+
+static struct lh_error *restart(struct reporter *reporter, uint64_t key, uint64_t sequence)
+{
+    struct stream *stream = lh_map_get(&reporter->streams, key);
+    // Only the latest snapshot can be sent again.
+    if (!stream || sequence < stream->snapshot_sequence || sequence == stream->anchor_sequence)
+        reporter->draft.orphaned_snapshots++;
+    // The deltas in flight fail one after another, and one anchor answers them all.
+    if (!stream || sequence < stream->anchor_sequence)
+        return NULL;
+    if (sequence == stream->anchor_sequence) {
+        stream->segment.is_broken = true; // to send the same again would never end
+        return NULL;
+    }
+    struct draft_part part = {.description = lh_buffer_bytes(&stream->description),
+                              .body = segment_restart(&stream->segment)};
+    return send_part(reporter, stream, part, true);
+}
+
+static bool try_stack(struct reporter *reporter, struct stream *stream, uint64_t id)
+{
+    struct lh_error *err = send_stack(reporter, stream->key, id);
+    lh_error_free(err);
+    return !err;
+}
+
+static void resend_stacks(struct reporter *reporter, const uint64_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        lh_map_remove(&reporter->sent_stacks, ids[i]);
+    struct stream *likely = NULL; // neighbours in the list tend to come from one process
+    for (size_t i = 0; i < count; i++) {
+        if (lh_map_find(&reporter->sent_stacks, ids[i]) ||
+            (likely && try_stack(reporter, likely, ids[i])))
+            continue;
+        size_t cursor = 0;
+        for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));) {
+            if (try_stack(reporter, entry->pointer, ids[i])) {
+                likely = entry->pointer;
+                break;
+            }
+        }
+    }
+}
+
+static void note_outcome(struct reporter *reporter, const Lh__Ack *ack)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));) {
+        struct stream *stream = entry->pointer;
+        if (stream->last_sequence != ack->sequence)
+            continue;
+        stream->goes_alone = ack->refused != NULL;
+        stream->segment.is_broken |= stream->goes_alone;
+    }
+}
+
+struct lh_error *reporter_acknowledge(struct reporter *reporter, const Lh__Ack *ack)
+{
+    reporter->acknowledged = ack->sequence;
+    outbox_release(reporter->draft.outbox, ack->sequence, ack->refused != NULL);
+    note_outcome(reporter, ack);
+    resend_stacks(reporter, ack->missing_stacks, ack->n_missing_stacks);
+    for (size_t i = 0; i < ack->n_restart_processes; i++)
+        LH_TRY(restart(reporter, ack->restart_processes[i], ack->sequence));
+    return NULL;
+}
+
+bool reporter_latest_age(const struct reporter *reporter, uint64_t key, int64_t *age_ms)
+{
+    const struct stream *stream = lh_map_get(&reporter->streams, key);
+    if (!stream || stream->segment.is_broken)
+        return false;
+    *age_ms = stream->segment.age_ms;
+    return true;
+}

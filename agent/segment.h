@@ -1,0 +1,41 @@
+// Turns one process's snapshots into keyframes and deltas. Pure. Between snapshots it keeps only
+// the latest as a keyframe, which is far smaller than its rows and ready to be sent again.
+#pragma once
+
+#include "base/vector.h"
+#include "proto/snapshot.h"
+
+enum {
+    SEGMENT_MOST_DELTAS = 60,
+    SEGMENT_MOST_WEIGHT = 4, // of its deltas, in keyframes
+    SEGMENT_MOST_BODY_BYTES = 12 * LH_MIB,
+};
+
+/// Zeroed, it has seen no snapshot.
+struct segment {
+    struct lh_bytes keyframe; // of the latest snapshot
+    int64_t age_ms;
+    size_t delta_count, delta_bytes;
+    bool is_broken; // the server lacks the latest, so the next must be a keyframe
+};
+
+/// A snapshot made ready to send. It lives in an arena.
+struct segment_step {
+    struct lh_bytes body, keyframe;
+    bool is_keyframe;
+    int64_t age_ms;
+    LH_VECTOR(uint64_t) new_stacks; // those that the snapshot before did not have
+};
+
+void segment_deinit(struct segment *segment);
+
+/// Changes nothing until the step is committed.
+LH_MUST_USE struct lh_error *segment_prepare(const struct segment *segment, struct lh_arena *arena,
+                                             const struct lh_snapshot *snapshot,
+                                             struct segment_step *step);
+LH_MUST_USE struct lh_error *segment_commit(struct segment *segment,
+                                            const struct segment_step *step);
+
+/// Starts a segment anew from the latest snapshot, and gives the body to send. It is empty if there
+/// was no snapshot.
+struct lh_bytes segment_restart(struct segment *segment);

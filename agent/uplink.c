@@ -1,0 +1,207 @@
+#include "agent/uplink.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "agent/redial.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/random.h"
+
+enum { WELCOME_PATIENCE_MS = 30 * LH_SECOND_MS };
+
+struct window {
+    struct {
+        uint64_t sequence;
+        size_t bytes;
+    } reports[UPLINK_WINDOW_REPORTS]; // a ring
+    size_t first, count, bytes;
+    uint64_t last_sequence;
+};
+
+struct uplink {
+    struct uplink_config config;
+    struct lh_tls *tls;
+    struct lh_link *link;
+    uv_timer_t timer; // until the next try, or until the welcome is overdue
+    struct redial redial;
+    struct window window;
+    bool is_welcomed, is_closing, has_timer;
+};
+
+static void free_if_done(struct uplink *uplink)
+{
+    if (uplink->link || uplink->has_timer)
+        return;
+    lh_tls_destroy(uplink->tls);
+    free(uplink);
+}
+
+static void on_redial_due(uv_timer_t *timer);
+
+static void plan_redial(struct uplink *uplink, struct lh_error *why)
+{
+    int64_t now_boot_ms = lh_now_boot_ms();
+    bool is_news = redial_failed(&uplink->redial, why->code, now_boot_ms, lh_random());
+    lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, why,
+                 "%s the server at %s, and will keep trying",
+                 uplink->is_welcomed ? "lost" : "cannot reach", uplink->config.credentials->server);
+    uv_timer_start(&uplink->timer, on_redial_due,
+                   (uint64_t)(uplink->redial.due_boot_ms - now_boot_ms), 0);
+}
+
+static void on_welcome_overdue(uv_timer_t *timer)
+{
+    struct uplink *uplink = timer->data;
+    lh_link_refuse(uplink->link, lh_error_new(LH_UNAVAILABLE, "no welcome came"));
+}
+
+static void on_opened(void *owner)
+{
+    struct uplink *uplink = owner;
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_HELLO;
+    envelope.hello = uplink->config.hello;
+    lh_link_send(uplink->link, &envelope);
+    uv_timer_start(&uplink->timer, on_welcome_overdue, WELCOME_PATIENCE_MS, 0);
+}
+
+static void take_welcome(struct uplink *uplink)
+{
+    uv_timer_stop(&uplink->timer);
+    uplink->is_welcomed = true;
+    uplink->window = (struct window){0};
+    lh_log(LH_LOG_INFO, "%s the server at %s",
+           redial_welcomed(&uplink->redial) ? "regained" : "connected to",
+           uplink->config.credentials->server);
+    uplink->config.events->welcomed(uplink->config.owner);
+}
+
+static struct lh_error *take_ack(struct uplink *uplink, const Lh__Ack *ack)
+{
+    struct window *window = &uplink->window;
+    if (!window->count || window->reports[window->first].sequence != ack->sequence)
+        return lh_error_new(LH_MALFORMED, "report %" PRIu64 " was acknowledged out of turn",
+                            ack->sequence);
+    window->bytes -= window->reports[window->first].bytes;
+    window->first = (window->first + 1) % UPLINK_WINDOW_REPORTS;
+    window->count--;
+    uplink->config.events->acknowledged(uplink->config.owner, ack);
+    return NULL;
+}
+
+static struct lh_error *take_envelope(struct uplink *uplink, const Lh__Envelope *envelope)
+{
+    if (!uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_WELCOME)
+        take_welcome(uplink);
+    else if (uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_ACK)
+        return take_ack(uplink, envelope->ack);
+    else if (uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_COMMAND)
+        uplink->config.events->commanded(uplink->config.owner, envelope->command);
+    else
+        return lh_error_new(LH_MALFORMED, "an agent does not expect message %d now",
+                            envelope->body_case);
+    return NULL;
+}
+
+static void on_received(void *owner, struct lh_message *message)
+{
+    struct uplink *uplink = owner;
+    struct lh_error *err = take_envelope(uplink, message->envelope);
+    lh_message_destroy(message);
+    if (err)
+        lh_link_refuse(uplink->link, err);
+}
+
+static void on_closed(void *owner, struct lh_error *why)
+{
+    struct uplink *uplink = owner;
+    uplink->link = NULL;
+    if (uplink->is_closing) {
+        lh_error_free(why);
+        free_if_done(uplink);
+        return;
+    }
+    plan_redial(uplink, why);
+    if (uplink->is_welcomed) {
+        uplink->is_welcomed = false;
+        uplink->config.events->lost(uplink->config.owner);
+    }
+}
+
+static void on_redial_due(uv_timer_t *timer)
+{
+    static const struct lh_link_events events = {
+        .opened = on_opened, .received = on_received, .closed = on_closed};
+    struct uplink *uplink = timer->data;
+    struct lh_link *link = NULL;
+    struct lh_error *err = lh_link_dial(timer->loop, uplink->tls,
+                                        uplink->config.credentials->server, &events, uplink, &link);
+    if (err)
+        plan_redial(uplink, err);
+    else
+        uplink->link = link;
+}
+
+struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *config,
+                               struct uplink **uplink)
+{
+    struct lh_tls *tls;
+    LH_TRY(lh_tls_create_client(config->credentials, &tls));
+    struct uplink *made = malloc(sizeof *made);
+    if (!made) {
+        lh_tls_destroy(tls);
+        return lh_error_no_memory();
+    }
+    *made = (struct uplink){.config = *config, .tls = tls, .has_timer = true};
+    uv_timer_init(loop, &made->timer);
+    made->timer.data = made;
+    uv_timer_start(&made->timer, on_redial_due, 0, 0);
+    *uplink = made;
+    return NULL;
+}
+
+static void on_timer_closed(uv_handle_t *handle)
+{
+    struct uplink *uplink = handle->data;
+    uplink->has_timer = false;
+    free_if_done(uplink);
+}
+
+void uplink_close(struct uplink *uplink)
+{
+    if (!uplink)
+        return;
+    uplink->is_closing = true;
+    uv_close((uv_handle_t *)&uplink->timer, on_timer_closed);
+    if (uplink->link)
+        lh_link_close(uplink->link);
+}
+
+bool uplink_is_welcomed(const struct uplink *uplink)
+{
+    return uplink->is_welcomed;
+}
+
+void uplink_pump(struct uplink *uplink)
+{
+    struct window *window = &uplink->window;
+    struct outbox_entry entry;
+    while (uplink->is_welcomed && window->count < UPLINK_WINDOW_REPORTS &&
+           window->bytes < UPLINK_WINDOW_BYTES &&
+           outbox_next(uplink->config.outbox, window->last_sequence, &entry)) {
+        size_t slot = (window->first + window->count++) % UPLINK_WINDOW_REPORTS;
+        window->reports[slot].sequence = window->last_sequence = entry.sequence;
+        window->reports[slot].bytes = entry.envelope.len;
+        window->bytes += entry.envelope.len;
+        lh_link_send_packed(uplink->link, entry.envelope);
+    }
+}
+
+void uplink_answer(struct uplink *uplink, Lh__CommandResult *result)
+{
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_RESULT;
+    envelope.result = result;
+    lh_link_send(uplink->link, &envelope);
+}
