@@ -1,6 +1,7 @@
 // leakhound-agent: its command line.
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 
 #include "agent/agent.h"
 #include "agent/join.h"
@@ -29,7 +30,8 @@ static const struct lh_option option_table[] = {
     {"state", "DIR", LH_OPTION_TEXT, FIELD(state),
      "Folder for credentials (default for root: /var/lib/leakhound/agent)"},
     {"server", "HOST:PORT", LH_OPTION_TEXT, FIELD(server), "The server, in place of the saved one"},
-    {"join", "TOKEN", LH_OPTION_TEXT, FIELD(token), "Join the server first, unless already joined"},
+    {"join", "TOKEN", LH_OPTION_TEXT, FIELD(token),
+     "Join first, unless already joined (default: $LEAKHOUND_JOIN_TOKEN)"},
     {"join-only", NULL, LH_OPTION_FLAG, FIELD(join_only), "Exit after joining"},
     {"name", "NODE", LH_OPTION_TEXT, FIELD(name), "The name to join as (default: the host's)"},
     {"label", "K=V", LH_OPTION_TEXTS, FIELD(labels), "Label this node; may be repeated"},
@@ -132,6 +134,9 @@ static struct lh_error *run(int argc, char **argv)
     }
     if (words.list.count)
         return lh_error_new(LH_USAGE, "it takes only options; see --help");
+    char *token = getenv("LEAKHOUND_JOIN_TOKEN");
+    if (!options.token && token && *token)
+        options.token = token;
     LH_TRY(check_options(&options));
     return serve(&arena, &options);
 }
