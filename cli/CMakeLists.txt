@@ -44,4 +44,6 @@ target_compile_options(shop PRIVATE -O2 -g -fno-sanitize=all)
 target_link_options(shop PRIVATE -fno-sanitize=all)
 set_target_properties(shop PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/leakhound)
-add_dependencies(leakhound shop)
+
+# What its commands start.
+add_dependencies(leakhound leakhound-agent leakhound-server leakhound_probe shop)

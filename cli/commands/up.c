@@ -32,8 +32,6 @@ static void print_ready(const struct local_fleet *fleet, const struct local_agen
 static struct lh_error *run_up(struct invocation *call)
 {
     const struct settings *settings = call->settings;
-    if (!settings->interval_ms)
-        return lh_error_new(LH_USAGE, "--interval must be more than 0");
     struct signals signals;
     signals_hold(&signals);
     struct home home;

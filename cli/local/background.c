@@ -16,6 +16,7 @@
 #include "base/text.h"
 
 enum {
+    EXIT_USAGE = 2,
     START_PATIENCE_MS = 60 * LH_SECOND_MS,
     STOP_PATIENCE_MS = 10 * LH_SECOND_MS,
     STOP_POLL_MICROSECONDS = 1000,
@@ -62,8 +63,10 @@ static struct lh_error *describe_end(const struct background *process, int statu
     if (WIFSIGNALED(status))
         return lh_error_new(LH_FAILED, "%s was killed by signal %d (%s) %s", process->name,
                             WTERMSIG(status), strsignal(WTERMSIG(status)), when);
-    return lh_error_new(LH_FAILED, "%s exited with status %d %s", process->name,
-                        WEXITSTATUS(status), when);
+    // It has then named the option at fault, which came from the user.
+    enum lh_code code = WEXITSTATUS(status) == EXIT_USAGE ? LH_USAGE : LH_FAILED;
+    return lh_error_new(code, "%s exited with status %d %s", process->name, WEXITSTATUS(status),
+                        when);
 }
 
 /// Gives its wait status.
