@@ -7,3 +7,9 @@ target_compile_definitions(demo_test PRIVATE SHOP_SOURCE="${PROJECT_SOURCE_DIR}/
 lh_test(exec LABEL e2e LIBRARIES test_cli NEEDS leakhound)
 lh_test(run LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject static_subject)
 lh_test(up LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject)
+
+lh_subject(depot_subject depot_subject.c)
+# The same program under another build-id, so that the server has to fetch it anew.
+lh_subject(other_depot_subject depot_subject.c)
+target_link_options(other_depot_subject PRIVATE -Wl,--build-id=md5)
+lh_test(fleet LABEL e2e LIBRARIES test_cli m NEEDS leakhound depot_subject other_depot_subject)
