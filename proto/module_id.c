@@ -56,11 +56,12 @@ struct lh_module_id lh_module_id_of_path(const char *path)
 
 static struct lh_error *open_elf(int fd, struct elf_file *file)
 {
-    *file = (struct elf_file){.fd = fd};
-    const unsigned char *ident = file->header.e_ident;
-    ssize_t got = TEMP_FAILURE_RETRY(pread(fd, &file->header, sizeof file->header, 0));
+    Elf64_Ehdr header = {0};
+    ssize_t got = TEMP_FAILURE_RETRY(pread(fd, &header, sizeof header, 0));
+    *file = (struct elf_file){fd, header};
     if (got < 0)
         return lh_error_errno(errno, "cannot read");
+    const unsigned char *ident = file->header.e_ident;
     if (memcmp(ident, ELFMAG, SELFMAG) != 0)
         return lh_error_new(LH_MALFORMED, "not an ELF file");
     if ((size_t)got < sizeof file->header)

@@ -19,7 +19,8 @@ static void write_type(struct writer *out, Dwarf_Die *type);
 
 static void write_text(struct writer *out, const char *text)
 {
-    lh_buffer_append(&out->text, text, strnlen(text, SYMBOLS_MAX_TEXT_BYTES));
+    if (out->text.len < SYMBOLS_MAX_TEXT_BYTES)
+        lh_buffer_append_text(&out->text, text);
 }
 
 static const char *text_attribute(Dwarf_Die *die, unsigned name)

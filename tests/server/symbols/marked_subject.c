@@ -1,6 +1,6 @@
 #include "tests/server/symbols/marked_subject.h"
 
-void __private_alias(void), public_name(void);
+void __private_alias(void), public_name(void), discarded(void);
 
 INLINED void innermost(void)
 {
@@ -24,6 +24,12 @@ void public_name(void) __attribute__((alias("__private_alias")));
 static APART void cloned(const char *label)
 {
     MARK(label);
+}
+
+/// The linker drops it and leaves its DWARF at address 0, where it spans all the real code.
+void discarded(void)
+{
+    __asm__ volatile(".fill 65536");
 }
 
 int main(void)
