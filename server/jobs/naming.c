@@ -45,7 +45,9 @@ static struct lh_error *look_up(struct naming *naming, struct lh_arena *arena,
     struct symbol_files files;
     LH_TRY(module_files_get(&naming->files, module, &files));
     struct lh_error *err = symbolize(arena, files, offsets->items, offsets->count, result);
-    if (!err || (err->code != LH_MALFORMED && err->code != LH_UNSUPPORTED))
+    bool blames_file =
+        err && (err->code == LH_MALFORMED || err->code == LH_UNSUPPORTED || err->code == LH_LIMIT);
+    if (!blames_file)
         return err;
     result->warning = lh_arena_strdup(arena, err->message);
     lh_error_free(err);
