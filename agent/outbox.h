@@ -1,5 +1,6 @@
 // Holds packed reports, in order, until the server acknowledges them. At its limit the oldest go,
-// because a trend is judged on recent data. This one keeps them in memory. One thread.
+// because a trend is judged on recent data; but not one that has been sent, since the server may
+// have stored it and the count of losses would be wrong. This one keeps them in memory. One thread.
 #pragma once
 
 #include <stdbool.h>
@@ -30,7 +31,7 @@ void outbox_append(struct outbox *outbox, const struct outbox_entry *entry);
 /// For a report that never got this far.
 void outbox_count_loss(struct outbox *outbox, const struct outbox_entry *entry);
 
-/// The first entry after `sequence`, if there is one. It is valid until the next call.
+/// The first entry after `sequence`, if there is one, to send. It is valid until the next call.
 bool outbox_next(struct outbox *outbox, uint64_t sequence, struct outbox_entry *entry);
 
 /// Removes the entries up to `sequence`. If the server refused that one, it is a loss.

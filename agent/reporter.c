@@ -13,7 +13,8 @@ struct stream {
     uint64_t key;
     struct lh_buffer description; // the latest ProcessReport, packed
     struct segment segment;
-    uint64_t anchor_sequence, snapshot_sequence, last_sequence;
+    uint64_t snapshot_sequence; // of the report that first carried the latest snapshot
+    uint64_t anchor_sequence, last_sequence;
     bool has_ended;
     bool goes_alone; // it was in a refused report, and must not take others down with it again
 };
@@ -104,8 +105,6 @@ static struct lh_error *send_part(struct reporter *reporter, struct stream *stre
     part.key = stream->key;
     LH_TRY(draft_add_part(&reporter->draft, &part));
     stream->last_sequence = reporter->draft.report.sequence;
-    if (part.body.len)
-        stream->snapshot_sequence = stream->last_sequence;
     if (is_anchor)
         stream->anchor_sequence = stream->last_sequence;
     return NULL;
@@ -130,7 +129,10 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
         lh_buffer_append(&stream->description, description.data, description.len);
     }
     LH_TRY(send_part(reporter, stream, part, step.is_keyframe));
-    return observation->snapshot ? segment_commit(&stream->segment, &step) : NULL;
+    if (!observation->snapshot)
+        return NULL;
+    stream->snapshot_sequence = stream->last_sequence;
+    return segment_commit(&stream->segment, &step);
 }
 
 struct lh_error *reporter_add(struct reporter *reporter, const struct observation *observation)

@@ -89,7 +89,7 @@ void memfd_search(pid_t pid, memfd_found_fn *found, void *context)
 
 static bool is_open_as(pid_t pid, int number, ino_t inode)
 {
-    struct memfd_facts facts;
+    struct memfd_facts facts = {0};
     LH_AUTO(lh_close) int pin = pin_ledger(pid, number, &facts);
     return pin >= 0 && facts.inode == inode;
 }

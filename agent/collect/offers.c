@@ -52,7 +52,8 @@ static struct lh_error *start_listening(struct offers *offers, struct listener *
     if (listener->fd >= 0 && bind(listener->fd, (struct sockaddr *)&address, len) == 0 &&
         listen(listener->fd, BACKLOG) == 0 && wake_on(offers, listener->fd, EPOLLIN | EPOLLET))
         return NULL;
-    struct lh_error *err = lh_error_errno(errno, "cannot listen on @%s", address.sun_path + 1);
+    struct lh_error *err =
+        lh_error_errno(errno, "cannot listen for offers on @%s", address.sun_path + 1);
     lh_close(&listener->fd);
     return err;
 }
@@ -68,8 +69,7 @@ struct lh_error *offers_create(const uint64_t *addressees, size_t count, struct 
         struct listener *listener = &made->listeners[made->listener_count++];
         listener->addressee = addressees[i];
         lh_log_error(LH_LOG_WARNING, start_listening(made, listener),
-                     "relying on scans of /proc, which miss short-lived processes; is another "
-                     "agent running?");
+                     "relying on scans of /proc, which miss short-lived processes");
     }
     return NULL;
 }
