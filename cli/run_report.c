@@ -93,6 +93,8 @@ struct lh_error *run_report_print(const struct run_report *report,
     screen_add(screen, STYLE_STRONG, "Live at exit");
     screen_say(screen, " (never freed, which alone does not make a leak):");
     stack_list_print_top(live, options->frames, screen);
+    if (!live->n_stacks && live->sample_bytes > 1)
+        screen_say(screen, "Sampling misses a heap this small; --exact records every block.");
     screen_notes(screen, live->notes, live->n_notes);
     return NULL;
 }

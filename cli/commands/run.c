@@ -95,8 +95,8 @@ static void tell(struct run *run, enum program_event event)
 {
     if (event == PROGRAM_LEFT_OTHERS && !run->program.stop_signal)
         screen_say(&run->call->err,
-                   "leakhound: %s has ended, but what it started runs on; still watching. Ctrl-C "
-                   "or SIGTERM is passed on, and a second one ends the watch.",
+                   "leakhound: still watching what %s left running. Ctrl-C or SIGTERM is passed "
+                   "on; a second one ends the watch.",
                    run->name);
     else if (event == PROGRAM_ABANDONED)
         screen_say(&run->call->err, "leakhound: leaving what %s started running.", run->name);

@@ -2,11 +2,12 @@
 //
 //   keep     keeps 100 blocks of 1,000 bytes
 //   serve    does that again, and prints a dot, for each byte of its input
-//   leak     leaks steadily for a quarter of a minute
+//   leak     leaks steadily until its input ends
 //   daemon   leaves a daemon that has no descriptors, keeps blocks and waits for a signal;
 //            the daemon makes the file that a second argument names
 //   count    prints a dot, and then one `i` for each SIGINT until SIGUSR1 comes
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,10 +35,8 @@ static void serve(void)
 
 static void leak(void)
 {
-    for (int i = 0; i < 750; i++) {
+    while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 10) == 0)
         keep_blocks();
-        usleep(20000);
-    }
 }
 
 static void leave_daemon(const char *path)

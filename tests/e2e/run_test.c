@@ -43,8 +43,8 @@ TEST(a_brief_program_is_seen_and_an_ordinary_user_leaves_nothing_behind)
 {
     char *prefix = cli_install("prefix"), *temporary = test_folder();
     char *copy = test_text("%s/subject", prefix);
-    assert_ok(lh_file_replace(copy, lh_bytes_of_text(""), 0755));
-    assert_int_equal(child_run(WORDS("cp", subject(), copy), (struct child_options){0}).status, 0);
+    assert_int_equal(child_run(WORDS("install", subject(), copy), (struct child_options){0}).status,
+                     0);
     assert_int_equal(chmod(temporary, 0777), 0);
     const char *const *environment = WORDS(test_text("TMPDIR=%s", temporary), "HOME",
                                            test_text("LD_LIBRARY_PATH=%s/lib", prefix));
@@ -173,10 +173,15 @@ TEST(a_program_that_cannot_take_the_probe_is_not_called_healthy)
 
 TEST(check_gives_3_for_a_leak)
 {
-    struct child run = cli_run(NO_HOME, WORDS("run", "--check", subject(), "leak"));
+    // The program's agent is addressed by the folder that also has the server's state.
+    const char *script = "echo \"$LEAKHOUND_AGENT/server/operator\"; exec \"$0\" leak";
+    struct child run = cli_start(NO_HOME, WORDS("run", "--check", "sh", "-c", script, subject()));
+    wait_until(strchr(child_output(&run), '\n'));
+    char *home = strtok(child_output(&run), "\n");
+    wait_until(cli_run(home, WORDS("leaks", "--check")).status == 3);
+    assert_int_equal(child_wait(&run), 3);
     assert_contains(child_errors(&run), "LEAK ");
     assert_contains(child_errors(&run), "> keep_blocks");
-    assert_int_equal(run.status, 3);
 }
 
 int main(void)
