@@ -4,6 +4,9 @@
 #include "cli/text/findings.h"
 #include "cli/text/stack_lists.h"
 
+// A longer list of what was live would push the verdict off the screen.
+enum { FEW_STACKS = 3 };
+
 static struct lh_error *was_probed(struct lh_arena *arena, struct lh_client *client, int64_t pid,
                                    bool *is_probed)
 {
@@ -40,8 +43,8 @@ static struct lh_error *note_missing_probe(struct lh_arena *arena, const char *n
 }
 
 struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *client,
-                                   const char *name, int64_t pid, uint32_t limit,
-                                   struct run_report *report)
+                                   const char *name, int64_t pid,
+                                   const struct shared_options *options, struct run_report *report)
 {
     Lh__Selection everything = LH__SELECTION__INIT;
     Lh__Answer *answer;
@@ -51,13 +54,13 @@ struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *cli
 
     Lh__LeaksQuery leaks = LH__LEAKS_QUERY__INIT;
     leaks.select = &everything;
-    leaks.limit = limit;
+    leaks.limit = options->limit;
     LH_TRY(lh_client_ask(client, arena, QUERY(LEAKS, leaks, &leaks), &answer));
     report->leaks = answer->leaks;
 
     Lh__TopQuery top = LH__TOP_QUERY__INIT;
     top.select = &everything;
-    top.limit = limit;
+    top.limit = options->json || options->is_limit_given ? options->limit : FEW_STACKS;
     LH_PB_SET(&top, all, true);
     LH_TRY(lh_client_ask(client, arena, QUERY(TOP, top, &top), &answer));
     report->live_at_exit = answer->top;

@@ -14,7 +14,8 @@ struct run_report {
 /// Waits until the server has all that happened, and asks it. `name` and `pid` are the program's.
 /// The caller sets the exit status.
 LH_MUST_USE struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *client,
-                                               const char *name, int64_t pid, uint32_t limit,
+                                               const char *name, int64_t pid,
+                                               const struct shared_options *options,
                                                struct run_report *report);
 
 LH_MUST_USE struct lh_error *run_report_print(const struct run_report *report,

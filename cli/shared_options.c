@@ -3,6 +3,8 @@
 #include "proto/identity.h"
 #include "proto/pb.h"
 
+enum { DEFAULT_LIMIT = 20, DEFAULT_FRAMES = 5 };
+
 #define NOT_GIVEN INT64_MIN
 #define AT(field) offsetof(struct shared_values, field)
 
@@ -51,8 +53,8 @@ struct shared_values shared_values_default(void)
                                   .since_unix_ms = NOT_GIVEN,
                                   .until_unix_ms = NOT_GIVEN,
                                   .sample_bytes = NOT_GIVEN,
-                                  .limit = 20,
-                                  .frames = 5};
+                                  .limit = NOT_GIVEN,
+                                  .frames = DEFAULT_FRAMES};
 }
 
 struct lh_error *shared_options_list(struct lh_arena *arena, unsigned groups, option_list *options)
@@ -106,11 +108,14 @@ struct lh_error *shared_options_check(const struct shared_values *values,
     int kind;
     LH_TRY(lh_error_wrap(lh_pb_enum_parse(&lh__kind__descriptor, values->kind, &kind), "--kind"));
     *options = (struct shared_options){.kind = (Lh__Kind)kind,
-                                       .limit = (uint32_t)LH_MIN(values->limit, UINT32_MAX),
+                                       .limit = DEFAULT_LIMIT,
+                                       .is_limit_given = values->limit != NOT_GIVEN,
                                        .frames = (size_t)values->frames,
                                        .all = values->all,
                                        .check = values->check,
                                        .json = values->json};
+    if (options->is_limit_given)
+        options->limit = (uint32_t)LH_MIN(values->limit, UINT32_MAX);
     LH_TRY(check_selection(values, &options->select));
     return check_probe(values, &options->probe);
 }

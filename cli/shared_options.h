@@ -33,6 +33,7 @@ struct shared_options {
     struct probe_settings probe;
     Lh__Kind kind;
     uint32_t limit;
+    bool is_limit_given;
     size_t frames;
     bool all, check, json;
 };

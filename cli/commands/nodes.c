@@ -38,8 +38,9 @@ static struct lh_error *run_nodes(struct invocation *call)
     if (!reply->n_nodes)
         screen_say(&call->err, "No node %s. 'leakhound token' prints the command that joins one.",
                    query.select->node || query.select->n_labels ? "matches" : "has joined");
-    static const struct column columns[] = {{"NODE", false},  {"STATE", false},  {"AGENT", false},
-                                            {"PROBED", true}, {"DROPPED", true}, {"LABELS", false}};
+    static const struct column columns[] = {{"NODE", COLUMN_TEXT},      {"STATE", COLUMN_TEXT},
+                                            {"AGENT", COLUMN_TEXT},     {"PROBED", COLUMN_NUMBER},
+                                            {"DROPPED", COLUMN_NUMBER}, {"LABELS", COLUMN_TEXT}};
     struct table table = TABLE_OF(&call->arena, columns);
     for (size_t i = 0; i < reply->n_nodes; i++)
         LH_TRY(add_node(&table, reply->nodes[i]));

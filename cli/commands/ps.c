@@ -34,8 +34,10 @@ static void add_process(struct table *table, const Lh__Process *process, bool sh
 static struct lh_error *print_processes(struct invocation *call, const Lh__PsReply *reply)
 {
     static const struct column columns[] = {
-        {"NODE", false}, {"PID", true},  {"SERVICE", false}, {"VERSION", false}, {"PROGRAM", false},
-        {"MODE", false}, {"HEAP", true}, {"PRIVATE", true},  {"AGE", true},      {"STATE", false},
+        {"NODE", COLUMN_TEXT},    {"PID", COLUMN_NUMBER},     {"SERVICE", COLUMN_TEXT},
+        {"VERSION", COLUMN_TEXT}, {"PROGRAM", COLUMN_EXTRA},  {"MODE", COLUMN_TEXT},
+        {"HEAP", COLUMN_NUMBER},  {"PRIVATE", COLUMN_NUMBER}, {"AGE", COLUMN_NUMBER},
+        {"STATE", COLUMN_TEXT},
     };
     struct table table = TABLE_OF(&call->arena, columns);
     for (size_t i = 0; i < reply->n_processes; i++)

@@ -150,7 +150,7 @@ static struct lh_error *conclude(struct run *run)
     struct invocation *call = run->call;
     struct run_report report = {.exit_status = run->program.status};
     LH_TRY(run_report_gather(&call->arena, run->fleet.client, run->name, run->program.pid,
-                             call->shared.limit, &report));
+                             &call->shared, &report));
     // A failure of one must not cost the other.
     struct lh_error *unsaved = run->output ? write_snapshots(run) : NULL;
     struct lh_error *unreported = write_report(run, &report);

@@ -7,8 +7,9 @@
 
 static struct lh_error *print_snapshots(struct invocation *call, const Lh__SnapshotReply *reply)
 {
-    static const struct column columns[] = {{"ID", true},  {"NODE", false}, {"SERVICE", false},
-                                            {"PID", true}, {"TIME", false}, {"LIVE", true}};
+    static const struct column columns[] = {{"ID", COLUMN_NUMBER},    {"NODE", COLUMN_TEXT},
+                                            {"SERVICE", COLUMN_TEXT}, {"PID", COLUMN_NUMBER},
+                                            {"TIME", COLUMN_TEXT},    {"LIVE", COLUMN_NUMBER}};
     struct table table = TABLE_OF(&call->arena, columns);
     for (size_t i = 0; i < reply->n_snapshots; i++) {
         const Lh__SnapshotInfo *snapshot = reply->snapshots[i];

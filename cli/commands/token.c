@@ -1,6 +1,5 @@
 #include "base/calendar.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
 #include "proto/identity.h"
@@ -51,9 +50,10 @@ static void explain(const Lh__TokenQuery *query, const Lh__TokenReply *reply, st
     else
         screen_flow(screen, 0, "Whoever runs this is logged in with the role %s.", reply->role);
     screen_flow(screen, 0, " Keep it secret: it works");
-    if (query->has_uses)
-        screen_flow(screen, 0, " %s time%s", lh_format_count(query->uses).text,
-                    lh_plural((uint64_t)query->uses));
+    if (query->uses == 1)
+        screen_flow(screen, 0, " once,");
+    else if (query->has_uses)
+        screen_flow(screen, 0, " %s times,", lh_format_count(query->uses).text);
     screen_say(screen, " until %s.", lh_format_local_time(reply->expires_unix_ms).text);
 }
 

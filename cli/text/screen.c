@@ -102,6 +102,14 @@ void screen_space_for(struct screen *screen, int width, int indent)
     screen_pad(screen, indent);
 }
 
+/// A command in quotes counts as one word if a line can hold it, so that it can be pasted.
+static size_t word_length(const char *word, int line_columns)
+{
+    const char *quote_end = *word == '\'' ? strchr(word + 1, '\'') : NULL;
+    size_t quoted = quote_end ? (size_t)(quote_end - word) + strcspn(quote_end, " ") : 0;
+    return quoted && screen_width(word, quoted) <= line_columns ? quoted : strcspn(word, " ");
+}
+
 LH_PRINTF(3, 0)
 static void flow(struct screen *screen, int indent, const char *format, va_list arguments)
 {
@@ -109,7 +117,7 @@ static void flow(struct screen *screen, int indent, const char *format, va_list 
     for (const char *word = text; word && *word;) {
         bool follows_space = *word == ' ';
         word += follows_space;
-        size_t len = strcspn(word, " ");
+        size_t len = word_length(word, SCREEN_COLUMNS - indent);
         if (follows_space)
             screen_space_for(screen, screen_width(word, len), indent);
         put_visible(screen, word, len);

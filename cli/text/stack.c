@@ -5,12 +5,18 @@
 
 enum { NAME_COLUMN = 4, LEAST_NAME_COLUMNS = 14, MOST_NAME_COLUMNS = 48, GAP_COLUMNS = 2 };
 
-/// What calls main is the same in every program.
+/// What calls main is the same in every program. A stripped program's main has no name.
+static bool is_start_up(const Lh__Frame *frame, const Lh__Frame *callee)
+{
+    return lh_text_equal(callee->function, "main") ||
+           (frame->function && lh_text_starts_with(frame->function, "__libc_start_"));
+}
+
 static size_t end_of_excerpt(struct stack_text stack, size_t first, size_t most_frames)
 {
     size_t end = first + 1;
     while (end < stack.frame_count && end - first < most_frames &&
-           !lh_text_equal(stack.frames[end - 1]->function, "main"))
+           !is_start_up(stack.frames[end], stack.frames[end - 1]))
         end++;
     return end;
 }

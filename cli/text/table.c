@@ -35,6 +35,19 @@ static int column_width(const struct table *table, size_t column)
     return width ? LH_MAX(width, width_of(table->columns[column].heading)) : 0;
 }
 
+/// A column that is left out gets 0.
+static void measure(const struct table *table, int *widths)
+{
+    int total = -GAP_COLUMNS;
+    for (size_t i = 0; i < table->column_count; i++) {
+        widths[i] = column_width(table, i);
+        total += widths[i] ? widths[i] + GAP_COLUMNS : 0;
+    }
+    for (size_t i = 0; total > SCREEN_COLUMNS && i < table->column_count; i++)
+        if (table->columns[i].kind == COLUMN_EXTRA)
+            widths[i] = 0;
+}
+
 /// `cells` is NULL for the headings.
 static void print_row(const struct table *table, const int *widths, char *const *cells,
                       struct screen *screen)
@@ -44,9 +57,9 @@ static void print_row(const struct table *table, const int *widths, char *const 
         if (!widths[i])
             continue;
         const char *text = cells ? cells[i] : table->columns[i].heading;
+        bool is_number = table->columns[i].kind == COLUMN_NUMBER;
         if (*text)
-            screen_pad(screen,
-                       start + (table->columns[i].is_number ? widths[i] - width_of(text) : 0));
+            screen_pad(screen, start + (is_number ? widths[i] - width_of(text) : 0));
         if (cells && i + 1 == table->column_count &&
             start + LEAST_FLOWING_COLUMNS <= SCREEN_COLUMNS)
             screen_flow(screen, start, "%s", text);
@@ -63,8 +76,7 @@ struct lh_error *table_print(const struct table *table, struct screen *screen)
     if (!widths || table->failed)
         return lh_error_no_memory();
     assert(table->column_count && table->cells.count % table->column_count == 0);
-    for (size_t i = 0; i < table->column_count; i++)
-        widths[i] = column_width(table, i);
+    measure(table, widths);
     if (table->cells.count && table->columns[0].heading)
         print_row(table, widths, NULL, screen);
     for (size_t i = 0; i < table->cells.count; i += table->column_count)

@@ -4,9 +4,15 @@
 #include "base/vector.h"
 #include "cli/text/screen.h"
 
+enum column_kind {
+    COLUMN_TEXT,
+    COLUMN_NUMBER, // aligned to the right
+    COLUMN_EXTRA,  // text that is left out if the table is too wide for the screen
+};
+
 struct column {
     const char *heading; // NULL in every column of a table that has no headings
-    bool is_number;      // aligned to the right
+    enum column_kind kind;
 };
 
 struct table {

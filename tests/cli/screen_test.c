@@ -21,6 +21,13 @@ TEST(long_text_breaks_between_words)
     assert_string_equal(capture_end(&capture), test_text("note: %070d\n      fit, then more\n", 0));
 }
 
+TEST(a_quoted_command_stays_on_one_line)
+{
+    struct capture capture;
+    screen_say(capture_begin(&capture), "%066d 'leakhound ps --all'. It's 'open", 0);
+    assert_contains(capture_end(&capture), "0\n'leakhound ps --all'. It's 'open\n");
+}
+
 TEST(only_a_terminal_has_colour_and_no_color_turns_it_off)
 {
     int terminal = posix_openpt(O_RDWR | O_NOCTTY);
@@ -42,8 +49,10 @@ TEST(only_a_terminal_has_colour_and_no_color_turns_it_off)
 
 static char *print_table(const char *const *cells, size_t count)
 {
-    static const struct column columns[] = {
-        {"NAME", false}, {"UNUSED", false}, {"SIZE", true}, {"REMARK", false}};
+    static const struct column columns[] = {{"NAME", COLUMN_TEXT},
+                                            {"EXTRA", COLUMN_EXTRA},
+                                            {"SIZE", COLUMN_NUMBER},
+                                            {"REMARK", COLUMN_TEXT}};
     struct table table = TABLE_OF(test_arena(), columns);
     for (size_t i = 0; i < count; i++)
         table_add(&table, cells[i]);
@@ -61,9 +70,9 @@ TEST(a_table_aligns_its_columns_and_leaves_out_empty_ones)
     assert_string_equal(print_table(cells, 0), "");
 }
 
-TEST(a_table_breaks_its_last_column_to_fit)
+TEST(a_wide_table_drops_its_extras_and_breaks_its_last_column)
 {
-    const char *cells[] = {"a", NULL, "1", test_text("%040d %040d", 1, 2)};
+    const char *cells[] = {"a", "dropped", "1", test_text("%040d %040d", 1, 2)};
     char *text = print_table(cells, LH_COUNT(cells));
     assert_fits_the_screen(text);
     assert_contains(text, test_text("\n            %040d\n", 2));
@@ -74,9 +83,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(outside_text_cannot_steer_the_terminal_or_forge_a_line),
         cmocka_unit_test(long_text_breaks_between_words),
+        cmocka_unit_test(a_quoted_command_stays_on_one_line),
         cmocka_unit_test(only_a_terminal_has_colour_and_no_color_turns_it_off),
         cmocka_unit_test(a_table_aligns_its_columns_and_leaves_out_empty_ones),
-        cmocka_unit_test(a_table_breaks_its_last_column_to_fit),
+        cmocka_unit_test(a_wide_table_drops_its_extras_and_breaks_its_last_column),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

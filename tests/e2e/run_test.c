@@ -151,6 +151,21 @@ TEST(a_daemon_that_closes_its_descriptors_is_watched_to_its_end)
     assert_int_equal(kept_at_exit(contents(report)), 100000);
 }
 
+TEST(a_second_request_ends_the_watch_of_what_will_not_stop)
+{
+    const char *script = "trap '' TERM; \"$0\" count &";
+    struct child run = cli_start(NO_HOME, WORDS("run", "sh", "-c", script, subject()));
+    wait_until(*child_output(&run) && strstr(child_errors(&run), "still watching"));
+    pid_t stubborn = cli_child_named(run.pid, "errand_subject");
+    assert_true(stubborn > 0);
+    kill(run.pid, SIGINT);
+    wait_until(strchr(child_output(&run), 'i'));
+    assert_int_equal(child_stop(&run, SIGTERM), 0);
+    assert_contains(child_errors(&run), "leaving what sh started running");
+    assert_true(cli_is_running(stubborn));
+    kill(stubborn, SIGKILL);
+}
+
 TEST(the_program_outlives_a_dead_server)
 {
     struct child run = start_serving();
@@ -196,6 +211,7 @@ int main(void)
         cmocka_unit_test(a_request_to_stop_also_reaches_what_a_shell_leaves),
         cmocka_unit_test(ctrl_c_reaches_the_program_once_and_spares_the_daemons),
         cmocka_unit_test(a_daemon_that_closes_its_descriptors_is_watched_to_its_end),
+        cmocka_unit_test(a_second_request_ends_the_watch_of_what_will_not_stop),
         cmocka_unit_test(the_program_outlives_a_dead_server),
         cmocka_unit_test(a_program_that_cannot_take_the_probe_is_not_called_healthy),
         cmocka_unit_test(check_gives_3_for_a_leak),
