@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/probe/ledger.h"
+
 static void *volatile last;
 
 /// Keeps 1,000,000 bytes.
@@ -28,16 +30,16 @@ static void start_child(int keeps)
     _exit((int)read(ends[0], &(char){0}, 1));
 }
 
-static void spoil_ledger(void)
+static struct ledger_header *find_ledger(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
-    char line[512], *rest;
-    while (maps && fgets(line, sizeof line, maps)) {
-        if (!strstr(line, "leakhound-ledger") || !strstr(line, " rw-s 00000000 "))
-            continue;
-        memset((void *)strtoul(line, &rest, 16), 0xa5, 4096);
-        break;
+    for (char line[512]; maps && fgets(line, sizeof line, maps);) {
+        if (strstr(line, "leakhound-ledger") && strstr(line, " rw-s 00000000 ")) {
+            fclose(maps);
+            return (struct ledger_header *)strtoul(line, NULL, 16);
+        }
     }
+    abort();
 }
 
 static void run_step(char step, char *program)
@@ -57,7 +59,9 @@ static void run_step(char step, char *program)
     if (step == 'c')
         closefrom(3);
     if (step == 's')
-        spoil_ledger();
+        memset(find_ledger(), 0xa5, sizeof(struct ledger_header));
+    if (step == 'l')
+        find_ledger()->lost_samples = 2;
 }
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/collect/memfd.h"
+#include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"
 #include "agent/uplink.h"
 #include "base/file.h"
@@ -167,11 +168,20 @@ TEST(a_daemon_that_closes_its_descriptors_stays_one_process)
     child_wait(&subject);
 }
 
-static void offer_as_ours(LH_UNUSED void *context, LH_UNUSED pid_t pid, int fd)
+/// Offers the ledger as it is, and then a later generation of it that names this process.
+static void offer_as_ours(void *context, LH_UNUSED pid_t pid, int fd)
 {
-    LH_AUTO(lh_close) int connection = offering_connect(rendezvous_addressee(0, rig.folder));
-    offering_send(connection, fd);
-    close(fd);
+    struct ledger_header header;
+    assert_ok(lh_read_at(fd, 0, &header, sizeof header));
+    header.pid = getpid();
+    header.generation++;
+    int ledgers[] = {fd, offering_junk_ledger(0)};
+    assert_int_equal(pwrite(ledgers[1], &header, sizeof header, 0), sizeof header);
+    for (size_t i = 0; i < LH_COUNT(ledgers); i++) {
+        LH_AUTO(lh_close) int connection = offering_connect(header.addressee);
+        offering_send(connection, ledgers[i]);
+        close(ledgers[i]);
+    }
     ++*(int *)context;
 }
 
@@ -184,7 +194,20 @@ TEST(a_process_cannot_offer_the_ledger_of_another)
     assert_int_equal(offered, 1);
     assert_int_equal(ask_snapshot(0)->n_taken, 1);
     assert_int_equal(store->processes.count, 1);
-    assert_int_equal(store->processes.items[0]->description->pid, subject.pid);
+    assert_int_equal(keeps_of(fake_store_find_pid(store, subject.pid, 0)), 1);
+    assert_contains(child_errors(&rig.agent), "claims the identity");
+    child_wait(&subject);
+}
+
+TEST(lost_samples_make_coverage_partial)
+{
+    start_agent(NULL);
+    struct child subject = start_subject();
+    struct stored_process *process = await_process(subject.pid, 0);
+    run_steps(&subject, "l");
+    ask_snapshot(0);
+    assert_int_equal(process->description->coverage, LH__COVERAGE__PARTIAL);
+    assert_string_equal(process->description->reason, "the probe lost 2 samples");
     child_wait(&subject);
 }
 
@@ -317,6 +340,7 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_process_cannot_offer_the_ledger_of_another, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(lost_samples_make_coverage_partial, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_spoiled_ledger_costs_only_its_process, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_restart_is_mended_before_the_result, set_up, tear_down),
         cmocka_unit_test_setup_teardown(unacknowledged_reports_fill_a_window_and_are_sent_again,
