@@ -37,7 +37,8 @@ static bool read_clock(const char *text, struct written_time *time)
 static bool read_date_and_clock(const char *text, struct written_time *time)
 {
     *time = (struct written_time){0};
-    text = strptime(text, "%Y-%m-%d", &time->fields);
+    // strptime would put "26-03-01" in the first century.
+    text = strspn(text, "0123456789") == 4 ? strptime(text, "%Y-%m-%d", &time->fields) : NULL;
     if (!text)
         return false;
     // strptime takes 30 February, which timegm would move into March.
@@ -79,12 +80,19 @@ static bool read_time_ago(const char *text, int64_t *ago_ms)
     return is_duration;
 }
 
+static int64_t writable(int64_t unix_ms)
+{
+    return LH_MIN(LH_MAX(unix_ms, 0), LH_LATEST_UNIX_MS);
+}
+
 struct lh_error *lh_parse_rfc3339(const char *text, int64_t *unix_ms)
 {
     struct written_time time;
     if (!read_date_and_clock(text, &time) || !time.has_zone)
         return lh_error_new(LH_MALFORMED, "'%s' is not a time like 2026-03-01T14:00:00Z", text);
     *unix_ms = to_unix_ms(time);
+    if (*unix_ms != writable(*unix_ms))
+        return lh_error_new(LH_MALFORMED, "'%s' is outside the years 1970 to 9999", text);
     return NULL;
 }
 
@@ -97,16 +105,11 @@ struct lh_error *lh_parse_time(const char *text, int64_t now_unix_ms, int64_t *u
         *unix_ms = LH_MAX(0, now_unix_ms - ago_ms);
     else if (is_yesterday || strcmp(text, "today") == 0 || read_clock(text, &time) ||
              read_date_and_clock(text, &time))
-        *unix_ms = to_unix_ms(time);
+        *unix_ms = writable(to_unix_ms(time));
     else
         return lh_error_new(LH_USAGE, "'%s' is not a time; try '2026-03-01 14:00', yesterday or 2h",
                             text);
     return NULL;
-}
-
-static int64_t writable(int64_t unix_ms)
-{
-    return LH_MIN(LH_MAX(unix_ms, 0), LH_LATEST_UNIX_MS);
 }
 
 struct lh_label lh_format_rfc3339(int64_t unix_ms)

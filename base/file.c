@@ -94,6 +94,9 @@ struct lh_error *lh_folder_make(const char *path)
         if (mkdir(partial, 0700) && errno != EEXIST)
             return lh_error_errno(errno, "cannot make the folder %s", partial);
     }
+    // What was there already may be a file, or a link that leads nowhere.
+    if (access(*path ? partial : path, F_OK))
+        return lh_error_errno(errno, "cannot make the folder %s", path);
     return NULL;
 }
 

@@ -75,6 +75,9 @@ struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_comman
             words->wants_help = true;
         else if (found == ':')
             return lh_error_new(LH_USAGE, "%s needs a value", argv[at]);
+        else if (found == '?' && optopt >= FIRST_OPTION)
+            return lh_error_new(LH_USAGE, "--%s takes no value",
+                                syntax->options[optopt - FIRST_OPTION].name);
         else if (!option || !is_spelled_out(argv[at], option))
             return lh_error_new(LH_USAGE, "unknown option %s", argv[at]);
         else
