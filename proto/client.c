@@ -1,5 +1,6 @@
 #include "proto/client.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
@@ -65,6 +66,7 @@ static void on_late(uv_timer_t *timer)
 
 static struct lh_error *reason_for_closing(const struct lh_client *client)
 {
+    assert(client->why); // it is NULL only once the client itself has closed the link
     return lh_error_new(client->why->code, "%s", client->why->message);
 }
 
@@ -139,6 +141,7 @@ struct lh_error *lh_client_connect(const struct lh_credentials *credentials,
 {
     LH_AUTO(release_client) struct lh_client *connecting = NULL;
     LH_TRY(create(credentials->server, &connecting));
+    assert(connecting);
     LH_TRY(lh_tls_create_client(credentials, &connecting->tls));
     LH_TRY(dial(connecting));
     *client = connecting;
@@ -234,6 +237,7 @@ static struct lh_error *obtain_certificate(struct lh_client *client, struct lh_a
     lh_client_send(client, &envelope);
     LH_AUTO(release_message) struct lh_message *message = NULL;
     LH_TRY(lh_client_receive(client, ENROLMENT_MS, &message));
+    assert(message);
     if (message->envelope->body_case != LH__ENVELOPE__BODY_ENROLLED)
         return lh_error_new(LH_MALFORMED, "the server sent something other than a certificate");
     char *authority;
@@ -269,6 +273,7 @@ struct lh_error *lh_client_enrol(struct lh_arena *arena, const struct lh_enrolme
     credentials->key = key;
     LH_AUTO(release_client) struct lh_client *client = NULL;
     LH_TRY(create(enrolment->server, &client));
+    assert(client);
     LH_TRY(lh_tls_create_newcomer(&token.authority, &client->tls));
     LH_TRY(dial(client));
     LH_TRY(obtain_certificate(client, arena, &enrol, credentials));

@@ -31,12 +31,23 @@ static struct lh_error *split_identity(struct lh_arena *arena, const char *ident
     return credentials->certificate ? NULL : lh_error_no_memory();
 }
 
+/// People edit the file when the server moves, and editors add things.
+static char *trim(char *text)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf", blanks[] = " \t\r\n";
+    if (lh_text_starts_with(text, byte_order_mark))
+        text += strlen(byte_order_mark);
+    for (char *end = text + strlen(text); end > text && strchr(blanks, end[-1]);)
+        *--end = '\0';
+    return text + strspn(text, blanks);
+}
+
 static struct lh_error *read_server(struct lh_arena *arena, const char *folder,
                                     struct lh_credentials *credentials)
 {
-    char *server, *authority;
+    char *server = "", *authority = NULL;
     LH_TRY(read_file(arena, folder, "server", &server));
-    server[strcspn(server, "\r\n")] = '\0';
+    server = trim(server);
     struct lh_endpoint endpoint;
     LH_TRY(lh_error_wrap(lh_endpoint_parse(server, &endpoint), "%s/server", folder));
     LH_TRY(read_file(arena, folder, "ca.pem", &authority));
@@ -48,7 +59,7 @@ static struct lh_error *read_server(struct lh_arena *arena, const char *folder,
 struct lh_error *lh_credentials_load(struct lh_arena *arena, const char *folder,
                                      struct lh_credentials *credentials)
 {
-    char *identity;
+    char *identity = "";
     LH_TRY(read_file(arena, folder, "identity.pem", &identity));
     LH_TRY(lh_error_wrap(split_identity(arena, identity, credentials), "%s/identity.pem", folder));
     struct lh_error *err = read_server(arena, folder, credentials);

@@ -30,7 +30,7 @@ struct lh_link {
     struct lh_identity peer;
 
     enum stage stage;
-    struct lh_error *why; // it is ending; set on leaving OPEN or an earlier stage
+    struct lh_error *why; // set on leaving OPEN or an earlier stage
     bool is_paused, owes_drained;
     uint64_t stage_began_ms, last_heard_ms, last_spoke_ms; // by the loop's clock
 
@@ -201,10 +201,26 @@ static bool write_frames(struct lh_link *link)
     return true;
 }
 
+static uint64_t keep_alive_due_ms(const struct lh_link *link)
+{
+    bool is_quiet = link->stage == OPEN && !lh_link_unsent_bytes(link);
+    return is_quiet ? link->last_spoke_ms + link->timing.keep_alive_ms : UINT64_MAX;
+}
+
+static void keep_alive(struct lh_link *link)
+{
+    if (now_ms(link) < keep_alive_due_ms(link))
+        return;
+    struct lh_error *err = lh_frame_queue_add(&link->outgoing, 0, &(uint8_t *){NULL});
+    if (err)
+        close_now(link, err);
+}
+
 static void exchange(struct lh_link *link)
 {
     // Reading comes first: a write to a peer that has gone would hide the Goodbye that it left.
     read_frames(link);
+    keep_alive(link);
     if (link->stage != OPEN || !write_frames(link) || !link->owes_drained)
         return;
     link->owes_drained = false;
@@ -256,12 +272,6 @@ static uint64_t deadline_ms(const struct lh_link *link)
     return (is_newcomer ? link->stage_began_ms : link->last_heard_ms) + link->timing.silence_ms;
 }
 
-static uint64_t keep_alive_due_ms(const struct lh_link *link)
-{
-    bool is_quiet = link->stage == OPEN && !lh_link_unsent_bytes(link);
-    return is_quiet ? link->last_spoke_ms + link->timing.keep_alive_ms : UINT64_MAX;
-}
-
 static struct lh_error *error_of_lateness(const struct lh_link *link)
 {
     const char *peer = lh_tls_other_end(link->tls);
@@ -272,18 +282,6 @@ static struct lh_error *error_of_lateness(const struct lh_link *link)
                         link->peer.role == LH_ROLE_NONE ? "has had no certificate for"
                                                         : "has been silent for",
                         lh_format_duration(link->timing.silence_ms).text);
-}
-
-static void keep_time(struct lh_link *link)
-{
-    if (now_ms(link) >= deadline_ms(link)) {
-        close_now(link, link->stage <= OPEN ? error_of_lateness(link) : NULL);
-    } else if (now_ms(link) >= keep_alive_due_ms(link)) {
-        struct lh_error *err = lh_frame_queue_add(&link->outgoing, 0, &(uint8_t *){NULL});
-        if (err)
-            close_now(link, err);
-        ask_for_turn(link);
-    }
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -323,8 +321,8 @@ static void take_turn(struct lh_link *link)
     if (link->stage == LINGERING && !discard_input(link))
         close_now(link, NULL);
     // After the I/O, so that a stall of our own is not taken for the peer's silence.
-    if (link->stage != CLOSED)
-        keep_time(link);
+    if (link->stage != CLOSED && now_ms(link) >= deadline_ms(link))
+        close_now(link, link->stage <= OPEN ? error_of_lateness(link) : NULL);
     if (link->stage != CLOSED)
         await_next_event(link);
 }

@@ -103,6 +103,17 @@ void pair_accept(struct pair *pair, struct end *end)
                              &recording_events, end, &end->link));
 }
 
+int pair_connect_plainly(struct pair *pair)
+{
+    struct sockaddr_in address;
+    socklen_t len = sizeof address;
+    assert_int_equal(getsockname(pair->listener, (struct sockaddr *)&address, &len), 0);
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(connect(fd, (struct sockaddr *)&address, len), 0);
+    pair_accept(pair, &pair->server);
+    return fd;
+}
+
 struct pair *pair_of_one_fleet(void)
 {
     struct lh_authority authority = test_authority();

@@ -40,6 +40,9 @@ void pair_accept(struct pair *pair, struct end *end);
 /// The next connection to the listener.
 int pair_accept_socket(struct pair *pair);
 
+/// Gives a bare socket whose other end is the server's link.
+int pair_connect_plainly(struct pair *pair);
+
 /// A server and an agent of one CA, before they connect, and once both links have opened.
 struct pair *pair_of_one_fleet(void);
 struct pair *pair_opened(void);

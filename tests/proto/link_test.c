@@ -205,8 +205,6 @@ TEST(keep_alives_are_unseen_and_silence_counts_only_while_listening)
     impatient.silence_ms = 250;
     lh_link_set_timing(pair->client.link, chatty);
     lh_link_set_timing(pair->server.link, impatient);
-    lh_link_pause(pair->server.link, true);
-    lh_link_pause(pair->server.link, false);
     run_for(pair, 2 * impatient.silence_ms);
     assert_non_null(pair->server.link);
     assert_int_equal(pair->server.received.count + (size_t)pair->client.drained_count, 0);

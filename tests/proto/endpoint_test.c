@@ -1,0 +1,68 @@
+#include <arpa/inet.h>
+
+#include "proto/endpoint.h"
+#include "tests/support/check.h"
+
+static char *written(struct lh_endpoint endpoint)
+{
+    return test_text("%s", lh_endpoint_format(&endpoint).text);
+}
+
+TEST(addresses_are_read_and_get_the_default_port)
+{
+    static const char *const cases[][2] = {
+        {"leaks.example", "leaks.example:7421"},
+        {"127.0.0.1:0", "127.0.0.1:0"},
+        {"h:65535", "h:65535"},
+        {"[::1]", "[::1]:7421"},
+        {"[fe80::1%eth0]:9", "[fe80::1%eth0]:9"},
+    };
+    for (size_t i = 0; i < LH_COUNT(cases); i++) {
+        struct lh_endpoint endpoint;
+        assert_ok(lh_endpoint_parse(cases[i][0], &endpoint));
+        assert_string_equal(written(endpoint), cases[i][1]);
+    }
+}
+
+TEST(anything_else_is_bad_usage)
+{
+    const char *bad[] = {"",
+                         ":1",
+                         "h:",
+                         "h:65536",
+                         "h:-1",
+                         "h:+1",
+                         "h:1x",
+                         "h:18446744073709551617",
+                         "::1",
+                         "[::1",
+                         "[::1]1",
+                         "[host]",
+                         "[::1%]",
+                         "a;b",
+                         "-h",
+                         "https://h",
+                         test_text("%0256d", 0)};
+    for (size_t i = 0; i < LH_COUNT(bad); i++)
+        assert_fails(lh_endpoint_parse(bad[i], &(struct lh_endpoint){0}), LH_USAGE, "HOST:PORT");
+}
+
+TEST(a_socket_address_is_shown_in_its_own_family)
+{
+    struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_port = htons(80)};
+    inet_pton(AF_INET6, "::1", &address.sin6_addr);
+    assert_string_equal(written(lh_endpoint_of_socket((struct sockaddr *)&address)), "[::1]:80");
+    inet_pton(AF_INET6, "::ffff:127.0.0.1", &address.sin6_addr);
+    assert_string_equal(written(lh_endpoint_of_socket((struct sockaddr *)&address)),
+                        "127.0.0.1:80");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(addresses_are_read_and_get_the_default_port),
+        cmocka_unit_test(anything_else_is_bad_usage),
+        cmocka_unit_test(a_socket_address_is_shown_in_its_own_family),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
