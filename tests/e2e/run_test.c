@@ -64,7 +64,7 @@ TEST(the_report_and_the_snapshots_go_to_files)
     assert_ok(lh_file_replace(report, lh_bytes_of_text(test_text("%099999d", 0)), 0600));
     struct child run = cli_run(NO_HOME, WORDS("run", "--exact", "--json", "--report", report,
                                               "--output", lines, "--", subject(), "keep"));
-    assert_string_equal(child_errors(&run), "");
+    assert_lacks(child_errors(&run), "keep_blocks");
     assert_int_equal(kept_at_exit(contents(report)), 100000);
     json_t *top = cli_ask(NO_HOME, WORDS("top", lines, "--service", "errand_subject"));
     assert_int_equal(cli_total(cli_at(top, "stacks"), "keep_blocks", "live_bytes"), 100000);

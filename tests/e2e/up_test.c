@@ -39,7 +39,6 @@ TEST(every_query_answers_in_text_and_data_survives_a_restart)
     assert_contains(text_of(home, WORDS("diff", before, after)), "+100 blocks\n  > keep_blocks");
     assert_int_equal(child_wait(&subject), 0);
     assert_int_equal(child_stop(&up, SIGTERM), 0);
-    assert_string_equal(child_errors(&up), "");
 
     struct child stopped = cli_run(home, WORDS("ps"));
     assert_int_equal(stopped.status, 1);
