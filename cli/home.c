@@ -98,7 +98,7 @@ struct lh_error *home_credentials(struct lh_arena *arena, const struct home *hom
         lh_error_free(err);
     }
     return lh_error_new(LH_UNAVAILABLE,
-                        "no server is running or logged in to for %s; start one here with "
-                        "'leakhound up', or join a fleet's with 'leakhound login'",
+                        "there is no server to ask (looked in %s); start one here with 'leakhound "
+                        "up', or join a fleet's with 'leakhound login'",
                         home->folder);
 }
