@@ -101,20 +101,17 @@ static struct lh_error *judge_group(struct inquiry *inquiry, const struct peers 
     return NULL;
 }
 
-static struct lh_error *weigh_paths(const struct inquiry *inquiry, struct lh_arena *arena,
-                                    double **live_bytes)
+static void weigh_paths(const struct inquiry *inquiry, double *live_bytes)
 {
-    LH_TRY_ALLOC(*live_bytes = LH_NEW(arena, double, inquiry->catalog.paths.count));
     for (size_t i = 0; i < inquiry->service->subjects.count; i++) {
         const struct subject *subject = &inquiry->service->subjects.items[i];
         for (size_t j = 0; subject->running && j < subject->last->row_count; j++) {
             const struct lh_row *row = &subject->last->rows[j];
             if (row->kind == inquiry->catalog.kind)
-                (*live_bytes)[catalog_path_of(&inquiry->catalog, inquiry->fleet, row)] +=
+                live_bytes[catalog_path_of(&inquiry->catalog, inquiry->fleet, row)] +=
                     (double)row->live_bytes;
         }
     }
-    return NULL;
 }
 
 /// Gathers the level paths by the function to blame, and keeps the few that hold most.
@@ -123,8 +120,9 @@ static struct lh_error *add_level(struct inquiry *inquiry, const struct preceden
     struct lh_arena *arena = &inquiry->catalog.arena;
     LH_AUTO(lh_map_deinit) struct lh_map by_site = {0};
     LH_VECTOR(struct bug) holders = {0};
-    double *live_bytes, total_bytes = 0;
-    LH_TRY(weigh_paths(inquiry, arena, &live_bytes));
+    double *live_bytes = LH_NEW(arena, double, inquiry->catalog.paths.count), total_bytes = 0;
+    LH_TRY_ALLOC(live_bytes);
+    weigh_paths(inquiry, live_bytes);
     for (size_t i = 0; i < inquiry->catalog.paths.count; i++) {
         total_bytes += live_bytes[i];
         if (!precedents[i].level || inquiry->bug_of_path[i] != TRACK_NONE || live_bytes[i] == 0)

@@ -136,7 +136,7 @@ static void add_cohorts(struct profile *profile, const struct track *track,
 static void add_series(struct profile *profile, const struct track *track,
                        const struct subject *subject, const struct axes *axes)
 {
-    double held[SUBJECT_MAX_SNAPSHOTS], per_byte = 1 / track->bytes_per_sample;
+    double held[SUBJECT_MAX_SNAPSHOTS] = {0}, per_byte = 1 / track->bytes_per_sample;
     size_t count = subject->snapshot_count;
     double total = 0, moved = 0, previous_step = 0, change = 0;
     for (size_t i = 0; i < count; i++) {
@@ -156,7 +156,7 @@ static void add_series(struct profile *profile, const struct track *track,
     profile->step_sizes += moved;
     profile->rises += fmax(change, 0);
     profile->falls += fmax(-change, 0);
-    profile->sample_count_change += track->samples - track->first_samples;
+    profile->swelling += track->samples * (1 - track->first_bytes_per_sample * per_byte);
     if (!subject->cohort_count)
         profile->gained_bytes += fmax(change, 0) * track->bytes_per_sample;
     add_resampled(&profile->net.by_age, &axes->net_by_age, held);
@@ -219,7 +219,7 @@ void profile_add(struct profile *sum, const struct profile *part)
     sum->step_sizes += part->step_sizes;
     sum->rises += part->rises;
     sum->falls += part->falls;
-    sum->sample_count_change += part->sample_count_change;
+    sum->swelling += part->swelling;
     sum->settled_deaths += part->settled_deaths;
     sum->held += part->held;
     sum->mean_held += part->mean_held;

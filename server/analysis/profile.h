@@ -31,7 +31,7 @@ struct profile {
     struct curve kept;
     double step_squares, step_sizes; // of the changes between snapshots
     double rises, falls;             // of whole processes, from first snapshot to last
-    double sample_count_change;      // small beside `net` if blocks grow in size, not in number
+    double swelling; // the part of the rises that came of blocks growing in size
     double settled_deaths;           // of old blocks, since the checkpoints
     double held, mean_held;          // in the last snapshots, and on average
     double peak_bytes;               // the most that one process held

@@ -7,7 +7,8 @@ enum { QUARTERS = 4 };
 #define SETTLED_SHARE 0.1 // of the gain, in the poorer half, when growth is bounded
 #define EVEN_RATIO 0.4    // load may bring a leak's poorest quarter down to this of the others
 #define FAINT_RATIO 0.16  // a part that gains less than this of the others has next to nothing
-#define SHORTFALL_P_VALUE 0.01
+#define TAPER_RATIO 0.6 // of an end quarter to the one two along, where growth dies away
+#define SHORTFALL_P_VALUE 0.002
 #define FALSE_DISCOVERY_RATE 0.05
 
 /// The chance of `count` or more of `total` events, if each has `share` of being counted: the
@@ -22,20 +23,32 @@ static double chance_of_at_least(double count, double total, double share)
     return erfc(copysign(sqrt(fmax(deviance, 0) / 2), count - total * share)) / 2;
 }
 
-/// Whether `events` are clearly fewer than `ratio` times `others`.
-static bool falls_short(double events, double others, double ratio)
+/// Whether chance cannot explain so few `events` beside `others`, which had `times` as long.
+static bool is_fewer(double events, double others, double times)
 {
-    return chance_of_at_least(others, events + others, 1 / (1 + ratio)) < SHORTFALL_P_VALUE;
+    return chance_of_at_least(others, events + others, times / (1 + times)) < SHORTFALL_P_VALUE;
+}
+
+/// Whether the rate of `events` is under `ratio` of the others', and not by chance.
+static bool falls_short(double events, double others, double times, double ratio)
+{
+    return events * times < ratio * others && is_fewer(events, others, times);
+}
+
+/// A warm-up's births thin out towards one end, and a cache's survivors towards the other.
+/// `end` to `far` are the quarters in order; the last may be swollen by something else.
+static bool tapers(double end, double next, double third, double far)
+{
+    return end < TAPER_RATIO * third && is_fewer(end + next, third + far, 1);
 }
 
 /// A cache that has just filled shows in the last slices well before a whole quarter is empty.
-static bool has_stalled(const struct curve *curve, int from, double usual_events,
+static bool has_stalled(const struct curve *curve, int quarter, double usual_events,
                         double event_samples, double slack_samples)
 {
-    int quarter = (CURVE_SLICES - from) / QUARTERS;
     for (int slices = quarter / 2; slices >= 2; slices /= 2) {
         double gain = curve->at[CURVE_SLICES] - curve->at[CURVE_SLICES - slices] + slack_samples;
-        if (falls_short(gain / event_samples, 3 * usual_events, FAINT_RATIO * slices / quarter / 3))
+        if (falls_short(gain / event_samples, 3 * usual_events, 3.0 * quarter / slices, FAINT_RATIO))
             return true;
     }
     return false;
@@ -68,17 +81,20 @@ struct shape shape_of(const struct curve *curve, int from, double event_samples,
         return shape;
 
     // A stack may also warm up or be busy. Capping the rich quarters leaves the floor under that.
+    double capped[QUARTERS];
     for (int i = 0; i < QUARTERS; i++)
-        shape.events += events[i] = fmin(events[i], 2 * sorted[1] + fmin(sorted[1], 2));
-    double poorer_half = fmin(events[0] + events[1], events[2] + events[3]);
+        shape.events += capped[i] = fmin(events[i], 2 * sorted[1] + fmin(sorted[1], 2));
+    double poorer_half = fmin(capped[0] + capped[1], capped[2] + capped[3]);
     shape.p_value = chance_of_at_least(poorer_half, shape.events, SETTLED_SHARE);
     double others = shape.events - least, faint = FAINT_RATIO * others / 3;
     if (fmin(events[0], events[3]) < faint)
         return shape;
-    bool stalled = has_stalled(curve, from, sorted[1], event_samples, slack_samples);
-    bool uneven = stalled || least < faint ||
-                  falls_short(least + slack_samples / event_samples, others, EVEN_RATIO / 3);
-    shape.slowing |= stalled;
+    double slack = slack_samples / event_samples;
+    bool slows = tapers(events[3] + slack, events[2], events[1], events[0]) ||
+                 has_stalled(curve, quarter, sorted[1], event_samples, slack_samples);
+    bool uneven = slows || least < faint || falls_short(least + slack, others, 3, EVEN_RATIO) ||
+                  tapers(events[0] + slack, events[1], events[2], events[3]);
+    shape.slowing |= slows;
     shape.form = uneven ? SHAPE_UNEVEN : SHAPE_EVEN;
     return shape;
 }

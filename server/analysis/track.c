@@ -71,8 +71,10 @@ static void add_row(struct tracker *tracker, size_t number, const struct subject
     *held_bytes += (double)(row->live_bytes - row->inherited.bytes);
     track->samples += own_samples(snapshot, row);
     track->bytes_per_sample = *held_bytes / track->samples;
-    if (at == 0)
-        track->first_samples = track->samples;
+    if (track->first_bytes_per_sample == 0 || track->first_held == at) {
+        track->first_held = at;
+        track->first_bytes_per_sample = track->bytes_per_sample;
+    }
     if (snapshot == tracker->checkpoint)
         track->settled_bytes += bytes_born_before(snapshot, row,
                                                   (double)tracker->settled_cohorts *

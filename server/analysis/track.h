@@ -11,8 +11,9 @@
 struct track {
     size_t slot;
     double *held_bytes; // in each of the subject's snapshots
-    double bytes_per_sample;
-    double first_samples; // in the first snapshot
+    /// In the last snapshot, and in the first, in which it held anything.
+    double bytes_per_sample, first_bytes_per_sample;
+    size_t first_held; // that first snapshot
     /// Born in the first half of the process's life, and live at the checkpoint.
     double settled_bytes;
     /// The rest is of the last snapshot.

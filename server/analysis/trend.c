@@ -6,10 +6,12 @@ enum {
     /// A probe's cohorts double in width when all are used, so it has fewer only at first.
     LEAST_COHORTS = LH_MAX_COHORTS / 2,
     LEAST_INTERVALS = 6,
+    LEAST_DOUBLINGS = 2,
 };
 
 #define HINT_P_VALUE 0.05
 #define LEAST_SHARE_OF_LIFE 0.2 // a shorter rise may be one tooth of a saw
+#define WANDERING_DEVIATIONS 2.5
 #define LEAST_RISE_PER_FALL 1.5
 
 /// The slices of the window from which a rise is looked for.
@@ -59,51 +61,75 @@ static bool turns_over(const struct profile *profile, const struct profiles *pro
     return profile->settled_deaths > fmax(1.5, gain_per_life * profiles->deaths_span / 3);
 }
 
-/// What a series never again falls below, and the furthest that it falls.
+/// A series without its ups and downs: midway between the most that it has been and the least
+/// that it will be. It never falls.
 struct lasting {
-    struct curve floor;
+    struct curve rise;
     double deepest_fall;
 };
 
 static struct lasting lasting_part(const struct curve *series)
 {
-    struct lasting lasting = {.floor = *series};
-    for (int i = CURVE_SLICES - 1; i >= 0; i--) {
-        lasting.floor.at[i] = fminf(series->at[i], lasting.floor.at[i + 1]);
-        lasting.deepest_fall = fmax(lasting.deepest_fall, series->at[i] - lasting.floor.at[i]);
+    struct lasting lasting = {0};
+    float least_to_come = INFINITY, most_so_far = -INFINITY;
+    for (int early = 0, late = CURVE_SLICES; late >= 0; early++, late--) {
+        most_so_far = fmaxf(most_so_far, series->at[early]);
+        least_to_come = fminf(least_to_come, series->at[late]);
+        lasting.rise.at[early] += most_so_far / 2;
+        lasting.rise.at[late] += least_to_come / 2;
+        lasting.deepest_fall = fmax(lasting.deepest_fall, most_so_far - series->at[early]);
     }
     return lasting;
 }
 
 /// Load raises a series with ever new blocks. A leak's rise is made of the blocks that stay.
-static bool rise_was_kept(const struct profile *profile, const struct curve *floor, int from)
+static bool rise_was_kept(const struct profile *profile, const struct curve *rise, int from, double event_samples)
 {
     int middle = (from + CURVE_SLICES) / 2;
     return profile->kept.at[middle] - profile->kept.at[from] >=
-           (floor->at[middle] - floor->at[from]) / 2;
+           (rise->at[middle] - rise->at[from]) / 2 &&
+           shape_of(&profile->kept, from, event_samples, 0).form == SHAPE_EVEN;
+}
+
+/// Such blocks are always young, as a realloc is a new birth.
+static bool is_resizing(const struct profile *profile)
+{
+    return profile->swelling > profile->rises / 2;
+}
+
+/// Where sampled blocks come and go, their number wanders even if the true one is level: by the
+/// root of those that came and went, but no further than two fresh draws of them all would differ.
+static bool outruns_wandering(const struct profile *profile, const struct curve *rise, int from)
+{
+    int middle = (from + CURVE_SLICES) / 2;
+    double deaths = (profile->step_sizes - profile->rises + profile->falls) / 2;
+    double variance = fmin(deaths * (CURVE_SLICES - from) / CURVE_SLICES, 2 * profile->held);
+    return fminf(rise->at[middle] - rise->at[from], rise->at[CURVE_SLICES] - rise->at[middle]) >=
+           WANDERING_DEVIATIONS * sqrt(fmax(variance, 0));
 }
 
 static struct trend trend_since(const struct profile *profile, const struct profiles *profiles,
                                 const struct lasting *lasting, double event_samples, int from)
 {
     const struct peers *peers = profiles->peers;
-    double rise = lasting->floor.at[CURVE_SLICES] - lasting->floor.at[from];
+    double rise = lasting->rise.at[CURVE_SLICES] - lasting->rise.at[from];
     double share = 1 - (double)from / CURVE_SLICES, span_s = share * peers->window_s;
     if (rise <= LEAST_RISE_PER_FALL * lasting->deepest_fall || share * peers->interval_count < 2)
         return (struct trend){0};
-    bool resizing = profile->sample_count_change < profile->net.by_age.at[CURVE_SLICES] / 4;
-    if (peers->has_cohorts && !resizing &&
-        (!rise_was_kept(profile, &lasting->floor, from) ||
+    if (peers->has_cohorts && !is_resizing(profile) &&
+        (!rise_was_kept(profile, &lasting->rise, from, event_samples) ||
          turns_over(profile, profiles, rise * peers->age_s / span_s)))
         return (struct trend){0};
 
-    struct shape shape = shape_of(&lasting->floor, from, event_samples, lasting->deepest_fall);
+    struct shape shape = shape_of(&lasting->rise, from, event_samples, lasting->deepest_fall);
     size_t tries = LH_COUNT(onsets);
     shape.p_value *= (double)tries;
     struct trend trend = trend_of_shape(shape, peers);
     trend.from_series = true;
-    trend.resizing = resizing;
+    trend.resizing = is_resizing(profile);
     trend.from = from;
+    if (trend.doubt == DOUBT_NONE && !outruns_wandering(profile, &lasting->rise, from))
+        trend.doubt = DOUBT_THIN;
     double needed_s = fmax(LEAST_SHARE_OF_LIFE * peers->age_s,
                            LEAST_INTERVALS * peers->window_s / peers->interval_count);
     if (trend.doubt < DOUBT_EARLY && span_s < needed_s * (1 - 1e-9)) {
@@ -116,6 +142,22 @@ static struct trend trend_since(const struct profile *profile, const struct prof
 static bool is_firmer(const struct trend *a, const struct trend *b)
 {
     return a->course == COURSE_GROWING && (b->course != COURSE_GROWING || a->doubt < b->doubt);
+}
+
+/// An array that doubles takes too few steps for any test, unless many processes have one.
+static struct trend trend_of_doubling(const struct profile *profile, const struct lasting *lasting)
+{
+    const float *at = lasting->rise.at;
+    double steps = profile->step_sizes * profile->step_sizes / profile->step_squares;
+    double rise = at[CURVE_SLICES] - at[0], lately = at[CURVE_SLICES] - at[CURVE_SLICES / 2 - 2];
+    if (!is_resizing(profile) || steps < LEAST_DOUBLINGS || lately < rise / 3 ||
+        rise < profile->held / 4 || lasting->deepest_fall > rise / 10)
+        return (struct trend){0};
+    return (struct trend){.course = COURSE_GROWING,
+                          .doubt = DOUBT_THIN,
+                          .from_series = true,
+                          .resizing = true,
+                          .shape = {.events = steps, .p_value = 1, .steady_to = CURVE_SLICES}};
 }
 
 static struct trend trend_of_series(const struct profile *profile, const struct profiles *profiles,
@@ -132,7 +174,7 @@ static struct trend trend_of_series(const struct profile *profile, const struct 
         if (is_firmer(&trend, &best))
             best = trend;
     }
-    return best;
+    return best.course == COURSE_GROWING ? best : trend_of_doubling(profile, lasting);
 }
 
 /// The most that steady growth could have left, given the poorest quarter's gain.
@@ -155,7 +197,7 @@ struct trend trend_of(const struct profile *profile, const struct profiles *prof
             trend = trend_of_shape(shape, peers);
         bounded |= profile->held > most_explained(shape.least_gain);
     } else {
-        double least_gain = shape_of(&lasting.floor, 0, 1, 0).least_gain;
+        double least_gain = shape_of(&lasting.rise, 0, 1, 0).least_gain;
         bounded = profile->held * peers->window_s > most_explained(least_gain) * peers->age_s;
     }
     struct trend series = trend_of_series(profile, profiles, &lasting);

@@ -1,0 +1,260 @@
+// What a verdict says, and what it refuses to say.
+#include "tests/server/analysis/simulator.h"
+
+static const struct world half_minute = {
+    .nodes = 4, .snapshots = 30, .window_s = 29, .youngest_s = 0.5, .oldest_s = 1};
+static const struct source leak = {"malloc;open_session;main", LEAKS, 2};
+static const struct source cache = {"malloc;cache_put;main", FILLS, 200, 5};
+
+static struct world lasting(double window_s)
+{
+    struct world world = half_minute;
+    world.window_s = window_s;
+    world.snapshots = (int)window_s + 1;
+    return world;
+}
+
+static struct lh_snapshot *last_of(struct lh_history *process)
+{
+    return &process->snapshots.items[process->snapshots.count - 1];
+}
+
+static void assert_suspect(const struct lh_fleet *fleet, const char *caveat)
+{
+    Lh__LeaksReply *reply = judge(fleet);
+    assert_true(has_verdict(reply, "open_session", LH__VERDICT__SUSPECT));
+    assert_contains(reply->findings[0]->caveats[0], caveat);
+}
+
+TEST(a_leak_comes_before_a_larger_cache_with_its_figures)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, leak, cache, {"malloc;serve;main", QUEUE, 5, 0.1});
+    Lh__LeaksReply *reply = judge(&fleet);
+    lh_fleet_deinit(&fleet); // the reply borrows nothing
+    assert_int_equal(count_verdicts(reply, LH__VERDICT__LEAK), 1);
+    assert_int_equal(count_verdicts(reply, LH__VERDICT__SUSPECT), 0);
+    assert_true(has_verdict(reply, "cache_put", LH__VERDICT__LEVEL));
+    assert_int_equal(reply->n_notes, 0);
+
+    const Lh__Finding *found = reply->findings[0];
+    int64_t bytes_per_hour = INT64_C(4) * 2 * 3600 * SIMULATED_SAMPLE_BYTES;
+    assert_string_equal(found->frames[found->blame]->function, "open_session");
+    assert_string_equal(found->service, "shop");
+    assert_in_range(found->fleet_bytes_per_hour, 0.8 * bytes_per_hour, 1.2 * bytes_per_hour);
+    assert_int_equal(found->nodes_growing, 4);
+    assert_int_equal(found->nodes_total, 4);
+    assert_int_equal(found->block_bytes, 4096);
+    assert_in_range(found->since_unix_ms, EPOCH_UNIX_MS - 1001, EPOCH_UNIX_MS);
+    assert_true(found->has_share_freed && found->share_freed == 0);
+}
+
+TEST(an_id_follows_the_service_and_the_site_and_not_the_data)
+{
+    AUTO_FLEET(first);
+    AUTO_FLEET(second);
+    SIMULATE(&first, 1, half_minute, leak, cache);
+    SIMULATE(&second, 2, lasting(50), {"calloc;open_session#9;login;main", LEAKS, 5});
+    const char *id = judge(&first)->findings[0]->id;
+    assert_int_equal(strspn(id, "0123456789abcdef"), 6);
+    assert_string_equal(judge(&second)->findings[0]->id, id);
+    for (size_t i = 0; i < second.processes.count; i++)
+        second.processes.items[i].service = "other";
+    assert_string_not_equal(judge(&second)->findings[0]->id, id);
+}
+
+TEST(a_filling_cache_is_never_more_than_a_suspect)
+{
+    for (int window_s = 1; window_s < 30; window_s++) {
+        AUTO_FLEET(fleet);
+        SIMULATE(&fleet, window_s, lasting(window_s), {"malloc;cache_put;main", FILLS, 200, 10});
+        assert_int_equal(count_verdicts(judge(&fleet), LH__VERDICT__LEAK), 0);
+    }
+}
+
+TEST(young_processes_are_too_early_to_tell)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, lasting(9), leak);
+    assert_suspect(&fleet, "Too early");
+    assert_contains(judge(&fleet)->notes[0], "Ask again in 6 s");
+}
+
+TEST(few_samples_make_a_suspect)
+{
+    AUTO_FLEET(fleet);
+    struct lh_cohort cohorts[25] = {0};
+    for (size_t i = 3; i < LH_COUNT(cohorts); i += 3)
+        cohorts[i] = (struct lh_cohort){1 << 19, 1};
+    struct lh_row row = {.stack = fixture_stack(&fleet, leak.frames),
+                         .live_bytes = 8 << 19,
+                         .samples = 8,
+                         .cohorts = cohorts,
+                         .cohort_count = LH_COUNT(cohorts)};
+    fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 25, &row, 1)->cohort_seconds = 1;
+    assert_suspect(&fleet, "Too few samples");
+}
+
+TEST(only_a_process_that_lost_no_samples_can_prove_a_leak)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, leak);
+    for (size_t i = 1; i < fleet.processes.count; i++)
+        last_of(&fleet.processes.items[i])->lost_samples = 1;
+    assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
+    last_of(&fleet.processes.items[0])->lost_samples = 1;
+    assert_suspect(&fleet, "lost samples");
+    assert_contains(judge(&fleet)->notes[0], "4 of 4 processes lost samples");
+}
+
+TEST(a_clean_exit_does_not_undo_a_leak)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, leak);
+    int64_t bytes_per_hour = judge(&fleet)->findings[0]->fleet_bytes_per_hour;
+    for (size_t i = 0; i < fleet.processes.count; i++) {
+        fixture_snapshot(&fleet, &fleet.processes.items[i], 31, NULL, 0)->final = true;
+        fleet.processes.items[i].ended = true;
+    }
+    Lh__LeaksReply *reply = judge(&fleet);
+    assert_true(has_verdict(reply, "open_session", LH__VERDICT__LEAK));
+    assert_int_equal(reply->findings[0]->fleet_bytes_per_hour, bytes_per_hour);
+}
+
+TEST(inherited_blocks_are_not_evidence)
+{
+    for (int inherited = 0; inherited <= 1; inherited++) {
+        AUTO_FLEET(fleet);
+        struct lh_history *process = fixture_process(&fleet, "a", 1);
+        for (int64_t i = 1; i <= 20; i++) {
+            struct lh_row row = {.stack = fixture_stack(&fleet, leak.frames),
+                                 .live_bytes = i << 20,
+                                 .samples = 10 * i,
+                                 .inherited = {inherited * (i << 20), inherited * (10 * i)}};
+            fixture_snapshot(&fleet, process, (double)i, &row, 1);
+        }
+        assert_int_equal(count_verdicts(judge(&fleet), LH__VERDICT__LEAK), !inherited);
+    }
+}
+
+TEST(after_an_attach_private_bytes_must_rise_too)
+{
+    for (int64_t rise = 0; rise <= 1; rise++) {
+        AUTO_FLEET(fleet);
+        SIMULATE(&fleet, 1, half_minute, leak);
+        for (size_t i = 0; i < fleet.processes.count; i++) {
+            struct lh_history *process = &fleet.processes.items[i];
+            process->started_unix_ms -= LH_HOUR_MS;
+            for (int64_t at_s = 0; at_s < 30; at_s++) {
+                struct lh_counter_sample counters = {.time_unix_ms = EPOCH_UNIX_MS + 1000 * at_s,
+                                                     .private_bytes = (900 + rise * at_s) << 20};
+                assert_true(LH_PUSH(&fleet.arena, &process->counters, counters));
+            }
+        }
+        if (rise)
+            assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
+        else
+            assert_suspect(&fleet, "Private bytes");
+    }
+}
+
+TEST(older_processes_vouch_for_a_warm_up_but_not_for_a_new_leak)
+{
+    AUTO_FLEET(fleet);
+    struct world old = half_minute, young = half_minute;
+    old.youngest_s = old.oldest_s = 2000;
+    old.version = "1";
+    young.version = "2";
+    struct source slow_cache = {"malloc;cache_put;main", FILLS, 300, 60};
+    SIMULATE(&fleet, 1, young, slow_cache, leak);
+    assert_true(has_verdict(judge(&fleet), "cache_put", LH__VERDICT__LEAK));
+    SIMULATE(&fleet, 1, old, slow_cache);
+    Lh__LeaksReply *reply = judge(&fleet);
+    assert_true(has_verdict(reply, "cache_put", LH__VERDICT__LEVEL));
+    assert_true(has_verdict(reply, "open_session", LH__VERDICT__LEAK));
+    assert_string_equal(reply->findings[0]->since_version, "2");
+    assert_int_equal(reply->findings[0]->nodes_growing, 4);
+    assert_int_equal(reply->findings[0]->nodes_total, 8);
+}
+
+TEST(a_leak_that_only_ended_processes_had_is_a_suspect)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, leak, cache);
+    for (size_t i = 0; i < fleet.processes.count; i++)
+        fleet.processes.items[i].ended = true;
+    SIMULATE(&fleet, 1, half_minute, cache);
+    assert_suspect(&fleet, "have ended");
+}
+
+TEST(a_rise_that_is_short_beside_the_uptime_is_a_suspect)
+{
+    AUTO_FLEET(fleet);
+    struct world old = half_minute;
+    old.youngest_s = old.oldest_s = 2000;
+    SIMULATE(&fleet, 1, old, {leak.frames, LEAKS_FROM, 2, 0});
+    assert_suspect(&fleet, "too short");
+}
+
+TEST(one_array_that_doubles_is_a_suspect)
+{
+    AUTO_FLEET(fleet);
+    struct world alone = half_minute;
+    alone.nodes = 1;
+    SIMULATE(&fleet, 1, alone, {leak.frames, DOUBLES, 3});
+    assert_suspect(&fleet, "Too few");
+}
+
+TEST(notes_say_why_there_is_no_answer)
+{
+    AUTO_FLEET(fleet);
+    assert_contains(judge(&fleet)->notes[0], "no snapshots");
+    struct lh_snapshot *only = fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, NULL, 0);
+    Lh__LeaksReply *reply = judge(&fleet);
+    assert_int_equal(reply->n_findings, 0);
+    assert_contains(reply->notes[0], "one snapshot without ages");
+    assert_contains(reply->notes[1], "nothing that is live was sampled");
+    only->final = true;
+    assert_contains(judge(&fleet)->notes[0], "at exit");
+}
+
+TEST(services_are_judged_apart_and_a_limit_keeps_the_worst)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, {leak.frames, LEAKS, 9});
+    for (size_t i = 0; i < fleet.processes.count; i++)
+        fleet.processes.items[i].service = "worse";
+    SIMULATE(&fleet, 1, half_minute, leak);
+    Lh__LeaksQuery query = LH__LEAKS_QUERY__INIT;
+    query.limit = 1;
+    Lh__LeaksReply *reply;
+    assert_ok(leaks_judge(test_arena(), &fleet, &query, &reply));
+    assert_true(reply->truncated);
+    assert_int_equal(reply->findings_total, 2);
+    assert_int_equal(reply->n_findings, 1);
+    assert_string_equal(reply->findings[0]->service, "worse");
+    assert_int_equal(reply->findings[0]->nodes_total, 4);
+    assert_int_equal(reply->nodes, 8);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_leak_comes_before_a_larger_cache_with_its_figures),
+        cmocka_unit_test(an_id_follows_the_service_and_the_site_and_not_the_data),
+        cmocka_unit_test(a_filling_cache_is_never_more_than_a_suspect),
+        cmocka_unit_test(young_processes_are_too_early_to_tell),
+        cmocka_unit_test(few_samples_make_a_suspect),
+        cmocka_unit_test(only_a_process_that_lost_no_samples_can_prove_a_leak),
+        cmocka_unit_test(a_clean_exit_does_not_undo_a_leak),
+        cmocka_unit_test(inherited_blocks_are_not_evidence),
+        cmocka_unit_test(after_an_attach_private_bytes_must_rise_too),
+        cmocka_unit_test(older_processes_vouch_for_a_warm_up_but_not_for_a_new_leak),
+        cmocka_unit_test(a_leak_that_only_ended_processes_had_is_a_suspect),
+        cmocka_unit_test(a_rise_that_is_short_beside_the_uptime_is_a_suspect),
+        cmocka_unit_test(one_array_that_doubles_is_a_suspect),
+        cmocka_unit_test(notes_say_why_there_is_no_answer),
+        cmocka_unit_test(services_are_judged_apart_and_a_limit_keeps_the_worst),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,69 @@
+#include "server/analysis/selection.h"
+
+#include "tests/server/analysis/fixtures.h"
+
+static void add_three_processes(struct lh_fleet *fleet)
+{
+    static char *labels[] = {"zone=east", "tier=web"};
+    for (int i = 0; i < 3; i++) {
+        struct lh_history *process = fixture_process(fleet, i ? "b" : "a", i < 2 ? 7 : 8);
+        process->version = i == 2 ? "2" : NULL;
+        process->labels = labels;
+        process->label_count = i;
+        process->ended = true;
+        for (int age_s = 1; age_s <= 1 + i; age_s++)
+            HOLD(fleet, age_s, {"f", 1, 1});
+    }
+}
+
+static size_t count_selected(Lh__Selection select)
+{
+    AUTO_FLEET(fleet);
+    add_three_processes(&fleet);
+    assert_ok(selection_apply(&select, &fleet));
+    return fleet.processes.count;
+}
+
+TEST(every_given_field_must_match)
+{
+    char *labels[] = {"zone=east", "tier=web"};
+    assert_int_equal(count_selected((Lh__Selection){.service = "shop"}), 3);
+    assert_int_equal(count_selected((Lh__Selection){.service = "other"}), 0);
+    assert_int_equal(count_selected((Lh__Selection){.node = "b"}), 2);
+    assert_int_equal(count_selected((Lh__Selection){.version = "2"}), 1);
+    assert_int_equal(count_selected((Lh__Selection){.labels = labels, .n_labels = 1}), 2);
+    assert_int_equal(count_selected((Lh__Selection){.labels = labels, .n_labels = 2}), 1);
+    assert_int_equal(count_selected((Lh__Selection){.node = "b", .has_pid = 1, .pid = 7}), 1);
+}
+
+TEST(a_time_range_drops_snapshots_and_the_processes_left_with_none)
+{
+    AUTO_FLEET(fleet);
+    add_three_processes(&fleet);
+    Lh__Selection select = LH__SELECTION__INIT;
+    LH_PB_SET(&select, since_unix_ms, EPOCH_UNIX_MS + 2000);
+    LH_PB_SET(&select, until_unix_ms, EPOCH_UNIX_MS + 2000);
+    assert_ok(selection_apply(&select, &fleet));
+    assert_int_equal(fleet.processes.count, 2);
+    assert_int_equal(fleet.processes.items[1].snapshots.count, 1);
+    assert_int_equal(fleet.processes.items[1].snapshots.items[0].age_ms, 2000);
+    assert_true(fleet.processes.items[0].ended);
+    assert_false(fleet.processes.items[1].ended);
+}
+
+TEST(a_pid_on_several_nodes_is_refused)
+{
+    AUTO_FLEET(fleet);
+    add_three_processes(&fleet);
+    assert_fails(selection_apply(&(Lh__Selection){.has_pid = 1, .pid = 7}, &fleet), LH_USAGE, "--node");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_given_field_must_match),
+        cmocka_unit_test(a_time_range_drops_snapshots_and_the_processes_left_with_none),
+        cmocka_unit_test(a_pid_on_several_nodes_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

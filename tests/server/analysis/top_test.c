@@ -1,0 +1,109 @@
+#include "server/analysis/top.h"
+
+#include "tests/server/analysis/fixtures.h"
+
+static Lh__TopReply *top(const struct lh_fleet *fleet, uint32_t limit, Lh__Kind kind)
+{
+    Lh__TopQuery query = LH__TOP_QUERY__INIT;
+    query.limit = limit;
+    query.kind = kind;
+    Lh__TopReply *reply;
+    assert_ok(top_compute(test_arena(), fleet, &query, &reply));
+    return reply;
+}
+
+TEST(last_snapshots_add_up_with_the_largest_first)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 1, {"gone;main", 9000, 9});
+    HOLD(&fleet, 2, {"small;main", 300, 3}, {"large;main", 200, 2});
+    fixture_process(&fleet, "b", 1);
+    HOLD(&fleet, 3, {"large;main", 500, 5}, {"mapped;main", 4096, 1, LH__KIND__MMAP});
+    Lh__TopReply *reply = top(&fleet, 0, LH__KIND__HEAP);
+    assert_int_equal(top(&fleet, 0, LH__KIND__MMAP)->live_bytes, 4096);
+    lh_fleet_deinit(&fleet); // the reply borrows nothing
+
+    assert_int_equal(reply->live_bytes, 1000);
+    assert_int_equal(reply->live_count, 10);
+    assert_int_equal(reply->processes, 2);
+    assert_int_equal(reply->time_unix_ms, EPOCH_UNIX_MS + 3000);
+    assert_int_equal(reply->n_stacks, 2);
+    assert_string_equal(reply->stacks[0]->frames[0]->function, "large");
+    assert_int_equal(reply->stacks[0]->live_bytes, 700);
+    assert_false(reply->truncated);
+}
+
+TEST(a_limit_cuts_the_list_but_not_the_totals)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 1, {"f", 1, 1}, {"g", 2, 1}, {"h", 3, 1});
+    Lh__TopReply *reply = top(&fleet, 2, LH__KIND__HEAP);
+    assert_true(reply->truncated);
+    assert_int_equal(reply->n_stacks, 2);
+    assert_int_equal(reply->stacks_total, 3);
+    assert_int_equal(reply->live_bytes, 6);
+    assert_false(top(&fleet, 3, LH__KIND__HEAP)->truncated);
+}
+
+TEST(lines_of_one_build_stay_apart)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 1, {"f#10@v1;main@v1", 1, 1}, {"f#20@v1;main@v1", 2, 1});
+    Lh__TopReply *reply = top(&fleet, 0, LH__KIND__HEAP);
+    assert_int_equal(reply->n_stacks, 2);
+    assert_int_equal(reply->stacks[0]->frames[0]->line, 20);
+}
+
+TEST(releases_match_by_function_names)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 1, {"f#10@v1;main@v1", 1, 1});
+    fixture_process(&fleet, "b", 1);
+    HOLD(&fleet, 1, {"f#14@v2;main@v2", 2, 1});
+    Lh__TopReply *reply = top(&fleet, 0, LH__KIND__HEAP);
+    assert_int_equal(reply->n_stacks, 1);
+    assert_int_equal(reply->stacks[0]->live_bytes, 3);
+    assert_int_equal(reply->stacks[0]->frames[0]->line, 14);
+}
+
+TEST(unnamed_frames_match_by_module_and_function_start)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 1, {"?100+8@lib;main@v1", 10, 1}, {"?100+c@lib;main@v2", 20, 1},
+         {"?200+8@lib;main@v1", 2, 1}, {"?100+8@other;main@v1", 1, 1});
+    Lh__TopReply *reply = top(&fleet, 0, LH__KIND__HEAP);
+    assert_int_equal(reply->n_stacks, 3);
+    assert_int_equal(reply->stacks[0]->live_bytes, 30);
+    assert_null(reply->stacks[0]->frames[0]->function);
+    assert_string_equal(reply->stacks[0]->frames[0]->offset, "0x10c");
+}
+
+TEST(what_is_unknown_or_lost_is_said_to_be)
+{
+    AUTO_FLEET(fleet);
+    struct lh_row unknown_stack = {.stack = 7, .live_bytes = 64};
+    fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, &unknown_stack, 1)->lost_samples = 3;
+    Lh__TopReply *reply = top(&fleet, 0, LH__KIND__HEAP);
+    assert_false(reply->has_live_count);
+    assert_int_equal(reply->stacks[0]->n_frames, 0);
+    assert_true(reply->stacks[0]->cut);
+    assert_contains(reply->notes[0], "1 process lost samples");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(last_snapshots_add_up_with_the_largest_first),
+        cmocka_unit_test(a_limit_cuts_the_list_but_not_the_totals),
+        cmocka_unit_test(lines_of_one_build_stay_apart),
+        cmocka_unit_test(releases_match_by_function_names),
+        cmocka_unit_test(unnamed_frames_match_by_module_and_function_start),
+        cmocka_unit_test(what_is_unknown_or_lost_is_said_to_be),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
