@@ -114,42 +114,49 @@ static void weigh_paths(const struct inquiry *inquiry, double *live_bytes)
     }
 }
 
+static struct lh_error *add_to_holder(struct inquiry *inquiry, struct lh_map *by_site,
+                                      const double *live_bytes, size_t index)
+{
+    const struct call_path *path = &inquiry->catalog.paths.items[index];
+    uint32_t blame = blame_frame(path, &inquiry->callers, NULL);
+    struct lh_map_entry *entry =
+        lh_map_insert(by_site, path->stack->depth ? path->functions[blame] : 0);
+    LH_TRY_ALLOC(entry);
+    if (!entry->pointer)
+        LH_TRY_ALLOC(entry->pointer = LH_NEW(&inquiry->catalog.arena, struct bug, 1));
+    struct bug *holder = entry->pointer;
+    holder->trend.course = COURSE_BOUNDED;
+    bool heaviest = !holder->paths.count || live_bytes[index] > live_bytes[holder->paths.items[0]];
+    if (heaviest)
+        holder->blame = blame;
+    return bug_add_path(&inquiry->catalog.arena, holder, index, live_bytes[index], heaviest);
+}
+
 /// Gathers the level paths by the function to blame, and keeps the few that hold most.
 static struct lh_error *add_level(struct inquiry *inquiry, const struct precedent *precedents)
 {
     struct lh_arena *arena = &inquiry->catalog.arena;
     LH_AUTO(lh_map_deinit) struct lh_map by_site = {0};
-    LH_VECTOR(struct bug) holders = {0};
     double *live_bytes = LH_NEW(arena, double, inquiry->catalog.paths.count), total_bytes = 0;
     LH_TRY_ALLOC(live_bytes);
     weigh_paths(inquiry, live_bytes);
     for (size_t i = 0; i < inquiry->catalog.paths.count; i++) {
         total_bytes += live_bytes[i];
-        if (!precedents[i].level || inquiry->bug_of_path[i] != TRACK_NONE || live_bytes[i] == 0)
-            continue;
-        const struct call_path *path = &inquiry->catalog.paths.items[i];
-        uint32_t blame = blame_frame(path, &inquiry->callers, NULL);
-        struct lh_map_entry *entry =
-            lh_map_insert(&by_site, path->stack->depth ? path->functions[blame] : 0);
-        LH_TRY_ALLOC(entry);
-        if (!entry->number) {
-            LH_TRY_ALLOC(LH_PUSH(arena, &holders, (struct bug){.trend.course = COURSE_BOUNDED}));
-            entry->number = holders.count;
-        }
-        struct bug *holder = &holders.items[entry->number - 1];
-        bool heaviest = !holder->paths.count || live_bytes[i] > live_bytes[holder->paths.items[0]];
-        LH_TRY(bug_add_path(arena, holder, i, live_bytes[i], heaviest));
-        if (heaviest)
-            holder->blame = blame;
+        if (precedents[i].level && inquiry->bug_of_path[i] == TRACK_NONE && live_bytes[i] > 0)
+            LH_TRY(add_to_holder(inquiry, &by_site, live_bytes, i));
+    }
+    LH_VECTOR(struct bug) holders = {0};
+    size_t cursor = 0;
+    for (const struct lh_map_entry *entry; (entry = lh_map_next(&by_site, &cursor));) {
+        const struct bug *holder = entry->pointer;
+        if (holder->bytes >= LEAST_LEVEL_SHARE * total_bytes)
+            LH_TRY_ALLOC(LH_PUSH(arena, &holders, *holder));
     }
     lh_sort(holders.items, holders.count, sizeof *holders.items, by_bytes);
-    for (size_t i = 0; i < LH_MIN(holders.count, (size_t)MOST_LEVEL_HOLDERS); i++) {
-        const struct bug *holder = &holders.items[i];
-        if (holder->bytes < LEAST_LEVEL_SHARE * total_bytes)
-            break;
-        for (size_t j = 0; j < holder->paths.count; j++)
-            inquiry->bug_of_path[holder->paths.items[j]] = inquiry->bugs.count;
-        LH_TRY_ALLOC(LH_PUSH(arena, &inquiry->bugs, *holder));
+    for (size_t i = 0; i < holders.count && i < MOST_LEVEL_HOLDERS; i++) {
+        for (size_t j = 0; j < holders.items[i].paths.count; j++)
+            inquiry->bug_of_path[holders.items[i].paths.items[j]] = inquiry->bugs.count;
+        LH_TRY_ALLOC(LH_PUSH(arena, &inquiry->bugs, holders.items[i]));
     }
     return NULL;
 }

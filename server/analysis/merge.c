@@ -293,25 +293,32 @@ static bool is_shared_by_bug(const struct merger *merger, const struct bug *bug,
     return through >= MOST_OF_A_CLUSTER * gain;
 }
 
-/// Memory that a library allocates is the fault of the program's function that called it, unless
-/// that function, like an interpreter's loop, calls much else.
-static uint32_t blame_caller_of_library(struct merger *merger, const struct bug *bug,
-                                        uint32_t blame)
+/// Whether the frame has a name, and calls little but this bug, unlike an interpreter's loop.
+static bool can_take_blame(struct merger *merger, const struct bug *bug, uint32_t frame)
+{
+    const struct call_path *path = &merger->catalog->paths.items[bug->paths.items[0]];
+    if (frame >= end_of_sites(path) || !path->stack->frames[frame].function ||
+        frame_is_plumbing(&path->stack->frames[frame]))
+        return false;
+    const struct site *site = lh_map_get(&merger->sites_by_key, path->functions[frame]);
+    return site->bystanders <= MOST_BYSTANDERS * cluster_of(merger, bug->paths.items[0])->gain &&
+           is_shared_by_bug(merger, bug, path->functions[frame]);
+}
+
+/// The program's own function is more use to a reader than the library's that it called, and a
+/// name is more use than an offset.
+static uint32_t prefer_caller(struct merger *merger, const struct bug *bug, uint32_t blame)
 {
     const struct call_path *path = &merger->catalog->paths.items[bug->paths.items[0]];
     const struct lh_frame *frames = path->stack->frames;
-    uint32_t caller = blame;
-    while (caller < end_of_sites(path) &&
-           !lh_text_equal(frames[caller].module, frames[path->own.end - 1].module))
-        caller++;
-    if (!path->own.has_entry || caller >= end_of_sites(path) || !frames[caller].function)
-        return blame;
-    const struct site *site = lh_map_get(&merger->sites_by_key, path->functions[caller]);
-    const struct cluster *cluster = cluster_of(merger, bug->paths.items[0]);
-    return site && site->bystanders <= MOST_BYSTANDERS * cluster->gain &&
-                   is_shared_by_bug(merger, bug, path->functions[caller])
-               ? caller
-               : blame;
+    uint32_t last = path->own.end - 1, program = blame, named = blame;
+    while (!lh_text_equal(frames[program].module, frames[last].module))
+        program++;
+    while (named < last && !frames[named].function)
+        named++;
+    if (path->own.has_entry && can_take_blame(merger, bug, program))
+        return program;
+    return can_take_blame(merger, bug, named) ? named : blame;
 }
 
 /// The innermost frame that is no wrapper and that nearly all of the bug passes through.
@@ -327,7 +334,7 @@ static struct lh_error *place_blame(struct merger *merger, const struct callers 
     for (uint32_t i = bug->blame; i < end_of_sites(path); i++)
         if (!frame_is_plumbing(&path->stack->frames[i]) &&
             is_shared_by_bug(merger, bug, path->functions[i])) {
-            bug->blame = blame_caller_of_library(merger, bug, i);
+            bug->blame = prefer_caller(merger, bug, i);
             break;
         }
     return NULL;

@@ -146,6 +146,7 @@ static void add_series(struct profile *profile, const struct track *track,
         if (i > 1)
             roughness_add(&profile->net.roughness, previous_step, step);
         profile->step_squares += step * step;
+        profile->drop_squares += step < 0 ? step * step : 0;
         moved += fabs(step);
         change += previous_step = step;
     }
@@ -217,6 +218,7 @@ void profile_add(struct profile *sum, const struct profile *part)
     add_curve(&sum->kept, &part->kept);
     sum->step_squares += part->step_squares;
     sum->step_sizes += part->step_sizes;
+    sum->drop_squares += part->drop_squares;
     sum->rises += part->rises;
     sum->falls += part->falls;
     sum->swelling += part->swelling;

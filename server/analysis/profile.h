@@ -30,8 +30,9 @@ struct profile {
     /// The survivors again, over the span of `net.by_age`.
     struct curve kept;
     double step_squares, step_sizes; // of the changes between snapshots
+    double drop_squares;             // of those that were downward
     double rises, falls;             // of whole processes, from first snapshot to last
-    double swelling; // the part of the rises that came of blocks growing in size
+    double swelling;                 // the part of the rises that came of blocks growing in size
     double settled_deaths;           // of old blocks, since the checkpoints
     double held, mean_held;          // in the last snapshots, and on average
     double peak_bytes;               // the most that one process held

@@ -7,7 +7,7 @@ enum { QUARTERS = 4 };
 #define SETTLED_SHARE 0.1 // of the gain, in the poorer half, when growth is bounded
 #define EVEN_RATIO 0.4    // load may bring a leak's poorest quarter down to this of the others
 #define FAINT_RATIO 0.16  // a part that gains less than this of the others has next to nothing
-#define TAPER_RATIO 0.6 // of an end quarter to the one two along, where growth dies away
+#define TAPER_RATIO 0.6   // of an end quarter to the one two along, where growth dies away
 #define SHORTFALL_P_VALUE 0.002
 #define FALSE_DISCOVERY_RATE 0.05
 
@@ -48,7 +48,8 @@ static bool has_stalled(const struct curve *curve, int quarter, double usual_eve
 {
     for (int slices = quarter / 2; slices >= 2; slices /= 2) {
         double gain = curve->at[CURVE_SLICES] - curve->at[CURVE_SLICES - slices] + slack_samples;
-        if (falls_short(gain / event_samples, 3 * usual_events, 3.0 * quarter / slices, FAINT_RATIO))
+        if (falls_short(gain / event_samples, 3 * usual_events, 3.0 * quarter / slices,
+                        FAINT_RATIO))
             return true;
     }
     return false;

@@ -83,11 +83,12 @@ static struct lasting lasting_part(const struct curve *series)
 }
 
 /// Load raises a series with ever new blocks. A leak's rise is made of the blocks that stay.
-static bool rise_was_kept(const struct profile *profile, const struct curve *rise, int from, double event_samples)
+static bool rise_was_kept(const struct profile *profile, const struct curve *rise, int from,
+                          double event_samples)
 {
     int middle = (from + CURVE_SLICES) / 2;
     return profile->kept.at[middle] - profile->kept.at[from] >=
-           (rise->at[middle] - rise->at[from]) / 2 &&
+               (rise->at[middle] - rise->at[from]) / 2 &&
            shape_of(&profile->kept, from, event_samples, 0).form == SHAPE_EVEN;
 }
 
@@ -97,15 +98,15 @@ static bool is_resizing(const struct profile *profile)
     return profile->swelling > profile->rises / 2;
 }
 
-/// Where sampled blocks come and go, their number wanders even if the true one is level: by the
-/// root of those that came and went, but no further than two fresh draws of them all would differ.
+/// Where sampled blocks come and go, their number wanders even if the true one is level: as a
+/// random walk with such drops would, but no further than two fresh draws of them all would differ.
 static bool outruns_wandering(const struct profile *profile, const struct curve *rise, int from)
 {
     int middle = (from + CURVE_SLICES) / 2;
-    double deaths = (profile->step_sizes - profile->rises + profile->falls) / 2;
-    double variance = fmin(deaths * (CURVE_SLICES - from) / CURVE_SLICES, 2 * profile->held);
+    double variance =
+        fmin(profile->drop_squares * (CURVE_SLICES - from) / CURVE_SLICES, 2 * profile->held);
     return fminf(rise->at[middle] - rise->at[from], rise->at[CURVE_SLICES] - rise->at[middle]) >=
-           WANDERING_DEVIATIONS * sqrt(fmax(variance, 0));
+           WANDERING_DEVIATIONS * sqrt(variance);
 }
 
 static struct trend trend_since(const struct profile *profile, const struct profiles *profiles,

@@ -1,5 +1,4 @@
 #include "server/analysis/blame.h"
-
 #include "tests/server/analysis/fixtures.h"
 
 /// The blame of the first stack, among all of them.
@@ -14,7 +13,8 @@ static uint32_t blame_among(const char *const *stacks, size_t count)
     assert_ok(catalog_finish(&catalog));
     assert_ok(callers_add_all(&callers, &catalog));
     struct lh_row first = {.stack = fixture_stack(&fleet, stacks[0])};
-    return blame_frame(&catalog.paths.items[catalog_path_of(&catalog, &fleet, &first)], &callers, NULL);
+    return blame_frame(&catalog.paths.items[catalog_path_of(&catalog, &fleet, &first)], &callers,
+                       NULL);
 }
 
 #define BLAME(...)                                                                                 \

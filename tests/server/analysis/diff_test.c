@@ -1,5 +1,4 @@
 #include "server/analysis/diff.h"
-
 #include "tests/server/analysis/fixtures.h"
 
 TEST(changes_are_listed_from_the_largest_rise_to_the_largest_fall)

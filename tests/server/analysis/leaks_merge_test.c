@@ -22,8 +22,8 @@ static Lh__LeaksReply *judge_scattered(const char *inner, const char *outer, str
 
 TEST(thin_paths_pool_under_the_function_that_allocates)
 {
-    Lh__LeaksReply *reply =
-        judge_scattered("malloc;remember", "main", (struct source){"malloc;load;main", START_UP, 80});
+    Lh__LeaksReply *reply = judge_scattered("malloc;remember", "main",
+                                            (struct source){"malloc;load;main", START_UP, 80});
     assert_int_equal(count_verdicts(reply, LH__VERDICT__LEAK), 1);
     assert_string_equal(blamed(reply->findings[0]), "remember");
     assert_in_range(reply->findings[0]->stacks, 25, 40);
@@ -36,6 +36,13 @@ TEST(thin_paths_pool_under_the_caller_of_a_library)
         (struct source){"malloc;db_get@lib;insert@lib;load@app;main@app", START_UP, 80});
     assert_int_equal(count_verdicts(reply, LH__VERDICT__LEAK), 1);
     assert_string_equal(blamed(reply->findings[0]), "find_user");
+}
+
+TEST(a_named_caller_is_blamed_before_an_offset)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, one_process, {"?10+4@app;?20+4@app;compile@app;main@app", LEAKS, 3});
+    assert_string_equal(blamed(judge(&fleet)->findings[0]), "compile");
 }
 
 TEST(the_blocks_of_one_object_are_one_finding)
@@ -55,7 +62,8 @@ TEST(bugs_under_a_shared_wrapper_stay_apart)
 {
     AUTO_FLEET(fleet);
     SIMULATE(&fleet, 1, one_process, {"malloc;get;first;loop;main", LEAKS, 40},
-             {"malloc;get;second;loop;main", LEAKS, 2}, {"malloc;get;load;loop;main", START_UP, 40});
+             {"malloc;get;second;loop;main", LEAKS, 2},
+             {"malloc;get;load;loop;main", START_UP, 40});
     Lh__LeaksReply *reply = judge(&fleet);
     assert_int_equal(count_verdicts(reply, LH__VERDICT__LEAK), 2);
     assert_string_equal(blamed(reply->findings[0]), "first");
@@ -88,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(thin_paths_pool_under_the_function_that_allocates),
         cmocka_unit_test(thin_paths_pool_under_the_caller_of_a_library),
+        cmocka_unit_test(a_named_caller_is_blamed_before_an_offset),
         cmocka_unit_test(the_blocks_of_one_object_are_one_finding),
         cmocka_unit_test(bugs_under_a_shared_wrapper_stay_apart),
         cmocka_unit_test(bugs_that_share_only_main_stay_apart),

@@ -209,7 +209,8 @@ TEST(notes_say_why_there_is_no_answer)
 {
     AUTO_FLEET(fleet);
     assert_contains(judge(&fleet)->notes[0], "no snapshots");
-    struct lh_snapshot *only = fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, NULL, 0);
+    struct lh_snapshot *only =
+        fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, NULL, 0);
     Lh__LeaksReply *reply = judge(&fleet);
     assert_int_equal(reply->n_findings, 0);
     assert_contains(reply->notes[0], "one snapshot without ages");

@@ -1,5 +1,4 @@
 #include "server/analysis/selection.h"
-
 #include "tests/server/analysis/fixtures.h"
 
 static void add_three_processes(struct lh_fleet *fleet)
@@ -55,7 +54,8 @@ TEST(a_pid_on_several_nodes_is_refused)
 {
     AUTO_FLEET(fleet);
     add_three_processes(&fleet);
-    assert_fails(selection_apply(&(Lh__Selection){.has_pid = 1, .pid = 7}, &fleet), LH_USAGE, "--node");
+    assert_fails(selection_apply(&(Lh__Selection){.has_pid = 1, .pid = 7}, &fleet), LH_USAGE,
+                 "--node");
 }
 
 int main(void)

@@ -57,10 +57,10 @@ static size_t burst(struct life *life, double samples, double at_s)
 static void reload(struct life *life, const struct source *source, uint64_t fleet_dice)
 {
     double period_s = source->period_s;
-    for (int64_t n = -1;
-         (double)n * period_s < life->end_s; n++) {
+    for (int64_t n = -1; (double)n * period_s < life->end_s; n++) {
         uint64_t dice = lh_hash_add(fleet_dice, n);
-        size_t first = burst(life, source->amount * (0.7 + 0.6 * uniform(&dice)), (double)n * period_s);
+        size_t first =
+            burst(life, source->amount * (0.7 + 0.6 * uniform(&dice)), (double)n * period_s);
         for (size_t i = first; i < life->blocks.count; i++)
             life->blocks.items[i].died_s = (double)(n + 1) * period_s + 0.01;
     }
@@ -80,7 +80,8 @@ static void follow_load(struct life *life, const struct source *source, uint64_t
 
 static void double_up(struct life *life, double samples_per_s)
 {
-    double bytes_per_s = samples_per_s * (double)life->sample_bytes * (0.7 + 0.6 * uniform(&life->dice));
+    double bytes_per_s =
+        samples_per_s * (double)life->sample_bytes * (0.7 + 0.6 * uniform(&life->dice));
     double born_s = life->start_s;
     for (int64_t bytes = 4 * life->sample_bytes; born_s < life->end_s; bytes *= 2) {
         double full_s = life->start_s + (double)bytes / bytes_per_s;
@@ -112,7 +113,8 @@ static void live(struct life *life, const struct source *source, uint64_t fleet_
         burst(life, amount, start_s);
         arrive(life, amount / period_s, -10 * period_s, life->end_s);
         for (size_t i = 0; i < life->blocks.count; i++)
-            life->blocks.items[i].died_s = life->blocks.items[i].born_s + exponential(life, period_s);
+            life->blocks.items[i].died_s =
+                life->blocks.items[i].born_s + exponential(life, period_s);
         break;
     case FOLLOWS_LOAD:
         follow_load(life, source, fleet_dice);
@@ -203,10 +205,11 @@ void simulate(struct lh_fleet *fleet, uint64_t seed, struct world world,
         struct life *lives = LH_NEW(&fleet->arena, struct life, count);
         assert_non_null(lives);
         for (size_t i = 0; i < count; i++) {
-            lives[i] = (struct life){.dice = lh_hash_add(dice, i + 1),
-                                     .start_s = start_s,
-                                     .end_s = world.window_s,
-                                     .sample_bytes = world.exact ? BLOCK_BYTES : SIMULATED_SAMPLE_BYTES};
+            lives[i] =
+                (struct life){.dice = lh_hash_add(dice, i + 1),
+                              .start_s = start_s,
+                              .end_s = world.window_s,
+                              .sample_bytes = world.exact ? BLOCK_BYTES : SIMULATED_SAMPLE_BYTES};
             live(&lives[i], &sources[i], lh_hash_add(~seed, i));
         }
         for (int i = 0; i < world.snapshots; i++)

@@ -1,5 +1,4 @@
 #include "server/analysis/top.h"
-
 #include "tests/server/analysis/fixtures.h"
 
 static Lh__TopReply *top(const struct lh_fleet *fleet, uint32_t limit, Lh__Kind kind)
@@ -87,7 +86,8 @@ TEST(what_is_unknown_or_lost_is_said_to_be)
 {
     AUTO_FLEET(fleet);
     struct lh_row unknown_stack = {.stack = 7, .live_bytes = 64};
-    fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, &unknown_stack, 1)->lost_samples = 3;
+    fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, &unknown_stack, 1)->lost_samples =
+        3;
     Lh__TopReply *reply = top(&fleet, 0, LH__KIND__HEAP);
     assert_false(reply->has_live_count);
     assert_int_equal(reply->stacks[0]->n_frames, 0);
