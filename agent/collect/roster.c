@@ -76,10 +76,10 @@ static void warn_of(struct roster *roster, pid_t pid, ino_t inode, struct lh_err
     lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, why, "cannot watch process %d", pid);
 }
 
-static bool is_addressed_here(const struct roster *roster, const struct ledger_identity *identity)
+static bool is_addressed_here(const struct roster *roster, uint64_t addressee)
 {
     for (size_t i = 0; i < roster->addressee_count; i++)
-        if (roster->addressees[i] == identity->addressee)
+        if (roster->addressees[i] == addressee)
             return true;
     return false;
 }
@@ -165,12 +165,13 @@ static struct lh_error *consider(struct roster *roster, struct candidate *candid
             identify_process(candidate);
             return enlist(roster, candidate);
         }
-        if (candidate->fault->code == LH_UNAVAILABLE)
+        // One that may be anyone's is for the node's own agent to complain of.
+        if (candidate->fault->code == LH_UNAVAILABLE || !is_addressed_here(roster, 0))
             return NULL;
         return lh_error_new(candidate->fault->code, "%s", candidate->fault->message);
     }
     const struct ledger_identity *identity = ledger_identity(candidate->ledger->reader);
-    if (!is_addressed_here(roster, identity))
+    if (!is_addressed_here(roster, identity->addressee))
         return NULL;
     identify_process(candidate);
     int64_t inner_pid = candidate->process.inner_pid;
