@@ -39,10 +39,13 @@ static inline bool surely_lacks(enum table table, uintptr_t address, uint64_t pe
 {
     if (!PROBE_LOAD(tables[table]))
         return true;
-    for (const struct block *block = PROBE_LOAD(*bucket_of(table, address)); block;
-         block = PROBE_LOAD(block->next))
-        if (PROBE_LOAD(block->address) == address || !lock_is_unchanged(peeked))
+    for (const struct block *block = PROBE_LOAD(*bucket_of(table, address)); block;) {
+        if (PROBE_LOAD(block->address) == address)
             return false;
+        block = PROBE_LOAD(block->next);
+        if (!lock_is_unchanged(peeked)) // the link may then lead off the chain
+            return false;
+    }
     return true;
 }
 

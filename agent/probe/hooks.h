@@ -2,7 +2,7 @@
 // Pointers pass through unchanged, so a call that misses the hooks does no harm.
 #pragma once
 
-#define PROBE_EXPORT __attribute__((visibility("default")))
+#define PROBE_EXPORT __attribute__((visibility("default"), aligned(64)))
 
 /// Each finds the definitions behind its hooks. Call them once, in this order.
 void hooks_resolve_malloc(void);

@@ -145,7 +145,7 @@ static inline void *stand_in(uintptr_t first, uintptr_t second, uintptr_t third,
 // NOLINTEND(bugprone-macro-parentheses)
 OPERATORS(DEFINE)
 
-static void choose_route(enum form form, struct symbol found, const void *allocator)
+static void choose_route(enum form form, struct symbol found, const struct link_map *allocator)
 {
     next[form] = (operator_fn *)found.address;
     if (!found.address)
@@ -153,7 +153,7 @@ static void choose_route(enum form form, struct symbol found, const void *alloca
     else
         routes[form] = found.module == allocator ? forms[form].watched : next[form];
     if (found.address && form < FIRST_DELETE)
-        stacks_hide(found.address, found.bytes);
+        stacks_hide((struct address_range){found.address, found.bytes});
     if (form == forms[form].basic) {
         struct symbol used = symbols_find_first(forms[form].name);
         replaced[form] = used.module != symbols_own_module() ? (operator_fn *)used.address
@@ -167,7 +167,7 @@ void hooks_resolve_operators(void)
     program_malloc = (void *(*)(size_t))symbols_find_first("malloc").address;
     program_aligned_alloc = (void *(*)(size_t, size_t))symbols_find_first("aligned_alloc").address;
     program_free = (void (*)(void *))symbols_find_first("free").address;
-    const void *allocator = symbols_find_next("malloc").module;
+    const struct link_map *allocator = symbols_find_next("malloc").module;
     for (enum form form = 0; form < FORM_COUNT; form++)
         choose_route(form, symbols_find_next(forms[form].name), allocator);
 }

@@ -25,13 +25,11 @@ static struct image program_image;
 void image_start(void)
 {
     find_object = (find_object_fn *)symbols_find_first("_dl_find_object").address;
-    const struct r_debug *loader = (const struct r_debug *)symbols_find_first("_r_debug").address;
-    program = loader ? loader->r_map : NULL;
-    if (program)
-        program_image = (struct image){.bias = program->l_addr,
-                                       .name = "",
-                                       .segments = (const Elf64_Phdr *)getauxval(AT_PHDR),
-                                       .segment_count = getauxval(AT_PHNUM)};
+    program = _r_debug.r_map;
+    program_image = (struct image){.bias = program->l_addr,
+                                   .name = "",
+                                   .segments = (const Elf64_Phdr *)getauxval(AT_PHDR),
+                                   .segment_count = getauxval(AT_PHNUM)};
 }
 
 static const Elf64_Phdr *segment_at(const struct image *image, uintptr_t address)
@@ -95,6 +93,14 @@ bool image_find(uintptr_t address, struct image *image)
         return false;
     // For a file with gaps between its segments, `start` is that of one segment.
     return read_library(found.map, found.start, image) || image_find_in_list(address, image);
+}
+
+struct address_range image_segment_at(const struct image *image, uintptr_t address)
+{
+    const Elf64_Phdr *segment = segment_at(image, address);
+    if (!segment)
+        return (struct address_range){0};
+    return (struct address_range){image->bias + segment->p_vaddr, segment->p_memsz};
 }
 
 struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address)

@@ -6,6 +6,16 @@
 
 #include "base/bytes.h"
 
+struct address_range {
+    uintptr_t start;
+    size_t bytes;
+};
+
+static inline bool address_range_holds(struct address_range range, uintptr_t address)
+{
+    return address - range.start < range.bytes;
+}
+
 /// Valid for as long as the file stays loaded.
 struct image {
     uintptr_t bias;   // from an ELF address to one in memory
@@ -21,6 +31,9 @@ bool image_find(uintptr_t address, struct image *image);
 
 /// What image_find does before glibc 2.35: follows the loader's list, checking each step.
 bool image_find_in_list(uintptr_t address, struct image *image);
+
+/// The segment that holds `address`; empty if none does.
+struct address_range image_segment_at(const struct image *image, uintptr_t address);
 
 /// From `address` to the end of the readable segment that holds it; empty if none does.
 struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address);

@@ -83,7 +83,7 @@ struct ledger_row {
     uint64_t bytes;
     uint64_t count; // see LEDGER_COUNT_FRACTION_BITS
     uint64_t samples;
-    uint64_t freed_samples; // of the key, whatever their slice
+    uint64_t freed_samples; // of the whole key; one of its rows has them
 };
 
 /// Followed by `depth` frames, innermost first.

@@ -19,7 +19,8 @@ static bool start(bool waits_for_environment)
     int saved_errno = errno;
     if (PROBE_LOAD(phase) == UNRESOLVED) {
         PROBE_STORE(phase, STARTING);
-        stacks_hide((uintptr_t)__ehdr_start, (uintptr_t)__etext - (uintptr_t)__ehdr_start);
+        uintptr_t code = (uintptr_t)__ehdr_start;
+        stacks_hide((struct address_range){code, (uintptr_t)__etext - code});
         hooks_resolve_malloc();
         hooks_resolve_operators();
         PROBE_STORE(phase, RESOLVED);

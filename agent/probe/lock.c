@@ -111,6 +111,6 @@ void lock_claim_process(void)
 
 void lock_clear_after_fork(void)
 {
-    if (state->is_claimed || state->ticket)
+    if (state->is_claimed || state->ticket) // a store would make the cleared page resident
         *state = (struct cleared_by_fork){0};
 }

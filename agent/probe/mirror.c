@@ -76,15 +76,14 @@ int64_t mirror_observed_since_boot_ms(void)
     return header.observed_since_boot_ms;
 }
 
-/// The child of a vfork shares this memory, but has descriptors of its own.
-static bool is_own_process(void)
+bool mirror_is_own_process(void)
 {
     return SYSTEM_CALL(getpid) == header.pid;
 }
 
 bool mirror_needs_ledger(void)
 {
-    return !ledger_file_is_open(&ledger.file) && is_own_process();
+    return !ledger_file_is_open(&ledger.file) && mirror_is_own_process();
 }
 
 bool mirror_is_behind(void)
@@ -285,7 +284,7 @@ void mirror_count_lost(uint64_t samples)
 
 void mirror_mark_exit(void)
 {
-    if (!lock_is_in_new_process() && is_own_process()) {
+    if (!lock_is_in_new_process() && mirror_is_own_process()) {
         PROBE_STORE(header.exited, true);
         PROBE_STORE(fixed_header->exited, true);
     }

@@ -12,6 +12,10 @@ bool mirror_start(void);
 /// Makes this process a new instance, observed from now on, and lets go of its parent's ledger.
 void mirror_begin_process(void);
 
+/// False in a child until mirror_begin_process, and so always in that of a vfork, which shares this
+/// memory but has descriptors of its own. Needs no lock.
+bool mirror_is_own_process(void);
+
 /// For a child that may never sample: a scan of /proc must not find its parent's ledger there.
 void mirror_close_descriptor(void);
 

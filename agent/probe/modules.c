@@ -2,7 +2,6 @@
 
 #include <sys/auxv.h>
 
-#include "agent/probe/image.h"
 #include "agent/probe/system.h"
 #include "base/hash.h"
 
@@ -28,23 +27,24 @@ static struct lh_bytes folder_before(const char *path)
     return (struct lh_bytes){(const uint8_t *)folder, len > 0 ? (size_t)len : 0};
 }
 
-static uint16_t add_module(const struct image *image, struct lh_bytes build_id,
-                           uint64_t fingerprint)
+/// The address alone is not enough: another file may be loaded where an earlier one was.
+static bool is_same_file(const struct module *a, const struct module *b)
+{
+    return a->bias == b->bias && a->name_hash == b->name_hash &&
+           memcmp(a->record.build_id, b->record.build_id, sizeof a->record.build_id) == 0;
+}
+
+static uint16_t add_module(const struct module *wanted, const char *path)
 {
     if (module_count == LEDGER_MAX_MODULES - 1)
         return 0;
-    const char *path = *image->name ? image->name : program_path;
     struct lh_bytes folder = folder_before(path);
     size_t len = strnlen(path, LEDGER_MAX_PATH_BYTES - folder.len);
     struct module *module = system_keep(sizeof *module + folder.len + len);
     if (!module)
         return 0;
-    module->bias = image->bias;
-    module->fingerprint = fingerprint;
+    *module = *wanted;
     module->record.path_bytes = (uint32_t)(folder.len + len);
-    module->record.build_id_bytes = (uint32_t)LH_MIN(build_id.len, LEDGER_MAX_BUILD_ID_BYTES);
-    if (build_id.len)
-        memcpy(module->record.build_id, build_id.data, module->record.build_id_bytes);
     memcpy(module->path, folder.data, folder.len);
     memcpy(module->path + folder.len, path, len);
     modules[module_count + 1] = module;
@@ -52,18 +52,24 @@ static uint16_t add_module(const struct image *image, struct lh_bytes build_id,
     return module_count;
 }
 
-uint16_t modules_number_at(uintptr_t address)
+uint16_t modules_number_at(uintptr_t address, struct address_range *segment)
 {
     struct image image;
+    *segment = (struct address_range){0};
     if (!image_find(address, &image))
         return 0;
-    // Another file may have been loaded where an earlier one was.
+    *segment = image_segment_at(&image, address);
     struct lh_bytes build_id = image_build_id(&image);
-    uint64_t fingerprint = lh_hash_bytes(0, build_id.len ? build_id : lh_bytes_of_text(image.name));
+    struct module wanted = {.bias = image.bias,
+                            .name_hash = build_id.len ? 0 : lh_hash_text(0, image.name),
+                            .record.build_id_bytes =
+                                (uint32_t)LH_MIN(build_id.len, LEDGER_MAX_BUILD_ID_BYTES)};
+    if (build_id.len)
+        memcpy(wanted.record.build_id, build_id.data, wanted.record.build_id_bytes);
     for (uint16_t number = 1; number <= module_count; number++)
-        if (modules[number]->bias == image.bias && modules[number]->fingerprint == fingerprint)
+        if (is_same_file(modules[number], &wanted))
             return number;
-    return add_module(&image, build_id, fingerprint);
+    return add_module(&wanted, *image.name ? image.name : program_path);
 }
 
 struct module *modules_get(uint16_t number)

@@ -2,6 +2,7 @@
 // Needs the lock.
 #pragma once
 
+#include "agent/probe/image.h"
 #include "agent/probe/ledger.h"
 
 /// Where a record is in the ledger. It is there only if `serial` is the current ledger's.
@@ -11,7 +12,7 @@ struct mirrored {
 
 struct module {
     uintptr_t bias;
-    uint64_t fingerprint;
+    uint64_t name_hash; // for a file with no build-id
     struct mirrored mirrored;
     struct ledger_module record;
     char path[];
@@ -21,6 +22,7 @@ struct module {
 void modules_start(void);
 
 /// The number of the module that holds `address`: 0 if none does, or if there is no room.
-uint16_t modules_number_at(uintptr_t address);
+/// `segment` is set to addresses that have the same answer for as long as this one has.
+uint16_t modules_number_at(uintptr_t address, struct address_range *segment);
 
 struct module *modules_get(uint16_t number);

@@ -4,7 +4,7 @@
 
 #include "agent/probe/system.h"
 
-enum { TABLE_BITS = 15, MOST_GUESSES = 6 };
+enum { TABLE_BITS = 16, MOST_GUESSES = 8, LATE_HITS_PER_PROMOTION = 1024 };
 
 /// What a repeatable walk read. It never changes once it is in the table.
 struct shortcut {
@@ -14,6 +14,7 @@ struct shortcut {
 };
 
 static struct shortcut *table[1 << TABLE_BITS];
+static PROBE_THREAD_LOCAL uint32_t late_hits;
 
 static uint64_t extend_key(uint64_t key, uint64_t word)
 {
@@ -53,18 +54,21 @@ struct stack *shortcuts_find(const struct frame *caller, uint32_t *place)
 {
     size_t room_bytes = unwind_room_above(caller->sp);
     uint64_t key = extend_key(caller->pc, (uint64_t)room_bytes << 32);
-    // If all guesses fail, the first gives way, so that the stacks of the moment come first.
     *place = (uint32_t)(key >> (64 - TABLE_BITS));
     for (int guesses = 0; guesses < MOST_GUESSES; guesses++) {
         uint32_t index = (uint32_t)(key >> (64 - TABLE_BITS));
-        const struct shortcut *guess = PROBE_LOAD(table[index]);
+        struct shortcut *guess = PROBE_LOAD(table[index]);
         if (!guess) {
             *place = index;
             break;
         }
         uint64_t wrong = difference(guess, caller, room_bytes);
-        if (!wrong)
+        if (!wrong) {
+            // Or the stacks of start-up, which came first, would be tried first for ever.
+            if (guesses && ++late_hits % LATE_HITS_PER_PROMOTION == 0)
+                PROBE_STORE(table[*place], guess);
             return guess->stack;
+        }
         key = extend_key(key, wrong);
     }
     return NULL;

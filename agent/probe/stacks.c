@@ -14,26 +14,28 @@ enum {
 static struct stack *buckets[BUCKET_COUNT];
 static uint32_t stack_count;
 
-static struct {
-    uintptr_t start;
-    size_t bytes;
-} hidden[MOST_HIDDEN_RANGES];
+static struct address_range hidden[MOST_HIDDEN_RANGES];
 static size_t hidden_count;
 
-void stacks_hide(uintptr_t start, size_t bytes)
+void stacks_hide(struct address_range code)
 {
-    if (hidden_count < MOST_HIDDEN_RANGES) {
-        hidden[hidden_count].start = start;
-        hidden[hidden_count++].bytes = bytes;
-    }
+    if (hidden_count < MOST_HIDDEN_RANGES)
+        hidden[hidden_count++] = code;
 }
 
-static uint16_t module_number_of(uintptr_t pc)
+static void number_modules(struct stack *stack)
 {
-    for (size_t i = 0; i < hidden_count; i++)
-        if (pc - 1 - hidden[i].start < hidden[i].bytes)
-            return STACK_HIDDEN_FRAME;
-    return modules_number_at(pc - 1);
+    struct address_range segment = {0};
+    uint16_t number = 0, *numbers = stack_module_numbers(stack);
+    for (size_t i = 0; i < stack->depth; i++) {
+        uintptr_t call = stack->pcs[i] - 1;
+        if (!address_range_holds(segment, call))
+            number = modules_number_at(call, &segment);
+        numbers[i] = number;
+        for (size_t j = 0; j < hidden_count; j++)
+            if (address_range_holds(hidden[j], call))
+                numbers[i] = STACK_HIDDEN_FRAME;
+    }
 }
 
 static uint64_t hash_of(const struct walk *walk)
@@ -54,7 +56,7 @@ static struct stack *find(const struct walk *walk, uint64_t hash)
     return NULL;
 }
 
-static PROBE_RARE struct stack *add(const struct walk *walk, uint64_t hash)
+static struct stack *add(const struct walk *walk, uint64_t hash)
 {
     if (stack_count == LEDGER_MAX_STACKS)
         return NULL;
@@ -66,10 +68,8 @@ static PROBE_RARE struct stack *add(const struct walk *walk, uint64_t hash)
     stack->hash = hash;
     stack->depth = (uint16_t)walk->depth;
     stack->truncated = walk->truncated;
-    for (size_t i = 0; i < walk->depth; i++) {
-        stack->pcs[i] = walk->pcs[i];
-        stack_module_numbers(stack)[i] = module_number_of(walk->pcs[i]);
-    }
+    memcpy(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs);
+    number_modules(stack);
     stack_count++;
     PROBE_STORE(buckets[hash % BUCKET_COUNT], stack);
     return stack;

@@ -26,7 +26,7 @@ static inline uint16_t *stack_module_numbers(struct stack *stack)
 }
 
 /// Leaves frames in this code out of the ledger. For start-up.
-void stacks_hide(uintptr_t start, size_t bytes);
+void stacks_hide(struct address_range code);
 
 /// NULL if there is no room. When there is little, it first cuts a new stack short in `walk`.
 struct stack *stacks_intern(struct walk *walk);

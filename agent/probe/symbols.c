@@ -1,8 +1,5 @@
 #include "agent/probe/symbols.h"
 
-#include <link.h>
-#include <string.h>
-
 #include "agent/probe/arch.h"
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
@@ -14,26 +11,21 @@ struct tables {
     const uint32_t *gnu_hash, *old_hash;
 };
 
-struct search {
-    const char *name;
-    bool waits_for_probe;
-    struct symbol found;
-};
-
-static const Elf64_Dyn *dynamic_section(const struct dl_phdr_info *module)
+static const void *table_at(const struct link_map *module, Elf64_Sxword tag)
 {
-    for (size_t i = 0; i < module->dlpi_phnum; i++)
-        if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            return (const Elf64_Dyn *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
-    return NULL;
-}
-
-static const void *table_at(const Elf64_Dyn *entry, Elf64_Sxword tag, uintptr_t bias)
-{
-    for (; entry->d_tag != DT_NULL; entry++)
+    uintptr_t bias = module->l_addr;
+    for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag) // the loader adds the bias, except where the section is read-only
             return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0));
     return NULL;
+}
+
+/// Not strcmp: another preloaded library's could allocate, before there is a malloc to call.
+static bool is_same_name(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++, b++)
+        continue;
+    return *a == *b;
 }
 
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
@@ -41,7 +33,7 @@ static bool defines(const struct tables *tables, uint32_t index, const char *nam
     const Elf64_Sym *symbol = &tables->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
            !(tables->versions && tables->versions[index] & VERSION_IS_HIDDEN) &&
-           strcmp(tables->names + symbol->st_name, name) == 0;
+           is_same_name(tables->names + symbol->st_name, name);
 }
 
 static const Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name)
@@ -71,50 +63,49 @@ static const Elf64_Sym *find_by_scan(const struct tables *tables, const char *na
     return NULL;
 }
 
-static int search_module(struct dl_phdr_info *module, size_t size, void *context)
+static const Elf64_Sym *find_in(const struct link_map *module, const char *name)
 {
-    (void)size;
-    struct search *search = context;
-    const Elf64_Dyn *dynamic = dynamic_section(module);
-    if (!dynamic)
-        return 0;
-    if (search->waits_for_probe) {
-        search->waits_for_probe = dynamic != symbols_own_module();
-        return 0;
-    }
-    uintptr_t bias = module->dlpi_addr;
-    struct tables tables = {.symbols = table_at(dynamic, DT_SYMTAB, bias),
-                            .names = table_at(dynamic, DT_STRTAB, bias),
-                            .versions = table_at(dynamic, DT_VERSYM, bias),
-                            .gnu_hash = table_at(dynamic, DT_GNU_HASH, bias),
-                            .old_hash = table_at(dynamic, DT_HASH, bias)};
+    if (!module->l_ld)
+        return NULL;
+    struct tables tables = {.symbols = table_at(module, DT_SYMTAB),
+                            .names = table_at(module, DT_STRTAB),
+                            .versions = table_at(module, DT_VERSYM),
+                            .gnu_hash = table_at(module, DT_GNU_HASH),
+                            .old_hash = table_at(module, DT_HASH)};
     if (!tables.symbols || !tables.names)
-        return 0;
-    const Elf64_Sym *symbol = tables.gnu_hash ? find_by_gnu_hash(&tables, search->name)
-                                              : find_by_scan(&tables, search->name);
-    if (!symbol)
-        return 0;
-    search->found = (struct symbol){bias + symbol->st_value, symbol->st_size, dynamic};
-    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-        search->found = (struct symbol){arch_resolve_ifunc(search->found.address), 0, dynamic};
-    return 1;
+        return NULL;
+    return tables.gnu_hash ? find_by_gnu_hash(&tables, name) : find_by_scan(&tables, name);
+}
+
+static struct symbol find_from(const struct link_map *module, const char *name)
+{
+    for (; module; module = module->l_next) {
+        const Elf64_Sym *symbol = find_in(module, name);
+        if (!symbol)
+            continue;
+        uintptr_t address = module->l_addr + symbol->st_value;
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+            return (struct symbol){arch_resolve_ifunc(address), 0, module};
+        return (struct symbol){address, symbol->st_size, module};
+    }
+    return (struct symbol){0};
 }
 
 struct symbol symbols_find_first(const char *name)
 {
-    struct search search = {.name = name};
-    dl_iterate_phdr(search_module, &search);
-    return search.found;
+    return find_from(_r_debug.r_map, name);
 }
 
 struct symbol symbols_find_next(const char *name)
 {
-    struct search search = {.name = name, .waits_for_probe = true};
-    dl_iterate_phdr(search_module, &search);
-    return search.found;
+    const struct link_map *own = symbols_own_module();
+    return find_from(own ? own->l_next : NULL, name);
 }
 
-const void *symbols_own_module(void)
+const struct link_map *symbols_own_module(void)
 {
-    return _DYNAMIC;
+    const struct link_map *module = _r_debug.r_map;
+    while (module && module->l_ld != _DYNAMIC)
+        module = module->l_next;
+    return module;
 }

@@ -1,8 +1,9 @@
 // Looks up dynamic symbols in the loaded modules' own tables. Unlike dlsym, this neither allocates
 // nor changes what dlerror reports, so it works inside the first malloc, and it needs no libdl.
-// It holds the loader's list lock, so it is for start-up, and not for sampling.
+// It does not guard against a dlclose in another thread, so it is for start-up, not for sampling.
 #pragma once
 
+#include <link.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,7 +11,7 @@
 struct symbol {
     uintptr_t address;
     size_t bytes;
-    const void *module; // the same for all symbols of one module
+    const struct link_map *module;
 };
 
 /// The definition that the program uses, which may be the probe's.
@@ -19,5 +20,4 @@ struct symbol symbols_find_first(const char *name);
 /// The definition that the probe's hides.
 struct symbol symbols_find_next(const char *name);
 
-/// The `module` of the probe's own symbols.
-const void *symbols_own_module(void);
+const struct link_map *symbols_own_module(void);

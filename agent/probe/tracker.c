@@ -228,6 +228,8 @@ void tracker_undo_free(const void *block, const struct freed_block *freed)
 
 void tracker_note_fork_in_child(void)
 {
+    if (mirror_is_own_process()) // another library's fork handler came first, and was sampled
+        return;
     lock_clear_after_fork();
     if (!lock_is_held_by_caller())
         mirror_close_descriptor();

@@ -5,3 +5,36 @@ add_dependencies(test_watched leakhound_probe)
 lh_subject(heap_subject heap_subject.c)
 target_link_libraries(heap_subject PRIVATE m)
 lh_test(probe_heap LABEL probe LIBRARIES test_watched NEEDS heap_subject)
+
+lh_subject(process_subject process_subject.c)
+lh_test(probe_process LABEL probe LIBRARIES test_watched NEEDS process_subject)
+
+lh_subject(stack_subject stack_subject.c)
+lh_test(probe_stacks LABEL probe LIBRARIES test_watched NEEDS stack_subject)
+
+lh_subject(operators_subject operators_subject.cpp)
+lh_subject(replacing_subject operators_subject.cpp)
+target_compile_definitions(replacing_subject PRIVATE REPLACES_OPERATORS)
+target_compile_options(replacing_subject PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-sized-deallocation>)
+add_library(operators_plugin MODULE operators_subject.cpp)
+target_compile_options(operators_plugin PRIVATE -O2 -fno-sanitize=all)
+target_link_options(operators_plugin PRIVATE -fno-sanitize=all)
+set_source_files_properties(operators_subject.cpp PROPERTIES
+                            COMPILE_OPTIONS "-std=c++17;-fsized-deallocation")
+lh_subject(plugin_host_subject plugin_host_subject.c)
+target_link_libraries(plugin_host_subject PRIVATE ${CMAKE_DL_LIBS})
+lh_test(probe_operators LABEL probe LIBRARIES test_watched
+        NEEDS operators_subject replacing_subject operators_plugin plugin_host_subject)
+
+lh_test(probe_library LABEL probe NEEDS leakhound_probe)
+
+# The probe's parts without its hooks. They read stacks and the loader's tables, which a sanitizer
+# would take for errors.
+set(parts cfi.c image.c lock.c modules.c shortcuts.c stacks.c symbols.c system.c unwind.c)
+list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
+add_library(probe_parts STATIC ${parts})
+target_compile_options(probe_parts PRIVATE -O2 -fno-sanitize=all)
+target_link_libraries(probe_parts PUBLIC Threads::Threads)
+lh_test(probe_unwind LABEL probe LIBRARIES probe_parts PkgConfig::sqlite3 ${CMAKE_DL_LIBS})
+lh_test(probe_lock LIBRARIES probe_parts)
+lh_test(probe_poisson SOURCES ${PROJECT_SOURCE_DIR}/agent/probe/poisson.c LIBRARIES m)

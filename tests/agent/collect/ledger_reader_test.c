@@ -1,0 +1,301 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/collect/ledger_reader.h"
+#include "agent/probe/ledger.h"
+#include "base/file.h"
+#include "proto/module_id.h"
+#include "proto/size_class.h"
+#include "tests/support/check.h"
+
+enum { BEGAN_BOOT_MS = 5000, STACK_COUNT = 3, ROW_COUNT = 3 * LEDGER_FIRST_EXTENT_ROWS };
+
+/// A hand-made ledger, with its second extent before its first.
+struct ledger {
+    struct ledger_header header;
+    _Alignas(LEDGER_CONTROL_OFFSET) struct ledger_control control;
+    _Alignas(LEDGER_CONTROL_OFFSET) struct ledger_module module;
+    char path[24];
+    struct {
+        struct ledger_stack record;
+        uint64_t frames[2];
+    } stacks[STACK_COUNT];
+    struct ledger_row later_rows[2 * LEDGER_FIRST_EXTENT_ROWS], rows[LEDGER_FIRST_EXTENT_ROWS];
+};
+
+static struct ledger *ledger;
+static int fd = -1;
+static struct ledger_reader *reader;
+
+static const struct lh_module *identify(LH_UNUSED void *context, const char *path,
+                                        struct lh_bytes build_id)
+{
+    struct lh_module module = {test_text("%s", lh_module_id_of_build_id(build_id).text),
+                               test_text("%s", path)};
+    return lh_arena_copy(test_arena(), &module, sizeof module);
+}
+
+static uint32_t offset_of(const void *part)
+{
+    return (uint32_t)((const char *)part - (const char *)ledger);
+}
+
+/// Stacks 0 and 2 are the same, as two through generated code are.
+static int set_up(LH_UNUSED void **state)
+{
+    fd = memfd_create("ledger", MFD_CLOEXEC);
+    assert_int_equal(ftruncate(fd, sizeof *ledger), 0);
+    ledger = mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    assert_true(ledger != MAP_FAILED);
+    ledger->header =
+        (struct ledger_header){.magic = LEDGER_MAGIC,
+                               .layout_version = LEDGER_VERSION,
+                               .pid = 42,
+                               .observed_since_boot_ms = BEGAN_BOOT_MS,
+                               .sample_bytes = 4096,
+                               .row_count = ROW_COUNT,
+                               .extents = {offset_of(ledger->rows), offset_of(ledger->later_rows)}};
+    ledger->module = (struct ledger_module){9, 4, {0xde, 0xad, 0xbe, 0xef}};
+    memcpy(ledger->path, "/bin/shop", sizeof "/bin/shop");
+    for (size_t i = 0; i < STACK_COUNT; i++) {
+        ledger->stacks[i].record = (struct ledger_stack){.depth = 2, .truncated = true};
+        ledger->stacks[i].frames[0] = ledger_frame(offset_of(&ledger->module), 0x1000 + i % 2);
+    }
+    return 0;
+}
+
+static int tear_down(LH_UNUSED void **state)
+{
+    ledger_reader_destroy(reader);
+    reader = NULL;
+    munmap(ledger, sizeof *ledger);
+    lh_close(&fd);
+    return 0;
+}
+
+static struct lh_error *open_reader(void)
+{
+    ledger_reader_destroy(reader);
+    return ledger_reader_create(dup(fd), identify, NULL, &reader);
+}
+
+static struct lh_error *read_at_age(int64_t age_ms, struct lh_snapshot *snapshot)
+{
+    if (!reader)
+        LH_TRY(open_reader());
+    return ledger_read_snapshot(reader, test_arena(), 1, BEGAN_BOOT_MS + age_ms, 0, snapshot);
+}
+
+static struct lh_snapshot snapshot_at(int64_t age_s)
+{
+    struct lh_snapshot snapshot = {0};
+    assert_ok(read_at_age(age_s * 1000, &snapshot));
+    return snapshot;
+}
+
+static struct lh_row only_row_at(int64_t age_s)
+{
+    struct lh_snapshot snapshot = snapshot_at(age_s);
+    assert_true(snapshot.row_count == 1);
+    return snapshot.rows[0];
+}
+
+/// One sample that stands for a block and a half.
+static struct ledger_row row_of(size_t stack, uint32_t born_s, uint64_t bytes)
+{
+    return (struct ledger_row){.stack = offset_of(&ledger->stacks[stack]),
+                               .born_s = born_s,
+                               .size_class = LH_SIZE_SMALL,
+                               .bytes = bytes,
+                               .count = 3 << (LEDGER_COUNT_FRACTION_BITS - 1),
+                               .samples = 1};
+}
+
+TEST(the_rows_of_a_key_are_added_up_into_cohorts)
+{
+    ledger->rows[0] = row_of(0, 0, 100);
+    ledger->rows[5] = row_of(0, 3, 20);
+    ledger->rows[6] = row_of(0, LEDGER_INHERITED, 4000);
+    ledger->later_rows[127] = row_of(0, 3, 3);
+    ledger->later_rows[3] = row_of(0, 9, 0);
+    ledger->later_rows[3].samples = 0;
+    ledger->later_rows[3].freed_samples = 77;
+    struct lh_row row = only_row_at(10);
+    assert_int_equal(row.live_bytes, 4123);
+    assert_int_equal(row.live_count, 6);
+    assert_int_equal(row.samples, 4);
+    assert_int_equal(row.freed_samples, 77);
+    assert_int_equal(row.inherited.bytes, 4000);
+    assert_int_equal(row.cohort_count, 4);
+    assert_memory_equal(row.cohorts, ((struct lh_cohort[]){{100, 1}, {0, 0}, {0, 0}, {23, 2}}),
+                        4 * sizeof *row.cohorts);
+}
+
+TEST(cohorts_double_in_width_as_the_process_ages)
+{
+    ledger->rows[0] = row_of(0, 30, 1);
+    ledger->rows[1] = row_of(0, 31, 2);
+    assert_int_equal(snapshot_at(31).cohort_seconds, 1);
+    assert_int_equal(only_row_at(31).cohort_count, 32);
+    assert_int_equal(snapshot_at(32).cohort_seconds, 2);
+    assert_int_equal(only_row_at(32).cohorts[15].bytes, 3);
+    assert_int_equal(snapshot_at(7 * 86400).cohort_seconds, 32768);
+    assert_int_equal(only_row_at(7 * 86400).cohort_count, 1);
+}
+
+TEST(a_block_from_the_future_is_in_the_newest_cohort_and_ages_never_fall)
+{
+    ledger->rows[0] = row_of(0, 1000000, 1);
+    assert_int_equal(only_row_at(5).cohort_count, 6);
+    struct lh_snapshot snapshot;
+    assert_ok(ledger_read_snapshot(reader, test_arena(), 1, 0, 64000, &snapshot));
+    assert_int_equal(snapshot.age_ms, 64000);
+    assert_int_equal(snapshot.cohort_seconds, 4);
+}
+
+TEST(equal_stacks_are_merged_and_keys_with_nothing_live_are_left_out)
+{
+    ledger->rows[0] = row_of(0, 0, 1);
+    ledger->rows[1] = row_of(2, 0, 2);
+    ledger->rows[2] = (struct ledger_row){.stack = row_of(1, 0, 0).stack, .freed_samples = 5};
+    assert_int_equal(only_row_at(1).live_bytes, 3);
+}
+
+TEST(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone)
+{
+    ledger->rows[0] = row_of(1, 0, 1);
+    uint64_t id = only_row_at(1).stack;
+    ledger->rows[0] = row_of(0, 0, 1);
+    assert_int_not_equal(only_row_at(2).stack, id);
+    struct lh_raw_stack stack;
+    assert_ok(ledger_read_stack(reader, test_arena(), id, &stack));
+    assert_int_equal(lh_raw_stack_id(&stack), id);
+    assert_true(stack.depth == 2 && stack.truncated);
+    assert_string_equal(stack.addresses[0].module->id, "deadbeef");
+    assert_string_equal(stack.addresses[0].module->path, "/bin/shop");
+    assert_int_equal(stack.addresses[0].offset, 0x1001);
+    assert_null(stack.addresses[1].module);
+    assert_fails(ledger_read_stack(reader, test_arena(), id + 1, &stack), LH_NOT_FOUND, "no stack");
+    ledger->stacks[1].frames[0]++;
+    assert_fails(ledger_read_stack(reader, test_arena(), id, &stack), LH_MALFORMED, "overwritten");
+}
+
+TEST(rows_whose_writer_died_in_them_are_taken_as_they_are)
+{
+    for (size_t i = 0; i < LH_COUNT(ledger->rows); i++) {
+        ledger->rows[i] = row_of(0, 0, 10);
+        ledger->rows[i].sequence = 7;
+    }
+    assert_int_equal(only_row_at(1).live_bytes, 10 * LH_COUNT(ledger->rows));
+}
+
+TEST(names_are_cleaned_and_need_no_end)
+{
+    memset(ledger->header.names.service, 'a', sizeof ledger->header.names.service);
+    memcpy(ledger->header.names.version, "1\n\x1b\xff", 5);
+    assert_ok(open_reader());
+    assert_int_equal(strlen(ledger_identity(reader)->service), 127);
+    assert_string_equal(ledger_identity(reader)->version, "1???");
+}
+
+TEST(a_snapshot_carries_the_status_of_its_moment)
+{
+    assert_false(snapshot_at(1).final);
+    ledger->header.exited = true;
+    ledger->header.lost_samples = 9;
+    struct lh_snapshot snapshot = snapshot_at(2);
+    assert_true(snapshot.final);
+    assert_int_equal(snapshot.lost_samples, 9);
+    assert_int_equal(snapshot.sample_bytes, 4096);
+}
+
+TEST(each_order_gets_a_new_even_number_even_after_a_writer_that_died)
+{
+    assert_ok(open_reader());
+    assert_ok(ledger_write_order(reader, &(struct ledger_order){1, 2, 3}));
+    assert_memory_equal(&ledger->control, (&(struct ledger_control){2, 1, 2, 3}),
+                        sizeof ledger->control);
+    ledger->control.sequence = 7;
+    assert_ok(ledger_write_order(reader, &(struct ledger_order){0}));
+    assert_int_equal(ledger->control.sequence, 8);
+}
+
+TEST(an_unfinished_a_later_and_a_foreign_file_are_told_apart)
+{
+    ledger->header.layout_version++;
+    assert_fails(open_reader(), LH_UNSUPPORTED, "version 2");
+    ledger->header.magic = 0;
+    assert_fails(open_reader(), LH_UNAVAILABLE, "not finished");
+    ledger->header.magic = 1;
+    assert_fails(open_reader(), LH_MALFORMED, "does not begin as a ledger");
+    ledger->header.magic = LEDGER_MAGIC;
+    assert_int_equal(ftruncate(fd, 100), 0);
+    assert_fails(open_reader(), LH_MALFORMED, "cut short");
+    assert_int_equal(ftruncate(fd, 0), 0);
+    assert_fails(open_reader(), LH_UNAVAILABLE, "not finished");
+}
+
+TEST(a_pipe_is_refused_and_closed)
+{
+    int ends[2];
+    assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+    assert_fails(ledger_reader_create(ends[0], identify, NULL, &reader), LH_MALFORMED,
+                 "not a file");
+    assert_int_equal(close(ends[0]), -1);
+    close(ends[1]);
+}
+
+#define assert_refused(field, value, words)                                                        \
+    do {                                                                                           \
+        __typeof__(field) before_ = (field);                                                       \
+        (field) = (value);                                                                         \
+        assert_fails(read_at_age(0, &(struct lh_snapshot){0}), LH_MALFORMED, words);               \
+        (field) = before_;                                                                         \
+    } while (0)
+
+TEST(each_senseless_field_is_named_and_costs_only_that_snapshot)
+{
+    ledger->rows[0] = row_of(0, 0, 1);
+    ledger->rows[1] = row_of(0, 0, 1);
+    assert_refused(ledger->header.pid, -1, "header");
+    assert_refused(ledger->header.observed_since_boot_ms, INT64_MIN, "header");
+    assert_refused(ledger->header.lost_samples, UINT64_MAX, "header");
+    assert_refused(ledger->header.row_count, UINT32_MAX, "rows");
+    assert_refused(ledger->header.extents[1], 8, "inside its header");
+    assert_refused(ledger->header.extents[1], UINT32_MAX, "cut short");
+    assert_refused(ledger->rows[0].kind, LEDGER_KIND_COUNT, "kind");
+    assert_refused(ledger->rows[0].size_class, LH_SIZE_CLASS_COUNT, "size class");
+    assert_refused(ledger->rows[0].bytes, LH_MAX_QUANTITY, "1 PiB");
+    assert_refused(ledger->rows[1].bytes, UINT64_MAX, "1 PiB");
+    assert_refused(ledger->rows[0].stack, 16, "inside the header");
+    assert_refused(ledger->rows[0].stack, UINT32_MAX, "cut short");
+    ledger->rows[0] = row_of(1, 0, 1);
+    assert_refused(ledger->stacks[1].record.depth, LEDGER_MAX_DEPTH + 1, "frames");
+    assert_refused(ledger->stacks[1].frames[1], UINT64_MAX, "cut short");
+    assert_ok(open_reader());
+    assert_refused(ledger->module.path_bytes, UINT32_MAX, "too long");
+    assert_refused(ledger->module.build_id_bytes, LEDGER_MAX_BUILD_ID_BYTES + 1, "too long");
+    assert_int_equal(snapshot_at(1).row_count, 2);
+}
+
+#define ON_A_FRESH_LEDGER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_A_FRESH_LEDGER(the_rows_of_a_key_are_added_up_into_cohorts),
+        ON_A_FRESH_LEDGER(cohorts_double_in_width_as_the_process_ages),
+        ON_A_FRESH_LEDGER(a_block_from_the_future_is_in_the_newest_cohort_and_ages_never_fall),
+        ON_A_FRESH_LEDGER(equal_stacks_are_merged_and_keys_with_nothing_live_are_left_out),
+        ON_A_FRESH_LEDGER(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone),
+        ON_A_FRESH_LEDGER(rows_whose_writer_died_in_them_are_taken_as_they_are),
+        ON_A_FRESH_LEDGER(names_are_cleaned_and_need_no_end),
+        ON_A_FRESH_LEDGER(a_snapshot_carries_the_status_of_its_moment),
+        ON_A_FRESH_LEDGER(each_order_gets_a_new_even_number_even_after_a_writer_that_died),
+        ON_A_FRESH_LEDGER(an_unfinished_a_later_and_a_foreign_file_are_told_apart),
+        ON_A_FRESH_LEDGER(a_pipe_is_refused_and_closed),
+        ON_A_FRESH_LEDGER(each_senseless_field_is_named_and_costs_only_that_snapshot),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
