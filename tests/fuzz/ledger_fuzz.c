@@ -1,0 +1,54 @@
+// The input is a header's row count and first two extents, then the records. With a count of all
+// ones, what follows is also the whole header.
+#include <assert.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/collect/ledger_reader.h"
+#include "agent/probe/ledger.h"
+#include "tests/fuzz/fuzz.h"
+
+static const struct lh_module *identify(LH_UNUSED void *context, LH_UNUSED const char *path,
+                                        LH_UNUSED struct lh_bytes build_id)
+{
+    static const struct lh_module module = {"deadbeef", "/bin/shop"};
+    return &module;
+}
+
+static struct lh_error *read_all(struct ledger_reader *reader)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_snapshot snapshot;
+    LH_TRY(ledger_read_snapshot(reader, &arena, 1, 100000, 0, &snapshot));
+    assert(lh_snapshot_live_bytes(&snapshot, LH__KIND__HEAP) <= LH_MAX_QUANTITY);
+    for (size_t i = 0; i < snapshot.row_count; i++) {
+        const struct lh_row *row = &snapshot.rows[i];
+        assert(row->cohort_count <= LH_MAX_COHORTS && (!i || lh_row_compare(row - 1, row) < 0));
+        struct lh_raw_stack stack;
+        LH_TRY(ledger_read_stack(reader, &arena, row->stack, &stack));
+    }
+    return NULL;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct ledger_header header = {
+        .magic = LEDGER_MAGIC, .layout_version = LEDGER_VERSION, .pid = 1};
+    size_t rows_at = offsetof(struct ledger_header, row_count), listed = 3 * sizeof(uint32_t);
+    if (size < listed)
+        return 0;
+    memcpy((char *)&header + rows_at, data, listed);
+    if (header.row_count == UINT32_MAX)
+        memcpy((char *)&header + sizeof header.magic, data + listed,
+               LH_MIN(size - listed, sizeof header - sizeof header.magic));
+
+    int fd = memfd_create("ledger", MFD_CLOEXEC);
+    if (pwrite(fd, &header, sizeof header, 0) < 0 ||
+        pwrite(fd, data + listed, size - listed, LEDGER_RECORDS_OFFSET) < 0)
+        __builtin_trap();
+    struct ledger_reader *reader;
+    struct lh_error *error = ledger_reader_create(fd, identify, NULL, &reader);
+    lh_error_free(error ? error : read_all(reader));
+    ledger_reader_destroy(reader);
+    return 0;
+}
