@@ -9,7 +9,7 @@
 
 enum {
     NODES = 4,
-    SAMPLE_BYTES = 32 * LH_KIB, // denser than in production, since seconds stand in for days
+    SAMPLE_BYTES = 4 * LH_KIB, // denser than in production, since seconds stand in for days
     POLL_MS = 2 * LH_SECOND_MS,
     SHORTEST_HUNT_MS = 20 * LH_SECOND_MS,
     LONGEST_HUNT_MS = 50 * LH_SECOND_MS,

@@ -3,7 +3,7 @@
 //
 //   the price cache   is large, fills in the first seconds and then only replaces its entries;
 //   pages             come and go in bursts, in all sizes;
-//   sessions          are freed at checkout, but not when the payment is declined.
+//   sessions          are freed at logout, but their baskets are not.
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,10 +16,10 @@
 enum {
     PRODUCTS = 1 << 20,
     CACHE_SLOTS = 3000,
-    PRICE_LIST_BYTES = 8 << 10,
-    CONNECTIONS = 64,
-    LARGEST_PAGE_BYTES = 96 << 10,
-    BASKET_ITEMS = 3500,
+    PRICE_LIST_BYTES = 16 << 10,
+    CONNECTIONS = 256,
+    LARGEST_PAGE_BYTES = 24 << 10,
+    BASKET_ITEMS = 1500,
     SHOPPERS = 16,
     TICK_MICROSECONDS = 20000,
 };
@@ -31,7 +31,7 @@ struct price_list {
 
 struct session {
     int item_count;
-    int basket[BASKET_ITEMS];
+    int *basket;
 };
 
 struct shop {
@@ -68,9 +68,9 @@ static STEP const struct price_list *cache_prices(struct shop *shop, int product
 
 static STEP char *render_page(const struct price_list *list)
 {
-    size_t size = sizeof list->prices + (size_t)pick(LARGEST_PAGE_BYTES);
+    size_t size = 1 + (size_t)pick(LARGEST_PAGE_BYTES);
     char *page = or_die(malloc(size));
-    memcpy(page, list->prices, sizeof list->prices);
+    memset(page, list->prices[0], size);
     return page;
 }
 
@@ -82,10 +82,16 @@ static STEP void handle_browse(struct shop *shop)
     *page = pick(2) ? render_page(list) : NULL;
 }
 
+static STEP void start_basket(struct session *session)
+{
+    session->basket = or_die(calloc(BASKET_ITEMS, sizeof *session->basket));
+    session->basket[session->item_count++] = pick(PRODUCTS);
+}
+
 static STEP struct session *open_session(void)
 {
     struct session *session = or_die(calloc(1, sizeof *session));
-    session->basket[session->item_count++] = pick(PRODUCTS);
+    start_basket(session);
     return session;
 }
 
@@ -94,14 +100,10 @@ static STEP void handle_login(struct shop *shop, int shopper)
     shop->sessions[shopper] = open_session();
 }
 
-static STEP void handle_checkout(struct shop *shop, int shopper)
+static STEP void handle_logout(struct shop *shop, int shopper)
 {
-    struct session *session = shop->sessions[shopper];
+    free(shop->sessions[shopper]); // The bug: its basket is not freed with it.
     shop->sessions[shopper] = NULL;
-    bool is_declined = pick(4) == 0;
-    if (is_declined)
-        return; // The bug: nothing points to the session any more.
-    free(session);
 }
 
 int main(void)
@@ -113,7 +115,7 @@ int main(void)
             handle_browse(&shop);
         int shopper = pick(SHOPPERS);
         if (shop.sessions[shopper])
-            handle_checkout(&shop, shopper);
+            handle_logout(&shop, shopper);
         else
             handle_login(&shop, shopper);
         usleep(TICK_MICROSECONDS);

@@ -101,7 +101,8 @@ static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding
     bool has_span = finding->has_since_unix_ms && reply->has_until_unix_ms &&
                     reply->until_unix_ms > finding->since_unix_ms;
     if (finding->has_share_freed && finding->share_freed > 0)
-        add_clause(screen, ",", "%s freed", format_share(finding->share_freed).text);
+        add_clause(screen, ",", "%s of its blocks still live",
+                   format_share(1 - finding->share_freed).text);
     else if (finding->has_share_freed)
         add_clause(screen, ",", "none freed%s%s", has_span ? " in " : "",
                    has_span

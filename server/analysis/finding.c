@@ -97,7 +97,7 @@ static struct lh_error *add_doubt(struct lh_arena *arena, const struct bug *bug,
                      "--sample-bytes, would settle it.");
         break;
     case DOUBT_EARLY:
-        SAY(caveats, "Too early to tell from a cache that is filling. Ask again in %s.",
+        SAY(caveats, "Too early to tell from a cache that is filling. Another %s would show.",
             finding_duration(trend->wait_s).text);
         break;
     case DOUBT_BRIEF:

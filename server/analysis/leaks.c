@@ -93,7 +93,7 @@ static struct lh_error *add_notes(struct report *report, const struct service *s
     else if (isinf(wait_s))
         NOTE("too early to tell, as one snapshot without ages shows no trend. Take several more.");
     else if (wait_s > 0)
-        NOTE("too early to tell a leak from a warm-up. Ask again in %s.",
+        NOTE("too early to tell a leak from a warm-up. That takes another %s of uptime.",
              finding_duration(wait_s).text);
     if (service->subjects.count && !rows)
         NOTE("nothing that is live was sampled. A smaller --sample-bytes sees smaller heaps.");

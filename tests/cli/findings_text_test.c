@@ -95,7 +95,7 @@ TEST(what_is_unknown_is_left_out_and_doubts_are_shown)
     assert_string_equal(print(&reply), "SUSPECT 7f3a9c  +512 B/h\n"
                                        "    (no stack was recorded)\n"
                                        "  1.0 MiB of mmap memory live\n"
-                                       "  over 99% freed\n"
+                                       "  under 1% of its blocks still live\n"
                                        "  caveat: Samples were lost.\n"
                                        "\n"
                                        "Showing 1 of 3 findings; --limit 0 shows all.\n");

@@ -10,12 +10,12 @@ static struct child start_demo(const char *temporary)
         (struct child_options){.environment = WORDS(test_text("TMPDIR=%s", temporary))});
 }
 
-/// Where the shop's source allocates a session.
+/// Where the shop's source allocates a basket.
 static int leaking_line(void)
 {
     struct lh_bytes source;
     assert_ok(lh_file_read(test_arena(), SHOP_SOURCE, LH_MIB, &source));
-    const char *call = strstr((const char *)source.data, "calloc(1, sizeof *session)");
+    const char *call = strstr((const char *)source.data, "calloc(BASKET_ITEMS");
     assert_non_null(call);
     int line = 1;
     for (const char *at = (const char *)source.data; at < call; at++)
@@ -32,7 +32,8 @@ TEST(it_names_the_leaks_line_and_calls_the_cache_level)
     assert_non_null(level);
     *level = '\0';
     assert_contains(screen, "on 4 of 4 nodes");
-    assert_contains(screen, test_text("> open_session    demo/shop.c:%d\n", leaking_line()));
+    assert_contains(screen, test_text("> start_basket    demo/shop.c:%d\n", leaking_line()));
+    assert_contains(screen, "none freed");
     assert_lacks(screen, "cache_prices");
     assert_lacks(screen, "render_page");
     assert_true(cli_folder_is_empty(temporary));

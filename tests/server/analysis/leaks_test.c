@@ -77,7 +77,7 @@ TEST(young_processes_are_too_early_to_tell)
     AUTO_FLEET(fleet);
     SIMULATE(&fleet, 1, lasting(9), leak);
     assert_suspect(&fleet, "Too early");
-    assert_contains(judge(&fleet)->notes[0], "Ask again in 6 s");
+    assert_contains(judge(&fleet)->notes[0], "another 6 s of uptime");
 }
 
 TEST(few_samples_make_a_suspect)
