@@ -126,6 +126,11 @@ static int finish(pid_t pid)
 
 static struct lh_error *error_of_status(const char *program, int status)
 {
+    // A service manager signals all of a service's processes, and that says nothing of the file.
+    if (WIFSIGNALED(status) &&
+        (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGHUP))
+        return lh_error_new(LH_UNAVAILABLE, "the symbolizer was stopped by signal %d",
+                            WTERMSIG(status));
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXCPU)
         return lh_error_new(LH_LIMIT, "the symbolizer used up its processor time");
     if (WIFSIGNALED(status))

@@ -75,6 +75,7 @@ TEST(failures_say_whether_the_files_may_be_to_blame)
 {
     assert_fails(run(call_of("exit 1"), NULL), LH_MALFORMED, "status 1");
     assert_fails(run(call_of("ulimit -c 0; kill -XCPU $$"), NULL), LH_LIMIT, "processor time");
+    assert_fails(run(call_of("kill -TERM $$"), NULL), LH_UNAVAILABLE, "stopped by signal 15");
     assert_fails(run(call_of("exit 127"), NULL), LH_FAILED, "does not start");
     struct helper_call call = call_of("");
     call.program = test_text("%s/absent", test_folder());
