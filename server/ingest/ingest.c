@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "server/ingest/report.h"
+#include "server/store/modules.h"
 #include "server/store/nodes.h"
 
 struct answer {
@@ -15,7 +16,7 @@ struct batch {
     struct transaction tx;
     int64_t now_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
-    bool has_stacks;
+    bool has_naming_work;
 };
 
 static void batch_deinit(struct batch *batch)
@@ -62,7 +63,11 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     struct lh_error *flaw = report_check(&scratch, work->peer.name, report, &checked);
     if (flaw)
         return flaw->code == LH_NO_MEMORY ? flaw : refuse_report(batch, work->peer.name, flaw, ack);
-    batch->has_stacks |= report->stacks != NULL;
+    // An inventory follows each welcome, and by then the node can be asked for files.
+    bool has_lacking_files = false;
+    if (report->inventory)
+        LH_TRY(store_offer_modules_again(&batch->tx, work->peer.name, &has_lacking_files));
+    batch->has_naming_work |= report->stacks || has_lacking_files;
     return report_store(&batch->tx, &batch->arena, &checked, batch->now_unix_ms, ack);
 }
 
@@ -92,7 +97,7 @@ void ingest_batch(void *context, struct work *list)
         lh_log_error(LH_LOG_ERROR, err, "cannot store reports; the agents keep them");
         return;
     }
-    if (batch.has_stacks)
+    if (batch.has_naming_work)
         naming_wake(ingest->naming);
     struct answer *answer = batch.answers.items;
     for (const struct work *work = list; work; work = work->next, answer++) {

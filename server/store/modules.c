@@ -12,8 +12,8 @@ struct lh_error *store_put_module(struct transaction *tx, const char *node,
         SQL_VALUES(sql_text(module->id), sql_text(lh_base_name(module->path)));
     LH_TRY(database_run(tx->database,
                         "INSERT INTO module (module_id, name) VALUES ($1, $2)"
-                        "  ON CONFLICT (module_id) DO UPDATE SET retry_ms = 0"
-                        "  WHERE module.parts = 0",
+                        "  ON CONFLICT (module_id) DO UPDATE SET retry_ms = 0,"
+                        "  offers = module.offers + 1 WHERE module.parts = 0",
                         values));
     LH_TRY(database_number(tx->database, "SELECT id FROM module WHERE module_id = $1", values, id));
     return database_run(tx->database,
@@ -22,7 +22,18 @@ struct lh_error *store_put_module(struct transaction *tx, const char *node,
                         SQL_VALUES(sql_number(*id), sql_text(node), sql_number(now_unix_ms)));
 }
 
-#define SELECT_MODULES "SELECT id, module_id, name, parts, problem, failures, retry_ms FROM module "
+struct lh_error *store_offer_modules_again(struct transaction *tx, const char *node, bool *any)
+{
+    LH_TRY(database_run(tx->database,
+                        "UPDATE module SET retry_ms = 0, offers = offers + 1 WHERE parts = 0 AND"
+                        "  EXISTS (SELECT 1 FROM module_node WHERE module = id AND node = $1)",
+                        SQL_VALUES(sql_text(node))));
+    *any = database_changes(tx->database) > 0;
+    return NULL;
+}
+
+#define SELECT_MODULES                                                                             \
+    "SELECT id, module_id, name, parts, problem, failures, retry_ms, offers FROM module "
 
 static struct lh_error *list_modules(struct transaction *tx, struct lh_arena *arena,
                                      const char *sql, stored_modules *list)
@@ -36,6 +47,7 @@ static struct lh_error *list_modules(struct transaction *tx, struct lh_arena *ar
         module.problem = rows_text(&rows, arena);
         module.failures = rows_number(&rows);
         module.retry_unix_ms = rows_number(&rows);
+        module.offers = rows_number(&rows);
         LH_TRY_ALLOC(LH_PUSH(arena, list, module));
     }
     return rows_finish(&rows);
@@ -59,11 +71,12 @@ struct lh_error *store_list_troubled_modules(struct transaction *tx, struct lh_a
 
 struct lh_error *store_update_module(struct transaction *tx, const struct stored_module *module)
 {
-    return database_run(
-        tx->database,
-        "UPDATE module SET parts = $2, problem = $3, failures = $4, retry_ms = $5 WHERE id = $1",
-        SQL_VALUES(sql_number(module->id), sql_number(module->parts), sql_text(module->problem),
-                   sql_number(module->failures), sql_number(module->retry_unix_ms)));
+    return database_run(tx->database,
+                        "UPDATE module SET parts = $2, problem = $3, failures = $4,"
+                        "  retry_ms = CASE WHEN offers = $6 THEN $5 ELSE 0 END WHERE id = $1",
+                        SQL_VALUES(sql_number(module->id), sql_number(module->parts),
+                                   sql_text(module->problem), sql_number(module->failures),
+                                   sql_number(module->retry_unix_ms), sql_number(module->offers)));
 }
 
 struct lh_error *store_list_module_nodes(struct transaction *tx, struct lh_arena *arena,

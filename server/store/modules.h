@@ -9,12 +9,17 @@ LH_MUST_USE struct lh_error *store_put_module(struct transaction *tx, const char
                                               const Lh__Module *module, int64_t now_unix_ms,
                                               int64_t *id);
 
+/// For a node that is back: those of its modules whose files are still lacking become due again.
+LH_MUST_USE struct lh_error *store_offer_modules_again(struct transaction *tx, const char *node,
+                                                       bool *any);
+
 struct stored_module {
     int64_t id;
     const char *module_id, *name;
     unsigned parts; // bit N: the file for FilePart N is stored
     const char *problem;
     int64_t failures, retry_unix_ms;
+    int64_t offers; // rises whenever a node makes it due again
 };
 
 typedef LH_VECTOR(struct stored_module) stored_modules;
@@ -26,7 +31,8 @@ store_list_unnamed_modules(struct transaction *tx, struct lh_arena *arena, store
 LH_MUST_USE struct lh_error *
 store_list_troubled_modules(struct transaction *tx, struct lh_arena *arena, stored_modules *list);
 
-/// Saves `parts`, `problem`, `failures` and `retry_unix_ms`.
+/// Saves `parts`, `problem`, `failures` and `retry_unix_ms`. A module that a node has offered since
+/// it was listed stays due, as the try that failed may not have known of that node.
 LH_MUST_USE struct lh_error *store_update_module(struct transaction *tx,
                                                  const struct stored_module *module);
 

@@ -57,6 +57,10 @@ static const char *const migrations[] = {
     "CREATE TABLE location (module INTEGER NOT NULL, address INTEGER NOT NULL, body BLOB,"
     "  PRIMARY KEY (module, address));"
     "CREATE INDEX location_unnamed ON location (module, address) WHERE body IS NULL;",
+
+    // `offers` counts the times that a node has said it has the module while its files were
+    // lacking.
+    "ALTER TABLE module ADD COLUMN offers INTEGER NOT NULL DEFAULT 0;",
 };
 
 static struct lh_error *apply_missing(struct database *database)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "proto/module_id.h"
+#include "server/store/database.h"
 #include "tests/server/site.h"
 
 enum { PIECE_BYTES = 16 * LH_KIB };
@@ -43,6 +44,7 @@ static void report_heap_at(struct fake_agent *agent, int64_t pid, int (*function
     report_add_process(report, (uint64_t)pid, pid, "shop");
     uint64_t stack = report_add_stack(report, &module, (uintptr_t)function - bias);
     report_add_snapshot(report, (uint64_t)pid, NULL, snapshot_of(1, stack, 1000));
+    agent->serves_files = true;
     fake_agent_report(agent, report);
 }
 
@@ -82,11 +84,20 @@ static const char *symbol_problem(void)
     return NULL;
 }
 
-/// Acknowledges nothing but empty reports, and so answers every fetch "not found".
+/// Sends an empty report, so as to answer any fetch "not found".
 static const char *symbol_problem_with(struct fake_agent *agent)
 {
+    agent->serves_files = false;
     fake_agent_report(agent, report_new());
     return symbol_problem();
+}
+
+static void put_off_retries_for_ever(void)
+{
+    struct database *database = NULL;
+    assert_ok(database_open(test_text("%s/leakhound.db", site.state), true, &database));
+    assert_ok(database_script(database, "UPDATE module SET retry_ms = 1 << 62"));
+    database_close(database);
 }
 
 TEST(binary_is_fetched_once_and_names_later_stacks_with_no_agent_there)
@@ -126,6 +137,25 @@ TEST(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_no
     fake_agent_stop(&right);
 }
 
+TEST(node_that_returns_is_asked_at_once_however_long_it_was_away)
+{
+    struct fake_agent agent = fake_agent_start(&site, "a", NULL);
+    report_heap_at(&agent, 1, set_up);
+    fake_agent_stop(&agent);
+    wait_until(symbol_problem());
+    put_off_retries_for_ever();
+
+    fake_agent_connect(&agent);
+    Lh__Report *report = report_new();
+    report->inventory = &(Lh__Inventory)LH__INVENTORY__INIT;
+    report->inventory->n_processes = 1;
+    report->inventory->processes = &(uint64_t){1};
+    fake_agent_report(&agent, report);
+    serve(&agent, own_file, LH__FILE_PART__BINARY);
+    assert_string_equal(frame_of(1)->function, "set_up");
+    fake_agent_stop(&agent);
+}
+
 TEST(corrupt_binary_leaves_module_and_offset_and_says_why)
 {
     // The build-id's note is at the start, so this passes for the module.
@@ -148,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_SERVER(binary_is_fetched_once_and_names_later_stacks_with_no_agent_there),
         WITH_SERVER(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_node),
+        WITH_SERVER(node_that_returns_is_asked_at_once_however_long_it_was_away),
         WITH_SERVER(corrupt_binary_leaves_module_and_offset_and_says_why),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -94,6 +94,10 @@ struct lh_credentials site_join(struct site *site, const char *role, const char 
 
 static Lh__Envelope *receive(struct fake_agent *agent)
 {
+    Lh__Envelope *early = agent->early_command;
+    agent->early_command = NULL;
+    if (early)
+        return early;
     struct lh_message *message = NULL;
     struct lh_bytes packed;
     Lh__Envelope *copy = NULL;
@@ -138,6 +142,7 @@ void fake_agent_stop(struct fake_agent *agent)
 {
     lh_client_destroy(agent->client);
     agent->client = NULL;
+    agent->early_command = NULL;
 }
 
 void fake_agent_answer(struct fake_agent *agent, Lh__CommandResult *result)
@@ -155,8 +160,13 @@ Lh__Ack *fake_agent_report(struct fake_agent *agent, Lh__Report *report)
     envelope.body_case = LH__ENVELOPE__BODY_REPORT;
     envelope.report = report;
     lh_client_send(agent->client, &envelope);
-    Lh__Envelope *reply;
+    Lh__Envelope *reply, *kept = NULL;
     while ((reply = receive(agent))->body_case == LH__ENVELOPE__BODY_COMMAND) {
+        if (agent->serves_files) {
+            assert_null(kept);
+            kept = reply;
+            continue;
+        }
         Lh__Failure failure = lh_failure_of_error(&(struct lh_error){LH_NOT_FOUND, "no such file"});
         Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
         result.id = reply->command->id;
@@ -165,6 +175,7 @@ Lh__Ack *fake_agent_report(struct fake_agent *agent, Lh__Report *report)
     }
     assert_int_equal(reply->body_case, LH__ENVELOPE__BODY_ACK);
     assert_int_equal(reply->ack->sequence, report->sequence);
+    agent->early_command = kept;
     return reply->ack;
 }
 

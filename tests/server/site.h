@@ -36,6 +36,8 @@ struct fake_agent {
     struct lh_client *client;
     const char *label;
     uint64_t sequence;
+    bool serves_files; // the test answers fetches itself, even one that overtakes an Ack
+    Lh__Envelope *early_command;
 };
 
 struct fake_agent fake_agent_start(struct site *site, const char *name, const char *label);
@@ -45,7 +47,8 @@ void fake_agent_stop(struct fake_agent *agent);
 /// The next envelope, which must have this member.
 Lh__Envelope *fake_agent_expect(struct fake_agent *agent, Lh__Envelope__BodyCase member);
 
-/// Sends the report and waits for its Ack. Commands that come meanwhile are answered "not found".
+/// Sends the report and waits for its Ack. A command that comes meanwhile is answered "not found",
+/// or with `serves_files` is kept for fake_agent_expect.
 Lh__Ack *fake_agent_report(struct fake_agent *agent, Lh__Report *report);
 
 void fake_agent_answer(struct fake_agent *agent, Lh__CommandResult *result);

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "server/store/database.h"
 #include "server/store/history.h"
+#include "server/store/modules.h"
 #include "server/store/nodes.h"
 #include "tests/server/site.h"
 
@@ -122,6 +123,36 @@ TEST(damaged_delta_costs_only_the_rest_of_its_segment)
     assert_int_equal(unreadable, 5);
 }
 
+static struct stored_module troubled_module(void)
+{
+    stored_modules list = {0};
+    assert_ok(store_list_troubled_modules(&tx, test_arena(), &list));
+    assert_int_equal(list.count, 1);
+    return list.items[0];
+}
+
+TEST(failed_fetch_does_not_put_off_a_node_that_came_meanwhile)
+{
+    Lh__Module reported = {.id = "abcdef0123", .path = "/bin/shop"};
+    struct stored_module tried = {.problem = "no node has it", .retry_unix_ms = 5000};
+    assert_ok(store_put_module(&tx, "first", &reported, 1, &tried.id));
+    assert_ok(store_update_module(&tx, &tried));
+    tried = troubled_module();
+    assert_int_equal(tried.retry_unix_ms, 5000);
+
+    assert_ok(store_put_module(&tx, "second", &reported, 2, &tried.id));
+    assert_ok(store_update_module(&tx, &tried));
+    tried = troubled_module();
+    assert_int_equal(tried.retry_unix_ms, 0);
+
+    tried.retry_unix_ms = 9000;
+    assert_ok(store_update_module(&tx, &tried));
+    bool any;
+    assert_ok(store_offer_modules_again(&tx, "stranger", &any));
+    assert_false(any);
+    assert_int_equal(troubled_module().retry_unix_ms, 9000);
+}
+
 TEST(what_is_not_committed_is_undone)
 {
     bool is_new;
@@ -163,6 +194,7 @@ int main(void)
         WITH_STORE(snapshot_after_a_clean_exit_does_not_displace_the_one_before),
         WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),
         WITH_STORE(damaged_delta_costs_only_the_rest_of_its_segment),
+        WITH_STORE(failed_fetch_does_not_put_off_a_node_that_came_meanwhile),
         WITH_STORE(what_is_not_committed_is_undone),
         WITH_STORE(store_of_a_later_release_is_refused_and_left_alone),
         WITH_STORE(file_that_is_no_database_is_refused_and_left_alone),
