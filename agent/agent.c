@@ -65,11 +65,16 @@ static void plan_tidy(struct agent *agent)
         uv_timer_start(&agent->tidy_timer, on_tidy_due, TIDY_MS, 0);
 }
 
+static void send_inventory(struct agent *agent)
+{
+    lh_log_error(LH_LOG_WARNING, reporter_add_inventory(agent->reporter, lh_now_unix_ms()),
+                 "cannot list the processes");
+}
+
 static void on_welcomed(void *owner)
 {
     struct agent *agent = owner;
-    lh_log_error(LH_LOG_WARNING, reporter_add_inventory(agent->reporter, lh_now_unix_ms()),
-                 "cannot list the processes");
+    send_inventory(agent);
     lh_daemon_ready(agent->ready_fd);
     agent->ready_fd = -1;
 }
@@ -86,6 +91,9 @@ static void on_acknowledged(void *owner, const Lh__Ack *ack)
         agent->lost_reports = outbox_losses(agent->outbox).reports;
         agent->has_warned_of_drops = false;
     }
+    // Not in answer to a refusal, or an inventory that is refused would be sent without end.
+    if (!ack->refused && reporter_owes_inventory(agent->reporter))
+        send_inventory(agent);
 }
 
 static void on_commanded(void *owner, const Lh__Command *command)

@@ -1,6 +1,8 @@
 #include "agent/draft.h"
 
 #include "base/log.h"
+#include "base/units.h"
+#include "proto/link.h"
 
 // More than the tags, lengths and numbers of one message or one frame can take.
 enum { MESSAGE_BYTES = 96, FRAME_BYTES = 14 };
@@ -40,6 +42,11 @@ void draft_seal(struct draft *draft)
     struct outbox_entry entry = {.sequence = report->sequence,
                                  .snapshot_count = report->n_snapshots};
     struct lh_error *err = lh_pb_pack(&draft->arena, &envelope.base, &entry.envelope);
+    // No link could carry it, and at the head of the outbox it would hold up all the rest.
+    if (!err && entry.envelope.len > LH_MAX_FRAME_BYTES)
+        err = lh_error_new(LH_LIMIT, "it takes %s, and the limit is %s",
+                           lh_format_size((int64_t)entry.envelope.len).text,
+                           lh_format_size(LH_MAX_FRAME_BYTES).text);
     if (err)
         outbox_count_loss(draft->outbox, &entry);
     else
@@ -104,5 +111,7 @@ struct lh_error *draft_add_inventory(struct draft *draft, int64_t now_unix_ms, c
     inventory->n_processes = count;
     LH_TRY_ALLOC(inventory->processes = lh_arena_copy(&draft->arena, keys, count * sizeof *keys));
     draft->report.inventory = inventory;
+    // The server applies it last, so it would end a process that joined the same report later.
+    draft_seal(draft);
     return NULL;
 }

@@ -12,7 +12,11 @@ bool redial_failed(struct redial *redial, enum lh_code cause, int64_t now_boot_m
 
 bool redial_welcomed(struct redial *redial)
 {
-    bool was_away = redial->ceiling_ms != 0;
-    *redial = (struct redial){0};
-    return was_away;
+    redial->causes_heard = 0;
+    return redial->ceiling_ms != 0;
+}
+
+void redial_acknowledged(struct redial *redial)
+{
+    redial->ceiling_ms = 0;
 }

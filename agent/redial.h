@@ -12,8 +12,8 @@ enum { REDIAL_FIRST_MS = 250, REDIAL_LONGEST_MS = 30000 };
 /// Zeroed, it is due at once.
 struct redial {
     int64_t due_boot_ms;
-    int64_t ceiling_ms;    // of the last wait; 0 if nothing has failed since the last welcome
-    uint32_t causes_heard; // a bit for each lh_code since then
+    int64_t ceiling_ms;    // of the last wait; 0 if nothing has failed since the last Ack
+    uint32_t causes_heard; // a bit for each lh_code since the last welcome
 };
 
 /// Plans the next try. True if this kind of cause is new in this outage, and so worth logging.
@@ -22,3 +22,7 @@ bool redial_failed(struct redial *redial, enum lh_code cause, int64_t now_boot_m
 /// Only a welcome ends an outage: a server that accepts and then hangs up is still away.
 /// True if there was one.
 bool redial_welcomed(struct redial *redial);
+
+/// Only this makes the next try quick again: a server may welcome an agent and then fail on its
+/// first report, every time.
+void redial_acknowledged(struct redial *redial);

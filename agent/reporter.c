@@ -25,7 +25,8 @@ struct reporter {
     struct lh_map streams;
     LH_VECTOR(struct stream *) ended; // oldest first
     struct lh_map sent_stacks;
-    int64_t lost_reports; // when `sent_stacks` was last known to be true
+    int64_t lost_reports;          // when `sent_stacks` was last known to be true
+    int64_t lost_before_inventory; // reports, when the latest inventory was made
     uint64_t acknowledged;
 };
 
@@ -159,7 +160,15 @@ struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_u
     for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));)
         if (!((struct stream *)entry->pointer)->has_ended)
             LH_TRY_ALLOC(LH_PUSH(&arena, &keys, entry->key));
+    reporter->lost_before_inventory = outbox_losses(reporter->draft.outbox).reports;
     return draft_add_inventory(&reporter->draft, now_unix_ms, keys.items, keys.count);
+}
+
+bool reporter_owes_inventory(const struct reporter *reporter)
+{
+    const struct outbox *outbox = reporter->draft.outbox;
+    return outbox_is_empty(outbox) &&
+           outbox_losses(outbox).reports != reporter->lost_before_inventory;
 }
 
 uint64_t reporter_flush(struct reporter *reporter)

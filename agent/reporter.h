@@ -31,6 +31,9 @@ LH_MUST_USE struct lh_error *reporter_add(struct reporter *reporter,
                                           const struct observation *observation);
 LH_MUST_USE struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms);
 
+/// True once the server has caught up after a loss: a lost report may have told of a process's end.
+bool reporter_owes_inventory(const struct reporter *reporter);
+
 /// Puts what has been added into the outbox, and gives the sequence of the latest report.
 uint64_t reporter_flush(struct reporter *reporter);
 

@@ -86,6 +86,7 @@ static struct lh_error *take_ack(struct uplink *uplink, const Lh__Ack *ack)
     window->bytes -= window->reports[window->first].bytes;
     window->first = (window->first + 1) % UPLINK_WINDOW_REPORTS;
     window->count--;
+    redial_acknowledged(&uplink->redial);
     uplink->config.events->acknowledged(uplink->config.owner, ack);
     return NULL;
 }

@@ -28,13 +28,17 @@ TEST(a_fleet_spreads_over_the_whole_wait)
         assert_in_range(in_tenth[i], 60, 140);
 }
 
-TEST(a_welcome_makes_the_next_try_quick_again)
+TEST(only_a_stored_report_makes_the_next_try_quick_again)
 {
     struct redial redial = {0};
     assert_false(redial_welcomed(&redial));
     for (int i = 0; i < 20; i++)
         redial_failed(&redial, LH_UNAVAILABLE, 0, 0);
     assert_true(redial_welcomed(&redial));
+    redial_failed(&redial, LH_UNAVAILABLE, 0, 20000);
+    assert_int_equal(redial.due_boot_ms, 20000);
+    assert_true(redial_welcomed(&redial));
+    redial_acknowledged(&redial);
     redial_failed(&redial, LH_UNAVAILABLE, 0, 20000);
     assert_in_range(redial.due_boot_ms, 0, REDIAL_FIRST_MS);
 }
@@ -54,7 +58,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(waits_double_from_short_to_a_limit),
         cmocka_unit_test(a_fleet_spreads_over_the_whole_wait),
-        cmocka_unit_test(a_welcome_makes_the_next_try_quick_again),
+        cmocka_unit_test(only_a_stored_report_makes_the_next_try_quick_again),
         cmocka_unit_test(each_cause_is_news_once_an_outage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include "agent/reporter.h"
 #include "agent/segment.h"
 #include "base/hash.h"
+#include "proto/link.h"
 #include "proto/size_class.h"
 #include "tests/agent/fake_store.h"
 #include "tests/support/check.h"
@@ -89,6 +90,15 @@ struct heap {
 
 static const struct heap steady = {.row_count = 200, .growing_rows = 1};
 
+static struct lh_error *try_report(uint64_t key, const struct lh_snapshot *snapshot, bool has_ended)
+{
+    struct observation observation = {LH__PROCESS_REPORT__INIT, snapshot, NULL};
+    observation.process.key = key;
+    observation.process.service = "shop";
+    observation.process.has_ended_unix_ms = has_ended;
+    return reporter_add(world.reporter, &observation);
+}
+
 static struct lh_error *try_observe(uint64_t key, struct heap heap)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
@@ -104,11 +114,7 @@ static struct lh_error *try_observe(uint64_t key, struct heap heap)
                                    .rows = rows,
                                    .row_count = heap.row_count};
     assert_ok(lh_rows_normalize(&arena, rows, &snapshot.row_count));
-    struct observation observation = {LH__PROCESS_REPORT__INIT, &snapshot, NULL};
-    observation.process.key = key;
-    observation.process.service = "shop";
-    observation.process.has_ended_unix_ms = heap.has_ended;
-    return reporter_add(world.reporter, &observation);
+    return try_report(key, &snapshot, heap.has_ended);
 }
 
 static void tick(uint64_t key, struct heap heap)
@@ -292,6 +298,89 @@ TEST(an_unreadable_stack_costs_only_that_snapshot)
     assert_int_equal(assert_up_to_date(1, steady)->deltas, 1);
 }
 
+static struct lh_snapshot snapshot_larger_than_a_frame(struct lh_arena *arena)
+{
+    enum { ROWS = 80000 };
+    struct lh_cohort *cohorts = LH_NEW(arena, struct lh_cohort, LH_MAX_COHORTS);
+    struct lh_row *rows = LH_NEW(arena, struct lh_row, ROWS);
+    struct lh_row row = {.cohorts = cohorts, .cohort_count = LH_MAX_COHORTS};
+    for (size_t i = 0; i < LH_MAX_COHORTS; i++) {
+        cohorts[i] = (struct lh_cohort){.bytes = (int64_t)(1 + i) << 22, .samples = 1 << 21};
+        row.live_bytes += cohorts[i].bytes;
+        row.live_count = row.samples += cohorts[i].samples;
+    }
+    for (row.stack = 0; row.stack < ROWS; row.stack++)
+        rows[row.stack] = row;
+    struct lh_snapshot snapshot = {.time_unix_ms = LH_HOUR_MS,
+                                   .age_ms = LH_HOUR_MS,
+                                   .cohort_seconds = 1,
+                                   .rows = rows,
+                                   .row_count = ROWS};
+    struct lh_bytes keyframe;
+    assert_ok(lh_delta_encode(arena, NULL, &snapshot, &keyframe));
+    assert_true(keyframe.len > LH_MAX_FRAME_BYTES);
+    return snapshot;
+}
+
+TEST(a_snapshot_that_no_frame_can_hold_costs_only_itself)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_snapshot huge = snapshot_larger_than_a_frame(&arena);
+    tick(1, steady);
+    assert_fails(try_report(1, &huge, false), LH_LIMIT, "its snapshot takes");
+    tick(1, steady);
+    settle();
+    assert_int_equal(assert_up_to_date(1, steady)->deltas, 1);
+}
+
+TEST(a_report_that_no_frame_can_hold_never_enters_the_outbox)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_AUTO(draft_deinit) struct draft draft;
+    draft_init(&draft, world.outbox);
+    struct lh_bytes body = {LH_NEW(&arena, uint8_t, LH_MAX_FRAME_BYTES), LH_MAX_FRAME_BYTES};
+    assert_ok(draft_add_part(&draft, &(struct draft_part){.body = body}));
+    draft_seal(&draft);
+    assert_true(outbox_is_empty(world.outbox));
+    assert_int_equal(outbox_losses(world.outbox).snapshots, 1);
+
+    body.len = SEGMENT_MOST_BODY_BYTES;
+    assert_ok(draft_add_part(&draft, &(struct draft_part){.body = body}));
+    draft_seal(&draft);
+    assert_false(outbox_is_empty(world.outbox));
+}
+
+TEST(an_inventory_does_not_end_a_process_that_is_found_just_after_it)
+{
+    assert_ok(reporter_add_inventory(world.reporter, 1));
+    tick(1, steady);
+    struct outbox_entry entry;
+    Lh__Envelope *envelope;
+    assert_true(outbox_next(world.outbox, 0, &entry));
+    assert_ok(lh_pb_unpack(test_arena(), &lh__envelope__descriptor, entry.envelope, &envelope));
+    assert_int_equal(envelope->report->n_processes, envelope->report->inventory->n_processes);
+}
+
+TEST(an_end_that_was_dropped_is_made_good_by_an_inventory)
+{
+    use_outbox_of(8 * LH_KIB);
+    struct heap heap = {.row_count = 10, .growing_rows = 2};
+    tick(1, heap);
+    settle();
+    assert_false(reporter_owes_inventory(world.reporter));
+    tick(1, (struct heap){.has_ended = true});
+    for (int i = 0; i < 300; i++)
+        tick(2, heap);
+    assert_false(reporter_owes_inventory(world.reporter));
+    settle();
+    assert_false(fake_store_find(&world.store, 1)->description->has_ended_unix_ms);
+    assert_true(reporter_owes_inventory(world.reporter));
+    assert_ok(reporter_add_inventory(world.reporter, 1));
+    settle();
+    assert_int_equal(world.store.inventory_count, 1);
+    assert_false(reporter_owes_inventory(world.reporter));
+}
+
 TEST(any_order_of_mishaps_ends_with_the_truth_stored)
 {
     use_outbox_of(24 * LH_KIB);
@@ -338,6 +427,14 @@ int main(void)
         cmocka_unit_test_setup_teardown(after_a_refusal_each_process_goes_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_unreadable_stack_costs_only_that_snapshot, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_snapshot_that_no_frame_can_hold_costs_only_itself, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_report_that_no_frame_can_hold_never_enters_the_outbox,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            an_inventory_does_not_end_a_process_that_is_found_just_after_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_end_that_was_dropped_is_made_good_by_an_inventory,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_order_of_mishaps_ends_with_the_truth_stored, set_up,
                                         tear_down),
     };
