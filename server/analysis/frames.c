@@ -36,17 +36,28 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
     return false;
 }
 
-/// A demangled template function begins with its return type, as in "void std::vector<T>::f()".
-static const char *past_return_type(const char *function)
+struct name {
+    const char *qualified; // past the return type, with which a template function begins
+    const char *own;       // past its namespaces and classes too
+};
+
+static struct name parse_name(const char *function)
 {
-    const char *name = function;
+    static const char anonymous[] = "(anonymous namespace)";
+    struct name name = {function, function};
     int nesting = 0;
-    for (const char *at = function; *at && (nesting || *at != '('); at++) {
-        if (!nesting && lh_text_starts_with(at, "operator"))
-            break;
+    for (const char *at = function; *at; at++) {
         nesting += (*at == '<') - (*at == '>');
-        if (!nesting && *at == ' ' && at[1] != '(')
-            name = at + 1;
+        if (nesting)
+            continue;
+        if (*at == '(' && lh_text_starts_with(at, anonymous))
+            at += strlen(anonymous) - 1;
+        else if (*at == '(' || (at == name.own && lh_text_starts_with(at, "operator")))
+            break;
+        else if (*at == ' ' && (at[1] != '(' || lh_text_starts_with(at + 1, anonymous)))
+            name.qualified = name.own = at + 1;
+        else if (*at == ':' && at[1] == ':' && at[2] != '<')
+            name.own = at + 2;
     }
     return name;
 }
@@ -63,7 +74,7 @@ static bool names_an_allocator(const char *name)
         if (!word || word >= name + len)
             continue;
         const char *rest = word + strlen(allocator_words[i]);
-        if (!isalpha((unsigned char)*rest) && *rest != '_' && *rest != ':')
+        if (!isalpha((unsigned char)*rest) && *rest != '_')
             return true;
         for (size_t j = 0; j < LH_COUNT(suffixes); j++)
             if (strncasecmp(rest, suffixes[j], strlen(suffixes[j])) == 0)
@@ -81,12 +92,12 @@ bool frame_is_plumbing(const struct lh_frame *frame)
         return true;
     if (!frame->function)
         return false;
-    const char *name = past_return_type(frame->function);
+    struct name name = parse_name(frame->function);
     for (size_t i = 0; i < LH_COUNT(runtime_names); i++)
-        if (strcmp(name, runtime_names[i]) == 0)
+        if (strcmp(name.qualified, runtime_names[i]) == 0)
             return true;
-    return starts_with_any(name, runtime_prefixes, LH_COUNT(runtime_prefixes)) ||
-           names_an_allocator(name);
+    return starts_with_any(name.qualified, runtime_prefixes, LH_COUNT(runtime_prefixes)) ||
+           names_an_allocator(name.own);
 }
 
 struct own_frames frames_own(const struct lh_stack *stack)

@@ -58,6 +58,16 @@ TEST(blame_stays_inside_odd_stacks)
     assert_int_equal(BLAME("get", "get;a", "get;b", "get;c"), 0);
 }
 
+TEST(a_namespace_does_not_change_what_is_a_wrapper)
+{
+    assert_int_equal(BLAME("malloc;(anonymous namespace)::xmalloc(int);f;main"), 2);
+    assert_int_equal(BLAME("malloc;malloc_hooks::malloc(int);f;main"), 2);
+    assert_int_equal(BLAME("malloc;Pool<int>::realloc(void*, int);f;main"), 2);
+    assert_int_equal(BLAME("malloc;text::xstrdup[abi:cxx11](char*);f;main"), 2);
+    assert_int_equal(BLAME("malloc;Pool<xmalloc>::load(int);f;main"), 1);
+    assert_int_equal(BLAME("malloc;std::string (anonymous namespace)::render<int>(int);main"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -66,6 +76,7 @@ int main(void)
         cmocka_unit_test(the_program_is_blamed_before_its_runtime),
         cmocka_unit_test(a_function_that_allocates_for_several_callers_is_a_wrapper),
         cmocka_unit_test(blame_stays_inside_odd_stacks),
+        cmocka_unit_test(a_namespace_does_not_change_what_is_a_wrapper),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
