@@ -64,11 +64,12 @@ struct lh_error *tally_finish(struct tally *tally)
 
 struct lh_error *tally_loss_note(const struct tally *tally, struct lh_arena *arena, char **note)
 {
-    size_t lossy = 0;
+    size_t on_side[TALLY_SIDES] = {0};
     for (size_t i = 0; i < tally->sources.count; i++) {
         const struct tally_source *source = &tally->sources.items[i];
-        lossy += source->side == TALLY_AFTER && source->snapshot->lost_samples;
+        on_side[source->side] += source->snapshot->lost_samples > 0;
     }
+    size_t lossy = LH_MAX(on_side[TALLY_BEFORE], on_side[TALLY_AFTER]); // they may be the same ones
     *note = NULL;
     if (lossy)
         LH_TRY_ALLOC(*note = lh_arena_printf(arena,

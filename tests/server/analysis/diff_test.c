@@ -46,11 +46,30 @@ TEST(a_time_range_ends_before_a_clean_exit)
     assert_contains(reply->notes[0], "Left out 1 process with");
 }
 
+TEST(samples_lost_on_either_side_are_noted)
+{
+    AUTO_FLEET(lossy);
+    AUTO_FLEET(whole);
+    fixture_process(&lossy, "a", 1);
+    HOLD(&lossy, 1, {"f", 10, 1})->lost_samples = 1;
+    fixture_process(&whole, "a", 2);
+    HOLD(&whole, 2, {"f", 30, 3});
+    Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
+    for (int swap = 0; swap <= 1; swap++) {
+        Lh__DiffReply *reply;
+        assert_ok(diff_between(test_arena(), swap ? &whole : &lossy, swap ? &lossy : &whole, &query,
+                               &reply));
+        assert_int_equal(reply->n_notes, 1);
+        assert_contains(reply->notes[0], "1 process lost samples");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(changes_are_listed_from_the_largest_rise_to_the_largest_fall),
         cmocka_unit_test(a_time_range_ends_before_a_clean_exit),
+        cmocka_unit_test(samples_lost_on_either_side_are_noted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
