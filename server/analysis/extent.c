@@ -16,8 +16,7 @@ struct stretch {
 static struct stretch stretch_of(const struct trend *trend, const struct subject *subject)
 {
     bool from_series = trend->from_series || !subject->cohort_count;
-    double begin_s = from_series ? subject->first_age_s
-                                 : fmin((double)subject->last->cohort_seconds, subject->age_s);
+    double begin_s = from_series ? subject->first_age_s : subject_cohort_end_s(subject, 0);
     double slice_s = (subject->age_s - begin_s) / CURVE_SLICES;
     return (struct stretch){
         .from_series = from_series,
@@ -44,7 +43,7 @@ static double born_before(const struct track *track, const struct subject *subje
     double width_s = (double)subject->last->cohort_seconds, bytes = 0;
     for (size_t i = 0; i < subject->cohort_count && (double)i * width_s < age_s; i++) {
         double from_s = (double)i * width_s;
-        double to_s = i + 1 < subject->cohort_count ? from_s + width_s : subject->age_s;
+        double to_s = subject_cohort_end_s(subject, i);
         bytes += track->born_bytes[i] * (age_s < to_s ? (age_s - from_s) / (to_s - from_s) : 1);
     }
     return bytes;

@@ -29,6 +29,16 @@ static bool is_free_of(const struct extent *extent, double bytes_per_s, double g
            expected_bytes * extent->gained_samples >= SAMPLES_TO_MISS * extent->gained_bytes;
 }
 
+/// The running processes are free of the bug, or no version that runs has shown it.
+static bool has_ended(const struct extent *extent)
+{
+    if (extent->gained_bytes <= 0)
+        return false;
+    return (extent->bytes_per_s == 0 && extent->running_gained_bytes <= 0) ||
+           is_free_of(extent, extent->gained_bytes / extent->watched_s,
+                      extent->running_gained_bytes, extent->running_watched_s);
+}
+
 static struct lh_error *add_versions(struct lh_arena *arena, const struct extent *extent,
                                      Lh__Finding *finding)
 {
@@ -136,11 +146,12 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct bug *bug
         SAY(caveats,
             "The probe came after the start, so a full cache would also seem to grow. "
             "Private bytes rising to match, or a restart with the probe, would settle it.");
-    if (extent->watched_s > 0 &&
-        is_free_of(extent, extent->gained_bytes / extent->watched_s, extent->running_gained_bytes,
-                   extent->running_watched_s))
+    if (has_ended(extent))
         SAY(caveats, "Only processes that have ended show it. Select their time or version to "
                      "judge them alone.");
+    else if (!finding->fleet_bytes_per_hour)
+        SAY(caveats, "It comes to nothing over all the processes that run now. Select a node or "
+                     "a version to judge it alone.");
     finding->verdict = finding->n_caveats ? LH__VERDICT__SUSPECT : LH__VERDICT__LEAK;
     return NULL;
 }

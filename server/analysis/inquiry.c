@@ -10,7 +10,7 @@ enum { MOST_LEVEL_HOLDERS = 3 };
 
 /// What the groups judged so far have shown of a path.
 struct precedent {
-    double level_bytes; // the most that a process held where it did not grow
+    double level_bytes; // the most that a process held where it did not grow, or ever more slowly
     bool level;
 };
 
@@ -93,7 +93,9 @@ static struct lh_error *judge_group(struct inquiry *inquiry, const struct peers 
     bool has_history = peers->cohort_count > 4 || peers->interval_count >= 2;
     for (size_t i = 0; has_history && i < count; i++) {
         const struct profile *profile = profiles.of_path[i];
-        if (!profile || inquiry->bug_of_path[i] != TRACK_NONE)
+        size_t bug = inquiry->bug_of_path[i];
+        if (!profile ||
+            (bug != TRACK_NONE && inquiry->bugs.items[bug].trend.doubt != DOUBT_SLOWING))
             continue;
         precedents[i].level_bytes = fmax(precedents[i].level_bytes, profile->peak_bytes);
         precedents[i].level |= courses[i] == COURSE_BOUNDED || trend_gain(profile, peers) == 0;

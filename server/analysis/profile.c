@@ -84,9 +84,8 @@ static void plan_axes(struct axes *axes, const struct subject *subject, struct s
     struct span window = window_of(subject);
     if (subject->cohort_count) {
         size_t count = subject->cohort_count + 1;
-        for (size_t i = 1; i + 1 < count; i++)
-            edges_s[i] = (double)i * (double)subject->last->cohort_seconds;
-        edges_s[count - 1] = subject->age_s;
+        for (size_t i = 1; i < count; i++)
+            edges_s[i] = subject_cohort_end_s(subject, i - 1);
         struct span life = {edges_s[1], subject->age_s};
         plan(&axes->born_by_age, edges_s, count, life, life);
         plan(&axes->born_by_wall, edges_s, count, ages_during(subject, born_wall),

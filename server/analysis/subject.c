@@ -67,8 +67,8 @@ static double interval_s(const struct service *service)
     return longest_s > 0 ? longest_s : INFINITY;
 }
 
-/// A file does not say that a process ended. It has if it fell silent, or if its node went on to
-/// report one that started later.
+/// A process that fell silent has ended. A file need not report ends, so there it also has if its
+/// node went on to one that started later.
 static void find_nodes_and_running(struct service *service)
 {
     struct subject *subjects = service->subjects.items;
@@ -88,8 +88,9 @@ static void find_nodes_and_running(struct service *service)
         }
         subjects[i].node = service->node_count - 1;
         int64_t seen_unix_ms = subjects[i].last->time_unix_ms;
-        subjects[i].running &= (double)(end_unix_ms - seen_unix_ms) <= silence_ms &&
-                               newest->started_unix_ms <= seen_unix_ms;
+        bool replaced =
+            !subjects[i].process->end_is_reported && newest->started_unix_ms > seen_unix_ms;
+        subjects[i].running &= (double)(end_unix_ms - seen_unix_ms) <= silence_ms && !replaced;
         any_running |= subjects[i].running;
     }
     for (size_t i = 0; !any_running && i < count; i++)

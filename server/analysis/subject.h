@@ -47,6 +47,12 @@ static inline double snapshot_age_s(const struct lh_snapshot *snapshot)
     return (double)snapshot->age_ms / 1000;
 }
 
+/// The age at which a cohort ends. A file's last may end long before the snapshot.
+static inline double subject_cohort_end_s(const struct subject *subject, size_t cohort)
+{
+    return LH_MIN((double)(cohort + 1) * (double)subject->last->cohort_seconds, subject->age_s);
+}
+
 /// The wall time at which the subject was of this age.
 static inline double subject_unix_s(const struct subject *subject, double age_s)
 {

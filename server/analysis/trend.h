@@ -11,8 +11,8 @@ enum doubt {
     DOUBT_LOSSY,   // samples were lost
     DOUBT_EARLY,   // the processes are too young, or the snapshots too few
     DOUBT_BRIEF,   // it began too lately beside the processes' uptime
-    DOUBT_UNEVEN,  //
-    DOUBT_SLOWING, //
+    DOUBT_UNEVEN,  // some part of the time gained clearly less than the rest
+    DOUBT_SLOWING, // and that part is the last
 };
 
 enum course {

@@ -34,6 +34,7 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
                     .pid = shown->pid,
                     .started_unix_ms = shown->started_unix_ms,
                     .observed_since_unix_ms = process->observed_since_unix_ms,
+                    .end_is_reported = true,
                     .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms},
         .replay = lh_replay_create(),
         .replay_age_ms = NO_AGE,

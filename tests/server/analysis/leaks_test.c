@@ -238,6 +238,38 @@ TEST(services_are_judged_apart_and_a_limit_keeps_the_worst)
     assert_int_equal(reply->nodes, 8);
 }
 
+TEST(a_new_process_replaces_its_elder_only_where_ends_are_not_reported)
+{
+    AUTO_FLEET(fleet);
+    struct world alone = half_minute;
+    alone.nodes = 1;
+    SIMULATE(&fleet, 1, alone, leak);
+    int64_t bytes_per_hour = judge(&fleet)->findings[0]->fleet_bytes_per_hour;
+    struct lh_history *worker = fixture_process(&fleet, fleet.processes.items[0].node, 2);
+    worker->version = "worker";
+    worker->started_unix_ms = worker->observed_since_unix_ms += 29100;
+    fixture_snapshot(&fleet, worker, 0.1, NULL, 0);
+    assert_int_equal(judge(&fleet)->findings[0]->fleet_bytes_per_hour, 0);
+    assert_suspect(&fleet, "have ended");
+    fleet.processes.items[0].end_is_reported = true;
+    assert_int_equal(judge(&fleet)->findings[0]->fleet_bytes_per_hour, bytes_per_hour);
+    assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
+}
+
+TEST(young_processes_do_not_overrule_older_ones_that_slow_down)
+{
+    AUTO_FLEET(fleet);
+    struct world old = half_minute;
+    old.youngest_s = old.oldest_s = 170;
+    struct source warm_up = {leak.frames, WARMS_UP, 2000, 150};
+    SIMULATE(&fleet, 1, old, warm_up);
+    assert_suspect(&fleet, "slowing");
+    SIMULATE(&fleet, 1, half_minute, warm_up);
+    assert_suspect(&fleet, "slowing");
+    SIMULATE(&fleet, 1, half_minute, {leak.frames, LEAKS, 150});
+    assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -256,6 +288,8 @@ int main(void)
         cmocka_unit_test(one_array_that_doubles_is_a_suspect),
         cmocka_unit_test(notes_say_why_there_is_no_answer),
         cmocka_unit_test(services_are_judged_apart_and_a_limit_keeps_the_worst),
+        cmocka_unit_test(a_new_process_replaces_its_elder_only_where_ends_are_not_reported),
+        cmocka_unit_test(young_processes_do_not_overrule_older_ones_that_slow_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
