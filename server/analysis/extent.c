@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 /// Start times are only this exact.
@@ -13,10 +14,48 @@ struct stretch {
     double onset_s, from_s, to_s;
 };
 
+/// What the measuring of all bugs shares, so that its cost is not bugs times processes.
+struct gauge {
+    LH_VECTOR(struct release) releases; // oldest first
+    struct lh_map release_numbers;      // by version, from 1
+    struct spans running_spans;
+    struct lh_map growing; // pairs of bug and node
+};
+
+static void gauge_deinit(struct gauge *gauge)
+{
+    lh_map_deinit(&gauge->release_numbers);
+    lh_map_deinit(&gauge->growing);
+}
+
+static struct lh_map_entry *release_entry(const struct gauge *gauge, const char *version)
+{
+    return lh_map_find(&gauge->release_numbers, lh_hash_text(0, version));
+}
+
+static double curve_begin_s(const struct subject *subject, bool from_series)
+{
+    return from_series || !subject->cohort_count ? subject->first_age_s
+                                                 : subject_cohort_end_s(subject, 0);
+}
+
+static void add_spans(struct spans *spans, const struct subject *subject)
+{
+    spans->series_s += subject->age_s - curve_begin_s(subject, true);
+    spans->cohorts_s += subject->age_s - curve_begin_s(subject, false);
+}
+
+/// The sum of the stretches of processes with these spans.
+static double watched_s(const struct trend *trend, struct spans spans)
+{
+    return (trend->from_series ? spans.series_s : spans.cohorts_s) *
+           (trend->shape.steady_to - trend->shape.steady_from) / CURVE_SLICES;
+}
+
 static struct stretch stretch_of(const struct trend *trend, const struct subject *subject)
 {
     bool from_series = trend->from_series || !subject->cohort_count;
-    double begin_s = from_series ? subject->first_age_s : subject_cohort_end_s(subject, 0);
+    double begin_s = curve_begin_s(subject, from_series);
     double slice_s = (subject->age_s - begin_s) / CURVE_SLICES;
     return (struct stretch){
         .from_series = from_series,
@@ -85,7 +124,8 @@ static void add_holdings(struct extent *extent, const struct track *track)
     extent->freed_samples += track->freed_samples;
 }
 
-static void add_gain(struct extent *extent, const struct track *track,
+/// Whether it gained anything.
+static bool add_gain(struct extent *extent, const struct track *track,
                      const struct subject *subject, struct stretch stretch, size_t release)
 {
     double bytes = gain_over(track, subject, stretch);
@@ -94,9 +134,7 @@ static void add_gain(struct extent *extent, const struct track *track,
     extent->gained_samples += bytes / track->bytes_per_sample;
     extent->running_gained_bytes += subject->running ? bytes : 0;
     if (bytes <= 0)
-        return;
-    extent->nodes_growing += !extent->node_grows[subject->node];
-    extent->node_grows[subject->node] = true;
+        return false;
     extent->since_unix_s = fmin(extent->since_unix_s, subject_unix_s(subject, stretch.onset_s));
     if (was_attached(subject->process)) {
         double rise = private_bytes_per_s(subject->process, subject->last->time_unix_ms) *
@@ -104,14 +142,7 @@ static void add_gain(struct extent *extent, const struct track *track,
         extent->attached_bytes += bytes;
         extent->borne_out_bytes += fmin(fmax(rise, 0), bytes);
     }
-}
-
-static size_t find_release(const struct release *releases, size_t count, const char *version)
-{
-    size_t index = 0;
-    while (index < count && !lh_text_equal(releases[index].version, version))
-        index++;
-    return index;
+    return true;
 }
 
 static int by_beginning(const void *left, const void *right)
@@ -121,45 +152,63 @@ static int by_beginning(const void *left, const void *right)
                                               : lh_text_compare(a->version, b->version);
 }
 
-/// An extent with nothing measured but the service's releases.
-static struct lh_error *blank_extent(struct lh_arena *arena, const struct service *service,
-                                     struct extent *blank)
+static struct lh_error *list_releases(struct gauge *gauge, struct lh_arena *arena,
+                                      const struct service *service)
 {
-    *blank = (struct extent){.since_unix_s = INFINITY};
     for (size_t i = 0; i < service->subjects.count; i++) {
         const struct subject *subject = &service->subjects.items[i];
         struct release fresh = {.version = subject->process->version, .began_unix_s = INFINITY};
-        size_t index = find_release(blank->releases.items, blank->releases.count, fresh.version);
-        if (index == blank->releases.count)
-            LH_TRY_ALLOC(LH_PUSH(arena, &blank->releases, fresh));
-        struct release *release = &blank->releases.items[index];
+        struct lh_map_entry *entry =
+            lh_map_insert(&gauge->release_numbers, lh_hash_text(0, fresh.version));
+        LH_TRY_ALLOC(entry && (entry->number || LH_PUSH(arena, &gauge->releases, fresh)));
+        if (!entry->number)
+            entry->number = gauge->releases.count;
+        struct release *release = &gauge->releases.items[entry->number - 1];
         release->began_unix_s = fmin(release->began_unix_s, subject_unix_s(subject, 0));
         release->running += subject->running;
+        add_spans(&release->spans, subject);
+        if (subject->running)
+            add_spans(&gauge->running_spans, subject);
     }
-    lh_sort(blank->releases.items, blank->releases.count, sizeof(struct release), by_beginning);
+    lh_sort(gauge->releases.items, gauge->releases.count, sizeof(struct release), by_beginning);
+    for (size_t i = 0; i < gauge->releases.count; i++)
+        release_entry(gauge, gauge->releases.items[i].version)->number = i + 1;
     return NULL;
 }
 
-static void add_subject(const struct inquiry *inquiry, const struct tracker *tracker,
-                        const struct subject *subject, struct extent *extents)
+static struct lh_error *extent_init(struct lh_arena *arena, const struct gauge *gauge,
+                                    const struct trend *trend, struct extent *extent)
 {
-    size_t release =
-        find_release(extents->releases.items, extents->releases.count, subject->process->version);
-    for (size_t i = 0; i < inquiry->bugs.count; i++) {
-        struct stretch stretch = stretch_of(&inquiry->bugs.items[i].trend, subject);
-        double watched_s = stretch.to_s - stretch.from_s;
-        extents[i].releases.items[release].watched_s += watched_s;
-        extents[i].watched_s += watched_s;
-        extents[i].running_watched_s += subject->running ? watched_s : 0;
+    *extent = (struct extent){.since_unix_s = INFINITY,
+                              .running_watched_s = watched_s(trend, gauge->running_spans)};
+    for (size_t i = 0; i < gauge->releases.count; i++) {
+        struct release release = gauge->releases.items[i];
+        extent->watched_s += release.watched_s = watched_s(trend, release.spans);
+        LH_TRY_ALLOC(LH_PUSH(arena, &extent->releases, release));
     }
+    return NULL;
+}
+
+static struct lh_error *add_subject(struct gauge *gauge, const struct inquiry *inquiry,
+                                    const struct tracker *tracker, const struct subject *subject,
+                                    struct extent *extents)
+{
+    size_t release = release_entry(gauge, subject->process->version)->number - 1;
     for (size_t i = 0; i < tracker->tracks.count; i++) {
         const struct track *track = &tracker->tracks.items[i];
         const struct trend *trend = &inquiry->bugs.items[track->slot].trend;
+        struct extent *extent = &extents[track->slot];
         if (subject->running)
-            add_holdings(&extents[track->slot], track);
-        if (trend->course == COURSE_GROWING)
-            add_gain(&extents[track->slot], track, subject, stretch_of(trend, subject), release);
+            add_holdings(extent, track);
+        if (trend->course != COURSE_GROWING ||
+            !add_gain(extent, track, subject, stretch_of(trend, subject), release))
+            continue;
+        size_t known = gauge->growing.count;
+        LH_TRY_ALLOC(lh_map_insert(&gauge->growing,
+                                   track->slot * inquiry->service->node_count + subject->node));
+        extent->nodes_growing += gauge->growing.count - known;
     }
+    return NULL;
 }
 
 /// A running process may be too young to show its rate, so it is given that of its version.
@@ -178,24 +227,20 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
     struct lh_arena *arena = &inquiry->catalog.arena;
     const struct service *service = inquiry->service;
     size_t count = inquiry->bugs.count;
-    struct extent blank, *all = *extents = LH_NEW(arena, struct extent, count);
+    struct extent *all = *extents = LH_NEW(arena, struct extent, count);
     LH_TRY_ALLOC(all);
-    LH_TRY(blank_extent(arena, service, &blank));
-    for (size_t i = 0; i < count; i++) {
-        all[i] = blank;
-        all[i].releases.items = lh_arena_copy(arena, blank.releases.items,
-                                              blank.releases.count * sizeof(struct release));
-        all[i].node_grows = LH_NEW(arena, bool, service->node_count);
-        LH_TRY_ALLOC(all[i].releases.items && all[i].node_grows);
-    }
+    LH_AUTO(gauge_deinit) struct gauge gauge = {0};
+    LH_TRY(list_releases(&gauge, arena, service));
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(extent_init(arena, &gauge, &inquiry->bugs.items[i].trend, &all[i]));
     LH_AUTO(tracker_deinit)
     struct tracker tracker = {.fleet = inquiry->fleet,
                               .catalog = &inquiry->catalog,
                               .slot_of_path = inquiry->bug_of_path,
                               .slot_count = count};
-    for (size_t i = 0; count && i < service->subjects.count; i++) {
+    for (size_t i = 0; i < service->subjects.count; i++) {
         LH_TRY(tracker_follow(&tracker, &service->subjects.items[i]));
-        add_subject(inquiry, &tracker, &service->subjects.items[i], all);
+        LH_TRY(add_subject(&gauge, inquiry, &tracker, &service->subjects.items[i], all));
     }
     for (size_t i = 0; i < count; i++)
         find_rate(&all[i]);

@@ -4,12 +4,18 @@
 
 #include "server/analysis/inquiry.h"
 
+/// The time that some processes' curves cover in all, if a trend is taken from each source.
+struct spans {
+    double series_s, cohorts_s;
+};
+
 /// The processes of one version.
 struct release {
     const char *version; // NULL where unknown
     double began_unix_s;
     double gained_bytes, watched_s;
     size_t running;
+    struct spans spans;
 };
 
 struct extent {
@@ -24,7 +30,6 @@ struct extent {
     /// Of the processes that were running before the probe came: what they gained, and the part of
     /// it that their private bytes bear out.
     double attached_bytes, borne_out_bytes;
-    bool *node_grows;
 };
 
 /// One for each of the inquiry's bugs, in its arena.

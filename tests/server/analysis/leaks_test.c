@@ -270,6 +270,31 @@ TEST(young_processes_do_not_overrule_older_ones_that_slow_down)
     assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
 }
 
+TEST(each_version_has_its_own_rate_and_a_node_counts_once)
+{
+    enum { PROCESSES = 60, VERSIONS = 20, NODES = 6, COHORTS = 20 };
+    AUTO_FLEET(fleet);
+    int64_t bytes_per_s = 0;
+    for (int i = 0; i < PROCESSES; i++) {
+        struct lh_cohort *cohorts = LH_NEW(&fleet.arena, struct lh_cohort, COHORTS);
+        assert_non_null(cohorts);
+        for (size_t j = 0; j < COHORTS; j++)
+            cohorts[j] = (struct lh_cohort){INT64_C(1000) * (1 + i % VERSIONS), 10};
+        bytes_per_s += cohorts->bytes;
+        struct lh_row row = {.stack = fixture_stack(&fleet, leak.frames),
+                             .live_bytes = COHORTS * cohorts->bytes,
+                             .samples = COHORTS * cohorts->samples,
+                             .cohorts = cohorts,
+                             .cohort_count = COHORTS};
+        struct lh_history *process = fixture_process(&fleet, test_text("n%d", i % NODES), i + 1);
+        process->version = test_text("%d", i % VERSIONS);
+        fixture_snapshot(&fleet, process, COHORTS, &row, 1)->cohort_seconds = 1;
+    }
+    const Lh__Finding *found = judge(&fleet)->findings[0];
+    assert_int_equal(found->fleet_bytes_per_hour, 3600 * bytes_per_s);
+    assert_int_equal(found->nodes_growing, NODES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +315,7 @@ int main(void)
         cmocka_unit_test(services_are_judged_apart_and_a_limit_keeps_the_worst),
         cmocka_unit_test(a_new_process_replaces_its_elder_only_where_ends_are_not_reported),
         cmocka_unit_test(young_processes_do_not_overrule_older_ones_that_slow_down),
+        cmocka_unit_test(each_version_has_its_own_rate_and_a_node_counts_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
