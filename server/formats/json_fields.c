@@ -48,11 +48,21 @@ bool field_flag(struct fields *in, const char *name)
     return json_is_true(value);
 }
 
+double number_in(const json_t *value)
+{
+    if (json_is_number(value))
+        return json_number_value(value);
+    // Digits alone: in quotes, "1.234" may be a thousand.
+    const char *text = json_string_value(value);
+    bool is_digits = text && *text && strspn(text, "0123456789") == json_string_length(value);
+    return is_digits ? strtod(text, NULL) : NAN;
+}
+
 int64_t field_number_of(struct fields *in, const char *name, const json_t *value, int64_t most)
 {
     // Every limit is below 2^53, so a double loses nothing.
-    double number = json_number_value(value);
-    if (value && (!json_is_number(value) || number < 0))
+    double number = value ? number_in(value) : 0;
+    if (isnan(number) || number < 0)
         field_refuse(in, name, "a number, zero or more");
     else if (number > (double)most)
         note(in, lh_error_new(LH_LIMIT, "\"%s\" is above the limit of %s", name,
@@ -87,8 +97,8 @@ int64_t field_time(struct fields *in, const char *name)
     const json_t *value = field(in, name);
     if (!value)
         return 0;
-    double unix_ms = json_is_number(value) ? round(json_number_value(value) * LH_SECOND_MS) : -1;
-    if (json_is_string(value)) {
+    double unix_ms = round(number_in(value) * LH_SECOND_MS);
+    if (isnan(unix_ms) && json_is_string(value)) {
         int64_t parsed_ms;
         struct lh_error *err = lh_parse_rfc3339(json_string_value(value), &parsed_ms);
         unix_ms = err ? -1 : (double)parsed_ms;
@@ -96,7 +106,9 @@ int64_t field_time(struct fields *in, const char *name)
     }
     if (unix_ms >= 0 && unix_ms <= (double)LH_LATEST_UNIX_MS)
         return (int64_t)unix_ms;
-    field_refuse(in, name, "Unix seconds or an RFC 3339 time with its zone, from 1970 to 9999");
+    field_refuse(in, name,
+                 unix_ms > 0 ? "Unix seconds, not milliseconds or finer"
+                             : "Unix seconds or an RFC 3339 time with its zone, from 1970 to 9999");
     return 0;
 }
 

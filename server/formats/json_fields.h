@@ -29,6 +29,9 @@ void field_refuse(struct fields *in, const char *name, const char *expected);
 
 bool field_flag(struct fields *in, const char *name);
 
+/// A number, or digits in quotes, which is how many writers keep 64 bits safe. Otherwise NaN.
+double number_in(const json_t *value);
+
 /// From 0 to `most`; a fraction is rounded.
 int64_t field_number(struct fields *in, const char *name, int64_t most);
 int64_t field_number_of(struct fields *in, const char *name, const json_t *value, int64_t most);

@@ -192,7 +192,7 @@ static struct lh_error *read_row(const struct stack_reader *reader, const json_t
 static size_t length_without_trailing_zeros(const json_t *values)
 {
     size_t len = LH_MIN(json_array_size(values), (size_t)MAX_GIVEN_COHORTS);
-    while (len && json_number_value(json_array_get(values, len - 1)) == 0)
+    while (len && number_in(json_array_get(values, len - 1)) == 0)
         len--;
     return len;
 }

@@ -90,7 +90,8 @@ static struct lh_snapshot read_snapshot(struct fields *in, const struct lh_histo
     snapshot.age_ms = read_age_ms(in, snapshot.time_unix_ms, process->observed_since_unix_ms);
     snapshot.sample_bytes = field_number(in, "sample_bytes", LH_MAX_QUANTITY);
     snapshot.cohort_seconds = field_number(in, "cohort_seconds", MAX_COHORT_SECONDS);
-    if (json_number_value(field(in, "cohort_seconds")) != (double)snapshot.cohort_seconds)
+    if (field(in, "cohort_seconds") &&
+        number_in(field(in, "cohort_seconds")) != (double)snapshot.cohort_seconds)
         field_refuse(in, "cohort_seconds", "a whole number");
     snapshot.lost_samples = field_number(in, "lost_samples", LH_MAX_QUANTITY);
     snapshot.final = field_flag(in, "final");
@@ -114,8 +115,23 @@ static struct lh_error *read_object(struct fleet_builder *builder, const json_t 
     return fleet_builder_add_snapshot(builder, &process, &snapshot);
 }
 
+/// The usual ways in which good JSON fails to be one object a line.
+static struct lh_error *check_layout(struct lh_bytes line)
+{
+    if (line.data[0] == '[')
+        return lh_error_new(LH_MALFORMED,
+                            "an array, not one object a line; jq -c '.[]' converts it");
+    if (line.len == 1 && line.data[0] == '{')
+        return lh_error_new(LH_MALFORMED,
+                            "an object on several lines, not on one; jq -c . converts it");
+    if (memmem(line.data, line.len, "}\r{", strlen("}\r{")))
+        return lh_error_new(LH_MALFORMED, "lines end in CR alone; save them with LF or CRLF");
+    return NULL;
+}
+
 static struct lh_error *read_line(struct fleet_builder *builder, struct lh_bytes line)
 {
+    LH_TRY(check_layout(line));
     json_error_t problem;
     json_auto_t *object =
         json_loadb((const char *)line.data, line.len,

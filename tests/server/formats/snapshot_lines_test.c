@@ -204,18 +204,36 @@ TEST(texts_are_cleaned_and_loose_forms_are_taken)
     assert_true(row->live_bytes == 1500 && row->live_count == 3);
 }
 
+TEST(digits_in_quotes_are_numbers)
+{
+    char *plain = "", *quoted = "";
+    for (int i = 0; i < 3 * LH_MAX_COHORTS; i++) {
+        plain = test_text("%s,%d", plain, i);
+        quoted = test_text("%s,'%d'", quoted, i);
+    }
+    read_row("'pid':7,'started':100,'cohort_seconds':2,",
+             test_text("'live_bytes':9000,'born':[%s]", plain + 1));
+    char *expected = written();
+    read_row("'pid':'7','started':'100','cohort_seconds':'2',",
+             test_text("'live_bytes':'9000','born':[%s]", quoted + 1));
+    assert_string_equal(written(), expected);
+}
+
 TEST(bad_line_is_named_with_the_field_at_fault)
 {
     const char *cases[][2] = {
         {"{'time':1,'stacks':[", "not one whole JSON object"},
         {"{'time':1,'time':2,'stacks':[]}", "not one whole JSON object: duplicate"},
         {"{'node':'\xff'}", "not one whole JSON object"},
-        {"[]", "not a JSON object"},
+        {"7", "not a JSON object"},
+        {"[{'time':1,'stacks':[]}]", "an array, not one object a line; jq"},
+        {"{\n'time':1,'stacks':[]}", "an object on several lines"},
+        {"{'time':1,'stacks':[]}\r{'time':2,'stacks':[]}", "lines end in CR alone"},
         {"{'stacks':[]}", "'time' is missing"},
         {"{'time':1}", "'stacks' is missing"},
         {"{'time':1,'stacks':{}}", "'stacks' must be an array"},
         {"{'time':'2026-03-01 14:00','stacks':[]}", "'time' must be Unix seconds or"},
-        {"{'time':1790000000000,'stacks':[]}", "'time' must be Unix seconds or"},
+        {"{'time':1790000000000,'stacks':[]}", "'time' must be Unix seconds, not milli"},
         {"{'time':1,'started':2,'stacks':[]}", "'started' must be no later"},
         {"{'time':1,'final':1,'stacks':[]}", "'final' must be true or false"},
         {"{'time':1,'labels':['x'],'stacks':[]}", "'labels' must be"},
@@ -224,7 +242,7 @@ TEST(bad_line_is_named_with_the_field_at_fault)
         {"{'time':1,'stacks':[{'live_bytes':1,'frames':['a',{'offset':'0xg'}]}]}",
          "stacks[0]: frames[1]: 'offset' must be"},
         {line_with("", "'live_bytes':-1"), "stacks[0]: 'live_bytes' must be a number"},
-        {line_with("", "'live_bytes':'1'"), "stacks[0]: 'live_bytes' must be a number"},
+        {line_with("", "'live_bytes':'1.234'"), "stacks[0]: 'live_bytes' must be a number"},
         {line_with("", "'live_bytes':1,'kind':'x'"), "stacks[0]: 'kind' must be heap"},
         {line_with("", "'live_bytes':1,'born':[1]"), "stacks[0]: 'cohort_seconds' must be given"},
         {line_with("'cohort_seconds':1,", "'live_bytes':1,'born':[99]"), "stacks[0]: 'born' must"},
@@ -265,6 +283,7 @@ int main(void)
         cmocka_unit_test(missing_born_samples_follow_the_bytes_and_add_up),
         cmocka_unit_test(too_many_cohorts_are_folded),
         cmocka_unit_test(texts_are_cleaned_and_loose_forms_are_taken),
+        cmocka_unit_test(digits_in_quotes_are_numbers),
         cmocka_unit_test(bad_line_is_named_with_the_field_at_fault),
         cmocka_unit_test(figures_beyond_the_limits_are_refused),
     };
