@@ -43,6 +43,11 @@ static struct lh_error *read_file(const char *path, struct lh_fleet *fleet)
     if (strcmp(path, "-") == 0)
         return lh_error_wrap(snapshot_lines_read(stdin, fleet), "stdin");
     FILE *file = fopen(path, "re");
+    if (!file && errno == ENOENT && !strpbrk(path, "/."))
+        return lh_error_new(LH_NOT_FOUND,
+                            "cannot open %s: there is no such file; to select a service or a "
+                            "process, give --service or --pid",
+                            path);
     if (!file)
         return lh_error_errno(errno, "cannot open %s", path);
     struct lh_error *err = lh_error_wrap(snapshot_lines_read(file, fleet), "%s", path);

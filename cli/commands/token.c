@@ -1,5 +1,6 @@
 #include "base/calendar.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
 #include "proto/identity.h"
@@ -55,6 +56,11 @@ static void explain(const Lh__TokenQuery *query, const Lh__TokenReply *reply, st
     else if (query->has_uses)
         screen_flow(screen, 0, " %s times,", lh_format_count(query->uses).text);
     screen_say(screen, " until %s.", lh_format_local_time(reply->expires_unix_ms).text);
+    if (lh_text_starts_with(reply->server, "127.") || lh_text_starts_with(reply->server, "[::1]"))
+        screen_say(screen,
+                   "Only the server's own machine can reach %s. For a fleet, run 'leakhound-server "
+                   "--advertise HOST'.",
+                   reply->server);
 }
 
 static struct lh_error *run_token(struct invocation *call)

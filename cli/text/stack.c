@@ -12,6 +12,13 @@ static bool is_start_up(const Lh__Frame *frame, const Lh__Frame *callee)
            (frame->function && lh_text_starts_with(frame->function, "__libc_start_"));
 }
 
+/// An address alone says little, so a frame with no name is shown with the function that it calls.
+static size_t start_of_excerpt(struct stack_text stack, size_t blame)
+{
+    bool adds_callee = blame && !stack.frames[blame]->function && stack.frames[blame - 1]->function;
+    return blame - adds_callee;
+}
+
 static size_t end_of_excerpt(struct stack_text stack, size_t first, size_t most_frames)
 {
     size_t end = first + 1;
@@ -49,8 +56,8 @@ void stack_print(struct stack_text stack, size_t most_frames, struct screen *scr
         return;
     }
     size_t blame = stack.blame < stack.frame_count ? stack.blame : 0;
-    size_t first = most_frames ? blame : 0;
-    size_t end = most_frames ? end_of_excerpt(stack, first, most_frames) : stack.frame_count;
+    size_t first = most_frames ? start_of_excerpt(stack, blame) : 0;
+    size_t end = most_frames ? end_of_excerpt(stack, blame, most_frames) : stack.frame_count;
     int widest = LEAST_NAME_COLUMNS;
     for (size_t i = first; i < end; i++) {
         struct short_name name = short_name_of_frame(stack.frames[i], MOST_NAME_COLUMNS);

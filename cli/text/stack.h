@@ -16,4 +16,5 @@ struct stack_text {
     ((struct stack_text){(stack)->frames, (stack)->n_frames, (stack)->blame, cut})
 
 /// Prints `most_frames` from the blamed one outward, ending at main; or, for 0, the whole stack.
+/// A blamed frame that has no name also gets its callee.
 void stack_print(struct stack_text stack, size_t most_frames, struct screen *screen);

@@ -189,6 +189,7 @@ TEST(a_bad_file_is_named)
     assert_refused(WORDS("leaks", file), 1, test_text("%s: line 2", file));
     assert_refused(WORDS("leaks", "--check", file_of("")), 1, "there is no snapshot in");
     assert_refused(WORDS("top", "no\033[2Jfile"), 1, "cannot open no?[2Jfile");
+    assert_refused(WORDS("leaks", "checkout"), 1, "give --service or --pid");
 }
 
 TEST(output_that_cannot_be_written_is_a_failure)

@@ -145,6 +145,19 @@ TEST(a_whole_stack_has_the_frames_on_both_sides_and_admits_to_being_cut)
                         "    (the stack goes on, beyond what was recorded)\n");
 }
 
+TEST(a_frame_with_no_name_is_shown_with_what_it_calls)
+{
+    Lh__LeaksReply reply = LH__LEAKS_REPLY__INIT;
+    const Lh__Finding *leak = add_leak(&reply);
+    Lh__Frame *stripped = leak->frames[leak->blame];
+    stripped->function = stripped->file = NULL;
+    stripped->module = "shop";
+    stripped->offset = "0x4785";
+    assert_string_equal(print_stack(STACK_TEXT_OF(leak, false), 1),
+                        "    xmalloc         src/util.c:7\n"
+                        "  > shop+0x4785\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +166,7 @@ int main(void)
         cmocka_unit_test(with_no_leak_the_notes_are_the_answer),
         cmocka_unit_test(long_names_and_lists_fit_the_screen),
         cmocka_unit_test(a_whole_stack_has_the_frames_on_both_sides_and_admits_to_being_cut),
+        cmocka_unit_test(a_frame_with_no_name_is_shown_with_what_it_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -65,6 +65,15 @@ TEST(with_no_data_it_says_what_to_do_next)
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
+TEST(a_token_admits_that_no_other_machine_can_use_it)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home), token = cli_run(home, WORDS("token"));
+    assert_contains(child_output(&token), "leakhound-agent --server 127.0.0.1:");
+    assert_contains(child_errors(&token), "Only the server's own machine");
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
 TEST(a_second_up_is_refused_and_harms_nothing)
 {
     char *home = test_folder();
@@ -125,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_query_answers_in_text_and_data_survives_a_restart),
         cmocka_unit_test(with_no_data_it_says_what_to_do_next),
+        cmocka_unit_test(a_token_admits_that_no_other_machine_can_use_it),
         cmocka_unit_test(a_second_up_is_refused_and_harms_nothing),
         cmocka_unit_test(the_daemons_die_with_it_and_it_starts_again),
         cmocka_unit_test(the_death_of_a_daemon_is_an_error),
