@@ -113,6 +113,25 @@ TEST(garbage_in_place_of_a_snapshot_is_not_stored)
     assert_int_equal(stored_snapshots(), 1);
 }
 
+TEST(malformed_frame_costs_only_its_connection_and_is_logged)
+{
+    struct fake_agent faulty = fake_agent_start(&site, "node-2", NULL);
+    // A Report with none of its required fields, which can be packed only as an unknown field.
+    ProtobufCMessageUnknownField report = {LH__ENVELOPE__BODY_REPORT,
+                                           PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, 1, &(uint8_t){0}};
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.base.n_unknown_fields = 1;
+    envelope.base.unknown_fields = &report;
+    lh_client_send(faulty.client, &envelope);
+    struct lh_message *reply;
+    assert_fails(lh_client_receive(faulty.client, LH_MINUTE_MS, &reply), LH_MALFORMED, "bad frame");
+    fake_agent_stop(&faulty);
+    wait_until(strstr(child_errors(&site.server), "closed the connection of node-2: bad frame"));
+
+    assert_int_equal(send_snapshot(first, snapshot_of(2, stack, 2000))->n_restart_processes, 0);
+    assert_int_equal(stored_snapshots(), 2);
+}
+
 TEST(snapshot_of_an_unknown_process_asks_for_its_description)
 {
     Lh__Report *report = report_new();
@@ -204,6 +223,7 @@ int main(void)
         WITH_PROCESS(acknowledged_reports_survive_a_kill_and_deltas_resume),
         WITH_PROCESS(delta_against_an_unknown_base_costs_only_its_process_a_keyframe),
         WITH_PROCESS(garbage_in_place_of_a_snapshot_is_not_stored),
+        WITH_PROCESS(malformed_frame_costs_only_its_connection_and_is_logged),
         WITH_PROCESS(snapshot_of_an_unknown_process_asks_for_its_description),
         WITH_PROCESS(stack_that_the_server_lacks_is_asked_for_and_its_bytes_still_count),
         WITH_PROCESS(report_with_a_bad_field_is_refused_whole_and_the_link_goes_on),

@@ -24,18 +24,22 @@ struct site site_start(void)
     return site;
 }
 
-void site_restart(struct site *site, int signal_number)
+static void stop_with(struct site *site, int signal_number)
 {
     lh_client_destroy(site->operator_client);
-    child_stop(&site->server, signal_number);
+    if (child_stop(&site->server, signal_number) != 0 && signal_number != SIGKILL)
+        fail_msg("the server ended with %d: %s", site->server.status, child_errors(&site->server));
+}
+
+void site_restart(struct site *site, int signal_number)
+{
+    stop_with(site, signal_number);
     launch(site, site->operator_credentials.server);
 }
 
 void site_stop(struct site *site)
 {
-    lh_client_destroy(site->operator_client);
-    if (child_stop(&site->server, SIGTERM) != 0)
-        fail_msg("the server ended with %d: %s", site->server.status, child_errors(&site->server));
+    stop_with(site, SIGTERM);
 }
 
 static void *new_message(const ProtobufCMessageDescriptor *type)
