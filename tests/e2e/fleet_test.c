@@ -191,12 +191,9 @@ TEST(forked_worker_of_another_user_is_its_own_process)
 TEST(stripped_binary_is_named_from_the_debug_file_beside_it)
 {
     const char *program = copy_of_depot("other_depot_subject");
-    struct child strip =
-        child_run(WORDS("sh", "-c",
-                        "objcopy --only-keep-debug \"$0\" \"$0.debug\" && "
-                        "objcopy --strip-all --add-gnu-debuglink=\"$0.debug\" \"$0\"",
-                        program),
-                  (struct child_options){0});
+    const char *script = "objcopy --only-keep-debug \"$0\" \"$0.debug\" && "
+                         "objcopy --strip-all --add-gnu-debuglink=\"$0.debug\" \"$0\"";
+    struct child strip = child_run(WORDS("sh", "-c", script, program), (struct child_options){0});
     assert_int_equal(strip.status, 0);
     struct child depot = start_program(program, &west, "stripped", 1, false);
     order(&depot, "s");

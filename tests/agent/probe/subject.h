@@ -23,6 +23,7 @@ struct step {
 
 __attribute__((noreturn)) static inline void check_failed(const char *condition, int line)
 {
+    // NOLINTNEXTLINE(bugprone-signal-handler): the test has failed by now
     fprintf(stderr, "line %d: %s\n", line, condition);
     _exit(1);
 }
