@@ -65,7 +65,7 @@ struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *r
         lh_error_free(err);
         return lh_error_new(LH_NOT_FOUND,
                             "this node has not joined a server (%s has no credentials); run "
-                            "`leakhound token` on the server for the command that joins it",
+                            "'leakhound token' on the server for the command that joins it",
                             request->folder);
     }
     if (request->server)

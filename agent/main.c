@@ -60,7 +60,7 @@ static void print_help(void)
     lh_options_print(&syntax, stdout);
     printf("\nExamples:\n"
            "  %1$s --server leaks.example.com:7421 --join TOKEN\n"
-           "      Join and run. `leakhound token` prints this command.\n"
+           "      Join and run. 'leakhound token' prints this command.\n"
            "  %1$s --label zone=eu-1 --interval 5m\n"
            "      Run on a node that has joined.\n",
            program);

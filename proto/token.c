@@ -30,7 +30,7 @@ struct lh_token_text lh_token_format(const struct lh_token *token)
 struct lh_error *lh_token_parse(const char *text, struct lh_token *token)
 {
     if (!lh_text_starts_with(text, prefix))
-        return lh_error_new(LH_USAGE, "that is not a token; `leakhound token` prints one");
+        return lh_error_new(LH_USAGE, "that is not a token; 'leakhound token' prints one");
     if (strlen(text) != TEXT_LEN ||
         !lh_hex_decode(text + strlen(prefix), sizeof *token, (uint8_t *)token))
         return lh_error_new(LH_USAGE, "the token is damaged; copy all %d of its characters again",
