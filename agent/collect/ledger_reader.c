@@ -79,6 +79,7 @@ static struct lh_error *read_identity(struct ledger_reader *reader)
     reader->observed_since_boot_ms = header.observed_since_boot_ms;
     reader->identity =
         (struct ledger_identity){.instance = header.instance,
+                                 .attached = header.attached != 0,
                                  .generation = header.generation,
                                  .addressee = header.addressee,
                                  .pid = header.pid,

@@ -17,6 +17,7 @@ struct ledger_identity {
     int64_t pid;        // as the process sees it
     char service[128], version[64], command[64];
     int64_t observed_since_unix_ms;
+    bool attached; // the probe came late, so earlier blocks are unseen
 };
 
 /// What the probe says of itself now.

@@ -56,7 +56,7 @@ struct ledger_header {
     uint32_t exited, superseded;
     uint32_t row_count; // raised after the extent that it needs is listed
     uint32_t extents[LEDGER_MAX_EXTENTS];
-    uint32_t reserved;
+    uint32_t attached; // loaded into a running process, whose earlier blocks are unseen
 };
 
 /// An order is whole when `sequence` is even and not zero; the agent makes it odd while it writes.
