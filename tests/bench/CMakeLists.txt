@@ -1,6 +1,14 @@
 lh_subject(hot_loop hot_loop.c)
-add_executable(overhead_bench overhead_bench.c)
+lh_subject(holder holder.cpp)
+target_link_libraries(holder PRIVATE ${CMAKE_DL_LIBS})
+foreach(library ballast interposer)
+  add_library(${library} MODULE ${library}.c)
+  target_compile_options(${library} PRIVATE -O2 -fno-plt -fno-sanitize=all)
+  target_link_options(${library} PRIVATE -fno-sanitize=all)
+endforeach()
+
+add_executable(overhead_bench overhead_bench.c exact.c footprint.c instructions.c runs.c sampled.c)
 target_compile_definitions(overhead_bench PRIVATE
                            WORKLOAD_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
-target_link_libraries(overhead_bench PRIVATE lh_base m)
-add_dependencies(overhead_bench hot_loop leakhound_probe)
+target_link_libraries(overhead_bench PRIVATE test_watched m)
+add_dependencies(overhead_bench ballast heap_subject holder hot_loop interposer process_subject)

@@ -2,14 +2,15 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { PAIRS = 20 * 1000 * 1000, LIVE_BLOCKS = 64, DEPTH = 16 };
+enum { DEFAULT_PAIRS = 20 * 1000 * 1000, LIVE_BLOCKS = 64, DEPTH = 16 };
 
 static char *volatile blocks[LIVE_BLOCKS];
+static long pairs = DEFAULT_PAIRS;
 
 static int replace_blocks(void)
 {
     uint32_t random = 1;
-    for (int i = 0; i < PAIRS; i++) {
+    for (long left = pairs; left > 0; left--) {
         random = random * 1664525 + 1013904223;
         free(blocks[random >> 26]);
         char *block = malloc(16 + (random >> 12) % 1000);
@@ -28,7 +29,9 @@ static __attribute__((noinline)) int descend(int depth)
     return status;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        pairs = strtol(argv[1], NULL, 10);
     return descend(DEPTH);
 }

@@ -93,7 +93,7 @@ static const char *probe_path(void)
     return path;
 }
 
-struct watched watch_command(const char *const *argv, struct child_options options)
+struct watched watch_start(const char *const *argv, struct child_options options)
 {
     const char *address = test_folder(), *preloaded = "";
     LH_VECTOR(const char *) environment = {0};
@@ -112,6 +112,12 @@ struct watched watch_command(const char *const *argv, struct child_options optio
     struct watched watched = {.addressee = rendezvous_addressee(0, address)};
     watched.listener = listen_as(watched.addressee);
     watched.child = child_start(argv, options);
+    return watched;
+}
+
+struct watched watch_command(const char *const *argv, struct child_options options)
+{
+    struct watched watched = watch_start(argv, options);
     take_ledger(&watched);
     return watched;
 }

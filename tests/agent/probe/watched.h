@@ -19,7 +19,10 @@ struct watched {
 /// LD_PRELOAD is loaded after the probe.
 struct watched watch_command(const char *const *argv, struct child_options options);
 
-/// Likewise for a subject of this folder. `environment` may be NULL.
+/// Likewise, but takes no ledger.
+struct watched watch_start(const char *const *argv, struct child_options options);
+
+/// As watch_command, for a subject of this folder. `environment` may be NULL.
 struct watched watch(const char *subject, const char *const *environment);
 
 /// Waits for the next offer. Earlier readers stay valid.
