@@ -18,6 +18,7 @@ add_library(lh_model ${generated}
   delta_replay.c
   delta_rules.c
   endpoint.c
+  executable.c
   fleet.c
   identity.c
   json.c

@@ -1,19 +1,24 @@
 add_library(lh_collect
   cadence.c
   collector.c
+  coverage.c
+  environment.c
   fetch.c
   ledger_reader.c
   ledger_rows.c
   ledger_stacks.c
+  maps.c
   memfd.c
   modules.c
   offers.c
+  origin.c
   process.c
   procfs.c
   quota.c
   reach.c
   roster.c
   scanner.c
+  target.c
   watch.c
 )
 target_link_libraries(lh_collect PUBLIC lh_model)

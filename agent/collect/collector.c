@@ -260,9 +260,9 @@ void collector_work(struct collector *collector)
 
 static bool is_chosen(const struct watch *watch, const Lh__SnapshotCommand *which)
 {
-    return watch->fate == WATCH_RUNNING && (!which->has_pid || which->pid == watch->process.pid) &&
-           (!which->service || lh_text_equal(which->service, watch->identity.service)) &&
-           (!which->version || lh_text_equal(which->version, watch->identity.version));
+    return watch->fate == WATCH_RUNNING &&
+           target_matches(which, watch->process.pid, watch->identity.service,
+                          watch->identity.version);
 }
 
 static struct lh_error *list_taken(const struct roster *roster, const Lh__SnapshotCommand *which,
@@ -287,23 +287,58 @@ static struct lh_error *list_taken(const struct roster *roster, const Lh__Snapsh
     return NULL;
 }
 
-struct lh_error *collector_snapshot(struct collector *collector, const Lh__SnapshotCommand *which,
-                                    struct lh_arena *arena, snapshots_taken *taken)
+static void catch_up(struct collector *collector, const Lh__SnapshotCommand *which)
 {
     struct roster *roster = &collector->roster;
     take_offers(collector);
     if (which->has_pid && which->pid > 0 && which->pid <= INT_MAX)
         search_unwatched(collector, (pid_t)which->pid);
     scan(collector, !which->has_pid);
-    for (size_t i = 0; i < roster->watches.count; i++) {
-        struct watch *watch = roster->watches.items[i];
-        if (watch->fate == WATCH_RUNNING)
-            check_fate(collector, watch);
-        if (is_chosen(watch, which))
-            watch->due_boot_ms = 0;
-    }
+    for (size_t i = 0; i < roster->watches.count; i++)
+        if (roster->watches.items[i]->fate == WATCH_RUNNING)
+            check_fate(collector, roster->watches.items[i]);
+}
+
+struct lh_error *collector_snapshot(struct collector *collector, const Lh__SnapshotCommand *which,
+                                    struct lh_arena *arena, snapshots_taken *taken)
+{
+    struct roster *roster = &collector->roster;
+    catch_up(collector, which);
+    for (size_t i = 0; i < roster->watches.count; i++)
+        if (is_chosen(roster->watches.items[i], which))
+            roster->watches.items[i]->due_boot_ms = 0;
     observe_due(collector, lh_now_boot_ms());
     return list_taken(roster, which, arena, taken);
+}
+
+struct lh_error *collector_list(struct collector *collector, const Lh__SnapshotCommand *which,
+                                struct lh_arena *arena, targets *found)
+{
+    catch_up(collector, which);
+    observe_due(collector, lh_now_boot_ms());
+    return target_list(&collector->roster, which, arena, found);
+}
+
+struct lh_error *collector_order(struct collector *collector, pid_t pid,
+                                 const struct ledger_order *order)
+{
+    struct roster *roster = &collector->roster;
+    roster->claimed = pid;
+    take_offers(collector);
+    struct watch *watch = roster_running(roster, pid);
+    if (watch)
+        check_fate(collector, watch);
+    search_unwatched(collector, pid);
+    roster->claimed = 0;
+    if (!(watch = roster_running(roster, pid)))
+        return lh_error_new(LH_NOT_FOUND, "process %d has no ledger", pid);
+    if (!watch->ledger->reader)
+        return lh_error_new(LH_MALFORMED, "process %d: %s", pid, watch->fault);
+    if (order)
+        LH_TRY(ledger_write_order(watch->ledger->reader, order));
+    watch->due_boot_ms = 0;
+    observe_due(collector, lh_now_boot_ms());
+    return NULL;
 }
 
 struct lh_error *collector_read_stack(struct collector *collector, uint64_t key,

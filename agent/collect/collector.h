@@ -6,6 +6,7 @@
 #include "agent/collect/cadence.h"
 #include "agent/collect/modules.h"
 #include "agent/collect/observation.h"
+#include "agent/collect/target.h"
 
 struct collector;
 
@@ -41,6 +42,18 @@ typedef LH_VECTOR(Lh__SnapshotTaken) snapshots_taken;
 LH_MUST_USE struct lh_error *collector_snapshot(struct collector *collector,
                                                 const Lh__SnapshotCommand *which,
                                                 struct lh_arena *arena, snapshots_taken *taken);
+
+/// Catches up as collector_snapshot does, and lists this agent's running processes that match, with
+/// or without a probe. A pid finds its process whomever that is addressed to.
+LH_MUST_USE struct lh_error *collector_list(struct collector *collector,
+                                            const Lh__SnapshotCommand *which,
+                                            struct lh_arena *arena, targets *found);
+
+/// Gives an order to the probe in process `pid`, and observes the process at once, with the mode
+/// that the order sets. With no order it only observes, as after an injection. It takes the process
+/// even from another address. LH_NOT_FOUND if that has no ledger.
+LH_MUST_USE struct lh_error *collector_order(struct collector *collector, pid_t pid,
+                                             const struct ledger_order *order);
 
 /// LH_NOT_FOUND unless a snapshot of that process had the stack.
 LH_MUST_USE struct lh_error *collector_read_stack(struct collector *collector, uint64_t key,

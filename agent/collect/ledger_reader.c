@@ -71,22 +71,28 @@ static void copy_name(char *name, const char *field, size_t size)
     _Static_assert(sizeof(identity)->field == sizeof(names)->field, #field);                       \
     copy_name((identity)->field, (names)->field, sizeof(names)->field)
 
+struct ledger_identity ledger_identity_of_header(const struct ledger_header *header)
+{
+    struct ledger_identity identity = {.instance = header->instance,
+                                       .attached = header->attached != 0,
+                                       .generation = header->generation,
+                                       .addressee = header->addressee,
+                                       .addressed_by_home = header->addressed_by_home != 0,
+                                       .pid = header->pid,
+                                       .observed_since_unix_ms = header->observed_since_unix_ms};
+    COPY_NAME(&identity, &header->names, service);
+    COPY_NAME(&identity, &header->names, version);
+    COPY_NAME(&identity, &header->names, command);
+    return identity;
+}
+
 static struct lh_error *read_identity(struct ledger_reader *reader)
 {
     struct ledger_header header;
     LH_TRY(check_magic(reader->fd));
     LH_TRY(read_header(reader->fd, &header));
     reader->observed_since_boot_ms = header.observed_since_boot_ms;
-    reader->identity =
-        (struct ledger_identity){.instance = header.instance,
-                                 .attached = header.attached != 0,
-                                 .generation = header.generation,
-                                 .addressee = header.addressee,
-                                 .pid = header.pid,
-                                 .observed_since_unix_ms = header.observed_since_unix_ms};
-    COPY_NAME(&reader->identity, &header.names, service);
-    COPY_NAME(&reader->identity, &header.names, version);
-    COPY_NAME(&reader->identity, &header.names, command);
+    reader->identity = ledger_identity_of_header(&header);
     return NULL;
 }
 
@@ -169,6 +175,17 @@ struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena
                                    uint64_t id, struct lh_raw_stack *stack)
 {
     return while_reading(ledger_stacks_read(&reader->stacks, arena, id, stack));
+}
+
+int64_t ledger_ordered_sample_bytes(struct ledger_reader *reader, int64_t now_boot_ms,
+                                    int64_t otherwise)
+{
+    struct ledger_control order;
+    if (pread(reader->fd, &order, sizeof order, LEDGER_CONTROL_OFFSET) != sizeof order ||
+        !order.sequence || order.sequence % 2)
+        return otherwise;
+    bool has_expired = order.deadline_boot_ms && now_boot_ms >= order.deadline_boot_ms;
+    return has_expired ? order.fallback_sample_bytes : order.sample_bytes;
 }
 
 static struct lh_error *write_control(int fd, const void *start, size_t len)

@@ -5,6 +5,7 @@
 #include "proto/snapshot.h"
 #include "proto/stack.h"
 
+struct ledger_header;
 struct ledger_reader;
 
 /// What never changes in one ledger. Texts are cleaned, and empty where the process set none.
@@ -14,11 +15,14 @@ struct ledger_identity {
     uint64_t instance;
     uint32_t generation;
     uint64_t addressee; // see rendezvous.h
-    int64_t pid;        // as the process sees it
+    bool addressed_by_home;
+    int64_t pid; // as the process sees it
     char service[128], version[64], command[64];
     int64_t observed_since_unix_ms;
     bool attached; // the probe came late, so earlier blocks are unseen
 };
+
+struct ledger_identity ledger_identity_of_header(const struct ledger_header *header);
 
 /// What the probe says of itself now.
 struct ledger_status {
@@ -60,6 +64,11 @@ struct ledger_order {
     int64_t deadline_boot_ms;      // 0 for none
     int64_t fallback_sample_bytes; // from the deadline on
 };
+
+/// The mean that the latest order sets for now, which an idle probe has yet to notice; or
+/// `otherwise` if it has had none.
+int64_t ledger_ordered_sample_bytes(struct ledger_reader *reader, int64_t now_boot_ms,
+                                    int64_t otherwise);
 
 /// Writes the control page, which the probe obeys from its next sample.
 LH_MUST_USE struct lh_error *ledger_write_order(struct ledger_reader *reader,

@@ -220,3 +220,21 @@ void offers_tidy(struct offers *offers, int64_t now_boot_ms)
         if (offers->listeners[i].fd < 0)
             lh_error_free(start_listening(offers, &offers->listeners[i]));
 }
+
+static bool listens(uint64_t addressee, uid_t uid)
+{
+    struct sockaddr_un address;
+    socklen_t len = rendezvous_socket(addressee, uid, &address);
+    LH_AUTO(lh_close)
+    int link = socket(AF_UNIX, RENDEZVOUS_SOCKET_TYPE | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct ucred peer;
+    socklen_t peer_len = sizeof peer;
+    if (connect(link, (struct sockaddr *)&address, len))
+        return errno == EAGAIN; // it is there, but behind
+    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &peer_len) == 0 && peer.uid == uid;
+}
+
+bool offers_are_heard(uint64_t addressee, uid_t uid)
+{
+    return listens(addressee, uid) || (uid != 0 && listens(addressee, 0));
+}

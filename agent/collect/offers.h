@@ -2,6 +2,7 @@
 // call waits for a peer, and only a few silent peers are kept.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -33,3 +34,6 @@ void offers_take(struct offers *offers, offer_fn *take, void *context);
 
 /// Hangs up on peers that have long been silent, and tries the sockets that were taken again.
 void offers_tidy(struct offers *offers, int64_t now_boot_ms);
+
+/// Whether a probe that runs as `uid` would find an agent at that address.
+bool offers_are_heard(uint64_t addressee, uid_t uid);

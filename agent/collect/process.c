@@ -41,9 +41,9 @@ static struct lh_error *look_up(struct process *process)
     LH_TRY(proc_read_status(process->pid, &status));
     if (!stat.is_exiting && is_signalled(process->pidfd))
         return NULL; // the pid may be another's by now
-    int64_t started_boot_ms = (int64_t)stat.start_ticks * LH_SECOND_MS / sysconf(_SC_CLK_TCK);
-    process->started_unix_ms = lh_now_unix_ms() - (lh_now_boot_ms() - started_boot_ms);
+    process->started_unix_ms = lh_now_unix_ms() - (lh_now_boot_ms() - proc_started_boot_ms(&stat));
     process->start_ticks = stat.start_ticks;
+    process->image = stat.image;
     process->inner_pid = status.inner_pid;
     process->user = status.user;
     memcpy(process->command, stat.command, sizeof process->command);

@@ -8,6 +8,7 @@ struct process {
     pid_t pid;
     int pidfd; // readable once it has ended; -1 on a kernel without them, so poll instead
     uint64_t start_ticks; // 0 if it was gone before we looked
+    uint64_t image;       // see proc_stat
     int64_t inner_pid;    // 0 where unknown
     int64_t started_unix_ms;
     struct proc_user user;

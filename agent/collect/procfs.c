@@ -1,15 +1,31 @@
 #include "agent/collect/procfs.h"
 
 #include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 // Fields of /proc/PID/stat, numbered as in proc(5).
-enum { STATE = 3, FLAGS = 9, THREADS = 20, START_TIME = 22, EXIT_CODE = 52 };
-enum { KERNEL_FLAG_EXITING = 4, MAX_FILE_BYTES = LH_MIB };
+enum {
+    STATE = 3,
+    PARENT = 4,
+    FLAGS = 9,
+    THREADS = 20,
+    START_TIME = 22,
+    RESIDENT_PAGES = 24,
+    START_CODE = 26,
+    START_STACK = 28,
+    EXIT_CODE = 52,
+};
+enum { KERNEL_FLAG_EXITING = 4, KERNEL_FLAG_FORK = 0x40, KERNEL_FLAG_THREAD = 0x200000 };
+enum { MAX_FILE_BYTES = LH_MIB };
 
 struct proc_path proc_path(pid_t pid, const char *name)
 {
@@ -40,7 +56,12 @@ struct lh_error *proc_parse_stat(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .is_exiting = fields[FLAGS] & KERNEL_FLAG_EXITING,
         .has_ended = (close[2] == 'Z' || close[2] == 'X') && fields[THREADS] <= 1,
+        .is_kernel_thread = fields[FLAGS] & KERNEL_FLAG_THREAD,
+        .is_fork = fields[FLAGS] & KERNEL_FLAG_FORK,
+        .parent = (pid_t)fields[PARENT],
         .start_ticks = fields[START_TIME],
+        .image = fields[START_STACK] ? lh_hash_add(fields[START_CODE], fields[START_STACK]) : 0,
+        .resident_bytes = (int64_t)LH_MIN(fields[RESIDENT_PAGES], UINT32_MAX) * getpagesize(),
         .wait_status = (int)(fields[EXIT_CODE] & 0xffff),
     };
     size_t len = LH_MIN((size_t)(close - open - 1), sizeof stat->command - 1);
@@ -120,6 +141,45 @@ struct lh_error *proc_read_status(pid_t pid, struct proc_status *status)
     struct lh_bytes text;
     LH_TRY(lh_file_read(&arena, proc_path(pid, "status").text, MAX_FILE_BYTES, &text));
     return proc_parse_status((const char *)text.data, status);
+}
+
+bool proc_try_stat(pid_t pid, struct proc_stat *stat)
+{
+    struct lh_error *err = proc_read_stat(pid, stat);
+    bool was_read = !err;
+    lh_error_free(err);
+    return was_read;
+}
+
+bool proc_try_status(pid_t pid, struct proc_status *status)
+{
+    *status = (struct proc_status){.user.uid = (uid_t)-1};
+    lh_error_free(proc_read_status(pid, status));
+    return status->user.group_count > 0;
+}
+
+bool proc_is_live(const struct proc_stat *stat)
+{
+    return !stat->is_kernel_thread && !stat->has_ended;
+}
+
+int64_t proc_started_boot_ms(const struct proc_stat *stat)
+{
+    return (int64_t)stat->start_ticks * LH_SECOND_MS / sysconf(_SC_CLK_TCK);
+}
+
+struct lh_error *proc_walk(proc_visit_fn *visit, void *context)
+{
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return lh_error_errno(errno, "cannot list /proc");
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            visit(context, pid);
+    }
+    closedir(proc);
+    return NULL;
 }
 
 struct lh_error *proc_read_boot_id(struct lh_arena *arena, char **boot)

@@ -13,7 +13,12 @@ struct proc_stat {
     char command[64];
     bool is_exiting; // its first thread is
     bool has_ended;  // all its threads have, and it waits to be reaped
+    bool is_kernel_thread;
+    bool is_fork; // it has not called exec since
+    pid_t parent;
     uint64_t start_ticks;
+    uint64_t image; // changes at an exec, but not at a fork; 0 if the kernel hides it from us
+    int64_t resident_bytes;
     int wait_status; // once ended; also 0 if the kernel hides it from us
 };
 
@@ -46,6 +51,20 @@ LH_MUST_USE struct lh_error *proc_parse_status(const char *text, struct proc_sta
 
 LH_MUST_USE struct lh_error *proc_read_stat(pid_t pid, struct proc_stat *stat);
 LH_MUST_USE struct lh_error *proc_read_status(pid_t pid, struct proc_status *status);
+
+/// False if the process has gone or cannot be read.
+bool proc_try_stat(pid_t pid, struct proc_stat *stat);
+bool proc_try_status(pid_t pid, struct proc_status *status);
+
+/// Whether it is a program's process, and not on its way out.
+bool proc_is_live(const struct proc_stat *stat);
+
+int64_t proc_started_boot_ms(const struct proc_stat *stat);
+
+typedef void proc_visit_fn(void *context, pid_t pid);
+
+/// Visits every process, but not their other threads.
+LH_MUST_USE struct lh_error *proc_walk(proc_visit_fn *visit, void *context);
 
 /// What names this boot of the machine.
 LH_MUST_USE struct lh_error *proc_read_boot_id(struct lh_arena *arena, char **boot);

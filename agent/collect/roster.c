@@ -45,6 +45,17 @@ struct watch *roster_running(const struct roster *roster, pid_t pid)
     return NULL;
 }
 
+const struct ledger_identity *roster_recall(const struct roster *roster, ino_t inode)
+{
+    for (size_t i = 0; i < roster->watches.count; i++)
+        if (roster->watches.items[i]->ledger->file.inode == inode)
+            return &roster->watches.items[i]->identity;
+    for (size_t i = 0; i < LH_MIN(roster->departures, ROSTER_MOST_RECALLED); i++)
+        if (roster->departed[i].inode == inode)
+            return &roster->departed[i].identity;
+    return NULL;
+}
+
 void roster_remove(struct roster *roster, uint64_t key)
 {
     struct watch *watch = lh_map_get(&roster->by_key, key);
@@ -56,6 +67,8 @@ void roster_remove(struct roster *roster, uint64_t key)
             roster->watches.items[kept++] = roster->watches.items[i];
     roster->watches.count = kept;
     lh_map_remove(&roster->by_key, key);
+    roster->departed[roster->departures++ % ROSTER_MOST_RECALLED] =
+        (struct departed){watch->ledger->file.inode, watch->identity};
     lh_error_free(quota_charge(&roster->quota, watch->process.user.uid, 0, &watch->charged_bytes));
     quota_release(&roster->quota, watch->process.user.uid);
     watch_destroy(watch);
@@ -82,6 +95,13 @@ static bool is_addressed_here(const struct roster *roster, uint64_t addressee)
         if (roster->addressees[i] == addressee)
             return true;
     return false;
+}
+
+bool roster_takes(const struct roster *roster, struct address address, uid_t uid)
+{
+    return is_addressed_here(roster, address.addressee) ||
+           (address.is_home && is_addressed_here(roster, 0) &&
+            !offers_are_heard(address.addressee, uid));
 }
 
 /// The user is the one whom the kernel names as the ledger's source, since anyone can hand a forged
@@ -171,7 +191,10 @@ static struct lh_error *consider(struct roster *roster, struct candidate *candid
         return lh_error_new(candidate->fault->code, "%s", candidate->fault->message);
     }
     const struct ledger_identity *identity = ledger_identity(candidate->ledger->reader);
-    if (!is_addressed_here(roster, identity->addressee))
+    struct watch *same = lh_map_get(&roster->by_key, identity->instance);
+    struct address address = {identity->addressee, identity->addressed_by_home};
+    if (!same && candidate->pid != roster->claimed &&
+        !roster_takes(roster, address, candidate->ledger->file.owner))
         return NULL;
     identify_process(candidate);
     int64_t inner_pid = candidate->process.inner_pid;
@@ -179,7 +202,6 @@ static struct lh_error *consider(struct roster *roster, struct candidate *candid
     if (inner_pid ? inner_pid != identity->pid
                   : !candidate->peer && candidate->pid != identity->pid)
         return NULL;
-    struct watch *same = lh_map_get(&roster->by_key, identity->instance);
     return same ? renew(same, candidate) : enlist(roster, candidate);
 }
 

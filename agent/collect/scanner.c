@@ -1,9 +1,5 @@
 #include "agent/collect/scanner.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"
@@ -25,12 +21,10 @@ void scanner_deinit(struct scanner *scanner)
 }
 
 /// A new process has a new inode. Since Linux 6.2 its folder's size is the number of descriptors.
-static uint32_t signature_of(DIR *proc, pid_t pid)
+static uint32_t signature_of(pid_t pid)
 {
-    char path[24];
-    snprintf(path, sizeof path, "%d/fd", pid);
     struct stat folder;
-    if (fstatat(dirfd(proc), path, &folder, 0))
+    if (stat(proc_path(pid, "fd").text, &folder))
         return 0;
     return (uint32_t)lh_hash_add(folder.st_ino, LH_MIN(folder.st_size, MOST_COUNTED_DESCRIPTORS));
 }
@@ -42,30 +36,35 @@ static bool is_due(uint32_t walks, pid_t pid)
     return (walks + (uint32_t)pid) % SCANNER_LONGEST_REST == 0;
 }
 
-struct lh_error *scanner_walk(struct scanner *scanner, bool thorough, scanner_visit_fn *visit,
+struct walk {
+    const struct lh_map *earlier;
+    struct lh_map sightings;
+    bool is_thorough;
+    proc_visit_fn *visit;
+    void *context;
+};
+
+static void sight(void *context, pid_t pid)
+{
+    struct walk *walk = context;
+    const struct lh_map_entry *earlier = lh_map_find(walk->earlier, (uint64_t)pid);
+    union sighting last = {.packed = earlier ? earlier->number : 0};
+    union sighting now = {.signature = signature_of(pid)};
+    if (earlier && last.signature == now.signature)
+        now.walks = last.walks + 1;
+    struct lh_map_entry *kept = lh_map_insert(&walk->sightings, (uint64_t)pid);
+    if (kept)
+        kept->number = now.packed;
+    if (walk->is_thorough || is_due(now.walks, pid))
+        walk->visit(walk->context, pid);
+}
+
+struct lh_error *scanner_walk(struct scanner *scanner, bool thorough, proc_visit_fn *visit,
                               void *context)
 {
-    DIR *proc = opendir("/proc");
-    if (!proc)
-        return lh_error_errno(errno, "cannot list /proc");
-    struct lh_map sightings = {0};
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 0)
-            continue;
-        const struct lh_map_entry *earlier = lh_map_find(&scanner->sightings, (uint64_t)pid);
-        union sighting last = {.packed = earlier ? earlier->number : 0};
-        union sighting now = {.signature = signature_of(proc, pid)};
-        if (earlier && last.signature == now.signature)
-            now.walks = last.walks + 1;
-        struct lh_map_entry *kept = lh_map_insert(&sightings, (uint64_t)pid);
-        if (kept)
-            kept->number = now.packed;
-        if (thorough || is_due(now.walks, pid))
-            visit(context, pid);
-    }
-    closedir(proc);
+    struct walk walk = {&scanner->sightings, {0}, thorough, visit, context};
+    LH_TRY(proc_walk(sight, &walk));
     lh_map_deinit(&scanner->sightings);
-    scanner->sightings = sightings;
+    scanner->sightings = walk.sightings;
     return NULL;
 }

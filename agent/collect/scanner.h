@@ -2,9 +2,7 @@
 // are new or whose descriptors changed, and each of the others now and then.
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/error.h"
+#include "agent/collect/procfs.h"
 #include "base/map.h"
 
 enum { SCANNER_LONGEST_REST = 16 }; // in walks
@@ -16,8 +14,6 @@ struct scanner {
 
 void scanner_deinit(struct scanner *scanner);
 
-typedef void scanner_visit_fn(void *context, pid_t pid);
-
 /// A thorough walk picks every process.
 LH_MUST_USE struct lh_error *scanner_walk(struct scanner *scanner, bool thorough,
-                                          scanner_visit_fn *visit, void *context);
+                                          proc_visit_fn *visit, void *context);

@@ -49,6 +49,7 @@ struct ledger_header {
     int64_t pid;
     int64_t observed_since_unix_ms, observed_since_boot_ms;
     struct ledger_names names;
+    uint64_t addressed_by_home; // and not by LEAKHOUND_AGENT; see rendezvous.h
 
     // The rest changes, a field at a time.
     uint64_t sample_bytes;

@@ -125,11 +125,10 @@ static bool offer_to(uint32_t uid, uint64_t addressee, int fd)
     return sent;
 }
 
-void ledger_file_offer(const struct ledger_file *file, uint64_t addressee)
+bool ledger_file_offer(const struct ledger_file *file, uint64_t addressee)
 {
     uint32_t uid = (uint32_t)SYSTEM_CALL(geteuid);
-    if (!offer_to(uid, addressee, file->fd) && uid != 0)
-        offer_to(0, addressee, file->fd);
+    return offer_to(uid, addressee, file->fd) || (uid != 0 && offer_to(0, addressee, file->fd));
 }
 
 void ledger_file_close(struct ledger_file *file)

@@ -21,8 +21,8 @@ bool ledger_file_is_open(const struct ledger_file *file);
 /// Every byte is backed by memory, so no store can raise SIGBUS. Failure changes nothing.
 bool ledger_file_grow(struct ledger_file *file, size_t size);
 
-/// Never blocks; with no agent there, nothing happens.
-void ledger_file_offer(const struct ledger_file *file, uint64_t addressee);
+/// Never blocks. False if no agent is there.
+bool ledger_file_offer(const struct ledger_file *file, uint64_t addressee);
 
 /// Closes the descriptor and keeps the mapping.
 void ledger_file_close(struct ledger_file *file);

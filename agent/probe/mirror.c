@@ -38,6 +38,7 @@ bool mirror_start(void)
     fixed_header = system_map(sizeof *fixed_header);
     header.layout_version = LEDGER_VERSION;
     header.addressee = settings.addressee;
+    header.addressed_by_home = settings.addressed_by_home;
     header.names = settings.names;
     return fixed_header;
 }
@@ -242,7 +243,8 @@ bool mirror_publish(void (*fill)(void))
                 MAP_FIXED | MAP_SHARED, file.fd, 0);
     fill();
     PROBE_STORE(mapped_header()->magic, LEDGER_MAGIC);
-    ledger_file_offer(&ledger.file, header.addressee);
+    if (!ledger_file_offer(&ledger.file, header.addressee) && header.addressed_by_home)
+        ledger_file_offer(&ledger.file, 0);
     if (earlier.bytes) {
         PROBE_STORE(((struct ledger_header *)earlier.bytes)->superseded, true);
         ledger_file_destroy(&earlier);

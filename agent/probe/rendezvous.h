@@ -7,7 +7,9 @@
 //
 // Agents that share a machine are told apart by an address: any text, usually a folder's path.
 // A process is addressed to $LEAKHOUND_AGENT, or else to $LEAKHOUND_HOME (made absolute by putting
-// the working directory before it), or else to "", the node's own agent.
+// the working directory before it), or else to "", the node's own agent. That one also
+// takes a process whose $LEAKHOUND_HOME no agent listens at, since a person's shell sets it for the
+// CLI's sake.
 #pragma once
 
 #include <stddef.h>
@@ -17,6 +19,7 @@
 #include "base/hash.h"
 
 #define RENDEZVOUS_LEDGER_NAME "leakhound-ledger"
+#define RENDEZVOUS_PROBE_NAME "libleakhound.so"
 #define RENDEZVOUS_SOCKET_TYPE SOCK_SEQPACKET
 
 /// Extends a hash by the parts of a path, so that "/a//b/./" and "/a/b" are one address.

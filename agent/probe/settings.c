@@ -47,6 +47,7 @@ static uint64_t read_addressee(void)
     const char *agent = variable("LEAKHOUND_AGENT"), *home = variable("LEAKHOUND_HOME");
     if (*agent)
         return rendezvous_addressee(0, agent);
+    settings.addressed_by_home = *home;
     uint64_t hash = 0;
     if (*home && *home != '/') {
         char folder[PATH_MAX] = "";

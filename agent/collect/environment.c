@@ -1,0 +1,76 @@
+#include "agent/collect/environment.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum { MAX_FILE_BYTES = 2 * LH_MIB, LONGEST_UNIT_BYTES = 255 };
+
+/// The first setting counts, as it does for getenv.
+static void take(const char *entry, const char *prefix, const char **value)
+{
+    if (!**value && lh_text_starts_with(entry, prefix))
+        *value = entry + strlen(prefix);
+}
+
+struct environment environment_parse(struct lh_bytes bytes)
+{
+    struct environment found = {bytes.len > 0, "", "", "", "", ""};
+    for (size_t at = 0; at < bytes.len;) {
+        const char *entry = (const char *)bytes.data + at;
+        found.is_intact &= strchr(entry, '=') != NULL;
+        take(entry, "LEAKHOUND_SERVICE=", &found.service);
+        take(entry, "LEAKHOUND_VERSION=", &found.version);
+        take(entry, "LEAKHOUND_AGENT=", &found.agent);
+        take(entry, "LEAKHOUND_HOME=", &found.home);
+        take(entry, "LD_PRELOAD=", &found.preload);
+        at += strlen(entry) + 1;
+    }
+    return found;
+}
+
+/// Empty if it cannot be read.
+static struct lh_bytes read_file(struct lh_arena *arena, pid_t pid, const char *name)
+{
+    struct lh_bytes bytes;
+    struct lh_error *err = lh_file_read(arena, proc_path(pid, name).text, MAX_FILE_BYTES, &bytes);
+    if (err)
+        bytes = lh_bytes_of_text("");
+    lh_error_free(err);
+    return bytes;
+}
+
+struct environment environment_read(struct lh_arena *arena, pid_t pid)
+{
+    return environment_parse(read_file(arena, pid, "environ"));
+}
+
+/// The innermost, since a service may have groups below it, and a user's manager services of its
+/// own. A scope holds what someone else started, such as a login or a container.
+static char *unit_of_path(char *path)
+{
+    char *unit = NULL;
+    for (char *name; (name = strtok_r(path, "/", &path));) {
+        if (lh_text_ends_with(name, ".service") && !lh_text_starts_with(name, "user@"))
+            unit = name;
+        else if (lh_text_ends_with(name, ".scope"))
+            unit = NULL;
+    }
+    return unit;
+}
+
+char *environment_parse_unit(struct lh_arena *arena, const char *cgroups)
+{
+    char *rest = lh_arena_strdup(arena, cgroups);
+    for (char *line; rest && (line = strtok_r(rest, "\n", &rest));) {
+        bool is_systemds = lh_text_starts_with(line, "0::") || strstr(line, ":name=systemd:");
+        char *unit = is_systemds ? unit_of_path(line) : NULL;
+        if (unit)
+            return lh_text_clean_copy(arena, unit, LONGEST_UNIT_BYTES);
+    }
+    return NULL;
+}
+
+char *environment_read_unit(struct lh_arena *arena, pid_t pid)
+{
+    return environment_parse_unit(arena, (const char *)read_file(arena, pid, "cgroup").data);
+}

@@ -1,0 +1,19 @@
+// What a process's environment and cgroup say of who it is. The parsers are pure.
+#pragma once
+
+#include "agent/collect/procfs.h"
+
+/// The texts point into what was parsed. They are "" if unset, and are not cleaned.
+struct environment {
+    /// False if it is empty, unreadable, or overwritten, as by a server that sets its title.
+    bool is_intact;
+    const char *service, *version, *agent, *home, *preload;
+};
+
+/// `bytes` is followed by a NUL.
+struct environment environment_parse(struct lh_bytes bytes);
+struct environment environment_read(struct lh_arena *arena, pid_t pid);
+
+/// The systemd service, such as "nginx.service", in the text of /proc/PID/cgroup; or NULL.
+char *environment_parse_unit(struct lh_arena *arena, const char *cgroups);
+char *environment_read_unit(struct lh_arena *arena, pid_t pid);

@@ -1,0 +1,20 @@
+// The files that a process has mapped, from /proc/PID/maps.
+#pragma once
+
+#include "agent/collect/procfs.h"
+
+struct mapping {
+    uint64_t start, end, offset, inode;
+    bool is_code;
+    bool is_deleted;  // or replaced
+    const char *path; // as the agent would name it, without " (deleted)"
+};
+
+/// Cuts `line` up, and points into it. False for a line with no file.
+bool maps_parse_line(char *line, struct mapping *mapping);
+
+/// Gives true to stop.
+typedef bool maps_visit_fn(void *context, const struct mapping *mapping);
+
+/// True if `visit` stopped it. A process that we may not look into has no mappings.
+bool maps_search(pid_t pid, maps_visit_fn *visit, void *context);
