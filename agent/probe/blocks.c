@@ -113,3 +113,15 @@ struct sample blocks_remove(uintptr_t address)
     struct sample sample = remove_from(DENSE, address);
     return sample.row ? sample : remove_from(SPARSE, address);
 }
+
+uintptr_t blocks_find_between(uintptr_t start, uintptr_t end)
+{
+    for (enum table table = 0; table < TABLE_COUNT; table++) {
+        int shift = shapes[table].bucket_shift;
+        for (uintptr_t unit = start >> shift; tables[table] && unit << shift < end; unit++)
+            for (struct block *block = *bucket_of(table, unit << shift); block; block = block->next)
+                if (block->address >= start && block->address < end)
+                    return block->address;
+    }
+    return 0;
+}

@@ -30,7 +30,7 @@ static inline bool blocks_may_hold(const void *block)
 /// Whether samples at this mean lie too close together for the table that covers most heap.
 static inline bool blocks_are_dense(uint32_t sample_bytes)
 {
-    return sample_bytes < 32 * LH_KIB;
+    return sample_bytes && sample_bytes < 32 * LH_KIB;
 }
 
 void blocks_start(void);
@@ -42,3 +42,7 @@ bool blocks_surely_lack(uintptr_t address);
 bool blocks_add(uintptr_t address, struct sample sample, uint32_t sample_bytes);
 
 struct sample blocks_remove(uintptr_t address);
+
+/// A held address from `start` up to `end`, which lie in one page of the filter; 0 if there is
+/// none.
+uintptr_t blocks_find_between(uintptr_t start, uintptr_t end);

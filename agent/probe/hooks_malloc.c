@@ -25,19 +25,17 @@ static struct {
     void *(*pvalloc)(size_t);
 } next = {.free = first_free};
 
-#define RESOLVE(name) (next.name = (__typeof__(next.name))symbols_find_next(#name).address)
-
 void hooks_resolve_malloc(void)
 {
-    RESOLVE(malloc);
-    RESOLVE(free);
-    RESOLVE(calloc);
-    RESOLVE(realloc);
-    RESOLVE(posix_memalign);
-    RESOLVE(aligned_alloc);
-    RESOLVE(memalign);
-    RESOLVE(valloc);
-    RESOLVE(pvalloc);
+    HOOKS_RESOLVE(malloc);
+    HOOKS_RESOLVE(free);
+    HOOKS_RESOLVE(calloc);
+    HOOKS_RESOLVE(realloc);
+    HOOKS_RESOLVE(posix_memalign);
+    HOOKS_RESOLVE(aligned_alloc);
+    HOOKS_RESOLVE(memalign);
+    HOOKS_RESOLVE(valloc);
+    HOOKS_RESOLVE(pvalloc);
 }
 
 static void first_free(void *block)

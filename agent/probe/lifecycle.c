@@ -14,6 +14,14 @@ extern __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[
 // The program has one thread until RESOLVED, as making another allocates.
 static enum { UNRESOLVED, RESOLVED, STARTING, OBSERVING, IDLE } phase;
 
+static bool start_tracking(void)
+{
+    if (!tracker_start())
+        return false;
+    hooks_ignore_mappings_by(symbols_find_next("malloc"));
+    return true;
+}
+
 static bool start(bool waits_for_environment)
 {
     int saved_errno = errno;
@@ -23,13 +31,15 @@ static bool start(bool waits_for_environment)
         stacks_hide((struct address_range){code, (uintptr_t)__etext - code});
         hooks_resolve_malloc();
         hooks_resolve_operators();
+        hooks_resolve_mappings();
+        hooks_resolve_threads();
         PROBE_STORE(phase, RESOLVED);
     }
     __typeof__(phase) expected = RESOLVED;
     if ((environ || !waits_for_environment) &&
         __atomic_compare_exchange_n(&phase, &expected, STARTING, false, __ATOMIC_ACQUIRE,
                                     __ATOMIC_RELAXED))
-        PROBE_STORE(phase, tracker_start() ? OBSERVING : IDLE);
+        PROBE_STORE(phase, start_tracking() ? OBSERVING : IDLE);
     errno = saved_errno;
     return PROBE_LOAD(phase) == OBSERVING;
 }

@@ -196,6 +196,8 @@ PROBE_OUT_OF_LINE bool mirror_write_row(struct row *row)
 {
     if (!ledger.file.bytes)
         return true;
+    if (row->key.kind == LEDGER_THREAD && row->key.birth.lineage != lineage)
+        return true; // a fork leaves threads behind
     if (!write_stack(row->key.stack) || !place_row(row)) {
         // Its place, if it has one, names another stack. Totals must not go there.
         row->mirrored.serial = 0;
@@ -205,6 +207,7 @@ PROBE_OUT_OF_LINE bool mirror_write_row(struct row *row)
     }
     struct ledger_row *copy = begin_writing(row);
     const struct birth *birth = &row->key.birth;
+    PROBE_STORE(copy->kind, row->key.kind);
     PROBE_STORE(copy->size_class, row->key.size_class);
     PROBE_STORE(copy->born_s, birth->lineage == lineage ? birth->slice_s : LEDGER_INHERITED);
     PROBE_STORE(copy->stack, row->key.stack->mirrored.offset);

@@ -65,14 +65,15 @@ static inline struct row *add_block(struct row *row, uint64_t block_bytes)
     return NULL;
 }
 
-struct row *rows_add(struct stack *stack, struct birth birth, uint64_t block_bytes)
+struct row *rows_add(struct stack *stack, enum ledger_kind kind, struct birth birth,
+                     uint64_t block_bytes)
 {
     uint8_t size_class = lh_size_class_of(block_bytes);
     struct row *row = *open_row_of(stack, size_class);
     if (LH_UNLIKELY(!row || row->key.birth.slice_s != birth.slice_s ||
                     row->key.birth.lineage != birth.lineage ||
                     row->key.birth.sample_bytes != birth.sample_bytes))
-        row = open_row((struct row_key){stack, birth, size_class});
+        row = open_row((struct row_key){stack, birth, (uint8_t)kind, size_class});
     return row ? add_block(row, block_bytes) : NULL;
 }
 
@@ -90,6 +91,14 @@ void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed)
         if (!row->samples)
             add_spare(row);
     }
+}
+
+void rows_cut(struct row *row, uint64_t bytes, bool makes_two_pieces)
+{
+    row->samples += makes_two_pieces;
+    row->live.count += (uint64_t)makes_two_pieces << LEDGER_COUNT_FRACTION_BITS;
+    row->live.bytes -= bytes;
+    mirror_write_totals(row);
 }
 
 struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes)

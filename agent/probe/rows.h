@@ -9,13 +9,13 @@
 struct birth {
     uint32_t lineage; // the number of forks before it; blocks of an earlier one are inherited
     uint32_t slice_s;
-    uint32_t sample_bytes;
+    uint32_t sample_bytes; // 0 for a kind that is not sampled, but recorded in full
 };
 
 struct row_key {
     struct stack *stack;
     struct birth birth;
-    uint8_t size_class;
+    uint8_t kind, size_class;
 };
 
 struct row {
@@ -27,11 +27,16 @@ struct row {
     struct row *next, *next_spare;
 };
 
-/// Adds a block to the row for its key and returns that, or NULL if there is no room.
-struct row *rows_add(struct stack *stack, struct birth birth, uint64_t block_bytes);
+/// Adds a block to the row for its key and returns that, or NULL if there is no room. A stack is
+/// only ever of one kind.
+struct row *rows_add(struct stack *stack, enum ledger_kind kind, struct birth birth,
+                     uint64_t block_bytes);
 
 /// Subtracts what rows_add added. Afterwards the row may be another key's.
 void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed);
+
+/// Takes bytes out of a mapping, which then is one piece or two.
+void rows_cut(struct row *row, uint64_t bytes, bool makes_two_pieces);
 
 /// Undoes the subtraction of a freed block. NULL if there is no room.
 struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes);

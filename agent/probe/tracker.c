@@ -4,10 +4,11 @@
 #include "agent/probe/image.h"
 #include "agent/probe/lock.h"
 #include "agent/probe/mirror.h"
+#include "agent/probe/ranges.h"
 #include "agent/probe/settings.h"
 #include "agent/probe/shortcuts.h"
 
-enum { MOST_POSTPONED_FREES = 4096, PUBLISH_RETRY_MS = 1000 };
+enum { MOST_POSTPONED_FREES = 4096, MOST_POSTPONED_UNMAPS = 256, PUBLISH_RETRY_MS = 1000 };
 
 /// What the agent last asked for. It outlives a fork and a ledger.
 static struct {
@@ -25,6 +26,11 @@ static struct {
     bool is_pending;
     uint32_t next;
     uintptr_t addresses[MOST_POSTPONED_FREES];
+    struct postponed_unmap {
+        enum { VACANT, BEING_FILLED, FILLED } state;
+        struct address_range pages;
+        uint64_t ticket;
+    } unmaps[MOST_POSTPONED_UNMAPS];
 } postponed;
 
 bool tracker_start(void)
@@ -113,12 +119,35 @@ static PROBE_RARE void postpone_free(uintptr_t address)
     __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
 }
 
+void tracker_postpone_unmap(struct address_range pages, uint64_t ticket)
+{
+    for (size_t i = 0; i < MOST_POSTPONED_UNMAPS; i++) {
+        struct postponed_unmap *unmap = &postponed.unmaps[i];
+        if (!__atomic_compare_exchange_n(&unmap->state, &(__typeof__(unmap->state)){VACANT},
+                                         BEING_FILLED, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+            continue;
+        unmap->pages = pages;
+        unmap->ticket = ticket;
+        __atomic_store_n(&unmap->state, FILLED, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
+        return;
+    }
+    mirror_count_lost(1);
+}
+
 static PROBE_RARE void apply_postponed_frees(void)
 {
     __atomic_store_n(&postponed.is_pending, false, __ATOMIC_SEQ_CST);
     for (size_t i = 0; i < MOST_POSTPONED_FREES; i++)
         if (__atomic_load_n(&postponed.addresses[i], __ATOMIC_SEQ_CST))
             forget(__atomic_exchange_n(&postponed.addresses[i], 0, __ATOMIC_SEQ_CST), NULL);
+    for (size_t i = 0; i < MOST_POSTPONED_UNMAPS; i++) {
+        struct postponed_unmap *unmap = &postponed.unmaps[i];
+        if (__atomic_load_n(&unmap->state, __ATOMIC_SEQ_CST) == FILLED) {
+            ranges_remove(unmap->pages, unmap->ticket);
+            PROBE_STORE(unmap->state, VACANT);
+        }
+    }
 }
 
 static PROBE_RARE void begin_process(void)
@@ -137,6 +166,11 @@ static inline bool enter(void)
     if (LH_UNLIKELY(PROBE_LOAD(postponed.is_pending)))
         apply_postponed_frees();
     return true;
+}
+
+bool tracker_enter(void)
+{
+    return enter();
 }
 
 void tracker_tend(void)
@@ -165,7 +199,7 @@ static inline void record(uintptr_t address, size_t bytes, uint32_t sample_bytes
     // An earlier block at this address was freed by some call that the probe does not see.
     forget(address, NULL);
     struct birth birth = {mirror_lineage(), slice_s, sample_bytes};
-    hold(address, stack ? rows_add(stack, birth, bytes) : NULL, bytes);
+    hold(address, stack ? rows_add(stack, LEDGER_HEAP, birth, bytes) : NULL, bytes);
     if (LH_UNLIKELY(mirror_is_behind()))
         on_tick();
 }
@@ -224,6 +258,58 @@ void tracker_undo_free(const void *block, const struct freed_block *freed)
     } else {
         mirror_count_lost(1);
     }
+}
+
+void tracker_note_free_of_all(struct address_range blocks)
+{
+    for (uintptr_t at = blocks.start, end = at + blocks.bytes, page_end; at < end; at = page_end) {
+        page_end = LH_MIN(end, ((at >> BLOCKS_FILTER_SHIFT) + 1) << BLOCKS_FILTER_SHIFT);
+        if (!blocks_may_hold((void *)at))
+            continue;
+        if (!enter()) {
+            mirror_count_lost(1);
+            continue;
+        }
+        for (uintptr_t address; (address = blocks_find_between(at, page_end));)
+            forget(address, NULL);
+        lock_release();
+    }
+}
+
+PROBE_OUT_OF_LINE struct stack *tracker_current_stack(void)
+{
+    if (!tracker_sample_bytes()) {
+        tracker_tend(); // a program that never calls malloc has no other way to hear an order
+        if (!tracker_sample_bytes())
+            return NULL;
+    }
+    struct frame caller = ARCH_CALLER();
+    struct walk walk;
+    unwind(&caller, &walk);
+    struct stack *stack = NULL;
+    if (enter()) {
+        stack = stacks_intern(&walk);
+        lock_release();
+    }
+    if (!stack)
+        mirror_count_lost(1);
+    return stack;
+}
+
+struct row *tracker_add_row(struct stack *stack, enum ledger_kind kind, uint64_t bytes)
+{
+    tend();
+    struct row *row = rows_add(stack, kind, (struct birth){mirror_lineage(), slice_s, 0}, bytes);
+    if (mirror_is_behind())
+        on_tick();
+    return row;
+}
+
+void tracker_add_block(uintptr_t address, struct stack *stack, enum ledger_kind kind,
+                       uint64_t bytes)
+{
+    forget(address, NULL);
+    hold(address, tracker_add_row(stack, kind, bytes), bytes);
 }
 
 void tracker_note_fork_in_child(void)

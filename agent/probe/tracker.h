@@ -28,5 +28,24 @@ void tracker_note_birth(const void *block, size_t bytes, uint32_t sample_bytes,
 void tracker_note_free(const void *block, struct freed_block *freed);
 void tracker_undo_free(const void *block, const struct freed_block *freed);
 
+/// For a heap that is freed whole.
+void tracker_note_free_of_all(struct address_range blocks);
+
+/// The calling thread's stack, for a mapping or a thread; NULL if sampling is off or it is lost.
+/// It begins inside the hook, and so is never the stack of another kind.
+struct stack *tracker_current_stack(void);
+
+/// Takes the lock and catches up with what was postponed. If it is true, call lock_release.
+bool tracker_enter(void);
+
+/// These two need the lock, and record a birth that was not chosen by chance. The first gives NULL
+/// if there is no room.
+struct row *tracker_add_row(struct stack *stack, enum ledger_kind kind, uint64_t bytes);
+void tracker_add_block(uintptr_t address, struct stack *stack, enum ledger_kind kind,
+                       uint64_t bytes);
+
+/// Leaves a ranges_remove to the lock's next holder.
+void tracker_postpone_unmap(struct address_range pages, uint64_t ticket);
+
 void tracker_note_fork_in_child(void);
 void tracker_note_exit(void);

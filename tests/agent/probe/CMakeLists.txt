@@ -9,6 +9,12 @@ lh_test(probe_heap LABEL probe LIBRARIES test_watched NEEDS heap_subject)
 lh_subject(process_subject process_subject.c)
 lh_test(probe_process LABEL probe LIBRARIES test_watched NEEDS process_subject)
 
+lh_subject(mapping_subject mapping_subject.c)
+lh_test(probe_mappings LABEL probe LIBRARIES test_watched NEEDS mapping_subject)
+
+lh_subject(thread_subject thread_subject.c)
+lh_test(probe_threads LABEL probe LIBRARIES test_watched NEEDS thread_subject)
+
 lh_subject(stack_subject stack_subject.c)
 lh_test(probe_stacks LABEL probe LIBRARIES test_watched NEEDS stack_subject)
 

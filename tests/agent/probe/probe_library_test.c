@@ -28,10 +28,13 @@ TEST(it_exports_only_its_hooks)
         const char *name = strrchr(line, ' ') + 1;
         if (!lh_text_starts_with(name, "_Zn") && !lh_text_starts_with(name, "_Zd"))
             assert_contains(" malloc free calloc realloc reallocarray posix_memalign aligned_alloc "
-                            "memalign valloc pvalloc ",
+                            "memalign valloc pvalloc mmap mmap64 munmap mremap mprotect "
+                            "pkey_mprotect pthread_create pthread_join pthread_tryjoin_np "
+                            "pthread_timedjoin_np pthread_clockjoin_np pthread_detach thrd_create "
+                            "thrd_join thrd_detach ",
                             test_text(" %s ", name));
     }
-    assert_int_equal(count, 30);
+    assert_int_equal(count, 45);
 }
 
 int main(void)
