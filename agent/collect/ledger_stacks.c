@@ -55,7 +55,7 @@ static struct lh_error *stack_at(struct ledger_stacks *stacks, uint64_t offset,
     LH_TRY(lh_read_at(stacks->fd, offset + sizeof record, frames, record.depth * sizeof *frames));
     for (size_t i = 0; i < record.depth; i++) {
         addresses[i] = (struct lh_address){0};
-        if (!ledger_frame_module(frames[i]))
+        if (ledger_frame_is_generated(frames[i]))
             continue;
         LH_TRY(module_at(stacks, ledger_frame_module(frames[i]), &addresses[i].module));
         addresses[i].offset = ledger_frame_offset(frames[i]);

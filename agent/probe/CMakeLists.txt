@@ -3,6 +3,7 @@
 add_library(leakhound_probe SHARED
   blocks.c cfi.c hooks_malloc.c hooks_operators.c image.c ledger_file.c lifecycle.c lock.c mirror.c
   modules.c poisson.c rows.c sampler.c settings.c shortcuts.c stacks.c symbols.c system.c tracker.c
+  expression.c readable.c registers.c rules.c
   unwind.c)
 target_sources(leakhound_probe PRIVATE hooks_mappings.c hooks_threads.c mappings.c ranges.c)
 set_target_properties(leakhound_probe PROPERTIES OUTPUT_NAME leakhound C_VISIBILITY_PRESET hidden)

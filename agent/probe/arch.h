@@ -11,7 +11,8 @@ struct frame {
 
 #if defined(__x86_64__)
 
-enum { ARCH_DWARF_FP = 6, ARCH_DWARF_SP = 7, ARCH_SMALLEST_PAGE_BYTES = 4096 };
+enum { ARCH_DWARF_FP = 6, ARCH_DWARF_SP = 7, ARCH_DWARF_PC = 16, ARCH_DWARF_REGISTERS = 17 };
+enum { ARCH_SMALLEST_PAGE_BYTES = 4096, ARCH_LONGEST_CALL_BYTES = 7 };
 
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 
@@ -20,6 +21,29 @@ enum { ARCH_DWARF_FP = 6, ARCH_DWARF_SP = 7, ARCH_SMALLEST_PAGE_BYTES = 4096 };
     ((struct frame){.pc = (uintptr_t)__builtin_return_address(0),                                  \
                     .sp = (uintptr_t)__builtin_frame_address(0) + 16,                              \
                     .fp = *(const uintptr_t *)__builtin_frame_address(0)})
+
+/// Stores, by DWARF number, the registers that calls preserve and the address of an instruction at
+/// which they had those values. Gives a bit for each.
+// NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it
+__attribute__((always_inline)) static inline uint32_t arch_read_registers(uintptr_t *values)
+{
+    __asm__ volatile("movq %%rbx, 3*8(%0); movq %%rbp, 6*8(%0); movq %%rsp, 7*8(%0);"
+                     "movq %%r12, 12*8(%0); movq %%r13, 13*8(%0); movq %%r14, 14*8(%0);"
+                     "movq %%r15, 15*8(%0); leaq 0(%%rip), %%rax; movq %%rax, 16*8(%0)"
+                     :
+                     : "D"(values)
+                     : "rax", "memory");
+    return 1U << 3 | 3U << 6 | 0x1fU << 12;
+}
+
+/// Whether the ARCH_LONGEST_CALL_BYTES before `end` could end with a call.
+static inline bool arch_follows_call(const uint8_t *end)
+{
+    for (int bytes = 2; bytes <= ARCH_LONGEST_CALL_BYTES; bytes++)
+        if (bytes == 5 ? end[-5] == 0xe8 : end[-bytes] == 0xff && (end[1 - bytes] & 0x38) == 0x10)
+            return true;
+    return false;
+}
 
 /// Subtracts `bytes`, and tells whether that used the countdown up. Compilers need twice as many
 /// instructions for this, which is most of what a malloc costs us.

@@ -5,8 +5,9 @@
 
 #include "agent/probe/symbols.h"
 #include "agent/probe/system.h"
+#include "base/hash.h"
 
-enum { MOST_LIST_STEPS = 8192 };
+enum { MOST_LIST_STEPS = 8192, MOST_PERMANENT = 256, SEALED_WORDS = 4 };
 
 /// glibc's struct dl_find_object, which older headers lack.
 struct found_object {
@@ -22,6 +23,57 @@ static find_object_fn *find_object;
 static const struct link_map *program;
 static struct image program_image;
 
+/// The loader's own pointers to the names of the libraries that came with the program.
+static const char *permanent_names[MOST_PERMANENT];
+static size_t permanent_count;
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_first_named(const struct link_map *map, const char *name)
+{
+    if (strcmp(base_name(map->l_name), name) != 0)
+        return false;
+    for (map = map->l_prev; map; map = map->l_prev)
+        if (strcmp(base_name(map->l_name), name) == 0)
+            return false;
+    return true;
+}
+
+/// Moves `last` on over the libraries that were loaded because `map` needs them.
+static const struct link_map *pass_needs_of(const struct link_map *map, const struct link_map *last)
+{
+    uintptr_t names = 0;
+    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB) // relocated, unless the section is read-only
+            names = entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+    for (const Elf64_Dyn *entry = map->l_ld; names && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && last->l_next &&
+            is_first_named(last->l_next, base_name((const char *)names + entry->d_un.d_val)))
+            last = last->l_next;
+    return last;
+}
+
+/// The list has what came with the program first, breadth first, with the loader somewhere among
+/// it. What follows the loader may instead have been opened before the probe started.
+static void note_permanent_libraries(void)
+{
+    const struct link_map *last = program;
+    while (last && last->l_addr != _r_debug.r_ldbase)
+        last = last->l_next;
+    for (const struct link_map *map = program; last && permanent_count < MOST_PERMANENT;
+         map = map->l_next) {
+        permanent_names[permanent_count++] = map->l_name;
+        if (last->l_next)
+            last = pass_needs_of(map, last);
+        if (map == last)
+            break;
+    }
+}
+
 void image_start(void)
 {
     find_object = (find_object_fn *)symbols_find_first("_dl_find_object").address;
@@ -30,6 +82,7 @@ void image_start(void)
                                    .name = "",
                                    .segments = (const Elf64_Phdr *)getauxval(AT_PHDR),
                                    .segment_count = getauxval(AT_PHNUM)};
+    note_permanent_libraries();
 }
 
 static const Elf64_Phdr *segment_at(const struct image *image, uintptr_t address)
@@ -152,4 +205,54 @@ struct lh_bytes image_build_id(const struct image *image)
             id = build_id_among(contents(image, segment), segment->p_align == 8 ? 8 : 4);
     }
     return id;
+}
+
+bool image_is_permanent(const struct image *image)
+{
+    for (size_t i = 0; i < permanent_count; i++)
+        if (image->name == permanent_names[i])
+            return true;
+    return image->segments == program_image.segments;
+}
+
+static uint64_t mark_of_id(uintptr_t id)
+{
+    uint64_t words[SEALED_WORDS], mark = 0;
+    memcpy(words, (const void *)id, sizeof words);
+    for (size_t i = 0; i < SEALED_WORDS; i++)
+        mark = ((mark << 31 | mark >> 33) + words[i]) * 0x9e3779b97f4a7c15U;
+    return mark | 1;
+}
+
+static uint64_t mark_of_name_and_layout(const struct image *image)
+{
+    uint64_t mark = lh_hash_text(0, image->name);
+    for (size_t i = 0; i < image->segment_count; i++)
+        mark = lh_hash_add(mark, image->segments[i].p_vaddr << 32 ^ image->segments[i].p_memsz);
+    return mark | 1;
+}
+
+static uintptr_t page_number(uintptr_t address)
+{
+    return address / ARCH_SMALLEST_PAGE_BYTES;
+}
+
+struct image_seal image_seal(const struct image *image, uintptr_t address)
+{
+    // Only the first page is sure to be readable in whichever library starts there next.
+    uintptr_t id = (uintptr_t)image_build_id(image).data;
+    uintptr_t first_page = page_number((uintptr_t)image->segments);
+    if (page_number(id) != first_page ||
+        page_number(id + SEALED_WORDS * sizeof(uint64_t) - 1) != first_page)
+        return (struct image_seal){.address = address, .mark = mark_of_name_and_layout(image)};
+    return (struct image_seal){address, id, mark_of_id(id)};
+}
+
+bool image_seal_holds(const struct image_seal *seal)
+{
+    struct found_object found;
+    bool has_start = find_object ? find_object(seal->address, &found) == 0 &&
+                                       page_number(found.start) == page_number(seal->id)
+                                 : system_is_readable(seal->id);
+    return has_start && mark_of_id(seal->id) == seal->mark;
 }

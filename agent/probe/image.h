@@ -24,7 +24,14 @@ struct image {
     size_t segment_count;
 };
 
-/// Call before anything below.
+/// Tells one load of a library from whatever else may be loaded in its place.
+struct image_seal {
+    uintptr_t address; // some address in it
+    uintptr_t id;      // where its build-id is; 0 if it has none, and cannot be checked
+    uint64_t mark;     // differs from file to file, and is never 0
+};
+
+/// Call before anything below, while no library is being unloaded.
 void image_start(void);
 
 bool image_find(uintptr_t address, struct image *image);
@@ -41,3 +48,12 @@ struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address);
 /// The .eh_frame_hdr section and the GNU build-id; empty if absent.
 struct lh_bytes image_unwind_index(const struct image *image);
 struct lh_bytes image_build_id(const struct image *image);
+
+/// Whether it came with the program, and so can never be unloaded.
+bool image_is_permanent(const struct image *image);
+
+struct image_seal image_seal(const struct image *image, uintptr_t address);
+
+/// Whether the same file is in the same place. The seal must have an id, and its address must be
+/// in a frame of this thread, so that what is there now stays meanwhile.
+bool image_seal_holds(const struct image_seal *seal);

@@ -8,6 +8,7 @@
 // change, and are complete before anything names them. Numbers are in the machine's byte order.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LEDGER_MAGIC UINT64_C(0x72656764656c686c) // "lhledger"
@@ -99,7 +100,8 @@ struct ledger_module {
     uint8_t build_id[LEDGER_MAX_BUILD_ID_BYTES];
 };
 
-/// A frame is a module's place in the ledger and an ELF address in it; 0 is code outside any file.
+/// A frame is a module's place in the ledger and an ELF address in it. One that is too small to
+/// name a record is the address in memory of code outside any file, or 0 if that is not known.
 static inline uint64_t ledger_frame(uint32_t module, uint64_t offset)
 {
     if (offset >> LEDGER_FRAME_OFFSET_BITS)
@@ -110,6 +112,16 @@ static inline uint64_t ledger_frame(uint32_t module, uint64_t offset)
 static inline uint32_t ledger_frame_module(uint64_t frame)
 {
     return (uint32_t)(frame >> LEDGER_FRAME_OFFSET_BITS) * LEDGER_MODULE_ALIGNMENT;
+}
+
+static inline bool ledger_frame_is_generated(uint64_t frame)
+{
+    return ledger_frame_module(frame) < LEDGER_RECORDS_OFFSET;
+}
+
+static inline uint64_t ledger_generated_frame(uint64_t address)
+{
+    return ledger_frame_is_generated(address) ? address : 0;
 }
 
 static inline uint64_t ledger_frame_offset(uint64_t frame)

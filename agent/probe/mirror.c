@@ -148,7 +148,8 @@ static bool write_stack(struct stack *stack)
             continue;
         const struct module *module = modules_get(numbers[i]);
         frames[record.depth++] =
-            module ? ledger_frame(module->mirrored.offset, stack->pcs[i] - 1 - module->bias) : 0;
+            module ? ledger_frame(module->mirrored.offset, stack->pcs[i] - 1 - module->bias)
+                   : ledger_generated_frame(stack->pcs[i] - 1);
     }
     memcpy(ledger.file.bytes + offset, &record, sizeof record);
     stack->mirrored = (struct mirrored){ledger.serial, offset};

@@ -3,7 +3,6 @@
 #include <sys/auxv.h>
 
 #include "agent/probe/system.h"
-#include "base/hash.h"
 
 static struct module *modules[LEDGER_MAX_MODULES]; // from 1
 static uint16_t module_count;
@@ -30,7 +29,7 @@ static struct lh_bytes folder_before(const char *path)
 /// The address alone is not enough: another file may be loaded where an earlier one was.
 static bool is_same_file(const struct module *a, const struct module *b)
 {
-    return a->bias == b->bias && a->name_hash == b->name_hash &&
+    return a->bias == b->bias && a->mark == b->mark &&
            memcmp(a->record.build_id, b->record.build_id, sizeof a->record.build_id) == 0;
 }
 
@@ -61,7 +60,7 @@ uint16_t modules_number_at(uintptr_t address, struct address_range *segment)
     *segment = image_segment_at(&image, address);
     struct lh_bytes build_id = image_build_id(&image);
     struct module wanted = {.bias = image.bias,
-                            .name_hash = build_id.len ? 0 : lh_hash_text(0, image.name),
+                            .mark = build_id.len ? 0 : image_seal(&image, address).mark,
                             .record.build_id_bytes =
                                 (uint32_t)LH_MIN(build_id.len, LEDGER_MAX_BUILD_ID_BYTES)};
     if (build_id.len)

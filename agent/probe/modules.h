@@ -12,7 +12,7 @@ struct mirrored {
 
 struct module {
     uintptr_t bias;
-    uint64_t name_hash; // for a file with no build-id
+    uint64_t mark; // for a file with no build-id
     struct mirrored mirrored;
     struct ledger_module record;
     char path[];

@@ -2,15 +2,16 @@
 
 #include <string.h>
 
-#include "agent/probe/system.h"
+#include "agent/probe/readable.h"
 
 enum { TABLE_BITS = 16, MOST_GUESSES = 8, LATE_HITS_PER_PROMOTION = 1024 };
 
 /// What a repeatable walk read. It never changes once it is in the table.
 struct shortcut {
     struct stack *stack;
-    uint32_t span_bytes, link_count;
-    uint32_t slots[]; // one for each frame, followed by the links
+    uint32_t span_bytes;
+    uint16_t link_count, seal_count;
+    uint32_t slots[]; // one for each frame, followed by the links and the seals
 };
 
 static struct shortcut *table[1 << TABLE_BITS];
@@ -24,6 +25,18 @@ static uint64_t extend_key(uint64_t key, uint64_t word)
 static uintptr_t word_at(const struct frame *caller, uint32_t slot)
 {
     return *(const uintptr_t *)(caller->sp + slot);
+}
+
+/// Innermost first: each library that is still there proves that the next one's frame is real.
+static PROBE_OUT_OF_LINE bool seals_hold(const char *seals, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct image_seal seal;
+        memcpy(&seal, seals + i * sizeof seal, sizeof seal);
+        if (!image_seal_holds(&seal))
+            return false;
+    }
+    return true;
 }
 
 /// 0 if the guess is right, and otherwise a number that stands for how it is wrong.
@@ -47,12 +60,13 @@ static inline uint64_t difference(const struct shortcut *guess, const struct fra
             caller->sp + links[i].target)
             return 1;
     }
-    return 0;
+    return LH_UNLIKELY(guess->seal_count) &&
+           !seals_hold((const char *)(links + guess->link_count), guess->seal_count);
 }
 
 struct stack *shortcuts_find(const struct frame *caller, uint32_t *place)
 {
-    size_t room_bytes = unwind_room_above(caller->sp);
+    size_t room_bytes = readable_room_above(caller->sp);
     uint64_t key = extend_key(caller->pc, (uint64_t)room_bytes << 32);
     *place = (uint32_t)(key >> (64 - TABLE_BITS));
     for (int guesses = 0; guesses < MOST_GUESSES; guesses++) {
@@ -81,14 +95,19 @@ void shortcuts_add(uint32_t place, struct stack *stack, const struct walk *walk)
     if (!stack->shortcut) {
         size_t slot_bytes = walk->depth * sizeof *walk->slots;
         size_t link_bytes = walk->link_count * sizeof *walk->links;
-        struct shortcut *shortcut = system_keep(sizeof *shortcut + slot_bytes + link_bytes);
+        size_t seal_bytes = walk->libraries.seal_count * sizeof *walk->libraries.seals;
+        struct shortcut *shortcut =
+            system_keep(sizeof *shortcut + slot_bytes + link_bytes + seal_bytes);
         if (!shortcut)
             return;
         shortcut->stack = stack;
         shortcut->span_bytes = (uint32_t)walk->span_bytes;
-        shortcut->link_count = walk->link_count;
+        shortcut->link_count = (uint16_t)walk->link_count;
+        shortcut->seal_count = walk->libraries.seal_count;
         memcpy(shortcut->slots, walk->slots, slot_bytes);
         memcpy(shortcut->slots + walk->depth, walk->links, link_bytes);
+        memcpy((char *)shortcut->slots + slot_bytes + link_bytes, walk->libraries.seals,
+               seal_bytes);
         PROBE_STORE(stack->shortcut, shortcut);
     }
     PROBE_STORE(table[place], stack->shortcut);

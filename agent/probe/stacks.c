@@ -9,10 +9,14 @@ enum {
     // Recursion can make stacks without end. Short ones are few, and still name the call site.
     MOST_WHOLE_STACKS = LEDGER_MAX_STACKS / 3 * 2,
     SHORT_DEPTH = 6,
+    // A JIT compiler makes addresses without end too, and must leave room for native stacks.
+    MOST_WHOLE_GENERATED_STACKS = 1 << 14,
+    MOST_GENERATED_STACKS = 1 << 15,
+    SHORT_GENERATED_DEPTH = 3,
 };
 
 static struct stack *buckets[BUCKET_COUNT];
-static uint32_t stack_count;
+static uint32_t stack_count, generated_stack_count;
 
 static struct address_range hidden[MOST_HIDDEN_RANGES];
 static size_t hidden_count;
@@ -40,7 +44,8 @@ static void number_modules(struct stack *stack)
 
 static uint64_t hash_of(const struct walk *walk)
 {
-    uint64_t hash = walk->truncated;
+    // The marks tell apart the same addresses in libraries that took each other's place.
+    uint64_t hash = walk->libraries.marks + walk->truncated;
     for (size_t i = 0; i < walk->depth; i++)
         hash = (hash << 7 | hash >> 57) + walk->pcs[i];
     return lh_hash_mix(hash);
@@ -71,20 +76,41 @@ static struct stack *add(const struct walk *walk, uint64_t hash)
     memcpy(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs);
     number_modules(stack);
     stack_count++;
+    generated_stack_count += walk->native_depth < walk->depth;
     PROBE_STORE(buckets[hash % BUCKET_COUNT], stack);
     return stack;
 }
 
+static void cut(struct walk *walk, uint32_t depth)
+{
+    if (walk->depth <= depth)
+        return;
+    walk->depth = depth;
+    walk->truncated = true;
+    walk->is_repeatable = false;
+}
+
+/// Makes a new stack as short as the room that is left calls for.
+static void economise(struct walk *walk)
+{
+    if (stack_count >= MOST_WHOLE_STACKS)
+        cut(walk, SHORT_DEPTH);
+    if (walk->native_depth >= walk->depth || generated_stack_count < MOST_WHOLE_GENERATED_STACKS)
+        return;
+    cut(walk, walk->native_depth + SHORT_GENERATED_DEPTH);
+    if (generated_stack_count >= MOST_GENERATED_STACKS) {
+        cut(walk, walk->native_depth + 1);
+        walk->pcs[walk->native_depth] = 1; // as if at address 0, which stands for any
+    }
+}
+
 struct stack *stacks_intern(struct walk *walk)
 {
+    struct stack *stack = find(walk, hash_of(walk));
+    if (stack)
+        return stack;
+    economise(walk);
     uint64_t hash = hash_of(walk);
-    struct stack *stack = find(walk, hash);
-    if (!stack && stack_count >= MOST_WHOLE_STACKS && walk->depth > SHORT_DEPTH) {
-        walk->depth = SHORT_DEPTH;
-        walk->truncated = true;
-        walk->is_repeatable = false;
-        hash = hash_of(walk);
-        stack = find(walk, hash);
-    }
+    stack = find(walk, hash);
     return stack ? stack : add(walk, hash);
 }

@@ -1,173 +1,212 @@
 #include "agent/probe/unwind.h"
 
-#include <pthread.h>
-#include <sys/auxv.h>
+#include "agent/probe/readable.h"
+#include "agent/probe/registers.h"
 
-#include "agent/probe/cfi.h"
-#include "agent/probe/system.h"
-
-enum { CACHE_BITS = 12, FURTHEST_STEP_DOWN_BYTES = 64 << 20 };
-
-/// Threads share these with no lock. A pair that two of them wrote half each matches no address.
-struct cached_rule {
-    uint64_t pc_xor_bits, bits;
-};
-
-/// The thread's own stack. Asking libc for its bounds would allocate, so they are found by trial.
-struct home {
-    uintptr_t low, top; // readable in between
-    uintptr_t floor;    // the stack does not reach below this
-};
-
+/// The walk's last pc is always that of `frame`.
 struct walker {
     struct frame frame;
-    uintptr_t origin;  // the first stack pointer
     uintptr_t fp_slot; // where frame.fp is to be read from when it is needed, or 0
     bool has_fp;
-    size_t room_bytes;
-    uintptr_t checked_page;
+    uint32_t interrupted_depth; // of the last frame that a signal stopped
+    struct readable memory;
     struct walk *walk;
 };
 
-static struct cached_rule cache[1 << CACHE_BITS];
-static pthread_t main_thread;
-static uintptr_t main_stack_top;
-static PROBE_THREAD_LOCAL struct home home;
-
-static uintptr_t page_of(uintptr_t address)
-{
-    return address & -(uintptr_t)ARCH_SMALLEST_PAGE_BYTES;
-}
-
 void unwind_start(void)
 {
-    main_thread = pthread_self();
-    main_stack_top = getauxval(AT_RANDOM); // the kernel puts these bytes above the first frame
+    readable_start();
 }
 
-static PROBE_RARE bool extend_home(uintptr_t sp)
+static inline bool load_fp(struct walker *walker)
 {
-    if (!home.top) {
-        // glibc keeps a thread's descriptor at the top of its stack.
-        pthread_t self = pthread_self();
-        uintptr_t top = self == main_thread ? main_stack_top : (uintptr_t)self;
-        home.low = page_of(top);
-        PROBE_STORE(home.top, top & -sizeof(uintptr_t));
-    }
-    if (sp >= home.low)
-        return sp < home.top;
-    if (sp < home.floor || home.low - sp > FURTHEST_STEP_DOWN_BYTES)
-        return false;
-    // Upward, since touching memory below the main stack would make it grow.
-    for (uintptr_t page = page_of(sp); page < home.low; page += ARCH_SMALLEST_PAGE_BYTES) {
-        if (!system_is_readable(page)) {
-            home.floor = page;
-            return false;
-        }
-    }
-    home.low = page_of(sp);
-    return true;
+    return walker->has_fp &&
+           (!walker->fp_slot || readable_word(&walker->memory, walker->fp_slot, &walker->frame.fp));
 }
 
-size_t unwind_room_above(uintptr_t sp)
+static inline bool rely_on_fp(struct walker *walker)
 {
-    return LH_LIKELY(sp >= home.low && sp < home.top) || extend_home(sp) ? home.top - sp : 0;
-}
-
-static PROBE_RARE union cfi_rule learn_rule(uintptr_t pc, struct cached_rule *entry)
-{
-    struct image image;
-    if (!image_find(pc - 1, &image))
-        return (union cfi_rule){.bits = 0}; // not cached, as a library may yet be loaded there
-    union cfi_rule rule = cfi_rule_at(&image, pc - 1);
-    PROBE_STORE(entry->bits, rule.bits);
-    PROBE_STORE(entry->pc_xor_bits, pc ^ rule.bits);
-    return rule;
-}
-
-static union cfi_rule rule_for(uintptr_t pc)
-{
-    // Two entries to a set, so that two hot addresses cannot keep evicting each other.
-    struct cached_rule *set = &cache[(pc * 0x9e3779b97f4a7c15U >> (64 - CACHE_BITS)) & ~1U];
-    for (size_t way = 0; way < 2; way++) {
-        uint64_t bits = PROBE_LOAD(set[way].bits);
-        if (LH_LIKELY((PROBE_LOAD(set[way].pc_xor_bits) ^ bits) == pc))
-            return (union cfi_rule){.bits = bits};
-    }
-    PROBE_STORE(set[1].bits, PROBE_LOAD(set[0].bits));
-    PROBE_STORE(set[1].pc_xor_bits, PROBE_LOAD(set[0].pc_xor_bits));
-    return learn_rule(pc, &set[0]);
-}
-
-static inline bool read_word(struct walker *walker, uintptr_t address, uintptr_t *word)
-{
-    if (LH_UNLIKELY(address % sizeof *word))
-        return false;
-    if (LH_UNLIKELY(address - walker->origin >= walker->room_bytes)) {
-        walker->walk->is_repeatable = false;
-        if (page_of(address) != walker->checked_page && !system_is_readable(address))
-            return false;
-        walker->checked_page = page_of(address);
-    }
-    *word = *(const uintptr_t *)address;
-    return true;
-}
-
-static inline bool recover_fp(struct walker *walker)
-{
-    if (!walker->has_fp ||
-        (walker->fp_slot && !read_word(walker, walker->fp_slot, &walker->frame.fp)))
+    if (!load_fp(walker))
         return false;
     struct walk *walk = walker->walk;
+    uintptr_t origin = walker->memory.origin;
     walk->links[walk->link_count++] = (struct walk_link){
-        .slot = walker->fp_slot ? (uint32_t)(walker->fp_slot - walker->origin) : WALK_IN_REGISTER,
-        .target = (uint32_t)(walker->frame.fp - walker->origin)};
+        .slot = walker->fp_slot ? (uint32_t)(walker->fp_slot - origin) : WALK_IN_REGISTER,
+        .target = (uint32_t)(walker->frame.fp - origin)};
     return true;
 }
 
 /// Moves to the caller's frame. A frame's saved words lie within it, and the caller's is above it.
-static inline bool step_out(struct walker *walker, union cfi_rule rule)
+static inline bool step_out(struct walker *walker, uintptr_t base, union cfi_rule rule)
 {
     struct frame *frame = &walker->frame;
-    if (rule.base == CFI_FROM_FP && !recover_fp(walker))
-        return false;
-    uintptr_t cfa = (rule.base == CFI_FROM_FP ? frame->fp : frame->sp) + rule.cfa_offset;
-    uintptr_t slot = cfa + rule.return_offset;
-    if (slot < frame->sp || slot >= cfa || !read_word(walker, slot, &frame->pc))
+    uintptr_t cfa = base + rule.cfa_offset, slot = cfa + rule.return_offset;
+    if (slot < frame->sp || slot >= cfa || !readable_word(&walker->memory, slot, &frame->pc))
         return false;
     if (rule.fp != CFI_FP_KEPT) {
         walker->fp_slot = cfa + rule.fp_offset;
-        walker->has_fp = rule.fp == CFI_FP_SAVED && rule.fp_offset < 0;
+        walker->has_fp = rule.fp == CFI_FP_SAVED;
     }
     frame->sp = cfa;
-    walker->walk->slots[walker->walk->depth] = (uint32_t)(slot - walker->origin);
+    walker->walk->slots[walker->walk->depth] = (uint32_t)(slot - walker->memory.origin);
     return true;
+}
+
+/// Goes on for as long as rules are enough, which is nearly always to the end. Gives the base of
+/// the rule that it stopped at.
+static inline enum cfi_base follow_rules(struct walker *walker, union cfi_rule rule)
+{
+    struct walk *walk = walker->walk;
+    struct frame *frame = &walker->frame;
+    while (rule.base >= CFI_FROM_SP && walk->depth < LEDGER_MAX_DEPTH) {
+        bool stepped = rule.base == CFI_FROM_SP
+                           ? step_out(walker, frame->sp, rule)
+                           : rely_on_fp(walker) && step_out(walker, frame->fp, rule);
+        if (LH_UNLIKELY(!stepped || !frame->pc)) { // some runtimes end a stack with a zero
+            walk->is_repeatable = false;
+            return stepped ? CFI_OUTERMOST : rule.base;
+        }
+        walk->pcs[walk->depth++] = frame->pc;
+        rule = rules_find(&walk->libraries, frame->pc);
+    }
+    return rule.base;
+}
+
+static struct registers registers_of(struct walker *walker)
+{
+    struct registers registers = {.known = 1U << ARCH_DWARF_PC | 1U << ARCH_DWARF_SP |
+                                           (uint32_t)load_fp(walker) << ARCH_DWARF_FP,
+                                  .is_interrupted =
+                                      walker->interrupted_depth == walker->walk->depth};
+    registers.values[ARCH_DWARF_PC] = walker->frame.pc - registers.is_interrupted;
+    registers.values[ARCH_DWARF_SP] = walker->frame.sp;
+    registers.values[ARCH_DWARF_FP] = walker->frame.fp;
+    return registers;
+}
+
+/// Takes one step by a whole row. `all` is for registers_catch_up, should three be too few.
+static bool follow_row(struct walker *walker, struct registers *all, union cfi_rule *rule)
+{
+    struct walk *walk = walker->walk;
+    walk->is_repeatable = false;
+    struct registers caller = registers_of(walker);
+    if (!registers_step_out(&caller) || !registers_know(&caller, ARCH_DWARF_FP)) {
+        if (!registers_catch_up(all, walker->frame.sp) || !registers_step_out(all))
+            return false;
+        caller = *all;
+    }
+    walker->frame = (struct frame){.pc = caller.values[ARCH_DWARF_PC] + caller.is_interrupted,
+                                   .sp = caller.values[ARCH_DWARF_SP],
+                                   .fp = caller.values[ARCH_DWARF_FP]};
+    walker->fp_slot = 0;
+    walker->has_fp = registers_know(&caller, ARCH_DWARF_FP);
+    walker->memory = readable_from(walker->frame.sp); // it may be on another stack
+    if (!walker->frame.pc) {
+        *rule = (union cfi_rule){.base = CFI_OUTERMOST};
+        return true;
+    }
+    if (caller.is_interrupted) {
+        walk->pcs[walk->depth - 1]++; // a handler returns to the very start of the trampoline
+        walker->interrupted_depth = walk->depth + 1;
+    }
+    walk->pcs[walk->depth++] = walker->frame.pc;
+    *rule = rules_find(&walk->libraries, walker->frame.pc);
+    return true;
+}
+
+static void note_if_generated(struct walk *walk)
+{
+    if (rules_locate(&walk->libraries, walk->pcs[walk->depth - 1] - 1))
+        return;
+    walk->native_depth = LH_MIN(walk->native_depth, walk->depth - 1);
+    walk->is_repeatable = false; // a library may yet be loaded there
+}
+
+static bool follows_call(struct libraries_met *met, uintptr_t pc)
+{
+    return rules_locate(met, pc - 1) &&
+           image_bytes_from(&met->image, pc - ARCH_LONGEST_CALL_BYTES).len >=
+               ARCH_LONGEST_CALL_BYTES &&
+           arch_follows_call((const uint8_t *)pc);
+}
+
+static bool step_by_frame_pointer(struct walker *walker)
+{
+    const int16_t word = sizeof(uintptr_t);
+    const union cfi_rule record = {.fp = CFI_FP_SAVED,
+                                   .cfa_offset = 2 * word,
+                                   .return_offset = (int16_t)-word,
+                                   .fp_offset = (int16_t)(-2 * word)};
+    struct frame *frame = &walker->frame;
+    return rely_on_fp(walker) && frame->fp >= frame->sp &&
+           readable_is_at_home(&walker->memory, frame->fp + word) &&
+           step_out(walker, frame->fp, record) && frame->pc >= ARCH_SMALLEST_PAGE_BYTES;
+}
+
+/// Crosses code that has no table, and may or may not keep frame pointers. The chain is believed
+/// only if it climbs the thread's own stack and comes out just after a call in code that has one.
+static bool follow_frame_pointers(struct walker *walker, union cfi_rule *rule)
+{
+    struct walk *walk = walker->walk;
+    const uint32_t sure_depth = walk->depth;
+    const uint64_t sure_marks = walk->libraries.marks;
+    note_if_generated(walk);
+    while (step_by_frame_pointer(walker)) {
+        walk->pcs[walk->depth++] = walker->frame.pc;
+        *rule = rules_find(&walk->libraries, walker->frame.pc);
+        if (rule->base != CFI_NO_ROW) {
+            if (follows_call(&walk->libraries, walker->frame.pc))
+                return true;
+            break;
+        }
+        note_if_generated(walk);
+        if (walk->depth == LEDGER_MAX_DEPTH)
+            return false;
+    }
+    walk->depth = sure_depth;
+    walk->libraries.marks = sure_marks;
+    walk->is_repeatable = false;
+    return false;
+}
+
+static void finish(const struct walker *walker, enum cfi_base last)
+{
+    struct walk *walk = walker->walk;
+    walk->truncated = last != CFI_OUTERMOST;
+    walk->span_bytes = walker->frame.sp - walker->memory.origin;
+    walk->is_repeatable &= walk->span_bytes < UINT32_MAX && !walker->memory.has_strayed &&
+                           !walk->libraries.lacks_seals;
+}
+
+/// It takes a copy of the walker, so that the usual walk can keep its own in registers.
+static PROBE_OUT_OF_LINE void finish_the_hard_way(struct walker walker, enum cfi_base last)
+{
+    struct registers all = {0};
+    while (walker.walk->depth < LEDGER_MAX_DEPTH) {
+        union cfi_rule rule;
+        if (last == CFI_NO_ROW ? !follow_frame_pointers(&walker, &rule)
+                               : last != CFI_NEEDS_ROW || !follow_row(&walker, &all, &rule))
+            break;
+        last = follow_rules(&walker, rule);
+    }
+    if (last == CFI_NO_ROW)
+        note_if_generated(walker.walk);
+    finish(&walker, last);
 }
 
 void unwind(const struct frame *first, struct walk *walk)
 {
-    struct walker walker = {.frame = *first,
-                            .origin = first->sp,
-                            .has_fp = true,
-                            .room_bytes = unwind_room_above(first->sp),
-                            .checked_page = UINTPTR_MAX,
-                            .walk = walk};
-    walk->depth = walk->link_count = walk->slots[0] = 0;
+    struct walker walker = {
+        .frame = *first, .has_fp = true, .memory = readable_from(first->sp), .walk = walk};
+    walk->link_count = walk->slots[0] = 0;
+    walk->pcs[0] = first->pc;
+    walk->depth = 1;
+    walk->native_depth = LEDGER_MAX_DEPTH;
     walk->is_repeatable = true;
-    for (;;) {
-        walk->pcs[walk->depth++] = walker.frame.pc;
-        union cfi_rule rule = rule_for(walker.frame.pc);
-        if (rule.base < CFI_FROM_SP || walk->depth == LEDGER_MAX_DEPTH) {
-            walk->truncated = rule.base != CFI_OUTERMOST;
-            break;
-        }
-        bool stepped = step_out(&walker, rule);
-        if (!stepped || !walker.frame.pc) { // some runtimes end a stack with a zero
-            walk->truncated = !stepped;
-            walk->is_repeatable = false;
-            break;
-        }
-    }
-    walk->span_bytes = walker.frame.sp - first->sp;
-    walk->is_repeatable &= walk->span_bytes < UINT32_MAX;
+    rules_begin_walk(&walk->libraries);
+    enum cfi_base last = follow_rules(&walker, rules_find(&walk->libraries, first->pc));
+    if (LH_LIKELY(last == CFI_OUTERMOST))
+        finish(&walker, last);
+    else
+        finish_the_hard_way(walker, last);
 }

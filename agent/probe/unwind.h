@@ -1,11 +1,13 @@
-// Walks the calling thread's stack by .eh_frame, with a cache of one rule for each return address.
-// Any thread, and safe to re-enter. It takes no lock, and reads only what is known to be readable.
+// Walks the calling thread's stack: by cached rules where they are enough, by whole rows of
+// .eh_frame through signal frames and expressions, and by frame pointers through code with no
+// table. Any thread, and safe to re-enter. It takes no lock, and reads only what is known to be
+// readable.
 #pragma once
 
 #include <stddef.h>
 
-#include "agent/probe/arch.h"
 #include "agent/probe/ledger.h"
+#include "agent/probe/rules.h"
 
 /// The `slot` of a frame pointer that was still in its register.
 #define WALK_IN_REGISTER UINT32_MAX
@@ -19,10 +21,14 @@ struct walk_link {
 /// first frame's stack pointer.
 struct walk {
     uint32_t depth, link_count;
-    bool truncated;                   // too deep, or there was no way to go on
-    bool is_repeatable;               // the same words in the same places would give the same stack
-    size_t span_bytes;                // all places are below this
-    uintptr_t pcs[LEDGER_MAX_DEPTH];  // return addresses, innermost first
+    bool truncated;        // too deep, or there was no way to go on
+    bool is_repeatable;    // the same words in the same places would give the same stack
+    size_t span_bytes;     // all places are below this
+    uint32_t native_depth; // how many frames come before the first outside any file
+    struct libraries_met libraries;
+    /// Return addresses, innermost first. For a frame that made no call, as when a signal came, it
+    /// is one past the start of the instruction, so that the byte before is always the place.
+    uintptr_t pcs[LEDGER_MAX_DEPTH];
     uint32_t slots[LEDGER_MAX_DEPTH]; // where each but the first was found
     struct walk_link links[LEDGER_MAX_DEPTH];
 };
@@ -30,7 +36,5 @@ struct walk {
 /// Call on the main thread, after image_start and before anything below.
 void unwind_start(void);
 
+/// `first` must be a frame of the calling thread.
 void unwind(const struct frame *first, struct walk *walk);
-
-/// How many bytes from `sp` up are the thread's own stack; 0 on a fiber or a signal stack.
-size_t unwind_room_above(uintptr_t sp);

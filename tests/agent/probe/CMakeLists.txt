@@ -16,6 +16,8 @@ lh_subject(thread_subject thread_subject.c)
 lh_test(probe_threads LABEL probe LIBRARIES test_watched NEEDS thread_subject)
 
 lh_subject(stack_subject stack_subject.c)
+target_link_libraries(stack_subject PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(stack_subject PRIVATE TWINS_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 lh_test(probe_stacks LABEL probe LIBRARIES test_watched NEEDS stack_subject)
 
 lh_subject(operators_subject operators_subject.cpp)
@@ -36,11 +38,39 @@ lh_test(probe_library LABEL probe NEEDS leakhound_probe)
 
 # The probe's parts without its hooks. They read stacks and the loader's tables, which a sanitizer
 # would take for errors.
-set(parts cfi.c image.c lock.c modules.c shortcuts.c stacks.c symbols.c system.c unwind.c)
+set(parts cfi.c expression.c image.c lock.c modules.c readable.c registers.c rules.c shortcuts.c
+          stacks.c symbols.c system.c unwind.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
 add_library(probe_parts STATIC ${parts})
 target_compile_options(probe_parts PRIVATE -O2 -fno-sanitize=all)
 target_link_libraries(probe_parts PUBLIC Threads::Threads)
-lh_test(probe_unwind LABEL probe LIBRARIES probe_parts PkgConfig::sqlite3 ${CMAKE_DL_LIBS})
+
+# The same awkward code as several compiler settings build it.
+set(obstacles)
+foreach(level O0 O1 O2 O3 Os)
+  add_library(obstacles_${level} MODULE obstacles.cpp)
+  target_compile_options(obstacles_${level} PRIVATE -${level} -fno-sanitize=all -U_FORTIFY_SOURCE)
+  target_link_options(obstacles_${level} PRIVATE -fno-sanitize=all LINKER:-z,lazy,--build-id)
+  list(APPEND obstacles obstacles_${level})
+endforeach()
+target_compile_options(obstacles_O1 PRIVATE -fno-omit-frame-pointer)
+
+# Libraries with the same return addresses, but other frames and other names.
+set(twins)
+foreach(twin small_sha1 large_sha1 small_none large_none)
+  string(REPLACE "_" ";" traits ${twin})
+  list(GET traits 0 size)
+  list(GET traits 1 build_id)
+  add_library(twin_${twin} MODULE twin.c)
+  target_compile_definitions(twin_${twin} PRIVATE TWIN=${size})
+  target_compile_options(twin_${twin} PRIVATE -fno-sanitize=all)
+  target_link_options(twin_${twin} PRIVATE -fno-sanitize=all LINKER:--build-id=${build_id})
+  list(APPEND twins twin_${twin})
+endforeach()
+add_dependencies(stack_subject ${twins})
+
+lh_test(probe_unwind LABEL probe NEEDS ${obstacles} ${twins}
+        LIBRARIES probe_parts PkgConfig::sqlite3 OpenSSL::Crypto ${CMAKE_DL_LIBS})
+lh_test(probe_expression LIBRARIES probe_parts)
 lh_test(probe_lock LIBRARIES probe_parts)
 lh_test(probe_poisson SOURCES ${PROJECT_SOURCE_DIR}/agent/probe/poisson.c LIBRARIES m)

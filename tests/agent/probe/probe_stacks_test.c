@@ -1,3 +1,4 @@
+#include "agent/probe/ledger.h"
 #include "tests/agent/probe/watched.h"
 
 static struct watched after(const char *line)
@@ -49,11 +50,47 @@ TEST(the_smallest_thread_stack_and_a_fiber_are_both_unwound)
                         "in_fiber");
 }
 
-TEST(a_walk_on_a_signal_stack_stops_at_the_signal_and_says_so)
+TEST(a_walk_from_a_signal_stack_goes_on_through_the_interrupted_code)
 {
-    struct lh_raw_stack stack = only_stack(after("on_signal_stack 3"), "leaf", 3);
+    struct lh_raw_stack stack = only_stack(after("on_signal_stack 3"), "on_signal_stack", 3);
     assert_string_equal(function_at(stack.addresses[1]), "in_handler");
-    assert_true(stack.truncated);
+    assert_false(stack.truncated);
+}
+
+TEST(an_interrupted_frame_is_at_its_very_instruction)
+{
+    struct lh_raw_stack stack = only_stack(after("fault"), "on_fault", 1);
+    assert_string_equal(function_at(stack.addresses[4]), "faults_at_once");
+    assert_string_equal(function_at(stack.addresses[5]), "fault");
+    assert_false(stack.truncated);
+}
+
+TEST(a_signal_frame_is_unwound_within_the_smallest_thread_stack)
+{
+    assert_false(only_stack(after("on_new_thread 1"), "fault_in_thread", 1).truncated);
+}
+
+TEST(a_thread_may_be_first_sampled_while_it_asks_for_its_own_bounds)
+{
+    assert_true(allocated_under(after("on_new_thread 0").ledger, "ask_for_bounds").count > 0);
+}
+
+TEST(unwinding_does_not_wait_for_the_loader)
+{
+    struct watched subject = after("while_loader_is_locked");
+    assert_false(only_stack(subject, "small", 1).truncated);
+    assert_false(only_stack(subject, "faults_at_once", 1).truncated);
+}
+
+TEST(a_library_loaded_where_another_was_gets_its_own_names)
+{
+    for (int has_build_id = 0; has_build_id < 2; has_build_id++) {
+        struct watched subject = after(test_text("through_twins 5 %d", has_build_id));
+        assert_string_equal(function_at(only_stack(subject, "small", 15).addresses[2]),
+                            "through_twins");
+        assert_string_equal(function_at(only_stack(subject, "large", 20).addresses[2]),
+                            "through_twins");
+    }
 }
 
 TEST(a_garbage_frame_pointer_costs_only_the_frames_beyond_it)
@@ -61,12 +98,31 @@ TEST(a_garbage_frame_pointer_costs_only_the_frames_beyond_it)
     assert_int_equal(allocated_under(after("lie").ledger, "lying_frame").count, 2 * 4006);
 }
 
-TEST(generated_code_ends_a_stack_with_a_frame_that_is_the_same_wherever_it_was)
+TEST(generated_code_with_no_frame_pointer_ends_a_stack_that_is_the_same_wherever_it_was)
 {
-    struct lh_raw_stack stack = only_stack(after("from_generated_code 10"), "leaf", 10);
+    struct lh_raw_stack stack = only_stack(after("from_frameless_code 12"), "leaf", 12);
     assert_true(stack.truncated);
     assert_int_equal(stack.depth, 2);
     assert_null(stack.addresses[1].module);
+}
+
+TEST(generated_code_is_crossed_by_its_frame_pointers)
+{
+    struct lh_raw_stack stack = only_stack(after("from_framed_code 10"), "leaf", 10);
+    assert_null(stack.addresses[1].module);
+    assert_string_equal(function_at(stack.addresses[2]), "from_framed_code");
+    assert_false(stack.truncated);
+}
+
+TEST(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks)
+{
+    struct watched subject = watch("stack_subject", WORDS(EXACT));
+    step(&subject, test_text("from_framed_code %d", LEDGER_MAX_STACKS + 1000));
+    step(&subject, "recurse 20");
+    finish(&subject);
+    assert_int_equal(status_of(subject.ledger).lost_samples, 0);
+    assert_int_equal(allocated_in(subject.ledger, "leaf").count, LEDGER_MAX_STACKS + 1001);
+    assert_false(only_stack(subject, "recurse", 1).truncated);
 }
 
 int main(void)
@@ -76,9 +132,17 @@ int main(void)
         cmocka_unit_test(stacks_that_differ_in_one_outer_frame_are_never_confused),
         cmocka_unit_test(frames_of_changing_size_give_one_stack),
         cmocka_unit_test(the_smallest_thread_stack_and_a_fiber_are_both_unwound),
-        cmocka_unit_test(a_walk_on_a_signal_stack_stops_at_the_signal_and_says_so),
+        cmocka_unit_test(a_walk_from_a_signal_stack_goes_on_through_the_interrupted_code),
+        cmocka_unit_test(an_interrupted_frame_is_at_its_very_instruction),
+        cmocka_unit_test(a_signal_frame_is_unwound_within_the_smallest_thread_stack),
+        cmocka_unit_test(a_thread_may_be_first_sampled_while_it_asks_for_its_own_bounds),
+        cmocka_unit_test(unwinding_does_not_wait_for_the_loader),
+        cmocka_unit_test(a_library_loaded_where_another_was_gets_its_own_names),
         cmocka_unit_test(a_garbage_frame_pointer_costs_only_the_frames_beyond_it),
-        cmocka_unit_test(generated_code_ends_a_stack_with_a_frame_that_is_the_same_wherever_it_was),
+        cmocka_unit_test(
+            generated_code_with_no_frame_pointer_ends_a_stack_that_is_the_same_wherever_it_was),
+        cmocka_unit_test(generated_code_is_crossed_by_its_frame_pointers),
+        cmocka_unit_test(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

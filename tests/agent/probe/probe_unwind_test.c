@@ -1,7 +1,11 @@
 // The unwinder beside libgcc's, on the stacks of real, optimised libraries.
 #include <dlfcn.h>
+#include <openssl/bn.h>
+#include <openssl/evp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sqlite3.h>
+#include <sys/time.h>
 #include <unwind.h>
 
 #include "agent/probe/image.h"
@@ -17,21 +21,30 @@ struct reference {
 };
 
 static struct {
-    size_t walks, shortcuts, mismatches;
-} seen;
+    size_t walks, shortcuts, mismatches, cuts;
+} volatile seen;
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *argument)
 {
     struct reference *reference = argument;
-    uintptr_t pc = _Unwind_GetIP(context);
-    if (pc && (reference->depth || pc == reference->first_pc))
-        reference->pcs[reference->depth++] = pc;
+    int is_interrupted;
+    uintptr_t pc = _Unwind_GetIPInfo(context, &is_interrupted);
+    if (pc && (reference->depth || pc == reference->first_pc)) {
+        if (is_interrupted) // neither this frame nor the trampoline made a call
+            reference->pcs[reference->depth - 1]++;
+        reference->pcs[reference->depth++] = pc + (uintptr_t)is_interrupted;
+    }
     return reference->depth < LEDGER_MAX_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 static bool matches(const struct reference *reference, const uintptr_t *pcs, size_t depth)
 {
     return depth == reference->depth && memcmp(pcs, reference->pcs, depth * sizeof *pcs) == 0;
+}
+
+static bool lacks_table(uintptr_t pc)
+{
+    return !_Unwind_FindEnclosingFunction((void *)pc);
 }
 
 static PROBE_OUT_OF_LINE void compare_here(void)
@@ -42,14 +55,18 @@ static PROBE_OUT_OF_LINE void compare_here(void)
     struct walk walk;
     unwind(&caller, &walk);
     seen.walks++;
-    seen.mismatches += !matches(&reference, walk.pcs, walk.depth);
+    seen.cuts += walk.truncated;
+    // Where there is no table, libgcc gives up, but frame pointers may lead on.
+    bool goes_further =
+        walk.depth > reference.depth && lacks_table(reference.pcs[reference.depth - 1]);
+    seen.mismatches += !matches(&reference, walk.pcs, goes_further ? reference.depth : walk.depth);
 
     uint32_t place;
     const struct stack *guessed = shortcuts_find(&caller, &place);
     if (guessed) {
         seen.shortcuts++;
         seen.mismatches += !matches(&reference, guessed->pcs, guessed->depth);
-    } else {
+    } else if (walk.is_repeatable) {
         shortcuts_add(place, stacks_intern(&walk), &walk);
     }
 }
@@ -114,6 +131,164 @@ TEST(walks_and_shortcuts_match_libgcc_inside_libc)
     assert_int_equal(seen.mismatches, 0);
 }
 
+static void *open_built(const char *name)
+{
+    void *library = dlopen(test_built(test_text("tests/lib%s.so", name)), RTLD_LAZY);
+    assert_non_null(library);
+    return library;
+}
+
+typedef void caller_fn(void (*callback)(void));
+
+static caller_fn *function_of(void *library, const char *name)
+{
+    void *function = dlsym(library, name);
+    assert_non_null(function);
+    return (caller_fn *)function;
+}
+
+static const char *const levels[] = {"O0", "O1", "O2", "O3", "Os"};
+
+TEST(realigned_frames_and_exceptions_match_libgcc_at_every_level_of_optimisation)
+{
+    size_t cuts = seen.cuts;
+    for (size_t i = 0; i < LH_COUNT(levels); i++) {
+        void *library = open_built(test_text("obstacles_%s", levels[i]));
+        size_t walks = seen.walks;
+        for (int round = 0; round < 3; round++) {
+            function_of(library, "run_frames")(compare_here);
+            function_of(library, "run_exceptions")(compare_here);
+        }
+        assert_true(seen.walks >= walks + 30);
+        dlclose(library);
+    }
+    assert_int_equal(seen.mismatches, 0);
+    assert_int_equal(seen.cuts, cuts);
+}
+
+static void compare_in_handler(LH_UNUSED int signal)
+{
+    compare_here();
+}
+
+static void handle(int signal, int flags)
+{
+    static char stack[64 << 10];
+    assert_int_equal(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL), 0);
+    struct sigaction action = {.sa_handler = compare_in_handler, .sa_flags = flags | SA_RESTART};
+    assert_int_equal(sigaction(signal, &action, NULL), 0);
+}
+
+static void do_nothing(void)
+{
+}
+
+#if defined(__x86_64__)
+/// With its trap flag set, the processor raises SIGTRAP after each instruction.
+void step_through(void (*callback)(void), caller_fn *function);
+__asm__(".text\nstep_through:\n.cfi_startproc\n"
+        " pushf\n .cfi_adjust_cfa_offset 8\n pushf\n .cfi_adjust_cfa_offset 8\n"
+        " orw $0x100, (%rsp)\n popf\n .cfi_adjust_cfa_offset -8\n"
+        " call *%rsi\n popf\n .cfi_adjust_cfa_offset -8\n ret\n.cfi_endproc\n");
+#endif
+
+/// This takes in prologues, epilogues, PLT entries and the loader's lazy binding.
+TEST(a_signal_at_every_instruction_matches_libgcc_on_either_stack)
+{
+    size_t cuts = seen.cuts;
+    for (size_t i = 0; i < 2 * LH_COUNT(levels); i++) {
+        void *library = open_built(test_text("obstacles_%s", levels[i / 2]));
+        handle(SIGTRAP, i % 2 ? SA_ONSTACK : 0);
+        size_t walks = seen.walks;
+        step_through(do_nothing, function_of(library, "run_frames"));
+        assert_true(seen.walks > walks + 200);
+        dlclose(library);
+    }
+    assert_int_equal(seen.mismatches, 0);
+    assert_int_equal(seen.cuts, cuts);
+}
+
+static void run_cryptography(void)
+{
+    static uint8_t bytes[16 << 10];
+    const EVP_MD *const digests[] = {EVP_sha1(), EVP_sha256(), EVP_sha512(), EVP_sha3_256()};
+    for (size_t i = 0; i < LH_COUNT(digests); i++)
+        assert_true(EVP_Digest(bytes, sizeof bytes, bytes, NULL, digests[i], NULL));
+    BN_CTX *context = BN_CTX_new();
+    BIGNUM *modulus = BN_bin2bn(bytes, 64, NULL), *power = BN_bin2bn(bytes + 1, 32, NULL);
+    assert_true(BN_set_bit(modulus, 0) && BN_set_bit(modulus, 2047) &&
+                BN_mod_exp_mont_consttime(power, power, power, modulus, context, NULL));
+    BN_free(modulus);
+    BN_free(power);
+    BN_CTX_free(context);
+}
+
+/// libgcc trusts tables blindly, and those of hand-written code are wrong at a few instructions.
+/// It is only asked where the probe's own checks have found the whole stack.
+static void compare_if_whole(LH_UNUSED int signal)
+{
+    struct frame caller = ARCH_CALLER();
+    struct walk walk;
+    unwind(&caller, &walk);
+    if (walk.truncated)
+        seen.cuts++;
+    else
+        compare_here();
+}
+
+TEST(signals_at_random_moments_in_openssl_and_sqlite_match_libgcc)
+{
+    size_t walks = seen.walks, cuts = seen.cuts, wanted = (size_t)test_rounds(3000, 300000);
+    struct sigaction action = {.sa_handler = compare_if_whole, .sa_flags = SA_RESTART};
+    assert_int_equal(sigaction(SIGALRM, &action, NULL), 0);
+    sqlite3_shutdown();
+    assert_int_equal(sqlite3_config(SQLITE_CONFIG_MALLOC, &sqlite_memory), SQLITE_OK);
+    assert_int_equal(setitimer(ITIMER_REAL, &(struct itimerval){{0, 199}, {0, 199}}, NULL), 0);
+    for (int round = 0, result; seen.walks + seen.cuts < walks + cuts + wanted; round++)
+        round % 100 ? run_cryptography() : (void)run_queries(&result);
+    assert_int_equal(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL), 0);
+    assert_int_equal(seen.mismatches, 0);
+    assert_in_range(seen.cuts - cuts, 0, wanted / 10);
+}
+
+TEST(a_library_loaded_where_another_was_gets_its_own_rules_and_shortcuts)
+{
+    static const char *const twins[] = {"small_sha1", "large_sha1", "small_none", "large_none"};
+    caller_fn *place = NULL;
+    size_t reuses = 0, shortcuts = seen.shortcuts, cuts = seen.cuts;
+    for (size_t i = 0; i < 3 * LH_COUNT(twins); i++) {
+        void *library = open_built(test_text("twin_%s", twins[i % LH_COUNT(twins)]));
+        caller_fn *call = function_of(library, "call");
+        reuses += call == place;
+        place = call;
+        for (volatile int round = 0; round < 5; round++)
+            call(compare_here);
+        dlclose(library);
+    }
+    assert_true(reuses > LH_COUNT(twins) && seen.shortcuts > shortcuts);
+    assert_int_equal(seen.mismatches, 0);
+    assert_int_equal(seen.cuts, cuts);
+}
+
+static bool is_permanent(const void *code)
+{
+    struct image image;
+    assert_true(image_find((uintptr_t)code, &image));
+    return image_is_permanent(&image);
+}
+
+TEST(only_what_came_with_the_program_is_permanent_even_if_the_probe_starts_late)
+{
+    void *library = open_built("twin_small_sha1");
+    image_start();
+    assert_false(is_permanent(function_of(library, "call")));
+    assert_true(is_permanent(compare_here));
+    static const char *const names[] = {"qsort", "sqlite3_exec", "EVP_Digest", "cbrt"};
+    for (size_t i = 0; i < LH_COUNT(names); i++)
+        assert_true(is_permanent(dlsym(RTLD_NEXT, names[i])));
+    dlclose(library);
+}
+
 TEST(the_search_for_older_glibc_finds_the_same_files)
 {
     const uintptr_t addresses[] = {(uintptr_t)compare_here, symbols_find_first("qsort").address,
@@ -141,6 +316,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(walks_and_shortcuts_match_libgcc_inside_sqlite_on_any_thread),
         cmocka_unit_test(walks_and_shortcuts_match_libgcc_inside_libc),
+        cmocka_unit_test(
+            realigned_frames_and_exceptions_match_libgcc_at_every_level_of_optimisation),
+        cmocka_unit_test(a_signal_at_every_instruction_matches_libgcc_on_either_stack),
+        cmocka_unit_test(signals_at_random_moments_in_openssl_and_sqlite_match_libgcc),
+        cmocka_unit_test(a_library_loaded_where_another_was_gets_its_own_rules_and_shortcuts),
+        cmocka_unit_test(
+            only_what_came_with_the_program_is_permanent_even_if_the_probe_starts_late),
         cmocka_unit_test(the_search_for_older_glibc_finds_the_same_files),
         cmocka_unit_test(symbols_are_found_where_the_loader_finds_them),
     };

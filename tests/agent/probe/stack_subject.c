@@ -1,7 +1,11 @@
 // Allocates on every kind of stack that an unwinder could stumble over.
 #include <alloca.h>
+#include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -114,7 +118,7 @@ static SITE void in_handler(int unused)
     leaf();
 }
 
-static void on_signal_stack(size_t count, size_t unused)
+static SITE void on_signal_stack(size_t count, size_t unused)
 {
     (void)unused;
     CHECK(sigaltstack(&(stack_t){.ss_sp = map_stack(), .ss_size = STACK_BYTES}, NULL) == 0);
@@ -132,8 +136,16 @@ __asm__(".text\n.type lying_frame, @function\nlying_frame:\n"
         " mov %rsi, %rbp\n call *%rdi\n pop %rbp\n ret\n"
         ".cfi_endproc\n.size lying_frame, . - lying_frame\n");
 
-// push %rax; call *%rdi; pop %rax; ret
-static const uint8_t calling_code[] = {0x50, 0xff, 0xd7, 0x58, 0xc3};
+/// Its first instruction faults, and the byte before belongs to another function.
+void faults_at_once(void);
+__asm__(".text\n.type faults_at_once, @function\nfaults_at_once:\n"
+        ".cfi_startproc\n ud2\n.cfi_endproc\n.size faults_at_once, . - faults_at_once\n");
+
+// push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret
+static const uint8_t frameless_code[] = {0x55, 0x48, 0x89, 0xf5, 0xff, 0xd7, 0x5d, 0xc3};
+// push %rbp; mov %rsp, %rbp; xchg %rdi, %rsi; call *%rsi; pop %rbp; ret
+static const uint8_t framed_code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x87,
+                                      0xf7, 0xff, 0xd6, 0x5d, 0xc3};
 #endif
 
 static void lie_in_every_way(void)
@@ -154,14 +166,126 @@ static void lie(size_t unused, size_t also_unused)
     run_fiber(lie_in_every_way);
 }
 
-static void from_generated_code(size_t count, size_t unused)
+static sigjmp_buf before_fault;
+
+static SITE void on_fault(int unused)
+{
+    in_handler(unused);
+    siglongjmp(before_fault, 1);
+}
+
+static SITE void fault(size_t unused, size_t also_unused)
+{
+    (void)unused, (void)also_unused;
+    CHECK(sigaction(SIGILL, &(struct sigaction){.sa_handler = on_fault}, NULL) == 0);
+    if (!sigsetjmp(before_fault, 1))
+        faults_at_once();
+}
+
+/// Calls `callee`. Framed code passes `argument` on, and the other puts it in the frame pointer.
+typedef void generated_fn(void *callee, uintptr_t argument);
+
+enum { CODE_BYTES = 16 };
+
+/// `count` copies, each CODE_BYTES after the last.
+static char *generate(const uint8_t *code, size_t len, size_t count)
+{
+    char *start =
+        mmap(NULL, count * CODE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(start != MAP_FAILED);
+    for (size_t i = 0; i < count; i++)
+        memcpy(start + i * CODE_BYTES, code, len);
+    CHECK(mprotect(start, count * CODE_BYTES, PROT_READ | PROT_EXEC) == 0);
+    return start;
+}
+
+/// The frame pointer leads nowhere, out of the stack, or to a record that no call made.
+static void from_frameless_code(size_t count, size_t unused)
 {
     (void)unused;
-    while (count--) {
-        void *code = memcpy(map_stack(), calling_code, sizeof calling_code);
-        CHECK(mprotect(code, PAGE_BYTES, PROT_READ | PROT_EXEC) == 0);
-        ((void (*)(void (*)(void)))code)(leaf);
+    uintptr_t forged[2] = {0, (uintptr_t)lying_frame + 4}, loop[2] = {(uintptr_t)loop, 1 << 20};
+    const uintptr_t garbage[] = {0, (uintptr_t)map_stack(), (uintptr_t)used(forged),
+                                 (uintptr_t)used(loop)};
+    while (count--)
+        ((generated_fn *)generate(frameless_code, sizeof frameless_code, 1))(leaf,
+                                                                             garbage[count % 4]);
+}
+
+static SITE void from_framed_code(size_t count, size_t unused)
+{
+    (void)unused;
+    char *code = generate(framed_code, sizeof framed_code, count);
+    for (size_t i = 0; i < count; i++)
+        ((generated_fn *)(code + i * CODE_BYTES))(leaf, 0);
+}
+
+static SITE void through_twins(size_t rounds, size_t has_build_id)
+{
+    for (size_t i = 0; i < 2 * rounds; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, TWINS_FOLDER "/libtwin_%s_%s.so", i % 2 ? "large" : "small",
+                 has_build_id ? "sha1" : "none");
+        void *library = used(dlopen(path, RTLD_NOW));
+        void (*call)(void (*)(void)) = used(dlsym(library, "call"));
+        for (size_t j = 0; j < 3 + i % 2; j++)
+            call(leaf);
+        dlclose(library);
     }
+}
+
+static sem_t has_loader_lock, may_go;
+
+static int hold_loader_lock(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)info, (void)size, (void)unused;
+    sem_post(&has_loader_lock);
+    sem_wait(&may_go);
+    return 1;
+}
+
+static void *iterate_libraries(void *unused)
+{
+    dl_iterate_phdr(hold_loader_lock, NULL);
+    return unused;
+}
+
+static SITE void while_loader_is_locked(size_t unused, size_t also_unused)
+{
+    void (*call)(void (*)(void)) =
+        used(dlsym(used(dlopen(TWINS_FOLDER "/libtwin_small_sha1.so", RTLD_NOW)), "call"));
+    pthread_t thread;
+    CHECK(sem_init(&has_loader_lock, 0, 0) == 0 && sem_init(&may_go, 0, 0) == 0);
+    CHECK(pthread_create(&thread, NULL, iterate_libraries, NULL) == 0);
+    sem_wait(&has_loader_lock);
+    call(leaf);
+    fault(unused, also_unused);
+    sem_post(&may_go);
+    pthread_join(thread, NULL);
+}
+
+/// That call allocates while it holds the thread's lock, and here it is the first to do so.
+static SITE void *ask_for_bounds(void *unused)
+{
+    CHECK(pthread_getattr_np(pthread_self(), &(pthread_attr_t){0}) == 0);
+    return unused;
+}
+
+static SITE void *fault_in_thread(void *unused)
+{
+    fault(0, 0);
+    return unused;
+}
+
+static void on_new_thread(size_t faults, size_t unused)
+{
+    (void)unused;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    CHECK(pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN) == 0);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, &attributes, faults ? fault_in_thread : ask_for_bounds, NULL) ==
+          0);
+    pthread_join(thread, NULL);
 }
 
 // NOLINTEND(clang-analyzer-unix.Malloc)
@@ -174,7 +298,12 @@ int main(void)
                                         {"on_small_thread", on_small_thread},
                                         {"on_signal_stack", on_signal_stack},
                                         {"lie", lie},
-                                        {"from_generated_code", from_generated_code},
+                                        {"fault", fault},
+                                        {"from_frameless_code", from_frameless_code},
+                                        {"from_framed_code", from_framed_code},
+                                        {"through_twins", through_twins},
+                                        {"while_loader_is_locked", while_loader_is_locked},
+                                        {"on_new_thread", on_new_thread},
                                         {NULL, NULL}};
     return run_steps(steps);
 }
