@@ -166,16 +166,35 @@ TEST(realigned_frames_and_exceptions_match_libgcc_at_every_level_of_optimisation
     assert_int_equal(seen.cuts, cuts);
 }
 
-static void compare_in_handler(LH_UNUSED int signal)
+static PROBE_OUT_OF_LINE bool is_whole_here(void)
 {
-    compare_here();
+    struct frame caller = ARCH_CALLER();
+    struct walk walk;
+    unwind(&caller, &walk);
+    return !walk.truncated;
+}
+
+/// GCC's table is wrong for the last instructions of a realigned frame, and libgcc crashes on it.
+static bool ends_realigned_frame(const uint8_t *pc)
+{
+    static const uint8_t restores_sp[] = {0x49, 0x8d, 0x62, 0xf8}; // lea -8(%r10), %rsp
+    return memcmp(pc, restores_sp, sizeof restores_sp) == 0 ||
+           (*pc == 0xc3 && memcmp(pc - sizeof restores_sp, restores_sp, sizeof restores_sp) == 0);
+}
+
+static void compare_in_handler(LH_UNUSED int signal, siginfo_t *info, LH_UNUSED void *context)
+{
+    if (ends_realigned_frame(info->si_addr))
+        is_whole_here(); // which must at least do no harm
+    else
+        compare_here();
 }
 
 static void handle(int signal, int flags)
 {
     static char stack[64 << 10];
     assert_int_equal(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL), 0);
-    struct sigaction action = {.sa_handler = compare_in_handler, .sa_flags = flags | SA_RESTART};
+    struct sigaction action = {.sa_sigaction = compare_in_handler, .sa_flags = flags | SA_SIGINFO};
     assert_int_equal(sigaction(signal, &action, NULL), 0);
 }
 
@@ -227,13 +246,10 @@ static void run_cryptography(void)
 /// It is only asked where the probe's own checks have found the whole stack.
 static void compare_if_whole(LH_UNUSED int signal)
 {
-    struct frame caller = ARCH_CALLER();
-    struct walk walk;
-    unwind(&caller, &walk);
-    if (walk.truncated)
-        seen.cuts++;
-    else
+    if (is_whole_here())
         compare_here();
+    else
+        seen.cuts++;
 }
 
 TEST(signals_at_random_moments_in_openssl_and_sqlite_match_libgcc)
