@@ -2,7 +2,7 @@
 # sanitizer would replace the malloc that it stands in front of.
 add_library(leakhound_probe SHARED
   blocks.c cfi.c hooks_malloc.c hooks_operators.c image.c ledger_file.c lifecycle.c lock.c mirror.c
-  modules.c poisson.c rows.c sampler.c settings.c shortcuts.c stacks.c symbols.c system.c tracker.c
+  modules.c poisson.c redirect.c rows.c sampler.c settings.c shortcuts.c stacks.c symbols.c system.c tracker.c
   expression.c readable.c registers.c rules.c
   unwind.c)
 target_sources(leakhound_probe PRIVATE hooks_mappings.c hooks_threads.c mappings.c ranges.c)

@@ -2,6 +2,7 @@
 //
 // Other libraries allocate before the probe's constructor runs, so the first hook to be called
 // starts it. The constructor publishes the ledger, so that even the shortest program is seen.
+// A probe that is loaded into a running process starts as late.h says.
 #pragma once
 
 #include <stdbool.h>

@@ -40,6 +40,7 @@ bool mirror_start(void)
     header.addressee = settings.addressee;
     header.addressed_by_home = settings.addressed_by_home;
     header.names = settings.names;
+    header.attached = settings.attached;
     return fixed_header;
 }
 

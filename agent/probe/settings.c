@@ -71,12 +71,25 @@ static void copy_name(char *name, size_t size, const char *text)
     memcpy(name, text, strnlen(text, size - 1));
 }
 
+void settings_take(const struct late_request *request)
+{
+    settings = (struct settings){
+        .addressee = request->addressee,
+        .sample_bytes = LH_MIN(request->sample_bytes, (uint32_t)LEDGER_MAX_SAMPLE_BYTES),
+        .deadline_boot_ms = request->deadline_boot_ms,
+        .attached = true};
+    copy_name(settings.names.service, sizeof settings.names.service, request->names.service);
+    copy_name(settings.names.version, sizeof settings.names.version, request->names.version);
+}
+
 void settings_read(void)
 {
     struct ledger_names *names = &settings.names;
+    copy_name(names->command, sizeof names->command, command_name());
+    if (settings.attached)
+        return;
     copy_name(names->service, sizeof names->service, variable("LEAKHOUND_SERVICE"));
     copy_name(names->version, sizeof names->version, variable("LEAKHOUND_VERSION"));
-    copy_name(names->command, sizeof names->command, command_name());
     settings.addressee = read_addressee();
     settings.sample_bytes = parse_sample_bytes(variable("LEAKHOUND_SAMPLE_BYTES"));
 }

@@ -1,8 +1,9 @@
 #include "agent/probe/symbols.h"
 
 #include "agent/probe/arch.h"
+#include "base/macros.h"
 
-enum { VERSION_IS_HIDDEN = 0x8000 };
+enum { VERSION_IS_HIDDEN = 0x8000, MOST_REPOINTED = 256 };
 
 struct tables {
     const Elf64_Sym *symbols;
@@ -10,6 +11,16 @@ struct tables {
     const Elf64_Half *versions;
     const uint32_t *gnu_hash, *old_hash;
 };
+
+struct old_value {
+    const Elf64_Sym *entry;
+    Elf64_Addr value;
+};
+
+static struct {
+    size_t count;
+    struct old_value items[MOST_REPOINTED];
+} repointed;
 
 static const void *table_at(const struct link_map *module, Elf64_Sxword tag)
 {
@@ -28,62 +39,98 @@ static bool is_same_name(const char *a, const char *b)
     return *a == *b;
 }
 
+static struct tables tables_of(const struct link_map *module)
+{
+    if (!module->l_ld)
+        return (struct tables){0};
+    return (struct tables){.symbols = table_at(module, DT_SYMTAB),
+                           .names = table_at(module, DT_STRTAB),
+                           .versions = table_at(module, DT_VERSYM),
+                           .gnu_hash = table_at(module, DT_GNU_HASH),
+                           .old_hash = table_at(module, DT_HASH)};
+}
+
+static bool is_definition(const Elf64_Sym *symbol)
+{
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL;
+}
+
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
 {
     const Elf64_Sym *symbol = &tables->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
-           !(tables->versions && tables->versions[index] & VERSION_IS_HIDDEN) &&
-           is_same_name(tables->names + symbol->st_name, name);
+    return is_definition(symbol) && is_same_name(tables->names + symbol->st_name, name);
 }
 
-static const Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name)
+static const uint32_t *gnu_buckets(const struct tables *tables)
 {
-    uint32_t bucket_count = tables->gnu_hash[0], first_hashed = tables->gnu_hash[1];
-    const uint32_t *buckets = tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
-    const uint32_t *chains = buckets + bucket_count;
-    uint32_t hash = 5381;
+    return tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
+}
+
+/// The symbol's hash, whose lowest bit marks the end of a chain.
+static uint32_t gnu_link(const struct tables *tables, uint32_t index)
+{
+    return gnu_buckets(tables)[tables->gnu_hash[0] + index - tables->gnu_hash[1]];
+}
+
+static uint32_t find_by_gnu_hash(const struct tables *tables, const char *name, uint32_t after)
+{
+    uint32_t bucket_count = tables->gnu_hash[0], hash = 5381;
     for (const char *c = name; *c; c++)
         hash = hash * 33 + (uint8_t)*c;
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
-        uint32_t link = chains[index - first_hashed];
-        if ((link | 1) == (hash | 1) && defines(tables, index, name))
-            return &tables->symbols[index];
+    for (uint32_t index = bucket_count ? gnu_buckets(tables)[hash % bucket_count] : 0; index;
+         index++) {
+        uint32_t link = gnu_link(tables, index);
+        if (index > after && (link | 1) == (hash | 1) && defines(tables, index, name))
+            return index;
         if (link & 1)
             break;
     }
-    return NULL;
+    return 0;
 }
 
-static const Elf64_Sym *find_by_scan(const struct tables *tables, const char *name)
+static uint32_t find_by_scan(const struct tables *tables, const char *name, uint32_t after)
 {
     uint32_t symbol_count = tables->old_hash ? tables->old_hash[1] : 0;
-    for (uint32_t index = 0; index < symbol_count; index++)
+    for (uint32_t index = after + 1; index < symbol_count; index++)
         if (defines(tables, index, name))
-            return &tables->symbols[index];
-    return NULL;
+            return index;
+    return 0;
+}
+
+/// The index of the next definition, or 0.
+static uint32_t find_after(const struct tables *tables, const char *name, uint32_t after)
+{
+    if (!tables->symbols || !tables->names)
+        return 0;
+    return tables->gnu_hash ? find_by_gnu_hash(tables, name, after)
+                            : find_by_scan(tables, name, after);
 }
 
 static const Elf64_Sym *find_in(const struct link_map *module, const char *name)
 {
-    if (!module->l_ld)
-        return NULL;
-    struct tables tables = {.symbols = table_at(module, DT_SYMTAB),
-                            .names = table_at(module, DT_STRTAB),
-                            .versions = table_at(module, DT_VERSYM),
-                            .gnu_hash = table_at(module, DT_GNU_HASH),
-                            .old_hash = table_at(module, DT_HASH)};
-    if (!tables.symbols || !tables.names)
-        return NULL;
-    return tables.gnu_hash ? find_by_gnu_hash(&tables, name) : find_by_scan(&tables, name);
+    struct tables tables = tables_of(module);
+    for (uint32_t index = 0; (index = find_after(&tables, name, index));)
+        if (!(tables.versions && tables.versions[index] & VERSION_IS_HIDDEN))
+            return &tables.symbols[index];
+    return NULL;
 }
 
-static struct symbol find_from(const struct link_map *module, const char *name)
+static Elf64_Addr first_value(const Elf64_Sym *entry)
+{
+    for (size_t i = 0; i < __atomic_load_n(&repointed.count, __ATOMIC_ACQUIRE); i++)
+        if (repointed.items[i].entry == entry)
+            return repointed.items[i].value;
+    return entry->st_value;
+}
+
+static struct symbol find_from(const struct link_map *module, const struct link_map *skipped,
+                               const char *name)
 {
     for (; module; module = module->l_next) {
-        const Elf64_Sym *symbol = find_in(module, name);
+        const Elf64_Sym *symbol = module == skipped ? NULL : find_in(module, name);
         if (!symbol)
             continue;
-        uintptr_t address = module->l_addr + symbol->st_value;
+        uintptr_t address = module->l_addr + first_value(symbol);
         if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
             return (struct symbol){arch_resolve_ifunc(address), 0, module};
         return (struct symbol){address, symbol->st_size, module};
@@ -93,13 +140,15 @@ static struct symbol find_from(const struct link_map *module, const char *name)
 
 struct symbol symbols_find_first(const char *name)
 {
-    return find_from(_r_debug.r_map, name);
+    return find_from(_r_debug.r_map, NULL, name);
 }
 
 struct symbol symbols_find_next(const char *name)
 {
     const struct link_map *own = symbols_own_module();
-    return find_from(own ? own->l_next : NULL, name);
+    if (!own)
+        return (struct symbol){0};
+    return find_from(symbols_is_loaded_late() ? _r_debug.r_map->l_next : own->l_next, own, name);
 }
 
 const struct link_map *symbols_own_module(void)
@@ -108,4 +157,63 @@ const struct link_map *symbols_own_module(void)
     while (module && module->l_ld != _DYNAMIC)
         module = module->l_next;
     return module;
+}
+
+bool symbols_is_loaded_late(void)
+{
+    static enum { UNKNOWN, EARLY, LATE } known;
+    if (known == UNKNOWN) {
+        const struct link_map *module = _r_debug.r_map;
+        while (module && module->l_ld != _DYNAMIC && !find_in(module, "gnu_get_libc_version"))
+            module = module->l_next;
+        known = module && module->l_ld != _DYNAMIC ? LATE : EARLY;
+    }
+    return known == LATE;
+}
+
+static uint32_t count_symbols(const struct tables *tables)
+{
+    if (!tables->gnu_hash)
+        return tables->old_hash ? tables->old_hash[1] : 0;
+    uint32_t last = 0;
+    for (uint32_t bucket = tables->gnu_hash[0]; bucket && !last; bucket--)
+        last = gnu_buckets(tables)[bucket - 1];
+    while (last && !(gnu_link(tables, last) & 1))
+        last++;
+    return last + 1;
+}
+
+bool symbols_next_export(uint32_t *at, struct symbol_export *export)
+{
+    const struct link_map *own = symbols_own_module();
+    struct tables tables = own ? tables_of(own) : (struct tables){0};
+    for (uint32_t count = tables.symbols ? count_symbols(&tables) : 0; *at < count;) {
+        const Elf64_Sym *symbol = &tables.symbols[(*at)++];
+        if (is_definition(symbol) && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC) {
+            *export = (struct symbol_export){tables.names + symbol->st_name,
+                                             own->l_addr + symbol->st_value};
+            return true;
+        }
+    }
+    return false;
+}
+
+const Elf64_Sym *symbols_next_version(const struct link_map *module, const char *name,
+                                      const Elf64_Sym *after)
+{
+    struct tables tables = tables_of(module);
+    uint32_t index = find_after(&tables, name, after ? (uint32_t)(after - tables.symbols) : 0);
+    return index ? &tables.symbols[index] : NULL;
+}
+
+bool symbols_repoint(const Elf64_Sym *entry, Elf64_Addr value)
+{
+    if (first_value(entry) == entry->st_value) {
+        if (repointed.count == LH_COUNT(repointed.items))
+            return false;
+        repointed.items[repointed.count] = (struct old_value){entry, entry->st_value};
+        __atomic_store_n(&repointed.count, repointed.count + 1, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&((Elf64_Sym *)entry)->st_value, value, __ATOMIC_SEQ_CST);
+    return true;
 }

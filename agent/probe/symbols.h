@@ -4,6 +4,7 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,7 +18,26 @@ struct symbol {
 /// The definition that the program uses, which may be the probe's.
 struct symbol symbols_find_first(const char *name);
 
-/// The definition that the probe's hides.
+/// The definition that the probe's hides, as it was before any symbols_repoint. For a probe that was
+/// loaded late, it is the first in any library, which is where a preloaded one would look.
 struct symbol symbols_find_next(const char *name);
 
 const struct link_map *symbols_own_module(void);
+
+/// Whether the probe comes after libc, as it does when it is loaded by dlopen.
+bool symbols_is_loaded_late(void);
+
+struct symbol_export {
+    const char *name;
+    uintptr_t address;
+};
+
+/// Goes through the probe's own functions. Start with `*at` zero.
+bool symbols_next_export(uint32_t *at, struct symbol_export *export);
+
+/// Goes through a module's definitions of a name, old versions too. Start with `after` NULL.
+const Elf64_Sym *symbols_next_version(const struct link_map *module, const char *name,
+                                      const Elf64_Sym *after);
+
+/// Changes an entry, which must be writable. False if there is no room to remember its old value.
+bool symbols_repoint(const Elf64_Sym *entry, Elf64_Addr value);

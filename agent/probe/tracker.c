@@ -42,6 +42,7 @@ bool tracker_start(void)
     modules_start();
     blocks_start();
     order.sample_bytes = settings.sample_bytes;
+    order.deadline_boot_ms = settings.deadline_boot_ms;
     if (!lock_start() || !mirror_start())
         return false;
     mirror_write_sample_bytes(order.sample_bytes);

@@ -1,0 +1,26 @@
+// A process's threads, as /proc shows them without stopping any.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+struct thread {
+    pid_t tid, process, tracer;
+    char name[32];
+    char state; // as ps shows it
+    int seccomp_mode;
+    uid_t uid;
+    bool is_of_kernel, has_shadow_stack;
+};
+
+typedef LH_VECTOR(struct thread) thread_list;
+
+/// Those that have not ended. LH_NOT_FOUND if there are none.
+LH_MUST_USE struct lh_error *threads_list(struct lh_arena *arena, pid_t pid, thread_list *threads);
+
+/// The number of the system call that the thread sleeps in, or -1.
+long thread_sleeping_call(pid_t tid);
+
+LH_MUST_USE struct lh_error *threads_ended(void);

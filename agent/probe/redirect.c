@@ -1,0 +1,206 @@
+#include "agent/probe/redirect.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+
+#include "agent/probe/image.h"
+#include "agent/probe/symbols.h"
+#include "agent/probe/system.h"
+
+enum {
+    MOST_ROUTES = 256,
+    // Pointers to functions are among a program's small variables, not in its arrays of gigabytes.
+    MOST_SEARCHED_BSS_BYTES = 4 << 20,
+};
+
+struct route {
+    const char *name;
+    const struct link_map *module;
+    uintptr_t from, to;
+};
+
+struct routes {
+    struct route *items;
+    size_t count;
+};
+
+/// Whole pages that are writable for now.
+struct opening {
+    struct address_range pages;
+    int protection;
+};
+
+static struct address_range pages_of(uintptr_t start, size_t bytes)
+{
+    uintptr_t mask = -(uintptr_t)system_page_bytes(), first = start & mask;
+    return (struct address_range){first, ((start + bytes + ~mask) & mask) - first};
+}
+
+static void close_opening(struct opening *opening)
+{
+    if (opening->pages.bytes)
+        SYSTEM_CALL(mprotect, opening->pages.start, opening->pages.bytes, opening->protection);
+    *opening = (struct opening){0};
+}
+
+/// Closes the earlier pages. Code that shares the new ones stays executable, for other threads.
+static bool open_pages(struct opening *opening, struct address_range pages, int protection)
+{
+    close_opening(opening);
+    if (SYSTEM_CALL(mprotect, pages.start, pages.bytes, protection | PROT_WRITE) < 0)
+        return false;
+    *opening = (struct opening){pages, protection};
+    return true;
+}
+
+static int protection_of(const Elf64_Phdr *segment)
+{
+    return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
+/// The kernel adds zero to the word, and wakes nobody.
+static bool is_writable(void *word)
+{
+    static uint32_t nowhere;
+    return SYSTEM_CALL(futex, &nowhere, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+                       FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+/// Opens all of the segment, since a part of it would stay a mapping of its own.
+static bool open_symbol(struct opening *opening, const Elf64_Sym *entry)
+{
+    uintptr_t address = (uintptr_t)entry;
+    if (address_range_holds(opening->pages, address))
+        return true;
+    struct image image;
+    if (!image_find(address, &image))
+        return false;
+    for (size_t i = 0; i < image.segment_count; i++) {
+        const Elf64_Phdr *segment = &image.segments[i];
+        struct address_range range = {image.bias + segment->p_vaddr, segment->p_memsz};
+        if (segment->p_type == PT_LOAD && address_range_holds(range, address))
+            return segment->p_flags & PF_W // patchelf moves tables to such a segment
+                       ? is_writable((void *)entry)
+                       : open_pages(opening, pages_of(range.start, range.bytes),
+                                    protection_of(segment));
+    }
+    return false;
+}
+
+static bool repoint_symbols(struct routes routes)
+{
+    struct opening opening = {0};
+    bool is_whole = true;
+    for (const struct route *route = routes.items; route < routes.items + routes.count; route++)
+        for (const Elf64_Sym *entry = NULL;
+             (entry = symbols_next_version(route->module, route->name, entry));)
+            if (ELF64_ST_TYPE(entry->st_info) == STT_FUNC &&
+                route->module->l_addr + entry->st_value == route->from)
+                is_whole &= open_symbol(&opening, entry) &&
+                            symbols_repoint(entry, route->to - route->module->l_addr);
+    close_opening(&opening);
+    return is_whole;
+}
+
+static uintptr_t destination(struct routes routes, uintptr_t address)
+{
+    for (size_t i = 0; i < routes.count; i++)
+        if (routes.items[i].from == address)
+            return routes.items[i].to;
+    return 0;
+}
+
+/// By value, not by relocation: that finds the GOT's slots, pointers that were initialised with a
+/// function, and variables that the program has copied one to.
+static bool replace_in_segment(struct routes routes, struct address_range sources, uintptr_t bias,
+                               const Elf64_Phdr *segment)
+{
+    uintptr_t start = bias + segment->p_vaddr;
+    uintptr_t end = start + LH_MIN(segment->p_memsz, segment->p_filesz + MOST_SEARCHED_BSS_BYTES);
+    uintptr_t *word = (uintptr_t *)(start + -start % sizeof *word);
+    struct opening opening = {0};
+    bool is_whole = true;
+    while (is_whole && (uintptr_t)(word + 1) <= end) {
+        struct address_range page = pages_of((uintptr_t)word, 1);
+        uintptr_t *limit = (uintptr_t *)(LH_MIN(page.start + page.bytes, end) & -sizeof *word);
+        if (!system_is_readable(page.start)) // programs put guard pages in their data
+            word = limit;
+        for (; word < limit && is_whole; word++) {
+            uintptr_t from = __atomic_load_n(word, __ATOMIC_RELAXED), to;
+            if (!address_range_holds(sources, from) || !(to = destination(routes, from)))
+                continue;
+            is_whole = is_writable(word) ||
+                       open_pages(&opening, page, protection_of(segment) & ~PROT_WRITE);
+            if (is_whole)
+                __atomic_compare_exchange_n(word, &from, to, false, __ATOMIC_SEQ_CST,
+                                            __ATOMIC_RELAXED);
+        }
+    }
+    close_opening(&opening);
+    return is_whole;
+}
+
+static bool replace_addresses(struct routes routes)
+{
+    uintptr_t lowest = UINTPTR_MAX, highest = 0;
+    for (size_t i = 0; i < routes.count; i++) {
+        lowest = LH_MIN(lowest, routes.items[i].from);
+        highest = LH_MAX(highest, routes.items[i].from);
+    }
+    struct address_range sources = {lowest, highest - lowest + 1};
+    const struct link_map *own = symbols_own_module();
+    bool is_whole = true;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        struct image image;
+        // The loader calls the allocator in states where the hooks must not look at its tables.
+        if (module == own || module->l_addr == _r_debug.r_ldbase ||
+            !image_find((uintptr_t)module->l_ld, &image))
+            continue;
+        for (size_t i = 0; i < image.segment_count; i++)
+            if (image.segments[i].p_type == PT_LOAD && image.segments[i].p_flags & PF_W)
+                is_whole &= replace_in_segment(routes, sources, image.bias, &image.segments[i]);
+    }
+    return is_whole;
+}
+
+static struct routes find_routes(struct route room[MOST_ROUTES])
+{
+    struct routes routes = {.items = room};
+    const struct link_map *allocator = symbols_find_next("malloc").module;
+    struct symbol_export hook;
+    for (uint32_t at = 0; routes.count < MOST_ROUTES && symbols_next_export(&at, &hook);) {
+        struct symbol next = symbols_find_next(hook.name);
+        // The C++ runtime's operators call malloc and free, and are seen there.
+        bool is_operator = hook.name[0] == '_' && hook.name[1] == 'Z';
+        if (next.address && (!is_operator || next.module == allocator))
+            room[routes.count++] =
+                (struct route){hook.name, next.module, next.address, hook.address};
+    }
+    return routes;
+}
+
+static bool follow(struct routes routes)
+{
+    // Symbols first, or a call that is bound between the two steps would get the old address.
+    bool has_symbols = repoint_symbols(routes);
+    return replace_addresses(routes) && has_symbols;
+}
+
+bool redirect_lookups(void)
+{
+    struct route room[MOST_ROUTES];
+    return repoint_symbols(find_routes(room));
+}
+
+bool redirect_all(void)
+{
+    struct route room[MOST_ROUTES];
+    struct routes routes = find_routes(room);
+    if (follow(routes))
+        return true;
+    for (struct route *route = room; route < room + routes.count; route++)
+        *route = (struct route){route->name, route->module, route->to, route->from};
+    follow(routes);
+    return false;
+}
