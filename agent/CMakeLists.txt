@@ -1,5 +1,6 @@
 add_subdirectory(probe)
 add_subdirectory(collect)
+add_subdirectory(control/inject)
 
 add_library(lh_agent
   agent.c

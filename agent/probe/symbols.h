@@ -18,8 +18,8 @@ struct symbol {
 /// The definition that the program uses, which may be the probe's.
 struct symbol symbols_find_first(const char *name);
 
-/// The definition that the probe's hides, as it was before any symbols_repoint. For a probe that was
-/// loaded late, it is the first in any library, which is where a preloaded one would look.
+/// The definition that the probe's hides, as it was before any symbols_repoint. For a probe that
+/// was loaded late, it is the first in any library, which is where a preloaded one would look.
 struct symbol symbols_find_next(const char *name);
 
 const struct link_map *symbols_own_module(void);

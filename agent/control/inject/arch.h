@@ -57,7 +57,7 @@ bool arch_read_signal_frame(const struct memory *memory, const uint64_t *words, 
 /// The code that job.h describes. It runs at any address.
 struct lh_bytes arch_stub(void);
 
-/// Saves `state` on the thread's stack, and gives the registers with which the stub starts. False if
-/// the stack has no room.
+/// Saves `state` on the thread's stack, and gives the registers with which the stub starts. False
+/// if the stack has no room.
 LH_MUST_USE bool arch_prepare_stub(pid_t tid, const registers *state, uint64_t stub,
                                    uint64_t blocked_signals, registers *start);

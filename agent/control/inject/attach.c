@@ -77,8 +77,8 @@ static bool goes_on(const struct search *search)
 static struct lh_error *try_threads(struct search *search, const thread_list *threads)
 {
     for (const char *state = "SR"; *state; state++)
-        for (const struct thread *thread = threads->items;
-             thread < threads->items + threads->count; thread++) {
+        for (const struct thread *thread = threads->items; thread < threads->items + threads->count;
+             thread++) {
             bool is_worth_a_try = thread->state == *state;
             for (int tries = 0; is_worth_a_try && tries < TRIES_OF_A_RUNNING_THREAD &&
                                 goes_on(search) && safe_point_is_likely(thread);

@@ -159,7 +159,8 @@ static struct lh_error *failure_to_load(struct job *job)
     if (last == &job->by_memfd && strstr(last->error, "No such file"))
         return lh_error_new(LH_NOT_FOUND, "it can reach neither the probe's file nor /proc");
     if (!last->error[0])
-        return lh_error_new(LH_FAILED, "its dlopen failed, or the file is not this release's probe");
+        return lh_error_new(LH_FAILED,
+                            "its dlopen failed, or the file is not this release's probe");
     return lh_error_new(LH_FAILED, "its dlopen failed: %s", last->error);
 }
 

@@ -159,8 +159,6 @@ static struct lh_error *read_start_up(pid_t tid, struct start_up *start_up)
     Elf64_auxv_t entry;
     for (size_t at = 0; at + sizeof entry <= bytes.len; at += sizeof entry) {
         memcpy(&entry, bytes.data + at, sizeof entry);
-        if (entry.a_type > UINT32_MAX) // two words of 32 bits
-            return lh_error_new(LH_UNSUPPORTED, "it is a 32-bit program");
         if (entry.a_type == AT_BASE)
             start_up->loader_base = entry.a_un.a_val;
         else if (entry.a_type == AT_PHDR)

@@ -23,7 +23,7 @@ struct linkage {
     struct span loader_data;
 };
 
-/// LH_UNSUPPORTED, with the cause, unless it is a 64-bit program on glibc 2.28 or later.
+/// LH_UNSUPPORTED, with the cause, unless the program runs on glibc 2.28 or later.
 /// LH_UNAVAILABLE while its loader is changing the list.
 LH_MUST_USE struct lh_error *linkage_read(struct lh_arena *arena, const struct memory *memory,
                                           struct linkage *linkage);

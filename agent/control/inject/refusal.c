@@ -51,7 +51,13 @@ static struct lh_error *has_probe(void)
 
 struct lh_error *refusal_of_program(const struct memory *memory)
 {
-    //GO
+    LH_AUTO(lh_close) int fd = open(proc_path(memory->tid, "exe").text, O_RDONLY | O_CLOEXEC);
+    struct lh_executable program = fd < 0 ? (struct lh_executable){0} : lh_executable_examine(fd);
+    if (program.is_go)
+        return lh_error_new(LH_UNSUPPORTED, "it is a Go program, whose threads cannot be borrowed; "
+                                            "use Go's own heap profiler");
+    if (program.is_32_bit)
+        return lh_error_new(LH_UNSUPPORTED, "%s", lh_executable_obstacle(&program));
     return maps_search(memory->tid, is_ledger, NULL) ? has_probe() : NULL;
 }
 

@@ -7,7 +7,7 @@
 /// Seccomp, another tracer, and the like.
 LH_MUST_USE struct lh_error *refusal_of_threads(const thread_list *threads, bool allows_filter);
 
-/// Go, an allocator inside the program, or a probe that is there already.
+/// Go, 32 bits, an allocator inside the program, or a probe that is there already.
 LH_MUST_USE struct lh_error *refusal_of_program(const struct memory *memory);
 LH_MUST_USE struct lh_error *refusal_of_libraries(const struct memory *memory,
                                                   const struct linkage *linkage);

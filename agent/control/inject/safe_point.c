@@ -102,8 +102,8 @@ const char *safe_point_obstacle(const struct memory *memory, const struct linkag
 {
     const registers *state = &tracee->state;
     bool is_running = !is_waiting(memory, linkage, state);
-    if (is_running && (may_hold_a_lock_at(linkage, arch_pc(state)) ||
-                       is_in_restartable_sequence(memory, tracee)))
+    if (is_running &&
+        (may_hold_a_lock_at(linkage, arch_pc(state)) || is_in_restartable_sequence(memory, tracee)))
         return "its threads stayed inside libc or the allocator";
     if (!arch_is_glibc_thread(memory, state))
         return "its threads were not made by glibc";
