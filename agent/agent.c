@@ -105,7 +105,9 @@ static void on_commanded(void *owner, const Lh__Command *command)
 
 static void on_lost(void *owner)
 {
-    commands_deinit(&((struct agent *)owner)->commands);
+    struct commands *commands = &((struct agent *)owner)->commands;
+    controller_abandon(commands->controller);
+    commands_deinit(commands);
 }
 
 static void collect(struct agent *agent)
@@ -204,6 +206,17 @@ static struct lh_error *create_uplink(struct agent *agent, const struct agent_co
     return uplink_create(&agent->loop, &uplink, &agent->uplink);
 }
 
+static struct lh_error *create_controller(struct agent *agent, const struct agent_config *config)
+{
+    struct node node = {agent->collector, config->policy, config->systemd,
+                        config->addresses.items[0]};
+    for (size_t i = 0; i < config->addresses.count; i++)
+        if (!*config->addresses.items[i])
+            node.address = "";
+    return controller_create(&agent->loop, &node, commands_conclude, &agent->commands,
+                             &agent->commands.controller);
+}
+
 /// Gives a libuv status.
 static int start_handles(struct agent *agent)
 {
@@ -235,6 +248,7 @@ static struct lh_error *start(struct agent *agent, const struct agent_config *co
                                         .reporter = agent->reporter,
                                         .outbox = agent->outbox,
                                         .uplink = agent->uplink};
+    LH_TRY(create_controller(agent, config));
     int status = start_handles(agent);
     if (status)
         return lh_error_errno(-status, "cannot wait for events");
@@ -266,6 +280,7 @@ static void finish(struct agent *agent)
     close_handle(&agent->tidy_timer);
     close_handle(&agent->stop_timer);
     close_handle(&agent->before_waiting);
+    controller_close(agent->commands.controller);
     uplink_close(agent->uplink);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 

@@ -1,6 +1,8 @@
 // The running agent: it wires the collector, the reporter and the uplink to one event loop.
 #pragma once
 
+#include "agent/control/policy.h"
+#include "agent/control/systemd.h"
 #include "base/options.h"
 #include "proto/credentials.h"
 
@@ -11,6 +13,8 @@ struct agent_config {
     int64_t interval_ms;
     int64_t first_interval_ms; // 0 for none
     int ready_fd;              // -1 for none
+    struct policy policy;
+    struct systemd systemd;
 };
 
 /// Returns after SIGTERM or SIGINT.

@@ -11,6 +11,7 @@ static const char debug_folder[] = "/usr/lib/debug";
 struct waiting_result {
     uint64_t id;
     struct lh_arena arena;
+    Lh__CommandResult *result; // of a command of control
     snapshots_taken taken;
     uint64_t next_sequence, last_sequence; // of the reports that carry them, still unacknowledged
     struct lh_error *failure;
@@ -43,6 +44,8 @@ static void finish(struct commands *commands, struct waiting_result *waiting)
 {
     Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
     result.id = waiting->id;
+    if (waiting->result)
+        result = *waiting->result;
     for (size_t i = 0; !waiting->failure && i < waiting->taken.count; i++)
         if (!LH_PB_ADD(&waiting->arena, &result, taken, &waiting->taken.items[i]))
             waiting->failure = lh_error_no_memory();
@@ -70,6 +73,22 @@ static struct lh_error *run_snapshot(struct commands *commands, const Lh__Comman
     return NULL;
 }
 
+void commands_conclude(void *owner, struct task *task, struct lh_error *failure)
+{
+    struct commands *commands = owner;
+    // What was done stays done, whatever becomes of the reports, so no Ack is held against it.
+    struct waiting_result waiting = {.id = task->command->id,
+                                     .arena = task->arena,
+                                     .result = task->result,
+                                     .next_sequence = UINT64_MAX,
+                                     .last_sequence = reporter_flush(commands->reporter),
+                                     .failure = failure};
+    task->arena = (struct lh_arena){0};
+    if (!waiting.result->n_processes || outbox_is_empty(commands->outbox) ||
+        commands->waiting.count >= MOST_WAITING || !LH_PUSH(NULL, &commands->waiting, waiting))
+        finish(commands, &waiting);
+}
+
 static struct lh_error *run_fetch(struct commands *commands, const Lh__Command *command)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
@@ -93,7 +112,7 @@ void commands_run(struct commands *commands, const Lh__Command *command)
         err = run_fetch(commands, command);
         break;
     default:
-        err = lh_error_new(LH_UNSUPPORTED, "agent %s does not know this command", LH_VERSION);
+        err = controller_submit(commands->controller, command);
     }
     if (err)
         answer_failure(commands, command->id, err);

@@ -1,14 +1,16 @@
-// Carries out the server's typed commands. A snapshot's result waits until the server has stored
-// all that went before it. Loop thread only.
+// Carries out the server's typed commands. A result that tells of processes waits until the server
+// has stored all that went before it. Loop thread only.
 #pragma once
 
 #include "agent/collect/collector.h"
+#include "agent/control/controller.h"
 #include "agent/reporter.h"
 #include "agent/uplink.h"
 
 /// Zeroed but for the parts that it borrows, it has nothing waiting.
 struct commands {
     struct collector *collector;
+    struct controller *controller;
     struct modules *modules;
     struct reporter *reporter;
     struct outbox *outbox;
@@ -20,6 +22,9 @@ struct commands {
 void commands_deinit(struct commands *commands);
 
 void commands_run(struct commands *commands, const Lh__Command *command);
+
+/// The controller's `done`, whose owner is the struct commands.
+void commands_conclude(void *owner, struct task *task, struct lh_error *failure);
 
 /// Call once the reporter has had the Ack.
 void commands_acknowledge(struct commands *commands, const Lh__Ack *ack);

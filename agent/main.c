@@ -2,31 +2,40 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/join.h"
 #include "base/clock.h"
+#include "base/config/config.h"
 #include "base/daemon.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "proto/control.h"
 #include "proto/endpoint.h"
 #include "proto/identity.h"
 
 static const char program[] = "leakhound-agent";
 
+#define DEFAULT_CONFIG "/etc/leakhound/agent.conf"
+
 enum { SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 7 * LH_DAY_MS, NOT_GIVEN = -1 };
 
 struct options {
-    char *state, *server, *token, *name, *log_level;
+    char *config, *state, *server, *token, *name, *log_level;
     lh_texts labels, addresses;
     int64_t interval_ms, first_interval_ms, ready_fd;
     bool join_only, unaddressed, version;
+    struct policy policy;
+    struct systemd systemd;
 };
 
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct lh_option option_table[] = {
+    {"config", "FILE", LH_OPTION_TEXT, FIELD(config),
+     "Read options from this INI file (default for root: " DEFAULT_CONFIG ")"},
     {"state", "DIR", LH_OPTION_TEXT, FIELD(state),
      "Folder for credentials (default for root: /var/lib/leakhound/agent)"},
     {"server", "HOST:PORT", LH_OPTION_TEXT, FIELD(server), "The server, in place of the saved one"},
@@ -43,13 +52,63 @@ static const struct lh_option option_table[] = {
      "Time between snapshots (default: 60s)"},
     {"first-interval", "D", LH_OPTION_DURATION, FIELD(first_interval_ms),
      "Snapshot a young process this often, and less often as it ages"},
+    {POLICY_ATTACH_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ATTACH]),
+     "Let the server load the probe into running processes, and set their rates"},
+    {POLICY_ENABLE_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ENABLE]),
+     "Let the server add the probe to systemd units"},
+    {POLICY_SECCOMP_FILTER_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_SECCOMP_FILTER]),
+     "Attach under a seccomp filter too, which may kill the process"},
+    {POLICY_MIN_SAMPLE_BYTES_KEY, "SIZE", LH_OPTION_SIZE, FIELD(policy.min_sample_bytes),
+     "The densest sampling that the server may order (default: 1, which is exact)"},
+    {"unit-folder", "DIR", LH_OPTION_TEXT, FIELD(systemd.unit_folder),
+     "Where drop-ins go (default: " SYSTEMD_UNIT_FOLDER ")"},
+    {"systemctl", "PROGRAM", LH_OPTION_TEXT, FIELD(systemd.systemctl),
+     "The systemctl to run (default: the one in PATH)"},
     {"ready-fd", "N", LH_OPTION_COUNT, FIELD(ready_fd),
      "Write a newline to this descriptor once the server has answered"},
     {"log-level", "L", LH_OPTION_TEXT, FIELD(log_level), "error, warning, info (default) or debug"},
     {"version", NULL, LH_OPTION_FLAG, FIELD(version), "Print the version"},
 };
 
-static const struct lh_command_line syntax = {option_table, LH_COUNT(option_table), false};
+static struct lh_error *check_interval(int64_t interval_ms)
+{
+    if (interval_ms < SHORTEST_INTERVAL_MS || interval_ms > LONGEST_INTERVAL_MS)
+        return lh_error_new(LH_USAGE, "it must be from %s to %s",
+                            lh_format_duration(SHORTEST_INTERVAL_MS).text,
+                            lh_format_duration(LONGEST_INTERVAL_MS).text);
+    return NULL;
+}
+
+static struct lh_error *check_option(const struct lh_option *option, const void *field)
+{
+    const int64_t *number = field;
+    char *const *text = field;
+    const lh_texts *texts = field;
+    switch (option->offset) {
+    case FIELD(server):
+        return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
+    case FIELD(log_level):
+        return lh_log_parse_level(*text, &(enum lh_log_level){0});
+    case FIELD(labels):
+        return lh_label_check(texts->items[texts->count - 1]);
+    case FIELD(interval_ms):
+    case FIELD(first_interval_ms):
+        return check_interval(*number);
+    case FIELD(policy.min_sample_bytes):
+        return lh_sample_bytes_check(*number);
+    case FIELD(systemd.unit_folder):
+        return **text == '/' ? NULL : lh_error_new(LH_USAGE, "the path must start with /");
+    case FIELD(ready_fd):
+        if (*number > INT_MAX || fcntl((int)*number, F_GETFD) < 0)
+            return lh_error_new(LH_USAGE, "that descriptor is not open");
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+static const struct lh_command_line syntax = {
+    .options = option_table, .option_count = LH_COUNT(option_table), .check = check_option};
 
 static void print_help(void)
 {
@@ -62,35 +121,21 @@ static void print_help(void)
            "  %1$s --server leaks.example.com:7421 --join TOKEN\n"
            "      Join and run. 'leakhound token' prints this command.\n"
            "  %1$s --label zone=eu-1 --interval 5m\n"
-           "      Run on a node that has joined.\n",
+           "      Run on a node that has joined.\n"
+           "  %1$s --config agent.conf\n"
+           "      Take options from lines such as 'allow-attach = yes'. Flags override them.\n",
            program);
 }
 
-static struct lh_error *check_interval(const char *name, int64_t interval_ms)
+static struct lh_error *read_config(struct lh_arena *arena, const struct lh_words *words,
+                                    struct options *options)
 {
-    if (interval_ms < SHORTEST_INTERVAL_MS || interval_ms > LONGEST_INTERVAL_MS)
-        return lh_error_new(LH_USAGE, "--%s must be from %s to %s", name,
-                            lh_format_duration(SHORTEST_INTERVAL_MS).text,
-                            lh_format_duration(LONGEST_INTERVAL_MS).text);
-    return NULL;
-}
-
-static struct lh_error *check_options(const struct options *options)
-{
-    if (options->join_only && !options->token)
-        return lh_error_new(LH_USAGE, "--join-only needs --join TOKEN");
-    struct lh_endpoint endpoint;
-    if (options->server)
-        LH_TRY(lh_error_wrap(lh_endpoint_parse(options->server, &endpoint), "--server"));
-    for (size_t i = 0; i < options->labels.count; i++)
-        LH_TRY(lh_error_wrap(lh_label_check(options->labels.items[i]), "--label"));
-    LH_TRY(check_interval("interval", options->interval_ms));
-    if (options->first_interval_ms != NOT_GIVEN)
-        LH_TRY(check_interval("first-interval", options->first_interval_ms));
-    if (options->ready_fd != NOT_GIVEN &&
-        (options->ready_fd > INT_MAX || fcntl((int)options->ready_fd, F_GETFD) < 0))
-        return lh_error_new(LH_USAGE, "--ready-fd: that descriptor is not open");
-    return NULL;
+    static const char *const not_keys[] = {"config", "join-only", "ready-fd", "version", NULL};
+    static const struct lh_config_syntax file_syntax = {&syntax, "agent", not_keys};
+    if (!options->config && (geteuid() != 0 || access(DEFAULT_CONFIG, F_OK)))
+        return NULL;
+    const char *path = options->config ? options->config : DEFAULT_CONFIG;
+    return lh_config_read(arena, &file_syntax, path, words, options);
 }
 
 static struct lh_error *serve(struct lh_arena *arena, struct options *options)
@@ -106,7 +151,11 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
                                   .addresses = options->addresses,
                                   .interval_ms = options->interval_ms,
                                   .first_interval_ms = LH_MAX(options->first_interval_ms, 0),
-                                  .ready_fd = (int)options->ready_fd};
+                                  .ready_fd = (int)options->ready_fd,
+                                  .policy = options->policy,
+                                  .systemd = options->systemd};
+    config.policy.config_path =
+        options->config || geteuid() != 0 ? options->config : DEFAULT_CONFIG;
     if (options->unaddressed || !config.addresses.count)
         LH_TRY_ALLOC(LH_PUSH(arena, &config.addresses, ""));
     struct join_request join = {options->state, options->server, options->token, options->name};
@@ -120,8 +169,10 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
 static struct lh_error *run(int argc, char **argv)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct options options = {
-        .interval_ms = LH_MINUTE_MS, .first_interval_ms = NOT_GIVEN, .ready_fd = NOT_GIVEN};
+    struct options options = {.interval_ms = LH_MINUTE_MS,
+                              .first_interval_ms = NOT_GIVEN,
+                              .ready_fd = NOT_GIVEN,
+                              .systemd = {SYSTEMD_UNIT_FOLDER, "systemctl"}};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &options, &words));
     if (words.wants_help) {
@@ -134,10 +185,12 @@ static struct lh_error *run(int argc, char **argv)
     }
     if (words.list.count)
         return lh_error_new(LH_USAGE, "it takes only options; see --help");
+    LH_TRY(read_config(&arena, &words, &options));
     char *token = getenv("LEAKHOUND_JOIN_TOKEN");
     if (!options.token && token && *token)
         options.token = token;
-    LH_TRY(check_options(&options));
+    if (options.join_only && !options.token)
+        return lh_error_new(LH_USAGE, "--join-only needs --join TOKEN");
     return serve(&arena, &options);
 }
 

@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include <assert.h>
 #include <getopt.h>
 
 #include "base/calendar.h"
@@ -36,6 +37,13 @@ static struct lh_error *store_value(struct lh_arena *arena, const struct lh_opti
     return NULL;
 }
 
+struct lh_error *lh_option_store(struct lh_arena *arena, const struct lh_command_line *syntax,
+                                 const struct lh_option *option, char *text, void *field)
+{
+    LH_TRY(store_value(arena, option, text, field));
+    return syntax->check ? syntax->check(option, field) : NULL;
+}
+
 static struct option *getopt_table(struct lh_arena *arena, const struct lh_command_line *syntax)
 {
     struct option *table = LH_NEW(arena, struct option, syntax->option_count + 2);
@@ -60,6 +68,7 @@ static bool is_spelled_out(const char *word, const struct lh_option *option)
 struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_command_line *syntax,
                                   int argc, char **argv, void *values, struct lh_words *words)
 {
+    assert(syntax->option_count <= LH_MAX_OPTIONS);
     struct option *table = getopt_table(arena, syntax);
     LH_TRY_ALLOC(table);
     *words = (struct lh_words){0};
@@ -81,9 +90,11 @@ struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_comman
         else if (!option || !is_spelled_out(argv[at], option))
             return lh_error_new(LH_USAGE, "unknown option %s", argv[at]);
         else
-            LH_TRY(
-                lh_error_wrap(store_value(arena, option, optarg, (char *)values + option->offset),
-                              "--%s", option->name));
+            LH_TRY(lh_error_wrap(
+                lh_option_store(arena, syntax, option, optarg, (char *)values + option->offset),
+                "--%s", option->name));
+        if (option)
+            words->given |= UINT64_C(1) << (found - FIRST_OPTION);
     }
     for (int i = optind; i < argc; i++)
         LH_TRY_ALLOC(LH_PUSH(arena, &words->list, argv[i]));

@@ -27,16 +27,34 @@ struct lh_option {
     const char *help;
 };
 
+enum { LH_MAX_OPTIONS = 64 };
+
+/// Judges the field of an option that has just been given a value.
+typedef struct lh_error *lh_option_check_fn(const struct lh_option *option, const void *field);
+
 struct lh_command_line {
     const struct lh_option *options;
     size_t option_count;
-    bool words_end_options; // the first word starts another program's command line
+    bool words_end_options;    // the first word starts another program's command line
+    lh_option_check_fn *check; // may be NULL
 };
 
 struct lh_words {
     lh_texts list;   // what is not an option, in order, followed by a NULL
     bool wants_help; // -h or --help
+    uint64_t given;  // a bit for each option of the table
 };
+
+static inline bool lh_words_have(const struct lh_words *words, size_t option_index)
+{
+    return words->given >> option_index & 1;
+}
+
+/// Parses and checks one value. A text is borrowed.
+LH_MUST_USE struct lh_error *lh_option_store(struct lh_arena *arena,
+                                             const struct lh_command_line *syntax,
+                                             const struct lh_option *option, char *text,
+                                             void *field);
 
 /// Parses argv[1] onward into the struct at `values`; texts are borrowed from argv.
 /// Errors are LH_USAGE and name the option. Not for two threads at once.

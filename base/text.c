@@ -90,3 +90,29 @@ bool lh_hex_decode(const char *hex, size_t len, uint8_t *bytes)
     }
     return true;
 }
+
+/// Whether `edits` insertions, deletions, replacements or swaps of neighbours turn `a` into `b`.
+static bool is_within_edits(const char *a, const char *b, int edits)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    if (!edits)
+        return false;
+    return is_within_edits(a + 1, b, edits - 1) || is_within_edits(a, b + 1, edits - 1) ||
+           is_within_edits(a + 1, b + 1, edits - 1) ||
+           (a[0] == b[1] && a[1] == b[0] && is_within_edits(a + 2, b + 2, edits - 1));
+}
+
+const char *lh_text_likeliest(const char *typed, const char *const *names, size_t count)
+{
+    // Two edits turn any short word into some name.
+    int most_edits = strlen(typed) > 4 ? 2 : 1;
+    for (int edits = 0; *typed && edits <= most_edits; edits++)
+        for (size_t i = 0; i < count; i++)
+            if (edits ? is_within_edits(typed, names[i], edits)
+                      : lh_text_starts_with(names[i], typed))
+                return names[i];
+    return NULL;
+}

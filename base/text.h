@@ -23,6 +23,9 @@ static inline bool lh_text_equal(const char *a, const char *b)
 bool lh_text_starts_with(const char *text, const char *prefix);
 bool lh_text_ends_with(const char *text, const char *suffix);
 
+/// The name that `typed` begins or is a slip of the fingers for; NULL if there is none.
+const char *lh_text_likeliest(const char *typed, const char *const *names, size_t count);
+
 /// What follows the last slash.
 const char *lh_base_name(const char *path);
 

@@ -1,8 +1,10 @@
 add_library(lh_cli
   command.c
   command_table.c
+  commands/attach.c
   commands/demo.c
   commands/diff.c
+  commands/enable.c
   commands/exec.c
   commands/help.c
   commands/leaks.c
@@ -15,6 +17,7 @@ add_library(lh_cli
   commands/token.c
   commands/top.c
   commands/up.c
+  control.c
   dispatch.c
   help.c
   home.c
@@ -27,6 +30,7 @@ add_library(lh_cli
   shared_options.c
   source.c
   text/findings.c
+  text/outcomes.c
   text/screen.c
   text/short_name.c
   text/stack.c

@@ -18,7 +18,9 @@ struct lh_error *command_syntax(struct lh_arena *arena, const struct command *co
         LH_TRY_ALLOC(LH_PUSH(arena, &options, option));
     }
     LH_TRY(shared_options_list(arena, command->takes, &options));
-    *syntax = (struct lh_command_line){options.items, options.count, command->words_are_program};
+    *syntax = (struct lh_command_line){.options = options.items,
+                                       .option_count = options.count,
+                                       .words_end_options = command->words_are_program};
     return NULL;
 }
 

@@ -29,11 +29,16 @@ static const struct {
       "The service to report as (default: the program's name)"}},
     {TAKES_PROBE,
      {"version", "VERSION", LH_OPTION_TEXT, AT(probe_version), "The version to report as"}},
-    {TAKES_PROBE,
+    {TAKES_SAMPLING,
+     {"as", "SERVICE", LH_OPTION_TEXT, AT(probe_service), "The service to report as"}},
+    {TAKES_PROBE | TAKES_SAMPLING,
      {"exact", NULL, LH_OPTION_FLAG, AT(exact), "Record every allocation, which is slower"}},
-    {TAKES_PROBE,
+    {TAKES_PROBE | TAKES_SAMPLING,
      {"sample-bytes", "SIZE", LH_OPTION_SIZE, AT(sample_bytes),
       "The mean bytes between samples (default: 512K)"}},
+    {TAKES_SAMPLING,
+     {"for", "DURATION", LH_OPTION_DURATION, AT(for_ms),
+      "Stop after this long, even if the server is gone"}},
     {TAKES_ALL, {"all", NULL, LH_OPTION_FLAG, AT(all), "Include processes that have ended"}},
     {TAKES_KIND,
      {"kind", "KIND", LH_OPTION_TEXT, AT(kind), "heap (default), mmap, thread or managed"}},
@@ -53,6 +58,7 @@ struct shared_values shared_values_default(void)
                                   .since_unix_ms = NOT_GIVEN,
                                   .until_unix_ms = NOT_GIVEN,
                                   .sample_bytes = NOT_GIVEN,
+                                  .for_ms = NOT_GIVEN,
                                   .limit = NOT_GIVEN,
                                   .frames = DEFAULT_FRAMES};
 }
@@ -117,5 +123,12 @@ struct lh_error *shared_options_check(const struct shared_values *values,
     if (options->is_limit_given)
         options->limit = (uint32_t)LH_MIN(values->limit, UINT32_MAX);
     LH_TRY(check_selection(values, &options->select));
-    return check_probe(values, &options->probe);
+    LH_TRY(check_probe(values, &options->probe));
+    lh__sampling__init(&options->sampling);
+    options->sampling.service = values->probe_service;
+    if (options->probe.sample_bytes)
+        LH_PB_SET(&options->sampling, sample_bytes, options->probe.sample_bytes);
+    if (values->for_ms != NOT_GIVEN)
+        LH_PB_SET(&options->sampling, for_ms, values->for_ms);
+    return NULL;
 }

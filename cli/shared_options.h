@@ -16,6 +16,7 @@ enum shared_group {
     TAKES_FRAMES = 1 << 7,
     TAKES_CHECK = 1 << 8,
     TAKES_JSON = 1 << 9,
+    TAKES_SAMPLING = 1 << 10,
     TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
 };
 
@@ -23,7 +24,7 @@ enum shared_group {
 struct shared_values {
     char *service, *node, *version, *kind, *probe_service, *probe_version;
     lh_texts labels;
-    int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, limit, frames;
+    int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, for_ms, limit, frames;
     bool exact, all, check, json;
 };
 
@@ -31,6 +32,7 @@ struct shared_values {
 struct shared_options {
     Lh__Selection select;
     struct probe_settings probe;
+    Lh__Sampling sampling; // unchecked
     Lh__Kind kind;
     uint32_t limit;
     bool is_limit_given;

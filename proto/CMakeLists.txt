@@ -13,6 +13,7 @@ endforeach()
 
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}
+  control.c
   delta_encode.c
   delta_reader.c
   delta_replay.c
@@ -24,6 +25,7 @@ add_library(lh_model ${generated}
   json.c
   module_id.c
   pb.c
+  preload.c
   snapshot.c
   stack.c
 )

@@ -164,6 +164,10 @@ static struct lh_error *write_heading(struct encoder *encoder, const struct lh_s
     delta->age_ms = snapshot->age_ms;
     delta->sample_bytes = snapshot->sample_bytes;
     delta->cohort_seconds = snapshot->cohort_seconds;
+    if (snapshot->resumed_age_ms)
+        LH_PB_SET(delta, resumed_age_ms, snapshot->resumed_age_ms);
+    if (snapshot->attached)
+        LH_PB_SET(delta, attached, true);
     if (snapshot->lost_samples)
         LH_PB_SET(delta, lost_samples, snapshot->lost_samples);
     if (snapshot->final)

@@ -107,6 +107,8 @@ struct lh_error *lh_delta_reader_init(struct lh_delta_reader *reader, struct lh_
         .sample_bytes = delta->sample_bytes,
         .cohort_seconds = delta->cohort_seconds,
         .lost_samples = delta->lost_samples,
+        .resumed_age_ms = delta->resumed_age_ms,
+        .attached = delta->attached,
         .final = delta->final,
         .row_count = delta->base_row_count - removed_count + delta->n_added_stacks,
     };

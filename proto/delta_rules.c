@@ -100,6 +100,7 @@ struct lh_error *lh_snapshot_check_heading(const struct lh_snapshot *snapshot)
         {"age", snapshot->age_ms, LH_LATEST_UNIX_MS},
         {"sampling gap", snapshot->sample_bytes, LH_MAX_QUANTITY},
         {"cohort width", snapshot->cohort_seconds, LH_LATEST_UNIX_MS / LH_SECOND_MS},
+        {"age at resuming", snapshot->resumed_age_ms, LH_MAX_QUANTITY},
         {"count of lost samples", snapshot->lost_samples, LH_MAX_QUANTITY},
     };
     for (size_t i = 0; i < LH_COUNT(figures); i++)

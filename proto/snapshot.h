@@ -45,7 +45,9 @@ struct lh_snapshot {
     int64_t sample_bytes;   // the mean gap between samples; 1 is exact, 0 is off or unknown
     int64_t cohort_seconds; // a power of two from a probe; 0 where there are no cohorts
     int64_t lost_samples;
-    bool final; // taken after a clean exit, which frees what was leaking
+    int64_t resumed_age_ms; // when sampling last came back on; 0 if it was never off
+    bool attached;          // the probe came after the start, and never saw the blocks from before
+    bool final;             // taken after a clean exit, which frees what was leaking
     /// In the order of lh_row_compare, with no two equal. A row that holds nothing is left out.
     const struct lh_row *rows;
     size_t row_count;

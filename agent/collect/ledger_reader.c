@@ -150,6 +150,10 @@ static struct lh_error *read_rows(struct ledger_reader *reader, struct lh_arena 
     // Stacks that differ only in code outside any file have one id.
     LH_TRY(lh_rows_normalize(arena, rows, &snapshot->row_count));
     snapshot->rows = rows;
+    snapshot->attached = reader->identity.attached;
+    if (header.resumed_boot_ms > reader->observed_since_boot_ms)
+        snapshot->resumed_age_ms =
+            LH_MIN(header.resumed_boot_ms - reader->observed_since_boot_ms, snapshot->age_ms);
     return NULL;
 }
 
@@ -177,15 +181,26 @@ struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena
     return while_reading(ledger_stacks_read(&reader->stacks, arena, id, stack));
 }
 
-int64_t ledger_ordered_sample_bytes(struct ledger_reader *reader, int64_t now_boot_ms,
-                                    int64_t otherwise)
+static int64_t as_the_probe_clamps(int64_t sample_bytes)
+{
+    return sample_bytes < 0 ? 0 : LH_MIN(sample_bytes, LEDGER_MAX_SAMPLE_BYTES);
+}
+
+struct ledger_order ledger_read_order(struct ledger_reader *reader, int64_t now_boot_ms)
 {
     struct ledger_control order;
     if (pread(reader->fd, &order, sizeof order, LEDGER_CONTROL_OFFSET) != sizeof order ||
-        !order.sequence || order.sequence % 2)
-        return otherwise;
-    bool has_expired = order.deadline_boot_ms && now_boot_ms >= order.deadline_boot_ms;
-    return has_expired ? order.fallback_sample_bytes : order.sample_bytes;
+        !order.sequence || order.sequence % 2) {
+        struct ledger_header header = {0};
+        lh_error_free(lh_read_at(reader->fd, 0, &header, sizeof header));
+        order = (struct ledger_control){0, (int64_t)header.sample_bytes, header.deadline_boot_ms,
+                                        header.fallback_sample_bytes};
+    }
+    int64_t fallback = as_the_probe_clamps(order.fallback_sample_bytes);
+    if (order.deadline_boot_ms && now_boot_ms >= order.deadline_boot_ms)
+        return (struct ledger_order){.sample_bytes = fallback};
+    return (struct ledger_order){as_the_probe_clamps(order.sample_bytes),
+                                 LH_MIN(order.deadline_boot_ms, LH_LATEST_UNIX_MS), fallback};
 }
 
 static struct lh_error *write_control(int fd, const void *start, size_t len)

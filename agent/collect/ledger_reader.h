@@ -65,10 +65,8 @@ struct ledger_order {
     int64_t fallback_sample_bytes; // from the deadline on
 };
 
-/// The mean that the latest order sets for now, which an idle probe has yet to notice; or
-/// `otherwise` if it has had none.
-int64_t ledger_ordered_sample_bytes(struct ledger_reader *reader, int64_t now_boot_ms,
-                                    int64_t otherwise);
+/// What holds for the probe now, though an idle one has yet to notice. A deadline is still to come.
+struct ledger_order ledger_read_order(struct ledger_reader *reader, int64_t now_boot_ms);
 
 /// Writes the control page, which the probe obeys from its next sample.
 LH_MUST_USE struct lh_error *ledger_write_order(struct ledger_reader *reader,

@@ -115,6 +115,7 @@ struct lh_error *proc_parse_status(const char *text, struct proc_status *status)
         .inner_pid = (pid_t)inner_pid,
         .user = {.uid = (uid_t)uid, .groups = {(gid_t)gid}, .group_count = 1},
         .has_memory = *after(text, "\nVmSize:") != '\0',
+        .has_seccomp_filter = strstr(text, "\nSeccomp:\t2") != NULL,
         .private_bytes = bytes_of(text, "\nRssAnon:") + bytes_of(text, "\nVmSwap:"),
         .resident_bytes = bytes_of(text, "\nVmRSS:"),
         .virtual_bytes = bytes_of(text, "\nVmSize:"),

@@ -32,6 +32,7 @@ struct proc_status {
     int64_t inner_pid;     // in its own namespace; 0 if the kernel does not say
     struct proc_user user; // as whom it opens files
     bool has_memory;       // false for a kernel thread, and once it is exiting
+    bool has_seccomp_filter;
     int64_t private_bytes; // anonymous, in memory or in swap
     int64_t resident_bytes, virtual_bytes, peak_bytes;
 };

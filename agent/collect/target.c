@@ -3,6 +3,7 @@
 #include "agent/collect/coverage.h"
 #include "agent/collect/environment.h"
 #include "agent/collect/origin.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -38,6 +39,9 @@ static struct lh_error *list_watched(struct listing *listing, const struct watch
     const struct ledger_identity *identity = &watch->identity;
     if (!target_matches(listing->which, watch->process.pid, identity->service, identity->version))
         return NULL;
+    struct ledger_order order = {0};
+    if (watch->ledger->reader)
+        order = ledger_read_order(watch->ledger->reader, lh_now_boot_ms());
     return add_target(listing,
                       (struct target){.pid = watch->process.pid,
                                       .start_ticks = watch->process.start_ticks,
@@ -50,6 +54,7 @@ static struct lh_error *list_watched(struct listing *listing, const struct watch
                                       .has_probe = true,
                                       .attached = identity->attached,
                                       .mode = watch->mode,
+                                      .order = order,
                                       .obstacle = watch->ledger->reader ? NULL : watch->fault});
 }
 

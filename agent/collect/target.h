@@ -14,6 +14,7 @@ struct target {
     bool has_probe;             // so it takes orders, and must not be injected
     bool attached;              // the probe came after its start
     Lh__Mode mode;              // off if there is no probe, or another agent has it
+    struct ledger_order order;  // in force; zero unless it has a probe that can be read
     const char *obstacle; // why it can take neither a probe nor an order, as a clause; or NULL
 };
 

@@ -140,8 +140,11 @@ struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
                                 watch->last_age_ms + 1, taken));
     watch->last_age_ms = taken->age_ms;
     watch->most_rows = LH_MAX(watch->most_rows, taken->row_count);
-    int64_t sample_bytes =
-        ledger_ordered_sample_bytes(watch->ledger->reader, lh_now_boot_ms(), taken->sample_bytes);
+    int64_t sample_bytes = ledger_read_order(watch->ledger->reader, lh_now_boot_ms()).sample_bytes;
+    if (sample_bytes && !taken->sample_bytes) // it is on, but has yet to wake
+        taken->resumed_age_ms = taken->age_ms;
+    if (!sample_bytes || !taken->sample_bytes)
+        taken->sample_bytes = sample_bytes;
     if (sample_bytes <= 1)
         watch->mode = sample_bytes == 1 ? LH__MODE__EXACT : LH__MODE__OFF;
     else

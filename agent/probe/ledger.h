@@ -54,6 +54,8 @@ struct ledger_header {
 
     // The rest changes, a field at a time.
     uint64_t sample_bytes;
+    int64_t deadline_boot_ms, fallback_sample_bytes; // in force, whoever set them
+    int64_t resumed_boot_ms;                         // when sampling last went from off to on; or 0
     uint64_t lost_samples;
     uint32_t exited, superseded;
     uint32_t row_count; // raised after the extent that it needs is listed

@@ -257,11 +257,20 @@ bool mirror_publish(void (*fill)(void))
     return true;
 }
 
-void mirror_write_sample_bytes(uint32_t sample_bytes)
+void mirror_write_order(uint32_t sample_bytes, int64_t deadline_boot_ms,
+                        uint32_t fallback_sample_bytes)
 {
+    if (sample_bytes && !header.sample_bytes && lineage)
+        header.resumed_boot_ms = system_now_ms(CLOCK_BOOTTIME);
     header.sample_bytes = sample_bytes;
-    if (ledger.file.bytes)
-        PROBE_STORE(mapped_header()->sample_bytes, sample_bytes);
+    header.deadline_boot_ms = deadline_boot_ms;
+    header.fallback_sample_bytes = fallback_sample_bytes;
+    if (!ledger.file.bytes)
+        return;
+    PROBE_STORE(mapped_header()->resumed_boot_ms, header.resumed_boot_ms);
+    PROBE_STORE(mapped_header()->sample_bytes, sample_bytes);
+    PROBE_STORE(mapped_header()->fallback_sample_bytes, fallback_sample_bytes);
+    PROBE_STORE(mapped_header()->deadline_boot_ms, deadline_boot_ms);
 }
 
 bool mirror_read_order(struct ledger_control *order)

@@ -36,7 +36,8 @@ bool mirror_publish(void (*fill)(void));
 bool mirror_write_row(struct row *row);
 bool mirror_write_totals(struct row *row);
 
-void mirror_write_sample_bytes(uint32_t sample_bytes);
+void mirror_write_order(uint32_t sample_bytes, int64_t deadline_boot_ms,
+                        uint32_t fallback_sample_bytes);
 
 /// True once for each whole order that the agent writes. Its values are not checked.
 bool mirror_read_order(struct ledger_control *order);

@@ -45,7 +45,7 @@ bool tracker_start(void)
     order.deadline_boot_ms = settings.deadline_boot_ms;
     if (!lock_start() || !mirror_start())
         return false;
-    mirror_write_sample_bytes(order.sample_bytes);
+    mirror_write_order(order.sample_bytes, order.deadline_boot_ms, 0);
     return true;
 }
 
@@ -57,7 +57,7 @@ uint32_t tracker_sample_bytes(void)
 static void set_sample_bytes(uint32_t sample_bytes)
 {
     PROBE_STORE(order.sample_bytes, sample_bytes);
-    mirror_write_sample_bytes(sample_bytes);
+    mirror_write_order(sample_bytes, order.deadline_boot_ms, order.fallback_sample_bytes);
 }
 
 static uint32_t clamp_sample_bytes(int64_t sample_bytes)

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/source.h"
+#include "cli/text/outcomes.h"
 #include "cli/text/table.h"
 
 static struct lh_error *print_facts(struct invocation *call, const Lh__StatusReply *reply)
@@ -53,6 +54,10 @@ static struct lh_error *run_status(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &answer->status->base);
     LH_TRY(print_facts(call, answer->status));
+    if (answer->status->n_units)
+        screen_end_line(&call->out);
+    LH_TRY(outcomes_print_units(&call->arena, answer->status->units, answer->status->n_units,
+                                &call->out));
     print_problems(answer->status, &call->out);
     return NULL;
 }

@@ -96,6 +96,10 @@ struct lh_error *local_fleet_add_agent(struct local_fleet *fleet, const struct l
         lh_arena_printf(arena, "--interval=%" PRId64 "ms", agent->interval_ms),
         lh_arena_printf(arena, "--first-interval=%" PRId64 "ms", first_ms),
         "--log-level=warning",
+        "--config=/dev/null", // the machine's file is for its fleet's agent
+        "--allow-attach",
+        "--allow-enable",
+        "--allow-seccomp-filter",
         agent->takes_unaddressed ? "--unaddressed" : NULL,
         NULL,
     };

@@ -29,7 +29,7 @@ struct local_fleet {
 /// the fleet does.
 LH_MUST_USE struct lh_error *local_fleet_start(struct local_fleet *fleet, const char *folder);
 
-/// Returns once the agent is connected and takes processes.
+/// Returns once the agent is connected and takes processes. It allows every command.
 LH_MUST_USE struct lh_error *local_fleet_add_agent(struct local_fleet *fleet,
                                                    const struct local_agent *agent);
 

@@ -1,6 +1,7 @@
 #include "server/api/api.h"
 
 #include "server/api/access.h"
+#include "server/api/control.h"
 #include "server/api/heap.h"
 #include "server/api/inventory.h"
 #include "server/api/snapshot.h"
@@ -10,7 +11,7 @@
 static bool needs_operator(const Lh__Query *query)
 {
     return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
-           query->body_case == LH__QUERY__BODY_TOKEN;
+           query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
 }
 
 static struct lh_error *check_role(const struct lh_identity *caller, const Lh__Query *query)
@@ -47,6 +48,8 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_export(asking, query->export_lines, &answer->export_lines);
     case LH__QUERY__BODY_TOKEN:
         return answer_token(asking, query->token, &answer->token);
+    case LH__QUERY__BODY_CONTROL:
+        return answer_control(asking, query->control, &answer->control);
     default:
         return lh_error_new(LH_UNSUPPORTED,
                             "the server (" LH_VERSION ") does not know this query; upgrade it");

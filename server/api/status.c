@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "server/api/choice.h"
+#include "server/api/control.h"
 #include "server/store/modules.h"
 
 /// One line of `status` stands for any number of things with the same trouble.
@@ -60,7 +61,8 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
                            "Run 'leakhound token', and on each node the command that it prints.");
     if (!reply->processes_probed)
         LH_TRY(add_problem(asking->arena, reply, "No running process has the probe",
-                           "Start one with 'leakhound exec --service NAME -- COMMAND'."));
+                           "Start one with 'leakhound exec --service NAME -- COMMAND', or use "
+                           "'leakhound attach' on one that runs."));
     LH_TRY(add_trouble(asking->arena, reply, "Not connected", absent,
                        "Check that leakhound-agent runs there and can reach the server."));
     return add_trouble(asking->arena, reply, "Dropped snapshots while the server was away", lossy,
@@ -100,6 +102,33 @@ static struct lh_error *check_symbols(struct lh_arena *arena, struct transaction
                        "a connected node has it.");
 }
 
+static struct lh_error *check_units(const struct asking *asking, Lh__StatusReply *reply)
+{
+    struct lh_arena *arena = asking->arena;
+    Lh__ControlReply told;
+    LH_TRY(ask_for_units(asking, &told));
+    reply->units = told.units;
+    reply->n_units = told.n_units;
+    struct trouble stale = {0}, bare = {0}, silent = {0};
+    for (size_t i = 0; i < told.n_units; i++) {
+        const Lh__UnitOutcome *unit = told.units[i];
+        if (unit->processes_needing_restart || (unit->processes && !unit->processes_probed))
+            count_trouble(unit->processes_needing_restart ? &stale : &bare,
+                          lh_arena_printf(arena, "%s on %s", unit->unit, unit->node));
+    }
+    for (size_t i = 0; i < told.n_unanswered; i++)
+        count_trouble(&silent, lh_arena_printf(arena, "%s (%s)", told.unanswered[i]->node,
+                                               told.unanswered[i]->reason));
+    LH_TRY(add_trouble(arena, reply, "Enabled, but still needs a restart", stale,
+                       "Restart the unit when it suits you, or load the probe now with "
+                       "'leakhound attach'."));
+    LH_TRY(add_trouble(arena, reply, "Started since it was enabled, yet without the probe", bare,
+                       "A static or set-uid program ignores LD_PRELOAD, a start script may reset "
+                       "it, and the unit's sandbox may hide the probe's file; see its journal."));
+    return add_trouble(arena, reply, "Did not list its enabled units", silent,
+                       "Its agent may be busy; try again, and read its log.");
+}
+
 struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **answer)
 {
     Lh__StatusReply *reply = *answer = lh_pb_new(asking->arena, &lh__status_reply__descriptor);
@@ -108,6 +137,7 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     reply->started_unix_ms = asking->api->started_unix_ms;
     reply->user = (char *)asking->caller->name;
     reply->role = (char *)lh_role_name(asking->caller->role);
+    LH_TRY(check_units(asking, reply));
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     LH_TRY(store_size(&tx, &reply->store_bytes));

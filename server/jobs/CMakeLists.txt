@@ -1,2 +1,2 @@
-add_library(lh_jobs fetch.c module_files.c naming.c)
+add_library(lh_jobs fan_out.c fetch.c module_files.c naming.c)
 target_link_libraries(lh_jobs PUBLIC lh_hub lh_store PRIVATE lh_symbols)

@@ -37,7 +37,7 @@ TEST(it_explains_itself_and_bad_usage)
 {
     assert_exits(WORDS("--help"), 0, "Examples:");
     assert_exits(WORDS("--version"), 0, LH_VERSION);
-    assert_exits(WORDS("--interval", "0s"), 2, "--interval must be from");
+    assert_exits(WORDS("--interval", "0s"), 2, "--interval: it must be from");
     assert_exits(WORDS("--label", "zone"), 2, "--label");
     assert_exits(WORDS("--ready-fd", "999"), 2, "not open");
     assert_exits(WORDS("--join-only"), 2, "needs --join");

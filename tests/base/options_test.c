@@ -29,7 +29,7 @@ static struct parsed parse(bool words_end_options, const char *const *argv)
     int argc = 0;
     while (argv[argc])
         argc++;
-    struct lh_command_line syntax = {options, LH_COUNT(options), words_end_options};
+    struct lh_command_line syntax = {options, LH_COUNT(options), words_end_options, NULL};
     struct parsed parsed = {.values.limit = 20};
     parsed.err =
         lh_options_parse(test_arena(), &syntax, argc, (char **)argv, &parsed.values, &parsed.words);

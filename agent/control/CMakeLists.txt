@@ -1,0 +1,4 @@
+add_subdirectory(inject)
+
+add_library(lh_control attach.c controller.c drop_in.c enable.c policy.c subprocess.c systemd.c)
+target_link_libraries(lh_control PUBLIC lh_collect PkgConfig::libuv)

@@ -1,0 +1,228 @@
+#include "agent/control/controller.h"
+
+#include <stdlib.h>
+
+#include "agent/control/attach.h"
+#include "agent/control/enable.h"
+#include "base/log.h"
+
+enum {
+    MOST_WAITING = 64,
+    /// The wall clock may step, and a removal that failed is tried again.
+    EXPIRY_CHECK_MS = LH_MINUTE_MS,
+};
+
+struct job {
+    struct task task;
+    const struct task_steps *steps;
+    struct lh_error *failure;
+    struct job *next;
+};
+
+struct controller {
+    struct node node;
+    controller_done_fn *done;
+    void *owner;
+    struct job *running, *waiting;
+    uv_work_t work;
+    uv_timer_t expiry_timer;
+    bool is_closed; // its timer is
+};
+
+static const struct task_steps *steps_of(const Lh__Command *command)
+{
+    switch (command->body_case) {
+    case LH__COMMAND__BODY_FIND:
+        return &find_steps;
+    case LH__COMMAND__BODY_ATTACH:
+        return &attach_steps;
+    case LH__COMMAND__BODY_DETACH:
+        return &detach_steps;
+    case LH__COMMAND__BODY_ENABLE:
+        return &enable_steps;
+    case LH__COMMAND__BODY_DISABLE:
+        return &disable_steps;
+    case LH__COMMAND__BODY_UNITS:
+        return &units_steps;
+    default:
+        return NULL;
+    }
+}
+
+static void job_destroy(struct job *job)
+{
+    lh_error_free(job->failure);
+    lh_arena_deinit(&job->task.arena);
+    free(job);
+}
+
+static void take_step(struct job *job, task_step_fn *step)
+{
+    if (step && !job->failure)
+        job->failure = step(&job->task);
+}
+
+static void finish(struct controller *controller, struct job *job)
+{
+    take_step(job, job->steps->end);
+    if (job->task.command && !job->task.is_abandoned)
+        controller->done(controller->owner, &job->task, job->failure);
+    else
+        lh_log_error(LH_LOG_WARNING, job->failure, "a task of control");
+    job->failure = NULL;
+    job_destroy(job);
+}
+
+static void on_expiry_due(uv_timer_t *timer);
+
+static void plan_expiry(struct controller *controller, bool was_just_tried)
+{
+    int64_t until_unix_ms = enable_next_expiry_unix_ms(&controller->node);
+    if (!until_unix_ms || uv_is_closing((uv_handle_t *)&controller->expiry_timer))
+        return;
+    int64_t wait_ms = until_unix_ms - lh_now_unix_ms();
+    if (wait_ms > EXPIRY_CHECK_MS || (wait_ms < -LH_SECOND_MS && was_just_tried))
+        wait_ms = EXPIRY_CHECK_MS;
+    uv_update_time(controller->expiry_timer.loop);
+    uv_timer_start(&controller->expiry_timer, on_expiry_due,
+                   (uint64_t)LH_MAX(wait_ms, was_just_tried ? LH_SECOND_MS : 0), 0);
+}
+
+static void work(uv_work_t *request)
+{
+    struct job *job = ((struct controller *)request->data)->running;
+    take_step(job, job->steps->work);
+}
+
+static void after_work(uv_work_t *request, int status);
+
+static void run_waiting(struct controller *controller)
+{
+    while (!controller->running && controller->waiting) {
+        struct job *job = controller->waiting;
+        controller->waiting = job->next;
+        if (job->task.command)
+            job->failure = task_check_time(&job->task);
+        take_step(job, job->steps->begin);
+        if (job->failure || !job->steps->work) {
+            finish(controller, job);
+            continue;
+        }
+        controller->running = job;
+        uv_queue_work(controller->expiry_timer.loop, &controller->work, work, after_work);
+    }
+}
+
+static void after_work(uv_work_t *request, LH_UNUSED int status)
+{
+    struct controller *controller = request->data;
+    struct job *job = controller->running;
+    bool was_expiry = job->steps == &expire_steps;
+    controller->running = NULL;
+    finish(controller, job);
+    if (controller->is_closed) {
+        free(controller);
+        return;
+    }
+    plan_expiry(controller, was_expiry);
+    run_waiting(controller);
+}
+
+static struct job *job_create(const struct controller *controller, const struct task_steps *steps)
+{
+    struct job *job = calloc(1, sizeof *job);
+    if (job) {
+        job->steps = steps;
+        job->task.node = &controller->node;
+        job->task.give_up_boot_ms = lh_now_boot_ms() + LH_CONTROL_PATIENCE_MS;
+    }
+    return job;
+}
+
+static void on_expiry_due(uv_timer_t *timer)
+{
+    struct controller *controller = timer->data;
+    // The task under way plans the next check when it ends.
+    if (controller->running)
+        return;
+    controller->waiting = job_create(controller, &expire_steps);
+    if (!controller->waiting)
+        plan_expiry(controller, true);
+    run_waiting(controller);
+}
+
+static struct lh_error *copy_command(struct task *task, const Lh__Command *command)
+{
+    struct lh_bytes packed;
+    LH_TRY(lh_pb_pack(&task->arena, &command->base, &packed));
+    LH_TRY(lh_pb_unpack(&task->arena, &lh__command__descriptor, packed, (void *)&task->command));
+    LH_TRY_ALLOC(task->result = lh_pb_new(&task->arena, &lh__command_result__descriptor));
+    task->result->id = command->id;
+    return NULL;
+}
+
+struct lh_error *controller_submit(struct controller *controller, const Lh__Command *command)
+{
+    const struct task_steps *steps = steps_of(command);
+    if (!steps)
+        return lh_error_new(LH_UNSUPPORTED, "agent %s does not know this command", LH_VERSION);
+    bool only_looks = steps == &find_steps || steps == &units_steps;
+    struct job **last = &controller->waiting;
+    for (int count = 1; *last; last = &(*last)->next)
+        if (++count > MOST_WAITING && !only_looks)
+            return lh_error_new(LH_LIMIT, "%d commands are already waiting", MOST_WAITING);
+    struct job *job = job_create(controller, steps);
+    LH_TRY_ALLOC(job);
+    struct lh_error *err = copy_command(&job->task, command);
+    if (err) {
+        job_destroy(job);
+    } else if (only_looks) {
+        take_step(job, steps->begin);
+        finish(controller, job);
+    } else {
+        *last = job;
+        run_waiting(controller);
+    }
+    return err;
+}
+
+void controller_abandon(struct controller *controller)
+{
+    if (controller->running)
+        controller->running->task.is_abandoned = true;
+    for (struct job *job; (job = controller->waiting);) {
+        controller->waiting = job->next;
+        job_destroy(job);
+    }
+}
+
+struct lh_error *controller_create(uv_loop_t *loop, const struct node *node,
+                                   controller_done_fn *done, void *owner,
+                                   struct controller **controller)
+{
+    struct controller *made = *controller = calloc(1, sizeof *made);
+    LH_TRY_ALLOC(made);
+    made->node = *node;
+    made->done = done;
+    made->owner = owner;
+    uv_timer_init(loop, &made->expiry_timer);
+    made->work.data = made->expiry_timer.data = made;
+    plan_expiry(made, false);
+    return NULL;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    struct controller *controller = timer->data;
+    controller->is_closed = true;
+    if (!controller->running)
+        free(controller);
+}
+
+void controller_close(struct controller *controller)
+{
+    if (!controller)
+        return;
+    controller_abandon(controller);
+    uv_close((uv_handle_t *)&controller->expiry_timer, on_timer_closed);
+}

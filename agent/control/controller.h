@@ -1,0 +1,26 @@
+// Carries out the commands that change a node, one at a time and in order, without blocking the
+// loop. Those that only look do not wait their turn. Loop thread only.
+#pragma once
+
+#include <uv.h>
+
+#include "agent/control/task.h"
+
+struct controller;
+
+/// Takes `failure`, which may be NULL, and may move the task's arena elsewhere.
+typedef void controller_done_fn(void *owner, struct task *task, struct lh_error *failure);
+
+LH_MUST_USE struct lh_error *controller_create(uv_loop_t *loop, const struct node *node,
+                                               controller_done_fn *done, void *owner,
+                                               struct controller **controller);
+
+/// Abandons its tasks, and frees itself as the loop runs on. Accepts NULL.
+void controller_close(struct controller *controller);
+
+/// Copies `command`. Unless it fails, `done` follows, perhaps before it returns.
+LH_MUST_USE struct lh_error *controller_submit(struct controller *controller,
+                                               const Lh__Command *command);
+
+/// Drops the tasks that wait. The one under way stops when it safely can, and is not answered.
+void controller_abandon(struct controller *controller);

@@ -1,0 +1,171 @@
+#include "server/api/control.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "server/api/choice.h"
+#include "server/jobs/fan_out.h"
+
+enum { FIND_TIMEOUT_MS = 15 * LH_SECOND_MS, UNITS_TIMEOUT_MS = 3 * LH_SECOND_MS };
+
+static struct lh_error *list_nodes(const struct asking *asking, const Lh__Selection *select,
+                                   bool connected_only, lh_texts *names)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    Lh__NodesReply chosen;
+    LH_TRY(choose_nodes(asking, &tx, select, &chosen));
+    for (size_t i = 0; i < chosen.n_nodes; i++)
+        if (!connected_only || chosen.nodes[i]->connected)
+            LH_TRY_ALLOC(LH_PUSH(asking->arena, names, chosen.nodes[i]->node));
+    return NULL;
+}
+
+struct lh_error *ask_for_units(const struct asking *asking, Lh__ControlReply *reply)
+{
+    struct fan_out plan = {.roster = asking->api->roster, .timeout_ms = UNITS_TIMEOUT_MS};
+    LH_TRY(list_nodes(asking, &(Lh__Selection)LH__SELECTION__INIT, true, &plan.nodes));
+    Lh__UnitsCommand units = LH__UNITS_COMMAND__INIT;
+    lh__control_reply__init(reply);
+    return fan_out(&plan, COMMAND(UNITS, units, &units), asking->arena, reply);
+}
+
+/// The store knows only some processes, so the nodes are asked who has the pid before any acts.
+static struct lh_error *narrow_to_host(const struct asking *asking, Lh__ProcessMatch *match,
+                                       bool probed_only, struct fan_out *plan,
+                                       Lh__ControlReply *reply)
+{
+    struct fan_out search = *plan;
+    search.timeout_ms = FIND_TIMEOUT_MS;
+    LH_TRY(fan_out(&search, COMMAND(FIND, find, match), asking->arena, reply));
+    plan->nodes.count = 0;
+    for (size_t i = 0; i < reply->n_processes; i++) {
+        char *node = reply->processes[i]->node;
+        if (probed_only && !reply->processes[i]->has_sample_bytes)
+            continue;
+        if (plan->nodes.count && node != plan->nodes.items[0])
+            return lh_error_new(LH_USAGE, "pid %" PRId64 " is on both %s and %s; add --node",
+                                match->pid, plan->nodes.items[0], node);
+        plan->nodes.items[0] = node;
+        plan->nodes.count = 1;
+    }
+    reply->n_processes = 0;
+    return NULL;
+}
+
+static struct lh_error *command_processes(const struct asking *asking,
+                                          const Lh__ControlQuery *query, struct fan_out *plan,
+                                          Lh__ControlReply *reply)
+{
+    bool is_detach = query->action == LH__CONTROL_QUERY__ACTION__DETACH;
+    Lh__ProcessMatch match = LH__PROCESS_MATCH__INIT;
+    match.has_pid = query->select->has_pid;
+    match.pid = query->select->pid;
+    match.service = query->select->service;
+    match.version = query->select->version;
+    if (match.has_pid && plan->nodes.count > 1)
+        LH_TRY(narrow_to_host(asking, &match, is_detach, plan, reply));
+    if (*asking->is_cancelled)
+        return lh_error_new(LH_FAILED, "the query was cancelled");
+    Lh__AttachCommand attach = LH__ATTACH_COMMAND__INIT;
+    attach.match = &match;
+    attach.sampling = query->sampling;
+    return fan_out(plan,
+                   is_detach ? COMMAND(DETACH, detach, &match) : COMMAND(ATTACH, attach, &attach),
+                   asking->arena, reply);
+}
+
+static struct lh_error *command_unit(const struct asking *asking, const Lh__ControlQuery *query,
+                                     const struct fan_out *plan, Lh__ControlReply *reply)
+{
+    Lh__EnableCommand enable = LH__ENABLE_COMMAND__INIT;
+    enable.unit = query->unit;
+    enable.sampling = query->sampling;
+    return fan_out(plan,
+                   query->action == LH__CONTROL_QUERY__ACTION__ENABLE
+                       ? COMMAND(ENABLE, enable, &enable)
+                       : COMMAND(DISABLE, disable, query->unit),
+                   asking->arena, reply);
+}
+
+/// Some node of a large fleet is always away. One that is offline counts against a command on
+/// processes only if it was last seen to run a match.
+static struct lh_error *misses_processes(const struct asking *asking, const Lh__Selection *select,
+                                         const Lh__ControlReply *reply, bool *misses)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    stored_processes running = {0};
+    LH_TRY(store_list_processes(&tx, asking->arena, select, true, &running));
+    LH_AUTO(lh_map_deinit) struct lh_map hosts = {0};
+    for (size_t i = 0; i < running.count; i++)
+        LH_TRY_ALLOC(lh_map_insert(&hosts, lh_hash_text(0, running.items[i].shown.node)));
+    for (size_t i = 0; i < reply->n_unanswered; i++) {
+        const char *node = reply->unanswered[i]->node;
+        *misses |= roster_is_connected(asking->api->roster, node) ||
+                   lh_map_find(&hosts, lh_hash_text(0, node));
+    }
+    return NULL;
+}
+
+static struct lh_error *explain_no_match(const struct asking *asking, const Lh__ControlQuery *query,
+                                         Lh__ControlReply *reply)
+{
+    const char *where = reply->n_unanswered ? " on the nodes that answered" : "";
+    if (query->unit)
+        LH_TRY_ALLOC(LH_PB_SAY(asking->arena, reply, notes, "No node%s has %s%s.",
+                               reply->n_unanswered ? " that answered" : "", query->unit,
+                               query->action == LH__CONTROL_QUERY__ACTION__DISABLE
+                                   ? " enabled; 'leakhound status' lists the units that are"
+                                   : " as a systemd unit"));
+    else if (query->action == LH__CONTROL_QUERY__ACTION__DETACH)
+        LH_TRY_ALLOC(LH_PB_SAY(asking->arena, reply, notes,
+                               "No process with the probe matches%s; 'leakhound ps' lists them.",
+                               where));
+    else
+        LH_TRY_ALLOC(LH_PB_SAY(
+            asking->arena, reply, notes, "No running process matches%s.%s", where,
+            query->select->has_pid ? ""
+                                   : " The service of one without the probe is the name of its "
+                                     "systemd unit or of its program."));
+    return NULL;
+}
+
+static struct lh_error *conclude(const struct asking *asking, const Lh__ControlQuery *query,
+                                 bool is_about_unit, Lh__ControlReply *reply)
+{
+    size_t refused = 0, count = reply->n_processes + reply->n_units;
+    for (size_t i = 0; i < reply->n_processes; i++)
+        refused += reply->processes[i]->outcome == LH__OUTCOME__REFUSED;
+    for (size_t i = 0; i < reply->n_units; i++)
+        refused += reply->units[i]->outcome == LH__OUTCOME__REFUSED;
+    bool misses = is_about_unit && reply->n_unanswered;
+    if (!is_about_unit && reply->n_unanswered)
+        LH_TRY(misses_processes(asking, query->select, reply, &misses));
+    reply->complete = count && !refused && !misses;
+    lh_log(LH_LOG_INFO, "%s ordered %s%s%s: %zu done, %zu refused, %zu nodes unanswered",
+           asking->caller->name,
+           lh_pb_enum_name(&lh__control_query__action__descriptor, (int)query->action).text,
+           is_about_unit ? " " : "", is_about_unit ? query->unit : "", count - refused, refused,
+           reply->n_unanswered);
+    return count ? NULL : explain_no_match(asking, query, reply);
+}
+
+struct lh_error *answer_control(const struct asking *asking, const Lh__ControlQuery *query,
+                                Lh__ControlReply **answer)
+{
+    LH_TRY(lh_control_query_check(asking->arena, query));
+    struct fan_out plan = {.roster = asking->api->roster, .timeout_ms = LH_CONTROL_TIMEOUT_MS};
+    LH_TRY(list_nodes(asking, query->select, false, &plan.nodes));
+    if (!plan.nodes.count)
+        return lh_error_new(LH_NOT_FOUND, "no node matches; 'leakhound nodes' lists them");
+    Lh__ControlReply *reply = *answer = lh_pb_new(asking->arena, &lh__control_reply__descriptor);
+    LH_TRY_ALLOC(reply);
+    bool is_about_unit = query->action == LH__CONTROL_QUERY__ACTION__ENABLE ||
+                         query->action == LH__CONTROL_QUERY__ACTION__DISABLE;
+    LH_TRY(is_about_unit ? command_unit(asking, query, &plan, reply)
+                         : command_processes(asking, query, &plan, reply));
+    return conclude(asking, query, is_about_unit, reply);
+}

@@ -1,0 +1,22 @@
+// One command of control, sent to many nodes at once, with their answers gathered into one reply.
+// It blocks, and knows nothing of who asks: a query's thread or a job's may call it.
+#pragma once
+
+#include "base/options.h"
+#include "proto/control.h"
+#include "server/hub/roster.h"
+
+/// A pointer to a command whose `member` is `order`, as in COMMAND(DETACH, detach, &match).
+#define COMMAND(MEMBER, member, order)                                                             \
+    (&(Lh__Command){PROTOBUF_C_MESSAGE_INIT(&lh__command__descriptor),                             \
+                    .body_case = LH__COMMAND__BODY_##MEMBER, .member = (order)})
+
+struct fan_out {
+    struct roster *roster;
+    lh_texts nodes; // the reply borrows their names
+    int64_t timeout_ms;
+};
+
+/// Appends each node's processes and units to `reply`, or else the node to its `unanswered`.
+LH_MUST_USE struct lh_error *fan_out(const struct fan_out *plan, const Lh__Command *command,
+                                     struct lh_arena *arena, Lh__ControlReply *reply);
