@@ -37,7 +37,8 @@ static const struct lh_option option_table[] = {
      "Attach even if it has a seccomp filter"},
 };
 
-static const struct lh_command_line syntax = {option_table, LH_COUNT(option_table), false};
+static const struct lh_command_line syntax = {.options = option_table,
+                                              .option_count = LH_COUNT(option_table)};
 
 static struct lh_error *copy_name(const char *option, const char *text, char *name, size_t size)
 {
