@@ -6,9 +6,9 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/text/kind_words.h"
 #include "cli/text/short_name.h"
 #include "cli/text/stack.h"
-#include "proto/pb.h"
 
 enum { INDENT = 2, FRAMES_SHOWN = 3, MOST_LEVEL_NAME_BYTES = 40 };
 
@@ -56,6 +56,13 @@ static struct lh_label format_share(double share)
     return label;
 }
 
+/// A thread's stack is mostly never touched, so their number says more than their bytes.
+static bool is_counted_in_threads(const Lh__Finding *finding)
+{
+    return finding->kind == LH__KIND__THREAD && finding->has_block_bytes &&
+           finding->block_bytes > 0;
+}
+
 static void print_headline(const Lh__Finding *finding, struct screen *screen)
 {
     bool is_leak = finding->verdict == LH__VERDICT__LEAK, is_fleet = finding->nodes_total > 1;
@@ -64,8 +71,13 @@ static void print_headline(const Lh__Finding *finding, struct screen *screen)
     if (finding->service)
         screen_add(screen, STYLE_STRONG, "  %s", finding->service);
     int64_t node_rate = finding->fleet_bytes_per_hour / LH_MAX(finding->nodes_growing, 1);
-    add_clause(screen, " ", "%s/h%s", lh_format_size_change(node_rate).text,
-               is_fleet ? " a node" : "");
+    const char *each = is_fleet ? " a node" : "";
+    int64_t threads = is_counted_in_threads(finding) ? node_rate / finding->block_bytes : 0;
+    if (threads > 0)
+        add_clause(screen, " ", "+%s thread%s/h%s", lh_format_count(threads).text,
+                   lh_plural((uint64_t)threads), each);
+    else
+        add_clause(screen, " ", "%s/h%s", lh_format_size_change(node_rate).text, each);
     if (is_fleet)
         add_clause(screen, ",", "on %" PRId64 " of %" PRId64 " nodes", finding->nodes_growing,
                    finding->nodes_total);
@@ -76,14 +88,21 @@ static void print_headline(const Lh__Finding *finding, struct screen *screen)
 
 static void print_weight(const Lh__Finding *finding, struct screen *screen)
 {
-    if (finding->has_share_of_growth)
-        add_clause(screen, ";", "%s of the service's growth",
-                   format_share(finding->share_of_growth).text);
-    if (finding->kind == LH__KIND__HEAP)
-        add_clause(screen, ";", "%s live", lh_format_size(finding->live_bytes).text);
-    else
-        add_clause(screen, ";", "%s of %s memory live", lh_format_size(finding->live_bytes).text,
-                   lh_pb_enum_name(&lh__kind__descriptor, (int)finding->kind).text);
+    bool is_mmap = finding->kind == LH__KIND__MMAP, is_thread = finding->kind == LH__KIND__THREAD;
+    if (finding->has_share_of_growth && !is_thread)
+        add_clause(screen, ";", "%s of the service's growth%s",
+                   format_share(finding->share_of_growth).text, is_mmap ? " in mappings" : "");
+    if (is_counted_in_threads(finding)) {
+        int64_t threads = finding->live_bytes / finding->block_bytes +
+                          (finding->live_bytes % finding->block_bytes > finding->block_bytes / 2);
+        add_clause(screen, ";", "%s thread%s neither joined nor detached",
+                   lh_format_count(threads).text, lh_plural((uint64_t)threads));
+    }
+    add_clause(screen, ";", "%s %s", lh_format_size(finding->live_bytes).text,
+               is_thread                            ? "mapped for thread stacks"
+               : is_mmap                            ? "mapped"
+               : finding->kind == LH__KIND__MANAGED ? "of managed memory live"
+                                                    : "live");
     int64_t limit_ms;
     if (finding->has_seconds_to_limit &&
         !__builtin_mul_overflow(finding->seconds_to_limit, LH_SECOND_MS, &limit_ms))
@@ -94,17 +113,21 @@ static void print_weight(const Lh__Finding *finding, struct screen *screen)
 static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding,
                          struct screen *screen)
 {
+    const char *unit = kind_unit(finding->kind);
+    const char *freed = finding->kind == LH__KIND__MMAP     ? "unmapped"
+                        : finding->kind == LH__KIND__THREAD ? "joined"
+                                                            : "freed";
     if (finding->stacks > 1)
         add_clause(screen, ",", "%s stacks merged", lh_format_count(finding->stacks).text);
     if (finding->has_block_bytes)
-        add_clause(screen, ",", "%s a block", lh_format_size(finding->block_bytes).text);
+        add_clause(screen, ",", "%s a %s", lh_format_size(finding->block_bytes).text, unit);
     bool has_span = finding->has_since_unix_ms && reply->has_until_unix_ms &&
                     reply->until_unix_ms > finding->since_unix_ms;
     if (finding->has_share_freed && finding->share_freed > 0)
-        add_clause(screen, ",", "%s of its blocks still live",
-                   format_share(1 - finding->share_freed).text);
+        add_clause(screen, ",", "%s of its %ss still live",
+                   format_share(1 - finding->share_freed).text, unit);
     else if (finding->has_share_freed)
-        add_clause(screen, ",", "none freed%s%s", has_span ? " in " : "",
+        add_clause(screen, ",", "none %s%s%s", freed, has_span ? " in " : "",
                    has_span
                        ? lh_format_time_between(finding->since_unix_ms, reply->until_unix_ms).text
                        : "");
@@ -146,8 +169,9 @@ static void print_level(const Lh__LeaksReply *reply, struct screen *screen)
         if (finding->blame < finding->n_frames)
             name = short_name_of_frame(finding->frames[finding->blame], MOST_LEVEL_NAME_BYTES);
         const char *service = names_services ? finding->service : NULL;
-        add_clause(screen, separator, "%s (%s%s%s)", name.text,
-                   lh_format_size(finding->live_bytes).text, service ? " in " : "",
+        add_clause(screen, separator, "%s (%s%s%s%s)", name.text,
+                   lh_format_size(finding->live_bytes).text,
+                   finding->kind == LH__KIND__MMAP ? " mapped" : "", service ? " in " : "",
                    service ? service : "");
         separator = ",";
     }

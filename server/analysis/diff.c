@@ -59,6 +59,7 @@ static struct lh_error *answer(struct lh_arena *arena, struct tally *tally, uint
         else
             LH_TRY(add_stack(arena, tally, line, diff));
     }
+    LH_PB_SET(diff, kind, tally->catalog.kind);
     char *note;
     LH_TRY(tally_loss_note(tally, arena, &note));
     LH_TRY_ALLOC(!note || LH_PB_ADD(arena, diff, notes, note));

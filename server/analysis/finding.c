@@ -142,7 +142,9 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct bug *bug
 
     LH_TRY(add_doubt(arena, bug, finding));
     double unconfirmed_bytes = extent->attached_bytes - extent->borne_out_bytes;
-    if (finding->kind == LH__KIND__HEAP && unconfirmed_bytes > fmax(0, extent->gained_bytes / 2))
+    bool shows_in_private_bytes =
+        finding->kind == LH__KIND__HEAP || finding->kind == LH__KIND__MMAP;
+    if (shows_in_private_bytes && unconfirmed_bytes > fmax(0, extent->gained_bytes / 2))
         SAY(caveats,
             "The probe came after the start, so a full cache would also seem to grow. "
             "Private bytes rising to match, or a restart with the probe, would settle it.");

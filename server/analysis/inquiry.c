@@ -134,13 +134,26 @@ static struct lh_error *add_to_holder(struct inquiry *inquiry, struct lh_map *by
     return bug_add_path(&inquiry->catalog.arena, holder, index, live_bytes[index], heaviest);
 }
 
+/// A few small mappings are not large merely for being the only ones beside a heap.
+static double heap_bytes_beside_mappings(const struct inquiry *inquiry)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < inquiry->service->subjects.count; i++) {
+        const struct subject *subject = &inquiry->service->subjects.items[i];
+        if (subject->running && inquiry->catalog.kind == LH__KIND__MMAP)
+            bytes += (double)lh_snapshot_live_bytes(subject->last, LH__KIND__HEAP);
+    }
+    return bytes;
+}
+
 /// Gathers the level paths by the function to blame, and keeps the few that hold most.
 static struct lh_error *add_level(struct inquiry *inquiry, const struct precedent *precedents)
 {
     struct lh_arena *arena = &inquiry->catalog.arena;
     LH_AUTO(lh_map_deinit) struct lh_map by_site = {0};
-    double *live_bytes = LH_NEW(arena, double, inquiry->catalog.paths.count), total_bytes = 0;
+    double *live_bytes = LH_NEW(arena, double, inquiry->catalog.paths.count);
     LH_TRY_ALLOC(live_bytes);
+    double total_bytes = heap_bytes_beside_mappings(inquiry);
     weigh_paths(inquiry, live_bytes);
     for (size_t i = 0; i < inquiry->catalog.paths.count; i++) {
         total_bytes += live_bytes[i];
@@ -183,5 +196,6 @@ struct lh_error *inquiry_run(struct inquiry *inquiry)
     LH_AUTO(lh_map_deinit) struct lh_map by_site = {0};
     for (size_t i = 0; i < service->groups.count; i++)
         LH_TRY(judge_group(inquiry, &service->groups.items[i], precedents, &by_site));
-    return add_level(inquiry, precedents);
+    // Threads weigh as much as their stacks, of which a steady pool touches little.
+    return catalog->kind == LH__KIND__THREAD ? NULL : add_level(inquiry, precedents);
 }

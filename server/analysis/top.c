@@ -43,6 +43,7 @@ struct lh_error *top_compute(struct lh_arena *arena, const struct lh_fleet *flee
 
     Lh__TopReply *top = *reply = lh_pb_new(arena, &lh__top_reply__descriptor);
     LH_TRY_ALLOC(top);
+    LH_PB_SET(top, kind, query->kind);
     summarize(&tally, top);
     top->truncated = query->limit && query->limit < tally.catalog.paths.count;
     size_t shown = top->truncated ? query->limit : tally.catalog.paths.count;

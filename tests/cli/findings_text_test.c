@@ -94,11 +94,29 @@ TEST(what_is_unknown_is_left_out_and_doubts_are_shown)
     reply.findings_total = 3;
     assert_string_equal(print(&reply), "SUSPECT 7f3a9c  +512 B/h\n"
                                        "    (no stack was recorded)\n"
-                                       "  1.0 MiB of mmap memory live\n"
-                                       "  under 1% of its blocks still live\n"
+                                       "  1.0 MiB mapped\n"
+                                       "  under 1% of its mappings still live\n"
                                        "  caveat: Samples were lost.\n"
                                        "\n"
                                        "Showing 1 of 3 findings; --limit 0 shows all.\n");
+}
+
+TEST(threads_are_counted_and_not_only_weighed)
+{
+    Lh__LeaksReply reply = LH__LEAKS_REPLY__INIT;
+    Lh__Finding *leak = add_finding(&reply, LH__VERDICT__LEAK, 8 * LH_GIB);
+    add_frame(leak, "start_job", NULL, 0);
+    leak->kind = LH__KIND__THREAD;
+    leak->fleet_bytes_per_hour = 240 * LH_MIB;
+    LH_PB_SET(leak, block_bytes, 8 * LH_MIB);
+    LH_PB_SET(leak, share_of_growth, 1);
+    LH_PB_SET(leak, share_freed, 0);
+    assert_string_equal(
+        print(&reply),
+        "LEAK 7f3a9c  checkout  +30 threads/h\n"
+        "  > start_job\n"
+        "  1,024 threads neither joined nor detached; 8.0 GiB mapped for thread stacks\n"
+        "  8.0 MiB a thread, none joined\n");
 }
 
 TEST(with_no_leak_the_notes_are_the_answer)
@@ -163,6 +181,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fleets_leak_is_one_screen),
         cmocka_unit_test(what_is_unknown_is_left_out_and_doubts_are_shown),
+        cmocka_unit_test(threads_are_counted_and_not_only_weighed),
         cmocka_unit_test(with_no_leak_the_notes_are_the_answer),
         cmocka_unit_test(long_names_and_lists_fit_the_screen),
         cmocka_unit_test(a_whole_stack_has_the_frames_on_both_sides_and_admits_to_being_cut),

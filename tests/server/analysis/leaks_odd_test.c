@@ -113,11 +113,27 @@ TEST(cohorts_that_end_long_before_the_snapshot_are_a_warm_up)
     }
 }
 
+TEST(steady_threads_and_a_small_mapping_are_not_called_large)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "node", 1);
+    for (int age_s = 600; age_s <= 6000; age_s += 600)
+        HOLD(&fleet, age_s, {"load_index;main", LH_GIB, 1000, LH__KIND__HEAP},
+             {"map_table;main", LH_GIB, 1, LH__KIND__MMAP},
+             {"map_page;main", 30 * LH_MIB, 1, LH__KIND__MMAP},
+             {"start_pool;main", 8 * LH_GIB, 1024, LH__KIND__THREAD});
+    Lh__LeaksReply *reply = judge(&fleet);
+    assert_true(has_verdict(reply, "load_index", LH__VERDICT__LEVEL));
+    assert_true(has_verdict(reply, "map_table", LH__VERDICT__LEVEL));
+    assert_int_equal(reply->n_findings, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_stay_sound_at_every_order_of_magnitude),
         cmocka_unit_test(cohorts_that_end_long_before_the_snapshot_are_a_warm_up),
+        cmocka_unit_test(steady_threads_and_a_small_mapping_are_not_called_large),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,9 @@
+// What the text calls the things that each kind of memory is made of.
+#pragma once
+
+#include "proto/query.pb-c.h"
+
+static inline const char *kind_unit(Lh__Kind kind)
+{
+    return kind == LH__KIND__MMAP ? "mapping" : kind == LH__KIND__THREAD ? "thread" : "block";
+}
