@@ -5,7 +5,8 @@ add_library(leakhound_probe SHARED
   modules.c poisson.c redirect.c rows.c sampler.c settings.c shortcuts.c stacks.c symbols.c system.c tracker.c
   expression.c readable.c registers.c rules.c
   unwind.c)
-target_sources(leakhound_probe PRIVATE hooks_mappings.c hooks_threads.c mappings.c ranges.c)
+target_sources(leakhound_probe PRIVATE
+  hooks_allocators.c hooks_mappings.c hooks_threads.c mappings.c ranges.c)
 set_target_properties(leakhound_probe PROPERTIES OUTPUT_NAME leakhound C_VISIBILITY_PRESET hidden)
 
 # Link-time optimisation inlines exact mode's path across the files.

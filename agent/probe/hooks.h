@@ -15,6 +15,9 @@ void hooks_resolve_operators(void);
 void hooks_resolve_mappings(void);
 void hooks_resolve_threads(void);
 
+/// Leads an allocator's own calls, such as mallocx, to their hooks. After image_start.
+void hooks_redirect_allocators(void);
+
 /// Leaves out what is mapped by the library that defines this call. For start-up, after
 /// image_start.
 void hooks_ignore_mappings_by(struct symbol allocation_call);

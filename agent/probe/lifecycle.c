@@ -29,19 +29,12 @@ static void resolve(void)
     hooks_resolve_threads();
 }
 
-static bool start_tracking(void)
+static bool start_preloaded(void)
 {
     if (!tracker_start())
         return false;
-    hooks_ignore_mappings_by(symbols_find_next("malloc"));
-    return true;
-}
-
-static bool start_preloaded(void)
-{
-    if (!start_tracking())
-        return false;
     redirect_lookups(); // only RTLD_DEEPBIND depends on it
+    hooks_redirect_allocators();
     return true;
 }
 
@@ -105,10 +98,11 @@ static enum late_outcome start_late(struct late_request *request)
         return LATE_NO_LEDGER;
     settings_take(request);
     resolve();
-    if (!start_tracking() || pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
+    if (!tracker_start() || pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
         return LATE_NO_MEMORY;
     if (!redirect_all())
         return LATE_PROTECTED;
+    hooks_redirect_allocators();
     hooks_try_operators();
     tracker_tend();
     PROBE_STORE(phase, OBSERVING);

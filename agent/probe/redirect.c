@@ -4,24 +4,12 @@
 #include <sys/mman.h>
 
 #include "agent/probe/image.h"
-#include "agent/probe/symbols.h"
 #include "agent/probe/system.h"
 
 enum {
     MOST_ROUTES = 256,
     // Pointers to functions are among a program's small variables, not in its arrays of gigabytes.
     MOST_SEARCHED_BSS_BYTES = 4 << 20,
-};
-
-struct route {
-    const char *name;
-    const struct link_map *module;
-    uintptr_t from, to;
-};
-
-struct routes {
-    struct route *items;
-    size_t count;
 };
 
 /// Whole pages that are writable for now.
@@ -67,6 +55,17 @@ static bool is_writable(void *word)
                        FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
+static const Elf64_Phdr *segment_at(const struct image *image, uintptr_t address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD &&
+            address - image->bias - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
 /// Opens all of the segment, since a part of it would stay a mapping of its own.
 static bool open_symbol(struct opening *opening, const Elf64_Sym *entry)
 {
@@ -74,18 +73,13 @@ static bool open_symbol(struct opening *opening, const Elf64_Sym *entry)
     if (address_range_holds(opening->pages, address))
         return true;
     struct image image;
-    if (!image_find(address, &image))
+    const Elf64_Phdr *segment = image_find(address, &image) ? segment_at(&image, address) : NULL;
+    if (!segment)
         return false;
-    for (size_t i = 0; i < image.segment_count; i++) {
-        const Elf64_Phdr *segment = &image.segments[i];
-        struct address_range range = {image.bias + segment->p_vaddr, segment->p_memsz};
-        if (segment->p_type == PT_LOAD && address_range_holds(range, address))
-            return segment->p_flags & PF_W // patchelf moves tables to such a segment
-                       ? is_writable((void *)entry)
-                       : open_pages(opening, pages_of(range.start, range.bytes),
-                                    protection_of(segment));
-    }
-    return false;
+    if (segment->p_flags & PF_W) // patchelf moves tables to such a segment
+        return is_writable((void *)entry);
+    return open_pages(opening, pages_of(image.bias + segment->p_vaddr, segment->p_memsz),
+                      protection_of(segment));
 }
 
 static bool repoint_symbols(struct routes routes)
@@ -141,20 +135,25 @@ static bool replace_in_segment(struct routes routes, struct address_range source
     return is_whole;
 }
 
-static bool replace_addresses(struct routes routes)
+static struct address_range sources_of(struct routes routes)
 {
     uintptr_t lowest = UINTPTR_MAX, highest = 0;
     for (size_t i = 0; i < routes.count; i++) {
         lowest = LH_MIN(lowest, routes.items[i].from);
         highest = LH_MAX(highest, routes.items[i].from);
     }
-    struct address_range sources = {lowest, highest - lowest + 1};
+    return (struct address_range){lowest, highest - lowest + 1};
+}
+
+static bool replace_addresses(struct routes routes, const struct link_map *skipped)
+{
+    struct address_range sources = sources_of(routes);
     const struct link_map *own = symbols_own_module();
     bool is_whole = true;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
         struct image image;
         // The loader calls the allocator in states where the hooks must not look at its tables.
-        if (module == own || module->l_addr == _r_debug.r_ldbase ||
+        if (module == own || module == skipped || module->l_addr == _r_debug.r_ldbase ||
             !image_find((uintptr_t)module->l_ld, &image))
             continue;
         for (size_t i = 0; i < image.segment_count; i++)
@@ -184,7 +183,7 @@ static bool follow(struct routes routes)
 {
     // Symbols first, or a call that is bound between the two steps would get the old address.
     bool has_symbols = repoint_symbols(routes);
-    return replace_addresses(routes) && has_symbols;
+    return replace_addresses(routes, NULL) && has_symbols;
 }
 
 bool redirect_lookups(void)
@@ -203,4 +202,74 @@ bool redirect_all(void)
         *route = (struct route){route->name, route->module, route->to, route->from};
     follow(routes);
     return false;
+}
+
+static bool write_slot(struct opening *opening, uintptr_t *slot, uintptr_t value)
+{
+    if (*slot == value)
+        return true;
+    struct image image;
+    if (!is_writable(slot) && image_find((uintptr_t)slot, &image)) {
+        const Elf64_Phdr *segment = segment_at(&image, (uintptr_t)slot);
+        if (segment)
+            open_pages(opening, pages_of((uintptr_t)slot, 1), protection_of(segment) & ~PROT_WRITE);
+    }
+    if (!is_writable(slot))
+        return false;
+    PROBE_STORE(*slot, value);
+    return true;
+}
+
+static const struct route *route_named(struct routes routes, const char *name)
+{
+    for (size_t i = 0; i < routes.count; i++)
+        if (strcmp(routes.items[i].name, name) == 0)
+            return &routes.items[i];
+    return NULL;
+}
+
+/// An allocator's calls are made of each other, and only the outermost must count.
+static bool bind_own_calls(struct routes routes, const struct link_map *module)
+{
+    struct opening opening = {0};
+    bool is_whole = true;
+    struct symbol_references references = symbols_references_of(module);
+    while (is_whole && symbols_next_reference(&references)) {
+        const struct route *route = route_named(routes, symbols_reference_name(&references));
+        is_whole = !route || write_slot(&opening, references.slot, route->from);
+    }
+    close_opening(&opening);
+    return is_whole;
+}
+
+/// Before the program has run, only the loader has stored these addresses, and going by its
+/// relocations is far cheaper than searching all data.
+static void rebind_references(struct routes routes, const struct link_map *module)
+{
+    struct address_range sources = sources_of(routes);
+    struct opening opening = {0};
+    struct symbol_references references = symbols_references_of(module);
+    while (symbols_next_reference(&references)) {
+        if (!address_range_holds(sources, *references.slot))
+            continue;
+        const struct route *route = route_named(routes, symbols_reference_name(&references));
+        if (route && *references.slot == route->from)
+            write_slot(&opening, references.slot, route->to);
+    }
+    close_opening(&opening);
+}
+
+void redirect_unexported(struct routes routes)
+{
+    const struct link_map *definer = routes.count ? routes.items[0].module : NULL;
+    if (!definer || !bind_own_calls(routes, definer))
+        return;
+    repoint_symbols(routes);
+    if (symbols_is_loaded_late()) {
+        replace_addresses(routes, definer);
+        return;
+    }
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+        if (module != definer)
+            rebind_references(routes, module);
 }

@@ -217,3 +217,42 @@ bool symbols_repoint(const Elf64_Sym *entry, Elf64_Addr value)
     __atomic_store_n(&((Elf64_Sym *)entry)->st_value, value, __ATOMIC_SEQ_CST);
     return true;
 }
+
+static size_t number_at(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+struct symbol_references symbols_references_of(const struct link_map *module)
+{
+    struct tables tables = tables_of(module);
+    if (!tables.symbols || !tables.names)
+        return (struct symbol_references){0};
+    // The relocations that name no symbol come first, and are by far the most.
+    return (struct symbol_references){
+        .symbols = tables.symbols,
+        .names = tables.names,
+        .bias = module->l_addr,
+        .lists = {
+            {table_at(module, DT_RELA), number_at(module, DT_RELACOUNT),
+             number_at(module, DT_RELASZ) / sizeof(Elf64_Rela)},
+            {table_at(module, DT_JMPREL), 0, number_at(module, DT_PLTRELSZ) / sizeof(Elf64_Rela)}}};
+}
+
+bool symbols_next_reference(struct symbol_references *references)
+{
+    for (size_t i = 0; i < LH_COUNT(references->lists); i++)
+        while (references->lists[i].at < references->lists[i].count) {
+            const Elf64_Rela *entry = &references->lists[i].items[references->lists[i].at++];
+            if (!ELF64_R_SYM(entry->r_info) || entry->r_addend ||
+                entry->r_offset % sizeof(uintptr_t))
+                continue;
+            references->slot = (uintptr_t *)(references->bias + entry->r_offset);
+            references->symbol = &references->symbols[ELF64_R_SYM(entry->r_info)];
+            return true;
+        }
+    return false;
+}

@@ -41,3 +41,23 @@ const Elf64_Sym *symbols_next_version(const struct link_map *module, const char 
 
 /// Changes an entry, which must be writable. False if there is no room to remember its old value.
 bool symbols_repoint(const Elf64_Sym *entry, Elf64_Addr value);
+
+/// A walk over the aligned words that the loader fills in with a symbol's value.
+struct symbol_references {
+    uintptr_t *slot; // the current one
+    const Elf64_Sym *symbol, *symbols;
+    const char *names;
+    uintptr_t bias;
+    struct {
+        const Elf64_Rela *items;
+        size_t at, count;
+    } lists[2];
+};
+
+struct symbol_references symbols_references_of(const struct link_map *module);
+bool symbols_next_reference(struct symbol_references *references);
+
+static inline const char *symbols_reference_name(const struct symbol_references *references)
+{
+    return references->names + references->symbol->st_name;
+}

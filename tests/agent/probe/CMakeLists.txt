@@ -9,6 +9,22 @@ lh_test(probe_heap LABEL probe LIBRARIES test_watched NEEDS heap_subject)
 lh_subject(process_subject process_subject.c)
 lh_test(probe_process LABEL probe LIBRARIES test_watched NEEDS process_subject)
 
+lh_subject(allocator_subject allocator_subject.c)
+target_link_libraries(allocator_subject PRIVATE ${CMAKE_DL_LIBS})
+set(allocator_subjects allocator_subject)
+foreach(library libjemalloc.so.2 libtcmalloc_minimal.so.4 libmimalloc.so.2)
+  string(REGEX REPLACE "^lib([a-z_]+).*" "\\1_subject" subject ${library})
+  lh_subject(${subject} allocator_subject.c)
+  target_link_libraries(${subject} PRIVATE -Wl,--no-as-needed -l:${library} ${CMAKE_DL_LIBS})
+  list(APPEND allocator_subjects ${subject})
+endforeach()
+target_link_options(mimalloc_subject PRIVATE LINKER:-z,now,-z,relro)
+add_library(sized_free_library MODULE sized_free_library.c)
+target_compile_options(sized_free_library PRIVATE -fno-sanitize=all)
+target_link_options(sized_free_library PRIVATE -fno-sanitize=all)
+lh_test(probe_allocators LABEL probe LIBRARIES test_watched
+        NEEDS ${allocator_subjects} sized_free_library)
+
 lh_subject(mapping_subject mapping_subject.c)
 lh_test(probe_mappings LABEL probe LIBRARIES test_watched NEEDS mapping_subject)
 

@@ -1,7 +1,5 @@
 #include "tests/agent/probe/watched.h"
 
-#define JEMALLOC "LD_PRELOAD=libjemalloc.so.2"
-
 static const char *const forms[] = {"plain",           "array",
                                     "sized",           "sized_array",
                                     "nothrow",         "nothrow_array",
@@ -14,8 +12,15 @@ static const char *plugin_folder(void)
     return test_text("PLUGIN_FOLDER=%s", test_built("tests"));
 }
 
+/// Debian's mimalloc is built as C, and aborts where it should throw.
+static void run_out(struct watched *subject, const char *allocator)
+{
+    if (!strstr(allocator, "mimalloc"))
+        step(subject, "run_out");
+}
+
 /// Exact counts, with the program's own call as the first frame, before and after an exception.
-static void check_exact(struct watched *subject)
+static void check_exact(struct watched *subject, const char *allocator)
 {
     for (size_t i = 0; i < LH_COUNT(forms); i++) {
         const char *function = test_text("new_%s", forms[i]);
@@ -25,7 +30,7 @@ static void check_exact(struct watched *subject)
         step(subject, test_text("delete_%s 49", forms[i]));
         assert_holds(subject->ledger, function, 1, 640);
         if (i == 0)
-            step(subject, "run_out");
+            run_out(subject, allocator);
     }
     finish(subject);
 }
@@ -35,7 +40,7 @@ static void check_sampled(const char *allocator)
 {
     struct watched subject =
         watch("operators_subject", WORDS("LEAKHOUND_SAMPLE_BYTES=32K", allocator));
-    step(&subject, "run_out");
+    run_out(&subject, allocator);
     for (size_t i = 0; i < LH_COUNT(forms); i++) {
         const char *function = test_text("new_%s", forms[i]);
         step(&subject, test_text("%s 20000 1280", function));
@@ -49,21 +54,36 @@ static void check_sampled(const char *allocator)
 TEST(every_form_counts_once_over_the_cxx_runtime)
 {
     struct watched subject = watch("operators_subject", WORDS(EXACT));
-    check_exact(&subject);
+    check_exact(&subject, "");
     check_sampled("LD_PRELOAD=");
+}
+
+static void check_over(const char *allocator)
+{
+    struct watched subject = watch("operators_subject", WORDS(EXACT, allocator));
+    check_exact(&subject, allocator);
+    check_sampled(allocator);
 }
 
 TEST(every_form_counts_once_over_jemalloc)
 {
-    struct watched subject = watch("operators_subject", WORDS(EXACT, JEMALLOC));
-    check_exact(&subject);
-    check_sampled(JEMALLOC);
+    check_over("LD_PRELOAD=libjemalloc.so.2");
+}
+
+TEST(every_form_counts_once_over_tcmalloc)
+{
+    check_over("LD_PRELOAD=libtcmalloc_minimal.so.4");
+}
+
+TEST(every_form_counts_once_over_mimalloc)
+{
+    check_over("LD_PRELOAD=libmimalloc.so.2");
 }
 
 TEST(every_form_counts_once_in_a_plugin_of_a_c_program)
 {
     struct watched subject = watch("plugin_host_subject", WORDS(EXACT, plugin_folder()));
-    check_exact(&subject);
+    check_exact(&subject, "");
 }
 
 TEST(a_library_loaded_by_a_relative_path_gets_an_absolute_one)
@@ -96,6 +116,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_counts_once_over_the_cxx_runtime),
         cmocka_unit_test(every_form_counts_once_over_jemalloc),
+        cmocka_unit_test(every_form_counts_once_over_tcmalloc),
+        cmocka_unit_test(every_form_counts_once_over_mimalloc),
         cmocka_unit_test(every_form_counts_once_in_a_plugin_of_a_c_program),
         cmocka_unit_test(a_library_loaded_by_a_relative_path_gets_an_absolute_one),
         cmocka_unit_test(a_program_that_replaces_the_basic_operators_gets_all_calls_that_it_should),
