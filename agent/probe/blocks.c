@@ -1,6 +1,6 @@
 #include "agent/probe/blocks.h"
 
-#include "agent/probe/lock.h"
+enum { FREED_MARK = 1 }; // in an address
 
 struct block {
     uintptr_t address;
@@ -22,6 +22,7 @@ static const struct shape shapes[TABLE_COUNT] = {
 uint8_t blocks_filter[BLOCKS_FILTER_SIZE];
 static struct block **tables[TABLE_COUNT]; // each mapped at its first use
 static struct block *spare_blocks;
+static uint64_t removal_count;
 
 void blocks_start(void)
 {
@@ -35,24 +36,60 @@ static inline struct block **bucket_of(enum table table, uintptr_t address)
     return &tables[table][(unit + lap * 0x9e3779) & ((1U << shapes[table].index_bits) - 1)];
 }
 
-static inline bool surely_lacks(enum table table, uintptr_t address, uint64_t peeked)
+/// Needs no lock. NULL proves nothing unless `removal_count` is still `removals` afterwards.
+static inline struct block *peek_in(enum table table, uintptr_t address, uint64_t removals)
 {
     if (!PROBE_LOAD(tables[table]))
-        return true;
-    for (const struct block *block = PROBE_LOAD(*bucket_of(table, address)); block;) {
-        if (PROBE_LOAD(block->address) == address)
-            return false;
+        return NULL;
+    struct block *block = PROBE_LOAD(*bucket_of(table, address));
+    while (block && PROBE_LOAD(block->address) != address) {
         block = PROBE_LOAD(block->next);
-        if (!lock_is_unchanged(peeked)) // the link may then lead off the chain
-            return false;
+        if (PROBE_LOAD(removal_count) != removals) // the link may then lead off the chain
+            return NULL;
     }
-    return true;
+    return block;
+}
+
+static inline struct block *peek(uintptr_t address, uint64_t removals)
+{
+    struct block *block = peek_in(DENSE, address, removals);
+    return block ? block : peek_in(SPARSE, address, removals);
 }
 
 bool blocks_surely_lack(uintptr_t address)
 {
-    uint64_t peeked = lock_peek();
-    return surely_lacks(DENSE, address, peeked) && surely_lacks(SPARSE, address, peeked);
+    uint64_t removals = PROBE_LOAD(removal_count);
+    return !peek(address, removals) && PROBE_LOAD(removal_count) == removals;
+}
+
+uintptr_t blocks_mark_freed(uintptr_t address)
+{
+    // It tries again only while the lock's holder makes progress, so it never waits for one.
+    struct block *block;
+    uint64_t removals;
+    do {
+        removals = PROBE_LOAD(removal_count);
+        block = peek(address, removals);
+    } while (!block && PROBE_LOAD(removal_count) != removals);
+    uintptr_t marked = address | FREED_MARK;
+    return block && __atomic_compare_exchange_n(&block->address, &address, marked, false,
+                                                __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)
+               ? marked
+               : 0;
+}
+
+void blocks_for_each_marked(void (*visit)(uintptr_t marked))
+{
+    for (enum table table = 0; table < TABLE_COUNT; table++) {
+        for (size_t i = 0; tables[table] && !(i >> shapes[table].index_bits); i++) {
+            for (struct block *block = tables[table][i], *next; block; block = next) {
+                next = block->next;
+                uintptr_t address = PROBE_LOAD(block->address);
+                if (address & FREED_MARK)
+                    visit(address);
+            }
+        }
+    }
 }
 
 static PROBE_RARE bool map_table(enum table table)
@@ -101,6 +138,7 @@ static inline struct sample remove_from(enum table table, uintptr_t address)
     if (!block)
         return (struct sample){0};
     PROBE_STORE(*link, block->next);
+    PROBE_STORE(removal_count, removal_count + 1);
     PROBE_STORE(block->next, spare_blocks);
     PROBE_STORE(spare_blocks, block);
     uint8_t *count = blocks_filter_entry(address);

@@ -38,6 +38,13 @@ void blocks_start(void);
 /// True only if the block is certainly not held. Any thread; it writes nothing.
 bool blocks_surely_lack(uintptr_t address);
 
+/// For a free that cannot get the lock. Any thread. From now on the block is held under the
+/// address that this returns, which is 0 if it was not held.
+uintptr_t blocks_mark_freed(uintptr_t address);
+
+/// Reads every table from end to end. `visit` may remove the block that it is given.
+void blocks_for_each_marked(void (*visit)(uintptr_t marked));
+
 /// The address must not be held. False if there is no memory.
 bool blocks_add(uintptr_t address, struct sample sample, uint32_t sample_bytes);
 

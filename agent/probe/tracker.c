@@ -20,10 +20,10 @@ static int64_t tick_ns; // of the coarse clock, when the precise one was last re
 static uint32_t slice_s;
 static int64_t next_publish_boot_ms;
 
-/// Frees whose threads could not get the lock. Its next holder applies them before anything else,
-/// and so before one of their addresses can be recorded again.
+/// Frees whose threads could not get the lock, for its next holder to apply. Their blocks are
+/// marked, so those that find no room here are found by a search.
 static struct {
-    bool is_pending;
+    bool is_pending, has_overflowed;
     uint32_t next;
     uintptr_t addresses[MOST_POSTPONED_FREES];
     struct postponed_unmap {
@@ -110,13 +110,21 @@ static inline void forget(uintptr_t address, struct freed_block *freed)
     rows_subtract(sample.row, sample.block_bytes, true);
 }
 
+static void forget_marked(uintptr_t marked)
+{
+    forget(marked, NULL);
+}
+
 static PROBE_RARE void postpone_free(uintptr_t address)
 {
+    uintptr_t marked = blocks_mark_freed(address);
+    if (!marked)
+        return;
     uint32_t index = __atomic_fetch_add(&postponed.next, 1, __ATOMIC_RELAXED);
     if (!__atomic_compare_exchange_n(&postponed.addresses[index % MOST_POSTPONED_FREES],
-                                     &(uintptr_t){0}, address, false, __ATOMIC_SEQ_CST,
+                                     &(uintptr_t){0}, marked, false, __ATOMIC_SEQ_CST,
                                      __ATOMIC_RELAXED))
-        mirror_count_lost(1);
+        __atomic_store_n(&postponed.has_overflowed, true, __ATOMIC_SEQ_CST);
     __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
 }
 
@@ -139,6 +147,8 @@ void tracker_postpone_unmap(struct address_range pages, uint64_t ticket)
 static PROBE_RARE void apply_postponed_frees(void)
 {
     __atomic_store_n(&postponed.is_pending, false, __ATOMIC_SEQ_CST);
+    if (__atomic_exchange_n(&postponed.has_overflowed, false, __ATOMIC_SEQ_CST))
+        blocks_for_each_marked(forget_marked);
     for (size_t i = 0; i < MOST_POSTPONED_FREES; i++)
         if (__atomic_load_n(&postponed.addresses[i], __ATOMIC_SEQ_CST))
             forget(__atomic_exchange_n(&postponed.addresses[i], 0, __ATOMIC_SEQ_CST), NULL);

@@ -162,6 +162,37 @@ TEST(signal_handlers_that_allocate_and_fork_neither_hang_nor_lose_a_free)
     finish(&subject);
 }
 
+TEST(more_frees_than_can_be_queued_while_the_lock_is_held_are_not_lost)
+{
+    struct watched subject = watch("process_subject", WORDS(EXACT));
+    step(&subject, "keep 7 64");
+    // A lost sample shows that a handler has interrupted the probe.
+    for (int tries = 0; !status_of(subject.ledger).lost_samples; tries++) {
+        assert_true(tries < 500);
+        step(&subject, "release_in_handler 1 20000");
+        assert_holds(subject.ledger, "keep", 7, 64);
+    }
+    assert_int_equal(status_of(subject.ledger).lost_samples, 1);
+    finish(&subject);
+}
+
+TEST(a_full_table_of_blocks_drops_samples_counts_them_and_loses_no_free)
+{
+    struct watched subject = watch("process_subject", WORDS(EXACT));
+    step(&subject, "keep 10 64");
+    step(&subject, "exhaust_address_space 20000000");
+    step(&subject, "keep 100000 64");
+    int64_t lost = status_of(subject.ledger).lost_samples;
+    assert_in_range(lost, 1, 100000);
+    assert_holds(subject.ledger, "keep", 100010 - lost, 64);
+    step(&subject, "release 100003");
+    assert_holds(subject.ledger, "keep", 7, 64);
+    step(&subject, "keep 5 64");
+    assert_holds(subject.ledger, "keep", 12, 64);
+    assert_int_equal(status_of(subject.ledger).lost_samples, lost);
+    finish(&subject);
+}
+
 TEST(no_hook_is_a_cancellation_point)
 {
     struct watched subject = watch("process_subject", WORDS(EXACT));
@@ -343,6 +374,8 @@ int main(void)
             forking_while_other_threads_are_sampled_neither_hangs_nor_spoils_the_parent),
         cmocka_unit_test(the_child_of_a_vfork_leaves_its_parents_ledger_in_place),
         cmocka_unit_test(signal_handlers_that_allocate_and_fork_neither_hang_nor_lose_a_free),
+        cmocka_unit_test(more_frees_than_can_be_queued_while_the_lock_is_held_are_not_lost),
+        cmocka_unit_test(a_full_table_of_blocks_drops_samples_counts_them_and_loses_no_free),
         cmocka_unit_test(no_hook_is_a_cancellation_point),
         cmocka_unit_test(a_daemon_that_closes_its_descriptors_publishes_the_same_instance_anew),
         cmocka_unit_test(a_descriptor_that_the_program_has_reused_is_left_alone),

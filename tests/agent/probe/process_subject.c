@@ -1,6 +1,7 @@
 // What daemons and servers do to their own process, with allocations in between.
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -199,6 +200,40 @@ static void allocate_in_handler(size_t count, size_t period)
     free(handler_block);
 }
 
+static volatile size_t blocks_to_release;
+
+// NOLINTBEGIN(bugprone-signal-handler)
+static void release_on_timer(int unused)
+{
+    release(blocks_to_release, (size_t)unused);
+    churn(1, 500);
+    blocks_to_release = 0;
+}
+// NOLINTEND(bugprone-signal-handler)
+
+static void release_in_handler(size_t rounds, size_t count)
+{
+    CHECK(signal(SIGALRM, release_on_timer) != SIG_ERR);
+    while (rounds--) {
+        keep(count, 200);
+        churn(1, 40);
+        blocks_to_release = count;
+        CHECK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL) == 0);
+        while (blocks_to_release)
+            churn(10, 40);
+    }
+    churn(1, 40);
+}
+
+/// The heap is grown beforehand, so that only the probe runs out of memory.
+static void exhaust_address_space(size_t heap_bytes, size_t unused)
+{
+    (void)unused;
+    CHECK(mallopt(M_MMAP_MAX, 0) && mallopt(M_TRIM_THRESHOLD, -1));
+    churn(1, heap_bytes);
+    limit(RLIMIT_AS, 0);
+}
+
 static void *allocate_while_cancelled(void *depth)
 {
     close_all(0, 0);
@@ -235,6 +270,8 @@ int main(void)
                                         {"limit_descriptors", limit_descriptors},
                                         {"fork_among_threads", fork_among_threads},
                                         {"allocate_in_handler", allocate_in_handler},
+                                        {"release_in_handler", release_in_handler},
+                                        {"exhaust_address_space", exhaust_address_space},
                                         {"cancel", cancel},
                                         {NULL, NULL}};
     return run_steps(steps);
