@@ -39,6 +39,9 @@ static const struct {
     {TAKES_SAMPLING,
      {"for", "DURATION", LH_OPTION_DURATION, AT(for_ms),
       "Stop after this long, even if the server is gone"}},
+    {TAKES_PROBE,
+     {"no-follow-exec", NULL, LH_OPTION_FLAG, AT(no_follow_exec),
+      "Keep the probe out of the programs that it starts"}},
     {TAKES_ALL, {"all", NULL, LH_OPTION_FLAG, AT(all), "Include processes that have ended"}},
     {TAKES_KIND,
      {"kind", "KIND", LH_OPTION_TEXT, AT(kind), "heap (default), mmap, thread or managed"}},
@@ -97,7 +100,8 @@ static struct lh_error *check_probe(const struct shared_values *values,
 {
     *probe = (struct probe_settings){.service = values->probe_service,
                                      .version = values->probe_version,
-                                     .sample_bytes = values->exact};
+                                     .sample_bytes = values->exact,
+                                     .no_follow_exec = values->no_follow_exec};
     if (values->sample_bytes == NOT_GIVEN)
         return NULL;
     if (values->exact)

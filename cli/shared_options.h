@@ -25,7 +25,7 @@ struct shared_values {
     char *service, *node, *version, *kind, *probe_service, *probe_version;
     lh_texts labels;
     int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, for_ms, limit, frames;
-    bool exact, all, check, json;
+    bool exact, no_follow_exec, all, check, json;
 };
 
 /// As commands use them.

@@ -19,13 +19,13 @@ typedef void *operator_fn(uintptr_t size_or_block, uintptr_t second, uintptr_t t
 // X(mangled name, the basic form that the standard defines it by, traits)
 #define NEW_OPERATORS(X)                                                                           \
     X(_Znwm, _Znwm, 0)                                                                             \
-    X(_Znam, _Znwm, 0)                                                                             \
+    X(_Znam, _Znwm, ARRAY)                                                                         \
     X(_ZnwmRKSt9nothrow_t, _Znwm, NOTHROW)                                                         \
-    X(_ZnamRKSt9nothrow_t, _Znwm, NOTHROW)                                                         \
+    X(_ZnamRKSt9nothrow_t, _Znwm, ARRAY | NOTHROW)                                                 \
     X(_ZnwmSt11align_val_t, _ZnwmSt11align_val_t, ALIGNED)                                         \
-    X(_ZnamSt11align_val_t, _ZnwmSt11align_val_t, ALIGNED)                                         \
+    X(_ZnamSt11align_val_t, _ZnwmSt11align_val_t, ARRAY | ALIGNED)                                 \
     X(_ZnwmSt11align_val_tRKSt9nothrow_t, _ZnwmSt11align_val_t, ALIGNED | NOTHROW)                 \
-    X(_ZnamSt11align_val_tRKSt9nothrow_t, _ZnwmSt11align_val_t, ALIGNED | NOTHROW)
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, _ZnwmSt11align_val_t, ARRAY | ALIGNED | NOTHROW)
 
 #define DELETE_OPERATORS(X)                                                                        \
     X(_ZdlPv, _ZdlPv, 0)                                                                           \
@@ -43,7 +43,7 @@ typedef void *operator_fn(uintptr_t size_or_block, uintptr_t second, uintptr_t t
 
 #define OPERATORS(X) NEW_OPERATORS(X) DELETE_OPERATORS(X)
 
-enum trait { NOTHROW = 1, ALIGNED = 2, SIZED = 4 };
+enum trait { NOTHROW = 1, ALIGNED = 2, SIZED = 4, ARRAY = 8 };
 
 #define AS_NUMBER(name, basic, traits) FORM##name,
 enum form { OPERATORS(AS_NUMBER) FORM_COUNT, FIRST_DELETE = FORM_ZdlPv };
@@ -172,12 +172,18 @@ void hooks_resolve_operators(void)
         choose_route(form, symbols_find_next(forms[form].name), allocator);
 }
 
+static enum form delete_that_matches(enum form form)
+{
+    if (forms[form].traits & ARRAY)
+        return forms[form].traits & ALIGNED ? FORM_ZdaPvSt11align_val_t : FORM_ZdaPv;
+    return forms[form].traits & ALIGNED ? FORM_ZdlPvSt11align_val_t : FORM_ZdlPv;
+}
+
 /// Tries the operator, and sees whether that moves the countdown.
 static bool is_counted_by_another_hook(enum form form)
 {
     enum { SIZE = 64, ALIGNMENT = 64 };
-    operator_fn *release =
-        next[forms[form].traits & ALIGNED ? FORM_ZdlPvSt11align_val_t : FORM_ZdlPv];
+    operator_fn *release = next[delete_that_matches(form)];
     if (!release)
         return false;
     static const char nothrow;

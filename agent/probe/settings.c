@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "agent/probe/preload_list.h"
 #include "agent/probe/rendezvous.h"
 #include "agent/probe/system.h"
 
@@ -92,4 +93,6 @@ void settings_read(void)
     copy_name(names->version, sizeof names->version, variable("LEAKHOUND_VERSION"));
     settings.addressee = read_addressee();
     settings.sample_bytes = parse_sample_bytes(variable("LEAKHOUND_SAMPLE_BYTES"));
+    if (strcmp(variable("LEAKHOUND_FOLLOW_EXEC"), "0") == 0)
+        preload_list_drop_probe((char *)variable("LD_PRELOAD"));
 }

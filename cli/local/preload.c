@@ -24,6 +24,17 @@ static struct lh_error *set_preload(const char *first)
     return set_variable("LD_PRELOAD", list.len ? lh_buffer_text(&list) : NULL);
 }
 
+/// AddressSanitizer refuses to start behind another library, for fear of missing calls. The probe
+/// passes them all on. Later options win, so the user's own still hold.
+static struct lh_error *let_probe_precede_asan(struct lh_arena *arena)
+{
+    const char *given = getenv("ASAN_OPTIONS");
+    char *options = lh_arena_printf(arena, "verify_asan_link_order=0%s%s", given ? ":" : "",
+                                    given ? given : "");
+    LH_TRY_ALLOC(options);
+    return set_variable("ASAN_OPTIONS", options);
+}
+
 struct lh_error *preload_add(struct lh_arena *arena, const struct probe_settings *settings)
 {
     char *probe_path;
@@ -35,6 +46,8 @@ struct lh_error *preload_add(struct lh_arena *arena, const struct probe_settings
     LH_TRY(set_variable("LEAKHOUND_SERVICE", settings->service));
     LH_TRY(set_variable("LEAKHOUND_VERSION", settings->version));
     LH_TRY(set_variable("LEAKHOUND_AGENT", settings->agent));
+    LH_TRY(set_variable("LEAKHOUND_FOLLOW_EXEC", settings->no_follow_exec ? "0" : NULL));
+    LH_TRY(let_probe_precede_asan(arena));
     return set_preload(probe_path);
 }
 

@@ -2,6 +2,8 @@
 // the programs that it starts or becomes.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/arena.h"
 #include "base/error.h"
 
@@ -10,6 +12,7 @@ struct probe_settings {
     const char *service, *version;
     const char *agent; // its address; see agent/probe/rendezvous.h
     int64_t sample_bytes;
+    bool no_follow_exec;
 };
 
 /// Puts the probe first in LD_PRELOAD, in place of any copy that is there. Fails if the probe is

@@ -4,7 +4,10 @@ target_link_options(static_subject PRIVATE -static)
 
 lh_test(demo LABEL e2e LIBRARIES test_cli NEEDS leakhound)
 target_compile_definitions(demo_test PRIVATE SHOP_SOURCE="${PROJECT_SOURCE_DIR}/cli/demo/shop.c")
-lh_test(exec LABEL e2e LIBRARIES test_cli NEEDS leakhound)
+lh_subject(asan_subject asan_subject.cpp)
+target_compile_options(asan_subject PRIVATE -fsanitize=address)
+target_link_options(asan_subject PRIVATE -fsanitize=address)
+lh_test(exec LABEL e2e LIBRARIES test_cli NEEDS leakhound asan_subject)
 lh_test(run LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject static_subject)
 lh_test(up LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject)
 

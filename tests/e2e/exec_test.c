@@ -28,6 +28,26 @@ TEST(the_probe_comes_first_and_once)
                         test_text("%s:libm.so.6:libdl.so.2\n", probe));
 }
 
+TEST(the_probe_can_be_kept_out_of_what_the_program_starts)
+{
+    const char *script = "grep -q libleakhound.so /proc/$$/maps && echo program;"
+                         "grep -q libleakhound.so /proc/self/maps || echo not its child";
+    struct child child =
+        cli_run(test_folder(), WORDS("exec", "--no-follow-exec", "--", "sh", "-c", script));
+    assert_string_equal(child_output(&child), "program\nnot its child\n");
+}
+
+TEST(a_program_with_address_sanitizer_runs_and_is_still_checked)
+{
+    char *home = test_folder(), *program = test_built("tests/asan_subject");
+    struct child sound = cli_run(home, WORDS("run", "--exact", "--", program));
+    assert_int_equal(sound.status, 0);
+    assert_contains(child_errors(&sound), "keep_a_block");
+    struct child faulty = cli_run(home, WORDS("exec", "--exact", "--", program, "free twice"));
+    assert_int_equal(faulty.status, 1);
+    assert_contains(child_errors(&faulty), "double-free");
+}
+
 TEST(a_relative_home_survives_a_change_of_directory)
 {
     assert_string_equal(shell_sees(WORDS("LEAKHOUND_HOME=here"), "echo $LEAKHOUND_HOME"),
@@ -57,6 +77,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_becomes_the_program_and_needs_no_home),
         cmocka_unit_test(the_probe_comes_first_and_once),
+        cmocka_unit_test(the_probe_can_be_kept_out_of_what_the_program_starts),
+        cmocka_unit_test(a_program_with_address_sanitizer_runs_and_is_still_checked),
         cmocka_unit_test(a_relative_home_survives_a_change_of_directory),
         cmocka_unit_test(a_program_that_cannot_run_gives_a_shells_status),
         cmocka_unit_test(a_probe_path_that_ld_preload_cannot_carry_is_named),
