@@ -2,12 +2,13 @@
 // 100,000 live samples. With BALLAST_UNSEEN set, the same blocks bypass the probe.
 //
 // The program starts when its input ends, and its CPU time from then on is written to stderr.
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { BLOCK_COUNT = 160000, BLOCK_BYTES = 512 << 10 };
+enum { BLOCK_COUNT = 160000, ALWAYS_SEEN_COUNT = 30, BLOCK_BYTES = 512 << 10 };
 
 void *glibc_malloc(size_t bytes) __asm__("__libc_malloc");
 
@@ -22,8 +23,11 @@ static double cpu_seconds(void)
 
 __attribute__((constructor)) static void load(void)
 {
-    void *(*volatile allocate)(size_t) = getenv("BALLAST_UNSEEN") ? glibc_malloc : malloc;
+    bool is_unseen = getenv("BALLAST_UNSEEN");
     for (int i = 0; i < BLOCK_COUNT; i++) {
+        // A few are always seen, so that the probe has published its ledger before the wait.
+        bool is_seen = i < ALWAYS_SEEN_COUNT || !is_unseen;
+        void *(*volatile allocate)(size_t) = is_seen ? malloc : glibc_malloc;
         if (!allocate(BLOCK_BYTES)) {
             perror("ballast");
             _exit(1);

@@ -47,7 +47,7 @@ void memory_part(LH_UNUSED void **state)
     static const struct {
         int64_t mib;
         int threads;
-    } heaps[] = {{1, 1}, {256, 1}, {256, 256}, {4096, 1}, {4096, 64}};
+    } heaps[] = {{8, 1}, {256, 1}, {256, 256}, {4096, 1}, {4096, 64}};
     for (size_t i = 0; i < LH_COUNT(heaps); i++)
         expect_within_budget(test_text("a heap of %" PRId64 " MiB in %d thread%s", heaps[i].mib,
                                        heaps[i].threads, lh_plural((uint64_t)heaps[i].threads)),

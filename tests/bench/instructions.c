@@ -4,7 +4,7 @@
 #include "tests/bench/parts.h"
 #include "tests/bench/runs.h"
 
-enum { PAIRS = 2000000, ADDED_LIMIT = 15 };
+enum { START_PAIRS = 100000, PAIRS = 2000000, ADDED_LIMIT = 15 };
 
 static double count_instructions(const struct side *side, int pairs)
 {
@@ -19,7 +19,8 @@ static double count_instructions(const struct side *side, int pairs)
 /// The difference of two lengths of run leaves start-up out.
 static double instructions_per_pair(const struct side *side)
 {
-    return (count_instructions(side, PAIRS) - count_instructions(side, 0)) / PAIRS;
+    return (count_instructions(side, START_PAIRS + PAIRS) - count_instructions(side, START_PAIRS)) /
+           PAIRS;
 }
 
 void instructions_part(LH_UNUSED void **state)

@@ -56,6 +56,7 @@ struct usage run_finish(struct watched *run, const struct side *side)
         struct ledger_status status = status_of(run->ledger);
         assert_int_equal(status.sample_bytes, side->sample_bytes);
         assert_int_equal(status.lost_samples, 0);
+        assert_true(has_recorded(run));
         ledger_reader_destroy(run->ledger);
         run->ledger = NULL;
     }

@@ -133,7 +133,7 @@ static double ratio_under_ballast(const struct contest *contest, struct watched 
         wait_until(has_spoken(&runs[i]));
         assert_contains(child_errors(&runs[i].child), "ballast loaded");
     }
-    assert_in_range(heap_totals(take_ledger(&runs[0])).samples, 0, 10);
+    assert_in_range(heap_totals(take_ledger(&runs[0])).samples, 1, 100);
     assert_true(heap_totals(take_ledger(&runs[1])).samples >= CROWD_SAMPLES);
     lh_close(&runs[0].child.input);
     lh_close(&runs[1].child.input);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -146,7 +147,15 @@ struct ledger_reader *take_ledger(struct watched *watched)
     int fd;
     memcpy(&fd, rights + CMSG_LEN(0), sizeof fd);
     assert_ok(ledger_reader_create(fd, identify, NULL, &watched->ledger));
+    watched->ledger_fd = fd;
     return watched->ledger;
+}
+
+bool has_recorded(const struct watched *watched)
+{
+    struct ledger_header header;
+    assert_ok(lh_read_at(watched->ledger_fd, 0, &header, sizeof header));
+    return header.row_count > 0;
 }
 
 static bool has_answered(struct watched *watched)

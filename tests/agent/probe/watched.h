@@ -13,6 +13,7 @@ struct watched {
     uint64_t addressee;
     size_t step_count;
     struct ledger_reader *ledger; // the latest that was taken
+    int ledger_fd;                // its descriptor, which the reader owns
 };
 
 /// Starts a program, which need not be a subject, and takes its first ledger. A setting of
@@ -28,6 +29,9 @@ struct watched watch(const char *subject, const char *const *environment);
 /// Waits for the next offer. Earlier readers stay valid.
 struct ledger_reader *take_ledger(struct watched *watched);
 bool has_offer(const struct watched *watched);
+
+/// Whether the latest ledger has ever held a sample, even if all have been freed since.
+bool has_recorded(const struct watched *watched);
 
 /// Has the subject run a step, such as "keep 10 96", and waits until it has.
 void step(struct watched *watched, const char *line);
