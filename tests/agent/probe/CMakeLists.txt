@@ -31,6 +31,36 @@ lh_test(probe_mappings LABEL probe LIBRARIES test_watched NEEDS mapping_subject)
 lh_subject(thread_subject thread_subject.c)
 lh_test(probe_threads LABEL probe LIBRARIES test_watched NEEDS thread_subject)
 
+lh_test(probe_estimates LABEL probe LIBRARIES test_watched m NEEDS heap_subject)
+
+lh_subject(guest_subject guest_subject.c)
+# The loader preloads nothing into a set-id program, so this one is linked to the probe.
+lh_subject(linked_guest_subject guest_subject.c)
+target_link_libraries(linked_guest_subject PRIVATE leakhound_probe)
+set_target_properties(linked_guest_subject PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)
+add_library(early_library MODULE early_library.c)
+target_compile_options(early_library PRIVATE -fno-sanitize=all)
+target_link_options(early_library PRIVATE -fno-sanitize=all)
+target_link_libraries(early_library PRIVATE ${CMAKE_DL_LIBS})
+lh_test(probe_guest LABEL probe LIBRARIES test_watched
+        NEEDS guest_subject linked_guest_subject early_library)
+
+lh_subject(sandbox_subject sandbox_subject.c)
+lh_test(probe_sandbox LABEL probe LIBRARIES test_watched NEEDS sandbox_subject)
+target_compile_definitions(probe_sandbox_test PRIVATE
+                           PROBE_MANUAL="${PROJECT_SOURCE_DIR}/docs/probe.md")
+
+lh_subject(stress_subject stress_subject.cpp)
+target_link_libraries(stress_subject PRIVATE ${CMAKE_DL_LIBS})
+add_library(stress_plugin MODULE stress_plugin.cpp)
+target_compile_options(stress_plugin PRIVATE -O2 -fno-sanitize=all)
+target_link_options(stress_plugin PRIVATE -fno-sanitize=all)
+lh_test(probe_stress LABEL probe LIBRARIES test_watched NEEDS stress_subject stress_plugin)
+
+lh_test(probe_programs LABEL probe LIBRARIES test_watched)
+target_compile_definitions(probe_programs_test PRIVATE
+                           SCRIPT_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/programs")
+
 lh_subject(stack_subject stack_subject.c)
 target_link_libraries(stack_subject PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(stack_subject PRIVATE TWINS_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
