@@ -90,6 +90,19 @@ TEST(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others)
     }
 }
 
+TEST(a_block_that_takes_an_address_during_its_free_stays_counted)
+{
+    const char *preload = test_text("LD_PRELOAD=%s", test_built("tests/librival_library.so"));
+    struct watched subject = watch("heap_subject", WORDS(EXACT, preload));
+    step(&subject, "churn 10 776");
+    assert_holds(subject.ledger, "rival", 10, 776);
+    step(&subject, "growing_realloc 10 1552");
+    assert_holds(subject.ledger, "rival", 20, 776);
+    assert_holds(subject.ledger, "by_growing_realloc", 10, 1552);
+    assert_holds(subject.ledger, "churn", 0, 0);
+    finish(&subject);
+}
+
 TEST(an_allocator_that_is_absent_is_not_found_by_a_weak_reference_or_dlsym)
 {
     struct watched subject = watch("allocator_subject", NULL);
@@ -105,6 +118,7 @@ int main(void)
         cmocka_unit_test(mimallocs_calls_count_once),
         cmocka_unit_test(sized_frees_are_seen),
         cmocka_unit_test(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others),
+        cmocka_unit_test(a_block_that_takes_an_address_during_its_free_stays_counted),
         cmocka_unit_test(an_allocator_that_is_absent_is_not_found_by_a_weak_reference_or_dlsym),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
