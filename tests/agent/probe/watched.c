@@ -116,6 +116,13 @@ struct watched watch_start(const char *const *argv, struct child_options options
     return watched;
 }
 
+struct watched watch_unprobed(const char *const *argv, struct child_options options)
+{
+    uint64_t addressee = rendezvous_addressee(0, test_folder());
+    int listener = listen_as(addressee);
+    return (struct watched){child_start(argv, options), listener, addressee, 0, NULL};
+}
+
 struct watched watch_command(const char *const *argv, struct child_options options)
 {
     struct watched watched = watch_start(argv, options);

@@ -23,6 +23,9 @@ struct watched watch_command(const char *const *argv, struct child_options optio
 /// Likewise, but takes no ledger.
 struct watched watch_start(const char *const *argv, struct child_options options);
 
+/// Starts a program without the probe, and listens for one that is attached with `addressee`.
+struct watched watch_unprobed(const char *const *argv, struct child_options options);
+
 /// As watch_command, for a subject of this folder. `environment` may be NULL.
 struct watched watch(const char *subject, const char *const *environment);
 
