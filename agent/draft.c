@@ -65,7 +65,11 @@ static void make_room(struct draft *draft, size_t bytes)
 
 struct lh_error *draft_add_stack(struct draft *draft, const struct lh_raw_stack *stack)
 {
-    make_room(draft, MESSAGE_BYTES + FRAME_BYTES * stack->depth);
+    size_t bytes = MESSAGE_BYTES + FRAME_BYTES * stack->depth;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (stack->addresses[i].generated)
+            bytes += MESSAGE_BYTES + lh_generated_bytes(stack->addresses[i].generated);
+    make_room(draft, bytes);
     size_t known = draft->stacks.table ? draft->stacks.table->n_modules : 0;
     LH_TRY(lh_stack_table_add(&draft->stacks, stack));
     const Lh__StackTable *table = draft->stacks.table;

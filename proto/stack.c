@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "proto/module_id.h"
 
 static uint64_t offset_of(const struct lh_address *address)
@@ -11,8 +12,24 @@ static uint64_t offset_of(const struct lh_address *address)
     return address->module ? address->offset : 0;
 }
 
+static const struct lh_generated *generated_at(const struct lh_address *address)
+{
+    return address->module ? NULL : address->generated;
+}
+
+size_t lh_generated_bytes(const struct lh_generated *function)
+{
+    return function ? strlen(function->name) + (function->file ? strlen(function->file) : 0) : 0;
+}
+
+static void hash_text(SHA256_CTX *hash, const char *text)
+{
+    SHA256_Update(hash, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
 // Ids are stored, so what is hashed can never change: a byte for `truncated`, then for each frame
-// its module's id, a NUL, and its offset as 8 little-endian bytes.
+// its module's id, a NUL, and its offset as 8 little-endian bytes. A generated function has
+// LH_GENERATED_MODULE, its name and its file, each with a NUL, and its line in place of an offset.
 uint64_t lh_raw_stack_id(const struct lh_raw_stack *stack)
 {
     SHA256_CTX hash;
@@ -20,9 +37,15 @@ uint64_t lh_raw_stack_id(const struct lh_raw_stack *stack)
     SHA256_Update(&hash, &(uint8_t){stack->truncated}, 1);
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct lh_address *address = &stack->addresses[i];
-        const char *module_id = address->module ? address->module->id : "";
-        uint64_t offset = htole64(offset_of(address));
-        SHA256_Update(&hash, module_id, strlen(module_id) + 1);
+        const struct lh_generated *generated = generated_at(address);
+        if (generated) {
+            hash_text(&hash, LH_GENERATED_MODULE);
+            hash_text(&hash, generated->name);
+            hash_text(&hash, generated->file);
+        } else {
+            hash_text(&hash, address->module ? address->module->id : NULL);
+        }
+        uint64_t offset = htole64(generated ? generated->line : offset_of(address));
         SHA256_Update(&hash, &offset, sizeof offset);
     }
     uint8_t digest[SHA256_DIGEST_LENGTH];
@@ -74,6 +97,19 @@ static struct lh_error *check_depth(size_t depth)
     return NULL;
 }
 
+static struct lh_error *append_generated(struct lh_arena *arena,
+                                         const struct lh_generated *function, Lh__Stack *stack)
+{
+    Lh__Function *copy = lh_pb_new(arena, &lh__function__descriptor);
+    LH_TRY_ALLOC(copy && (copy->name = lh_arena_strdup(arena, function->name)));
+    if (function->file)
+        LH_TRY_ALLOC(copy->file = lh_arena_strdup(arena, function->file));
+    if (function->line)
+        LH_PB_SET(copy, line, function->line);
+    LH_TRY_ALLOC(LH_PB_ADD(arena, stack, generated, copy));
+    return NULL;
+}
+
 struct lh_error *lh_stack_table_add(struct lh_stack_table_writer *writer,
                                     const struct lh_raw_stack *stack)
 {
@@ -91,6 +127,10 @@ struct lh_error *lh_stack_table_add(struct lh_stack_table_writer *writer,
         if (stack->addresses[i].module)
             LH_TRY(number_module(writer, stack->addresses[i].module, &copy->modules[i]));
         copy->offsets[i] = offset_of(&stack->addresses[i]);
+        if (generated_at(&stack->addresses[i])) {
+            LH_TRY(append_generated(writer->arena, stack->addresses[i].generated, copy));
+            copy->offsets[i] = copy->n_generated;
+        }
     }
     LH_TRY_ALLOC(LH_PB_ADD(writer->arena, writer->table, stacks, copy));
     return NULL;
@@ -107,6 +147,35 @@ static struct lh_error *read_module(const Lh__Module *sent, struct lh_module *mo
     return NULL;
 }
 
+static bool is_fit_to_show(const char *text)
+{
+    char cleaned[LH_MAX_GENERATED_BYTES + 1];
+    size_t len = strlen(text);
+    if (!len || len >= sizeof cleaned)
+        return false;
+    lh_text_clean(memcpy(cleaned, text, len + 1));
+    return strcmp(cleaned, text) == 0;
+}
+
+static struct lh_error *read_generated(struct lh_arena *arena, const Lh__Stack *sent,
+                                       struct lh_generated **functions)
+{
+    LH_TRY(check_depth(sent->n_generated));
+    if (sent->n_generated)
+        LH_TRY_ALLOC(*functions = LH_NEW(arena, struct lh_generated, sent->n_generated));
+    for (size_t i = 0; i < sent->n_generated; i++) {
+        const Lh__Function *function = sent->generated[i];
+        if (!function->name || !is_fit_to_show(function->name) ||
+            (function->file && !is_fit_to_show(function->file)))
+            return lh_error_new(
+                LH_MALFORMED,
+                "a generated function's name or file is not clean text of 1 to %d bytes",
+                LH_MAX_GENERATED_BYTES);
+        (*functions)[i] = (struct lh_generated){function->name, function->file, function->line};
+    }
+    return NULL;
+}
+
 static struct lh_error *read_stack(struct lh_arena *arena, const Lh__Stack *sent,
                                    const struct lh_module *modules, size_t module_count,
                                    struct lh_raw_stack *stack)
@@ -117,13 +186,18 @@ static struct lh_error *read_stack(struct lh_arena *arena, const Lh__Stack *sent
     LH_TRY(check_depth(sent->n_offsets));
     struct lh_address *addresses = LH_NEW(arena, struct lh_address, sent->n_offsets);
     LH_TRY_ALLOC(addresses);
+    struct lh_generated *generated = NULL;
+    LH_TRY(read_generated(arena, sent, &generated));
     for (size_t i = 0; i < sent->n_offsets; i++) {
         uint32_t number = sent->modules[i];
         if (number > module_count)
             return lh_error_new(LH_MALFORMED, "a stack names module %u of %zu", number,
                                 module_count);
         if (number)
-            addresses[i] = (struct lh_address){&modules[number - 1], sent->offsets[i]};
+            addresses[i] =
+                (struct lh_address){.module = &modules[number - 1], .offset = sent->offsets[i]};
+        else if (sent->offsets[i] - 1 < sent->n_generated)
+            addresses[i].generated = &generated[sent->offsets[i] - 1];
     }
     *stack = (struct lh_raw_stack){addresses, (uint32_t)sent->n_offsets, sent->truncated};
     return NULL;

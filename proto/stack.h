@@ -1,21 +1,36 @@
-// Call stacks as a node sees them: offsets into modules, innermost first, with no names.
+// Call stacks as a node sees them: offsets into modules, innermost first. Only generated
+// code has names, as no file could give them later.
 #pragma once
 
 #include "base/map.h"
 #include "proto/pb.h"
 
-enum { LH_MAX_DEPTH = 128, LH_MAX_PATH_BYTES = 4096 };
+enum { LH_MAX_DEPTH = 128, LH_MAX_PATH_BYTES = 4096, LH_MAX_GENERATED_BYTES = 255 };
 
 struct lh_module {
     const char *id; // see module_id.h
     const char *path;
 };
 
+/// What is shown as the module of generated code that has a name.
+#define LH_GENERATED_MODULE "[jit]"
+
+/// A function that a JIT compiler made. Its texts have at most LH_MAX_GENERATED_BYTES.
+struct lh_generated {
+    const char *name;
+    const char *file; // NULL where unknown
+    uint32_t line;    // where it begins; 0 where unknown
+};
+
+/// Of its texts; 0 for NULL.
+size_t lh_generated_bytes(const struct lh_generated *function);
+
 struct lh_address {
     const struct lh_module *module; // NULL for code outside any file
     /// The ELF virtual address of a byte of the calling instruction: the return address minus one.
     /// With no module it is 0, as such addresses differ from run to run.
     uint64_t offset;
+    const struct lh_generated *generated; // with no module, if its name is known
 };
 
 struct lh_raw_stack {

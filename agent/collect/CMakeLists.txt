@@ -4,6 +4,7 @@ add_library(lh_collect
   coverage.c
   environment.c
   fetch.c
+  jit_name.c
   ledger_reader.c
   ledger_rows.c
   ledger_stacks.c
@@ -12,6 +13,7 @@ add_library(lh_collect
   modules.c
   offers.c
   origin.c
+  perf_map.c
   process.c
   procfs.c
   quota.c

@@ -16,7 +16,7 @@
 
 enum {
     MOST_PROCESSES = 8192,
-    DESCRIPTORS_A_PROCESS = 3, // its ledger, its pidfd and its executable
+    DESCRIPTORS_A_PROCESS = 4, // its ledger, its pidfd, its executable and its own /tmp
     OTHER_DESCRIPTORS = MODULES_MOST_PINNED + OFFERS_MOST_SILENT + 64,
     FEWEST_PROCESSES = 16,
     POLL_MS = 500, // for the ends of processes that have no pidfd

@@ -7,6 +7,7 @@
 
 struct ledger_header;
 struct ledger_reader;
+struct perf_map;
 
 /// What never changes in one ledger. Texts are cleaned, and empty where the process set none.
 struct ledger_identity {
@@ -42,6 +43,12 @@ typedef const struct lh_module *ledger_identify_fn(void *context, const char *pa
 LH_MUST_USE struct lh_error *ledger_reader_create(int fd, ledger_identify_fn *identify,
                                                   void *context, struct ledger_reader **reader);
 void ledger_reader_destroy(struct ledger_reader *reader);
+
+/// Names generated code from `map`, which must outlive the reader. Call before the first snapshot.
+void ledger_use_perf_map(struct ledger_reader *reader, struct perf_map *map);
+
+/// About how much memory that takes, the map's own included.
+size_t ledger_generated_bytes(const struct ledger_reader *reader);
 
 const struct ledger_identity *ledger_identity(const struct ledger_reader *reader);
 

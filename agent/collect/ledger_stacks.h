@@ -1,8 +1,9 @@
-// Reads a ledger's stacks, and remembers only where each is and what its id is.
-// A part of the ledger reader.
+// Reads a ledger's stacks, and remembers only where each is, what its id is, and what its
+// generated frames are called. A part of the ledger reader.
 #pragma once
 
 #include "agent/collect/ledger_reader.h"
+#include "agent/collect/perf_map.h"
 #include "base/vector.h"
 
 struct known_stack {
@@ -17,13 +18,21 @@ struct ledger_stacks {
     struct lh_map modules; // by offset
     LH_VECTOR(struct known_stack) known;
     int (*order)(const void *, const void *); // what `known` is sorted by, if anything
+
+    struct perf_map *perf_map; // borrowed; NULL if there is none
+    uint64_t perf_map_stamp;   // when it was last read for all stacks
+    struct lh_map generated;   // by offset, for each stack with generated frames: their names
+    size_t generated_frames;
 };
 
 void ledger_stacks_deinit(struct ledger_stacks *stacks);
 
 /// Replaces each row's `stack`, an offset, by that stack's id. The offsets must be in order.
+/// An id changes when the perf map comes to name a frame that it lacked.
 LH_MUST_USE struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks,
                                                     struct lh_row *rows, size_t row_count);
+
+size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks);
 
 LH_MUST_USE struct lh_error *ledger_stacks_read(struct ledger_stacks *stacks,
                                                 struct lh_arena *arena, uint64_t id,

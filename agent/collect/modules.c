@@ -7,7 +7,6 @@
 #include "agent/collect/reach.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/text.h"
 
 enum { LONGEST_PIN_MS = 10 * LH_MINUTE_MS, LARGEST_DIGESTED_BYTES = 512 * LH_MIB };
@@ -113,9 +112,7 @@ static uint64_t stamp_of(int fd, off_t largest_bytes)
     struct stat file;
     if (fd < 0 || fstat(fd, &file) || file.st_size > largest_bytes)
         return 0;
-    uint64_t stamp = lh_hash_add(lh_hash_add(file.st_dev, file.st_ino), (uint64_t)file.st_size);
-    stamp = lh_hash_add(stamp, (uint64_t)file.st_ctim.tv_sec);
-    return lh_hash_add(stamp, (uint64_t)file.st_ctim.tv_nsec) | 1;
+    return reach_stamp(&file);
 }
 
 /// Opens a pinned file if it has the module's id; otherwise gives -1.

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 static int pin_anything(pid_t pid, const char *path)
@@ -98,4 +99,11 @@ char *reach_true_path(struct lh_arena *arena, int pin)
         return NULL;
     size_t len = strlen(path) - (lh_text_ends_with(path, deleted) ? strlen(deleted) : 0);
     return lh_arena_copy(arena, path, len);
+}
+
+uint64_t reach_stamp(const struct stat *file)
+{
+    uint64_t stamp = lh_hash_add(lh_hash_add(file->st_dev, file->st_ino), (uint64_t)file->st_size);
+    stamp = lh_hash_add(stamp, (uint64_t)file->st_ctim.tv_sec);
+    return lh_hash_add(stamp, (uint64_t)file->st_ctim.tv_nsec) | 1;
 }

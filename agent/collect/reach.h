@@ -2,6 +2,8 @@
 // (O_PATH), which has no effect on a device or a pipe, and opened only if it is a regular one.
 #pragma once
 
+#include <sys/stat.h>
+
 #include "agent/collect/procfs.h"
 
 /// Pins the file as process `pid` would find it, or as the agent would if `pid` is 0. Gives -1
@@ -19,3 +21,6 @@ bool reach_may_find(const struct proc_user *user, pid_t pid, int pin);
 
 /// The path that a pinned file has or last had, with no links in it. NULL if it cannot be told.
 char *reach_true_path(struct lh_arena *arena, int pin);
+
+/// Changes whenever the file's contents may have, and is never 0.
+uint64_t reach_stamp(const struct stat *file);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "agent/collect/perf_map.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -55,19 +56,30 @@ static void take_identity(struct watch *watch)
                  *identity->command ? identity->command : "unnamed");
 }
 
+static void take_ledger(struct watch *watch, struct opened_ledger *ledger)
+{
+    watch->ledger = ledger;
+    ledger->modules = watch->modules;
+    if (ledger->reader)
+        ledger_use_perf_map(ledger->reader, watch->perf_map);
+}
+
 struct watch *watch_create(struct modules *modules, struct process process,
                            struct opened_ledger *ledger)
 {
     struct watch *watch = calloc(1, sizeof *watch);
-    if (!watch || !(watch->modules = module_set_create(modules, &process))) {
+    if (watch) {
+        watch->process = process;
+        watch->perf_map = perf_map_create(&watch->process);
+    }
+    if (!watch || !watch->perf_map || !(watch->modules = module_set_create(modules, &process))) {
+        perf_map_destroy(watch ? watch->perf_map : NULL);
         process_deinit(&process);
         opened_ledger_destroy(ledger);
         free(watch);
         return NULL;
     }
-    watch->process = process;
-    watch->ledger = ledger;
-    ledger->modules = watch->modules;
+    take_ledger(watch, ledger);
     watch->last_age_ms = -1;
     take_identity(watch);
     // The kernel's start time is coarse, and unknown for a process that had already gone.
@@ -84,6 +96,7 @@ void watch_destroy(struct watch *watch)
         return;
     opened_ledger_destroy(watch->ledger);
     module_set_destroy(watch->modules);
+    perf_map_destroy(watch->perf_map);
     process_deinit(&watch->process);
     free(watch);
 }
@@ -91,8 +104,7 @@ void watch_destroy(struct watch *watch)
 void watch_replace_ledger(struct watch *watch, struct opened_ledger *ledger)
 {
     opened_ledger_destroy(watch->ledger);
-    watch->ledger = ledger;
-    ledger->modules = watch->modules;
+    take_ledger(watch, ledger);
     watch->identity.generation = ledger_identity(ledger->reader)->generation;
 }
 
@@ -102,6 +114,8 @@ void watch_drop_reader(struct watch *watch)
     watch->ledger->reader = NULL;
     module_set_destroy(watch->modules);
     watch->modules = NULL;
+    perf_map_destroy(watch->perf_map);
+    watch->perf_map = NULL;
 }
 
 enum memfd_hold watch_hold(struct watch *watch)
@@ -121,7 +135,8 @@ size_t watch_held_bytes(const struct watch *watch)
 {
     if (!watch->ledger->reader)
         return 0;
-    size_t bytes = watch->most_rows * BYTES_A_ROW + module_set_bytes(watch->modules);
+    size_t bytes = watch->most_rows * BYTES_A_ROW + module_set_bytes(watch->modules) +
+                   ledger_generated_bytes(watch->ledger->reader);
     struct stat file;
     if (watch->fate != WATCH_RUNNING && fstat(watch->ledger->fd, &file) == 0)
         bytes += (size_t)file.st_blocks * BYTES_A_DISK_BLOCK;

@@ -31,6 +31,7 @@ struct watch {
     struct ledger_identity identity; // made up, if the ledger had none
     struct opened_ledger *ledger;
     struct module_set *modules;
+    struct perf_map *perf_map;
     enum watch_fate fate;
     Lh__Mode mode;
     char fault[200]; // why it cannot be seen; empty if it can

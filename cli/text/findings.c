@@ -138,7 +138,7 @@ static void print_growing(const Lh__LeaksReply *reply, const Lh__Finding *findin
                           struct screen *screen)
 {
     print_headline(finding, screen);
-    stack_print(STACK_TEXT_OF(finding, false), FRAMES_SHOWN, screen);
+    stack_print(STACK_TEXT_OF(finding), FRAMES_SHOWN, screen);
     print_weight(finding, screen);
     print_blocks(reply, finding, screen);
     for (size_t i = 0; i < finding->n_caveats; i++) {

@@ -1,5 +1,7 @@
 #include "cli/text/stack.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "cli/text/short_name.h"
 
@@ -65,6 +67,11 @@ void stack_print(struct stack_text stack, size_t most_frames, struct screen *scr
     }
     for (size_t i = first; i < end; i++)
         print_frame(stack.frames[i], i == blame, NAME_COLUMN + widest + GAP_COLUMNS, screen);
-    if (stack.is_cut && end == stack.frame_count)
-        print_remark("the stack goes on, beyond what was recorded", screen);
+    if (stack.is_cut) {
+        char remark[SCREEN_COLUMNS];
+        snprintf(remark, sizeof remark,
+                 "cut after %zu frame%s: the outer callers were not recorded", stack.frame_count,
+                 lh_plural(stack.frame_count));
+        print_remark(remark, screen);
+    }
 }

@@ -12,8 +12,8 @@ struct stack_text {
 };
 
 /// From any reply's stack, which all name these fields alike.
-#define STACK_TEXT_OF(stack, cut)                                                                  \
-    ((struct stack_text){(stack)->frames, (stack)->n_frames, (stack)->blame, cut})
+#define STACK_TEXT_OF(stack)                                                                       \
+    ((struct stack_text){(stack)->frames, (stack)->n_frames, (stack)->blame, (stack)->cut})
 
 /// Prints `most_frames` from the blamed one outward, ending at main; or, for 0, the whole stack.
 /// A blamed frame that has no name also gets its callee.

@@ -46,7 +46,7 @@ void stack_list_print_top(const Lh__TopReply *reply, size_t most_frames, struct 
         add_blocks(reply->kind, stack->has_live_count, stack->live_count, screen);
         screen_say(screen, " (%.1f%%)",
                    100 * (double)stack->live_bytes / (double)LH_MAX(reply->live_bytes, 1));
-        stack_print(STACK_TEXT_OF(stack, stack->cut), most_frames, screen);
+        stack_print(STACK_TEXT_OF(stack), most_frames, screen);
     }
     if (reply->truncated)
         screen_truncated(screen, reply->n_stacks, reply->stacks_total, "stacks");
@@ -86,7 +86,7 @@ void stack_list_print_diff(const Lh__DiffReply *reply, size_t most_frames, struc
                         lh_format_count(stack->delta_count).text, kind_unit(reply->kind),
                         stack->delta_count == -1 ? "" : lh_plural((uint64_t)stack->delta_count));
         screen_end_line(screen);
-        stack_print(STACK_TEXT_OF(stack, stack->cut), most_frames, screen);
+        stack_print(STACK_TEXT_OF(stack), most_frames, screen);
     }
     if (reply->truncated)
         screen_truncated(screen, reply->n_stacks, reply->stacks_total, "stacks");

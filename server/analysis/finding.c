@@ -169,6 +169,7 @@ struct lh_error *finding_write(struct lh_arena *arena, const struct inquiry *inq
     LH_TRY(frames_export(arena, inquiry_path(inquiry, bug)->stack, &finding->frames,
                          &finding->n_frames));
     finding->blame = bug->blame;
+    finding->cut = inquiry_path(inquiry, bug)->stack->truncated;
     finding->stacks = (int64_t)bug->paths.count;
     finding->live_bytes = whole(extent->live_bytes);
     finding->nodes_total = (int64_t)service->node_count;

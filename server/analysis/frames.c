@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "proto/stack.h"
 
 static const char *const runtime_modules[] = {
     "libc.so",  "libc-2.", "libstdc++", "libc++",      "libgcc_s",    "libpthread",
@@ -20,6 +21,12 @@ static const char *const runtime_prefixes[] = {
 
 static const char *const runtime_names[] = {
     "_start", "start_thread", "clone", "clone3", "__clone", "__clone3", "mmap", "mmap64", "mremap",
+};
+
+/// What V8, node and the JVM run between a script's function and the allocator.
+static const char *const engine_prefixes[] = {
+    "v8::",        "node::",       "Builtins_", "Builtin:", "BytecodeHandler:",
+    "Interpreter", "StubRoutines", "java.",     "jdk.",     "sun.",
 };
 
 /// As in xmalloc, ztrycalloc_usable, PyMem_RawRealloc and g_strdup.
@@ -100,6 +107,26 @@ bool frame_is_plumbing(const struct lh_frame *frame)
            names_an_allocator(name.own);
 }
 
+static bool is_engine(const struct lh_frame *frame)
+{
+    return (!frame->function && !frame->module) || lh_text_equal(frame->module, "libjvm.so") ||
+           (frame->file && lh_text_starts_with(frame->file, "node:")) ||
+           (frame->function && starts_with_any(parse_name(frame->function).qualified,
+                                               engine_prefixes, LH_COUNT(engine_prefixes)));
+}
+
+/// An engine is plumbing only where it works for a script's function that has a name.
+static uint32_t skip_engine(const struct lh_stack *stack, uint32_t first)
+{
+    uint32_t next = first;
+    while (next < stack->depth &&
+           (is_engine(&stack->frames[next]) || frame_is_plumbing(&stack->frames[next])))
+        next++;
+    bool is_script =
+        next < stack->depth && lh_text_equal(stack->frames[next].module, LH_GENERATED_MODULE);
+    return is_script ? next : first;
+}
+
 struct own_frames frames_own(const struct lh_stack *stack)
 {
     const struct lh_frame *frames = stack->frames;
@@ -108,6 +135,7 @@ struct own_frames frames_own(const struct lh_stack *stack)
         first++;
     if (first == end)
         return (struct own_frames){.first = end ? end - 1 : 0, .end = end};
+    first = skip_engine(stack, first);
     if (stack->truncated)
         return (struct own_frames){.first = first, .end = end};
     // A stripped program's _start has no name, but only it calls the runtime from the very top.

@@ -27,6 +27,8 @@ static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack
     }
     stack.modules = modules;
     stack.base.n_unknown_fields = 0;
+    for (size_t i = 0; i < stack.n_generated; i++)
+        stack.generated[i]->base.n_unknown_fields = 0;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes body;
     LH_TRY(lh_pb_pack(&arena, &stack.base, &body));
@@ -125,6 +127,18 @@ static struct lh_error *frames_at(struct loading *loading, uint32_t module, uint
     return read_address(loading, module, offset, read);
 }
 
+static struct lh_error *generated_frame(struct lh_arena *arena, const Lh__Function *function,
+                                        const struct lh_stack **expanded)
+{
+    struct lh_frame frame = {.module = LH_GENERATED_MODULE, .line = function->line};
+    LH_TRY_ALLOC(frame.function = lh_arena_strdup(arena, function->name ? function->name : ""));
+    if (function->file)
+        LH_TRY_ALLOC(frame.file = lh_arena_strdup(arena, function->file));
+    struct lh_stack one = {.frames = lh_arena_copy(arena, &frame, sizeof frame), .depth = 1};
+    LH_TRY_ALLOC(one.frames && (*expanded = lh_arena_copy(arena, &one, sizeof one)));
+    return NULL;
+}
+
 static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw,
                                    struct lh_stack *named)
 {
@@ -133,7 +147,10 @@ static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw
     const struct lh_stack *parts[LH_MAX_DEPTH];
     *named = (struct lh_stack){.truncated = raw->truncated};
     for (size_t i = 0; i < raw->n_modules; i++) {
-        LH_TRY(frames_at(loading, raw->modules[i], raw->offsets[i], &parts[i]));
+        if (!raw->modules[i] && raw->offsets[i] - 1 < raw->n_generated)
+            LH_TRY(generated_frame(loading->arena, raw->generated[raw->offsets[i] - 1], &parts[i]));
+        else
+            LH_TRY(frames_at(loading, raw->modules[i], raw->offsets[i], &parts[i]));
         named->depth += parts[i]->depth;
     }
     struct lh_frame *frames = LH_NEW(loading->arena, struct lh_frame, named->depth);

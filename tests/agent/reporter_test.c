@@ -28,7 +28,8 @@ static struct lh_raw_stack make_stack(struct lh_arena *arena, uint64_t number)
     static const struct lh_module module = {"abcdef0123456789", "/bin/app"};
     struct lh_address *addresses = LH_NEW(arena, struct lh_address, DEPTH);
     for (size_t i = 0; i < DEPTH; i++)
-        addresses[i] = (struct lh_address){&module, lh_hash_add(number, i) >> 20};
+        addresses[i] =
+            (struct lh_address){.module = &module, .offset = lh_hash_add(number, i) >> 20};
     return (struct lh_raw_stack){.addresses = addresses, .depth = DEPTH};
 }
 

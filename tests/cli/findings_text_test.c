@@ -151,16 +151,18 @@ TEST(long_names_and_lists_fit_the_screen)
 TEST(a_whole_stack_has_the_frames_on_both_sides_and_admits_to_being_cut)
 {
     Lh__LeaksReply reply = LH__LEAKS_REPLY__INIT;
-    const Lh__Finding *leak = add_leak(&reply);
-    assert_string_equal(print_stack(STACK_TEXT_OF(leak, true), 1),
+    Lh__Finding *leak = add_leak(&reply);
+    assert_string_equal(print_stack(STACK_TEXT_OF(leak), 1),
                         "  > open_session    src/session.cpp:88\n");
-    assert_string_equal(print_stack(STACK_TEXT_OF(leak, true), 0),
+    leak->cut = true;
+    assert_contains(print(&reply), "(cut after 5 frames");
+    assert_string_equal(print_stack(STACK_TEXT_OF(leak), 0),
                         "    xmalloc            src/util.c:7\n"
                         "  > open_session       src/session.cpp:88\n"
                         "    handle_login       src/http/login.cpp:41\n"
                         "    main               src/main.cpp:12\n"
                         "    __libc_start_main\n"
-                        "    (the stack goes on, beyond what was recorded)\n");
+                        "    (cut after 5 frames: the outer callers were not recorded)\n");
 }
 
 TEST(a_frame_with_no_name_is_shown_with_what_it_calls)
@@ -171,9 +173,8 @@ TEST(a_frame_with_no_name_is_shown_with_what_it_calls)
     stripped->function = stripped->file = NULL;
     stripped->module = "shop";
     stripped->offset = "0x4785";
-    assert_string_equal(print_stack(STACK_TEXT_OF(leak, false), 1),
-                        "    xmalloc         src/util.c:7\n"
-                        "  > shop+0x4785\n");
+    assert_string_equal(print_stack(STACK_TEXT_OF(leak), 1), "    xmalloc         src/util.c:7\n"
+                                                             "  > shop+0x4785\n");
 }
 
 int main(void)

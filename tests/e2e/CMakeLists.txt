@@ -16,3 +16,5 @@ lh_subject(depot_subject depot_subject.c)
 lh_subject(other_depot_subject depot_subject.c)
 target_link_options(other_depot_subject PRIVATE -Wl,--build-id=md5)
 lh_test(fleet LABEL e2e LIBRARIES test_cli m NEEDS leakhound depot_subject other_depot_subject)
+
+lh_test(jit LABEL e2e LIBRARIES test_cli NEEDS leakhound stack_subject)

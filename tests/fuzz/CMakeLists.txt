@@ -18,3 +18,10 @@ lh_fuzzer(procfs lh_collect)
 lh_fuzzer(delta lh_model)
 lh_fuzzer(frame lh_link)
 lh_fuzzer(ledger lh_collect)
+lh_fuzzer(jit_name lh_collect)
+
+# The probe's reader of unwind tables, built again so that it is instrumented.
+set(parts cfi.c expression.c image.c symbols.c)
+list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
+add_library(cfi_parts OBJECT ${parts})
+lh_fuzzer(cfi cfi_parts)

@@ -11,17 +11,18 @@ static const struct lh_module libc = {"fedcba9876543210fedc", "/lib/libc.so.6"};
 
 TEST(an_id_never_changes_between_releases)
 {
-    assert_int_equal(lh_raw_stack_id(STACK({&app, 0x1234}, {NULL, 0})), 0x1b5114213b816a9cU);
+    assert_int_equal(lh_raw_stack_id(STACK({&app, 0x1234, NULL}, {NULL, 0, NULL})),
+                     0x1b5114213b816a9cU);
 }
 
 TEST(an_id_follows_contents_and_not_paths)
 {
-    struct lh_raw_stack *stack = STACK({&app, 1}, {&libc, 2});
+    struct lh_raw_stack *stack = STACK({&app, 1, NULL}, {&libc, 2, NULL});
     uint64_t id = lh_raw_stack_id(stack);
-    assert_int_equal(id, lh_raw_stack_id(STACK({&moved_app, 1}, {&libc, 2})));
-    assert_int_not_equal(id, lh_raw_stack_id(STACK({&libc, 2}, {&app, 1})));
-    assert_int_not_equal(id, lh_raw_stack_id(STACK({&app, 1}, {&libc, 3})));
-    assert_int_not_equal(id, lh_raw_stack_id(STACK({&app, 1}, {&app, 2})));
+    assert_int_equal(id, lh_raw_stack_id(STACK({&moved_app, 1, NULL}, {&libc, 2, NULL})));
+    assert_int_not_equal(id, lh_raw_stack_id(STACK({&libc, 2, NULL}, {&app, 1, NULL})));
+    assert_int_not_equal(id, lh_raw_stack_id(STACK({&app, 1, NULL}, {&libc, 3, NULL})));
+    assert_int_not_equal(id, lh_raw_stack_id(STACK({&app, 1, NULL}, {&app, 2, NULL})));
     stack->truncated = true;
     assert_int_not_equal(id, lh_raw_stack_id(stack));
 }
@@ -37,9 +38,9 @@ static Lh__StackTable *table_of(const struct lh_raw_stack *const *stacks, size_t
 
 TEST(a_table_names_each_module_once_and_keeps_every_id)
 {
-    const struct lh_raw_stack *sent[] = {STACK({&app, 1}, {NULL, 77}, {&libc, UINT64_MAX}),
-                                         STACK({&moved_app, 2}),
-                                         &(struct lh_raw_stack){.truncated = true}};
+    const struct lh_raw_stack *sent[] = {
+        STACK({&app, 1, NULL}, {NULL, 77, NULL}, {&libc, UINT64_MAX, NULL}),
+        STACK({&moved_app, 2, NULL}), &(struct lh_raw_stack){.truncated = true}};
     Lh__StackTable *table = table_of(sent, LH_COUNT(sent));
     assert_int_equal(table->n_modules, 2);
     struct lh_raw_stack *read;
@@ -50,11 +51,34 @@ TEST(a_table_names_each_module_once_and_keeps_every_id)
     assert_null(read[0].addresses[1].module);
 }
 
+TEST(generated_functions_travel_by_name_and_are_checked)
+{
+    const struct lh_generated sell = {"sell", "/srv/shop.js", 7}, buy = {"buy", NULL, 0};
+    const struct lh_raw_stack *sent = STACK({NULL, 1, &sell}, {NULL, 2, NULL}, {NULL, 3, &buy});
+    uint64_t id = lh_raw_stack_id(sent);
+    assert_int_equal(id,
+                     lh_raw_stack_id(STACK({NULL, 7, &sell}, {NULL, 8, NULL}, {NULL, 9, &buy})));
+    assert_int_not_equal(id,
+                         lh_raw_stack_id(STACK({NULL, 1, &buy}, {NULL, 2, NULL}, {NULL, 3, &buy})));
+    Lh__StackTable *table = table_of(&sent, 1);
+    struct lh_raw_stack *read;
+    assert_ok(lh_stack_table_read(test_arena(), table, &read));
+    assert_int_equal(lh_raw_stack_id(read), id);
+    assert_string_equal(read->addresses[0].generated->file, sell.file);
+    assert_null(read->addresses[1].generated);
+
+    char *const bad_names[] = {NULL, "", "\x1b[2J", test_text("%0256d", 0)};
+    for (size_t i = 0; i < LH_COUNT(bad_names); i++) {
+        table->stacks[0]->generated[1]->name = bad_names[i];
+        assert_fails(lh_stack_table_read(test_arena(), table, &read), LH_MALFORMED, "clean text");
+    }
+}
+
 TEST(a_table_of_many_shallow_stacks_unpacks_within_the_limit)
 {
     enum { COUNT = 100000 };
     const struct lh_raw_stack **sent = LH_NEW(test_arena(), const struct lh_raw_stack *, COUNT);
-    const struct lh_raw_stack *shallow = STACK({&app, 1});
+    const struct lh_raw_stack *shallow = STACK({&app, 1, NULL});
     for (size_t i = 0; i < COUNT; i++)
         sent[i] = shallow;
     struct lh_bytes packed;
@@ -67,7 +91,8 @@ TEST(a_table_of_many_shallow_stacks_unpacks_within_the_limit)
 
 #define assert_refused(change, code, words)                                                        \
     do {                                                                                           \
-        Lh__StackTable *table = table_of(&(const struct lh_raw_stack *){STACK({&app, 1})}, 1);     \
+        Lh__StackTable *table =                                                                    \
+            table_of(&(const struct lh_raw_stack *){STACK({&app, 1, NULL})}, 1);                   \
         change;                                                                                    \
         assert_fails(lh_stack_table_read(test_arena(), table, &(struct lh_raw_stack *){0}), code,  \
                      words);                                                                       \
@@ -89,6 +114,7 @@ int main(void)
         cmocka_unit_test(an_id_never_changes_between_releases),
         cmocka_unit_test(an_id_follows_contents_and_not_paths),
         cmocka_unit_test(a_table_names_each_module_once_and_keeps_every_id),
+        cmocka_unit_test(generated_functions_travel_by_name_and_are_checked),
         cmocka_unit_test(a_table_of_many_shallow_stacks_unpacks_within_the_limit),
         cmocka_unit_test(a_bad_table_is_refused),
     };

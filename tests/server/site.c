@@ -204,7 +204,8 @@ Lh__ProcessReport *report_add_process(Lh__Report *report, uint64_t key, int64_t 
 
 uint64_t report_add_stack(Lh__Report *report, const struct lh_module *module, uint64_t offset)
 {
-    struct lh_raw_stack stack = {.addresses = &(struct lh_address){module, offset}, .depth = 1};
+    struct lh_raw_stack stack = {
+        .addresses = &(struct lh_address){.module = module, .offset = offset}, .depth = 1};
     if (report) {
         LH_AUTO(lh_stack_table_writer_deinit)
         struct lh_stack_table_writer writer = {.arena = test_arena()};

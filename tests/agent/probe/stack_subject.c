@@ -219,6 +219,22 @@ static SITE void from_framed_code(size_t count, size_t unused)
         ((generated_fn *)(code + i * CODE_BYTES))(leaf, 0);
 }
 
+/// Compiles "outer", and `count` times the "inner" that it calls, as V8 would list them.
+static SITE void from_listed_code(size_t count, size_t unused)
+{
+    (void)unused;
+    char path[64], *code = generate(framed_code, sizeof framed_code, count + 1);
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = used(fopen(path, "w"));
+    fprintf(map, "%p %x JS:~outer /srv/app.js:20:1\n", (void *)code, CODE_BYTES);
+    for (size_t i = 1; i <= count; i++) {
+        char *inner = code + i * CODE_BYTES;
+        fprintf(map, "%p %x JS:%cinner /srv/app.js:7:3\n", (void *)inner, CODE_BYTES, "^*"[i % 2]);
+        ((generated_fn *)code)(inner, (uintptr_t)leaf);
+    }
+    CHECK(fclose(map) == 0);
+}
+
 static SITE void through_twins(size_t rounds, size_t has_build_id)
 {
     for (size_t i = 0; i < 2 * rounds; i++) {
@@ -301,6 +317,7 @@ int main(void)
                                         {"fault", fault},
                                         {"from_frameless_code", from_frameless_code},
                                         {"from_framed_code", from_framed_code},
+                                        {"from_listed_code", from_listed_code},
                                         {"through_twins", through_twins},
                                         {"while_loader_is_locked", while_loader_is_locked},
                                         {"on_new_thread", on_new_thread},

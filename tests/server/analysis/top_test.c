@@ -82,6 +82,25 @@ TEST(unnamed_frames_match_by_module_and_function_start)
     assert_string_equal(reply->stacks[0]->frames[0]->offset, "0x10c");
 }
 
+TEST(an_engine_is_passed_over_only_on_the_way_to_a_named_script)
+{
+    static const struct {
+        const char *frames;
+        uint32_t blame;
+    } cases[] = {
+        {"v8::Heap::Grow@node;Builtins_Construct@node;sell@[jit];main@node", 2},
+        {"v8::Heap::Grow@node;Builtins_Construct@node;main@node", 0},
+        {"Unsafe_Allocate@libjvm.so;java.nio.Buffer.<init>(int)@[jit];Shop.sell()@[jit]", 2},
+        {"inflateInit@libz.so;Interpreter@[jit];Shop.sell()@[jit];main@java", 0},
+    };
+    for (size_t i = 0; i < LH_COUNT(cases); i++) {
+        AUTO_FLEET(fleet);
+        struct lh_row row = {.stack = fixture_stack(&fleet, cases[i].frames), .live_bytes = 64};
+        fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 1, &row, 1);
+        assert_int_equal(top(&fleet, 0, LH__KIND__HEAP)->stacks[0]->blame, cases[i].blame);
+    }
+}
+
 TEST(what_is_unknown_or_lost_is_said_to_be)
 {
     AUTO_FLEET(fleet);
@@ -103,6 +122,7 @@ int main(void)
         cmocka_unit_test(lines_of_one_build_stay_apart),
         cmocka_unit_test(releases_match_by_function_names),
         cmocka_unit_test(unnamed_frames_match_by_module_and_function_start),
+        cmocka_unit_test(an_engine_is_passed_over_only_on_the_way_to_a_named_script),
         cmocka_unit_test(what_is_unknown_or_lost_is_said_to_be),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
