@@ -120,7 +120,8 @@ struct watched watch_unprobed(const char *const *argv, struct child_options opti
 {
     uint64_t addressee = rendezvous_addressee(0, test_folder());
     int listener = listen_as(addressee);
-    return (struct watched){child_start(argv, options), listener, addressee, 0, NULL};
+    return (struct watched){
+        .child = child_start(argv, options), .listener = listener, .addressee = addressee};
 }
 
 struct watched watch_command(const char *const *argv, struct child_options options)
