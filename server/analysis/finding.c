@@ -131,7 +131,8 @@ static struct lh_error *add_doubt(struct lh_arena *arena, const struct bug *bug,
 }
 
 static struct lh_error *add_growth(struct lh_arena *arena, const struct bug *bug,
-                                   const struct extent *extent, Lh__Finding *finding)
+                                   const struct lh_stack *stack, const struct extent *extent,
+                                   Lh__Finding *finding)
 {
     finding->fleet_bytes_per_hour = whole(3600 * extent->bytes_per_s);
     finding->nodes_growing = (int64_t)extent->nodes_growing;
@@ -148,6 +149,9 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct bug *bug
         SAY(caveats,
             "The probe came after the start, so a full cache would also seem to grow. "
             "Private bytes rising to match, or a restart with the probe, would settle it.");
+    if (finding->kind == LH__KIND__MMAP && stack->depth && frame_is_collector(stack->frames))
+        SAY(caveats, "A garbage collector maps this memory, and takes more at times even when no "
+                     "object leaks. The runtime's own heap tools would settle it.");
     if (has_ended(extent))
         SAY(caveats, "Only processes that have ended show it. Select their time or version to "
                      "judge them alone.");
@@ -179,7 +183,7 @@ struct lh_error *finding_write(struct lh_arena *arena, const struct inquiry *inq
         LH_PB_SET(finding, share_freed,
                   extent->freed_samples / (extent->samples + extent->freed_samples));
     if (bug->trend.course == COURSE_GROWING)
-        return add_growth(arena, bug, extent, finding);
+        return add_growth(arena, bug, inquiry_path(inquiry, bug)->stack, extent, finding);
     finding->verdict = LH__VERDICT__LEVEL;
     SAY(evidence, "It shows no lasting growth.");
     return NULL;

@@ -128,12 +128,35 @@ TEST(steady_threads_and_a_small_mapping_are_not_called_large)
     assert_int_equal(reply->n_findings, 2);
 }
 
+TEST(a_collectors_growing_mappings_are_at_most_a_suspect)
+{
+    static const char *const mappers[] = {"reload@shop", "v8::base::OS::Allocate(void*)@node",
+                                          "os::commit_memory@libjvm.so"};
+    struct lh_cohort cohorts[LH_MAX_COHORTS];
+    for (size_t i = 0; i < LH_MAX_COHORTS; i++)
+        cohorts[i] = (struct lh_cohort){10 * LH_MIB, 10};
+    for (size_t i = 0; i < LH_COUNT(mappers); i++) {
+        AUTO_FLEET(fleet);
+        struct lh_row row = {.stack = fixture_stack(&fleet, test_text("%s;main", mappers[i])),
+                             .kind = LH__KIND__MMAP,
+                             .live_bytes = LH_MAX_COHORTS * cohorts->bytes,
+                             .samples = LH_MAX_COHORTS * cohorts->samples,
+                             .cohorts = cohorts,
+                             .cohort_count = LH_MAX_COHORTS};
+        struct lh_history *process = fixture_process(&fleet, "a", 1);
+        fixture_snapshot(&fleet, process, LH_MAX_COHORTS, &row, 1)->cohort_seconds = 1;
+        assert_true(
+            has_verdict(judge(&fleet), "main", i ? LH__VERDICT__SUSPECT : LH__VERDICT__LEAK));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_stay_sound_at_every_order_of_magnitude),
         cmocka_unit_test(cohorts_that_end_long_before_the_snapshot_are_a_warm_up),
         cmocka_unit_test(steady_threads_and_a_small_mapping_are_not_called_large),
+        cmocka_unit_test(a_collectors_growing_mappings_are_at_most_a_suspect),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
