@@ -136,8 +136,20 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     return segment_commit(&stream->segment, &step);
 }
 
+/// The server makes the two one, so the former gets no end of its own.
+static void drop_former(struct reporter *reporter, const Lh__ProcessReport *process)
+{
+    struct stream *former =
+        process->has_former_key ? lh_map_get(&reporter->streams, process->former_key) : NULL;
+    if (!former || former->has_ended || former->key == process->key)
+        return;
+    lh_map_remove(&reporter->streams, former->key);
+    stream_destroy(former);
+}
+
 struct lh_error *reporter_add(struct reporter *reporter, const struct observation *observation)
 {
+    drop_former(reporter, &observation->process);
     struct stream *stream = stream_for(reporter, observation->process.key);
     LH_TRY_ALLOC(stream);
     if (observation->process.has_ended_unix_ms && !stream->has_ended) {

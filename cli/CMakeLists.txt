@@ -22,6 +22,7 @@ add_library(lh_cli
   help.c
   home.c
   local/background.c
+  local/fitness.c
   local/local_fleet.c
   local/preload.c
   local/program.c

@@ -23,23 +23,37 @@ static struct lh_error *was_probed(struct lh_arena *arena, struct lh_client *cli
     return NULL;
 }
 
-static struct lh_error *note_missing_probe(struct lh_arena *arena, const char *name,
-                                           Lh__LeaksReply *leaks)
+static struct lh_error *note_unseen(struct lh_arena *arena, char *why, Lh__LeaksReply *leaks)
 {
     // With no process at all, the server's advice is for a fleet and would mislead.
     size_t kept = leaks->processes ? leaks->n_notes : 0;
     char **notes = LH_NEW(arena, char *, kept + 1);
-    LH_TRY_ALLOC(notes);
-    LH_TRY_ALLOC(notes[0] = lh_arena_printf(
-                     arena,
-                     "The probe never loaded into %s, so its memory was not seen. A program that "
-                     "is static or setuid ignores LD_PRELOAD.",
-                     name));
+    LH_TRY_ALLOC(why && notes);
+    notes[0] = why;
     for (size_t i = 0; i < kept; i++)
         notes[i + 1] = leaks->notes[i];
     leaks->notes = notes;
     leaks->n_notes = kept + 1;
     return NULL;
+}
+
+static bool has_note(const Lh__LeaksReply *leaks, const char *words)
+{
+    for (size_t i = 0; i < leaks->n_notes; i++)
+        if (strstr(leaks->notes[i], words))
+            return true;
+    return false;
+}
+
+/// The findings' notes are printed just above.
+static void drop_repeated_notes(struct run_report *report)
+{
+    Lh__TopReply *live = report->live_at_exit;
+    size_t kept = 0;
+    for (size_t i = 0; i < live->n_notes; i++)
+        if (!has_note(report->leaks, live->notes[i]))
+            live->notes[kept++] = live->notes[i];
+    live->n_notes = kept;
 }
 
 struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *client,
@@ -67,7 +81,17 @@ struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *cli
 
     bool is_probed;
     LH_TRY(was_probed(arena, client, pid, &is_probed));
-    return is_probed ? NULL : note_missing_probe(arena, name, report->leaks);
+    drop_repeated_notes(report);
+    // The agent has said the same, if the program lived long enough to be looked into.
+    const char *reason = report->warning ? strstr(report->warning, ": ") : NULL;
+    if (reason && !(report->leaks->processes && has_note(report->leaks, reason)))
+        return note_unseen(arena, report->warning, report->leaks);
+    if (is_probed || reason)
+        return NULL;
+    return note_unseen(
+        arena,
+        lh_arena_printf(arena, "The probe never loaded into %s, so its memory was not seen.", name),
+        report->leaks);
 }
 
 static struct lh_error *print_json(const struct run_report *report, struct screen *screen)
@@ -96,7 +120,7 @@ struct lh_error *run_report_print(const struct run_report *report,
     screen_add(screen, STYLE_STRONG, "Live at exit");
     screen_say(screen, " (never freed, which alone does not make a leak):");
     stack_list_print_top(live, options->frames, screen);
-    if (!live->n_stacks && live->sample_bytes > 1)
+    if (!live->n_stacks && live->sample_bytes > 1 && !report->warning)
         screen_say(screen, "Sampling misses a heap this small; --exact records every block.");
     screen_notes(screen, live->notes, live->n_notes);
     return NULL;

@@ -9,6 +9,7 @@ struct run_report {
     Lh__LeaksReply *leaks;
     Lh__TopReply *live_at_exit;
     int exit_status;
+    char *warning; // why the probe could not see the program, if that was known; or NULL
 };
 
 /// Waits until the server has all that happened, and asks it. `name` and `pid` are the program's.

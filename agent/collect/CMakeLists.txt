@@ -1,6 +1,8 @@
 add_library(lh_collect
   cadence.c
+  census.c
   collector.c
+  counters.c
   coverage.c
   environment.c
   fetch.c

@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "agent/collect/roster.h"
+#include "agent/collect/census.h"
 #include "agent/collect/scanner.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -20,6 +20,7 @@ enum {
     OTHER_DESCRIPTORS = MODULES_MOST_PINNED + OFFERS_MOST_SILENT + 64,
     FEWEST_PROCESSES = 16,
     POLL_MS = 500, // for the ends of processes that have no pidfd
+    GLANCE_MS = 5 * LH_SECOND_MS,
 };
 
 struct collector {
@@ -27,8 +28,9 @@ struct collector {
     struct roster roster;
     struct offers *offers;
     struct scanner scanner;
+    struct census census;
     int epoll; // of the offers and the pidfds
-    int64_t scan_due_boot_ms, poll_due_boot_ms;
+    int64_t scan_due_boot_ms, glance_due_boot_ms, poll_due_boot_ms;
 };
 
 static size_t most_processes(void)
@@ -54,8 +56,13 @@ struct lh_error *collector_create(const struct collector_config *config,
                    .addressee_count = config->addressee_count,
                    .modules = config->modules,
                    .quota = {.own_uid = geteuid(), .most_processes = most_processes()}},
+        .census = {.roster = &made->roster,
+                   .interval_ms = config->cadence.interval_ms,
+                   .observed = config->observed,
+                   .owner = config->owner},
         .epoll = epoll_create1(EPOLL_CLOEXEC),
     };
+    LH_TRY(census_start(&made->census));
     LH_TRY(offers_create(config->addressees, config->addressee_count, &made->offers));
     if (!wake_on(made, offers_fd(made->offers), NULL))
         return lh_error_errno(errno, "cannot wait for processes");
@@ -66,6 +73,7 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
+    census_deinit(&collector->census);
     roster_deinit(&collector->roster);
     offers_destroy(collector->offers);
     scanner_deinit(&collector->scanner);
@@ -80,7 +88,7 @@ int collector_fd(const struct collector *collector)
 
 int64_t collector_due_boot_ms(const struct collector *collector)
 {
-    int64_t due_boot_ms = collector->scan_due_boot_ms;
+    int64_t due_boot_ms = LH_MIN(collector->scan_due_boot_ms, collector->glance_due_boot_ms);
     for (size_t i = 0; i < collector->roster.watches.count; i++) {
         const struct watch *watch = collector->roster.watches.items[i];
         if (watch->is_finished)
@@ -167,6 +175,8 @@ static void charge(struct collector *collector, struct watch *watch)
 static void observe(struct collector *collector, struct watch *watch)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    if (!watch->is_followed)
+        watch->former_key = census_hand_over(&collector->census, watch);
     const struct lh_snapshot *snapshot;
     struct lh_error *err = watch_read(watch, &arena, &snapshot);
     if (!err && snapshot)
@@ -235,12 +245,26 @@ static void observe_due(struct collector *collector, int64_t now_boot_ms)
     }
 }
 
+/// After the watches have been observed, so that a process with a new one has been handed over.
+static void take_census(struct collector *collector, bool is_count,
+                        const Lh__SnapshotCommand *asked)
+{
+    struct census *census = &collector->census;
+    int64_t now_boot_ms = lh_now_boot_ms();
+    collector->glance_due_boot_ms = now_boot_ms + GLANCE_MS;
+    lh_log_error(LH_LOG_WARNING,
+                 is_count ? census_count(census, asked, now_boot_ms)
+                          : census_glance(census, now_boot_ms),
+                 "looking for processes with no probe");
+}
+
 void collector_work(struct collector *collector)
 {
     struct roster *roster = &collector->roster;
     int64_t now_boot_ms = lh_now_boot_ms();
     take_offers(collector);
-    if (now_boot_ms >= collector->scan_due_boot_ms) {
+    bool scans = now_boot_ms >= collector->scan_due_boot_ms;
+    if (scans) {
         const struct cadence *cadence = &collector->config.cadence;
         collector->scan_due_boot_ms =
             cadence_next_boot_ms(cadence, now_boot_ms, now_boot_ms - cadence->origin_boot_ms);
@@ -256,6 +280,8 @@ void collector_work(struct collector *collector)
             check_fate(collector, watch);
     }
     observe_due(collector, now_boot_ms);
+    if (scans || now_boot_ms >= collector->glance_due_boot_ms)
+        take_census(collector, scans, NULL);
 }
 
 static bool is_chosen(const struct watch *watch, const Lh__SnapshotCommand *which)
@@ -308,6 +334,7 @@ struct lh_error *collector_snapshot(struct collector *collector, const Lh__Snaps
         if (is_chosen(roster->watches.items[i], which))
             roster->watches.items[i]->due_boot_ms = 0;
     observe_due(collector, lh_now_boot_ms());
+    take_census(collector, true, which);
     return list_taken(roster, which, arena, taken);
 }
 

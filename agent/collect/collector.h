@@ -1,6 +1,7 @@
-// Finds the probed processes that are addressed to this agent, and observes each when it is first
-// seen, on its cadence, on request and when it ends. It has no loop of its own: call collector_work
-// when its descriptor is readable or its time has come. One thread.
+// Finds the processes that are addressed to this agent. It observes a probed one when it is first
+// seen, on its cadence, on request and when it ends, and leaves the others to the census. It has no
+// loop of its own: call collector_work when its descriptor is readable or its time has come.
+// One thread.
 #pragma once
 
 #include "agent/collect/cadence.h"
@@ -10,17 +11,13 @@
 
 struct collector;
 
-/// May call collector_read_stack, and nothing else of the collector. After an error it is called
-/// again with no snapshot, and with the error as the reason why.
-typedef struct lh_error *collector_observed_fn(void *owner, const struct observation *observation);
-
 /// What it points to must outlive the collector.
 struct collector_config {
     const uint64_t *addressees; // see rendezvous.h
     size_t addressee_count;
     struct cadence cadence;
     struct modules *modules;
-    collector_observed_fn *observed;
+    observed_fn *observed; // may call collector_read_stack, and nothing else of the collector
     void *owner;
 };
 
@@ -38,7 +35,8 @@ void collector_work(struct collector *collector);
 typedef LH_VECTOR(Lh__SnapshotTaken) snapshots_taken;
 
 /// Catches up with all that has started or ended, and snapshots the running processes that match.
-/// It fails only if some match and none of them can be read.
+/// Those with no ledger are reported, but not listed. It fails only if some match and none of them
+/// can be read.
 LH_MUST_USE struct lh_error *collector_snapshot(struct collector *collector,
                                                 const Lh__SnapshotCommand *which,
                                                 struct lh_arena *arena, snapshots_taken *taken);

@@ -1,9 +1,12 @@
 #include "agent/collect/modules.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "agent/collect/maps.h"
 #include "agent/collect/reach.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -132,6 +135,58 @@ static int open_if_same(struct module *module, int pin)
     return fd;
 }
 
+static bool has_id(struct module *module, int pin)
+{
+    LH_AUTO(lh_close) int fd = open_if_same(module, pin);
+    return fd >= 0;
+}
+
+/// A search among the files that a process still runs although they have lost their names.
+struct nameless {
+    pid_t pid;
+    struct module *module; // to find by its id; or NULL, and then by either path
+    const char *paths[2];
+    int pin; // -1 if the file is out of reach, as it is to all but root
+};
+
+static bool pin_if_wanted(void *context, const struct mapping *mapping)
+{
+    struct nameless *search = context;
+    if (!mapping->is_code || !mapping->is_deleted ||
+        !(search->module || lh_text_equal(mapping->path, search->paths[0]) ||
+          lh_text_equal(mapping->path, search->paths[1])))
+        return false;
+    char name[48];
+    snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    search->pin = reach_pin(0, proc_path(search->pid, name).text);
+    if (!search->module || has_id(search->module, search->pin))
+        return true;
+    lh_close(&search->pin);
+    return false;
+}
+
+static int pin_nameless(pid_t pid, struct module *module)
+{
+    struct nameless search = {.pid = pid, .module = module, .pin = -1};
+    maps_search(pid, pin_if_wanted, &search);
+    return search.pin;
+}
+
+/// With no build-id to check, a file that took the library's place would give it wrong names.
+static void repin_if_replaced(const struct module_set *set, const char *path, int *pin)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct nameless search = {
+        .pid = set->pid, .paths = {path, reach_true_path(&arena, *pin)}, .pin = -1};
+    if (!maps_search(set->pid, pin_if_wanted, &search))
+        return;
+    lh_close(pin);
+    *pin = search.pin;
+    // The process has mapped it, so only the file's own mode is left to ask.
+    if (*pin >= 0 && !reach_may_read(&set->user, *pin))
+        lh_close(pin);
+}
+
 /// Pins the file that the process means by `path`. `*finder` is the pid in whose view it was
 /// found, or -1 for its executable, which is right even if another file has the name by now.
 static int pin_named(const struct module_set *set, const char *path, pid_t *finder)
@@ -214,6 +269,8 @@ const struct lh_module *module_set_identify(struct module_set *set, const char *
         (!reach_may_read(&set->user, pin) ||
          (finder >= 0 && !reach_may_find(&set->user, finder, pin))))
         lh_close(&pin);
+    if (!build_id.len && finder >= 0)
+        repin_if_replaced(set, path, &pin);
     uint64_t stamp = 0;
     struct lh_module_id id = build_id.len ? lh_module_id_of_build_id(build_id)
                                           : id_of_contents(set->modules, pin, path, &stamp);
@@ -226,6 +283,10 @@ const struct lh_module *module_set_identify(struct module_set *set, const char *
         module->pid = set->pid;
     if (stamp)
         module->stamp = stamp;
+    if (module->pin < 0 && build_id.len && !has_id(module, pin)) {
+        lh_close(&pin);
+        pin = pin_nameless(set->pid, module);
+    }
     if (module->pin < 0 && pin >= 0 && (build_id.len || stamp))
         keep_pin(set->modules, module, &pin);
     return &module->named;
@@ -253,7 +314,10 @@ static int open_module(struct module *module)
             fd = open_if_same(module, pins[i]);
         lh_close(&pins[i]);
     }
-    return fd;
+    if (fd >= 0)
+        return fd;
+    LH_AUTO(lh_close) int pin = pin_nameless(module->pid, module);
+    return open_if_same(module, pin);
 }
 
 struct lh_error *modules_open(struct modules *modules, const char *id, struct module_file *file)

@@ -6,6 +6,9 @@
 
 struct observation {
     Lh__ProcessReport process;
-    const struct lh_snapshot *snapshot; // NULL if its ledger could not be read
+    const struct lh_snapshot *snapshot; // NULL if it has no ledger that can be read
     const Lh__CounterReport *counters;  // NULL once it has ended
 };
+
+/// After an error for a snapshot it is called again with none, and the error as the reason why.
+typedef struct lh_error *observed_fn(void *owner, const struct observation *observation);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "agent/collect/counters.h"
 #include "agent/collect/perf_map.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -168,19 +169,22 @@ struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
     return NULL;
 }
 
-static struct lh_error *describe_coverage(struct watch *watch, const struct lh_snapshot *snapshot,
-                                          struct lh_arena *arena, Lh__ProcessReport *report)
+static struct lh_error *describe_coverage(struct watch *watch, struct lh_arena *arena,
+                                          struct observation *observation)
 {
-    if (!snapshot) {
+    Lh__ProcessReport *report = &observation->process;
+    if (!observation->snapshot) {
         report->coverage = LH__COVERAGE__NONE;
         report->reason = watch->fault;
-    } else if (snapshot->lost_samples) {
-        report->coverage = LH__COVERAGE__PARTIAL;
-        LH_TRY_ALLOC(report->reason = lh_arena_printf(arena, "the probe lost %s sample%s",
-                                                      lh_format_count(snapshot->lost_samples).text,
-                                                      lh_plural(snapshot->lost_samples)));
+        LH_PB_SET(report, gap, LH__GAP__PROBE_BLOCKED);
+        return NULL;
     }
-    return NULL;
+    watch->coverage.was_attached = watch->identity.attached;
+    if (observation->counters) {
+        coverage_examine(&watch->coverage, watch->process.pid);
+        watch->coverage.private_bytes = observation->counters->private_bytes;
+    }
+    return coverage_judge(&watch->coverage, observation->snapshot, arena, report);
 }
 
 static char *exit_reason(const struct watch *watch, const struct lh_snapshot *snapshot,
@@ -192,23 +196,6 @@ static char *exit_reason(const struct watch *watch, const struct lh_snapshot *sn
     if (*reason.text)
         return lh_arena_strdup(arena, reason.text);
     return snapshot && snapshot->final ? "exit" : NULL;
-}
-
-static const Lh__CounterReport *read_counters(const struct watch *watch, int64_t time_unix_ms,
-                                              struct lh_arena *arena)
-{
-    struct proc_status status = {0};
-    lh_error_free(proc_read_status(watch->process.pid, &status));
-    Lh__CounterReport *counters = lh_pb_new(arena, &lh__counter_report__descriptor);
-    if (!counters || !status.has_memory)
-        return NULL;
-    counters->process = watch->identity.instance;
-    counters->time_unix_ms = time_unix_ms;
-    counters->private_bytes = status.private_bytes;
-    counters->resident_bytes = status.resident_bytes;
-    counters->virtual_bytes = status.virtual_bytes;
-    counters->peak_bytes = status.peak_bytes;
-    return counters;
 }
 
 struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *snapshot,
@@ -224,16 +211,18 @@ struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *s
     report->command = *identity->command ? identity->command : NULL;
     report->started_unix_ms = watch->process.started_unix_ms;
     report->mode = watch->mode;
+    if (watch->former_key)
+        LH_PB_SET(report, former_key, watch->former_key);
     if (identity->observed_since_unix_ms)
         LH_PB_SET(report, observed_since_unix_ms, identity->observed_since_unix_ms);
     int64_t now_unix_ms = snapshot ? snapshot->time_unix_ms : lh_now_unix_ms();
     if (watch->fate == WATCH_RUNNING) {
-        observation->counters = read_counters(watch, now_unix_ms, arena);
+        observation->counters = counters_read(watch->process.pid, report->key, now_unix_ms, arena);
     } else {
         LH_PB_SET(report, ended_unix_ms, now_unix_ms);
         report->exit_reason = exit_reason(watch, snapshot, arena);
     }
-    return describe_coverage(watch, snapshot, arena, report);
+    return describe_coverage(watch, arena, observation);
 }
 
 struct lh_error *watch_read_stack(struct watch *watch, struct lh_arena *arena, uint64_t id,

@@ -1,6 +1,7 @@
 // One program image of one process, with the ledger that it writes.
 #pragma once
 
+#include "agent/collect/coverage.h"
 #include "agent/collect/ledger_reader.h"
 #include "agent/collect/memfd.h"
 #include "agent/collect/modules.h"
@@ -37,6 +38,8 @@ struct watch {
     char fault[200]; // why it cannot be seen; empty if it can
     int64_t last_age_ms;
     size_t most_rows;
+    struct coverage coverage;
+    uint64_t former_key; // 0 for none; see ProcessReport
 
     // For the collector.
     int64_t due_boot_ms;

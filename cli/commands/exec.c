@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/home.h"
+#include "cli/local/fitness.h"
 #include "cli/local/program.h"
 
 static struct lh_error *run_exec(struct invocation *call)
@@ -13,6 +14,11 @@ static struct lh_error *run_exec(struct invocation *call)
     if (home && setenv("LEAKHOUND_HOME", home, true))
         return lh_error_errno(errno, "cannot set LEAKHOUND_HOME");
     LH_TRY(preload_add(&call->arena, &call->shared.probe));
+    const char *warning = fitness_warning(&call->arena, call->words.items[0]);
+    if (warning)
+        screen_say(&call->err, "leakhound: %s", warning);
+    // A closed stderr must not keep a service from starting.
+    lh_error_free(screen_flush(&call->err));
     return program_become(call->words.items, &call->status);
 }
 

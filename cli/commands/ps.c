@@ -12,7 +12,26 @@ static void add_size(struct table *table, bool is_known, int64_t bytes)
     table_add(table, is_known ? lh_format_size(bytes).text : NULL);
 }
 
-static void add_process(struct table *table, const Lh__Process *process, bool shows_state)
+/// The distinct reasons, each said once under the table. A row has its reason's number.
+typedef LH_VECTOR(const char *) reason_list;
+
+static void add_coverage(struct table *table, const Lh__Process *process, reason_list *reasons)
+{
+    struct lh_enum_name name = lh_pb_enum_name(&lh__coverage__descriptor, (int)process->coverage);
+    if (!process->reason) {
+        table_add(table, name.text);
+        return;
+    }
+    size_t index = 0;
+    while (index < reasons->count && !lh_text_equal(reasons->items[index], process->reason))
+        index++;
+    if (index == reasons->count && !LH_PUSH(table->arena, reasons, process->reason))
+        table->failed = true;
+    table_printf(table, "%s [%zu]", name.text, index + 1);
+}
+
+static void add_process(struct table *table, const Lh__Process *process, bool shows_state,
+                        reason_list *reasons)
 {
     int64_t end_unix_ms = process->has_ended_unix_ms ? process->ended_unix_ms : lh_now_unix_ms();
     table_add(table, process->node);
@@ -21,6 +40,7 @@ static void add_process(struct table *table, const Lh__Process *process, bool sh
     table_add(table, process->version);
     table_add(table, lh_text_equal(process->command, process->service) ? NULL : process->command);
     table_add(table, lh_pb_enum_name(&lh__mode__descriptor, (int)process->mode).text);
+    add_coverage(table, process, reasons);
     add_size(table, process->has_live_bytes, process->live_bytes);
     add_size(table, process->has_private_bytes, process->private_bytes);
     table_add(table, lh_format_time_between(process->started_unix_ms, end_unix_ms).text);
@@ -34,23 +54,28 @@ static void add_process(struct table *table, const Lh__Process *process, bool sh
 static struct lh_error *print_processes(struct invocation *call, const Lh__PsReply *reply)
 {
     static const struct column columns[] = {
-        {"NODE", COLUMN_TEXT},    {"PID", COLUMN_NUMBER},     {"SERVICE", COLUMN_TEXT},
-        {"VERSION", COLUMN_TEXT}, {"PROGRAM", COLUMN_EXTRA},  {"MODE", COLUMN_TEXT},
-        {"HEAP", COLUMN_NUMBER},  {"PRIVATE", COLUMN_NUMBER}, {"AGE", COLUMN_NUMBER},
-        {"STATE", COLUMN_TEXT},
+        {"NODE", COLUMN_TEXT},     {"PID", COLUMN_NUMBER},    {"SERVICE", COLUMN_TEXT},
+        {"VERSION", COLUMN_TEXT},  {"PROGRAM", COLUMN_EXTRA}, {"MODE", COLUMN_TEXT},
+        {"COVERAGE", COLUMN_TEXT}, {"HEAP", COLUMN_NUMBER},   {"PRIVATE", COLUMN_NUMBER},
+        {"AGE", COLUMN_NUMBER},    {"STATE", COLUMN_TEXT},
     };
     struct table table = TABLE_OF(&call->arena, columns);
-    for (size_t i = 0; i < reply->n_processes; i++)
-        add_process(&table, reply->processes[i], call->shared.all);
-    LH_TRY(table_print(&table, &call->out));
+    reason_list reasons = {0};
+    size_t unprobed = 0;
     for (size_t i = 0; i < reply->n_processes; i++) {
-        const Lh__Process *process = reply->processes[i];
-        if (process->reason)
-            screen_say(&call->out, "%" PRId64 " on %s has coverage %s: %s", process->pid,
-                       process->node,
-                       lh_pb_enum_name(&lh__coverage__descriptor, (int)process->coverage).text,
-                       process->reason);
+        add_process(&table, reply->processes[i], call->shared.all, &reasons);
+        unprobed += reply->processes[i]->gap == LH__GAP__NO_PROBE;
     }
+    LH_TRY(table_print(&table, &call->out));
+    if (reasons.count)
+        screen_end_line(&call->out);
+    for (size_t i = 0; i < reasons.count; i++) {
+        screen_add(&call->out, STYLE_PLAIN, "[%zu]", i + 1);
+        screen_flow(&call->out, call->out.column + 1, " %s", reasons.items[i]);
+        screen_end_line(&call->out);
+    }
+    if (reply->truncated)
+        screen_truncated(&call->out, unprobed, reply->unprobed_total, "processes with no probe");
     return NULL;
 }
 
@@ -59,6 +84,8 @@ static struct lh_error *run_ps(struct invocation *call)
     Lh__PsQuery query = LH__PS_QUERY__INIT;
     query.select = &call->shared.select;
     query.all = call->shared.all;
+    if (call->shared.is_limit_given || !call->shared.json)
+        LH_PB_SET(&query, most_unprobed, call->shared.limit);
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(PS, ps, &query), &answer));
     if (call->shared.json)
@@ -70,11 +97,12 @@ static struct lh_error *run_ps(struct invocation *call)
 
 const struct command ps_command = {
     .name = "ps",
-    .summary = "List the processes being watched",
+    .summary = "List the processes, and how well each is seen",
     .description = "HEAP is what was live in the latest snapshot; PRIVATE is the memory that the "
-                   "kernel charges to the process alone.",
+                   "kernel charges to the process alone. Those with no probe come last, the "
+                   "largest first; --limit applies to them, and with --json only if it is given.",
     .examples = {{"All that are running", "leakhound ps"},
                  {"One service, with those that ended", "leakhound ps --service checkout --all"}},
-    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_LIMIT | TAKES_JSON,
     .run = run_ps,
 };

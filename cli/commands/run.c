@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/local/fitness.h"
 #include "cli/local/local_fleet.h"
 #include "cli/local/program.h"
 #include "cli/query.h"
@@ -31,6 +32,7 @@ struct run {
     struct invocation *call;
     const struct settings *settings;
     const char *name; // of the program
+    char *warning;    // why the probe will not see it; or NULL
     FILE *report, *output;
     struct signals signals;
     struct local_fleet fleet;
@@ -78,6 +80,9 @@ static struct lh_error *prepare(struct run *run)
     LH_TRY(reserve_file(run->settings->output, &run->output));
     if (is_same_regular_file(run->report, run->output))
         return lh_error_new(LH_USAGE, "--report and --output are the same file");
+    run->warning = fitness_warning(&run->call->arena, run->call->words.items[0]);
+    if (run->warning)
+        screen_say(&run->call->err, "leakhound: %s", run->warning);
     signals_hold(&run->signals);
     LH_TRY(local_fleet_start(&run->fleet, NULL));
     struct local_agent agent = {.address = run->fleet.folder,
@@ -148,7 +153,7 @@ static struct lh_error *write_snapshots(struct run *run)
 static struct lh_error *conclude(struct run *run)
 {
     struct invocation *call = run->call;
-    struct run_report report = {.exit_status = run->program.status};
+    struct run_report report = {.exit_status = run->program.status, .warning = run->warning};
     LH_TRY(run_report_gather(&call->arena, run->fleet.client, run->name, run->program.pid,
                              &call->shared, &report));
     // A failure of one must not cost the other.

@@ -36,11 +36,20 @@ static void keep_newest(stored_processes *chosen)
     chosen->count = LH_MIN(chosen->count, 1);
 }
 
+static struct lh_error *list_chosen(struct transaction *tx, struct lh_arena *arena,
+                                    struct choice choice, stored_processes *chosen)
+{
+    const Lh__Selection *select = choice.select;
+    if (choice.prefers_watched && !select->has_pid && !select->service)
+        return store_list_watched(tx, arena, select, choice.running_only, chosen);
+    return store_list_processes(tx, arena, select, choice.running_only, chosen);
+}
+
 struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,
                                   struct choice choice, stored_processes *chosen)
 {
     LH_TRY(check_selection(choice.select));
-    LH_TRY(store_list_processes(tx, arena, choice.select, choice.running_only, chosen));
+    LH_TRY(list_chosen(tx, arena, choice, chosen));
     bool looks_back = !chosen->count && choice.select->has_pid && choice.pid_may_have_ended;
     if (looks_back)
         LH_TRY(store_list_processes(tx, arena, choice.select, false, chosen));
@@ -76,14 +85,15 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
     Lh__NodesReply nodes;
     LH_TRY(choose_nodes(asking, tx, select, &nodes));
     stored_processes ended = {0};
-    LH_TRY(store_list_processes(tx, arena, select, false, &ended));
+    LH_TRY(
+        list_chosen(tx, arena, (struct choice){.select = select, .prefers_watched = true}, &ended));
     char *services;
     LH_TRY(store_list_services(tx, arena, MOST_SERVICES_LISTED, &services));
     if (!nodes.n_nodes)
         *explanation = (char *)explain_no_node(select);
     else if (!*services)
         *explanation = "No process has the probe yet; start one with "
-                       "'leakhound exec --service NAME -- COMMAND'.";
+                       "'leakhound exec --service NAME -- COMMAND', or use 'leakhound attach'.";
     else if (ended.count)
         *explanation = "All that matches has ended; 'leakhound ps --all' lists it, and "
                        "'leakhound top --pid PID' shows a last snapshot.";

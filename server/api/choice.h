@@ -9,6 +9,7 @@
 struct choice {
     const Lh__Selection *select;
     bool running_only, pid_may_have_ended;
+    bool prefers_watched; // those that nobody meant to probe count only by pid or service
 };
 
 LH_MUST_USE struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,

@@ -76,12 +76,17 @@ static struct lh_error *explain_gaps(const struct asking *asking, const Lh__Sele
                                      const stored_processes *chosen, int64_t unreadable,
                                      struct loaded *loaded)
 {
+    LH_TRY(gaps_explain(asking->arena, chosen, &loaded->notes));
+    bool could_have_snapshots = false;
+    for (size_t i = 0; i < chosen->count; i++)
+        could_have_snapshots |=
+            chosen->items[i].last_snapshot_unix_ms || !chosen->items[i].shown.reason;
     if (unreadable)
         LH_TRY(add_note(asking, loaded,
                         lh_arena_printf(asking->arena,
                                         "Left out %" PRId64 " damaged snapshot%s of the store.",
                                         unreadable, lh_plural((uint64_t)unreadable))));
-    else if (!loaded->fleet.processes.count)
+    else if (!loaded->fleet.processes.count && could_have_snapshots)
         LH_TRY(add_note(asking, loaded,
                         select->has_since_unix_ms || select->has_until_unix_ms
                             ? "No snapshot lies in this time range; widen it."
@@ -97,7 +102,9 @@ struct lh_error *load_selection(const struct asking *asking, const struct load_p
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     stored_processes chosen = {0};
-    LH_TRY(choose_processes(&tx, &loaded->fleet.arena, plan->choice, &chosen));
+    struct choice choice = plan->choice;
+    choice.prefers_watched = true;
+    LH_TRY(choose_processes(&tx, &loaded->fleet.arena, choice, &chosen));
     if (!chosen.count) {
         char *explanation;
         LH_TRY(explain_no_process(asking, &tx, plan->choice.select, &explanation));

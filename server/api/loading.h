@@ -1,12 +1,12 @@
 // From a selection to a fleet with named stacks, ready for analysis.
 #pragma once
 
-#include "server/api/choice.h"
+#include "server/api/gaps.h"
 
 /// Ready after `loaded_init`.
 struct loaded {
     struct lh_fleet fleet;
-    LH_VECTOR(char *) notes; // in the answer's arena: why the fleet is empty, or what it lacks
+    note_list notes; // in the answer's arena: why the fleet is empty, or what it lacks
 };
 
 struct loaded loaded_init(void);

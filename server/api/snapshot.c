@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "server/api/choice.h"
+#include "server/api/gaps.h"
 #include "server/store/snapshots.h"
 
 enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5 };
@@ -88,7 +88,16 @@ static struct lh_error *gather(const struct asking *asking, const Lh__SnapshotQu
     if (failures > MOST_FAILURES_NAMED)
         LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "%zu more nodes gave no snapshot.",
                                failures - MOST_FAILURES_NAMED));
-    if (reply->n_snapshots || (failures && failures == calls->count))
+    if (failures && failures == calls->count)
+        return NULL;
+    stored_processes running = {0};
+    note_list gaps = {0};
+    struct choice choice = {.select = query->select, .running_only = true, .prefers_watched = true};
+    LH_TRY(choose_processes(&tx, arena, choice, &running));
+    LH_TRY(gaps_explain(arena, &running, &gaps));
+    for (size_t i = 0; i < gaps.count; i++)
+        LH_TRY_ALLOC(LH_PB_ADD(arena, reply, notes, gaps.items[i]));
+    if (reply->n_snapshots || gaps.count)
         return NULL;
     char *explanation;
     LH_TRY(explain_no_process(asking, &tx, query->select, &explanation));

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "server/api/choice.h"
+#include "server/api/gaps.h"
 #include "server/api/control.h"
 #include "server/store/modules.h"
 
@@ -73,19 +73,21 @@ static struct lh_error *check_processes(struct lh_arena *arena, struct transacti
                                         Lh__StatusReply *reply)
 {
     stored_processes running = {0};
-    LH_TRY(store_list_processes(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, true, &running));
-    struct trouble uncovered = {0};
+    LH_TRY(store_list_watched(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, true, &running));
+    gap_groups groups = {0};
     for (size_t i = 0; i < running.count; i++) {
         const Lh__Process *shown = &running.items[i].shown;
         if (running.items[i].last_snapshot_unix_ms > reply->last_snapshot_unix_ms)
             LH_PB_SET(reply, last_snapshot_unix_ms, running.items[i].last_snapshot_unix_ms);
-        if (shown->reason)
-            count_trouble(&uncovered,
-                          lh_arena_printf(arena, "%s (pid %" PRId64 " on %s: %s)", shown->service,
-                                          shown->pid, shown->node, shown->reason));
+        // A person who turned sampling off knows it.
+        if (shown->reason && shown->gap != LH__GAP__SAMPLING_OFF)
+            LH_TRY(gaps_add(arena, shown, &groups));
     }
-    return add_trouble(arena, reply, "Not fully seen", uncovered,
-                       "'leakhound ps' gives the reason for each.");
+    for (size_t i = 0; i < groups.count; i++) {
+        char *sentence = gaps_sentence(arena, groups.items[i]);
+        LH_TRY(add_problem(arena, reply, sentence, "'leakhound ps' gives the reason for each."));
+    }
+    return NULL;
 }
 
 static struct lh_error *check_symbols(struct lh_arena *arena, struct transaction *tx,

@@ -49,6 +49,7 @@ static struct lh_error *check_process(Lh__ProcessReport *process)
     LH_TRY(check_range("its pid", process->pid, INT32_MAX));
     LH_TRY(check_range("its mode", process->mode, LH__MODE__EXACT));
     LH_TRY(check_range("its coverage", process->coverage, LH__COVERAGE__NONE));
+    LH_TRY(check_range("its gap", process->gap, LH__GAP__SAMPLING_OFF));
     LH_TRY(check_range("its start", process->started_unix_ms, LH_LATEST_UNIX_MS));
     LH_TRY(check_range("its probe's start", process->observed_since_unix_ms, LH_LATEST_UNIX_MS));
     return check_range("its end", process->ended_unix_ms, LH_LATEST_UNIX_MS);

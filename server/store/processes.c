@@ -3,18 +3,18 @@
 #include "server/store/database.h"
 #include "server/store/labels.h"
 
-struct lh_error *store_put_process(struct transaction *tx, const char *node,
-                                   const Lh__ProcessReport *process)
+static struct lh_error *put_process(struct transaction *tx, const char *node,
+                                    const Lh__ProcessReport *process)
 {
     return database_run(
         tx->database,
         "INSERT INTO process (node, key, boot, pid, service, version, command, started_ms,"
-        "  observed_since_ms, mode, coverage, reason, ended_ms, exit_reason)"
+        "  observed_since_ms, mode, coverage, reason, ended_ms, exit_reason, gap)"
         "  VALUES ($1, $2, (SELECT boot FROM node WHERE name = $1), $3, $4, $5, $6, $7, $8, $9,"
-        "    $10, $11, $12, $13)"
+        "    $10, $11, $12, $13, $14)"
         "  ON CONFLICT (node, key) DO UPDATE SET service = $4, version = $5, command = $6,"
         "    observed_since_ms = $8, mode = $9, coverage = $10, reason = $11, ended_ms = $12,"
-        "    exit_reason = $13, end_is_presumed = 0"
+        "    exit_reason = $13, gap = $14, end_is_presumed = 0"
         "  WHERE process.ended_ms IS NULL OR process.end_is_presumed = 1",
         SQL_VALUES(
             sql_text(node), sql_bits(process->key), sql_number(process->pid),
@@ -23,7 +23,32 @@ struct lh_error *store_put_process(struct transaction *tx, const char *node,
             sql_number_if(process->has_observed_since_unix_ms, process->observed_since_unix_ms),
             sql_number(process->mode), sql_number(process->coverage), sql_text(process->reason),
             sql_number_if(process->has_ended_unix_ms, process->ended_unix_ms),
-            sql_text(process->exit_reason)));
+            sql_text(process->exit_reason), sql_number_if(process->has_gap, process->gap)));
+}
+
+/// Moves the counters of the record that the process had before its probe, and removes that.
+static struct lh_error *absorb_former(struct transaction *tx, const char *node,
+                                      const Lh__ProcessReport *process)
+{
+    struct process_tail former, present;
+    LH_TRY(store_find_tail(tx, node, process->former_key, &former));
+    if (!former.id || former.has_snapshot || process->former_key == process->key)
+        return NULL;
+    LH_TRY(store_find_tail(tx, node, process->key, &present));
+    LH_TRY(database_run(tx->database,
+                        "INSERT INTO counter SELECT $2, time_ms, private_bytes, resident_bytes,"
+                        "  virtual_bytes FROM counter WHERE process = $1 ON CONFLICT DO NOTHING",
+                        SQL_VALUES(sql_number(former.id), sql_number(present.id))));
+    const struct sql_value *id = SQL_VALUES(sql_number(former.id));
+    LH_TRY(database_run(tx->database, "DELETE FROM counter WHERE process = $1", id));
+    return database_run(tx->database, "DELETE FROM process WHERE id = $1", id);
+}
+
+struct lh_error *store_put_process(struct transaction *tx, const char *node,
+                                   const Lh__ProcessReport *process)
+{
+    LH_TRY(put_process(tx, node, process));
+    return process->has_former_key ? absorb_former(tx, node, process) : NULL;
 }
 
 struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
@@ -99,7 +124,7 @@ struct lh_error *store_find_counters(struct transaction *tx, int64_t process, in
 #define SELECT_PROCESSES                                                                           \
     "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count, node,"  \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
-    "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes"                       \
+    "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
     "  FROM process JOIN node ON name = node WHERE "
 
 static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *shown)
@@ -121,6 +146,7 @@ static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *s
     ROWS_OPTIONAL(rows, shown, resident_bytes);
     ROWS_OPTIONAL(rows, shown, virtual_bytes);
     ROWS_OPTIONAL(rows, shown, peak_bytes);
+    ROWS_OPTIONAL(rows, shown, gap);
     shown->state =
         shown->has_ended_unix_ms ? LH__PROCESS__STATE__EXITED : LH__PROCESS__STATE__RUNNING;
 }
@@ -149,11 +175,12 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
     SELECT_PROCESSES indexed                                                                       \
         " AND ($2 IS NULL OR service = $2) AND ($3 IS NULL OR node = $3)"                          \
         " AND ($4 IS NULL OR version = $4) AND (ended_ms IS NULL OR ended_ms >= $5)"               \
+        " AND ($7 IS NULL OR gap IS NULL OR gap <> $7)"                                            \
         " AND started_ms <= $6 ORDER BY service, node, pid, observed_since_ms DESC, id DESC"
 
-struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *arena,
-                                      const Lh__Selection *select, bool running_only,
-                                      stored_processes *list)
+static struct lh_error *list_processes(struct transaction *tx, struct lh_arena *arena,
+                                       const Lh__Selection *select, bool running_only,
+                                       struct sql_value skipped_gap, stored_processes *list)
 {
     const char *sql = select->has_pid   ? SELECT_MATCHING("pid = $1")
                       : select->node    ? SELECT_MATCHING("node = $3")
@@ -166,8 +193,22 @@ struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *a
                                       SQL_VALUES(sql_number(select->pid), sql_text(select->service),
                                                  sql_text(select->node), sql_text(select->version),
                                                  sql_number(running_only ? until_ms : since_ms),
-                                                 sql_number(until_ms)));
+                                                 sql_number(until_ms), skipped_gap));
     return read_processes(&rows, arena, select, list);
+}
+
+struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *arena,
+                                      const Lh__Selection *select, bool running_only,
+                                      stored_processes *list)
+{
+    return list_processes(tx, arena, select, running_only, sql_text(NULL), list);
+}
+
+struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *arena,
+                                    const Lh__Selection *select, bool running_only,
+                                    stored_processes *list)
+{
+    return list_processes(tx, arena, select, running_only, sql_number(LH__GAP__NO_PROBE), list);
 }
 
 struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *arena, int64_t id,
@@ -184,9 +225,11 @@ struct lh_error *store_list_services(struct transaction *tx, struct lh_arena *ar
                                      char **services)
 {
     LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
-    struct rows rows = database_query(
-        tx->database, "SELECT DISTINCT service FROM process ORDER BY service LIMIT $1 + 1",
-        SQL_VALUES(sql_number(most)));
+    struct rows rows =
+        database_query(tx->database,
+                       "SELECT DISTINCT service FROM process WHERE gap IS NULL OR gap <> $2"
+                       "  ORDER BY service LIMIT $1 + 1",
+                       SQL_VALUES(sql_number(most), sql_number(LH__GAP__NO_PROBE)));
     for (int64_t i = 0; rows_next(&rows); i++) {
         struct lh_bytes name = i < most ? rows_blob(&rows) : lh_bytes_of_text("...");
         lh_buffer_append_text(&text, i ? ", " : "");

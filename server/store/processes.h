@@ -5,7 +5,8 @@
 #include "proto/pb.h"
 #include "server/store/store.h"
 
-/// Adds or updates it. An end that its agent reported is never undone.
+/// Adds or updates it, and merges into it the record under its former key, if that has no snapshot.
+/// An end that its agent reported is never undone.
 LH_MUST_USE struct lh_error *store_put_process(struct transaction *tx, const char *node,
                                                const Lh__ProcessReport *process);
 
@@ -50,10 +51,15 @@ LH_MUST_USE struct lh_error *store_list_processes(struct transaction *tx, struct
                                                   const Lh__Selection *select, bool running_only,
                                                   stored_processes *list);
 
+/// The same, but only those that have the probe or were meant to, which in a fleet are few.
+LH_MUST_USE struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *arena,
+                                                const Lh__Selection *select, bool running_only,
+                                                stored_processes *list);
+
 /// A list of one.
 LH_MUST_USE struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *arena,
                                                int64_t id, stored_processes *list);
 
-/// Up to `most` services' names, in order, with ", " between them. "" if there is none.
+/// Up to `most` watched services' names, in order, with ", " between them. "" if there is none.
 LH_MUST_USE struct lh_error *store_list_services(struct transaction *tx, struct lh_arena *arena,
                                                  int64_t most, char **services);

@@ -21,7 +21,7 @@ static const char *const migrations[] = {
     "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER NOT NULL,"
     "  boot TEXT, pid INTEGER NOT NULL, service TEXT NOT NULL, version TEXT, command TEXT,"
     "  started_ms INTEGER NOT NULL, observed_since_ms INTEGER, mode INTEGER NOT NULL,"
-    "  coverage INTEGER NOT NULL, reason TEXT, ended_ms INTEGER,"
+    "  coverage INTEGER NOT NULL, gap INTEGER, reason TEXT, ended_ms INTEGER,"
     "  end_is_presumed INTEGER NOT NULL DEFAULT 0, exit_reason TEXT,"
     "  last_age_ms INTEGER, last_keyframe_age_ms INTEGER, last_row_count INTEGER,"
     "  last_snapshot_ms INTEGER, live_bytes INTEGER, private_bytes INTEGER,"

@@ -1,0 +1,322 @@
+#include "agent/collect/census.h"
+
+#include <stdlib.h>
+
+#include "agent/collect/counters.h"
+#include "agent/collect/origin.h"
+#include "agent/collect/target.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+
+enum {
+    MOST_REPORTED = 16384,
+    SHORTEST_LIFE_MS = LH_SECOND_MS, // most processes are gone by then, and are never looked into
+    LONGEST_WAIT_MS = LH_MINUTE_MS,
+};
+
+enum standing { KERNEL_THREAD, UNEXAMINED, FOREIGN, WAITING, REPORTED };
+
+struct bystander {
+    pid_t pid;
+    uid_t uid;
+    enum standing standing;
+    uint32_t walk; // the latest that saw it
+    uint64_t start_ticks, image, key;
+    int64_t started_boot_ms;
+    struct address address;
+    bool expects_probe;
+    bool is_urgent;                    // someone is likely to be waiting to see it
+    char *service, *command, *version; // in one block, which `service` owns
+    const char *reason;
+    int64_t started_unix_ms, reported_boot_ms, reported_bytes;
+};
+
+struct walk {
+    struct census *census;
+    bool is_count;
+    const Lh__SnapshotCommand *asked;
+    int64_t now_boot_ms;
+    struct lh_error *failure; // the first
+};
+
+struct lh_error *census_start(struct census *census)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    char *boot;
+    LH_TRY(proc_read_boot_id(&arena, &boot));
+    census->boot_hash = lh_hash_text(0, boot);
+    census->quota =
+        (struct quota){.own_uid = census->roster->quota.own_uid, .most_processes = MOST_REPORTED};
+    return NULL;
+}
+
+static void bystander_destroy(struct bystander *bystander)
+{
+    free(bystander->service);
+    free(bystander);
+}
+
+void census_deinit(struct census *census)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));)
+        bystander_destroy(entry->pointer);
+    lh_map_deinit(&census->bystanders);
+    quota_deinit(&census->quota);
+}
+
+/// The same for every agent of this boot, so that a restart makes no second record.
+static uint64_t key_of(const struct census *census, pid_t pid, uint64_t start_ticks, uint64_t image)
+{
+    uint64_t process = lh_hash_add(lh_hash_add(census->boot_hash, (uint64_t)pid), start_ticks);
+    return lh_hash_add(process, image) | 1;
+}
+
+static struct observation describe(const struct bystander *bystander)
+{
+    struct observation observation = {.process = LH__PROCESS_REPORT__INIT};
+    Lh__ProcessReport *report = &observation.process;
+    report->key = bystander->key;
+    report->pid = bystander->pid;
+    report->service = bystander->service;
+    report->version = *bystander->version ? bystander->version : NULL;
+    report->command = bystander->command;
+    report->started_unix_ms = bystander->started_unix_ms;
+    report->mode = LH__MODE__OFF;
+    report->coverage = LH__COVERAGE__NONE;
+    report->reason = (char *)bystander->reason;
+    LH_PB_SET(report, gap, bystander->expects_probe ? LH__GAP__PROBE_BLOCKED : LH__GAP__NO_PROBE);
+    return observation;
+}
+
+static void forget(struct census *census, struct bystander *bystander)
+{
+    if (bystander->standing == REPORTED)
+        quota_release(&census->quota, bystander->uid);
+    lh_map_remove(&census->bystanders, (uint64_t)bystander->pid);
+    bystander_destroy(bystander);
+}
+
+static void end(struct census *census, struct bystander *bystander, const char *exit_reason)
+{
+    if (bystander->standing == REPORTED) {
+        struct observation observation = describe(bystander);
+        LH_PB_SET(&observation.process, ended_unix_ms, lh_now_unix_ms());
+        observation.process.exit_reason = (char *)exit_reason;
+        lh_log_error(LH_LOG_WARNING, census->observed(census->owner, &observation),
+                     "cannot report the end of process %d", bystander->pid);
+    }
+    forget(census, bystander);
+}
+
+static bool keep_names(struct bystander *bystander, const struct origin *origin)
+{
+    const char *version = origin->version ? origin->version : "";
+    char *names = malloc(strlen(origin->service) + strlen(origin->command) + strlen(version) + 3);
+    if (!names)
+        return false;
+    bystander->service = names;
+    bystander->command = stpcpy(names, origin->service) + 1;
+    bystander->version = stpcpy(bystander->command, origin->command) + 1;
+    stpcpy(bystander->version, version);
+    return true;
+}
+
+/// A daemon has forked too, but its parent has left it.
+static bool is_worker(const struct proc_stat *stat)
+{
+    struct proc_stat parent;
+    return stat->is_fork && proc_try_stat(stat->parent, &parent) && parent.image == stat->image;
+}
+
+static struct lh_error *examine(struct census *census, struct bystander *bystander,
+                                const struct proc_stat *stat)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct proc_status status;
+    struct origin origin;
+    if (!proc_try_status(bystander->pid, &status))
+        return NULL;
+    LH_TRY(origin_find(census->roster, bystander->pid, stat, &arena, &origin));
+    bystander->uid = status.user.uid;
+    bystander->address = origin.address;
+    bystander->standing = FOREIGN;
+    if (!origin_is_ours(&origin, census->roster, status.user.uid))
+        return NULL;
+    LH_TRY_ALLOC(keep_names(bystander, &origin));
+    bystander->standing = WAITING;
+    bystander->expects_probe = origin.expects_probe;
+    bystander->is_urgent = origin.expects_probe && !is_worker(stat);
+    bystander->reason = origin.maps_probe
+                            ? coverage_why_no_ledger(stat)
+                            : coverage_why_no_probe(bystander->pid, stat, origin.expects_probe);
+    return NULL;
+}
+
+static struct lh_error *report(const struct walk *walk, struct bystander *bystander,
+                               const struct proc_stat *stat)
+{
+    struct census *census = walk->census;
+    if (bystander->standing == WAITING) {
+        struct lh_error *full = quota_admit(&census->quota, bystander->uid, walk->now_boot_ms);
+        if (full) {
+            lh_log_error(LH_LOG_DEBUG, full, "cannot report process %d", bystander->pid);
+            return NULL;
+        }
+        bystander->standing = REPORTED;
+        bystander->started_unix_ms =
+            lh_now_unix_ms() - (lh_now_boot_ms() - bystander->started_boot_ms);
+    }
+    bystander->reported_boot_ms = walk->now_boot_ms;
+    bystander->reported_bytes = stat->resident_bytes;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct observation observation = describe(bystander);
+    observation.counters = counters_read(bystander->pid, bystander->key, lh_now_unix_ms(), &arena);
+    return census->observed(census->owner, &observation);
+}
+
+static bool is_of_age(const struct walk *walk, const struct bystander *bystander)
+{
+    int64_t least_ms = walk->asked ? 0 : SHORTEST_LIFE_MS;
+    if (bystander->standing == WAITING && !bystander->is_urgent)
+        least_ms = LH_MAX(SHORTEST_LIFE_MS, LH_MIN(walk->census->interval_ms, LONGEST_WAIT_MS));
+    return (bystander->standing == UNEXAMINED || bystander->standing == WAITING) &&
+           (!least_ms || walk->now_boot_ms - bystander->started_boot_ms >= least_ms);
+}
+
+static bool is_due(const struct walk *walk, const struct bystander *bystander,
+                   const struct proc_stat *stat)
+{
+    const Lh__SnapshotCommand *asked = walk->asked;
+    if (asked && (asked->has_pid || asked->service || asked->version) &&
+        target_matches(asked, bystander->pid, bystander->service, bystander->version))
+        return true;
+    if (bystander->standing == WAITING)
+        return is_of_age(walk, bystander);
+    return counters_are_due(bystander->reported_bytes, stat->resident_bytes,
+                            (walk->now_boot_ms - bystander->reported_boot_ms) /
+                                walk->census->interval_ms);
+}
+
+static struct bystander *enrol(struct census *census, pid_t pid, const struct proc_stat *stat)
+{
+    struct bystander *bystander = malloc(sizeof *bystander);
+    if (!bystander || !lh_map_put(&census->bystanders, (uint64_t)pid, bystander)) {
+        free(bystander);
+        return NULL;
+    }
+    *bystander = (struct bystander){.pid = pid,
+                                    .standing = stat->is_kernel_thread ? KERNEL_THREAD : UNEXAMINED,
+                                    .walk = census->walk,
+                                    .start_ticks = stat->start_ticks,
+                                    .image = stat->image,
+                                    .key = key_of(census, pid, stat->start_ticks, stat->image),
+                                    .started_boot_ms = proc_started_boot_ms(stat)};
+    return bystander;
+}
+
+/// Ends the bystander, unless it is what the pid now shows.
+static bool lives_on(struct census *census, struct bystander *bystander,
+                     const struct proc_stat *stat)
+{
+    if (stat->has_ended || stat->start_ticks != bystander->start_ticks)
+        end(census, bystander, NULL);
+    else if (stat->image && stat->image != bystander->image)
+        end(census, bystander, "exec");
+    else
+        return true;
+    return false;
+}
+
+static struct lh_error *look_at(const struct walk *walk, pid_t pid, struct bystander *bystander)
+{
+    struct census *census = walk->census;
+    struct proc_stat stat;
+    if (roster_running(census->roster, pid) || !proc_try_stat(pid, &stat))
+        return NULL;
+    if (!bystander || !lives_on(census, bystander, &stat)) {
+        if (stat.has_ended)
+            return NULL;
+        LH_TRY_ALLOC(bystander = enrol(census, pid, &stat));
+    }
+    // The `up` that had it may have stopped.
+    if (bystander->standing == FOREIGN && bystander->address.is_home &&
+        roster_takes(census->roster, bystander->address, bystander->uid))
+        bystander->standing = UNEXAMINED;
+    if (bystander->standing == UNEXAMINED && is_of_age(walk, bystander))
+        LH_TRY(examine(census, bystander, &stat));
+    bool is_ours = bystander->standing == WAITING || bystander->standing == REPORTED;
+    return is_ours && is_due(walk, bystander, &stat) ? report(walk, bystander, &stat) : NULL;
+}
+
+static void visit(void *context, pid_t pid)
+{
+    struct walk *walk = context;
+    struct bystander *bystander = lh_map_get(&walk->census->bystanders, (uint64_t)pid);
+    if (bystander) {
+        bystander->walk = walk->census->walk;
+        if (bystander->standing == KERNEL_THREAD || !(walk->is_count || is_of_age(walk, bystander)))
+            return;
+    }
+    struct lh_error *err = look_at(walk, pid, bystander);
+    if (walk->failure)
+        lh_error_free(err);
+    else
+        walk->failure = err;
+}
+
+static struct lh_error *end_the_unseen(struct census *census)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_VECTOR(struct bystander *) gone = {0};
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));)
+        if (((struct bystander *)entry->pointer)->walk != census->walk)
+            LH_TRY_ALLOC(LH_PUSH(&arena, &gone, entry->pointer));
+    for (size_t i = 0; i < gone.count; i++)
+        end(census, gone.items[i], NULL);
+    return NULL;
+}
+
+static struct lh_error *take_walk(struct walk walk)
+{
+    walk.census->walk++;
+    quota_tidy(&walk.census->quota, walk.now_boot_ms);
+    LH_TRY(proc_walk(visit, &walk));
+    lh_log_error(LH_LOG_WARNING, walk.failure, "cannot report a process");
+    return end_the_unseen(walk.census);
+}
+
+struct lh_error *census_glance(struct census *census, int64_t now_boot_ms)
+{
+    return take_walk((struct walk){.census = census, .now_boot_ms = now_boot_ms});
+}
+
+struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *asked,
+                              int64_t now_boot_ms)
+{
+    return take_walk((struct walk){census, true, asked, now_boot_ms, NULL});
+}
+
+uint64_t census_hand_over(struct census *census, const struct watch *watch)
+{
+    const struct process *process = &watch->process;
+    struct bystander *bystander = lh_map_get(&census->bystanders, (uint64_t)process->pid);
+    bool is_same_process =
+        bystander && (!process->start_ticks || process->start_ticks == bystander->start_ticks);
+    // Where the kernel does not show the image, only an exec brings a probe that nobody expected.
+    bool is_same_image =
+        is_same_process &&
+        (process->image && bystander->image ? process->image == bystander->image
+                                            : bystander->expects_probe || watch->identity.attached);
+    if (is_same_image && bystander->standing == REPORTED) {
+        uint64_t key = bystander->key;
+        forget(census, bystander);
+        return key;
+    }
+    if (bystander)
+        end(census, bystander, is_same_process ? "exec" : NULL);
+    bool is_old = lh_now_unix_ms() - process->started_unix_ms >= SHORTEST_LIFE_MS;
+    return is_old ? key_of(census, process->pid, process->start_ticks, process->image) : 0;
+}

@@ -1,0 +1,33 @@
+// The bystanders: processes that have no watch. It reports those that are this agent's, with their
+// counters and the reason why they are not seen, once they have lived long enough to matter.
+//
+// A glance lists /proc, and reads only the processes that are new or have come of age. A count
+// also reads one line of each of the others, to notice an exec or a change in size.
+#pragma once
+
+#include "agent/collect/roster.h"
+
+/// Zeroed but for its first four fields, it is ready for census_start.
+struct census {
+    const struct roster *roster;
+    int64_t interval_ms;
+    observed_fn *observed;
+    void *owner;
+    uint64_t boot_hash;
+    struct lh_map bystanders; // by pid
+    struct quota quota;       // of those reported
+    uint32_t walk;
+};
+
+LH_MUST_USE struct lh_error *census_start(struct census *census);
+void census_deinit(struct census *census);
+
+LH_MUST_USE struct lh_error *census_glance(struct census *census, int64_t now_boot_ms);
+
+/// `asked` is NULL but for a command. What that names is reported at once, however young.
+LH_MUST_USE struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *asked,
+                                          int64_t now_boot_ms);
+
+/// Gives up the process of a new watch. The result is the key that its image may have been reported
+/// under, by this agent or an earlier one; or 0.
+uint64_t census_hand_over(struct census *census, const struct watch *watch);
