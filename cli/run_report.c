@@ -45,13 +45,13 @@ static bool has_note(const Lh__LeaksReply *leaks, const char *words)
     return false;
 }
 
-/// The findings' notes are printed just above.
+/// The findings' notes are printed just above, and a warning is the whole reason for an empty heap.
 static void drop_repeated_notes(struct run_report *report)
 {
     Lh__TopReply *live = report->live_at_exit;
     size_t kept = 0;
     for (size_t i = 0; i < live->n_notes; i++)
-        if (!has_note(report->leaks, live->notes[i]))
+        if (!has_note(report->leaks, live->notes[i]) && (live->n_stacks || !report->warning))
             live->notes[kept++] = live->notes[i];
     live->n_notes = kept;
 }
@@ -120,8 +120,6 @@ struct lh_error *run_report_print(const struct run_report *report,
     screen_add(screen, STYLE_STRONG, "Live at exit");
     screen_say(screen, " (never freed, which alone does not make a leak):");
     stack_list_print_top(live, options->frames, screen);
-    if (!live->n_stacks && live->sample_bytes > 1 && !report->warning)
-        screen_say(screen, "Sampling misses a heap this small; --exact records every block.");
     screen_notes(screen, live->notes, live->n_notes);
     return NULL;
 }

@@ -147,7 +147,7 @@ static struct lh_error *examine(struct census *census, struct bystander *bystand
     LH_TRY_ALLOC(keep_names(bystander, &origin));
     bystander->standing = WAITING;
     bystander->expects_probe = origin.expects_probe;
-    bystander->is_urgent = origin.expects_probe && !is_worker(stat);
+    bystander->is_urgent = (origin.expects_probe || origin.is_named) && !is_worker(stat);
     bystander->reason = origin.maps_probe
                             ? coverage_why_no_ledger(stat)
                             : coverage_why_no_probe(bystander->pid, stat, origin.expects_probe);

@@ -68,8 +68,8 @@ const char *coverage_why_no_probe(pid_t pid, const struct proc_stat *stat, bool 
     if (expects_probe && is_privileged(pid))
         return LH_PRIVILEGED_REASON;
     if (expects_probe)
-        return "the probe was not loaded: LD_PRELOAD was dropped, or names a file that it cannot "
-               "read; use 'leakhound attach'";
+        return "the loader could not open the probe that LD_PRELOAD names; check that the file is "
+               "there for this process, and that its user may read it";
     return "the probe is not loaded; use 'leakhound attach', or start it with 'leakhound exec'";
 }
 
@@ -158,7 +158,7 @@ static const char *find_gap(const struct coverage *coverage, const struct lh_sna
 struct lh_error *coverage_judge(struct coverage *coverage, const struct lh_snapshot *snapshot,
                                 struct lh_arena *arena, Lh__ProcessReport *report)
 {
-    coverage->was_off |= report->mode == LH__MODE__OFF;
+    coverage->was_off |= report->mode == LH__MODE__OFF || snapshot->resumed_age_ms;
     coverage->most_heap_bytes =
         LH_MAX(coverage->most_heap_bytes, lh_snapshot_live_bytes(snapshot, LH__KIND__HEAP));
     const char *reason = find_gap(coverage, snapshot, report->mode, &report->gap);

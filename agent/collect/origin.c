@@ -79,7 +79,7 @@ static bool take_environment(struct lh_arena *arena, pid_t pid, bool with_names,
     struct environment set = environment_read(&scratch, pid);
     if (with_names) {
         take_names(arena, set.service, set.version, origin);
-        origin->expects_probe |= *set.service || strstr(set.preload, RENDEZVOUS_PROBE_NAME);
+        origin->expects_probe |= strstr(set.preload, RENDEZVOUS_PROBE_NAME) != NULL;
     }
     char folder[PATH_MAX] = "";
     if (*set.agent) {
@@ -138,6 +138,7 @@ struct lh_error *origin_find(const struct roster *roster, pid_t pid, const struc
         !(take_identity(arena, roster_recall(roster, traces.ledger_inode), true, origin) ||
           take_mapped_header(arena, pid, traces.ledger_start, origin)))
         take_from_family(roster, arena, pid, *stat, origin);
+    origin->is_named = origin->service != NULL;
     // The probe would call it by its command.
     if (!origin->service && origin->unit && !maps_probe)
         origin->service =

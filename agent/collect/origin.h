@@ -9,7 +9,8 @@ struct origin {
     struct address address;
     const char *service, *command; // never NULL
     const char *version, *unit;
-    bool expects_probe; // someone named its service or preloaded the probe
+    bool is_named;      // by a person, in LEAKHOUND_SERVICE
+    bool expects_probe; // it has the probe, or LD_PRELOAD lists it
     bool maps_probe;
 };
 

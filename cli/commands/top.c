@@ -1,6 +1,5 @@
 #include "server/analysis/top.h"
 
-#include "base/units.h"
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/stack_lists.h"
@@ -44,11 +43,6 @@ static struct lh_error *run_top(struct invocation *call)
         return screen_json(&call->out, &reply->base);
     stack_list_print_top(reply, call->shared.frames, &call->out);
     command_notes(call, reply->notes, reply->n_notes);
-    if (reply->processes && !reply->n_stacks && !reply->n_notes && reply->sample_bytes > 1)
-        screen_say(&call->err,
-                   "No sampled block is live. Sampling misses less than about %s; "
-                   "--exact on 'leakhound exec' records every block.",
-                   lh_format_size(reply->sample_bytes).text);
     return NULL;
 }
 

@@ -22,6 +22,10 @@ struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *que
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));
     LH_TRY(top_compute(asking->arena, &loaded.fleet, query, reply));
+    if (query->kind == LH__KIND__HEAP && !(*reply)->n_stacks && (*reply)->sample_bytes > 1 &&
+        !loaded.notes.count && !(*reply)->n_notes)
+        LH_TRY_ALLOC(LH_PB_SAY(asking->arena, *reply, notes,
+                               "Sampling misses a heap this small; --exact records every block."));
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 

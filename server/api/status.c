@@ -1,9 +1,9 @@
 #include "server/api/status.h"
 
-#include <inttypes.h>
+#include <ctype.h>
 
-#include "server/api/gaps.h"
 #include "server/api/control.h"
+#include "server/api/gaps.h"
 #include "server/store/modules.h"
 
 /// One line of `status` stands for any number of things with the same trouble.
@@ -69,6 +69,22 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
                        "Their history has a gap; 'leakhound nodes' has the counts.");
 }
 
+/// A reason's advice, if it has any, follows a semicolon.
+static struct lh_error *add_gap(struct lh_arena *arena, Lh__StatusReply *reply,
+                                struct gap_group group)
+{
+    char *what = gaps_sentence(arena, group);
+    LH_TRY_ALLOC(what);
+    char *cut = strstr(what + strlen(what) - strlen(group.example->reason), "; ");
+    if (!cut)
+        return add_problem(arena, reply, what, "'leakhound ps' gives the reason for each process.");
+    *cut = '\0';
+    char *advice = lh_arena_printf(arena, "%s.", cut + 2);
+    LH_TRY_ALLOC(advice);
+    *advice = (char)toupper((unsigned char)*advice);
+    return add_problem(arena, reply, what, advice);
+}
+
 static struct lh_error *check_processes(struct lh_arena *arena, struct transaction *tx,
                                         Lh__StatusReply *reply)
 {
@@ -83,10 +99,8 @@ static struct lh_error *check_processes(struct lh_arena *arena, struct transacti
         if (shown->reason && shown->gap != LH__GAP__SAMPLING_OFF)
             LH_TRY(gaps_add(arena, shown, &groups));
     }
-    for (size_t i = 0; i < groups.count; i++) {
-        char *sentence = gaps_sentence(arena, groups.items[i]);
-        LH_TRY(add_problem(arena, reply, sentence, "'leakhound ps' gives the reason for each."));
-    }
+    for (size_t i = 0; i < groups.count; i++)
+        LH_TRY(add_gap(arena, reply, groups.items[i]));
     return NULL;
 }
 

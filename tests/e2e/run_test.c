@@ -182,7 +182,7 @@ TEST(a_program_that_cannot_take_the_probe_is_not_called_healthy)
 {
     struct child run = cli_run(NO_HOME, WORDS("run", test_built("tests/static_subject"), "keep"));
     assert_int_equal(run.status, 0);
-    assert_contains(child_errors(&run), "never loaded into static_subject");
+    assert_contains(child_errors(&run), "cannot see the heap of static_subject");
     assert_lacks(child_errors(&run), "No leak");
 }
 

@@ -150,3 +150,25 @@ bool cli_folder_is_empty(const char *folder)
     closedir(entries);
     return count == 2; // . and ..
 }
+
+const char *cli_text(json_t *value, const char *path)
+{
+    const char *text = json_string_value(cli_at(value, path));
+    return text ? text : "";
+}
+
+json_t *cli_await_process(const char *home, pid_t pid, const char *field, const char *value)
+{
+    const char *const *words = WORDS("ps", "--pid", test_text("%d", pid));
+    json_t *process;
+    wait_until((process = cli_at(cli_ask(home, words), "processes.0")) &&
+               strcmp(cli_text(process, field), value) == 0);
+    return process;
+}
+
+void cli_prompt(struct child *subject)
+{
+    size_t answered = strlen(child_output(subject));
+    child_write(subject, "x");
+    wait_until(strlen(child_output(subject)) > answered);
+}

@@ -17,6 +17,15 @@ json_t *cli_ask(const char *home, const char *const *words);
 /// Starts `leakhound up`, taking a snapshot every second, and waits until it is ready.
 struct child cli_up(const char *home);
 
+/// Waits until `ps` lists the process with this value in `field`, and gives its entry.
+json_t *cli_await_process(const char *home, pid_t pid, const char *field, const char *value);
+
+/// The text at a path; "" if there is none.
+const char *cli_text(json_t *value, const char *path);
+
+/// Sends a subject one byte, and waits for its answer.
+void cli_prompt(struct child *subject);
+
 /// The value lasts until the test program ends.
 json_t *cli_parse(const char *text);
 

@@ -1,0 +1,38 @@
+// An allocator that is linked into a program under malloc's own names. It never frees.
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 16 };
+
+static _Alignas(ALIGNMENT) char pool[16 << 20];
+static size_t used;
+
+static void *take(size_t size)
+{
+    size_t room = size / ALIGNMENT * ALIGNMENT + ALIGNMENT;
+    if (size >= sizeof pool || room > sizeof pool - used)
+        return NULL;
+    used += room;
+    return pool + used - room;
+}
+
+void *malloc(size_t size)
+{
+    return take(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+    return take(count * size);
+}
+
+void *realloc(void *old, size_t size)
+{
+    void *block = take(size);
+    return block && old ? memmove(block, old, size) : block;
+}
+
+void free(void *block)
+{
+    (void)block;
+}
