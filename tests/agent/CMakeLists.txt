@@ -1,5 +1,6 @@
 add_subdirectory(probe)
 add_subdirectory(collect)
+add_subdirectory(control/inject)
 
 lh_subject(agent_subject agent_subject.c)
 target_link_options(agent_subject PRIVATE LINKER:--build-id=0xa9e4700102030405)
