@@ -1,13 +1,14 @@
 // All that the injector knows about the processor. A port adds a branch here and a file of its own.
 #pragma once
 
+#include <elf.h>
 #include <stdbool.h>
 #include <sys/user.h>
 
 #include "agent/control/inject/memory.h"
 
 #if defined(__x86_64__)
-enum { ARCH_PAGE_BYTES = 4096 };
+enum { ARCH_PAGE_BYTES = 4096, ARCH_CHOSEN_CODE_RELOCATION = R_X86_64_IRELATIVE };
 #else
 #error "the injector has not been ported to this architecture"
 #endif

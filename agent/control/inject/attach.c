@@ -44,6 +44,11 @@ static struct lh_error *try_thread(struct search *search, const struct thread *t
 {
     struct tracee tracee;
     *is_running = false;
+    // Each stop makes some timed waits start over, so none is made in vain.
+    if (linkage_loader_is_busy(&search->memory, &search->linkage)) {
+        search->obstacle = SAFE_POINT_LOADER_IS_BUSY;
+        return NULL;
+    }
     int errnum = tracee_seize(thread->tid, &tracee);
     // A thread that is ending refuses too, and so does one of io_uring's.
     if (errnum)
@@ -51,8 +56,7 @@ static struct lh_error *try_thread(struct search *search, const struct thread *t
     struct lh_error *error = NULL;
     enum tracee_stop stop = tracee_wait(&tracee, search->deadline_boot_ms);
     if (stop == TRACEE_INTERRUPTED || stop == TRACEE_AT_SIGNAL) {
-        if (stop == TRACEE_INTERRUPTED)
-            safe_point_undo_interruption(&tracee);
+        safe_point_undo_interruption(&tracee);
         *is_running = !system_call_will_restart(arch_system_call(&tracee.state));
     }
     if (tracee.stop == TRACEE_INTERRUPTED) {

@@ -135,10 +135,12 @@ static struct lh_error *fill_memfd(const struct errand *errand, pid_t tid, uint6
     char path[64];
     snprintf(path, sizeof path, "fd/%ld", fd);
     LH_AUTO(lh_close) int pin = open(proc_path(tid, path).text, O_PATH | O_CLOEXEC);
-    // Another thread of it may have put something else on that number.
+    // Another thread may have put some other file on that number, which we must not write to.
+    struct stat status;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     const char *name = pin < 0 ? NULL : reach_true_path(&scratch, pin);
-    if (!name || !lh_text_starts_with(name, "/memfd:" LATE_PROBE_NAME))
+    if (!name || !lh_text_starts_with(name, "/memfd:" LATE_PROBE_NAME) ||
+        fstat(pin, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink || status.st_size)
         return lh_error_new(LH_DENIED, "the memfd that it made for the probe cannot be reached");
     LH_AUTO(lh_close) int file = open(proc_path_of_fd(pin).text, O_WRONLY | O_CLOEXEC);
     if (file < 0)

@@ -13,6 +13,7 @@ enum {
     MOST_LIBRARIES = 8192,
     MOST_SEGMENTS = 64,
     MOST_DYNAMIC_ENTRIES = 1024,
+    MOST_RELOCATIONS = 256,
     MOST_CHAIN_STEPS = 4096,
     MOST_LOADER_DATA_BYTES = 16 << 10,
     MOST_LOCK_DEPTH = 64,
@@ -96,7 +97,10 @@ static void read_tables(const struct memory *memory, uint64_t address, struct li
                           : entry->d_tag == DT_STRTAB   ? &library->names
                           : entry->d_tag == DT_GNU_HASH ? &library->gnu_hash
                           : entry->d_tag == DT_HASH     ? &library->old_hash
+                          : entry->d_tag == DT_JMPREL   ? &library->call_relocations
                                                         : NULL;
+        if (entry->d_tag == DT_PLTRELSZ)
+            library->call_relocation_bytes = entry->d_un.d_val;
         if (table) // glibc adds the bias in place, where the section is writable
             *table = entry->d_un.d_ptr + (entry->d_un.d_ptr < library->bias ? library->bias : 0);
     }
@@ -134,6 +138,8 @@ static struct library describe(const struct memory *memory, uint64_t bias,
         uint64_t start = bias + segment->p_vaddr, end = start + segment->p_memsz;
         if (segment->p_type == PT_DYNAMIC)
             read_tables(memory, start, &library);
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            library.unwind_index = start;
         if (segment->p_type != PT_LOAD)
             continue;
         library.extent = (struct span){library.extent.end ? library.extent.start : start, end};
@@ -237,6 +243,41 @@ struct lh_error *linkage_read(struct lh_arena *arena, const struct memory *memor
         LH_TRY_ALLOC(LH_PUSH(arena, &linkage->libraries, read_library(memory, &start_up, &map)));
     }
     return find_libc(memory, linkage);
+}
+
+/// By the sorted table in .eh_frame_hdr, in the one encoding that linkers give it.
+static uint64_t function_start(const struct memory *memory, uint64_t index, uint64_t pc)
+{
+    enum { USUAL_ENCODINGS = 0x3b031b01, COUNT_AT = 2, PAIRS_AT = 3 };
+    if (table_entry(memory, index, 0) != USUAL_ENCODINGS)
+        return 0;
+    uint64_t found = 0;
+    for (uint64_t low = 0, high = table_entry(memory, index, COUNT_AT); low < high;) {
+        uint64_t middle = (low + high) / 2;
+        uint64_t start = index + (int32_t)table_entry(memory, index, PAIRS_AT + 2 * middle);
+        if (start <= pc) {
+            found = start;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
+}
+
+bool library_has_chosen_code_at(const struct memory *memory, const struct library *library,
+                                uint64_t pc)
+{
+    enum { NEAR_BYTES = 192 }; // a variant may be a few instructions that jump into the next one
+    uint64_t start = function_start(memory, library->unwind_index, pc);
+    Elf64_Rela relocations[MOST_RELOCATIONS];
+    size_t len = memory_read_some(memory, library->call_relocations, relocations,
+                                  LH_MIN(library->call_relocation_bytes, sizeof relocations));
+    for (size_t i = 0; start && i < len / sizeof *relocations; i++)
+        if (ELF64_R_TYPE(relocations[i].r_info) == ARCH_CHOSEN_CODE_RELOCATION &&
+            start - memory_word(memory, library->bias + relocations[i].r_offset) <= NEAR_BYTES)
+            return true;
+    return false;
 }
 
 const struct library *linkage_library_at(const struct linkage *linkage, uint64_t address)

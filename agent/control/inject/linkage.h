@@ -12,6 +12,7 @@ struct library {
     struct span extent;
     struct span spare_code; // between the end of its code and the end of that page
     uint64_t symbols, names, gnu_hash, old_hash;
+    uint64_t unwind_index, call_relocations, call_relocation_bytes;
     bool defines_malloc;
 };
 
@@ -31,6 +32,11 @@ LH_MUST_USE struct lh_error *linkage_read(struct lh_arena *arena, const struct m
 /// Where a definition lies; empty at 0 if there is none. For a thread-local one, subtract the bias.
 struct span library_symbol(const struct memory *memory, const struct library *library,
                            const char *name);
+
+/// Whether `pc` is in a function that the library chose to suit the processor. In libc, those are
+/// memcpy, memset, strlen and their kin, which take no lock and call nothing.
+bool library_has_chosen_code_at(const struct memory *memory, const struct library *library,
+                                uint64_t pc);
 
 /// NULL for code in no library, such as a JIT's.
 const struct library *linkage_library_at(const struct linkage *linkage, uint64_t address);

@@ -10,6 +10,7 @@
 enum {
     SEARCHED_STACK_WORDS = 8192, // a signal handler's frames take less
     FORK_HANDLER_WORDS = 64,
+    MOST_READ_BY_ALLOCATORS = 4096, // of a setting in /proc or /sys
     CONTENDED_LOCK = 2, // what a thread that waits for one of glibc's mutexes expects to find
 };
 
@@ -56,8 +57,12 @@ static bool is_waiting(const struct memory *memory, const struct linkage *linkag
                        const registers *state)
 {
     struct system_call call = arch_system_call(state);
-    if (!system_call_will_restart(call) || is_in_allocator(linkage, arch_pc(state)))
+    if (is_in_allocator(linkage, arch_pc(state)))
         return false;
+    if (!system_call_will_restart(call)) // it has just ended
+        return arch_call_is_a_wait(call.number) && call.number != SYS_restart_syscall &&
+               call.number != SYS_fcntl &&
+               (call.number != SYS_read || call.arguments[2] > MOST_READ_BY_ALLOCATORS);
     if (call.number != SYS_futex && call.number != SYS_restart_syscall)
         return arch_call_is_a_wait(call.number);
     if (is_in_allocator(linkage, arch_leaf_caller(memory, state))) // tcmalloc's own locks
@@ -66,6 +71,18 @@ static bool is_waiting(const struct memory *memory, const struct linkage *linkag
     int operation = (int)call.arguments[1] & FUTEX_CMD_MASK;
     return call.number != SYS_futex || operation == FUTEX_WAIT_BITSET ||
            (operation == FUTEX_WAIT && (uint32_t)call.arguments[2] != CONTENDED_LOCK);
+}
+
+/// Some programs spend nearly all of their time in memcpy or memset.
+static bool runs_for_program(const struct memory *memory, const struct linkage *linkage,
+                             const registers *state)
+{
+    uint64_t pc = arch_pc(state);
+    if (!span_holds(linkage->libc->extent, pc))
+        return !may_hold_a_lock_at(linkage, pc);
+    uint64_t caller = arch_leaf_caller(memory, state);
+    return linkage_library_at(linkage, caller) && !may_hold_a_lock_at(linkage, caller) &&
+           library_has_chosen_code_at(memory, linkage->libc, pc);
 }
 
 /// The kernel would not abort such a sequence if the thread left it by our doing.
@@ -103,11 +120,11 @@ const char *safe_point_obstacle(const struct memory *memory, const struct linkag
     const registers *state = &tracee->state;
     bool is_running = !is_waiting(memory, linkage, state);
     if (is_running &&
-        (may_hold_a_lock_at(linkage, arch_pc(state)) || is_in_restartable_sequence(memory, tracee)))
+        (!runs_for_program(memory, linkage, state) || is_in_restartable_sequence(memory, tracee)))
         return "its threads stayed inside libc or the allocator";
     if (!arch_is_glibc_thread(memory, state))
         return "its threads were not made by glibc";
     if (linkage_loader_is_busy(memory, linkage))
-        return "its dynamic loader stayed busy";
+        return SAFE_POINT_LOADER_IS_BUSY;
     return obstacle_on_stack(memory, linkage, arch_sp(state), is_running);
 }

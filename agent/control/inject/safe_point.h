@@ -7,12 +7,14 @@
 #include "agent/control/inject/threads.h"
 #include "agent/control/inject/tracee.h"
 
+#define SAFE_POINT_LOADER_IS_BUSY "its dynamic loader stayed busy"
+
 /// Whether a stop is worth trying, and harmless. It would cut a blocked write short, for one.
 bool safe_point_is_likely(const struct thread *thread);
 
 /// A stop fails some waits with EINTR, though no handler ran. This has the kernel make them again.
 void safe_point_undo_interruption(struct tracee *tracee);
 
-/// NULL at a safe point; otherwise what is in the way, such as "its loader stayed busy".
+/// NULL at a safe point; otherwise what is in the way, as a clause.
 const char *safe_point_obstacle(const struct memory *memory, const struct linkage *linkage,
                                 const struct tracee *tracee);

@@ -124,6 +124,16 @@ TEST(registers_red_zone_errno_and_dlerror_are_kept)
     finish_attached(&subject);
 }
 
+TEST(a_thread_that_only_fills_or_reads_memory_is_borrowed)
+{
+    for (const char *const *work = WORDS("stay_in_libc 0", "stay_in_libc 1"); *work; work++) {
+        struct watched subject = start_unprobed("borrowed_subject", NULL, *work);
+        attach_to(&subject, WORDS("--timeout", "5s"));
+        release(&subject);
+        finish_attached(&subject);
+    }
+}
+
 TEST(a_small_stack_is_enough)
 {
     struct watched subject = start_asleep(NULL, "stay_on_fiber");
@@ -288,6 +298,7 @@ int main(void)
         cmocka_unit_test(a_blocking_call_goes_on_waiting),
         cmocka_unit_test(a_timed_wait_ends_neither_early_nor_with_an_error),
         cmocka_unit_test(registers_red_zone_errno_and_dlerror_are_kept),
+        cmocka_unit_test(a_thread_that_only_fills_or_reads_memory_is_borrowed),
         cmocka_unit_test(a_small_stack_is_enough),
         cmocka_unit_test(a_process_whose_first_thread_has_ended_is_attached),
         cmocka_unit_test(no_signal_is_lost),

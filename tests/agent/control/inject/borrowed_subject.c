@@ -2,6 +2,7 @@
 // about it has changed.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <poll.h>
 #include <pthread.h>
@@ -139,6 +140,17 @@ static void spin(size_t first, size_t second)
     CHECK(strstr(used(dlerror()), "/no/such/library"));
 }
 
+static void stay_in_libc(size_t reads, size_t unused)
+{
+    (void)unused;
+    static char bytes[16 << 20];
+    int zeros = open("/dev/zero", O_RDONLY);
+    announce();
+    while (!is_released)
+        CHECK(reads ? read(zeros, bytes, sizeof bytes) > 0
+                    : !!used(memset(bytes, 1, sizeof bytes)));
+}
+
 static void count_signal(int signal_number)
 {
     (void)signal_number;
@@ -241,6 +253,7 @@ int main(void)
     static const struct step steps[] = {{"block", block},
                                         {"sleep_ms", sleep_ms},
                                         {"spin", spin},
+                                        {"stay_in_libc", stay_in_libc},
                                         {"count_signals", count_signals},
                                         {"check_signals", check_signals},
                                         {"stay_in_loader", stay_in_loader},

@@ -2,8 +2,11 @@
 // stands in for that of another C library, by the names that it exports.
 #ifdef __i386__
 #define CALL(number_64, number_32, a, b, c)                                                        \
-    __asm__ volatile("int $0x80" : "=a"(result) : "0"(number_32), "b"(a), "c"(b), "d"(c) : "memor" \
-                                                                                           "y")
+    __asm__ volatile("int $0x80"                                                                   \
+                     : "=a"(result)                                                                \
+                     : "0"(number_32), "b"(a), "c"(b), "d"(c)                                      \
+                     : "memor"                                                                     \
+                       "y")
 #else
 #define CALL(number_64, number_32, a, b, c)                                                        \
     __asm__ volatile("syscall"                                                                     \
