@@ -6,14 +6,14 @@
 
 #include "agent/probe/system.h"
 
-enum { BLOCKS_FILTER_SHIFT = 12, BLOCKS_FILTER_SIZE = 1 << 24 };
+enum { BLOCKS_FILTER_SHIFT = 13, BLOCKS_FILTER_SIZE = 1 << 24 };
 
 struct sample {
     struct row *row; // NULL for none
     uint64_t block_bytes;
 };
 
-/// How many sampled blocks start in each 4 KiB of every 64 GiB. A count that reaches 255 stays.
+/// How many sampled blocks start in each 8 KiB of every 128 GiB. A count that reaches 255 stays.
 extern __attribute__((visibility("hidden"))) uint8_t blocks_filter[BLOCKS_FILTER_SIZE];
 
 static inline uint8_t *blocks_filter_entry(uintptr_t address)

@@ -47,7 +47,7 @@ static PROBE_RARE bool wait_and_take(void)
 {
     uint64_t awaited = 0;
     for (unsigned spins = 0, naps = 0;; spins++) {
-        uint64_t ticket = lock_peek();
+        uint64_t ticket = PROBE_LOAD(state->ticket);
         if (try_take(ticket))
             return true;
         if (ticket & 1 && ticket == PROBE_LOAD(state->stuck_ticket))
@@ -70,7 +70,7 @@ bool lock_take(void)
         return false;
     is_inside = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (LH_LIKELY(try_take(lock_peek())) || wait_and_take())
+    if (LH_LIKELY(try_take(PROBE_LOAD(state->ticket))) || wait_and_take())
         return true;
     is_inside = false;
     return false;
@@ -87,16 +87,6 @@ void lock_release(void)
 bool lock_is_held_by_caller(void)
 {
     return is_inside;
-}
-
-uint64_t lock_peek(void)
-{
-    return PROBE_LOAD(state->ticket);
-}
-
-bool lock_is_unchanged(uint64_t peeked)
-{
-    return !(peeked & 1) && lock_peek() == peeked;
 }
 
 bool lock_is_in_new_process(void)

@@ -19,10 +19,6 @@ bool lock_take(void);
 void lock_release(void);
 bool lock_is_held_by_caller(void);
 
-/// For reading without the lock: what was read after lock_peek holds if lock_is_unchanged.
-uint64_t lock_peek(void);
-bool lock_is_unchanged(uint64_t peeked);
-
 /// True at first, and in the child of any kind of fork, until lock_claim_process.
 bool lock_is_in_new_process(void);
 void lock_claim_process(void);

@@ -7,6 +7,7 @@
 #include "agent/probe/ranges.h"
 #include "agent/probe/settings.h"
 #include "agent/probe/shortcuts.h"
+#include "agent/probe/walks.h"
 
 enum { MOST_POSTPONED_FREES = 4096, MOST_POSTPONED_UNMAPS = 256, PUBLISH_RETRY_MS = 1000 };
 
@@ -23,7 +24,7 @@ static int64_t next_publish_boot_ms;
 /// Frees whose threads could not get the lock, for its next holder to apply. Their blocks are
 /// marked, so those that find no room here are found by a search.
 static struct {
-    bool is_pending, has_overflowed;
+    bool is_pending, has_overflowed, have_unmaps_overflowed;
     uint32_t next;
     uintptr_t addresses[MOST_POSTPONED_FREES];
     struct postponed_unmap {
@@ -142,6 +143,8 @@ void tracker_postpone_unmap(struct address_range pages, uint64_t ticket)
         return;
     }
     mirror_count_lost(1);
+    __atomic_store_n(&postponed.have_unmaps_overflowed, true, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
 }
 
 static PROBE_RARE void apply_postponed_frees(void)
@@ -159,6 +162,9 @@ static PROBE_RARE void apply_postponed_frees(void)
             PROBE_STORE(unmap->state, VACANT);
         }
     }
+    // Any range may be one that is gone, and would pass for a leak if it were kept.
+    if (__atomic_exchange_n(&postponed.have_unmaps_overflowed, false, __ATOMIC_SEQ_CST))
+        ranges_remove((struct address_range){0, UINTPTR_MAX}, RANGES_OF_ANY_AGE);
 }
 
 static PROBE_RARE void begin_process(void)
@@ -215,19 +221,49 @@ static inline void record(uintptr_t address, size_t bytes, uint32_t sample_bytes
         on_tick();
 }
 
+static PROBE_OUT_OF_LINE bool enter_with_stack_by(struct walk *walk, const struct frame *caller,
+                                                  const uint32_t *shortcut_place,
+                                                  struct stack **stack)
+{
+    unwind(caller, walk);
+    if (!enter())
+        return false;
+    *stack = stacks_intern(walk);
+    if (*stack && shortcut_place)
+        shortcuts_add(*shortcut_place, *stack, walk);
+    return true;
+}
+
+static PROBE_RARE bool enter_with_stack_by_own_walk(const struct frame *caller,
+                                                    const uint32_t *shortcut_place,
+                                                    struct stack **stack)
+{
+    struct walk walk;
+    return enter_with_stack_by(&walk, caller, shortcut_place, stack);
+}
+
+/// Unwinds, and only then takes the lock. `shortcut_place` may be NULL, and so may the stack.
+static bool enter_with_stack(const struct frame *caller, const uint32_t *shortcut_place,
+                             struct stack **stack)
+{
+    struct walk *walk = walks_borrow();
+    if (!walk)
+        return enter_with_stack_by_own_walk(caller, shortcut_place, stack);
+    bool has_entered = enter_with_stack_by(walk, caller, shortcut_place, stack);
+    walks_give_back(walk);
+    return has_entered;
+}
+
 static PROBE_OUT_OF_LINE void unwind_and_record(uintptr_t address, size_t bytes,
                                                 uint32_t sample_bytes, const struct frame *caller,
                                                 uint32_t shortcut_place)
 {
-    struct walk walk;
-    unwind(caller, &walk);
-    if (!enter()) {
+    struct stack *stack;
+    if (!enter_with_stack(caller, blocks_are_dense(sample_bytes) ? &shortcut_place : NULL,
+                          &stack)) {
         mirror_count_lost(1);
         return;
     }
-    struct stack *stack = stacks_intern(&walk);
-    if (stack && blocks_are_dense(sample_bytes))
-        shortcuts_add(shortcut_place, stack, &walk);
     record(address, bytes, sample_bytes, stack);
     lock_release();
 }
@@ -295,13 +331,9 @@ PROBE_OUT_OF_LINE struct stack *tracker_current_stack(void)
             return NULL;
     }
     struct frame caller = ARCH_CALLER();
-    struct walk walk;
-    unwind(&caller, &walk);
     struct stack *stack = NULL;
-    if (enter()) {
-        stack = stacks_intern(&walk);
+    if (enter_with_stack(&caller, NULL, &stack))
         lock_release();
-    }
     if (!stack)
         mirror_count_lost(1);
     return stack;

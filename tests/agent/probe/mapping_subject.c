@@ -155,6 +155,22 @@ STEP_OF_SIZE(unmap_in_handlers)
     churn();
 }
 
+static void unmap_every_page(int signal_number)
+{
+    while (pages_left)
+        unmap_a_page(signal_number);
+}
+
+STEP_OF_SIZE(unmap_in_one_handler)
+{
+    pages_left = pages;
+    signal(SIGALRM, unmap_every_page);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL);
+    while (pages_left)
+        free(used(malloc(40)));
+    churn();
+}
+
 /// The child takes over the steps.
 STEP_OF_SIZE(fork_and_map)
 {
@@ -184,6 +200,7 @@ int main(void)
                                         {"allocate", allocate},
                                         {"in_threads", in_threads},
                                         {"unmap_in_handlers", unmap_in_handlers},
+                                        {"unmap_in_one_handler", unmap_in_one_handler},
                                         {"fork_and_map", fork_and_map},
                                         {NULL, NULL}};
     return run_steps(steps);

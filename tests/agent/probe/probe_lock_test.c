@@ -67,23 +67,12 @@ TEST(a_child_finds_the_lock_free_and_knows_that_it_is_new)
     stop_holder(holder);
 }
 
-TEST(a_reader_learns_of_any_holder)
-{
-    uint64_t before = lock_peek();
-    assert_true(lock_is_unchanged(before));
-    assert_true(lock_take());
-    assert_false(lock_is_unchanged(lock_peek()));
-    lock_release();
-    assert_false(lock_is_unchanged(before));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_that_has_the_lock_is_refused_it),
         cmocka_unit_test(a_holder_that_is_stuck_is_given_up_on_once_and_for_all_until_it_lets_go),
         cmocka_unit_test(a_child_finds_the_lock_free_and_knows_that_it_is_new),
-        cmocka_unit_test(a_reader_learns_of_any_holder),
     };
     system_start();
     if (!lock_start() || sem_init(&has_taken, 0, 0) || sem_init(&may_release, 0, 0))

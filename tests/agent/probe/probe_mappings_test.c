@@ -180,6 +180,18 @@ TEST(an_unmap_in_a_signal_handler_is_not_lost)
     finish(&subject);
 }
 
+TEST(more_unmaps_than_can_be_queued_are_counted_and_leave_no_false_leak)
+{
+    struct watched subject = watch("mapping_subject", WORDS(EXACT));
+    for (int tries = 0; !status_of(subject.ledger).lost_samples; tries++) {
+        assert_true(tries < 500);
+        step(&subject, "map 1000");
+        step(&subject, "unmap_in_one_handler 1000");
+        assert_int_equal(mapped_bytes(&subject), 0);
+    }
+    finish(&subject);
+}
+
 TEST(a_child_keeps_inherited_ranges_apart_and_can_split_them)
 {
     struct watched subject = watch("mapping_subject", NULL);
@@ -216,6 +228,7 @@ int main(void)
         cmocka_unit_test(an_allocators_own_mappings_count_only_as_its_blocks),
         cmocka_unit_test(an_address_that_another_thread_maps_at_once_keeps_its_new_range),
         cmocka_unit_test(an_unmap_in_a_signal_handler_is_not_lost),
+        cmocka_unit_test(more_unmaps_than_can_be_queued_are_counted_and_leave_no_false_leak),
         cmocka_unit_test(a_child_keeps_inherited_ranges_apart_and_can_split_them),
         cmocka_unit_test(nothing_is_recorded_while_sampling_is_off),
     };
