@@ -49,8 +49,7 @@ lh_test(probe_guest LABEL probe LIBRARIES test_watched
 
 lh_subject(sandbox_subject sandbox_subject.c)
 lh_test(probe_sandbox LABEL probe LIBRARIES test_watched NEEDS sandbox_subject)
-target_compile_definitions(probe_sandbox_test PRIVATE
-                           PROBE_MANUAL="${PROJECT_SOURCE_DIR}/docs/probe.md")
+target_compile_definitions(probe_sandbox_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 lh_subject(stress_subject stress_subject.cpp)
 target_link_libraries(stress_subject PRIVATE ${CMAKE_DL_LIBS})

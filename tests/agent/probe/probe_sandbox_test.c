@@ -19,7 +19,7 @@ static int read_listed_calls(LH_UNUSED void **state)
                   (struct child_options){0});
     const char *macros = child_output(&compiler);
     struct lh_bytes page;
-    assert_ok(lh_file_read(test_arena(), PROBE_MANUAL, LH_MIB, &page));
+    assert_ok(lh_file_read(test_arena(), SOURCE_FOLDER "/docs/probe.md", LH_MIB, &page));
     char *rest = strstr((char *)page.data, "\n## System calls\n");
     assert_non_null(rest);
     char *next_section = strstr(rest + 1, "\n## ");
@@ -64,6 +64,23 @@ TEST(it_works_under_a_filter_that_kills_for_any_call_not_listed)
     finish(&sampled);
 }
 
+/// The filter alone would miss a call on a rare path, or one that the subject makes too.
+TEST(every_call_in_the_probes_source_is_listed)
+{
+    struct child grep = child_run(WORDS("grep", "-rhoP", "--include=*.c", "SYSTEM_CALL\\(\\K\\w+",
+                                        test_text("%s/agent/probe", SOURCE_FOLDER)),
+                                  (struct child_options){0});
+    assert_int_equal(grep.status, 0);
+    char *rest = child_output(&grep);
+    for (const char *name; (name = strsep(&rest, "\n")) && *name;) {
+        size_t i = 0;
+        while (i < listed.count && !lh_text_equal(listed.items[i].name, name))
+            i++;
+        if (i == listed.count)
+            fail_msg("docs/probe.md does not list %s", name);
+    }
+}
+
 TEST(the_filter_does_kill_for_a_call_of_the_probe_that_is_left_out)
 {
     struct watched subject = start_in_sandbox(EXACT, "-1", "memfd_create");
@@ -85,6 +102,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_works_under_a_filter_that_kills_for_any_call_not_listed),
+        cmocka_unit_test(every_call_in_the_probes_source_is_listed),
         cmocka_unit_test(the_filter_does_kill_for_a_call_of_the_probe_that_is_left_out),
         cmocka_unit_test(the_program_is_unharmed_whichever_listed_call_fails),
     };

@@ -24,25 +24,28 @@ enum { HANDLER_BYTES = 1000, CHURN_SIZES = 900, PASSING_SLOTS = 64 };
 #define PLAIN_SITE extern "C" SITE
 
 static const char *plugin_path;
+static void *(*own_allocate)(size_t, int); // mallocx, or a call that ignores the second argument
 static std::atomic<void *> passing[PASSING_SLOTS];
 static std::atomic<size_t> signal_count, working_count;
 
 PLAIN_SITE void allocate_in_handler(int)
 {
-    free(used(malloc(HANDLER_BYTES))); // NOLINT(bugprone-signal-handler)
+    if (!own_allocate)                     // no other allocator bears it
+        free(used(malloc(HANDLER_BYTES))); // NOLINT(bugprone-signal-handler)
     signal_count++;
 }
 
 PLAIN_SITE void keep()
 {
-    used(malloc(STRESS_KEPT_BYTES));
+    used(own_allocate ? own_allocate(STRESS_KEPT_BYTES, 0) : malloc(STRESS_KEPT_BYTES));
 }
 
 /// Most of these blocks are freed by another thread.
 PLAIN_SITE void pass_around(size_t round)
 {
     for (size_t i = round; i < round + PASSING_SLOTS; i++) {
-        void *block = used(realloc(used(malloc(8)), 16 + i * 37 % CHURN_SIZES));
+        void *block = used(realloc(used(own_allocate ? own_allocate(8, 0) : malloc(8)),
+                                   16 + i * 37 % CHURN_SIZES));
         free(passing[i % PASSING_SLOTS].exchange(block));
     }
 }
@@ -74,7 +77,7 @@ static void use_plugin()
     CHECK(dlclose(plugin) == 0);
 }
 
-static char *map_pages(size_t bytes)
+static inline __attribute__((always_inline)) char *map_pages(size_t bytes)
 {
     void *start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(start != MAP_FAILED);
@@ -87,6 +90,19 @@ PLAIN_SITE void map_and_unmap()
     char *start = (char *)mremap(map_pages(2 * page), 2 * page, 9 * page, MREMAP_MAYMOVE);
     CHECK(start != MAP_FAILED && munmap(start + 3 * page, 3 * page) == 0);
     CHECK(munmap(start, 3 * page) == 0 && munmap(start + 6 * page, 3 * page) == 0);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+PLAIN_SITE void abandon_thread_and_page()
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, nullptr, do_nothing, nullptr) == 0);
+    size_t page = (size_t)getpagesize();
+    CHECK(munmap(map_pages(2 * page), page) == 0);
 }
 
 static void use_child(size_t round)
@@ -131,6 +147,7 @@ static void work(size_t rounds, size_t first_round)
         if (round % 11 == 0)
             use_child(round);
     }
+    abandon_thread_and_page();
     mask_signal(SIG_BLOCK);
     working_count--;
 }
@@ -159,7 +176,9 @@ static void stress(size_t rounds, size_t)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2);
+    CHECK(argc > 1);
+    if (argc > 2)
+        own_allocate = (void *(*)(size_t, int))used(dlsym(RTLD_DEFAULT, argv[2]));
     plugin_path = argv[1];
     static const struct step steps[] = {{"stress", stress}, {nullptr, nullptr}};
     return run_steps(steps);
