@@ -24,14 +24,14 @@ foreach(library sized_free_library rival_library)
   target_compile_options(${library} PRIVATE -fno-builtin -fno-sanitize=all)
   target_link_options(${library} PRIVATE -fno-sanitize=all)
 endforeach()
-lh_test(probe_allocators LABEL probe LIBRARIES test_watched
+lh_test(probe_allocators LABEL probe LIBRARIES test_attaching
         NEEDS ${allocator_subjects} heap_subject sized_free_library rival_library)
 
 lh_subject(mapping_subject mapping_subject.c)
-lh_test(probe_mappings LABEL probe LIBRARIES test_watched NEEDS mapping_subject)
+lh_test(probe_mappings LABEL probe LIBRARIES test_attaching NEEDS mapping_subject)
 
 lh_subject(thread_subject thread_subject.c)
-lh_test(probe_threads LABEL probe LIBRARIES test_watched NEEDS thread_subject)
+lh_test(probe_threads LABEL probe LIBRARIES test_attaching NEEDS thread_subject)
 
 lh_test(probe_estimates LABEL probe LIBRARIES test_watched m NEEDS heap_subject)
 

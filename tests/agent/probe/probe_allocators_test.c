@@ -1,5 +1,5 @@
+#include "tests/agent/control/inject/attaching.h"
 #include "tests/agent/probe/allocator_forms.h"
-#include "tests/agent/probe/watched.h"
 
 #define MIMALLOC "LD_PRELOAD=libmimalloc.so.2"
 #define SAMPLED "LEAKHOUND_SAMPLE_BYTES=4096"
@@ -66,6 +66,20 @@ TEST(mimallocs_calls_count_once)
     finish(&subject);
 }
 
+static struct watched attached(const char *subject_name)
+{
+    struct watched subject = start_unprobed(subject_name, NULL, "make 0 0");
+    attach_to(&subject, NULL);
+    return subject;
+}
+
+TEST(each_allocators_calls_count_once_after_an_attach)
+{
+    check_exact(attached("jemalloc_subject"), FORM_mallocx, FORM_tc_malloc);
+    check_exact(attached("tcmalloc_minimal_subject"), FORM_tc_malloc, FORM_mi_malloc);
+    check_exact(attached("mimalloc_subject"), FORM_mi_malloc, FORM_COUNT);
+}
+
 TEST(sized_frees_are_seen)
 {
     const char *preload = test_text("LD_PRELOAD=%s", test_built("tests/libsized_free_library.so"));
@@ -116,6 +130,7 @@ int main(void)
         cmocka_unit_test(jemallocs_calls_count_once),
         cmocka_unit_test(tcmallocs_calls_count_once),
         cmocka_unit_test(mimallocs_calls_count_once),
+        cmocka_unit_test(each_allocators_calls_count_once_after_an_attach),
         cmocka_unit_test(sized_frees_are_seen),
         cmocka_unit_test(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others),
         cmocka_unit_test(a_block_that_takes_an_address_during_its_free_stays_counted),

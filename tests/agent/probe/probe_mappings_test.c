@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "tests/agent/probe/watched.h"
+#include "tests/agent/control/inject/attaching.h"
 
 #define PAGES(count) ((int64_t)(count)*sysconf(_SC_PAGESIZE))
 
@@ -204,6 +204,20 @@ TEST(a_child_keeps_inherited_ranges_apart_and_can_split_them)
     finish(&subject);
 }
 
+TEST(after_an_attach_only_new_mappings_count)
+{
+    struct watched subject =
+        start_unprobed("mapping_subject", WORDS("LD_PRELOAD=libjemalloc.so.2"), "reserve 100");
+    attach_to(&subject, NULL);
+    step(&subject, "open_part 0 10");
+    step(&subject, "map_over 20 10");
+    step(&subject, "unmap 15 10");
+    step(&subject, "allocate 5 5000");
+    assert_maps(subject, "map_over", 1, 5);
+    assert_int_equal(mapped_bytes(&subject), PAGES(5));
+    finish(&subject);
+}
+
 TEST(nothing_is_recorded_while_sampling_is_off)
 {
     struct watched subject = watch("mapping_subject", WORDS("LEAKHOUND_SAMPLE_BYTES=0"));
@@ -230,6 +244,7 @@ int main(void)
         cmocka_unit_test(an_unmap_in_a_signal_handler_is_not_lost),
         cmocka_unit_test(more_unmaps_than_can_be_queued_are_counted_and_leave_no_false_leak),
         cmocka_unit_test(a_child_keeps_inherited_ranges_apart_and_can_split_them),
+        cmocka_unit_test(after_an_attach_only_new_mappings_count),
         cmocka_unit_test(nothing_is_recorded_while_sampling_is_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-#include "tests/agent/probe/watched.h"
+#include "tests/agent/control/inject/attaching.h"
 
 enum { STACK_BYTES = 256 << 10 };
 
@@ -79,6 +79,17 @@ TEST(a_thread_may_be_detached_or_joined_before_either_side_has_gone_on)
     finish(&subject);
 }
 
+TEST(after_an_attach_only_new_threads_count)
+{
+    struct watched subject = start_unprobed("thread_subject", NULL, "start 5 131072");
+    attach_to(&subject, NULL);
+    step(&subject, "join 2");
+    step(&subject, "start 4 131072");
+    step(&subject, "join 1");
+    assert_int_equal(threads_of(&subject).count, 3);
+    finish(&subject);
+}
+
 TEST(a_child_has_none_of_its_parents_threads)
 {
     struct watched subject = watch_threads();
@@ -102,6 +113,7 @@ int main(void)
         cmocka_unit_test(a_thread_that_starts_detached_or_not_at_all_is_not_counted),
         cmocka_unit_test(a_join_that_fails_leaves_the_thread_counted),
         cmocka_unit_test(a_thread_may_be_detached_or_joined_before_either_side_has_gone_on),
+        cmocka_unit_test(after_an_attach_only_new_threads_count),
         cmocka_unit_test(a_child_has_none_of_its_parents_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
