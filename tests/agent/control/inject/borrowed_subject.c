@@ -196,7 +196,7 @@ static void allocate_under_handler(size_t first, size_t second)
 {
     (void)first, (void)second;
     signal(SIGUSR2, hold_handler);
-    free(used(malloc(1)));
+    free(used(malloc(1))); // NOLINT(clang-analyzer-unix.Malloc): it cannot see through used()
 }
 // NOLINTEND(bugprone-signal-handler)
 
