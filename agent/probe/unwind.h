@@ -21,10 +21,10 @@ struct walk_link {
 /// first frame's stack pointer.
 struct walk {
     uint32_t depth, link_count;
+    uint32_t native_depth; // how many frames come before the first outside any file
     bool truncated;        // too deep, or there was no way to go on
     bool is_repeatable;    // the same words in the same places would give the same stack
     size_t span_bytes;     // all places are below this
-    uint32_t native_depth; // how many frames come before the first outside any file
     struct libraries_met libraries;
     /// Return addresses, innermost first. For a frame that made no call, as when a signal came, it
     /// is one past the start of the instruction, so that the byte before is always the place.

@@ -4,6 +4,8 @@
 
 #include "tests/agent/probe/subject.h"
 
+static void *volatile kept;
+
 void *malloc(size_t size)
 {
     static void *(*next)(size_t);
@@ -14,5 +16,5 @@ void *malloc(size_t size)
 
 __attribute__((constructor)) static SITE void before_the_probe(void)
 {
-    used(calloc(1, 72)); // NOLINT(clang-analyzer-unix.Malloc): the test looks for it
+    kept = used(calloc(1, 72));
 }

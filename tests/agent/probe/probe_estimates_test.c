@@ -71,7 +71,8 @@ static void check_mean(int64_t mean)
         squares += errors[i].sum_of_squares - errors[i].sum * errors[i].sum / seeds;
     }
     // Seeds that were all alike would give no spread, and sampling by calls too much.
-    double degrees = (seeds - 1.0) * LH_COUNT(sites), variance = squares / degrees;
+    size_t site_count = LH_COUNT(sites);
+    double degrees = (seeds - 1.0) * (double)site_count, variance = squares / degrees;
     if (fabs(log(variance)) > (MOST_DEVIATIONS + 1) * sqrt(2 / degrees))
         fail_msg("the variance is %.2f of what it should be", variance);
 }

@@ -136,7 +136,7 @@ static const struct lh_module *identify_nothing(LH_UNUSED void *context, LH_UNUS
 static struct ledger_reader *ledger_through_proc(pid_t pid)
 {
     char *path = output_of(WORDS("find", test_text("/proc/%d/fd", pid), "-lname",
-                                 "*" RENDEZVOUS_LEDGER_NAME "*", "-printf", "%p"));
+                                 test_text("*%s*", RENDEZVOUS_LEDGER_NAME), "-printf", "%p"));
     struct ledger_reader *ledger;
     assert_ok(
         ledger_reader_create(open(path, O_RDWR | O_CLOEXEC), identify_nothing, NULL, &ledger));

@@ -35,14 +35,14 @@ static void release(size_t count, size_t unused)
     while (count--) {
         void *block = kept;
         kept = *(void **)block;
-        free(block);
+        free(block); // NOLINT(bugprone-signal-handler): see release_on_timer
     }
 }
 
 static SITE void churn(size_t count, size_t bytes)
 {
     while (count--)
-        free(used(malloc(bytes)));
+        free(used(malloc(bytes))); // NOLINT(bugprone-signal-handler): likewise
 }
 
 /// One block from each of 2^depth different stacks.

@@ -10,10 +10,10 @@
 struct watched {
     struct child child;
     int listener;
+    int ledger_fd; // that of `ledger`, which owns it
     uint64_t addressee;
     size_t step_count;
     struct ledger_reader *ledger; // the latest that was taken
-    int ledger_fd;                // its descriptor, which the reader owns
 };
 
 /// Starts a program, which need not be a subject, and takes its first ledger. A setting of
