@@ -16,7 +16,7 @@ struct lh_executable {
 /// A file that is no ELF, or a damaged one, gives what could be made out.
 struct lh_executable lh_executable_examine(int fd);
 
-/// Why the probe cannot be loaded into the program at all, as a clause; or NULL.
+/// Why the probe cannot work in the program at all, as a clause; or NULL.
 const char *lh_executable_obstacle(const struct lh_executable *executable);
 
 /// Why a probe that does load misses most of the heap, as a clause; or NULL.

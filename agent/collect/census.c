@@ -149,7 +149,7 @@ static struct lh_error *examine(struct census *census, struct bystander *bystand
     bystander->expects_probe = origin.expects_probe;
     bystander->is_urgent = (origin.expects_probe || origin.is_named) && !is_worker(stat);
     bystander->reason = origin.maps_probe
-                            ? coverage_why_no_ledger(stat)
+                            ? coverage_why_no_ledger(bystander->pid, stat)
                             : coverage_why_no_probe(bystander->pid, stat, origin.expects_probe);
     return NULL;
 }

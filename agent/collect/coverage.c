@@ -36,8 +36,11 @@ const char *coverage_obstacle(pid_t pid)
     return lh_executable_obstacle(&program);
 }
 
-const char *coverage_why_no_ledger(const struct proc_stat *stat)
+const char *coverage_why_no_ledger(pid_t pid, const struct proc_stat *stat)
 {
+    const char *obstacle = coverage_obstacle(pid); // musl loads the probe, which stays idle
+    if (obstacle)
+        return obstacle;
     if (stat->is_fork)
         return "it has taken no sample since it was forked, and is seen from its first";
     return "its probe shows no ledger: the process closed it, or a limit or a seccomp "

@@ -7,11 +7,11 @@
 #include "proto/pb.h"
 #include "proto/snapshot.h"
 
-/// Why no probe can be loaded into the process; or NULL.
+/// Why no probe can work in the process; or NULL.
 const char *coverage_obstacle(pid_t pid);
 
 /// Why a process that has the probe shows no ledger.
-const char *coverage_why_no_ledger(const struct proc_stat *stat);
+const char *coverage_why_no_ledger(pid_t pid, const struct proc_stat *stat);
 
 /// Why a process has no probe. `expects_probe` says that it was meant to.
 const char *coverage_why_no_probe(pid_t pid, const struct proc_stat *stat, bool expects_probe);

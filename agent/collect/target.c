@@ -71,7 +71,7 @@ static const char *find_obstacle(pid_t pid, const struct proc_stat *stat,
         return coverage_obstacle(pid);
     bool has_ledger = false;
     memfd_search(pid, note_ledger, &has_ledger);
-    return has_ledger ? NULL : coverage_why_no_ledger(stat);
+    return has_ledger ? NULL : coverage_why_no_ledger(pid, stat);
 }
 
 static struct lh_error *list_unwatched(struct listing *listing, pid_t pid)

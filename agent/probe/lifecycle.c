@@ -1,7 +1,6 @@
 #include "agent/probe/lifecycle.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include "agent/probe/hooks.h"
@@ -14,6 +13,10 @@
 
 /// From the linker: the probe's own code lies between them.
 extern __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[];
+
+/// What pthread_atfork calls, but weak: see symbols.h.
+extern __attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
+                                                   void (*child)(void), void *library);
 
 // The program has one thread until RESOLVED, as making another allocates.
 static enum { UNRESOLVED, RESOLVED, STARTING, OBSERVING, IDLE } phase;
@@ -31,7 +34,7 @@ static void resolve(void)
 
 static bool start_preloaded(void)
 {
-    if (!tracker_start())
+    if (!symbols_are_glibcs() || !tracker_start())
         return false;
     redirect_lookups(); // only RTLD_DEEPBIND depends on it
     hooks_redirect_allocators();
@@ -63,6 +66,11 @@ static void after_fork_in_child(void)
 {
     sampler_reset_after_fork();
     tracker_note_fork_in_child();
+}
+
+static bool follow_forks(void)
+{
+    return __register_atfork(NULL, NULL, after_fork_in_child, NULL) == 0;
 }
 
 static struct late_request *find_request(void)
@@ -98,7 +106,7 @@ static enum late_outcome start_late(struct late_request *request)
         return LATE_NO_LEDGER;
     settings_take(request);
     resolve();
-    if (!tracker_start() || pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
+    if (!tracker_start() || !follow_forks())
         return LATE_NO_MEMORY;
     if (!redirect_all())
         return LATE_PROTECTED;
@@ -135,7 +143,7 @@ __attribute__((constructor)) static void on_load(void)
     if (!start(false))
         return;
     int saved_errno = errno;
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+    follow_forks();
     tracker_tend();
     hooks_try_operators();
     errno = saved_errno;

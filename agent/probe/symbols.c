@@ -22,6 +22,19 @@ static struct {
     struct old_value items[MOST_REPOINTED];
 } repointed;
 
+/// Where musl keeps what glibc calls _r_debug.
+extern __attribute__((weak)) struct r_debug *_dl_debug_addr;
+
+bool symbols_are_glibcs(void)
+{
+    return &_r_debug != NULL;
+}
+
+static const struct link_map *first_module(void)
+{
+    return symbols_are_glibcs() ? _r_debug.r_map : _dl_debug_addr->r_map;
+}
+
 static const void *table_at(const struct link_map *module, Elf64_Sxword tag)
 {
     uintptr_t bias = module->l_addr;
@@ -140,7 +153,7 @@ static struct symbol find_from(const struct link_map *module, const struct link_
 
 struct symbol symbols_find_first(const char *name)
 {
-    return find_from(_r_debug.r_map, NULL, name);
+    return find_from(first_module(), NULL, name);
 }
 
 struct symbol symbols_find_next(const char *name)
@@ -148,12 +161,12 @@ struct symbol symbols_find_next(const char *name)
     const struct link_map *own = symbols_own_module();
     if (!own)
         return (struct symbol){0};
-    return find_from(symbols_is_loaded_late() ? _r_debug.r_map->l_next : own->l_next, own, name);
+    return find_from(symbols_is_loaded_late() ? first_module()->l_next : own->l_next, own, name);
 }
 
 const struct link_map *symbols_own_module(void)
 {
-    const struct link_map *module = _r_debug.r_map;
+    const struct link_map *module = first_module();
     while (module && module->l_ld != _DYNAMIC)
         module = module->l_next;
     return module;
@@ -163,7 +176,7 @@ bool symbols_is_loaded_late(void)
 {
     static enum { UNKNOWN, EARLY, LATE } known;
     if (known == UNKNOWN) {
-        const struct link_map *module = _r_debug.r_map;
+        const struct link_map *module = first_module();
         while (module && module->l_ld != _DYNAMIC && !find_in(module, "gnu_get_libc_version"))
             module = module->l_next;
         known = module && module->l_ld != _DYNAMIC ? LATE : EARLY;

@@ -8,6 +8,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// A program that uses musl inherits LD_PRELOAD too, and a symbol that its loader could not find
+// would keep it from starting. There the probe only passes calls on.
+#pragma weak _r_debug
+
+bool symbols_are_glibcs(void);
+
 /// All zero if there is none.
 struct symbol {
     uintptr_t address;

@@ -92,9 +92,15 @@ TEST(a_musl_program)
 {
     const char *folder = test_folder(), *source = test_text("%s/waiter.c", folder);
     const char *program = test_text("%s/waiter", folder);
-    assert_ok(lh_file_replace(
-        source, lh_bytes_of_text("#include <stdio.h>\nint main(void) { return getchar() > 0; }\n"),
-        0600));
+    // Its loader does load the probe, so it must also come through the hooks unharmed.
+    const char *text =
+        "#include <pthread.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
+        "void *work(void *old) { return realloc(old, 1 << 22); }\n"
+        "int main(void) { pthread_t t; void *block = 0;\n"
+        "  if (pthread_create(&t, 0, work, calloc(9, 9)) || pthread_join(t, &block))\n"
+        "    return 2;\n"
+        "  free(block); return !block || !aligned_alloc(64, 64) || getchar() > 0; }\n";
+    assert_ok(lh_file_replace(source, lh_bytes_of_text(text), 0600));
     require_program(WORDS("musl-gcc", source, "-o", program));
     check_warned_and_explained(program, NULL, "musl");
 }

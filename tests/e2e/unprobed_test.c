@@ -123,6 +123,38 @@ TEST(an_exec_ends_one_record_and_begins_another)
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
+/// In namespaces of its own, since this agent takes every process that it sees.
+TEST(the_nodes_own_agent_takes_all_but_what_another_listens_for)
+{
+    const char *script =
+        "PATH=$PATH:/usr/sbin:/sbin; cd \"$2\"; ip link set lo up\n"
+        "start() { \"$0\" up --interval 1s > $1 & until grep -q ready $1; do sleep 0.1; done; }\n"
+        "start own.log; (export LEAKHOUND_HOME=$2/other; start other.log)\n"
+        "LEAKHOUND_HOME=$2/unheard \"$0\" exec --service stray -- \"$1\" keep\n"
+        "LEAKHOUND_HOME=$2/other \"$0\" exec --service others -- sleep 100 &\n"
+        "LEAKHOUND_HOME=$2/other LEAKHOUND_SERVICE=others sleep 100 &\n"
+        "LEAKHOUND_AGENT=absent \"$0\" exec --service others -- sleep 100 &\n"
+        "LEAKHOUND_HOME=$2/unheard LEAKHOUND_SERVICE=shell sleep 100 &\n"
+        "until \"$0\" ps 2>&1 | grep -q shell; do sleep 0.1; done\n"
+        "\"$0\" snapshot > /dev/null 2>&1 || true; \"$0\" ps --all --json\n";
+    const char *const *trial = WORDS("unshare", "-rpfn", "--mount-proc", "sh", "-c",
+                                     "PATH=$PATH:/usr/sbin:/sbin ip link set lo up");
+    if (child_run(trial, (struct child_options){0}).status != 0) {
+        print_message("this user may not make namespaces, or ip is missing\n");
+        skip();
+    }
+    char *folder = test_folder();
+    struct child node = child_run(
+        WORDS("unshare", "-rpn", "--kill-child", "--mount-proc", "sh", "-ec", script,
+              test_built("bin/leakhound"), test_built("tests/errand_subject"), folder),
+        (struct child_options){
+            .environment = WORDS("LEAKHOUND_HOME", test_text("XDG_STATE_HOME=%s", folder))});
+    assert_int_equal(node.status, 0);
+    assert_contains(child_output(&node), "\"stray\"");
+    assert_contains(child_output(&node), "\"leakhound-server\"");
+    assert_lacks(child_output(&node), "\"others\"");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +163,7 @@ int main(void)
         cmocka_unit_test(a_worker_that_overwrote_its_environment_belongs_with_its_parent),
         cmocka_unit_test(a_daemon_is_listed_before_its_first_sample_and_stays_one_process),
         cmocka_unit_test(an_exec_ends_one_record_and_begins_another),
+        cmocka_unit_test(the_nodes_own_agent_takes_all_but_what_another_listens_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "proto/executable.h"
 #include "proto/module_id.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -17,5 +18,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     lh_error_free(err);
     struct lh_debug_links links;
     lh_error_free(lh_debug_links_of_file(fd, &links));
+    lh_executable_examine(fd);
     return 0;
 }

@@ -27,6 +27,16 @@ TEST(a_process_outlives_its_first_thread)
     assert_false(stat.has_ended);
 }
 
+TEST(kernel_threads_and_forks_are_told_by_their_flags)
+{
+    const char *rest = "0 0 0 0 0 0 0 0 20 0 1 0 7 0 0";
+    struct proc_stat stat;
+    assert_ok(proc_parse_stat(test_text("2 (kthreadd) S 0 0 0 0 -1 2129984 %s", rest), &stat));
+    assert_false(proc_is_live(&stat));
+    assert_ok(proc_parse_stat(test_text("9 (worker) S 8 0 0 0 -1 4194368 %s", rest), &stat));
+    assert_true(proc_is_live(&stat) && stat.is_fork && stat.parent == 8);
+}
+
 TEST(a_short_file_is_malformed)
 {
     struct proc_stat stat;
@@ -79,6 +89,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_command_cannot_forge_the_fields_after_it),
         cmocka_unit_test(a_process_outlives_its_first_thread),
+        cmocka_unit_test(kernel_threads_and_forks_are_told_by_their_flags),
         cmocka_unit_test(a_short_file_is_malformed),
         cmocka_unit_test(private_bytes_include_swap),
         cmocka_unit_test(a_zombie_has_no_counters),

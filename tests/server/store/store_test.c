@@ -187,9 +187,37 @@ TEST(file_that_is_no_database_is_refused_and_left_alone)
 
 #define WITH_STORE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
+{
+    enum { FORMER_KEY = 4 };
+    bool is_new;
+    assert_ok(store_add_node(&tx, "node", &is_new));
+    Lh__ProcessReport *probed = report_add_process(report_new(), KEY, 1, "shop");
+    LH_PB_SET(probed, former_key, FORMER_KEY);
+    Lh__CounterReport counters = LH__COUNTER_REPORT__INIT;
+    counters.time_unix_ms = 1000;
+    counters.private_bytes = 77;
+    for (int sent = 0; sent < 2; sent++) {
+        struct process_tail tail;
+        assert_ok(
+            store_put_process(&tx, "node", report_add_process(report_new(), FORMER_KEY, 1, "sh")));
+        assert_ok(store_find_tail(&tx, "node", FORMER_KEY, &tail));
+        assert_ok(store_add_counters(&tx, tail.id, &counters));
+        assert_ok(store_put_process(&tx, "node", probed));
+    }
+    stored_processes list = {0};
+    Lh__Selection all = LH__SELECTION__INIT;
+    assert_ok(store_list_processes(&tx, test_arena(), &all, false, &list));
+    assert_int_equal(list.count, 1);
+    struct lh_counter_sample sample;
+    assert_ok(store_find_counters(&tx, list.items[0].id, INT64_MAX, &sample));
+    assert_int_equal(sample.private_bytes, 77);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        WITH_STORE(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WITH_STORE(history_is_spread_from_its_first_snapshot_to_its_last),
         WITH_STORE(snapshot_after_a_clean_exit_does_not_displace_the_one_before),
         WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),

@@ -1,0 +1,74 @@
+#include "agent/collect/environment.h"
+#include "agent/collect/maps.h"
+#include "tests/support/check.h"
+
+#define PARSE(text) environment_parse((struct lh_bytes){(const uint8_t *)(text), sizeof(text) - 1})
+
+TEST(the_first_setting_of_a_whole_name_counts)
+{
+    struct environment set = PARSE("MY_LEAKHOUND_HOME=/a\0LEAKHOUND_SERVICE=a=b\0"
+                                   "LEAKHOUND_SERVICE=c\0LD_PRELOAD=x.so");
+    assert_true(set.is_intact);
+    assert_string_equal(set.home, "");
+    assert_string_equal(set.service, "a=b");
+    assert_string_equal(set.preload, "x.so");
+}
+
+TEST(an_overwritten_environment_is_not_taken_for_one_that_sets_nothing)
+{
+    assert_false(PARSE("").is_intact);
+    assert_false(PARSE("\0\0\0\0").is_intact);
+    struct environment partly = PARSE("worker process\0LEAKHOUND_AGENT=a\0");
+    assert_false(partly.is_intact);
+    assert_string_equal(partly.agent, "a");
+}
+
+static const char *unit_of(const char *cgroups)
+{
+    const char *unit = environment_parse_unit(test_arena(), cgroups);
+    return unit ? unit : "";
+}
+
+TEST(the_unit_is_the_innermost_service)
+{
+    assert_string_equal(unit_of("0::/system.slice/nginx.service\n"), "nginx.service");
+    assert_string_equal(unit_of("0::/system.slice/db@15.service/workers\n"), "db@15.service");
+    assert_string_equal(unit_of("0::/user.slice/user@7.service/app.slice/a.service\n"),
+                        "a.service");
+    assert_string_equal(unit_of("4:memory:/b.service\n1:name=systemd:/a.service\n0::/\n"),
+                        "a.service");
+}
+
+TEST(a_login_or_a_container_has_no_unit)
+{
+    assert_string_equal(unit_of("0::/user.slice/user-7.slice/session-3.scope\n"), "");
+    assert_string_equal(unit_of("0::/user.slice/user@7.service/app.slice\n"), "");
+    assert_string_equal(unit_of("0::/system.slice/containerd.service/cri-1f.scope\n"), "");
+    assert_string_equal(unit_of(""), "");
+}
+
+TEST(a_mapping_keeps_the_spaces_of_its_path)
+{
+    struct mapping mapping;
+    char line[] = "7f00-8f00 r-xp 00001000 fe:00 42      /opt/my lib.so (deleted)\n";
+    assert_true(maps_parse_line(line, &mapping));
+    assert_string_equal(mapping.path, "/opt/my lib.so");
+    assert_true(mapping.is_code && mapping.is_deleted);
+    assert_int_equal(mapping.end - mapping.start, 0x1000);
+    assert_int_equal(mapping.inode, 42);
+    assert_false(maps_parse_line(test_text("1-2 rw-p 0 00:00 0 [heap]\n"), &mapping));
+    assert_false(maps_parse_line(test_text("1-2 rw-p 0 00:00 0\n"), &mapping));
+    assert_false(maps_parse_line(test_text("1-2"), &mapping));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_setting_of_a_whole_name_counts),
+        cmocka_unit_test(an_overwritten_environment_is_not_taken_for_one_that_sets_nothing),
+        cmocka_unit_test(the_unit_is_the_innermost_service),
+        cmocka_unit_test(a_login_or_a_container_has_no_unit),
+        cmocka_unit_test(a_mapping_keeps_the_spaces_of_its_path),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
