@@ -1,5 +1,6 @@
 // Processes with no ledger: which agent lists them, and what becomes of their records.
 #include <signal.h>
+#include <unistd.h>
 
 #include "tests/support/cli.h"
 
@@ -105,6 +106,31 @@ TEST(a_daemon_is_listed_before_its_first_sample_and_stays_one_process)
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
+TEST(an_attach_continues_the_record_and_a_pid_reaches_any_address)
+{
+    if (geteuid() != 0) {
+        print_message("only root may be sure to trace a process that is not its child\n");
+        skip();
+    }
+    char *home = test_folder();
+    struct child up = cli_up(home), ours = start_server(home, "ours");
+    struct child other = start_server(test_folder(), "other");
+    cli_await_process(home, ours.pid, "mode", "off");
+    cli_ask(home, WORDS("attach", "--service", "ours"));
+    json_t *records = records_of(home, ours.pid);
+    assert_int_equal(json_array_size(records), 1);
+    assert_string_equal(cli_text(records, "0.coverage"), "partial");
+    assert_contains(cli_text(records, "0.reason"), "before the attach");
+
+    cli_prompt(&other);
+    assert_int_equal(json_array_size(records_of(home, other.pid)), 0);
+    cli_ask(home, WORDS("attach", "--pid", test_text("%d", other.pid)));
+    cli_await_process(home, other.pid, "mode", "sampled");
+    assert_int_equal(child_wait(&ours), 0);
+    assert_int_equal(child_wait(&other), 0);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
 TEST(an_exec_ends_one_record_and_begins_another)
 {
     char *home = test_folder();
@@ -162,6 +188,7 @@ int main(void)
         cmocka_unit_test(a_crowd_is_cut_to_its_largest_with_one_reason),
         cmocka_unit_test(a_worker_that_overwrote_its_environment_belongs_with_its_parent),
         cmocka_unit_test(a_daemon_is_listed_before_its_first_sample_and_stays_one_process),
+        cmocka_unit_test(an_attach_continues_the_record_and_a_pid_reaches_any_address),
         cmocka_unit_test(an_exec_ends_one_record_and_begins_another),
         cmocka_unit_test(the_nodes_own_agent_takes_all_but_what_another_listens_for),
     };
