@@ -215,7 +215,7 @@ bool image_is_permanent(const struct image *image)
     return image->segments == program_image.segments;
 }
 
-static uint64_t mark_of_id(uintptr_t id)
+uint64_t image_mark_at(uintptr_t id)
 {
     uint64_t words[SEALED_WORDS], mark = 0;
     memcpy(words, (const void *)id, sizeof words);
@@ -245,14 +245,21 @@ struct image_seal image_seal(const struct image *image, uintptr_t address)
     if (page_number(id) != first_page ||
         page_number(id + SEALED_WORDS * sizeof(uint64_t) - 1) != first_page)
         return (struct image_seal){.address = address, .mark = mark_of_name_and_layout(image)};
-    return (struct image_seal){address, id, mark_of_id(id)};
+    return (struct image_seal){address, id, image_mark_at(id)};
+}
+
+struct address_range image_mapping_at(uintptr_t address)
+{
+    struct found_object found;
+    if (!find_object || find_object(address, &found) != 0)
+        return (struct address_range){0};
+    return (struct address_range){found.start, found.end - found.start};
 }
 
 bool image_seal_holds(const struct image_seal *seal)
 {
-    struct found_object found;
-    bool has_start = find_object ? find_object(seal->address, &found) == 0 &&
-                                       page_number(found.start) == page_number(seal->id)
-                                 : system_is_readable(seal->id);
-    return has_start && mark_of_id(seal->id) == seal->mark;
+    bool has_start =
+        find_object ? page_number(image_mapping_at(seal->address).start) == page_number(seal->id)
+                    : system_is_readable(seal->id);
+    return has_start && image_mark_at(seal->id) == seal->mark;
 }

@@ -54,6 +54,13 @@ bool image_is_permanent(const struct image *image);
 
 struct image_seal image_seal(const struct image *image, uintptr_t address);
 
+/// All that is mapped of the library at `address`, found without reading any of it. Empty if there
+/// is none, and before glibc 2.35.
+struct address_range image_mapping_at(uintptr_t address);
+
+/// The mark of a library whose build-id is at `id`, which must be in its first page.
+uint64_t image_mark_at(uintptr_t id);
+
 /// Whether the same file is in the same place. The seal must have an id, and its address must be
 /// in a frame of this thread, so that what is there now stays meanwhile.
 bool image_seal_holds(const struct image_seal *seal);

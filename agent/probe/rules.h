@@ -15,6 +15,9 @@ struct libraries_met {
     struct image image;
     struct image_seal seal; // zero if that image is permanent
 
+    struct address_range mapping; // the last that was only glanced at
+    struct image_seal glimpse;    // its seal, if it is the library that was there before; or zero
+
     // Of those that could be unloaded:
     uint64_t marks;
     bool lacks_seals;
@@ -24,7 +27,7 @@ struct libraries_met {
 
 static inline void rules_begin_walk(struct libraries_met *met)
 {
-    met->segment.bytes = met->marks = met->seal_count = met->lacks_seals = 0;
+    met->segment.bytes = met->mapping.bytes = met->marks = met->seal_count = met->lacks_seals = 0;
 }
 
 /// Threads share these. A pair that two of them wrote half each matches no key.
