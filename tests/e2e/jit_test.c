@@ -83,12 +83,13 @@ TEST(a_leak_in_node_is_blamed_on_its_script)
         print_message("node is not installed\n");
         skip();
     }
-    struct child node = cli_start(
-        home, WORDS("exec", "--service", "node", "--", "node", "--perf-basic-prof",
-                    "--interpreted-frames-native-stack", "--logfile=/dev/null",
-                    "--no-logfile-per-isolate", "-e",
-                    "const kept = []; function keepBuffer() { kept.push(Buffer.alloc(1 << 20)); }"
-                    "for (let i = 0; i < 50; i++) keepBuffer(); process.stdin.resume();"));
+    const char *script =
+        "const kept = []; function keepBuffer() { kept.push(Buffer.alloc(1 << 20)); }"
+        "for (let i = 0; i < 50; i++) keepBuffer(); process.stdin.resume();";
+    struct child node =
+        cli_start(home, WORDS("exec", "--service", "node", "--", "node", "--perf-basic-prof",
+                              "--interpreted-frames-native-stack", "--logfile=/dev/null",
+                              "--no-logfile-per-isolate", "-e", script));
     wait_until(strstr(top_text("node"), "> keepBuffer"));
     end(&node);
 }

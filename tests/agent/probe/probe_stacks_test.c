@@ -52,8 +52,11 @@ TEST(the_smallest_thread_stack_and_a_fiber_are_both_unwound)
 
 TEST(a_walk_from_a_signal_stack_goes_on_through_the_interrupted_code)
 {
-    struct lh_raw_stack stack = only_stack(after("on_signal_stack 3"), "on_signal_stack", 3);
-    assert_string_equal(function_at(stack.addresses[1]), "in_handler");
+    struct lh_raw_stack stack = only_stack(after("on_signal_stack 3"), "in_handler", 3);
+    size_t raisers = 0;
+    for (size_t i = 0; i < stack.depth; i++)
+        raisers += strcmp(function_at(stack.addresses[i]), "on_signal_stack") == 0;
+    assert_int_equal(raisers, 1);
     assert_false(stack.truncated);
 }
 
