@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "agent/commands.h"
+#include "agent/control/enable.h"
 #include "agent/probe/rendezvous.h"
 #include "base/clock.h"
 #include "base/daemon.h"
@@ -213,6 +214,7 @@ static struct lh_error *create_controller(struct agent *agent, const struct agen
     for (size_t i = 0; i < config->addresses.count; i++)
         if (!*config->addresses.items[i])
             node.address = "";
+    LH_PB_SET(&agent->hello, may_have_units, enable_may_have_units(&node));
     return controller_create(&agent->loop, &node, commands_conclude, &agent->commands,
                              &agent->commands.controller);
 }

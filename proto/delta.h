@@ -17,8 +17,8 @@ struct lh_delta_summary {
     int64_t time_unix_ms, age_ms;
     size_t row_count;
     int64_t live_bytes[LH_KIND_COUNT];
-    int64_t lost_samples;
-    bool final;
+    int64_t lost_samples, resumed_age_ms;
+    bool paused, final;
     const uint64_t *added_stacks; // of the rows that the base lacks; may repeat
     size_t added_count;
 };

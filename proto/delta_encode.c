@@ -166,6 +166,8 @@ static struct lh_error *write_heading(struct encoder *encoder, const struct lh_s
     delta->cohort_seconds = snapshot->cohort_seconds;
     if (snapshot->resumed_age_ms)
         LH_PB_SET(delta, resumed_age_ms, snapshot->resumed_age_ms);
+    if (snapshot->paused)
+        LH_PB_SET(delta, paused, true);
     if (snapshot->attached)
         LH_PB_SET(delta, attached, true);
     if (snapshot->lost_samples)

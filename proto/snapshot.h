@@ -46,6 +46,7 @@ struct lh_snapshot {
     int64_t cohort_seconds; // a power of two from a probe; 0 where there are no cohorts
     int64_t lost_samples;
     int64_t resumed_age_ms; // when sampling last came back on; 0 if it was never off
+    bool paused;            // sampling is off
     bool attached;          // the probe came after the start, and never saw the blocks from before
     bool final;             // taken after a clean exit, which frees what was leaking
     /// In the order of lh_row_compare, with no two equal. A row that holds nothing is left out.

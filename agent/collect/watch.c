@@ -161,6 +161,7 @@ struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
         taken->resumed_age_ms = taken->age_ms;
     if (!sample_bytes || !taken->sample_bytes)
         taken->sample_bytes = sample_bytes;
+    taken->paused = !sample_bytes;
     if (sample_bytes <= 1)
         watch->mode = sample_bytes == 1 ? LH__MODE__EXACT : LH__MODE__OFF;
     else

@@ -20,11 +20,15 @@ struct injection {
 
 typedef LH_VECTOR(struct injection) injections;
 
+static int64_t lasting_sample_bytes(struct ledger_order order)
+{
+    return order.deadline_boot_ms ? order.fallback_sample_bytes : order.sample_bytes;
+}
+
 struct ledger_order attach_next_order(struct ledger_order current, int64_t sample_bytes,
                                       int64_t deadline_boot_ms)
 {
-    int64_t lasting =
-        current.deadline_boot_ms ? current.fallback_sample_bytes : current.sample_bytes;
+    int64_t lasting = lasting_sample_bytes(current);
     if (!deadline_boot_ms || sample_bytes == lasting)
         return (struct ledger_order){.sample_bytes = sample_bytes};
     return (struct ledger_order){sample_bytes, deadline_boot_ms, lasting};
@@ -155,7 +159,9 @@ static struct lh_error *attach_one(struct task *task, const struct target *targe
     LH_TRY(policy_permit_sampling(policy, sampling));
     LH_TRY(check_obstacle(target));
     struct ledger_order current = target->has_probe ? target->order : (struct ledger_order){0};
-    int64_t usual = current.sample_bytes ? current.sample_bytes : LH_DEFAULT_SAMPLE_BYTES;
+    // Not the rate in force, or an order with no rate would make a brief, dense one last.
+    int64_t lasting = lasting_sample_bytes(current);
+    int64_t usual = lasting ? lasting : LH_DEFAULT_SAMPLE_BYTES;
     struct ledger_order order =
         attach_next_order(current, policy_sample_bytes(policy, sampling, usual),
                           sampling->has_for_ms ? lh_now_boot_ms() + sampling->for_ms : 0);

@@ -199,6 +199,14 @@ static struct lh_error *expire(struct task *task)
     return NULL;
 }
 
+bool enable_may_have_units(const struct node *node)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    drop_ins list = {0};
+    lh_error_free(drop_in_list(&node->systemd, &arena, node->address, &list));
+    return list.count || node->policy.allows[POLICY_ENABLE];
+}
+
 int64_t enable_next_expiry_unix_ms(const struct node *node)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};

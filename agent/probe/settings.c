@@ -43,6 +43,23 @@ static uint32_t parse_sample_bytes(const char *text)
     return (uint32_t)LH_MIN(bytes, LEDGER_MAX_SAMPLE_BYTES);
 }
 
+/// Unix seconds, since the end must hold across reboots. Anything else is no end.
+static void read_until(const char *text)
+{
+    enum { MOST_DIGITS = 12 };
+    int64_t until_s = 0;
+    size_t len = 0;
+    for (; len < MOST_DIGITS && text[len] >= '0' && text[len] <= '9'; len++)
+        until_s = until_s * 10 + (text[len] - '0');
+    if (!len || text[len])
+        return;
+    int64_t left_ms = until_s * 1000 - system_now_ms(CLOCK_REALTIME);
+    if (left_ms > 0)
+        settings.deadline_boot_ms = system_now_ms(CLOCK_BOOTTIME) + left_ms;
+    else
+        settings.sample_bytes = 0;
+}
+
 static uint64_t read_addressee(void)
 {
     const char *agent = variable("LEAKHOUND_AGENT"), *home = variable("LEAKHOUND_HOME");
@@ -95,4 +112,5 @@ void settings_read(void)
     settings.sample_bytes = parse_sample_bytes(variable("LEAKHOUND_SAMPLE_BYTES"));
     if (strcmp(variable("LEAKHOUND_FOLLOW_EXEC"), "0") == 0)
         preload_list_drop_probe((char *)variable("LD_PRELOAD"));
+    read_until(variable("LEAKHOUND_UNTIL"));
 }

@@ -1,6 +1,7 @@
 # No libuv and no database, so calling either fails to link.
 add_library(lh_analysis
   blame.c
+  blind_spots.c
   catalog.c
   diff.c
   extent.c

@@ -63,7 +63,7 @@ static struct lh_error *answer(struct lh_arena *arena, struct tally *tally, uint
     char *note;
     LH_TRY(tally_loss_note(tally, arena, &note));
     LH_TRY_ALLOC(!note || LH_PB_ADD(arena, diff, notes, note));
-    return NULL;
+    return tally_say_blind_spots(tally, arena, &diff->notes, &diff->n_notes);
 }
 
 struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *before,

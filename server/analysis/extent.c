@@ -136,7 +136,7 @@ static bool add_gain(struct extent *extent, const struct track *track,
     if (bytes <= 0)
         return false;
     extent->since_unix_s = fmin(extent->since_unix_s, subject_unix_s(subject, stretch.onset_s));
-    if (was_attached(subject->process)) {
+    if (subject->last->attached || was_attached(subject->process)) {
         double rise = private_bytes_per_s(subject->process, subject->last->time_unix_ms) *
                       (stretch.to_s - stretch.from_s);
         extent->attached_bytes += bytes;

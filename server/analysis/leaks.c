@@ -88,7 +88,9 @@ static struct lh_error *add_notes(struct report *report, const struct service *s
     for (size_t i = 0; i < service->groups.count; i++)
         wait_s = fmin(wait_s, trend_wait_s(&service->groups.items[i]));
 
-    if (!service->subjects.count)
+    if (!service->subjects.count && service->blind_spots.paused)
+        NOTE("no snapshot of this window was sampled; an earlier --since may reach some.");
+    else if (!service->subjects.count)
         NOTE("it ended before any snapshot but the one at exit, which shows no trend.");
     else if (isinf(wait_s))
         NOTE("too early to tell, as one snapshot without ages shows no trend. Take several more.");
@@ -100,7 +102,8 @@ static struct lh_error *add_notes(struct report *report, const struct service *s
     if (lossy)
         NOTE("%zu of %zu processes lost samples, and what only they show is at most a suspect.",
              lossy, service->subjects.count);
-    return NULL;
+    return blind_spots_say(&service->blind_spots, service->name ? service->name : "The service",
+                           report->arena, &report->reply->notes, &report->reply->n_notes);
 }
 
 static struct lh_error *judge_service(struct report *report,

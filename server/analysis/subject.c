@@ -19,9 +19,15 @@ static void read_last_rows(struct subject *subject, struct service *service)
     subject->lossy = (double)subject->last->lost_samples > TOLERABLE_LOSS * taken;
 }
 
-static struct lh_error *add_subject(struct lh_arena *arena, const struct lh_history *process,
+static struct lh_error *add_subject(struct lh_arena *arena, const struct lh_history *whole,
                                     struct service *service)
 {
+    const struct lh_snapshot *latest = &whole->snapshots.items[whole->snapshots.count - 1];
+    const struct lh_history *process;
+    blind_spots_add(&service->blind_spots, latest);
+    LH_TRY(blind_spots_cut(arena, whole, &process));
+    if (!process)
+        return NULL;
     size_t usable = 0;
     while (usable < process->snapshots.count && !process->snapshots.items[usable].final)
         usable++;
@@ -33,6 +39,7 @@ static struct lh_error *add_subject(struct lh_arena *arena, const struct lh_hist
     for (size_t i = 0; i < count; i++)
         subject.snapshots[i] = &process->snapshots.items[i ? i * (usable - 1) / (count - 1) : 0];
     subject.last = &process->snapshots.items[usable - 1];
+    subject.seen_unix_ms = (latest->paused ? latest : subject.last)->time_unix_ms;
     subject.first_age_s = snapshot_age_s(process->snapshots.items);
     subject.age_s = snapshot_age_s(subject.last);
     if (subject.last->cohort_seconds > 0) {
@@ -77,7 +84,7 @@ static void find_nodes_and_running(struct service *service)
     double silence_ms = 2000 * interval_s(service);
     int64_t end_unix_ms = 0;
     for (size_t i = 0; i < count; i++)
-        end_unix_ms = LH_MAX(end_unix_ms, subjects[i].last->time_unix_ms);
+        end_unix_ms = LH_MAX(end_unix_ms, subjects[i].seen_unix_ms);
 
     bool any_running = false;
     const struct lh_history *newest = NULL;
@@ -87,14 +94,14 @@ static void find_nodes_and_running(struct service *service)
             service->node_count++;
         }
         subjects[i].node = service->node_count - 1;
-        int64_t seen_unix_ms = subjects[i].last->time_unix_ms;
+        int64_t seen_unix_ms = subjects[i].seen_unix_ms;
         bool replaced =
             !subjects[i].process->end_is_reported && newest->started_unix_ms > seen_unix_ms;
         subjects[i].running &= (double)(end_unix_ms - seen_unix_ms) <= silence_ms && !replaced;
         any_running |= subjects[i].running;
     }
     for (size_t i = 0; !any_running && i < count; i++)
-        subjects[i].running = (double)(end_unix_ms - subjects[i].last->time_unix_ms) <= silence_ms;
+        subjects[i].running = (double)(end_unix_ms - subjects[i].seen_unix_ms) <= silence_ms;
 }
 
 static int by_age(const void *left, const void *right)

@@ -2,7 +2,7 @@
 // their samples are pooled.
 #pragma once
 
-#include "proto/fleet.h"
+#include "server/analysis/blind_spots.h"
 
 enum { SUBJECT_MAX_SNAPSHOTS = 96 };
 
@@ -12,6 +12,7 @@ struct subject {
     const struct lh_snapshot **snapshots; // at least one, none of them final
     size_t snapshot_count;
     const struct lh_snapshot *last;
+    int64_t seen_unix_ms; // later than `last` if sampling has since gone off
     double first_age_s, age_s;
     size_t cohort_count; // that its age spans; 0 if it has no cohorts
     size_t node;         // numbered from 0
@@ -32,12 +33,14 @@ struct service {
     const char *name;
     LH_VECTOR(struct subject) subjects;
     LH_VECTOR(struct peers) groups; // oldest first
+    struct blind_spots blind_spots;
     size_t node_count;
     bool holds[LH_KIND_COUNT]; // in the last snapshots
     bool counts_frees;         // a file may not
 };
 
-/// `processes` are one service's. Those with only a final snapshot are left out.
+/// `processes` are one service's. Those with only a final snapshot, or that never
+/// sampled, are left out.
 LH_MUST_USE struct lh_error *service_init(struct lh_arena *arena,
                                           const struct lh_history *const *processes, size_t count,
                                           struct service *service);

@@ -1,5 +1,7 @@
 #include "server/analysis/tally.h"
 
+#include "server/analysis/blind_spots.h"
+
 void tally_deinit(struct tally *tally)
 {
     callers_deinit(&tally->callers);
@@ -77,4 +79,14 @@ struct lh_error *tally_loss_note(const struct tally *tally, struct lh_arena *are
                                              "too low.",
                                              lossy, lossy == 1 ? "" : "es"));
     return NULL;
+}
+
+struct lh_error *tally_say_blind_spots(const struct tally *tally, struct lh_arena *arena,
+                                       char ***notes, size_t *count)
+{
+    struct blind_spots spots = {0};
+    for (size_t i = 0; i < tally->sources.count; i++)
+        if (tally->sources.items[i].side == TALLY_AFTER)
+            blind_spots_add(&spots, tally->sources.items[i].snapshot);
+    return blind_spots_say(&spots, NULL, arena, notes, count);
 }

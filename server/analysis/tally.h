@@ -49,3 +49,8 @@ static inline int64_t tally_rise_bytes(const struct tally_line *line)
 /// A sentence on the samples that the snapshots lost, or NULL in `note` if they lost none.
 LH_MUST_USE struct lh_error *tally_loss_note(const struct tally *tally, struct lh_arena *arena,
                                              char **note);
+
+/// Appends to a reply's notes what the probes of the later side never saw.
+LH_MUST_USE struct lh_error *tally_say_blind_spots(const struct tally *tally,
+                                                   struct lh_arena *arena, char ***notes,
+                                                   size_t *count);

@@ -53,5 +53,5 @@ struct lh_error *top_compute(struct lh_arena *arena, const struct lh_fleet *flee
     char *note;
     LH_TRY(tally_loss_note(&tally, arena, &note));
     LH_TRY_ALLOC(!note || LH_PB_ADD(arena, top, notes, note));
-    return NULL;
+    return tally_say_blind_spots(&tally, arena, &top->notes, &top->n_notes);
 }

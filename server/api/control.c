@@ -11,14 +11,14 @@
 enum { FIND_TIMEOUT_MS = 15 * LH_SECOND_MS, UNITS_TIMEOUT_MS = 3 * LH_SECOND_MS };
 
 static struct lh_error *list_nodes(const struct asking *asking, const Lh__Selection *select,
-                                   bool connected_only, lh_texts *names)
+                                   bool with_units_only, lh_texts *names)
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     Lh__NodesReply chosen;
     LH_TRY(choose_nodes(asking, &tx, select, &chosen));
     for (size_t i = 0; i < chosen.n_nodes; i++)
-        if (!connected_only || chosen.nodes[i]->connected)
+        if (!with_units_only || roster_may_have_units(asking->api->roster, chosen.nodes[i]->node))
             LH_TRY_ALLOC(LH_PUSH(asking->arena, names, chosen.nodes[i]->node));
     return NULL;
 }

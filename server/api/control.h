@@ -7,5 +7,5 @@ LH_MUST_USE struct lh_error *answer_control(const struct asking *asking,
                                             const Lh__ControlQuery *query,
                                             Lh__ControlReply **answer);
 
-/// Asks the connected nodes for their enabled units, and waits only briefly.
+/// Asks the nodes that may have enabled units for them, and waits only briefly.
 LH_MUST_USE struct lh_error *ask_for_units(const struct asking *asking, Lh__ControlReply *reply);

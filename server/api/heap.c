@@ -62,6 +62,7 @@ struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery 
 {
     struct load_plan plan = {.choice.select = query->select,
                              .most_snapshots = VERDICT_SNAPSHOTS,
+                             .sampled_only = true,
                              .most_rows = VERDICT_ROWS,
                              .default_window_ms = DEFAULT_WINDOW_MS};
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();

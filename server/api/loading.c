@@ -56,7 +56,8 @@ static struct history_plan plan_histories(const struct load_plan *plan,
     struct history_plan histories = {
         .range = {select->has_since_unix_ms ? select->since_unix_ms : 0,
                   select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX},
-        .most_snapshots = plan->most_snapshots};
+        .most_snapshots = plan->most_snapshots,
+        .sampled_only = plan->sampled_only};
     int64_t newest_ms = 0, rows = 0;
     for (size_t i = 0; i < chosen->count; i++) {
         newest_ms = LH_MAX(newest_ms, chosen->items[i].last_snapshot_unix_ms);

@@ -15,6 +15,7 @@ void loaded_deinit(struct loaded *loaded);
 struct load_plan {
     struct choice choice;
     int64_t most_snapshots; // of each process; see struct history_plan
+    bool sampled_only;      // likewise
     int64_t most_rows;      // lowers `most_snapshots`, as far as 2, in a large fleet; 0 for never
     int64_t default_window_ms; // back from the newest snapshot, with no --since; 0 for all history
 };

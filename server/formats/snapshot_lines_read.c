@@ -94,6 +94,9 @@ static struct lh_snapshot read_snapshot(struct fields *in, const struct lh_histo
         number_in(field(in, "cohort_seconds")) != (double)snapshot.cohort_seconds)
         field_refuse(in, "cohort_seconds", "a whole number");
     snapshot.lost_samples = field_number(in, "lost_samples", LH_MAX_QUANTITY);
+    snapshot.resumed_age_ms = field_number(in, "resumed_age_ms", LH_LATEST_UNIX_MS);
+    snapshot.paused = field_flag(in, "paused");
+    snapshot.attached = field_flag(in, "attached");
     snapshot.final = field_flag(in, "final");
     return snapshot;
 }

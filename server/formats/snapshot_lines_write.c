@@ -135,6 +135,9 @@ static void put_snapshot(struct lh_buffer *out, json_t *line, const struct lh_fl
     put_number(out, line, "sample_bytes", snapshot->sample_bytes);
     put_number(out, line, "cohort_seconds", snapshot->cohort_seconds);
     put_number(out, line, "lost_samples", snapshot->lost_samples);
+    put_number(out, line, "resumed_age_ms", snapshot->resumed_age_ms);
+    put_flag(out, line, "paused", snapshot->paused);
+    put_flag(out, line, "attached", snapshot->attached);
     put_flag(out, line, "final", snapshot->final);
     json_t *stacks = json_array();
     for (size_t i = 0; i < snapshot->row_count; i++) {

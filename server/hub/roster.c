@@ -11,9 +11,10 @@
 struct roster {
     struct mailbox *mailbox;
     pthread_mutex_t lock;
-    uint64_t name_seed;     // secret, so that a node cannot choose a name with another's hash
-    struct lh_map sessions; // a name's hash to its session
-    struct lh_map calls;    // an id to its waiting struct agent_call
+    uint64_t name_seed;       // secret, so that a node cannot choose a name with another's hash
+    struct lh_map sessions;   // a name's hash to its session
+    struct lh_map calls;      // an id to its waiting struct agent_call
+    struct lh_map unit_hosts; // the sessions whose nodes may have enabled units
     uint64_t last_call_id;
 };
 
@@ -39,6 +40,7 @@ void roster_destroy(struct roster *roster)
         return;
     lh_map_deinit(&roster->sessions);
     lh_map_deinit(&roster->calls);
+    lh_map_deinit(&roster->unit_hosts);
     pthread_mutex_destroy(&roster->lock);
     free(roster);
 }
@@ -66,10 +68,12 @@ static void count_done(struct agent_call *call)
 }
 
 struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t session,
-                             uint64_t *replaced)
+                             bool may_have_units, uint64_t *replaced)
 {
     pthread_mutex_lock(&roster->lock);
-    struct lh_map_entry *entry = lh_map_insert(&roster->sessions, key_of(roster, node));
+    struct lh_map_entry *entry = NULL;
+    if (!may_have_units || lh_map_insert(&roster->unit_hosts, session))
+        entry = lh_map_insert(&roster->sessions, key_of(roster, node));
     if (entry) {
         *replaced = entry->number;
         entry->number = session;
@@ -83,6 +87,7 @@ void roster_leave(struct roster *roster, const char *node, uint64_t session)
     pthread_mutex_lock(&roster->lock);
     if (session_of(roster, node) == session)
         lh_map_remove(&roster->sessions, key_of(roster, node));
+    lh_map_remove(&roster->unit_hosts, session);
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&roster->calls, &cursor));) {
         struct agent_call *call = entry->pointer;
@@ -118,6 +123,14 @@ bool roster_is_connected(struct roster *roster, const char *node)
     bool is_connected = session_of(roster, node) != 0;
     pthread_mutex_unlock(&roster->lock);
     return is_connected;
+}
+
+bool roster_may_have_units(struct roster *roster, const char *node)
+{
+    pthread_mutex_lock(&roster->lock);
+    bool may_have_units = lh_map_find(&roster->unit_hosts, session_of(roster, node));
+    pthread_mutex_unlock(&roster->lock);
+    return may_have_units;
 }
 
 void agent_call_deinit(struct agent_call *call)

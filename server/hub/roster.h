@@ -12,7 +12,7 @@ void roster_destroy(struct roster *roster);
 
 /// `*replaced` is the session that the node had before, or 0.
 LH_MUST_USE struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t session,
-                                         uint64_t *replaced);
+                                         bool may_have_units, uint64_t *replaced);
 
 /// Fails the calls that wait for this session.
 void roster_leave(struct roster *roster, const char *node, uint64_t session);
@@ -21,6 +21,9 @@ void roster_leave(struct roster *roster, const char *node, uint64_t session);
 void roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message);
 
 bool roster_is_connected(struct roster *roster, const char *node);
+
+/// Whether it is connected, and said so in its Hello.
+bool roster_may_have_units(struct roster *roster, const char *node);
 
 /// Fill in `node`; afterwards it has either `result` or `error`.
 struct agent_call {

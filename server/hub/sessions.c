@@ -23,6 +23,7 @@ struct session {
     struct lh_link *link;
     struct lh_identity peer;
     enum stage stage;
+    bool may_have_units;
     size_t work_outstanding, bytes_outstanding;
     struct letter *unsent, **unsent_end;
 };
@@ -62,6 +63,7 @@ static struct lh_error *hear_agent(struct session *session, struct lh_message *m
     Lh__Envelope__BodyCase body = message->envelope->body_case;
     if (body == LH__ENVELOPE__BODY_HELLO && session->stage == STAGE_NEW) {
         session->stage = STAGE_AWAITING;
+        session->may_have_units = message->envelope->hello->may_have_units;
         hand_over(session, session->all->ingest, message);
     } else if (body == LH__ENVELOPE__BODY_REPORT && session->stage == STAGE_WELCOMED) {
         hand_over(session, session->all->ingest, message);
@@ -106,8 +108,8 @@ static void on_received(void *owner, struct lh_message *message)
 static void welcome(struct session *session)
 {
     uint64_t replaced = 0;
-    struct lh_error *err =
-        roster_join(session->all->roster, session->peer.name, session->number, &replaced);
+    struct lh_error *err = roster_join(session->all->roster, session->peer.name, session->number,
+                                       session->may_have_units, &replaced);
     if (err) {
         lh_link_refuse(session->link, err);
         return;

@@ -106,6 +106,10 @@ static struct lh_error *try_before_last(struct reading *reading, const struct hi
     LH_TRY(store_find_first_snapshot(reading->tx, process, plan->range, &first));
     if (last.final && plan->most_snapshots)
         LH_TRY(store_find_last_snapshot(reading->tx, process, plan->range, false, &last));
+    if (plan->sampled_only && last.paused)
+        LH_TRY(store_find_last_sampled(reading->tx, process, plan->range, &last));
+    if (plan->sampled_only && last.resumed_age_ms > first.age_ms)
+        LH_TRY(store_find_snapshot_from(reading->tx, process, last.resumed_age_ms, &first));
     int64_t gaps = plan->most_snapshots - 1, span_ms = last.age_ms - first.age_ms;
     LH_TRY(try_spread(reading, first, &last, gaps > 0 ? (span_ms + gaps - 1) / gaps : 0));
     return try_snapshot(reading, &last);

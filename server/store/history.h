@@ -8,6 +8,8 @@ struct history_plan {
     /// 0 is all and 1 is the last. More are spread evenly from the first to the last; a snapshot
     /// taken after a clean exit is then an extra.
     int64_t most_snapshots;
+    /// Spread them over the latest unbroken stretch of sampling; the very last is then an extra.
+    bool sampled_only;
 };
 
 /// Adds the process to `fleet`, unless it has no snapshot in the range; the fleet borrows its

@@ -33,7 +33,8 @@ static const char *const migrations[] = {
     // People keep snapshots' ids, so none is ever used again.
     "CREATE TABLE snapshot (id INTEGER PRIMARY KEY AUTOINCREMENT, process INTEGER NOT NULL,"
     "  age_ms INTEGER NOT NULL, keyframe_age_ms INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
-    "  final INTEGER NOT NULL, body BLOB NOT NULL);"
+    "  final INTEGER NOT NULL, paused INTEGER NOT NULL, resumed_age_ms INTEGER NOT NULL,"
+    "  body BLOB NOT NULL);"
     "CREATE UNIQUE INDEX snapshot_by_age ON snapshot (process, age_ms);"
     "CREATE INDEX snapshot_by_time ON snapshot (process, time_ms);"
 

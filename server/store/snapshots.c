@@ -14,10 +14,11 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
         sql_number(tail->id), sql_number(summary->age_ms),
         sql_number(summary->is_keyframe ? summary->age_ms : tail->keyframe_age_ms),
         sql_number(summary->time_unix_ms), sql_number(summary->final), sql_blob(stored),
-        sql_number((int64_t)summary->row_count), sql_number(summary->live_bytes[LH__KIND__HEAP]));
+        sql_number((int64_t)summary->row_count), sql_number(summary->live_bytes[LH__KIND__HEAP]),
+        sql_number(summary->paused), sql_number(summary->resumed_age_ms));
     LH_TRY(database_run(tx->database,
                         "INSERT INTO snapshot (process, age_ms, keyframe_age_ms, time_ms, final,"
-                        "  body) VALUES ($1, $2, $3, $4, $5, $6)",
+                        "  body, paused, resumed_age_ms) VALUES ($1, $2, $3, $4, $5, $6, $9, $10)",
                         values));
     return database_run(tx->database,
                         "UPDATE process SET last_age_ms = $2, last_keyframe_age_ms = $3,"
@@ -26,7 +27,9 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
                         values);
 }
 
-#define SELECT_PLACE "SELECT id, process, age_ms, keyframe_age_ms, final FROM snapshot WHERE "
+#define SELECT_PLACE                                                                               \
+    "SELECT id, process, age_ms, keyframe_age_ms, final, paused, resumed_age_ms FROM snapshot "    \
+    "WHERE "
 
 static struct lh_error *find_place(struct transaction *tx, const char *sql,
                                    const struct sql_value *values, struct snapshot_place *place)
@@ -39,6 +42,8 @@ static struct lh_error *find_place(struct transaction *tx, const char *sql,
         place->age_ms = rows_number(&rows);
         place->keyframe_age_ms = rows_number(&rows);
         place->final = rows_number(&rows);
+        place->paused = rows_number(&rows);
+        place->resumed_age_ms = rows_number(&rows);
     }
     return rows_finish(&rows);
 }
@@ -83,6 +88,15 @@ struct lh_error *store_find_last_snapshot(struct transaction *tx, int64_t proces
                    sql_number(range.until_unix_ms), sql_number(may_be_final));
     LH_TRY(find_place(tx, SELECT_END("DESC", "final <= $4"), values, place));
     return place->id ? NULL : find_place(tx, SELECT_EDGE("DESC", "final <= $4"), values, place);
+}
+
+struct lh_error *store_find_last_sampled(struct transaction *tx, int64_t process,
+                                         struct time_range range, struct snapshot_place *place)
+{
+    return find_place(tx, SELECT_EDGE("DESC", "NOT final AND NOT paused"),
+                      SQL_VALUES(sql_number(process), sql_number(range.since_unix_ms),
+                                 sql_number(range.until_unix_ms)),
+                      place);
 }
 
 struct lh_error *store_summarize_snapshot(struct transaction *tx, struct lh_arena *arena,

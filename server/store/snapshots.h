@@ -14,8 +14,8 @@ LH_MUST_USE struct lh_error *store_add_snapshot(struct transaction *tx,
 /// Where a snapshot is. Lookups that find none leave `id` 0.
 struct snapshot_place {
     int64_t id, process;
-    int64_t age_ms, keyframe_age_ms;
-    bool final;
+    int64_t age_ms, keyframe_age_ms, resumed_age_ms;
+    bool paused, final;
 };
 
 struct time_range {
@@ -36,6 +36,11 @@ LH_MUST_USE struct lh_error *store_find_first_snapshot(struct transaction *tx, i
 LH_MUST_USE struct lh_error *store_find_last_snapshot(struct transaction *tx, int64_t process,
                                                       struct time_range range, bool may_be_final,
                                                       struct snapshot_place *place);
+
+/// The last that is neither final nor paused. Unlike the others, it steps over each one that is.
+LH_MUST_USE struct lh_error *store_find_last_sampled(struct transaction *tx, int64_t process,
+                                                     struct time_range range,
+                                                     struct snapshot_place *place);
 
 LH_MUST_USE struct lh_error *store_summarize_snapshot(struct transaction *tx,
                                                       struct lh_arena *arena, int64_t id,

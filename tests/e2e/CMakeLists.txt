@@ -42,3 +42,4 @@ foreach(release IN ITEMS first second)
 endforeach()
 lh_test(confined LABEL e2e LIBRARIES test_cli
         NEEDS leakhound errand_subject elusive_subject ${shelves})
+lh_test(switching LABEL e2e LIBRARIES test_cli NEEDS leakhound depot_subject)

@@ -1,6 +1,9 @@
 // A heap with known contents. Each character on stdin is an order, answered by a dot once done.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static void *volatile newest;
@@ -29,6 +32,14 @@ __attribute__((noinline)) static void flood_and_die(void)
     raise(SIGKILL);
 }
 
+static void confine(void)
+{
+    struct sock_filter allow_all = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow_all}))
+        abort();
+}
+
 int main(void)
 {
     for (char order; read(STDIN_FILENO, &order, 1) == 1;) {
@@ -36,6 +47,8 @@ int main(void)
             stock_shelves();
         else if (order == 'p')
             pass_through();
+        else if (order == 'c')
+            confine();
         else if (order == 'f')
             flood_and_die();
         else if (order == 'w' && fork() != 0)

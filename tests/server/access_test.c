@@ -84,6 +84,7 @@ TEST(viewer_may_look_but_not_command)
     struct lh_credentials viewer = site_join(&site, "viewer", "vera");
     assert_ok(ask_as(viewer, LH__QUERY__BODY_LEAKS));
     assert_fails(ask_as(viewer, LH__QUERY__BODY_SNAPSHOT), LH_DENIED, "needs operator");
+    assert_fails(ask_as(viewer, LH__QUERY__BODY_CONTROL), LH_DENIED, "needs operator");
     assert_fails(ask_as(viewer, LH__QUERY__BODY_TOKEN), LH_DENIED, "needs operator");
 }
 

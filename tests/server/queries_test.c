@@ -141,6 +141,28 @@ TEST(unknown_query_is_refused_and_the_link_goes_on)
     assert_ok(try_asking(query_of(LH__QUERY__BODY_STATUS)));
 }
 
+TEST(leaks_finds_a_short_stretch_of_sampling_in_a_long_history)
+{
+    enum { ON_S = 1000, OFF_S = 1040 };
+    struct site own = site_start();
+    struct fake_agent agent = fake_agent_start(&own, "a", NULL);
+    Lh__Report *report = report_new();
+    report_add_process(report, 1, 7, "shop");
+    uint64_t stack = report_add_stack(report, NULL, 0);
+    for (int64_t second = 1; second <= SNAPSHOTS; second++) {
+        struct lh_snapshot *next = snapshot_of(second, stack, 10);
+        next->paused = second < ON_S || second > OFF_S;
+        next->resumed_age_ms = second < ON_S ? 0 : ON_S * LH_SECOND_MS;
+        report_add_snapshot(report, 1, NULL, next);
+    }
+    fake_agent_report(&agent, report);
+    Lh__LeaksReply *leaks = site_ask(&own, query_of(LH__QUERY__BODY_LEAKS))->leaks;
+    assert_int_equal(leaks->since_unix_ms, at_second(ON_S));
+    assert_int_equal(leaks->until_unix_ms, at_second(OFF_S));
+    fake_agent_stop(&agent);
+    site_stop(&own);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +175,7 @@ int main(void)
         cmocka_unit_test(diff_names_an_id_that_does_not_exist),
         cmocka_unit_test(answer_of_many_pieces_arrives_whole),
         cmocka_unit_test(absent_nodes_are_named_in_status_and_in_answers),
+        cmocka_unit_test(leaks_finds_a_short_stretch_of_sampling_in_a_long_history),
         cmocka_unit_test(unknown_query_is_refused_and_the_link_goes_on),
     };
     site = site_start();

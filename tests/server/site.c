@@ -62,10 +62,11 @@ Lh__Query *query_of(Lh__Query__BodyCase member)
     query->body_case = member;
     ProtobufCMessage *body = set_member(
         &query->base, protobuf_c_message_descriptor_get_field(&lh__query__descriptor, member));
-    const ProtobufCFieldDescriptor *select =
-        protobuf_c_message_descriptor_get_field_by_name(body->descriptor, "select");
-    if (select)
-        set_member(body, select);
+    for (unsigned i = 0; i < body->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &body->descriptor->fields[i];
+        if (field->label == PROTOBUF_C_LABEL_REQUIRED && field->type == PROTOBUF_C_TYPE_MESSAGE)
+            set_member(body, field);
+    }
     return query;
 }
 

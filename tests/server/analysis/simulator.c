@@ -169,6 +169,11 @@ static struct lh_row observe(struct lh_fleet *fleet, const struct life *life, do
     return row;
 }
 
+static bool is_off(struct world world, double at_s)
+{
+    return at_s >= world.off_from_s && at_s < world.off_until_s;
+}
+
 static void take_snapshot(struct lh_fleet *fleet, struct world world, const struct source *sources,
                           const struct life *lives, double at_s)
 {
@@ -186,6 +191,20 @@ static void take_snapshot(struct lh_fleet *fleet, struct world world, const stru
         fleet, &fleet->processes.items[fleet->processes.count - 1], age_s, rows.items, rows.count);
     snapshot->cohort_seconds = cohort_seconds;
     snapshot->sample_bytes = world.exact ? 1 : SIMULATED_SAMPLE_BYTES;
+    snapshot->paused = is_off(world, at_s);
+    if (snapshot->paused)
+        snapshot->sample_bytes = 0;
+    if (world.off_until_s > world.off_from_s && at_s >= world.off_until_s)
+        snapshot->resumed_age_ms = llround(1000 * (world.off_until_s - lives->start_s));
+}
+
+static void drop_unsampled(struct life *life, struct world world)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < life->blocks.count; i++)
+        if (!is_off(world, life->blocks.items[i].born_s))
+            life->blocks.items[kept++] = life->blocks.items[i];
+    life->blocks.count = kept;
 }
 
 void simulate(struct lh_fleet *fleet, uint64_t seed, struct world world,
@@ -211,6 +230,7 @@ void simulate(struct lh_fleet *fleet, uint64_t seed, struct world world,
                               .end_s = world.window_s,
                               .sample_bytes = world.exact ? BLOCK_BYTES : SIMULATED_SAMPLE_BYTES};
             live(&lives[i], &sources[i], lh_hash_add(~seed, i));
+            drop_unsampled(&lives[i], world);
         }
         for (int i = 0; i < world.snapshots; i++)
             take_snapshot(fleet, world, sources, lives,

@@ -33,7 +33,8 @@ struct source {
 struct world {
     int nodes, snapshots;
     double window_s;
-    double youngest_s, oldest_s; // the range of uptimes when the window begins
+    double youngest_s, oldest_s;    // the range of uptimes when the window begins
+    double off_from_s, off_until_s; // blocks born then are not sampled
     bool no_cohorts;
     bool exact;
     const char *version;

@@ -1,0 +1,2 @@
+lh_test(drop_in LIBRARIES lh_control)
+lh_test(orders LIBRARIES lh_control)
