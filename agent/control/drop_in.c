@@ -116,7 +116,7 @@ static int64_t number_of(const lh_texts *environment, const char *name, int64_t 
 struct lh_error *drop_in_read(const struct systemd *systemd, struct lh_arena *arena,
                               const char *unit, struct drop_in *drop_in)
 {
-    struct files files;
+    struct files files = {0};
     LH_TRY(load_files(systemd, arena, unit, &files));
     struct stat status;
     if (!files.texts[PART_CONF] || stat(files.paths[PART_CONF], &status))
@@ -256,7 +256,7 @@ struct lh_error *drop_in_install(const struct systemd *systemd, const struct dro
                                  const char *probe_path, const struct unit_facts *facts)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct files before;
+    struct files before = {0};
     LH_TRY(load_files(systemd, &arena, drop_in->unit, &before));
     struct files after = before;
     LH_TRY(compose(&arena, drop_in, probe_path, facts, &after));
@@ -266,7 +266,7 @@ struct lh_error *drop_in_install(const struct systemd *systemd, const struct dro
 struct lh_error *drop_in_remove(const struct systemd *systemd, const char *unit)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct files before;
+    struct files before = {0};
     LH_TRY(load_files(systemd, &arena, unit, &before));
     struct files after = before;
     memset(after.texts, 0, sizeof after.texts);

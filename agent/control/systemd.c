@@ -53,7 +53,7 @@ char *systemd_variable(const lh_texts *environment, const char *name)
 bool systemd_unit_is(const char *unit, const char *named)
 {
     if (lh_text_ends_with(named, TEMPLATE_END))
-        return strncmp(unit, named, strlen(named) - strlen(TEMPLATE_END) + 1) == 0;
+        return strncmp(unit, named, strlen(named) - strlen(".service")) == 0;
     return strcmp(unit, named) == 0;
 }
 

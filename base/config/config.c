@@ -192,7 +192,7 @@ static struct lh_error *take(struct reading *reading, const char *section, const
     if (*heading && strcasecmp(trim(heading), reading->syntax->section) != 0)
         return lh_error_new(LH_USAGE, "'%s' is under [%s], but the only section is [%s]", key,
                             section, reading->syntax->section);
-    size_t index;
+    size_t index = 0;
     LH_TRY(find_option(reading, key, &index));
     return lh_error_wrap(store(reading, index), "%s",
                          reading->syntax->options->options[index].name);
