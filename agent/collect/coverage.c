@@ -60,6 +60,8 @@ static bool is_privileged(pid_t pid)
 
 const char *coverage_why_no_probe(pid_t pid, const struct proc_stat *stat, bool expects_probe)
 {
+    if (stat->is_exiting)
+        return "its first thread has ended, so the kernel no longer shows its program";
     if (!stat->image)
         return "the agent may not look into it, as it is set-uid or not dumpable; run the agent as "
                "root";

@@ -21,18 +21,18 @@ void *malloc(size_t size)
     return take(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return take(count * size);
+    return take(nmemb * size);
 }
 
-void *realloc(void *old, size_t size)
+void *realloc(void *ptr, size_t size)
 {
     void *block = take(size);
-    return block && old ? memmove(block, old, size) : block;
+    return block && ptr ? memmove(block, ptr, size) : block;
 }
 
-void free(void *block)
+void free(void *ptr)
 {
-    (void)block;
+    (void)ptr;
 }
