@@ -16,5 +16,5 @@ void *malloc(size_t size)
 
 __attribute__((constructor)) static SITE void before_the_probe(void)
 {
-    kept = used(calloc(1, 72));
+    kept = calloc(1, 72);
 }
