@@ -52,10 +52,8 @@ static void find_folder(struct perf_map *map)
     lh_close(&map->own_folder);
     map->shares_folder =
         stat("/tmp", &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-    if (!map->shares_folder) {
-        map->own_folder = folder;
-        folder = -1;
-    }
+    if (!map->shares_folder)
+        map->own_folder = fcntl(folder, F_DUPFD_CLOEXEC, 0);
 }
 
 struct perf_map *perf_map_create(const struct process *process)

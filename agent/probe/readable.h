@@ -44,6 +44,7 @@ static inline bool readable_word(struct readable *memory, uintptr_t address, uin
             return false;
         memory->checked_page = readable_page_of(address);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it was found to be readable
     *word = *(const uintptr_t *)address;
     return true;
 }

@@ -37,7 +37,8 @@ static inline bool rely_on_fp(struct walker *walker)
 }
 
 /// Moves to the caller's frame. A frame's saved words lie within it, and the caller's is above it.
-static inline bool step_out(struct walker *walker, uintptr_t base, union cfi_rule rule)
+static inline bool step_out(struct walker *walker, uintptr_t base, union cfi_rule rule,
+                            size_t depth)
 {
     struct frame *frame = &walker->frame;
     uintptr_t cfa = base + rule.cfa_offset, slot = cfa + rule.return_offset;
@@ -48,28 +49,33 @@ static inline bool step_out(struct walker *walker, uintptr_t base, union cfi_rul
         walker->has_fp = rule.fp == CFI_FP_SAVED;
     }
     frame->sp = cfa;
-    walker->walk->slots[walker->walk->depth] = (uint32_t)(slot - walker->memory.origin);
+    walker->walk->slots[depth] = (uint32_t)(slot - walker->memory.origin);
     return true;
 }
 
 /// Goes on for as long as rules are enough, which is nearly always to the end. Gives the base of
 /// the rule that it stopped at.
-static inline enum cfi_base follow_rules(struct walker *walker, union cfi_rule rule)
+static inline enum cfi_base follow_rules(struct walker *walker, union cfi_rule first)
 {
     struct walk *walk = walker->walk;
     struct frame *frame = &walker->frame;
-    while (rule.base >= CFI_FROM_SP && walk->depth < LEDGER_MAX_DEPTH) {
-        bool stepped = rule.base == CFI_FROM_SP
-                           ? step_out(walker, frame->sp, rule)
-                           : rely_on_fp(walker) && step_out(walker, frame->fp, rule);
+    size_t depth = walk->depth;
+    // Carried as one word, or the compiler takes the fields apart and packs them again each time.
+    for (uint64_t bits = first.bits;; bits = rules_find(&walk->libraries, frame->pc).bits) {
+        __asm__("" : "+r"(bits));
+        const union cfi_rule rule = {.bits = bits};
+        if (LH_UNLIKELY(rule.base < CFI_FROM_SP || depth == LEDGER_MAX_DEPTH))
+            return rule.base;
+        bool stepped =
+            (rule.base == CFI_FROM_SP || rely_on_fp(walker)) &&
+            step_out(walker, rule.base == CFI_FROM_SP ? frame->sp : frame->fp, rule, depth);
         if (LH_UNLIKELY(!stepped || !frame->pc)) { // some runtimes end a stack with a zero
             walk->is_repeatable = false;
             return stepped ? CFI_OUTERMOST : rule.base;
         }
-        walk->pcs[walk->depth++] = frame->pc;
-        rule = rules_find(&walk->libraries, frame->pc);
+        walk->pcs[depth++] = frame->pc;
+        walk->depth = (uint32_t)depth;
     }
-    return rule.base;
 }
 
 static struct registers registers_of(struct walker *walker)
@@ -140,7 +146,8 @@ static bool step_by_frame_pointer(struct walker *walker)
     struct frame *frame = &walker->frame;
     return rely_on_fp(walker) && frame->fp >= frame->sp &&
            readable_is_at_home(&walker->memory, frame->fp + word) &&
-           step_out(walker, frame->fp, record) && frame->pc >= ARCH_SMALLEST_PAGE_BYTES;
+           step_out(walker, frame->fp, record, walker->walk->depth) &&
+           frame->pc >= ARCH_SMALLEST_PAGE_BYTES;
 }
 
 /// Crosses code that has no table, and may or may not keep frame pointers. The chain is believed
@@ -194,7 +201,7 @@ static PROBE_OUT_OF_LINE void finish_the_hard_way(struct walker walker, enum cfi
     finish(&walker, last);
 }
 
-void unwind(const struct frame *first, struct walk *walk)
+__attribute__((flatten)) void unwind(const struct frame *first, struct walk *walk)
 {
     struct walker walker = {
         .frame = *first, .has_fp = true, .memory = readable_from(first->sp), .walk = walk};

@@ -128,14 +128,14 @@ static struct lh_error *frames_at(struct loading *loading, uint32_t module, uint
 }
 
 static struct lh_error *generated_frame(struct lh_arena *arena, const Lh__Function *function,
-                                        const struct lh_stack **expanded)
+                                        struct lh_stack *expanded)
 {
     struct lh_frame frame = {.module = LH_GENERATED_MODULE, .line = function->line};
     LH_TRY_ALLOC(frame.function = lh_arena_strdup(arena, function->name ? function->name : ""));
     if (function->file)
         LH_TRY_ALLOC(frame.file = lh_arena_strdup(arena, function->file));
-    struct lh_stack one = {.frames = lh_arena_copy(arena, &frame, sizeof frame), .depth = 1};
-    LH_TRY_ALLOC(one.frames && (*expanded = lh_arena_copy(arena, &one, sizeof one)));
+    *expanded = (struct lh_stack){.frames = lh_arena_copy(arena, &frame, sizeof frame), .depth = 1};
+    LH_TRY_ALLOC(expanded->frames);
     return NULL;
 }
 
@@ -145,10 +145,14 @@ static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw
     if (raw->n_modules != raw->n_offsets || raw->n_modules > LH_MAX_DEPTH)
         return lh_error_new(LH_MALFORMED, "a stored stack is damaged");
     const struct lh_stack *parts[LH_MAX_DEPTH];
+    struct lh_stack generated[LH_MAX_DEPTH];
     *named = (struct lh_stack){.truncated = raw->truncated};
     for (size_t i = 0; i < raw->n_modules; i++) {
+        generated[i] = (struct lh_stack){0};
+        parts[i] = &generated[i];
         if (!raw->modules[i] && raw->offsets[i] - 1 < raw->n_generated)
-            LH_TRY(generated_frame(loading->arena, raw->generated[raw->offsets[i] - 1], &parts[i]));
+            LH_TRY(generated_frame(loading->arena, raw->generated[raw->offsets[i] - 1],
+                                   &generated[i]));
         else
             LH_TRY(frames_at(loading, raw->modules[i], raw->offsets[i], &parts[i]));
         named->depth += parts[i]->depth;

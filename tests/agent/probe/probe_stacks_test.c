@@ -128,6 +128,15 @@ TEST(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks)
     assert_false(only_stack(subject, "recurse", 1).truncated);
 }
 
+TEST(the_probe_has_no_part_of_the_unwinder_that_exceptions_use)
+{
+    struct child nm =
+        child_run(WORDS("nm", test_built("lib/libleakhound.so")), (struct child_options){0});
+    assert_contains(child_output(&nm), " malloc\n");
+    assert_lacks(child_output(&nm), "_Unwind_");
+    assert_lacks(child_output(&nm), "backtrace");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +155,7 @@ int main(void)
             generated_code_with_no_frame_pointer_ends_a_stack_that_is_the_same_wherever_it_was),
         cmocka_unit_test(generated_code_is_crossed_by_its_frame_pointers),
         cmocka_unit_test(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks),
+        cmocka_unit_test(the_probe_has_no_part_of_the_unwinder_that_exceptions_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,6 +26,17 @@ static void assert_suspect(const struct lh_fleet *fleet, const char *caveat)
     assert_contains(reply->findings[0]->caveats[0], caveat);
 }
 
+TEST(a_finding_says_whether_its_stack_was_cut)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, leak);
+    assert_false(judge(&fleet)->findings[0]->cut);
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&fleet.stacks, &cursor));)
+        ((struct lh_stack *)entry->pointer)->truncated = true;
+    assert_true(judge(&fleet)->findings[0]->cut);
+}
+
 TEST(a_leak_comes_before_a_larger_cache_with_its_figures)
 {
     AUTO_FLEET(fleet);
@@ -298,6 +309,7 @@ TEST(each_version_has_its_own_rate_and_a_node_counts_once)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_finding_says_whether_its_stack_was_cut),
         cmocka_unit_test(a_leak_comes_before_a_larger_cache_with_its_figures),
         cmocka_unit_test(an_id_follows_the_service_and_the_site_and_not_the_data),
         cmocka_unit_test(a_filling_cache_is_never_more_than_a_suspect),
