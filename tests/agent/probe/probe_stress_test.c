@@ -3,7 +3,7 @@
 #include "tests/agent/probe/stress.h"
 #include "tests/agent/probe/watched.h"
 
-enum { ROUNDS_A_STEP = 200 };
+enum { ROUNDS_A_STEP = 200, STEPS_A_PROCESS = 2 };
 
 /// Whatever these allocate, map or start is gone again by the end of a step.
 static const char *const transient_sites[] = {
@@ -44,7 +44,7 @@ static void check_totals(struct ledger_reader *ledger, int64_t sample_bytes, int
             fail_msg("the ledger still has blocks of %s", transient_sites[i]);
 }
 
-static void stress(int64_t sample_bytes, struct allocator allocator)
+static void stress_one_process(int64_t sample_bytes, struct allocator allocator)
 {
     struct child_options options = {
         .environment =
@@ -53,11 +53,19 @@ static void stress(int64_t sample_bytes, struct allocator allocator)
         watch_command(WORDS(test_built("tests/stress_subject"),
                             test_built("tests/libstress_plugin.so"), allocator.own_call),
                       options);
-    for (int steps = 1; steps <= test_rounds(2, 100); steps++) {
+    for (int steps = 1; steps <= STEPS_A_PROCESS; steps++) {
         step(&subject, test_text("stress %d", ROUNDS_A_STEP));
         check_totals(subject.ledger, sample_bytes, steps);
     }
     finish(&subject);
+    ledger_reader_destroy(subject.ledger);
+}
+
+/// Many short lives, because each fork costs more as the kept blocks pile up.
+static void stress(int64_t sample_bytes, struct allocator allocator)
+{
+    for (int left = test_rounds(1, 50); left; left--)
+        stress_one_process(sample_bytes, allocator);
 }
 
 TEST(exact_totals_survive_threads_with_fork_dlopen_signals_and_exceptions)
