@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <csignal>
 #include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdexcept>
 #include <sys/mman.h>
@@ -131,9 +132,19 @@ static void mask_signal(int how)
     CHECK(pthread_sigmask(how, &set, nullptr) == 0);
 }
 
+/// glibc may hand out a larger block than was asked for, which would be cached in another class.
+static void cache_block_for_handler()
+{
+    void *block = used(malloc(HANDLER_BYTES));
+    if (malloc_usable_size(block) != HANDLER_BYTES)
+        cache_block_for_handler();
+    free(block);
+}
+
 static void work(size_t rounds, size_t first_round)
 {
-    allocate_in_handler(0); // fills the cache
+    if (!own_allocate)
+        cache_block_for_handler();
     mask_signal(SIG_UNBLOCK);
     for (size_t round = first_round; round < first_round + rounds; round++) {
         keep();
