@@ -6,6 +6,9 @@
 
 #define PROBE_EXPORT __attribute__((visibility("default"), aligned(64)))
 
+/// For the hooks that programs call most. They lie side by side, and so take one entry of the TLB.
+#define PROBE_HOT __attribute__((hot))
+
 /// For a file that keeps the definitions behind its hooks in a struct called `next`.
 #define HOOKS_RESOLVE(name) (next.name = (__typeof__(next.name))symbols_find_next(#name).address)
 

@@ -13,7 +13,7 @@
 static void first_free(void *block);
 
 // Only free can be called before these are set: a thread's first allocation is always due.
-static struct {
+static _Alignas(64) struct {
     void *(*malloc)(size_t);
     void (*free)(void *);
     void *(*calloc)(size_t, size_t);
@@ -49,7 +49,7 @@ static void first_free(void *block)
     {                                                                                              \
         return SAMPLER_ALLOCATE(bytes, next.name arguments);                                       \
     }                                                                                              \
-    PROBE_EXPORT void *name parameters                                                             \
+    PROBE_EXPORT PROBE_HOT void *name parameters                                                   \
     {                                                                                              \
         return sampler_is_due(bytes) ? sample_##name arguments : next.name arguments;              \
     }
@@ -81,7 +81,7 @@ static PROBE_OUT_OF_LINE void free_watched(void *block)
     next.free(block);
 }
 
-PROBE_EXPORT void free(void *ptr)
+PROBE_EXPORT PROBE_HOT void free(void *ptr)
 {
     if (blocks_may_hold(ptr))
         free_watched(ptr);
@@ -112,7 +112,7 @@ static PROBE_OUT_OF_LINE void *sample_realloc(void *old, size_t size)
     return SAMPLER_ALLOCATE(size, realloc_noting_free(old, size));
 }
 
-PROBE_EXPORT void *realloc(void *ptr, size_t size)
+PROBE_EXPORT PROBE_HOT void *realloc(void *ptr, size_t size)
 {
     if (sampler_is_due(size))
         return sample_realloc(ptr, size);

@@ -85,11 +85,27 @@ static uint32_t gnu_link(const struct tables *tables, uint32_t index)
     return gnu_buckets(tables)[tables->gnu_hash[0] + index - tables->gnu_hash[1]];
 }
 
+static uint32_t gnu_hash_of(const char *name)
+{
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (uint8_t)*name;
+    return hash;
+}
+
+/// Asks the module's Bloom filter, which spares nearly every module's other tables.
+static bool may_define(const struct link_map *module, uint32_t hash)
+{
+    const uint32_t *table = module->l_ld ? table_at(module, DT_GNU_HASH) : NULL;
+    if (!table || !table[0] || !table[2])
+        return true;
+    uint64_t word = ((const uint64_t *)(table + 4))[hash / 64 & (table[2] - 1)];
+    return word >> hash % 64 & word >> (hash >> table[3] % 32) % 64 & 1;
+}
+
 static uint32_t find_by_gnu_hash(const struct tables *tables, const char *name, uint32_t after)
 {
-    uint32_t bucket_count = tables->gnu_hash[0], hash = 5381;
-    for (const char *c = name; *c; c++)
-        hash = hash * 33 + (uint8_t)*c;
+    uint32_t bucket_count = tables->gnu_hash[0], hash = gnu_hash_of(name);
     for (uint32_t index = bucket_count ? gnu_buckets(tables)[hash % bucket_count] : 0; index;
          index++) {
         uint32_t link = gnu_link(tables, index);
@@ -139,8 +155,9 @@ static Elf64_Addr first_value(const Elf64_Sym *entry)
 static struct symbol find_from(const struct link_map *module, const struct link_map *skipped,
                                const char *name)
 {
-    for (; module; module = module->l_next) {
-        const Elf64_Sym *symbol = module == skipped ? NULL : find_in(module, name);
+    for (uint32_t hash = gnu_hash_of(name); module; module = module->l_next) {
+        const Elf64_Sym *symbol =
+            module != skipped && may_define(module, hash) ? find_in(module, name) : NULL;
         if (!symbol)
             continue;
         uintptr_t address = module->l_addr + first_value(symbol);

@@ -10,6 +10,7 @@
 #include "agent/probe/walks.h"
 
 enum { MOST_POSTPONED_FREES = 4096, MOST_POSTPONED_UNMAPS = 256, PUBLISH_RETRY_MS = 1000 };
+enum { DESCRIPTOR_CHECKS_PER_AGE = 8, LONGEST_DESCRIPTOR_CHECK_MS = 250 };
 
 /// What the agent last asked for. It outlives a fork and a ledger.
 static struct {
@@ -19,7 +20,7 @@ static struct {
 
 static int64_t tick_ns; // of the coarse clock, when the precise one was last read
 static uint32_t slice_s;
-static int64_t next_publish_boot_ms;
+static int64_t next_publish_boot_ms, next_check_boot_ms;
 
 /// Frees whose threads could not get the lock, for its next holder to apply. Their blocks are
 /// marked, so those that find no room here are found by a search.
@@ -83,8 +84,13 @@ static PROBE_OUT_OF_LINE void on_tick(void)
         order.deadline_boot_ms = 0;
         set_sample_bytes(order.fallback_sample_bytes);
     }
-    if (now_boot_ms >= next_publish_boot_ms && mirror_needs_ledger() &&
-        !mirror_publish(rows_mirror_all))
+    if (now_boot_ms < next_publish_boot_ms ||
+        (now_boot_ms < next_check_boot_ms && !mirror_is_behind()))
+        return;
+    // A check is a system call, and it is young processes that close all their descriptors.
+    next_check_boot_ms =
+        now_boot_ms + LH_MIN(age_ms / DESCRIPTOR_CHECKS_PER_AGE, LONGEST_DESCRIPTOR_CHECK_MS);
+    if (mirror_needs_ledger() && !mirror_publish(rows_mirror_all))
         next_publish_boot_ms = now_boot_ms + PUBLISH_RETRY_MS;
 }
 
@@ -170,7 +176,7 @@ static PROBE_RARE void apply_postponed_frees(void)
 static PROBE_RARE void begin_process(void)
 {
     mirror_begin_process();
-    tick_ns = next_publish_boot_ms = 0;
+    tick_ns = next_publish_boot_ms = next_check_boot_ms = 0;
     lock_claim_process();
 }
 
@@ -249,6 +255,7 @@ static bool enter_with_stack(const struct frame *caller, const uint32_t *shortcu
     struct walk *walk = walks_borrow();
     if (!walk)
         return enter_with_stack_by_own_walk(caller, shortcut_place, stack);
+    unwind_prefetch(walk);
     bool has_entered = enter_with_stack_by(walk, caller, shortcut_place, stack);
     walks_give_back(walk);
     return has_entered;

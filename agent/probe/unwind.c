@@ -201,6 +201,12 @@ static PROBE_OUT_OF_LINE void finish_the_hard_way(struct walker walker, enum cfi
     finish(&walker, last);
 }
 
+void unwind_prefetch(const struct walk *earlier)
+{
+    for (size_t i = 0; i < earlier->depth; i++)
+        __builtin_prefetch(rules_set_of(earlier->pcs[i]));
+}
+
 __attribute__((flatten)) void unwind(const struct frame *first, struct walk *walk)
 {
     struct walker walker = {

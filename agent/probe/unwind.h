@@ -36,5 +36,9 @@ struct walk {
 /// Call on the main thread, after image_start and before anything below.
 void unwind_start(void);
 
+/// Between samples the rules fall out of the processor's caches, and a walk would wait for each in
+/// turn. Most of its frames are those of the walk before, whose rules this asks for all at once.
+void unwind_prefetch(const struct walk *earlier);
+
 /// `first` must be a frame of the calling thread.
 void unwind(const struct frame *first, struct walk *walk);
