@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,7 +25,7 @@ enum part { PART_ENVIRONMENT, PART_CONF, PARTS };
 static const char *const part_names[PARTS] = {"zz-leakhound.env", "zz-leakhound.conf"};
 
 struct files {
-    char *folder, *paths[PARTS];
+    char folder[PATH_MAX], paths[PARTS][PATH_MAX];
     const char *texts[PARTS]; // NULL for one that is absent
 };
 
@@ -41,10 +43,11 @@ static struct lh_error *read_text(struct lh_arena *arena, const char *path, cons
 static struct lh_error *load_files(const struct systemd *systemd, struct lh_arena *arena,
                                    const char *unit, struct files *files)
 {
-    LH_TRY_ALLOC(files->folder = lh_arena_printf(arena, "%s/%s.d", systemd->unit_folder, unit));
+    snprintf(files->folder, PATH_MAX, "%s/%s.d", systemd->unit_folder, unit);
     for (size_t i = 0; i < PARTS; i++) {
-        files->paths[i] = lh_arena_printf(arena, "%s/%s", files->folder, part_names[i]);
-        LH_TRY_ALLOC(files->paths[i]);
+        if (snprintf(files->paths[i], PATH_MAX, "%s/%s.d/%s", systemd->unit_folder, unit,
+                     part_names[i]) >= PATH_MAX)
+            return lh_error_errno(ENAMETOOLONG, "the drop-in of %s", unit);
         LH_TRY(read_text(arena, files->paths[i], &files->texts[i]));
     }
     return NULL;
