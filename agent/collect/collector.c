@@ -209,6 +209,8 @@ static void plan_next(struct collector *collector, struct watch *watch, int64_t 
     }
     watch->due_boot_ms =
         cadence_next_boot_ms(&collector->config.cadence, now_boot_ms, watch->last_age_ms);
+    if (watch->order_ends_boot_ms > now_boot_ms)
+        watch->due_boot_ms = LH_MIN(watch->due_boot_ms, watch->order_ends_boot_ms);
 }
 
 static bool is_due(const struct watch *watch, int64_t now_boot_ms)
@@ -361,8 +363,10 @@ struct lh_error *collector_order(struct collector *collector, pid_t pid,
         return lh_error_new(LH_NOT_FOUND, "process %d has no ledger", pid);
     if (!watch->ledger->reader)
         return lh_error_new(LH_MALFORMED, "process %d: %s", pid, watch->fault);
-    if (order)
+    if (order) {
         LH_TRY(ledger_write_order(watch->ledger->reader, order));
+        watch->order_ends_boot_ms = order->deadline_boot_ms;
+    }
     watch->due_boot_ms = 0;
     observe_due(collector, lh_now_boot_ms());
     return NULL;

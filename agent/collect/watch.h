@@ -43,8 +43,9 @@ struct watch {
 
     // For the collector.
     int64_t due_boot_ms;
-    bool is_followed; // its pidfd wakes the collector
-    bool is_finished; // its end has been told
+    int64_t order_ends_boot_ms; // kept here, as a process could hurry the agent with its ledger's
+    bool is_followed;           // its pidfd wakes the collector
+    bool is_finished;           // its end has been told
     size_t charged_bytes;
 };
 

@@ -225,14 +225,19 @@ static struct lh_error *list_arguments(struct task *task, const struct injection
     return NULL;
 }
 
+/// The other injections may take long enough, before its own or after, that the pid is another's.
+static struct lh_error *check_still_runs(const struct target *target)
+{
+    struct proc_stat stat;
+    if (!proc_try_stat(target->pid, &stat) || stat.start_ticks != target->start_ticks)
+        return lh_error_new(LH_NOT_FOUND, "it has ended");
+    return NULL;
+}
+
 static struct lh_error *inject(struct task *task, const struct injection *injection)
 {
     LH_TRY(task_check_time(task));
-    // It may have waited its turn for long enough that the pid is now another's.
-    struct proc_stat stat;
-    if (!proc_try_stat(injection->target.pid, &stat) ||
-        stat.start_ticks != injection->target.start_ticks)
-        return lh_error_new(LH_NOT_FOUND, "it has ended");
+    LH_TRY(check_still_runs(&injection->target));
     char *service = task->command->attach->sampling->service;
     if (!service)
         service = injection->outcome->service;
@@ -253,16 +258,20 @@ static struct lh_error *inject_all(struct task *task)
     return NULL;
 }
 
+static struct lh_error *confirm(struct task *task, const struct injection *injection)
+{
+    LH_TRY(check_still_runs(&injection->target));
+    return give_order(task, &injection->order, LH__OUTCOME__ATTACHED, injection->outcome);
+}
+
 static struct lh_error *end_attach(struct task *task)
 {
     const injections *pending = task->notes;
     for (size_t i = 0; i < pending->count; i++) {
         const struct injection *one = &pending->items[i];
         if (one->outcome->outcome != LH__OUTCOME__REFUSED)
-            refuse_if(
-                task, one->outcome,
-                lh_error_wrap(give_order(task, &one->order, LH__OUTCOME__ATTACHED, one->outcome),
-                              "the probe was loaded, but then lost"));
+            refuse_if(task, one->outcome,
+                      lh_error_wrap(confirm(task, one), "the probe was loaded, but then lost"));
     }
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/buffer.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -133,6 +134,33 @@ static struct lh_error *explain_no_match(const struct asking *asking, const Lh__
     return NULL;
 }
 
+/// Before any node acts, so that an order which ends in an error has its line too.
+static void log_order(const struct asking *asking, const Lh__ControlQuery *query)
+{
+    const Lh__Selection *select = query->select;
+    const struct {
+        const char *name, *value;
+    } texts[] = {{"", query->unit},
+                 {"--service ", select->service},
+                 {"--version ", select->version},
+                 {"--node ", select->node}};
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer words = {0};
+    for (size_t i = 0; i < LH_COUNT(texts); i++)
+        if (texts[i].value)
+            lh_buffer_printf(&words, " %s%s", texts[i].name, texts[i].value);
+    for (size_t i = 0; i < select->n_labels; i++)
+        lh_buffer_printf(&words, " --label %s", select->labels[i]);
+    if (select->has_pid)
+        lh_buffer_printf(&words, " --pid %" PRId64, select->pid);
+    if (query->sampling->has_sample_bytes)
+        lh_buffer_printf(&words, " --sample-bytes %" PRId64, query->sampling->sample_bytes);
+    if (query->sampling->has_for_ms)
+        lh_buffer_printf(&words, " --for %" PRId64 "ms", query->sampling->for_ms);
+    lh_log(LH_LOG_INFO, "%s orders %s%s", asking->caller->name,
+           lh_pb_enum_name(&lh__control_query__action__descriptor, (int)query->action).text,
+           lh_buffer_text(&words));
+}
+
 static struct lh_error *conclude(const struct asking *asking, const Lh__ControlQuery *query,
                                  bool is_about_unit, Lh__ControlReply *reply)
 {
@@ -165,6 +193,7 @@ struct lh_error *answer_control(const struct asking *asking, const Lh__ControlQu
     LH_TRY_ALLOC(reply);
     bool is_about_unit = query->action == LH__CONTROL_QUERY__ACTION__ENABLE ||
                          query->action == LH__CONTROL_QUERY__ACTION__DISABLE;
+    log_order(asking, query);
     LH_TRY(is_about_unit ? command_unit(asking, query, &plan, reply)
                          : command_processes(asking, query, &plan, reply));
     return conclude(asking, query, is_about_unit, reply);

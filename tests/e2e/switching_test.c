@@ -22,7 +22,7 @@ static const char systemctl_script[] = "#!/bin/sh\n"
                                        "esac\n";
 
 struct node {
-    const char *name, *policy, *folder;
+    const char *name, *policy, *folder, *interval;
     struct child agent;
 };
 
@@ -78,8 +78,9 @@ static void start_agent(struct node *node, const char *policy)
 {
     const char *config =
         test_text("name = %1$s\nstate = %2$s/state\naddress = %2$s\nunit-folder = %2$s\n"
-                  "systemctl = %2$s/systemctl\nserver = %3$s\ninterval = 200ms\n%4$s",
-                  node->name, node->folder, server_address, policy);
+                  "systemctl = %2$s/systemctl\nserver = %3$s\ninterval = %5$s\n%4$s",
+                  node->name, node->folder, server_address, policy,
+                  node->interval ? node->interval : "200ms");
     node->agent = start_daemon(WORDS(test_built("bin/leakhound-agent"), "--config",
                                      write_file(node->folder, "agent.conf", config, 0600), "--join",
                                      token, "--ready-fd", "1"));
@@ -238,6 +239,24 @@ TEST(a_deadline_holds_with_no_agent_and_restores_the_earlier_rate)
     assert_true(shelved(&probed) > 0);
     child_wait(&bare);
     child_wait(&probed);
+}
+
+TEST(the_end_of_an_order_shows_at_once_and_the_server_logs_the_order)
+{
+    struct child depot = start_depot(&shut_node, "prompt", true);
+    stop_agent(&shut_node);
+    shut_node.interval = "1h";
+    start_agent(&shut_node, "allow-attach = yes");
+    cli_ask(home, WORDS("detach", "--service", "prompt"));
+    json_t *reply = cli_ask(home, WORDS("attach", "--service", "prompt", "--for", "2s"));
+    assert_string_equal(text_at(reply, "processes.0.outcome"), "changed");
+    wait_until(strcmp(mode_of("prompt"), "sampled") == 0);
+    wait_until(strcmp(mode_of("prompt"), "off") == 0);
+    assert_contains(child_errors(&server), "orders attach --service prompt --for 2000ms");
+    stop_agent(&shut_node);
+    shut_node.interval = NULL;
+    start_agent(&shut_node, shut_node.policy);
+    child_wait(&depot);
 }
 
 TEST(an_order_with_no_rate_does_not_make_a_brief_one_last)
@@ -417,6 +436,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(attach_sees_what_follows_and_detach_stops_it),
         cmocka_unit_test(a_deadline_holds_with_no_agent_and_restores_the_earlier_rate),
+        cmocka_unit_test(the_end_of_an_order_shows_at_once_and_the_server_logs_the_order),
         cmocka_unit_test(an_order_with_no_rate_does_not_make_a_brief_one_last),
         cmocka_unit_test(a_node_allows_nothing_by_default_and_a_refusal_names_the_key),
         cmocka_unit_test(a_filtered_process_needs_its_own_key),
