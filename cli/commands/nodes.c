@@ -50,7 +50,7 @@ static struct lh_error *run_nodes(struct invocation *call)
 const struct command nodes_command = {
     .name = "nodes",
     .summary = "List the nodes that have joined",
-    .description = "PROBED counts the processes that have the probe; DROPPED, the snapshots that "
+    .description = "PROBED counts the processes being sampled; DROPPED, the snapshots that "
                    "an agent had no room to keep while the server was away.",
     .examples = {{"All of them", "leakhound nodes"},
                  {"Those with a label", "leakhound nodes --label zone=west"}},

@@ -20,7 +20,7 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
     table_printf(&table, "%s of %s connected", lh_format_count(reply->nodes_connected).text,
                  lh_format_count(reply->nodes_total).text);
     table_add(&table, "Processes");
-    table_printf(&table, "%s with the probe", lh_format_count(reply->processes_probed).text);
+    table_printf(&table, "%s being sampled", lh_format_count(reply->processes_probed).text);
     table_add(&table, "Last snapshot");
     if (reply->has_last_snapshot_unix_ms)
         table_printf(&table, "%s ago",

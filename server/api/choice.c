@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/calendar.h"
 #include "base/text.h"
 #include "server/store/nodes.h"
 
@@ -78,6 +79,31 @@ static const char *explain_no_node(const Lh__Selection *select)
     return "No node has joined yet; 'leakhound token' prints the command that joins one.";
 }
 
+/// `*explanation` stays as it is unless something matches at another time.
+static struct lh_error *explain_range(struct transaction *tx, struct lh_arena *arena,
+                                      const Lh__Selection *select, char **explanation)
+{
+    if (!select->has_since_unix_ms && !select->has_until_unix_ms)
+        return NULL;
+    Lh__Selection ever = *select;
+    ever.has_since_unix_ms = ever.has_until_unix_ms = false;
+    stored_processes others = {0};
+    LH_TRY(
+        list_chosen(tx, arena, (struct choice){.select = &ever, .prefers_watched = true}, &others));
+    if (!others.count)
+        return NULL;
+    bool since = select->has_since_unix_ms, until = select->has_until_unix_ms;
+    LH_TRY_ALLOC(*explanation =
+                     lh_arena_printf(arena,
+                                     "Nothing that matches ran in the time range%s%s%s%s; widen "
+                                     "it, or leave out --since and --until.",
+                                     since ? " from " : "",
+                                     since ? lh_format_rfc3339(select->since_unix_ms).text : "",
+                                     until ? " up to " : "",
+                                     until ? lh_format_rfc3339(select->until_unix_ms).text : ""));
+    return NULL;
+}
+
 struct lh_error *explain_no_process(const struct asking *asking, struct transaction *tx,
                                     const Lh__Selection *select, char **explanation)
 {
@@ -87,10 +113,22 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
     stored_processes ended = {0};
     LH_TRY(
         list_chosen(tx, arena, (struct choice){.select = select, .prefers_watched = true}, &ended));
+    *explanation = NULL;
+    if (!ended.count)
+        LH_TRY(explain_range(tx, arena, select, explanation));
+    if (*explanation)
+        return NULL;
     char *services;
     LH_TRY(store_list_services(tx, arena, MOST_SERVICES_LISTED, &services));
     if (!nodes.n_nodes)
         *explanation = (char *)explain_no_node(select);
+    else if (select->has_pid && !ended.count)
+        *explanation =
+            lh_arena_printf(arena,
+                            "No process with pid %1$" PRId64
+                            " matches. One with no probe is listed only after up to a minute; "
+                            "'leakhound snapshot --pid %1$" PRId64 "' looks at it now.",
+                            select->pid);
     else if (!*services)
         *explanation = "No process has the probe yet; start one with "
                        "'leakhound exec --service NAME -- COMMAND', or use 'leakhound attach'.";

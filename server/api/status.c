@@ -2,9 +2,12 @@
 
 #include <ctype.h>
 
+#include "base/clock.h"
 #include "server/api/control.h"
 #include "server/api/gaps.h"
 #include "server/store/modules.h"
+
+enum { DROP_IS_NEWS_MS = LH_HOUR_MS };
 
 /// One line of `status` stands for any number of things with the same trouble.
 struct trouble {
@@ -51,7 +54,7 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
         reply->processes_probed += node->processes_probed;
         if (!node->connected)
             count_trouble(&absent, node->node);
-        if (node->dropped_snapshots)
+        if (node->dropped_snapshots && lh_now_unix_ms() - node->last_drop_unix_ms < DROP_IS_NEWS_MS)
             count_trouble(&lossy, node->node);
     }
     reply->nodes_total = (int64_t)list.n_nodes;
@@ -59,14 +62,11 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
     if (!list.n_nodes)
         return add_problem(asking->arena, reply, "No node has joined",
                            "Run 'leakhound token', and on each node the command that it prints.");
-    if (!reply->processes_probed)
-        LH_TRY(add_problem(asking->arena, reply, "No running process has the probe",
-                           "Start one with 'leakhound exec --service NAME -- COMMAND', or use "
-                           "'leakhound attach' on one that runs."));
     LH_TRY(add_trouble(asking->arena, reply, "Not connected", absent,
                        "Check that leakhound-agent runs there and can reach the server."));
     return add_trouble(asking->arena, reply, "Dropped snapshots while the server was away", lossy,
-                       "Their history has a gap; 'leakhound nodes' has the counts.");
+                       "Their history has a gap; 'leakhound nodes' has the counts. This notice "
+                       "ends an hour after the last drop.");
 }
 
 /// A reason's advice, if it has any, follows a semicolon.
@@ -85,20 +85,37 @@ static struct lh_error *add_gap(struct lh_arena *arena, Lh__StatusReply *reply,
     return add_problem(arena, reply, what, advice);
 }
 
+static struct lh_error *explain_idleness(struct lh_arena *arena, size_t turned_off,
+                                         Lh__StatusReply *reply)
+{
+    if (!turned_off)
+        return add_problem(arena, reply, "No running process has the probe",
+                           "Start one with 'leakhound exec --service NAME -- COMMAND', or use "
+                           "'leakhound attach' on one that runs.");
+    return add_problem(arena, reply, "Sampling is off in every process that has the probe",
+                       "They were detached, or their time ran out; 'leakhound attach' turns it on "
+                       "again.");
+}
+
 static struct lh_error *check_processes(struct lh_arena *arena, struct transaction *tx,
                                         Lh__StatusReply *reply)
 {
     stored_processes running = {0};
     LH_TRY(store_list_watched(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, true, &running));
     gap_groups groups = {0};
+    size_t turned_off = 0;
     for (size_t i = 0; i < running.count; i++) {
         const Lh__Process *shown = &running.items[i].shown;
         if (running.items[i].last_snapshot_unix_ms > reply->last_snapshot_unix_ms)
             LH_PB_SET(reply, last_snapshot_unix_ms, running.items[i].last_snapshot_unix_ms);
-        // A person who turned sampling off knows it.
-        if (shown->reason && shown->gap != LH__GAP__SAMPLING_OFF)
+        turned_off += shown->gap == LH__GAP__SAMPLING_OFF;
+        // A person who attached or detached knows it, and there is nothing to mend.
+        if (shown->reason && shown->gap != LH__GAP__SAMPLING_OFF &&
+            shown->gap != LH__GAP__LATE_START)
             LH_TRY(gaps_add(arena, shown, &groups));
     }
+    if (reply->nodes_total && !reply->processes_probed)
+        LH_TRY(explain_idleness(arena, turned_off, reply));
     for (size_t i = 0; i < groups.count; i++)
         LH_TRY(add_gap(arena, reply, groups.items[i]));
     return NULL;

@@ -30,10 +30,10 @@ struct lh_error *store_hear_node(struct transaction *tx, const char *name, const
 {
     return database_run(
         tx->database,
-        "UPDATE node SET last_seen_ms = $2, dropped_snapshots = coalesce($3, dropped_snapshots)"
+        "UPDATE node SET last_seen_ms = $2, dropped_snapshots = $3,"
+        "  last_drop_ms = CASE WHEN $3 IN (0, dropped_snapshots) THEN last_drop_ms ELSE $2 END"
         "  WHERE name = $1",
-        SQL_VALUES(sql_text(name), sql_number(now_unix_ms),
-                   sql_number_if(report->has_dropped_snapshots, report->dropped_snapshots)));
+        SQL_VALUES(sql_text(name), sql_number(now_unix_ms), sql_number(report->dropped_snapshots)));
 }
 
 struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena,
@@ -42,7 +42,7 @@ struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
         tx->database,
-        "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots,"
+        "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots, last_drop_ms,"
         "  (SELECT count(*) FROM process WHERE node = name AND ended_ms IS NULL AND mode <> $2)"
         "  FROM node WHERE $1 IS NULL OR name = $1 ORDER BY name",
         SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF)));
@@ -57,6 +57,7 @@ struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena
         ROWS_OPTIONAL(&rows, node, last_seen_unix_ms);
         node->agent_version = rows_text(&rows, arena);
         node->dropped_snapshots = rows_number(&rows);
+        ROWS_OPTIONAL(&rows, node, last_drop_unix_ms);
         node->processes_probed = rows_number(&rows);
     }
     return rows_finish(&rows);

@@ -62,6 +62,9 @@ static const char *const migrations[] = {
     // `offers` counts the times that a node has said it has the module while its files were
     // lacking.
     "ALTER TABLE module ADD COLUMN offers INTEGER NOT NULL DEFAULT 0;",
+
+    // When the server last heard that `dropped_snapshots` had changed to other than 0.
+    "ALTER TABLE node ADD COLUMN last_drop_ms INTEGER;",
 };
 
 static struct lh_error *apply_missing(struct database *database)

@@ -75,6 +75,52 @@ TEST(selection_that_matches_nothing_lists_the_services)
     assert_contains(site_ask(&site, query)->top->notes[0], "mail, shop");
 }
 
+TEST(time_range_is_blamed_only_if_something_matches_outside_it)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_LEAKS);
+    LH_PB_SET(query->leaks->select, until_unix_ms, LH_DAY_MS);
+    assert_contains(site_ask(&site, query)->leaks->notes[0],
+                    "time range up to 1970-01-02T00:00:00Z");
+    query->leaks->select->service = "shpo";
+    assert_contains(site_ask(&site, query)->leaks->notes[0], "mail, shop");
+}
+
+TEST(unknown_pid_gets_the_command_that_looks_for_it)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_PS);
+    LH_PB_SET(query->ps->select, pid, 99);
+    assert_contains(site_ask(&site, query)->ps->notes[0], "'leakhound snapshot --pid 99'");
+}
+
+/// Of a fleet with one process. "" if it has no problem.
+static const char *first_problem(struct site *own, struct fake_agent *agent, Lh__Gap gap,
+                                 int64_t dropped)
+{
+    Lh__Report *report = report_new();
+    Lh__ProcessReport *process = report_add_process(report, 1, 7, "shop");
+    process->mode = gap == LH__GAP__SAMPLING_OFF ? LH__MODE__OFF : LH__MODE__SAMPLED;
+    process->coverage = LH__COVERAGE__PARTIAL;
+    process->reason = "a reason";
+    LH_PB_SET(process, gap, gap);
+    if (dropped)
+        LH_PB_SET(report, dropped_snapshots, dropped);
+    fake_agent_report(agent, report);
+    Lh__StatusReply *status = site_ask(own, query_of(LH__QUERY__BODY_STATUS))->status;
+    return status->n_problems ? status->problems[0]->what : "";
+}
+
+TEST(status_has_a_problem_only_while_there_is_one)
+{
+    struct site own = site_start();
+    struct fake_agent agent = fake_agent_start(&own, "a", NULL);
+    assert_contains(first_problem(&own, &agent, LH__GAP__LATE_START, 2), "Dropped snapshots");
+    assert_string_equal(first_problem(&own, &agent, LH__GAP__LATE_START, 0), "");
+    assert_contains(first_problem(&own, &agent, LH__GAP__LOST_SAMPLES, 0), "a reason");
+    assert_contains(first_problem(&own, &agent, LH__GAP__SAMPLING_OFF, 0), "Sampling is off");
+    fake_agent_stop(&agent);
+    site_stop(&own);
+}
+
 TEST(pid_on_two_nodes_is_an_error)
 {
     Lh__Query *query = query_of(LH__QUERY__BODY_TOP);
@@ -169,6 +215,9 @@ int main(void)
         cmocka_unit_test(empty_server_says_what_to_do_next),
         cmocka_unit_test(each_part_of_a_selection_narrows_it),
         cmocka_unit_test(selection_that_matches_nothing_lists_the_services),
+        cmocka_unit_test(time_range_is_blamed_only_if_something_matches_outside_it),
+        cmocka_unit_test(unknown_pid_gets_the_command_that_looks_for_it),
+        cmocka_unit_test(status_has_a_problem_only_while_there_is_one),
         cmocka_unit_test(pid_on_two_nodes_is_an_error),
         cmocka_unit_test(top_until_a_time_is_the_heap_as_it_was_then),
         cmocka_unit_test(diff_of_a_time_range_compares_its_very_ends),

@@ -60,7 +60,7 @@ static const struct lh_history *load(int64_t most_snapshots)
     stored_processes list = {0};
     assert_ok(
         store_list_processes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, false, &list));
-    struct history_plan plan = {{0, INT64_MAX}, most_snapshots};
+    struct history_plan plan = {{0, INT64_MAX}, most_snapshots, false};
     lh_fleet_deinit(&fleet);
     unreadable = 0;
     assert_ok(history_load(&tx, &list.items[0], &plan, &fleet, &unreadable));
@@ -214,6 +214,27 @@ TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
     assert_int_equal(sample.private_bytes, 77);
 }
 
+static const Lh__Node *after_hearing(int64_t dropped, int64_t now_unix_ms)
+{
+    Lh__Report *report = report_new();
+    if (dropped)
+        LH_PB_SET(report, dropped_snapshots, dropped);
+    assert_ok(store_hear_node(&tx, "node", report, now_unix_ms));
+    Lh__NodesReply list = LH__NODES_REPLY__INIT;
+    assert_ok(store_list_nodes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, &list));
+    return list.nodes[0];
+}
+
+TEST(a_drop_is_dated_once_and_its_count_ends_with_the_agent)
+{
+    assert_ok(store_add_node(&tx, "node", &(bool){false}));
+    assert_false(after_hearing(0, 100)->has_last_drop_unix_ms);
+    assert_int_equal(after_hearing(3, 200)->last_drop_unix_ms, 200);
+    assert_int_equal(after_hearing(3, 300)->last_drop_unix_ms, 200);
+    assert_int_equal(after_hearing(4, 400)->last_drop_unix_ms, 400);
+    assert_int_equal(after_hearing(0, 500)->dropped_snapshots, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +244,7 @@ int main(void)
         WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),
         WITH_STORE(damaged_delta_costs_only_the_rest_of_its_segment),
         WITH_STORE(failed_fetch_does_not_put_off_a_node_that_came_meanwhile),
+        WITH_STORE(a_drop_is_dated_once_and_its_count_ends_with_the_agent),
         WITH_STORE(what_is_not_committed_is_undone),
         WITH_STORE(store_of_a_later_release_is_refused_and_left_alone),
         WITH_STORE(file_that_is_no_database_is_refused_and_left_alone),
