@@ -25,8 +25,12 @@ static _Alignas(64) struct {
     void *(*pvalloc)(size_t);
 } next = {.free = first_free};
 
+/// Of an allocator that is part of the program or preloaded ahead of the probe, or NULL.
+static void *(*program_realloc)(void *, size_t);
+
 void hooks_resolve_malloc(void)
 {
+    program_realloc = (void *(*)(void *, size_t))symbols_find_ahead("realloc").address;
     HOOKS_RESOLVE(malloc);
     HOOKS_RESOLVE(free);
     HOOKS_RESOLVE(calloc);
@@ -128,5 +132,6 @@ PROBE_EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
         errno = ENOMEM;
         return NULL;
     }
-    return realloc(ptr, bytes);
+    lifecycle_start();
+    return program_realloc ? program_realloc(ptr, bytes) : realloc(ptr, bytes);
 }

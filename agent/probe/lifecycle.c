@@ -36,6 +36,7 @@ static bool start_preloaded(void)
 {
     if (!symbols_are_glibcs() || !tracker_start())
         return false;
+    redirect_own_string_calls();
     redirect_lookups(); // only RTLD_DEEPBIND depends on it
     hooks_redirect_allocators();
     return true;

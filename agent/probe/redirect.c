@@ -259,6 +259,24 @@ static void rebind_references(struct routes routes, const struct link_map *modul
     close_opening(&opening);
 }
 
+void redirect_own_string_calls(void)
+{
+    if (symbols_find_first("memcmp").module == symbols_find_in_libc("memcmp").module)
+        return;
+    struct opening opening = {0};
+    struct symbol_references references = symbols_references_of(symbols_own_module());
+    while (symbols_next_reference(&references)) {
+        const char *name = symbols_reference_name(&references);
+        if (references.symbol->st_shndx != SHN_UNDEF ||
+            (strncmp(name, "mem", strlen("mem")) != 0 && strncmp(name, "str", strlen("str")) != 0))
+            continue;
+        uintptr_t address = symbols_find_in_libc(name).address;
+        if (address)
+            write_slot(&opening, references.slot, address);
+    }
+    close_opening(&opening);
+}
+
 void redirect_unexported(struct routes routes)
 {
     const struct link_map *definer = routes.count ? routes.items[0].module : NULL;

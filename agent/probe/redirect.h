@@ -27,3 +27,7 @@ bool redirect_all(void);
 /// For hooks that are not exported: leads to them every call from outside the one library that
 /// defines their names, as far as its tables can be written. For start-up, early or late.
 void redirect_unexported(struct routes routes);
+
+/// Leads the probe's own calls to memcmp and its kin past a sanitizer's. ThreadSanitizer does not
+/// see the probe's lock, and would report races in its tables.
+void redirect_own_string_calls(void);

@@ -173,6 +173,19 @@ struct symbol symbols_find_first(const char *name)
     return find_from(first_module(), NULL, name);
 }
 
+struct symbol symbols_find_ahead(const char *name)
+{
+    struct symbol first = symbols_find_first(name);
+    bool is_ahead =
+        first.module != symbols_own_module() && first.module != symbols_find_next(name).module;
+    return is_ahead ? first : (struct symbol){0};
+}
+
+struct symbol symbols_find_in_libc(const char *name)
+{
+    return find_from(symbols_find_first("gnu_get_libc_version").module, NULL, name);
+}
+
 struct symbol symbols_find_next(const char *name)
 {
     const struct link_map *own = symbols_own_module();

@@ -28,6 +28,12 @@ struct symbol symbols_find_first(const char *name);
 /// was loaded late, it is the first in any library, which is where a preloaded one would look.
 struct symbol symbols_find_next(const char *name);
 
+/// A definition that takes the program's calls before they can reach the probe's, if there is one.
+struct symbol symbols_find_ahead(const char *name);
+
+/// glibc's own, whoever stands in front of it.
+struct symbol symbols_find_in_libc(const char *name);
+
 const struct link_map *symbols_own_module(void);
 
 /// Whether the probe comes after libc, as it does when it is loaded by dlopen.

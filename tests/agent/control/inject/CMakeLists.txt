@@ -7,10 +7,12 @@ endfunction()
 inject_library(attach_plugin plugin.c)
 inject_library(attach_tls_plugin plugin.c -DUSES_STATIC_TLS)
 inject_library(attach_allocator allocator.c)
+inject_library(attach_sanitizer "allocator.c;sanitizer.c")
+target_link_libraries(attach_sanitizer PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(test_attaching STATIC attaching.c)
 target_link_libraries(test_attaching PUBLIC test_watched)
-add_dependencies(test_attaching leakhound-attach attach_plugin attach_allocator)
+add_dependencies(test_attaching leakhound-attach attach_plugin attach_allocator attach_sanitizer)
 
 # One program, linked in each of the ways that decide how it reaches malloc.
 foreach(way IN ITEMS lazy relro noplt fixed)
@@ -26,7 +28,10 @@ target_compile_options(calls_noplt_subject PRIVATE -fno-plt)
 set_target_properties(calls_fixed_subject PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_compile_options(calls_fixed_subject PRIVATE -fno-pie)
 target_link_options(calls_fixed_subject PRIVATE -no-pie)
-lh_test(attach_calls LABEL probe LIBRARIES test_attaching NEEDS operators_subject replacing_subject)
+lh_subject(calls_own_malloc_subject calls_subject.c allocator.c)
+target_link_libraries(calls_own_malloc_subject PRIVATE ${CMAKE_DL_LIBS})
+lh_test(attach_calls LABEL probe LIBRARIES test_attaching
+        NEEDS operators_subject replacing_subject calls_own_malloc_subject)
 
 lh_subject(borrowed_subject borrowed_subject.c)
 target_link_libraries(borrowed_subject PRIVATE ${CMAKE_DL_LIBS})

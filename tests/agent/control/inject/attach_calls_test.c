@@ -42,6 +42,31 @@ TEST(an_interposed_allocator_is_not_skipped)
     assert_calls_are_seen("calls_fixed_subject", preload_test_allocator());
 }
 
+static void assert_arrays_grow(const char *program, const char *preload)
+{
+    struct watched subject = start_unprobed(program, WORDS(preload), "keep 10 32");
+    step(&subject, "grow_arrays 10 5000");
+    step(&subject, "drop 10");
+    finish(&subject);
+}
+
+TEST(reallocarray_reaches_an_allocator_that_is_ahead_of_the_probe)
+{
+    const char *probe = test_built("lib/libleakhound.so");
+    assert_arrays_grow("calls_own_malloc_subject", test_text("LD_PRELOAD=%s", probe));
+    assert_arrays_grow("calls_lazy_subject", test_text("%s:%s", preload_test_allocator(), probe));
+}
+
+TEST(the_probe_does_not_work_through_a_sanitizer)
+{
+    const char *preload = test_text("LD_PRELOAD=%s:%s", test_built("lib/libleakhound.so"),
+                                    test_built("tests/libattach_sanitizer.so"));
+    struct watched subject =
+        start_unprobed("calls_lazy_subject", WORDS(preload), "start_sanitizer");
+    step(&subject, "keep 100 1000000");
+    finish(&subject);
+}
+
 TEST(every_page_keeps_its_protection)
 {
     struct watched subject = start_unprobed("calls_relro_subject", NULL, "load");
@@ -154,6 +179,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_are_seen_however_the_program_was_linked),
         cmocka_unit_test(an_interposed_allocator_is_not_skipped),
+        cmocka_unit_test(reallocarray_reaches_an_allocator_that_is_ahead_of_the_probe),
+        cmocka_unit_test(the_probe_does_not_work_through_a_sanitizer),
         cmocka_unit_test(every_page_keeps_its_protection),
         cmocka_unit_test(
             plugins_are_seen_whether_loaded_before_or_after_and_keep_their_search_path),

@@ -102,6 +102,13 @@ TEST(other_kinds_of_program_are_refused_by_name)
     }
 }
 
+TEST(a_process_under_a_sanitizer_is_refused)
+{
+    const char *preload = test_text("LD_PRELOAD=%s", test_built("tests/libattach_sanitizer.so"));
+    struct watched subject = start_unprobed("confined_subject", WORDS(preload), "keep");
+    assert_refused_and_whole(&subject, NULL, "under a sanitizer");
+}
+
 TEST(a_32_bit_program_is_refused)
 {
     struct watched subject = watch_unprobed(WORDS(test_built("tests/confined_32_bit_subject")),
@@ -259,6 +266,7 @@ int main(void)
         cmocka_unit_test(a_filter_that_fails_a_needed_call_ends_in_a_clean_refusal),
         cmocka_unit_test(a_traced_process_is_refused),
         cmocka_unit_test(other_kinds_of_program_are_refused_by_name),
+        cmocka_unit_test(a_process_under_a_sanitizer_is_refused),
         cmocka_unit_test(a_32_bit_program_is_refused),
         cmocka_unit_test(no_room_in_static_tls_is_a_clean_refusal),
         cmocka_unit_test(an_attach_that_lacked_descriptors_can_be_repeated),

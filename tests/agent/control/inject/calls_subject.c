@@ -42,6 +42,18 @@ static SITE void grow(size_t count, size_t bytes)
         blocks[count] = used(realloc(blocks[count], bytes));
 }
 
+static SITE void grow_arrays(size_t count, size_t bytes)
+{
+    while (count--)
+        blocks[count] = used(reallocarray(blocks[count], bytes, 1));
+}
+
+static void start_sanitizer(size_t first, size_t second)
+{
+    (void)first, (void)second;
+    ((void (*)(const char *))used(dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path")))("");
+}
+
 static SITE void copy_text(size_t count, size_t unused)
 {
     (void)unused;
@@ -163,6 +175,8 @@ int main(void)
     static const struct step steps[] = {{"begin", begin},
                                         {"keep", keep},
                                         {"grow", grow},
+                                        {"grow_arrays", grow_arrays},
+                                        {"start_sanitizer", start_sanitizer},
                                         {"copy_text", copy_text},
                                         {"drop", drop},
                                         {"load", load},
