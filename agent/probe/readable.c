@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
+#include "agent/probe/symbols.h"
+
 enum { FURTHEST_STEP_DOWN_BYTES = 64 << 20 };
 
 /// The thread's own stack. Asking libc for its bounds would allocate, so they are found by trial.
@@ -17,8 +19,14 @@ static PROBE_THREAD_LOCAL struct home home;
 
 void readable_start(void)
 {
-    main_thread = pthread_self();
+    if (!symbols_is_loaded_late()) // an attach borrows any thread
+        main_thread = pthread_self();
     main_stack_top = getauxval(AT_RANDOM); // the kernel puts these bytes above the first frame
+}
+
+static bool is_main_thread(pthread_t self)
+{
+    return main_thread ? self == main_thread : SYSTEM_CALL(gettid, 0) == SYSTEM_CALL(getpid, 0);
 }
 
 static PROBE_RARE bool extend_home(uintptr_t sp)
@@ -26,7 +34,7 @@ static PROBE_RARE bool extend_home(uintptr_t sp)
     if (!home.top) {
         // glibc keeps a thread's descriptor at the top of its stack.
         pthread_t self = pthread_self();
-        uintptr_t top = self == main_thread ? main_stack_top : (uintptr_t)self;
+        uintptr_t top = is_main_thread(self) ? main_stack_top : (uintptr_t)self;
         home.low = readable_page_of(top);
         PROBE_STORE(home.top, top & -sizeof(uintptr_t));
     }

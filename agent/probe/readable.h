@@ -11,7 +11,7 @@ struct readable {
     bool has_strayed; // from the room above the origin
 };
 
-/// Call on the main thread, before anything below.
+/// Call before anything below: on the main thread, unless the probe was loaded late.
 void readable_start(void);
 
 /// How many bytes from `sp` up are the thread's own stack; 0 on a fiber or a signal stack.

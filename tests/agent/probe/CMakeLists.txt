@@ -65,7 +65,7 @@ target_compile_definitions(probe_programs_test PRIVATE
 lh_subject(stack_subject stack_subject.c)
 target_link_libraries(stack_subject PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(stack_subject PRIVATE TWINS_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-lh_test(probe_stacks LABEL probe LIBRARIES test_watched NEEDS stack_subject)
+lh_test(probe_stacks LABEL probe LIBRARIES test_attaching NEEDS stack_subject)
 
 lh_subject(operators_subject operators_subject.cpp)
 lh_subject(replacing_subject operators_subject.cpp)

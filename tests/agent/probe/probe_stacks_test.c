@@ -1,5 +1,5 @@
 #include "agent/probe/ledger.h"
-#include "tests/agent/probe/watched.h"
+#include "tests/agent/control/inject/attaching.h"
 
 static struct watched after(const char *line)
 {
@@ -117,6 +117,17 @@ TEST(generated_code_is_crossed_by_its_frame_pointers)
     assert_false(stack.truncated);
 }
 
+TEST(the_main_stack_is_known_after_an_attach_through_another_thread)
+{
+    struct watched subject = start_unprobed("stack_subject", NULL, "lend_second_thread");
+    attach_to(&subject, NULL);
+    step(&subject, "from_framed_code 10");
+    finish(&subject);
+    struct lh_raw_stack stack = only_stack(subject, "leaf", 10);
+    assert_false(stack.truncated);
+    assert_string_equal(function_at(stack.addresses[2]), "from_framed_code");
+}
+
 TEST(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks)
 {
     struct watched subject = watch("stack_subject", WORDS(EXACT));
@@ -154,6 +165,7 @@ int main(void)
         cmocka_unit_test(
             generated_code_with_no_frame_pointer_ends_a_stack_that_is_the_same_wherever_it_was),
         cmocka_unit_test(generated_code_is_crossed_by_its_frame_pointers),
+        cmocka_unit_test(the_main_stack_is_known_after_an_attach_through_another_thread),
         cmocka_unit_test(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks),
         cmocka_unit_test(the_probe_has_no_part_of_the_unwinder_that_exceptions_use),
     };

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <ucontext.h>
 
 #include "tests/agent/probe/subject.h"
@@ -304,6 +305,20 @@ static void on_new_thread(size_t faults, size_t unused)
     pthread_join(thread, NULL);
 }
 
+static void *sleep_for_good(void *unused)
+{
+    pause();
+    return unused;
+}
+
+/// The injector leaves a thread of this name alone, and so borrows the other.
+static void lend_second_thread(size_t first, size_t second)
+{
+    (void)first, (void)second;
+    CHECK(pthread_create(&(pthread_t){0}, NULL, sleep_for_good, NULL) == 0);
+    CHECK(prctl(PR_SET_NAME, "jemalloc_bg_thd") == 0);
+}
+
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
@@ -321,6 +336,7 @@ int main(void)
                                         {"through_twins", through_twins},
                                         {"while_loader_is_locked", while_loader_is_locked},
                                         {"on_new_thread", on_new_thread},
+                                        {"lend_second_thread", lend_second_thread},
                                         {NULL, NULL}};
     return run_steps(steps);
 }
