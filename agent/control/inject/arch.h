@@ -27,7 +27,7 @@ bool arch_is_glibc_thread(const struct memory *memory, const registers *state);
 struct system_call {
     long number; // -1 if the thread is in none
     long result;
-    uint64_t arguments[3];
+    uint64_t arguments[4];
 };
 
 /// The kernel's own results for a call that it will make again.

@@ -159,7 +159,7 @@ bool arch_is_glibc_thread(const struct memory *memory, const registers *state)
 struct system_call arch_system_call(const registers *state)
 {
     return (struct system_call){
-        (long)state->orig_rax, (long)state->rax, {state->rdi, state->rsi, state->rdx}};
+        (long)state->orig_rax, (long)state->rax, {state->rdi, state->rsi, state->rdx, state->r10}};
 }
 
 void arch_set_result(registers *state, long result)

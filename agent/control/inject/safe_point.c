@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <linux/rseq.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
@@ -14,12 +15,21 @@ enum {
     CONTENDED_LOCK = 2, // what a thread that waits for one of glibc's mutexes expects to find
 };
 
+/// A stop would end such a call with the part that has come so far.
+static bool waits_for_whole_message(struct system_call call)
+{
+    return (call.number == SYS_recvfrom && call.arguments[3] & MSG_WAITALL) ||
+           (call.number == SYS_recvmsg && call.arguments[2] & MSG_WAITALL) ||
+           (call.number == SYS_recvmmsg && !(call.arguments[3] & MSG_WAITFORONE));
+}
+
 bool safe_point_is_likely(const struct thread *thread)
 {
     if (lh_text_equal(thread->name, "jemalloc_bg_thd") || !strchr("RS", thread->state))
         return false;
-    long call = thread_sleeping_call(thread->tid);
-    return call < 0 || call == SYS_futex || arch_call_is_a_wait(call);
+    struct system_call call = thread_sleeping_call(thread->tid);
+    return call.number < 0 || call.number == SYS_futex ||
+           (arch_call_is_a_wait(call.number) && !waits_for_whole_message(call));
 }
 
 void safe_point_undo_interruption(struct tracee *tracee)

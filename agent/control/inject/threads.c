@@ -67,11 +67,15 @@ struct lh_error *threads_list(struct lh_arena *arena, pid_t pid, thread_list *th
     return threads->count ? NULL : threads_ended();
 }
 
-long thread_sleeping_call(pid_t tid)
+struct system_call thread_sleeping_call(pid_t tid)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     const char *text;
     if (!read_text(&scratch, tid, "syscall", &text) || *text < '0' || *text > '9')
-        return -1;
-    return strtol(text, NULL, 10);
+        return (struct system_call){.number = -1};
+    char *rest;
+    struct system_call call = {.number = strtol(text, &rest, 10)};
+    for (size_t i = 0; i < LH_COUNT(call.arguments); i++)
+        call.arguments[i] = strtoull(rest, &rest, 16);
+    return call;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "agent/control/inject/arch.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -20,7 +21,7 @@ typedef LH_VECTOR(struct thread) thread_list;
 /// Those that have not ended. LH_NOT_FOUND if there are none.
 LH_MUST_USE struct lh_error *threads_list(struct lh_arena *arena, pid_t pid, thread_list *threads);
 
-/// The number of the system call that the thread sleeps in, or -1.
-long thread_sleeping_call(pid_t tid);
+/// The system call that the thread sleeps in, with no result. Its number is -1 if there is none.
+struct system_call thread_sleeping_call(pid_t tid);
 
 LH_MUST_USE struct lh_error *threads_ended(void);

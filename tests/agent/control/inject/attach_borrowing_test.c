@@ -245,6 +245,26 @@ TEST(it_does_not_cut_a_blocked_write_short)
     finish(&subject);
 }
 
+TEST(it_does_not_cut_a_wait_for_a_whole_message_short)
+{
+    for (int has_header = 0; has_header <= 1; has_header++) {
+        struct watched subject = start_asleep(NULL, test_text("stay_in_receive %d", has_header));
+        assert_gives_up(&subject, "must not be interrupted");
+        release(&subject);
+        finish(&subject);
+    }
+}
+
+TEST(it_gives_up_in_a_fork_handler)
+{
+    struct watched subject = start_unprobed("borrowed_subject", NULL, "stay_in_fork");
+    assert_refused(&subject, WORDS("--timeout", "1s"), "fork handlers");
+    assert_lacks(proc_text(subject.child.pid, "maps"), "libleakhound");
+    release(&subject);
+    attach_to(&subject, NULL);
+    finish_attached(&subject);
+}
+
 TEST(a_load_that_times_out_leaves_the_probe_idle_and_can_be_repeated)
 {
     struct gate gate;
@@ -308,6 +328,8 @@ int main(void)
         cmocka_unit_test(it_gives_up_while_the_loader_is_locked),
         cmocka_unit_test(it_gives_up_in_a_handler_that_interrupted_the_allocator),
         cmocka_unit_test(it_does_not_cut_a_blocked_write_short),
+        cmocka_unit_test(it_does_not_cut_a_wait_for_a_whole_message_short),
+        cmocka_unit_test(it_gives_up_in_a_fork_handler),
         cmocka_unit_test(a_load_that_times_out_leaves_the_probe_idle_and_can_be_repeated),
         cmocka_unit_test(the_thread_returns_by_itself_if_the_injector_is_killed_during_the_load),
         cmocka_unit_test(killing_the_injector_at_any_moment_does_no_harm),

@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
 
@@ -210,6 +212,37 @@ static void stay_in_write(size_t first, size_t second)
     CHECK(write(ends[1], bytes, sizeof bytes) > 0 && is_released);
 }
 
+/// Half of the message has come.
+static void stay_in_receive(size_t has_header, size_t unused)
+{
+    (void)unused;
+    int ends[2];
+    char bytes[2];
+    struct msghdr header = {.msg_iov = &(struct iovec){bytes, sizeof bytes}, .msg_iovlen = 1};
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], "a", 1) == 1);
+    announce();
+    CHECK((has_header ? recvmsg(ends[0], &header, MSG_WAITALL)
+                      : recv(ends[0], bytes, sizeof bytes, MSG_WAITALL)) == 1 &&
+          is_released);
+}
+
+static void hold_fork(void)
+{
+    announce();
+    while (!is_released)
+        continue;
+}
+
+static void stay_in_fork(size_t first, size_t second)
+{
+    (void)first, (void)second;
+    CHECK(pthread_atfork(hold_fork, NULL, NULL) == 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    CHECK(waitpid(child, NULL, 0) == child);
+}
+
 static void run_fiber(void)
 {
     announce();
@@ -259,6 +292,8 @@ int main(void)
                                         {"stay_in_loader", stay_in_loader},
                                         {"allocate_under_handler", allocate_under_handler},
                                         {"stay_in_write", stay_in_write},
+                                        {"stay_in_receive", stay_in_receive},
+                                        {"stay_in_fork", stay_in_fork},
                                         {"stay_on_fiber", stay_on_fiber},
                                         {"end_first_thread", end_first_thread},
                                         {0}};
