@@ -55,6 +55,10 @@ bool arch_call_is_a_wait(long number);
 bool arch_read_signal_frame(const struct memory *memory, const uint64_t *words, size_t count,
                             uint64_t *interrupted_pc);
 
+/// The number of the system call that is just behind `pc`, or that is about to be made again from
+/// there. -1 unless the code names it plainly.
+long arch_call_made_at(const struct memory *memory, uint64_t pc);
+
 /// The code that job.h describes. It runs at any address.
 struct lh_bytes arch_stub(void);
 

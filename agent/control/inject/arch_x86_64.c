@@ -199,3 +199,18 @@ bool arch_read_signal_frame(const struct memory *memory, const uint64_t *words, 
     *interrupted_pc = words[FIRST_REGISTER + REG_RIP];
     return true;
 }
+
+long arch_call_made_at(const struct memory *memory, uint64_t pc)
+{
+    enum { LOAD_EAX = 0xb8, SYSCALL = 0x050f };
+    struct __attribute__((packed)) {
+        uint8_t load;
+        int32_t number;
+        uint16_t call;
+    } code;
+    for (uint64_t end = pc; end <= pc + CALL_INSTRUCTION_BYTES; end += CALL_INSTRUCTION_BYTES)
+        if (memory_read(memory, end - sizeof code, &code, sizeof code) && code.load == LOAD_EAX &&
+            code.call == SYSCALL)
+            return code.number;
+    return -1;
+}

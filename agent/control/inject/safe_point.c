@@ -105,6 +105,15 @@ static bool is_in_restartable_sequence(const struct memory *memory, const struct
            arch_pc(&tracee->state) - sequence.start_ip < sequence.post_commit_offset;
 }
 
+/// A server may fork from a handler that ended its wait, as PostgreSQL does, or that ran once it
+/// unblocked signals. Its children stay under that frame for life.
+static bool was_at_rest(const struct memory *memory, const struct linkage *linkage, uint64_t pc)
+{
+    long call = is_in_allocator(linkage, pc) ? -1 : arch_call_made_at(memory, pc);
+    return call == SYS_rt_sigprocmask ||
+           (arch_call_is_a_wait(call) && call != SYS_read && call != SYS_fcntl);
+}
+
 /// Words that only look like live frames can cost a safe point, but never make one.
 static const char *obstacle_on_stack(const struct memory *memory, const struct linkage *linkage,
                                      uint64_t sp, bool is_running)
@@ -118,7 +127,7 @@ static const char *obstacle_on_stack(const struct memory *memory, const struct l
         if (is_running && i < FORK_HANDLER_WORDS && span_holds(fork, words[i]))
             return "its threads stayed in fork handlers";
         if (arch_read_signal_frame(memory, words + i, count - i, &interrupted) &&
-            may_hold_a_lock_at(linkage, interrupted))
+            may_hold_a_lock_at(linkage, interrupted) && !was_at_rest(memory, linkage, interrupted))
             return "its threads stayed in signal handlers";
     }
     return NULL;

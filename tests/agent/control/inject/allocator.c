@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/select.h>
+#include <sys/syscall.h>
 
 #include "tests/agent/probe/subject.h"
 
@@ -21,7 +22,8 @@ static void wait_at_gate(void)
     const char *gate = getenv("GATE"), *reached = getenv("GATE_REACHED");
     while (gate && reached && access(gate, F_OK) == 0) {
         close(open(reached, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-        select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 1000});
+        // Not by select itself, which the injector knows that no allocator calls.
+        syscall(SYS_select, 0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 1000});
     }
 }
 

@@ -237,6 +237,16 @@ TEST(it_gives_up_in_a_handler_that_interrupted_the_allocator)
     finish(&subject);
 }
 
+TEST(a_thread_that_lives_in_a_handler_which_interrupted_no_work_is_borrowed)
+{
+    for (int waits = 0; waits <= 1; waits++) {
+        struct watched subject = start_asleep(NULL, test_text("rest_under_handler %d", waits));
+        attach_to(&subject, WORDS("--timeout", "5s"));
+        release(&subject);
+        finish_attached(&subject);
+    }
+}
+
 TEST(it_does_not_cut_a_blocked_write_short)
 {
     struct watched subject = start_asleep(NULL, "stay_in_write");
@@ -327,6 +337,7 @@ int main(void)
         cmocka_unit_test(a_stop_during_the_load_is_obeyed),
         cmocka_unit_test(it_gives_up_while_the_loader_is_locked),
         cmocka_unit_test(it_gives_up_in_a_handler_that_interrupted_the_allocator),
+        cmocka_unit_test(a_thread_that_lives_in_a_handler_which_interrupted_no_work_is_borrowed),
         cmocka_unit_test(it_does_not_cut_a_blocked_write_short),
         cmocka_unit_test(it_does_not_cut_a_wait_for_a_whole_message_short),
         cmocka_unit_test(it_gives_up_in_a_fork_handler),

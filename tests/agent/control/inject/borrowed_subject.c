@@ -200,6 +200,21 @@ static void allocate_under_handler(size_t first, size_t second)
     signal(SIGUSR2, hold_handler);
     free(used(malloc(1))); // NOLINT(clang-analyzer-unix.Malloc): it cannot see through used()
 }
+
+/// The handler of SIGUSR2 runs as that is unblocked, or ends a wait.
+static void rest_under_handler(size_t waits, size_t unused)
+{
+    (void)unused;
+    sigset_t held, none;
+    sigemptyset(&none);
+    sigemptyset(&held);
+    sigaddset(&held, SIGUSR2);
+    signal(SIGUSR2, hold_handler);
+    CHECK(sigprocmask(SIG_BLOCK, &held, NULL) == 0 && raise(SIGUSR2) == 0);
+    if (waits)
+        pselect(0, NULL, NULL, NULL, NULL, &none);
+    sigprocmask(SIG_UNBLOCK, &held, NULL);
+}
 // NOLINTEND(bugprone-signal-handler)
 
 static void stay_in_write(size_t first, size_t second)
@@ -291,6 +306,7 @@ int main(void)
                                         {"check_signals", check_signals},
                                         {"stay_in_loader", stay_in_loader},
                                         {"allocate_under_handler", allocate_under_handler},
+                                        {"rest_under_handler", rest_under_handler},
                                         {"stay_in_write", stay_in_write},
                                         {"stay_in_receive", stay_in_receive},
                                         {"stay_in_fork", stay_in_fork},
