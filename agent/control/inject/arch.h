@@ -59,6 +59,10 @@ bool arch_read_signal_frame(const struct memory *memory, const uint64_t *words, 
 /// there. -1 unless the code names it plainly.
 long arch_call_made_at(const struct memory *memory, uint64_t pc);
 
+/// Where a function's first call into `library` returns to, or 0 if it makes none near its start.
+uint64_t arch_first_return_address(const struct memory *memory, uint64_t function,
+                                   struct span library);
+
 /// The code that job.h describes. It runs at any address.
 struct lh_bytes arch_stub(void);
 

@@ -214,3 +214,19 @@ long arch_call_made_at(const struct memory *memory, uint64_t pc)
             return code.number;
     return -1;
 }
+
+uint64_t arch_first_return_address(const struct memory *memory, uint64_t function,
+                                   struct span library)
+{
+    enum { CALL = 0xe8, CALL_BYTES = 5, NEAR_BYTES = 96 };
+    uint8_t code[NEAR_BYTES];
+    size_t len = memory_read_some(memory, function, code, sizeof code);
+    for (size_t at = 0; at + CALL_BYTES <= len; at++) {
+        int32_t distance;
+        memcpy(&distance, code + at + 1, sizeof distance);
+        uint64_t after = function + at + CALL_BYTES;
+        if (code[at] == CALL && span_holds(library, after + (uint64_t)(int64_t)distance))
+            return after;
+    }
+    return 0;
+}

@@ -122,9 +122,13 @@ static const char *obstacle_on_stack(const struct memory *memory, const struct l
     size_t count =
         memory_read_some(memory, sp & -sizeof *words, words, sizeof words) / sizeof *words;
     struct span fork = library_symbol(memory, linkage->libc, "fork");
+    // The return address of fork's last call may lie on a sleeper's stack for good. That of its
+    // first, which runs the handlers that prepare, is overwritten by the next.
+    uint64_t preparing = arch_first_return_address(memory, fork.start, linkage->libc->extent);
     for (size_t i = 0; i < count; i++) {
         uint64_t interrupted;
-        if (is_running && i < FORK_HANDLER_WORDS && span_holds(fork, words[i]))
+        if (span_holds(fork, words[i]) &&
+            (words[i] == preparing || (is_running && i < FORK_HANDLER_WORDS)))
             return "its threads stayed in fork handlers";
         if (arch_read_signal_frame(memory, words + i, count - i, &interrupted) &&
             may_hold_a_lock_at(linkage, interrupted) && !was_at_rest(memory, linkage, interrupted))

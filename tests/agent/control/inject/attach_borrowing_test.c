@@ -267,12 +267,16 @@ TEST(it_does_not_cut_a_wait_for_a_whole_message_short)
 
 TEST(it_gives_up_in_a_fork_handler)
 {
-    struct watched subject = start_unprobed("borrowed_subject", NULL, "stay_in_fork");
-    assert_refused(&subject, WORDS("--timeout", "1s"), "fork handlers");
-    assert_lacks(proc_text(subject.child.pid, "maps"), "libleakhound");
-    release(&subject);
-    attach_to(&subject, NULL);
-    finish_attached(&subject);
+    for (int sleeps = 0; sleeps <= 1; sleeps++) {
+        struct watched subject =
+            start_unprobed("borrowed_subject", NULL, test_text("stay_in_fork %d", sleeps));
+        wait_until(!sleeps || has_state(&subject, 'S'));
+        assert_refused(&subject, WORDS("--timeout", "1s"), "fork handlers");
+        assert_lacks(proc_text(subject.child.pid, "maps"), "libleakhound");
+        release(&subject);
+        attach_to(&subject, NULL);
+        finish_attached(&subject);
+    }
 }
 
 TEST(a_load_that_times_out_leaves_the_probe_idle_and_can_be_repeated)

@@ -241,17 +241,23 @@ static void stay_in_receive(size_t has_header, size_t unused)
           is_released);
 }
 
-static void hold_fork(void)
+static void sleep_in_fork(void)
+{
+    announce();
+    wait_for_release();
+}
+
+static void spin_in_fork(void)
 {
     announce();
     while (!is_released)
         continue;
 }
 
-static void stay_in_fork(size_t first, size_t second)
+static void stay_in_fork(size_t sleeps, size_t unused)
 {
-    (void)first, (void)second;
-    CHECK(pthread_atfork(hold_fork, NULL, NULL) == 0);
+    (void)unused;
+    CHECK(pthread_atfork(sleeps ? sleep_in_fork : NULL, sleeps ? NULL : spin_in_fork, NULL) == 0);
     pid_t child = fork();
     if (child == 0)
         _exit(0);
