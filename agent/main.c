@@ -138,6 +138,16 @@ static struct lh_error *read_config(struct lh_arena *arena, const struct lh_word
     return lh_config_read(arena, &file_syntax, path, words, options);
 }
 
+/// For refusals, whose reader is on another machine and knows nothing of our working folder.
+static struct lh_error *name_config(struct lh_arena *arena, const char *given, const char **path)
+{
+    char folder[PATH_MAX];
+    *path = given || geteuid() != 0 ? given : DEFAULT_CONFIG;
+    if (given && *given != '/' && getcwd(folder, sizeof folder))
+        LH_TRY_ALLOC(*path = lh_arena_printf(arena, "%s/%s", folder[1] ? folder : "", given));
+    return NULL;
+}
+
 static struct lh_error *serve(struct lh_arena *arena, struct options *options)
 {
     enum lh_log_level level = LH_LOG_INFO;
@@ -154,8 +164,7 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
                                   .ready_fd = (int)options->ready_fd,
                                   .policy = options->policy,
                                   .systemd = options->systemd};
-    config.policy.config_path =
-        options->config || geteuid() != 0 ? options->config : DEFAULT_CONFIG;
+    LH_TRY(name_config(arena, options->config, &config.policy.config_path));
     if (options->unaddressed || !config.addresses.count)
         LH_TRY_ALLOC(LH_PUSH(arena, &config.addresses, ""));
     struct join_request join = {options->state, options->server, options->token, options->name};

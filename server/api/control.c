@@ -126,11 +126,13 @@ static struct lh_error *explain_no_match(const struct asking *asking, const Lh__
                                "No process with the probe matches%s; 'leakhound ps' lists them.",
                                where));
     else
-        LH_TRY_ALLOC(LH_PB_SAY(
-            asking->arena, reply, notes, "No running process matches%s.%s", where,
-            query->select->has_pid ? ""
-                                   : " The service of one without the probe is the name of its "
-                                     "systemd unit or of its program."));
+        LH_TRY_ALLOC(
+            LH_PB_SAY(asking->arena, reply, notes, "No running process matches%s.%s", where,
+                      query->select->has_pid
+                          ? ""
+                          : " The service of one without the probe is its LEAKHOUND_SERVICE, or "
+                            "else the name of its systemd unit or of its program. --pid also finds "
+                            "one that has overwritten its environment."));
     return NULL;
 }
 

@@ -81,9 +81,11 @@ static void start_agent(struct node *node, const char *policy)
                   "systemctl = %2$s/systemctl\nserver = %3$s\ninterval = %5$s\n%4$s",
                   node->name, node->folder, server_address, policy,
                   node->interval ? node->interval : "200ms");
-    node->agent = start_daemon(WORDS(test_built("bin/leakhound-agent"), "--config",
-                                     write_file(node->folder, "agent.conf", config, 0600), "--join",
-                                     token, "--ready-fd", "1"));
+    write_file(node->folder, "agent.conf", config, 0600);
+    // By a relative path, which a refusal must still give whole.
+    node->agent =
+        start_daemon(WORDS("/usr/bin/env", "-C", node->folder, test_built("bin/leakhound-agent"),
+                           "--config", "agent.conf", "--join", token, "--ready-fd", "1"));
 }
 
 static void stop_agent(struct node *node)
