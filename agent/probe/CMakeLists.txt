@@ -17,4 +17,4 @@ target_compile_options(leakhound_probe PRIVATE ${optimisation}
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
 # Bound at once, since lazy binding would enter the loader from a hook; never unloaded.
 target_link_options(leakhound_probe PRIVATE ${optimisation} -static-libgcc
-  LINKER:--no-undefined,--build-id,-z,now,-z,relro,-z,nodelete,-Bsymbolic-functions)
+  LINKER:--no-undefined,--build-id,-z,now,-z,relro,-z,nodelete,-Bsymbolic-functions,--sort-section=name)

@@ -19,7 +19,7 @@ static const struct shape shapes[TABLE_COUNT] = {
     [SPARSE] = {.bucket_shift = 18, .index_bits = 18},
 };
 
-uint8_t blocks_filter[BLOCKS_FILTER_SIZE];
+PROBE_TABLE uint8_t blocks_filter[BLOCKS_FILTER_SIZE];
 static struct block **tables[TABLE_COUNT]; // each mapped at its first use
 static struct block *spare_blocks;
 static uint64_t removal_count;

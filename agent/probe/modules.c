@@ -4,9 +4,9 @@
 
 #include "agent/probe/system.h"
 
-static struct module *modules[LEDGER_MAX_MODULES]; // from 1
+static PROBE_TABLE struct module *modules[LEDGER_MAX_MODULES]; // from 1
 static uint16_t module_count;
-static char program_path[LEDGER_MAX_PATH_BYTES + 1];
+static PROBE_TABLE char program_path[LEDGER_MAX_PATH_BYTES + 1];
 
 void modules_start(void)
 {
@@ -19,7 +19,7 @@ void modules_start(void)
 /// The working directory and a slash, if the path is relative. The vDSO's name is no path.
 static struct lh_bytes folder_before(const char *path)
 {
-    static char folder[LEDGER_MAX_PATH_BYTES];
+    static PROBE_TABLE char folder[LEDGER_MAX_PATH_BYTES];
     long len = *path != '/' && strchr(path, '/') ? SYSTEM_CALL(getcwd, folder, sizeof folder) : 0;
     if (len > 0)
         folder[len - 1] = '/';

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 
-struct cached_rule rules_cache[1 << RULES_CACHE_BITS];
+PROBE_TABLE struct cached_rule rules_cache[1 << RULES_CACHE_BITS];
 
 // Besides rules by return address, the cache has these two kinds of entry.
 #define SEALED_RULE (UINT64_C(1) << 63)

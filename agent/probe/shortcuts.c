@@ -14,7 +14,7 @@ struct shortcut {
     uint32_t slots[]; // one for each frame, followed by the links and the seals
 };
 
-static struct shortcut *table[1 << TABLE_BITS];
+static PROBE_TABLE struct shortcut *table[1 << TABLE_BITS];
 static PROBE_THREAD_LOCAL uint32_t late_hits;
 
 static uint64_t extend_key(uint64_t key, uint64_t word)

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 
 enum {
+    FIRST_STACKS = 1 << 9,
     BUCKET_COUNT = 1 << 13,
     MOST_HIDDEN_RANGES = 16,
     // Recursion can make stacks without end. Short ones are few, and still name the call site.
@@ -15,7 +16,8 @@ enum {
     SHORT_GENERATED_DEPTH = 3,
 };
 
-static struct stack *buckets[BUCKET_COUNT];
+/// Most programs have few stacks, and so touch one page of buckets and not all of them.
+static PROBE_TABLE struct stack *first_buckets[FIRST_STACKS], *buckets[BUCKET_COUNT];
 static uint32_t stack_count, generated_stack_count;
 
 static struct address_range hidden[MOST_HIDDEN_RANGES];
@@ -51,14 +53,21 @@ static uint64_t hash_of(const struct walk *walk)
     return lh_hash_mix(hash);
 }
 
-static struct stack *find(const struct walk *walk, uint64_t hash)
+static struct stack *find_from(struct stack *stack, const struct walk *walk, uint64_t hash)
 {
-    for (struct stack *stack = buckets[hash % BUCKET_COUNT]; stack; stack = stack->next_in_bucket)
+    for (; stack; stack = stack->next_in_bucket)
         if (stack->hash == hash && stack->depth == walk->depth &&
             stack->truncated == walk->truncated &&
             memcmp(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs) == 0)
             return stack;
     return NULL;
+}
+
+static struct stack *find(const struct walk *walk, uint64_t hash)
+{
+    struct stack *stack =
+        stack_count > FIRST_STACKS ? find_from(buckets[hash % BUCKET_COUNT], walk, hash) : NULL;
+    return stack ? stack : find_from(first_buckets[hash % FIRST_STACKS], walk, hash);
 }
 
 static struct stack *add(const struct walk *walk, uint64_t hash)
@@ -69,7 +78,9 @@ static struct stack *add(const struct walk *walk, uint64_t hash)
         system_keep(sizeof *stack + walk->depth * (sizeof *stack->pcs + sizeof(uint16_t)));
     if (!stack)
         return NULL;
-    stack->next_in_bucket = buckets[hash % BUCKET_COUNT];
+    struct stack **bucket = stack_count < FIRST_STACKS ? &first_buckets[hash % FIRST_STACKS]
+                                                       : &buckets[hash % BUCKET_COUNT];
+    stack->next_in_bucket = *bucket;
     stack->hash = hash;
     stack->depth = (uint16_t)walk->depth;
     stack->truncated = walk->truncated;
@@ -77,7 +88,7 @@ static struct stack *add(const struct walk *walk, uint64_t hash)
     number_modules(stack);
     stack_count++;
     generated_stack_count += walk->native_depth < walk->depth;
-    PROBE_STORE(buckets[hash % BUCKET_COUNT], stack);
+    PROBE_STORE(*bucket, stack);
     return stack;
 }
 

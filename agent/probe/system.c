@@ -8,6 +8,7 @@
 #include "agent/probe/symbols.h"
 
 enum { FIRST_CHUNK_BYTES = 64 << 10, LARGEST_CHUNK_BYTES = 4 << 20 };
+enum { ADVICE_POPULATE_WRITE = 23 }; // older headers lack MADV_POPULATE_WRITE
 
 typedef int clock_fn(clockid_t, struct timespec *);
 
@@ -50,11 +51,21 @@ void *system_map(size_t bytes)
     return start < 0 ? NULL : (void *)start;
 }
 
-void system_avoid_huge_pages(void *start, size_t bytes)
+static void advise(void *start, size_t bytes, int advice)
 {
     size_t skipped = -(uintptr_t)start % page_bytes;
     SYSTEM_CALL(madvise, (char *)start + skipped, (bytes - skipped) / page_bytes * page_bytes,
-                MADV_NOHUGEPAGE);
+                advice);
+}
+
+void system_avoid_huge_pages(void *start, size_t bytes)
+{
+    advise(start, bytes, MADV_NOHUGEPAGE);
+}
+
+void system_populate(void *start, size_t bytes)
+{
+    advise(start, bytes, ADVICE_POPULATE_WRITE);
 }
 
 bool system_is_readable(uintptr_t address)

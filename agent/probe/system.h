@@ -13,6 +13,8 @@
 #define PROBE_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define PROBE_OUT_OF_LINE __attribute__((noinline))
 #define PROBE_RARE __attribute__((noinline, cold))
+/// For a large array. The linker puts these last, so that the small variables share a page or two.
+#define PROBE_TABLE __attribute__((section(".bss.tables")))
 
 /// For what other threads read without the lock. A store also keeps earlier stores before it.
 #define PROBE_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -40,6 +42,10 @@ void *system_map(size_t bytes);
 
 /// A huge page would make megabytes of a sparse table resident for the sake of one entry.
 void system_avoid_huge_pages(void *start, size_t bytes);
+
+/// Makes the whole pages among these resident at once, where the kernel can. Otherwise each page of
+/// a table that is read before it is written faults twice.
+void system_populate(void *start, size_t bytes);
 
 /// Asks the kernel whether reading this address would succeed.
 bool system_is_readable(uintptr_t address);

@@ -24,8 +24,9 @@ static int64_t next_publish_boot_ms, next_check_boot_ms;
 
 /// Frees whose threads could not get the lock, for its next holder to apply. Their blocks are
 /// marked, so those that find no room here are found by a search.
-static struct {
-    bool is_pending, has_overflowed, have_unmaps_overflowed;
+static bool has_postponed;
+static PROBE_TABLE struct {
+    bool has_overflowed, have_unmaps_overflowed;
     uint32_t next;
     uintptr_t addresses[MOST_POSTPONED_FREES];
     struct postponed_unmap {
@@ -132,7 +133,7 @@ static PROBE_RARE void postpone_free(uintptr_t address)
                                      &(uintptr_t){0}, marked, false, __ATOMIC_SEQ_CST,
                                      __ATOMIC_RELAXED))
         __atomic_store_n(&postponed.has_overflowed, true, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&has_postponed, true, __ATOMIC_SEQ_CST);
 }
 
 void tracker_postpone_unmap(struct address_range pages, uint64_t ticket)
@@ -145,17 +146,17 @@ void tracker_postpone_unmap(struct address_range pages, uint64_t ticket)
         unmap->pages = pages;
         unmap->ticket = ticket;
         __atomic_store_n(&unmap->state, FILLED, __ATOMIC_SEQ_CST);
-        __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&has_postponed, true, __ATOMIC_SEQ_CST);
         return;
     }
     mirror_count_lost(1);
     __atomic_store_n(&postponed.have_unmaps_overflowed, true, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&postponed.is_pending, true, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&has_postponed, true, __ATOMIC_SEQ_CST);
 }
 
 static PROBE_RARE void apply_postponed_frees(void)
 {
-    __atomic_store_n(&postponed.is_pending, false, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&has_postponed, false, __ATOMIC_SEQ_CST);
     if (__atomic_exchange_n(&postponed.has_overflowed, false, __ATOMIC_SEQ_CST))
         blocks_for_each_marked(forget_marked);
     for (size_t i = 0; i < MOST_POSTPONED_FREES; i++)
@@ -186,7 +187,7 @@ static inline bool enter(void)
         return false;
     if (LH_UNLIKELY(lock_is_in_new_process()))
         begin_process();
-    if (LH_UNLIKELY(PROBE_LOAD(postponed.is_pending)))
+    if (LH_UNLIKELY(PROBE_LOAD(has_postponed)))
         apply_postponed_frees();
     return true;
 }
@@ -373,7 +374,7 @@ void tracker_note_fork_in_child(void)
 
 void tracker_note_exit(void)
 {
-    if (PROBE_LOAD(postponed.is_pending) && enter())
+    if (PROBE_LOAD(has_postponed) && enter())
         lock_release();
     mirror_mark_exit();
 }

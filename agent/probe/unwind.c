@@ -203,8 +203,12 @@ static PROBE_OUT_OF_LINE void finish_the_hard_way(struct walker walker, enum cfi
 
 void unwind_prefetch(const struct walk *earlier)
 {
-    for (size_t i = 0; i < earlier->depth; i++)
+    if (LH_UNLIKELY(!earlier->depth)) // a first walk, which will touch most of the cache's pages
+        system_populate(rules_cache, sizeof rules_cache);
+    for (size_t i = 0; i < earlier->depth; i++) {
         __builtin_prefetch(rules_set_of(earlier->pcs[i]));
+        __builtin_prefetch((const void *)(earlier->origin + earlier->slots[i]));
+    }
 }
 
 __attribute__((flatten)) void unwind(const struct frame *first, struct walk *walk)
@@ -213,6 +217,7 @@ __attribute__((flatten)) void unwind(const struct frame *first, struct walk *wal
         .frame = *first, .has_fp = true, .memory = readable_from(first->sp), .walk = walk};
     walk->link_count = walk->slots[0] = 0;
     walk->pcs[0] = first->pc;
+    walk->origin = first->sp;
     walk->depth = 1;
     walk->native_depth = LEDGER_MAX_DEPTH;
     walk->is_repeatable = true;

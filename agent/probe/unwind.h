@@ -25,6 +25,7 @@ struct walk {
     bool truncated;        // too deep, or there was no way to go on
     bool is_repeatable;    // the same words in the same places would give the same stack
     size_t span_bytes;     // all places are below this
+    uintptr_t origin;      // the first frame's stack pointer
     struct libraries_met libraries;
     /// Return addresses, innermost first. For a frame that made no call, as when a signal came, it
     /// is one past the start of the instruction, so that the byte before is always the place.
@@ -36,8 +37,8 @@ struct walk {
 /// Call on the main thread, after image_start and before anything below.
 void unwind_start(void);
 
-/// Between samples the rules fall out of the processor's caches, and a walk would wait for each in
-/// turn. Most of its frames are those of the walk before, whose rules this asks for all at once.
+/// Between samples, rules and outer frames leave the processor's caches, and a walk would wait for
+/// each in turn. Most are those of the walk before, and this asks for them all at once.
 void unwind_prefetch(const struct walk *earlier);
 
 /// `first` must be a frame of the calling thread.

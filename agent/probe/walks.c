@@ -4,7 +4,7 @@
 
 enum { WALK_COUNT = 16 };
 
-static struct walk walks[WALK_COUNT];
+static PROBE_TABLE struct walk walks[WALK_COUNT];
 static bool is_borrowed[WALK_COUNT];
 
 struct walk *walks_borrow(void)
