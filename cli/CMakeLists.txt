@@ -34,11 +34,12 @@ add_library(lh_cli
   text/outcomes.c
   text/screen.c
   text/short_name.c
+  text/sparkline.c
   text/stack.c
   text/stack_lists.c
   text/table.c
 )
-target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link)
+target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link m)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

@@ -8,11 +8,25 @@
 #include "base/units.h"
 #include "proto/json.h"
 
+/// By its name, since a container often lacks the files of the locale that the terminal is in.
+static bool is_locale_utf8(void)
+{
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < LH_COUNT(variables); i++) {
+        const char *locale = getenv(variables[i]);
+        if (locale && *locale)
+            return strcasestr(locale, "UTF-8") || strcasestr(locale, "utf8");
+    }
+    return false;
+}
+
 struct screen screen_of(FILE *file)
 {
     const char *no_colour = getenv("NO_COLOR");
     bool is_refused = (no_colour && *no_colour) || lh_text_equal(getenv("TERM"), "dumb");
-    return (struct screen){.file = file, .has_colour = !is_refused && isatty(fileno(file))};
+    return (struct screen){.file = file,
+                           .has_colour = !is_refused && isatty(fileno(file)),
+                           .has_utf8 = is_locale_utf8()};
 }
 
 int screen_width(const char *text, size_t len)

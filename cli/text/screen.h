@@ -14,12 +14,12 @@ enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_ALARM, STYLE_WARNING 
 
 struct screen {
     FILE *file;
-    bool has_colour;
+    bool has_colour, has_utf8;
     int column; // of the next character, from 0
     int errnum; // of the first failure
 };
 
-/// It has colour only on a terminal, and not if NO_COLOR is set.
+/// It has colour only on a terminal, and not if NO_COLOR is set. It has UTF-8 if the locale does.
 struct screen screen_of(FILE *file);
 
 /// Adds to the current line.
