@@ -5,12 +5,14 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "server/analysis/finding.h"
+#include "server/analysis/lead.h"
 
 /// A reply in the making.
 struct report {
     struct lh_arena *arena;
     const struct lh_fleet *fleet;
     Lh__LeaksReply *reply;
+    struct leaks_observer observer;
     struct lh_map ids;
     struct lh_arena scratch;
 };
@@ -69,6 +71,9 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
         if (extents[i].bytes_per_s > 0)
             LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
+        if (report->observer.visit)
+            LH_TRY(report->observer.visit(report->observer.context,
+                                          &(struct lead){finding, &inquiry, bug, &extents[i]}));
     }
     return NULL;
 }
@@ -154,8 +159,16 @@ static struct lh_error *count_nodes(const struct lh_fleet *fleet, int64_t *count
 struct lh_error *leaks_judge(struct lh_arena *arena, const struct lh_fleet *fleet,
                              const Lh__LeaksQuery *query, Lh__LeaksReply **reply)
 {
+    return leaks_judge_observed(arena, fleet, query, (struct leaks_observer){0}, reply);
+}
+
+struct lh_error *leaks_judge_observed(struct lh_arena *arena, const struct lh_fleet *fleet,
+                                      const Lh__LeaksQuery *query, struct leaks_observer observer,
+                                      Lh__LeaksReply **reply)
+{
     Lh__LeaksReply *leaks = *reply = lh_pb_new(arena, &lh__leaks_reply__descriptor);
-    LH_AUTO(report_deinit) struct report report = {.arena = arena, .fleet = fleet, .reply = leaks};
+    LH_AUTO(report_deinit)
+    struct report report = {.arena = arena, .fleet = fleet, .reply = leaks, .observer = observer};
     size_t count = fleet->processes.count;
     const struct lh_history **processes = LH_NEW(&report.scratch, const struct lh_history *, count);
     LH_TRY_ALLOC(leaks && processes);

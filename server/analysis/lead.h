@@ -1,0 +1,43 @@
+// What lies behind one finding: its call paths, and their rows in each process.
+#pragma once
+
+#include "base/hash.h"
+#include "server/analysis/extent.h"
+
+/// Valid only during a visit, but for the finding, which is the reply's.
+struct lead {
+    Lh__Finding *finding;          // complete; a visitor may replace its id
+    const struct inquiry *inquiry; // `service->subjects` are the processes judged
+    const struct bug *bug;
+    const struct extent *extent;
+};
+
+/// One of the `bug->paths.count` that were merged. The first is the finding's `frames`.
+static inline const struct call_path *lead_path(const struct lead *lead, size_t index)
+{
+    return &lead->inquiry->catalog.paths.items[lead->bug->paths.items[index]];
+}
+
+/// A hash of the path's functions: the same on every node and in every release that names them.
+static inline uint64_t lead_path_key(const struct lead *lead, size_t index)
+{
+    const struct call_path *path = lead_path(lead, index);
+    uint64_t key = 0;
+    for (uint32_t i = 0; i < path->stack->depth; i++)
+        key = lh_hash_add(key, path->functions[i]);
+    return key;
+}
+
+/// The row's path if it is part of the finding, or NULL. The row is from one of the `snapshots` of
+/// a subject.
+static inline const struct call_path *lead_path_of_row(const struct lead *lead,
+                                                       const struct lh_row *row)
+{
+    const struct inquiry *inquiry = lead->inquiry;
+    if (row->kind != inquiry->catalog.kind)
+        return NULL;
+    size_t path = catalog_path_of(&inquiry->catalog, inquiry->fleet, row);
+    return inquiry->bug_of_path[path] == (size_t)(lead->bug - inquiry->bugs.items)
+               ? &inquiry->catalog.paths.items[path]
+               : NULL;
+}
