@@ -91,7 +91,8 @@ static struct lh_error *add_snapshot(struct draft *draft, uint64_t key, struct l
 
 struct lh_error *draft_add_part(struct draft *draft, const struct draft_part *part)
 {
-    make_room(draft, 2 * MESSAGE_BYTES + part->description.len + part->body.len);
+    make_room(draft, 2 * MESSAGE_BYTES + part->description.len + part->body.len +
+                         (part->counters ? part->counters->body.len : 0));
     struct lh_arena *arena = &draft->arena;
     if (part->description.len) {
         Lh__ProcessReport *process;
@@ -100,7 +101,9 @@ struct lh_error *draft_add_part(struct draft *draft, const struct draft_part *pa
     }
     if (part->counters) {
         Lh__CounterReport *counters = lh_arena_copy(arena, part->counters, sizeof *counters);
-        LH_TRY_ALLOC(counters && LH_PB_ADD(arena, &draft->report, counters, counters));
+        LH_TRY_ALLOC(counters && (counters->body.data = lh_arena_copy(arena, counters->body.data,
+                                                                      counters->body.len)));
+        LH_TRY_ALLOC(LH_PB_ADD(arena, &draft->report, counters, counters));
     }
     return part->body.len ? add_snapshot(draft, part->key, part->body) : NULL;
 }

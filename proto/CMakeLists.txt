@@ -14,6 +14,7 @@ endforeach()
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}
   control.c
+  counters.c
   delta_encode.c
   delta_reader.c
   delta_replay.c
@@ -26,6 +27,7 @@ add_library(lh_model ${generated}
   module_id.c
   pb.c
   preload.c
+  sample.c
   snapshot.c
   stack.c
 )

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "proto/counters.h"
 #include "proto/snapshot.h"
 
 /// Texts are NULL where unknown.
@@ -26,11 +27,6 @@ struct lh_stack {
     bool truncated;
 };
 
-struct lh_counter_sample {
-    int64_t time_unix_ms;
-    int64_t private_bytes, resident_bytes, virtual_bytes;
-};
-
 /// One program image of one process. Texts are NULL and numbers 0 where a file does not say.
 struct lh_history {
     const char *node, *boot, *service, *version;
@@ -40,18 +36,35 @@ struct lh_history {
     int64_t started_unix_ms, observed_since_unix_ms;
     bool end_is_reported;                    // so it is not to be guessed, as from a file
     bool ended;                              // known to have ended by the end of the window
-    LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; at least one
-    LH_VECTOR(struct lh_counter_sample) counters;
+    LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; only counter queries have none
+    struct lh_counters counters;
+};
+
+struct lh_node_history {
+    const char *name; // NULL where a file does not say
+    struct lh_counters counters;
 };
 
 /// Zeroed, it is empty.
 struct lh_fleet {
     struct lh_arena arena;
     LH_VECTOR(struct lh_history) processes;
-    struct lh_map stacks; // a row's `stack` to its struct lh_stack
+    LH_VECTOR(struct lh_node_history) nodes; // those that have counters
+    struct lh_map stacks;                    // a row's `stack` to its struct lh_stack
 };
 
 void lh_fleet_deinit(struct lh_fleet *fleet);
 
 /// A stack with no frames if the fleet lacks `id`, as it may until a node has sent it again.
 const struct lh_stack *lh_fleet_stack(const struct lh_fleet *fleet, uint64_t id);
+
+/// NULL if it has no counters of that node.
+const struct lh_node_history *lh_fleet_node(const struct lh_fleet *fleet, const char *name);
+
+/// How much more memory a process can take, by the newest counters.
+struct lh_headroom {
+    double bytes;   // NaN if they do not say
+    bool is_cgroup; // it would reach its cgroup's limit before the node ran out
+};
+struct lh_headroom lh_fleet_headroom(const struct lh_fleet *fleet,
+                                     const struct lh_history *process);

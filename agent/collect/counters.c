@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/collect/procfs.h"
+#include "proto/sample.h"
 
 enum {
     LEAST_CHANGE_BYTES = 512 * LH_KIB,
@@ -19,12 +20,16 @@ const Lh__CounterReport *counters_read(pid_t pid, uint64_t key, int64_t time_uni
     Lh__CounterReport *counters = lh_pb_new(arena, &lh__counter_report__descriptor);
     if (!counters || !proc_try_status(pid, &status) || !status.has_memory)
         return NULL;
-    counters->process = key;
+    struct lh_sample sample = {0};
+    lh_sample_add(&sample, LH_COUNTER_PRIVATE, status.private_bytes);
+    lh_sample_add(&sample, LH_COUNTER_RESIDENT, status.resident_bytes);
+    lh_sample_add(&sample, LH_COUNTER_VIRTUAL, status.virtual_bytes);
+    lh_sample_add(&sample, LH_COUNTER_PEAK, status.peak_bytes);
+    struct lh_bytes body = {0};
+    lh_error_free(lh_sample_pack(arena, &sample, &body));
+    LH_PB_SET(counters, process, key);
     counters->time_unix_ms = time_unix_ms;
-    counters->private_bytes = status.private_bytes;
-    counters->resident_bytes = status.resident_bytes;
-    counters->virtual_bytes = status.virtual_bytes;
-    counters->peak_bytes = status.peak_bytes;
+    counters->body = lh_pb_of_bytes(body);
     return counters;
 }
 

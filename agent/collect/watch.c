@@ -183,7 +183,9 @@ static struct lh_error *describe_coverage(struct watch *watch, struct lh_arena *
     watch->coverage.was_attached = watch->identity.attached;
     if (observation->counters) {
         coverage_examine(&watch->coverage, watch->process.pid);
-        watch->coverage.private_bytes = observation->counters->private_bytes;
+        struct proc_status status;
+        if (proc_try_status(watch->process.pid, &status))
+            watch->coverage.private_bytes = status.private_bytes;
     }
     return coverage_judge(&watch->coverage, observation->snapshot, arena, report);
 }

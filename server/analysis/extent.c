@@ -105,14 +105,13 @@ static bool was_attached(const struct lh_history *process)
 /// Over the later half of the counters, by when a cache that was filling at the attach is full.
 static double private_bytes_per_s(const struct lh_history *process, int64_t until_unix_ms)
 {
-    size_t count = process->counters.count;
-    while (count && process->counters.items[count - 1].time_unix_ms > until_unix_ms)
-        count--;
+    const struct lh_series *series = lh_counters_find(&process->counters, LH_COUNTER_PRIVATE);
+    size_t count = lh_series_count_until(series, until_unix_ms);
     if (count < 2)
         return 0;
-    const struct lh_counter_sample *from = &process->counters.items[(count - 1) / 2];
-    const struct lh_counter_sample *to = &process->counters.items[count - 1];
-    return 1000 * ((double)to->private_bytes - (double)from->private_bytes) /
+    const struct lh_point *from = &series->points.items[(count - 1) / 2];
+    const struct lh_point *to = &series->points.items[count - 1];
+    return 1000 * (to->value - from->value) /
            fmax(1, (double)(to->time_unix_ms - from->time_unix_ms));
 }
 

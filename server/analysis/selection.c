@@ -45,11 +45,8 @@ static void keep_time_range(const Lh__Selection *select, struct lh_history *proc
             process->ended = false; // it outlived the window
     }
     process->snapshots.count = kept;
-    kept = 0;
-    for (size_t i = 0; i < process->counters.count; i++)
-        if (time_matches(select, process->counters.items[i].time_unix_ms))
-            process->counters.items[kept++] = process->counters.items[i];
-    process->counters.count = kept;
+    lh_counters_keep(&process->counters, select->has_since_unix_ms ? select->since_unix_ms : 0,
+                     select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX);
 }
 
 struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *fleet)

@@ -118,6 +118,7 @@ struct lh_error *load_selection(const struct asking *asking, const struct load_p
             return lh_error_new(LH_FAILED, "the query was cancelled");
         LH_TRY(history_load(&tx, &chosen.items[i], &histories, &loaded->fleet, &unreadable));
     }
+    LH_TRY(history_load_nodes(&tx, histories.range, &loaded->fleet));
     LH_TRY(explain_gaps(asking, plan->choice.select, &chosen, unreadable, loaded));
     return name_stacks(asking, &tx, loaded);
 }

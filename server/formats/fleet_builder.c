@@ -193,8 +193,12 @@ static struct lh_error *update_process(struct lh_arena *arena, struct lh_history
             LH_TRY_ALLOC(process->labels[i] = lh_arena_strdup(arena, given->labels[i]));
     }
     process->ended |= given->ended;
-    for (size_t i = 0; i < given->counters.count; i++)
-        LH_TRY_ALLOC(LH_PUSH(arena, &process->counters, given->counters.items[i]));
+    for (size_t i = 0; i < given->counters.series.count; i++) {
+        const struct lh_series *series = &given->counters.series.items[i];
+        for (size_t j = 0; j < series->points.count; j++)
+            LH_TRY(lh_counters_add(arena, &process->counters, series->counter, series->detail,
+                                   series->points.items[j]));
+    }
     return NULL;
 }
 
@@ -249,30 +253,12 @@ static void order_snapshots(struct lh_snapshot *snapshots, size_t count)
         snapshots[i].age_ms = LH_MAX(snapshots[i].age_ms, snapshots[i - 1].age_ms + 1);
 }
 
-static int oldest_sample_first(const void *left, const void *right)
-{
-    const struct lh_counter_sample *a = left, *b = right;
-    return a->time_unix_ms != b->time_unix_ms ? LH_COMPARE(a->time_unix_ms, b->time_unix_ms)
-                                              : memcmp(a, b, sizeof *a);
-}
-
-/// Returns how many are left without repeats.
-static size_t order_counters(struct lh_counter_sample *samples, size_t count)
-{
-    lh_sort(samples, count, sizeof *samples, oldest_sample_first);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!kept || oldest_sample_first(&samples[kept - 1], &samples[i]) != 0)
-            samples[kept++] = samples[i];
-    return kept;
-}
-
 void fleet_builder_finish(struct fleet_builder *builder)
 {
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&builder->latest_times, &cursor));) {
         struct lh_history *process = &builder->fleet->processes.items[entry->key];
         order_snapshots(process->snapshots.items, process->snapshots.count);
-        process->counters.count = order_counters(process->counters.items, process->counters.count);
+        lh_counters_order(&process->counters);
     }
 }

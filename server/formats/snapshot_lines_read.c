@@ -1,6 +1,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "server/formats/line_reader.h"
+#include "server/formats/snapshot_line_counters.h"
 #include "server/formats/snapshot_line_stacks.h"
 #include "server/formats/snapshot_lines.h"
 
@@ -35,22 +36,6 @@ static struct lh_error *read_labels(struct lh_arena *scratch, const json_t *line
     process->labels = list.items;
     process->label_count = list.count;
     return in.error;
-}
-
-static struct lh_error *read_counters(struct lh_arena *scratch, const json_t *values,
-                                      struct lh_history *process)
-{
-    for (size_t i = 0; i < json_array_size(values); i++) {
-        struct fields in = fields_of(scratch, json_array_get(values, i));
-        field_require(&in, "time");
-        struct lh_counter_sample sample = {.time_unix_ms = field_time(&in, "time")};
-        sample.private_bytes = field_number(&in, "private_bytes", LH_MAX_QUANTITY);
-        sample.resident_bytes = field_number(&in, "resident_bytes", LH_MAX_QUANTITY);
-        sample.virtual_bytes = field_number(&in, "virtual_bytes", LH_MAX_QUANTITY);
-        LH_TRY(lh_error_wrap(in.error, "counters[%zu]", i));
-        LH_TRY_ALLOC(LH_PUSH(scratch, &process->counters, sample));
-    }
-    return NULL;
 }
 
 /// The field that says when observation began.
@@ -113,7 +98,7 @@ static struct lh_error *read_object(struct fleet_builder *builder, const json_t 
     const json_t *counters = field_array(&in, "counters", MAX_COUNTER_SAMPLES);
     LH_TRY(in.error);
     LH_TRY(read_labels(&scratch, object, &process));
-    LH_TRY(read_counters(&scratch, counters, &process));
+    LH_TRY(snapshot_line_read_counters(&scratch, counters, &process.counters));
     LH_TRY(snapshot_line_read_stacks(&scratch, builder, stacks, &snapshot));
     return fleet_builder_add_snapshot(builder, &process, &snapshot);
 }

@@ -148,20 +148,32 @@ static void put_snapshot(struct lh_buffer *out, json_t *line, const struct lh_fl
     put(out, line, "stacks", stacks);
 }
 
-/// Writes the samples from `*next` up to a time, and moves `*next` past them.
-static void put_counters(struct lh_buffer *out, json_t *line, const struct lh_history *process,
+/// The earliest time of a point that has yet to be written; INT64_MAX if there is none.
+static int64_t next_sample_time(const struct lh_counters *counters, const size_t *next)
+{
+    int64_t time_unix_ms = INT64_MAX;
+    for (size_t i = 0; i < counters->series.count; i++) {
+        const struct lh_series *series = &counters->series.items[i];
+        if (next[i] < series->points.count)
+            time_unix_ms = LH_MIN(time_unix_ms, series->points.items[next[i]].time_unix_ms);
+    }
+    return time_unix_ms;
+}
+
+/// Writes the points from `next[i]` of each series up to a time, and moves `next` past them.
+static void put_counters(struct lh_buffer *out, json_t *line, const struct lh_counters *counters,
                          int64_t until_unix_ms, size_t *next)
 {
     json_t *samples = NULL;
-    for (; *next < process->counters.count; ++*next) {
-        const struct lh_counter_sample *sample = &process->counters.items[*next];
-        if (sample->time_unix_ms > until_unix_ms)
-            break;
+    for (int64_t at; (at = next_sample_time(counters, next)) < INT64_MAX && at <= until_unix_ms;) {
         json_t *object = json_object();
-        put(out, object, "time", time_value(sample->time_unix_ms));
-        put_number(out, object, "private_bytes", sample->private_bytes);
-        put_number(out, object, "resident_bytes", sample->resident_bytes);
-        put_number(out, object, "virtual_bytes", sample->virtual_bytes);
+        put(out, object, "time", time_value(at));
+        for (size_t i = 0; i < counters->series.count; i++) {
+            const struct lh_series *series = &counters->series.items[i];
+            if (next[i] < series->points.count && series->points.items[next[i]].time_unix_ms == at)
+                put(out, object, series->name,
+                    json_integer((int64_t)series->points.items[next[i]++].value));
+        }
         samples = samples ? samples : json_array();
         append(out, samples, object);
     }
@@ -192,7 +204,10 @@ static void write_process(struct lh_buffer *out, const struct lh_fleet *fleet,
                           const struct lh_history *process)
 {
     bool needs_ages = !ages_follow_from_times(process);
-    for (size_t i = 0, next_counter = 0; i < process->snapshots.count && !out->failed; i++) {
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    size_t *next_points = LH_NEW(&scratch, size_t, process->counters.series.count);
+    out->failed |= !next_points;
+    for (size_t i = 0; i < process->snapshots.count && !out->failed; i++) {
         const struct lh_snapshot *snapshot = &process->snapshots.items[i];
         bool is_last = i + 1 == process->snapshots.count;
         json_auto_t *line = json_object();
@@ -202,8 +217,8 @@ static void write_process(struct lh_buffer *out, const struct lh_fleet *fleet,
             put(out, line, "age_ms", json_integer(snapshot->age_ms));
         put_flag(out, line, "ended", is_last && process->ended);
         put_snapshot(out, line, fleet, snapshot);
-        put_counters(out, line, process, is_last ? INT64_MAX : snapshot->time_unix_ms,
-                     &next_counter);
+        put_counters(out, line, &process->counters, is_last ? INT64_MAX : snapshot->time_unix_ms,
+                     next_points);
         if (json_dump_callback(line, write_piece, out,
                                JSON_COMPACT | JSON_REAL_PRECISION(TIME_DIGITS)))
             out->failed = true;

@@ -5,12 +5,10 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "proto/identity.h"
+#include "proto/sample.h"
 #include "proto/snapshot.h"
 
 enum { MAX_TEXT_BYTES = 512 };
-
-/// Virtual memory can be far larger than any heap: up to 57 bits.
-#define MAX_COUNTER (INT64_C(1) << 57)
 
 static struct lh_error *check_text(const char *what, char *text)
 {
@@ -58,10 +56,9 @@ static struct lh_error *check_process(Lh__ProcessReport *process)
 static struct lh_error *check_counters(const Lh__CounterReport *counters)
 {
     LH_TRY(check_range("a counter's time", counters->time_unix_ms, LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("private bytes", counters->private_bytes, MAX_COUNTER));
-    LH_TRY(check_range("resident bytes", counters->resident_bytes, MAX_COUNTER));
-    LH_TRY(check_range("virtual bytes", counters->virtual_bytes, MAX_COUNTER));
-    return check_range("peak bytes", counters->peak_bytes, MAX_COUNTER);
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_sample sample;
+    return lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample);
 }
 
 struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Report *report,

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "server/store/nodes.h"
+#include "server/store/samples.h"
 #include "server/store/snapshots.h"
 #include "server/store/stacks.h"
 
@@ -88,11 +89,18 @@ static struct lh_error *store_snapshot(struct storing *storing, const Lh__Snapsh
 
 static struct lh_error *store_counters(struct storing *storing, const Lh__CounterReport *counters)
 {
-    struct process_tail tail;
-    LH_TRY(store_find_tail(storing->tx, storing->node, counters->process, &tail));
-    if (!tail.id)
-        return ask_for_restart(storing, counters->process);
-    return store_add_counters(storing->tx, tail.id, counters);
+    struct sample_owner owner = {.node = storing->node};
+    if (counters->has_process) {
+        struct process_tail tail;
+        LH_TRY(store_find_tail(storing->tx, storing->node, counters->process, &tail));
+        if (!tail.id)
+            return ask_for_restart(storing, counters->process);
+        owner = (struct sample_owner){.process = tail.id};
+    }
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_sample sample;
+    LH_TRY(lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample));
+    return store_add_sample(storing->tx, owner, counters, &sample);
 }
 
 struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,

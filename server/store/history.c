@@ -1,5 +1,8 @@
 #include "server/store/history.h"
 
+#include "base/hash.h"
+#include "server/store/samples.h"
+
 enum { NO_AGE = -1 };
 
 struct reading {
@@ -9,6 +12,7 @@ struct reading {
     struct lh_replay *replay;
     int64_t replay_age_ms; // NO_AGE while the replay holds nothing
     int64_t tried_age_ms;
+    int64_t counted_until_unix_ms;
     int64_t unreadable;
 };
 
@@ -17,25 +21,32 @@ static void reading_deinit(struct reading *reading)
     lh_replay_destroy(reading->replay);
 }
 
+struct lh_history history_begin(const struct stored_process *process, int64_t until_unix_ms)
+{
+    const Lh__Process *shown = &process->shown;
+    return (struct lh_history){
+        .node = shown->node,
+        .boot = process->boot,
+        .service = shown->service,
+        .version = shown->version,
+        .labels = process->labels,
+        .label_count = process->label_count,
+        .pid = shown->pid,
+        .started_unix_ms = shown->started_unix_ms,
+        .observed_since_unix_ms = process->observed_since_unix_ms,
+        .end_is_reported = true,
+        .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms,
+    };
+}
+
 static struct lh_error *reading_init(struct reading *reading, struct transaction *tx,
                                      const struct stored_process *process, int64_t until_unix_ms,
                                      struct lh_fleet *fleet)
 {
-    const Lh__Process *shown = &process->shown;
     *reading = (struct reading){
         .tx = tx,
         .arena = &fleet->arena,
-        .history = {.node = shown->node,
-                    .boot = process->boot,
-                    .service = shown->service,
-                    .version = shown->version,
-                    .labels = process->labels,
-                    .label_count = process->label_count,
-                    .pid = shown->pid,
-                    .started_unix_ms = shown->started_unix_ms,
-                    .observed_since_unix_ms = process->observed_since_unix_ms,
-                    .end_is_reported = true,
-                    .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms},
+        .history = history_begin(process, until_unix_ms),
         .replay = lh_replay_create(),
         .replay_age_ms = NO_AGE,
         .tried_age_ms = NO_AGE,
@@ -43,15 +54,13 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
     return reading->replay ? NULL : lh_error_no_memory();
 }
 
+/// The last sample up to the time of a snapshot, unless an earlier snapshot had it.
 static struct lh_error *add_counters(struct reading *reading, int64_t process, int64_t time_unix_ms)
 {
-    struct lh_history *history = &reading->history;
-    struct lh_counter_sample sample;
-    LH_TRY(store_find_counters(reading->tx, process, time_unix_ms, &sample));
-    size_t count = history->counters.count;
-    if (sample.time_unix_ms > (count ? history->counters.items[count - 1].time_unix_ms : 0))
-        LH_TRY_ALLOC(LH_PUSH(reading->arena, &history->counters, sample));
-    return NULL;
+    struct time_range range = {reading->counted_until_unix_ms + 1, time_unix_ms};
+    reading->counted_until_unix_ms = LH_MAX(reading->counted_until_unix_ms, time_unix_ms);
+    return store_load_last_sample(reading->tx, (struct sample_owner){process, NULL}, range,
+                                  reading->arena, &reading->history.counters);
 }
 
 static struct lh_error *add_snapshot(struct reading *reading, const struct snapshot_place *place)
@@ -143,5 +152,22 @@ struct lh_error *history_load_one(struct transaction *tx, const struct snapshot_
     LH_TRY(reading_init(&reading, tx, &processes.items[0], INT64_MAX, fleet));
     LH_TRY(add_snapshot(&reading, place));
     LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
+    return NULL;
+}
+
+struct lh_error *history_load_nodes(struct transaction *tx, struct time_range range,
+                                    struct lh_fleet *fleet)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map seen = {0};
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        struct lh_node_history node = {.name = fleet->processes.items[i].node};
+        struct lh_map_entry *entry = lh_map_insert(&seen, lh_hash_text(0, node.name));
+        LH_TRY_ALLOC(entry);
+        if (entry->number++)
+            continue;
+        LH_TRY(store_load_last_sample(tx, (struct sample_owner){0, node.name}, range, &fleet->arena,
+                                      &node.counters));
+        LH_TRY_ALLOC(!node.counters.series.count || LH_PUSH(&fleet->arena, &fleet->nodes, node));
+    }
     return NULL;
 }

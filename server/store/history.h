@@ -23,3 +23,10 @@ LH_MUST_USE struct lh_error *history_load(struct transaction *tx,
 LH_MUST_USE struct lh_error *history_load_one(struct transaction *tx,
                                               const struct snapshot_place *place,
                                               struct lh_fleet *fleet);
+
+/// The process with no snapshots or counters yet, as of a time. It borrows the texts.
+struct lh_history history_begin(const struct stored_process *process, int64_t until_unix_ms);
+
+/// Adds the last counters of the nodes that the fleet's processes run on.
+LH_MUST_USE struct lh_error *history_load_nodes(struct transaction *tx, struct time_range range,
+                                                struct lh_fleet *fleet);

@@ -36,11 +36,11 @@ static struct lh_error *absorb_former(struct transaction *tx, const char *node,
         return NULL;
     LH_TRY(store_find_tail(tx, node, process->key, &present));
     LH_TRY(database_run(tx->database,
-                        "INSERT INTO counter SELECT $2, time_ms, private_bytes, resident_bytes,"
-                        "  virtual_bytes FROM counter WHERE process = $1 ON CONFLICT DO NOTHING",
+                        "INSERT INTO sample SELECT $2, time_ms, body, in_depth FROM sample"
+                        "  WHERE process = $1 ON CONFLICT DO NOTHING",
                         SQL_VALUES(sql_number(former.id), sql_number(present.id))));
     const struct sql_value *id = SQL_VALUES(sql_number(former.id));
-    LH_TRY(database_run(tx->database, "DELETE FROM counter WHERE process = $1", id));
+    LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", id));
     return database_run(tx->database, "DELETE FROM process WHERE id = $1", id);
 }
 
@@ -81,42 +81,6 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
         tail->age_ms = rows_number(&rows);
         tail->keyframe_age_ms = rows_number(&rows);
         tail->row_count = rows_number(&rows);
-    }
-    return rows_finish(&rows);
-}
-
-struct lh_error *store_add_counters(struct transaction *tx, int64_t process,
-                                    const Lh__CounterReport *counters)
-{
-    const struct sql_value *values =
-        SQL_VALUES(sql_number(process), sql_number(counters->time_unix_ms),
-                   sql_number(counters->private_bytes), sql_number(counters->resident_bytes),
-                   sql_number(counters->virtual_bytes), sql_number(counters->peak_bytes));
-    LH_TRY(database_run(tx->database,
-                        "INSERT INTO counter VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-                        values));
-    if (!database_changes(tx->database))
-        return NULL;
-    return database_run(tx->database,
-                        "UPDATE process SET private_bytes = $3, resident_bytes = $4,"
-                        "  virtual_bytes = $5, peak_bytes = $6 WHERE id = $1",
-                        values);
-}
-
-struct lh_error *store_find_counters(struct transaction *tx, int64_t process, int64_t until_unix_ms,
-                                     struct lh_counter_sample *sample)
-{
-    *sample = (struct lh_counter_sample){0};
-    struct rows rows =
-        database_query(tx->database,
-                       "SELECT time_ms, private_bytes, resident_bytes, virtual_bytes FROM counter"
-                       "  WHERE process = $1 AND time_ms <= $2 ORDER BY time_ms DESC LIMIT 1",
-                       SQL_VALUES(sql_number(process), sql_number(until_unix_ms)));
-    if (rows_next(&rows)) {
-        sample->time_unix_ms = rows_number(&rows);
-        sample->private_bytes = rows_number(&rows);
-        sample->resident_bytes = rows_number(&rows);
-        sample->virtual_bytes = rows_number(&rows);
     }
     return rows_finish(&rows);
 }

@@ -1,4 +1,4 @@
-// The processes that agents have reported, and their counters.
+// The processes that agents have reported.
 #pragma once
 
 #include "proto/fleet.h"
@@ -23,15 +23,6 @@ struct process_tail {
 
 LH_MUST_USE struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
                                              struct process_tail *tail);
-
-/// A sample that is there already changes nothing.
-LH_MUST_USE struct lh_error *store_add_counters(struct transaction *tx, int64_t process,
-                                                const Lh__CounterReport *counters);
-
-/// The last sample up to a time. Its own time is 0 if there is none.
-LH_MUST_USE struct lh_error *store_find_counters(struct transaction *tx, int64_t process,
-                                                 int64_t until_unix_ms,
-                                                 struct lh_counter_sample *sample);
 
 struct stored_process {
     int64_t id;

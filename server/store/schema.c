@@ -38,9 +38,12 @@ static const char *const migrations[] = {
     "CREATE UNIQUE INDEX snapshot_by_age ON snapshot (process, age_ms);"
     "CREATE INDEX snapshot_by_time ON snapshot (process, time_ms);"
 
-    "CREATE TABLE counter (process INTEGER NOT NULL, time_ms INTEGER NOT NULL,"
-    "  private_bytes INTEGER NOT NULL, resident_bytes INTEGER NOT NULL,"
-    "  virtual_bytes INTEGER NOT NULL, PRIMARY KEY (process, time_ms)) WITHOUT ROWID;"
+    // `body` is a packed Sample. One that is `in_depth` splits private memory by kind of mapping.
+    "CREATE TABLE sample (process INTEGER NOT NULL, time_ms INTEGER NOT NULL, body BLOB NOT NULL,"
+    "  in_depth INTEGER NOT NULL, PRIMARY KEY (process, time_ms)) WITHOUT ROWID;"
+    "CREATE INDEX sample_in_depth ON sample (process, time_ms) WHERE in_depth = 1;"
+    "CREATE TABLE node_sample (node TEXT NOT NULL, time_ms INTEGER NOT NULL, body BLOB NOT NULL,"
+    "  PRIMARY KEY (node, time_ms)) WITHOUT ROWID;"
 
     // `body` is a packed Stack whose modules are ids of the next table.
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, body BLOB NOT NULL);"

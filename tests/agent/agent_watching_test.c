@@ -48,7 +48,8 @@ TEST(a_snapshot_command_names_what_is_stored)
     assert_string_equal(process->description->version, "7");
     assert_int_equal(process->description->mode, LH__MODE__EXACT);
     assert_int_equal(process->description->coverage, LH__COVERAGE__FULL);
-    assert_in_range(process->counters.private_bytes, 1, process->counters.virtual_bytes);
+    assert_in_range(lh_sample_get(&process->counters, LH_COUNTER_PRIVATE), 1,
+                    lh_sample_get(&process->counters, LH_COUNTER_VIRTUAL));
 
     assert_int_equal(ask_snapshot(0)->n_taken, 2);
     Lh__Command command = snapshot_command(0);

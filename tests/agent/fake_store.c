@@ -118,7 +118,8 @@ Lh__Ack *fake_store_add(struct fake_store *store, const Lh__Report *report)
     for (size_t i = 0; i < report->n_counters; i++) {
         struct stored_process *process = fake_store_find(store, report->counters[i]->process);
         if (process)
-            process->counters = *report->counters[i];
+            assert_ok(lh_sample_unpack(&store->arena, lh_bytes_of_pb(report->counters[i]->body),
+                                       &process->counters));
     }
     if (report->inventory) {
         store->inventories++;

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "proto/delta.h"
+#include "proto/sample.h"
 #include "proto/stack.h"
 
 struct stored_process {
     Lh__ProcessReport *description;
-    Lh__CounterReport counters;
+    struct lh_sample counters; // the latest
     struct lh_replay *replay;
     struct lh_snapshot latest;
     LH_VECTOR(int64_t) ages;

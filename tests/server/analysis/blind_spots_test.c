@@ -26,10 +26,9 @@ static void add_private_bytes(struct lh_fleet *fleet, int64_t bytes_per_s)
         struct lh_history *process = &fleet->processes.items[i];
         for (size_t j = 0; j < process->snapshots.count; j++) {
             const struct lh_snapshot *snapshot = &process->snapshots.items[j];
-            struct lh_counter_sample sample = {
-                .time_unix_ms = snapshot->time_unix_ms,
-                .private_bytes = (1 << 30) + bytes_per_s * snapshot->age_ms / 1000};
-            assert_true(LH_PUSH(&fleet->arena, &process->counters, sample));
+            int64_t bytes = (1 << 30) + bytes_per_s * snapshot->age_ms / 1000;
+            assert_ok(lh_counters_add(&fleet->arena, &process->counters, LH_COUNTER_PRIVATE, NULL,
+                                      (struct lh_point){snapshot->time_unix_ms, (double)bytes}));
         }
     }
 }

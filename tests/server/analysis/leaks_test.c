@@ -157,9 +157,10 @@ TEST(after_an_attach_private_bytes_must_rise_too)
             struct lh_history *process = &fleet.processes.items[i];
             process->started_unix_ms -= LH_HOUR_MS;
             for (int64_t at_s = 0; at_s < 30; at_s++) {
-                struct lh_counter_sample counters = {.time_unix_ms = EPOCH_UNIX_MS + 1000 * at_s,
-                                                     .private_bytes = (900 + rise * at_s) << 20};
-                assert_true(LH_PUSH(&fleet.arena, &process->counters, counters));
+                struct lh_point point = {EPOCH_UNIX_MS + 1000 * at_s,
+                                         (double)((900 + rise * at_s) << 20)};
+                assert_ok(lh_counters_add(&fleet.arena, &process->counters, LH_COUNTER_PRIVATE,
+                                          NULL, point));
             }
         }
         if (rise)

@@ -74,7 +74,7 @@ TEST(every_field_is_read)
                         "shop n 2 b zone=a");
     assert_true(process->pid == 7 && process->ended && process->started_unix_ms == 1000000);
     assert_int_equal(process->observed_since_unix_ms, 1790000000123);
-    assert_int_equal(process->counters.items[0].resident_bytes, 2);
+    assert_int_equal(lh_counters_latest(&process->counters, LH_COUNTER_RESIDENT), 2);
     assert_true(snapshot->time_unix_ms == 1790000060500 && snapshot->age_ms == 60001);
     assert_true(snapshot->sample_bytes == 512 && snapshot->lost_samples == 3 && snapshot->final);
     const struct lh_row *row = &snapshot->rows[0];

@@ -3,6 +3,7 @@
 #include "server/store/history.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
+#include "server/store/samples.h"
 #include "tests/server/site.h"
 
 enum { KEY = 5, SNAPSHOTS = 1000, KEYFRAME_EVERY = 20 };
@@ -196,22 +197,27 @@ TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
     LH_PB_SET(probed, former_key, FORMER_KEY);
     Lh__CounterReport counters = LH__COUNTER_REPORT__INIT;
     counters.time_unix_ms = 1000;
-    counters.private_bytes = 77;
+    struct lh_sample sample = {0};
+    lh_sample_add(&sample, LH_COUNTER_PRIVATE, 77);
+    struct lh_bytes body;
+    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
+    counters.body = lh_pb_of_bytes(body);
     for (int sent = 0; sent < 2; sent++) {
         struct process_tail tail;
         assert_ok(
             store_put_process(&tx, "node", report_add_process(report_new(), FORMER_KEY, 1, "sh")));
         assert_ok(store_find_tail(&tx, "node", FORMER_KEY, &tail));
-        assert_ok(store_add_counters(&tx, tail.id, &counters));
+        assert_ok(store_add_sample(&tx, (struct sample_owner){tail.id, NULL}, &counters, &sample));
         assert_ok(store_put_process(&tx, "node", probed));
     }
     stored_processes list = {0};
     Lh__Selection all = LH__SELECTION__INIT;
     assert_ok(store_list_processes(&tx, test_arena(), &all, false, &list));
     assert_int_equal(list.count, 1);
-    struct lh_counter_sample sample;
-    assert_ok(store_find_counters(&tx, list.items[0].id, INT64_MAX, &sample));
-    assert_int_equal(sample.private_bytes, 77);
+    struct lh_counters kept = {0};
+    assert_ok(store_load_samples(&tx, (struct sample_owner){list.items[0].id, NULL},
+                                 (struct time_range){0, INT64_MAX}, 10, test_arena(), &kept));
+    assert_int_equal(lh_counters_latest(&kept, LH_COUNTER_PRIVATE), 77);
 }
 
 static const Lh__Node *after_hearing(int64_t dropped, int64_t now_unix_ms)

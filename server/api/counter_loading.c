@@ -1,0 +1,140 @@
+#include "server/api/counter_loading.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/units.h"
+#include "server/store/history.h"
+#include "server/store/samples.h"
+
+enum { FEWEST_SAMPLES = 8 };
+
+struct loading {
+    const struct asking *asking;
+    const struct counter_plan *plan;
+    struct transaction *tx;
+    stored_processes processes;
+    LH_VECTOR(const char *) nodes;
+    struct time_range range;
+    int64_t most_samples;
+    struct loaded *loaded;
+};
+
+static struct lh_error *list_nodes(struct loading *loading)
+{
+    const Lh__Selection *select = loading->plan->choice.select;
+    bool takes_all = !select->service && !select->has_pid && !select->version;
+    LH_AUTO(lh_map_deinit) struct lh_map hosts = {0};
+    for (size_t i = 0; i < loading->processes.count; i++)
+        LH_TRY_ALLOC(
+            lh_map_insert(&hosts, lh_hash_text(0, loading->processes.items[i].shown.node)));
+    Lh__NodesReply nodes;
+    LH_TRY(choose_nodes(loading->asking, loading->tx, select, &nodes));
+    for (size_t i = 0; i < nodes.n_nodes; i++)
+        if (takes_all || lh_map_find(&hosts, lh_hash_text(0, nodes.nodes[i]->node)))
+            LH_TRY_ALLOC(LH_PUSH(loading->asking->arena, &loading->nodes, nodes.nodes[i]->node));
+    return NULL;
+}
+
+static struct lh_error *note_newest(const struct loading *loading, struct sample_owner owner,
+                                    int64_t *newest_unix_ms)
+{
+    int64_t last_unix_ms;
+    LH_TRY(store_find_last_sample(loading->tx, owner, loading->range, &last_unix_ms));
+    *newest_unix_ms = LH_MAX(*newest_unix_ms, last_unix_ms);
+    return NULL;
+}
+
+static struct lh_error *set_window(struct loading *loading)
+{
+    const struct counter_plan *plan = loading->plan;
+    const Lh__Selection *select = plan->choice.select;
+    loading->range =
+        (struct time_range){select->has_since_unix_ms ? select->since_unix_ms : 0,
+                            select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX};
+    int64_t owners = (int64_t)(loading->processes.count + loading->nodes.count);
+    loading->most_samples = plan->most_samples;
+    if (plan->most_in_all && owners)
+        loading->most_samples =
+            LH_MIN(plan->most_samples, LH_MAX(FEWEST_SAMPLES, plan->most_in_all / owners));
+    if (!plan->default_window_ms || select->has_since_unix_ms)
+        return NULL;
+    int64_t newest_unix_ms = 0;
+    for (size_t i = 0; i < loading->processes.count; i++)
+        LH_TRY(note_newest(loading, (struct sample_owner){loading->processes.items[i].id, NULL},
+                           &newest_unix_ms));
+    for (size_t i = 0; !loading->processes.count && i < loading->nodes.count; i++)
+        LH_TRY(note_newest(loading, (struct sample_owner){0, loading->nodes.items[i]},
+                           &newest_unix_ms));
+    // A node whose clock is far ahead must not push all the others out of the window.
+    loading->range.since_unix_ms =
+        LH_MIN(newest_unix_ms, lh_now_unix_ms()) - plan->default_window_ms;
+    return NULL;
+}
+
+static struct lh_error *load_process(const struct loading *loading,
+                                     const struct stored_process *process)
+{
+    struct lh_fleet *fleet = &loading->loaded->fleet;
+    struct lh_counters counters = {0};
+    LH_TRY(store_load_samples(loading->tx, (struct sample_owner){process->id, NULL}, loading->range,
+                              loading->most_samples, &fleet->arena, &counters));
+    if (!counters.series.count)
+        return NULL;
+    size_t index = fleet->processes.count;
+    if (loading->plan->most_snapshots && process->last_snapshot_unix_ms) {
+        struct history_plan snapshots = {.range = loading->range,
+                                         .most_snapshots = loading->plan->most_snapshots};
+        int64_t unreadable = 0;
+        LH_TRY(history_load(loading->tx, process, &snapshots, fleet, &unreadable));
+    }
+    if (index == fleet->processes.count)
+        LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes,
+                             history_begin(process, loading->range.until_unix_ms)));
+    fleet->processes.items[index].counters = counters;
+    return NULL;
+}
+
+static struct lh_error *load_node(const struct loading *loading, const char *name)
+{
+    struct lh_fleet *fleet = &loading->loaded->fleet;
+    struct lh_node_history node = {.name = name};
+    LH_TRY(store_load_samples(loading->tx, (struct sample_owner){0, name}, loading->range,
+                              loading->most_samples, &fleet->arena, &node.counters));
+    LH_TRY_ALLOC(!node.counters.series.count || LH_PUSH(&fleet->arena, &fleet->nodes, node));
+    return NULL;
+}
+
+static struct lh_error *explain(const struct loading *loading, char **note)
+{
+    const Lh__Selection *select = loading->plan->choice.select;
+    const struct lh_fleet *fleet = &loading->loaded->fleet;
+    if (fleet->processes.count || fleet->nodes.count)
+        return explain_absent_nodes(loading->asking, &loading->processes, note);
+    if (!loading->processes.count)
+        return explain_no_process(loading->asking, loading->tx, select, note);
+    *note = select->has_since_unix_ms || select->has_until_unix_ms
+                ? "No counters lie in this time range; widen it."
+                : "There are no counters yet; 'leakhound counters --now' reads them.";
+    return NULL;
+}
+
+struct lh_error *load_counters(const struct asking *asking, const struct counter_plan *plan,
+                               struct loaded *loaded)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    struct loading loading = {.asking = asking, .plan = plan, .tx = &tx, .loaded = loaded};
+    LH_TRY(choose_processes(&tx, &loaded->fleet.arena, plan->choice, &loading.processes));
+    LH_TRY(list_nodes(&loading));
+    LH_TRY(set_window(&loading));
+    for (size_t i = 0; i < loading.processes.count && !*asking->is_cancelled; i++)
+        LH_TRY(load_process(&loading, &loading.processes.items[i]));
+    for (size_t i = 0; i < loading.nodes.count && !*asking->is_cancelled; i++)
+        LH_TRY(load_node(&loading, loading.nodes.items[i]));
+    if (*asking->is_cancelled)
+        return lh_error_new(LH_FAILED, "the query was cancelled");
+    char *note;
+    LH_TRY(explain(&loading, &note));
+    LH_TRY_ALLOC(!note || LH_PUSH(asking->arena, &loaded->notes, note));
+    return NULL;
+}

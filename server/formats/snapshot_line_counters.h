@@ -1,0 +1,11 @@
+// The `counters` of a snapshot line: samples, each with a time and a field for each series.
+#pragma once
+
+#include <jansson.h>
+
+#include "proto/counters.h"
+
+/// Fields that name no counter are ignored.
+LH_MUST_USE struct lh_error *snapshot_line_read_counters(struct lh_arena *arena,
+                                                         const json_t *samples,
+                                                         struct lh_counters *counters);
