@@ -34,6 +34,7 @@ struct lh_history {
     size_t label_count;
     int64_t pid;
     int64_t started_unix_ms, observed_since_unix_ms;
+    bool counts_frees;                       // so a row with no `freed_samples` has had none freed
     bool end_is_reported;                    // so it is not to be guessed, as from a file
     bool ended;                              // known to have ended by the end of the window
     LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; only counter queries have none

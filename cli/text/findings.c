@@ -10,7 +10,9 @@
 #include "cli/text/short_name.h"
 #include "cli/text/stack.h"
 
-enum { INDENT = 2, FRAMES_SHOWN = 3, MOST_LEVEL_NAME_BYTES = 40 };
+enum { INDENT = 2, FRAMES_SHOWN = 3, MOST_LEVEL_NAME_BYTES = 40, NAMES_SHOWN = 3 };
+
+#define FARTHEST_LIMIT_S (INT64_C(1000) * 86400) // a later one is no news
 
 size_t findings_count(const Lh__LeaksReply *reply, Lh__Verdict verdict)
 {
@@ -103,10 +105,49 @@ static void print_weight(const Lh__Finding *finding, struct screen *screen)
                : is_mmap                            ? "mapped"
                : finding->kind == LH__KIND__MANAGED ? "of managed memory live"
                                                     : "live");
-    int64_t limit_ms;
-    if (finding->has_seconds_to_limit &&
-        !__builtin_mul_overflow(finding->seconds_to_limit, LH_SECOND_MS, &limit_ms))
-        add_clause(screen, ";", "memory limit in %s", lh_format_duration(limit_ms).text);
+    if (finding->has_seconds_to_limit && finding->seconds_to_limit <= FARTHEST_LIMIT_S) {
+        const char *node = finding->nodes_total > 1 ? finding->limit_node : NULL;
+        add_clause(screen, ";", "memory limit in %s%s%s",
+                   lh_format_duration(finding->seconds_to_limit * LH_SECOND_MS).text,
+                   node ? " on " : "", node ? node : "");
+    }
+    end_clauses(screen);
+}
+
+/// `total` may be more than the names given.
+static void add_names(struct screen *screen, const char *lead, char **names, size_t count,
+                      int64_t total)
+{
+    size_t shown = LH_MIN(count, (size_t)NAMES_SHOWN);
+    for (size_t i = 0; i < shown; i++)
+        add_clause(screen, i ? "," : ";", "%s%s", i ? "" : lead, names[i]);
+    if (shown && total > (int64_t)shown)
+        add_clause(screen, "", "and %s more", lh_format_count(total - (int64_t)shown).text);
+}
+
+/// Nodes and versions are named only where some are clear of it.
+static void print_reach(const Lh__Finding *finding, struct screen *screen)
+{
+    if (finding->has_fleet_bytes_per_hour_low && !is_counted_in_threads(finding)) {
+        int64_t nodes = LH_MAX(finding->nodes_growing, 1);
+        add_clause(screen, "", "between %s and %s/h%s (95%%)",
+                   lh_format_size(finding->fleet_bytes_per_hour_low / nodes).text,
+                   lh_format_size(finding->fleet_bytes_per_hour_high / nodes).text,
+                   finding->nodes_total > 1 ? " a node" : "");
+    }
+    if (finding->n_versions_without) {
+        add_names(screen, "in version ", finding->versions_with, finding->n_versions_with,
+                  (int64_t)finding->n_versions_with);
+        add_names(screen, "not in ", finding->versions_without, finding->n_versions_without,
+                  (int64_t)finding->n_versions_without);
+    }
+    end_clauses(screen);
+    if (finding->nodes_clear) {
+        add_names(screen, "on ", finding->nodes_with, finding->n_nodes_with,
+                  finding->nodes_growing);
+        add_names(screen, "not on ", finding->nodes_without, finding->n_nodes_without,
+                  finding->nodes_clear);
+    }
     end_clauses(screen);
 }
 
@@ -141,6 +182,7 @@ static void print_growing(const Lh__LeaksReply *reply, const Lh__Finding *findin
     stack_print(STACK_TEXT_OF(finding), FRAMES_SHOWN, screen);
     print_weight(finding, screen);
     print_blocks(reply, finding, screen);
+    print_reach(finding, screen);
     for (size_t i = 0; i < finding->n_caveats; i++) {
         screen_add(screen, STYLE_WARNING, "  caveat:");
         screen_flow(screen, 2 * INDENT, " %s", finding->caveats[i]);
@@ -180,7 +222,8 @@ static void print_level(const Lh__LeaksReply *reply, struct screen *screen)
 
 static void print_nothing_grows(const Lh__LeaksReply *reply, struct screen *screen)
 {
-    screen_flow(screen, 0, "No leak found in %s process%s", lh_format_count(reply->processes).text,
+    screen_flow(screen, 0, "No leak found%s in %s process%s",
+                reply->has_ask_again_seconds ? " yet" : "", lh_format_count(reply->processes).text,
                 reply->processes == 1 ? "" : "es");
     if (reply->nodes > 1)
         screen_flow(screen, 0, " on %s nodes", lh_format_count(reply->nodes).text);

@@ -3,6 +3,7 @@ add_library(lh_analysis
   blame.c
   blind_spots.c
   catalog.c
+  countdown.c
   diff.c
   extent.c
   finding.c
@@ -10,7 +11,9 @@ add_library(lh_analysis
   inquiry.c
   leaks.c
   merge.c
+  minority.c
   profile.c
+  reach.c
   selection.c
   shape.c
   subject.c

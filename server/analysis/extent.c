@@ -19,13 +19,13 @@ struct gauge {
     LH_VECTOR(struct release) releases; // oldest first
     struct lh_map release_numbers;      // by version, from 1
     struct spans running_spans;
-    struct lh_map growing; // pairs of bug and node
+    struct place *places;
+    size_t *release_of_subject;
 };
 
 static void gauge_deinit(struct gauge *gauge)
 {
     lh_map_deinit(&gauge->release_numbers);
-    lh_map_deinit(&gauge->growing);
 }
 
 static struct lh_map_entry *release_entry(const struct gauge *gauge, const char *version)
@@ -39,14 +39,19 @@ static double curve_begin_s(const struct subject *subject, bool from_series)
                                                  : subject_cohort_end_s(subject, 0);
 }
 
-static void add_spans(struct spans *spans, const struct subject *subject)
+struct spans extent_spans(const struct subject *subject)
 {
-    spans->series_s += subject->age_s - curve_begin_s(subject, true);
-    spans->cohorts_s += subject->age_s - curve_begin_s(subject, false);
+    return (struct spans){.series_s = subject->age_s - curve_begin_s(subject, true),
+                          .cohorts_s = subject->age_s - curve_begin_s(subject, false)};
 }
 
-/// The sum of the stretches of processes with these spans.
-static double watched_s(const struct trend *trend, struct spans spans)
+static void add_spans(struct spans *spans, const struct subject *subject)
+{
+    spans->series_s += extent_spans(subject).series_s;
+    spans->cohorts_s += extent_spans(subject).cohorts_s;
+}
+
+double extent_watched_s(const struct trend *trend, struct spans spans)
 {
     return (trend->from_series ? spans.series_s : spans.cohorts_s) *
            (trend->shape.steady_to - trend->shape.steady_from) / CURVE_SLICES;
@@ -77,42 +82,51 @@ static double held_at(const struct track *track, const struct subject *subject, 
     return track->held_bytes[subject->snapshot_count - 1];
 }
 
-static double born_before(const struct track *track, const struct subject *subject, double age_s)
+static double born_before(const double *born, const struct subject *subject, double age_s)
 {
-    double width_s = (double)subject->last->cohort_seconds, bytes = 0;
+    double width_s = (double)subject->last->cohort_seconds, sum = 0;
     for (size_t i = 0; i < subject->cohort_count && (double)i * width_s < age_s; i++) {
         double from_s = (double)i * width_s;
         double to_s = subject_cohort_end_s(subject, i);
-        bytes += track->born_bytes[i] * (age_s < to_s ? (age_s - from_s) / (to_s - from_s) : 1);
+        sum += born[i] * (age_s < to_s ? (age_s - from_s) / (to_s - from_s) : 1);
     }
-    return bytes;
+    return sum;
 }
 
-static double gain_over(const struct track *track, const struct subject *subject,
-                        struct stretch stretch)
+static double born_during(const double *born, const struct subject *subject, struct stretch stretch)
 {
-    if (stretch.from_series)
-        return held_at(track, subject, stretch.to_s) - held_at(track, subject, stretch.from_s);
-    return born_before(track, subject, stretch.to_s) - born_before(track, subject, stretch.from_s);
+    return born_before(born, subject, stretch.to_s) - born_before(born, subject, stretch.from_s);
+}
+
+struct gain {
+    double bytes, samples;
+};
+
+/// What a stack gained may be of much smaller blocks than what it held at first.
+static double bytes_per_added_sample(const struct track *track, const struct subject *subject)
+{
+    double first_bytes = track->held_bytes[track->first_held];
+    double bytes = track->held_bytes[subject->snapshot_count - 1] - first_bytes;
+    if (bytes <= 0)
+        return track->bytes_per_sample;
+    double samples = track->samples - first_bytes / track->first_bytes_per_sample;
+    return samples >= 1 ? bytes / samples : track->bytes_per_sample;
+}
+
+static struct gain gain_over(const struct track *track, const struct subject *subject,
+                             struct stretch stretch)
+{
+    if (!stretch.from_series)
+        return (struct gain){born_during(track->born_bytes, subject, stretch),
+                             born_during(track->born_samples, subject, stretch)};
+    double bytes = held_at(track, subject, stretch.to_s) - held_at(track, subject, stretch.from_s);
+    return (struct gain){bytes, bytes / bytes_per_added_sample(track, subject)};
 }
 
 static bool was_attached(const struct lh_history *process)
 {
     return process->started_unix_ms &&
            process->observed_since_unix_ms - process->started_unix_ms > START_TOLERANCE_MS;
-}
-
-/// Over the later half of the counters, by when a cache that was filling at the attach is full.
-static double private_bytes_per_s(const struct lh_history *process, int64_t until_unix_ms)
-{
-    const struct lh_series *series = lh_counters_find(&process->counters, LH_COUNTER_PRIVATE);
-    size_t count = lh_series_count_until(series, until_unix_ms);
-    if (count < 2)
-        return 0;
-    const struct lh_point *from = &series->points.items[(count - 1) / 2];
-    const struct lh_point *to = &series->points.items[count - 1];
-    return 1000 * (to->value - from->value) /
-           fmax(1, (double)(to->time_unix_ms - from->time_unix_ms));
 }
 
 static void add_holdings(struct extent *extent, const struct track *track)
@@ -123,25 +137,26 @@ static void add_holdings(struct extent *extent, const struct track *track)
     extent->freed_samples += track->freed_samples;
 }
 
-/// Whether it gained anything.
-static bool add_gain(struct extent *extent, const struct track *track,
+static void add_gain(struct extent *extent, const struct track *track,
                      const struct subject *subject, struct stretch stretch, size_t release)
 {
-    double bytes = gain_over(track, subject, stretch);
+    struct gain gain = gain_over(track, subject, stretch);
+    double bytes = gain.bytes;
+    extent->gains[subject->node].bytes += bytes;
+    if (extent->gains[subject->node].is_bystander)
+        return;
     extent->releases.items[release].gained_bytes += bytes;
     extent->gained_bytes += bytes;
-    extent->gained_samples += bytes / track->bytes_per_sample;
+    extent->gained_samples += gain.samples;
     extent->running_gained_bytes += subject->running ? bytes : 0;
     if (bytes <= 0)
-        return false;
+        return;
     extent->since_unix_s = fmin(extent->since_unix_s, subject_unix_s(subject, stretch.onset_s));
     if (subject->last->attached || was_attached(subject->process)) {
-        double rise = private_bytes_per_s(subject->process, subject->last->time_unix_ms) *
-                      (stretch.to_s - stretch.from_s);
+        double rise = subject_private_bytes_per_s(subject) * (stretch.to_s - stretch.from_s);
         extent->attached_bytes += bytes;
         extent->borne_out_bytes += fmin(fmax(rise, 0), bytes);
     }
-    return true;
 }
 
 static int by_beginning(const void *left, const void *right)
@@ -166,59 +181,87 @@ static struct lh_error *list_releases(struct gauge *gauge, struct lh_arena *aren
         release->began_unix_s = fmin(release->began_unix_s, subject_unix_s(subject, 0));
         release->running += subject->running;
         add_spans(&release->spans, subject);
+        gauge->places[subject->node].node = subject->process->node;
+        add_spans(&gauge->places[subject->node].spans, subject);
         if (subject->running)
             add_spans(&gauge->running_spans, subject);
     }
     lh_sort(gauge->releases.items, gauge->releases.count, sizeof(struct release), by_beginning);
     for (size_t i = 0; i < gauge->releases.count; i++)
         release_entry(gauge, gauge->releases.items[i].version)->number = i + 1;
+    LH_TRY_ALLOC(gauge->release_of_subject = LH_NEW(arena, size_t, service->subjects.count));
+    for (size_t i = 0; i < service->subjects.count; i++)
+        gauge->release_of_subject[i] =
+            release_entry(gauge, service->subjects.items[i].process->version)->number - 1;
     return NULL;
 }
 
-static struct lh_error *extent_init(struct lh_arena *arena, const struct gauge *gauge,
-                                    const struct trend *trend, struct extent *extent)
+static void mark_bystanders(const struct bug *bug, size_t node_count, struct place_gain *gains)
 {
+    for (size_t i = 0; i < node_count; i++)
+        gains[i].is_bystander = bug->minorities.count > 0;
+    for (size_t i = 0; i < bug->minorities.count; i++)
+        for (size_t j = 0; j < bug->minorities.items[i]->count; j++)
+            gains[bug->minorities.items[i]->subjects[j].node].is_bystander = false;
+}
+
+static struct lh_error *extent_init(struct lh_arena *arena, const struct gauge *gauge,
+                                    size_t node_count, const struct bug *bug, struct extent *extent)
+{
+    const struct trend *trend = &bug->trend;
     *extent = (struct extent){.since_unix_s = INFINITY,
-                              .running_watched_s = watched_s(trend, gauge->running_spans)};
+                              .running_watched_s = extent_watched_s(trend, gauge->running_spans),
+                              .release_of_subject = gauge->release_of_subject,
+                              .places = gauge->places};
+    if (trend->course != COURSE_GROWING)
+        return NULL;
+    LH_TRY_ALLOC(extent->gains = LH_NEW(arena, struct place_gain, node_count));
+    mark_bystanders(bug, node_count, extent->gains);
     for (size_t i = 0; i < gauge->releases.count; i++) {
         struct release release = gauge->releases.items[i];
-        extent->watched_s += release.watched_s = watched_s(trend, release.spans);
+        extent->watched_s += release.watched_s = extent_watched_s(trend, release.spans);
         LH_TRY_ALLOC(LH_PUSH(arena, &extent->releases, release));
     }
     return NULL;
 }
 
-static struct lh_error *add_subject(struct gauge *gauge, const struct inquiry *inquiry,
-                                    const struct tracker *tracker, const struct subject *subject,
-                                    struct extent *extents)
+static void add_subject(const struct gauge *gauge, const struct inquiry *inquiry,
+                        const struct tracker *tracker, const struct subject *subject,
+                        struct extent *extents)
 {
-    size_t release = release_entry(gauge, subject->process->version)->number - 1;
+    size_t release = gauge->release_of_subject[subject - inquiry->service->subjects.items];
     for (size_t i = 0; i < tracker->tracks.count; i++) {
         const struct track *track = &tracker->tracks.items[i];
         const struct trend *trend = &inquiry->bugs.items[track->slot].trend;
         struct extent *extent = &extents[track->slot];
         if (subject->running)
             add_holdings(extent, track);
-        if (trend->course != COURSE_GROWING ||
-            !add_gain(extent, track, subject, stretch_of(trend, subject), release))
-            continue;
-        size_t known = gauge->growing.count;
-        LH_TRY_ALLOC(lh_map_insert(&gauge->growing,
-                                   track->slot * inquiry->service->node_count + subject->node));
-        extent->nodes_growing += gauge->growing.count - known;
+        if (trend->course == COURSE_GROWING)
+            add_gain(extent, track, subject, stretch_of(trend, subject), release);
     }
-    return NULL;
+}
+
+double extent_event_bytes(const struct extent *extent, const struct trend *trend)
+{
+    return fmax(trend->shape.event_samples, 1) * extent->gained_bytes /
+           fmax(extent->gained_samples, 1);
 }
 
 /// A running process may be too young to show its rate, so it is given that of its version.
-static void find_rate(struct extent *extent)
+static void find_rate(struct extent *extent, const struct trend *trend)
 {
+    double variance = 0;
     for (size_t i = 0; i < extent->releases.count; i++) {
         const struct release *release = &extent->releases.items[i];
-        if (release->watched_s > 0 && release->gained_bytes > 0)
-            extent->bytes_per_s +=
-                (double)release->running * release->gained_bytes / release->watched_s;
+        if (release->watched_s <= 0 || release->gained_bytes <= 0)
+            continue;
+        double per_s = (double)release->running / release->watched_s;
+        extent->bytes_per_s += per_s * release->gained_bytes;
+        variance += per_s * per_s * release->gained_bytes * extent_event_bytes(extent, trend);
     }
+    // The versions that run may have been watched far less than those that showed the trend.
+    if (extent->bytes_per_s > 0)
+        extent->rate_error = fmax(trend->rate_error, sqrt(fmax(variance, 0)) / extent->bytes_per_s);
 }
 
 struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extents)
@@ -229,9 +272,10 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
     struct extent *all = *extents = LH_NEW(arena, struct extent, count);
     LH_TRY_ALLOC(all);
     LH_AUTO(gauge_deinit) struct gauge gauge = {0};
+    LH_TRY_ALLOC(gauge.places = LH_NEW(arena, struct place, service->node_count));
     LH_TRY(list_releases(&gauge, arena, service));
     for (size_t i = 0; i < count; i++)
-        LH_TRY(extent_init(arena, &gauge, &inquiry->bugs.items[i].trend, &all[i]));
+        LH_TRY(extent_init(arena, &gauge, service->node_count, &inquiry->bugs.items[i], &all[i]));
     LH_AUTO(tracker_deinit)
     struct tracker tracker = {.fleet = inquiry->fleet,
                               .catalog = &inquiry->catalog,
@@ -239,9 +283,9 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
                               .slot_count = count};
     for (size_t i = 0; i < service->subjects.count; i++) {
         LH_TRY(tracker_follow(&tracker, &service->subjects.items[i]));
-        LH_TRY(add_subject(&gauge, inquiry, &tracker, &service->subjects.items[i], all));
+        add_subject(&gauge, inquiry, &tracker, &service->subjects.items[i], all);
     }
     for (size_t i = 0; i < count; i++)
-        find_rate(&all[i]);
+        find_rate(&all[i], &inquiry->bugs.items[i].trend);
     return NULL;
 }

@@ -18,6 +18,18 @@ struct release {
     struct spans spans;
 };
 
+/// The processes of one node.
+struct place {
+    const char *node; // NULL where unknown
+    struct spans spans;
+};
+
+/// What a bug's stacks gained on one node.
+struct place_gain {
+    double bytes;
+    bool is_bystander; // the bug is a minority's, and this node is not of it
+};
+
 struct extent {
     /// Of the running processes.
     double bytes_per_s, live_bytes, live_count, samples, freed_samples;
@@ -25,12 +37,24 @@ struct extent {
     /// Of all of them.
     double gained_bytes, gained_samples, watched_s;
     double since_unix_s;
-    size_t nodes_growing;
+    double rate_error; // one standard error, as a share of `bytes_per_s`
+    /// By the node's number. Only what grows has gains.
+    const struct place *places;
+    struct place_gain *gains;
     LH_VECTOR(struct release) releases; // oldest first
+    const size_t *release_of_subject;
     /// Of the processes that were running before the probe came: what they gained, and the part of
     /// it that their private bytes bear out.
     double attached_bytes, borne_out_bytes;
 };
+
+struct spans extent_spans(const struct subject *subject);
+
+/// For how long processes with these spans were watched in all, as the trend's rate is taken.
+double extent_watched_s(const struct trend *trend, struct spans spans);
+
+/// The bytes that one independent event of a growing bug stands for.
+double extent_event_bytes(const struct extent *extent, const struct trend *trend);
 
 /// One for each of the inquiry's bugs, in its arena.
 LH_MUST_USE struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extents);

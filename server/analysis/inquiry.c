@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/// A young process is warming up until it holds this much more than any older one ever did.
-#define WARM_UP_MARGIN 1.5
+#include "server/analysis/minority.h"
+
 #define LEAST_LEVEL_SHARE 0.02 // of what the service holds
 
 enum { MOST_LEVEL_HOLDERS = 3 };
@@ -51,8 +51,12 @@ static struct lh_error *admit(struct inquiry *inquiry, struct lh_map *by_site, s
             LH_TRY_ALLOC(LH_PUSH(arena, &known->paths, bug.paths.items[i]));
         }
     }
+    if (bug.trend.doubt == known->trend.doubt && known->minorities.count &&
+        known->peers != bug.peers)
+        LH_TRY_ALLOC(LH_PUSH(arena, &known->minorities, bug.peers));
     if (bug.trend.doubt >= known->trend.doubt)
         return NULL;
+    known->minorities = bug.minorities;
     known->trend = bug.trend;
     known->peers = bug.peers;
     if (chief < known->paths.count && known->paths.items[chief] == bug.paths.items[0]) {
@@ -70,6 +74,32 @@ static int by_bytes(const void *left, const void *right)
                                 : LH_COMPARE(a->paths.items[0], b->paths.items[0]);
 }
 
+static struct lh_error *admit_all(struct inquiry *inquiry, struct lh_map *by_site,
+                                  struct bug_list *found)
+{
+    lh_sort(found->bugs.items, found->bugs.count, sizeof *found->bugs.items, by_bytes);
+    for (size_t i = 0; i < found->bugs.count; i++)
+        LH_TRY(admit(inquiry, by_site, found->bugs.items[i]));
+    return NULL;
+}
+
+/// `is_settled` comes with the paths that older processes vouch for.
+static struct lh_error *judge_minorities(struct inquiry *inquiry, const struct profiles *profiles,
+                                         bool *is_settled, struct lh_map *by_site)
+{
+    for (size_t i = 0; i < inquiry->catalog.paths.count; i++) {
+        if (inquiry->bug_of_path[i] == TRACK_NONE)
+            continue;
+        const struct bug *bug = &inquiry->bugs.items[inquiry->bug_of_path[i]];
+        is_settled[i] |= bug->trend.doubt == DOUBT_NONE && !bug->minorities.count;
+    }
+    struct minority_search search = {inquiry->fleet, &inquiry->catalog, &inquiry->callers, profiles,
+                                     is_settled};
+    struct bug_list found = {0};
+    LH_TRY(minority_bugs(&inquiry->catalog.arena, &search, &found));
+    return admit_all(inquiry, by_site, &found);
+}
+
 static struct lh_error *judge_group(struct inquiry *inquiry, const struct peers *peers,
                                     struct precedent *precedents, struct lh_map *by_site)
 {
@@ -78,17 +108,19 @@ static struct lh_error *judge_group(struct inquiry *inquiry, const struct peers 
     struct profiles profiles;
     LH_TRY(profiles_gather(&arena, inquiry->fleet, &inquiry->catalog, peers, &profiles));
     enum course *courses = LH_NEW(&arena, enum course, count);
-    LH_TRY_ALLOC(courses);
-    for (size_t i = 0; i < count; i++)
-        if (profiles.of_path[i] && precedents[i].level_bytes > 0 &&
-            profiles.of_path[i]->peak_bytes <= WARM_UP_MARGIN * precedents[i].level_bytes)
-            courses[i] = COURSE_BOUNDED;
+    bool *is_vouched_for = LH_NEW(&arena, bool, count);
+    LH_TRY_ALLOC(courses && is_vouched_for);
+    for (size_t i = 0; i < count; i++) {
+        is_vouched_for[i] =
+            profiles.of_path[i] && precedents[i].level_bytes > 0 &&
+            profiles.of_path[i]->peak_bytes <= WARM_UP_MARGIN * precedents[i].level_bytes;
+        courses[i] = is_vouched_for[i] ? COURSE_BOUNDED : COURSE_UNKNOWN;
+    }
 
     struct bug_list found;
     LH_TRY(merge_bugs(&arena, &inquiry->catalog, &inquiry->callers, &profiles, courses, &found));
-    lh_sort(found.bugs.items, found.bugs.count, sizeof *found.bugs.items, by_bytes);
-    for (size_t i = 0; i < found.bugs.count; i++)
-        LH_TRY(admit(inquiry, by_site, found.bugs.items[i]));
+    LH_TRY(admit_all(inquiry, by_site, &found));
+    LH_TRY(judge_minorities(inquiry, &profiles, is_vouched_for, by_site));
 
     bool has_history = peers->cohort_count > 4 || peers->interval_count >= 2;
     for (size_t i = 0; has_history && i < count; i++) {

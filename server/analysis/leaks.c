@@ -4,8 +4,11 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "server/analysis/countdown.h"
 #include "server/analysis/finding.h"
 #include "server/analysis/lead.h"
+
+#define NOISE_DEVIATIONS 2.5
 
 /// A reply in the making.
 struct report {
@@ -34,19 +37,47 @@ static struct lh_error *assign_id(struct report *report, uint64_t site, Lh__Find
     return NULL;
 }
 
-/// The net growth of the running processes over the later half of their snapshots.
+struct level {
+    double bytes, variance, age_s;
+};
+
+static struct level level_of(const struct lh_snapshot *snapshot, Lh__Kind kind)
+{
+    struct level level = {.age_s = snapshot_age_s(snapshot)};
+    for (const struct lh_row *row = snapshot->rows; row < snapshot->rows + snapshot->row_count;
+         row++)
+        if (row->kind == kind) {
+            double bytes = (double)row->live_bytes;
+            level.bytes += bytes;
+            if (snapshot->sample_bytes > 1)
+                level.variance += bytes * bytes / fmax(row_own_samples(snapshot, row), 1);
+        }
+    return level;
+}
+
+/// The least by which the running processes grow, beyond sampling noise and their ups and downs:
+/// over the later half of each one's snapshots, from the most in its first third to the least in
+/// its last.
 static double service_bytes_per_s(const struct service *service, Lh__Kind kind)
 {
-    double bytes_per_s = 0;
+    double bytes_per_s = 0, variance = 0;
     for (size_t i = 0; i < service->subjects.count; i++) {
         const struct subject *subject = &service->subjects.items[i];
-        const struct lh_snapshot *middle = subject->snapshots[(subject->snapshot_count - 1) / 2];
-        if (subject->running && snapshot_age_s(middle) < subject->age_s)
-            bytes_per_s += (double)(lh_snapshot_live_bytes(subject->last, kind) -
-                                    lh_snapshot_live_bytes(middle, kind)) /
-                           (subject->age_s - snapshot_age_s(middle));
+        size_t last = subject->snapshot_count - 1, middle = last / 2, part = (last - middle) / 3;
+        if (!subject->running || !last)
+            continue;
+        struct level most = {.bytes = -INFINITY}, least = {.bytes = INFINITY};
+        for (size_t j = 0; j <= part; j++) {
+            struct level early = level_of(subject->snapshots[middle + j], kind);
+            struct level late = level_of(subject->snapshots[last - j], kind);
+            most = early.bytes > most.bytes ? early : most;
+            least = late.bytes < least.bytes ? late : least;
+        }
+        double span_s = fmax(least.age_s - most.age_s, 1e-3);
+        bytes_per_s += (least.bytes - most.bytes) / span_s;
+        variance += (least.variance + most.variance) / (span_s * span_s);
     }
-    return bytes_per_s;
+    return bytes_per_s - NOISE_DEVIATIONS * sqrt(variance);
 }
 
 static struct lh_error *judge_kind(struct report *report, const struct service *service,
@@ -59,6 +90,8 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         return NULL;
     struct extent *extents;
     LH_TRY(extents_measure(&inquiry, &extents));
+    struct countdown *countdowns;
+    LH_TRY(countdowns_find(&inquiry, extents, &countdowns));
     double growth = 0;
     for (size_t i = 0; i < inquiry.bugs.count; i++)
         growth += extents[i].bytes_per_s;
@@ -69,6 +102,7 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         LH_TRY_ALLOC(finding && LH_PB_ADD(report->arena, report->reply, findings, finding));
         LH_TRY(finding_write(report->arena, &inquiry, bug, &extents[i], finding));
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
+        LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
         if (extents[i].bytes_per_s > 0)
             LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
         if (report->observer.visit)
@@ -100,8 +134,11 @@ static struct lh_error *add_notes(struct report *report, const struct service *s
     else if (isinf(wait_s))
         NOTE("too early to tell, as one snapshot without ages shows no trend. Take several more.");
     else if (wait_s > 0)
-        NOTE("too early to tell a leak from a warm-up. That takes another %s of uptime.",
+        NOTE("too early to tell a leak from a warm-up. Ask again in %s.",
              finding_duration(wait_s).text);
+    if (wait_s > 0 && isfinite(wait_s))
+        LH_PB_SET(report->reply, ask_again_seconds,
+                  LH_MAX(report->reply->ask_again_seconds, llround(ceil(wait_s))));
     if (service->subjects.count && !rows)
         NOTE("nothing that is live was sampled. A smaller --sample-bytes sees smaller heaps.");
     if (lossy)

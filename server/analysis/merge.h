@@ -4,12 +4,18 @@
 #include "server/analysis/blame.h"
 #include "server/analysis/trend.h"
 
+/// A process is warming up, or just busier, until it holds this much more than others do.
+#define WARM_UP_MARGIN 1.5
+
 struct bug {
     LH_VECTOR(size_t) paths; // the chief one, with most bytes, is first
     double bytes;            // gained; for what is level, held
     struct trend trend;
     const struct peers *peers; // in which it was found
     uint32_t blame;            // in the first path
+    /// If it shows only in some versions or nodes taken alone, those. Elsewhere its stacks hold
+    /// what is no part of it.
+    LH_VECTOR(const struct peers *) minorities;
 };
 
 struct bug_list {

@@ -113,23 +113,23 @@ static void add_cohorts(struct profile *profile, const struct track *track,
                         const struct tracker *tracker, const struct subject *subject,
                         const struct axes *axes)
 {
-    double totals[LH_MAX_COHORTS + 1] = {0}, per_byte = 1 / track->bytes_per_sample;
+    double samples[LH_MAX_COHORTS + 1] = {0}, weighed[LH_MAX_COHORTS + 1] = {0};
     size_t count = subject->cohort_count;
-    for (size_t i = 0; i < count; i++)
-        totals[i + 1] = totals[i] + track->born_bytes[i] * per_byte;
+    for (size_t i = 0; i < count; i++) {
+        samples[i + 1] = samples[i] + track->born_samples[i];
+        weighed[i + 1] = weighed[i] + track->born_bytes[i] / track->bytes_per_sample;
+    }
     if (tracker->checkpoint)
-        profile->settled_deaths +=
-            track->settled_bytes * per_byte - totals[tracker->settled_cohorts];
-    if (totals[count] == totals[1])
+        profile->settled_deaths += track->settled_samples - samples[tracker->settled_cohorts];
+    if (samples[count] == samples[1])
         return;
-    profile->gained_bytes += (totals[count] - totals[1]) * track->bytes_per_sample;
-    add_resampled(&profile->born.by_age, &axes->born_by_age, totals);
-    add_resampled(&profile->born.by_wall, &axes->born_by_wall, totals);
+    profile->gained_bytes += (weighed[count] - weighed[1]) * track->bytes_per_sample;
+    add_resampled(&profile->born.by_age, &axes->born_by_age, samples);
+    add_resampled(&profile->born.by_wall, &axes->born_by_wall, samples);
     if (subject->snapshot_count > 1)
-        add_resampled(&profile->kept, &axes->kept, totals);
+        add_resampled(&profile->kept, &axes->kept, weighed);
     for (size_t i = LH_MAX(count / 4, 1); i + 1 < count * 3 / 4; i++)
-        roughness_add(&profile->born.roughness, track->born_bytes[i] * per_byte,
-                      track->born_bytes[i + 1] * per_byte);
+        roughness_add(&profile->born.roughness, track->born_samples[i], track->born_samples[i + 1]);
 }
 
 static void add_series(struct profile *profile, const struct track *track,

@@ -25,9 +25,9 @@ struct growth {
 struct profile {
     /// The survivors in the last snapshots, by birth, from the end of the first cohort.
     struct growth born;
-    /// The change in what is live, from each process's first snapshot.
+    /// The change in live bytes from each process's first snapshot, in samples of its mean weight.
     struct growth net;
-    /// The survivors again, over the span of `net.by_age`.
+    /// The survivors again, over the span and in the unit of `net.by_age`.
     struct curve kept;
     double step_squares, step_sizes; // of the changes between snapshots
     double drop_squares;             // of those that were downward

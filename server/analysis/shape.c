@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { QUARTERS = 4 };
+enum { QUARTERS = 4, SCATTER_PARTS = 8 };
 
 #define SETTLED_SHARE 0.1 // of the gain, in the poorer half, when growth is bounded
 #define EVEN_RATIO 0.4    // load may bring a leak's poorest quarter down to this of the others
@@ -11,9 +11,8 @@ enum { QUARTERS = 4 };
 #define SHORTFALL_P_VALUE 0.002
 #define FALSE_DISCOVERY_RATE 0.05
 
-/// The chance of `count` or more of `total` events, if each has `share` of being counted: the
-/// binomial tail by its signed root deviance, which takes fractional and huge counts alike.
-static double chance_of_at_least(double count, double total, double share)
+/// The binomial tail by its signed root deviance, which takes fractional and huge counts alike.
+double shape_chance_of_at_least(double count, double total, double share)
 {
     double rest = total - count, deviance = 0;
     if (count > 0)
@@ -26,7 +25,8 @@ static double chance_of_at_least(double count, double total, double share)
 /// Whether chance cannot explain so few `events` beside `others`, which had `times` as long.
 static bool is_fewer(double events, double others, double times)
 {
-    return chance_of_at_least(others, events + others, times / (1 + times)) < SHORTFALL_P_VALUE;
+    return shape_chance_of_at_least(others, events + others, times / (1 + times)) <
+           SHORTFALL_P_VALUE;
 }
 
 /// Whether the rate of `events` is under `ratio` of the others', and not by chance.
@@ -73,6 +73,7 @@ struct shape shape_of(const struct curve *curve, int from, double event_samples,
     double least = sorted[0], middle = (events[1] + events[2]) / 2;
     double swollen = 1.25 * middle + 3 * sqrt(middle);
     struct shape shape = {.p_value = 1,
+                          .event_samples = event_samples,
                           .slowing = events[3] == least,
                           .least_gain = least * event_samples,
                           .usual_gain = sorted[1] * event_samples,
@@ -86,7 +87,7 @@ struct shape shape_of(const struct curve *curve, int from, double event_samples,
     for (int i = 0; i < QUARTERS; i++)
         shape.events += capped[i] = fmin(events[i], 2 * sorted[1] + fmin(sorted[1], 2));
     double poorer_half = fmin(capped[0] + capped[1], capped[2] + capped[3]);
-    shape.p_value = chance_of_at_least(poorer_half, shape.events, SETTLED_SHARE);
+    shape.p_value = shape_chance_of_at_least(poorer_half, shape.events, SETTLED_SHARE);
     double others = shape.events - least, faint = FAINT_RATIO * others / 3;
     if (fmin(events[0], events[3]) < faint)
         return shape;
@@ -98,6 +99,23 @@ struct shape shape_of(const struct curve *curve, int from, double event_samples,
     shape.slowing |= slows;
     shape.form = uneven ? SHAPE_UNEVEN : SHAPE_EVEN;
     return shape;
+}
+
+/// The larger of what the count of events implies and what the parts' scatter shows, which also
+/// takes in load, steps and the blocks that come and go.
+double shape_rate_error(const struct shape *shape, const struct curve *curve)
+{
+    const float *at = curve->at + shape->steady_from;
+    int slices = shape->steady_to - shape->steady_from, parts = LH_MIN(slices, SCATTER_PARTS);
+    double gain = at[slices] - at[0], squares = 0;
+    if (gain <= 0)
+        return 1;
+    for (int i = 0; i < parts; i++) {
+        int from = i * slices / parts, to = (i + 1) * slices / parts;
+        double off = at[to] - at[from] - gain * (to - from) / slices;
+        squares += off * off;
+    }
+    return sqrt(fmax(squares * parts / (parts - 1), gain * shape->event_samples)) / gain;
 }
 
 /// For Poisson counts the ratio is 1, give or take the root of 3 over the pairs.

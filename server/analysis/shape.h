@@ -21,12 +21,19 @@ struct shape {
     double least_gain, usual_gain; // of a quarter, in samples
     /// The slices from which to take a rate: without a warm-up or the blocks in use.
     int steady_from, steady_to;
+    double event_samples; // as given
 };
 
 /// Judges the slices from `from` on, a multiple of four. The curve never falls. `event_samples`
 /// arrive at once, and noise may have hidden `slack_samples` of any part's gain.
 struct shape shape_of(const struct curve *curve, int from, double event_samples,
                       double slack_samples);
+
+/// The standard error of the gain over a shape's steady slices, as a share of that gain.
+double shape_rate_error(const struct shape *shape, const struct curve *curve);
+
+/// The chance of `count` or more of `total` events, if each has `share` of being counted.
+double shape_chance_of_at_least(double count, double total, double share);
 
 /// How many samples arrive at once, in one process or across the fleet, beyond what Poisson
 /// noise explains. It may be less than one, or negative.

@@ -4,7 +4,15 @@
 
 #include "server/analysis/blind_spots.h"
 
-enum { SUBJECT_MAX_SNAPSHOTS = 96 };
+enum {
+    SUBJECT_MAX_SNAPSHOTS = 96,
+    /// What a verdict needs of each curve. A probe's cohorts double in width when all are used, so
+    /// it has fewer only at first.
+    LEAST_COHORTS = LH_MAX_COHORTS / 2,
+    LEAST_INTERVALS = 6,
+};
+
+#define LEAST_SHARE_OF_LIFE 0.2 // a shorter rise may be one tooth of a saw
 
 /// Ages are in seconds since the probe began to observe.
 struct subject {
@@ -22,11 +30,11 @@ struct subject {
 
 /// Processes of like age, with data of like quality.
 struct peers {
-    const struct subject *subjects; // oldest first
+    const struct subject *subjects;
     size_t count;
     bool has_cohorts, lossy;
-    /// Means over the subjects.
-    double age_s, window_s, cohort_count, interval_count;
+    double age_s, cohort_count;      // means over the subjects
+    double window_s, interval_count; // and over those that have several snapshots
 };
 
 struct service {
@@ -44,6 +52,12 @@ struct service {
 LH_MUST_USE struct lh_error *service_init(struct lh_arena *arena,
                                           const struct lh_history *const *processes, size_t count,
                                           struct service *service);
+
+/// It borrows the subjects, which are of like quality.
+struct peers peers_of(const struct subject *subjects, size_t count);
+
+/// Over the later half of the counters, by when a cache that was filling at an attach is full.
+double subject_private_bytes_per_s(const struct subject *subject);
 
 static inline double snapshot_age_s(const struct lh_snapshot *snapshot)
 {

@@ -27,9 +27,10 @@ static void choose_checkpoint(struct tracker *tracker, const struct subject *sub
     }
 }
 
-/// Where a file does not give the samples, they follow from what it does give.
-static double own_samples(const struct lh_snapshot *snapshot, const struct lh_row *row)
+double row_own_samples(const struct lh_snapshot *snapshot, const struct lh_row *row)
 {
+    if (row->live_bytes <= row->inherited.bytes)
+        return 0;
     if (row->samples > row->inherited.samples)
         return (double)(row->samples - row->inherited.samples);
     double samples = (double)(row->live_bytes - row->inherited.bytes) /
@@ -37,13 +38,25 @@ static double own_samples(const struct lh_snapshot *snapshot, const struct lh_ro
     return fmax(1, row->live_count ? fmin(samples, (double)row->live_count) : samples);
 }
 
-static double bytes_born_before(const struct lh_snapshot *snapshot, const struct lh_row *row,
-                                double age_s)
+/// A file may give only a cohort's bytes. Its samples are then taken to be of the row's mean
+/// weight.
+static double cohort_samples(const struct lh_snapshot *snapshot, const struct lh_row *row,
+                             size_t cohort)
 {
-    double cohorts = age_s / (double)snapshot->cohort_seconds, bytes = 0;
+    const struct lh_cohort *born = &row->cohorts[cohort];
+    if (born->samples || !born->bytes)
+        return (double)born->samples;
+    return (double)born->bytes * row_own_samples(snapshot, row) /
+           (double)LH_MAX(row->live_bytes - row->inherited.bytes, 1);
+}
+
+static double samples_born_before(const struct lh_snapshot *snapshot, const struct lh_row *row,
+                                  double age_s)
+{
+    double cohorts = age_s / (double)snapshot->cohort_seconds, samples = 0;
     for (size_t i = 0; i < row->cohort_count && (double)i < cohorts; i++)
-        bytes += (double)row->cohorts[i].bytes * LH_MIN(cohorts - (double)i, 1);
-    return bytes;
+        samples += cohort_samples(snapshot, row, i) * LH_MIN(cohorts - (double)i, 1);
+    return samples;
 }
 
 static void add_last_row(struct track *track, const struct subject *subject,
@@ -52,8 +65,11 @@ static void add_last_row(struct track *track, const struct subject *subject,
     track->live_bytes += (double)row->live_bytes;
     track->live_count += (double)row->live_count;
     track->freed_samples += (double)row->freed_samples;
-    for (size_t i = 0; subject->cohort_count && i < row->cohort_count; i++)
-        track->born_bytes[LH_MIN(i, subject->cohort_count - 1)] += (double)row->cohorts[i].bytes;
+    for (size_t i = 0; subject->cohort_count && i < row->cohort_count; i++) {
+        size_t cohort = LH_MIN(i, subject->cohort_count - 1);
+        track->born_bytes[cohort] += (double)row->cohorts[i].bytes;
+        track->born_samples[cohort] += cohort_samples(subject->last, row, i);
+    }
 }
 
 static void add_row(struct tracker *tracker, size_t number, const struct subject *subject,
@@ -69,16 +85,16 @@ static void add_row(struct tracker *tracker, size_t number, const struct subject
     if (*held_bytes == 0)
         track->samples = 0;
     *held_bytes += (double)(row->live_bytes - row->inherited.bytes);
-    track->samples += own_samples(snapshot, row);
+    track->samples += row_own_samples(snapshot, row);
     track->bytes_per_sample = *held_bytes / track->samples;
     if (track->first_bytes_per_sample == 0 || track->first_held == at) {
         track->first_held = at;
         track->first_bytes_per_sample = track->bytes_per_sample;
     }
     if (snapshot == tracker->checkpoint)
-        track->settled_bytes += bytes_born_before(snapshot, row,
-                                                  (double)tracker->settled_cohorts *
-                                                      (double)subject->last->cohort_seconds);
+        track->settled_samples += samples_born_before(snapshot, row,
+                                                      (double)tracker->settled_cohorts *
+                                                          (double)subject->last->cohort_seconds);
 }
 
 static struct lh_error *find_track(struct tracker *tracker, size_t slot, size_t snapshot_count,

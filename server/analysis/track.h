@@ -15,9 +15,9 @@ struct track {
     double bytes_per_sample, first_bytes_per_sample;
     size_t first_held; // that first snapshot
     /// Born in the first half of the process's life, and live at the checkpoint.
-    double settled_bytes;
+    double settled_samples;
     /// The rest is of the last snapshot.
-    double born_bytes[LH_MAX_COHORTS];
+    double born_bytes[LH_MAX_COHORTS], born_samples[LH_MAX_COHORTS];
     double samples, freed_samples, live_bytes, live_count;
 };
 
@@ -31,11 +31,14 @@ struct tracker {
     LH_VECTOR(struct track) tracks;
     /// An earlier snapshot, by which to tell whether old blocks die; NULL if none suits.
     const struct lh_snapshot *checkpoint;
-    size_t settled_cohorts; // the cohorts of the last snapshot that `settled_bytes` covers
+    size_t settled_cohorts; // the cohorts of the last snapshot that `settled_samples` covers
 
     LH_VECTOR(double) held_bytes;
     size_t *track_of_slot;
 };
+
+/// Without the inherited ones. Where a file does not give them, they follow from what it does give.
+double row_own_samples(const struct lh_snapshot *snapshot, const struct lh_row *row);
 
 void tracker_deinit(struct tracker *tracker);
 

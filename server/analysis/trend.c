@@ -2,15 +2,9 @@
 
 #include <math.h>
 
-enum {
-    /// A probe's cohorts double in width when all are used, so it has fewer only at first.
-    LEAST_COHORTS = LH_MAX_COHORTS / 2,
-    LEAST_INTERVALS = 6,
-    LEAST_DOUBLINGS = 2,
-};
+enum { LEAST_DOUBLINGS = 2 };
 
 #define HINT_P_VALUE 0.05
-#define LEAST_SHARE_OF_LIFE 0.2 // a shorter rise may be one tooth of a saw
 #define WANDERING_DEVIATIONS 2.5
 #define LEAST_RISE_PER_FALL 1.5
 
@@ -123,12 +117,16 @@ static struct trend trend_since(const struct profile *profile, const struct prof
         return (struct trend){0};
 
     struct shape shape = shape_of(&lasting->rise, from, event_samples, lasting->deepest_fall);
+    // The growth may have begun anywhere in the first quarter.
+    if (from)
+        shape.steady_from = from + (CURVE_SLICES - from) / 4;
     size_t tries = LH_COUNT(onsets);
     shape.p_value *= (double)tries;
     struct trend trend = trend_of_shape(shape, peers);
     trend.from_series = true;
     trend.resizing = is_resizing(profile);
     trend.from = from;
+    trend.rate_error = shape_rate_error(&shape, &profile->net.by_age);
     if (trend.doubt == DOUBT_NONE && !outruns_wandering(profile, &lasting->rise, from))
         trend.doubt = DOUBT_THIN;
     double needed_s = fmax(LEAST_SHARE_OF_LIFE * peers->age_s,
@@ -154,11 +152,13 @@ static struct trend trend_of_doubling(const struct profile *profile, const struc
     if (!is_resizing(profile) || steps < LEAST_DOUBLINGS || lately < rise / 3 ||
         rise < profile->held / 4 || lasting->deepest_fall > rise / 10)
         return (struct trend){0};
-    return (struct trend){.course = COURSE_GROWING,
-                          .doubt = DOUBT_THIN,
-                          .from_series = true,
-                          .resizing = true,
-                          .shape = {.events = steps, .p_value = 1, .steady_to = CURVE_SLICES}};
+    return (struct trend){
+        .course = COURSE_GROWING,
+        .doubt = DOUBT_THIN,
+        .from_series = true,
+        .resizing = true,
+        .rate_error = 1 / sqrt(steps),
+        .shape = {.events = steps, .p_value = 1, .steady_to = CURVE_SLICES, .event_samples = 1}};
 }
 
 static struct trend trend_of_series(const struct profile *profile, const struct profiles *profiles,
@@ -196,6 +196,7 @@ struct trend trend_of(const struct profile *profile, const struct profiles *prof
         bounded = turns_over(profile, profiles, 4 * shape.usual_gain);
         if (!bounded && peers->cohort_count > 4)
             trend = trend_of_shape(shape, peers);
+        trend.rate_error = shape_rate_error(&shape, &profile->born.by_age);
         bounded |= profile->held > most_explained(shape.least_gain);
     } else {
         double least_gain = shape_of(&lasting.rise, 0, 1, 0).least_gain;

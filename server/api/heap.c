@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/analysis/diff.h"
 #include "server/analysis/leaks.h"
+#include "server/analysis/subject.h"
 #include "server/analysis/top.h"
 #include "server/api/loading.h"
 #include "server/formats/snapshot_lines.h"
@@ -64,6 +65,7 @@ struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery 
                              .most_snapshots = VERDICT_SNAPSHOTS,
                              .sampled_only = true,
                              .most_rows = VERDICT_ROWS,
+                             .least_snapshots = LEAST_INTERVALS + 1,
                              .default_window_ms = DEFAULT_WINDOW_MS};
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));

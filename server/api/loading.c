@@ -58,19 +58,30 @@ static struct history_plan plan_histories(const struct load_plan *plan,
                   select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX},
         .most_snapshots = plan->most_snapshots,
         .sampled_only = plan->sampled_only};
-    int64_t newest_ms = 0, rows = 0;
-    for (size_t i = 0; i < chosen->count; i++) {
+    int64_t newest_ms = 0;
+    for (size_t i = 0; i < chosen->count; i++)
         newest_ms = LH_MAX(newest_ms, chosen->items[i].last_snapshot_unix_ms);
-        rows += chosen->items[i].last_row_count + 1;
-    }
     // A node whose clock is far ahead must not push all the others out of the window.
     newest_ms =
         LH_MIN(LH_MIN(newest_ms, lh_now_unix_ms()), LH_MAX(histories.range.until_unix_ms, 0));
     if (plan->default_window_ms && !select->has_since_unix_ms)
         histories.range.since_unix_ms = newest_ms - plan->default_window_ms;
-    if (plan->most_rows && rows)
-        histories.most_snapshots = LH_MIN(plan->most_snapshots, LH_MAX(2, plan->most_rows / rows));
     return histories;
+}
+
+/// Keeps a large fleet within the plan's rows. Gives n, where only every n-th process can have
+/// more than its last snapshot.
+static size_t thin_histories(const struct load_plan *plan, const stored_processes *chosen,
+                             struct history_plan *histories)
+{
+    int64_t rows = 0;
+    for (size_t i = 0; i < chosen->count; i++)
+        rows += chosen->items[i].last_row_count + 1;
+    if (!plan->most_rows || !rows)
+        return 1;
+    histories->most_snapshots =
+        LH_MIN(plan->most_snapshots, LH_MAX(plan->least_snapshots, plan->most_rows / rows));
+    return (size_t)((histories->most_snapshots * rows + plan->most_rows - 1) / plan->most_rows);
 }
 
 static struct lh_error *explain_gaps(const struct asking *asking, const Lh__Selection *select,
@@ -112,12 +123,22 @@ struct lh_error *load_selection(const struct asking *asking, const struct load_p
         return add_note(asking, loaded, explanation);
     }
     struct history_plan histories = plan_histories(plan, &chosen);
+    size_t stride = thin_histories(plan, &chosen, &histories);
     int64_t unreadable = 0;
     for (size_t i = 0; i < chosen.count; i++) {
         if (*asking->is_cancelled)
             return lh_error_new(LH_FAILED, "the query was cancelled");
-        LH_TRY(history_load(&tx, &chosen.items[i], &histories, &loaded->fleet, &unreadable));
+        struct history_plan own = histories;
+        if (i % stride)
+            own.most_snapshots = 1;
+        LH_TRY(history_load(&tx, &chosen.items[i], &own, &loaded->fleet, &unreadable));
     }
+    if (stride > 1 && chosen.count > 1)
+        LH_TRY(add_note(asking, loaded,
+                        lh_arena_printf(asking->arena,
+                                        "Of so many processes, 1 in %zu was read over time and the "
+                                        "rest at their last snapshot. Select fewer to read all.",
+                                        stride)));
     LH_TRY(history_load_nodes(&tx, histories.range, &loaded->fleet));
     LH_TRY(explain_gaps(asking, plan->choice.select, &chosen, unreadable, loaded));
     return name_stacks(asking, &tx, loaded);

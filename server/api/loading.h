@@ -16,7 +16,9 @@ struct load_plan {
     struct choice choice;
     int64_t most_snapshots; // of each process; see struct history_plan
     bool sampled_only;      // likewise
-    int64_t most_rows;      // lowers `most_snapshots`, as far as 2, in a large fleet; 0 for never
+    /// In a large fleet `most_rows`, unless 0, lowers `most_snapshots` as far as `least_snapshots`.
+    /// Beyond that, some processes are read only at their last snapshot.
+    int64_t most_rows, least_snapshots;
     int64_t default_window_ms; // back from the newest snapshot, with no --since; 0 for all history
 };
 

@@ -192,6 +192,7 @@ static struct lh_error *update_process(struct lh_arena *arena, struct lh_history
         for (size_t i = 0; i < given->label_count; i++)
             LH_TRY_ALLOC(process->labels[i] = lh_arena_strdup(arena, given->labels[i]));
     }
+    process->counts_frees |= given->counts_frees;
     process->ended |= given->ended;
     for (size_t i = 0; i < given->counters.series.count; i++) {
         const struct lh_series *series = &given->counters.series.items[i];

@@ -54,6 +54,7 @@ static struct lh_history read_process(struct fields *in)
     process.pid = field_number(in, "pid", UINT32_MAX);
     process.started_unix_ms = field_time(in, "started");
     process.observed_since_unix_ms = field_time(in, origin_field(in));
+    process.counts_frees = field_flag(in, "counts_frees");
     process.ended = field_flag(in, "ended");
     return process;
 }

@@ -123,6 +123,7 @@ static void put_process(struct lh_buffer *out, json_t *line, const struct lh_his
             append(out, labels, text_value(process->labels[i]));
         put(out, line, "labels", labels);
     }
+    put_flag(out, line, "counts_frees", process->counts_frees);
     if (process->started_unix_ms)
         put(out, line, "started", time_value(process->started_unix_ms));
     if (process->observed_since_unix_ms != process->started_unix_ms)

@@ -34,6 +34,7 @@ struct lh_history history_begin(const struct stored_process *process, int64_t un
         .pid = shown->pid,
         .started_unix_ms = shown->started_unix_ms,
         .observed_since_unix_ms = process->observed_since_unix_ms,
+        .counts_frees = true,
         .end_is_reported = true,
         .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms,
     };

@@ -12,3 +12,6 @@ target_compile_definitions(overhead_bench PRIVATE
                            WORKLOAD_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
 target_link_libraries(overhead_bench PRIVATE test_watched m)
 add_dependencies(overhead_bench ballast heap_subject holder hot_loop interposer process_subject)
+
+add_executable(verdicts_bench verdicts_bench.c)
+target_link_libraries(verdicts_bench PRIVATE analysis_fixtures)

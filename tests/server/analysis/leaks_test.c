@@ -88,7 +88,9 @@ TEST(young_processes_are_too_early_to_tell)
     AUTO_FLEET(fleet);
     SIMULATE(&fleet, 1, lasting(9), leak);
     assert_suspect(&fleet, "Too early");
-    assert_contains(judge(&fleet)->notes[0], "another 6 s of uptime");
+    assert_contains(judge(&fleet)->notes[0], "Ask again in 6 s");
+    assert_in_range(judge(&fleet)->ask_again_seconds, 6, 7);
+    assert_in_range(judge(&fleet)->findings[0]->ask_again_seconds, 6, 7);
 }
 
 TEST(few_samples_make_a_suspect)

@@ -17,9 +17,13 @@ enum behaviour {
     FOLLOWS_LOAD, // short-lived blocks, whose number swings with period `period_s`
     RELOADS,      // replaced on every node at once, every `period_s`
     ONE_OFF,      // allocated on every node at time `period_s`, and kept
+    ONE_BLOCK,    // likewise, but as one block of that weight
+    FLUSHES,      // gathers for `period_s`, and is then freed on every node at once
+    POOL,         // grows to the peak of a load with period `period_s`, and is kept
     // `amount` is the samples leaked a second.
     LEAKS,
     LEAKS_FROM,      // from time `period_s`
+    LEAKS_WITH_LOAD, // which swings on every node alike, with period `period_s`
     LEAKS_IN_BURSTS, // on average every `period_s`
     DOUBLES,         // one block, reallocated at twice the size when full
 };
@@ -28,6 +32,8 @@ struct source {
     const char *frames; // as for fixture_stack; sources may share them. NULL ends a list
     enum behaviour behaviour;
     double amount, period_s;
+    int only_nodes;           // unless 0, only so many nodes have it
+    const char *only_version; // unless NULL
 };
 
 struct world {
@@ -38,13 +44,22 @@ struct world {
     bool no_cohorts;
     bool exact;
     const char *version;
+    int canaries;    // the last nodes, which run the version "next"
+    double life_s;   // unless 0, the mean time after which a process is replaced
+    double skew_s;   // the most that a node's clock is off
+    double missing;  // the share of snapshots that never arrive
+    double lopsided; // the busiest node has up to 1 + this times the amounts of the idlest
+    bool attached;   // each process ran long before its probe came
 };
 
-/// Adds one process on each node.
+/// Adds the processes of each node.
 void simulate(struct lh_fleet *fleet, uint64_t seed, struct world world,
               const struct source *sources);
 #define SIMULATE(fleet, seed, world, ...)                                                          \
     simulate(fleet, seed, world, (const struct source[]){__VA_ARGS__, {.frames = NULL}})
+
+/// From 0 to 1, moving the dice on.
+double simulator_uniform(uint64_t *dice);
 
 /// With no limit, in the test's arena.
 Lh__LeaksReply *judge(const struct lh_fleet *fleet);

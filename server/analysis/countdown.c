@@ -1,0 +1,87 @@
+#include "server/analysis/countdown.h"
+
+#include <math.h>
+
+/// The memory left to one process, if its like on the node grow as it does.
+struct room {
+    double bytes;            // NaN where unknown, or if the process has ended
+    double most_bytes_per_s; // that can count against it
+};
+
+/// Counters do not name the cgroup, but its use tells about how many such processes it holds.
+static double count_sharers(const struct lh_history *process, bool is_cgroup, double on_node)
+{
+    double fit = lh_counters_latest(&process->counters, LH_COUNTER_CGROUP_USED) /
+                 lh_counters_latest(&process->counters, LH_COUNTER_PRIVATE);
+    return is_cgroup ? fmin(fmax(round(fit), 1), on_node) : on_node;
+}
+
+static struct room room_of(const struct inquiry *inquiry, const struct subject *subject,
+                           double on_node)
+{
+    const struct lh_history *process = subject->process;
+    if (!subject->running || process->ended)
+        return (struct room){.bytes = NAN};
+    struct lh_headroom headroom = lh_fleet_headroom(inquiry->fleet, process);
+    // Mappings and thread stacks cost only the pages that are touched.
+    bool is_sparse =
+        inquiry->catalog.kind == LH__KIND__MMAP || inquiry->catalog.kind == LH__KIND__THREAD;
+    return (struct room){headroom.bytes / count_sharers(process, headroom.is_cgroup, on_node),
+                         is_sparse ? subject_private_bytes_per_s(subject) : INFINITY};
+}
+
+static double version_bytes_per_s(const struct extent *extent, size_t subject)
+{
+    const struct release *release = &extent->releases.items[extent->release_of_subject[subject]];
+    return release->watched_s > 0 ? fmax(release->gained_bytes, 0) / release->watched_s : 0;
+}
+
+/// A process has its version's rate, scaled by how its node's gain compares with what the versions
+/// that ran there would explain. `expected_bytes` has room for each node.
+static struct countdown count_down(const struct service *service, const struct room *rooms,
+                                   const struct trend *trend, const struct extent *extent,
+                                   double *expected_bytes)
+{
+    const struct subject *subjects = service->subjects.items;
+    memset(expected_bytes, 0, service->node_count * sizeof *expected_bytes);
+    for (size_t i = 0; i < service->subjects.count; i++)
+        expected_bytes[subjects[i].node] +=
+            version_bytes_per_s(extent, i) * extent_watched_s(trend, extent_spans(&subjects[i]));
+    struct countdown first = {.seconds = INFINITY};
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        struct place_gain gain = extent->gains[subjects[i].node];
+        if (gain.bytes <= 0 || gain.is_bystander)
+            continue;
+        // One event on each side keeps a lucky node of a faint leak from setting the date.
+        double event_bytes = extent_event_bytes(extent, trend);
+        double scale =
+            (gain.bytes + event_bytes) / (expected_bytes[subjects[i].node] + event_bytes);
+        double bytes_per_s =
+            fmin(scale * version_bytes_per_s(extent, i), rooms[i].most_bytes_per_s);
+        if (bytes_per_s > 0 && rooms[i].bytes / bytes_per_s < first.seconds)
+            first = (struct countdown){rooms[i].bytes / bytes_per_s, subjects[i].process->node};
+    }
+    return first;
+}
+
+struct lh_error *countdowns_find(struct inquiry *inquiry, const struct extent *extents,
+                                 struct countdown **countdowns)
+{
+    struct lh_arena *arena = &inquiry->catalog.arena;
+    const struct service *service = inquiry->service;
+    const struct subject *subjects = service->subjects.items;
+    struct room *rooms = LH_NEW(arena, struct room, service->subjects.count);
+    double *by_node = LH_NEW(arena, double, service->node_count);
+    *countdowns = LH_NEW(arena, struct countdown, inquiry->bugs.count);
+    LH_TRY_ALLOC(rooms && by_node && *countdowns);
+    for (size_t i = 0; i < service->subjects.count; i++)
+        by_node[subjects[i].node] += subjects[i].running;
+    for (size_t i = 0; i < service->subjects.count; i++)
+        rooms[i] = room_of(inquiry, &subjects[i], by_node[subjects[i].node]);
+    for (size_t i = 0; i < inquiry->bugs.count; i++)
+        (*countdowns)[i] =
+            extents[i].bytes_per_s > 0
+                ? count_down(service, rooms, &inquiry->bugs.items[i].trend, &extents[i], by_node)
+                : (struct countdown){.seconds = INFINITY};
+    return NULL;
+}
