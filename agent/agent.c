@@ -40,6 +40,11 @@ static struct lh_error *on_observed(void *owner, const struct observation *obser
     return reporter_add(((struct agent *)owner)->reporter, observation);
 }
 
+static struct lh_error *on_node_observed(void *owner, const Lh__CounterReport *counters)
+{
+    return reporter_add_node(((struct agent *)owner)->reporter, counters);
+}
+
 static struct lh_error *read_stack(void *owner, uint64_t key, struct lh_arena *arena, uint64_t id,
                                    struct lh_raw_stack *stack)
 {
@@ -188,6 +193,7 @@ static struct lh_error *create_collector(struct agent *agent, const struct agent
         .cadence = {config->interval_ms, config->first_interval_ms, lh_now_boot_ms()},
         .modules = agent->modules,
         .observed = on_observed,
+        .node_observed = on_node_observed,
         .owner = agent,
     };
     return collector_create(&collector, &agent->collector);

@@ -164,6 +164,11 @@ struct lh_error *reporter_add(struct reporter *reporter, const struct observatio
     return err;
 }
 
+struct lh_error *reporter_add_node(struct reporter *reporter, const Lh__CounterReport *counters)
+{
+    return draft_add_part(&reporter->draft, &(struct draft_part){.counters = counters});
+}
+
 struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};

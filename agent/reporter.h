@@ -29,6 +29,8 @@ void reporter_destroy(struct reporter *reporter);
 /// After a failure the snapshot is not reported, and the next follows on from the one before.
 LH_MUST_USE struct lh_error *reporter_add(struct reporter *reporter,
                                           const struct observation *observation);
+LH_MUST_USE struct lh_error *reporter_add_node(struct reporter *reporter,
+                                               const Lh__CounterReport *counters);
 LH_MUST_USE struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms);
 
 /// True once the server has caught up after a loss: a lost report may have told of a process's end.

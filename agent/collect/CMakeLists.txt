@@ -2,7 +2,14 @@ add_library(lh_collect
   cadence.c
   census.c
   collector.c
-  counters.c
+  counters/cgroups.c
+  counters/descriptors.c
+  counters/meter.c
+  counters/node.c
+  counters/oom.c
+  counters/pace.c
+  counters/skips.c
+  counters/smaps.c
   coverage.c
   environment.c
   fetch.c

@@ -1,11 +1,14 @@
 #include "agent/collect/census.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 
-#include "agent/collect/counters.h"
+#include "agent/collect/counters/descriptors.h"
 #include "agent/collect/origin.h"
 #include "agent/collect/target.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
 
@@ -29,7 +32,10 @@ struct bystander {
     bool is_urgent;                    // someone is likely to be waiting to see it
     char *service, *command, *version; // in one block, which `service` owns
     const char *reason;
-    int64_t started_unix_ms, reported_boot_ms, reported_bytes;
+    int64_t started_unix_ms, reported_boot_ms;
+    int pidfd; // -1 if its end is left to a glance
+    struct gauge gauge;
+    struct report_pace pace;
 };
 
 struct walk {
@@ -48,11 +54,14 @@ struct lh_error *census_start(struct census *census)
     census->boot_hash = lh_hash_text(0, boot);
     census->quota =
         (struct quota){.own_uid = census->roster->quota.own_uid, .most_processes = MOST_REPORTED};
-    return NULL;
+    census->epoll = epoll_create1(EPOLL_CLOEXEC);
+    return census->epoll < 0 ? lh_error_errno(errno, "cannot wait for processes") : NULL;
 }
 
 static void bystander_destroy(struct bystander *bystander)
 {
+    gauge_deinit(&bystander->gauge);
+    lh_close(&bystander->pidfd);
     free(bystander->service);
     free(bystander);
 }
@@ -64,6 +73,7 @@ void census_deinit(struct census *census)
         bystander_destroy(entry->pointer);
     lh_map_deinit(&census->bystanders);
     quota_deinit(&census->quota);
+    lh_close(&census->epoll);
 }
 
 /// The same for every agent of this boot, so that a restart makes no second record.
@@ -94,20 +104,78 @@ static void forget(struct census *census, struct bystander *bystander)
 {
     if (bystander->standing == REPORTED)
         quota_release(&census->quota, bystander->uid);
+    if (bystander->pidfd >= 0) {
+        // A child of the agent may hold a copy, and closing would then leave it in the set.
+        epoll_ctl(census->epoll, EPOLL_CTL_DEL, bystander->pidfd, NULL);
+        census->spare_descriptors++;
+    }
     lh_map_remove(&census->bystanders, (uint64_t)bystander->pid);
     bystander_destroy(bystander);
 }
 
-static void end(struct census *census, struct bystander *bystander, const char *exit_reason)
+static bool is_ours(const struct bystander *bystander)
 {
+    return bystander->standing == WAITING || bystander->standing == REPORTED;
+}
+
+static bool admit(struct census *census, struct bystander *bystander, int64_t now_boot_ms)
+{
+    struct lh_error *full = quota_admit(&census->quota, bystander->uid, now_boot_ms);
+    if (full) {
+        lh_log_error(LH_LOG_DEBUG, full, "cannot report process %d", bystander->pid);
+        return false;
+    }
+    bystander->standing = REPORTED;
+    bystander->started_unix_ms = lh_now_unix_ms() - (lh_now_boot_ms() - bystander->started_boot_ms);
+    return true;
+}
+
+static void end(struct census *census, struct bystander *bystander, bool by_exec)
+{
+    struct ending ending = {.reason = {"exec"}};
+    if (!by_exec && is_ours(bystander))
+        ending = gauge_explain_end(&bystander->gauge,
+                                   &(struct process){.pid = bystander->pid,
+                                                     .pidfd = bystander->pidfd,
+                                                     .start_ticks = bystander->start_ticks});
+    // However short its life, this is what people will come looking for.
+    if (bystander->standing == WAITING && ending.is_oom_kill)
+        admit(census, bystander, lh_now_boot_ms());
     if (bystander->standing == REPORTED) {
         struct observation observation = describe(bystander);
-        LH_PB_SET(&observation.process, ended_unix_ms, lh_now_unix_ms());
-        observation.process.exit_reason = (char *)exit_reason;
+        ending_describe(&ending, lh_now_unix_ms(), &observation.process);
         lh_log_error(LH_LOG_WARNING, census->observed(census->owner, &observation),
                      "cannot report the end of process %d", bystander->pid);
     }
     forget(census, bystander);
+}
+
+static void follow(struct census *census, struct bystander *bystander)
+{
+    if (!census->spare_descriptors || (bystander->pidfd = process_open(bystander->pid)) < 0)
+        return;
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = bystander};
+    if (epoll_ctl(census->epoll, EPOLL_CTL_ADD, bystander->pidfd, &event) == 0)
+        census->spare_descriptors--;
+    else
+        lh_close(&bystander->pidfd);
+}
+
+void census_take_ends(struct census *census)
+{
+    struct epoll_event events[64];
+    int count = epoll_wait(census->epoll, events, LH_COUNT(events), 0);
+    for (int i = 0; i < count; i++)
+        end(census, events[i].data.ptr, false);
+}
+
+bool census_has_dying(const struct census *census)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));)
+        if (is_ours(entry->pointer) && process_is_dying((pid_t)entry->key))
+            return true;
+    return false;
 }
 
 static bool keep_names(struct bystander *bystander, const struct origin *origin)
@@ -136,7 +204,7 @@ static struct lh_error *examine(struct census *census, struct bystander *bystand
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct proc_status status;
     struct origin origin;
-    if (!proc_try_status(bystander->pid, &status))
+    if (!skips_pass(&census->roster->meter->skips, proc_read_status(bystander->pid, &status)))
         return NULL;
     LH_TRY(origin_find(census->roster, bystander->pid, stat, &arena, &origin));
     bystander->uid = status.user.uid;
@@ -146,6 +214,8 @@ static struct lh_error *examine(struct census *census, struct bystander *bystand
         return NULL;
     LH_TRY_ALLOC(keep_names(bystander, &origin));
     bystander->standing = WAITING;
+    follow(census, bystander);
+    gauge_locate(&bystander->gauge, bystander->pid, stat);
     bystander->expects_probe = origin.expects_probe;
     bystander->is_urgent = (origin.expects_probe || origin.is_named) && !is_worker(stat);
     bystander->reason = origin.maps_probe
@@ -154,25 +224,27 @@ static struct lh_error *examine(struct census *census, struct bystander *bystand
     return NULL;
 }
 
+static bool is_asked_for(const struct walk *walk, const struct bystander *bystander)
+{
+    const Lh__SnapshotCommand *asked = walk->asked;
+    return asked && (asked->counters || target_is_named(asked)) &&
+           target_matches(asked, bystander->pid, bystander->service, bystander->version);
+}
+
 static struct lh_error *report(const struct walk *walk, struct bystander *bystander,
-                               const struct proc_stat *stat)
+                               struct outline outline)
 {
     struct census *census = walk->census;
-    if (bystander->standing == WAITING) {
-        struct lh_error *full = quota_admit(&census->quota, bystander->uid, walk->now_boot_ms);
-        if (full) {
-            lh_log_error(LH_LOG_DEBUG, full, "cannot report process %d", bystander->pid);
-            return NULL;
-        }
-        bystander->standing = REPORTED;
-        bystander->started_unix_ms =
-            lh_now_unix_ms() - (lh_now_boot_ms() - bystander->started_boot_ms);
-    }
+    if (bystander->standing == WAITING && !admit(census, bystander, walk->now_boot_ms))
+        return NULL;
     bystander->reported_boot_ms = walk->now_boot_ms;
-    bystander->reported_bytes = stat->resident_bytes;
+    report_pace_note(&bystander->pace, outline);
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct gauge_request request = {bystander->pid, bystander->key, lh_now_unix_ms(),
+                                    is_asked_for(walk, bystander) && walk->asked->counters &&
+                                        target_is_named(walk->asked)};
     struct observation observation = describe(bystander);
-    observation.counters = counters_read(bystander->pid, bystander->key, lh_now_unix_ms(), &arena);
+    observation.counters = gauge_read(&bystander->gauge, request, &arena);
     return census->observed(census->owner, &observation);
 }
 
@@ -185,18 +257,21 @@ static bool is_of_age(const struct walk *walk, const struct bystander *bystander
            (!least_ms || walk->now_boot_ms - bystander->started_boot_ms >= least_ms);
 }
 
-static bool is_due(const struct walk *walk, const struct bystander *bystander,
-                   const struct proc_stat *stat)
+static struct lh_error *report_if_due(const struct walk *walk, struct bystander *bystander,
+                                      const struct proc_stat *stat)
 {
-    const Lh__SnapshotCommand *asked = walk->asked;
-    if (asked && (asked->has_pid || asked->service || asked->version) &&
-        target_matches(asked, bystander->pid, bystander->service, bystander->version))
-        return true;
-    if (bystander->standing == WAITING)
-        return is_of_age(walk, bystander);
-    return counters_are_due(bystander->reported_bytes, stat->resident_bytes,
-                            (walk->now_boot_ms - bystander->reported_boot_ms) /
-                                walk->census->interval_ms);
+    const struct census *census = walk->census;
+    bool is_asked = is_asked_for(walk, bystander);
+    if (!is_asked && bystander->standing == WAITING && !is_of_age(walk, bystander))
+        return NULL;
+    struct outline outline = {stat->resident_bytes, stat->virtual_bytes, stat->threads,
+                              descriptors_count(bystander->pid, &census->roster->meter->skips)};
+    // Rounded, since walks are not exactly an interval apart.
+    int64_t intervals =
+        (walk->now_boot_ms - bystander->reported_boot_ms + census->interval_ms / 2) /
+        census->interval_ms;
+    bool is_due = is_asked || report_pace_is_due(&bystander->pace, outline, intervals);
+    return is_due ? report(walk, bystander, outline) : NULL;
 }
 
 static struct bystander *enrol(struct census *census, pid_t pid, const struct proc_stat *stat)
@@ -212,7 +287,9 @@ static struct bystander *enrol(struct census *census, pid_t pid, const struct pr
                                     .start_ticks = stat->start_ticks,
                                     .image = stat->image,
                                     .key = key_of(census, pid, stat->start_ticks, stat->image),
-                                    .started_boot_ms = proc_started_boot_ms(stat)};
+                                    .started_boot_ms = proc_started_boot_ms(stat),
+                                    .pidfd = -1,
+                                    .gauge.meter = census->roster->meter};
     return bystander;
 }
 
@@ -221,9 +298,9 @@ static bool lives_on(struct census *census, struct bystander *bystander,
                      const struct proc_stat *stat)
 {
     if (stat->has_ended || stat->start_ticks != bystander->start_ticks)
-        end(census, bystander, NULL);
+        end(census, bystander, false);
     else if (stat->image && stat->image != bystander->image)
-        end(census, bystander, "exec");
+        end(census, bystander, true);
     else
         return true;
     return false;
@@ -233,7 +310,8 @@ static struct lh_error *look_at(const struct walk *walk, pid_t pid, struct bysta
 {
     struct census *census = walk->census;
     struct proc_stat stat;
-    if (roster_running(census->roster, pid) || !proc_try_stat(pid, &stat))
+    if (roster_running(census->roster, pid) ||
+        !skips_pass(&census->roster->meter->skips, proc_read_stat(pid, &stat)))
         return NULL;
     if (!bystander || !lives_on(census, bystander, &stat)) {
         if (stat.has_ended)
@@ -246,8 +324,7 @@ static struct lh_error *look_at(const struct walk *walk, pid_t pid, struct bysta
         bystander->standing = UNEXAMINED;
     if (bystander->standing == UNEXAMINED && is_of_age(walk, bystander))
         LH_TRY(examine(census, bystander, &stat));
-    bool is_ours = bystander->standing == WAITING || bystander->standing == REPORTED;
-    return is_ours && is_due(walk, bystander, &stat) ? report(walk, bystander, &stat) : NULL;
+    return is_ours(bystander) ? report_if_due(walk, bystander, &stat) : NULL;
 }
 
 static void visit(void *context, pid_t pid)
@@ -275,7 +352,7 @@ static struct lh_error *end_the_unseen(struct census *census)
         if (((struct bystander *)entry->pointer)->walk != census->walk)
             LH_TRY_ALLOC(LH_PUSH(&arena, &gone, entry->pointer));
     for (size_t i = 0; i < gone.count; i++)
-        end(census, gone.items[i], NULL);
+        end(census, gone.items[i], false);
     return NULL;
 }
 
@@ -316,7 +393,7 @@ uint64_t census_hand_over(struct census *census, const struct watch *watch)
         return key;
     }
     if (bystander)
-        end(census, bystander, is_same_process ? "exec" : NULL);
+        end(census, bystander, is_same_process);
     bool is_old = lh_now_unix_ms() - process->started_unix_ms >= SHORTEST_LIFE_MS;
     return is_old ? key_of(census, process->pid, process->start_ticks, process->image) : 0;
 }

@@ -2,17 +2,20 @@
 // counters and the reason why they are not seen, once they have lived long enough to matter.
 //
 // A glance lists /proc, and reads only the processes that are new or have come of age. A count
-// also reads one line of each of the others, to notice an exec or a change in size.
+// also reads one line of each of the others, to notice an exec or a change in size. An end is
+// noticed at once, for as many as there are descriptors to spare.
 #pragma once
 
 #include "agent/collect/roster.h"
 
-/// Zeroed but for its first four fields, it is ready for census_start.
+/// Zeroed but for its first six fields, it is ready for census_start.
 struct census {
     const struct roster *roster;
     int64_t interval_ms;
     observed_fn *observed;
     void *owner;
+    size_t spare_descriptors;
+    int epoll; // of the pidfds; -1 until it starts
     uint64_t boot_hash;
     struct lh_map bystanders; // by pid
     struct quota quota;       // of those reported
@@ -21,6 +24,12 @@ struct census {
 
 LH_MUST_USE struct lh_error *census_start(struct census *census);
 void census_deinit(struct census *census);
+
+/// Reports the ends that have made `epoll` readable.
+void census_take_ends(struct census *census);
+
+/// Whether one of this agent's is on its way out.
+bool census_has_dying(const struct census *census);
 
 LH_MUST_USE struct lh_error *census_glance(struct census *census, int64_t now_boot_ms);
 

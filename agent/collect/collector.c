@@ -16,27 +16,31 @@
 
 enum {
     MOST_PROCESSES = 8192,
-    DESCRIPTORS_A_PROCESS = 4, // its ledger, its pidfd, its executable and its own /tmp
+    // Its ledger, its pidfd, its executable and its own /tmp; and a pidfd for one with no probe.
+    DESCRIPTORS_A_PROCESS = 5,
     OTHER_DESCRIPTORS = MODULES_MOST_PINNED + OFFERS_MOST_SILENT + 64,
     FEWEST_PROCESSES = 16,
     POLL_MS = 500, // for the ends of processes that have no pidfd
     GLANCE_MS = 5 * LH_SECOND_MS,
+    LONGEST_DYING_MS = LH_MINUTE_MS,
 };
 
 struct collector {
     struct collector_config config;
+    struct meter meter;
     struct roster roster;
     struct offers *offers;
     struct scanner scanner;
     struct census census;
     int epoll; // of the offers and the pidfds
     int64_t scan_due_boot_ms, glance_due_boot_ms, poll_due_boot_ms;
+    int64_t kills_settled_boot_ms;
 };
 
-static size_t most_processes(void)
+static size_t room_for_processes(void)
 {
     long room = (sysconf(_SC_OPEN_MAX) - OTHER_DESCRIPTORS) / DESCRIPTORS_A_PROCESS;
-    return room < FEWEST_PROCESSES ? FEWEST_PROCESSES : (size_t)LH_MIN(room, MOST_PROCESSES);
+    return (size_t)LH_MAX(room, FEWEST_PROCESSES);
 }
 
 static bool wake_on(struct collector *collector, int fd, struct watch *watch)
@@ -50,21 +54,26 @@ struct lh_error *collector_create(const struct collector_config *config,
 {
     struct collector *made = malloc(sizeof *made);
     LH_TRY_ALLOC(*collector = made);
+    size_t room = room_for_processes();
     *made = (struct collector){
         .config = *config,
         .roster = {.addressees = config->addressees,
                    .addressee_count = config->addressee_count,
                    .modules = config->modules,
-                   .quota = {.own_uid = geteuid(), .most_processes = most_processes()}},
+                   .meter = &made->meter,
+                   .quota = {.own_uid = geteuid(), .most_processes = LH_MIN(room, MOST_PROCESSES)}},
         .census = {.roster = &made->roster,
                    .interval_ms = config->cadence.interval_ms,
                    .observed = config->observed,
-                   .owner = config->owner},
+                   .owner = config->owner,
+                   .spare_descriptors = room,
+                   .epoll = -1},
         .epoll = epoll_create1(EPOLL_CLOEXEC),
     };
+    meter_init(&made->meter, config->cadence.interval_ms);
     LH_TRY(census_start(&made->census));
     LH_TRY(offers_create(config->addressees, config->addressee_count, &made->offers));
-    if (!wake_on(made, offers_fd(made->offers), NULL))
+    if (!wake_on(made, offers_fd(made->offers), NULL) || !wake_on(made, made->census.epoll, NULL))
         return lh_error_errno(errno, "cannot wait for processes");
     return NULL;
 }
@@ -75,6 +84,7 @@ void collector_destroy(struct collector *collector)
         return;
     census_deinit(&collector->census);
     roster_deinit(&collector->roster);
+    meter_deinit(&collector->meter);
     offers_destroy(collector->offers);
     scanner_deinit(&collector->scanner);
     lh_close(&collector->epoll);
@@ -247,6 +257,39 @@ static void observe_due(struct collector *collector, int64_t now_boot_ms)
     }
 }
 
+static bool has_dying(const struct collector *collector)
+{
+    for (size_t i = 0; i < collector->roster.watches.count; i++) {
+        const struct watch *watch = collector->roster.watches.items[i];
+        if (!watch->is_finished && process_is_dying(watch->process.pid))
+            return true;
+    }
+    return census_has_dying(&collector->census);
+}
+
+/// Forgets the OOM kills of processes that were not ours, so that none is held against a process
+/// that is killed later. A large victim takes seconds to die.
+static void settle_kills(struct collector *collector, int64_t now_boot_ms)
+{
+    if (oom_has_news(&collector->meter.oom)) {
+        if (now_boot_ms - collector->kills_settled_boot_ms < LONGEST_DYING_MS &&
+            has_dying(collector))
+            return;
+        oom_forget(&collector->meter.oom);
+    }
+    collector->kills_settled_boot_ms = now_boot_ms;
+}
+
+static void observe_node(struct collector *collector, bool in_depth)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const Lh__CounterReport *counters = meter_read_node(&collector->meter, in_depth, &arena);
+    lh_log_error(LH_LOG_WARNING,
+                 counters ? collector->config.node_observed(collector->config.owner, counters)
+                          : lh_error_no_memory(),
+                 "cannot report the node's counters");
+}
+
 /// After the watches have been observed, so that a process with a new one has been handed over.
 static void take_census(struct collector *collector, bool is_count,
                         const Lh__SnapshotCommand *asked)
@@ -258,12 +301,16 @@ static void take_census(struct collector *collector, bool is_count,
                  is_count ? census_count(census, asked, now_boot_ms)
                           : census_glance(census, now_boot_ms),
                  "looking for processes with no probe");
+    settle_kills(collector, now_boot_ms);
+    if (asked ? asked->counters : is_count)
+        observe_node(collector, asked != NULL);
 }
 
 void collector_work(struct collector *collector)
 {
     struct roster *roster = &collector->roster;
     int64_t now_boot_ms = lh_now_boot_ms();
+    meter_begin_turn(&collector->meter);
     take_offers(collector);
     bool scans = now_boot_ms >= collector->scan_due_boot_ms;
     if (scans) {
@@ -282,6 +329,7 @@ void collector_work(struct collector *collector)
             check_fate(collector, watch);
     }
     observe_due(collector, now_boot_ms);
+    census_take_ends(&collector->census);
     if (scans || now_boot_ms >= collector->glance_due_boot_ms)
         take_census(collector, scans, NULL);
 }
@@ -318,6 +366,7 @@ static struct lh_error *list_taken(const struct roster *roster, const Lh__Snapsh
 static void catch_up(struct collector *collector, const Lh__SnapshotCommand *which)
 {
     struct roster *roster = &collector->roster;
+    meter_begin_turn(&collector->meter);
     take_offers(collector);
     if (which->has_pid && which->pid > 0 && which->pid <= INT_MAX)
         search_unwatched(collector, (pid_t)which->pid);
@@ -332,9 +381,13 @@ struct lh_error *collector_snapshot(struct collector *collector, const Lh__Snaps
 {
     struct roster *roster = &collector->roster;
     catch_up(collector, which);
-    for (size_t i = 0; i < roster->watches.count; i++)
-        if (is_chosen(roster->watches.items[i], which))
-            roster->watches.items[i]->due_boot_ms = 0;
+    for (size_t i = 0; i < roster->watches.count; i++) {
+        struct watch *watch = roster->watches.items[i];
+        if (!is_chosen(watch, which))
+            continue;
+        watch->due_boot_ms = 0;
+        watch->is_asked_in_depth = which->counters && target_is_named(which);
+    }
     observe_due(collector, lh_now_boot_ms());
     take_census(collector, true, which);
     return list_taken(roster, which, arena, taken);

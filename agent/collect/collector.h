@@ -18,6 +18,7 @@ struct collector_config {
     struct cadence cadence;
     struct modules *modules;
     observed_fn *observed; // may call collector_read_stack, and nothing else of the collector
+    node_observed_fn *node_observed;
     void *owner;
 };
 

@@ -10,5 +10,8 @@ struct observation {
     const Lh__CounterReport *counters;  // NULL once it has ended
 };
 
+/// Takes a sample of the node's own counters.
+typedef struct lh_error *node_observed_fn(void *owner, const Lh__CounterReport *counters);
+
 /// After an error for a snapshot it is called again with none, and the error as the reason why.
 typedef struct lh_error *observed_fn(void *owner, const struct observation *observation);

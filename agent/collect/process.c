@@ -50,11 +50,16 @@ static struct lh_error *look_up(struct process *process)
     return NULL;
 }
 
+int process_open(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
 void process_init(struct process *process, pid_t pid, int pidfd)
 {
     *process = (struct process){.pid = pid, .pidfd = pidfd, .user.uid = (uid_t)-1};
     if (pidfd < 0)
-        process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+        process->pidfd = process_open(pid);
     lh_error_free(look_up(process));
 }
 
@@ -75,7 +80,13 @@ bool process_has_ended(const struct process *process)
     return ended;
 }
 
-static bool find_wait_status(const struct process *process, int *wait_status)
+bool process_is_dying(pid_t pid)
+{
+    struct proc_stat stat;
+    return !proc_try_stat(pid, &stat) || stat.is_exiting;
+}
+
+bool process_wait_status(const struct process *process, int *wait_status)
 {
     struct proc_stat stat;
     struct lh_error *err = proc_read_stat(process->pid, &stat);
@@ -87,12 +98,9 @@ static bool find_wait_status(const struct process *process, int *wait_status)
     return shown || was_reaped(process->pidfd, wait_status);
 }
 
-struct lh_label process_exit_reason(const struct process *process)
+struct lh_label process_describe_status(int status)
 {
-    struct lh_label reason = {""};
-    int status;
-    if (!find_wait_status(process, &status))
-        return reason;
+    struct lh_label reason;
     const char *signal_name = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
     if (signal_name)
         snprintf(reason.text, sizeof reason.text, "killed by SIG%s", signal_name);

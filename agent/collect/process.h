@@ -15,11 +15,20 @@ struct process {
     char command[64];
 };
 
+/// A pidfd, or -1.
+int process_open(pid_t pid);
+
 /// Takes `pidfd`, which may be -1. A process that has gone gives a handle that has ended.
 void process_init(struct process *process, pid_t pid, int pidfd);
 void process_deinit(struct process *process);
 
 bool process_has_ended(const struct process *process);
 
-/// "exit", "exit status 3" or "killed by SIGKILL"; empty if the kernel does not show it.
-struct lh_label process_exit_reason(const struct process *process);
+/// Whether it is on its way out, or gone.
+bool process_is_dying(pid_t pid);
+
+/// False if the kernel does not show how it ended.
+bool process_wait_status(const struct process *process, int *wait_status);
+
+/// "exit", "exit status 3" or "killed by SIGKILL".
+struct lh_label process_describe_status(int status);

@@ -17,8 +17,11 @@ enum {
     STATE = 3,
     PARENT = 4,
     FLAGS = 9,
+    MINOR_FAULTS = 10,
+    MAJOR_FAULTS = 12,
     THREADS = 20,
     START_TIME = 22,
+    VIRTUAL_BYTES = 23,
     RESIDENT_PAGES = 24,
     START_CODE = 26,
     START_STACK = 28,
@@ -39,6 +42,11 @@ struct proc_path proc_path_of_fd(int fd)
     struct proc_path path;
     snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
     return path;
+}
+
+static int64_t bounded(uint64_t number)
+{
+    return (int64_t)LH_MIN(number, INT64_MAX / 2);
 }
 
 struct lh_error *proc_parse_stat(const char *text, struct proc_stat *stat)
@@ -62,6 +70,10 @@ struct lh_error *proc_parse_stat(const char *text, struct proc_stat *stat)
         .start_ticks = fields[START_TIME],
         .image = fields[START_STACK] ? lh_hash_add(fields[START_CODE], fields[START_STACK]) : 0,
         .resident_bytes = (int64_t)LH_MIN(fields[RESIDENT_PAGES], UINT32_MAX) * getpagesize(),
+        .virtual_bytes = bounded(fields[VIRTUAL_BYTES]),
+        .threads = bounded(fields[THREADS]),
+        .minor_faults = bounded(fields[MINOR_FAULTS]),
+        .major_faults = bounded(fields[MAJOR_FAULTS]),
         .wait_status = (int)(fields[EXIT_CODE] & 0xffff),
     };
     size_t len = LH_MIN((size_t)(close - open - 1), sizeof stat->command - 1);
@@ -120,6 +132,8 @@ struct lh_error *proc_parse_status(const char *text, struct proc_status *status)
         .resident_bytes = bytes_of(text, "\nVmRSS:"),
         .virtual_bytes = bytes_of(text, "\nVmSize:"),
         .peak_bytes = bytes_of(text, "\nVmHWM:"),
+        .swapped_bytes = bytes_of(text, "\nVmSwap:"),
+        .shared_bytes = bytes_of(text, "\nRssShmem:"),
     };
     struct proc_user *user = &status->user;
     const char *groups = after(text, "\nGroups:");

@@ -18,7 +18,7 @@ struct proc_stat {
     pid_t parent;
     uint64_t start_ticks;
     uint64_t image; // changes at an exec, but not at a fork; 0 if the kernel hides it from us
-    int64_t resident_bytes;
+    int64_t resident_bytes, virtual_bytes, threads, minor_faults, major_faults;
     int wait_status; // once ended; also 0 if the kernel hides it from us
 };
 
@@ -34,7 +34,7 @@ struct proc_status {
     bool has_memory;       // false for a kernel thread, and once it is exiting
     bool has_seccomp_filter;
     int64_t private_bytes; // anonymous, in memory or in swap
-    int64_t resident_bytes, virtual_bytes, peak_bytes;
+    int64_t resident_bytes, virtual_bytes, peak_bytes, swapped_bytes, shared_bytes;
 };
 
 struct proc_path {

@@ -158,7 +158,8 @@ static struct lh_error *enlist(struct roster *roster, struct candidate *candidat
     LH_TRY_ALLOC(LH_RESERVE(NULL, &roster->watches, 1));
     uid_t uid = candidate->process.user.uid;
     LH_TRY(quota_admit(&roster->quota, uid, lh_now_boot_ms()));
-    struct watch *watch = watch_create(roster->modules, candidate->process, candidate->ledger);
+    struct watch *watch =
+        watch_create(roster->modules, roster->meter, candidate->process, candidate->ledger);
     candidate->process.pidfd = -1;
     candidate->ledger = NULL;
     if (!watch || !lh_map_put(&roster->by_key, watch->identity.instance, watch)) {

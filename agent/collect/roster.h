@@ -19,11 +19,12 @@ struct departed {
     struct ledger_identity identity;
 };
 
-/// Zeroed but for its first four fields, it is empty.
+/// Zeroed but for its first five fields, it is empty.
 struct roster {
     const uint64_t *addressees;
     size_t addressee_count;
     struct modules *modules;
+    struct meter *meter;
     struct quota quota;
     LH_VECTOR(struct watch *) watches; // in the order in which they came; a new one is due at once
     struct lh_map by_key;

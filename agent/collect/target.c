@@ -23,6 +23,11 @@ bool target_matches(const Lh__SnapshotCommand *which, pid_t pid, const char *ser
            (!which->version || lh_text_equal(which->version, version ? version : ""));
 }
 
+bool target_is_named(const Lh__SnapshotCommand *which)
+{
+    return which->has_pid || which->service || which->version;
+}
+
 static struct lh_error *add_target(struct listing *listing, struct target target)
 {
     const char **texts[] = {&target.service, &target.command, &target.version, &target.obstacle};

@@ -24,6 +24,9 @@ typedef LH_VECTOR(struct target) targets;
 bool target_matches(const Lh__SnapshotCommand *which, pid_t pid, const char *service,
                     const char *version);
 
+/// Whether it names any, and so does not mean them all.
+bool target_is_named(const Lh__SnapshotCommand *which);
+
 /// See collector_list. The roster must be up to date.
 LH_MUST_USE struct lh_error *target_list(const struct roster *roster,
                                          const Lh__SnapshotCommand *which, struct lh_arena *arena,

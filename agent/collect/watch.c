@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "agent/collect/counters.h"
 #include "agent/collect/perf_map.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -65,7 +64,7 @@ static void take_ledger(struct watch *watch, struct opened_ledger *ledger)
         ledger_use_perf_map(ledger->reader, watch->perf_map);
 }
 
-struct watch *watch_create(struct modules *modules, struct process process,
+struct watch *watch_create(struct modules *modules, struct meter *meter, struct process process,
                            struct opened_ledger *ledger)
 {
     struct watch *watch = calloc(1, sizeof *watch);
@@ -82,6 +81,7 @@ struct watch *watch_create(struct modules *modules, struct process process,
     }
     take_ledger(watch, ledger);
     watch->last_age_ms = -1;
+    watch->gauge.meter = meter;
     take_identity(watch);
     // The kernel's start time is coarse, and unknown for a process that had already gone.
     int64_t *started = &watch->process.started_unix_ms;
@@ -98,6 +98,7 @@ void watch_destroy(struct watch *watch)
     opened_ledger_destroy(watch->ledger);
     module_set_destroy(watch->modules);
     perf_map_destroy(watch->perf_map);
+    gauge_deinit(&watch->gauge);
     process_deinit(&watch->process);
     free(watch);
 }
@@ -183,22 +184,21 @@ static struct lh_error *describe_coverage(struct watch *watch, struct lh_arena *
     watch->coverage.was_attached = watch->identity.attached;
     if (observation->counters) {
         coverage_examine(&watch->coverage, watch->process.pid);
-        struct proc_status status;
-        if (proc_try_status(watch->process.pid, &status))
-            watch->coverage.private_bytes = status.private_bytes;
+        watch->coverage.private_bytes = watch->gauge.private_bytes;
     }
     return coverage_judge(&watch->coverage, observation->snapshot, arena, report);
 }
 
-static char *exit_reason(const struct watch *watch, const struct lh_snapshot *snapshot,
-                         struct lh_arena *arena)
+static void explain_end(struct watch *watch, const struct lh_snapshot *snapshot)
 {
-    if (watch->fate == WATCH_REPLACED)
-        return "exec";
-    struct lh_label reason = process_exit_reason(&watch->process);
-    if (*reason.text)
-        return lh_arena_strdup(arena, reason.text);
-    return snapshot && snapshot->final ? "exit" : NULL;
+    watch->is_explained = true;
+    if (watch->fate == WATCH_REPLACED) {
+        watch->ending.reason = (struct lh_label){"exec"};
+        return;
+    }
+    watch->ending = gauge_explain_end(&watch->gauge, &watch->process);
+    if (!*watch->ending.reason.text && snapshot && snapshot->final)
+        watch->ending.reason = (struct lh_label){"exit"};
 }
 
 struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *snapshot,
@@ -220,10 +220,14 @@ struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *s
         LH_PB_SET(report, observed_since_unix_ms, identity->observed_since_unix_ms);
     int64_t now_unix_ms = snapshot ? snapshot->time_unix_ms : lh_now_unix_ms();
     if (watch->fate == WATCH_RUNNING) {
-        observation->counters = counters_read(watch->process.pid, report->key, now_unix_ms, arena);
+        struct gauge_request request = {watch->process.pid, report->key, now_unix_ms,
+                                        watch->is_asked_in_depth};
+        watch->is_asked_in_depth = false;
+        observation->counters = gauge_read(&watch->gauge, request, arena);
     } else {
-        LH_PB_SET(report, ended_unix_ms, now_unix_ms);
-        report->exit_reason = exit_reason(watch, snapshot, arena);
+        if (!watch->is_explained)
+            explain_end(watch, snapshot);
+        ending_describe(&watch->ending, now_unix_ms, report);
     }
     return describe_coverage(watch, arena, observation);
 }

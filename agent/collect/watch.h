@@ -1,6 +1,7 @@
 // One program image of one process, with the ledger that it writes.
 #pragma once
 
+#include "agent/collect/counters/meter.h"
 #include "agent/collect/coverage.h"
 #include "agent/collect/ledger_reader.h"
 #include "agent/collect/memfd.h"
@@ -39,6 +40,9 @@ struct watch {
     int64_t last_age_ms;
     size_t most_rows;
     struct coverage coverage;
+    struct gauge gauge;
+    struct ending ending; // once `is_explained`
+    bool is_explained;
     uint64_t former_key; // 0 for none; see ProcessReport
 
     // For the collector.
@@ -46,12 +50,13 @@ struct watch {
     int64_t order_ends_boot_ms; // kept here, as a process could hurry the agent with its ledger's
     bool is_followed;           // its pidfd wakes the collector
     bool is_finished;           // its end has been told
+    bool is_asked_in_depth;     // for its next counters
     size_t charged_bytes;
 };
 
 /// Takes `process` and `ledger`, even if there is no memory and it gives NULL.
-LH_MUST_USE struct watch *watch_create(struct modules *modules, struct process process,
-                                       struct opened_ledger *ledger);
+LH_MUST_USE struct watch *watch_create(struct modules *modules, struct meter *meter,
+                                       struct process process, struct opened_ledger *ledger);
 void watch_destroy(struct watch *watch);
 
 /// Takes a later generation of its ledger.

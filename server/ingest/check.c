@@ -50,6 +50,7 @@ static struct lh_error *check_process(Lh__ProcessReport *process)
     LH_TRY(check_range("its gap", process->gap, LH__GAP__SAMPLING_OFF));
     LH_TRY(check_range("its start", process->started_unix_ms, LH_LATEST_UNIX_MS));
     LH_TRY(check_range("its probe's start", process->observed_since_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(check_range("its last size", process->last_resident_bytes, LH_MOST_READING));
     return check_range("its end", process->ended_unix_ms, LH_LATEST_UNIX_MS);
 }
 

@@ -48,6 +48,12 @@ struct lh_error *store_put_process(struct transaction *tx, const char *node,
                                    const Lh__ProcessReport *process)
 {
     LH_TRY(put_process(tx, node, process));
+    if (process->has_last_resident_bytes)
+        LH_TRY(database_run(tx->database,
+                            "UPDATE process SET peak_bytes = $3 WHERE node = $1 AND key = $2"
+                            "  AND (peak_bytes IS NULL OR peak_bytes < $3)",
+                            SQL_VALUES(sql_text(node), sql_bits(process->key),
+                                       sql_number(process->last_resident_bytes))));
     return process->has_former_key ? absorb_former(tx, node, process) : NULL;
 }
 

@@ -1,4 +1,3 @@
-#include "agent/collect/counters.h"
 #include "agent/collect/coverage.h"
 #include "tests/support/check.h"
 
@@ -58,16 +57,6 @@ TEST(lost_samples_are_told_beside_any_other_reason)
                     "lost 2 samples, and blocks from before");
 }
 
-TEST(level_processes_are_reported_rarely_and_small_ones_more_so)
-{
-    assert_true(counters_are_due(100 * MIB, 101 * MIB, 1));
-    assert_true(counters_are_due(100 * MIB, 99 * MIB, 1));
-    assert_false(counters_are_due(10000 * MIB, 10001 * MIB, 14));
-    assert_true(counters_are_due(10000 * MIB, 10000 * MIB, 15));
-    assert_false(counters_are_due(MIB, MIB + MIB / 4, 59));
-    assert_true(counters_are_due(MIB, MIB, 60));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -76,7 +65,6 @@ int main(void)
         cmocka_unit_test(memory_that_the_heap_once_held_is_no_gap),
         cmocka_unit_test(a_late_start_is_not_blamed_on_an_allocator),
         cmocka_unit_test(lost_samples_are_told_beside_any_other_reason),
-        cmocka_unit_test(level_processes_are_reported_rarely_and_small_ones_more_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

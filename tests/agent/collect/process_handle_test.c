@@ -20,7 +20,9 @@ static void check_end(bool with_pidfd, const char *command, const char *reason)
     struct child child = start_shell(&process, with_pidfd);
     child_write(&child, command);
     wait_until(process_has_ended(&process));
-    assert_string_equal(process_exit_reason(&process).text, reason);
+    int status;
+    assert_true(process_wait_status(&process, &status));
+    assert_string_equal(process_describe_status(status).text, reason);
     child_wait(&child);
     assert_true(process_has_ended(&process));
     process_deinit(&process);
@@ -42,7 +44,7 @@ TEST(no_reason_is_made_up)
     struct process process;
     struct child child = start_shell(&process, false);
     child_stop(&child, SIGKILL);
-    assert_string_equal(process_exit_reason(&process).text, "");
+    assert_false(process_wait_status(&process, &(int){0}));
 }
 
 TEST(another_process_with_the_same_pid_is_an_end)

@@ -1,0 +1,46 @@
+// The memory cgroups, v1 or v2, that the agent's processes are in: their use, limits and OOM kills.
+// Each is read at most once a turn, however many processes it has.
+#pragma once
+
+#include "agent/collect/counters/skips.h"
+#include "base/map.h"
+
+struct cgroup;
+
+/// Where the memory controller is mounted.
+struct cgroup_mount {
+    bool is_v1;
+    const char *folder; // NULL if it is not
+    const char *root;   // the cgroup that the folder shows
+};
+
+/// Zeroed but for its first two fields, it is empty.
+struct cgroups {
+    struct cgroup_mount mount;
+    struct skips *skips;
+    struct lh_map by_folder;
+    uint64_t turn; // raise it to have the figures read afresh
+};
+
+/// Pure. From the text of /proc/self/mountinfo.
+struct cgroup_mount cgroup_mount_parse(struct lh_arena *arena, const char *mountinfo);
+
+/// Pure. The folder of the cgroup that the text of /proc/PID/cgroup names; NULL if the mount does
+/// not show it.
+char *cgroup_folder_parse(struct lh_arena *arena, const struct cgroup_mount *mount,
+                          const char *membership);
+
+/// Every cgroup must have been released.
+void cgroups_deinit(struct cgroups *cgroups);
+
+/// A new reference to the cgroup of a folder under the mount, or NULL if there is no memory.
+struct cgroup *cgroups_get(struct cgroups *cgroups, const char *folder);
+void cgroup_release(struct cgroup *cgroup);
+
+/// Adds the use and limit of the cgroup or ancestor with the least room left.
+void cgroup_read(struct cgroup *cgroup, struct lh_sample *sample);
+
+/// The OOM kills in it that are neither claimed nor forgotten; -1 if they cannot be read.
+int64_t cgroup_new_kills(struct cgroup *cgroup);
+void cgroup_claim_kill(struct cgroup *cgroup);
+void cgroups_forget_kills(struct cgroups *cgroups);

@@ -1,0 +1,190 @@
+#include "agent/collect/counters/meter.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "agent/collect/counters/descriptors.h"
+#include "agent/collect/counters/smaps.h"
+#include "base/clock.h"
+
+static int64_t read_most_mappings(struct meter *meter)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    return kernel_number(skips_read_if_there(&meter->skips, &arena, "/proc/sys/vm/max_map_count"));
+}
+
+void meter_init(struct meter *meter, int64_t interval_ms)
+{
+    *meter = (struct meter){.interval_ms = interval_ms, .cgroups.skips = &meter->skips};
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    const char *mounts = skips_read(&meter->skips, &scratch, "/proc/self/mountinfo");
+    meter->cgroups.mount = cgroup_mount_parse(&meter->arena, mounts ? mounts : "");
+    meter->most_mappings = read_most_mappings(meter);
+    oom_watch_init(&meter->oom, &meter->cgroups);
+}
+
+void meter_deinit(struct meter *meter)
+{
+    oom_watch_deinit(&meter->oom);
+    cgroups_deinit(&meter->cgroups);
+    lh_arena_deinit(&meter->arena);
+}
+
+void meter_begin_turn(struct meter *meter)
+{
+    meter->cgroups.turn++;
+}
+
+static Lh__CounterReport *report_of(const struct lh_sample *sample, int64_t time_unix_ms,
+                                    struct lh_arena *arena)
+{
+    Lh__CounterReport *report = lh_pb_new(arena, &lh__counter_report__descriptor);
+    struct lh_bytes body;
+    struct lh_error *err = lh_sample_pack(arena, sample, &body);
+    bool is_packed = !err;
+    lh_error_free(err);
+    if (!report || !is_packed)
+        return NULL;
+    report->time_unix_ms = time_unix_ms;
+    report->body = lh_pb_of_bytes(body);
+    return report;
+}
+
+const Lh__CounterReport *meter_read_node(struct meter *meter, bool in_depth, struct lh_arena *arena)
+{
+    struct lh_sample sample = {0};
+    meter->most_mappings = read_most_mappings(meter);
+    node_read(&meter->node, in_depth, &meter->skips, arena, &sample);
+    return report_of(&sample, lh_now_unix_ms(), arena);
+}
+
+void gauge_deinit(struct gauge *gauge)
+{
+    if (gauge->pace.samples_growing)
+        gauge->meter->growing--;
+    cgroup_release(gauge->cgroup);
+    *gauge = (struct gauge){.meter = gauge->meter};
+}
+
+void gauge_locate(struct gauge *gauge, pid_t pid, const struct proc_stat *stat)
+{
+    struct meter *meter = gauge->meter;
+    snprintf(gauge->command, sizeof gauge->command, "%.15s", stat->command);
+    gauge->started_boot_ms = proc_started_boot_ms(stat);
+    if (!meter->cgroups.mount.folder || stat->is_exiting) // v1 then shows the root
+        return;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const char *membership = skips_read(&meter->skips, &arena, proc_path(pid, "cgroup").text);
+    if (!membership)
+        return;
+    const char *folder = cgroup_folder_parse(&arena, &meter->cgroups.mount, membership);
+    struct cgroup *former = gauge->cgroup;
+    gauge->cgroup = folder ? cgroups_get(&meter->cgroups, folder) : NULL;
+    cgroup_release(former);
+}
+
+static void add_sizes(const struct proc_stat *stat, const struct proc_status *status,
+                      struct lh_sample *sample)
+{
+    lh_sample_add(sample, LH_COUNTER_PRIVATE, status->private_bytes);
+    lh_sample_add(sample, LH_COUNTER_RESIDENT, status->resident_bytes);
+    lh_sample_add(sample, LH_COUNTER_VIRTUAL, status->virtual_bytes);
+    lh_sample_add(sample, LH_COUNTER_PEAK, status->peak_bytes);
+    lh_sample_add(sample, LH_COUNTER_SWAPPED, status->swapped_bytes);
+    lh_sample_add(sample, LH_COUNTER_SHARED, status->shared_bytes);
+    lh_sample_add(sample, LH_COUNTER_THREADS, stat->threads);
+    lh_sample_add(sample, LH_COUNTER_MINOR_FAULTS, stat->minor_faults);
+    lh_sample_add(sample, LH_COUNTER_MAJOR_FAULTS, stat->major_faults);
+}
+
+static void add_limits(struct meter *meter, pid_t pid, struct lh_arena *arena,
+                       struct lh_sample *sample)
+{
+    const char *limits = skips_read(&meter->skips, arena, proc_path(pid, "limits").text);
+    sample_add_known(sample, LH_COUNTER_VIRTUAL_LIMIT, kernel_field(limits, "Max address space"));
+    sample_add_known(sample, LH_COUNTER_OPEN_FILES_LIMIT, kernel_field(limits, "Max open files"));
+    sample_add_known(sample, LH_COUNTER_MAPPINGS_LIMIT, meter->most_mappings);
+}
+
+static int64_t cpu_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void look_deeper(struct gauge *gauge, struct gauge_request request, struct outline outline,
+                        struct lh_arena *arena, struct lh_sample *sample)
+{
+    struct meter *meter = gauge->meter;
+    int64_t now_boot_ms = lh_now_boot_ms();
+    meter->growing -= gauge->pace.samples_growing > 0;
+    enum depth depth = depth_pace_choose(&gauge->pace, outline, now_boot_ms);
+    meter->growing += gauge->pace.samples_growing > 0;
+    if (depth == DEPTH_OUTLINE && !request.in_depth)
+        return;
+    int64_t began_us = cpu_us();
+    smaps_read(request.pid, depth == DEPTH_FULL || request.in_depth, &meter->skips, sample);
+    if (outline.open_files >= 0)
+        descriptors_survey(request.pid, outline.open_files, &meter->skips, arena, sample);
+    depth_pace_charge(&gauge->pace, cpu_us() - began_us, meter->growing, now_boot_ms,
+                      meter->interval_ms);
+}
+
+const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request request,
+                                    struct lh_arena *arena)
+{
+    struct meter *meter = gauge->meter;
+    struct proc_stat stat;
+    struct proc_status status;
+    if (!skips_pass(&meter->skips, proc_read_stat(request.pid, &stat)) ||
+        !skips_pass(&meter->skips, proc_read_status(request.pid, &status)) || !status.has_memory)
+        return NULL;
+    gauge_locate(gauge, request.pid, &stat);
+    gauge->private_bytes = status.private_bytes;
+    struct outline outline = {status.private_bytes, status.virtual_bytes, stat.threads,
+                              descriptors_count(request.pid, &meter->skips)};
+    struct lh_sample sample = {0};
+    add_sizes(&stat, &status, &sample);
+    sample_add_known(&sample, LH_COUNTER_OPEN_FILES, outline.open_files);
+    look_deeper(gauge, request, outline, arena, &sample);
+    add_limits(meter, request.pid, arena, &sample);
+    cgroup_read(gauge->cgroup, &sample);
+    // What a process shows while it is torn down would pass for a sudden fall.
+    if (!stat.is_exiting &&
+        (!skips_pass(&meter->skips, proc_read_stat(request.pid, &stat)) || stat.is_exiting))
+        return NULL;
+    Lh__CounterReport *report = report_of(&sample, request.time_unix_ms, arena);
+    if (report)
+        LH_PB_SET(report, process, request.key);
+    return report;
+}
+
+struct ending gauge_explain_end(struct gauge *gauge, const struct process *process)
+{
+    struct ending ending = {0};
+    struct oom_suspect suspect = {process->pid, gauge->command, gauge->started_boot_ms,
+                                  gauge->cgroup, OOM_UNKNOWN};
+    int status;
+    if (process_wait_status(process, &status)) {
+        ending.reason = process_describe_status(status);
+        suspect.was_sigkill = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL ? OOM_YES : OOM_NO;
+    }
+    enum oom_verdict verdict = oom_claim(&gauge->meter->oom, &suspect, &ending.resident_bytes);
+    ending.is_oom_kill = verdict != NOT_OOM;
+    if (verdict == SURELY_OOM)
+        ending.reason = (struct lh_label){"OOM kill"};
+    else if (verdict == PROBABLY_OOM)
+        ending.reason = (struct lh_label){"likely OOM kill"};
+    return ending;
+}
+
+void ending_describe(const struct ending *ending, int64_t now_unix_ms, Lh__ProcessReport *report)
+{
+    LH_PB_SET(report, ended_unix_ms, now_unix_ms);
+    report->exit_reason = *ending->reason.text ? (char *)ending->reason.text : NULL;
+    if (ending->resident_bytes)
+        LH_PB_SET(report, last_resident_bytes, ending->resident_bytes);
+}

@@ -1,0 +1,83 @@
+#include "agent/collect/counters/pace.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+enum {
+    LEAST_CHANGE_BYTES = 512 * LH_KIB,
+    LEAST_VIRTUAL_CHANGE_BYTES = 4 * LH_MIB,
+    LEAST_CHANGE_FILES = 4,
+    LEAST_CHANGE_DIVISOR = 256,
+    SMALL_BYTES = 16 * LH_MIB,
+    LEVEL_INTERVALS = 15,
+    SMALL_LEVEL_INTERVALS = 60,
+
+    LEAST_GROWTH_BYTES = 128 * LH_KIB,
+    LEAST_VIRTUAL_GROWTH_BYTES = LH_MIB,
+    SAMPLES_AFTER_GROWTH = 4,
+    ALLOWANCE_US = 25000, // an interval, for all growing processes together
+    MOST_SAMPLES_RESTING = 60,
+};
+
+static bool has_moved(int64_t from, int64_t to, int64_t least)
+{
+    return llabs(to - from) >= LH_MAX(least, from / LEAST_CHANGE_DIVISOR);
+}
+
+static bool has_changed(struct outline from, struct outline to)
+{
+    return has_moved(from.memory_bytes, to.memory_bytes, LEAST_CHANGE_BYTES) ||
+           has_moved(from.virtual_bytes, to.virtual_bytes, LEAST_VIRTUAL_CHANGE_BYTES) ||
+           has_moved(from.threads, to.threads, 1) ||
+           has_moved(from.open_files, to.open_files, LEAST_CHANGE_FILES);
+}
+
+bool report_pace_is_due(const struct report_pace *pace, struct outline now, int64_t intervals_since)
+{
+    return intervals_since >= pace->rest_intervals || has_changed(pace->reported, now);
+}
+
+void report_pace_note(struct report_pace *pace, struct outline reported)
+{
+    int64_t longest = reported.memory_bytes < SMALL_BYTES ? SMALL_LEVEL_INTERVALS : LEVEL_INTERVALS;
+    bool is_level = pace->rest_intervals && !has_changed(pace->reported, reported);
+    *pace =
+        (struct report_pace){reported, is_level ? LH_MIN(2 * pace->rest_intervals, longest) : 1};
+}
+
+/// Moves the floor down with the value, and up with it once it has risen enough to count.
+static bool rises(int64_t *floor, int64_t value, int64_t least)
+{
+    bool has_risen = value - *floor >= least;
+    if (has_risen || value < *floor)
+        *floor = value;
+    return has_risen;
+}
+
+enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_t now_boot_ms)
+{
+    struct outline *floor = &pace->floor;
+    if (!floor->virtual_bytes)
+        *floor = now;
+    int signs = rises(&floor->memory_bytes, now.memory_bytes, LEAST_GROWTH_BYTES);
+    signs += rises(&floor->virtual_bytes, now.virtual_bytes, LEAST_VIRTUAL_GROWTH_BYTES);
+    signs += rises(&floor->threads, now.threads, 1);
+    signs += rises(&floor->open_files, now.open_files, 1);
+    pace->samples_growing = signs ? SAMPLES_AFTER_GROWTH + 1 : LH_MAX(pace->samples_growing - 1, 0);
+    if (pace->samples_resting) {
+        pace->samples_resting--;
+        return DEPTH_OUTLINE;
+    }
+    if (pace->samples_growing)
+        return DEPTH_FULL;
+    return now_boot_ms >= pace->survey_due_boot_ms ? DEPTH_SURVEY : DEPTH_OUTLINE;
+}
+
+void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t growing,
+                       int64_t now_boot_ms, int64_t interval_ms)
+{
+    int64_t samples = cost_us * (pace->samples_growing ? LH_MAX(growing, 1) : 1) / ALLOWANCE_US;
+    pace->samples_resting = (int)LH_MIN(samples, MOST_SAMPLES_RESTING);
+    pace->survey_due_boot_ms = now_boot_ms + LEVEL_INTERVALS * interval_ms;
+}

@@ -1,0 +1,42 @@
+// How often a process's counters are worth reading, and how deeply. Pure.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/// What is cheap to read of a process.
+struct outline {
+    int64_t memory_bytes, virtual_bytes, threads, open_files;
+};
+
+/// For a process with no probe. Zeroed, it has never been reported.
+struct report_pace {
+    struct outline reported; // with resident bytes
+    int64_t rest_intervals;
+};
+
+/// A process that changes is due each interval. Once it is level its rests double, up to a long
+/// one, and a longer one if it is small.
+bool report_pace_is_due(const struct report_pace *pace, struct outline now,
+                        int64_t intervals_since);
+void report_pace_note(struct report_pace *pace, struct outline reported);
+
+enum depth {
+    DEPTH_OUTLINE,
+    DEPTH_SURVEY, // also count its mappings, and sort its open files
+    DEPTH_FULL,   // also split its private memory
+};
+
+/// Zeroed, it has seen no sample.
+struct depth_pace {
+    struct outline floor; // with private bytes; growth is counted from here
+    int samples_growing;  // how many more count as those of a growing process
+    int samples_resting;  // how many more must be cheap, to pay for the last deep one
+    int64_t survey_due_boot_ms;
+};
+
+enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_t now_boot_ms);
+
+/// After a sample deeper than an outline. The `growing` processes share one allowance of time.
+void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t growing,
+                       int64_t now_boot_ms, int64_t interval_ms);
