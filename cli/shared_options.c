@@ -45,6 +45,7 @@ static const struct {
     {TAKES_ALL, {"all", NULL, LH_OPTION_FLAG, AT(all), "Include processes that have ended"}},
     {TAKES_KIND,
      {"kind", "KIND", LH_OPTION_TEXT, AT(kind), "heap (default), mmap, thread or managed"}},
+    {TAKES_BY, {"by", "WHAT", LH_OPTION_TEXT, AT(by), "stack (default), function, module or size"}},
     {TAKES_LIMIT,
      {"limit", "N", LH_OPTION_COUNT, AT(limit), "List at most N (default: 20); 0 is all"}},
     {TAKES_FRAMES,
@@ -57,6 +58,7 @@ static const struct {
 struct shared_values shared_values_default(void)
 {
     return (struct shared_values){.kind = "heap",
+                                  .by = "stack",
                                   .pid = NOT_GIVEN,
                                   .since_unix_ms = NOT_GIVEN,
                                   .until_unix_ms = NOT_GIVEN,
@@ -115,9 +117,11 @@ static struct lh_error *check_probe(const struct shared_values *values,
 struct lh_error *shared_options_check(const struct shared_values *values,
                                       struct shared_options *options)
 {
-    int kind;
+    int kind, by;
+    LH_TRY(lh_error_wrap(lh_pb_enum_parse(&lh__grouping__descriptor, values->by, &by), "--by"));
     LH_TRY(lh_error_wrap(lh_pb_enum_parse(&lh__kind__descriptor, values->kind, &kind), "--kind"));
     *options = (struct shared_options){.kind = (Lh__Kind)kind,
+                                       .by = (Lh__Grouping)by,
                                        .limit = DEFAULT_LIMIT,
                                        .is_limit_given = values->limit != NOT_GIVEN,
                                        .frames = (size_t)values->frames,

@@ -17,12 +17,13 @@ enum shared_group {
     TAKES_CHECK = 1 << 8,
     TAKES_JSON = 1 << 9,
     TAKES_SAMPLING = 1 << 10,
+    TAKES_BY = 1 << 15,
     TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
 };
 
 /// As typed.
 struct shared_values {
-    char *service, *node, *version, *kind, *probe_service, *probe_version;
+    char *service, *node, *version, *kind, *by, *probe_service, *probe_version;
     lh_texts labels;
     int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, for_ms, limit, frames;
     bool exact, no_follow_exec, all, check, json;
@@ -34,6 +35,7 @@ struct shared_options {
     struct probe_settings probe;
     Lh__Sampling sampling; // unchecked
     Lh__Kind kind;
+    Lh__Grouping by;
     uint32_t limit;
     bool is_limit_given;
     size_t frames;

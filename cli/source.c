@@ -55,9 +55,18 @@ static struct lh_error *read_file(const char *path, struct lh_fleet *fleet)
     return err;
 }
 
+struct lh_error *source_check_paths(char *const *paths, size_t count)
+{
+    size_t uses = 0;
+    for (size_t i = 0; i < count; i++)
+        uses += strcmp(paths[i], "-") == 0;
+    return uses > 1 ? lh_error_new(LH_USAGE, "stdin (-) can be read only once") : NULL;
+}
+
 struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
                              struct lh_fleet *fleet)
 {
+    LH_TRY(source_check_paths(paths, count));
     for (size_t i = 0; i < count; i++)
         LH_TRY(read_file(paths[i], fleet));
     const char *name = count == 1 ? name_of_file(paths[0]) : "the files";

@@ -9,6 +9,9 @@
 LH_MUST_USE struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query,
                                         Lh__Answer **answer);
 
+/// LH_USAGE if stdin is named twice: the second reading would find it empty.
+LH_MUST_USE struct lh_error *source_check_paths(char *const *paths, size_t count);
+
 /// Fills an empty `fleet` with what the command's selection picks from the files; "-" is stdin.
 /// Files with no snapshot at all are an error. A selection that picks none only gets a note.
 LH_MUST_USE struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,

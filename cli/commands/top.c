@@ -3,16 +3,22 @@
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/stack_lists.h"
+#include "server/analysis/selection.h"
 
-/// A file of one finished run has only ended processes, and those are what is wanted from it.
-static void prefer_running(struct lh_fleet *fleet)
+static struct lh_error *compute_from_files(struct invocation *call, const Lh__TopQuery *query,
+                                           Lh__TopReply **reply)
 {
-    size_t running = 0;
-    for (size_t i = 0; i < fleet->processes.count; i++)
-        if (!fleet->processes.items[i].ended)
-            fleet->processes.items[running++] = fleet->processes.items[i];
-    if (running)
-        fleet->processes.count = running;
+    LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
+    LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
+    size_t ended = 0;
+    if (!query->all)
+        LH_TRY(selection_prefer_running(&fleet, &ended));
+    LH_TRY(top_compute(&call->arena, &fleet, query, reply));
+    if (ended)
+        LH_TRY_ALLOC(LH_PB_SAY(&call->arena, *reply, notes,
+                               "Left out %zu ended process%s, which --all includes.", ended,
+                               ended == 1 ? "" : "es"));
+    return NULL;
 }
 
 static struct lh_error *compute(struct invocation *call, Lh__TopReply **reply)
@@ -22,13 +28,9 @@ static struct lh_error *compute(struct invocation *call, Lh__TopReply **reply)
     query.limit = call->shared.limit;
     LH_PB_SET(&query, kind, call->shared.kind);
     LH_PB_SET(&query, all, call->shared.all);
-    if (call->words.count) {
-        LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
-        LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
-        if (!query.all)
-            prefer_running(&fleet);
-        return top_compute(&call->arena, &fleet, &query, reply);
-    }
+    LH_PB_SET(&query, by, call->shared.by);
+    if (call->words.count)
+        return compute_from_files(call, &query, reply);
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(TOP, top, &query), &answer));
     *reply = answer->top;
@@ -41,7 +43,10 @@ static struct lh_error *run_top(struct invocation *call)
     LH_TRY(compute(call, &reply));
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
-    stack_list_print_top(reply, call->shared.frames, &call->out);
+    if (reply->by == LH__GROUPING__STACK)
+        stack_list_print_top(reply, call->shared.frames, &call->out);
+    else
+        LH_TRY(stack_list_tabulate_top(&call->arena, reply, &call->out));
     command_notes(call, reply->notes, reply->n_notes);
     return NULL;
 }
@@ -51,11 +56,14 @@ const struct command top_command = {
     .words_usage = "[FILE...]",
     .summary = "Show which stacks hold the most memory",
     .description = "It adds up the latest snapshot of each running process; with --pid it also "
-                   "shows the last snapshot of one that has ended. Given FILEs of snapshot lines "
-                   "(- is stdin), it needs no server.",
+                   "shows the last snapshot of one that has ended. Large blocks are those of "
+                   "85,000 bytes and up. Given FILEs of snapshot lines (- is stdin), it needs no "
+                   "server.",
     .examples = {{"One service, on all its nodes", "leakhound top --service checkout"},
+                 {"Which library holds the heap", "leakhound top --pid 4211 --by module"},
                  {"What a killed process held, in full", "leakhound top --pid 4211 --frames 0"}},
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_LIMIT | TAKES_FRAMES | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_BY | TAKES_LIMIT | TAKES_FRAMES |
+             TAKES_JSON,
     .run = run_top,
 };

@@ -3,7 +3,41 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "cli/text/kind_words.h"
+#include "cli/text/short_name.h"
 #include "cli/text/stack.h"
+#include "cli/text/table.h"
+#include "proto/size_class.h"
+
+enum { MOST_NAME_COLUMNS = 32 };
+
+struct grouping_words {
+    const char *heading, *one, *several;
+};
+
+static struct grouping_words words_for(Lh__Grouping by)
+{
+    switch (by) {
+    case LH__GROUPING__FUNCTION:
+        return (struct grouping_words){"FUNCTION", "function", "functions"};
+    case LH__GROUPING__MODULE:
+        return (struct grouping_words){"MODULE", "module", "modules"};
+    case LH__GROUPING__SIZE:
+        return (struct grouping_words){"BLOCK SIZE", "size class", "size classes"};
+    default:
+        return (struct grouping_words){"STACK", "stack", "stacks"};
+    }
+}
+
+/// Nearly every mapping and thread stack is large, which would tell nothing.
+static bool sets_large_apart(const Lh__TopReply *reply)
+{
+    return reply->large_bytes && reply->kind != LH__KIND__MMAP && reply->kind != LH__KIND__THREAD;
+}
+
+static double percent_of(int64_t bytes, const Lh__TopReply *reply)
+{
+    return 100 * (double)bytes / (double)LH_MAX(reply->live_bytes, 1);
+}
 
 static void add_blocks(Lh__Kind kind, bool is_known, int64_t count, struct screen *screen)
 {
@@ -24,6 +58,13 @@ static void print_top_total(const Lh__TopReply *reply, struct screen *screen)
     add_blocks(reply->kind, reply->has_live_count, reply->live_count, screen);
     add_processes(reply->processes, screen);
     screen_end_line(screen);
+    if (sets_large_apart(reply)) {
+        screen_flow(screen, 0, "Large blocks (%s bytes and up): %s",
+                    lh_format_count(LH_LARGE_FROM_BYTES).text,
+                    lh_format_size(reply->large_bytes).text);
+        add_blocks(reply->kind, reply->has_large_count, reply->large_count, screen);
+        screen_say(screen, " (%.1f%%)", percent_of(reply->large_bytes, reply));
+    }
     if (!reply->has_time_unix_ms)
         return;
     screen_flow(screen, 0, "%s %s", reply->final ? "At exit," : "As of",
@@ -44,12 +85,93 @@ void stack_list_print_top(const Lh__TopReply *reply, size_t most_frames, struct 
         screen_end_line(screen);
         screen_add(screen, STYLE_STRONG, "%s", lh_format_size(stack->live_bytes).text);
         add_blocks(reply->kind, stack->has_live_count, stack->live_count, screen);
-        screen_say(screen, " (%.1f%%)",
-                   100 * (double)stack->live_bytes / (double)LH_MAX(reply->live_bytes, 1));
+        screen_flow(screen, 0, " (%.1f%%)", percent_of(stack->live_bytes, reply));
+        if (sets_large_apart(reply) && stack->large_bytes)
+            screen_flow(screen, 0, ", %s in large blocks",
+                        stack->large_bytes == stack->live_bytes
+                            ? "all"
+                            : lh_format_size(stack->large_bytes).text);
+        screen_end_line(screen);
         stack_print(STACK_TEXT_OF(stack), most_frames, screen);
     }
     if (reply->truncated)
         screen_truncated(screen, reply->n_stacks, reply->stacks_total, "stacks");
+}
+
+/// The edge of the large classes is a round number of bytes, not of KiB.
+static struct lh_label format_edge(int64_t bytes)
+{
+    struct lh_label edge = lh_format_size(bytes);
+    if (bytes == LH_LARGE_FROM_BYTES)
+        snprintf(edge.text, sizeof edge.text, "%.16s B", lh_format_count(bytes).text);
+    return edge;
+}
+
+static void add_name_cell(struct table *table, Lh__Grouping by, struct stack_text stack,
+                          const Lh__BlockSizes *sizes)
+{
+    if (sizes && !sizes->has_below_bytes)
+        table_printf(table, "%s and up", format_edge(sizes->from_bytes).text);
+    else if (sizes && !sizes->from_bytes)
+        table_printf(table, "under %s", format_edge(sizes->below_bytes).text);
+    else if (sizes)
+        table_printf(table, "%s to %s", format_edge(sizes->from_bytes).text,
+                     format_edge(sizes->below_bytes).text);
+    else if (!stack.frame_count)
+        table_add(table, "(unknown)");
+    else if (by == LH__GROUPING__MODULE)
+        table_add(table, stack.frames[0]->module);
+    else
+        table_add(table, short_name_of_frame(stack.frames[0], MOST_NAME_COLUMNS).text);
+}
+
+struct lh_error *stack_list_tabulate_top(struct lh_arena *arena, const Lh__TopReply *reply,
+                                         struct screen *screen)
+{
+    if (!reply->processes)
+        return NULL;
+    print_top_total(reply, screen);
+    const struct column columns[] = {
+        {"LIVE", COLUMN_NUMBER},
+        {"SHARE", COLUMN_NUMBER},
+        {"COUNT", COLUMN_NUMBER},
+        {"LARGE", COLUMN_NUMBER},
+        {words_for(reply->by).heading, COLUMN_TEXT},
+        {"MODULE", COLUMN_EXTRA},
+    };
+    struct table table = TABLE_OF(arena, columns);
+    for (size_t i = 0; i < reply->n_stacks; i++) {
+        const Lh__TopStack *entry = reply->stacks[i];
+        table_add(&table, lh_format_size(entry->live_bytes).text);
+        table_printf(&table, "%.1f%%", percent_of(entry->live_bytes, reply));
+        table_add(&table, entry->has_live_count ? lh_format_count(entry->live_count).text : NULL);
+        table_add(&table, sets_large_apart(reply) && entry->large_bytes
+                              ? lh_format_size(entry->large_bytes).text
+                              : NULL);
+        add_name_cell(&table, reply->by, STACK_TEXT_OF(entry), entry->block_sizes);
+        bool is_named_function = entry->n_frames && entry->frames[0]->function;
+        table_add(&table, is_named_function ? entry->frames[0]->module : NULL);
+    }
+    if (reply->n_stacks)
+        screen_end_line(screen);
+    LH_TRY(table_print(&table, screen));
+    if (reply->truncated)
+        screen_truncated(screen, reply->n_stacks, reply->stacks_total,
+                         words_for(reply->by).several);
+    return NULL;
+}
+
+static void add_noise(bool is_within, int64_t noise_bytes, struct screen *screen)
+{
+    if (is_within)
+        screen_flow(screen, 0, ", within noise of %s", lh_format_size(noise_bytes).text);
+}
+
+static void print_version(const char *word, const Lh__DiffVersion *version, struct screen *screen)
+{
+    screen_say(screen, "%s version %s: %s process%s at an age of %s.", word, version->version,
+               lh_format_count(version->processes).text, version->processes == 1 ? "" : "es",
+               lh_format_duration(version->age_ms).text);
 }
 
 static void add_ends(int64_t before_bytes, int64_t after_bytes, struct screen *screen)
@@ -60,13 +182,30 @@ static void add_ends(int64_t before_bytes, int64_t after_bytes, struct screen *s
 
 static void print_diff_total(const Lh__DiffReply *reply, struct screen *screen)
 {
-    screen_flow(screen, 0, "%s in all", lh_format_size_change(reply->delta_bytes).text);
+    bool is_of_versions = reply->from_version && reply->to_version;
+    screen_flow(screen, 0, "%s %s", lh_format_size_change(reply->delta_bytes).text,
+                is_of_versions ? "a process" : "in all");
     add_ends(reply->before_bytes, reply->after_bytes, screen);
-    add_processes(reply->processes, screen);
+    if (!is_of_versions)
+        add_processes(reply->processes, screen);
+    add_noise(reply->within_noise, reply->noise_bytes, screen);
     screen_end_line(screen);
-    if (reply->has_before_time_unix_ms && reply->has_after_time_unix_ms)
+    if (is_of_versions) {
+        print_version("From", reply->from_version, screen);
+        print_version("To", reply->to_version, screen);
+    } else if (reply->has_before_time_unix_ms && reply->has_after_time_unix_ms) {
         screen_say(screen, "From %s to %s.", lh_format_local_time(reply->before_time_unix_ms).text,
                    lh_format_local_time(reply->after_time_unix_ms).text);
+    }
+    if (!reply->stacks_total)
+        screen_say(screen, "No %s changed.", words_for(reply->by).one);
+    else if (reply->stacks_within_noise == reply->stacks_total)
+        screen_say(screen, "No %s changed by more than sampling noise.", words_for(reply->by).one);
+    else if (reply->stacks_within_noise)
+        screen_say(screen, "%s of %s changes %s within sampling noise.",
+                   lh_format_count(reply->stacks_within_noise).text,
+                   lh_format_count(reply->stacks_total).text,
+                   reply->stacks_within_noise == 1 ? "is" : "are");
 }
 
 void stack_list_print_diff(const Lh__DiffReply *reply, size_t most_frames, struct screen *screen)
@@ -74,20 +213,51 @@ void stack_list_print_diff(const Lh__DiffReply *reply, size_t most_frames, struc
     if (!reply->processes)
         return;
     print_diff_total(reply, screen);
-    if (!reply->n_stacks)
-        screen_say(screen, "No stack changed.");
     for (size_t i = 0; i < reply->n_stacks; i++) {
         const Lh__DiffStack *stack = reply->stacks[i];
         screen_end_line(screen);
-        screen_add(screen, STYLE_STRONG, "%s", lh_format_size_change(stack->delta_bytes).text);
+        screen_add(screen, stack->within_noise ? STYLE_FAINT : STYLE_STRONG, "%s",
+                   lh_format_size_change(stack->delta_bytes).text);
         add_ends(stack->before_bytes, stack->after_bytes, screen);
         if (stack->has_delta_count)
             screen_flow(screen, 0, ", %s%s %s%s", stack->delta_count > 0 ? "+" : "",
                         lh_format_count(stack->delta_count).text, kind_unit(reply->kind),
                         stack->delta_count == -1 ? "" : lh_plural((uint64_t)stack->delta_count));
+        add_noise(stack->within_noise, stack->noise_bytes, screen);
         screen_end_line(screen);
         stack_print(STACK_TEXT_OF(stack), most_frames, screen);
     }
     if (reply->truncated)
         screen_truncated(screen, reply->n_stacks, reply->stacks_total, "stacks");
+}
+
+struct lh_error *stack_list_tabulate_diff(struct lh_arena *arena, const Lh__DiffReply *reply,
+                                          struct screen *screen)
+{
+    if (!reply->processes)
+        return NULL;
+    print_diff_total(reply, screen);
+    const struct column columns[] = {
+        {"CHANGE", COLUMN_NUMBER},
+        {"", COLUMN_TEXT},
+        {"BEFORE", COLUMN_NUMBER},
+        {"AFTER", COLUMN_NUMBER},
+        {words_for(reply->by).heading, COLUMN_TEXT},
+    };
+    struct table table = TABLE_OF(arena, columns);
+    for (size_t i = 0; i < reply->n_stacks; i++) {
+        const Lh__DiffStack *entry = reply->stacks[i];
+        table_add(&table, lh_format_size_change(entry->delta_bytes).text);
+        table_add(&table, entry->within_noise ? "within noise" : NULL);
+        table_add(&table, lh_format_size(entry->before_bytes).text);
+        table_add(&table, lh_format_size(entry->after_bytes).text);
+        add_name_cell(&table, reply->by, STACK_TEXT_OF(entry), entry->block_sizes);
+    }
+    if (reply->n_stacks)
+        screen_end_line(screen);
+    LH_TRY(table_print(&table, screen));
+    if (reply->truncated)
+        screen_truncated(screen, reply->n_stacks, reply->stacks_total,
+                         words_for(reply->by).several);
+    return NULL;
 }

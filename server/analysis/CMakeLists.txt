@@ -8,10 +8,12 @@ add_library(lh_analysis
   extent.c
   finding.c
   frames.c
+  grouping.c
   inquiry.c
   leaks.c
   merge.c
   minority.c
+  noise.c
   profile.c
   reach.c
   selection.c
@@ -21,5 +23,6 @@ add_library(lh_analysis
   top.c
   track.c
   trend.c
+  versions.c
 )
 target_link_libraries(lh_analysis PUBLIC lh_model PRIVATE m)

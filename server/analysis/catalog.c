@@ -32,7 +32,9 @@ static struct catalog_stack *describe(struct lh_arena *arena, const struct lh_st
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct lh_frame *frame = &stack->frames[i];
         functions[i] = frame_function_key(frame);
-        entry->names = lh_hash_add(entry->names, functions[i]);
+        // Start-up code with no name would tell apart builds, not stacks.
+        if (frame->function || i < own.end)
+            entry->names = lh_hash_add(entry->names, functions[i]);
         if (i < own.first || i >= own.end)
             continue;
         entry->build = lh_hash_text(entry->build, frame->module_id);

@@ -1,8 +1,12 @@
-// What changed between two moments, by stack. Replies are in `arena` and borrow nothing.
+// What changed between two moments or two versions, and which changes sampling alone explains.
+// Replies are in `arena` and borrow nothing.
 #pragma once
 
 #include "proto/fleet.h"
 #include "proto/pb.h"
+
+/// LH_USAGE if the query's ways of naming the two sides contradict each other.
+LH_MUST_USE struct lh_error *diff_check(const Lh__DiffQuery *query);
 
 /// From the last snapshots of the processes of `before` to those of `after`.
 LH_MUST_USE struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *before,
@@ -12,3 +16,9 @@ LH_MUST_USE struct lh_error *diff_between(struct lh_arena *arena, const struct l
 /// From each process's first snapshot to its last, leaving out those taken after a clean exit.
 LH_MUST_USE struct lh_error *diff_over_time(struct lh_arena *arena, const struct lh_fleet *fleet,
                                             const Lh__DiffQuery *query, Lh__DiffReply **reply);
+
+/// From the mean process of the query's one version, in `from`, to that of its other, in `to`, at
+/// like age (versions.h). The two may be one fleet.
+LH_MUST_USE struct lh_error *diff_versions(struct lh_arena *arena, const struct lh_fleet *from,
+                                           const struct lh_fleet *to, const Lh__DiffQuery *query,
+                                           Lh__DiffReply **reply);

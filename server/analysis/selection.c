@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 static bool text_matches(const char *wanted, const char *text)
@@ -65,5 +66,36 @@ struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *f
         if (!lh_text_equal(processes[i].node, processes[0].node))
             return lh_error_new(LH_USAGE, "pid %" PRId64 " is on several nodes; add --node",
                                 select->pid);
+    return NULL;
+}
+
+static uint64_t post_of(const struct lh_history *process)
+{
+    return lh_hash_text(lh_hash_text(0, process->node), process->service);
+}
+
+static bool has_ended(const struct lh_history *process, const struct lh_map *newest_starts)
+{
+    const struct lh_snapshot *last = &process->snapshots.items[process->snapshots.count - 1];
+    uint64_t newest_unix_ms = lh_map_find(newest_starts, post_of(process))->number;
+    return process->ended || last->final ||
+           (!process->end_is_reported && newest_unix_ms > (uint64_t)last->time_unix_ms);
+}
+
+struct lh_error *selection_prefer_running(struct lh_fleet *fleet, size_t *dropped)
+{
+    struct lh_history *processes = fleet->processes.items;
+    LH_AUTO(lh_map_deinit) struct lh_map newest_starts = {0};
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        struct lh_map_entry *newest = lh_map_insert(&newest_starts, post_of(&processes[i]));
+        LH_TRY_ALLOC(newest);
+        newest->number = LH_MAX(newest->number, (uint64_t)processes[i].started_unix_ms);
+    }
+    size_t running = 0;
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        if (!has_ended(&processes[i], &newest_starts))
+            processes[running++] = processes[i];
+    *dropped = running ? fleet->processes.count - running : 0;
+    fleet->processes.count -= *dropped;
     return NULL;
 }

@@ -1,32 +1,46 @@
-// Adds up chosen snapshots by call path, on two sides: what `top` and `diff` have in common.
+// Adds up chosen snapshots by group, on two sides: what `top` and `diff` have in common.
 #pragma once
 
-#include "server/analysis/blame.h"
+#include "server/analysis/grouping.h"
+#include "server/analysis/noise.h"
 
-enum tally_side { TALLY_BEFORE, TALLY_AFTER, TALLY_SIDES };
-
-struct tally_sum {
+struct tally_amount {
     int64_t bytes, count;
     bool count_unknown; // some row did not say
 };
 
+struct tally_sum {
+    struct tally_amount all, large;
+    int64_t unsized_bytes; // in rows of no known size class
+};
+
 struct tally_line {
-    const struct call_path *path; // NULL in the total
-    struct tally_sum sides[TALLY_SIDES];
+    struct group group;     // by its heaviest row; unset in the total
+    int64_t heaviest_bytes; // of that row
+    size_t number; // settles ties in an order that the order of the sources does not affect
+    struct tally_sum sides[SIDE_COUNT];
+    struct noise noise;
 };
 
 struct tally_source {
     const struct lh_fleet *fleet;
+    const struct lh_history *process;
     const struct lh_snapshot *snapshot;
-    enum tally_side side;
+    enum side side;
+    const struct lh_snapshot *twin; // the same process's on the other side, or NULL
 };
 
-/// Zeroed but for the catalog's kind, it is empty. It borrows from the fleets.
+/// Zeroed but for the settings and the catalog's kind, it is empty. It borrows from the fleets.
 struct tally {
+    Lh__Grouping by;
+    bool takes_means;    // each side's sums are divided by its number of sources
+    bool measures_noise; // fills `scale` and each line's `noise`
+
     struct catalog catalog;
-    struct callers callers;
     LH_VECTOR(struct tally_source) sources;
-    struct tally_line *lines; // one for each path, the largest rise first
+    size_t source_counts[SIDE_COUNT];
+    struct noise_scale scale;
+    LH_VECTOR(struct tally_line) lines; // the largest rise first; by size, the smallest blocks
     struct tally_line total;
 };
 
@@ -36,21 +50,17 @@ LH_MUST_USE struct lh_error *tally_add(struct tally *tally, struct tally_source 
 
 /// Adds the last snapshot of every process.
 LH_MUST_USE struct lh_error *tally_add_latest(struct tally *tally, const struct lh_fleet *fleet,
-                                              enum tally_side side);
+                                              enum side side);
 
 /// Fills `lines` and `total`.
 LH_MUST_USE struct lh_error *tally_finish(struct tally *tally);
 
 static inline int64_t tally_rise_bytes(const struct tally_line *line)
 {
-    return line->sides[TALLY_AFTER].bytes - line->sides[TALLY_BEFORE].bytes;
+    return line->sides[SIDE_AFTER].all.bytes - line->sides[SIDE_BEFORE].all.bytes;
 }
 
-/// A sentence on the samples that the snapshots lost, or NULL in `note` if they lost none.
-LH_MUST_USE struct lh_error *tally_loss_note(const struct tally *tally, struct lh_arena *arena,
-                                             char **note);
-
-/// Appends to a reply's notes what the probes of the later side never saw.
-LH_MUST_USE struct lh_error *tally_say_blind_spots(const struct tally *tally,
-                                                   struct lh_arena *arena, char ***notes,
-                                                   size_t *count);
+/// Appends to a reply's notes what the figures lack: lost samples, what the probes of the later
+/// side never saw, and names or sizes that the grouping needs.
+LH_MUST_USE struct lh_error *tally_say_gaps(const struct tally *tally, struct lh_arena *arena,
+                                            char ***notes, size_t *count);

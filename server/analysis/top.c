@@ -2,27 +2,39 @@
 
 #include "server/analysis/tally.h"
 
-static struct lh_error *add_stack(struct lh_arena *arena, const struct tally *tally,
-                                  const struct tally_line *line, Lh__TopReply *reply)
+/// The total and each entry name these fields alike.
+#define PUT_SUM(message, sum)                                                                      \
+    do {                                                                                           \
+        (message)->live_bytes = (sum)->all.bytes;                                                  \
+        (message)->live_count = (sum)->all.count;                                                  \
+        (message)->large_bytes = (sum)->large.bytes;                                               \
+        (message)->large_count = (sum)->large.count;                                               \
+        (message)->has_live_count = !(sum)->all.count_unknown;                                     \
+        (message)->has_large_bytes = knows_sizes(sum);                                             \
+        (message)->has_large_count = knows_sizes(sum) && !(sum)->large.count_unknown;              \
+    } while (0)
+
+static bool knows_sizes(const struct tally_sum *sum)
+{
+    return !sum->unsized_bytes || sum->unsized_bytes < sum->all.bytes;
+}
+
+static struct lh_error *add_stack(struct lh_arena *arena, const struct tally_line *line,
+                                  Lh__TopReply *reply)
 {
     Lh__TopStack *stack = lh_pb_new(arena, &lh__top_stack__descriptor);
     LH_TRY_ALLOC(stack && LH_PB_ADD(arena, reply, stacks, stack));
-    const struct tally_sum *live = &line->sides[TALLY_AFTER];
-    stack->live_bytes = live->bytes;
-    if (!live->count_unknown)
-        LH_PB_SET(stack, live_count, live->count);
-    stack->blame = blame_frame(line->path, &tally->callers, NULL);
-    stack->cut = line->path->stack->truncated;
-    return frames_export(arena, line->path->stack, &stack->frames, &stack->n_frames);
+    PUT_SUM(stack, &line->sides[SIDE_AFTER]);
+    struct group_label label;
+    LH_TRY(group_describe(arena, &line->group, &label));
+    GROUP_LABEL_PUT(stack, label);
+    return NULL;
 }
 
 static void summarize(const struct tally *tally, Lh__TopReply *reply)
 {
-    const struct tally_sum *live = &tally->total.sides[TALLY_AFTER];
-    reply->live_bytes = live->bytes;
-    if (!live->count_unknown)
-        LH_PB_SET(reply, live_count, live->count);
-    reply->stacks_total = (int64_t)tally->catalog.paths.count;
+    PUT_SUM(reply, &tally->total.sides[SIDE_AFTER]);
+    reply->stacks_total = (int64_t)tally->lines.count;
     reply->processes = (int64_t)tally->sources.count;
     reply->final = tally->sources.count > 0;
     for (size_t i = 0; i < tally->sources.count; i++) {
@@ -37,21 +49,18 @@ static void summarize(const struct tally *tally, Lh__TopReply *reply)
 struct lh_error *top_compute(struct lh_arena *arena, const struct lh_fleet *fleet,
                              const Lh__TopQuery *query, Lh__TopReply **reply)
 {
-    LH_AUTO(tally_deinit) struct tally tally = {.catalog.kind = query->kind};
-    LH_TRY(tally_add_latest(&tally, fleet, TALLY_AFTER));
+    LH_AUTO(tally_deinit) struct tally tally = {.by = query->by, .catalog.kind = query->kind};
+    LH_TRY(tally_add_latest(&tally, fleet, SIDE_AFTER));
     LH_TRY(tally_finish(&tally));
 
     Lh__TopReply *top = *reply = lh_pb_new(arena, &lh__top_reply__descriptor);
     LH_TRY_ALLOC(top);
     LH_PB_SET(top, kind, query->kind);
+    LH_PB_SET(top, by, query->by);
     summarize(&tally, top);
-    top->truncated = query->limit && query->limit < tally.catalog.paths.count;
-    size_t shown = top->truncated ? query->limit : tally.catalog.paths.count;
+    top->truncated = query->limit && query->limit < tally.lines.count;
+    size_t shown = top->truncated ? query->limit : tally.lines.count;
     for (size_t i = 0; i < shown; i++)
-        LH_TRY(add_stack(arena, &tally, &tally.lines[i], top));
-
-    char *note;
-    LH_TRY(tally_loss_note(&tally, arena, &note));
-    LH_TRY_ALLOC(!note || LH_PB_ADD(arena, top, notes, note));
-    return tally_say_blind_spots(&tally, arena, &top->notes, &top->n_notes);
+        LH_TRY(add_stack(arena, &tally.lines.items[i], top));
+    return tally_say_gaps(&tally, arena, &top->notes, &top->n_notes);
 }

@@ -1,4 +1,4 @@
-// What is live now, by stack.
+// What is live now, by stack, function, module or size.
 #pragma once
 
 #include "proto/fleet.h"

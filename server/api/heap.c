@@ -5,6 +5,7 @@
 #include "server/analysis/leaks.h"
 #include "server/analysis/subject.h"
 #include "server/analysis/top.h"
+#include "server/analysis/versions.h"
 #include "server/api/loading.h"
 #include "server/formats/snapshot_lines.h"
 
@@ -44,9 +45,52 @@ static struct lh_error *diff_by_ids(const struct asking *asking, const Lh__DiffQ
                             &(*reply)->n_notes);
 }
 
+/// With `near_age_ms` 0 it loads just enough to tell how old the processes grew.
+static struct lh_error *load_version(const struct asking *asking, Lh__Selection select,
+                                     char *version, int64_t near_age_ms, struct loaded *loaded)
+{
+    select.version = version;
+    struct load_plan plan = {.choice.select = &select,
+                             .most_snapshots = 2,
+                             .near_age_ms = near_age_ms ? near_age_ms : INT64_MAX};
+    return load_selection(asking, &plan, loaded);
+}
+
+static struct lh_error *find_common_age(const struct asking *asking, const Lh__DiffQuery *query,
+                                        int64_t *age_ms)
+{
+    LH_AUTO(loaded_deinit) struct loaded from = loaded_init();
+    LH_AUTO(loaded_deinit) struct loaded to = loaded_init();
+    LH_TRY(load_version(asking, *query->select, query->from_version, 0, &from));
+    LH_TRY(load_version(asking, *query->select, query->to_version, 0, &to));
+    struct version_pair pair;
+    LH_TRY(versions_match(asking->arena, &from.fleet, &to.fleet, query, &pair));
+    *age_ms = pair.age_ms;
+    return NULL;
+}
+
+static struct lh_error *diff_by_versions(const struct asking *asking, const Lh__DiffQuery *query,
+                                         Lh__DiffReply **reply)
+{
+    int64_t age_ms;
+    LH_TRY(find_common_age(asking, query, &age_ms));
+    LH_AUTO(loaded_deinit) struct loaded from = loaded_init();
+    LH_AUTO(loaded_deinit) struct loaded to = loaded_init();
+    LH_TRY(load_version(asking, *query->select, query->from_version, age_ms, &from));
+    LH_TRY(load_version(asking, *query->select, query->to_version, age_ms, &to));
+    LH_TRY(diff_versions(asking->arena, &from.fleet, &to.fleet, query, reply));
+    if (!(*reply)->processes)
+        return NULL;
+    return loaded_add_notes(to.notes.count ? &to : &from, asking->arena, &(*reply)->notes,
+                            &(*reply)->n_notes);
+}
+
 struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *query,
                              Lh__DiffReply **reply)
 {
+    LH_TRY(diff_check(query));
+    if (query->from_version)
+        return diff_by_versions(asking, query, reply);
     if (query->before_id || query->after_id)
         return diff_by_ids(asking, query, reply);
     struct load_plan plan = {.choice.select = query->select,

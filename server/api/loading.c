@@ -57,6 +57,7 @@ static struct history_plan plan_histories(const struct load_plan *plan,
         .range = {select->has_since_unix_ms ? select->since_unix_ms : 0,
                   select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX},
         .most_snapshots = plan->most_snapshots,
+        .near_age_ms = plan->near_age_ms,
         .sampled_only = plan->sampled_only};
     int64_t newest_ms = 0;
     for (size_t i = 0; i < chosen->count; i++)

@@ -16,6 +16,7 @@ struct load_plan {
     struct choice choice;
     int64_t most_snapshots; // of each process; see struct history_plan
     bool sampled_only;      // likewise
+    int64_t near_age_ms;    // likewise
     /// In a large fleet `most_rows`, unless 0, lowers `most_snapshots` as far as `least_snapshots`.
     /// Beyond that, some processes are read only at their last snapshot.
     int64_t most_rows, least_snapshots;

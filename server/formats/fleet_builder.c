@@ -83,12 +83,19 @@ struct lh_error *fleet_builder_init(struct fleet_builder *builder, struct lh_fle
         LH_TRY_ALLOC(entry);
         entry->number = i;
     }
+    for (size_t i = 0; i < fleet->nodes.count; i++) {
+        struct lh_map_entry *entry =
+            lh_map_insert(&builder->node_numbers, lh_hash_text(0, fleet->nodes.items[i].name));
+        LH_TRY_ALLOC(entry);
+        entry->number = i + 1;
+    }
     return NULL;
 }
 
 void fleet_builder_deinit(struct fleet_builder *builder)
 {
     lh_map_deinit(&builder->process_numbers);
+    lh_map_deinit(&builder->node_numbers);
     lh_map_deinit(&builder->latest_times);
     lh_map_deinit(&builder->snapshot_numbers);
 }
@@ -180,6 +187,37 @@ static bool update_text(struct lh_arena *arena, const char **text, const char *g
     return own_text(arena, text);
 }
 
+static struct lh_error *add_counters(struct lh_arena *arena, const struct lh_counters *given,
+                                     struct lh_counters *counters)
+{
+    for (size_t i = 0; i < given->series.count; i++) {
+        const struct lh_series *series = &given->series.items[i];
+        for (size_t j = 0; j < series->points.count; j++)
+            LH_TRY(lh_counters_add(arena, counters, series->counter, series->detail,
+                                   series->points.items[j]));
+    }
+    return NULL;
+}
+
+struct lh_error *fleet_builder_add_node(struct fleet_builder *builder,
+                                        const struct lh_node_history *given)
+{
+    struct lh_fleet *fleet = builder->fleet;
+    if (!given->counters.series.count)
+        return NULL;
+    struct lh_map_entry *entry =
+        lh_map_insert(&builder->node_numbers, lh_hash_text(0, given->name));
+    LH_TRY_ALLOC(entry);
+    if (!entry->number) {
+        struct lh_node_history node = {.name = given->name};
+        LH_TRY_ALLOC(own_text(&fleet->arena, &node.name) &&
+                     LH_PUSH(&fleet->arena, &fleet->nodes, node));
+        entry->number = fleet->nodes.count;
+    }
+    return add_counters(&fleet->arena, &given->counters,
+                        &fleet->nodes.items[entry->number - 1].counters);
+}
+
 /// Where snapshots disagree about their process the latest is right, whatever their order.
 static struct lh_error *update_process(struct lh_arena *arena, struct lh_history *process,
                                        const struct lh_history *given, bool is_latest)
@@ -194,13 +232,8 @@ static struct lh_error *update_process(struct lh_arena *arena, struct lh_history
     }
     process->counts_frees |= given->counts_frees;
     process->ended |= given->ended;
-    for (size_t i = 0; i < given->counters.series.count; i++) {
-        const struct lh_series *series = &given->counters.series.items[i];
-        for (size_t j = 0; j < series->points.count; j++)
-            LH_TRY(lh_counters_add(arena, &process->counters, series->counter, series->detail,
-                                   series->points.items[j]));
-    }
-    return NULL;
+    process->end_is_reported |= given->end_is_reported;
+    return add_counters(arena, &given->counters, &process->counters);
 }
 
 struct lh_error *fleet_builder_add_snapshot(struct fleet_builder *builder,
@@ -262,4 +295,6 @@ void fleet_builder_finish(struct fleet_builder *builder)
         order_snapshots(process->snapshots.items, process->snapshots.count);
         lh_counters_order(&process->counters);
     }
+    for (size_t i = 0; i < builder->fleet->nodes.count; i++)
+        lh_counters_order(&builder->fleet->nodes.items[i].counters);
 }

@@ -10,6 +10,7 @@
 struct fleet_builder {
     struct lh_fleet *fleet;
     struct lh_map process_numbers;  // by the hash of a process's identity
+    struct lh_map node_numbers;     // from 1, by the hash of a name
     struct lh_map latest_times;     // by process number, for the processes that were added to
     struct lh_map snapshot_numbers; // by the hash of a process and a moment
 };
@@ -28,6 +29,10 @@ LH_MUST_USE struct lh_error *fleet_builder_add_stack(struct fleet_builder *build
 LH_MUST_USE struct lh_error *fleet_builder_add_snapshot(struct fleet_builder *builder,
                                                         const struct lh_history *process,
                                                         const struct lh_snapshot *snapshot);
+
+/// Adds these counters to those that the node has.
+LH_MUST_USE struct lh_error *fleet_builder_add_node(struct fleet_builder *builder,
+                                                    const struct lh_node_history *given);
 
 /// Puts the histories in order. Only then is the fleet fit for use.
 void fleet_builder_finish(struct fleet_builder *builder);

@@ -24,11 +24,11 @@ static struct lh_error *read_sample(struct lh_arena *arena, json_t *sample,
     return in.error;
 }
 
-struct lh_error *snapshot_line_read_counters(struct lh_arena *arena, const json_t *samples,
-                                             struct lh_counters *counters)
+struct lh_error *snapshot_line_read_counters(struct lh_arena *arena, const char *field_name,
+                                             const json_t *samples, struct lh_counters *counters)
 {
     for (size_t i = 0; i < json_array_size(samples); i++)
-        LH_TRY(lh_error_wrap(read_sample(arena, json_array_get(samples, i), counters),
-                             "counters[%zu]", i));
+        LH_TRY(lh_error_wrap(read_sample(arena, json_array_get(samples, i), counters), "%s[%zu]",
+                             field_name, i));
     return NULL;
 }

@@ -5,7 +5,8 @@
 
 #include "proto/counters.h"
 
-/// Fields that name no counter are ignored.
+/// `field_name` is for errors. Fields that name no counter are ignored.
 LH_MUST_USE struct lh_error *snapshot_line_read_counters(struct lh_arena *arena,
+                                                         const char *field_name,
                                                          const json_t *samples,
                                                          struct lh_counters *counters);

@@ -7,11 +7,6 @@
 
 enum { MAX_FRAMES = 4096, MAX_GIVEN_COHORTS = 1 << 16 };
 
-const char *const size_class_names[LH_SIZE_CLASS_COUNT] = {
-    [LH_SIZE_UNKNOWN] = "unknown", [LH_SIZE_TINY] = "tiny",   [LH_SIZE_SMALL] = "small",
-    [LH_SIZE_MEDIUM] = "medium",   [LH_SIZE_LARGE] = "large", [LH_SIZE_HUGE] = "huge",
-};
-
 struct stack_reader {
     struct lh_arena *scratch;
     struct fleet_builder *builder;
@@ -75,7 +70,7 @@ static uint8_t read_size_class(struct fields *in, const struct lh_row *row)
 {
     const char *name = field_text(in, "size_class");
     for (int size_class = 0; name && size_class < LH_SIZE_CLASS_COUNT; size_class++)
-        if (lh_text_equal(name, size_class_names[size_class]))
+        if (lh_text_equal(name, lh_size_class_name(size_class)))
             return (uint8_t)size_class;
     if (name)
         field_refuse(in, "size_class", "unknown, tiny, small, medium, large or huge");

@@ -7,8 +7,6 @@
 
 #define MAX_COHORT_SECONDS (INT64_C(1) << 32)
 
-extern const char *const size_class_names[LH_SIZE_CLASS_COUNT];
-
 /// The class of a row that does not state one.
 uint8_t implied_size_class(const struct lh_row *row);
 

@@ -56,6 +56,7 @@ static struct lh_history read_process(struct fields *in)
     process.observed_since_unix_ms = field_time(in, origin_field(in));
     process.counts_frees = field_flag(in, "counts_frees");
     process.ended = field_flag(in, "ended");
+    process.end_is_reported = field(in, "ended") != NULL;
     return process;
 }
 
@@ -97,9 +98,13 @@ static struct lh_error *read_object(struct fleet_builder *builder, const json_t 
     struct lh_snapshot snapshot = read_snapshot(&in, &process);
     const json_t *stacks = field_array(&in, "stacks", LH_MAX_ROWS);
     const json_t *counters = field_array(&in, "counters", MAX_COUNTER_SAMPLES);
+    const json_t *node_counters = field_array(&in, "node_counters", MAX_COUNTER_SAMPLES);
     LH_TRY(in.error);
     LH_TRY(read_labels(&scratch, object, &process));
-    LH_TRY(snapshot_line_read_counters(&scratch, counters, &process.counters));
+    LH_TRY(snapshot_line_read_counters(&scratch, "counters", counters, &process.counters));
+    struct lh_node_history node = {.name = process.node};
+    LH_TRY(snapshot_line_read_counters(&scratch, "node_counters", node_counters, &node.counters));
+    LH_TRY(fleet_builder_add_node(builder, &node));
     LH_TRY(snapshot_line_read_stacks(&scratch, builder, stacks, &snapshot));
     return fleet_builder_add_snapshot(builder, &process, &snapshot);
 }

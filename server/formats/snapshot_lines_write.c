@@ -95,7 +95,7 @@ static json_t *row_value(struct lh_buffer *out, const struct lh_stack *stack,
     if (row->kind != LH__KIND__HEAP)
         put_text(out, object, "kind", lh_pb_enum_name(&lh__kind__descriptor, row->kind).text);
     if (row->size_class != implied_size_class(row))
-        put_text(out, object, "size_class", size_class_names[row->size_class]);
+        put_text(out, object, "size_class", lh_size_class_name(row->size_class));
     put(out, object, "live_bytes", json_integer(row->live_bytes));
     put_number(out, object, "live_count", row->live_count);
     if (row->samples || is_sampled)
@@ -162,8 +162,8 @@ static int64_t next_sample_time(const struct lh_counters *counters, const size_t
 }
 
 /// Writes the points from `next[i]` of each series up to a time, and moves `next` past them.
-static void put_counters(struct lh_buffer *out, json_t *line, const struct lh_counters *counters,
-                         int64_t until_unix_ms, size_t *next)
+static void put_counters(struct lh_buffer *out, json_t *line, const char *name,
+                         const struct lh_counters *counters, int64_t until_unix_ms, size_t *next)
 {
     json_t *samples = NULL;
     for (int64_t at; (at = next_sample_time(counters, next)) < INT64_MAX && at <= until_unix_ms;) {
@@ -179,7 +179,17 @@ static void put_counters(struct lh_buffer *out, json_t *line, const struct lh_co
         append(out, samples, object);
     }
     if (samples)
-        put(out, line, "counters", samples);
+        put(out, line, name, samples);
+}
+
+static void put_node_counters(struct lh_buffer *out, json_t *line,
+                              const struct lh_node_history *node)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    size_t *next_points = LH_NEW(&scratch, size_t, node->counters.series.count);
+    if (next_points)
+        put_counters(out, line, "node_counters", &node->counters, INT64_MAX, next_points);
+    out->failed |= !next_points;
 }
 
 /// Ages come from a clock that never steps, so they need not follow from the times.
@@ -216,10 +226,14 @@ static void write_process(struct lh_buffer *out, const struct lh_fleet *fleet,
         put(out, line, "time", time_value(snapshot->time_unix_ms));
         if (needs_ages)
             put(out, line, "age_ms", json_integer(snapshot->age_ms));
-        put_flag(out, line, "ended", is_last && process->ended);
+        if (is_last && (process->ended || process->end_is_reported))
+            put(out, line, "ended", json_boolean(process->ended));
         put_snapshot(out, line, fleet, snapshot);
-        put_counters(out, line, &process->counters, is_last ? INT64_MAX : snapshot->time_unix_ms,
-                     next_points);
+        put_counters(out, line, "counters", &process->counters,
+                     is_last ? INT64_MAX : snapshot->time_unix_ms, next_points);
+        const struct lh_node_history *node = is_last ? lh_fleet_node(fleet, process->node) : NULL;
+        if (node)
+            put_node_counters(out, line, node);
         if (json_dump_callback(line, write_piece, out,
                                JSON_COMPACT | JSON_REAL_PRECISION(TIME_DIGITS)))
             out->failed = true;

@@ -108,6 +108,20 @@ static struct lh_error *try_spread(struct reading *reading, struct snapshot_plac
     return NULL;
 }
 
+/// Those on either side of an age that lie from `first` to just before `last`.
+static struct lh_error *try_near(struct reading *reading, const struct snapshot_place *first,
+                                 const struct snapshot_place *last, int64_t age_ms)
+{
+    struct snapshot_place near[2];
+    age_ms = LH_MAX(age_ms, first->age_ms);
+    LH_TRY(store_find_snapshot_below(reading->tx, last->process, age_ms, &near[0]));
+    LH_TRY(store_find_snapshot_from(reading->tx, last->process, age_ms, &near[1]));
+    for (size_t i = 0; i < LH_COUNT(near); i++)
+        if (near[i].age_ms >= first->age_ms && near[i].age_ms < last->age_ms)
+            LH_TRY(try_snapshot(reading, &near[i]));
+    return NULL;
+}
+
 static struct lh_error *try_before_last(struct reading *reading, const struct history_plan *plan,
                                         struct snapshot_place last)
 {
@@ -121,7 +135,10 @@ static struct lh_error *try_before_last(struct reading *reading, const struct hi
     if (plan->sampled_only && last.resumed_age_ms > first.age_ms)
         LH_TRY(store_find_snapshot_from(reading->tx, process, last.resumed_age_ms, &first));
     int64_t gaps = plan->most_snapshots - 1, span_ms = last.age_ms - first.age_ms;
-    LH_TRY(try_spread(reading, first, &last, gaps > 0 ? (span_ms + gaps - 1) / gaps : 0));
+    if (plan->near_age_ms)
+        LH_TRY(try_near(reading, &first, &last, plan->near_age_ms));
+    else
+        LH_TRY(try_spread(reading, first, &last, gaps > 0 ? (span_ms + gaps - 1) / gaps : 0));
     return try_snapshot(reading, &last);
 }
 

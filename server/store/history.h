@@ -10,6 +10,8 @@ struct history_plan {
     int64_t most_snapshots;
     /// Spread them over the latest unbroken stretch of sampling; the very last is then an extra.
     bool sampled_only;
+    /// Unless it is 0, the two on either side of this age take the place of the spread.
+    int64_t near_age_ms;
 };
 
 /// Adds the process to `fleet`, unless it has no snapshot in the range; the fleet borrows its

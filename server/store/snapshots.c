@@ -61,6 +61,13 @@ struct lh_error *store_find_snapshot_from(struct transaction *tx, int64_t proces
                       SQL_VALUES(sql_number(process), sql_number(age_ms)), place);
 }
 
+struct lh_error *store_find_snapshot_below(struct transaction *tx, int64_t process, int64_t age_ms,
+                                           struct snapshot_place *place)
+{
+    return find_place(tx, SELECT_PLACE "process = $1 AND age_ms < $2 ORDER BY age_ms DESC LIMIT 1",
+                      SQL_VALUES(sql_number(process), sql_number(age_ms)), place);
+}
+
 // A node's clock may have been set back, so an end of the whole history is found by age. Only where
 // that end is outside the range is the range's edge found by time.
 #define SELECT_END(order, condition)                                                               \

@@ -29,6 +29,11 @@ LH_MUST_USE struct lh_error *store_find_snapshot(struct transaction *tx, int64_t
 LH_MUST_USE struct lh_error *store_find_snapshot_from(struct transaction *tx, int64_t process,
                                                       int64_t age_ms, struct snapshot_place *place);
 
+/// The last that is younger than `age_ms`.
+LH_MUST_USE struct lh_error *store_find_snapshot_below(struct transaction *tx, int64_t process,
+                                                       int64_t age_ms,
+                                                       struct snapshot_place *place);
+
 LH_MUST_USE struct lh_error *store_find_first_snapshot(struct transaction *tx, int64_t process,
                                                        struct time_range range,
                                                        struct snapshot_place *place);
