@@ -64,12 +64,72 @@ TEST(samples_lost_on_either_side_are_noted)
     }
 }
 
+static void hold_samples(struct lh_fleet *fleet, double age_s, int64_t busy, int64_t shrinking)
+{
+    struct lh_cohort born[] = {{busy << 19, busy}, {shrinking << 19, shrinking}};
+    struct lh_row rows[LH_COUNT(born)];
+    for (size_t i = 0; i < LH_COUNT(born); i++)
+        rows[i] = (struct lh_row){.stack = fixture_stack(fleet, i ? "shrinking" : "busy"),
+                                  .live_bytes = born[i].bytes,
+                                  .live_count = born[i].bytes,
+                                  .samples = born[i].samples,
+                                  .cohorts = &born[i],
+                                  .cohort_count = i};
+    struct lh_snapshot *snapshot = fixture_snapshot(fleet, fleet->processes.items, age_s, rows, 2);
+    snapshot->sample_bytes = 1 << 19;
+    snapshot->cohort_seconds = 4;
+}
+
+TEST(survivors_cancel_only_within_one_process_and_noise_yields_to_the_limit)
+{
+    AUTO_FLEET(before);
+    AUTO_FLEET(after);
+    fixture_process(&before, "a", 1);
+    hold_samples(&before, 10, 100, 1016);
+    struct lh_history *later = fixture_process(&after, "a", 1);
+    hold_samples(&after, 20, 125, 1000);
+    Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
+    query.limit = 1;
+    Lh__DiffReply *reply;
+    for (int swap = 0; swap <= 1; swap++) {
+        assert_ok(diff_between(test_arena(), swap ? &after : &before, swap ? &before : &after,
+                               &query, &reply));
+        assert_int_equal(reply->stacks_within_noise, 1);
+        assert_string_equal(reply->stacks[0]->frames[0]->function, "shrinking");
+        assert_false(reply->stacks[0]->within_noise);
+        assert_in_range(reply->stacks[0]->noise_bytes, (12 << 19) - 16, (12 << 19) + 16);
+    }
+    later->pid = 2;
+    assert_ok(diff_between(test_arena(), &before, &after, &query, &reply));
+    assert_int_equal(reply->stacks_within_noise, 2);
+}
+
+TEST(exact_figures_have_no_noise_and_bare_ones_have_an_unknown_amount)
+{
+    AUTO_FLEET(fleet);
+    struct lh_history *process = fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 1, {"f", 1000, 0});
+    HOLD(&fleet, 2, {"f", 1001, 0});
+    Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
+    Lh__DiffReply *reply;
+    assert_ok(diff_over_time(test_arena(), &fleet, &query, &reply));
+    assert_true(reply->stacks[0]->has_noise_bytes && !reply->stacks[0]->within_noise);
+    assert_int_equal(reply->noise_bytes, 0);
+
+    process->snapshots.items[0].sample_bytes = 0;
+    assert_ok(diff_over_time(test_arena(), &fleet, &query, &reply));
+    assert_false(reply->stacks[0]->has_within_noise);
+    assert_contains(reply->notes[0], "Sampling noise is unknown");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(changes_are_listed_from_the_largest_rise_to_the_largest_fall),
         cmocka_unit_test(a_time_range_ends_before_a_clean_exit),
         cmocka_unit_test(samples_lost_on_either_side_are_noted),
+        cmocka_unit_test(survivors_cancel_only_within_one_process_and_noise_yields_to_the_limit),
+        cmocka_unit_test(exact_figures_have_no_noise_and_bare_ones_have_an_unknown_amount),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
