@@ -35,6 +35,12 @@ static bool time_matches(const Lh__Selection *select, int64_t unix_ms)
            (!select->has_until_unix_ms || unix_ms <= select->until_unix_ms);
 }
 
+static void keep_counters(const Lh__Selection *select, struct lh_counters *counters)
+{
+    lh_counters_keep(counters, select->has_since_unix_ms ? select->since_unix_ms : 0,
+                     select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX);
+}
+
 static void keep_time_range(const Lh__Selection *select, struct lh_history *process)
 {
     size_t kept = 0;
@@ -46,8 +52,7 @@ static void keep_time_range(const Lh__Selection *select, struct lh_history *proc
             process->ended = false; // it outlived the window
     }
     process->snapshots.count = kept;
-    lh_counters_keep(&process->counters, select->has_since_unix_ms ? select->since_unix_ms : 0,
-                     select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX);
+    keep_counters(select, &process->counters);
 }
 
 struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *fleet)
@@ -62,6 +67,8 @@ struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *f
             processes[kept++] = processes[i];
     }
     fleet->processes.count = kept;
+    for (size_t i = 0; i < fleet->nodes.count; i++)
+        keep_counters(select, &fleet->nodes.items[i].counters);
     for (size_t i = 1; select->has_pid && i < kept; i++)
         if (!lh_text_equal(processes[i].node, processes[0].node))
             return lh_error_new(LH_USAGE, "pid %" PRId64 " is on several nodes; add --node",

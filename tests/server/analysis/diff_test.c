@@ -75,6 +75,7 @@ static void hold_samples(struct lh_fleet *fleet, double age_s, int64_t busy, int
                                   .samples = born[i].samples,
                                   .cohorts = &born[i],
                                   .cohort_count = i};
+    assert_ok(lh_rows_copy_cohorts(&fleet->arena, rows, LH_COUNT(rows)));
     struct lh_snapshot *snapshot = fixture_snapshot(fleet, fleet->processes.items, age_s, rows, 2);
     snapshot->sample_bytes = 1 << 19;
     snapshot->cohort_seconds = 4;

@@ -58,12 +58,30 @@ TEST(a_pid_on_several_nodes_is_refused)
                  "--node");
 }
 
+TEST(a_restart_ends_a_process_only_where_ends_are_not_reported)
+{
+    for (int is_reported = 0; is_reported <= 1; is_reported++) {
+        AUTO_FLEET(fleet);
+        fixture_process(&fleet, "a", 1)->end_is_reported = is_reported;
+        HOLD(&fleet, 5, {"f", 1, 1});
+        fixture_process(&fleet, "b", 1);
+        HOLD(&fleet, 5, {"f", 1, 1});
+        fixture_process(&fleet, "a", 2)->started_unix_ms += 6000;
+        HOLD(&fleet, 9, {"f", 1, 1});
+        size_t dropped;
+        assert_ok(selection_prefer_running(&fleet, &dropped));
+        assert_int_equal(dropped, !is_reported);
+        assert_string_equal(fleet.processes.items[0].node, is_reported ? "a" : "b");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_given_field_must_match),
         cmocka_unit_test(a_time_range_drops_snapshots_and_the_processes_left_with_none),
         cmocka_unit_test(a_pid_on_several_nodes_is_refused),
+        cmocka_unit_test(a_restart_ends_a_process_only_where_ends_are_not_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

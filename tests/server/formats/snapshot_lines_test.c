@@ -268,6 +268,24 @@ static int release_fleet(LH_UNUSED void **state)
     return 0;
 }
 
+TEST(the_room_left_and_a_reported_life_survive_writing)
+{
+    const char *line = "{'node':'n','pid':1,'time':9,'ended':false,'stacks':[],"
+                       "'counters':[{'time':9,'cgroup_bytes':30,'cgroup_limit_bytes':100}],"
+                       "'node_counters':[{'time':8,'available_bytes':500}]}\n";
+    assert_ok(read_file(line));
+    assert_string_equal(written(), json(line));
+    assert_true(fleet.processes.items[0].end_is_reported && !fleet.processes.items[0].ended);
+    assert_int_equal(lh_fleet_headroom(&fleet, fleet.processes.items).bytes, 70);
+
+    assert_ok(add_file("{'node':'n','pid':2,'time':9,'stacks':[],'node_counters':["
+                       "{'time':9,'available_bytes':60},{'time':7,'available_bytes':900}]}"));
+    assert_int_equal(fleet.nodes.count, 1);
+    assert_int_equal(lh_fleet_headroom(&fleet, fleet.processes.items).bytes, 60);
+    assert_fails(read_file("{'time':9,'stacks':[],'node_counters':[{}]}"), LH_MALFORMED,
+                 "line 1: node_counters[0]: \"time\" is missing");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -286,6 +304,7 @@ int main(void)
         cmocka_unit_test(digits_in_quotes_are_numbers),
         cmocka_unit_test(bad_line_is_named_with_the_field_at_fault),
         cmocka_unit_test(figures_beyond_the_limits_are_refused),
+        cmocka_unit_test(the_room_left_and_a_reported_life_survive_writing),
     };
     return cmocka_run_group_tests(tests, NULL, release_fleet);
 }
