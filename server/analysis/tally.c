@@ -128,7 +128,8 @@ static struct lh_error *add_source(struct tally *tally, struct workings *working
         .side = source->side,
         .twin = twin,
         .counts_frees =
-            twin && noise_counts_frees(twin->age_ms > snapshot->age_ms ? twin : snapshot),
+            twin && (source->process->counts_frees ||
+                     noise_counts_frees(twin->age_ms > snapshot->age_ms ? twin : snapshot)),
         .kin = (double)lh_map_find(&workings->kin, kin_key(source))->number};
     for (size_t i = 0; i < snapshot->row_count; i++) {
         const struct lh_row *row = &snapshot->rows[i];

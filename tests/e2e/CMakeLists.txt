@@ -43,3 +43,15 @@ endforeach()
 lh_test(confined LABEL e2e LIBRARIES test_cli
         NEEDS leakhound errand_subject elusive_subject ${shelves})
 lh_test(switching LABEL e2e LIBRARIES test_cli NEEDS leakhound depot_subject)
+
+# Two releases of one program, and a library that both use.
+add_library(tariff SHARED tariff_library.c)
+target_compile_options(tariff PRIVATE -fno-sanitize=all)
+target_link_options(tariff PRIVATE -fno-sanitize=all)
+foreach(release IN ITEMS 1 2)
+  lh_subject(till${release}_subject till_subject.c)
+  target_compile_definitions(till${release}_subject PRIVATE RELEASE=${release})
+  target_link_libraries(till${release}_subject PRIVATE tariff)
+endforeach()
+lh_test(comparing LABEL e2e LIBRARIES test_cli
+        NEEDS leakhound errand_subject till1_subject till2_subject)
