@@ -12,6 +12,7 @@ add_library(lh_cli
   commands/nodes.c
   commands/ps.c
   commands/run.c
+  commands/show.c
   commands/snapshot.c
   commands/status.c
   commands/token.c
@@ -30,7 +31,11 @@ add_library(lh_cli
   run_report.c
   shared_options.c
   source.c
+  text/breakdown.c
+  text/evidence.c
   text/findings.c
+  text/growth_chart.c
+  text/next_step.c
   text/outcomes.c
   text/screen.c
   text/short_name.c

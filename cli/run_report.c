@@ -112,7 +112,8 @@ struct lh_error *run_report_print(const struct run_report *report,
 {
     if (options->json)
         return print_json(report, screen);
-    findings_print(report->leaks, screen);
+    struct next_step next = {.files = &report->snapshots_path, .file_count = 1};
+    findings_print(report->leaks, report->snapshots_path ? &next : NULL, screen);
     const Lh__TopReply *live = report->live_at_exit;
     if (!live->processes)
         return NULL;

@@ -9,7 +9,8 @@ struct run_report {
     Lh__LeaksReply *leaks;
     Lh__TopReply *live_at_exit;
     int exit_status;
-    char *warning; // why the probe could not see the program, if that was known; or NULL
+    char *warning;        // why the probe could not see the program, if that was known; or NULL
+    char *snapshots_path; // where they were saved; or NULL
 };
 
 /// Waits until the server has all that happened, and asks it. `name` and `pid` are the program's.

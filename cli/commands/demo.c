@@ -113,7 +113,7 @@ static struct lh_error *run_demo(struct invocation *call)
     } else {
         screen_add(&call->err, STYLE_FAINT, "$ leakhound leaks");
         screen_end_line(&call->err);
-        findings_print(reply, &call->out);
+        findings_print(reply, NULL, &call->out);
     }
     if (!findings_count(reply, LH__VERDICT__LEAK))
         return lh_error_new(LH_FAILED, "the demo did not find its leak");

@@ -24,10 +24,11 @@ static struct lh_error *run_leaks(struct invocation *call)
 {
     Lh__LeaksReply *reply;
     LH_TRY(judge(call, &reply));
+    struct next_step next = {&call->shared.select, call->words.items, call->words.count};
     if (call->shared.json)
         LH_TRY(screen_json(&call->out, &reply->base));
     else
-        findings_print(reply, &call->out);
+        findings_print(reply, &next, &call->out);
     if (call->shared.check && findings_count(reply, LH__VERDICT__LEAK))
         call->status = EXIT_LEAK_FOUND;
     return NULL;

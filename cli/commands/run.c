@@ -158,6 +158,7 @@ static struct lh_error *conclude(struct run *run)
                              &call->shared, &report));
     // A failure of one must not cost the other.
     struct lh_error *unsaved = run->output ? write_snapshots(run) : NULL;
+    report.snapshots_path = unsaved ? NULL : run->settings->output;
     struct lh_error *unreported = write_report(run, &report);
     if (unsaved && unreported)
         lh_error_free(unreported);

@@ -46,8 +46,7 @@ static void end_clauses(struct screen *screen)
         screen_end_line(screen);
 }
 
-/// Rounding must not turn a few into none, or most into all.
-static struct lh_label format_share(double share)
+struct lh_label findings_format_share(double share)
 {
     struct lh_label label;
     if (share > 0 && share < 0.01)
@@ -65,7 +64,7 @@ static bool is_counted_in_threads(const Lh__Finding *finding)
            finding->block_bytes > 0;
 }
 
-static void print_headline(const Lh__Finding *finding, struct screen *screen)
+void findings_print_headline(const Lh__Finding *finding, struct screen *screen)
 {
     bool is_leak = finding->verdict == LH__VERDICT__LEAK, is_fleet = finding->nodes_total > 1;
     screen_add(screen, is_leak ? STYLE_ALARM : STYLE_WARNING, "%s", is_leak ? "LEAK" : "SUSPECT");
@@ -93,7 +92,8 @@ static void print_weight(const Lh__Finding *finding, struct screen *screen)
     bool is_mmap = finding->kind == LH__KIND__MMAP, is_thread = finding->kind == LH__KIND__THREAD;
     if (finding->has_share_of_growth && !is_thread)
         add_clause(screen, ";", "%s of the service's growth%s",
-                   format_share(finding->share_of_growth).text, is_mmap ? " in mappings" : "");
+                   findings_format_share(finding->share_of_growth).text,
+                   is_mmap ? " in mappings" : "");
     if (is_counted_in_threads(finding)) {
         int64_t threads = finding->live_bytes / finding->block_bytes +
                           (finding->live_bytes % finding->block_bytes > finding->block_bytes / 2);
@@ -166,7 +166,7 @@ static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding
                     reply->until_unix_ms > finding->since_unix_ms;
     if (finding->has_share_freed && finding->share_freed > 0)
         add_clause(screen, ",", "%s of its %ss still live",
-                   format_share(1 - finding->share_freed).text, unit);
+                   findings_format_share(1 - finding->share_freed).text, unit);
     else if (finding->has_share_freed)
         add_clause(screen, ",", "none %s%s%s", freed, has_span ? " in " : "",
                    has_span
@@ -178,7 +178,7 @@ static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding
 static void print_growing(const Lh__LeaksReply *reply, const Lh__Finding *finding,
                           struct screen *screen)
 {
-    print_headline(finding, screen);
+    findings_print_headline(finding, screen);
     stack_print(STACK_TEXT_OF(finding), FRAMES_SHOWN, screen);
     print_weight(finding, screen);
     print_blocks(reply, finding, screen);
@@ -233,7 +233,8 @@ static void print_nothing_grows(const Lh__LeaksReply *reply, struct screen *scre
     screen_say(screen, ".");
 }
 
-void findings_print(const Lh__LeaksReply *reply, struct screen *screen)
+void findings_print(const Lh__LeaksReply *reply, const struct next_step *next,
+                    struct screen *screen)
 {
     size_t growing = 0;
     for (size_t i = 0; i < reply->n_findings; i++) {
@@ -242,6 +243,8 @@ void findings_print(const Lh__LeaksReply *reply, struct screen *screen)
         if (growing++)
             screen_end_line(screen);
         print_growing(reply, reply->findings[i], screen);
+        if (next)
+            next_step_print(next, reply->findings[i]->id, screen);
     }
     if (growing && reply->n_notes)
         screen_end_line(screen);

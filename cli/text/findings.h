@@ -1,11 +1,19 @@
 // The screen that answers "what leaks?".
 #pragma once
 
-#include "cli/text/screen.h"
-#include "proto/query.pb-c.h"
+#include "base/units.h"
+#include "cli/text/next_step.h"
 
-/// With the reply's notes, which are the answer when nothing was found.
-void findings_print(const Lh__LeaksReply *reply, struct screen *screen);
+/// With the reply's notes, which are the answer when nothing was found. `next` is NULL if the
+/// snapshots will be gone, so that there is nothing to show.
+void findings_print(const Lh__LeaksReply *reply, const struct next_step *next,
+                    struct screen *screen);
+
+/// The first line of a leak or a suspect.
+void findings_print_headline(const Lh__Finding *finding, struct screen *screen);
+
+/// As a percentage. Rounding turns neither a few into none, nor most into all.
+struct lh_label findings_format_share(double share);
 
 /// How many of the findings listed have this verdict.
 size_t findings_count(const Lh__LeaksReply *reply, Lh__Verdict verdict);

@@ -9,6 +9,9 @@ add_library(lh_analysis
   finding.c
   frames.c
   grouping.c
+  identity/lookup.c
+  identity/registry.c
+  identity/sighting.c
   inquiry.c
   leaks.c
   merge.c
@@ -18,6 +21,12 @@ add_library(lh_analysis
   reach.c
   selection.c
   shape.c
+  show/blocks.c
+  show/holdings.c
+  show/neighbours.c
+  show/show.c
+  show/timeline.c
+  show/trace.c
   subject.c
   tally.c
   top.c

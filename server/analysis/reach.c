@@ -88,27 +88,43 @@ static int by_speed(const void *left, const void *right)
                                             : lh_text_compare(a->name, b->name);
 }
 
+void reach_presences(const struct bug *bug, const struct extent *extent, size_t node_count,
+                     Lh__Presence *presences)
+{
+    double event_bytes = extent_event_bytes(extent, &bug->trend);
+    double bytes_per_s = rate_where_it_occurs(bug, extent, node_count, event_bytes);
+    for (size_t i = 0; i < node_count; i++) {
+        struct place_gain gain = extent->gains[i];
+        double watched_s = extent_watched_s(&bug->trend, extent->places[i].spans);
+        // A quiet node that gains a hundredth of what the others do still has the bug.
+        bool has_own_proof = !gain.is_bystander && gain.bytes >= SHAPE_EVENTS_TO_HINT * event_bytes;
+        if (!has_own_proof && is_clear(gain.bytes, bytes_per_s * watched_s, event_bytes,
+                                       gain.is_bystander ? BYSTANDERS_CLEAR_SHARE : CLEAR_SHARE))
+            presences[i] = LH__PRESENCE__CLEAR;
+        else if (gain.bytes > 0 && !gain.is_bystander)
+            presences[i] = LH__PRESENCE__GROWING;
+        else
+            presences[i] = LH__PRESENCE__UNDECIDED;
+    }
+}
+
 static struct lh_error *add_nodes(struct lh_arena *arena, size_t node_count, const struct bug *bug,
                                   const struct extent *extent, Lh__Finding *finding)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     LH_VECTOR(struct growing_node) growing = {0};
-    double event_bytes = extent_event_bytes(extent, &bug->trend);
-    double bytes_per_s = rate_where_it_occurs(bug, extent, node_count, event_bytes);
+    Lh__Presence *presences = LH_NEW(&scratch, Lh__Presence, node_count);
+    LH_TRY_ALLOC(presences);
+    reach_presences(bug, extent, node_count, presences);
     for (size_t i = 0; i < node_count; i++) {
-        struct place_gain gain = extent->gains[i];
         const char *name = extent->places[i].node;
+        if (presences[i] == LH__PRESENCE__CLEAR && finding->nodes_clear++ < MOST_NODES_LISTED)
+            ADD_NAME(nodes_without, name);
+        if (presences[i] != LH__PRESENCE__GROWING)
+            continue;
         double watched_s = extent_watched_s(&bug->trend, extent->places[i].spans);
-        // A quiet node that gains a hundredth of what the others do still has the bug.
-        bool has_own_proof = !gain.is_bystander && gain.bytes >= SHAPE_EVENTS_TO_HINT * event_bytes;
-        if (!has_own_proof && is_clear(gain.bytes, bytes_per_s * watched_s, event_bytes,
-                                       gain.is_bystander ? BYSTANDERS_CLEAR_SHARE : CLEAR_SHARE)) {
-            if (finding->nodes_clear++ < MOST_NODES_LISTED)
-                ADD_NAME(nodes_without, name);
-        } else if (gain.bytes > 0 && !gain.is_bystander) {
-            LH_TRY_ALLOC(
-                LH_PUSH(&scratch, &growing, (struct growing_node){name, gain.bytes / watched_s}));
-        }
+        struct growing_node node = {name, extent->gains[i].bytes / watched_s};
+        LH_TRY_ALLOC(LH_PUSH(&scratch, &growing, node));
     }
     lh_sort(growing.items, growing.count, sizeof *growing.items, by_speed);
     finding->nodes_growing = (int64_t)growing.count;

@@ -10,5 +10,9 @@ LH_MUST_USE struct lh_error *reach_write(struct lh_arena *arena, const struct se
                                          const struct bug *bug, const struct extent *extent,
                                          Lh__Finding *finding);
 
+/// Whether the bug occurs on each node, by the node's number.
+void reach_presences(const struct bug *bug, const struct extent *extent, size_t node_count,
+                     Lh__Presence *presences);
+
 /// The running processes are clear of the bug, or no version that runs has shown it.
 bool reach_has_ended(const struct bug *bug, const struct extent *extent);

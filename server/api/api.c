@@ -4,6 +4,7 @@
 #include "server/api/control.h"
 #include "server/api/heap.h"
 #include "server/api/inventory.h"
+#include "server/api/show.h"
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
 
@@ -44,6 +45,8 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_diff(asking, query->diff, &answer->diff);
     case LH__QUERY__BODY_LEAKS:
         return answer_leaks(asking, query->leaks, &answer->leaks);
+    case LH__QUERY__BODY_SHOW:
+        return answer_show(asking, query->show, &answer->show);
     case LH__QUERY__BODY_EXPORT_LINES:
         return answer_export(asking, query->export_lines, &answer->export_lines);
     case LH__QUERY__BODY_TOKEN:

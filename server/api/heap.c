@@ -2,11 +2,10 @@
 
 #include "base/clock.h"
 #include "server/analysis/diff.h"
-#include "server/analysis/leaks.h"
 #include "server/analysis/subject.h"
 #include "server/analysis/top.h"
 #include "server/analysis/versions.h"
-#include "server/api/loading.h"
+#include "server/api/finding_ids.h"
 #include "server/formats/snapshot_lines.h"
 
 // Cohorts carry a process's whole history in each snapshot, so a large fleet needs few of them.
@@ -102,18 +101,30 @@ struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *q
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 
-struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
-                              Lh__LeaksReply **reply)
+struct lh_error *load_for_verdict(const struct asking *asking, const Lh__Selection *select,
+                                  struct loaded *loaded)
 {
-    struct load_plan plan = {.choice.select = query->select,
+    struct load_plan plan = {.choice.select = select,
                              .most_snapshots = VERDICT_SNAPSHOTS,
                              .sampled_only = true,
                              .most_rows = VERDICT_ROWS,
                              .least_snapshots = LEAST_INTERVALS + 1,
                              .default_window_ms = DEFAULT_WINDOW_MS};
+    return load_selection(asking, &plan, loaded);
+}
+
+struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
+                              Lh__LeaksReply **reply)
+{
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    LH_TRY(load_selection(asking, &plan, &loaded));
-    LH_TRY(leaks_judge(asking->arena, &loaded.fleet, query, reply));
+    LH_TRY(load_for_verdict(asking, query->select, &loaded));
+    sighting_list sightings = {0};
+    LH_TRY(sightings_judge(asking->arena, &loaded.fleet, query, &sightings, reply));
+    char *warning;
+    LH_TRY(finding_ids_assign(asking->api->store, asking->arena, &sightings,
+                              (*reply)->until_unix_ms, &warning));
+    if (warning)
+        LH_TRY_ALLOC(LH_PB_ADD(asking->arena, *reply, notes, warning));
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 

@@ -57,6 +57,15 @@ static const char *const migrations[] = {
     "CREATE TABLE module_piece (module INTEGER NOT NULL, part INTEGER NOT NULL,"
     "  position INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (module, part, position));"
 
+    // See known_finding.h. `marks` are 64 bits each, little-endian.
+    "CREATE TABLE finding (id INTEGER PRIMARY KEY, service TEXT NOT NULL, kind INTEGER NOT NULL,"
+    "  has_grown INTEGER NOT NULL, name TEXT NOT NULL, site INTEGER NOT NULL,"
+    "  chief_names INTEGER NOT NULL, chief_addresses INTEGER NOT NULL,"
+    "  first_seen_ms INTEGER NOT NULL, last_seen_ms INTEGER NOT NULL,"
+    "  judged_until_ms INTEGER NOT NULL, marks BLOB NOT NULL);"
+    "CREATE INDEX finding_by_service ON finding (service, last_seen_ms);"
+    "CREATE INDEX finding_by_last_seen ON finding (last_seen_ms);"
+
     // `body` is a packed Location, or NULL until the address has been looked up.
     "CREATE TABLE location (module INTEGER NOT NULL, address INTEGER NOT NULL, body BLOB,"
     "  PRIMARY KEY (module, address));"

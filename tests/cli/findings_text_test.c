@@ -42,7 +42,7 @@ static Lh__Finding *add_leak(Lh__LeaksReply *reply)
 static char *print(const Lh__LeaksReply *reply)
 {
     struct capture capture;
-    findings_print(reply, capture_begin(&capture));
+    findings_print(reply, NULL, capture_begin(&capture));
     return capture_end(&capture);
 }
 

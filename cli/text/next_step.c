@@ -1,0 +1,77 @@
+#include "cli/text/next_step.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/calendar.h"
+
+enum { CONTINUATION_COLUMN = 4, MOST_FILES = 8 };
+
+static void append_quoted(struct lh_buffer *line, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+=.,:/@%";
+    if (*word && !word[strspn(word, plain)]) {
+        lh_buffer_append_text(line, word);
+        return;
+    }
+    lh_buffer_append_text(line, "'");
+    for (; *word; word++)
+        if (*word == '\'')
+            lh_buffer_append_text(line, "'\\''");
+        else
+            lh_buffer_append(line, word, 1);
+    lh_buffer_append_text(line, "'");
+}
+
+/// `word` is NULL for an option that was not given.
+static void add_word(struct screen *screen, const char *prefix, const char *word)
+{
+    if (!word)
+        return;
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
+    lh_buffer_append_text(&text, prefix);
+    append_quoted(&text, word);
+    int width = screen_width(lh_buffer_text(&text), text.len) + (int)strlen(" \\");
+    // A break does not help a word that no line can hold.
+    if (screen->column + 1 + width > SCREEN_COLUMNS &&
+        CONTINUATION_COLUMN + width <= SCREEN_COLUMNS + (int)strlen(" \\")) {
+        screen_add(screen, STYLE_PLAIN, " \\");
+        screen_end_line(screen);
+        screen_pad(screen, CONTINUATION_COLUMN - 1);
+    }
+    screen_add(screen, STYLE_PLAIN, " %s", lh_buffer_text(&text));
+}
+
+/// The id says which service it is.
+static void add_selection(const Lh__Selection *select, struct screen *screen)
+{
+    add_word(screen, "--version ", select->version);
+    add_word(screen, "--node ", select->node);
+    for (size_t i = 0; i < select->n_labels; i++)
+        add_word(screen, "--label ", select->labels[i]);
+    if (select->has_pid) {
+        struct lh_label pid;
+        snprintf(pid.text, sizeof pid.text, "%" PRId64, select->pid);
+        add_word(screen, "--pid ", pid.text);
+    }
+    if (select->has_since_unix_ms)
+        add_word(screen, "--since ", lh_format_rfc3339(select->since_unix_ms).text);
+    if (select->has_until_unix_ms)
+        add_word(screen, "--until ", lh_format_rfc3339(select->until_unix_ms).text);
+}
+
+void next_step_print(const struct next_step *step, const char *id, struct screen *screen)
+{
+    screen_add(screen, STYLE_FAINT, "  next:");
+    screen_add(screen, STYLE_PLAIN, " leakhound show %s", id);
+    if (step->select)
+        add_selection(step->select, screen);
+    if (step->file_count > MOST_FILES)
+        add_word(screen, "", "FILE...");
+    for (size_t i = 0; step->file_count <= MOST_FILES && i < step->file_count; i++) {
+        const char *file = step->files[i];
+        add_word(screen, file[0] == '-' && file[1] ? "./" : "", file);
+    }
+    screen_end_line(screen);
+}

@@ -1,0 +1,14 @@
+// The line that ends a finding: the command that shows it, ready to paste.
+#pragma once
+
+#include "cli/text/screen.h"
+#include "proto/query.pb-c.h"
+
+/// What `show` must be given to see what `leaks` saw.
+struct next_step {
+    const Lh__Selection *select; // may be NULL
+    char *const *files;
+    size_t file_count;
+};
+
+void next_step_print(const struct next_step *step, const char *id, struct screen *screen);

@@ -1,0 +1,30 @@
+// A finding's rows in the last snapshots of the running processes or, if those hold nothing, of
+// the ones that have ended.
+#pragma once
+
+#include <math.h>
+
+#include "server/analysis/lead.h"
+
+struct held_row {
+    const struct subject *subject;
+    const struct call_path *path;
+    const struct lh_row *row;
+};
+
+/// Zeroed, it is empty. It borrows from the lead.
+struct holdings {
+    LH_VECTOR(struct held_row) rows; // those of one subject are together
+    bool are_of_ended;
+    double live_bytes;
+};
+
+void holdings_deinit(struct holdings *holdings);
+
+LH_MUST_USE struct lh_error *holdings_gather(const struct lead *lead, struct holdings *holdings);
+
+/// For a reply. Sums over a fleet are doubles, since those of files could overflow.
+static inline int64_t whole_bytes(double bytes)
+{
+    return llround(fmin(fmax(bytes, -0x1p62), 0x1p62));
+}
