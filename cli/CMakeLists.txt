@@ -17,6 +17,7 @@ add_library(lh_cli
   commands/status.c
   commands/token.c
   commands/top.c
+  commands/triage.c
   commands/up.c
   control.c
   dispatch.c
@@ -43,6 +44,7 @@ add_library(lh_cli
   text/stack.c
   text/stack_lists.c
   text/table.c
+  text/triage.c
 )
 target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link m)
 

@@ -46,7 +46,9 @@ enum lh_unit { LH_UNIT_NONE, LH_UNIT_BYTES, LH_UNIT_COUNT, LH_UNIT_MS };
     X(28, IN_FILES, "private_file_bytes", BYTES)   /* written pages of private file mappings */    \
     X(29, LAZY_FREE, "lazy_free_bytes", BYTES)     /* part of the five: given up by MADV_FREE */   \
     X(30, STACKS, "stacks", COUNT)                 /* mapped; a finished thread's may be too */    \
-    X(31, STACKS_VIRTUAL, "stacks_virtual_bytes", BYTES)
+    X(31, STACKS_VIRTUAL, "stacks_virtual_bytes", BYTES)                                           \
+    X(40, MALLOC_TOP, "malloc_top_bytes", BYTES)   /* free, at the ends of glibc's heaps */        \
+    X(41, OTHER_MALLOC, "other_malloc", NONE)      /* 1 with jemalloc, tcmalloc or mimalloc */
 
 #define LH_NODE_COUNTERS(X)                                                                        \
     X(64, NODE_TOTAL, "total_bytes", BYTES)                                                        \

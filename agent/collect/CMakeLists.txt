@@ -17,6 +17,7 @@ add_library(lh_collect
   ledger_reader.c
   ledger_rows.c
   ledger_stacks.c
+  malloc_tops.c
   maps.c
   memfd.c
   modules.c

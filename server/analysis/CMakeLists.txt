@@ -33,5 +33,15 @@ add_library(lh_analysis
   track.c
   trend.c
   versions.c
+  triage/chart.c
+  triage/curve.c
+  triage/forecast.c
+  triage/gauge.c
+  triage/node.c
+  triage/process.c
+  triage/rise.c
+  triage/split.c
+  triage/triage.c
+  triage/vitals.c
 )
 target_link_libraries(lh_analysis PUBLIC lh_model PRIVATE m)

@@ -7,6 +7,7 @@
 #include "server/api/show.h"
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
+#include "server/api/triage.h"
 
 /// Those that act on the fleet, and do not only look at it.
 static bool needs_operator(const Lh__Query *query)
@@ -53,6 +54,8 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_token(asking, query->token, &answer->token);
     case LH__QUERY__BODY_CONTROL:
         return answer_control(asking, query->control, &answer->control);
+    case LH__QUERY__BODY_TRIAGE:
+        return answer_triage(asking, query->triage, &answer->triage);
     default:
         return lh_error_new(LH_UNSUPPORTED,
                             "the server (" LH_VERSION ") does not know this query; upgrade it");

@@ -1,0 +1,308 @@
+#include "server/analysis/triage/process.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/units.h"
+#include "server/analysis/triage/vitals.h"
+
+enum { MOST_PILES = 3 };
+
+struct visit {
+    struct lh_arena *arena;
+    const struct lh_history *process;
+    const char *files;
+    struct chart chart;
+    struct vitals vitals;
+    const struct gauge *behind_cause;
+    Lh__ProcessTriage *told;
+};
+
+#define SAY(visit, field, ...)                                                                     \
+    LH_TRY_ALLOC(LH_PB_SAY((visit)->arena, (visit)->told, field, __VA_ARGS__))
+
+static bool has_probe(const struct visit *visit)
+{
+    return visit->chart.live[LH__KIND__HEAP].bytes.count > 0;
+}
+
+/// The most that any gauge has.
+static size_t count_marks(const struct visit *visit)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < VITAL_COUNT; i++)
+        most = LH_MAX(most, visit->vitals.gauges[i].curve.count);
+    return most;
+}
+
+static void set_cause(struct visit *visit, const struct gauge *gauge, cause_t cause)
+{
+    if (visit->behind_cause || !gauge || !gauge_rises(gauge))
+        return;
+    visit->behind_cause = gauge;
+    visit->told->cause = cause;
+}
+
+/// Of several kinds of growth, the main one is that which will stop the process first.
+static void choose_cause(struct visit *visit, cause_t of_memory)
+{
+    const struct vitals *vitals = &visit->vitals;
+    const struct gauge *gauges = vitals->gauges, *threads = vitals_rising_threads(vitals);
+    Lh__Forecast__Resource first = vitals->first_limit.resource;
+    if (first == RESOURCE(OPEN_FILES))
+        set_cause(visit, &gauges[VITAL_FILES], CAUSE(FILES));
+    if (first == RESOURCE(MAP_COUNT) || first == RESOURCE(ADDRESS_SPACE))
+        set_cause(visit, threads, CAUSE(THREADS));
+    if (of_memory != CAUSE(UNEXPLAINED))
+        set_cause(visit, vitals->memory, of_memory);
+    set_cause(visit, threads, CAUSE(THREADS));
+    set_cause(visit, &gauges[VITAL_MAPPINGS], CAUSE(MMAP));
+    set_cause(visit, vitals->memory, of_memory);
+    set_cause(visit, &gauges[VITAL_FILES], CAUSE(FILES));
+    if (!visit->behind_cause)
+        visit->told->cause = count_marks(visit) < RISE_LEAST_MARKS ? CAUSE(UNKNOWN) : CAUSE(NONE);
+}
+
+static struct lh_error *tell_memory(struct visit *visit)
+{
+    const struct gauge *memory = visit->vitals.memory;
+    const struct gauge *own = &visit->vitals.gauges[VITAL_PRIVATE];
+    Lh__ProcessTriage *told = visit->told;
+    if (own->curve.count)
+        LH_PB_SET(told, private_bytes, whole(curve_last(own->curve)));
+    if (!memory) {
+        if (own->rise.course == RISE_ENDED)
+            LH_PB_SET(told, levelled_off_unix_ms, whole(1000 * own->rise.till_s));
+        choose_cause(visit, CAUSE(NONE));
+        return NULL;
+    }
+    LH_TRY_ALLOC(told->measured_by = lh_arena_strdup(visit->arena, memory->name));
+    told->growth_bytes = whole(memory->rise.gain);
+    told->bytes_per_hour = whole(memory->rise.rate * 3600);
+    choose_cause(visit, split_tell(&visit->vitals.split, told->growth_bytes, told->bytes_by_cause));
+    if (memory != own && own->rise.course != RISE_UNKNOWN)
+        SAY(visit, evidence, "Private memory is level: what is added %s.",
+            memory == &visit->vitals.gauges[VITAL_VIRTUAL]
+                ? "stays untouched, or is shared"
+                : "fills free space, or stays untouched");
+    return NULL;
+}
+
+/// The kernel's high-water mark also catches a spike that lay wholly between two samples.
+static struct spike unsampled_spike(struct visit *visit, struct gauge *peak)
+{
+    *peak = gauge_of_counter(&visit->chart, LH_COUNTER_PEAK, (double)LH_MIB);
+    struct spike spike = gauge_spike(peak);
+    struct curve resident = chart_curve(&visit->chart, LH_COUNTER_RESIDENT);
+    double top = curve_at(peak->curve, spike.time_s), left = curve_at(resident, spike.time_s);
+    if (spike.height <= 0 || !resident.count || top - left < spike.height / 2)
+        return (struct spike){0};
+    return (struct spike){top - left, spike.time_s, true};
+}
+
+static struct lh_error *tell_gauges(struct visit *visit)
+{
+    static const enum vital spiky[] = {VITAL_PRIVATE, VITAL_THREADS, VITAL_FILES};
+    const struct vitals *vitals = &visit->vitals;
+    const struct gauge *gauges = vitals->gauges;
+    const struct gauge *listed[] = {
+        visit->behind_cause,
+        vitals->memory,
+        vitals_rising_threads(vitals),
+        &gauges[VITAL_FILES],
+        &gauges[VITAL_MAPPINGS],
+        vitals->first_limit.resource == RESOURCE(ADDRESS_SPACE) ? &gauges[VITAL_VIRTUAL] : NULL};
+    struct gauge_lists lists = {0};
+    for (size_t i = 0; i < LH_COUNT(listed); i++)
+        if (listed[i])
+            LH_TRY(gauge_tell_rise(visit->arena, listed[i], &lists));
+    for (size_t i = 0; i < LH_COUNT(spiky); i++) {
+        struct gauge gauge = gauges[spiky[i]];
+        struct spike spike = gauge_spike(&gauge);
+        if (spiky[i] == VITAL_PRIVATE && spike.height <= 0)
+            spike = unsampled_spike(visit, &gauge);
+        LH_TRY(gauge_tell_spike(visit->arena, &gauge, spike, &lists));
+    }
+    GAUGE_LISTS_MOVE(visit->told, lists);
+    return NULL;
+}
+
+static struct lh_error *tell_threads(struct visit *visit)
+{
+    const struct gauge *gauges = visit->vitals.gauges,
+                       *held = vitals_rising_threads(&visit->vitals);
+    if (!held || held == &gauges[VITAL_THREADS] || !gauges[VITAL_THREADS].curve.count)
+        return NULL;
+    int64_t running = whole(curve_last(gauges[VITAL_THREADS].curve));
+    SAY(visit, evidence,
+        "It holds %s thread stacks and runs %s thread%s: finished threads are "
+        "neither joined nor detached.",
+        lh_format_count(whole(curve_last(held->curve))).text, lh_format_count(running).text,
+        running == 1 ? "" : "s");
+    return NULL;
+}
+
+/// Names those of these counters that make up a good part of the rise in open files.
+static struct lh_error *name_piles(struct visit *visit, enum lh_counter first, enum lh_counter last,
+                                   size_t *named)
+{
+    static const char *const kinds[] = {"files", "sockets", "pipes", "event descriptors",
+                                        "devices"};
+    const struct rise *rise = &visit->vitals.gauges[VITAL_FILES].rise;
+    const struct lh_counters *counters = &visit->process->counters;
+    for (size_t i = 0; i < counters->series.count && *named < MOST_PILES; i++) {
+        const struct lh_series *series = &counters->series.items[i];
+        if (series->counter < first || series->counter > last ||
+            (series->counter == LH_COUNTER_OPEN_PILE && !series->detail))
+            continue;
+        struct curve curve = chart_readings(&visit->chart, series);
+        if (rise_rate_along(rise, curve) < rise->rate / 4 || curve_last(curve) < rise->gain / 8)
+            continue;
+        ++*named;
+        SAY(visit, evidence, "Piling up: %s %s.", lh_format_count(whole(curve_last(curve))).text,
+            series->counter == LH_COUNTER_OPEN_PILE
+                ? series->detail
+                : kinds[series->counter - LH_COUNTER_OPEN_REGULAR]);
+    }
+    return NULL;
+}
+
+static struct lh_error *tell_files(struct visit *visit)
+{
+    size_t named = 0;
+    if (!gauge_rises(&visit->vitals.gauges[VITAL_FILES]))
+        return NULL;
+    LH_TRY(name_piles(visit, LH_COUNTER_OPEN_PILE, LH_COUNTER_OPEN_PILE, &named));
+    return named ? NULL
+                 : name_piles(visit, LH_COUNTER_OPEN_REGULAR, LH_COUNTER_OPEN_DEVICES, &named);
+}
+
+static struct lh_error *tell_doubts(struct visit *visit)
+{
+    static const struct {
+        enum split_doubt doubt;
+        const char *words;
+    } doubts[] = {
+        {SPLIT_NO_PROBE, "With no probe, the heap includes its fragmentation."},
+        {SPLIT_TOO_FEW_SAMPLES,
+         "The growth is too small for sampling to tell live blocks from fragmentation."},
+        {SPLIT_BEGAN_LATE,
+         "The probe missed the oldest blocks, so some of the heap's growth may be "
+         "fragmentation."},
+        {SPLIT_FREE_SPACE_GUESSED,
+         "This allocator does not show whether its free space is fragmentation or retention; the "
+         "choice rests on how high the live heap has been."},
+        {SPLIT_NO_MAPPINGS,
+         "There are too few readings of its mappings to say where the growth is."},
+    };
+    const struct split *split = &visit->vitals.split;
+    for (size_t i = 0; i < LH_COUNT(doubts); i++)
+        if (split->doubts & doubts[i].doubt)
+            SAY(visit, caveats, "%s", doubts[i].words);
+    if (visit->behind_cause && visit->behind_cause->rise.slowing)
+        SAY(visit, caveats, "The growth is slowing, as when a cache warms up.");
+    return NULL;
+}
+
+static const char *meaning_of(const struct visit *visit)
+{
+    bool is_located = !(visit->vitals.split.doubts & SPLIT_NO_MAPPINGS) &&
+                      visit->vitals.memory == &visit->vitals.gauges[VITAL_PRIVATE];
+    switch (visit->told->cause) {
+    case CAUSE(FRAGMENTATION):
+        return "Free space is growing between live blocks, which pin it. Keep long-lived blocks "
+               "apart from short-lived ones, or try another allocator.";
+    case CAUSE(RETENTION):
+        return "The allocator keeps free space that it could give back. Look at its settings: the "
+               "trim threshold in glibc, decay or release rate in others.";
+    case CAUSE(UNEXPLAINED):
+        return !is_located ? NULL
+               : has_probe(visit)
+                   ? "It lies in anonymous memory that came past the probe: from a raw system "
+                     "call, from before an attach, or in static data."
+                   : "It lies in anonymous mappings: large blocks, the program's own mappings or "
+                     "a managed heap.";
+    default:
+        return NULL;
+    }
+}
+
+static const char *next_verb(const struct visit *visit)
+{
+    cause_t cause = visit->told->cause;
+    if (cause == CAUSE(NONE) || cause == CAUSE(FILES) || cause == CAUSE(RETENTION))
+        return "counters";
+    if (!has_probe(visit))
+        return visit->files || visit->process->ended ? "counters" : "attach";
+    if (cause == CAUSE(UNEXPLAINED))
+        return "counters";
+    // The blocks that pin free space are those that stay.
+    return cause == CAUSE(FRAGMENTATION) ? "diff" : "leaks";
+}
+
+static struct lh_error *tell_next(struct visit *visit)
+{
+    const struct lh_history *process = visit->process;
+    if (!visit->behind_cause && !visit->told->n_spikes)
+        return NULL;
+    struct lh_arena *scratch = visit->chart.scratch;
+    const char *verb = next_verb(visit);
+    if (visit->files && strcmp(verb, "diff") == 0)
+        verb = "top";
+    // A verdict is surest from all of a service's processes.
+    bool by_service = process->service && (!process->pid || strcmp(verb, "leaks") == 0);
+    const char *name = by_service ? process->service : process->node;
+    const char *word = shell_word(scratch, name ? name : "");
+    const char *pid = by_service || !process->pid
+                          ? ""
+                          : lh_arena_printf(scratch, " --pid %" PRId64, process->pid);
+    LH_TRY_ALLOC(word && pid);
+    LH_TRY_ALLOC(visit->told->next = lh_arena_printf(visit->arena, "leakhound %s%s%s%s%s", verb,
+                                                     visit->files ? visit->files : "",
+                                                     !name        ? ""
+                                                     : by_service ? " --service "
+                                                                  : " --node ",
+                                                     name ? word : "", pid));
+    return NULL;
+}
+
+static struct lh_error *tell_identity(struct visit *visit)
+{
+    const struct lh_history *process = visit->process;
+    Lh__ProcessTriage *told = visit->told;
+    LH_TRY_ALLOC(!process->node || (told->node = lh_arena_strdup(visit->arena, process->node)));
+    LH_TRY_ALLOC(!process->service ||
+                 (told->service = lh_arena_strdup(visit->arena, process->service)));
+    LH_TRY_ALLOC(told->bytes_by_cause = lh_pb_new(visit->arena, &lh__bytes_by_cause__descriptor));
+    if (process->pid)
+        LH_PB_SET(told, pid, process->pid);
+    told->ended = process->ended;
+    return NULL;
+}
+
+struct lh_error *triage_process(struct lh_arena *arena, const struct lh_history *process,
+                                const struct lh_node_history *node, const char *files,
+                                Lh__ProcessTriage **told)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct visit visit = {.arena = arena, .process = process, .files = files};
+    LH_TRY_ALLOC(*told = visit.told = lh_pb_new(arena, &lh__process_triage__descriptor));
+    visit.chart = chart_of_process(&scratch, process, node);
+    vitals_read(&visit.chart, node, &visit.vitals);
+    LH_TRY(tell_identity(&visit));
+    LH_TRY(tell_memory(&visit));
+    LH_TRY(tell_gauges(&visit));
+    if (meaning_of(&visit))
+        SAY(&visit, evidence, "%s", meaning_of(&visit));
+    LH_TRY(tell_threads(&visit));
+    LH_TRY(tell_files(&visit));
+    LH_TRY(tell_doubts(&visit));
+    LH_TRY(tell_next(&visit));
+    if (!process->ended)
+        LH_TRY(forecast_tell(arena, &visit.vitals.first_limit, &visit.told->first_limit));
+    int64_t again_unix_ms = gauge_ask_again_unix_ms(&visit.chart, count_marks(&visit));
+    if (visit.told->cause == CAUSE(UNKNOWN) && again_unix_ms && !process->ended)
+        LH_PB_SET(visit.told, ask_again_unix_ms, again_unix_ms);
+    LH_TRY_ALLOC(!visit.chart.failed);
+    return NULL;
+}

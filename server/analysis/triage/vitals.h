@@ -1,0 +1,32 @@
+// The gauges by which a process is judged, and the cause and first limit that they point to.
+#pragma once
+
+#include "server/analysis/triage/forecast.h"
+#include "server/analysis/triage/split.h"
+
+enum vital {
+    VITAL_PRIVATE,
+    VITAL_THREADS,
+    VITAL_STACKS,
+    VITAL_UNJOINED, // joinable threads that the probe saw, running or not
+    VITAL_FILES,
+    VITAL_LIVE_HEAP,
+    VITAL_LIVE_MMAP,
+    VITAL_LIVE_MANAGED,
+    VITAL_MAPPINGS,
+    VITAL_VIRTUAL,
+    VITAL_COUNT,
+};
+
+struct vitals {
+    struct gauge gauges[VITAL_COUNT];
+    struct forecast first_limit;
+    const struct gauge *memory; // whose gain `split` divides; NULL if no memory grows
+    struct split split;
+};
+
+/// `node` may be NULL.
+void vitals_read(struct chart *chart, const struct lh_node_history *node, struct vitals *vitals);
+
+/// The first of the gauges that count threads or their stacks which rises; or NULL.
+const struct gauge *vitals_rising_threads(const struct vitals *vitals);
