@@ -136,11 +136,20 @@ bool frame_is_collector(const struct lh_frame *frame)
            (frame->function && lh_text_starts_with(parse_name(frame->function).qualified, "v8::"));
 }
 
+/// In a stripped library, a named allocator does its work in functions that have no name.
+static bool works_for_an_allocator(const struct lh_stack *stack, uint32_t index)
+{
+    const struct lh_frame *frame = &stack->frames[index], *caller = frame + 1;
+    return !frame->function && frame->module && index + 1 < stack->depth && caller->function &&
+           lh_text_equal(frame->module, caller->module) && frame_is_plumbing(caller);
+}
+
 struct own_frames frames_own(const struct lh_stack *stack)
 {
     const struct lh_frame *frames = stack->frames;
     uint32_t first = 0, end = stack->depth;
-    while (first < end && frame_is_plumbing(&frames[first]))
+    while (first < end &&
+           (frame_is_plumbing(&frames[first]) || works_for_an_allocator(stack, first)))
         first++;
     if (first == end)
         return (struct own_frames){.first = end ? end - 1 : 0, .end = end};

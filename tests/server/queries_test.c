@@ -209,6 +209,36 @@ TEST(leaks_finds_a_short_stretch_of_sampling_in_a_long_history)
     site_stop(&own);
 }
 
+TEST(an_old_version_is_read_back_at_the_age_of_the_new_one)
+{
+    struct site fresh = site_start();
+    struct fake_agent agent = fake_agent_start(&fresh, "n", NULL);
+    Lh__Report *report = report_new();
+    uint64_t stack = report_add_stack(report, NULL, 0);
+    const struct {
+        char *version;
+        int64_t first_s, last_s, bytes_a_second;
+    } lives[] = {{"1", 9, 900, 10}, {"2", 10, 200, 13}};
+    for (size_t i = 0; i < LH_COUNT(lives); i++) {
+        report_add_process(report, i + 1, (int64_t)i + 1, "shop")->version = lives[i].version;
+        for (int64_t second = lives[i].first_s; second <= lives[i].last_s; second += 10)
+            report_add_snapshot(report, i + 1, NULL,
+                                snapshot_of(second, stack, lives[i].bytes_a_second * second));
+    }
+    fake_agent_report(&agent, report);
+    Lh__Query *query = query_of(LH__QUERY__BODY_DIFF);
+    query->diff->from_version = "1";
+    query->diff->to_version = "2";
+    Lh__DiffReply *diff = site_ask(&fresh, query)->diff;
+    assert_int_equal(diff->before_bytes, 10 * 199);
+    assert_int_equal(diff->after_bytes, 13 * 200);
+
+    LH_PB_SET(query->diff->select, since_unix_ms, at_second(200));
+    assert_int_equal(site_ask(&fresh, query)->diff->before_bytes, 10 * 209);
+    fake_agent_stop(&agent);
+    site_stop(&fresh);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -226,6 +256,7 @@ int main(void)
         cmocka_unit_test(absent_nodes_are_named_in_status_and_in_answers),
         cmocka_unit_test(leaks_finds_a_short_stretch_of_sampling_in_a_long_history),
         cmocka_unit_test(unknown_query_is_refused_and_the_link_goes_on),
+        cmocka_unit_test(an_old_version_is_read_back_at_the_age_of_the_new_one),
     };
     site = site_start();
     add_process("a", "zone=east", 7, "shop");

@@ -158,9 +158,10 @@ TEST(a_function_answers_for_all_its_lines_and_callers)
     AUTO_FLEET(fleet);
     fixture_process(&fleet, "a", 1);
     HOLD(&fleet, 1, {"xmalloc;load#3@v1;a;main", 10, 1}, {"xmalloc;load#9@v1;b;main", 30, 1},
-         {"grab;c;main", 4, 1}, {"grab;d;main", 3, 1}, {"grab;e;main", 2, 1});
+         {"grab;c;main", 4, 1}, {"grab;d;main", 3, 1}, {"grab;e;main", 2, 1},
+         {"?100+8@db;dbMalloc@db;query@db;main", 1, 1});
     Lh__TopReply *reply = top_by(&fleet, LH__GROUPING__FUNCTION);
-    assert_entries(reply, "load=40 c=4 d=3 e=2 ");
+    assert_entries(reply, "load=40 c=4 d=3 e=2 query=1 ");
     assert_int_equal(reply->stacks[0]->frames[0]->line, 9);
     assert_contains(top_by(&fleet, LH__GROUPING__MODULE)->stacks[0]->name, "v1");
 }
