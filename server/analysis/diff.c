@@ -121,10 +121,8 @@ static void summarize(const struct tally *tally, Lh__DiffReply *reply)
 }
 
 static struct lh_error *answer(struct lh_arena *arena, struct tally *tally, uint32_t limit,
-                               Lh__DiffReply **reply)
+                               Lh__DiffReply *diff)
 {
-    Lh__DiffReply *diff = *reply = lh_pb_new(arena, &lh__diff_reply__descriptor);
-    LH_TRY_ALLOC(diff);
     LH_TRY(tally_finish(tally));
     summarize(tally, diff);
     LH_TRY(add_stacks(arena, tally, limit, diff));
@@ -172,7 +170,8 @@ struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *bef
     LH_TRY(tally_add_latest(&tally, before, SIDE_BEFORE));
     LH_TRY(tally_add_latest(&tally, after, SIDE_AFTER));
     LH_TRY(find_twins(&tally));
-    LH_TRY(answer(arena, &tally, query->limit, reply));
+    LH_TRY_ALLOC(*reply = lh_pb_new(arena, &lh__diff_reply__descriptor));
+    LH_TRY(answer(arena, &tally, query->limit, *reply));
     if (before->processes.count != after->processes.count)
         LH_TRY_ALLOC(LH_PB_SAY(arena, *reply, notes,
                                "The number of processes differs: %zu before and %zu after.",
@@ -199,7 +198,8 @@ struct lh_error *diff_over_time(struct lh_arena *arena, const struct lh_fleet *f
         LH_TRY(tally_add(&tally, (struct tally_source){fleet, process, first, SIDE_BEFORE, last}));
         LH_TRY(tally_add(&tally, (struct tally_source){fleet, process, last, SIDE_AFTER, first}));
     }
-    LH_TRY(answer(arena, &tally, query->limit, reply));
+    LH_TRY_ALLOC(*reply = lh_pb_new(arena, &lh__diff_reply__descriptor));
+    LH_TRY(answer(arena, &tally, query->limit, *reply));
     if (left_out)
         LH_TRY_ALLOC(LH_PB_SAY(arena, *reply, notes,
                                "Left out %zu process%s with fewer than two snapshots to compare.",
@@ -276,7 +276,8 @@ struct lh_error *diff_versions(struct lh_arena *arena, const struct lh_fleet *fr
                                                    member.snapshot, side, NULL}));
         }
     }
-    LH_TRY(answer(arena, &tally, query->limit, reply));
+    LH_TRY_ALLOC(*reply = lh_pb_new(arena, &lh__diff_reply__descriptor));
+    LH_TRY(answer(arena, &tally, query->limit, *reply));
     Lh__DiffReply *diff = *reply;
     LH_TRY(describe_version(arena, &pair.sides[SIDE_BEFORE], diff, &diff->from_version));
     LH_TRY(describe_version(arena, &pair.sides[SIDE_AFTER], diff, &diff->to_version));
