@@ -2,6 +2,7 @@ add_library(lh_cli
   command.c
   command_table.c
   commands/attach.c
+  commands/counters.c
   commands/demo.c
   commands/diff.c
   commands/enable.c
@@ -34,6 +35,7 @@ add_library(lh_cli
   source.c
   text/breakdown.c
   text/evidence.c
+  text/counters.c
   text/findings.c
   text/growth_chart.c
   text/next_step.c

@@ -23,6 +23,12 @@ enum lh_unit lh_counter_unit(enum lh_counter counter)
     return (size_t)counter < LH_COUNT(known) ? known[counter].unit : LH_UNIT_NONE;
 }
 
+bool lh_counter_is_cumulative(enum lh_counter counter)
+{
+    return counter == LH_COUNTER_MINOR_FAULTS || counter == LH_COUNTER_MAJOR_FAULTS ||
+           (counter >= LH_COUNTER_NODE_SWAPPED_IN && counter <= LH_COUNTER_NODE_UNREADABLE);
+}
+
 enum lh_counter lh_counter_parse(const char *name, const char **detail)
 {
     size_t len = strcspn(name, ":");
@@ -117,6 +123,17 @@ double lh_counters_limit(const struct lh_counters *counters, enum lh_counter lim
 {
     struct lh_point point = newest(counters, limit);
     return point.time_unix_ms >= newest(counters, use).time_unix_ms ? point.value : NAN;
+}
+
+static double rise_of(const struct lh_counters *counters, enum lh_counter counter)
+{
+    const struct lh_series *series = lh_counters_find(counters, counter);
+    return series ? newest(counters, counter).value - series->points.items[0].value : 0;
+}
+
+double lh_counters_growth(const struct lh_counters *counters)
+{
+    return rise_of(counters, LH_COUNTER_PRIVATE) - rise_of(counters, LH_COUNTER_NODE_AVAILABLE);
 }
 
 size_t lh_series_count_until(const struct lh_series *series, int64_t until_unix_ms)

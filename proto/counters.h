@@ -90,6 +90,9 @@ enum lh_counter {
 const char *lh_counter_name(enum lh_counter counter);
 enum lh_unit lh_counter_unit(enum lh_counter counter);
 
+/// Whether it is a total since some start.
+bool lh_counter_is_cumulative(enum lh_counter counter);
+
 /// The counter of a series' name, which is NAME or NAME:DETAIL. `*detail` is then NULL or in
 /// `name`.
 enum lh_counter lh_counter_parse(const char *name, const char **detail);
@@ -136,6 +139,9 @@ double lh_counters_latest(const struct lh_counters *counters, enum lh_counter co
 /// reading of `use` came without one.
 double lh_counters_limit(const struct lh_counters *counters, enum lh_counter limit,
                          enum lh_counter use);
+
+/// From first to last, the rise in a process's private bytes or the fall in a node's available.
+double lh_counters_growth(const struct lh_counters *counters);
 
 /// How many of the points are no later than the time. 0 for NULL.
 size_t lh_series_count_until(const struct lh_series *series, int64_t until_unix_ms);

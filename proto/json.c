@@ -119,8 +119,20 @@ static json_t *json_of_field(const ProtobufCMessage *message, const ProtobufCFie
     return is_present ? json_of_value(field, value) : json_null();
 }
 
+static json_t *json_of_point(const Lh__Point *point)
+{
+    const double largest_whole = 1e18;
+    double value = point->value;
+    bool is_whole =
+        value > -largest_whole && value < largest_whole && value == (double)(int64_t)value;
+    return json_pack("[so]", lh_format_rfc3339(point->time_unix_ms).text,
+                     is_whole ? json_integer((int64_t)value) : json_of_real(value));
+}
+
 static json_t *json_of_message(const ProtobufCMessage *message)
 {
+    if (message->descriptor == &lh__point__descriptor)
+        return json_of_point((const Lh__Point *)message);
     json_auto_t *object = json_object();
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];

@@ -3,6 +3,7 @@
 // A field's name is its key. An absent field is null and an empty list is []. An enum is its name
 // in lower case. A field named X_unix_ms has the key X and an RFC 3339 value. Strings are cleaned.
 // Unsigned 64-bit numbers are ids, and so are strings; bytes are in hex; NaN and infinity are null.
+// A Point is the pair [time, value].
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

@@ -357,7 +357,7 @@ static struct lh_error *list_taken(const struct roster *roster, const Lh__Snapsh
         else
             LH_TRY_ALLOC(LH_PUSH(arena, taken, one));
     }
-    if (unreadable && !taken->count)
+    if (unreadable && !taken->count && !which->counters)
         return lh_error_new(LH_MALFORMED, "process %d: %s", unreadable->process.pid,
                             unreadable->fault);
     return NULL;

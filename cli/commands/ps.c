@@ -30,25 +30,69 @@ static void add_coverage(struct table *table, const Lh__Process *process, reason
     table_printf(table, "%s [%zu]", name.text, index + 1);
 }
 
-static void add_process(struct table *table, const Lh__Process *process, bool shows_state,
-                        reason_list *reasons)
+static void add_names(struct table *table, const Lh__Process *process)
 {
-    int64_t end_unix_ms = process->has_ended_unix_ms ? process->ended_unix_ms : lh_now_unix_ms();
     table_add(table, process->node);
     table_printf(table, "%" PRId64, process->pid);
     table_add(table, process->service);
+}
+
+static void add_age(struct table *table, const Lh__Process *process)
+{
+    int64_t end_unix_ms = process->has_ended_unix_ms ? process->ended_unix_ms : lh_now_unix_ms();
+    table_add(table, lh_format_time_between(process->started_unix_ms, end_unix_ms).text);
+}
+
+static void add_process(struct table *table, const Lh__Process *process, reason_list *reasons)
+{
+    add_names(table, process);
     table_add(table, process->version);
     table_add(table, lh_text_equal(process->command, process->service) ? NULL : process->command);
     table_add(table, lh_pb_enum_name(&lh__mode__descriptor, (int)process->mode).text);
     add_coverage(table, process, reasons);
     add_size(table, process->has_live_bytes, process->live_bytes);
     add_size(table, process->has_private_bytes, process->private_bytes);
-    table_add(table, lh_format_time_between(process->started_unix_ms, end_unix_ms).text);
-    struct lh_enum_name state =
-        lh_pb_enum_name(&lh__process__state__descriptor, (int)process->state);
-    table_add(table, !shows_state           ? NULL
-                     : process->exit_reason ? process->exit_reason
-                                            : state.text);
+    add_age(table, process);
+}
+
+static void add_ended(struct table *table, const Lh__Process *process)
+{
+    add_names(table, process);
+    table_add(table, process->version);
+    // Without the year and the seconds, to fit.
+    table_printf(table, "%.11s",
+                 lh_format_local_time(process->started_unix_ms).text + strlen("2026-"));
+    add_age(table, process);
+    add_size(table, process->has_peak_bytes, process->peak_bytes);
+    table_add(table, process->last_snapshot);
+    table_add(table, process->exit_reason ? process->exit_reason : "unknown");
+}
+
+static int latest_end_first(const void *left, const void *right)
+{
+    const Lh__Process *a = *(Lh__Process *const *)left, *b = *(Lh__Process *const *)right;
+    int order = LH_COMPARE(b->ended_unix_ms, a->ended_unix_ms);
+    return order ? order : LH_COMPARE(b->pid, a->pid);
+}
+
+static struct lh_error *print_ended(struct invocation *call, const Lh__PsReply *reply)
+{
+    static const struct column columns[] = {
+        {"NODE", COLUMN_TEXT},     {"PID", COLUMN_NUMBER},      {"SERVICE", COLUMN_TEXT},
+        {"VERSION", COLUMN_EXTRA}, {"STARTED", COLUMN_TEXT},    {"AGE", COLUMN_NUMBER},
+        {"PEAK", COLUMN_NUMBER},   {"SNAPSHOT", COLUMN_NUMBER}, {"ENDED BY", COLUMN_TEXT},
+    };
+    LH_VECTOR(Lh__Process *) ended = {0};
+    for (size_t i = 0; i < reply->n_processes; i++)
+        if (reply->processes[i]->has_ended_unix_ms)
+            LH_TRY_ALLOC(LH_PUSH(&call->arena, &ended, reply->processes[i]));
+    lh_sort(ended.items, ended.count, sizeof *ended.items, latest_end_first);
+    struct table table = TABLE_OF(&call->arena, columns);
+    for (size_t i = 0; i < ended.count; i++)
+        add_ended(&table, ended.items[i]);
+    if (ended.count && ended.count < reply->n_processes)
+        screen_end_line(&call->out);
+    return table_print(&table, &call->out);
 }
 
 static struct lh_error *print_processes(struct invocation *call, const Lh__PsReply *reply)
@@ -57,13 +101,14 @@ static struct lh_error *print_processes(struct invocation *call, const Lh__PsRep
         {"NODE", COLUMN_TEXT},     {"PID", COLUMN_NUMBER},    {"SERVICE", COLUMN_TEXT},
         {"VERSION", COLUMN_TEXT},  {"PROGRAM", COLUMN_EXTRA}, {"MODE", COLUMN_TEXT},
         {"COVERAGE", COLUMN_TEXT}, {"HEAP", COLUMN_NUMBER},   {"PRIVATE", COLUMN_NUMBER},
-        {"AGE", COLUMN_NUMBER},    {"STATE", COLUMN_TEXT},
+        {"AGE", COLUMN_NUMBER},
     };
     struct table table = TABLE_OF(&call->arena, columns);
     reason_list reasons = {0};
     size_t unprobed = 0;
     for (size_t i = 0; i < reply->n_processes; i++) {
-        add_process(&table, reply->processes[i], call->shared.all, &reasons);
+        if (!call->shared.all || !reply->processes[i]->has_ended_unix_ms)
+            add_process(&table, reply->processes[i], &reasons);
         unprobed += reply->processes[i]->gap == LH__GAP__NO_PROBE;
     }
     LH_TRY(table_print(&table, &call->out));
@@ -74,6 +119,8 @@ static struct lh_error *print_processes(struct invocation *call, const Lh__PsRep
         screen_flow(&call->out, call->out.column + 1, " %s", reasons.items[i]);
         screen_end_line(&call->out);
     }
+    if (call->shared.all)
+        LH_TRY(print_ended(call, reply));
     if (reply->truncated)
         screen_truncated(&call->out, unprobed, reply->unprobed_total, "processes with no probe");
     return NULL;
@@ -100,7 +147,9 @@ const struct command ps_command = {
     .summary = "List the processes, and how well each is seen",
     .description = "HEAP is what was live in the latest snapshot; PRIVATE is the memory that the "
                    "kernel charges to the process alone. Those with no probe come last, the "
-                   "largest first; --limit applies to them, and with --json only if it is given.",
+                   "largest first; --limit applies to them, and with --json only if it is given. "
+                   "--all adds those that ended, with their peak, their last snapshot and the "
+                   "cause, such as an OOM kill.",
     .examples = {{"All that are running", "leakhound ps"},
                  {"One service, with those that ended", "leakhound ps --service checkout --all"}},
     .takes = TAKES_SELECTION | TAKES_ALL | TAKES_LIMIT | TAKES_JSON,

@@ -3,6 +3,7 @@ add_library(lh_analysis
   blame.c
   blind_spots.c
   catalog.c
+  counter_list.c
   countdown.c
   diff.c
   extent.c

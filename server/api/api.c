@@ -2,6 +2,7 @@
 
 #include "server/api/access.h"
 #include "server/api/control.h"
+#include "server/api/counters.h"
 #include "server/api/heap.h"
 #include "server/api/inventory.h"
 #include "server/api/show.h"
@@ -12,6 +13,8 @@
 /// Those that act on the fleet, and do not only look at it.
 static bool needs_operator(const Lh__Query *query)
 {
+    if (query->body_case == LH__QUERY__BODY_COUNTERS)
+        return query->counters->now;
     return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
            query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
 }
@@ -48,6 +51,8 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_leaks(asking, query->leaks, &answer->leaks);
     case LH__QUERY__BODY_SHOW:
         return answer_show(asking, query->show, &answer->show);
+    case LH__QUERY__BODY_COUNTERS:
+        return answer_counters(asking, query->counters, &answer->counters);
     case LH__QUERY__BODY_EXPORT_LINES:
         return answer_export(asking, query->export_lines, &answer->export_lines);
     case LH__QUERY__BODY_TOKEN:

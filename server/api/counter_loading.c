@@ -51,11 +51,6 @@ static struct lh_error *set_window(struct loading *loading)
     loading->range =
         (struct time_range){select->has_since_unix_ms ? select->since_unix_ms : 0,
                             select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX};
-    int64_t owners = (int64_t)(loading->processes.count + loading->nodes.count);
-    loading->most_samples = plan->most_samples;
-    if (plan->most_in_all && owners)
-        loading->most_samples =
-            LH_MIN(plan->most_samples, LH_MAX(FEWEST_SAMPLES, plan->most_in_all / owners));
     if (!plan->default_window_ms || select->has_since_unix_ms)
         return NULL;
     int64_t newest_unix_ms = 0;
@@ -68,6 +63,43 @@ static struct lh_error *set_window(struct loading *loading)
     // A node whose clock is far ahead must not push all the others out of the window.
     loading->range.since_unix_ms =
         LH_MIN(newest_unix_ms, lh_now_unix_ms()) - plan->default_window_ms;
+    return NULL;
+}
+
+struct ranked {
+    size_t index;
+    double growth;
+};
+
+typedef LH_VECTOR(struct ranked) ranking;
+
+static int most_growth_first(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    return a->growth != b->growth ? LH_COMPARE(b->growth, a->growth)
+                                  : LH_COMPARE(a->index, b->index);
+}
+
+/// Chooses which to load. If there are too many, the first and last samples of each decide.
+static struct lh_error *rank(const struct loading *loading, bool of_nodes, ranking *chosen,
+                             int64_t *left_out)
+{
+    size_t count = of_nodes ? loading->nodes.count : loading->processes.count;
+    size_t most = loading->plan->most_owners ? loading->plan->most_owners : count;
+    for (size_t i = 0; i < count && !*loading->asking->is_cancelled; i++) {
+        LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+        struct lh_counters ends = {0};
+        struct sample_owner owner = {of_nodes ? 0 : loading->processes.items[i].id,
+                                     of_nodes ? loading->nodes.items[i] : NULL};
+        if (count > most)
+            LH_TRY(store_load_samples(loading->tx, owner, loading->range, 2, &scratch, &ends));
+        if (count <= most || ends.series.count)
+            LH_TRY_ALLOC(LH_PUSH(&loading->loaded->fleet.arena, chosen,
+                                 (struct ranked){i, lh_counters_growth(&ends)}));
+    }
+    lh_sort(chosen->items, chosen->count, sizeof *chosen->items, most_growth_first);
+    *left_out = (int64_t)(chosen->count - LH_MIN(chosen->count, most));
+    chosen->count = LH_MIN(chosen->count, most);
     return NULL;
 }
 
@@ -127,10 +159,16 @@ struct lh_error *load_counters(const struct asking *asking, const struct counter
     LH_TRY(choose_processes(&tx, &loaded->fleet.arena, plan->choice, &loading.processes));
     LH_TRY(list_nodes(&loading));
     LH_TRY(set_window(&loading));
-    for (size_t i = 0; i < loading.processes.count && !*asking->is_cancelled; i++)
-        LH_TRY(load_process(&loading, &loading.processes.items[i]));
-    for (size_t i = 0; i < loading.nodes.count && !*asking->is_cancelled; i++)
-        LH_TRY(load_node(&loading, loading.nodes.items[i]));
+    ranking processes = {0}, nodes = {0};
+    LH_TRY(rank(&loading, false, &processes, &loaded->processes_left_out));
+    LH_TRY(rank(&loading, true, &nodes, &loaded->nodes_left_out));
+    int64_t owners = (int64_t)(processes.count + nodes.count);
+    int64_t share = plan->most_in_all && owners ? plan->most_in_all / owners : INT64_MAX;
+    loading.most_samples = LH_MIN(plan->most_samples, LH_MAX(FEWEST_SAMPLES, share));
+    for (size_t i = 0; i < processes.count && !*asking->is_cancelled; i++)
+        LH_TRY(load_process(&loading, &loading.processes.items[processes.items[i].index]));
+    for (size_t i = 0; i < nodes.count && !*asking->is_cancelled; i++)
+        LH_TRY(load_node(&loading, loading.nodes.items[nodes.items[i].index]));
     if (*asking->is_cancelled)
         return lh_error_new(LH_FAILED, "the query was cancelled");
     char *note;

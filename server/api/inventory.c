@@ -1,6 +1,10 @@
 #include "server/api/inventory.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
 #include "server/api/choice.h"
+#include "server/store/snapshots.h"
 
 struct lh_error *answer_nodes(const struct asking *asking, const Lh__NodesQuery *query,
                               Lh__NodesReply **reply)
@@ -11,10 +15,19 @@ struct lh_error *answer_nodes(const struct asking *asking, const Lh__NodesQuery 
     return choose_nodes(asking, &tx, query->select, *reply);
 }
 
-static int largest_first(const void *a, const void *b)
+static bool is_oom_kill(const Lh__Process *process)
+{
+    return process->exit_reason && strstr(process->exit_reason, "OOM");
+}
+
+/// The running by size; then OOM kills and then other ends, the latest first.
+static int most_wanted_first(const void *a, const void *b)
 {
     const Lh__Process *first = *(Lh__Process *const *)a, *second = *(Lh__Process *const *)b;
-    int order = LH_COMPARE(second->private_bytes, first->private_bytes);
+    int order = LH_COMPARE(first->state, second->state);
+    order = order ? order : LH_COMPARE(is_oom_kill(second), is_oom_kill(first));
+    order = order ? order : LH_COMPARE(second->ended_unix_ms, first->ended_unix_ms);
+    order = order ? order : LH_COMPARE(second->private_bytes, first->private_bytes);
     return order ? order : LH_COMPARE(first, second);
 }
 
@@ -32,10 +45,28 @@ static struct lh_error *list_processes(struct lh_arena *arena, const Lh__PsQuery
             LH_TRY_ALLOC(LH_PB_ADD(arena, reply, processes, shown));
         reply->unprobed_total += shown->gap == LH__GAP__NO_PROBE;
     }
-    lh_sort(unprobed.items, unprobed.count, sizeof *unprobed.items, largest_first);
-    reply->truncated = query->most_unprobed && unprobed.count > query->most_unprobed;
-    for (size_t i = 0; i < (reply->truncated ? query->most_unprobed : unprobed.count); i++)
-        LH_TRY_ALLOC(LH_PB_ADD(arena, reply, processes, unprobed.items[i]));
+    lh_sort(unprobed.items, unprobed.count, sizeof *unprobed.items, most_wanted_first);
+    size_t running = 0, ended = 0;
+    for (size_t i = 0; i < unprobed.count; i++) {
+        size_t place = unprobed.items[i]->has_ended_unix_ms ? ++ended : ++running;
+        if (query->most_unprobed && place > query->most_unprobed)
+            reply->truncated = true;
+        else
+            LH_TRY_ALLOC(LH_PB_ADD(arena, reply, processes, unprobed.items[i]));
+    }
+    return NULL;
+}
+
+static struct lh_error *complete(struct transaction *tx, struct lh_arena *arena, Lh__Process *shown)
+{
+    int64_t end_unix_ms = shown->has_ended_unix_ms ? shown->ended_unix_ms : lh_now_unix_ms();
+    LH_PB_SET(shown, age_seconds, LH_MAX(end_unix_ms - shown->started_unix_ms, 0) / LH_SECOND_MS);
+    const struct stored_process *process = LH_CONTAINER_OF(shown, struct stored_process, shown);
+    struct snapshot_place last = {0};
+    if (process->last_snapshot_unix_ms)
+        LH_TRY(store_find_last_snapshot(tx, process->id, (struct time_range){0, INT64_MAX}, true,
+                                        &last));
+    LH_TRY_ALLOC(!last.id || (shown->last_snapshot = lh_arena_printf(arena, "%" PRId64, last.id)));
     return NULL;
 }
 
@@ -51,6 +82,8 @@ struct lh_error *answer_ps(const struct asking *asking, const Lh__PsQuery *query
     Lh__PsReply *reply = *answer = lh_pb_new(arena, &lh__ps_reply__descriptor);
     LH_TRY_ALLOC(reply);
     LH_TRY(list_processes(arena, query, &chosen, reply));
+    for (size_t i = 0; i < reply->n_processes; i++)
+        LH_TRY(complete(&tx, arena, reply->processes[i]));
     char *note;
     LH_TRY(chosen.count ? explain_absent_nodes(asking, &chosen, &note)
                         : explain_no_process(asking, &tx, query->select, &note));

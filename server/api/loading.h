@@ -7,6 +7,7 @@
 struct loaded {
     struct lh_fleet fleet;
     note_list notes; // in the answer's arena: why the fleet is empty, or what it lacks
+    int64_t processes_left_out, nodes_left_out; // by a plan's limit
 };
 
 struct loaded loaded_init(void);

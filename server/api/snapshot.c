@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "server/api/gaps.h"
 #include "server/store/snapshots.h"
 
 enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5 };
@@ -70,24 +69,40 @@ static struct lh_error *describe(struct transaction *tx, struct lh_arena *arena,
     return NULL;
 }
 
+static struct lh_error *name_failures(struct lh_arena *arena, const agent_calls *calls,
+                                      note_list *notes, size_t *failures)
+{
+    *failures = 0;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct agent_call *call = &calls->items[i];
+        if (!call->error || ++*failures > MOST_FAILURES_NAMED)
+            continue;
+        char *note = lh_arena_printf(arena, "%s: %s.", call->node, call->error->message);
+        LH_TRY_ALLOC(note && LH_PUSH(arena, notes, note));
+    }
+    if (*failures <= MOST_FAILURES_NAMED)
+        return NULL;
+    char *note = lh_arena_printf(arena, "%zu more nodes failed.", *failures - MOST_FAILURES_NAMED);
+    LH_TRY_ALLOC(note && LH_PUSH(arena, notes, note));
+    return NULL;
+}
+
 static struct lh_error *gather(const struct asking *asking, const Lh__SnapshotQuery *query,
                                const agent_calls *calls, Lh__SnapshotReply *reply)
 {
     struct lh_arena *arena = asking->arena;
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
-    size_t failures = 0;
+    note_list failed = {0};
+    size_t failures;
+    LH_TRY(name_failures(arena, calls, &failed, &failures));
+    for (size_t i = 0; i < failed.count; i++)
+        LH_TRY_ALLOC(LH_PB_ADD(arena, reply, notes, failed.items[i]));
     for (size_t i = 0; i < calls->count; i++) {
         const struct agent_call *call = &calls->items[i];
-        if (call->error && ++failures <= MOST_FAILURES_NAMED)
-            LH_TRY_ALLOC(
-                LH_PB_SAY(arena, reply, notes, "%s: %s.", call->node, call->error->message));
         for (size_t j = 0; call->result && j < call->result->n_taken; j++)
             LH_TRY(describe(&tx, arena, call->node, call->result->taken[j], query->kind, reply));
     }
-    if (failures > MOST_FAILURES_NAMED)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "%zu more nodes gave no snapshot.",
-                               failures - MOST_FAILURES_NAMED));
     if (failures && failures == calls->count)
         return NULL;
     stored_processes running = {0};
@@ -105,6 +120,34 @@ static struct lh_error *gather(const struct asking *asking, const Lh__SnapshotQu
     return NULL;
 }
 
+static struct lh_error *command_agents(const struct asking *asking, const Lh__Selection *select,
+                                       bool wants_counters, agent_calls *calls)
+{
+    LH_TRY(address_calls(asking, select, calls));
+    Lh__SnapshotCommand request = LH__SNAPSHOT_COMMAND__INIT;
+    request.has_pid = select->has_pid;
+    request.pid = select->pid;
+    request.service = select->service;
+    request.version = select->version;
+    request.has_counters = request.counters = wants_counters;
+    Lh__Command command = LH__COMMAND__INIT;
+    command.body_case = LH__COMMAND__BODY_SNAPSHOT;
+    command.snapshot = &request;
+    roster_call(asking->api->roster, &command, AGENT_TIMEOUT_MS, calls->items, calls->count);
+    return NULL;
+}
+
+struct lh_error *sample_counters_now(const struct asking *asking, const Lh__Selection *select,
+                                     note_list *notes)
+{
+    if (select->has_until_unix_ms)
+        return lh_error_new(LH_USAGE, "a sample is taken now; leave out --until");
+    LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
+    LH_TRY(command_agents(asking, select, true, &calls));
+    size_t failures;
+    return name_failures(asking->arena, &calls, notes, &failures);
+}
+
 struct lh_error *answer_snapshot(const struct asking *asking, const Lh__SnapshotQuery *query,
                                  Lh__SnapshotReply **reply)
 {
@@ -114,18 +157,7 @@ struct lh_error *answer_snapshot(const struct asking *asking, const Lh__Snapshot
     if ((unsigned)query->kind >= LH_KIND_COUNT)
         return lh_error_new(LH_UNSUPPORTED, "the server does not know this kind of memory");
     LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
-    LH_TRY(address_calls(asking, select, &calls));
-
-    Lh__SnapshotCommand request = LH__SNAPSHOT_COMMAND__INIT;
-    request.has_pid = select->has_pid;
-    request.pid = select->pid;
-    request.service = select->service;
-    request.version = select->version;
-    Lh__Command command = LH__COMMAND__INIT;
-    command.body_case = LH__COMMAND__BODY_SNAPSHOT;
-    command.snapshot = &request;
-    roster_call(asking->api->roster, &command, AGENT_TIMEOUT_MS, calls.items, calls.count);
-
+    LH_TRY(command_agents(asking, select, false, &calls));
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__snapshot_reply__descriptor));
     return gather(asking, query, &calls, *reply);
 }
