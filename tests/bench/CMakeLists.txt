@@ -1,3 +1,7 @@
+add_executable(agent_bench agent_bench.c)
+target_link_libraries(agent_bench PRIVATE test_cli)
+add_dependencies(agent_bench leakhound)
+
 lh_subject(hot_loop hot_loop.c)
 lh_subject(holder holder.cpp)
 target_link_libraries(holder PRIVATE ${CMAKE_DL_LIBS})

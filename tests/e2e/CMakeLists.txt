@@ -29,6 +29,8 @@ target_link_options(narrow_subject PRIVATE -m32 -nostdlib -static -Wl,--entry=wa
 lh_test(coverage LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject static_subject
         elusive_subject own_malloc_subject own_malloc_old_hash_subject narrow_subject)
 lh_test(unprobed LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject elusive_subject)
+lh_subject(hoarder_subject hoarder_subject.c)
+lh_test(counters LABEL e2e LIBRARIES test_cli lh_collect NEEDS leakhound hoarder_subject)
 
 # Two releases of a library, each with a build-id and without.
 foreach(release IN ITEMS first second)

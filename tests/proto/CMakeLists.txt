@@ -5,6 +5,7 @@ lh_test(identity LIBRARIES lh_model)
 lh_test(json LIBRARIES lh_model)
 lh_test(module_id LIBRARIES lh_model)
 lh_test(pb LIBRARIES lh_model)
+lh_test(sample LIBRARIES lh_model)
 lh_test(snapshot LIBRARIES lh_model SOURCES heap_model.c)
 lh_test(stack LIBRARIES lh_model)
 

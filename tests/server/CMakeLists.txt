@@ -6,7 +6,7 @@ add_subdirectory(formats)
 add_subdirectory(symbols)
 add_subdirectory(store)
 
-foreach(name IN ITEMS access ingest naming queries)
+foreach(name IN ITEMS access counter_queries ingest naming queries)
   lh_test(${name} LABEL server LIBRARIES test_site NEEDS leakhound-server)
 endforeach()
 target_link_libraries(naming_test PRIVATE lh_store)

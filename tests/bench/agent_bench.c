@@ -1,0 +1,53 @@
+// What the agent costs on a node of idle processes, at the default interval.
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tests/support/cli.h"
+
+enum { PROCESSES = 500, MEASURED_S = 240 };
+
+static const double most_percent = 0.1;
+
+static double cpu_s(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    assert_int_equal(clock_getcpuclockid(pid, &clock), 0);
+    assert_int_equal(clock_gettime(clock, &used), 0);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/// The first minutes are the dearest, since the rests between a process's samples are still short.
+TEST(the_agent_stays_under_a_thousandth_of_a_core)
+{
+    char *home = test_folder();
+    struct child up = cli_start(home, WORDS("up"));
+    wait_until(strstr(child_output(&up), " ready "));
+    const char *const *environment = WORDS(test_text("LEAKHOUND_HOME=%s", home));
+    static struct child idle[PROCESSES];
+    for (int i = 0; i < PROCESSES; i++)
+        idle[i] = child_start(WORDS("cat"), (struct child_options){.environment = environment});
+    json_t *counters = cli_ask(home, WORDS("counters", "--now"));
+    assert_int_equal(json_integer_value(cli_at(counters, "processes_total")), PROCESSES);
+    pid_t agent = cli_child_named(up.pid, "leakhound-agent");
+    double began_s = cpu_s(agent);
+    sleep(MEASURED_S);
+    double percent = 100 * (cpu_s(agent) - began_s) / MEASURED_S;
+    printf("%d idle processes: %.0f ms to start and take them in, then %.3f%% of a core over %d s "
+           "(target: %.1f%%)\n",
+           PROCESSES, 1000 * began_s, percent, MEASURED_S, most_percent);
+    for (int i = 0; i < PROCESSES; i++)
+        child_wait(&idle[i]);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+    assert_true(percent < most_percent);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_agent_stays_under_a_thousandth_of_a_core),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,119 @@
+#include "proto/sample.h"
+#include "tests/server/site.h"
+
+enum { SAMPLES = 5000, DEEP_EVERY = 97, NODE = 0 };
+
+static struct site site;
+
+static int64_t at_second(int64_t second)
+{
+    return (SITE_EPOCH_SECONDS + second) * LH_SECOND_MS;
+}
+
+static Lh__CounterReport *add_sample(Lh__Report *report, uint64_t key, int64_t second,
+                                     int64_t bytes)
+{
+    struct lh_sample sample = {0};
+    lh_sample_add(&sample, key ? LH_COUNTER_PRIVATE : LH_COUNTER_NODE_AVAILABLE, bytes);
+    if (key && second % DEEP_EVERY == 0)
+        lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, bytes);
+    struct lh_bytes body;
+    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
+    Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
+    assert_true(counters && LH_PB_ADD(test_arena(), report, counters, counters));
+    counters->has_process = key != NODE;
+    counters->process = key;
+    counters->time_unix_ms = at_second(second);
+    counters->body = lh_pb_of_bytes(body);
+    return counters;
+}
+
+/// Process N grows by N bytes a second. The report is sent twice.
+static int start(LH_UNUSED void **state)
+{
+    site = site_start();
+    struct fake_agent agent = fake_agent_start(&site, "web-1", NULL);
+    Lh__Report *report = report_new();
+    for (int64_t key = 0; key <= 3; key++) {
+        if (key != NODE)
+            report_add_process(report, (uint64_t)key, key, "shop");
+        for (int64_t second = 1; second <= SAMPLES; second++)
+            add_sample(report, (uint64_t)key, second, key * second);
+    }
+    for (int sent = 0; sent < 2; sent++)
+        assert_null(fake_agent_report(&agent, report)->refused);
+    fake_agent_stop(&agent);
+    return 0;
+}
+
+static int stop(LH_UNUSED void **state)
+{
+    site_stop(&site);
+    return 0;
+}
+
+TEST(a_long_history_is_thinned_but_keeps_its_ends_and_its_deep_samples)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_COUNTERS);
+    LH_PB_SET(query->counters->select, pid, 2);
+    const Lh__CountersReply *reply = site_ask(&site, query)->counters;
+    assert_int_equal(reply->n_series, 3);
+    const Lh__Series *series = reply->series[0];
+    assert_int_equal(series->n_points, 500);
+    assert_int_equal(series->points[0]->value, 2);
+    assert_int_equal(series->points[499]->value, 2 * SAMPLES);
+    assert_int_equal(series->per_hour, 7200);
+    assert_int_equal(reply->series[1]->n_points, SAMPLES / DEEP_EVERY);
+    assert_true(reply->owners[reply->series[2]->owner]->is_node);
+
+    LH_PB_SET(query->counters->select, since_unix_ms, at_second(11));
+    LH_PB_SET(query->counters->select, until_unix_ms, at_second(20));
+    assert_int_equal(site_ask(&site, query)->counters->series[0]->n_points, 10);
+}
+
+TEST(a_limit_keeps_those_that_grew_most)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_COUNTERS);
+    query->counters->limit = 2;
+    const Lh__CountersReply *reply = site_ask(&site, query)->counters;
+    assert_true(reply->truncated);
+    assert_int_equal(reply->processes_total, 3);
+    assert_int_equal(reply->n_owners, 3);
+    assert_int_equal(reply->owners[0]->pid, 3);
+    assert_int_equal(reply->owners[1]->pid, 2);
+}
+
+TEST(a_node_that_is_away_is_named_and_a_viewer_may_not_command_one)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_COUNTERS);
+    LH_PB_SET(query->counters, now, true);
+    const Lh__CountersReply *reply = site_ask(&site, query)->counters;
+    assert_true(reply->n_series > 0);
+    assert_contains(reply->notes[0], "web-1");
+    struct lh_credentials credentials = site_join(&site, "viewer", "ann");
+    struct lh_client *viewer;
+    Lh__Answer *answer;
+    assert_ok(lh_client_connect(&credentials, &viewer));
+    assert_fails(lh_client_ask(viewer, test_arena(), query, &answer), LH_DENIED, "operator");
+    lh_client_destroy(viewer);
+}
+
+TEST(a_damaged_sample_is_refused)
+{
+    struct fake_agent agent = fake_agent_start(&site, "web-2", NULL);
+    Lh__Report *report = report_new();
+    add_sample(report, NODE, 1, 1)->body.len--;
+    assert_non_null(fake_agent_report(&agent, report)->refused);
+    fake_agent_stop(&agent);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_history_is_thinned_but_keeps_its_ends_and_its_deep_samples),
+        cmocka_unit_test(a_limit_keeps_those_that_grew_most),
+        cmocka_unit_test(a_node_that_is_away_is_named_and_a_viewer_may_not_command_one),
+        cmocka_unit_test(a_damaged_sample_is_refused),
+    };
+    return cmocka_run_group_tests(tests, start, stop);
+}
