@@ -140,8 +140,8 @@ TEST(the_file_of_a_run_gives_the_findings_of_its_report)
                  json_dumps(cli_at(later, "findings"), 0));
     json_t *top = cli_ask(NO_HOME, WORDS("top", lines));
     assert_true(json_equal(cli_at(live, "live_at_exit.stacks"), cli_at(top, "stacks")));
-    assert_int_equal(
-        shell(test_text("grep private_bytes %s | grep -q available_bytes", lines)).status, 0);
+    assert_int_equal(shell(test_text("grep -q private_bytes %s", lines)).status, 0);
+    assert_int_equal(shell(test_text("grep -q available_bytes %s", lines)).status, 0);
 }
 
 int main(void)
