@@ -30,34 +30,17 @@ static struct room room_of(const struct inquiry *inquiry, const struct subject *
                          is_sparse ? subject_private_bytes_per_s(subject) : INFINITY};
 }
 
-static double version_bytes_per_s(const struct extent *extent, size_t subject)
-{
-    const struct release *release = &extent->releases.items[extent->release_of_subject[subject]];
-    return release->watched_s > 0 ? fmax(release->gained_bytes, 0) / release->watched_s : 0;
-}
-
-/// A process has its version's rate, scaled by how its node's gain compares with what the versions
-/// that ran there would explain. `expected_bytes` has room for each node.
 static struct countdown count_down(const struct service *service, const struct room *rooms,
-                                   const struct trend *trend, const struct extent *extent,
-                                   double *expected_bytes)
+                                   const struct extent *extent)
 {
     const struct subject *subjects = service->subjects.items;
-    memset(expected_bytes, 0, service->node_count * sizeof *expected_bytes);
-    for (size_t i = 0; i < service->subjects.count; i++)
-        expected_bytes[subjects[i].node] +=
-            version_bytes_per_s(extent, i) * extent_watched_s(trend, extent_spans(&subjects[i]));
     struct countdown first = {.seconds = INFINITY};
-    for (size_t i = 0; i < service->subjects.count; i++) {
+    for (size_t i = 0; extent->bytes_per_s > 0 && i < service->subjects.count; i++) {
         struct place_gain gain = extent->gains[subjects[i].node];
         if (gain.bytes <= 0 || gain.is_bystander)
             continue;
-        // One event on each side keeps a lucky node of a faint leak from setting the date.
-        double event_bytes = extent_event_bytes(extent, trend);
-        double scale =
-            (gain.bytes + event_bytes) / (expected_bytes[subjects[i].node] + event_bytes);
         double bytes_per_s =
-            fmin(scale * version_bytes_per_s(extent, i), rooms[i].most_bytes_per_s);
+            fmin(extent_process_bytes_per_s(extent, service, i), rooms[i].most_bytes_per_s);
         if (bytes_per_s > 0 && rooms[i].bytes / bytes_per_s < first.seconds)
             first = (struct countdown){rooms[i].bytes / bytes_per_s, subjects[i].process->node};
     }
@@ -71,17 +54,14 @@ struct lh_error *countdowns_find(struct inquiry *inquiry, const struct extent *e
     const struct service *service = inquiry->service;
     const struct subject *subjects = service->subjects.items;
     struct room *rooms = LH_NEW(arena, struct room, service->subjects.count);
-    double *by_node = LH_NEW(arena, double, service->node_count);
+    double *running_on = LH_NEW(arena, double, service->node_count);
     *countdowns = LH_NEW(arena, struct countdown, inquiry->bugs.count);
-    LH_TRY_ALLOC(rooms && by_node && *countdowns);
+    LH_TRY_ALLOC(rooms && running_on && *countdowns);
     for (size_t i = 0; i < service->subjects.count; i++)
-        by_node[subjects[i].node] += subjects[i].running;
+        running_on[subjects[i].node] += subjects[i].running;
     for (size_t i = 0; i < service->subjects.count; i++)
-        rooms[i] = room_of(inquiry, &subjects[i], by_node[subjects[i].node]);
+        rooms[i] = room_of(inquiry, &subjects[i], running_on[subjects[i].node]);
     for (size_t i = 0; i < inquiry->bugs.count; i++)
-        (*countdowns)[i] =
-            extents[i].bytes_per_s > 0
-                ? count_down(service, rooms, &inquiry->bugs.items[i].trend, &extents[i], by_node)
-                : (struct countdown){.seconds = INFINITY};
+        (*countdowns)[i] = count_down(service, rooms, &extents[i]);
     return NULL;
 }

@@ -39,7 +39,7 @@ static double curve_begin_s(const struct subject *subject, bool from_series)
                                                  : subject_cohort_end_s(subject, 0);
 }
 
-struct spans extent_spans(const struct subject *subject)
+static struct spans spans_of(const struct subject *subject)
 {
     return (struct spans){.series_s = subject->age_s - curve_begin_s(subject, true),
                           .cohorts_s = subject->age_s - curve_begin_s(subject, false)};
@@ -47,8 +47,8 @@ struct spans extent_spans(const struct subject *subject)
 
 static void add_spans(struct spans *spans, const struct subject *subject)
 {
-    spans->series_s += extent_spans(subject).series_s;
-    spans->cohorts_s += extent_spans(subject).cohorts_s;
+    spans->series_s += spans_of(subject).series_s;
+    spans->cohorts_s += spans_of(subject).cohorts_s;
 }
 
 double extent_watched_s(const struct trend *trend, struct spans spans)
@@ -241,27 +241,50 @@ static void add_subject(const struct gauge *gauge, const struct inquiry *inquiry
     }
 }
 
-double extent_event_bytes(const struct extent *extent, const struct trend *trend)
+static double version_bytes_per_s(const struct extent *extent, size_t subject)
 {
-    return fmax(trend->shape.event_samples, 1) * extent->gained_bytes /
-           fmax(extent->gained_samples, 1);
+    const struct release *release = &extent->releases.items[extent->release_of_subject[subject]];
+    return release->watched_s > 0 ? fmax(release->gained_bytes, 0) / release->watched_s : 0;
 }
 
-/// A running process may be too young to show its rate, so it is given that of its version.
-static void find_rate(struct extent *extent, const struct trend *trend)
+/// A process may be too young to show its rate. So it has its version's, scaled by how its node's
+/// gain compares with what the versions that ran there explain. One event is added to both, which
+/// leaves a node with little evidence near the mean.
+double extent_process_bytes_per_s(const struct extent *extent, const struct service *service,
+                                  size_t subject)
 {
-    double variance = 0;
+    const struct place_gain *gain = &extent->gains[service->subjects.items[subject].node];
+    return version_bytes_per_s(extent, subject) *
+           ((gain->is_bystander ? 0 : gain->bytes) + extent->event_bytes) /
+           (gain->explained_bytes + extent->event_bytes);
+}
+
+static void find_rate(struct extent *extent, const struct service *service,
+                      const struct trend *trend)
+{
+    if (trend->course != COURSE_GROWING)
+        return;
+    const struct subject *subjects = service->subjects.items;
+    extent->event_bytes = fmax(trend->shape.event_samples, 1) * fmax(extent->gained_bytes, 1) /
+                          fmax(extent->gained_samples, 1);
+    for (size_t i = 0; i < service->subjects.count; i++)
+        extent->gains[subjects[i].node].explained_bytes +=
+            version_bytes_per_s(extent, i) * extent_watched_s(trend, spans_of(&subjects[i]));
+    double bytes_per_s = 0, variance = 0;
+    for (size_t i = 0; i < service->subjects.count; i++)
+        if (subjects[i].running)
+            bytes_per_s += extent_process_bytes_per_s(extent, service, i);
+    if (bytes_per_s <= 0)
+        return;
+    // The versions that run may have been watched far less than those that showed the trend.
     for (size_t i = 0; i < extent->releases.count; i++) {
         const struct release *release = &extent->releases.items[i];
-        if (release->watched_s <= 0 || release->gained_bytes <= 0)
-            continue;
-        double per_s = (double)release->running / release->watched_s;
-        extent->bytes_per_s += per_s * release->gained_bytes;
-        variance += per_s * per_s * release->gained_bytes * extent_event_bytes(extent, trend);
+        if (release->watched_s > 0 && release->gained_bytes > 0)
+            variance += pow((double)release->running / release->watched_s, 2) *
+                        release->gained_bytes * extent->event_bytes;
     }
-    // The versions that run may have been watched far less than those that showed the trend.
-    if (extent->bytes_per_s > 0)
-        extent->rate_error = fmax(trend->rate_error, sqrt(fmax(variance, 0)) / extent->bytes_per_s);
+    extent->bytes_per_s = bytes_per_s;
+    extent->rate_error = fmax(trend->rate_error, sqrt(variance) / bytes_per_s);
 }
 
 struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extents)
@@ -286,6 +309,6 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
         add_subject(&gauge, inquiry, &tracker, &service->subjects.items[i], all);
     }
     for (size_t i = 0; i < count; i++)
-        find_rate(&all[i], &inquiry->bugs.items[i].trend);
+        find_rate(&all[i], service, &inquiry->bugs.items[i].trend);
     return NULL;
 }

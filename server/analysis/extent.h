@@ -27,7 +27,8 @@ struct place {
 /// What a bug's stacks gained on one node.
 struct place_gain {
     double bytes;
-    bool is_bystander; // the bug is a minority's, and this node is not of it
+    double explained_bytes; // by the mean rates of the versions that ran there
+    bool is_bystander;      // the bug is a minority's, and this node is not of it
 };
 
 struct extent {
@@ -37,7 +38,8 @@ struct extent {
     /// Of all of them.
     double gained_bytes, gained_samples, watched_s;
     double since_unix_s;
-    double rate_error; // one standard error, as a share of `bytes_per_s`
+    double event_bytes; // what one independent event stands for
+    double rate_error;  // one standard error, as a share of `bytes_per_s`
     /// By the node's number. Only what grows has gains.
     const struct place *places;
     struct place_gain *gains;
@@ -48,13 +50,12 @@ struct extent {
     double attached_bytes, borne_out_bytes;
 };
 
-struct spans extent_spans(const struct subject *subject);
-
 /// For how long processes with these spans were watched in all, as the trend's rate is taken.
 double extent_watched_s(const struct trend *trend, struct spans spans);
 
-/// The bytes that one independent event of a growing bug stands for.
-double extent_event_bytes(const struct extent *extent, const struct trend *trend);
+/// The rate of one of the service's subjects, for a bug that grows. Noise may make it negative.
+double extent_process_bytes_per_s(const struct extent *extent, const struct service *service,
+                                  size_t subject);
 
 /// One for each of the inquiry's bugs, in its arena.
 LH_MUST_USE struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extents);

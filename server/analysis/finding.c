@@ -122,7 +122,7 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct inquiry 
     if (finding->kind == LH__KIND__MMAP && stack->depth && frame_is_collector(stack->frames))
         SAY(caveats, "A garbage collector maps this memory, and takes more at times even when no "
                      "object leaks. The runtime's own heap tools would settle it.");
-    if (reach_has_ended(bug, extent))
+    if (reach_has_ended(extent))
         SAY(caveats, "Only processes that have ended show it. Select their time or version to "
                      "judge them alone.");
     else if (!finding->fleet_bytes_per_hour || !finding->nodes_growing)

@@ -3,6 +3,8 @@
 // that do not grow is a wrapper or a dispatcher: it joins no bugs, and only pools thin paths.
 #include "server/analysis/merge.h"
 
+#include <math.h>
+
 #include "base/text.h"
 
 #define MOST_BYSTANDERS 0.25 // the samples that do not grow under a site, to those that it joins
@@ -45,6 +47,11 @@ static void merger_deinit(struct merger *merger)
 static bool grows(const struct trend *trend)
 {
     return trend->course == COURSE_GROWING;
+}
+
+static bool is_proven(const struct trend *trend)
+{
+    return grows(trend) && trend->doubt == DOUBT_NONE;
 }
 
 static struct trend test(struct merger *merger, const struct profile *profile)
@@ -118,7 +125,7 @@ static bool lies_under(const struct cluster *cluster, const struct site *site)
 struct survey {
     const struct cluster *largest;
     double others_gain;
-    bool another_grows;
+    bool another_grows, another_is_proven;
 };
 
 static struct survey survey_site(struct merger *merger, const struct site *site)
@@ -143,6 +150,7 @@ static struct survey survey_site(struct merger *merger, const struct site *site)
         if (lies_under(cluster, site) && cluster != survey.largest) {
             survey.others_gain += merger->alone[site->paths.items[i]].gain;
             survey.another_grows |= grows(&cluster->trend);
+            survey.another_is_proven |= is_proven(&cluster->trend);
         }
     }
     return survey;
@@ -161,16 +169,54 @@ static bool is_chosen(const struct cluster *cluster, struct choice choice)
            !(choice.only_thin && grows(&cluster->trend));
 }
 
+/// Pearson's table of paths by quarters of birth.
+struct clumping {
+    double squares[4]; // of each path's samples in the quarter, over its samples in all
+    double paths;
+};
+
+static double born_in_quarter(const struct profile *profile, size_t quarter)
+{
+    const float *at = profile->born.by_age.at + quarter * CURVE_SLICES / 4;
+    return at[CURVE_SLICES / 4] - at[0];
+}
+
+static void clumping_add(struct clumping *clumping, const struct profile *profile)
+{
+    double samples = profile->born.by_age.at[CURVE_SLICES];
+    clumping->paths += samples > 0;
+    for (size_t i = 0; samples > 0 && i < LH_COUNT(clumping->squares); i++)
+        clumping->squares[i] += pow(born_in_quarter(profile, i), 2) / samples;
+}
+
+/// A warm-up, a step and a cache can add up to even growth. But then each path's samples lie
+/// together in time, and count as one event. For the paths of one leak this gives about 1.
+static double clump_samples(const struct clumping *clumping, const struct profile *pooled)
+{
+    double samples = pooled->born.by_age.at[CURVE_SLICES], chi_squared = -samples;
+    for (size_t i = 0; i < LH_COUNT(clumping->squares); i++)
+        if (born_in_quarter(pooled, i) > 0)
+            chi_squared += clumping->squares[i] * samples / born_in_quarter(pooled, i);
+    return clumping->paths > 1 ? chi_squared / (3 * (clumping->paths - 1)) : 0;
+}
+
 static struct trend test_pooled(struct merger *merger, struct choice choice)
 {
     struct profile pooled = {0};
+    struct clumping clumping = {0};
+    bool has_proof = false;
     for (size_t i = 0; i < choice.site->paths.count; i++) {
         size_t path = choice.site->paths.items[i];
+        const struct cluster *cluster = merger->cluster[path];
         // Thin paths that gained nothing count too: leaving them out would hide a cache's deaths.
-        if (merger->cluster[path] ? is_chosen(merger->cluster[path], choice)
-                                  : merger->courses[path] == COURSE_UNKNOWN)
-            profile_add(&pooled, merger->profiles->of_path[path]);
+        if (cluster ? !is_chosen(cluster, choice) : merger->courses[path] != COURSE_UNKNOWN)
+            continue;
+        profile_add(&pooled, merger->profiles->of_path[path]);
+        clumping_add(&clumping, merger->profiles->of_path[path]);
+        has_proof |= cluster && is_proven(&cluster->trend);
     }
+    if (!has_proof)
+        pooled.clump_samples = clump_samples(&clumping, &pooled);
     return test(merger, &pooled);
 }
 
@@ -196,6 +242,8 @@ static bool may_join(struct merger *merger, const struct site *site, const struc
     const struct trend *largest = &survey->largest->trend;
     if (!grows(pooled) || (grows(largest) && pooled->doubt > largest->doubt))
         return false;
+    if (survey->another_is_proven && (!grows(largest) || largest->doubt >= DOUBT_UNEVEN))
+        return false; // it would lend its proof, and its name, to what may be a cache
     if (!grows(largest) || largest->shape.p_value > BEYOND_DOUBT_P_VALUE || survey->another_grows)
         return true;
     struct trend others =

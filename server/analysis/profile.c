@@ -128,7 +128,8 @@ static void add_cohorts(struct profile *profile, const struct track *track,
     add_resampled(&profile->born.by_wall, &axes->born_by_wall, samples);
     if (subject->snapshot_count > 1)
         add_resampled(&profile->kept, &axes->kept, weighed);
-    for (size_t i = LH_MAX(count / 4, 1); i + 1 < count * 3 / 4; i++)
+    // Even growth has to reach the middle quarters, so every cohort that touches them is compared.
+    for (size_t i = LH_MAX(count / 4, 1); i < (3 * count + 1) / 4 && i + 1 < count; i++)
         roughness_add(&profile->born.roughness, track->born_samples[i], track->born_samples[i + 1]);
 }
 

@@ -37,6 +37,7 @@ struct profile {
     double held, mean_held;          // in the last snapshots, and on average
     double peak_bytes;               // the most that one process held
     double gained_bytes;             // `born` in bytes, or without cohorts `rises`
+    double clump_samples; // in a pool of thin paths, the least that an event is taken to be
 };
 
 struct profiles {

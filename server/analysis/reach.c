@@ -14,18 +14,17 @@ enum { MOST_NODES_LISTED = 1000 };
 
 static bool is_clear(double gained_bytes, double expected_bytes, double event_bytes, double share)
 {
-    return event_bytes > 0 && gained_bytes < share * expected_bytes &&
-           expected_bytes >= EVENTS_TO_MISS * event_bytes;
+    return gained_bytes < share * expected_bytes && expected_bytes >= EVENTS_TO_MISS * event_bytes;
 }
 
-bool reach_has_ended(const struct bug *bug, const struct extent *extent)
+bool reach_has_ended(const struct extent *extent)
 {
     if (extent->gained_bytes <= 0)
         return false;
     return (extent->bytes_per_s == 0 && extent->running_gained_bytes <= 0) ||
            is_clear(extent->running_gained_bytes,
                     extent->gained_bytes / extent->watched_s * extent->running_watched_s,
-                    extent_event_bytes(extent, &bug->trend), CLEAR_SHARE);
+                    extent->event_bytes, CLEAR_SHARE);
 }
 
 #define ADD_NAME(field, name) LH_TRY_ALLOC(!(name) || LH_PB_SAY(arena, finding, field, "%s", name))
@@ -91,7 +90,7 @@ static int by_speed(const void *left, const void *right)
 void reach_presences(const struct bug *bug, const struct extent *extent, size_t node_count,
                      Lh__Presence *presences)
 {
-    double event_bytes = extent_event_bytes(extent, &bug->trend);
+    double event_bytes = extent->event_bytes;
     double bytes_per_s = rate_where_it_occurs(bug, extent, node_count, event_bytes);
     for (size_t i = 0; i < node_count; i++) {
         struct place_gain gain = extent->gains[i];
@@ -138,5 +137,5 @@ struct lh_error *reach_write(struct lh_arena *arena, const struct service *servi
                              Lh__Finding *finding)
 {
     LH_TRY(add_nodes(arena, service->node_count, bug, extent, finding));
-    return add_versions(arena, extent, extent_event_bytes(extent, &bug->trend), finding);
+    return add_versions(arena, extent, extent->event_bytes, finding);
 }

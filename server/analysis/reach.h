@@ -15,4 +15,4 @@ void reach_presences(const struct bug *bug, const struct extent *extent, size_t 
                      Lh__Presence *presences);
 
 /// The running processes are clear of the bug, or no version that runs has shown it.
-bool reach_has_ended(const struct bug *bug, const struct extent *extent);
+bool reach_has_ended(const struct extent *extent);

@@ -129,8 +129,11 @@ static struct trend trend_since(const struct profile *profile, const struct prof
     trend.rate_error = shape_rate_error(&shape, &profile->net.by_age);
     if (trend.doubt == DOUBT_NONE && !outruns_wandering(profile, &lasting->rise, from))
         trend.doubt = DOUBT_THIN;
+    // Cohorts that bear the rise out also show what happened between the snapshots.
+    double intervals =
+        peers->has_cohorts && !trend.resizing ? LEAST_INTERVALS / 2.0 : LEAST_INTERVALS;
     double needed_s = fmax(LEAST_SHARE_OF_LIFE * peers->age_s,
-                           LEAST_INTERVALS * peers->window_s / peers->interval_count);
+                           intervals * peers->window_s / peers->interval_count);
     if (trend.doubt < DOUBT_EARLY && span_s < needed_s * (1 - 1e-9)) {
         trend.doubt = DOUBT_BRIEF;
         trend.wait_s = (needed_s - span_s) / (1 - LEAST_SHARE_OF_LIFE);
@@ -184,6 +187,17 @@ static double most_explained(double least_gain)
     return 4 * (least_gain + 2 * sqrt(least_gain) + 3);
 }
 
+/// Where nothing is freed, the steps of a series are births too, and a long one shows their bursts
+/// in finer detail than the cohorts do.
+static double birth_event_samples(const struct profile *profile, const struct peers *peers)
+{
+    double burst = shape_burst_samples(&profile->born);
+    if (profile->drop_squares == 0 && peers->window_s >= peers->age_s / 2 &&
+        peers->interval_count > peers->cohort_count && profile->net.roughness.pairs > 0)
+        burst = fmin(burst, shape_burst_samples(&profile->net));
+    return fmax(fmax(1, profile->clump_samples), burst);
+}
+
 struct trend trend_of(const struct profile *profile, const struct profiles *profiles)
 {
     const struct peers *peers = profiles->peers;
@@ -191,7 +205,7 @@ struct trend trend_of(const struct profile *profile, const struct profiles *prof
     struct trend trend = {0};
     bool bounded;
     if (peers->has_cohorts) {
-        double event_samples = fmax(1, shape_burst_samples(&profile->born));
+        double event_samples = birth_event_samples(profile, peers);
         struct shape shape = shape_of(&profile->born.by_age, 0, event_samples, 0);
         bounded = turns_over(profile, profiles, 4 * shape.usual_gain);
         if (!bounded && peers->cohort_count > 4)

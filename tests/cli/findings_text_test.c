@@ -177,6 +177,30 @@ TEST(a_frame_with_no_name_is_shown_with_what_it_calls)
                                                              "  > shop+0x4785\n");
 }
 
+TEST(the_interval_and_where_it_does_not_occur_are_shown)
+{
+    Lh__LeaksReply reply = LH__LEAKS_REPLY__INIT;
+    Lh__Finding *leak = add_leak(&reply);
+    char *names[] = {"a", "b", "c", "d", "e"}, *versions[] = {"2.3", "2.4"};
+    leak->nodes_total = 2000;
+    leak->nodes_with = names;
+    leak->n_nodes_with = leak->nodes_growing = 1;
+    leak->nodes_without = names + 1;
+    leak->n_nodes_without = 4;
+    leak->nodes_clear = 1999;
+    leak->versions_without = versions;
+    leak->versions_with = versions + 1;
+    leak->n_versions_with = leak->n_versions_without = 1;
+    leak->limit_node = "a";
+    LH_PB_SET(leak, seconds_to_limit, 5 * 3600);
+    LH_PB_SET(leak, fleet_bytes_per_hour_low, 200 * LH_MIB);
+    LH_PB_SET(leak, fleet_bytes_per_hour_high, 250 * LH_MIB);
+    assert_contains(print(&reply),
+                    "memory limit in 5 h on a\n"
+                    "  between 200 MiB and 250 MiB/h a node (95%); in version 2.4; not in 2.3\n"
+                    "  on a; not on b, c, d and 1,996 more\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +211,7 @@ int main(void)
         cmocka_unit_test(long_names_and_lists_fit_the_screen),
         cmocka_unit_test(a_whole_stack_has_the_frames_on_both_sides_and_admits_to_being_cut),
         cmocka_unit_test(a_frame_with_no_name_is_shown_with_what_it_calls),
+        cmocka_unit_test(the_interval_and_where_it_does_not_occur_are_shown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

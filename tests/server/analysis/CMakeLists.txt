@@ -4,7 +4,8 @@ add_compile_options(-Wno-missing-field-initializers)
 add_library(analysis_fixtures STATIC fixtures.c simulator.c trials.c)
 target_link_libraries(analysis_fixtures PUBLIC test_support lh_analysis m)
 
-foreach(name IN ITEMS blame blind_spots diff leaks leaks_merge leaks_odd leaks_properties noise selection
+foreach(name IN ITEMS blame blind_spots diff leaks leaks_merge leaks_odd leaks_properties leaks_reach
+                      leaks_trials noise selection
                       top versions)
   lh_test(${name} LIBRARIES analysis_fixtures)
 endforeach()

@@ -91,6 +91,19 @@ TEST(the_leaking_line_is_shown_and_not_its_larger_neighbour)
     assert_string_not_equal(reply->findings[0]->id, reply->findings[1]->id);
 }
 
+TEST(steps_that_follow_one_another_do_not_pool_into_a_leak)
+{
+    for (int seed = 0; seed < 20; seed++) {
+        AUTO_FLEET(fleet);
+        struct source sources[7] = {0};
+        for (int i = 0; i < 6; i++)
+            sources[i] =
+                (struct source){test_text("malloc;f%d;serve;main", i), ONE_OFF, 4, 3 + 5 * i};
+        simulate(&fleet, seed, one_process, sources);
+        assert_int_equal(count_verdicts(judge(&fleet), LH__VERDICT__LEAK), 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +114,7 @@ int main(void)
         cmocka_unit_test(bugs_under_a_shared_wrapper_stay_apart),
         cmocka_unit_test(bugs_that_share_only_main_stay_apart),
         cmocka_unit_test(the_leaking_line_is_shown_and_not_its_larger_neighbour),
+        cmocka_unit_test(steps_that_follow_one_another_do_not_pool_into_a_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -309,6 +309,60 @@ TEST(each_version_has_its_own_rate_and_a_node_counts_once)
     assert_int_equal(found->nodes_growing, NODES);
 }
 
+TEST(one_lost_sample_in_thousands_is_still_a_loss)
+{
+    AUTO_FLEET(fleet);
+    struct world alone = half_minute;
+    alone.nodes = 1;
+    SIMULATE(&fleet, 1, alone, {leak.frames, LEAKS, 300});
+    last_of(fleet.processes.items)->lost_samples = 1;
+    assert_suspect(&fleet, "lost samples");
+}
+
+TEST(a_process_that_never_freed_anything_is_said_to_have_freed_none)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, half_minute, leak);
+    assert_true(judge(&fleet)->findings[0]->has_share_freed);
+    for (size_t i = 0; i < fleet.processes.count; i++)
+        fleet.processes.items[i].counts_frees = false;
+    assert_false(judge(&fleet)->findings[0]->has_share_freed);
+}
+
+TEST(a_long_series_overrules_cohorts_that_are_too_coarse)
+{
+    AUTO_FLEET(fleet);
+    struct lh_history *process = fixture_process(&fleet, "a", 1);
+    for (int64_t hour = 1; hour <= 20; hour++) {
+        struct lh_cohort cohort = {hour << 22, 8 * hour};
+        struct lh_row row = {.stack = fixture_stack(&fleet, leak.frames),
+                             .live_bytes = cohort.bytes,
+                             .samples = cohort.samples,
+                             .cohort_count = 1};
+        row.cohorts = lh_arena_copy(&fleet.arena, &cohort, sizeof cohort);
+        fixture_snapshot(&fleet, process, 3600.0 * (double)hour, &row, 1)->cohort_seconds = 86400;
+    }
+    assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
+    assert_int_equal(judge(&fleet)->n_notes, 0);
+}
+
+TEST(a_few_processes_read_over_time_show_that_old_blocks_die)
+{
+    AUTO_FLEET(fleet);
+    struct world world = lasting(60);
+    world.nodes = 12;
+    world.snapshots = 7;
+    SIMULATE(&fleet, 1, world, leak, {"malloc;cache_put;main", RANDOM_CACHE, 300, 120});
+    for (size_t i = 0; i < fleet.processes.count; i++)
+        if (i % 4) {
+            struct lh_history *process = &fleet.processes.items[i];
+            process->snapshots.items[0] = *last_of(process);
+            process->snapshots.count = 1;
+        }
+    assert_true(has_verdict(judge(&fleet), "open_session", LH__VERDICT__LEAK));
+    assert_true(has_verdict(judge(&fleet), "cache_put", LH__VERDICT__LEVEL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,6 +385,10 @@ int main(void)
         cmocka_unit_test(a_new_process_replaces_its_elder_only_where_ends_are_not_reported),
         cmocka_unit_test(young_processes_do_not_overrule_older_ones_that_slow_down),
         cmocka_unit_test(each_version_has_its_own_rate_and_a_node_counts_once),
+        cmocka_unit_test(one_lost_sample_in_thousands_is_still_a_loss),
+        cmocka_unit_test(a_process_that_never_freed_anything_is_said_to_have_freed_none),
+        cmocka_unit_test(a_long_series_overrules_cohorts_that_are_too_coarse),
+        cmocka_unit_test(a_few_processes_read_over_time_show_that_old_blocks_die),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
