@@ -64,6 +64,13 @@ static bool is_same_regular_file(FILE *a, FILE *b)
            S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+static bool can_be_read_again(FILE *file)
+{
+    struct stat status;
+    return file && fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) &&
+           !is_same_regular_file(file, stdout) && !is_same_regular_file(file, stderr);
+}
+
 static struct lh_error *empty_file(FILE *file, const char *path)
 {
     // As with /dev/stdout, it may also be where the program's own output went.
@@ -158,7 +165,8 @@ static struct lh_error *conclude(struct run *run)
                              &call->shared, &report));
     // A failure of one must not cost the other.
     struct lh_error *unsaved = run->output ? write_snapshots(run) : NULL;
-    report.snapshots_path = unsaved ? NULL : run->settings->output;
+    if (!unsaved && can_be_read_again(run->output))
+        report.snapshots_path = run->settings->output;
     struct lh_error *unreported = write_report(run, &report);
     if (unsaved && unreported)
         lh_error_free(unreported);

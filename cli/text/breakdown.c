@@ -128,7 +128,8 @@ void breakdown_print_sizes(const Lh__ShowReply *reply, struct screen *screen)
     screen_end_line(screen);
     for (size_t i = 0; i < reply->n_sizes; i++) {
         if (reply->sizes[i]->large && (!i || !reply->sizes[i - 1]->large)) {
-            screen_add(screen, STYLE_FAINT, " Large %ss hold %s of it:", unit,
+            screen_add(screen, STYLE_FAINT, " Large %ss hold %s of it:",
+                       reply->finding->kind == LH__KIND__THREAD ? "stack" : unit,
                        large_bytes < total_bytes
                            ? findings_format_share(large_bytes / total_bytes).text
                            : "all");
@@ -196,12 +197,15 @@ void breakdown_print_neighbours(const Lh__ShowReply *reply, struct screen *scree
         return;
     struct short_name blamed = short_name_of_frame(finding->frames[finding->blame],
                                                    SCREEN_COLUMNS - strlen("Callers of "));
+    const char *direct = finding->kind == LH__KIND__MMAP     ? "it maps them directly"
+                         : finding->kind == LH__KIND__THREAD ? "it starts them directly"
+                                                             : "it allocates directly";
     print_side((struct side){"Callers", "none recorded", reply->callers, reply->n_callers,
                              reply->callers_total},
                blamed.text, screen);
-    print_side((struct side){"Callees", "it allocates directly", reply->callees, reply->n_callees,
-                             reply->callees_total},
-               blamed.text, screen);
+    print_side(
+        (struct side){"Callees", direct, reply->callees, reply->n_callees, reply->callees_total},
+        blamed.text, screen);
     if (reply->elsewhere_bytes) {
         screen_flow(screen, INDENT, "  Another %s is in merged stacks that lack this function.",
                     lh_format_size(reply->elsewhere_bytes).text);

@@ -55,10 +55,9 @@ static void print_live(const Lh__Finding *finding, struct screen *screen)
     if (finding->has_block_bytes)
         VALUE(", at %s a %s", lh_format_size(finding->block_bytes).text, unit);
     if (finding->has_share_freed)
-        VALUE("; %s of the %ss ever made here",
-              finding->share_freed > 0 ? findings_format_share(1 - finding->share_freed).text
-                                       : "all",
-              unit);
+        VALUE("; %s of its %ss were %s",
+              finding->share_freed > 0 ? findings_format_share(finding->share_freed).text : "none",
+              unit, kind_freed(finding->kind));
     screen_end_line(screen);
 }
 

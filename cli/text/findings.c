@@ -155,9 +155,7 @@ static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding
                          struct screen *screen)
 {
     const char *unit = kind_unit(finding->kind);
-    const char *freed = finding->kind == LH__KIND__MMAP     ? "unmapped"
-                        : finding->kind == LH__KIND__THREAD ? "joined"
-                                                            : "freed";
+    const char *freed = kind_freed(finding->kind);
     if (finding->stacks > 1)
         add_clause(screen, ",", "%s stacks merged", lh_format_count(finding->stacks).text);
     if (finding->has_block_bytes)

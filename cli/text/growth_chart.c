@@ -145,7 +145,6 @@ static void print_line(const struct chart *chart, const char *name, enum style s
 
 static void print_heading(const struct chart *chart, const char *heading)
 {
-    screen_end_line(chart->screen);
     screen_add(chart->screen, STYLE_STRONG, "%s", heading);
     screen_pad(chart->screen, figures_column(chart));
     screen_add(chart->screen, STYLE_STRONG, "%*s", FIGURE_COLUMNS, "LIVE");
@@ -180,7 +179,10 @@ static void print_presence(const struct chart *chart, const Lh__NodesGrowth *mea
                is_plural ? "s" : "");
     if (!chart->is_level && is_known)
         screen_add(chart->screen, STYLE_FAINT, " %s", phrases[mean->presence][is_plural]);
-    if (listed > 1 && (int64_t)listed < mean->nodes)
+    if (mean->presence != LH__PRESENCE__GROWING && !chart->is_level && listed &&
+        (int64_t)listed < mean->nodes)
+        screen_add(chart->screen, STYLE_FAINT, "; %zu of them", listed);
+    else if (listed > 1 && (int64_t)listed < mean->nodes)
         screen_add(chart->screen, STYLE_FAINT, "; %zu of them, from %s", listed,
                    chart->is_level ? "largest to smallest" : "fastest to slowest");
     screen_add(chart->screen, STYLE_FAINT, ":");
@@ -199,6 +201,8 @@ static void print_nodes(struct chart *chart)
         make_room_for(chart, LINE_OF(chart, timeline->nodes[i]));
     for (size_t i = 0; i < timeline->n_means; i++)
         make_room_for(chart, LINE_OF(chart, timeline->means[i]));
+    for (size_t i = 0; i < chart->version_count; i++)
+        make_room_for(chart, LINE_OF(chart, chart->versions[i]));
     print_heading(chart, "By node");
     for (size_t i = 0, from = 0, to = 0; i < timeline->n_means; i++, from = to) {
         const Lh__NodesGrowth *mean = timeline->means[i];
@@ -212,7 +216,6 @@ static void print_nodes(struct chart *chart)
             print_line(chart, name_of_node(timeline->nodes[j]), STYLE_PLAIN,
                        line_of_node(chart, timeline->nodes[j]));
     }
-    print_axis(chart);
 }
 
 static void print_legend(const struct chart *chart)
@@ -233,6 +236,8 @@ static void print_legend(const struct chart *chart)
         screen_flow(screen, INDENT, " | is a restart.");
     if (chart->steps > 1 && chart->version_count)
         screen_flow(screen, INDENT, " A letter is the start of a version.");
+    if (chart->version_count && chart->version_count < chart->timeline->n_versions)
+        screen_flow(screen, INDENT, " ? is a version older than those listed.");
     if (chart->steps > 1 && chart->has_hidden_restarts)
         screen_flow(screen, INDENT, " Restarts are not marked where there are over %d.",
                     MOST_RESTART_MARKS);
@@ -245,21 +250,12 @@ static void print_versions(struct chart *chart)
 {
     if (!chart->version_count)
         return;
-    chart->span_bytes = 0;
-    for (size_t i = 0; i < chart->version_count; i++)
-        make_room_for(chart, LINE_OF(chart, chart->versions[i]));
     print_heading(chart, chart->steps > 1 ? "By version, for the mean process" : "By version");
     for (size_t i = 0; i < chart->version_count; i++) {
         const char *version = chart->versions[i]->version;
         char name[SCREEN_COLUMNS - INDENT + 1];
-        snprintf(name, sizeof name, "%c %s", (char)('A' + i), version ? version : "(unknown)");
+        snprintf(name, sizeof name, "%c = %s", (char)('A' + i), version ? version : "(unknown)");
         print_line(chart, name, STYLE_PLAIN, LINE_OF(chart, chart->versions[i]));
-    }
-    size_t older = chart->timeline->n_versions - chart->version_count;
-    if (older) {
-        screen_add(chart->screen, STYLE_PLAIN, "  ? stands for %zu older version%s.", older,
-                   lh_plural(older));
-        screen_end_line(chart->screen);
     }
 }
 
@@ -286,8 +282,10 @@ void growth_chart_print(const Lh__ShowReply *reply, struct screen *screen)
         widen_for(&chart, name_of_node(timeline->nodes[i]), 0);
     for (size_t i = 0; i < chart.version_count; i++)
         if (chart.versions[i]->version)
-            widen_for(&chart, chart.versions[i]->version, (int)strlen("A "));
+            widen_for(&chart, chart.versions[i]->version, (int)strlen("A = "));
+    screen_end_line(screen);
     print_nodes(&chart);
-    print_legend(&chart);
     print_versions(&chart);
+    print_axis(&chart);
+    print_legend(&chart);
 }

@@ -7,3 +7,8 @@ static inline const char *kind_unit(Lh__Kind kind)
 {
     return kind == LH__KIND__MMAP ? "mapping" : kind == LH__KIND__THREAD ? "thread" : "block";
 }
+
+static inline const char *kind_freed(Lh__Kind kind)
+{
+    return kind == LH__KIND__MMAP ? "unmapped" : kind == LH__KIND__THREAD ? "joined" : "freed";
+}

@@ -1,3 +1,5 @@
 foreach(name IN ITEMS counters_text dispatch findings_text screen short_name)
   lh_test(${name} LIBRARIES lh_cli)
 endforeach()
+lh_test(evidence_text LIBRARIES lh_cli analysis_fixtures)
+lh_test(sparkline LIBRARIES lh_cli m)

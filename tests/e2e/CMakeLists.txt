@@ -57,3 +57,4 @@ foreach(release IN ITEMS 1 2)
 endforeach()
 lh_test(comparing LABEL e2e LIBRARIES test_cli
         NEEDS leakhound errand_subject till1_subject till2_subject)
+lh_test(show_files LABEL e2e LIBRARIES test_cli NEEDS leakhound)

@@ -50,6 +50,35 @@ TEST(every_query_answers_in_text_and_data_survives_a_restart)
     assert_int_equal(child_stop(&up, SIGINT), 0);
 }
 
+static const char *finding_after_growth(const char *home, struct child *subject)
+{
+    grow(home, subject);
+    json_t *leaks = cli_ask(home, WORDS("leaks"));
+    bool grows = cli_total(cli_at(leaks, "findings"), "keep_blocks", "fleet_bytes_per_hour") > 0;
+    return grows ? cli_text(leaks, "findings.0.id") : NULL;
+}
+
+TEST(a_finding_is_shown_by_its_id_also_after_a_restart)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home), subject = start_subject(home);
+    const char *id = NULL;
+    wait_until((id = finding_after_growth(home, &subject)));
+    assert_non_null(id);
+    const char *until = cli_text(cli_ask(home, WORDS("show", id)), "timeline.until");
+    assert_int_equal(child_wait(&subject), 0);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+
+    up = cli_up(home);
+    assert_contains(text_of(home, WORDS("leaks", "--until", until)),
+                    test_text("next: leakhound show %s --until %s\n", id, until));
+    char *shown = text_of(home, WORDS("show", test_text("%.5s", id), "--until", until));
+    assert_contains(shown, test_text(" %s  errands", id));
+    assert_contains(shown, "Callers of keep_blocks");
+    assert_contains(shown, "errand_subject.c:");
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
 TEST(with_no_data_it_says_what_to_do_next)
 {
     char *home = test_folder();
@@ -133,6 +162,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_query_answers_in_text_and_data_survives_a_restart),
+        cmocka_unit_test(a_finding_is_shown_by_its_id_also_after_a_restart),
         cmocka_unit_test(with_no_data_it_says_what_to_do_next),
         cmocka_unit_test(a_token_admits_that_no_other_machine_can_use_it),
         cmocka_unit_test(a_second_up_is_refused_and_harms_nothing),

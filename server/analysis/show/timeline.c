@@ -131,6 +131,36 @@ static bool grows(const struct lead *lead)
     return lead->bug->trend.course == COURSE_GROWING;
 }
 
+/// For one process; NAN if the version was not watched.
+static double version_bytes_per_s(const struct extent *extent, const char *version)
+{
+    for (size_t i = 0; i < extent->releases.count; i++) {
+        const struct release *release = &extent->releases.items[i];
+        if (lh_text_equal(release->version, version) && release->watched_s > 0)
+            return release->gained_bytes / release->watched_s;
+    }
+    return NAN;
+}
+
+/// How many of the node's mean processes those that run there now are worth, so that the time
+/// before a release does not dilute its rate. A node where none runs counts its last.
+static double processes_now(const struct lead *lead, const struct node *node)
+{
+    double now = 0, count = 0, weighed = 0, weight_s = 0;
+    for (size_t i = 0; i < node->count; i++) {
+        const struct subject *subject = node->subjects[i];
+        double rate = fmax(0, version_bytes_per_s(lead->extent, subject->process->version));
+        double span_s = subject->age_s - (lead->bug->trend.from_series ? subject->first_age_s : 0);
+        weighed += rate * span_s;
+        weight_s += span_s;
+        if (node->sum.running ? subject->running : i + 1 == node->count) {
+            now += rate;
+            count++;
+        }
+    }
+    return weighed > 0 ? now * weight_s / weighed : count;
+}
+
 /// Takes the verdict's own figures, so that these agree with the finding.
 static struct lh_error *rate_nodes(struct drawing *drawing)
 {
@@ -145,7 +175,7 @@ static struct lh_error *rate_nodes(struct drawing *drawing)
         node->presence = presences[i];
         if (watched_s > 0)
             node->bytes_per_s =
-                lead->extent->gains[i].bytes / watched_s * (double)LH_MAX(node->sum.running, 1);
+                lead->extent->gains[i].bytes / watched_s * processes_now(lead, node);
     }
     return NULL;
 }
@@ -298,12 +328,9 @@ static struct lh_error *export_version(const struct drawing *drawing, const stru
         growth->presence = LH__PRESENCE__GROWING;
     else if (is_among(version->name, finding->versions_without, finding->n_versions_without))
         growth->presence = LH__PRESENCE__CLEAR;
-    for (size_t i = 0; grows(drawing->lead) && i < drawing->lead->extent->releases.count; i++) {
-        const struct release *release = &drawing->lead->extent->releases.items[i];
-        if (lh_text_equal(release->version, version->name) && release->watched_s > 0)
-            LH_PB_SET(growth, bytes_per_hour,
-                      whole_bytes(3600 * release->gained_bytes / release->watched_s));
-    }
+    double bytes_per_s = version_bytes_per_s(drawing->lead->extent, version->name);
+    if (grows(drawing->lead) && !isnan(bytes_per_s))
+        LH_PB_SET(growth, bytes_per_hour, whole_bytes(3600 * bytes_per_s));
     growth->processes = (int64_t)version->sum.count;
     LH_TRY(copy_text(drawing, version->name, &growth->version));
     return EXPORT_SUM(drawing, &version->sum, true, growth);

@@ -9,3 +9,5 @@ foreach(name IN ITEMS blame blind_spots diff leaks leaks_merge leaks_odd leaks_p
                       top versions)
   lh_test(${name} LIBRARIES analysis_fixtures)
 endforeach()
+lh_test(registry LIBRARIES analysis_fixtures)
+lh_test(show LIBRARIES analysis_fixtures)
