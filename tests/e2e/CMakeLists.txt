@@ -58,3 +58,5 @@ endforeach()
 lh_test(comparing LABEL e2e LIBRARIES test_cli
         NEEDS leakhound errand_subject till1_subject till2_subject)
 lh_test(show_files LABEL e2e LIBRARIES test_cli NEEDS leakhound)
+lh_subject(growing_subject growing_subject.c)
+lh_test(triage_live LABEL e2e LIBRARIES test_cli NEEDS leakhound growing_subject)

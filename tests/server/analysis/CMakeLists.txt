@@ -11,3 +11,5 @@ foreach(name IN ITEMS blame blind_spots diff leaks leaks_merge leaks_odd leaks_p
 endforeach()
 lh_test(registry LIBRARIES analysis_fixtures)
 lh_test(show LIBRARIES analysis_fixtures)
+lh_test(rise LIBRARIES analysis_fixtures)
+lh_test(triage LIBRARIES analysis_fixtures)
