@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "proto/size_class.h"
+
 enum { MOST_FILLED = 48 };
 
 static double seconds_of(int64_t unix_ms)
@@ -118,7 +120,7 @@ struct chart chart_of_node(struct lh_arena *scratch, const struct lh_node_histor
     return chart;
 }
 
-enum { BYTES, BLOCKS, SAMPLES, FIGURES };
+enum { BYTES, BLOCKS, SAMPLES, LARGE_BYTES, FIGURES };
 
 static void add_snapshot(const struct lh_snapshot *snapshot, struct mark *marks[][FIGURES],
                          size_t at)
@@ -131,6 +133,8 @@ static void add_snapshot(const struct lh_snapshot *snapshot, struct mark *marks[
         marks[row->kind][BYTES][at].value += (double)row->live_bytes;
         marks[row->kind][BLOCKS][at].value += (double)row->live_count;
         marks[row->kind][SAMPLES][at].value += (double)row->samples;
+        if (row->size_class >= LH_SIZE_LARGE)
+            marks[row->kind][LARGE_BYTES][at].value += (double)row->live_bytes;
     }
 }
 
@@ -159,7 +163,7 @@ static void add_live(struct chart *chart, const struct lh_history *process)
     for (size_t kind = 0; kind < LH_KIND_COUNT; kind++)
         chart->live[kind] = (struct live){{marks[kind][BYTES], count},
                                           {marks[kind][BLOCKS], count},
-                                          {marks[kind][SAMPLES], count}};
+                                          {marks[kind][SAMPLES], count}, {marks[kind][LARGE_BYTES], count}};
 }
 
 struct chart chart_of_process(struct lh_arena *scratch, const struct lh_history *process,

@@ -7,6 +7,7 @@
 /// What the probe saw of one kind, over its latest unbroken stretch of sampling.
 struct live {
     struct curve bytes, blocks, samples;
+    struct curve large_bytes; // the part in blocks that malloc may give mappings of their own
 };
 
 /// Its curves are made as they are asked for. Without memory they are empty, and `failed` is set.

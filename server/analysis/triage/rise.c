@@ -7,6 +7,7 @@
 enum {
     MOST_SLICES = 16,
     LEAST_SLICES = 4,
+    LEAST_MARKS_OF_A_MEDIAN = 7,
     LEAST_MARKS_OF_AN_END = 12, // several ends are tried, so each needs more than the whole does
 };
 
@@ -70,9 +71,15 @@ static double swing_of(struct curve curve)
     struct slices slices;
     if (!cut_finely(curve, &slices))
         return curve_deepest_fall(curve);
+    // A slice of a few marks has no median to speak of, so it borrows from its neighbours.
     struct mark middles[MOST_SLICES];
-    for (size_t i = 0; i < slices.count; i++)
-        middles[i] = (struct mark){(double)i, curve_median(slices.each[i])};
+    for (size_t i = 0; i < slices.count; i++) {
+        struct curve around = slices.each[i];
+        if (around.count < LEAST_MARKS_OF_A_MEDIAN && i && i + 1 < slices.count)
+            around = (struct curve){slices.each[i - 1].marks,
+                                    slices.each[i - 1].count + around.count + slices.each[i + 1].count};
+        middles[i] = (struct mark){(double)i, curve_median(around)};
+    }
     return curve_deepest_fall((struct curve){middles, slices.count}) + usual_fall(&slices);
 }
 
@@ -186,8 +193,11 @@ static bool is_news(struct curve curve, struct curve span, const struct slices *
     if (slices->floors[slices->count - 1].value - usual_top(past) < gain / 2 ||
         gain < swing_of(past))
         return false;
-    return span_s > 0.4 * curve_duration_s(curve) ||
-           curve_slope(curve_from(past, from_s - span_s)) < 1.2 * curve_slope(span);
+    if (curve_slope(curve_from(past, from_s - span_s)) < 1.2 * curve_slope(span))
+        return true;
+    // Only over a long span does a warm-up's tail bend enough to be told from a straight line.
+    return span_s > 0.4 * curve_duration_s(curve) &&
+           gain_of_third(slices, 2) > 0.6 * gain_of_third(slices, 0);
 }
 
 /// The first slice may hold a start-up, and a rise may begin some way into its span.
@@ -248,8 +258,11 @@ struct rise rise_of(struct curve curve, double least)
         struct slices slices;
         if (!find_staircase(span, least, &slices))
             continue;
-        if (is_under_way(&slices) && is_news(curve, span, &slices))
-            return steady_rise(span, &slices);
+        if (is_under_way(&slices) && is_news(curve, span, &slices)) {
+            struct rise rise = steady_rise(span, &slices);
+            if (rise.gain >= least)
+                return rise;
+        }
         if (!i)
             found = ended_rise(&slices);
     }

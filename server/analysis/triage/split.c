@@ -96,16 +96,19 @@ static double take_live(struct splitting *work)
     if (heap > 0)
         heap += BLOCK_OVERHEAD_BYTES * gain_along(work, live[LH__KIND__HEAP].blocks) +
                 SAMPLE_OVERHEAD_BYTES * gain_along(work, live[LH__KIND__HEAP].samples);
-    double taken = take(work, &work->in_glibc, heap, PART_HEAP);
+    double large = fmin(heap, gain_along(work, live[LH__KIND__HEAP].large_bytes));
+    double taken = take(work, &work->in_glibc, heap - large, PART_HEAP);
     take(work, &work->in_anonymous, gain_along(work, live[LH__KIND__MANAGED].bytes), PART_MANAGED);
-    // Any of these may be partly untouched, so together they can ask for more than there is.
-    double large = heap - taken;
+    // Either of these may be partly untouched, so together they can ask for more than there is.
+    double rest = heap - taken;
     double mapped = fmax(0, gain_along(work, live[LH__KIND__MMAP].bytes) - work->in_files);
     double stacks = work->has_mappings ? 0 : gain_along(work, live[LH__KIND__THREAD].bytes);
-    double asked = large + mapped;
-    double scale = asked > work->in_anonymous ? work->in_anonymous / asked : 1;
-    taken += take(work, &work->in_anonymous, large * scale, PART_HEAP);
+    double asked = rest + mapped;
+    double room = work->in_anonymous + fmin(rest, work->in_glibc);
+    double scale = asked > room ? room / asked : 1;
     take(work, &work->in_anonymous, mapped * scale, PART_MMAP);
+    taken += take(work, &work->in_anonymous, rest * scale, PART_HEAP);
+    taken += take(work, &work->in_glibc, heap - taken, PART_HEAP);
     take(work, &work->in_anonymous, stacks, PART_THREADS);
     return taken;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "proto/size_class.h"
 #include "tests/server/analysis/fixtures.h"
 #include "tests/server/analysis/simulator.h"
 
@@ -63,15 +64,16 @@ static void add_growing(struct lh_fleet *fleet, struct growth growth)
         add_line(fleet, LH_COUNTER_MALLOC_TOP, MIB, growth.on_top * MIB);
     for (int i = 0; !growth.unprobed && i < SAMPLES; i += 2) {
         double share = MIB * i / (SAMPLES - 1);
-        HOLD(fleet, i * STEP_S,
-             {"malloc;main", (int64_t)(40 * MIB + share * (growth.heap + growth.large_blocks))},
-             {"mmap;main", 4096 + (int64_t)(share * (growth.mapped + growth.mapped_files)), 1,
-              LH__KIND__MMAP})
-            ->sample_bytes = 4096;
+        const struct lh_row rows[] = {
+            {.size_class = LH_SIZE_SMALL, .live_bytes = (int64_t)(40 * MIB + share * growth.heap)},
+            {.size_class = LH_SIZE_LARGE, .live_bytes = (int64_t)(share * growth.large_blocks)},
+            {.kind = LH__KIND__MMAP,
+             .live_bytes = (int64_t)(share * (growth.mapped + growth.mapped_files))}};
+        fixture_snapshot(fleet, last_process(fleet), i * STEP_S, rows, LH_COUNT(rows))->sample_bytes = 4096;
     }
 }
 
-static Lh__TriageReply *judge_with(const struct lh_fleet *fleet, Lh__TriageQuery query)
+static Lh__TriageReply *triage_with(const struct lh_fleet *fleet, Lh__TriageQuery query)
 {
     Lh__Selection all = LH__SELECTION__INIT;
     Lh__TriageReply *reply;
@@ -80,16 +82,16 @@ static Lh__TriageReply *judge_with(const struct lh_fleet *fleet, Lh__TriageQuery
     return reply;
 }
 
-static Lh__TriageReply *judge(const struct lh_fleet *fleet)
+static Lh__TriageReply *triage(const struct lh_fleet *fleet)
 {
-    return judge_with(fleet, (Lh__TriageQuery)LH__TRIAGE_QUERY__INIT);
+    return triage_with(fleet, (Lh__TriageQuery)LH__TRIAGE_QUERY__INIT);
 }
 
-static Lh__ProcessTriage *judge_one(struct growth growth)
+static Lh__ProcessTriage *triage_one(struct growth growth)
 {
     AUTO_FLEET(fleet);
     add_growing(&fleet, growth);
-    return judge(&fleet)->processes[0];
+    return triage(&fleet)->processes[0];
 }
 
 static void assert_mib(int64_t bytes, double mib)
@@ -107,7 +109,7 @@ TEST(any_mixture_is_split_into_its_parts_which_add_up)
                          ? 20 + 500 * simulator_uniform(&dice)
                          : 0;
         Lh__ProcessTriage *told =
-            judge_one((struct growth){mib[0], mib[1], mib[2], mib[3], mib[4], mib[5], mib[6]});
+            triage_one((struct growth){mib[0], mib[1], mib[2], mib[3], mib[4], mib[5], mib[6]});
         const Lh__BytesByCause *by = told->bytes_by_cause;
         assert_mib(by->heap, mib[0] + mib[1]);
         assert_mib(by->mmap, mib[2] + mib[3]);
@@ -141,7 +143,7 @@ TEST(the_largest_part_is_the_cause_and_chooses_the_next_command)
         {{.mapped = 90, .unprobed = true}, CAUSE(UNEXPLAINED), "attach"},
     };
     for (size_t i = 0; i < LH_COUNT(cases); i++) {
-        Lh__ProcessTriage *told = judge_one(cases[i].growth);
+        Lh__ProcessTriage *told = triage_one(cases[i].growth);
         assert_int_equal(told->cause, cases[i].cause);
         assert_contains(told->next, cases[i].next);
         assert_int_equal(told->n_caveats, cases[i].caveat != NULL);
@@ -157,7 +159,7 @@ TEST(a_live_heap_that_grows_alone_counts_unless_the_probe_came_late)
         add_growing(&fleet, (struct growth){.heap = 40, .pinned = -40});
         for (size_t i = 0; i < last_process(&fleet)->snapshots.count; i++)
             last_process(&fleet)->snapshots.items[i].attached = attached;
-        Lh__ProcessTriage *told = judge(&fleet)->processes[0];
+        Lh__ProcessTriage *told = triage(&fleet)->processes[0];
         assert_int_equal(told->cause, attached ? CAUSE(NONE) : CAUSE(HEAP));
         assert_mib(told->bytes_by_cause->heap, attached ? 0 : 40);
     }
@@ -176,7 +178,7 @@ TEST(the_first_limit_is_forecast_and_decides_between_causes)
         struct lh_counters *counters = &last_process(&fleet)->counters;
         add_points(&fleet, counters, LH_COUNTER_OPEN_PILE, "TCP sockets", 20, 0);
         add_points(&fleet, counters, LH_COUNTER_OPEN_PILE, "files in /tmp", 0, 500);
-        Lh__ProcessTriage *told = judge(&fleet)->processes[0];
+        Lh__ProcessTriage *told = triage(&fleet)->processes[0];
         bool is_tight = limit == 1024;
         assert_int_equal(told->cause, is_tight ? CAUSE(FILES) : CAUSE(HEAP));
         assert_string_equal(told->first_limit->set_by, is_tight ? "ulimit -n" : "its cgroup");
@@ -195,14 +197,14 @@ TEST(stacks_without_threads_were_never_joined_and_use_up_the_map_count)
     add_line(&fleet, LH_COUNTER_MAPPINGS, 30, 100);
     add_line(&fleet, LH_COUNTER_MAPPINGS_LIMIT, 1130, 0);
     add_line(&fleet, LH_COUNTER_VIRTUAL, 100 * MIB, 400 * MIB);
-    Lh__ProcessTriage *told = judge(&fleet)->processes[0];
+    Lh__ProcessTriage *told = triage(&fleet)->processes[0];
     assert_int_equal(told->cause, CAUSE(THREADS));
     assert_contains(told->evidence[told->n_evidence - 1], "neither joined nor detached");
     assert_int_equal(told->first_limit->resource, LH__FORECAST__RESOURCE__MAP_COUNT);
     assert_int_equal(told->first_limit->seconds_to_limit, 10 * 3600);
 
     add_line(&fleet, LH_COUNTER_VIRTUAL_LIMIT, 900 * MIB, 0);
-    told = judge(&fleet)->processes[0];
+    told = triage(&fleet)->processes[0];
     assert_int_equal(told->first_limit->resource, LH__FORECAST__RESOURCE__ADDRESS_SPACE);
     assert_int_equal(told->first_limit->seconds_to_limit, 3600);
 }
@@ -218,9 +220,9 @@ TEST(a_process_that_its_agent_no_longer_reports_has_levelled_off)
     AUTO_FLEET(fleet);
     add_growing(&fleet, (struct growth){.heap = 300, .unprobed = true});
     keep_minutes(&fleet, 0, 20);
-    assert_int_equal(judge(&fleet)->processes[0]->cause, CAUSE(HEAP));
+    assert_int_equal(triage(&fleet)->processes[0]->cause, CAUSE(HEAP));
     add_node(&fleet, 0);
-    Lh__ProcessTriage *told = judge(&fleet)->processes[0];
+    Lh__ProcessTriage *told = triage(&fleet)->processes[0];
     assert_int_equal(told->cause, CAUSE(NONE));
     assert_in_range(told->levelled_off_unix_ms - EPOCH_UNIX_MS, 16 * LH_MINUTE_MS, 24 * LH_MINUTE_MS);
     assert_int_equal(told->growth_bytes, 0);
@@ -233,12 +235,12 @@ TEST(after_a_restart_only_the_new_process_is_judged_and_it_is_too_early)
     add_growing(&fleet, (struct growth){.heap = 300, .unprobed = true});
     keep_minutes(&fleet, 0, 57);
     last_process(&fleet)->ended = true;
-    Lh__ProcessTriage *told = judge(&fleet)->processes[0];
+    Lh__ProcessTriage *told = triage(&fleet)->processes[0];
     assert_true(told->ended && told->cause == CAUSE(HEAP) && !told->first_limit);
 
     add_growing(&fleet, (struct growth){.heap = 300, .unprobed = true});
     keep_minutes(&fleet, 58, 60);
-    Lh__TriageReply *reply = judge(&fleet);
+    Lh__TriageReply *reply = triage(&fleet);
     assert_int_equal(reply->n_processes, 1);
     assert_int_equal(reply->processes[0]->cause, CAUSE(UNKNOWN));
     assert_int_equal(reply->ask_again_unix_ms, EPOCH_UNIX_MS + 66 * LH_MINUTE_MS);
@@ -253,7 +255,7 @@ TEST(the_peak_shows_a_spike_between_two_samples)
     const struct lh_series *peak = lh_counters_find(&last_process(&fleet)->counters, LH_COUNTER_PEAK);
     for (size_t i = 40; i < SAMPLES; i++)
         peak->points.items[i].value = 600 * MIB;
-    Lh__ProcessTriage *told = judge(&fleet)->processes[0];
+    Lh__ProcessTriage *told = triage(&fleet)->processes[0];
     assert_true(told->cause == CAUSE(NONE) && told->n_spikes == 1 && told->spikes[0]->came_back);
     assert_mib(told->spikes[0]->height, 500);
     assert_int_equal(told->spikes[0]->time_unix_ms, EPOCH_UNIX_MS + 40 * LH_MINUTE_MS);
@@ -266,7 +268,7 @@ TEST(a_node_names_its_growing_slab)
     add_points(&fleet, node, LH_COUNTER_NODE_SLAB_UNRECLAIMABLE, NULL, 200 * MIB, 512 * MIB);
     add_points(&fleet, node, LH_COUNTER_NODE_SLAB_CACHE, "dentry", 900 * MIB, 0);
     add_points(&fleet, node, LH_COUNTER_NODE_SLAB_CACHE, "kmalloc-256", 10 * MIB, 500 * MIB);
-    Lh__NodeTriage *told = judge(&fleet)->nodes[0];
+    Lh__NodeTriage *told = triage(&fleet)->nodes[0];
     assert_int_equal(told->cause, CAUSE(KERNEL));
     assert_int_equal(told->n_evidence, 1);
     assert_contains(told->evidence[0], "kmalloc-256");
@@ -288,7 +290,7 @@ TEST(a_node_takes_the_cause_of_what_explains_its_growth)
         struct lh_counters *node = add_node(&fleet, cases[i].used_mib * MIB);
         add_points(&fleet, node, LH_COUNTER_NODE_SHARED, NULL, 0, cases[i].shared_mib * MIB);
         add_points(&fleet, node, LH_COUNTER_NODE_SLAB_RECLAIMABLE, NULL, 0, 2000 * MIB);
-        assert_int_equal(judge(&fleet)->nodes[0]->cause, cases[i].cause);
+        assert_int_equal(triage(&fleet)->nodes[0]->cause, cases[i].cause);
     }
 }
 
@@ -300,7 +302,7 @@ TEST(a_fleet_leads_with_the_fastest_and_folds_its_like)
     Lh__TriageQuery query = LH__TRIAGE_QUERY__INIT;
     query.fold = true;
     query.limit = 1;
-    Lh__TriageReply *reply = judge_with(&fleet, query);
+    Lh__TriageReply *reply = triage_with(&fleet, query);
     assert_true(reply->n_processes == 1 && reply->truncated);
     assert_true(reply->process_totals->growing == 6 && reply->process_totals->level == 3);
     assert_mib(reply->processes[0]->bytes_per_hour, 200);
@@ -312,7 +314,7 @@ TEST(the_next_command_is_safe_to_paste)
     AUTO_FLEET(fleet);
     add_growing(&fleet, (struct growth){.heap = 100});
     last_process(&fleet)->service = "it's $(mine)";
-    assert_string_equal(judge(&fleet)->processes[0]->next,
+    assert_string_equal(triage(&fleet)->processes[0]->next,
                         "leakhound leaks --service 'it'\\''s $(mine)'");
 }
 
