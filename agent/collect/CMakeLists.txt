@@ -4,6 +4,7 @@ add_library(lh_collect
   collector.c
   counters/cgroups.c
   counters/descriptors.c
+  counters/malloc_tops.c
   counters/meter.c
   counters/node.c
   counters/oom.c
@@ -17,7 +18,6 @@ add_library(lh_collect
   ledger_reader.c
   ledger_rows.c
   ledger_stacks.c
-  malloc_tops.c
   maps.c
   memfd.c
   modules.c

@@ -37,7 +37,7 @@ add_library(lh_analysis
   triage/chart.c
   triage/curve.c
   triage/forecast.c
-  triage/gauge.c
+  triage/indicator.c
   triage/node.c
   triage/process.c
   triage/rise.c

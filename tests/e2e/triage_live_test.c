@@ -9,28 +9,23 @@ static const struct {
     bool is_probed;
     const char *cause;
 } subjects[] = {
-    {"heap", true, "heap"},
-    {"mmap", true, "mmap"},
-    {"threads", true, "threads"},
-    {"fragmentation", true, "fragmentation"},
-    {"retention", true, "retention"},
-    {"none", true, "none"},
-    {"heap", false, "heap"},
-    {"threads", false, "threads"},
-    {"files", false, "files"},
-    {"none", false, "none"},
+    {"heap", true, "heap"},           {"mmap", true, "mmap"},
+    {"threads", true, "threads"},     {"fragmentation", true, "fragmentation"},
+    {"retention", true, "retention"}, {"none", true, "none"},
+    {"heap", false, "heap"},          {"threads", false, "threads"},
+    {"files", false, "files"},        {"none", false, "none"},
 };
 
 static struct child start_subject(const char *home, size_t index)
 {
     const char *way = subjects[index].way, *program = test_built("tests/growing_subject");
     if (subjects[index].is_probed)
-        return cli_start(home, WORDS("exec", "--service", way, "--sample-bytes", "16K", "--",
-                                     program, way));
-    return child_start(WORDS(program, way),
-                       (struct child_options){
-                           .environment = WORDS(test_text("LEAKHOUND_HOME=%s", home),
-                                                test_text("LEAKHOUND_SERVICE=plain-%s", way))});
+        return cli_start(
+            home, WORDS("exec", "--service", way, "--sample-bytes", "16K", "--", program, way));
+    return child_start(
+        WORDS(program, way),
+        (struct child_options){.environment = WORDS(test_text("LEAKHOUND_HOME=%s", home),
+                                                    test_text("LEAKHOUND_SERVICE=plain-%s", way))});
 }
 
 static json_t *triage_of(const char *home, pid_t pid)
@@ -43,8 +38,8 @@ static void assert_parts_add_up(json_t *process)
     const char *name;
     json_t *part;
     int64_t sum = 0;
-    json_object_foreach(cli_at(process, "bytes_by_cause"), name, part)
-        sum += json_integer_value(part);
+    json_object_foreach(cli_at(process, "bytes_by_cause"), name, part) sum +=
+        json_integer_value(part);
     assert_int_equal(sum, json_integer_value(cli_at(process, "growth_bytes")));
 }
 

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "agent/collect/counters/descriptors.h"
+#include "agent/collect/counters/malloc_tops.h"
 #include "agent/collect/counters/smaps.h"
 #include "base/clock.h"
 
@@ -126,7 +127,10 @@ static void look_deeper(struct gauge *gauge, struct gauge_request request, struc
     if (depth == DEPTH_OUTLINE && !request.in_depth)
         return;
     int64_t began_us = cpu_us();
-    smaps_read(request.pid, depth == DEPTH_FULL || request.in_depth, &meter->skips, sample);
+    bool is_full = depth == DEPTH_FULL || request.in_depth;
+    smaps_read(request.pid, is_full, &meter->skips, sample);
+    if (is_full)
+        malloc_tops_read(request.pid, sample);
     if (outline.open_files >= 0)
         descriptors_survey(request.pid, outline.open_files, &meter->skips, arena, sample);
     depth_pace_charge(&gauge->pace, cpu_us() - began_us, meter->growing, now_boot_ms,

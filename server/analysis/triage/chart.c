@@ -163,7 +163,8 @@ static void add_live(struct chart *chart, const struct lh_history *process)
     for (size_t kind = 0; kind < LH_KIND_COUNT; kind++)
         chart->live[kind] = (struct live){{marks[kind][BYTES], count},
                                           {marks[kind][BLOCKS], count},
-                                          {marks[kind][SAMPLES], count}, {marks[kind][LARGE_BYTES], count}};
+                                          {marks[kind][SAMPLES], count},
+                                          {marks[kind][LARGE_BYTES], count}};
 }
 
 struct chart chart_of_process(struct lh_arena *scratch, const struct lh_history *process,

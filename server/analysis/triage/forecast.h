@@ -1,7 +1,7 @@
 // The first limit that steady rises will hit.
 #pragma once
 
-#include "server/analysis/triage/gauge.h"
+#include "server/analysis/triage/indicator.h"
 
 #define RESOURCE(name) LH__FORECAST__RESOURCE__##name
 

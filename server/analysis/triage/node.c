@@ -12,8 +12,8 @@ struct survey {
     struct lh_arena *arena;
     const struct tenants *tenants;
     struct chart chart;
-    struct gauge used;
-    struct gauge_lists lists;
+    struct indicator used;
+    struct indicator_lists lists;
     double kernel_rate;
     Lh__NodeTriage *told;
 };
@@ -22,15 +22,15 @@ struct survey {
     LH_TRY_ALLOC(LH_PB_SAY((survey)->arena, (survey)->told, evidence, __VA_ARGS__))
 
 /// What the node cannot free: all but the available memory, and what is in swap.
-static struct gauge read_used(struct chart *chart)
+static struct indicator read_used(struct chart *chart)
 {
     struct curve available = chart_curve(chart, LH_COUNTER_NODE_AVAILABLE);
     struct curve total = chart_curve(chart, LH_COUNTER_NODE_TOTAL);
     if (!available.count || !total.count)
-        return gauge_of_counter(chart, LH_COUNTER_NODE_COMMITTED, LEAST_USED_BYTES);
+        return indicator_of_counter(chart, LH_COUNTER_NODE_COMMITTED, LEAST_USED_BYTES);
     struct curve used = chart_sum(chart, chart_sum(chart, total, -1, available), 1,
                                   chart_curve(chart, LH_COUNTER_NODE_SWAP_USED));
-    return gauge_of("used_bytes", true, used, LEAST_USED_BYTES);
+    return indicator_of("used_bytes", true, used, LEAST_USED_BYTES);
 }
 
 static struct lh_error *name_slabs(struct survey *survey, const struct rise *rise)
@@ -40,7 +40,7 @@ static struct lh_error *name_slabs(struct survey *survey, const struct rise *ris
         const struct lh_series *series = &counters->series.items[i];
         if (series->counter != LH_COUNTER_NODE_SLAB_CACHE || !series->detail)
             continue;
-        struct gauge slab = gauge_of_series(&survey->chart, series, rise->gain / 8);
+        struct indicator slab = indicator_of_series(&survey->chart, series, rise->gain / 8);
         if (slab.rise.rate < rise->rate / 5)
             continue;
         named++;
@@ -60,13 +60,15 @@ static struct lh_error *survey_kernel(struct survey *survey)
                                             LH_COUNTER_NODE_VMALLOC, LH_COUNTER_NODE_PAGE_TABLES,
                                             LH_COUNTER_NODE_KERNEL_STACKS};
     for (size_t i = 0; i < LH_COUNT(kinds); i++) {
-        struct gauge gauge = gauge_of_counter(&survey->chart, kinds[i], LEAST_KERNEL_BYTES);
-        survey->kernel_rate += gauge.rise.rate;
-        LH_TRY(gauge_tell_rise(survey->arena, &gauge, &survey->lists));
-        LH_TRY(gauge_tell_spike(survey->arena, &gauge, gauge_spike(&gauge), &survey->lists));
-        if (kinds[i] == LH_COUNTER_NODE_SLAB_UNRECLAIMABLE && gauge_rises(&gauge))
-            LH_TRY(name_slabs(survey, &gauge.rise));
-        if (gauge.rise.course != RISE_UNKNOWN)
+        struct indicator indicator =
+            indicator_of_counter(&survey->chart, kinds[i], LEAST_KERNEL_BYTES);
+        survey->kernel_rate += indicator.rise.rate;
+        LH_TRY(indicator_tell_rise(survey->arena, &indicator, &survey->lists));
+        LH_TRY(indicator_tell_spike(survey->arena, &indicator, indicator_spike(&indicator),
+                                    &survey->lists));
+        if (kinds[i] == LH_COUNTER_NODE_SLAB_UNRECLAIMABLE && indicator_rises(&indicator))
+            LH_TRY(name_slabs(survey, &indicator.rise));
+        if (indicator.rise.course != RISE_UNKNOWN)
             survey->told->cause = CAUSE(NONE);
     }
     return NULL;
@@ -86,12 +88,12 @@ static struct lh_error *blame_tenants(struct survey *survey)
 /// The largest of the kernel, shared memory and the processes, if it explains much of the rise.
 static struct lh_error *choose_cause(struct survey *survey)
 {
-    struct gauge shared =
-        gauge_of_counter(&survey->chart, LH_COUNTER_NODE_SHARED, LEAST_USED_BYTES);
-    double of_tenants = gauge_rises(&survey->used) ? survey->tenants->bytes_per_hour / 3600 : 0;
+    struct indicator shared =
+        indicator_of_counter(&survey->chart, LH_COUNTER_NODE_SHARED, LEAST_USED_BYTES);
+    double of_tenants = indicator_rises(&survey->used) ? survey->tenants->bytes_per_hour / 3600 : 0;
     double most = fmax(fmax(survey->kernel_rate, shared.rise.rate), of_tenants);
-    LH_TRY(gauge_tell_rise(survey->arena, &shared, &survey->lists));
-    LH_TRY(gauge_tell_rise(survey->arena, &survey->used, &survey->lists));
+    LH_TRY(indicator_tell_rise(survey->arena, &shared, &survey->lists));
+    LH_TRY(indicator_tell_rise(survey->arena, &survey->used, &survey->lists));
     if (survey->used.rise.course != RISE_UNKNOWN)
         survey->told->cause = CAUSE(NONE);
     if (most < survey->used.rise.rate / 3) {
@@ -138,13 +140,13 @@ struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_histor
     survey.told->cause = CAUSE(UNKNOWN);
     LH_TRY(survey_kernel(&survey));
     LH_TRY(choose_cause(&survey));
-    LH_TRY(gauge_tell_spike(arena, &survey.used, gauge_spike(&survey.used), &survey.lists));
-    GAUGE_LISTS_MOVE(survey.told, survey.lists);
+    LH_TRY(indicator_tell_spike(arena, &survey.used, indicator_spike(&survey.used), &survey.lists));
+    INDICATOR_LISTS_MOVE(survey.told, survey.lists);
     LH_TRY(tell_next(&survey, files));
     struct forecast first =
         forecast_of_node(&node->counters, fmax(survey.used.rise.rate, survey.kernel_rate));
     LH_TRY(forecast_tell(arena, &first, &survey.told->first_limit));
-    int64_t again_unix_ms = gauge_ask_again_unix_ms(&survey.chart, survey.used.curve.count);
+    int64_t again_unix_ms = indicator_ask_again_unix_ms(&survey.chart, survey.used.curve.count);
     if (survey.told->cause == CAUSE(UNKNOWN) && again_unix_ms)
         LH_PB_SET(survey.told, ask_again_unix_ms, again_unix_ms);
     LH_TRY_ALLOC(!survey.chart.failed);

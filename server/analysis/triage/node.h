@@ -1,7 +1,7 @@
 // The triage of one node.
 #pragma once
 
-#include "server/analysis/triage/gauge.h"
+#include "server/analysis/triage/indicator.h"
 
 /// What was found in the processes of a node.
 struct tenants {

@@ -14,7 +14,7 @@ struct visit {
     const char *files;
     struct chart chart;
     struct vitals vitals;
-    const struct gauge *behind_cause;
+    const struct indicator *behind_cause;
     Lh__ProcessTriage *told;
 };
 
@@ -26,20 +26,20 @@ static bool has_probe(const struct visit *visit)
     return visit->chart.live[LH__KIND__HEAP].bytes.count > 0;
 }
 
-/// The most that any gauge has.
+/// The most that any indicator has.
 static size_t count_marks(const struct visit *visit)
 {
     size_t most = 0;
     for (size_t i = 0; i < VITAL_COUNT; i++)
-        most = LH_MAX(most, visit->vitals.gauges[i].curve.count);
+        most = LH_MAX(most, visit->vitals.indicators[i].curve.count);
     return most;
 }
 
-static void set_cause(struct visit *visit, const struct gauge *gauge, cause_t cause)
+static void set_cause(struct visit *visit, const struct indicator *indicator, cause_t cause)
 {
-    if (visit->behind_cause || !gauge || !gauge_rises(gauge))
+    if (visit->behind_cause || !indicator || !indicator_rises(indicator))
         return;
-    visit->behind_cause = gauge;
+    visit->behind_cause = indicator;
     visit->told->cause = cause;
 }
 
@@ -47,26 +47,27 @@ static void set_cause(struct visit *visit, const struct gauge *gauge, cause_t ca
 static void choose_cause(struct visit *visit, cause_t of_memory)
 {
     const struct vitals *vitals = &visit->vitals;
-    const struct gauge *gauges = vitals->gauges, *threads = vitals_rising_threads(vitals);
+    const struct indicator *indicators = vitals->indicators,
+                           *threads = vitals_rising_threads(vitals);
     Lh__Forecast__Resource first = vitals->first_limit.resource;
     if (first == RESOURCE(OPEN_FILES))
-        set_cause(visit, &gauges[VITAL_FILES], CAUSE(FILES));
+        set_cause(visit, &indicators[VITAL_FILES], CAUSE(FILES));
     if (first == RESOURCE(MAP_COUNT) || first == RESOURCE(ADDRESS_SPACE))
         set_cause(visit, threads, CAUSE(THREADS));
     if (of_memory != CAUSE(UNEXPLAINED))
         set_cause(visit, vitals->memory, of_memory);
     set_cause(visit, threads, CAUSE(THREADS));
-    set_cause(visit, &gauges[VITAL_MAPPINGS], CAUSE(MMAP));
+    set_cause(visit, &indicators[VITAL_MAPPINGS], CAUSE(MMAP));
     set_cause(visit, vitals->memory, of_memory);
-    set_cause(visit, &gauges[VITAL_FILES], CAUSE(FILES));
+    set_cause(visit, &indicators[VITAL_FILES], CAUSE(FILES));
     if (!visit->behind_cause)
         visit->told->cause = count_marks(visit) < RISE_LEAST_MARKS ? CAUSE(UNKNOWN) : CAUSE(NONE);
 }
 
 static struct lh_error *tell_memory(struct visit *visit)
 {
-    const struct gauge *memory = visit->vitals.memory;
-    const struct gauge *own = &visit->vitals.gauges[VITAL_PRIVATE];
+    const struct indicator *memory = visit->vitals.memory;
+    const struct indicator *own = &visit->vitals.indicators[VITAL_PRIVATE];
     Lh__ProcessTriage *told = visit->told;
     if (own->curve.count)
         LH_PB_SET(told, private_bytes, whole(curve_last(own->curve)));
@@ -82,17 +83,17 @@ static struct lh_error *tell_memory(struct visit *visit)
     choose_cause(visit, split_tell(&visit->vitals.split, told->growth_bytes, told->bytes_by_cause));
     if (memory != own && own->rise.course != RISE_UNKNOWN)
         SAY(visit, evidence, "Private memory is level: what is added %s.",
-            memory == &visit->vitals.gauges[VITAL_VIRTUAL]
+            memory == &visit->vitals.indicators[VITAL_VIRTUAL]
                 ? "stays untouched, or is shared"
                 : "fills free space, or stays untouched");
     return NULL;
 }
 
 /// The kernel's high-water mark also catches a spike that lay wholly between two samples.
-static struct spike unsampled_spike(struct visit *visit, struct gauge *peak)
+static struct spike unsampled_spike(struct visit *visit, struct indicator *peak)
 {
-    *peak = gauge_of_counter(&visit->chart, LH_COUNTER_PEAK, (double)LH_MIB);
-    struct spike spike = gauge_spike(peak);
+    *peak = indicator_of_counter(&visit->chart, LH_COUNTER_PEAK, (double)LH_MIB);
+    struct spike spike = indicator_spike(peak);
     struct curve resident = chart_curve(&visit->chart, LH_COUNTER_RESIDENT);
     double top = curve_at(peak->curve, spike.time_s), left = curve_at(resident, spike.time_s);
     if (spike.height <= 0 || !resident.count || top - left < spike.height / 2)
@@ -100,40 +101,41 @@ static struct spike unsampled_spike(struct visit *visit, struct gauge *peak)
     return (struct spike){top - left, spike.time_s, true};
 }
 
-static struct lh_error *tell_gauges(struct visit *visit)
+static struct lh_error *tell_indicators(struct visit *visit)
 {
     static const enum vital spiky[] = {VITAL_PRIVATE, VITAL_THREADS, VITAL_FILES};
     const struct vitals *vitals = &visit->vitals;
-    const struct gauge *gauges = vitals->gauges;
-    const struct gauge *listed[] = {
-        visit->behind_cause,
-        vitals->memory,
-        vitals_rising_threads(vitals),
-        &gauges[VITAL_FILES],
-        &gauges[VITAL_MAPPINGS],
-        vitals->first_limit.resource == RESOURCE(ADDRESS_SPACE) ? &gauges[VITAL_VIRTUAL] : NULL};
-    struct gauge_lists lists = {0};
+    const struct indicator *indicators = vitals->indicators;
+    const struct indicator *listed[] = {visit->behind_cause,
+                                        vitals->memory,
+                                        vitals_rising_threads(vitals),
+                                        &indicators[VITAL_FILES],
+                                        &indicators[VITAL_MAPPINGS],
+                                        vitals->first_limit.resource == RESOURCE(ADDRESS_SPACE)
+                                            ? &indicators[VITAL_VIRTUAL]
+                                            : NULL};
+    struct indicator_lists lists = {0};
     for (size_t i = 0; i < LH_COUNT(listed); i++)
         if (listed[i])
-            LH_TRY(gauge_tell_rise(visit->arena, listed[i], &lists));
+            LH_TRY(indicator_tell_rise(visit->arena, listed[i], &lists));
     for (size_t i = 0; i < LH_COUNT(spiky); i++) {
-        struct gauge gauge = gauges[spiky[i]];
-        struct spike spike = gauge_spike(&gauge);
+        struct indicator indicator = indicators[spiky[i]];
+        struct spike spike = indicator_spike(&indicator);
         if (spiky[i] == VITAL_PRIVATE && spike.height <= 0)
-            spike = unsampled_spike(visit, &gauge);
-        LH_TRY(gauge_tell_spike(visit->arena, &gauge, spike, &lists));
+            spike = unsampled_spike(visit, &indicator);
+        LH_TRY(indicator_tell_spike(visit->arena, &indicator, spike, &lists));
     }
-    GAUGE_LISTS_MOVE(visit->told, lists);
+    INDICATOR_LISTS_MOVE(visit->told, lists);
     return NULL;
 }
 
 static struct lh_error *tell_threads(struct visit *visit)
 {
-    const struct gauge *gauges = visit->vitals.gauges,
-                       *held = vitals_rising_threads(&visit->vitals);
-    if (!held || held == &gauges[VITAL_THREADS] || !gauges[VITAL_THREADS].curve.count)
+    const struct indicator *indicators = visit->vitals.indicators,
+                           *held = vitals_rising_threads(&visit->vitals);
+    if (!held || held == &indicators[VITAL_THREADS] || !indicators[VITAL_THREADS].curve.count)
         return NULL;
-    int64_t running = whole(curve_last(gauges[VITAL_THREADS].curve));
+    int64_t running = whole(curve_last(indicators[VITAL_THREADS].curve));
     SAY(visit, evidence,
         "It holds %s thread stacks and runs %s thread%s: finished threads are "
         "neither joined nor detached.",
@@ -148,7 +150,7 @@ static struct lh_error *name_piles(struct visit *visit, enum lh_counter first, e
 {
     static const char *const kinds[] = {"files", "sockets", "pipes", "event descriptors",
                                         "devices"};
-    const struct rise *rise = &visit->vitals.gauges[VITAL_FILES].rise;
+    const struct rise *rise = &visit->vitals.indicators[VITAL_FILES].rise;
     const struct lh_counters *counters = &visit->process->counters;
     for (size_t i = 0; i < counters->series.count && *named < MOST_PILES; i++) {
         const struct lh_series *series = &counters->series.items[i];
@@ -170,7 +172,7 @@ static struct lh_error *name_piles(struct visit *visit, enum lh_counter first, e
 static struct lh_error *tell_files(struct visit *visit)
 {
     size_t named = 0;
-    if (!gauge_rises(&visit->vitals.gauges[VITAL_FILES]))
+    if (!indicator_rises(&visit->vitals.indicators[VITAL_FILES]))
         return NULL;
     LH_TRY(name_piles(visit, LH_COUNTER_OPEN_PILE, LH_COUNTER_OPEN_PILE, &named));
     return named ? NULL
@@ -207,7 +209,7 @@ static struct lh_error *tell_doubts(struct visit *visit)
 static const char *meaning_of(const struct visit *visit)
 {
     bool is_located = !(visit->vitals.split.doubts & SPLIT_NO_MAPPINGS) &&
-                      visit->vitals.memory == &visit->vitals.gauges[VITAL_PRIVATE];
+                      visit->vitals.memory == &visit->vitals.indicators[VITAL_PRIVATE];
     switch (visit->told->cause) {
     case CAUSE(FRAGMENTATION):
         return "Free space is growing between live blocks, which pin it. Keep long-lived blocks "
@@ -291,7 +293,7 @@ struct lh_error *triage_process(struct lh_arena *arena, const struct lh_history 
     vitals_read(&visit.chart, node, &visit.vitals);
     LH_TRY(tell_identity(&visit));
     LH_TRY(tell_memory(&visit));
-    LH_TRY(tell_gauges(&visit));
+    LH_TRY(tell_indicators(&visit));
     if (meaning_of(&visit))
         SAY(&visit, evidence, "%s", meaning_of(&visit));
     LH_TRY(tell_threads(&visit));
@@ -300,7 +302,7 @@ struct lh_error *triage_process(struct lh_arena *arena, const struct lh_history 
     LH_TRY(tell_next(&visit));
     if (!process->ended)
         LH_TRY(forecast_tell(arena, &visit.vitals.first_limit, &visit.told->first_limit));
-    int64_t again_unix_ms = gauge_ask_again_unix_ms(&visit.chart, count_marks(&visit));
+    int64_t again_unix_ms = indicator_ask_again_unix_ms(&visit.chart, count_marks(&visit));
     if (visit.told->cause == CAUSE(UNKNOWN) && again_unix_ms && !process->ended)
         LH_PB_SET(visit.told, ask_again_unix_ms, again_unix_ms);
     LH_TRY_ALLOC(!visit.chart.failed);

@@ -1,7 +1,7 @@
 // The triage of one process.
 #pragma once
 
-#include "server/analysis/triage/gauge.h"
+#include "server/analysis/triage/indicator.h"
 
 /// `node` is NULL if it has no counters. `files` is NULL if the fleet came from a server, and
 /// otherwise the words that name its files in the next command.

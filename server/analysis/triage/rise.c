@@ -76,8 +76,9 @@ static double swing_of(struct curve curve)
     for (size_t i = 0; i < slices.count; i++) {
         struct curve around = slices.each[i];
         if (around.count < LEAST_MARKS_OF_A_MEDIAN && i && i + 1 < slices.count)
-            around = (struct curve){slices.each[i - 1].marks,
-                                    slices.each[i - 1].count + around.count + slices.each[i + 1].count};
+            around =
+                (struct curve){slices.each[i - 1].marks,
+                               slices.each[i - 1].count + around.count + slices.each[i + 1].count};
         middles[i] = (struct mark){(double)i, curve_median(around)};
     }
     return curve_deepest_fall((struct curve){middles, slices.count}) + usual_fall(&slices);

@@ -5,7 +5,7 @@
 // heap or was given up lazily, and otherwise fragmentation.
 #pragma once
 
-#include "server/analysis/triage/gauge.h"
+#include "server/analysis/triage/indicator.h"
 
 enum part {
     PART_HEAP,

@@ -14,46 +14,47 @@ enum {
 #define ADDRESS_SPACE_BYTES 0x1p47
 
 /// After a late start, a full cache seems to grow as seen blocks replace unseen ones.
-static struct gauge live_gauge(const struct chart *chart, const char *name, Lh__Kind kind)
+static struct indicator live_indicator(const struct chart *chart, const char *name, Lh__Kind kind)
 {
     struct curve curve = chart->live[kind].bytes;
     double noise = kind == LH__KIND__HEAP ? sqrt(2 * chart->sample_bytes * curve_last(curve)) : 0;
-    return chart->began_late ? (struct gauge){0}
-                             : gauge_of(name, true, curve, fmax(LEAST_BYTES, 3 * noise));
+    return chart->began_late ? (struct indicator){0}
+                             : indicator_of(name, true, curve, fmax(LEAST_BYTES, 3 * noise));
 }
 
-static void read_gauges(struct chart *chart, struct gauge *gauges)
+static void read_indicators(struct chart *chart, struct indicator *indicators)
 {
-    gauges[VITAL_PRIVATE] = gauge_of_counter(chart, LH_COUNTER_PRIVATE, LEAST_BYTES);
-    if (!gauges[VITAL_PRIVATE].curve.count)
-        gauges[VITAL_PRIVATE] = gauge_of_counter(chart, LH_COUNTER_RESIDENT, LEAST_BYTES);
-    gauges[VITAL_THREADS] = gauge_of_counter(chart, LH_COUNTER_THREADS, LEAST_THREADS);
-    gauges[VITAL_STACKS] = gauge_of_counter(chart, LH_COUNTER_STACKS, LEAST_THREADS);
+    indicators[VITAL_PRIVATE] = indicator_of_counter(chart, LH_COUNTER_PRIVATE, LEAST_BYTES);
+    if (!indicators[VITAL_PRIVATE].curve.count)
+        indicators[VITAL_PRIVATE] = indicator_of_counter(chart, LH_COUNTER_RESIDENT, LEAST_BYTES);
+    indicators[VITAL_THREADS] = indicator_of_counter(chart, LH_COUNTER_THREADS, LEAST_THREADS);
+    indicators[VITAL_STACKS] = indicator_of_counter(chart, LH_COUNTER_STACKS, LEAST_THREADS);
     if (!chart->began_late)
-        gauges[VITAL_UNJOINED] = gauge_of("unjoined_threads", false,
-                                          chart->live[LH__KIND__THREAD].blocks, LEAST_THREADS);
-    gauges[VITAL_FILES] = gauge_of_counter(chart, LH_COUNTER_OPEN_FILES, LEAST_FILES);
-    gauges[VITAL_LIVE_HEAP] = live_gauge(chart, "live_heap_bytes", LH__KIND__HEAP);
-    gauges[VITAL_LIVE_MMAP] = live_gauge(chart, "live_mmap_bytes", LH__KIND__MMAP);
-    gauges[VITAL_LIVE_MANAGED] = live_gauge(chart, "live_managed_bytes", LH__KIND__MANAGED);
-    gauges[VITAL_MAPPINGS] = gauge_of_counter(chart, LH_COUNTER_MAPPINGS, LEAST_MAPPINGS);
-    gauges[VITAL_VIRTUAL] = gauge_of_counter(chart, LH_COUNTER_VIRTUAL, LEAST_VIRTUAL_BYTES);
+        indicators[VITAL_UNJOINED] = indicator_of(
+            "unjoined_threads", false, chart->live[LH__KIND__THREAD].blocks, LEAST_THREADS);
+    indicators[VITAL_FILES] = indicator_of_counter(chart, LH_COUNTER_OPEN_FILES, LEAST_FILES);
+    indicators[VITAL_LIVE_HEAP] = live_indicator(chart, "live_heap_bytes", LH__KIND__HEAP);
+    indicators[VITAL_LIVE_MMAP] = live_indicator(chart, "live_mmap_bytes", LH__KIND__MMAP);
+    indicators[VITAL_LIVE_MANAGED] = live_indicator(chart, "live_managed_bytes", LH__KIND__MANAGED);
+    indicators[VITAL_MAPPINGS] = indicator_of_counter(chart, LH_COUNTER_MAPPINGS, LEAST_MAPPINGS);
+    indicators[VITAL_VIRTUAL] =
+        indicator_of_counter(chart, LH_COUNTER_VIRTUAL, LEAST_VIRTUAL_BYTES);
 }
 
-const struct gauge *vitals_rising_threads(const struct vitals *vitals)
+const struct indicator *vitals_rising_threads(const struct vitals *vitals)
 {
     for (enum vital vital = VITAL_THREADS; vital <= VITAL_UNJOINED; vital++)
-        if (gauge_rises(&vitals->gauges[vital]))
-            return &vitals->gauges[vital];
+        if (indicator_rises(&vitals->indicators[vital]))
+            return &vitals->indicators[vital];
     return NULL;
 }
 
 /// Memory can grow without the process growing: blocks may fill free space, or lie untouched.
 static void split_memory(struct chart *chart, struct vitals *vitals)
 {
-    enum part untouched = vitals_rising_threads(vitals)                  ? PART_THREADS
-                          : gauge_rises(&vitals->gauges[VITAL_MAPPINGS]) ? PART_MMAP
-                                                                         : PART_UNEXPLAINED;
+    enum part untouched = vitals_rising_threads(vitals)                          ? PART_THREADS
+                          : indicator_rises(&vitals->indicators[VITAL_MAPPINGS]) ? PART_MMAP
+                                                                                 : PART_UNEXPLAINED;
     const struct {
         enum vital vital;
         enum part part;
@@ -63,25 +64,25 @@ static void split_memory(struct chart *chart, struct vitals *vitals)
                     {VITAL_LIVE_MMAP, PART_MMAP},
                     {VITAL_VIRTUAL, untouched}};
     for (size_t i = 0; i < LH_COUNT(measures) && !vitals->memory; i++) {
-        const struct gauge *gauge = &vitals->gauges[measures[i].vital];
-        if (!gauge_rises(gauge))
+        const struct indicator *indicator = &vitals->indicators[measures[i].vital];
+        if (!indicator_rises(indicator))
             continue;
-        vitals->memory = gauge;
+        vitals->memory = indicator;
         if (measures[i].vital == VITAL_PRIVATE)
-            vitals->split = split_of(chart, &gauge->rise);
+            vitals->split = split_of(chart, &indicator->rise);
         else
-            vitals->split.bytes[measures[i].part] = gauge->rise.gain;
+            vitals->split.bytes[measures[i].part] = indicator->rise.gain;
     }
 }
 
 static void foresee_memory(struct chart *chart, const struct lh_node_history *node,
                            struct vitals *vitals)
 {
-    double rate = vitals->gauges[VITAL_PRIVATE].rise.rate;
+    double rate = vitals->indicators[VITAL_PRIVATE].rise.rate;
     if (rate <= 0)
         return;
     // Others in the cgroup may be growing too.
-    struct gauge cgroup = gauge_of_counter(chart, LH_COUNTER_CGROUP_USED, LEAST_BYTES);
+    struct indicator cgroup = indicator_of_counter(chart, LH_COUNTER_CGROUP_USED, LEAST_BYTES);
     double limit =
         lh_counters_limit(chart->counters, LH_COUNTER_CGROUP_LIMIT, LH_COUNTER_CGROUP_USED);
     if (cgroup.curve.count)
@@ -109,18 +110,18 @@ static void foresee(struct chart *chart, const struct lh_node_history *node, str
     };
     foresee_memory(chart, node, vitals);
     for (size_t i = 0; i < LH_COUNT(limits); i++) {
-        const struct gauge *gauge = &vitals->gauges[limits[i].vital];
+        const struct indicator *indicator = &vitals->indicators[limits[i].vital];
         struct forecast forecast = {
             limits[i].resource, limits[i].set_by,
             lh_counters_limit(chart->counters, limits[i].limit, limits[i].use),
-            curve_last(gauge->curve), gauge->rise.rate};
+            curve_last(indicator->curve), indicator->rise.rate};
         if (limits[i].vital == VITAL_VIRTUAL && isnan(forecast.limit)) {
             forecast.limit = ADDRESS_SPACE_BYTES;
             forecast.set_by = "the processor";
         }
         // Growth that is too small to name by itself still counts against a limit.
-        if (limits[i].vital == VITAL_VIRTUAL && !gauge_rises(gauge) && vitals->memory)
-            forecast.rate = rise_rate_along(&vitals->memory->rise, gauge->curve);
+        if (limits[i].vital == VITAL_VIRTUAL && !indicator_rises(indicator) && vitals->memory)
+            forecast.rate = rise_rate_along(&vitals->memory->rise, indicator->curve);
         forecast_consider(&vitals->first_limit, forecast);
     }
 }
@@ -128,7 +129,7 @@ static void foresee(struct chart *chart, const struct lh_node_history *node, str
 void vitals_read(struct chart *chart, const struct lh_node_history *node, struct vitals *vitals)
 {
     *vitals = (struct vitals){0};
-    read_gauges(chart, vitals->gauges);
+    read_indicators(chart, vitals->indicators);
     split_memory(chart, vitals);
     foresee(chart, node, vitals);
 }

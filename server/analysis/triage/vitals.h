@@ -1,4 +1,4 @@
-// The gauges by which a process is judged, and the cause and first limit that they point to.
+// The indicators by which a process is judged, and the cause and first limit that they point to.
 #pragma once
 
 #include "server/analysis/triage/forecast.h"
@@ -19,14 +19,14 @@ enum vital {
 };
 
 struct vitals {
-    struct gauge gauges[VITAL_COUNT];
+    struct indicator indicators[VITAL_COUNT];
     struct forecast first_limit;
-    const struct gauge *memory; // whose gain `split` divides; NULL if no memory grows
+    const struct indicator *memory; // whose gain `split` divides; NULL if no memory grows
     struct split split;
 };
 
 /// `node` may be NULL.
 void vitals_read(struct chart *chart, const struct lh_node_history *node, struct vitals *vitals);
 
-/// The first of the gauges that count threads or their stacks which rises; or NULL.
-const struct gauge *vitals_rising_threads(const struct vitals *vitals);
+/// The first of the indicators that count threads or their stacks which rises; or NULL.
+const struct indicator *vitals_rising_threads(const struct vitals *vitals);

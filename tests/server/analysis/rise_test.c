@@ -1,8 +1,7 @@
 // Seeded curves of each shape, over any time scale, with noise, a sawtooth and outages.
-#include "server/analysis/triage/rise.h"
-
 #include <math.h>
 
+#include "server/analysis/triage/rise.h"
 #include "tests/server/analysis/simulator.h"
 #include "tests/support/check.h"
 
@@ -10,7 +9,8 @@ enum { MOST_MARKS = 256 };
 
 #define LEAST 1.0
 
-/// From the share of the window that has passed, and a number between 0 and 1 that varies the shape.
+/// From the share of the window that has passed, and a number between 0 and 1 that varies the
+/// shape.
 typedef double shape_fn(double x, double variety);
 
 static double flat(LH_UNUSED double x, LH_UNUSED double variety)

@@ -1,8 +1,7 @@
-#include "server/analysis/triage/triage.h"
-
 #include <math.h>
 
 #include "proto/size_class.h"
+#include "server/analysis/triage/triage.h"
 #include "tests/server/analysis/fixtures.h"
 #include "tests/server/analysis/simulator.h"
 
@@ -11,8 +10,8 @@
 
 enum { SAMPLES = 61, STEP_S = 60 }; // an hour
 
-static void add_points(struct lh_fleet *fleet, struct lh_counters *counters, enum lh_counter counter,
-                       const char *detail, double start, double gain)
+static void add_points(struct lh_fleet *fleet, struct lh_counters *counters,
+                       enum lh_counter counter, const char *detail, double start, double gain)
 {
     for (int64_t i = 0; i < SAMPLES; i++) {
         struct lh_point point = {EPOCH_UNIX_MS + 1000 * i * STEP_S,
@@ -69,7 +68,8 @@ static void add_growing(struct lh_fleet *fleet, struct growth growth)
             {.size_class = LH_SIZE_LARGE, .live_bytes = (int64_t)(share * growth.large_blocks)},
             {.kind = LH__KIND__MMAP,
              .live_bytes = (int64_t)(share * (growth.mapped + growth.mapped_files))}};
-        fixture_snapshot(fleet, last_process(fleet), i * STEP_S, rows, LH_COUNT(rows))->sample_bytes = 4096;
+        fixture_snapshot(fleet, last_process(fleet), i * STEP_S, rows, LH_COUNT(rows))
+            ->sample_bytes = 4096;
     }
 }
 
@@ -224,7 +224,8 @@ TEST(a_process_that_its_agent_no_longer_reports_has_levelled_off)
     add_node(&fleet, 0);
     Lh__ProcessTriage *told = triage(&fleet)->processes[0];
     assert_int_equal(told->cause, CAUSE(NONE));
-    assert_in_range(told->levelled_off_unix_ms - EPOCH_UNIX_MS, 16 * LH_MINUTE_MS, 24 * LH_MINUTE_MS);
+    assert_in_range(told->levelled_off_unix_ms - EPOCH_UNIX_MS, 16 * LH_MINUTE_MS,
+                    24 * LH_MINUTE_MS);
     assert_int_equal(told->growth_bytes, 0);
 }
 
@@ -252,7 +253,8 @@ TEST(the_peak_shows_a_spike_between_two_samples)
     add_growing(&fleet, (struct growth){.unprobed = true});
     add_line(&fleet, LH_COUNTER_RESIDENT, 100 * MIB, 0);
     add_line(&fleet, LH_COUNTER_PEAK, 100 * MIB, 0);
-    const struct lh_series *peak = lh_counters_find(&last_process(&fleet)->counters, LH_COUNTER_PEAK);
+    const struct lh_series *peak =
+        lh_counters_find(&last_process(&fleet)->counters, LH_COUNTER_PEAK);
     for (size_t i = 40; i < SAMPLES; i++)
         peak->points.items[i].value = 600 * MIB;
     Lh__ProcessTriage *told = triage(&fleet)->processes[0];

@@ -1,4 +1,4 @@
-#include "agent/collect/malloc_tops.h"
+#include "agent/collect/counters/malloc_tops.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "server/analysis/triage/gauge.h"
+#include "server/analysis/triage/indicator.h"
 
 #include <math.h>
 
@@ -27,23 +27,24 @@ const char *shell_word(struct lh_arena *arena, const char *text)
     return quoted;
 }
 
-struct gauge gauge_of(const char *name, bool in_bytes, struct curve curve, double least)
+struct indicator indicator_of(const char *name, bool in_bytes, struct curve curve, double least)
 {
     least = fmax(least, curve_last(curve) / (in_bytes ? 200 : 50));
-    return (struct gauge){name, in_bytes, curve, least, rise_of(curve, least)};
+    return (struct indicator){name, in_bytes, curve, least, rise_of(curve, least)};
 }
 
-struct gauge gauge_of_series(struct chart *chart, const struct lh_series *series, double least)
+struct indicator indicator_of_series(struct chart *chart, const struct lh_series *series,
+                                     double least)
 {
     if (!series)
-        return (struct gauge){0};
-    return gauge_of(series->name, lh_counter_unit(series->counter) == LH_UNIT_BYTES,
-                    chart_filled(chart, chart_readings(chart, series)), least);
+        return (struct indicator){0};
+    return indicator_of(series->name, lh_counter_unit(series->counter) == LH_UNIT_BYTES,
+                        chart_filled(chart, chart_readings(chart, series)), least);
 }
 
-struct gauge gauge_of_counter(struct chart *chart, enum lh_counter counter, double least)
+struct indicator indicator_of_counter(struct chart *chart, enum lh_counter counter, double least)
 {
-    return gauge_of_series(chart, lh_counters_find(chart->counters, counter), least);
+    return indicator_of_series(chart, lh_counters_find(chart->counters, counter), least);
 }
 
 static void draw_outline(struct curve curve, double outline[OUTLINE_PARTS])
@@ -62,50 +63,50 @@ static void draw_outline(struct curve curve, double outline[OUTLINE_PARTS])
     }
 }
 
-struct lh_error *gauge_tell_rise(struct lh_arena *arena, const struct gauge *gauge,
-                                 struct gauge_lists *lists)
+struct lh_error *indicator_tell_rise(struct lh_arena *arena, const struct indicator *indicator,
+                                     struct indicator_lists *lists)
 {
-    if (!gauge_rises(gauge))
+    if (!indicator_rises(indicator))
         return NULL;
     for (size_t i = 0; i < lists->n_rises; i++)
-        if (lh_text_equal(lists->rises[i]->counter, gauge->name))
+        if (lh_text_equal(lists->rises[i]->counter, indicator->name))
             return NULL;
     Lh__Rise *rise = lh_pb_new(arena, &lh__rise__descriptor);
-    LH_TRY_ALLOC(rise && (rise->counter = lh_arena_strdup(arena, gauge->name)) &&
+    LH_TRY_ALLOC(rise && (rise->counter = lh_arena_strdup(arena, indicator->name)) &&
                  (rise->outline = LH_NEW(arena, double, OUTLINE_PARTS)) &&
                  LH_PB_ADD(arena, lists, rises, rise));
-    rise->in_bytes = gauge->in_bytes;
-    rise->latest = whole(curve_last(gauge->curve));
-    rise->gain = whole(gauge->rise.gain);
-    rise->per_hour = gauge->rise.rate * 3600;
-    rise->since_unix_ms = whole(gauge->rise.from_s * 1000);
-    rise->slowing = gauge->rise.slowing;
+    rise->in_bytes = indicator->in_bytes;
+    rise->latest = whole(curve_last(indicator->curve));
+    rise->gain = whole(indicator->rise.gain);
+    rise->per_hour = indicator->rise.rate * 3600;
+    rise->since_unix_ms = whole(indicator->rise.from_s * 1000);
+    rise->slowing = indicator->rise.slowing;
     rise->n_outline = OUTLINE_PARTS;
-    draw_outline(gauge->curve, rise->outline);
+    draw_outline(indicator->curve, rise->outline);
     return NULL;
 }
 
-struct spike gauge_spike(const struct gauge *gauge)
+struct spike indicator_spike(const struct indicator *indicator)
 {
-    return spike_of(gauge->curve, SPIKE_LEASTS * gauge->least);
+    return spike_of(indicator->curve, SPIKE_LEASTS * indicator->least);
 }
 
-struct lh_error *gauge_tell_spike(struct lh_arena *arena, const struct gauge *gauge,
-                                  struct spike spike, struct gauge_lists *lists)
+struct lh_error *indicator_tell_spike(struct lh_arena *arena, const struct indicator *indicator,
+                                      struct spike spike, struct indicator_lists *lists)
 {
     if (spike.height <= 0)
         return NULL;
     Lh__Spike *told = lh_pb_new(arena, &lh__spike__descriptor);
-    LH_TRY_ALLOC(told && (told->counter = lh_arena_strdup(arena, gauge->name)) &&
+    LH_TRY_ALLOC(told && (told->counter = lh_arena_strdup(arena, indicator->name)) &&
                  LH_PB_ADD(arena, lists, spikes, told));
-    told->in_bytes = gauge->in_bytes;
+    told->in_bytes = indicator->in_bytes;
     told->height = whole(spike.height);
     told->time_unix_ms = whole(spike.time_s * 1000);
     told->came_back = spike.came_back;
     return NULL;
 }
 
-int64_t gauge_ask_again_unix_ms(const struct chart *chart, size_t marks)
+int64_t indicator_ask_again_unix_ms(const struct chart *chart, size_t marks)
 {
     double interval_s = chart->interval_s;
     if (interval_s <= 0 && marks > 1)
