@@ -26,8 +26,13 @@ static struct indicator read_used(struct chart *chart)
 {
     struct curve available = chart_curve(chart, LH_COUNTER_NODE_AVAILABLE);
     struct curve total = chart_curve(chart, LH_COUNTER_NODE_TOTAL);
-    if (!available.count || !total.count)
+    if (!available.count)
         return indicator_of_counter(chart, LH_COUNTER_NODE_COMMITTED, LEAST_USED_BYTES);
+    if (!total.count) { // an imported file may not say
+        struct curve most = {(struct mark[]){curve_highest(available)}, 1};
+        struct curve lost = chart_sum(chart, chart_sum(chart, available, -2, available), 1, most);
+        return indicator_of("available_bytes_lost", true, lost, LEAST_USED_BYTES);
+    }
     struct curve used = chart_sum(chart, chart_sum(chart, total, -1, available), 1,
                                   chart_curve(chart, LH_COUNTER_NODE_SWAP_USED));
     return indicator_of("used_bytes", true, used, LEAST_USED_BYTES);

@@ -48,6 +48,18 @@ static double given_back(double x, double variety)
     return x < 0.5 + 0.42 * variety ? 100 * x : 0;
 }
 
+/// Load with no one rhythm, whose slowest waves are the highest.
+static double wandering(double x, double variety)
+{
+    uint64_t dice = (uint64_t)(variety * 0x1p50);
+    double sum = 0;
+    for (int wave = 1; wave <= 12; wave++) {
+        double cycles = wave + simulator_uniform(&dice), phase = simulator_uniform(&dice);
+        sum += 30 / cycles * sin(2 * M_PI * (cycles * x + phase));
+    }
+    return sum;
+}
+
 static double steady(double x, LH_UNUSED double variety)
 {
     return 100 * x;
@@ -127,6 +139,7 @@ TEST(what_has_levelled_off_or_only_swings_is_no_rise)
     CHECK(warmed_up, 24, false);
     CHECK(one_step, 24, false);
     CHECK(daily, 48, false);
+    CHECK(wandering, 48, false);
     CHECK(collected, 96, false);
     CHECK(given_back, 24, false);
 }

@@ -296,6 +296,17 @@ TEST(a_node_takes_the_cause_of_what_explains_its_growth)
     }
 }
 
+TEST(a_node_is_judged_by_available_memory_alone_if_need_be)
+{
+    AUTO_FLEET(fleet);
+    assert_true(LH_PUSH(&fleet.arena, &fleet.nodes, (struct lh_node_history){0}));
+    add_points(&fleet, &fleet.nodes.items[0].counters, LH_COUNTER_NODE_AVAILABLE, NULL, 900 * MIB,
+               -400 * MIB);
+    Lh__NodeTriage *told = triage(&fleet)->nodes[0];
+    assert_int_equal(told->cause, CAUSE(UNEXPLAINED));
+    assert_mib(told->rises[0]->gain, 400);
+}
+
 TEST(a_fleet_leads_with_the_fastest_and_folds_its_like)
 {
     AUTO_FLEET(fleet);
@@ -333,6 +344,7 @@ int main(void)
         cmocka_unit_test(the_peak_shows_a_spike_between_two_samples),
         cmocka_unit_test(a_node_names_its_growing_slab),
         cmocka_unit_test(a_node_takes_the_cause_of_what_explains_its_growth),
+        cmocka_unit_test(a_node_is_judged_by_available_memory_alone_if_need_be),
         cmocka_unit_test(a_fleet_leads_with_the_fastest_and_folds_its_like),
         cmocka_unit_test(the_next_command_is_safe_to_paste),
     };
