@@ -70,7 +70,7 @@ static void print_spikes(struct screen *screen, Lh__Spike *const *spikes, size_t
         screen_flow(screen, HANG, "%s jumped by %s at %s, and %s", spike->counter,
                     format_amount(spike->in_bytes, spike->height).text,
                     lh_format_local_time(spike->time_unix_ms).text,
-                    spike->came_back ? "came back" : "stayed");
+                    spike->came_back ? "came back" : "is still up");
         screen_end_line(screen);
     }
 }
@@ -200,12 +200,14 @@ static void add_counts(struct screen *screen, int64_t processes, int64_t nodes)
 
 static void print_largest_level(struct screen *screen, const Lh__TriageReply *reply)
 {
+    const char *last = NULL;
     size_t named = 0;
     for (size_t i = 0; i < reply->n_processes && named < MOST_NAMED; i++) {
         const Lh__ProcessTriage *process = reply->processes[i];
         if (process->cause != CAUSE(NONE) || process->n_spikes || !process->service ||
-            !process->has_private_bytes)
+            !process->has_private_bytes || lh_text_equal(process->service, last))
             continue;
+        last = process->service;
         screen_flow(screen, INDENT, "%s %s (%s", named++ ? "," : "Largest:", process->service,
                     lh_format_size(process->private_bytes).text);
         if (process->has_levelled_off_unix_ms)

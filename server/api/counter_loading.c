@@ -6,7 +6,7 @@
 #include "server/store/history.h"
 #include "server/store/samples.h"
 
-enum { FEWEST_SAMPLES = 8 };
+enum { FEWEST_SAMPLES = 8, FEWEST_SNAPSHOTS = 4 };
 
 struct loading {
     const struct asking *asking;
@@ -15,7 +15,7 @@ struct loading {
     stored_processes processes;
     LH_VECTOR(const char *) nodes;
     struct time_range range;
-    int64_t most_samples;
+    int64_t most_samples, most_snapshots;
     struct loaded *loaded;
 };
 
@@ -115,7 +115,7 @@ static struct lh_error *load_process(const struct loading *loading,
     size_t index = fleet->processes.count;
     if (loading->plan->most_snapshots && process->last_snapshot_unix_ms) {
         struct history_plan snapshots = {.range = loading->range,
-                                         .most_snapshots = loading->plan->most_snapshots};
+                                         .most_snapshots = loading->most_snapshots};
         int64_t unreadable = 0;
         LH_TRY(history_load(loading->tx, process, &snapshots, fleet, &unreadable));
     }
@@ -150,6 +150,16 @@ static struct lh_error *explain(const struct loading *loading, char **note)
     return NULL;
 }
 
+static int64_t afford_snapshots(const struct loading *loading, const ranking *chosen)
+{
+    const struct counter_plan *plan = loading->plan;
+    int64_t rows = 0;
+    for (size_t i = 0; i < chosen->count; i++)
+        rows += loading->processes.items[chosen->items[i].index].last_row_count;
+    int64_t share = plan->most_rows && rows ? plan->most_rows / rows : INT64_MAX;
+    return LH_MIN(plan->most_snapshots, LH_MAX(FEWEST_SNAPSHOTS, share));
+}
+
 struct lh_error *load_counters(const struct asking *asking, const struct counter_plan *plan,
                                struct loaded *loaded)
 {
@@ -165,6 +175,7 @@ struct lh_error *load_counters(const struct asking *asking, const struct counter
     int64_t owners = (int64_t)(processes.count + nodes.count);
     int64_t share = plan->most_in_all && owners ? plan->most_in_all / owners : INT64_MAX;
     loading.most_samples = LH_MIN(plan->most_samples, LH_MAX(FEWEST_SAMPLES, share));
+    loading.most_snapshots = afford_snapshots(&loading, &processes);
     for (size_t i = 0; i < processes.count && !*asking->is_cancelled; i++)
         LH_TRY(load_process(&loading, &loading.processes.items[processes.items[i].index]));
     for (size_t i = 0; i < nodes.count && !*asking->is_cancelled; i++)

@@ -101,6 +101,14 @@ static struct spike unsampled_spike(struct visit *visit, struct indicator *peak)
     return (struct spike){top - left, spike.time_s, true};
 }
 
+/// Every process takes its memory and opens its files when it starts.
+static bool is_start_up(const struct visit *visit, struct spike spike)
+{
+    double started_s = (double)visit->process->started_unix_ms / 1000;
+    return !spike.came_back &&
+           spike.time_s - started_s < (visit->chart.until_s - visit->chart.from_s) / 4;
+}
+
 static struct lh_error *tell_indicators(struct visit *visit)
 {
     static const enum vital spiky[] = {VITAL_PRIVATE, VITAL_THREADS, VITAL_FILES};
@@ -123,7 +131,8 @@ static struct lh_error *tell_indicators(struct visit *visit)
         struct spike spike = indicator_spike(&indicator);
         if (spiky[i] == VITAL_PRIVATE && spike.height <= 0)
             spike = unsampled_spike(visit, &indicator);
-        LH_TRY(indicator_tell_spike(visit->arena, &indicator, spike, &lists));
+        if (!is_start_up(visit, spike))
+            LH_TRY(indicator_tell_spike(visit->arena, &indicator, spike, &lists));
     }
     INDICATOR_LISTS_MOVE(visit->told, lists);
     return NULL;

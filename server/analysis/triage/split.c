@@ -133,7 +133,7 @@ static void explain_with_probe(struct splitting *work, struct curve live)
     bool may_be_mapped = work->has_mappings && unheld >= work->in_anonymous;
     // Large blocks have mappings of their own, even from glibc.
     double doubtful = work->in_glibc + (may_be_mapped ? 0 : work->in_anonymous);
-    bool is_noise = doubtful <= 2.5 * sampling_noise(work, live, heap + doubtful);
+    bool is_noise = doubtful <= 3 * sampling_noise(work, live, heap + doubtful);
     if (is_noise && heap >= doubtful / 2) {
         take(work, &work->in_glibc, INFINITY, PART_HEAP);
         take(work, &work->in_anonymous, may_be_mapped ? 0 : INFINITY, PART_HEAP);

@@ -1,10 +1,9 @@
 // Against glibc's own account of this process. A sanitizer would replace that malloc.
-#include "agent/collect/counters/malloc_tops.h"
-
 #include <malloc.h>
 #include <pthread.h>
 #include <unistd.h>
 
+#include "agent/collect/counters/malloc_tops.h"
 #include "tests/support/check.h"
 
 enum { BLOCK_BYTES = 8 * LH_MIB, SLACK_BYTES = LH_MIB };

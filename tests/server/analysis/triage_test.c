@@ -263,6 +263,22 @@ TEST(the_peak_shows_a_spike_between_two_samples)
     assert_int_equal(told->spikes[0]->time_unix_ms, EPOCH_UNIX_MS + 40 * LH_MINUTE_MS);
 }
 
+TEST(a_jump_that_stays_is_a_spike_unless_it_is_the_start_up)
+{
+    for (size_t minute = 6; minute <= 36; minute += 30) {
+        AUTO_FLEET(fleet);
+        add_growing(&fleet, (struct growth){.unprobed = true});
+        last_process(&fleet)->started_unix_ms = EPOCH_UNIX_MS;
+        const struct lh_series *own =
+            lh_counters_find(&last_process(&fleet)->counters, LH_COUNTER_PRIVATE);
+        for (size_t i = minute; i < SAMPLES; i++)
+            own->points.items[i].value = 600 * MIB;
+        Lh__ProcessTriage *told = triage(&fleet)->processes[0];
+        assert_int_equal(told->cause, CAUSE(NONE));
+        assert_int_equal(told->n_spikes, minute == 36);
+    }
+}
+
 TEST(a_node_names_its_growing_slab)
 {
     AUTO_FLEET(fleet);
@@ -342,6 +358,7 @@ int main(void)
         cmocka_unit_test(a_process_that_its_agent_no_longer_reports_has_levelled_off),
         cmocka_unit_test(after_a_restart_only_the_new_process_is_judged_and_it_is_too_early),
         cmocka_unit_test(the_peak_shows_a_spike_between_two_samples),
+        cmocka_unit_test(a_jump_that_stays_is_a_spike_unless_it_is_the_start_up),
         cmocka_unit_test(a_node_names_its_growing_slab),
         cmocka_unit_test(a_node_takes_the_cause_of_what_explains_its_growth),
         cmocka_unit_test(a_node_is_judged_by_available_memory_alone_if_need_be),
