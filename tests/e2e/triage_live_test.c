@@ -69,9 +69,9 @@ TEST(each_kind_of_growth_is_named)
     struct child up = cli_up(home), children[LH_COUNT(subjects)];
     for (size_t i = 0; i < LH_COUNT(subjects); i++)
         children[i] = start_subject(home, i);
-    wait_until(triage_of(home, children[0].pid));
-    struct child early = cli_run(home, WORDS("triage", "--service", "heap"));
-    assert_contains(child_output(&early), "Too early to tell");
+    struct child early;
+    wait_until((early = cli_run(home, WORDS("triage", "--service", "heap", "--since", "4s")),
+                strstr(child_output(&early), "Too early to tell for 1 process")));
 
     for (size_t i = 0; i < LH_COUNT(subjects); i++) {
         json_t *process;
