@@ -77,7 +77,7 @@ struct lh_error *show_finish(struct showing *showing, const lh_known_findings *r
     }
     Lh__ShowReply *shown = *reply = showing->details.items[index];
     shown->finding = showing->sightings.items[index].finding;
-    if (!lh_text_starts_with(shown->finding->id, showing->prefix.text))
+    if (remembered->count && !lh_text_starts_with(shown->finding->id, showing->prefix.text))
         LH_TRY_ALLOC(LH_PB_SAY(showing->arena, shown, notes,
                                "In this selection and time range, %s is part of %s.",
                                finding_id_text(remembered->items[0].id).text, shown->finding->id));

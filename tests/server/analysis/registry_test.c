@@ -49,6 +49,7 @@ static sighting_list query_of(const char *findings)
 static char *ids_of(struct registry *registry, const char *findings)
 {
     sighting_list sightings = query_of(findings);
+    assert_true(sightings.count > 0);
     identify(registry, &sightings);
     char *ids = sightings.items[0].finding->id;
     for (size_t i = 1; i < sightings.count; i++)
