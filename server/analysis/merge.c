@@ -242,8 +242,10 @@ static bool may_join(struct merger *merger, const struct site *site, const struc
     const struct trend *largest = &survey->largest->trend;
     if (!grows(pooled) || (grows(largest) && pooled->doubt > largest->doubt))
         return false;
-    if (survey->another_is_proven && (!grows(largest) || largest->doubt >= DOUBT_UNEVEN))
-        return false; // it would lend its proof, and its name, to what may be a cache
+    // What may be a cache is a bystander too, and must not lend its name to proven bugs.
+    if (survey->another_is_proven && (!grows(largest) || largest->doubt >= DOUBT_UNEVEN) &&
+        survey->largest->gain > MOST_BYSTANDERS * survey->others_gain)
+        return false;
     if (!grows(largest) || largest->shape.p_value > BEYOND_DOUBT_P_VALUE || survey->another_grows)
         return true;
     struct trend others =

@@ -21,10 +21,12 @@ bool reach_has_ended(const struct extent *extent)
 {
     if (extent->gained_bytes <= 0)
         return false;
+    // Not events: a step that each ended process took once is few of those, and is no leak.
+    double sample_bytes = extent->gained_bytes / fmax(extent->gained_samples, 1);
     return (extent->bytes_per_s == 0 && extent->running_gained_bytes <= 0) ||
            is_clear(extent->running_gained_bytes,
                     extent->gained_bytes / extent->watched_s * extent->running_watched_s,
-                    extent->event_bytes, CLEAR_SHARE);
+                    sample_bytes, CLEAR_SHARE);
 }
 
 #define ADD_NAME(field, name) LH_TRY_ALLOC(!(name) || LH_PB_SAY(arena, finding, field, "%s", name))

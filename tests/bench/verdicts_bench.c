@@ -21,6 +21,8 @@ static void print_row(const char *name, struct score *score)
     for (int i = 0; i < TRIAL_HEALTHY; i++)
         if (score->alarms[i])
             printf("    false alarm: %s, %d\n", trial_healthy_name(i), score->alarms[i]);
+    if (score->repeated)
+        printf("    false alarm: a bug reported again, %d\n", score->repeated);
 }
 
 static void add_score(struct score *sum, const struct score *part)

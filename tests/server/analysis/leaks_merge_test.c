@@ -91,6 +91,16 @@ TEST(the_leaking_line_is_shown_and_not_its_larger_neighbour)
     assert_string_not_equal(reply->findings[0]->id, reply->findings[1]->id);
 }
 
+TEST(one_odd_path_does_not_split_a_scattered_leak)
+{
+    AUTO_FLEET(fleet);
+    struct source sources[22] = {{"malloc;remember;odd;main", WARMS_UP, 90, 14}};
+    for (int i = 1; i <= 20; i++)
+        sources[i] = (struct source){test_text("malloc;remember;f%d;main", i), LEAKS, 1.5};
+    simulate(&fleet, 1, one_process, sources);
+    assert_int_equal(count_verdicts(judge(&fleet), LH__VERDICT__LEAK), 1);
+}
+
 TEST(steps_that_follow_one_another_do_not_pool_into_a_leak)
 {
     for (int seed = 0; seed < 20; seed++) {
@@ -114,6 +124,7 @@ int main(void)
         cmocka_unit_test(bugs_under_a_shared_wrapper_stay_apart),
         cmocka_unit_test(bugs_that_share_only_main_stay_apart),
         cmocka_unit_test(the_leaking_line_is_shown_and_not_its_larger_neighbour),
+        cmocka_unit_test(one_odd_path_does_not_split_a_scattered_leak),
         cmocka_unit_test(steps_that_follow_one_another_do_not_pool_into_a_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,7 +32,7 @@ struct source {
     const char *frames; // as for fixture_stack; sources may share them. NULL ends a list
     enum behaviour behaviour;
     double amount, period_s;
-    int only_nodes;           // unless 0, only so many nodes have it
+    int64_t only_nodes;       // unless 0, only so many nodes have it
     const char *only_version; // unless NULL
 };
 

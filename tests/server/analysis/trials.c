@@ -165,7 +165,7 @@ static void plant_leak(struct service_plan *plan, int kind)
         if (leak->beside.amount > 0)
             add_source(plan, frames, leak->beside);
     }
-    int nodes = source.only_nodes     ? source.only_nodes
+    int nodes = source.only_nodes     ? (int)source.only_nodes
                 : source.only_version ? world->canaries
                                       : world->nodes;
     if (nodes == world->nodes || world->lopsided == 0)

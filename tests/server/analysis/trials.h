@@ -19,7 +19,7 @@ struct score {
 
 const char *trial_fleet_name(int fleet);
 const char *trial_leak_name(int leak);
-const char *trial_healthy_name(int healthy);
+const char *trial_healthy_name(int kind);
 
 /// Adds one service's result to `score`, which keeps its memory in the test's arena.
 void trial_run(int fleet, uint64_t seed, struct score *score);
