@@ -184,8 +184,12 @@ cause_t split_tell(const struct split *split, int64_t total, Lh__BytesByCause *t
         [PART_UNEXPLAINED] = {&told->unexplained, CAUSE(UNEXPLAINED)},
     };
     size_t largest = 0;
+    double sum = 0;
+    for (size_t part = 0; part < PART_COUNT; part++)
+        sum += split->bytes[part];
+    double scale = sum > 0 ? (double)total / sum : 0; // 1, unless `total` had to be held in range
     for (size_t part = 0; part < PART_COUNT; part++) {
-        *parts[part].bytes = whole(floor(split->bytes[part]));
+        *parts[part].bytes = whole(floor(scale * split->bytes[part]));
         total -= *parts[part].bytes;
         largest = split->bytes[part] > split->bytes[largest] ? part : largest;
     }

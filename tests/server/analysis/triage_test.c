@@ -99,6 +99,19 @@ static void assert_mib(int64_t bytes, double mib)
     assert_float_equal((double)bytes / MIB, mib, 1 + mib / 50);
 }
 
+static void assert_parts_add_up(const Lh__ProcessTriage *told)
+{
+    const Lh__BytesByCause *by = told->bytes_by_cause;
+    const int64_t parts[] = {by->heap,      by->mmap,    by->threads,    by->fragmentation,
+                             by->retention, by->managed, by->unexplained};
+    int64_t sum = 0;
+    for (size_t i = 0; i < LH_COUNT(parts); i++) {
+        assert_true(parts[i] >= 0);
+        sum += parts[i];
+    }
+    assert_int_equal(sum, told->growth_bytes);
+}
+
 TEST(any_mixture_is_split_into_its_parts_which_add_up)
 {
     for (uint64_t seed = 0; seed < (uint64_t)test_rounds(200, 5000); seed++) {
@@ -116,9 +129,7 @@ TEST(any_mixture_is_split_into_its_parts_which_add_up)
         assert_mib(by->threads, mib[4]);
         assert_mib(by->fragmentation, mib[5]);
         assert_mib(by->retention, mib[6]);
-        assert_int_equal(by->heap + by->mmap + by->threads + by->fragmentation + by->retention +
-                             by->managed + by->unexplained,
-                         told->growth_bytes);
+        assert_parts_add_up(told);
     }
 }
 
@@ -338,6 +349,42 @@ TEST(a_fleet_leads_with_the_fastest_and_folds_its_like)
     assert_int_equal(reply->processes[0]->folded, 5);
 }
 
+static void add_nonsense(struct lh_fleet *fleet, struct lh_counters *counters, int first, int last,
+                         uint64_t *dice)
+{
+    for (int counter = first; counter <= last; counter++) {
+        double scale = pow(2, 80 * simulator_uniform(dice)), value = 0;
+        double step_ms = pow(2, 36 * simulator_uniform(dice)), drift = simulator_uniform(dice);
+        int64_t time_ms = 0;
+        for (int left = (int)(90 * simulator_uniform(dice)) - 20;
+             left > 0 && lh_counter_name((enum lh_counter)counter); left--) {
+            time_ms += (int64_t)(step_ms * (simulator_uniform(dice) - 0.02));
+            value += scale * (simulator_uniform(dice) - drift / 2);
+            assert_ok(lh_counters_add(&fleet->arena, counters, (enum lh_counter)counter, NULL,
+                                      (struct lh_point){time_ms, left == 7 ? NAN : value}));
+        }
+    }
+}
+
+TEST(nonsense_from_a_file_still_gives_parts_that_add_up)
+{
+    int growing = 0;
+    for (uint64_t seed = 0; seed < (uint64_t)test_rounds(300, 10000); seed++) {
+        uint64_t dice = seed;
+        AUTO_FLEET(fleet);
+        fixture_process(&fleet, "n", 1)->end_is_reported = seed % 2;
+        add_nonsense(&fleet, &last_process(&fleet)->counters, LH_COUNTER_PRIVATE,
+                     LH_COUNTER_OTHER_MALLOC, &dice);
+        assert_true(LH_PUSH(&fleet.arena, &fleet.nodes, (struct lh_node_history){.name = "n"}));
+        add_nonsense(&fleet, &fleet.nodes.items[0].counters, LH_COUNTER_NODE_TOTAL,
+                     LH_COUNTER_NODE_SWAP_USED, &dice);
+        Lh__ProcessTriage *told = triage(&fleet)->processes[0];
+        assert_parts_add_up(told);
+        growing += told->growth_bytes > 0;
+    }
+    assert_true(growing > 30);
+}
+
 TEST(the_next_command_is_safe_to_paste)
 {
     AUTO_FLEET(fleet);
@@ -363,6 +410,7 @@ int main(void)
         cmocka_unit_test(a_node_takes_the_cause_of_what_explains_its_growth),
         cmocka_unit_test(a_node_is_judged_by_available_memory_alone_if_need_be),
         cmocka_unit_test(a_fleet_leads_with_the_fastest_and_folds_its_like),
+        cmocka_unit_test(nonsense_from_a_file_still_gives_parts_that_add_up),
         cmocka_unit_test(the_next_command_is_safe_to_paste),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
