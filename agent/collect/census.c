@@ -232,17 +232,22 @@ static bool is_asked_for(const struct walk *walk, const struct bystander *bystan
 }
 
 static struct lh_error *report(const struct walk *walk, struct bystander *bystander,
-                               struct outline outline)
+                               const struct proc_stat *stat, struct outline outline)
 {
     struct census *census = walk->census;
     if (bystander->standing == WAITING && !admit(census, bystander, walk->now_boot_ms))
         return NULL;
     bystander->reported_boot_ms = walk->now_boot_ms;
-    report_pace_note(&bystander->pace, outline);
+    bool is_level = report_pace_note(&bystander->pace, outline);
+    bool is_asked = is_asked_for(walk, bystander);
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct gauge_request request = {bystander->pid, bystander->key, lh_now_unix_ms(),
-                                    is_asked_for(walk, bystander) && walk->asked->counters &&
-                                        target_is_named(walk->asked)};
+    struct gauge_request request = {
+        .pid = bystander->pid,
+        .key = bystander->key,
+        .time_unix_ms = lh_now_unix_ms(),
+        .in_depth = is_asked && walk->asked->counters && target_is_named(walk->asked),
+        .level_stat = is_level && !is_asked ? stat : NULL,
+    };
     struct observation observation = describe(bystander);
     observation.counters = gauge_read(&bystander->gauge, request, &arena);
     return census->observed(census->owner, &observation);
@@ -271,7 +276,7 @@ static struct lh_error *report_if_due(const struct walk *walk, struct bystander 
         (walk->now_boot_ms - bystander->reported_boot_ms + census->interval_ms / 2) /
         census->interval_ms;
     bool is_due = is_asked || report_pace_is_due(&bystander->pace, outline, intervals);
-    return is_due ? report(walk, bystander, outline) : NULL;
+    return is_due ? report(walk, bystander, stat, outline) : NULL;
 }
 
 static struct bystander *enrol(struct census *census, pid_t pid, const struct proc_stat *stat)
@@ -359,14 +364,32 @@ static struct lh_error *end_the_unseen(struct census *census)
 static struct lh_error *take_walk(struct walk walk)
 {
     walk.census->walk++;
+    walk.census->latest_pid = proc_latest_pid();
     quota_tidy(&walk.census->quota, walk.now_boot_ms);
     LH_TRY(proc_walk(visit, &walk));
     lh_log_error(LH_LOG_WARNING, walk.failure, "cannot report a process");
     return end_the_unseen(walk.census);
 }
 
+/// Whether a glance could find anything: a start, a coming of age, or an end that no pidfd tells.
+static bool may_have_news(const struct census *census)
+{
+    if (!census->latest_pid || census->latest_pid != proc_latest_pid())
+        return true;
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));) {
+        const struct bystander *bystander = entry->pointer;
+        if (bystander->standing == UNEXAMINED || bystander->standing == WAITING ||
+            (bystander->standing == REPORTED && bystander->pidfd < 0))
+            return true;
+    }
+    return false;
+}
+
 struct lh_error *census_glance(struct census *census, int64_t now_boot_ms)
 {
+    if (!may_have_news(census))
+        return NULL;
     return take_walk((struct walk){.census = census, .now_boot_ms = now_boot_ms});
 }
 

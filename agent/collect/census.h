@@ -20,6 +20,7 @@ struct census {
     struct lh_map bystanders; // by pid
     struct quota quota;       // of those reported
     uint32_t walk;
+    pid_t latest_pid; // before that walk
 };
 
 LH_MUST_USE struct lh_error *census_start(struct census *census);

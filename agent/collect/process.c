@@ -86,12 +86,19 @@ bool process_is_dying(pid_t pid)
     return !proc_try_stat(pid, &stat) || stat.is_exiting;
 }
 
+/// The kernel shows a status of 0 to those who may not trace the process, and this link to no such.
+static bool is_open_to_us(pid_t pid)
+{
+    char link[64];
+    return readlink(proc_path(pid, "ns/pid").text, link, sizeof link) > 0;
+}
+
 bool process_wait_status(const struct process *process, int *wait_status)
 {
     struct proc_stat stat;
     struct lh_error *err = proc_read_stat(process->pid, &stat);
-    bool shown =
-        !err && stat.has_ended && stat.start_ticks == process->start_ticks && stat.wait_status;
+    bool shown = !err && stat.has_ended && stat.start_ticks == process->start_ticks &&
+                 (stat.wait_status || is_open_to_us(process->pid));
     lh_error_free(err);
     if (shown)
         *wait_status = stat.wait_status;

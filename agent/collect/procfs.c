@@ -197,6 +197,15 @@ struct lh_error *proc_walk(proc_visit_fn *visit, void *context)
     return NULL;
 }
 
+pid_t proc_latest_pid(void)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_bytes text = {0};
+    lh_error_free(lh_file_read(&arena, "/proc/loadavg", MAX_FILE_BYTES, &text));
+    const char *last = text.data ? strrchr((const char *)text.data, ' ') : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 struct lh_error *proc_read_boot_id(struct lh_arena *arena, char **boot)
 {
     struct lh_bytes text;

@@ -67,5 +67,8 @@ typedef void proc_visit_fn(void *context, pid_t pid);
 /// Visits every process, but not their other threads.
 LH_MUST_USE struct lh_error *proc_walk(proc_visit_fn *visit, void *context);
 
+/// The id that the latest process or thread was given; 0 if the kernel does not say.
+pid_t proc_latest_pid(void);
+
 /// What names this boot of the machine.
 LH_MUST_USE struct lh_error *proc_read_boot_id(struct lh_arena *arena, char **boot);

@@ -220,8 +220,10 @@ struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *s
         LH_PB_SET(report, observed_since_unix_ms, identity->observed_since_unix_ms);
     int64_t now_unix_ms = snapshot ? snapshot->time_unix_ms : lh_now_unix_ms();
     if (watch->fate == WATCH_RUNNING) {
-        struct gauge_request request = {watch->process.pid, report->key, now_unix_ms,
-                                        watch->is_asked_in_depth};
+        struct gauge_request request = {.pid = watch->process.pid,
+                                        .key = report->key,
+                                        .time_unix_ms = now_unix_ms,
+                                        .in_depth = watch->is_asked_in_depth};
         watch->is_asked_in_depth = false;
         observation->counters = gauge_read(&watch->gauge, request, arena);
     } else {

@@ -20,8 +20,6 @@ static struct lh_error *fetch(struct invocation *call, Lh__CountersQuery *query,
                               Lh__CountersReply **reply)
 {
     if (call->words.count) {
-        if (query->now)
-            return lh_error_new(LH_USAGE, "--now samples running processes; leave out the file");
         LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
         LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
         return counter_list_make(&call->arena, &fleet, query, reply);
@@ -35,6 +33,8 @@ static struct lh_error *fetch(struct invocation *call, Lh__CountersQuery *query,
 static struct lh_error *run_counters(struct invocation *call)
 {
     const struct settings *settings = call->settings;
+    if (settings->now && call->words.count)
+        return lh_error_new(LH_USAGE, "--now samples running processes; leave out the file");
     Lh__CountersQuery query = LH__COUNTERS_QUERY__INIT;
     query.select = &call->shared.select;
     query.limit = call->shared.limit;

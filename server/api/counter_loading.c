@@ -142,11 +142,17 @@ static struct lh_error *explain(const struct loading *loading, char **note)
     const struct lh_fleet *fleet = &loading->loaded->fleet;
     if (fleet->processes.count || fleet->nodes.count)
         return explain_absent_nodes(loading->asking, &loading->processes, note);
-    if (!loading->processes.count)
+    bool is_by_name = (select->service || select->version) && !select->has_pid;
+    if (!loading->processes.count && !is_by_name)
         return explain_no_process(loading->asking, loading->tx, select, note);
-    *note = select->has_since_unix_ms || select->has_until_unix_ms
-                ? "No counters lie in this time range; widen it."
-                : "There are no counters yet; 'leakhound counters --now' reads them.";
+    if (select->has_since_unix_ms || select->has_until_unix_ms)
+        *note = "Nothing that matches has counters in this time range; widen it.";
+    else if (loading->processes.count)
+        *note = "There are no counters yet; 'leakhound counters --now' reads them.";
+    else
+        *note = "No running process matches; 'leakhound ps --all' lists them, with those that "
+                "ended. One with no probe is listed only after up to a minute, or by "
+                "'leakhound counters --now'.";
     return NULL;
 }
 

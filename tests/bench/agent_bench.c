@@ -33,7 +33,12 @@ TEST(the_agent_stays_under_a_thousandth_of_a_core)
     assert_int_equal(json_integer_value(cli_at(counters, "processes_total")), PROCESSES);
     pid_t agent = cli_child_named(up.pid, "leakhound-agent");
     double began_s = cpu_s(agent);
-    sleep(MEASURED_S);
+    for (int minute = 1; minute <= MEASURED_S / 60; minute++) {
+        double before_s = cpu_s(agent);
+        sleep(60);
+        printf("minute %d: %.0f ms\n", minute, 1000 * (cpu_s(agent) - before_s));
+        fflush(stdout);
+    }
     double percent = 100 * (cpu_s(agent) - began_s) / MEASURED_S;
     printf("%d idle processes: %.0f ms to start and take them in, then %.3f%% of a core over %d s "
            "(target: %.1f%%)\n",

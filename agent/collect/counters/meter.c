@@ -100,13 +100,18 @@ static void add_sizes(const struct proc_stat *stat, const struct proc_status *st
     lh_sample_add(sample, LH_COUNTER_MAJOR_FAULTS, stat->major_faults);
 }
 
-static void add_limits(struct meter *meter, pid_t pid, struct lh_arena *arena,
-                       struct lh_sample *sample)
+static void read_limits(struct gauge *gauge, pid_t pid, struct lh_arena *arena)
 {
-    const char *limits = skips_read(&meter->skips, arena, proc_path(pid, "limits").text);
-    sample_add_known(sample, LH_COUNTER_VIRTUAL_LIMIT, kernel_field(limits, "Max address space"));
-    sample_add_known(sample, LH_COUNTER_OPEN_FILES_LIMIT, kernel_field(limits, "Max open files"));
-    sample_add_known(sample, LH_COUNTER_MAPPINGS_LIMIT, meter->most_mappings);
+    const char *limits = skips_read(&gauge->meter->skips, arena, proc_path(pid, "limits").text);
+    gauge->virtual_limit_bytes = kernel_field(limits, "Max address space");
+    gauge->open_files_limit = kernel_field(limits, "Max open files");
+}
+
+static void add_limits(const struct gauge *gauge, struct lh_sample *sample)
+{
+    sample_add_known(sample, LH_COUNTER_VIRTUAL_LIMIT, gauge->virtual_limit_bytes);
+    sample_add_known(sample, LH_COUNTER_OPEN_FILES_LIMIT, gauge->open_files_limit);
+    sample_add_known(sample, LH_COUNTER_MAPPINGS_LIMIT, gauge->meter->most_mappings);
 }
 
 static int64_t cpu_us(void)
@@ -116,7 +121,8 @@ static int64_t cpu_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static void look_deeper(struct gauge *gauge, struct gauge_request request, struct outline outline,
+/// False if that was not due.
+static bool look_deeper(struct gauge *gauge, struct gauge_request request, struct outline outline,
                         struct lh_arena *arena, struct lh_sample *sample)
 {
     struct meter *meter = gauge->meter;
@@ -125,7 +131,7 @@ static void look_deeper(struct gauge *gauge, struct gauge_request request, struc
     enum depth depth = depth_pace_choose(&gauge->pace, outline, now_boot_ms);
     meter->growing += gauge->pace.samples_growing > 0;
     if (depth == DEPTH_OUTLINE && !request.in_depth)
-        return;
+        return false;
     int64_t began_us = cpu_us();
     bool is_full = depth == DEPTH_FULL || request.in_depth;
     smaps_read(request.pid, is_full, &meter->skips, sample);
@@ -135,29 +141,33 @@ static void look_deeper(struct gauge *gauge, struct gauge_request request, struc
         descriptors_survey(request.pid, outline.open_files, &meter->skips, arena, sample);
     depth_pace_charge(&gauge->pace, cpu_us() - began_us, meter->growing, now_boot_ms,
                       meter->interval_ms);
+    return true;
 }
 
 const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request request,
                                     struct lh_arena *arena)
 {
     struct meter *meter = gauge->meter;
-    struct proc_stat stat;
+    struct proc_stat stat = request.level_stat ? *request.level_stat : (struct proc_stat){0};
     struct proc_status status;
-    if (!skips_pass(&meter->skips, proc_read_stat(request.pid, &stat)) ||
+    if ((!request.level_stat && !skips_pass(&meter->skips, proc_read_stat(request.pid, &stat))) ||
         !skips_pass(&meter->skips, proc_read_status(request.pid, &status)) || !status.has_memory)
         return NULL;
-    gauge_locate(gauge, request.pid, &stat);
     gauge->private_bytes = status.private_bytes;
     struct outline outline = {status.private_bytes, status.virtual_bytes, stat.threads,
                               descriptors_count(request.pid, &meter->skips)};
     struct lh_sample sample = {0};
     add_sizes(&stat, &status, &sample);
     sample_add_known(&sample, LH_COUNTER_OPEN_FILES, outline.open_files);
-    look_deeper(gauge, request, outline, arena, &sample);
-    add_limits(meter, request.pid, arena, &sample);
+    bool is_deep = look_deeper(gauge, request, outline, arena, &sample);
+    if (is_deep || !request.level_stat) {
+        gauge_locate(gauge, request.pid, &stat);
+        read_limits(gauge, request.pid, arena);
+    }
+    add_limits(gauge, &sample);
     cgroup_read(gauge->cgroup, &sample);
     // What a process shows while it is torn down would pass for a sudden fall.
-    if (!stat.is_exiting &&
+    if (is_deep && !stat.is_exiting &&
         (!skips_pass(&meter->skips, proc_read_stat(request.pid, &stat)) || stat.is_exiting))
         return NULL;
     Lh__CounterReport *report = report_of(&sample, request.time_unix_ms, arena);

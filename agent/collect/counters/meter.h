@@ -37,7 +37,8 @@ struct gauge {
     struct depth_pace pace;
     char command[16];
     int64_t started_boot_ms;
-    int64_t private_bytes; // in the latest sample
+    int64_t private_bytes;                         // in the latest sample
+    int64_t virtual_limit_bytes, open_files_limit; // -1 for none
 };
 
 void gauge_deinit(struct gauge *gauge);
@@ -50,6 +51,9 @@ struct gauge_request {
     uint64_t key;
     int64_t time_unix_ms;
     bool in_depth; // even if it is level
+    /// Fresh, of a process that has not changed since its last sample; or NULL. Its limits and its
+    /// cgroup are then looked up only with its next survey.
+    const struct proc_stat *level_stat;
 };
 
 /// NULL if the process is ending or cannot be read, or there is no memory.

@@ -38,12 +38,13 @@ bool report_pace_is_due(const struct report_pace *pace, struct outline now, int6
     return intervals_since >= pace->rest_intervals || has_changed(pace->reported, now);
 }
 
-void report_pace_note(struct report_pace *pace, struct outline reported)
+bool report_pace_note(struct report_pace *pace, struct outline reported)
 {
     int64_t longest = reported.memory_bytes < SMALL_BYTES ? SMALL_LEVEL_INTERVALS : LEVEL_INTERVALS;
     bool is_level = pace->rest_intervals && !has_changed(pace->reported, reported);
     *pace =
         (struct report_pace){reported, is_level ? LH_MIN(2 * pace->rest_intervals, longest) : 1};
+    return is_level;
 }
 
 /// Moves the floor down with the value, and up with it once it has risen enough to count.

@@ -19,7 +19,9 @@ struct report_pace {
 /// one, and a longer one if it is small.
 bool report_pace_is_due(const struct report_pace *pace, struct outline now,
                         int64_t intervals_since);
-void report_pace_note(struct report_pace *pace, struct outline reported);
+
+/// True if it was level.
+bool report_pace_note(struct report_pace *pace, struct outline reported);
 
 enum depth {
     DEPTH_OUTLINE,

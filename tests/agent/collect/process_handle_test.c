@@ -30,6 +30,7 @@ static void check_end(bool with_pidfd, const char *command, const char *reason)
 
 TEST(an_end_is_noticed_with_its_reason)
 {
+    check_end(true, "exit 0\n", "exit");
     check_end(true, "exit 3\n", "exit status 3");
     check_end(true, "kill -9 $$\n", "killed by SIGKILL");
 }
