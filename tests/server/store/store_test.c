@@ -61,7 +61,7 @@ static const struct lh_history *load(int64_t most_snapshots)
     stored_processes list = {0};
     assert_ok(
         store_list_processes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, false, &list));
-    struct history_plan plan = {{0, INT64_MAX}, most_snapshots, false};
+    struct history_plan plan = {.range = {0, INT64_MAX}, .most_snapshots = most_snapshots};
     lh_fleet_deinit(&fleet);
     unreadable = 0;
     assert_ok(history_load(&tx, &list.items[0], &plan, &fleet, &unreadable));
