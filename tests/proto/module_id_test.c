@@ -44,7 +44,7 @@ static const struct small_elf sound = {
               {{4, 4, NT_GNU_BUILD_ID}, "GNU", {0xde, 0xad, 0xbe, 0xef}}},
     .names = SECTION_NAMES,
     .link = "shop.debug",
-    .shared_link = "../shared.dwz\0\xab\xcd",
+    .shared_link = "../common.dwz\0\xab\xcd",
     .sections = {{0},
                  SECTION(0, SHT_STRTAB, names),
                  SECTION(0, SHT_NOTE, notes),
@@ -116,7 +116,7 @@ TEST(debug_links_are_read)
     assert_ok(read_links(&sound, sizeof sound, &links));
     assert_true(links.has_dwarf);
     assert_string_equal(links.debug_name, "shop.debug");
-    assert_string_equal(links.shared_path, "../shared.dwz");
+    assert_string_equal(links.shared_path, "../common.dwz");
     assert_string_equal(links.shared_id.text, "abcd");
 
     struct small_elf elf = sound;
