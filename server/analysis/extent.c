@@ -49,12 +49,21 @@ static void add_spans(struct spans *spans, const struct subject *subject)
 {
     spans->series_s += spans_of(subject).series_s;
     spans->cohorts_s += spans_of(subject).cohorts_s;
+    spans->processes++;
 }
 
 double extent_watched_s(const struct trend *trend, struct spans spans)
 {
     return (trend->from_series ? spans.series_s : spans.cohorts_s) *
            (trend->shape.steady_to - trend->shape.steady_from) / CURVE_SLICES;
+}
+
+double extent_event_bytes(const struct extent *extent, const struct bug *bug, struct spans spans)
+{
+    double own_share =
+        fmax(bug->trend.own_burst_samples, 1) / fmax(bug->trend.shape.event_samples, 1);
+    double share_of_peers = (double)spans.processes / (double)bug->peers->count;
+    return extent->event_bytes * fmin(fmax(own_share, share_of_peers), 1);
 }
 
 static struct stretch stretch_of(const struct trend *trend, const struct subject *subject)

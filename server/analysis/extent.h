@@ -7,6 +7,7 @@
 /// The time that some processes' curves cover in all, if a trend is taken from each source.
 struct spans {
     double series_s, cohorts_s;
+    size_t processes;
 };
 
 /// The processes of one version.
@@ -52,6 +53,10 @@ struct extent {
 
 /// For how long processes with these spans were watched in all, as the trend's rate is taken.
 double extent_watched_s(const struct trend *trend, struct spans spans);
+
+/// What one event stands for in the processes with these spans. Of a burst that all the peers have
+/// at once, they get only their share.
+double extent_event_bytes(const struct extent *extent, const struct bug *bug, struct spans spans);
 
 /// The rate of one of the service's subjects, for a bug that grows. Noise may make it negative.
 double extent_process_bytes_per_s(const struct extent *extent, const struct service *service,

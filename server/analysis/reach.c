@@ -31,8 +31,8 @@ bool reach_has_ended(const struct extent *extent)
 
 #define ADD_NAME(field, name) LH_TRY_ALLOC(!(name) || LH_PB_SAY(arena, finding, field, "%s", name))
 
-static struct lh_error *add_versions(struct lh_arena *arena, const struct extent *extent,
-                                     double event_bytes, Lh__Finding *finding)
+static struct lh_error *add_versions(struct lh_arena *arena, const struct bug *bug,
+                                     const struct extent *extent, Lh__Finding *finding)
 {
     const struct release *releases = extent->releases.items;
     double fastest = 0;
@@ -43,8 +43,8 @@ static struct lh_error *add_versions(struct lh_arena *arena, const struct extent
     bool earlier_is_clear = false, earlier_grows = false;
     for (size_t i = 0; i < extent->releases.count; i++) {
         const struct release *release = &releases[i];
-        if (is_clear(release->gained_bytes, fastest * release->watched_s, event_bytes,
-                     CLEAR_SHARE)) {
+        if (is_clear(release->gained_bytes, fastest * release->watched_s,
+                     extent_event_bytes(extent, bug, release->spans), CLEAR_SHARE)) {
             earlier_is_clear = true;
             ADD_NAME(versions_without, release->version);
         } else if (release->gained_bytes > 0) {
@@ -63,11 +63,12 @@ static struct lh_error *add_versions(struct lh_arena *arena, const struct extent
 /// The rate on the nodes that have the bug: a mean in which each node counts by its gain, less
 /// the one event by which that choice favours a lucky node.
 static double rate_where_it_occurs(const struct bug *bug, const struct extent *extent,
-                                   size_t node_count, double event_bytes)
+                                   size_t node_count)
 {
     double sum = 0, weight = 0;
     for (size_t i = 0; i < node_count; i++) {
         double bytes = extent->gains[i].bytes;
+        double event_bytes = extent_event_bytes(extent, bug, extent->places[i].spans);
         double watched_s = extent_watched_s(&bug->trend, extent->places[i].spans);
         if (bytes > 0 && watched_s > 0 && !extent->gains[i].is_bystander) {
             sum += bytes * fmax(bytes - event_bytes, 0) / watched_s;
@@ -92,10 +93,10 @@ static int by_speed(const void *left, const void *right)
 void reach_presences(const struct bug *bug, const struct extent *extent, size_t node_count,
                      Lh__Presence *presences)
 {
-    double event_bytes = extent->event_bytes;
-    double bytes_per_s = rate_where_it_occurs(bug, extent, node_count, event_bytes);
+    double bytes_per_s = rate_where_it_occurs(bug, extent, node_count);
     for (size_t i = 0; i < node_count; i++) {
         struct place_gain gain = extent->gains[i];
+        double event_bytes = extent_event_bytes(extent, bug, extent->places[i].spans);
         double watched_s = extent_watched_s(&bug->trend, extent->places[i].spans);
         // A quiet node that gains a hundredth of what the others do still has the bug.
         bool has_own_proof = !gain.is_bystander && gain.bytes >= SHAPE_EVENTS_TO_HINT * event_bytes;
@@ -139,5 +140,5 @@ struct lh_error *reach_write(struct lh_arena *arena, const struct service *servi
                              Lh__Finding *finding)
 {
     LH_TRY(add_nodes(arena, service->node_count, bug, extent, finding));
-    return add_versions(arena, extent, extent->event_bytes, finding);
+    return add_versions(arena, bug, extent, finding);
 }

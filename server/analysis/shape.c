@@ -126,13 +126,18 @@ static double burst_samples(const struct roughness *roughness)
     return roughness->squared_differences / roughness->sums - 2 * sqrt(3 / roughness->pairs);
 }
 
+double shape_own_burst_samples(const struct growth *growth)
+{
+    return burst_samples(&growth->roughness);
+}
+
 double shape_burst_samples(const struct growth *growth)
 {
     struct roughness wall = {0};
     const float *at = growth->by_wall.at;
     for (int i = 1; i < CURVE_SLICES; i++)
         roughness_add(&wall, at[i] - at[i - 1], at[i + 1] - at[i]);
-    return fmax(burst_samples(&growth->roughness), burst_samples(&wall));
+    return fmax(shape_own_burst_samples(growth), burst_samples(&wall));
 }
 
 double shape_discovery_cutoff(double *p_values, size_t count, size_t test_count)

@@ -39,6 +39,9 @@ double shape_chance_of_at_least(double count, double total, double share);
 /// noise explains. It may be less than one, or negative.
 double shape_burst_samples(const struct growth *growth);
 
+/// The same within one process.
+double shape_own_burst_samples(const struct growth *growth);
+
 /// The largest p-value that is a discovery by Benjamini and Hochberg's rule, or -1, if these are
 /// the smallest of `test_count` p-values. Sorts them.
 double shape_discovery_cutoff(double *p_values, size_t count, size_t test_count);

@@ -223,5 +223,8 @@ struct trend trend_of(const struct profile *profile, const struct profiles *prof
         trend = series;
     if (trend.course != COURSE_GROWING && bounded)
         trend.course = COURSE_BOUNDED;
+    trend.own_burst_samples =
+        trend.from_series ? shape_own_burst_samples(&profile->net)
+                          : fmax(shape_own_burst_samples(&profile->born), profile->clump_samples);
     return trend;
 }

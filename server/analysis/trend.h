@@ -29,8 +29,9 @@ struct trend {
     bool from_series; // the shape's slices are of each process's window, not of its life
     bool resizing;    // its blocks grow in size, not in number
     struct shape shape;
-    double rate_error; // one standard error, as a share of the rate
-    int from;          // the slice at which the growth began
+    double own_burst_samples; // how many arrive at once in one process; may be less than one
+    double rate_error;        // one standard error, as a share of the rate
+    int from;                 // the slice at which the growth began
 };
 
 struct trend trend_of(const struct profile *profile, const struct profiles *profiles);

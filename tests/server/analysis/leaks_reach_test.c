@@ -66,6 +66,34 @@ TEST(a_node_is_not_clear_of_a_leak_too_faint_to_show_on_it)
     assert_int_equal(found->nodes_clear, 0);
 }
 
+TEST(small_release_is_cleared_however_large_the_fleet_that_leaks)
+{
+    AUTO_FLEET(fleet);
+    struct world world = {.nodes = 1200,
+                          .snapshots = 2,
+                          .window_s = 3600,
+                          .youngest_s = 3600,
+                          .oldest_s = 20000,
+                          .version = "old",
+                          .canaries = 2};
+    SIMULATE(&fleet, 1, world, {SITE, LEAKS, 0.02, .only_version = "old"});
+    const Lh__Finding *finding = only_leak(&fleet);
+    assert_int_equal(finding->nodes_growing, 1198);
+    assert_int_equal(finding->nodes_clear, 2);
+    assert_int_equal(finding->n_versions_without, 1);
+}
+
+TEST(node_that_is_between_its_own_bursts_is_not_cleared)
+{
+    AUTO_FLEET(fleet);
+    struct world world = an_hour;
+    world.nodes = 200;
+    SIMULATE(&fleet, 1, world, {SITE, LEAKS_IN_BURSTS, 0.02, world.window_s});
+    const Lh__Finding *finding = only_leak(&fleet);
+    assert_true(finding->nodes_growing < 190);
+    assert_int_equal(finding->nodes_clear, 0);
+}
+
 TEST(a_canary_is_not_hidden_by_the_cache_that_all_versions_have)
 {
     AUTO_FLEET(fleet);
@@ -172,6 +200,8 @@ int main(void)
         cmocka_unit_test(a_hundred_times_the_samples_make_the_interval_a_tenth_as_wide),
         cmocka_unit_test(nodes_are_listed_as_having_it_or_not),
         cmocka_unit_test(a_node_is_not_clear_of_a_leak_too_faint_to_show_on_it),
+        cmocka_unit_test(small_release_is_cleared_however_large_the_fleet_that_leaks),
+        cmocka_unit_test(node_that_is_between_its_own_bursts_is_not_cleared),
         cmocka_unit_test(a_canary_is_not_hidden_by_the_cache_that_all_versions_have),
         cmocka_unit_test(a_busy_node_does_not_get_its_own_chance_to_pass_off_a_cache),
         cmocka_unit_test(the_first_limit_of_a_node_that_leaks_sets_the_time_left),

@@ -13,7 +13,6 @@ TEST(thousands_of_nodes_are_sampled_from_both_those_that_grow_and_those_that_do_
     AUTO_FLEET(fleet);
     struct world world = afternoon_of(1200);
     world.snapshots = 3;
-    world.youngest_s = world.oldest_s;
     SIMULATE(&fleet, 1, world, {LEAK_FRAMES, LEAKS, 0.02, .only_nodes = 1198},
              {"malloc;load;main", START_UP, 1});
     const Lh__Timeline *timeline = show_through(&fleet, "keep", 10)->timeline;
