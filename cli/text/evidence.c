@@ -29,12 +29,12 @@ static struct lh_label format_seconds(int64_t seconds)
 static void print_rate(const Lh__Finding *finding, struct screen *screen)
 {
     begin_fact("Rate", screen);
-    VALUE("%s/h%s", lh_format_size_change(finding->fleet_bytes_per_hour).text,
-          finding->nodes_total > 1 ? " in all" : "");
+    VALUE("%s%s%s", findings_format_change(finding, finding->fleet_bytes_per_hour).text,
+          findings_per_hour(finding), finding->nodes_total > 1 ? " in all" : "");
     if (finding->has_fleet_bytes_per_hour_low && finding->has_fleet_bytes_per_hour_high)
         VALUE(" (95%% interval: %s/h to %s/h)",
-              lh_format_size(finding->fleet_bytes_per_hour_low).text,
-              lh_format_size(finding->fleet_bytes_per_hour_high).text);
+              findings_format_amount(finding, finding->fleet_bytes_per_hour_low).text,
+              findings_format_amount(finding, finding->fleet_bytes_per_hour_high).text);
     screen_end_line(screen);
     if (!finding->has_share_of_growth)
         return;

@@ -1,6 +1,7 @@
 #include "cli/text/findings.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 
 #include "base/calendar.h"
@@ -57,11 +58,37 @@ struct lh_label findings_format_share(double share)
     return label;
 }
 
-/// A thread's stack is mostly never touched, so their number says more than their bytes.
-static bool is_counted_in_threads(const Lh__Finding *finding)
+bool findings_counts_threads(const Lh__Finding *finding)
 {
     return finding->kind == LH__KIND__THREAD && finding->has_block_bytes &&
            finding->block_bytes > 0;
+}
+
+struct lh_label findings_format_amount(const Lh__Finding *finding, int64_t bytes)
+{
+    if (!findings_counts_threads(finding))
+        return lh_format_size(bytes);
+    double threads = (double)bytes / (double)finding->block_bytes;
+    if (fabs(threads) >= 10)
+        return lh_format_count(llround(fmin(fmax(threads, -0x1p62), 0x1p62)));
+    struct lh_label label;
+    snprintf(label.text, sizeof label.text, "%.2g", threads);
+    return label;
+}
+
+struct lh_label findings_format_change(const Lh__Finding *finding, int64_t bytes)
+{
+    if (!findings_counts_threads(finding))
+        return lh_format_size_change(bytes);
+    struct lh_label label;
+    snprintf(label.text, sizeof label.text, "%s%.*s", bytes > 0 ? "+" : "",
+             (int)sizeof label.text - 2, findings_format_amount(finding, bytes).text);
+    return label;
+}
+
+const char *findings_per_hour(const Lh__Finding *finding)
+{
+    return findings_counts_threads(finding) ? " threads/h" : "/h";
 }
 
 void findings_print_headline(const Lh__Finding *finding, struct screen *screen)
@@ -72,13 +99,8 @@ void findings_print_headline(const Lh__Finding *finding, struct screen *screen)
     if (finding->service)
         screen_add(screen, STYLE_STRONG, "  %s", finding->service);
     int64_t node_rate = finding->fleet_bytes_per_hour / LH_MAX(finding->nodes_growing, 1);
-    const char *each = is_fleet ? " a node" : "";
-    int64_t threads = is_counted_in_threads(finding) ? node_rate / finding->block_bytes : 0;
-    if (threads > 0)
-        add_clause(screen, " ", "+%s thread%s/h%s", lh_format_count(threads).text,
-                   lh_plural((uint64_t)threads), each);
-    else
-        add_clause(screen, " ", "%s/h%s", lh_format_size_change(node_rate).text, each);
+    add_clause(screen, " ", "%s%s%s", findings_format_change(finding, node_rate).text,
+               findings_per_hour(finding), is_fleet ? " a node" : "");
     if (is_fleet)
         add_clause(screen, ",", "on %" PRId64 " of %" PRId64 " nodes", finding->nodes_growing,
                    finding->nodes_total);
@@ -94,7 +116,7 @@ static void print_weight(const Lh__Finding *finding, struct screen *screen)
         add_clause(screen, ";", "%s of the service's growth%s",
                    findings_format_share(finding->share_of_growth).text,
                    is_mmap ? " in mappings" : "");
-    if (is_counted_in_threads(finding)) {
+    if (findings_counts_threads(finding)) {
         int64_t threads = finding->live_bytes / finding->block_bytes +
                           (finding->live_bytes % finding->block_bytes > finding->block_bytes / 2);
         add_clause(screen, ";", "%s thread%s neither joined nor detached",
@@ -128,12 +150,12 @@ static void add_names(struct screen *screen, const char *lead, char **names, siz
 /// Nodes and versions are named only where some are clear of it.
 static void print_reach(const Lh__Finding *finding, struct screen *screen)
 {
-    if (finding->has_fleet_bytes_per_hour_low && !is_counted_in_threads(finding)) {
+    if (finding->has_fleet_bytes_per_hour_low) {
         int64_t nodes = LH_MAX(finding->nodes_growing, 1);
-        add_clause(screen, "", "between %s and %s/h%s (95%%)",
-                   lh_format_size(finding->fleet_bytes_per_hour_low / nodes).text,
-                   lh_format_size(finding->fleet_bytes_per_hour_high / nodes).text,
-                   finding->nodes_total > 1 ? " a node" : "");
+        add_clause(screen, "", "between %s and %s%s%s (95%%)",
+                   findings_format_amount(finding, finding->fleet_bytes_per_hour_low / nodes).text,
+                   findings_format_amount(finding, finding->fleet_bytes_per_hour_high / nodes).text,
+                   findings_per_hour(finding), finding->nodes_total > 1 ? " a node" : "");
     }
     if (finding->n_versions_without) {
         add_names(screen, "in version ", finding->versions_with, finding->n_versions_with,

@@ -15,5 +15,17 @@ void findings_print_headline(const Lh__Finding *finding, struct screen *screen);
 /// As a percentage. Rounding turns neither a few into none, nor most into all.
 struct lh_label findings_format_share(double share);
 
+/// A thread's stack is mostly never touched, so their number says more than their bytes.
+bool findings_counts_threads(const Lh__Finding *finding);
+
+/// Some of a finding's bytes as a size or, if it counts threads, as a bare number of those.
+struct lh_label findings_format_amount(const Lh__Finding *finding, int64_t bytes);
+
+/// The same with a sign.
+struct lh_label findings_format_change(const Lh__Finding *finding, int64_t bytes);
+
+/// What follows such an amount to make it a rate.
+const char *findings_per_hour(const Lh__Finding *finding);
+
 /// How many of the findings listed have this verdict.
 size_t findings_count(const Lh__LeaksReply *reply, Lh__Verdict verdict);

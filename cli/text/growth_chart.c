@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "cli/text/findings.h"
 #include "cli/text/sparkline.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
 };
 
 struct chart {
+    const Lh__Finding *finding;
     const Lh__Timeline *timeline;
     struct screen *screen;
     size_t steps;
@@ -136,10 +138,11 @@ static void print_line(const struct chart *chart, const char *name, enum style s
             screen_add(screen, STYLE_PLAIN, "%s",
                        sparkline_draw(screen, &line.values[i], 1, scale).text);
     screen_add(screen, STYLE_PLAIN, "%*s", FIGURE_COLUMNS,
-               line.has_live_bytes ? lh_format_size(line.live_bytes).text : "ended");
+               line.has_live_bytes ? findings_format_amount(chart->finding, line.live_bytes).text
+                                   : "ended");
     if (line.has_rate)
         screen_add(screen, STYLE_PLAIN, "%*s/h", FIGURE_COLUMNS,
-                   lh_format_size_change(line.bytes_per_hour).text);
+                   findings_format_change(chart->finding, line.bytes_per_hour).text);
     screen_end_line(screen);
 }
 
@@ -147,7 +150,8 @@ static void print_heading(const struct chart *chart, const char *heading)
 {
     screen_add(chart->screen, STYLE_STRONG, "%s", heading);
     screen_pad(chart->screen, figures_column(chart));
-    screen_add(chart->screen, STYLE_STRONG, "%*s", FIGURE_COLUMNS, "LIVE");
+    screen_add(chart->screen, STYLE_STRONG, "%*s", FIGURE_COLUMNS,
+               findings_counts_threads(chart->finding) ? "THREADS" : "LIVE");
     if (!chart->is_level)
         screen_add(chart->screen, STYLE_STRONG, "%*s", FIGURE_COLUMNS + (int)strlen("/h"), "RATE");
     screen_end_line(chart->screen);
@@ -229,9 +233,11 @@ static void print_legend(const struct chart *chart)
                     " The snapshots cover little of this time, so a line adds up the blocks that "
                     "are still live by when they were born.");
     if (chart->steps > 1 && chart->span_bytes > 0)
-        screen_flow(screen, INDENT, " Full height is %s%s.",
-                    lh_format_size(llround(fmin(chart->span_bytes, 0x1p62))).text,
-                    chart->is_level ? "" : " above a line's lowest");
+        screen_flow(
+            screen, INDENT, " Full height is %s%s%s.",
+            findings_format_amount(chart->finding, llround(fmin(chart->span_bytes, 0x1p62))).text,
+            findings_counts_threads(chart->finding) ? " threads" : "",
+            chart->is_level ? "" : " above a line's lowest");
     if (chart->steps > 1 && chart->has_restart_marks)
         screen_flow(screen, INDENT, " | is a restart.");
     if (chart->steps > 1 && chart->version_count)
@@ -269,7 +275,8 @@ static void widen_for(struct chart *chart, const char *name, int more_columns)
 void growth_chart_print(const Lh__ShowReply *reply, struct screen *screen)
 {
     const Lh__Timeline *timeline = reply->timeline;
-    struct chart chart = {.timeline = timeline,
+    struct chart chart = {.finding = reply->finding,
+                          .timeline = timeline,
                           .screen = screen,
                           .steps = LH_MAX(1, LH_MIN(timeline->steps, MOST_STEPS)),
                           .is_level = reply->finding->verdict == LH__VERDICT__LEVEL,

@@ -78,6 +78,22 @@ TEST(suspect_restarts_long_names_and_large_blocks_are_set_out)
     assert_contains(text, " Large blocks hold all of it:\n");
 }
 
+TEST(every_rate_of_threads_is_in_threads)
+{
+    Lh__ShowReply *reply = canary_reply("keep");
+    reply->finding->kind = LH__KIND__THREAD;
+    reply->finding->block_bytes = 8 * LH_MIB;
+    reply->finding->fleet_bytes_per_hour = 1600 * LH_MIB;
+    reply->timeline->nodes[0]->live_bytes = 96 * LH_MIB;
+    reply->timeline->nodes[0]->bytes_per_hour = 36 * LH_MIB;
+    char *text = text_of(reply);
+    assert_contains(text, "+4 threads/h a node");
+    assert_contains(text, "+200 threads/h in all");
+    assert_contains(text, "THREADS        RATE\n");
+    assert_contains(text, " 12      +4.5/h\n");
+    assert_lacks(text, "B/h");
+}
+
 static char *next_line(struct next_step step)
 {
     struct capture capture;
@@ -107,6 +123,7 @@ int main(void)
         cmocka_unit_test(a_thousand_nodes_take_a_few_lines_with_both_sides_shown),
         cmocka_unit_test(what_is_level_is_drawn_from_zero_and_has_no_rate),
         cmocka_unit_test(suspect_restarts_long_names_and_large_blocks_are_set_out),
+        cmocka_unit_test(every_rate_of_threads_is_in_threads),
         cmocka_unit_test(next_step_can_be_pasted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

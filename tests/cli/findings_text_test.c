@@ -117,6 +117,11 @@ TEST(threads_are_counted_and_not_only_weighed)
         "  > start_job\n"
         "  1,024 threads neither joined nor detached; 8.0 GiB mapped for thread stacks\n"
         "  8.0 MiB a thread, none joined\n");
+    leak->fleet_bytes_per_hour = 4 * LH_MIB;
+    LH_PB_SET(leak, fleet_bytes_per_hour_low, 2 * LH_MIB);
+    LH_PB_SET(leak, fleet_bytes_per_hour_high, 12 * LH_MIB);
+    assert_contains(print(&reply), "  +0.5 threads/h\n");
+    assert_contains(print(&reply), "  between 0.25 and 1.5 threads/h (95%)\n");
 }
 
 TEST(with_no_leak_the_notes_are_the_answer)
