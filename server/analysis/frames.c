@@ -20,7 +20,8 @@ static const char *const runtime_prefixes[] = {
 };
 
 static const char *const runtime_names[] = {
-    "_start", "start_thread", "clone", "clone3", "__clone", "__clone3", "mmap", "mmap64", "mremap",
+    "_start", "start_thread", "clone",  "clone3",         "__clone",     "__clone3",
+    "mmap",   "mmap64",       "mremap", "pthread_create", "thrd_create",
 };
 
 /// What V8, node and the JVM run between a script's function and the allocator.

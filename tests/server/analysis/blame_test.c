@@ -23,6 +23,7 @@ static uint32_t blame_among(const char *const *stacks, size_t count)
 TEST(wrappers_known_by_name_are_passed)
 {
     assert_int_equal(BLAME("malloc;xmalloc;parse;main"), 2);
+    assert_int_equal(BLAME("pthread_create;start_job;main"), 1);
     assert_int_equal(BLAME("ztrymalloc_usable;zmalloc;sdsnew;main"), 2);
     assert_int_equal(BLAME("_PyMem_RawRealloc;g_strdup;f;main"), 2);
     assert_int_equal(BLAME("operator new(unsigned long);std::allocator<char>::allocate(int);"
