@@ -1,6 +1,5 @@
 #include "cli/text/findings.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 
@@ -102,8 +101,8 @@ void findings_print_headline(const Lh__Finding *finding, struct screen *screen)
     add_clause(screen, " ", "%s%s%s", findings_format_change(finding, node_rate).text,
                findings_per_hour(finding), is_fleet ? " a node" : "");
     if (is_fleet)
-        add_clause(screen, ",", "on %" PRId64 " of %" PRId64 " nodes", finding->nodes_growing,
-                   finding->nodes_total);
+        add_clause(screen, ",", "on %s of %s nodes", lh_format_count(finding->nodes_growing).text,
+                   lh_format_count(finding->nodes_total).text);
     if (finding->since_version)
         add_clause(screen, ",", "since %s", finding->since_version);
     end_clauses(screen);

@@ -35,6 +35,7 @@ static Lh__ShowReply *canary_reply(const char *function)
 TEST(a_thousand_nodes_take_a_few_lines_with_both_sides_shown)
 {
     char *text = text_of(canary_reply("keep"));
+    assert_contains(text, "on 50 of 1,000 nodes");
     assert_contains(text, "95% interval");
     assert_contains(text, "in next; not in old");
     assert_contains(text, " 50 nodes grow; 7 of them, from fastest to slowest:\n");
