@@ -39,6 +39,12 @@ enum lh_counter lh_counter_parse(const char *name, const char **detail)
     return LH_COUNTER_OTHER;
 }
 
+static bool detail_suits(enum lh_counter counter, const char *detail)
+{
+    bool has_kinds = counter == LH_COUNTER_OPEN_PILE || counter == LH_COUNTER_NODE_SLAB_CACHE;
+    return has_kinds ? detail && *detail : !detail;
+}
+
 struct lh_error *lh_counters_add(struct lh_arena *arena, struct lh_counters *counters,
                                  enum lh_counter counter, const char *detail, struct lh_point point)
 {
@@ -50,7 +56,8 @@ struct lh_error *lh_counters_add(struct lh_arena *arena, struct lh_counters *cou
         }
     }
     struct lh_series series = {.counter = counter, .name = lh_counter_name(counter)};
-    if (!series.name || (detail && counters->series.count >= LH_MOST_SERIES))
+    if (!series.name || (detail && counters->series.count >= LH_MOST_SERIES) ||
+        !detail_suits(counter, detail))
         return NULL;
     if (detail) {
         LH_TRY_ALLOC(series.name = lh_arena_printf(arena, "%s:%s", series.name, detail));

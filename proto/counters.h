@@ -117,7 +117,8 @@ struct lh_counters {
 enum { LH_MOST_SERIES = 1024 };
 
 /// Appends a point to its series, and copies `detail` if that is new. Beyond LH_MOST_SERIES, new
-/// details are left out.
+/// details are left out. So is a point with a detail that its counter does not take, or without
+/// one that it needs.
 LH_MUST_USE struct lh_error *lh_counters_add(struct lh_arena *arena, struct lh_counters *counters,
                                              enum lh_counter counter, const char *detail,
                                              struct lh_point point);

@@ -44,6 +44,18 @@ static void add(struct lh_counters *counters, enum lh_counter counter, int64_t t
         lh_counters_add(test_arena(), counters, counter, NULL, (struct lh_point){time, value}));
 }
 
+TEST(a_detail_cannot_pass_for_a_plain_counter_nor_be_missing_from_a_kind)
+{
+    struct lh_counters counters = {0};
+    struct lh_point point = {1, 7};
+    assert_ok(lh_counters_add(test_arena(), &counters, LH_COUNTER_PRIVATE, "other", point));
+    assert_ok(lh_counters_add(test_arena(), &counters, LH_COUNTER_OPEN_PILE, "", point));
+    add(&counters, LH_COUNTER_NODE_SLAB_CACHE, 1, 7);
+    add(&counters, LH_COUNTER_PRIVATE, 1, 500);
+    assert_int_equal(counters.series.count, 1);
+    assert_int_equal(lh_counters_latest(&counters, LH_COUNTER_PRIVATE), 500);
+}
+
 TEST(headroom_is_that_of_the_nearer_limit_that_still_holds)
 {
     struct lh_fleet fleet = {0};
@@ -65,6 +77,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_reading_comes_back_as_it_was),
         cmocka_unit_test(a_counter_from_a_later_release_is_passed_over_but_damage_is_refused),
+        cmocka_unit_test(a_detail_cannot_pass_for_a_plain_counter_nor_be_missing_from_a_kind),
         cmocka_unit_test(headroom_is_that_of_the_nearer_limit_that_still_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

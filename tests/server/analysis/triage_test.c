@@ -356,11 +356,13 @@ static void add_nonsense(struct lh_fleet *fleet, struct lh_counters *counters, i
         double scale = pow(2, 80 * simulator_uniform(dice)), value = 0;
         double step_ms = pow(2, 36 * simulator_uniform(dice)), drift = simulator_uniform(dice);
         int64_t time_ms = 0;
+        bool has_kinds = counter == LH_COUNTER_OPEN_PILE || counter == LH_COUNTER_NODE_SLAB_CACHE;
         for (int left = (int)(90 * simulator_uniform(dice)) - 20;
              left > 0 && lh_counter_name((enum lh_counter)counter); left--) {
             time_ms += (int64_t)(step_ms * (simulator_uniform(dice) - 0.02));
             value += scale * (simulator_uniform(dice) - drift / 2);
-            assert_ok(lh_counters_add(&fleet->arena, counters, (enum lh_counter)counter, NULL,
+            assert_ok(lh_counters_add(&fleet->arena, counters, (enum lh_counter)counter,
+                                      has_kinds ? "kind" : NULL,
                                       (struct lh_point){time_ms, left == 7 ? NAN : value}));
         }
     }
