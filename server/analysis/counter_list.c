@@ -59,9 +59,11 @@ static struct lh_error *copy_points(struct lh_arena *arena, const struct lh_seri
         points[i].value = from->points.items[i].value;
     }
     int64_t span_ms = points[count - 1].time_unix_ms - points[0].time_unix_ms;
-    if (span_ms > 0)
-        LH_PB_SET(series, per_hour,
-                  (points[count - 1].value - points[0].value) * LH_HOUR_MS / (double)span_ms);
+    if (span_ms <= 0)
+        return NULL;
+    double per_hour = (points[count - 1].value - points[0].value) * LH_HOUR_MS / (double)span_ms;
+    bool is_bytes = lh_counter_unit(from->counter) == LH_UNIT_BYTES;
+    LH_PB_SET(series, per_hour, is_bytes ? round(per_hour) : per_hour);
     return NULL;
 }
 

@@ -107,6 +107,19 @@ TEST(a_damaged_sample_is_refused)
     fake_agent_stop(&agent);
 }
 
+TEST(a_rate_of_bytes_is_whole)
+{
+    struct fake_agent agent = fake_agent_start(&site, "web-3", NULL);
+    Lh__Report *report = report_new();
+    add_sample(report, NODE, 1, 0);
+    add_sample(report, NODE, 8, 1);
+    assert_null(fake_agent_report(&agent, report)->refused);
+    fake_agent_stop(&agent);
+    Lh__Query *query = query_of(LH__QUERY__BODY_COUNTERS);
+    query->counters->select->node = "web-3";
+    assert_true(site_ask(&site, query)->counters->series[0]->per_hour == 514);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_limit_keeps_those_that_grew_most),
         cmocka_unit_test(a_node_that_is_away_is_named_and_a_viewer_may_not_command_one),
         cmocka_unit_test(a_damaged_sample_is_refused),
+        cmocka_unit_test(a_rate_of_bytes_is_whole),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }
