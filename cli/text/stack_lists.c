@@ -1,6 +1,7 @@
 #include "cli/text/stack_lists.h"
 
 #include "base/calendar.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/text/kind_words.h"
 #include "cli/text/short_name.h"
@@ -169,9 +170,10 @@ static void add_noise(bool is_within, int64_t noise_bytes, struct screen *screen
 
 static void print_version(const char *word, const Lh__DiffVersion *version, struct screen *screen)
 {
+    int64_t age_ms = LH_MIN(LH_MAX(version->age_seconds, 0), INT32_MAX) * LH_SECOND_MS;
     screen_say(screen, "%s version %s: %s process%s at an age of %s.", word, version->version,
                lh_format_count(version->processes).text, version->processes == 1 ? "" : "es",
-               lh_format_duration(version->age_ms).text);
+               age_ms ? lh_format_duration(age_ms).text : "under 1 s");
 }
 
 static void add_ends(int64_t before_bytes, int64_t after_bytes, struct screen *screen)

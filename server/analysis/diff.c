@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "server/analysis/tally.h"
@@ -106,7 +107,10 @@ static struct lh_error *add_stacks(struct lh_arena *arena, const struct tally *t
 
 static void summarize(const struct tally *tally, Lh__DiffReply *reply)
 {
-    PUT_CHANGE(reply, tally, &tally->total);
+    if (tally->sources.count) {
+        PUT_CHANGE(reply, tally, &tally->total);
+        reply->has_delta_bytes = reply->has_before_bytes = reply->has_after_bytes = true;
+    }
     LH_PB_SET(reply, kind, tally->catalog.kind);
     LH_PB_SET(reply, by, tally->by);
     reply->processes = (int64_t)tally->source_counts[SIDE_AFTER];
@@ -213,8 +217,9 @@ static struct lh_error *describe_version(struct lh_arena *arena, const struct ve
     LH_TRY_ALLOC(*version = lh_pb_new(arena, &lh__diff_version__descriptor));
     LH_TRY_ALLOC((*version)->version = lh_arena_strdup(arena, side->version));
     (*version)->processes = (int64_t)side->members.count;
-    (*version)->age_ms = side->mean_age_ms;
-    if (!side->members.count)
+    if (side->members.count)
+        LH_PB_SET(*version, age_seconds, side->mean_age_ms / LH_SECOND_MS);
+    else
         LH_TRY_ALLOC(LH_PB_SAY(arena, diff, notes,
                                "No selected process of version %s has a snapshot.", side->version));
     if (side->left_out)

@@ -92,7 +92,10 @@ struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *q
         return diff_by_versions(asking, query, reply);
     if (query->before_id || query->after_id)
         return diff_by_ids(asking, query, reply);
-    struct load_plan plan = {.choice.select = query->select,
+    // The earlier programs that had a pid are no part of its change.
+    struct load_plan plan = {.choice = {.select = query->select,
+                                        .running_only = query->select->has_pid,
+                                        .pid_may_have_ended = true},
                              .most_snapshots = 2,
                              .default_window_ms = DEFAULT_WINDOW_MS};
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();

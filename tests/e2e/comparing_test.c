@@ -1,4 +1,5 @@
 // `top`, `diff` and `leaks` on real programs: from a server, and from the files that `run` writes.
+#include <glob.h>
 #include <signal.h>
 
 #include "tests/support/cli.h"
@@ -96,11 +97,32 @@ TEST(a_server_groups_a_heap_and_compares_two_builds_by_the_process)
     assert_contains(text_of(home, WORDS("diff", "--from-version", "1", "--to-version", "2",
                                         "--since", since, "--by", "function")),
                     "+2.9 KiB a process (167 KiB to 170 KiB)\nFrom version 1: 1 process at");
-    assert_contains(
-        cli_text(cli_ask(home, WORDS("diff", "--from-version", "1", "--to-version", "3")),
-                 "notes.0"),
-        "of version 3 has");
+    json_t *nothing = cli_ask(home, WORDS("diff", "--from-version", "1", "--to-version", "3"));
+    assert_contains(cli_text(nothing, "notes.0"), "of version 3 has");
+    assert_true(json_is_null(cli_at(nothing, "delta_bytes")));
+    assert_true(json_is_null(cli_at(nothing, "within_noise")));
+    assert_true(json_is_null(cli_at(nothing, "to_version.age_seconds")));
     assert_int_equal(child_wait(&first) | child_wait(&others[0]) | child_wait(&others[1]), 0);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
+TEST(a_pid_stands_for_its_latest_program)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home);
+    struct child subject = cli_start(home, WORDS("exec", "--service", "s", "--exact", "--", "sh",
+                                                 "-c", "read line; exec \"$0\"", till("1")));
+    const char *pid = test_text("--pid=%d", subject.pid);
+    cli_await_process(home, subject.pid, "command", "sh");
+    cli_ask(home, WORDS("snapshot", pid));
+    cli_ask(home, WORDS("snapshot", pid));
+    child_write(&subject, "\n");
+    cli_await_process(home, subject.pid, "command", "till1_subject");
+    cli_ask(home, WORDS("snapshot", pid));
+    cli_ask(home, WORDS("snapshot", pid));
+    assert_int_equal(number_at(cli_ask(home, WORDS("diff", pid)), "processes"), 1);
+    assert_int_equal(number_at(cli_ask(home, WORDS("diff", "--service=s")), "processes"), 2);
+    assert_int_equal(child_wait(&subject), 0);
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
@@ -122,15 +144,26 @@ TEST(files_give_the_same_groups_in_any_order_and_from_stdin)
     assert_int_equal(shell("\"$0\" diff - -").status, 2);
 }
 
+/// Asks the private server of the `run` whose TMPDIR is `folder`.
+static bool run_has_found_a_leak(const char *folder)
+{
+    glob_t found;
+    if (glob(test_text("%s/leakhound-*/server/operator", folder), 0, NULL, &found) != 0)
+        return false;
+    struct child leaks = cli_run(found.gl_pathv[0], WORDS("leaks", "--json"));
+    globfree(&found);
+    return !leaks.status && cli_at(cli_parse(child_output(&leaks)), "findings.0");
+}
+
 TEST(the_file_of_a_run_gives_the_findings_of_its_report)
 {
-    char *lines = new_path(), *report = new_path();
-    struct child run =
-        cli_start(NO_HOME, WORDS("run", "--exact", "--json", "--report", report, "--output", lines,
-                                 "--", test_built("tests/errand_subject"), "leak"));
-    // A verdict needs a stretch of uptime, and nothing can ask the private server how far it is.
-    int64_t began_ms = lh_now_boot_ms();
-    wait_until(lh_now_boot_ms() - began_ms > 12 * LH_SECOND_MS);
+    char *lines = new_path(), *report = new_path(), *folder = test_folder();
+    struct child run = child_start(
+        WORDS(test_built("bin/leakhound"), "run", "--exact", "--json", "--report", report,
+              "--output", lines, "--", test_built("tests/errand_subject"), "leak"),
+        (struct child_options){
+            .environment = WORDS("LEAKHOUND_HOME=" NO_HOME, test_text("TMPDIR=%s", folder))});
+    wait_until(run_has_found_a_leak(folder));
     assert_int_equal(child_wait(&run), 0);
     json_auto_t *live = json_load_file(report, 0, NULL);
     json_t *later = cli_ask(NO_HOME, WORDS("leaks", lines));
@@ -148,6 +181,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_groups_a_heap_and_compares_two_builds_by_the_process),
+        cmocka_unit_test(a_pid_stands_for_its_latest_program),
         cmocka_unit_test(files_give_the_same_groups_in_any_order_and_from_stdin),
         cmocka_unit_test(the_file_of_a_run_gives_the_findings_of_its_report),
     };

@@ -51,7 +51,7 @@ TEST(many_old_processes_and_a_few_young_ones_differ_only_by_the_leak)
     assert_int_equal(reply->stacks[0]->delta_bytes, 700);
     assert_int_equal(reply->before_bytes, 7000);
     assert_int_equal(reply->from_version->processes, 9);
-    assert_int_equal(reply->from_version->age_ms, 700000);
+    assert_int_equal(reply->from_version->age_seconds, 700);
     assert_int_equal(reply->to_version->processes, 2);
     assert_int_equal(reply->n_notes, 1);
     assert_contains(reply->notes[0], "Left out 4 processes of version 2");
