@@ -143,6 +143,19 @@ double lh_counters_growth(const struct lh_counters *counters)
     return rise_of(counters, LH_COUNTER_PRIVATE) - rise_of(counters, LH_COUNTER_NODE_AVAILABLE);
 }
 
+double lh_counters_any_growth(const struct lh_counters *counters)
+{
+    // By these, a process that nears a usual limit weighs as much as one that gains a GiB or more.
+    enum { FILE_BYTES = 1 << 20, THREAD_BYTES = 1 << 20, MAPPING_BYTES = 1 << 14 };
+    double memory = lh_counters_growth(counters);
+    double files = FILE_BYTES * rise_of(counters, LH_COUNTER_OPEN_FILES);
+    double threads = THREAD_BYTES * rise_of(counters, LH_COUNTER_THREADS);
+    double mappings = MAPPING_BYTES * rise_of(counters, LH_COUNTER_MAPPINGS);
+    double most = LH_MAX(memory, files);
+    most = LH_MAX(most, threads);
+    return LH_MAX(most, mappings);
+}
+
 size_t lh_series_count_until(const struct lh_series *series, int64_t until_unix_ms)
 {
     size_t count = series ? series->points.count : 0;

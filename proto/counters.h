@@ -144,5 +144,8 @@ double lh_counters_limit(const struct lh_counters *counters, enum lh_counter lim
 /// From first to last, the rise in a process's private bytes or the fall in a node's available.
 double lh_counters_growth(const struct lh_counters *counters);
 
+/// The same, unless files, threads or mappings rose more, each counted as so many bytes.
+double lh_counters_any_growth(const struct lh_counters *counters);
+
 /// How many of the points are no later than the time. 0 for NULL.
 size_t lh_series_count_until(const struct lh_series *series, int64_t until_unix_ms);

@@ -93,9 +93,11 @@ static struct lh_error *rank(const struct loading *loading, bool of_nodes, ranki
                                      of_nodes ? loading->nodes.items[i] : NULL};
         if (count > most)
             LH_TRY(store_load_samples(loading->tx, owner, loading->range, 2, &scratch, &ends));
+        double growth = loading->plan->counts_any_growth ? lh_counters_any_growth(&ends)
+                                                         : lh_counters_growth(&ends);
         if (count <= most || ends.series.count)
-            LH_TRY_ALLOC(LH_PUSH(&loading->loaded->fleet.arena, chosen,
-                                 (struct ranked){i, lh_counters_growth(&ends)}));
+            LH_TRY_ALLOC(
+                LH_PUSH(&loading->loaded->fleet.arena, chosen, (struct ranked){i, growth}));
     }
     lh_sort(chosen->items, chosen->count, sizeof *chosen->items, most_growth_first);
     *left_out = (int64_t)(chosen->count - LH_MIN(chosen->count, most));

@@ -11,6 +11,7 @@ struct counter_plan {
     int64_t most_snapshots;    // of each process that has some; 0 for none. Stacks stay unnamed
     int64_t most_rows;         // lowers that, as far as 4, in a large fleet; 0 for never
     size_t most_owners;        // of processes, and of nodes: those that grew most. 0 is all
+    bool counts_any_growth;    // in choosing those, not that of memory alone
 };
 
 /// A process in `loaded->fleet` has counters, but may have no snapshots. The nodes are those of the

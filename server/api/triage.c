@@ -23,7 +23,8 @@ struct lh_error *answer_triage(const struct asking *asking, const Lh__TriageQuer
         .default_window_ms = 7 * LH_DAY_MS,
         .most_snapshots = MOST_SNAPSHOTS,
         .most_rows = MOST_ROWS,
-        .most_owners = MOST_OWNERS};
+        .most_owners = MOST_OWNERS,
+        .counts_any_growth = true};
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_counters(asking, &plan, &loaded));
     // A service that is down is asked about because of how it went down.

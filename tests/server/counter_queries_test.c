@@ -10,13 +10,13 @@ static int64_t at_second(int64_t second)
     return (SITE_EPOCH_SECONDS + second) * LH_SECOND_MS;
 }
 
-static Lh__CounterReport *add_sample(Lh__Report *report, uint64_t key, int64_t second,
-                                     int64_t bytes)
+static Lh__CounterReport *add_reading(Lh__Report *report, uint64_t key, int64_t second,
+                                      enum lh_counter counter, int64_t value)
 {
     struct lh_sample sample = {0};
-    lh_sample_add(&sample, key ? LH_COUNTER_PRIVATE : LH_COUNTER_NODE_AVAILABLE, bytes);
+    lh_sample_add(&sample, counter, value);
     if (key && second % DEEP_EVERY == 0)
-        lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, bytes);
+        lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, value);
     struct lh_bytes body;
     assert_ok(lh_sample_pack(test_arena(), &sample, &body));
     Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
@@ -26,6 +26,13 @@ static Lh__CounterReport *add_sample(Lh__Report *report, uint64_t key, int64_t s
     counters->time_unix_ms = at_second(second);
     counters->body = lh_pb_of_bytes(body);
     return counters;
+}
+
+static Lh__CounterReport *add_sample(Lh__Report *report, uint64_t key, int64_t second,
+                                     int64_t bytes)
+{
+    return add_reading(report, key, second, key ? LH_COUNTER_PRIVATE : LH_COUNTER_NODE_AVAILABLE,
+                       bytes);
 }
 
 /// Process N grows by N bytes a second. The report is sent twice.
@@ -120,6 +127,35 @@ TEST(a_rate_of_bytes_is_whole)
     assert_true(site_ask(&site, query)->counters->series[0]->per_hour == 514);
 }
 
+/// The last two leak, and only one of them leaks memory. All the others gain a little.
+TEST(triage_of_too_many_processes_keeps_those_that_leak_and_says_so)
+{
+    enum { MOST_JUDGED = 5000, CROWD = MOST_JUDGED + 10, PER_REPORT = 500 };
+    struct site crowded = site_start();
+    struct fake_agent agent = fake_agent_start(&crowded, "web-1", NULL);
+    Lh__Report *report = report_new();
+    for (int64_t pid = 1; pid <= CROWD; pid++) {
+        bool leaks = pid >= CROWD - 1;
+        enum lh_counter counter = pid == CROWD ? LH_COUNTER_OPEN_FILES : LH_COUNTER_PRIVATE;
+        int64_t step = pid == CROWD ? 10 : leaks ? LH_MIB : 4096;
+        report_add_process(report, (uint64_t)pid, pid, "shop");
+        for (int64_t second = 1; second <= (leaks ? 20 : 2); second++)
+            add_reading(report, (uint64_t)pid, second, counter, step * second);
+        if (pid % PER_REPORT == 0 || pid == CROWD) {
+            assert_null(fake_agent_report(&agent, report)->refused);
+            report = report_new();
+        }
+    }
+    const Lh__TriageReply *reply = site_ask(&crowded, query_of(LH__QUERY__BODY_TRIAGE))->triage;
+    assert_int_equal(reply->n_processes, MOST_JUDGED);
+    assert_int_equal(reply->process_totals->growing, 2);
+    assert_int_equal(reply->processes[0]->pid, CROWD - 1);
+    assert_int_equal(reply->processes[1]->cause, LH__BYTES_BY_CAUSE__CAUSE__FILES);
+    assert_contains(reply->notes[0], "Left out the 10 processes");
+    fake_agent_stop(&agent);
+    site_stop(&crowded);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +164,7 @@ int main(void)
         cmocka_unit_test(a_node_that_is_away_is_named_and_a_viewer_may_not_command_one),
         cmocka_unit_test(a_damaged_sample_is_refused),
         cmocka_unit_test(a_rate_of_bytes_is_whole),
+        cmocka_unit_test(triage_of_too_many_processes_keeps_those_that_leak_and_says_so),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }
