@@ -55,5 +55,11 @@ int64_t indicator_ask_again_unix_ms(const struct chart *chart, size_t marks);
 /// Rounds, and holds a figure from a file to what a reply can carry.
 int64_t whole(double value);
 
+/// What makes a next command read the same data as the query. Each word has a space before it.
+struct origin {
+    const char *files; // NULL if the fleet came from a server
+    const char *window;
+};
+
 /// A word as a shell needs it typed. NULL if there is no memory.
 const char *shell_word(struct lh_arena *arena, const char *text);

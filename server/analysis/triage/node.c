@@ -119,7 +119,7 @@ static struct lh_error *choose_cause(struct survey *survey)
     return NULL;
 }
 
-static struct lh_error *tell_next(struct survey *survey, const char *files)
+static struct lh_error *tell_next(struct survey *survey, struct origin origin)
 {
     Lh__NodeTriage *told = survey->told;
     if (told->next || (!told->n_rises && !told->n_spikes))
@@ -127,13 +127,14 @@ static struct lh_error *tell_next(struct survey *survey, const char *files)
     bool widens = told->cause == CAUSE(UNEXPLAINED) && !survey->tenants->are_all;
     const char *node = told->node ? shell_word(survey->chart.scratch, told->node) : "";
     LH_TRY_ALLOC(node && (told->next = lh_arena_printf(
-                              survey->arena, "leakhound %s%s%s%s", widens ? "triage" : "counters",
-                              files ? files : "", told->node ? " --node " : "", node)));
+                              survey->arena, "leakhound %s%s%s%s%s", widens ? "triage" : "counters",
+                              origin.files ? origin.files : "", told->node ? " --node " : "", node,
+                              origin.window)));
     return NULL;
 }
 
 struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_history *node,
-                             const struct tenants *tenants, const char *files,
+                             const struct tenants *tenants, struct origin origin,
                              Lh__NodeTriage **told)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
@@ -147,7 +148,7 @@ struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_histor
     LH_TRY(choose_cause(&survey));
     LH_TRY(indicator_tell_spike(arena, &survey.used, indicator_spike(&survey.used), &survey.lists));
     INDICATOR_LISTS_MOVE(survey.told, survey.lists);
-    LH_TRY(tell_next(&survey, files));
+    LH_TRY(tell_next(&survey, origin));
     struct forecast first =
         forecast_of_node(&node->counters, fmax(survey.used.rise.rate, survey.kernel_rate));
     LH_TRY(forecast_tell(arena, &first, &survey.told->first_limit));

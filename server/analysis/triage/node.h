@@ -10,7 +10,6 @@ struct tenants {
     bool are_all;                     // the selection left none out
 };
 
-/// `files` is as for triage_process.
 LH_MUST_USE struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_history *node,
-                                         const struct tenants *tenants, const char *files,
+                                         const struct tenants *tenants, struct origin origin,
                                          Lh__NodeTriage **told);

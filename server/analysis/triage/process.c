@@ -6,12 +6,12 @@
 #include "base/units.h"
 #include "server/analysis/triage/vitals.h"
 
-enum { MOST_PILES = 3 };
+enum { MOST_PILES = 3, CLOSE_SAMPLE_BYTES = 4096 };
 
 struct visit {
     struct lh_arena *arena;
     const struct lh_history *process;
-    const char *files;
+    struct origin origin;
     struct chart chart;
     struct vitals vitals;
     const struct indicator *behind_cause;
@@ -238,17 +238,31 @@ static const char *meaning_of(const struct visit *visit)
     }
 }
 
+static bool may_attach(const struct visit *visit)
+{
+    return !visit->origin.files && !visit->process->ended;
+}
+
+/// The blocks that pin free space are those that stay, but a few small ones are enough.
+static const char *verb_for_pins(const struct visit *visit)
+{
+    struct curve live = visit->chart.live[LH__KIND__HEAP].bytes;
+    if (curve_last(live) > 0) // `diff` would take two files for a before and an after
+        return curve_last(live) > live.marks[0].value && !visit->origin.files ? "diff" : "top";
+    return may_attach(visit) && visit->chart.sample_bytes > CLOSE_SAMPLE_BYTES ? "attach"
+                                                                               : "counters";
+}
+
 static const char *next_verb(const struct visit *visit)
 {
     cause_t cause = visit->told->cause;
     if (cause == CAUSE(NONE) || cause == CAUSE(FILES) || cause == CAUSE(RETENTION))
         return "counters";
     if (!has_probe(visit))
-        return visit->files || visit->process->ended ? "counters" : "attach";
+        return may_attach(visit) ? "attach" : "counters";
     if (cause == CAUSE(UNEXPLAINED))
         return "counters";
-    // The blocks that pin free space are those that stay.
-    return cause == CAUSE(FRAGMENTATION) ? "diff" : "leaks";
+    return cause == CAUSE(FRAGMENTATION) ? verb_for_pins(visit) : "leaks";
 }
 
 static struct lh_error *tell_next(struct visit *visit)
@@ -257,23 +271,25 @@ static struct lh_error *tell_next(struct visit *visit)
     if (!visit->behind_cause && !visit->told->n_spikes)
         return NULL;
     struct lh_arena *scratch = visit->chart.scratch;
-    const char *verb = next_verb(visit);
-    if (visit->files && strcmp(verb, "diff") == 0)
-        verb = "top";
+    const char *verb = next_verb(visit), *files = visit->origin.files;
+    bool attaches = strcmp(verb, "attach") == 0, looks_closer = attaches && has_probe(visit);
+    if (looks_closer)
+        SAY(visit, evidence, "No sample has caught those blocks; sample closely, then ask again.");
+    const char *options =
+        looks_closer ? lh_arena_printf(scratch, " --sample-bytes %d --for 10m", CLOSE_SAMPLE_BYTES)
+        : attaches   ? ""
+                     : visit->origin.window;
     // A verdict is surest from all of a service's processes.
     bool by_service = process->service && (!process->pid || strcmp(verb, "leaks") == 0);
     const char *name = by_service ? process->service : process->node;
-    const char *word = shell_word(scratch, name ? name : "");
+    const char *flag = !name ? "" : by_service ? " --service " : " --node ";
+    const char *word = name ? shell_word(scratch, name) : "";
     const char *pid = by_service || !process->pid
                           ? ""
                           : lh_arena_printf(scratch, " --pid %" PRId64, process->pid);
-    LH_TRY_ALLOC(word && pid);
-    LH_TRY_ALLOC(visit->told->next = lh_arena_printf(visit->arena, "leakhound %s%s%s%s%s", verb,
-                                                     visit->files ? visit->files : "",
-                                                     !name        ? ""
-                                                     : by_service ? " --service "
-                                                                  : " --node ",
-                                                     name ? word : "", pid));
+    LH_TRY_ALLOC(word && pid && options);
+    LH_TRY_ALLOC(visit->told->next = lh_arena_printf(visit->arena, "leakhound %s%s%s%s%s%s", verb,
+                                                     files ? files : "", flag, word, pid, options));
     return NULL;
 }
 
@@ -292,11 +308,11 @@ static struct lh_error *tell_identity(struct visit *visit)
 }
 
 struct lh_error *triage_process(struct lh_arena *arena, const struct lh_history *process,
-                                const struct lh_node_history *node, const char *files,
+                                const struct lh_node_history *node, struct origin origin,
                                 Lh__ProcessTriage **told)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    struct visit visit = {.arena = arena, .process = process, .files = files};
+    struct visit visit = {.arena = arena, .process = process, .origin = origin};
     LH_TRY_ALLOC(*told = visit.told = lh_pb_new(arena, &lh__process_triage__descriptor));
     visit.chart = chart_of_process(&scratch, process, node);
     vitals_read(&visit.chart, node, &visit.vitals);

@@ -1,14 +1,17 @@
 #include "server/analysis/triage/triage.h"
 
+#include "base/calendar.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "server/analysis/triage/node.h"
 #include "server/analysis/triage/process.h"
 
+enum { MOST_NAMED_FILES = 8 };
+
 struct round {
     struct lh_arena *arena;
     const struct lh_fleet *fleet;
-    const char *files;
+    struct origin origin;
     struct lh_map nodes;     // a name's hash to 1 + its index in the fleet
     struct lh_map newest;    // a service on a node to the time at which it was last seen
     struct tenants *tenants; // of each node
@@ -112,7 +115,7 @@ static struct lh_error *add_process(struct round *round, const struct lh_history
     const struct lh_map_entry *host = lh_map_find(&round->nodes, hash_name(0, process->node));
     Lh__ProcessTriage *told;
     LH_TRY(triage_process(round->arena, process,
-                          host ? &round->fleet->nodes.items[host->number - 1] : NULL, round->files,
+                          host ? &round->fleet->nodes.items[host->number - 1] : NULL, round->origin,
                           &told));
     LH_TRY_ALLOC(LH_PB_ADD(round->arena, reply, processes, told));
     if (host)
@@ -131,7 +134,7 @@ static struct lh_error *add_node(struct round *round, size_t index)
     Lh__TriageReply *reply = round->reply;
     const struct lh_node_history *node = &round->fleet->nodes.items[index];
     Lh__NodeTriage *told;
-    LH_TRY(triage_node(round->arena, node, &round->tenants[index], round->files, &told));
+    LH_TRY(triage_node(round->arena, node, &round->tenants[index], round->origin, &told));
     LH_TRY_ALLOC(LH_PB_ADD(round->arena, reply, nodes, told));
     add_to_totals(reply->node_totals, told->cause, told->n_spikes);
     if (!reply->n_processes) {
@@ -213,8 +216,25 @@ static struct lh_error *order_and_cut(Lh__TriageReply *reply, const Lh__TriageQu
 /// A long list would not be read, so it is left for the user to fill in.
 static const char *name_files(struct lh_arena *arena, char *const *paths, size_t count)
 {
-    const char *word = count == 1 ? shell_word(arena, paths[0]) : "FILE...";
-    return word ? lh_arena_printf(arena, " %s", word) : NULL;
+    if (count > MOST_NAMED_FILES)
+        return " FILE...";
+    const char *words = "";
+    for (size_t i = 0; words && i < count; i++) {
+        const char *word = shell_word(arena, paths[i]);
+        bool is_like_option = paths[i][0] == '-' && paths[i][1];
+        words = word ? lh_arena_printf(arena, "%s %s%s", words, is_like_option ? "./" : "", word)
+                     : NULL;
+    }
+    return words;
+}
+
+static const char *name_window(struct lh_arena *arena, const Lh__Selection *select)
+{
+    bool since = select->has_since_unix_ms, until = select->has_until_unix_ms;
+    return lh_arena_printf(arena, "%s%s%s%s", since ? " --since " : "",
+                           since ? lh_format_rfc3339(select->since_unix_ms).text : "",
+                           until ? " --until " : "",
+                           until ? lh_format_rfc3339(select->until_unix_ms).text : "");
 }
 
 struct lh_error *triage_judge(struct lh_arena *arena, const struct lh_fleet *fleet,
@@ -225,7 +245,8 @@ struct lh_error *triage_judge(struct lh_arena *arena, const struct lh_fleet *fle
     LH_TRY_ALLOC((*reply = round.reply = lh_pb_new(arena, &lh__triage_reply__descriptor)) &&
                  (round.reply->process_totals = lh_pb_new(arena, &lh__triage_totals__descriptor)) &&
                  (round.reply->node_totals = lh_pb_new(arena, &lh__triage_totals__descriptor)));
-    LH_TRY_ALLOC(!path_count || (round.files = name_files(arena, paths, path_count)));
+    LH_TRY_ALLOC(!path_count || (round.origin.files = name_files(arena, paths, path_count)));
+    LH_TRY_ALLOC(round.origin.window = name_window(arena, query->select));
     LH_TRY(index_fleet(&round, query->select));
     for (size_t i = 0; i < fleet->processes.count; i++)
         if (!was_replaced(&round, &fleet->processes.items[i]))

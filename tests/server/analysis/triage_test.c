@@ -147,7 +147,7 @@ TEST(the_largest_part_is_the_cause_and_chooses_the_next_command)
         {{.stacks = 90}, CAUSE(THREADS), "leaks"},
         {{.raw = 90}, CAUSE(UNEXPLAINED), "counters"},
         {{.heap = 90, .other_malloc = true}, CAUSE(HEAP), "leaks"},
-        {{.pinned = 90, .other_malloc = true}, CAUSE(FRAGMENTATION), "diff", "does not show"},
+        {{.pinned = 90, .other_malloc = true}, CAUSE(FRAGMENTATION), "top", "does not show"},
         {{.pinned = 90, .unprobed = true}, CAUSE(HEAP), "attach --node n --pid 100", "no probe"},
         {{.heap = 90, .unprobed = true, .other_malloc = true}, CAUSE(HEAP), "attach", "no probe"},
         {{.on_top = 90, .unprobed = true}, CAUSE(RETENTION), "counters"},
@@ -396,6 +396,38 @@ TEST(the_next_command_is_safe_to_paste)
                         "leakhound leaks --service 'it'\\''s $(mine)'");
 }
 
+TEST(the_next_command_reads_the_same_files_and_window)
+{
+    AUTO_FLEET(fleet);
+    add_growing(&fleet, (struct growth){.heap = 100});
+    Lh__Selection select = LH__SELECTION__INIT;
+    LH_PB_SET(&select, since_unix_ms, 1000);
+    LH_PB_SET(&select, until_unix_ms, INT64_C(4102444800000));
+    Lh__TriageQuery query = LH__TRIAGE_QUERY__INIT;
+    query.select = &select;
+    Lh__TriageReply *reply;
+    assert_ok(triage_judge(test_arena(), &fleet, &query, (char *[]){"a b", "-c"}, 2, &reply));
+    assert_string_equal(reply->processes[0]->next,
+                        "leakhound leaks 'a b' ./-c --service shop "
+                        "--since 1970-01-01T00:00:01Z --until 2100-01-01T00:00:00Z");
+}
+
+TEST(pins_that_no_sample_caught_call_for_closer_sampling)
+{
+    for (int64_t sample_bytes = 4096; sample_bytes <= 65536; sample_bytes *= 16) {
+        AUTO_FLEET(fleet);
+        add_growing(&fleet, (struct growth){.pinned = 90, .unprobed = true});
+        for (int i = 0; i < SAMPLES; i += 2)
+            fixture_snapshot(&fleet, last_process(&fleet), i * STEP_S, &(struct lh_row){0}, 1)
+                ->sample_bytes = sample_bytes;
+        Lh__ProcessTriage *told = triage(&fleet)->processes[0];
+        assert_int_equal(told->cause, CAUSE(FRAGMENTATION));
+        assert_contains(told->next, sample_bytes == 4096
+                                        ? "counters"
+                                        : "attach --node n --pid 100 --sample-bytes 4096 --for");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -414,6 +446,8 @@ int main(void)
         cmocka_unit_test(a_fleet_leads_with_the_fastest_and_folds_its_like),
         cmocka_unit_test(nonsense_from_a_file_still_gives_parts_that_add_up),
         cmocka_unit_test(the_next_command_is_safe_to_paste),
+        cmocka_unit_test(the_next_command_reads_the_same_files_and_window),
+        cmocka_unit_test(pins_that_no_sample_caught_call_for_closer_sampling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
