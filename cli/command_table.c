@@ -36,9 +36,10 @@ const struct command_entry command_table[] = {
 static const char *likely_name(const char *typed)
 {
     const char *names[LH_COUNT(command_table) - 1];
-    for (size_t i = 0; i < LH_COUNT(names); i++)
-        names[i] = command_table[i].command->name;
-    return lh_text_likeliest(typed, names, LH_COUNT(names));
+    size_t count = 0;
+    for (; count < LH_COUNT(names) && command_table[count].command; count++)
+        names[count] = command_table[count].command->name;
+    return lh_text_likeliest(typed, names, count);
 }
 
 struct lh_error *command_table_find(const char *name, const struct command **command)

@@ -118,8 +118,9 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
 
 static struct lh_error *add_notes(struct report *report, const struct service *service)
 {
-    size_t lossy = 0, rows = 0;
+    size_t lossy = 0, rows = 0, ended = 0;
     for (size_t i = 0; i < service->subjects.count; i++) {
+        ended += service->subjects.items[i].process->ended;
         lossy += service->subjects.items[i].lossy;
         rows += service->subjects.items[i].last->row_count;
     }
@@ -133,6 +134,9 @@ static struct lh_error *add_notes(struct report *report, const struct service *s
         NOTE("it ended before any snapshot but the one at exit, which shows no trend.");
     else if (isinf(wait_s))
         NOTE("too early to tell, as one snapshot without ages shows no trend. Take several more.");
+    else if (wait_s > 0 && ended == service->subjects.count)
+        NOTE("it ended too early to tell a leak from a warm-up. That takes another %s of uptime.",
+             finding_duration(wait_s).text);
     else if (wait_s > 0)
         NOTE("too early to tell a leak from a warm-up. Ask again in %s.",
              finding_duration(wait_s).text);

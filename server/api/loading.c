@@ -126,11 +126,15 @@ struct lh_error *load_selection(const struct asking *asking, const struct load_p
     struct history_plan histories = plan_histories(plan, &chosen);
     size_t stride = thin_histories(plan, &chosen, &histories);
     int64_t unreadable = 0;
-    for (size_t i = 0; i < chosen.count; i++) {
+    for (size_t i = 0, first_of_service = 0; i < chosen.count; i++) {
         if (*asking->is_cancelled)
             return lh_error_new(LH_FAILED, "the query was cancelled");
+        // Counted within each service, or a small one could be passed over altogether.
+        if (strcmp(chosen.items[i].shown.service, chosen.items[first_of_service].shown.service) !=
+            0)
+            first_of_service = i;
         struct history_plan own = histories;
-        if (i % stride)
+        if ((i - first_of_service) % stride)
             own.most_snapshots = 1;
         LH_TRY(history_load(&tx, &chosen.items[i], &own, &loaded->fleet, &unreadable));
     }

@@ -11,7 +11,7 @@ static void report_fleet(struct site *site)
     Lh__Report *report = report_new();
     uint64_t stack = report_add_stack(report, NULL, 0x1000);
     for (uint64_t key = 1; key <= PROCESSES; key++) {
-        report_add_process(report, key, (int64_t)key, "shop");
+        report_add_process(report, key, (int64_t)key, key == 1 ? "cart" : "shop");
         for (int64_t i = 1; i <= SNAPSHOTS; i++)
             report_add_snapshot(report, key, NULL, snapshot_of(60 * i, stack, i));
     }
@@ -20,13 +20,12 @@ static void report_fleet(struct site *site)
     fake_agent_stop(&agent);
 }
 
-/// Every `stride`-th process must have `snapshots`, and the others only their last.
+/// Every `stride`-th process of a service must have `snapshots`, and the others only their last.
 static void assert_loads(const struct api *api, int64_t most_rows, size_t stride, size_t snapshots)
 {
     atomic_bool is_cancelled = false;
     struct asking asking = {.api = api, .arena = test_arena(), .is_cancelled = &is_cancelled};
     Lh__Selection select = LH__SELECTION__INIT;
-    select.service = "shop";
     struct load_plan plan = {.choice.select = &select,
                              .most_snapshots = SNAPSHOTS,
                              .most_rows = most_rows,
@@ -37,7 +36,7 @@ static void assert_loads(const struct api *api, int64_t most_rows, size_t stride
     for (size_t i = 0; i < PROCESSES; i++) {
         const struct lh_history *process = &loaded.fleet.processes.items[i];
         size_t count = process->snapshots.count;
-        assert_int_equal(count, i % stride ? 1 : snapshots);
+        assert_int_equal(count, i && (i - 1) % stride ? 1 : snapshots);
         assert_int_equal(process->snapshots.items[count - 1].rows->live_bytes, SNAPSHOTS);
     }
     if (stride > 1)

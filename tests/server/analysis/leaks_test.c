@@ -93,6 +93,15 @@ TEST(young_processes_are_too_early_to_tell)
     assert_in_range(judge(&fleet)->findings[0]->ask_again_seconds, 6, 7);
 }
 
+TEST(nobody_is_told_to_ask_again_about_processes_that_have_ended)
+{
+    AUTO_FLEET(fleet);
+    SIMULATE(&fleet, 1, lasting(9), leak);
+    for (size_t i = 0; i < fleet.processes.count; i++)
+        fleet.processes.items[i].ended = true;
+    assert_contains(judge(&fleet)->notes[0], "That takes another 6 s of uptime");
+}
+
 TEST(few_samples_make_a_suspect)
 {
     AUTO_FLEET(fleet);
@@ -371,6 +380,7 @@ int main(void)
         cmocka_unit_test(an_id_follows_the_service_and_the_site_and_not_the_data),
         cmocka_unit_test(a_filling_cache_is_never_more_than_a_suspect),
         cmocka_unit_test(young_processes_are_too_early_to_tell),
+        cmocka_unit_test(nobody_is_told_to_ask_again_about_processes_that_have_ended),
         cmocka_unit_test(few_samples_make_a_suspect),
         cmocka_unit_test(only_a_process_that_lost_no_samples_can_prove_a_leak),
         cmocka_unit_test(a_clean_exit_does_not_undo_a_leak),

@@ -41,15 +41,15 @@ struct world {
     double window_s;
     double youngest_s, oldest_s;    // the range of uptimes when the window begins
     double off_from_s, off_until_s; // blocks born then are not sampled
-    bool no_cohorts;
-    bool exact;
     const char *version;
-    int canaries;    // the last nodes, which run the version "next"
     double life_s;   // unless 0, the mean time after which a process is replaced
     double skew_s;   // the most that a node's clock is off
     double missing;  // the share of snapshots that never arrive
     double lopsided; // the busiest node has up to 1 + this times the amounts of the idlest
-    bool attached;   // each process ran long before its probe came
+    int canaries;    // the last nodes, which run the version "next"
+    bool no_cohorts;
+    bool exact;
+    bool attached; // each process ran long before its probe came
 };
 
 /// Adds the processes of each node.
