@@ -85,7 +85,7 @@ void image_start(void)
     note_permanent_libraries();
 }
 
-static const Elf64_Phdr *segment_at(const struct image *image, uintptr_t address)
+const Elf64_Phdr *image_segment_header_at(const struct image *image, uintptr_t address)
 {
     for (size_t i = 0; i < image->segment_count; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
@@ -114,7 +114,7 @@ static bool read_library(const struct link_map *map, uintptr_t start, struct ima
 static bool is_in_program(uintptr_t address, struct image *image)
 {
     *image = program_image;
-    return segment_at(image, address);
+    return image_segment_header_at(image, address);
 }
 
 bool image_find_in_list(uintptr_t address, struct image *image)
@@ -132,7 +132,7 @@ bool image_find_in_list(uintptr_t address, struct image *image)
     }
     uintptr_t start = nearest ? nearest->l_addr : 0;
     return start && start % ARCH_SMALLEST_PAGE_BYTES == 0 && system_is_readable(start) &&
-           read_library(nearest, start, image) && segment_at(image, address);
+           read_library(nearest, start, image) && image_segment_header_at(image, address);
 }
 
 bool image_find(uintptr_t address, struct image *image)
@@ -150,7 +150,7 @@ bool image_find(uintptr_t address, struct image *image)
 
 struct address_range image_segment_at(const struct image *image, uintptr_t address)
 {
-    const Elf64_Phdr *segment = segment_at(image, address);
+    const Elf64_Phdr *segment = image_segment_header_at(image, address);
     if (!segment)
         return (struct address_range){0};
     return (struct address_range){image->bias + segment->p_vaddr, segment->p_memsz};
@@ -158,7 +158,7 @@ struct address_range image_segment_at(const struct image *image, uintptr_t addre
 
 struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address)
 {
-    const Elf64_Phdr *segment = segment_at(image, address);
+    const Elf64_Phdr *segment = image_segment_header_at(image, address);
     if (!segment || !(segment->p_flags & PF_R))
         return (struct lh_bytes){0};
     return (struct lh_bytes){(const uint8_t *)address,

@@ -39,7 +39,8 @@ bool image_find(uintptr_t address, struct image *image);
 /// What image_find does before glibc 2.35: follows the loader's list, checking each step.
 bool image_find_in_list(uintptr_t address, struct image *image);
 
-/// The segment that holds `address`; empty if none does.
+/// The segment that holds `address`; NULL or empty if none does.
+const Elf64_Phdr *image_segment_header_at(const struct image *image, uintptr_t address);
 struct address_range image_segment_at(const struct image *image, uintptr_t address);
 
 /// From `address` to the end of the readable segment that holds it; empty if none does.

@@ -55,17 +55,6 @@ static bool is_writable(void *word)
                        FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
-static const Elf64_Phdr *segment_at(const struct image *image, uintptr_t address)
-{
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
-        if (segment->p_type == PT_LOAD &&
-            address - image->bias - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    }
-    return NULL;
-}
-
 /// Opens all of the segment, since a part of it would stay a mapping of its own.
 static bool open_symbol(struct opening *opening, const Elf64_Sym *entry)
 {
@@ -73,7 +62,8 @@ static bool open_symbol(struct opening *opening, const Elf64_Sym *entry)
     if (address_range_holds(opening->pages, address))
         return true;
     struct image image;
-    const Elf64_Phdr *segment = image_find(address, &image) ? segment_at(&image, address) : NULL;
+    const Elf64_Phdr *segment =
+        image_find(address, &image) ? image_segment_header_at(&image, address) : NULL;
     if (!segment)
         return false;
     if (segment->p_flags & PF_W) // patchelf moves tables to such a segment
@@ -210,7 +200,7 @@ static bool write_slot(struct opening *opening, uintptr_t *slot, uintptr_t value
         return true;
     struct image image;
     if (!is_writable(slot) && image_find((uintptr_t)slot, &image)) {
-        const Elf64_Phdr *segment = segment_at(&image, (uintptr_t)slot);
+        const Elf64_Phdr *segment = image_segment_header_at(&image, (uintptr_t)slot);
         if (segment)
             open_pages(opening, pages_of((uintptr_t)slot, 1), protection_of(segment) & ~PROT_WRITE);
     }

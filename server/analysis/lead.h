@@ -18,16 +18,6 @@ static inline const struct call_path *lead_path(const struct lead *lead, size_t 
     return &lead->inquiry->catalog.paths.items[lead->bug->paths.items[index]];
 }
 
-/// A hash of the path's functions: the same on every node and in every release that names them.
-static inline uint64_t lead_path_key(const struct lead *lead, size_t index)
-{
-    const struct call_path *path = lead_path(lead, index);
-    uint64_t key = 0;
-    for (uint32_t i = 0; i < path->stack->depth; i++)
-        key = lh_hash_add(key, path->functions[i]);
-    return key;
-}
-
 /// The row's path if it is part of the finding, or NULL. The row is from one of the `snapshots` of
 /// a subject.
 static inline const struct call_path *lead_path_of_row(const struct lead *lead,
