@@ -77,6 +77,20 @@ static const char *const migrations[] = {
 
     // When the server last heard that `dropped_snapshots` had changed to other than 0.
     "ALTER TABLE node ADD COLUMN last_drop_ms INTEGER;",
+
+    // Notifications. `name` is the event's key, and outlives `body`, a packed Event.
+    "CREATE TABLE event (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    "  time_ms INTEGER NOT NULL, is_routed INTEGER NOT NULL, body BLOB);"
+    "CREATE INDEX event_unrouted ON event (id) WHERE is_routed = 0;"
+    // `body` is a packed StoredReceiver.
+    "CREATE TABLE receiver (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    "  body BLOB NOT NULL);"
+    "CREATE TABLE delivery (receiver INTEGER NOT NULL, event INTEGER NOT NULL,"
+    "  queued_ms INTEGER NOT NULL, PRIMARY KEY (receiver, event));"
+    "CREATE INDEX delivery_by_event ON delivery (event);"
+    // The Event that began each alert that is firing.
+    "CREATE TABLE alert (subject TEXT NOT NULL, is_urgent INTEGER NOT NULL,"
+    "  time_ms INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (subject, is_urgent));",
 };
 
 static struct lh_error *apply_missing(struct database *database)
