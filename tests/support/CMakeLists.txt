@@ -3,3 +3,6 @@ target_link_libraries(test_support PUBLIC lh_base PkgConfig::cmocka)
 
 add_library(test_cli cli.c)
 target_link_libraries(test_cli PUBLIC test_support PkgConfig::jansson)
+
+add_library(test_http http_receiver.c)
+target_link_libraries(test_http PUBLIC test_support PRIVATE Threads::Threads)
