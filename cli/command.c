@@ -2,11 +2,42 @@
 
 #include <stdalign.h>
 
+#include "base/text.h"
+
 /// What the parser fills.
 struct values {
     struct shared_values shared;
     alignas(max_align_t) char settings[];
 };
+
+const char *command_last_word(const struct command *command)
+{
+    const char *space = strrchr(command->name, ' ');
+    return space ? space + 1 : command->name;
+}
+
+struct lh_error *command_find_subcommand(struct lh_arena *arena, const struct command *group,
+                                         const char *word, const struct command **subcommand)
+{
+    LH_VECTOR(const char *) words = {0};
+    const char *listed = "";
+    for (const struct command *const *each = group->subcommands; *each; each++) {
+        const char *own = command_last_word(*each);
+        if (strcmp(own, word) == 0) {
+            *subcommand = *each;
+            return NULL;
+        }
+        LH_TRY_ALLOC(LH_PUSH(arena, &words, own));
+        listed = lh_arena_printf(arena, "%s%s%s", listed, *listed ? ", " : "", own);
+        LH_TRY_ALLOC(listed);
+    }
+    const char *likely = lh_text_likeliest(word, words.items, words.count);
+    if (likely)
+        return lh_error_new(LH_USAGE, "'%s %s' is not a command; did you mean '%s %s'?",
+                            group->name, word, group->name, likely);
+    return lh_error_new(LH_USAGE, "'%s %s' is not a command; %s has %s", group->name, word,
+                        group->name, listed);
+}
 
 struct lh_error *command_syntax(struct lh_arena *arena, const struct command *command,
                                 struct lh_command_line *syntax)

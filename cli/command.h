@@ -27,7 +27,7 @@ struct example {
 };
 
 struct command {
-    const char *name;
+    const char *name;        // a subcommand's is both words: "hunt start"
     const char *words_usage; // such as "[FILE...]"; NULL if it takes none
     const char *summary;     // for the list of commands
     const char *description;
@@ -42,7 +42,26 @@ struct command {
     size_t defaults_size;
 
     struct lh_error *(*run)(struct invocation *call);
+
+    // A group has these instead of words, options and `run`. It needs no examples of its own.
+    const struct command *const *subcommands; // followed by a NULL
+    const struct command *default_subcommand; // if NULL, the group alone prints its help
 };
+
+/// Among the initialisers of a group.
+#define SUBCOMMANDS(...)                                                                           \
+    .subcommands = (const struct command *const[])                                                 \
+    {                                                                                              \
+        __VA_ARGS__, NULL                                                                          \
+    }
+
+/// "start" for "hunt start".
+const char *command_last_word(const struct command *command);
+
+/// The error is LH_USAGE, and suggests a subcommand that is spelled much alike, or lists them all.
+LH_MUST_USE struct lh_error *command_find_subcommand(struct lh_arena *arena,
+                                                     const struct command *group, const char *word,
+                                                     const struct command **subcommand);
 
 /// Among the initialisers of a command that has options of its own.
 #define OWN_OPTIONS(option_array, default_settings)                                                \

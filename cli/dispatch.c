@@ -6,6 +6,47 @@
 #include "cli/command_table.h"
 #include "cli/help.h"
 
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+/// argv[0] is the last word of the command's name.
+static struct lh_error *run_command(struct invocation *call, int argc, char **argv)
+{
+    bool wants_help;
+    LH_TRY(command_parse(call, argc, argv, &wants_help));
+    if (wants_help)
+        return help_print_command(&call->arena, call->command, &call->out);
+    return call->command->run(call);
+}
+
+/// argv[0] is the group's name.
+static struct lh_error *run_group(struct invocation *call, int argc, char **argv)
+{
+    const struct command *group = call->command;
+    if (argc > 1 && (asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0))
+        return help_print_command(&call->arena, group, &call->out);
+    if (argc > 1 && argv[1][0] != '-') {
+        LH_TRY(command_find_subcommand(&call->arena, group, argv[1], &call->command));
+        return run_command(call, argc - 1, argv + 1);
+    }
+    if (group->default_subcommand) {
+        call->command = group->default_subcommand;
+        return run_command(call, argc, argv);
+    }
+    if (argc > 1)
+        return lh_error_new(LH_USAGE, "a subcommand must come before %s, as in '%s'", argv[1],
+                            group->subcommands[0]->name);
+    call->status = EXIT_USAGE;
+    return help_print_command(&call->arena, group, &call->err);
+}
+
+struct lh_error *dispatch_command(struct invocation *call, int argc, char **argv)
+{
+    return call->command->subcommands ? run_group(call, argc, argv) : run_command(call, argc, argv);
+}
+
 static struct lh_error *run_command_line(struct invocation *call, int argc, char **argv)
 {
     if (argc < 2) {
@@ -17,15 +58,12 @@ static struct lh_error *run_command_line(struct invocation *call, int argc, char
         screen_say(&call->out, "leakhound %s", LH_VERSION);
         return NULL;
     }
-    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
+    bool wants_help = asks_for_help(argv[1]);
     if (argv[1][0] == '-' && !wants_help)
         return lh_error_new(LH_USAGE, "a command must come before %s; 'leakhound help' lists them",
                             argv[1]);
     LH_TRY(command_table_find(wants_help ? "help" : argv[1], &call->command));
-    LH_TRY(command_parse(call, argc - 1, argv + 1, &wants_help));
-    if (wants_help)
-        return help_print_command(&call->arena, call->command, &call->out);
-    return call->command->run(call);
+    return dispatch_command(call, argc - 1, argv + 1);
 }
 
 /// Frees `error` and gives the status for it.

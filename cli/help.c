@@ -11,6 +11,14 @@ static void print_heading(const char *heading, struct screen *screen)
     screen_end_line(screen);
 }
 
+static void print_summary(const struct command *command, const char *remark, struct screen *screen)
+{
+    screen_add(screen, STYLE_PLAIN, "  %s ", command_last_word(command));
+    screen_pad(screen, SUMMARY_COLUMN);
+    screen_flow(screen, SUMMARY_COLUMN, "%s%s", command->summary, remark);
+    screen_end_line(screen);
+}
+
 void help_print_overview(struct screen *screen)
 {
     screen_say(screen, "leakhound finds slow memory leaks, in one program or across a fleet.");
@@ -19,26 +27,49 @@ void help_print_overview(struct screen *screen)
     for (const struct command_entry *entry = command_table; entry->command; entry++) {
         if (entry->heading)
             print_heading(entry->heading, screen);
-        screen_add(screen, STYLE_PLAIN, "  %s ", entry->command->name);
-        screen_pad(screen, SUMMARY_COLUMN);
-        screen_say(screen, "%s", entry->command->summary);
+        print_summary(entry->command, "", screen);
     }
+}
+
+static void print_example(const struct example *example, struct screen *screen)
+{
+    screen_add(screen, STYLE_FAINT, "  # %s", example->purpose);
+    screen_end_line(screen);
+    screen_add(screen, STYLE_PLAIN, "  %s", example->line);
+    screen_end_line(screen);
 }
 
 static void print_examples(const struct command *command, struct screen *screen)
 {
     print_heading("Examples", screen);
-    for (size_t i = 0; i < LH_COUNT(command->examples) && command->examples[i].line; i++) {
-        screen_add(screen, STYLE_FAINT, "  # %s", command->examples[i].purpose);
-        screen_end_line(screen);
-        screen_add(screen, STYLE_PLAIN, "  %s", command->examples[i].line);
-        screen_end_line(screen);
-    }
+    for (size_t i = 0; i < LH_COUNT(command->examples) && command->examples[i].line; i++)
+        print_example(&command->examples[i], screen);
+}
+
+static void print_group(const struct command *group, struct screen *screen)
+{
+    screen_say(screen, "Usage: leakhound %s %s [OPTIONS]", group->name,
+               group->default_subcommand ? "[SUBCOMMAND]" : "SUBCOMMAND");
+    screen_end_line(screen);
+    screen_say(screen, "%s. %s", group->summary, group->description);
+    print_heading("Subcommands", screen);
+    for (const struct command *const *each = group->subcommands; *each; each++)
+        print_summary(*each, *each == group->default_subcommand ? " (the default)" : "", screen);
+    print_heading("Examples", screen);
+    for (const struct command *const *each = group->subcommands; *each; each++)
+        print_example(&(*each)->examples[0], screen);
+    screen_end_line(screen);
+    screen_say(screen, "'leakhound %s --help' lists the options of one.",
+               group->subcommands[0]->name);
 }
 
 struct lh_error *help_print_command(struct lh_arena *arena, const struct command *command,
                                     struct screen *screen)
 {
+    if (command->subcommands) {
+        print_group(command, screen);
+        return NULL;
+    }
     struct lh_command_line syntax;
     LH_TRY(command_syntax(arena, command, &syntax));
     screen_say(screen, "Usage: leakhound %s%s%s%s", command->name,

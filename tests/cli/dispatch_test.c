@@ -75,39 +75,94 @@ TEST(the_overview_lists_every_command)
     assert_refused(WORDS(NULL), 2, outcome.out);
 }
 
+typedef LH_VECTOR(const struct command *) command_list;
+
+/// Subcommands stand in for their groups.
+static command_list runnable_commands(void)
+{
+    command_list list = {0};
+    for (const struct command_entry *entry = command_table; entry->command; entry++) {
+        const struct command *const *each = entry->command->subcommands;
+        if (!each)
+            assert_true(LH_PUSH(test_arena(), &list, entry->command));
+        for (; each && *each; each++)
+            assert_true(LH_PUSH(test_arena(), &list, *each));
+    }
+    return list;
+}
+
+/// Followed by a NULL. As in a shell, what is in single quotes is one word.
+static lh_texts words_of(const char *line)
+{
+    lh_texts words = {0};
+    for (char *rest = test_text("%s", line); rest && *rest;) {
+        bool is_quoted = *rest == '\'';
+        rest += is_quoted;
+        assert_true(LH_PUSH(test_arena(), &words, strsep(&rest, is_quoted ? "'" : " ")));
+        rest += rest && *rest == ' ';
+    }
+    assert_true(LH_PUSH(test_arena(), &words, NULL));
+    words.count--;
+    return words;
+}
+
+static struct outcome run_line(const char *line)
+{
+    return run((const char *const *)words_of(line).items);
+}
+
 TEST(every_command_has_help_with_its_options_and_examples)
 {
-    for (const struct command_entry *entry = command_table; entry->command; entry++) {
-        const struct command *command = entry->command;
-        struct outcome outcome = run(WORDS(command->name, "--help"));
+    command_list commands = runnable_commands();
+    for (size_t i = 0; i < commands.count; i++) {
+        const struct command *command = commands.items[i];
+        struct outcome outcome = run_line(test_text("%s --help", command->name));
         assert_int_equal(outcome.status, 0);
         assert_fits_the_screen(outcome.out);
         assert_contains(outcome.out, command->examples[0].line);
-        assert_string_equal(run(WORDS("help", command->name)).out, outcome.out);
+        assert_string_equal(run_line(test_text("help %s", command->name)).out, outcome.out);
         struct lh_command_line syntax;
         assert_ok(command_syntax(test_arena(), command, &syntax));
-        for (size_t i = 0; i < syntax.option_count; i++) {
-            const char *shown = test_text("\n  --%s ", syntax.options[i].name);
+        for (size_t j = 0; j < syntax.option_count; j++) {
+            const char *shown = test_text("\n  --%s ", syntax.options[j].name);
             assert_contains(outcome.out, shown);
             assert_lacks(strstr(outcome.out, shown) + 1, shown);
         }
     }
 }
 
-TEST(every_example_is_a_valid_command_line)
+TEST(every_group_lists_its_subcommands)
 {
     for (const struct command_entry *entry = command_table; entry->command; entry++) {
-        const struct command *command = entry->command;
-        for (size_t i = 0; i < LH_COUNT(command->examples) && command->examples[i].line; i++) {
-            char *rest = strstr(test_text("%s", command->examples[i].line), "leakhound ");
-            lh_texts argv = {0};
-            for (char *word; (word = strsep(&rest, " "));)
-                assert_true(LH_PUSH(test_arena(), &argv, word));
-            assert_true(argv.count > 1);
-            assert_string_equal(argv.items[1], command->name);
+        const struct command *const *each = entry->command->subcommands;
+        const char *help = run(WORDS("help", entry->command->name)).out;
+        assert_fits_the_screen(help);
+        for (; each && *each; each++) {
+            const char *word = command_last_word(*each);
+            assert_contains(help, test_text("\n  %s ", word));
+            assert_string_equal((*each)->name, test_text("%s %s", entry->command->name, word));
+        }
+    }
+}
+
+TEST(every_example_is_a_valid_command_line)
+{
+    command_list commands = runnable_commands();
+    for (size_t i = 0; i < commands.count; i++) {
+        const struct command *command = commands.items[i];
+        for (size_t j = 0; j < LH_COUNT(command->examples) && command->examples[j].line; j++) {
+            const char *line = strstr(command->examples[j].line, "leakhound ");
+            assert_non_null(line);
+            lh_texts argv = words_of(line + strlen("leakhound "));
+            lh_texts name = words_of(command->name);
+            assert_string_equal(argv.items[0], name.items[0]);
+            // A default subcommand may be left out.
+            size_t skipped = name.count > 1 && argv.count > 1 && argv.items[1][0] != '-';
+            assert_string_equal(argv.items[skipped], name.items[skipped]);
             struct invocation call = {.command = command};
             bool wants_help;
-            assert_ok(command_parse(&call, (int)argv.count - 1, argv.items + 1, &wants_help));
+            assert_ok(command_parse(&call, (int)(argv.count - skipped), argv.items + skipped,
+                                    &wants_help));
             lh_arena_deinit(&call.arena);
         }
     }
@@ -124,6 +179,7 @@ TEST(a_mistyped_command_gets_a_suggestion)
     assert_refused(WORDS("snap"), 2, "did you mean 'snapshot'?");
     assert_refused(WORDS("statsu"), 2, "did you mean 'status'?");
     assert_refused(WORDS("help", "tokn"), 2, "did you mean 'token'?");
+    assert_refused(WORDS("help", "top", "ten"), 2, "top has no subcommands");
     assert_refused(WORDS("zebra"), 2, "'leakhound help' lists them");
     assert_refused(WORDS("--json", "ps"), 2, "a command must come before --json");
 }
@@ -213,6 +269,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_overview_lists_every_command),
         cmocka_unit_test(every_command_has_help_with_its_options_and_examples),
+        cmocka_unit_test(every_group_lists_its_subcommands),
         cmocka_unit_test(every_example_is_a_valid_command_line),
         cmocka_unit_test(the_version_is_printed),
         cmocka_unit_test(a_mistyped_command_gets_a_suggestion),
