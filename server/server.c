@@ -42,6 +42,23 @@ static struct lh_error *open_state(struct server *server, char **folder)
     return lh_tls_create_server(&own, &server->sessions.tls);
 }
 
+static struct lh_error *answer_job(const void *api, const struct lh_identity *caller,
+                                   struct lh_arena *arena, const atomic_bool *is_cancelled,
+                                   const Lh__Query *query, Lh__Answer *answer)
+{
+    return api_answer(&(struct asking){api, caller, arena, is_cancelled}, query, answer);
+}
+
+static struct lh_error *start_jobs(struct server *server)
+{
+    struct api *api = &server->api;
+    const struct job jobs[] = {
+        {0}, // the end
+    };
+    return runner_create((struct job_services){api->store, api->roster, answer_job, api}, jobs,
+                         LH_COUNT(jobs) - 1, &api->runner);
+}
+
 static struct lh_error *start_threads(struct server *server, const char *folder)
 {
     struct api *api = &server->api;
@@ -50,7 +67,8 @@ static struct lh_error *start_threads(struct server *server, const char *folder)
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
     LH_TRY(naming_create(api->store, api->roster, folder, &api->naming));
-    server->ingest = (struct ingest){api->store, server->mailbox, api->naming};
+    LH_TRY(start_jobs(server));
+    server->ingest = (struct ingest){api->store, server->mailbox, api->naming, api->runner};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
     return work_queue_create(QUERY_THREADS, 1, requests_handle, &server->requests,
@@ -121,6 +139,7 @@ static struct lh_error *start(struct server *server, struct server_settings sett
 static void stop(struct server *server)
 {
     struct sessions *sessions = &server->sessions;
+    runner_stop(server->api.runner);
     naming_stop(server->api.naming);
     listener_close(server->listener);
     sessions_close_all(sessions);
@@ -128,6 +147,7 @@ static void stop(struct server *server)
         uv_run(&server->loop, UV_RUN_ONCE);
     work_queue_destroy(sessions->requests);
     work_queue_destroy(sessions->ingest);
+    runner_destroy(server->api.runner);
     naming_destroy(server->api.naming);
     roster_destroy(server->api.roster);
     mailbox_close(server->mailbox);

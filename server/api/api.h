@@ -5,12 +5,14 @@
 
 #include "proto/certificate.h"
 #include "server/jobs/naming.h"
+#include "server/jobs/runner.h"
 
 /// Fixed once the server has started.
 struct api {
     struct store *store;
     struct roster *roster;
     struct naming *naming;
+    struct runner *runner;
     struct lh_authority authority;
     const char *advertised; // the HOST:PORT that others should dial
     int64_t started_unix_ms;

@@ -3,6 +3,7 @@
 
 #include "server/hub/work_queue.h"
 #include "server/jobs/naming.h"
+#include "server/jobs/runner.h"
 
 enum { INGEST_BATCH = 256 };
 
@@ -10,6 +11,7 @@ struct ingest {
     struct store *store;
     struct mailbox *mailbox;
     struct naming *naming;
+    struct runner *runner;
 };
 
 /// A work_fn for one thread, whose context is a struct ingest.

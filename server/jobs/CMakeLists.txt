@@ -1,4 +1,10 @@
 add_subdirectory(notify)
-add_library(lh_jobs fan_out.c fetch.c module_files.c naming.c)
+add_library(lh_jobs
+  fan_out.c
+  fetch.c
+  module_files.c
+  naming.c
+  runner.c
+)
 target_link_libraries(lh_jobs PUBLIC lh_hub lh_store PRIVATE lh_symbols)
 target_link_libraries(lh_jobs PUBLIC lh_events)
