@@ -4,58 +4,20 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "tests/support/cli.h"
+#include "tests/support/real_fleet.h"
 
 enum { CRATES = 20000, SHELF_BYTES = CRATES * 2000, FLOOD_BYTES = 8 * (16 << 20) };
 
-struct node {
-    const char *name, *state;
-    struct child agent;
-};
-
-static const char *prefix, *server_state, *home, *address = "127.0.0.1:0";
-static struct child server;
-static struct node east = {.name = "east"}, west = {.name = "west"};
-
-static struct child start_until_ready(const char *const *argv)
-{
-    struct child daemon = child_start(argv, (struct child_options){0});
-    wait_until(*child_output(&daemon) || child_has_ended(&daemon));
-    if (child_has_ended(&daemon))
-        fail_msg("it did not start: %s", child_errors(&daemon));
-    return daemon;
-}
-
-static void start_server(void)
-{
-    server = start_until_ready(WORDS(test_built("bin/leakhound-server"), "--state", server_state,
-                                     "--listen", address, "--ready-fd", "1"));
-}
-
-/// Through a shell, as the printed command is meant to be.
-static void start_agent(struct node *node, const char *command)
-{
-    node->agent = start_until_ready(
-        WORDS("sh", "-c",
-              test_text("exec \"$0\"/%s --name %s --state \"$1\" --address \"$1\" --interval 200ms "
-                        "--ready-fd 1",
-                        command, node->name),
-              test_built("bin"), node->state));
-}
+static const char *prefix;
+static struct real_fleet fleet;
+static struct real_node east, west;
 
 static int set_up(LH_UNUSED void **state)
 {
     prefix = cli_install("prefix");
-    server_state = test_folder();
-    home = test_text("%s/operator", server_state);
-    start_server();
-    json_t *token = cli_ask(home, WORDS("token"));
-    address = json_string_value(cli_at(token, "server"));
-    struct node *nodes[] = {&east, &west};
-    for (size_t i = 0; i < LH_COUNT(nodes); i++) {
-        nodes[i]->state = test_folder();
-        start_agent(nodes[i], json_string_value(cli_at(token, "command")));
-    }
+    fleet = real_fleet_start(NULL);
+    east = real_node_join(&fleet, "east", "--interval 200ms");
+    west = real_node_join(&fleet, "west", "--interval 200ms");
     return 0;
 }
 
@@ -68,11 +30,11 @@ static void order(struct child *subject, const char *orders)
 
 static json_t *processes_of(const char *service)
 {
-    return cli_at(cli_ask(home, WORDS("ps", "--service", service, "--all")), "processes");
+    return cli_at(cli_ask(fleet.home, WORDS("ps", "--service", service, "--all")), "processes");
 }
 
-static struct child start_program(const char *program, const struct node *node, const char *service,
-                                  int sample_bytes, bool as_nobody)
+static struct child start_program(const char *program, const struct real_node *node,
+                                  const char *service, int sample_bytes, bool as_nobody)
 {
     struct child subject =
         child_start(WORDS(program),
@@ -86,15 +48,16 @@ static struct child start_program(const char *program, const struct node *node, 
     return subject;
 }
 
-static struct child start_depot(const struct node *node, const char *service, int sample_bytes)
+static struct child start_depot(const struct real_node *node, const char *service, int sample_bytes)
 {
     return start_program(test_built("tests/depot_subject"), node, service, sample_bytes, false);
 }
 
 static json_t *stacks_now(const char *service)
 {
-    cli_ask(home, WORDS("snapshot", "--service", service));
-    return cli_at(cli_ask(home, WORDS("top", "--service", service, "--limit", "0")), "stacks");
+    cli_ask(fleet.home, WORDS("snapshot", "--service", service));
+    return cli_at(cli_ask(fleet.home, WORDS("top", "--service", service, "--limit", "0")),
+                  "stacks");
 }
 
 static int64_t shelved(const char *service)
@@ -102,25 +65,14 @@ static int64_t shelved(const char *service)
     return cli_total(stacks_now(service), "stock_shelves", "live_bytes");
 }
 
-static const char *text_at(json_t *value, const char *path)
-{
-    const char *text = json_string_value(cli_at(value, path));
-    return text ? text : "";
-}
-
-static int64_t nodes_connected(void)
-{
-    return json_integer_value(cli_at(cli_ask(home, WORDS("status")), "nodes_connected"));
-}
-
 static void assert_names_the_allocating_line(json_t *stacks)
 {
-    assert_string_equal(text_at(stacks, "0.frames.0.function"), "new_crate");
+    assert_string_equal(cli_text(stacks, "0.frames.0.function"), "new_crate");
     assert_true(json_is_true(cli_at(stacks, "0.frames.0.inlined")));
-    assert_string_equal(text_at(stacks, "0.frames.1.function"), "stock_shelves");
-    assert_string_equal(text_at(stacks, "0.frames.2.function"), "main");
+    assert_string_equal(cli_text(stacks, "0.frames.1.function"), "stock_shelves");
+    assert_string_equal(cli_text(stacks, "0.frames.2.function"), "main");
     const char *line = test_text("%dp", (int)json_integer_value(cli_at(stacks, "0.frames.0.line")));
-    struct child sed = child_run(WORDS("sed", "-n", line, text_at(stacks, "0.frames.0.file")),
+    struct child sed = child_run(WORDS("sed", "-n", line, cli_text(stacks, "0.frames.0.file")),
                                  (struct child_options){0});
     assert_contains(child_output(&sed), "the allocating line");
 }
@@ -137,8 +89,8 @@ TEST(exact_heaps_add_up_across_nodes_with_file_line_and_inlined_frames)
     assert_int_equal(cli_total(stacks, "pass_through", "live_bytes"), 0);
     assert_names_the_allocating_line(stacks);
     json_t *processes = processes_of("exact");
-    assert_string_equal(text_at(processes, "0.node"), "east");
-    assert_string_equal(text_at(processes, "1.node"), "west");
+    assert_string_equal(cli_text(processes, "0.node"), "east");
+    assert_string_equal(cli_text(processes, "1.node"), "west");
     assert_true(json_integer_value(cli_at(processes, "0.private_bytes")) >= SHELF_BYTES);
     child_wait(&one);
     child_wait(&other);
@@ -162,8 +114,8 @@ TEST(heap_at_the_moment_of_a_kill_survives)
     struct child depot = start_depot(&west, "killed", 512 * LH_KIB);
     child_write(&depot, "f");
     assert_int_equal(child_wait(&depot), 128 + SIGKILL);
-    wait_until(strcmp(text_at(processes_of("killed"), "0.state"), "exited") == 0);
-    json_t *top = cli_ask(home, WORDS("top", "--pid", test_text("%d", depot.pid)));
+    wait_until(strcmp(cli_text(processes_of("killed"), "0.state"), "exited") == 0);
+    json_t *top = cli_ask(fleet.home, WORDS("top", "--pid", test_text("%d", depot.pid)));
     assert_in_range(cli_total(cli_at(top, "stacks"), "flood_and_die", "live_bytes"), FLOOD_BYTES,
                     FLOOD_BYTES + LH_KIB);
 }
@@ -206,16 +158,16 @@ TEST(what_happens_while_the_server_is_down_arrives_afterwards)
     struct child steady = start_depot(&east, "steady", 1);
     int rounds = test_rounds(2, 20);
     for (int round = 1; round <= rounds; round++) {
-        child_stop(&server, SIGKILL);
+        child_stop(&fleet.server, SIGKILL);
         const char *service = test_text("brief-%d", round);
         struct child brief = start_depot(&east, service, 1);
         order(&brief, "s");
         child_wait(&brief);
         order(&steady, "s");
-        start_server();
-        wait_until(nodes_connected() == 2);
+        real_fleet_restart(&fleet);
+        wait_until(real_fleet_connected(&fleet) == 2);
         assert_int_equal(shelved("steady"), round * SHELF_BYTES);
-        json_t *top = cli_ask(home, WORDS("top", "--pid", test_text("%d", brief.pid)));
+        json_t *top = cli_ask(fleet.home, WORDS("top", "--pid", test_text("%d", brief.pid)));
         assert_int_equal(json_integer_value(cli_at(top, "live_bytes")), SHELF_BYTES);
     }
     child_wait(&steady);
@@ -230,17 +182,17 @@ TEST(restarted_agent_finds_its_processes_and_notices_those_that_ended)
     child_stop(&west.agent, SIGKILL);
     child_wait(&goes);
     order(&stays, "s");
-    start_agent(&west, "leakhound-agent");
+    real_node_restart(&west);
     assert_int_equal(shelved("stays"), 2 * SHELF_BYTES);
     assert_int_equal(json_array_size(processes_of("stays")), 1);
-    wait_until(strcmp(text_at(processes_of("goes"), "0.state"), "exited") == 0);
+    wait_until(strcmp(cli_text(processes_of("goes"), "0.state"), "exited") == 0);
     child_wait(&stays);
 }
 
 TEST(all_end_cleanly_on_sigterm)
 {
     assert_int_equal(child_stop(&east.agent, SIGTERM), 0);
-    assert_int_equal(child_stop(&server, SIGTERM), 0);
+    assert_int_equal(child_stop(&fleet.server, SIGTERM), 0);
     assert_int_equal(child_stop(&west.agent, SIGTERM), 0);
 }
 

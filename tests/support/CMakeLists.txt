@@ -1,7 +1,7 @@
 add_library(test_support check.c child.c)
 target_link_libraries(test_support PUBLIC lh_base PkgConfig::cmocka)
 
-add_library(test_cli cli.c)
+add_library(test_cli cli.c real_fleet.c)
 target_link_libraries(test_cli PUBLIC test_support PkgConfig::jansson)
 
 add_library(test_http http_receiver.c)
