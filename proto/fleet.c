@@ -26,6 +26,20 @@ const struct lh_node_history *lh_fleet_node(const struct lh_fleet *fleet, const 
     return NULL;
 }
 
+int64_t lh_history_end_unix_ms(const struct lh_history *process)
+{
+    if (process->ended_unix_ms)
+        return process->ended_unix_ms;
+    size_t count = process->snapshots.count;
+    int64_t seen_unix_ms = count ? process->snapshots.items[count - 1].time_unix_ms : 0;
+    for (size_t i = 0; i < process->counters.series.count; i++) {
+        const struct lh_series *series = &process->counters.series.items[i];
+        seen_unix_ms =
+            LH_MAX(seen_unix_ms, series->points.items[series->points.count - 1].time_unix_ms);
+    }
+    return seen_unix_ms;
+}
+
 struct lh_headroom lh_fleet_headroom(const struct lh_fleet *fleet, const struct lh_history *process)
 {
     const struct lh_node_history *node = lh_fleet_node(fleet, process->node);

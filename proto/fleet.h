@@ -37,6 +37,7 @@ struct lh_history {
     bool counts_frees;                       // so a row with no `freed_samples` has had none freed
     bool end_is_reported;                    // so it is not to be guessed, as from a file
     bool ended;                              // known to have ended by the end of the window
+    int64_t ended_unix_ms;                   // see lh_history_end_unix_ms
     LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; only counter queries have none
     struct lh_counters counters;
 };
@@ -61,6 +62,9 @@ const struct lh_stack *lh_fleet_stack(const struct lh_fleet *fleet, uint64_t id)
 
 /// NULL if it has no counters of that node.
 const struct lh_node_history *lh_fleet_node(const struct lh_fleet *fleet, const char *name);
+
+/// When a process that has ended did so or, as a file does not say, when it was last seen.
+int64_t lh_history_end_unix_ms(const struct lh_history *process);
 
 /// How much more memory a process can take, by the newest counters.
 struct lh_headroom {

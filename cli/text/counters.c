@@ -156,7 +156,7 @@ static void print_title(const struct page *page, const Lh__CounterOwner *owner, 
             screen_flow(screen, 2, ", pid %" PRId64, owner->pid);
         if (owner->node)
             screen_flow(screen, 2, " on %s", owner->node);
-        if (owner->ended)
+        if (owner->has_ended_unix_ms)
             screen_flow(screen, 2, " (ended)");
     }
     end_title(page, span);

@@ -159,7 +159,7 @@ static void print_process(struct screen *screen, const Lh__ProcessTriage *proces
         screen_flow(screen, HANG, " pid %" PRId64, process->pid);
     if (process->node)
         screen_flow(screen, HANG, " on %s", process->node);
-    if (process->ended)
+    if (process->has_ended_unix_ms)
         screen_flow(screen, HANG, " (ended)");
     if (process->folded)
         screen_flow(screen, HANG, " and %s more like it", lh_format_count(process->folded).text);

@@ -43,7 +43,8 @@ static struct lh_error *add_owner(const struct listing *listing, const struct en
         LH_PB_SET(owner, pid, process->pid);
     if (process->started_unix_ms)
         LH_PB_SET(owner, started_unix_ms, process->started_unix_ms);
-    owner->ended = process->ended;
+    if (process->ended)
+        LH_PB_SET(owner, ended_unix_ms, lh_history_end_unix_ms(process));
     return NULL;
 }
 

@@ -37,6 +37,7 @@ struct lh_history history_begin(const struct stored_process *process, int64_t un
         .counts_frees = true,
         .end_is_reported = true,
         .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms,
+        .ended_unix_ms = shown->ended_unix_ms,
     };
 }
 

@@ -89,8 +89,15 @@ TEST(each_kind_of_growth_is_named)
 
     for (size_t i = 0; i < LH_COUNT(subjects); i++)
         assert_int_equal(child_wait(&children[i]), 0);
-    wait_until(json_is_true(
-        cli_at(cli_ask(home, WORDS("triage", "--service", "heap")), "processes.0.ended")));
+    const char *ended;
+    wait_until(*(ended = cli_text(cli_ask(home, WORDS("triage", "--service", "heap")),
+                                  "processes.0.ended")));
+    assert_string_equal(
+        cli_text(cli_ask(home, WORDS("ps", "--service", "heap", "--all")), "processes.0.ended"),
+        ended);
+    assert_string_equal(
+        cli_text(cli_ask(home, WORDS("counters", "--service", "heap", "--all")), "owners.0.ended"),
+        ended);
     assert_string_equal(cli_text(triage_of(home, children[0].pid), "cause"), "heap");
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }

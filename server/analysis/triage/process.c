@@ -303,7 +303,8 @@ static struct lh_error *tell_identity(struct visit *visit)
     LH_TRY_ALLOC(told->bytes_by_cause = lh_pb_new(visit->arena, &lh__bytes_by_cause__descriptor));
     if (process->pid)
         LH_PB_SET(told, pid, process->pid);
-    told->ended = process->ended;
+    if (process->ended)
+        LH_PB_SET(told, ended_unix_ms, lh_history_end_unix_ms(process));
     return NULL;
 }
 

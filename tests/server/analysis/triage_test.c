@@ -248,7 +248,10 @@ TEST(after_a_restart_only_the_new_process_is_judged_and_it_is_too_early)
     keep_minutes(&fleet, 0, 57);
     last_process(&fleet)->ended = true;
     Lh__ProcessTriage *told = triage(&fleet)->processes[0];
-    assert_true(told->ended && told->cause == CAUSE(HEAP) && !told->first_limit);
+    assert_true(told->has_ended_unix_ms && told->cause == CAUSE(HEAP) && !told->first_limit);
+    const struct lh_series *bytes = &last_process(&fleet)->counters.series.items[0];
+    assert_int_equal(told->ended_unix_ms,
+                     bytes->points.items[bytes->points.count - 1].time_unix_ms);
 
     add_growing(&fleet, (struct growth){.heap = 300, .unprobed = true});
     keep_minutes(&fleet, 58, 60);
