@@ -8,6 +8,7 @@ add_library(lh_cli
   commands/enable.c
   commands/exec.c
   commands/help.c
+  commands/hunt.c
   commands/leaks.c
   commands/login.c
   commands/nodes.c
@@ -24,6 +25,7 @@ add_library(lh_cli
   dispatch.c
   help.c
   home.c
+  hunt_follow.c
   local/background.c
   local/fitness.c
   local/local_fleet.c
@@ -38,6 +40,8 @@ add_library(lh_cli
   text/counters.c
   text/findings.c
   text/growth_chart.c
+  text/hunt_progress.c
+  text/hunts.c
   text/next_step.c
   text/outcomes.c
   text/screen.c

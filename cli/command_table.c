@@ -4,9 +4,9 @@
 
 // Each is defined beside its code, under commands/.
 extern const struct command attach_command, counters_command, demo_command, detach_command,
-    diff_command, disable_command, enable_command, exec_command, help_command, leaks_command,
-    login_command, nodes_command, ps_command, run_command, show_command, snapshot_command,
-    status_command, token_command, top_command, triage_command, up_command;
+    diff_command, disable_command, enable_command, exec_command, help_command, hunt_command,
+    leaks_command, login_command, nodes_command, ps_command, run_command, show_command,
+    snapshot_command, status_command, token_command, top_command, triage_command, up_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -19,6 +19,7 @@ const struct command_entry command_table[] = {
     {NULL, &disable_command},
     {"Find leaks", &leaks_command},
     {NULL, &show_command},
+    {NULL, &hunt_command},
     {NULL, &triage_command},
     {NULL, &top_command},
     {NULL, &diff_command},
