@@ -20,6 +20,7 @@ add_library(lh_analysis
   noise.c
   profile.c
   reach.c
+  rivals.c
   selection.c
   shape.c
   show/blocks.c

@@ -8,6 +8,8 @@
 /// Start times are only this exact.
 enum { START_TOLERANCE_MS = 1000 };
 
+enum { NO_SIDE = -1 };
+
 /// The ages of a subject between which a bug's rate is taken.
 struct stretch {
     bool from_series;
@@ -21,6 +23,8 @@ struct gauge {
     struct spans running_spans;
     struct place *places;
     size_t *release_of_subject;
+    int *side_of_subject; // in the rivalry; NO_SIDE if it was not attached, or has no counters
+    double private_rise_bytes[RIVAL_SIDES];
 };
 
 static void gauge_deinit(struct gauge *gauge)
@@ -132,10 +136,60 @@ static struct gain gain_over(const struct track *track, const struct subject *su
     return (struct gain){bytes, bytes / bytes_per_added_sample(track, subject)};
 }
 
-static bool was_attached(const struct lh_history *process)
+static bool was_attached(const struct subject *subject)
 {
-    return process->started_unix_ms &&
-           process->observed_since_unix_ms - process->started_unix_ms > START_TOLERANCE_MS;
+    const struct lh_history *process = subject->process;
+    return subject->last->attached ||
+           (process->started_unix_ms &&
+            process->observed_since_unix_ms - process->started_unix_ms > START_TOLERANCE_MS);
+}
+
+static double attached_rise_bytes(const struct subject *subject)
+{
+    return was_attached(subject) && subject->age_s > 0 ? rivals_private_rise(subject) : NAN;
+}
+
+static struct lh_error *pick_sides(struct gauge *gauge, struct lh_arena *arena,
+                                   const struct service *service)
+{
+    const struct subject *subjects = service->subjects.items;
+    LH_TRY_ALLOC(gauge->side_of_subject = LH_NEW(arena, int, service->subjects.count));
+    double all_bytes = 0, all_s = 0;
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        double bytes = attached_rise_bytes(&subjects[i]);
+        all_bytes += isnan(bytes) ? 0 : bytes;
+        all_s += isnan(bytes) ? 0 : subjects[i].age_s;
+    }
+    for (size_t i = 0; i < service->subjects.count; i++) {
+        double bytes = attached_rise_bytes(&subjects[i]);
+        int side = isnan(bytes) ? NO_SIDE : bytes / subjects[i].age_s > all_bytes / all_s / 2;
+        gauge->side_of_subject[i] = side;
+        if (side != NO_SIDE)
+            gauge->private_rise_bytes[side] += bytes;
+    }
+    return NULL;
+}
+
+static void add_rivalry(struct extent *extent, const struct trend *trend, const struct track *track,
+                        const struct subject *subject, int side)
+{
+    struct stretch stretch = stretch_of(trend, subject);
+    if (side != NO_SIDE && stretch.to_s > stretch.from_s)
+        extent->rival.seen_bytes[side] += gain_over(track, subject, stretch).bytes *
+                                          subject->age_s / (stretch.to_s - stretch.from_s);
+}
+
+static struct lh_error *settle_rivals(const struct gauge *gauge, struct lh_arena *arena,
+                                      struct extent *extents, size_t count)
+{
+    struct rival **rivals = LH_NEW(arena, struct rival *, count);
+    LH_TRY_ALLOC(rivals);
+    for (size_t i = 0; i < count; i++) {
+        rivals[i] = &extents[i].rival;
+        rivals[i]->error = extents[i].rate_error;
+    }
+    rivals_settle(rivals, count, gauge->private_rise_bytes);
+    return NULL;
 }
 
 static void add_holdings(struct extent *extent, const struct track *track)
@@ -161,7 +215,7 @@ static void add_gain(struct extent *extent, const struct track *track,
     if (bytes <= 0)
         return;
     extent->since_unix_s = fmin(extent->since_unix_s, subject_unix_s(subject, stretch.onset_s));
-    if (subject->last->attached || was_attached(subject->process)) {
+    if (was_attached(subject)) {
         double rise = subject_private_bytes_per_s(subject) * (stretch.to_s - stretch.from_s);
         extent->attached_bytes += bytes;
         extent->borne_out_bytes += fmin(fmax(rise, 0), bytes);
@@ -238,15 +292,18 @@ static void add_subject(const struct gauge *gauge, const struct inquiry *inquiry
                         const struct tracker *tracker, const struct subject *subject,
                         struct extent *extents)
 {
-    size_t release = gauge->release_of_subject[subject - inquiry->service->subjects.items];
+    ptrdiff_t number = subject - inquiry->service->subjects.items;
+    size_t release = gauge->release_of_subject[number];
     for (size_t i = 0; i < tracker->tracks.count; i++) {
         const struct track *track = &tracker->tracks.items[i];
         const struct trend *trend = &inquiry->bugs.items[track->slot].trend;
         struct extent *extent = &extents[track->slot];
         if (subject->running)
             add_holdings(extent, track);
-        if (trend->course == COURSE_GROWING)
-            add_gain(extent, track, subject, stretch_of(trend, subject), release);
+        if (trend->course != COURSE_GROWING)
+            continue;
+        add_gain(extent, track, subject, stretch_of(trend, subject), release);
+        add_rivalry(extent, trend, track, subject, gauge->side_of_subject[number]);
     }
 }
 
@@ -306,6 +363,7 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
     LH_AUTO(gauge_deinit) struct gauge gauge = {0};
     LH_TRY_ALLOC(gauge.places = LH_NEW(arena, struct place, service->node_count));
     LH_TRY(list_releases(&gauge, arena, service));
+    LH_TRY(pick_sides(&gauge, arena, service));
     for (size_t i = 0; i < count; i++)
         LH_TRY(extent_init(arena, &gauge, service->node_count, &inquiry->bugs.items[i], &all[i]));
     LH_AUTO(tracker_deinit)
@@ -319,5 +377,5 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
     }
     for (size_t i = 0; i < count; i++)
         find_rate(&all[i], service, &inquiry->bugs.items[i].trend);
-    return NULL;
+    return settle_rivals(&gauge, arena, all, count);
 }

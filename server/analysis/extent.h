@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/analysis/inquiry.h"
+#include "server/analysis/rivals.h"
 
 /// The time that some processes' curves cover in all, if a trend is taken from each source.
 struct spans {
@@ -49,6 +50,7 @@ struct extent {
     /// Of the processes that were running before the probe came: what they gained, and the part of
     /// it that their private bytes bear out.
     double attached_bytes, borne_out_bytes;
+    struct rival rival;
 };
 
 /// For how long processes with these spans were watched in all, as the trend's rate is taken.

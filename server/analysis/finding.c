@@ -100,6 +100,31 @@ static struct lh_error *add_doubt(struct lh_arena *arena, const struct bug *bug,
     return NULL;
 }
 
+static struct lh_error *add_attach_doubt(struct lh_arena *arena, const struct extent *extent,
+                                         Lh__Finding *finding)
+{
+    double half_bytes = fmax(0, extent->gained_bytes / 2);
+    bool shows_in_private_bytes =
+        finding->kind == LH__KIND__HEAP || finding->kind == LH__KIND__MMAP;
+    if (!shows_in_private_bytes || extent->attached_bytes <= half_bytes)
+        return NULL;
+    // A mapping counts whole, however little of it is touched, so no sum need match.
+    enum standing standing =
+        finding->kind == LH__KIND__HEAP ? extent->rival.standing : STANDING_NEEDED;
+    if (extent->attached_bytes - extent->borne_out_bytes > half_bytes)
+        SAY(caveats,
+            "The probe came after the start, so a full cache would also seem to grow. "
+            "Private bytes rising to match, or a restart with the probe, would settle it.");
+    else if (standing == STANDING_NEEDLESS)
+        SAY(caveats, "Private bytes leave no room for this beside the other growth. It is likely a "
+                     "cache that replaces blocks from before the probe came.");
+    else if (standing == STANDING_UNCLEAR)
+        SAY(caveats, "The probe came after the start, so a full cache would also seem to grow, and "
+                     "other stacks explain the rise in private bytes as well. More time, or a "
+                     "restart with the probe, would settle it.");
+    return NULL;
+}
+
 static struct lh_error *add_growth(struct lh_arena *arena, const struct inquiry *inquiry,
                                    const struct bug *bug, const struct extent *extent,
                                    Lh__Finding *finding)
@@ -112,13 +137,7 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct inquiry 
     LH_TRY(add_evidence(arena, bug, finding));
 
     LH_TRY(add_doubt(arena, bug, finding));
-    double unconfirmed_bytes = extent->attached_bytes - extent->borne_out_bytes;
-    bool shows_in_private_bytes =
-        finding->kind == LH__KIND__HEAP || finding->kind == LH__KIND__MMAP;
-    if (shows_in_private_bytes && unconfirmed_bytes > fmax(0, extent->gained_bytes / 2))
-        SAY(caveats,
-            "The probe came after the start, so a full cache would also seem to grow. "
-            "Private bytes rising to match, or a restart with the probe, would settle it.");
+    LH_TRY(add_attach_doubt(arena, extent, finding));
     if (finding->kind == LH__KIND__MMAP && stack->depth && frame_is_collector(stack->frames))
         SAY(caveats, "A garbage collector maps this memory, and takes more at times even when no "
                      "object leaks. The runtime's own heap tools would settle it.");

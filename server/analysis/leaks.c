@@ -80,6 +80,13 @@ static double service_bytes_per_s(const struct service *service, Lh__Kind kind)
     return bytes_per_s - NOISE_DEVIATIONS * sqrt(variance);
 }
 
+/// What only seems to grow has no share in the service's growth.
+static bool really_grows(const struct extent *extent, Lh__Kind kind)
+{
+    return extent->bytes_per_s > 0 &&
+           !(kind == LH__KIND__HEAP && extent->rival.standing == STANDING_NEEDLESS);
+}
+
 static struct lh_error *judge_kind(struct report *report, const struct service *service,
                                    Lh__Kind kind)
 {
@@ -92,10 +99,10 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
     LH_TRY(extents_measure(&inquiry, &extents));
     struct countdown *countdowns;
     LH_TRY(countdowns_find(&inquiry, extents, &countdowns));
-    double growth = 0;
+    double growth = 0, seeming = 0;
     for (size_t i = 0; i < inquiry.bugs.count; i++)
-        growth += extents[i].bytes_per_s;
-    growth = fmax(growth, service_bytes_per_s(service, kind));
+        *(really_grows(&extents[i], kind) ? &growth : &seeming) += extents[i].bytes_per_s;
+    growth = fmax(growth, service_bytes_per_s(service, kind) - seeming);
     for (size_t i = 0; i < inquiry.bugs.count; i++) {
         const struct bug *bug = &inquiry.bugs.items[i];
         Lh__Finding *finding = lh_pb_new(report->arena, &lh__finding__descriptor);
@@ -103,7 +110,7 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         LH_TRY(finding_write(report->arena, &inquiry, bug, &extents[i], finding));
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
         LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
-        if (extents[i].bytes_per_s > 0)
+        if (really_grows(&extents[i], kind))
             LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
         if (report->observer.visit)
             LH_TRY(report->observer.visit(report->observer.context,
