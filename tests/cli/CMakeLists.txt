@@ -3,3 +3,4 @@ foreach(name IN ITEMS counters_text dispatch findings_text screen short_name sub
 endforeach()
 lh_test(evidence_text LIBRARIES lh_cli analysis_fixtures)
 lh_test(sparkline LIBRARIES lh_cli m)
+lh_test(hunts_text LIBRARIES lh_cli)
