@@ -8,6 +8,8 @@ add_library(lh_api
   finding_ids.c
   gaps.c
   heap.c
+  hunt_start.c
+  hunts.c
   inventory.c
   loading.c
   requests.c
@@ -16,4 +18,4 @@ add_library(lh_api
   status.c
   triage.c
 )
-target_link_libraries(lh_api PUBLIC lh_jobs PRIVATE lh_analysis lh_formats)
+target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs PRIVATE lh_analysis lh_formats)

@@ -4,6 +4,8 @@
 #include "server/api/control.h"
 #include "server/api/counters.h"
 #include "server/api/heap.h"
+#include "server/api/hunt_start.h"
+#include "server/api/hunts.h"
 #include "server/api/inventory.h"
 #include "server/api/show.h"
 #include "server/api/snapshot.h"
@@ -15,6 +17,9 @@ static bool needs_operator(const Lh__Query *query)
 {
     if (query->body_case == LH__QUERY__BODY_COUNTERS)
         return query->counters->now;
+    if (query->body_case == LH__QUERY__BODY_HUNT_START ||
+        query->body_case == LH__QUERY__BODY_HUNT_STOP)
+        return true;
     return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
            query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
 }
@@ -59,6 +64,16 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_token(asking, query->token, &answer->token);
     case LH__QUERY__BODY_CONTROL:
         return answer_control(asking, query->control, &answer->control);
+    case LH__QUERY__BODY_HUNT_START:
+        return answer_hunt_start(asking, query->hunt_start, &answer->hunt_start);
+    case LH__QUERY__BODY_HUNT_LIST:
+        return answer_hunt_list(asking, query->hunt_list, &answer->hunt_list);
+    case LH__QUERY__BODY_HUNT_WATCH:
+        return answer_hunt_watch(asking, query->hunt_watch, &answer->hunt_watch);
+    case LH__QUERY__BODY_HUNT_REPORT:
+        return answer_hunt_report(asking, query->hunt_report, &answer->hunt_report);
+    case LH__QUERY__BODY_HUNT_STOP:
+        return answer_hunt_stop(asking, query->hunt_stop, &answer->hunt_stop);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
     default:

@@ -164,7 +164,8 @@ void roster_call(struct roster *roster, const Lh__Command *command, int64_t time
     pthread_mutex_lock(&roster->lock);
     for (size_t i = 0; i < count; i++) {
         calls[i].wait = &wait;
-        calls[i].error = start_call(roster, *command, &calls[i]);
+        calls[i].error =
+            start_call(roster, calls[i].command ? *calls[i].command : *command, &calls[i]);
         wait.waiting += !calls[i].error;
     }
     while (wait.waiting && deadline_wait(&wait.all_done, &roster->lock, deadline)) {

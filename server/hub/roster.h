@@ -28,6 +28,7 @@ bool roster_may_have_units(struct roster *roster, const char *node);
 /// Fill in `node`; afterwards it has either `result` or `error`.
 struct agent_call {
     const char *node;
+    const Lh__Command *command; // its own, or NULL for the one that all share
     const Lh__CommandResult *result;
     struct lh_error *error;
     // The roster's own.

@@ -1,3 +1,4 @@
+add_subdirectory(hunts)
 add_subdirectory(notify)
 add_library(lh_jobs
   fan_out.c

@@ -46,8 +46,8 @@ static struct lh_error *add_unit(struct lh_arena *arena, const char *node,
     return NULL;
 }
 
-static struct lh_error *gather(struct lh_arena *arena, const struct agent_call *call,
-                               Lh__ControlReply *reply)
+struct lh_error *fan_out_gather(struct lh_arena *arena, const struct agent_call *call,
+                                Lh__ControlReply *reply)
 {
     if (call->error) {
         Lh__NodeFailure *failure = lh_pb_new(arena, &lh__node_failure__descriptor);
@@ -75,7 +75,7 @@ struct lh_error *fan_out(const struct fan_out *plan, const Lh__Command *command,
     roster_call(plan->roster, command, plan->timeout_ms, calls, plan->nodes.count);
     struct lh_error *err = NULL;
     for (size_t i = 0; i < plan->nodes.count; i++) {
-        err = err ? err : gather(arena, &calls[i], reply);
+        err = err ? err : fan_out_gather(arena, &calls[i], reply);
         agent_call_deinit(&calls[i]);
     }
     return err;

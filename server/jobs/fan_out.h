@@ -20,3 +20,7 @@ struct fan_out {
 /// Appends each node's processes and units to `reply`, or else the node to its `unanswered`.
 LH_MUST_USE struct lh_error *fan_out(const struct fan_out *plan, const Lh__Command *command,
                                      struct lh_arena *arena, Lh__ControlReply *reply);
+
+/// The same for one call that is over, whose answer it copies and cleans.
+LH_MUST_USE struct lh_error *fan_out_gather(struct lh_arena *arena, const struct agent_call *call,
+                                            Lh__ControlReply *reply);

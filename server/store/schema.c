@@ -91,6 +91,11 @@ static const char *const migrations[] = {
     // The Event that began each alert that is firing.
     "CREATE TABLE alert (subject TEXT NOT NULL, is_urgent INTEGER NOT NULL,"
     "  time_ms INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (subject, is_urgent));",
+
+    // `body` is a packed HuntRecord. One that `is_at_rest` has ended and has put everything back.
+    "CREATE TABLE hunt (id INTEGER PRIMARY KEY, start_key TEXT UNIQUE, stopped_by TEXT,"
+    "  is_at_rest INTEGER NOT NULL, body BLOB NOT NULL);"
+    "CREATE INDEX hunt_busy ON hunt (id) WHERE is_at_rest = 0;",
 };
 
 static struct lh_error *apply_missing(struct database *database)

@@ -1,0 +1,184 @@
+#include "server/jobs/hunts/job.h"
+
+#include "base/log.h"
+#include "proto/control.h"
+#include "server/jobs/fan_out.h"
+#include "server/jobs/hunts/reading.h"
+#include "server/jobs/hunts/report.h"
+#include "server/jobs/notify/enqueue.h"
+#include "server/store/hunts.h"
+
+enum { LOOK_TIMEOUT_MS = 15 * LH_SECOND_MS, FINDINGS_IN_EVENT = 20 };
+
+struct turn {
+    const struct job_context *context;
+    struct stored_hunt *stored;
+    struct hunt hunt;
+    const hunt_records *all;
+    bool had_ended;
+    int64_t lines_logged;
+};
+
+static int64_t last_line(const Lh__HuntRecord *record)
+{
+    return record->n_progress ? record->progress[record->n_progress - 1]->number : 0;
+}
+
+/// What a hunt does on a node belongs in the server's log, like any other order.
+static void log_new_lines(struct turn *turn)
+{
+    const Lh__HuntRecord *record = turn->hunt.record;
+    for (size_t i = 0; i < record->n_progress; i++) {
+        const Lh__HuntProgress *line = record->progress[i];
+        if (line->number > turn->lines_logged && (line->node || line->is_problem))
+            lh_log(LH_LOG_INFO, "hunt %s: %s%s%s", record->hunt->id, line->node ? line->node : "",
+                   line->node ? ": " : "", line->text);
+    }
+    turn->lines_logged = last_line(record);
+}
+
+static struct lh_error *announce_end(struct transaction *tx, struct hunt *hunt)
+{
+    const Lh__HuntReport *report = report_make(hunt, FINDINGS_IN_EVENT);
+    Lh__Event *event = report ? report_event(hunt, report) : NULL;
+    LH_TRY_ALLOC(event);
+    LH_TRY(notify_attach(hunt->arena, event, &report->base));
+    return notify_enqueue(tx, event);
+}
+
+static struct lh_error *save(struct turn *turn, bool is_at_rest)
+{
+    struct hunt *hunt = &turn->hunt;
+    LH_TRY_ALLOC(!hunt->lacks_memory);
+    struct lh_bytes body;
+    LH_TRY(lh_pb_pack(hunt->arena, &hunt->record->base, &body));
+    if (!is_at_rest && body.len == turn->stored->body.len &&
+        memcmp(body.data, turn->stored->body.data, body.len) == 0)
+        return NULL;
+    bool ends = !turn->had_ended && hunt->record->hunt->state == HUNT_STATE(ENDED);
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_write(turn->context->store, &tx));
+    LH_TRY(store_update_hunt(&tx, turn->stored->id, body, is_at_rest));
+    if (ends)
+        LH_TRY(announce_end(&tx, hunt));
+    LH_TRY(transaction_commit(&tx));
+    turn->stored->body = body;
+    log_new_lines(turn);
+    if (ends) {
+        turn->had_ended = true;
+        lh_log(LH_LOG_INFO, "hunt %s ended: %s", hunt->record->hunt->id,
+               hunt->record->hunt->summary);
+        runner_wake(turn->context->runner, NOTIFY_JOB);
+    }
+    return NULL;
+}
+
+static struct lh_error *send_errands(const struct turn *turn, struct hunt_action *action)
+{
+    struct lh_arena *arena = turn->hunt.arena;
+    size_t count = action->errands.count;
+    struct agent_call *calls = LH_NEW(arena, struct agent_call, count);
+    LH_TRY_ALLOC(calls);
+    for (size_t i = 0; i < count; i++) {
+        calls[i].node = action->errands.items[i].node;
+        calls[i].command = action->errands.items[i].command;
+    }
+    bool changes = action->deed == HUNT_RAISE || action->deed == HUNT_PUT_BACK;
+    roster_call(turn->context->roster, NULL, changes ? LH_CONTROL_TIMEOUT_MS : LOOK_TIMEOUT_MS,
+                calls, count);
+    struct lh_error *err = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct errand *errand = &action->errands.items[i];
+        Lh__ControlReply reply = LH__CONTROL_REPLY__INIT;
+        err = err ? err : fan_out_gather(arena, &calls[i], &reply);
+        errand->failure = reply.n_unanswered ? reply.unanswered[0]->reason : NULL;
+        errand->processes = reply.processes;
+        errand->process_count = reply.n_processes;
+        agent_call_deinit(&calls[i]);
+    }
+    return err;
+}
+
+static struct lh_error *act(struct turn *turn, struct hunt_action *action)
+{
+    struct hunt *hunt = &turn->hunt;
+    struct hunt_survey survey = {.hunts = turn->all};
+    Lh__LeaksReply *verdict = NULL;
+    struct lh_error *failure = NULL;
+    if (action->deed == HUNT_SURVEY)
+        failure = read_survey(turn->context, hunt, &survey);
+    else if (action->deed == HUNT_JUDGE)
+        failure = read_verdict(turn->context, hunt, &verdict);
+    else
+        LH_TRY(send_errands(turn, action));
+    // What fails because the server stops says nothing of the nodes.
+    if (*turn->context->is_stopping) {
+        lh_error_free(failure);
+        return NULL;
+    }
+    hunt->now_unix_ms = lh_now_unix_ms();
+    if (failure)
+        hunt_take_failure(hunt, action, failure->message);
+    else if (action->deed == HUNT_SURVEY)
+        hunt_take_survey(hunt, &survey);
+    else if (action->deed == HUNT_JUDGE)
+        hunt_take_verdict(hunt, verdict);
+    else
+        hunt_take_answers(hunt, action);
+    lh_error_free(failure);
+    return save(turn, false);
+}
+
+static struct lh_error *take_turn(struct turn *turn, int64_t *next_unix_ms)
+{
+    struct hunt *hunt = &turn->hunt;
+    struct hunt_news news = {.stopped_by = turn->stored->stopped_by};
+    if (!hunt->record->hunt->has_ending)
+        LH_TRY(read_lives(turn->context, hunt, &news.lives));
+    struct hunt_action action = hunt_plan(hunt, &news);
+    LH_TRY(save(turn, action.deed == HUNT_REST));
+    if (action.deed == HUNT_WAIT)
+        *next_unix_ms = LH_MIN(*next_unix_ms, action.due_unix_ms);
+    if (action.deed == HUNT_WAIT || action.deed == HUNT_REST)
+        return NULL;
+    *next_unix_ms = LH_MIN(*next_unix_ms, hunt->now_unix_ms);
+    return act(turn, &action);
+}
+
+static struct lh_error *load(struct store *store, struct lh_arena *arena, stored_hunts *hunts,
+                             hunt_records *records)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(store, &tx));
+    LH_TRY(store_list_busy_hunts(&tx, arena, hunts));
+    for (size_t i = 0; i < hunts->count; i++)
+        LH_TRY_ALLOC(LH_PUSH(arena, records, hunts->items[i].record));
+    return NULL;
+}
+
+/// One action for each hunt, in turn: that is what keeps two from choosing the same node.
+struct lh_error *hunts_step(const struct job_context *context, LH_UNUSED int64_t now_unix_ms,
+                            int64_t *next_unix_ms)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    stored_hunts hunts = {0};
+    hunt_records records = {0};
+    LH_TRY(load(context->store, &arena, &hunts, &records));
+    struct lh_error *first_error = NULL;
+    for (size_t i = 0; i < hunts.count && !*context->is_stopping; i++) {
+        Lh__HuntRecord *record = hunts.items[i].record;
+        struct turn turn = {.context = context,
+                            .stored = &hunts.items[i],
+                            .hunt = {&arena, record, lh_now_unix_ms(), false},
+                            .all = &records,
+                            .had_ended = record->hunt->state == HUNT_STATE(ENDED),
+                            .lines_logged = last_line(record)};
+        struct lh_error *err =
+            lh_error_wrap(take_turn(&turn, next_unix_ms), "hunt %s", record->hunt->id);
+        if (first_error)
+            lh_error_free(err);
+        else
+            first_error = err;
+    }
+    return first_error;
+}

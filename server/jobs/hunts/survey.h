@@ -1,0 +1,34 @@
+// What a hunt learns of the fleet before it chooses a service, and before it chooses nodes.
+#pragma once
+
+#include "server/jobs/hunts/record.h"
+
+/// A running process of the selection.
+struct hunt_candidate {
+    int64_t id;
+    const Lh__Process *shown;
+    bool is_connected;
+};
+
+typedef LH_VECTOR(Lh__HuntRecord *) hunt_records;
+
+struct hunt_survey {
+    const Lh__TriageReply *triage;
+    LH_VECTOR(struct hunt_candidate) candidates; // none until there is a service or a pid
+    const hunt_records *hunts;                   // all that are not at rest; this one may be there
+};
+
+/// Whether a process grows in a way that sampling can trace to a line.
+bool survey_is_huntable(const Lh__ProcessTriage *process);
+
+/// Whether the hunt can still afford to wait for the samples that triage needs.
+bool survey_may_wait(const struct hunt *hunt);
+
+/// Has counters read again: soon at first, and then at the hunt's own pace.
+void survey_again(struct hunt *hunt);
+
+/// Records a reason for the hunt's choice, in the report and in the log.
+void survey_explain(struct hunt *hunt, char *sentence);
+
+/// For a hunt with no service: gives it one, waits for more counters, or ends it.
+void survey_choose_service(struct hunt *hunt, const Lh__TriageReply *triage);
