@@ -132,10 +132,8 @@ static struct lh_error *read_config(struct lh_arena *arena, const struct lh_word
 {
     static const char *const not_keys[] = {"config", "join-only", "ready-fd", "version", NULL};
     static const struct lh_config_syntax file_syntax = {&syntax, "agent", not_keys};
-    if (!options->config && (geteuid() != 0 || access(DEFAULT_CONFIG, F_OK)))
-        return NULL;
-    const char *path = options->config ? options->config : DEFAULT_CONFIG;
-    return lh_config_read(arena, &file_syntax, path, words, options);
+    const char *path = lh_config_choose(options->config, DEFAULT_CONFIG);
+    return path ? lh_config_read(arena, &file_syntax, path, words, options) : NULL;
 }
 
 /// For refusals, whose reader is on another machine and knows nothing of our working folder.

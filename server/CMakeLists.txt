@@ -8,4 +8,4 @@ add_subdirectory(ingest)
 add_subdirectory(api)
 
 add_executable(leakhound-server main.c server.c trust.c)
-target_link_libraries(leakhound-server PRIVATE lh_api lh_ingest)
+target_link_libraries(leakhound-server PRIVATE lh_api lh_config lh_ingest)

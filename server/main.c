@@ -1,19 +1,23 @@
+#include "base/config/config.h"
 #include "base/daemon.h"
 #include "base/log.h"
 #include "base/options.h"
+#include "proto/endpoint.h"
 #include "server/server.h"
 
 #define PROGRAM "leakhound-server"
+#define DEFAULT_CONFIG "/etc/leakhound/server.conf"
 
 struct arguments {
     struct server_settings settings;
-    char *log_level;
+    char *config, *log_level;
     bool wants_version;
 };
 
 #define AT(field) offsetof(struct arguments, field)
 
 static const struct lh_option options[] = {
+    {"config", "FILE", LH_OPTION_TEXT, AT(config), "An INI file (root: " DEFAULT_CONFIG ")"},
     {"state", "DIR", LH_OPTION_TEXT, AT(settings.state_folder),
      "The store and CA (root: /var/lib/leakhound/server)"},
     {"listen", "HOST:PORT", LH_OPTION_TEXT, AT(settings.listen),
@@ -27,8 +31,25 @@ static const struct lh_option options[] = {
     {"version", NULL, LH_OPTION_FLAG, AT(wants_version), "Print the version"},
 };
 
-static const struct lh_command_line syntax = {.options = options,
-                                              .option_count = LH_COUNT(options)};
+static struct lh_error *check_option(const struct lh_option *option, const void *field)
+{
+    char *const *text = field;
+    switch (option->offset) {
+    case AT(settings.listen):
+    case AT(settings.advertise):
+        return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
+    case AT(log_level):
+        return lh_log_parse_level(*text, &(enum lh_log_level){0});
+    default:
+        return NULL;
+    }
+}
+
+static const struct lh_command_line syntax = {
+    .options = options, .option_count = LH_COUNT(options), .check = check_option};
+
+static const char *const not_keys[] = {"config", "ready-fd", "version", NULL};
+static const struct lh_config_syntax file_syntax = {&syntax, "server", not_keys};
 
 static void print_help(void)
 {
@@ -58,6 +79,9 @@ static struct lh_error *run(int argc, char **argv)
     }
     if (words.list.count)
         return lh_error_new(LH_USAGE, "unexpected '%s'; see --help", words.list.items[0]);
+    const char *config = lh_config_choose(arguments.config, DEFAULT_CONFIG);
+    if (config)
+        LH_TRY(lh_config_read(&arena, &file_syntax, config, &words, &arguments));
     enum lh_log_level level;
     LH_TRY(lh_log_parse_level(arguments.log_level, &level));
     lh_log_init(PROGRAM, level);

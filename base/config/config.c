@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <ini.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -203,6 +204,11 @@ static int on_key(void *context, const char *section, const char *key, LH_UNUSED
     struct reading *reading = context;
     reading->error = take(reading, section, key);
     return !reading->error;
+}
+
+const char *lh_config_choose(const char *given, const char *system_path)
+{
+    return given || geteuid() != 0 || access(system_path, F_OK) ? given : system_path;
 }
 
 struct lh_error *lh_config_read(struct lh_arena *arena, const struct lh_config_syntax *syntax,

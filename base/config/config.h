@@ -10,6 +10,9 @@ struct lh_config_syntax {
     const char *const *command_line_only; // names of options, ended by NULL
 };
 
+/// The file to read: `given`, or else for root `system_path` if it exists, or else NULL.
+const char *lh_config_choose(const char *given, const char *system_path);
+
 /// Fills the fields at `values` but for the options that `words` says were given. Texts live in
 /// the arena. An error in the file is LH_USAGE and names its line; a missing file is LH_NOT_FOUND.
 LH_MUST_USE struct lh_error *lh_config_read(struct lh_arena *arena,

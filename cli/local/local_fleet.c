@@ -50,7 +50,9 @@ struct lh_error *local_fleet_start(struct local_fleet *fleet, const char *folder
         LH_TRY(make_temporary_folder(fleet));
     char *state = lh_arena_printf(&fleet->arena, "--state=%s/server", fleet->folder);
     LH_TRY_ALLOC(state);
-    const char *arguments[] = {state, "--listen=127.0.0.1:0", "--log-level=warning", NULL};
+    const char *arguments[] = {state, "--listen=127.0.0.1:0", "--log-level=warning",
+                               "--config=/dev/null", // the machine's file is for its fleet's server
+                               NULL};
     struct background_plan plan = {.program = "bin/leakhound-server", .arguments = arguments};
     LH_TRY(local_fleet_add_program(fleet, &plan));
     LH_TRY(local_fleet_credentials(&fleet->arena, fleet->folder, &fleet->credentials));

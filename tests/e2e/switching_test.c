@@ -100,8 +100,8 @@ static int set_up(LH_UNUSED void **state)
     has_own_mounts = !unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
     const char *folder = test_folder();
     home = test_text("%s/operator", folder);
-    server = start_daemon(WORDS(test_built("bin/leakhound-server"), "--state", folder, "--listen",
-                                "127.0.0.1:0", "--ready-fd", "1"));
+    server = start_daemon(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null", "--state",
+                                folder, "--listen", "127.0.0.1:0", "--ready-fd", "1"));
     json_t *reply = cli_ask(home, WORDS("token"));
     server_address = text_at(reply, "server");
     token = text_at(reply, "token");

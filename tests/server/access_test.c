@@ -205,9 +205,9 @@ TEST(secrets_are_private_and_tokens_are_kept_only_as_hashes)
 
 TEST(second_server_on_one_state_folder_is_refused)
 {
-    struct child second = child_run(
-        WORDS(test_built("bin/leakhound-server"), "--state", site.state, "--listen", "127.0.0.1:0"),
-        (struct child_options){0});
+    struct child second = child_run(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null",
+                                          "--state", site.state, "--listen", "127.0.0.1:0"),
+                                    (struct child_options){0});
     assert_int_equal(second.status, 1);
     assert_contains(child_errors(&second), "--state of its own");
 }

@@ -6,8 +6,8 @@ enum { PATIENCE_MS = 90 * LH_SECOND_MS };
 
 static void launch(struct site *site, const char *listen)
 {
-    site->server = child_start(WORDS(test_built("bin/leakhound-server"), "--state", site->state,
-                                     "--listen", listen, "--ready-fd", "1"),
+    site->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null",
+                                     "--state", site->state, "--listen", listen, "--ready-fd", "1"),
                                (struct child_options){0});
     wait_until(*child_output(&site->server) || child_has_ended(&site->server));
     if (child_has_ended(&site->server))

@@ -14,8 +14,9 @@ static struct child start_until_ready(const char *const *argv)
 void real_fleet_restart(struct real_fleet *fleet)
 {
     LH_VECTOR(const char *) argv = {0};
-    const char *const *word = WORDS(test_built("bin/leakhound-server"), "--state", fleet->state,
-                                    "--listen", fleet->address, "--ready-fd", "1");
+    const char *const *word =
+        WORDS(test_built("bin/leakhound-server"), "--config=/dev/null", "--state", fleet->state,
+              "--listen", fleet->address, "--ready-fd", "1");
     for (; *word; word++)
         assert_true(LH_PUSH(test_arena(), &argv, *word));
     for (word = fleet->server_options; word && *word; word++)
