@@ -12,6 +12,7 @@ add_library(lh_cli
   commands/leaks.c
   commands/login.c
   commands/nodes.c
+  commands/notify.c
   commands/ps.c
   commands/run.c
   commands/show.c
@@ -44,6 +45,7 @@ add_library(lh_cli
   text/hunts.c
   text/next_step.c
   text/outcomes.c
+  text/receivers.c
   text/screen.c
   text/short_name.c
   text/sparkline.c

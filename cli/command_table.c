@@ -5,8 +5,9 @@
 // Each is defined beside its code, under commands/.
 extern const struct command attach_command, counters_command, demo_command, detach_command,
     diff_command, disable_command, enable_command, exec_command, help_command, hunt_command,
-    leaks_command, login_command, nodes_command, ps_command, run_command, show_command,
-    snapshot_command, status_command, token_command, top_command, triage_command, up_command;
+    leaks_command, login_command, nodes_command, notify_command, ps_command, run_command,
+    show_command, snapshot_command, status_command, token_command, top_command, triage_command,
+    up_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -28,6 +29,7 @@ const struct command_entry command_table[] = {
     {"Look after a fleet", &status_command},
     {NULL, &nodes_command},
     {NULL, &ps_command},
+    {NULL, &notify_command},
     {NULL, &token_command},
     {NULL, &login_command},
     {"Learn more", &help_command},

@@ -10,6 +10,7 @@
 #include "server/hub/listener.h"
 #include "server/ingest/ingest.h"
 #include "server/jobs/hunts/job.h"
+#include "server/jobs/notify/job.h"
 #include "server/trust.h"
 
 // Most of a query's time can go to waiting for agents or names, so there are more than cores.
@@ -55,6 +56,7 @@ static struct lh_error *start_jobs(struct server *server)
     struct api *api = &server->api;
     const struct job jobs[] = {
         {HUNTS_JOB, hunts_step, NULL},
+        {NOTIFY_JOB, notify_step, NULL},
         {0}, // the end
     };
     return runner_create((struct job_services){api->store, api->roster, answer_job, api}, jobs,

@@ -12,10 +12,11 @@ add_library(lh_api
   hunts.c
   inventory.c
   loading.c
+  notify.c
   requests.c
   show.c
   snapshot.c
   status.c
   triage.c
 )
-target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs PRIVATE lh_analysis lh_formats)
+target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs lh_notify PRIVATE lh_analysis lh_formats)

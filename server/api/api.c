@@ -7,6 +7,7 @@
 #include "server/api/hunt_start.h"
 #include "server/api/hunts.h"
 #include "server/api/inventory.h"
+#include "server/api/notify.h"
 #include "server/api/show.h"
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
@@ -19,6 +20,10 @@ static bool needs_operator(const Lh__Query *query)
         return query->counters->now;
     if (query->body_case == LH__QUERY__BODY_HUNT_START ||
         query->body_case == LH__QUERY__BODY_HUNT_STOP)
+        return true;
+    if (query->body_case == LH__QUERY__BODY_NOTIFY_ADD ||
+        query->body_case == LH__QUERY__BODY_NOTIFY_TEST ||
+        query->body_case == LH__QUERY__BODY_NOTIFY_REMOVE)
         return true;
     return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
            query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
@@ -76,6 +81,14 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_hunt_stop(asking, query->hunt_stop, &answer->hunt_stop);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
+    case LH__QUERY__BODY_NOTIFY_ADD:
+        return answer_notify_add(asking, query->notify_add, &answer->notify_add);
+    case LH__QUERY__BODY_NOTIFY_LIST:
+        return answer_notify_list(asking, &answer->notify_list);
+    case LH__QUERY__BODY_NOTIFY_TEST:
+        return answer_notify_test(asking, query->notify_test, &answer->notify_test);
+    case LH__QUERY__BODY_NOTIFY_REMOVE:
+        return answer_notify_remove(asking, query->notify_remove, &answer->notify_remove);
     default:
         return lh_error_new(LH_UNSUPPORTED,
                             "the server (" LH_VERSION ") does not know this query; upgrade it");

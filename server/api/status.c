@@ -3,11 +3,13 @@
 #include <ctype.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "server/api/control.h"
 #include "server/api/gaps.h"
+#include "server/api/notify.h"
 #include "server/store/modules.h"
 
-enum { DROP_IS_NEWS_MS = LH_HOUR_MS };
+enum { DROP_IS_NEWS_MS = LH_HOUR_MS, GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
 
 /// One line of `status` stands for any number of things with the same trouble.
 struct trouble {
@@ -135,6 +137,30 @@ static struct lh_error *check_symbols(struct lh_arena *arena, struct transaction
                        "a connected node has it.");
 }
 
+static struct lh_error *check_receivers(struct lh_arena *arena, struct transaction *tx,
+                                        Lh__StatusReply *reply)
+{
+    Lh__NotifyListReply list;
+    LH_TRY(list_receivers(tx, arena, &list));
+    struct trouble failing = {0}, lossy = {0};
+    for (size_t i = 0; i < list.n_receivers; i++) {
+        const Lh__Receiver *receiver = list.receivers[i];
+        if (receiver->health == LH__RECEIVER__HEALTH__FAILING)
+            count_trouble(&failing,
+                          lh_arena_printf(arena, "%s (%s)", receiver->name, receiver->last_error));
+        if (receiver->given_up &&
+            lh_now_unix_ms() - receiver->last_given_up_unix_ms < GIVING_UP_IS_NEWS_MS)
+            count_trouble(&lossy, lh_arena_printf(arena, "%s (%s in all)", receiver->name,
+                                                  lh_format_count(receiver->given_up).text));
+    }
+    LH_TRY(add_trouble(arena, reply, "Notifications are not getting through", failing,
+                       "'leakhound notify list' shows what is pending. Once the receiver is "
+                       "mended, 'leakhound notify test NAME' sends it at once."));
+    return add_trouble(arena, reply, "Notifications were given up", lossy,
+                       "They were refused, or waited too long; 'leakhound findings' has what is "
+                       "open now. This notice ends a day after the last one.");
+}
+
 static struct lh_error *check_units(const struct asking *asking, Lh__StatusReply *reply)
 {
     struct lh_arena *arena = asking->arena;
@@ -176,5 +202,6 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_TRY(store_size(&tx, &reply->store_bytes));
     LH_TRY(check_nodes(asking, &tx, reply));
     LH_TRY(check_processes(asking->arena, &tx, reply));
+    LH_TRY(check_receivers(asking->arena, &tx, reply));
     return check_symbols(asking->arena, &tx, reply);
 }

@@ -82,11 +82,12 @@ static const char *const migrations[] = {
     "CREATE TABLE event (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     "  time_ms INTEGER NOT NULL, is_routed INTEGER NOT NULL, body BLOB);"
     "CREATE INDEX event_unrouted ON event (id) WHERE is_routed = 0;"
+    "CREATE INDEX event_kept ON event (id) WHERE body IS NOT NULL;"
     // `body` is a packed StoredReceiver.
     "CREATE TABLE receiver (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     "  body BLOB NOT NULL);"
     "CREATE TABLE delivery (receiver INTEGER NOT NULL, event INTEGER NOT NULL,"
-    "  queued_ms INTEGER NOT NULL, PRIMARY KEY (receiver, event));"
+    "  queued_ms INTEGER NOT NULL, ends INTEGER NOT NULL, PRIMARY KEY (receiver, event));"
     "CREATE INDEX delivery_by_event ON delivery (event);"
     // The Event that began each alert that is firing.
     "CREATE TABLE alert (subject TEXT NOT NULL, is_urgent INTEGER NOT NULL,"

@@ -13,3 +13,11 @@ target_link_libraries(naming_test PRIVATE lh_store)
 lh_test(finding_ids LABEL server LIBRARIES test_site lh_store Threads::Threads NEEDS leakhound-server)
 lh_test(loading LABEL server LIBRARIES test_site lh_api NEEDS leakhound-server)
 lh_test(runner LIBRARIES lh_jobs)
+
+foreach(name IN ITEMS notify_message notify_retry notify_url)
+  lh_test(${name} LIBRARIES lh_notify test_cli)
+endforeach()
+lh_test(notify LABEL server LIBRARIES lh_notify test_cli test_http test_site NEEDS leakhound)
+target_compile_definitions(notify_test
+  PRIVATE NOTIFICATIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/notifications.md")
+lh_test(server_config LABEL server NEEDS leakhound-server)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "proto/json.h"
 #include "proto/pb.h"
+#include "server/jobs/notify/routing.h"
 #include "server/store/outbox.h"
 
 enum { ID_BYTES = 16, MAX_DETAILS_BYTES = 512 * LH_KIB };
@@ -24,6 +25,12 @@ struct lh_error *notify_enqueue(struct transaction *tx, const Lh__Event *event)
     lh_hex_encode((struct lh_bytes){digest, ID_BYTES}, id);
     Lh__Event named = *event;
     named.id = id;
+    if (event->finding) {
+        named.subject = event->subject ? event->subject : event->finding->id;
+        named.service = event->service ? event->service : event->finding->service;
+    }
+    if (!named.subject && (routing_alert_started(event) || routing_ends_alerts(event)))
+        return lh_error_new(LH_FAILED, "the event %s does not name its finding", event->key);
     return store_add_event(tx, &named);
 }
 
