@@ -80,7 +80,7 @@ static void add_count(struct lh_buffer *status, int64_t count, const char *what,
 static void describe(const Lh__Hunt *hunt, int64_t now_unix_ms, struct lh_buffer *status)
 {
     int64_t elapsed_ms = LH_MAX(now_unix_ms - hunt->started_unix_ms, LH_SECOND_MS);
-    lh_buffer_printf(status, "%s of at most %s: ", lh_format_duration(elapsed_ms).text,
+    lh_buffer_printf(status, "%s of %s: ", lh_format_duration(elapsed_ms).text,
                      lh_format_time_between(hunt->started_unix_ms, hunt->until_unix_ms).text);
     if (hunt->state == LH__HUNT__STATE__CHOOSING) {
         lh_buffer_append_text(status, "reading counters");

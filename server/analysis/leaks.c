@@ -80,7 +80,7 @@ static double service_bytes_per_s(const struct service *service, Lh__Kind kind)
     return bytes_per_s - NOISE_DEVIATIONS * sqrt(variance);
 }
 
-/// What only seems to grow has no share in the service's growth.
+/// What only seems to grow has no share in the service's growth, and reaches no limit.
 static bool really_grows(const struct extent *extent, Lh__Kind kind)
 {
     return extent->bytes_per_s > 0 &&
@@ -109,9 +109,10 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         LH_TRY_ALLOC(finding && LH_PB_ADD(report->arena, report->reply, findings, finding));
         LH_TRY(finding_write(report->arena, &inquiry, bug, &extents[i], finding));
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
-        LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
-        if (really_grows(&extents[i], kind))
+        if (really_grows(&extents[i], kind)) {
+            LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
             LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
+        }
         if (report->observer.visit)
             LH_TRY(report->observer.visit(report->observer.context,
                                           &(struct lead){finding, &inquiry, bug, &extents[i]}));

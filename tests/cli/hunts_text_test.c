@@ -55,7 +55,7 @@ TEST(a_pipe_gets_each_line_once_and_the_status_now_and_then)
     assert_string_equal(capture_end(&out),
                         "14:13:20   web-1: Attached.\n"
                         "14:13:20 ! web-2: Refused?[2J.\n"
-                        "14:28:20   15 min of at most 6 h: sampling 50 of 1,000 nodes\n");
+                        "14:28:20   15 min of 6 h: sampling 50 of 1,000 nodes\n");
     assert_int_equal(progress.last_number, 2);
 }
 
@@ -68,7 +68,7 @@ TEST(a_terminal_gets_a_status_line_that_is_redrawn_and_never_wraps)
     add_line(&reply, 1, NULL, "Ended.", false);
     reply.hunt->state = LH__HUNT__STATE__ENDED;
     hunt_progress_show(&progress, &reply, START_UNIX_MS + 6 * LH_MINUTE_MS);
-    assert_string_equal(capture_end(&out), "5 min of at most 6 h:\r\033[K14:13:20   Ended.\n");
+    assert_string_equal(capture_end(&out), "5 min of 6 h: samplin\r\033[K14:13:20   Ended.\n");
 }
 
 TEST(a_thousand_nodes_fit_on_a_screen_and_hide_neither_a_refusal_nor_the_verdict)

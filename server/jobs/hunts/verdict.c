@@ -23,7 +23,7 @@ static bool was_switched_on(const Lh__HuntTarget *target)
 }
 
 /// After an attach, one of several leaks may yet prove a cache, and a suspect that outgrows the
-/// leak may yet prove the real one.
+/// leak may yet prove the real one, unless private bytes have left it no share of the growth.
 static bool is_contested(const Lh__HuntRecord *record)
 {
     const Lh__LeaksReply *verdict = record->verdict;
@@ -31,6 +31,7 @@ static bool is_contested(const Lh__HuntRecord *record)
     for (size_t i = 1; i < verdict->n_findings; i++)
         has_rival |=
             verdict->findings[i]->verdict == LH__VERDICT__SUSPECT &&
+            verdict->findings[i]->has_share_of_growth &&
             verdict->findings[i]->fleet_bytes_per_hour > verdict->findings[0]->fleet_bytes_per_hour;
     return has_rival && hunt_count_nodes(record, was_switched_on);
 }
@@ -64,11 +65,31 @@ static uint64_t count_findings(Lh__Hunt *shown, const Lh__LeaksReply *reply)
     return mark;
 }
 
+static bool is_too_early(const Lh__LeaksReply *reply)
+{
+    return reply->has_ask_again_seconds && !(reply->n_findings && is_leak(reply->findings[0]));
+}
+
+static bool says_the_same(const Lh__LeaksReply *a, const Lh__LeaksReply *b)
+{
+    if (is_too_early(a) || is_too_early(b))
+        return is_too_early(a) && is_too_early(b);
+    for (size_t i = 0;; i++) {
+        bool a_grows = i < a->n_findings && a->findings[i]->verdict != LH__VERDICT__LEVEL;
+        bool b_grows = i < b->n_findings && b->findings[i]->verdict != LH__VERDICT__LEVEL;
+        if (!a_grows || !b_grows)
+            return a_grows == b_grows;
+        if (a->findings[i]->verdict != b->findings[i]->verdict ||
+            !lh_text_equal(a->findings[i]->id, b->findings[i]->id))
+            return false;
+    }
+}
+
 static void log_round(struct hunt *hunt, const Lh__LeaksReply *reply)
 {
     const Lh__Hunt *shown = hunt->record->hunt;
-    const char *found = reply->has_ask_again_seconds ? "too early to tell" : "nothing grows so far";
-    if (shown->leaks || shown->suspects)
+    const char *found = is_too_early(reply) ? "too early to tell" : "nothing grows so far";
+    if ((shown->leaks || shown->suspects) && !is_too_early(reply))
         found =
             hunt_text(hunt, "%" PRId64 " leak%s, %" PRId64 " suspect%s; first %s, %s/h",
                       shown->leaks, lh_plural((uint64_t)shown->leaks), shown->suspects,
@@ -101,9 +122,11 @@ static bool is_firm(const struct hunt *hunt)
 void verdict_take(struct hunt *hunt, Lh__LeaksReply *leaks)
 {
     Lh__HuntRecord *record = hunt->record;
+    bool is_news = !record->verdict || !says_the_same(record->verdict, leaks);
     record->verdict = leaks;
     uint64_t mark = count_findings(record->hunt, leaks);
-    log_round(hunt, leaks);
+    if (is_news)
+        log_round(hunt, leaks);
     if (!record->hunt->leaks) {
         record->streak_rounds = 0;
         return;
