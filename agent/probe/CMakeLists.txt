@@ -6,8 +6,8 @@ add_library(leakhound_probe SHARED
   expression.c readable.c registers.c rules.c
   unwind.c)
 target_sources(leakhound_probe PRIVATE
-  hooks_allocators.c hooks_mappings.c hooks_threads.c mappings.c preload_list.c ranges.c
-  walks.c)
+  hooks_allocators.c hooks_mappings.c hooks_threads.c mappings.c postponed.c preload_list.c
+  ranges.c walks.c)
 set_target_properties(leakhound_probe PROPERTIES OUTPUT_NAME leakhound C_VISIBILITY_PRESET hidden)
 
 # Link-time optimisation inlines exact mode's path across the files.

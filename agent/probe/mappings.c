@@ -2,6 +2,7 @@
 
 #include "agent/probe/lock.h"
 #include "agent/probe/mirror.h"
+#include "agent/probe/postponed.h"
 #include "agent/probe/tracker.h"
 
 /// An open range has no stack while sampling is off, and is then forgotten.
@@ -26,7 +27,7 @@ void mappings_note_map(struct address_range pages, enum range_state state)
         lock_release();
     } else {
         mirror_count_lost(stack || state == RANGE_RESERVED);
-        tracker_postpone_unmap(pages, ranges_ticket());
+        postponed_add_unmap(pages, ranges_ticket());
     }
 }
 
@@ -38,7 +39,7 @@ void mappings_note_unmap(struct address_range pages, uint64_t ticket)
         ranges_remove(pages, ticket);
         lock_release();
     } else {
-        tracker_postpone_unmap(pages, ticket);
+        postponed_add_unmap(pages, ticket);
     }
 }
 

@@ -4,12 +4,12 @@
 #include "agent/probe/image.h"
 #include "agent/probe/lock.h"
 #include "agent/probe/mirror.h"
-#include "agent/probe/ranges.h"
+#include "agent/probe/postponed.h"
 #include "agent/probe/settings.h"
 #include "agent/probe/shortcuts.h"
 #include "agent/probe/walks.h"
 
-enum { MOST_POSTPONED_FREES = 4096, MOST_POSTPONED_UNMAPS = 256, PUBLISH_RETRY_MS = 1000 };
+enum { PUBLISH_RETRY_MS = 1000 };
 enum { DESCRIPTOR_CHECKS_PER_AGE = 8, LONGEST_DESCRIPTOR_CHECK_MS = 250 };
 
 /// What the agent last asked for. It outlives a fork and a ledger.
@@ -21,20 +21,6 @@ static struct {
 static int64_t tick_ns; // of the coarse clock, when the precise one was last read
 static uint32_t slice_s;
 static int64_t next_publish_boot_ms, next_check_boot_ms;
-
-/// Frees whose threads could not get the lock, for its next holder to apply. Their blocks are
-/// marked, so those that find no room here are found by a search.
-static bool has_postponed;
-static PROBE_TABLE struct {
-    bool has_overflowed, have_unmaps_overflowed;
-    uint32_t next;
-    uintptr_t addresses[MOST_POSTPONED_FREES];
-    struct postponed_unmap {
-        enum { VACANT, BEING_FILLED, FILLED } state;
-        struct address_range pages;
-        uint64_t ticket;
-    } unmaps[MOST_POSTPONED_UNMAPS];
-} postponed;
 
 bool tracker_start(void)
 {
@@ -123,57 +109,6 @@ static void forget_marked(uintptr_t marked)
     forget(marked, NULL);
 }
 
-static PROBE_RARE void postpone_free(uintptr_t address)
-{
-    uintptr_t marked = blocks_mark_freed(address);
-    if (!marked)
-        return;
-    uint32_t index = __atomic_fetch_add(&postponed.next, 1, __ATOMIC_RELAXED);
-    if (!__atomic_compare_exchange_n(&postponed.addresses[index % MOST_POSTPONED_FREES],
-                                     &(uintptr_t){0}, marked, false, __ATOMIC_SEQ_CST,
-                                     __ATOMIC_RELAXED))
-        __atomic_store_n(&postponed.has_overflowed, true, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&has_postponed, true, __ATOMIC_SEQ_CST);
-}
-
-void tracker_postpone_unmap(struct address_range pages, uint64_t ticket)
-{
-    for (size_t i = 0; i < MOST_POSTPONED_UNMAPS; i++) {
-        struct postponed_unmap *unmap = &postponed.unmaps[i];
-        if (!__atomic_compare_exchange_n(&unmap->state, &(__typeof__(unmap->state)){VACANT},
-                                         BEING_FILLED, false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
-            continue;
-        unmap->pages = pages;
-        unmap->ticket = ticket;
-        __atomic_store_n(&unmap->state, FILLED, __ATOMIC_SEQ_CST);
-        __atomic_store_n(&has_postponed, true, __ATOMIC_SEQ_CST);
-        return;
-    }
-    mirror_count_lost(1);
-    __atomic_store_n(&postponed.have_unmaps_overflowed, true, __ATOMIC_SEQ_CST);
-    __atomic_store_n(&has_postponed, true, __ATOMIC_SEQ_CST);
-}
-
-static PROBE_RARE void apply_postponed_frees(void)
-{
-    __atomic_store_n(&has_postponed, false, __ATOMIC_SEQ_CST);
-    if (__atomic_exchange_n(&postponed.has_overflowed, false, __ATOMIC_SEQ_CST))
-        blocks_for_each_marked(forget_marked);
-    for (size_t i = 0; i < MOST_POSTPONED_FREES; i++)
-        if (__atomic_load_n(&postponed.addresses[i], __ATOMIC_SEQ_CST))
-            forget(__atomic_exchange_n(&postponed.addresses[i], 0, __ATOMIC_SEQ_CST), NULL);
-    for (size_t i = 0; i < MOST_POSTPONED_UNMAPS; i++) {
-        struct postponed_unmap *unmap = &postponed.unmaps[i];
-        if (__atomic_load_n(&unmap->state, __ATOMIC_SEQ_CST) == FILLED) {
-            ranges_remove(unmap->pages, unmap->ticket);
-            PROBE_STORE(unmap->state, VACANT);
-        }
-    }
-    // Any range may be one that is gone, and would pass for a leak if it were kept.
-    if (__atomic_exchange_n(&postponed.have_unmaps_overflowed, false, __ATOMIC_SEQ_CST))
-        ranges_remove((struct address_range){0, UINTPTR_MAX}, RANGES_OF_ANY_AGE);
-}
-
 static PROBE_RARE void begin_process(void)
 {
     mirror_begin_process();
@@ -187,8 +122,8 @@ static inline bool enter(void)
         return false;
     if (LH_UNLIKELY(lock_is_in_new_process()))
         begin_process();
-    if (LH_UNLIKELY(PROBE_LOAD(has_postponed)))
-        apply_postponed_frees();
+    if (postponed_is_waiting())
+        postponed_apply(forget_marked);
     return true;
 }
 
@@ -301,7 +236,7 @@ __attribute__((flatten)) void tracker_note_free(const void *block, struct freed_
         forget((uintptr_t)block, freed);
         lock_release();
     } else {
-        postpone_free((uintptr_t)block);
+        postponed_add_free((uintptr_t)block);
     }
 }
 
@@ -374,7 +309,7 @@ void tracker_note_fork_in_child(void)
 
 void tracker_note_exit(void)
 {
-    if (PROBE_LOAD(has_postponed) && enter())
+    if (postponed_is_waiting() && enter())
         lock_release();
     mirror_mark_exit();
 }

@@ -44,8 +44,5 @@ struct row *tracker_add_row(struct stack *stack, enum ledger_kind kind, uint64_t
 void tracker_add_block(uintptr_t address, struct stack *stack, enum ledger_kind kind,
                        uint64_t bytes);
 
-/// Leaves a ranges_remove to the lock's next holder.
-void tracker_postpone_unmap(struct address_range pages, uint64_t ticket);
-
 void tracker_note_fork_in_child(void);
 void tracker_note_exit(void);
