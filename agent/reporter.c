@@ -94,9 +94,15 @@ static struct lh_error *send_new_stacks(struct reporter *reporter, uint64_t key,
     if (lost_reports != reporter->lost_reports)
         lh_map_deinit(&reporter->sent_stacks);
     reporter->lost_reports = lost_reports;
-    for (size_t i = 0; i < step->new_stacks.count; i++)
-        if (!lh_map_find(&reporter->sent_stacks, step->new_stacks.items[i]))
-            LH_TRY(send_stack(reporter, key, step->new_stacks.items[i]));
+    for (size_t i = 0; i < step->new_stacks.count; i++) {
+        if (lh_map_find(&reporter->sent_stacks, step->new_stacks.items[i]))
+            continue;
+        // One that the process has dropped this instant was sent with an earlier snapshot.
+        struct lh_error *err = send_stack(reporter, key, step->new_stacks.items[i]);
+        if (err && err->code != LH_UNAVAILABLE)
+            return err;
+        lh_error_free(err);
+    }
     return NULL;
 }
 

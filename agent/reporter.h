@@ -14,7 +14,8 @@ enum { REPORTER_MOST_ENDED = 128 }; // kept until acknowledged, in case they mus
 struct reporter;
 
 struct reporter_source {
-    /// LH_NOT_FOUND if no snapshot of that process had the stack.
+    /// LH_NOT_FOUND if no snapshot of that process had the stack, and LH_UNAVAILABLE if the process
+    /// has dropped it since.
     struct lh_error *(*read_stack)(void *context, uint64_t key, struct lh_arena *arena, uint64_t id,
                                    struct lh_raw_stack *stack);
     /// An ended process is needed no longer. Called only from reporter_flush.

@@ -191,6 +191,8 @@ static void observe(struct collector *collector, struct watch *watch)
     struct lh_error *err = watch_read(watch, &arena, &snapshot);
     if (!err && snapshot)
         err = tell(collector, watch, snapshot, &arena);
+    if (watch->ledger->reader)
+        ledger_drop_copies(watch->ledger->reader);
     if (err)
         set_fault(watch, err);
     else if (snapshot)

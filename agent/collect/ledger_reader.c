@@ -159,7 +159,7 @@ static struct lh_error *read_rows(struct ledger_reader *reader, struct lh_arena 
     struct lh_row *rows;
     LH_TRY(read_header(reader->fd, &header));
     LH_TRY(ledger_rows_read(reader->fd, &header, snapshot, arena, &rows, &snapshot->row_count));
-    LH_TRY(ledger_stacks_identify(&reader->stacks, rows, snapshot->row_count));
+    LH_TRY(ledger_stacks_identify(&reader->stacks, rows, &snapshot->row_count));
     // Stacks that differ only in code outside any file have one id.
     LH_TRY(lh_rows_normalize(arena, rows, &snapshot->row_count));
     snapshot->rows = rows;
@@ -192,6 +192,11 @@ struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena
                                    uint64_t id, struct lh_raw_stack *stack)
 {
     return while_reading(ledger_stacks_read(&reader->stacks, arena, id, stack));
+}
+
+void ledger_drop_copies(struct ledger_reader *reader)
+{
+    ledger_stacks_drop_copies(&reader->stacks);
 }
 
 static int64_t as_the_probe_clamps(int64_t sample_bytes)

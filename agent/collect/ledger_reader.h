@@ -62,9 +62,14 @@ LH_MUST_USE struct lh_error *ledger_read_snapshot(struct ledger_reader *reader,
                                                   int64_t now_boot_ms, int64_t least_age_ms,
                                                   struct lh_snapshot *snapshot);
 
-/// The stack that some row of an earlier snapshot had; LH_NOT_FOUND for any other id.
+/// The stack that some row of an earlier snapshot had; LH_NOT_FOUND for any other id. Once its
+/// samples are freed the probe may use its record again. It is then LH_UNAVAILABLE, and is
+/// forgotten when a snapshot meets the new one. Stacks that were new in the latest snapshot are
+/// copied, and so are safe from that until ledger_drop_copies.
 LH_MUST_USE struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena *arena,
                                                uint64_t id, struct lh_raw_stack *stack);
+
+void ledger_drop_copies(struct ledger_reader *reader);
 
 struct ledger_order {
     int64_t sample_bytes;          // 0 turns sampling off

@@ -106,14 +106,11 @@ static struct lh_error *scan_extents(struct scan *scan, const struct ledger_head
     return NULL;
 }
 
-static uint64_t key_of(const struct ledger_row *row)
+static int by_key(const void *first, const void *second)
 {
-    return (uint64_t)row->stack << 16 | (uint64_t)row->kind << 8 | row->size_class;
-}
-
-static int by_key(const void *a, const void *b)
-{
-    return LH_COMPARE(key_of(a), key_of(b));
+    const struct ledger_row *a = first, *b = second;
+    int order = LH_COMPARE(ledger_stack_name(a), ledger_stack_name(b));
+    return order ? order : LH_COMPARE(a->kind << 8 | a->size_class, b->kind << 8 | b->size_class);
 }
 
 /// Leaves `sum` with no samples if none of the parts has any.
@@ -122,7 +119,7 @@ static struct lh_error *add_up(const struct ledger_row *parts, size_t part_count
                                struct lh_row *sum)
 {
     *sum = (struct lh_row){
-        .stack = parts->stack, .kind = parts->kind, .size_class = parts->size_class};
+        .stack = ledger_stack_name(parts), .kind = parts->kind, .size_class = parts->size_class};
     struct lh_cohort cohorts[LH_MAX_COHORTS] = {0};
     uint64_t count = 0, fractions = 0;
     for (const struct ledger_row *part = parts; part < parts + part_count; part++) {

@@ -21,8 +21,21 @@ struct generated_frames {
     } frames[];
 };
 
+/// A stack as the ledger has it. A copy ends after its last frame.
+struct record {
+    struct ledger_stack head;
+    uint64_t frames[LEDGER_MAX_DEPTH];
+};
+
+void ledger_stacks_drop_copies(struct ledger_stacks *stacks)
+{
+    lh_map_deinit(&stacks->copies);
+    lh_arena_deinit(&stacks->copy_arena);
+}
+
 void ledger_stacks_deinit(struct ledger_stacks *stacks)
 {
+    ledger_stacks_drop_copies(stacks);
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&stacks->generated, &cursor));)
         free(entry->pointer);
@@ -58,20 +71,40 @@ static struct lh_error *module_at(struct ledger_stacks *stacks, uint32_t offset,
     return NULL;
 }
 
-/// The stack borrows `addresses`. Those of generated code are as they were in the process.
-static struct lh_error *stack_at(struct ledger_stacks *stacks, uint64_t offset,
-                                 struct lh_address addresses[LEDGER_MAX_DEPTH],
-                                 struct lh_raw_stack *stack)
+static size_t bytes_of(struct ledger_stack head)
 {
-    struct ledger_stack record = {0};
-    LH_TRY(read_record(stacks->fd, offset, &record, sizeof record));
-    if (record.depth > LEDGER_MAX_DEPTH)
-        return lh_error_new(LH_MALFORMED, "a stack has %" PRIu32 " frames; the limit is %d",
-                            record.depth, LEDGER_MAX_DEPTH);
-    uint64_t frames[LEDGER_MAX_DEPTH];
-    LH_TRY(lh_read_at(stacks->fd, offset + sizeof record, frames, record.depth * sizeof *frames));
+    return sizeof head + head.depth * sizeof(uint64_t);
+}
+
+/// `is_there` is false if the probe has put another stack in its place.
+static struct lh_error *fetch(struct ledger_stacks *stacks, const struct known_stack *known,
+                              struct record *record, bool *is_there)
+{
+    const struct ledger_stack *copy = lh_map_get(&stacks->copies, known->offset);
+    if (copy) {
+        memcpy(record, copy, bytes_of(*copy));
+    } else {
+        LH_TRY(read_record(stacks->fd, known->offset, &record->head, sizeof record->head));
+        uint32_t depth = record->head.depth;
+        if (depth > LEDGER_MAX_DEPTH)
+            return lh_error_new(LH_MALFORMED, "a stack has %" PRIu32 " frames; the limit is %d",
+                                depth, LEDGER_MAX_DEPTH);
+        LH_TRY(lh_read_at(stacks->fd, known->offset + sizeof record->head, record->frames,
+                          depth * sizeof *record->frames));
+    }
+    *is_there = !known->check || known->check == ledger_stack_check(record->head, record->frames);
+    return NULL;
+}
+
+/// The stack borrows `addresses`. Those of generated code are as they were in the process.
+static struct lh_error *decode(struct ledger_stacks *stacks, uint64_t offset,
+                               const struct record *record,
+                               struct lh_address addresses[LEDGER_MAX_DEPTH],
+                               struct lh_raw_stack *stack)
+{
+    const uint64_t *frames = record->frames;
     const struct generated_frames *named = lh_map_get(&stacks->generated, offset);
-    for (size_t i = 0, next = 0; i < record.depth; i++) {
+    for (size_t i = 0, next = 0; i < record->head.depth; i++) {
         addresses[i] = (struct lh_address){.offset = frames[i]};
         if (ledger_frame_is_generated(frames[i])) {
             if (frames[i] && named && next < named->count)
@@ -81,7 +114,7 @@ static struct lh_error *stack_at(struct ledger_stacks *stacks, uint64_t offset,
         LH_TRY(module_at(stacks, ledger_frame_module(frames[i]), &addresses[i].module));
         addresses[i].offset = ledger_frame_offset(frames[i]);
     }
-    *stack = (struct lh_raw_stack){addresses, record.depth, record.truncated != 0};
+    *stack = (struct lh_raw_stack){addresses, record->head.depth, record->head.truncated != 0};
     return NULL;
 }
 
@@ -125,21 +158,47 @@ static struct lh_error *note_generated(struct ledger_stacks *stacks, uint64_t of
     return NULL;
 }
 
-static struct lh_error *learn(struct ledger_stacks *stacks, uint64_t offset)
+static void forget_generated(struct ledger_stacks *stacks, uint64_t offset)
 {
-    if (stacks->known.count == LEDGER_MAX_STACKS)
+    struct generated_frames *noted = lh_map_get(&stacks->generated, offset);
+    if (!noted)
+        return;
+    stacks->generated_frames -= noted->count;
+    lh_map_remove(&stacks->generated, offset);
+    free(noted);
+}
+
+/// Takes the place of `earlier`, the stack that had this record before, if that is not NULL.
+static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack known,
+                              struct known_stack *earlier)
+{
+    struct record record = {0};
+    bool is_there = false;
+    LH_TRY(fetch(stacks, &known, &record, &is_there));
+    if (!is_there)
+        return NULL;
+    if (!earlier && stacks->known.count == LEDGER_MAX_STACKS)
         return lh_error_new(LH_MALFORMED, "it has more than %d stacks", LEDGER_MAX_STACKS);
+    forget_generated(stacks, known.offset);
     struct lh_address addresses[LEDGER_MAX_DEPTH];
     struct lh_raw_stack stack = {0};
-    LH_TRY(stack_at(stacks, offset, addresses, &stack));
-    struct known_stack known = {offset, lh_raw_stack_id(&stack)};
-    LH_TRY_ALLOC(LH_PUSH(NULL, &stacks->known, known));
-    stacks->order = NULL;
-    return note_generated(stacks, offset, &stack);
+    LH_TRY(decode(stacks, known.offset, &record, addresses, &stack));
+    known.id = lh_raw_stack_id(&stack);
+    if (known.check) {
+        void *copy = lh_arena_copy(&stacks->copy_arena, &record, bytes_of(record.head));
+        LH_TRY_ALLOC(copy && lh_map_put(&stacks->copies, known.offset, copy));
+    }
+    if (earlier) {
+        *earlier = known;
+    } else {
+        LH_TRY_ALLOC(LH_PUSH(NULL, &stacks->known, known));
+        stacks->order = NULL;
+    }
+    return note_generated(stacks, known.offset, &stack);
 }
 
 /// Among the first `count`, which are in the order of their offsets.
-static struct known_stack *known_at(struct ledger_stacks *stacks, size_t count, uint64_t offset)
+static struct known_stack *known_at(struct ledger_stacks *stacks, size_t count, uint32_t offset)
 {
     return count ? bsearch(&(struct known_stack){.offset = offset}, stacks->known.items, count,
                            sizeof *stacks->known.items, by_offset)
@@ -178,32 +237,52 @@ static struct lh_error *name_generated(struct ledger_stacks *stacks)
         struct generated_frames *frames = lh_map_get(&stacks->generated, known->offset);
         if (!frames || !frames->is_renamed)
             continue;
+        struct record record = {0};
+        bool is_there = false;
+        LH_TRY(fetch(stacks, known, &record, &is_there));
+        if (!is_there)
+            continue;
         struct lh_address addresses[LEDGER_MAX_DEPTH];
         struct lh_raw_stack stack;
-        LH_TRY(stack_at(stacks, known->offset, addresses, &stack));
+        LH_TRY(decode(stacks, known->offset, &record, addresses, &stack));
         known->id = lh_raw_stack_id(&stack);
         frames->is_renamed = false;
     }
     return NULL;
 }
 
-struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks, struct lh_row *rows,
-                                        size_t row_count)
+static struct known_stack named_by(const struct lh_row *row)
 {
+    return (struct known_stack){.offset = (uint32_t)(row->stack >> 32),
+                                .check = (uint32_t)row->stack};
+}
+
+struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks, struct lh_row *rows,
+                                        size_t *row_count)
+{
+    ledger_stacks_drop_copies(stacks);
     sort_known(stacks, by_offset);
     size_t sorted_count = stacks->known.count;
-    for (size_t i = 0; i < row_count; i++)
-        if ((!i || rows[i].stack != rows[i - 1].stack) &&
-            !known_at(stacks, sorted_count, rows[i].stack))
-            LH_TRY(learn(stacks, rows[i].stack));
+    for (size_t i = 0; i < *row_count; i++) {
+        if (i && rows[i].stack == rows[i - 1].stack)
+            continue;
+        struct known_stack named = named_by(&rows[i]);
+        struct known_stack *known = known_at(stacks, sorted_count, named.offset);
+        if (!known || known->check != named.check)
+            LH_TRY(learn(stacks, named, known));
+    }
     sort_known(stacks, by_offset);
     LH_TRY(name_generated(stacks));
-    const struct known_stack *known = stacks->known.items;
-    for (size_t i = 0; i < row_count; i++) {
-        while (known->offset < rows[i].stack)
-            known++;
-        rows[i].stack = known->id;
+    size_t kept = 0;
+    for (size_t i = 0; i < *row_count; i++) {
+        struct known_stack named = named_by(&rows[i]);
+        const struct known_stack *known = known_at(stacks, stacks->known.count, named.offset);
+        if (known && known->check == named.check) {
+            rows[kept] = rows[i];
+            rows[kept++].stack = known->id;
+        }
     }
+    *row_count = kept;
     return NULL;
 }
 
@@ -212,18 +291,40 @@ size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks)
     return stacks->generated_frames * sizeof *((struct generated_frames *)NULL)->frames;
 }
 
+/// Several records may have had this stack, and only some have it still.
+static struct lh_error *fetch_by_id(struct ledger_stacks *stacks, uint64_t id,
+                                    struct record *record, uint32_t *offset)
+{
+    sort_known(stacks, by_id);
+    const struct known_stack *all = stacks->known.items;
+    size_t at = 0, count = stacks->known.count;
+    for (size_t end = count; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (all[middle].id < id)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    if (at == count || all[at].id != id)
+        return lh_error_new(LH_NOT_FOUND, "it has no stack %016" PRIx64, id);
+    for (; at < count && all[at].id == id; at++) {
+        bool is_there = false;
+        LH_TRY(fetch(stacks, &all[at], record, &is_there));
+        *offset = all[at].offset;
+        if (is_there)
+            return NULL;
+    }
+    return lh_error_new(LH_UNAVAILABLE, "stack %016" PRIx64 " has made way for another", id);
+}
+
 struct lh_error *ledger_stacks_read(struct ledger_stacks *stacks, struct lh_arena *arena,
                                     uint64_t id, struct lh_raw_stack *stack)
 {
-    sort_known(stacks, by_id);
-    const struct known_stack *known =
-        stacks->known.count ? bsearch(&(struct known_stack){.id = id}, stacks->known.items,
-                                      stacks->known.count, sizeof *known, by_id)
-                            : NULL;
-    if (!known)
-        return lh_error_new(LH_NOT_FOUND, "it has no stack %016" PRIx64, id);
+    struct record record = {0};
+    uint32_t offset = 0;
+    LH_TRY(fetch_by_id(stacks, id, &record, &offset));
     struct lh_address addresses[LEDGER_MAX_DEPTH];
-    LH_TRY(stack_at(stacks, known->offset, addresses, stack));
+    LH_TRY(decode(stacks, offset, &record, addresses, stack));
     LH_TRY_ALLOC(stack->addresses =
                      lh_arena_copy(arena, addresses, stack->depth * sizeof *addresses));
     if (lh_raw_stack_id(stack) != id)

@@ -6,8 +6,10 @@
 #include "agent/collect/perf_map.h"
 #include "base/vector.h"
 
+/// There is one for each record, of the stack that it had when a row last named it.
 struct known_stack {
-    uint64_t offset, id;
+    uint32_t offset, check;
+    uint64_t id;
 };
 
 /// Zeroed but for the first three fields, it is empty.
@@ -18,6 +20,8 @@ struct ledger_stacks {
     struct lh_map modules; // by offset
     LH_VECTOR(struct known_stack) known;
     int (*order)(const void *, const void *); // what `known` is sorted by, if anything
+    struct lh_map copies; // by offset: the new stacks that the probe may overwrite
+    struct lh_arena copy_arena;
 
     struct perf_map *perf_map; // borrowed; NULL if there is none
     uint64_t perf_map_stamp;   // when it was last read for all stacks
@@ -27,10 +31,13 @@ struct ledger_stacks {
 
 void ledger_stacks_deinit(struct ledger_stacks *stacks);
 
-/// Replaces each row's `stack`, an offset, by that stack's id. The offsets must be in order.
+/// Replaces each row's `stack`, a ledger_stack_name, by that stack's id. The names must be in
+/// order. Takes out the rows whose stacks have been overwritten, since their samples are gone too.
 /// An id changes when the perf map comes to name a frame that it lacked.
 LH_MUST_USE struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks,
-                                                    struct lh_row *rows, size_t row_count);
+                                                    struct lh_row *rows, size_t *row_count);
+
+void ledger_stacks_drop_copies(struct ledger_stacks *stacks);
 
 size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks);
 

@@ -93,8 +93,8 @@ static inline word resizes(struct call call, word old, size_t bytes)
     struct freed_block freed = {0};
     note_free(old, &freed);
     word block = forward(call);
-    if (!block && bytes && freed.key.stack) // with a size of zero, NULL means that it was freed
-        tracker_undo_free((void *)old, &freed);
+    // With a size of zero, NULL means that it was freed.
+    tracker_settle_free((void *)old, &freed, !block && bytes);
     return note_birth(block, bytes);
 }
 
@@ -112,8 +112,7 @@ static word resizes_into_first(struct call call, size_t bytes)
     struct freed_block freed = {0};
     note_free(old, &freed);
     word error = allocates_into_first(call, bytes);
-    if ((int)error && freed.key.stack)
-        tracker_undo_free((void *)old, &freed);
+    tracker_settle_free((void *)old, &freed, (int)error);
     return error;
 }
 

@@ -101,8 +101,7 @@ static inline void *realloc_noting_free(void *old, size_t size)
     tracker_note_free(old, &freed);
     void *block = next.realloc(old, size);
     // With a size of zero, NULL means that the block was freed.
-    if (!block && size && freed.key.stack)
-        tracker_undo_free(old, &freed);
+    tracker_settle_free(old, &freed, !block && size);
     return block;
 }
 

@@ -13,6 +13,7 @@
 #include "agent/probe/lifecycle.h"
 #include "agent/probe/lock.h"
 #include "agent/probe/mirror.h"
+#include "agent/probe/stack_pool.h"
 #include "agent/probe/symbols.h"
 #include "agent/probe/tracker.h"
 
@@ -25,7 +26,7 @@ struct launch {
         int (*c11)(void *);
     } routine;
     void *argument;
-    struct stack *stack;
+    struct stack *stack; // held until it is settled
     size_t stack_bytes;
     bool is_settled;
     uint8_t users; // 0 if it may be used again
@@ -113,6 +114,8 @@ static struct launch *prepare(const pthread_attr_t *attributes, void *argument)
     struct launch *launch = NULL;
     if (tracker_enter()) {
         launch = take_launch();
+        if (!launch)
+            stack_release(stack);
         lock_release();
     }
     if (!launch) {
@@ -132,10 +135,12 @@ static void settle(struct launch *launch, const pthread_t *handle)
 {
     bool has_lock = tracker_enter();
     if (!__atomic_exchange_n(&launch->is_settled, true, __ATOMIC_ACQ_REL)) {
-        if (has_lock)
+        if (has_lock) {
             tracker_add_block(*handle, launch->stack, LEDGER_THREAD, launch->stack_bytes);
-        else
+            stack_release(launch->stack);
+        } else {
             mirror_count_lost(1);
+        }
     }
     if (has_lock)
         lock_release();
@@ -144,10 +149,12 @@ static void settle(struct launch *launch, const pthread_t *handle)
 
 static int note_creation(int error, struct launch *launch, const pthread_t *handle)
 {
-    if (error)
+    if (error) {
+        tracker_release_stack(launch->stack);
         PROBE_STORE(launch->users, 0);
-    else
+    } else {
         settle(launch, handle);
+    }
     return error;
 }
 
@@ -209,8 +216,7 @@ PROBE_EXPORT int thrd_create(thrd_t *handle, thrd_start_t routine, void *argumen
         if (blocks_may_hold((void *)handle))                                                       \
             tracker_note_free((void *)handle, &freed);                                             \
         int error = next.name arguments;                                                           \
-        if (error && freed.key.stack)                                                              \
-            tracker_undo_free((void *)handle, &freed);                                             \
+        tracker_settle_free((void *)handle, &freed, error);                                        \
         return error;                                                                              \
     }
 

@@ -4,12 +4,16 @@
 //   LEDGER_CONTROL_OFFSET  struct ledger_control, the only part that the agent writes
 //   LEDGER_RECORDS_OFFSET  modules, stacks and extents of rows, in the order of their first use
 //
-// The file only grows. Records name each other by their offsets in it. Modules and stacks never
-// change, and are complete before anything names them. Numbers are in the machine's byte order.
+// The file only grows. Records name each other by their offsets in it, and are complete before
+// anything names them. Modules never change. A stack with no live samples may be overwritten by
+// another; see `stack_check`. Numbers are in the machine's byte order.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/hash.h"
+#include "base/macros.h"
 
 #define LEDGER_MAGIC UINT64_C(0x72656764656c686c) // "lhledger"
 
@@ -79,11 +83,13 @@ struct ledger_control {
 /// began. Widths only double, so it lies within one cohort at any later age, and the probe never
 /// has to fold them. A row with no samples may be used again for another key.
 struct ledger_row {
-    uint32_t sequence; // odd while the row is being written
-    uint32_t stack;
-    uint32_t born_s; // the start of the slice, in seconds of observation
+    uint16_t sequence; // odd while the row is being written
     uint8_t kind, size_class;
-    uint16_t reserved;
+    uint32_t stack;
+    /// 0 if the stack's record never changes, and otherwise its ledger_stack_check. If a reader
+    /// finds another there, the row's samples have been freed since it read the row.
+    uint32_t stack_check;
+    uint32_t born_s; // the start of the slice, in seconds of observation
     uint64_t bytes;
     uint64_t count; // see LEDGER_COUNT_FRACTION_BITS
     uint64_t samples;
@@ -95,6 +101,20 @@ struct ledger_stack {
     uint32_t depth;
     uint32_t truncated;
 };
+
+/// Never 0. `hash` is that of the frames.
+static inline uint32_t ledger_finish_check(uint64_t hash, struct ledger_stack record)
+{
+    return LH_MAX((uint32_t)lh_hash_add(hash, record.depth << 1 | !!record.truncated), 1U);
+}
+
+static inline uint32_t ledger_stack_check(struct ledger_stack record, const uint64_t *frames)
+{
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < record.depth; i++)
+        hash = lh_hash_add(hash, frames[i]);
+    return ledger_finish_check(hash, record);
+}
 
 /// Followed by the path, with no NUL.
 struct ledger_module {

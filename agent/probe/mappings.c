@@ -3,6 +3,7 @@
 #include "agent/probe/lock.h"
 #include "agent/probe/mirror.h"
 #include "agent/probe/postponed.h"
+#include "agent/probe/stack_pool.h"
 #include "agent/probe/tracker.h"
 
 /// An open range has no stack while sampling is off, and is then forgotten.
@@ -24,6 +25,8 @@ void mappings_note_map(struct address_range pages, enum range_state state)
     struct stack *stack = state == RANGE_OPEN ? tracker_current_stack() : NULL;
     if (tracker_enter()) {
         replace(pages, state, stack);
+        if (stack)
+            stack_release(stack);
         lock_release();
     } else {
         mirror_count_lost(stack || state == RANGE_RESERVED);
@@ -69,5 +72,7 @@ void mappings_note_protect(struct address_range pages, enum range_state state)
         pages.start = run.start + run.bytes;
         pages.bytes = end - pages.start;
     }
+    if (stack)
+        stack_release(stack);
     lock_release();
 }

@@ -132,7 +132,7 @@ static bool write_module(struct module *module)
 
 static bool write_stack(struct stack *stack)
 {
-    if (is_mirrored(&stack->mirrored))
+    if (is_mirrored(&stack->mirrored) && !stack->is_stale)
         return true;
     const uint16_t *numbers = stack_module_numbers(stack);
     for (size_t i = 0; i < stack->depth; i++)
@@ -140,20 +140,27 @@ static bool write_stack(struct stack *stack)
             !write_module(modules_get(numbers[i])))
             return false;
     struct ledger_stack record = {.truncated = stack->truncated};
-    uint32_t offset = append(sizeof record + stack->depth * sizeof(uint64_t), sizeof(uint64_t));
+    uint32_t offset =
+        is_mirrored(&stack->mirrored)
+            ? stack->mirrored.offset
+            : append(sizeof record + stack->capacity * sizeof(uint64_t), sizeof(uint64_t));
     if (!offset)
         return false;
-    uint64_t *frames = (uint64_t *)(ledger.file.bytes + offset + sizeof record);
+    uint64_t *frames = (uint64_t *)(ledger.file.bytes + offset + sizeof record), hash = 0;
     for (size_t i = 0; i < stack->depth; i++) {
         if (numbers[i] == STACK_HIDDEN_FRAME)
             continue;
         const struct module *module = modules_get(numbers[i]);
-        frames[record.depth++] =
+        uint64_t frame =
             module ? ledger_frame(module->mirrored.offset, stack->pcs[i] - 1 - module->bias)
                    : ledger_generated_frame(stack->pcs[i] - 1);
+        frames[record.depth++] = frame;
+        hash = lh_hash_add(hash, frame);
     }
     memcpy(ledger.file.bytes + offset, &record, sizeof record);
+    stack->check = stack->is_permanent ? 0 : ledger_finish_check(hash, record);
     stack->mirrored = (struct mirrored){ledger.serial, offset};
+    stack->is_stale = false;
     return true;
 }
 
@@ -181,7 +188,7 @@ static bool place_row(struct row *row)
 static inline struct ledger_row *begin_writing(struct row *row)
 {
     struct ledger_row *copy = (struct ledger_row *)(ledger.file.bytes + row->mirrored.offset);
-    PROBE_STORE(copy->sequence, row->sequence + 1);
+    PROBE_STORE(copy->sequence, (uint16_t)(row->sequence + 1));
     return copy;
 }
 
@@ -213,6 +220,7 @@ PROBE_OUT_OF_LINE bool mirror_write_row(struct row *row)
     PROBE_STORE(copy->size_class, row->key.size_class);
     PROBE_STORE(copy->born_s, birth->lineage == lineage ? birth->slice_s : LEDGER_INHERITED);
     PROBE_STORE(copy->stack, row->key.stack->mirrored.offset);
+    PROBE_STORE(copy->stack_check, row->key.stack->check);
     finish_with_totals(row, copy);
     return true;
 }

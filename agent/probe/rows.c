@@ -1,6 +1,8 @@
 #include "agent/probe/rows.h"
 
+#include "agent/probe/freed_counts.h"
 #include "agent/probe/mirror.h"
+#include "agent/probe/stack_pool.h"
 #include "agent/probe/system.h"
 
 static struct row *all_rows, *spare_rows;
@@ -32,6 +34,11 @@ static void add_spare(struct row *row)
     PROBE_STORE(spare_rows, row);
 }
 
+static uint64_t freed_count_key(const struct row_key *key)
+{
+    return lh_hash_add(key->stack->hash, (uint64_t)key->birth.lineage << 8 | key->size_class);
+}
+
 /// An open row holds its key's count of frees, and hands that on to the next.
 static PROBE_OUT_OF_LINE struct row *open_row(struct row_key key)
 {
@@ -40,7 +47,8 @@ static PROBE_OUT_OF_LINE struct row *open_row(struct row_key key)
     if (!row)
         return NULL;
     bool is_same_process = previous && previous->key.birth.lineage == key.birth.lineage;
-    uint64_t freed_samples = is_same_process ? previous->freed_samples : 0;
+    uint64_t freed_samples =
+        is_same_process ? previous->freed_samples : freed_counts_recall(freed_count_key(&key));
     if (previous && previous != row) {
         previous->freed_samples = 0;
         mirror_write_row(previous);
@@ -56,6 +64,8 @@ static PROBE_OUT_OF_LINE struct row *open_row(struct row_key key)
 static inline struct row *add_block(struct row *row, uint64_t block_bytes)
 {
     struct weight weight = poisson_weight(block_bytes, row->key.birth.sample_bytes);
+    if (!row->key.stack->is_permanent && !row->samples)
+        stack_hold(row->key.stack);
     row->samples++;
     row->live.bytes += weight.bytes;
     row->live.count += weight.count;
@@ -91,6 +101,8 @@ void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed)
         if (!row->samples)
             add_spare(row);
     }
+    if (!row->key.stack->is_permanent && !row->samples)
+        stack_release(row->key.stack);
 }
 
 void rows_cut(struct row *row, uint64_t bytes, bool makes_two_pieces)
@@ -112,6 +124,22 @@ struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes)
     row->live = (struct weight){0};
     mirror_write_row(row);
     return add_block(row, block_bytes);
+}
+
+void rows_evict(struct stack *stack)
+{
+    for (size_t i = 0; i < LH_COUNT(stack->open_rows); i++) {
+        struct row *row = stack->open_rows[i];
+        if (!row)
+            continue;
+        PROBE_STORE(stack->open_rows[i], NULL);
+        if (row->freed_samples) {
+            freed_counts_remember(freed_count_key(&row->key), row->freed_samples);
+            row->freed_samples = 0;
+            mirror_write_totals(row);
+        }
+        add_spare(row);
+    }
 }
 
 void rows_mirror_all(void)

@@ -23,12 +23,12 @@ struct row {
     uint64_t samples, freed_samples;
     struct row_key key;
     struct mirrored mirrored;
-    uint32_t sequence;
+    uint16_t sequence;
     struct row *next, *next_spare;
 };
 
-/// Adds a block to the row for its key and returns that, or NULL if there is no room. A stack is
-/// only ever of one kind.
+/// Adds a block to the row for its key and returns that, or NULL if there is no room. The caller
+/// holds the stack, which is only ever of one kind.
 struct row *rows_add(struct stack *stack, enum ledger_kind kind, struct birth birth,
                      uint64_t block_bytes);
 
@@ -38,8 +38,12 @@ void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed);
 /// Takes bytes out of a mapping, which then is one piece or two.
 void rows_cut(struct row *row, uint64_t bytes, bool makes_two_pieces);
 
-/// Undoes the subtraction of a freed block. NULL if there is no room.
+/// Undoes the subtraction of a freed block, whose stack has been held since. NULL if there is no
+/// room.
 struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes);
+
+/// Frees the rows of an idle stack for other keys, and remembers their counts of frees.
+void rows_evict(struct stack *stack);
 
 /// Copies to a new ledger every row that has something to say.
 void rows_mirror_all(void);

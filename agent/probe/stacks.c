@@ -1,7 +1,10 @@
 #include "agent/probe/stacks.h"
 
+#include "agent/probe/stack_pool.h"
 #include "agent/probe/system.h"
 #include "base/hash.h"
+
+_Static_assert(LEDGER_MAX_DEPTH <= UINT8_MAX, "a depth is kept in a byte");
 
 enum {
     FIRST_STACKS = 1 << 9,
@@ -18,7 +21,7 @@ enum {
 
 /// Most programs have few stacks, and so touch one page of buckets and not all of them.
 static PROBE_TABLE struct stack *first_buckets[FIRST_STACKS], *buckets[BUCKET_COUNT];
-static uint32_t stack_count, generated_stack_count;
+static uint32_t stack_count, generated_stack_count; // of records, idle ones included
 
 static struct address_range hidden[MOST_HIDDEN_RANGES];
 static size_t hidden_count;
@@ -66,28 +69,55 @@ static struct stack *find_from(struct stack *stack, const struct walk *walk, uin
 static struct stack *find(const struct walk *walk, uint64_t hash)
 {
     struct stack *stack =
-        stack_count > FIRST_STACKS ? find_from(buckets[hash % BUCKET_COUNT], walk, hash) : NULL;
+        stack_count >= FIRST_STACKS ? find_from(buckets[hash % BUCKET_COUNT], walk, hash) : NULL;
     return stack ? stack : find_from(first_buckets[hash % FIRST_STACKS], walk, hash);
 }
 
-static struct stack *add(const struct walk *walk, uint64_t hash)
+static bool unlink_from(struct stack **link, const struct stack *stack)
 {
-    if (stack_count == LEDGER_MAX_STACKS)
-        return NULL;
-    struct stack *stack =
-        system_keep(sizeof *stack + walk->depth * (sizeof *stack->pcs + sizeof(uint16_t)));
+    while (*link && *link != stack)
+        link = &(*link)->next_in_bucket;
+    if (!*link)
+        return false;
+    PROBE_STORE(*link, stack->next_in_bucket);
+    return true;
+}
+
+/// An emptied record with room for this depth, if one is to be had.
+static struct stack *take_record(uint32_t depth, void (*evict)(struct stack *))
+{
+    struct stack *stack = stack_pool_take_idle(depth);
     if (!stack)
         return NULL;
-    struct stack **bucket = stack_count < FIRST_STACKS ? &first_buckets[hash % FIRST_STACKS]
-                                                       : &buckets[hash % BUCKET_COUNT];
+    if (!unlink_from(&first_buckets[stack->hash % FIRST_STACKS], stack))
+        unlink_from(&buckets[stack->hash % BUCKET_COUNT], stack);
+    evict(stack);
+    generated_stack_count -= stack->is_generated;
+    stack->is_stale = true;
+    return stack;
+}
+
+static struct stack *make_record(uint32_t depth, enum stack_lifetime lifetime)
+{
+    struct stack *stack = stack_count < LEDGER_MAX_STACKS ? stack_pool_make(depth, lifetime) : NULL;
+    stack_count += stack != NULL;
+    return stack;
+}
+
+static struct stack *fill(struct stack *stack, const struct walk *walk)
+{
+    if (!stack)
+        return NULL;
+    stack->hash = hash_of(walk);
+    struct stack **bucket = stack_count < FIRST_STACKS ? &first_buckets[stack->hash % FIRST_STACKS]
+                                                       : &buckets[stack->hash % BUCKET_COUNT];
     stack->next_in_bucket = *bucket;
-    stack->hash = hash;
-    stack->depth = (uint16_t)walk->depth;
+    stack->depth = (uint8_t)walk->depth;
     stack->truncated = walk->truncated;
+    stack->is_generated = walk->native_depth < walk->depth;
     memcpy(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs);
     number_modules(stack);
-    stack_count++;
-    generated_stack_count += walk->native_depth < walk->depth;
+    generated_stack_count += stack->is_generated;
     PROBE_STORE(*bucket, stack);
     return stack;
 }
@@ -115,13 +145,25 @@ static void economise(struct walk *walk)
     }
 }
 
-struct stack *stacks_intern(struct walk *walk)
+static struct stack *find_or_reuse(const struct walk *walk, enum stack_lifetime lifetime,
+                                   void (*evict)(struct stack *))
 {
     struct stack *stack = find(walk, hash_of(walk));
+    if (!stack)
+        return lifetime == STACK_FOR_GOOD ? NULL : fill(take_record(walk->depth, evict), walk);
+    stack_hold(stack);
+    if (lifetime == STACK_FOR_GOOD)
+        PROBE_STORE(stack->is_permanent, true);
+    return stack;
+}
+
+struct stack *stacks_intern(struct walk *walk, enum stack_lifetime lifetime,
+                            void (*evict)(struct stack *))
+{
+    struct stack *stack = find_or_reuse(walk, lifetime, evict);
     if (stack)
         return stack;
     economise(walk);
-    uint64_t hash = hash_of(walk);
-    stack = find(walk, hash);
-    return stack ? stack : add(walk, hash);
+    stack = find_or_reuse(walk, lifetime, evict);
+    return stack ? stack : fill(make_record(walk->depth, lifetime), walk);
 }

@@ -7,6 +7,7 @@
 #include "agent/probe/postponed.h"
 #include "agent/probe/settings.h"
 #include "agent/probe/shortcuts.h"
+#include "agent/probe/stack_pool.h"
 #include "agent/probe/walks.h"
 
 enum { PUBLISH_RETRY_MS = 1000 };
@@ -99,8 +100,11 @@ static inline void forget(uintptr_t address, struct freed_block *freed)
     struct sample sample = blocks_remove(address);
     if (!sample.row)
         return;
-    if (freed)
-        *freed = (struct freed_block){sample.row->key, sample.block_bytes};
+    if (freed) {
+        struct stack *stack = sample.row->key.stack;
+        *freed = (struct freed_block){sample.row->key, sample.block_bytes, !stack->is_permanent};
+        stack_hold(stack);
+    }
     rows_subtract(sample.row, sample.block_bytes, true);
 }
 
@@ -170,7 +174,7 @@ static PROBE_OUT_OF_LINE bool enter_with_stack_by(struct walk *walk, const struc
     unwind(caller, walk);
     if (!enter())
         return false;
-    *stack = stacks_intern(walk);
+    *stack = stacks_intern(walk, shortcut_place ? STACK_FOR_GOOD : STACK_WHILE_HELD, rows_evict);
     if (*stack && shortcut_place)
         shortcuts_add(*shortcut_place, *stack, walk);
     return true;
@@ -184,7 +188,8 @@ static PROBE_RARE bool enter_with_stack_by_own_walk(const struct frame *caller,
     return enter_with_stack_by(&walk, caller, shortcut_place, stack);
 }
 
-/// Unwinds, and only then takes the lock. `shortcut_place` may be NULL, and so may the stack.
+/// Unwinds, and only then takes the lock. `shortcut_place` may be NULL, and so may the stack,
+/// which the caller holds.
 static bool enter_with_stack(const struct frame *caller, const uint32_t *shortcut_place,
                              struct stack **stack)
 {
@@ -208,6 +213,8 @@ static PROBE_OUT_OF_LINE void unwind_and_record(uintptr_t address, size_t bytes,
         return;
     }
     record(address, bytes, sample_bytes, stack);
+    if (stack)
+        stack_release(stack);
     lock_release();
 }
 
@@ -240,10 +247,11 @@ __attribute__((flatten)) void tracker_note_free(const void *block, struct freed_
     }
 }
 
-void tracker_undo_free(const void *block, const struct freed_block *freed)
+PROBE_RARE void tracker_undo_free(const void *block, const struct freed_block *freed)
 {
     if (enter()) {
         hold((uintptr_t)block, rows_put_back(&freed->key, freed->bytes), freed->bytes);
+        stack_release(freed->key.stack);
         lock_release();
     } else {
         mirror_count_lost(1);
@@ -280,6 +288,14 @@ PROBE_OUT_OF_LINE struct stack *tracker_current_stack(void)
     if (!stack)
         mirror_count_lost(1);
     return stack;
+}
+
+PROBE_OUT_OF_LINE void tracker_release_stack(struct stack *stack)
+{
+    if (enter()) { // or else it is kept for good
+        stack_release(stack);
+        lock_release();
+    }
 }
 
 struct row *tracker_add_row(struct stack *stack, enum ledger_kind kind, uint64_t bytes)

@@ -8,6 +8,7 @@
 struct freed_block {
     struct row_key key; // its stack is NULL if the block was no sample
     uint64_t bytes;
+    bool holds_stack;
 };
 
 /// Call once, before anything below. If it is false the probe must stay idle.
@@ -24,15 +25,28 @@ void tracker_note_birth(const void *block, size_t bytes, uint32_t sample_bytes,
                         const struct frame *caller);
 
 /// Call before the allocator gets the block, as another thread may be given its address at once.
-/// `freed` may be NULL.
+/// `freed` may be NULL; any other starts zeroed, and goes to tracker_settle_free afterwards.
 void tracker_note_free(const void *block, struct freed_block *freed);
 void tracker_undo_free(const void *block, const struct freed_block *freed);
+
+/// Lets go of a stack that was held without the lock.
+void tracker_release_stack(struct stack *stack);
+
+/// Brings the block back if the call that was to free it has failed.
+static inline void tracker_settle_free(const void *block, const struct freed_block *freed,
+                                       bool has_failed)
+{
+    if (has_failed && freed->key.stack)
+        tracker_undo_free(block, freed);
+    else if (freed->holds_stack)
+        tracker_release_stack(freed->key.stack);
+}
 
 /// For a heap that is freed whole.
 void tracker_note_free_of_all(struct address_range blocks);
 
 /// The calling thread's stack, for a mapping or a thread; NULL if sampling is off or it is lost.
-/// It begins inside the hook, and so is never the stack of another kind.
+/// It begins inside the hook, and so is never the stack of another kind. The caller holds it.
 struct stack *tracker_current_stack(void);
 
 /// Takes the lock and catches up with what was postponed. If it is true, call lock_release.

@@ -19,6 +19,7 @@ static struct {
     uint64_t delivered;
     Lh__Ack *acks[MOST_IN_FLIGHT];
     size_t ack_count, largest_report_bytes;
+    uint64_t overwritten_stack;
 } world;
 
 static uint64_t stack_ids[STACK_COUNT];
@@ -37,6 +38,8 @@ static struct lh_error *read_stack(LH_UNUSED void *context, uint64_t key, struct
                                    uint64_t id, struct lh_raw_stack *stack)
 {
     assert_null(lh_map_find(&world.forgotten, key));
+    if (id == world.overwritten_stack)
+        return lh_error_new(LH_UNAVAILABLE, "it has made way for another");
     const struct lh_map_entry *entry = lh_map_find(&world.stack_numbers, id);
     if (!entry)
         return lh_error_new(LH_NOT_FOUND, "no such stack");
@@ -299,6 +302,16 @@ TEST(an_unreadable_stack_costs_only_that_snapshot)
     assert_int_equal(assert_up_to_date(1, steady)->deltas, 1);
 }
 
+TEST(a_stack_that_the_process_has_just_dropped_costs_no_snapshot)
+{
+    tick(1, steady);
+    world.overwritten_stack = stack_ids[300];
+    assert_ok(try_observe(1, (struct heap){.row_count = 400}));
+    tick(1, steady);
+    settle();
+    assert_int_equal(assert_up_to_date(1, steady)->deltas, 2);
+}
+
 static struct lh_snapshot snapshot_larger_than_a_frame(struct lh_arena *arena)
 {
     enum { ROWS = 80000 };
@@ -428,6 +441,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(after_a_refusal_each_process_goes_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_unreadable_stack_costs_only_that_snapshot, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_stack_that_the_process_has_just_dropped_costs_no_snapshot,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_snapshot_that_no_frame_can_hold_costs_only_itself, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_report_that_no_frame_can_hold_never_enters_the_outbox,

@@ -15,7 +15,8 @@ add_executable(overhead_bench overhead_bench.c exact.c footprint.c instructions.
 target_compile_definitions(overhead_bench PRIVATE
                            WORKLOAD_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
 target_link_libraries(overhead_bench PRIVATE test_watched m)
-add_dependencies(overhead_bench ballast heap_subject holder hot_loop interposer process_subject)
+add_dependencies(overhead_bench ballast heap_subject holder hot_loop interposer paths_subject
+                 process_subject)
 
 add_executable(verdicts_bench verdicts_bench.c)
 target_link_libraries(verdicts_bench PRIVATE analysis_fixtures)

@@ -11,7 +11,7 @@
 #define FIXED_LIMIT_MIB 1.5
 #define SHARE_OF_HEAP_LIMIT 0.0005
 
-enum { SNAPSHOT_COUNT = 200 };
+enum { SNAPSHOT_COUNT = 200, MANY_STACKS = 50000 };
 
 static const struct side bare = {.environment = {GLIBC}}, probed = {{GLIBC}, DEFAULT_SAMPLE_BYTES};
 
@@ -30,6 +30,21 @@ static double resident_mib(const struct side *side, int64_t heap_mib, int thread
     return kib / 1024;
 }
 
+/// The heap is from any of the stacks, and each of them also has a sample that is freed.
+static double resident_mib_with_many_stacks(const struct side *side, int heap_mib)
+{
+    struct watched run =
+        run_start(&(struct workload){.argv = {test_built("tests/paths_subject")}}, side);
+    step(&run, test_text("fill %d %d", heap_mib, MANY_STACKS));
+    step(&run, test_text("churn 0 %d", MANY_STACKS));
+    double kib = read_from_proc(run.child.pid, "smaps_rollup", "\nRss:");
+    if (side->sample_bytes)
+        assert_estimates(heap_totals(take_ledger(&run)).bytes, heap_mib * LH_MIB,
+                         side->sample_bytes);
+    run_finish(&run, side);
+    return kib / 1024;
+}
+
 static double peak_resident_mib(const struct workload *workload, const struct side *side)
 {
     struct watched run = run_start(workload, side);
@@ -40,6 +55,13 @@ static void expect_within_budget(const char *what, double added_mib, double heap
 {
     expect_at_most(test_text("the MiB added to %s", what), added_mib,
                    FIXED_LIMIT_MIB + SHARE_OF_HEAP_LIMIT * heap_mib);
+}
+
+static void expect_peak_within_budget(const struct workload *workload)
+{
+    double bare_mib = peak_resident_mib(workload, &bare);
+    expect_within_budget(test_text("the peak of %s", workload->name),
+                         peak_resident_mib(workload, &probed) - bare_mib, bare_mib);
 }
 
 void memory_part(LH_UNUSED void **state)
@@ -54,11 +76,18 @@ void memory_part(LH_UNUSED void **state)
                              resident_mib(&probed, heaps[i].mib, heaps[i].threads) -
                                  resident_mib(&bare, heaps[i].mib, heaps[i].threads),
                              (double)heaps[i].mib);
-    for (size_t i = 0; i < REAL_PROGRAM_COUNT; i++) {
-        double bare_mib = peak_resident_mib(&real_programs[i], &bare);
-        expect_within_budget(test_text("the peak of %s", real_programs[i].name),
-                             peak_resident_mib(&real_programs[i], &probed) - bare_mib, bare_mib);
+    static const int heaps_of_many_stacks_mib[] = {8, 256};
+    for (size_t i = 0; i < LH_COUNT(heaps_of_many_stacks_mib); i++) {
+        int mib = heaps_of_many_stacks_mib[i];
+        expect_within_budget(test_text("a heap of %d MiB with many stacks", mib),
+                             resident_mib_with_many_stacks(&probed, mib) -
+                                 resident_mib_with_many_stacks(&bare, mib),
+                             mib);
     }
+    for (size_t i = 0; i < REAL_PROGRAM_COUNT; i++)
+        expect_peak_within_budget(&real_programs[i]);
+    expect_peak_within_budget(
+        &(struct workload){"python3 with many stacks", {"python3", "expressions.py"}});
     assert_targets_met();
 }
 

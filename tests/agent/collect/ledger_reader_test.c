@@ -181,6 +181,70 @@ TEST(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone)
     assert_fails(ledger_read_stack(reader, test_arena(), id, &stack), LH_MALFORMED, "overwritten");
 }
 
+/// Puts another stack in a record, as the probe does, and gives a row of it.
+static struct ledger_row overwrite(size_t stack, uint64_t address, uint64_t bytes)
+{
+    ledger->stacks[stack].frames[0] = ledger_frame(offset_of(&ledger->module), address);
+    struct ledger_row row = row_of(stack, 0, bytes);
+    row.stack_check =
+        ledger_stack_check(ledger->stacks[stack].record, ledger->stacks[stack].frames);
+    return row;
+}
+
+static uint64_t address_of(uint64_t id)
+{
+    struct lh_raw_stack stack = {0};
+    assert_ok(ledger_read_stack(reader, test_arena(), id, &stack));
+    return stack.depth ? stack.addresses[0].offset : 0;
+}
+
+TEST(a_record_that_is_used_again_is_another_stack_and_a_row_of_the_old_one_is_left_out)
+{
+    ledger->rows[0] = overwrite(0, 0x10, 1);
+    assert_int_equal(address_of(only_row_at(1).stack), 0x10);
+    ledger->rows[1] = overwrite(0, 0x20, 2);
+    ledger->rows[2] = overwrite(0, 0x30, 4);
+    struct lh_row row = only_row_at(2);
+    assert_int_equal(row.live_bytes, 4);
+    assert_int_equal(address_of(row.stack), 0x30);
+}
+
+TEST(a_new_stack_can_be_read_after_it_is_overwritten_until_the_copies_are_dropped)
+{
+    ledger->rows[0] = overwrite(0, 0x10, 1);
+    uint64_t id = only_row_at(1).stack;
+    overwrite(0, 0x20, 1);
+    assert_int_equal(address_of(id), 0x10);
+    ledger_drop_copies(reader);
+    assert_fails(ledger_read_stack(reader, test_arena(), id, &(struct lh_raw_stack){0}),
+                 LH_UNAVAILABLE, "made way");
+}
+
+TEST(a_stack_that_moves_to_another_record_is_found_there)
+{
+    for (size_t i = 0; i < 2 * (size_t)STACK_COUNT; i++) {
+        overwrite((i + STACK_COUNT - 1) % STACK_COUNT, 0x20, 1);
+        ledger->rows[0] = overwrite(i % STACK_COUNT, 0x10, 1);
+        uint64_t id = only_row_at(1).stack;
+        ledger_drop_copies(reader);
+        assert_int_equal(address_of(id), 0x10);
+    }
+}
+
+TEST(the_stacks_that_a_record_has_had_do_not_fill_the_readers_table)
+{
+    ledger->header.row_count = STACK_COUNT;
+    assert_ok(open_reader());
+    for (uint64_t address = 1; address <= LEDGER_MAX_STACKS + STACK_COUNT;) {
+        LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+        struct lh_snapshot snapshot;
+        for (size_t i = 0; i < STACK_COUNT; i++)
+            ledger->rows[i] = overwrite(i, address++, 1);
+        assert_ok(ledger_read_snapshot(reader, &arena, 1, BEGAN_BOOT_MS, 0, &snapshot));
+        assert_int_equal(snapshot.row_count, STACK_COUNT);
+    }
+}
+
 TEST(rows_whose_writer_died_in_them_are_taken_as_they_are)
 {
     for (size_t i = 0; i < LH_COUNT(ledger->rows); i++) {
@@ -289,6 +353,12 @@ int main(void)
         ON_A_FRESH_LEDGER(a_block_from_the_future_is_in_the_newest_cohort_and_ages_never_fall),
         ON_A_FRESH_LEDGER(equal_stacks_are_merged_and_keys_with_nothing_live_are_left_out),
         ON_A_FRESH_LEDGER(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone),
+        ON_A_FRESH_LEDGER(
+            a_record_that_is_used_again_is_another_stack_and_a_row_of_the_old_one_is_left_out),
+        ON_A_FRESH_LEDGER(
+            a_new_stack_can_be_read_after_it_is_overwritten_until_the_copies_are_dropped),
+        ON_A_FRESH_LEDGER(a_stack_that_moves_to_another_record_is_found_there),
+        ON_A_FRESH_LEDGER(the_stacks_that_a_record_has_had_do_not_fill_the_readers_table),
         ON_A_FRESH_LEDGER(rows_whose_writer_died_in_them_are_taken_as_they_are),
         ON_A_FRESH_LEDGER(names_are_cleaned_and_need_no_end),
         ON_A_FRESH_LEDGER(a_snapshot_carries_the_status_of_its_moment),

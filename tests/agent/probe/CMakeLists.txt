@@ -9,6 +9,9 @@ lh_test(probe_heap LABEL probe LIBRARIES test_watched NEEDS heap_subject)
 lh_subject(process_subject process_subject.c)
 lh_test(probe_process LABEL probe LIBRARIES test_watched NEEDS process_subject)
 
+lh_subject(paths_subject paths_subject.c)
+lh_test(probe_reuse LABEL probe LIBRARIES test_watched NEEDS paths_subject)
+
 lh_subject(allocator_subject allocator_subject.c)
 target_link_libraries(allocator_subject PRIVATE ${CMAKE_DL_LIBS})
 set(allocator_subjects allocator_subject)
@@ -86,7 +89,7 @@ lh_test(probe_library LABEL probe NEEDS leakhound_probe)
 # The probe's parts without its hooks. They read stacks and the loader's tables, which a sanitizer
 # would take for errors.
 set(parts cfi.c expression.c image.c lock.c modules.c readable.c registers.c rules.c shortcuts.c
-          stacks.c symbols.c system.c unwind.c)
+          stack_pool.c stacks.c symbols.c system.c unwind.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
 add_library(probe_parts STATIC ${parts})
 target_compile_options(probe_parts PRIVATE -O2 -fno-sanitize=all)
@@ -120,4 +123,5 @@ lh_test(probe_unwind LABEL probe NEEDS ${obstacles} ${twins}
         LIBRARIES probe_parts PkgConfig::sqlite3 OpenSSL::Crypto ${CMAKE_DL_LIBS})
 lh_test(probe_expression LIBRARIES probe_parts)
 lh_test(probe_lock LIBRARIES probe_parts)
+lh_test(probe_freed_counts SOURCES ${PROJECT_SOURCE_DIR}/agent/probe/freed_counts.c)
 lh_test(probe_poisson SOURCES ${PROJECT_SOURCE_DIR}/agent/probe/poisson.c LIBRARIES m)

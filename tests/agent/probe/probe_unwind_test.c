@@ -67,7 +67,7 @@ static PROBE_OUT_OF_LINE void compare_here(void)
         seen.shortcuts++;
         seen.mismatches += !matches(&reference, guessed->pcs, guessed->depth);
     } else if (walk.is_repeatable) {
-        shortcuts_add(place, stacks_intern(&walk), &walk);
+        shortcuts_add(place, stacks_intern(&walk, STACK_FOR_GOOD, NULL), &walk);
     }
 }
 
