@@ -21,6 +21,7 @@ struct agent {
     struct outbox *outbox;
     struct reporter *reporter;
     struct collector *collector;
+    struct lookout *lookout;
     struct uplink *uplink;
     struct commands commands;
     int ready_fd;
@@ -30,7 +31,7 @@ struct agent {
 
     uv_loop_t loop;
     uv_poll_t collector_poll;
-    uv_timer_t collector_timer, tidy_timer, stop_timer;
+    uv_timer_t collector_timer, lookout_timer, tidy_timer, stop_timer;
     uv_prepare_t before_waiting;
     uv_signal_t signals[LH_COUNT(stop_signals)];
 };
@@ -43,6 +44,11 @@ static struct lh_error *on_observed(void *owner, const struct observation *obser
 static struct lh_error *on_node_observed(void *owner, const Lh__CounterReport *counters)
 {
     return reporter_add_node(((struct agent *)owner)->reporter, counters);
+}
+
+static void on_trigger_news(void *owner, const Lh__Report *news)
+{
+    reporter_add_trigger_news(((struct agent *)owner)->reporter, news);
 }
 
 static struct lh_error *read_stack(void *owner, uint64_t key, struct lh_arena *arena, uint64_t id,
@@ -73,6 +79,7 @@ static void plan_tidy(struct agent *agent)
 
 static void send_inventory(struct agent *agent)
 {
+    lookout_report_all(agent->lookout);
     lh_log_error(LH_LOG_WARNING, reporter_add_inventory(agent->reporter, lh_now_unix_ms()),
                  "cannot list the processes");
 }
@@ -93,6 +100,7 @@ static void on_acknowledged(void *owner, const Lh__Ack *ack)
     lh_log_error(LH_LOG_WARNING, reporter_acknowledge(agent->reporter, ack),
                  "cannot send what the server lacks");
     commands_acknowledge(&agent->commands, ack);
+    lookout_acknowledge(agent->lookout, ack);
     if (ack->refused || outbox_is_empty(agent->outbox)) {
         agent->lost_reports = outbox_losses(agent->outbox).reports;
         agent->has_warned_of_drops = false;
@@ -132,6 +140,22 @@ static void on_collector_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUS
     collect(poll->loop->data);
 }
 
+static void on_lookout_due(uv_timer_t *timer)
+{
+    struct agent *agent = timer->loop->data;
+    if (lookout_work(agent->lookout))
+        plan_tidy(agent);
+}
+
+static void plan(uv_timer_t *timer, uv_timer_cb on_due, int64_t due_boot_ms)
+{
+    int64_t wait_ms = due_boot_ms - lh_now_boot_ms();
+    if (due_boot_ms == INT64_MAX)
+        uv_timer_stop(timer);
+    else
+        uv_timer_start(timer, on_due, (uint64_t)LH_MAX(wait_ms, 0), 0);
+}
+
 static void warn_of_drops(struct agent *agent)
 {
     if (agent->has_warned_of_drops || outbox_losses(agent->outbox).reports == agent->lost_reports)
@@ -153,9 +177,9 @@ static void on_before_waiting(uv_prepare_t *prepare)
             uv_stop(&agent->loop);
         return;
     }
-    int64_t wait_ms = collector_due_boot_ms(agent->collector) - lh_now_boot_ms();
     uv_update_time(&agent->loop);
-    uv_timer_start(&agent->collector_timer, on_collector_due, (uint64_t)LH_MAX(wait_ms, 0), 0);
+    plan(&agent->collector_timer, on_collector_due, collector_due_boot_ms(agent->collector));
+    plan(&agent->lookout_timer, on_lookout_due, lookout_due_boot_ms(agent->lookout));
 }
 
 static void on_stop_overdue(uv_timer_t *timer)
@@ -172,6 +196,7 @@ static void on_stop_signal(uv_signal_t *signal, LH_UNUSED int number)
     collector_work(agent->collector);
     uv_poll_stop(&agent->collector_poll);
     uv_timer_stop(&agent->collector_timer);
+    uv_timer_stop(&agent->lookout_timer);
     uv_update_time(&agent->loop);
     uv_timer_start(&agent->stop_timer, on_stop_overdue, LAST_FLUSH_MS, 0);
 }
@@ -230,6 +255,7 @@ static int start_handles(struct agent *agent)
 {
     uv_loop_t *loop = &agent->loop;
     uv_timer_init(loop, &agent->collector_timer);
+    uv_timer_init(loop, &agent->lookout_timer);
     uv_timer_init(loop, &agent->tidy_timer);
     uv_timer_init(loop, &agent->stop_timer);
     uv_prepare_init(loop, &agent->before_waiting);
@@ -250,8 +276,12 @@ static struct lh_error *start(struct agent *agent, const struct agent_config *co
     struct reporter_source source = {read_stack, forget, agent};
     LH_TRY_ALLOC(agent->reporter = reporter_create(agent->outbox, source));
     LH_TRY(create_collector(agent, config));
+    struct lookout_config lookout = {config->state_folder, agent->collector, on_trigger_news,
+                                     agent};
+    LH_TRY(lookout_create(&lookout, &agent->lookout));
     LH_TRY(create_uplink(agent, config));
     agent->commands = (struct commands){.collector = agent->collector,
+                                        .lookout = agent->lookout,
                                         .modules = agent->modules,
                                         .reporter = agent->reporter,
                                         .outbox = agent->outbox,
@@ -285,6 +315,7 @@ static void finish(struct agent *agent)
     }
     close_handle(&agent->collector_poll);
     close_handle(&agent->collector_timer);
+    close_handle(&agent->lookout_timer);
     close_handle(&agent->tidy_timer);
     close_handle(&agent->stop_timer);
     close_handle(&agent->before_waiting);
@@ -293,6 +324,7 @@ static void finish(struct agent *agent)
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 
     commands_deinit(&agent->commands);
+    lookout_destroy(agent->lookout);
     collector_destroy(agent->collector);
     reporter_destroy(agent->reporter);
     outbox_destroy(agent->outbox);

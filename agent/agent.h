@@ -8,6 +8,7 @@
 
 struct agent_config {
     struct lh_credentials credentials;
+    const char *state_folder;
     lh_texts labels;
     lh_texts addresses; // of the processes to take; "" for those with no address
     int64_t interval_ms;

@@ -101,6 +101,15 @@ static struct lh_error *run_fetch(struct commands *commands, const Lh__Command *
     return NULL;
 }
 
+static struct lh_error *run_triggers(struct commands *commands, const Lh__Command *command)
+{
+    LH_TRY(lookout_set(commands->lookout, command->triggers));
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = command->id;
+    uplink_answer(commands->uplink, &result);
+    return NULL;
+}
+
 void commands_run(struct commands *commands, const Lh__Command *command)
 {
     struct lh_error *err;
@@ -110,6 +119,9 @@ void commands_run(struct commands *commands, const Lh__Command *command)
         break;
     case LH__COMMAND__BODY_FETCH:
         err = run_fetch(commands, command);
+        break;
+    case LH__COMMAND__BODY_TRIGGERS:
+        err = run_triggers(commands, command);
         break;
     default:
         err = controller_submit(commands->controller, command);

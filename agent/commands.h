@@ -5,12 +5,14 @@
 #include "agent/collect/collector.h"
 #include "agent/control/controller.h"
 #include "agent/reporter.h"
+#include "agent/triggers/lookout.h"
 #include "agent/uplink.h"
 
 /// Zeroed but for the parts that it borrows, it has nothing waiting.
 struct commands {
     struct collector *collector;
     struct controller *controller;
+    struct lookout *lookout;
     struct modules *modules;
     struct reporter *reporter;
     struct outbox *outbox;

@@ -122,3 +122,14 @@ struct lh_error *draft_add_inventory(struct draft *draft, int64_t now_unix_ms, c
     draft_seal(draft);
     return NULL;
 }
+
+void draft_add_trigger_news(struct draft *draft, const Lh__Report *news)
+{
+    // Apart, so that a refusal of either does not cost the other.
+    draft_seal(draft);
+    draft->bytes = lh__report__get_packed_size(news);
+    draft->report.triggers = news->triggers;
+    draft->report.firings = news->firings;
+    draft->report.n_firings = news->n_firings;
+    draft_seal(draft);
+}

@@ -36,5 +36,8 @@ LH_MUST_USE struct lh_error *draft_add_part(struct draft *draft, const struct dr
 LH_MUST_USE struct lh_error *draft_add_inventory(struct draft *draft, int64_t now_unix_ms,
                                                  const uint64_t *keys, size_t count);
 
+/// Seals the draft, and then the holding and the firings of `news` as a report of their own.
+void draft_add_trigger_news(struct draft *draft, const Lh__Report *news);
+
 /// Does nothing if it is empty.
 void draft_seal(struct draft *draft);

@@ -37,7 +37,7 @@ static const struct lh_option option_table[] = {
     {"config", "FILE", LH_OPTION_TEXT, FIELD(config),
      "Read options from this INI file (default for root: " DEFAULT_CONFIG ")"},
     {"state", "DIR", LH_OPTION_TEXT, FIELD(state),
-     "Folder for credentials (default for root: /var/lib/leakhound/agent)"},
+     "Folder for its state (default for root: /var/lib/leakhound/agent)"},
     {"server", "HOST:PORT", LH_OPTION_TEXT, FIELD(server), "The server, in place of the saved one"},
     {"join", "TOKEN", LH_OPTION_TEXT, FIELD(token),
      "Join first, unless already joined (default: $LEAKHOUND_JOIN_TOKEN)"},
@@ -155,7 +155,8 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
     lh_daemon_prepare();
     LH_AUTO(lh_close) int lock = -1;
     LH_TRY(lh_daemon_claim_state(arena, "agent", &options->state, &lock));
-    struct agent_config config = {.labels = options->labels,
+    struct agent_config config = {.state_folder = options->state,
+                                  .labels = options->labels,
                                   .addresses = options->addresses,
                                   .interval_ms = options->interval_ms,
                                   .first_interval_ms = LH_MAX(options->first_interval_ms, 0),

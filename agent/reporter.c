@@ -187,6 +187,11 @@ struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_u
     return draft_add_inventory(&reporter->draft, now_unix_ms, keys.items, keys.count);
 }
 
+void reporter_add_trigger_news(struct reporter *reporter, const Lh__Report *news)
+{
+    draft_add_trigger_news(&reporter->draft, news);
+}
+
 bool reporter_owes_inventory(const struct reporter *reporter)
 {
     const struct outbox *outbox = reporter->draft.outbox;

@@ -33,6 +33,7 @@ LH_MUST_USE struct lh_error *reporter_add(struct reporter *reporter,
 LH_MUST_USE struct lh_error *reporter_add_node(struct reporter *reporter,
                                                const Lh__CounterReport *counters);
 LH_MUST_USE struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms);
+void reporter_add_trigger_news(struct reporter *reporter, const Lh__Report *news);
 
 /// True once the server has caught up after a loss: a lost report may have told of a process's end.
 bool reporter_owes_inventory(const struct reporter *reporter);

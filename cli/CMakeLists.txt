@@ -21,6 +21,7 @@ add_library(lh_cli
   commands/token.c
   commands/top.c
   commands/triage.c
+  commands/trigger.c
   commands/up.c
   control.c
   dispatch.c
@@ -53,6 +54,7 @@ add_library(lh_cli
   text/stack_lists.c
   text/table.c
   text/triage.c
+  text/triggers.c
 )
 target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link m)
 

@@ -7,7 +7,7 @@ extern const struct command attach_command, counters_command, demo_command, deta
     diff_command, disable_command, enable_command, exec_command, help_command, hunt_command,
     leaks_command, login_command, nodes_command, notify_command, ps_command, run_command,
     show_command, snapshot_command, status_command, token_command, top_command, triage_command,
-    up_command;
+    trigger_command, up_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -26,6 +26,7 @@ const struct command_entry command_table[] = {
     {NULL, &diff_command},
     {NULL, &counters_command},
     {NULL, &snapshot_command},
+    {NULL, &trigger_command},
     {"Look after a fleet", &status_command},
     {NULL, &nodes_command},
     {NULL, &ps_command},

@@ -30,6 +30,7 @@ add_library(lh_model ${generated}
   sample.c
   snapshot.c
   stack.c
+  trigger.c
 )
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
                       PRIVATE OpenSSL::Crypto PkgConfig::jansson)

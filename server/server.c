@@ -11,6 +11,7 @@
 #include "server/ingest/ingest.h"
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/notify/job.h"
+#include "server/jobs/triggers/job.h"
 #include "server/trust.h"
 
 // Most of a query's time can go to waiting for agents or names, so there are more than cores.
@@ -57,6 +58,7 @@ static struct lh_error *start_jobs(struct server *server)
     const struct job jobs[] = {
         {HUNTS_JOB, hunts_step, NULL},
         {NOTIFY_JOB, notify_step, NULL},
+        {TRIGGER_JOB, trigger_job_step, NULL},
         {0}, // the end
     };
     return runner_create((struct job_services){api->store, api->roster, answer_job, api}, jobs,

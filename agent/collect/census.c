@@ -178,6 +178,20 @@ bool census_has_dying(const struct census *census)
     return false;
 }
 
+void census_visit(const struct census *census, resident_fn *visitor, void *context)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));) {
+        const struct bystander *bystander = entry->pointer;
+        if (!is_ours(bystander))
+            continue;
+        struct resident resident = {0, bystander->pid, bystander->service, bystander->version,
+                                    bystander->gauge.cgroup};
+        resident.identity = resident_identity(census->boot_hash, &resident, bystander->start_ticks);
+        visitor(context, &resident);
+    }
+}
+
 static bool keep_names(struct bystander *bystander, const struct origin *origin)
 {
     const char *version = origin->version ? origin->version : "";
@@ -214,6 +228,7 @@ static struct lh_error *examine(struct census *census, struct bystander *bystand
         return NULL;
     LH_TRY_ALLOC(keep_names(bystander, &origin));
     bystander->standing = WAITING;
+    census->arrivals++;
     follow(census, bystander);
     gauge_locate(&bystander->gauge, bystander->pid, stat);
     bystander->expects_probe = origin.expects_probe;

@@ -6,6 +6,7 @@
 // noticed at once, for as many as there are descriptors to spare.
 #pragma once
 
+#include "agent/collect/resident.h"
 #include "agent/collect/roster.h"
 
 /// Zeroed but for its first six fields, it is ready for census_start.
@@ -20,7 +21,8 @@ struct census {
     struct lh_map bystanders; // by pid
     struct quota quota;       // of those reported
     uint32_t walk;
-    pid_t latest_pid; // before that walk
+    pid_t latest_pid;  // before that walk
+    uint64_t arrivals; // the processes that have been found to be this agent's
 };
 
 LH_MUST_USE struct lh_error *census_start(struct census *census);
@@ -37,6 +39,9 @@ LH_MUST_USE struct lh_error *census_glance(struct census *census, int64_t now_bo
 /// `asked` is NULL but for a command. What that names is reported at once, however young.
 LH_MUST_USE struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *asked,
                                           int64_t now_boot_ms);
+
+/// Visits those that are this agent's, reported or not.
+void census_visit(const struct census *census, resident_fn *visitor, void *context);
 
 /// Gives up the process of a new watch. The result is the key that its image may have been reported
 /// under, by this agent or an earlier one; or 0.

@@ -35,6 +35,7 @@ struct collector {
     int epoll; // of the offers and the pidfds
     int64_t scan_due_boot_ms, glance_due_boot_ms, poll_due_boot_ms;
     int64_t kills_settled_boot_ms;
+    uint64_t arrivals; // of watches
 };
 
 static size_t room_for_processes(void)
@@ -216,6 +217,7 @@ static void plan_next(struct collector *collector, struct watch *watch, int64_t 
     if (!watch->is_followed) {
         lh_log(LH_LOG_DEBUG, "watching process %d (%s)", process->pid, watch->identity.service);
         watch->is_followed = true;
+        collector->arrivals++;
         if (!wake_on(collector, process->pidfd, watch))
             process_deinit(process);
     }
@@ -334,6 +336,26 @@ void collector_work(struct collector *collector)
     census_take_ends(&collector->census);
     if (scans || now_boot_ms >= collector->glance_due_boot_ms)
         take_census(collector, scans, NULL);
+}
+
+void collector_visit(const struct collector *collector, resident_fn *visitor, void *context)
+{
+    for (size_t i = 0; i < collector->roster.watches.count; i++) {
+        const struct watch *watch = collector->roster.watches.items[i];
+        if (watch->fate != WATCH_RUNNING)
+            continue;
+        struct resident resident = {0, watch->process.pid, watch->identity.service,
+                                    watch->identity.version, watch->gauge.cgroup};
+        resident.identity =
+            resident_identity(collector->census.boot_hash, &resident, watch->process.start_ticks);
+        visitor(context, &resident);
+    }
+    census_visit(&collector->census, visitor, context);
+}
+
+uint64_t collector_arrivals(const struct collector *collector)
+{
+    return collector->arrivals + collector->census.arrivals;
 }
 
 static bool is_chosen(const struct watch *watch, const Lh__SnapshotCommand *which)

@@ -7,6 +7,7 @@
 #include "agent/collect/cadence.h"
 #include "agent/collect/modules.h"
 #include "agent/collect/observation.h"
+#include "agent/collect/resident.h"
 #include "agent/collect/target.h"
 
 struct collector;
@@ -32,6 +33,12 @@ int64_t collector_due_boot_ms(const struct collector *collector);
 
 /// Takes offers, notices ends, and scans and observes what is due.
 void collector_work(struct collector *collector);
+
+/// Visits the running processes that it knows, probed or not, and reads nothing.
+void collector_visit(const struct collector *collector, resident_fn *visitor, void *context);
+
+/// Rises whenever a visit would show a new process.
+uint64_t collector_arrivals(const struct collector *collector);
 
 typedef LH_VECTOR(Lh__SnapshotTaken) snapshots_taken;
 

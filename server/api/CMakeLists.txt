@@ -18,5 +18,7 @@ add_library(lh_api
   snapshot.c
   status.c
   triage.c
+  triggers.c
 )
-target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs lh_notify PRIVATE lh_analysis lh_formats)
+target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs lh_notify lh_trigger_job
+                      PRIVATE lh_analysis lh_formats)

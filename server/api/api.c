@@ -12,6 +12,7 @@
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
 #include "server/api/triage.h"
+#include "server/api/triggers.h"
 
 /// Those that act on the fleet, and do not only look at it.
 static bool needs_operator(const Lh__Query *query)
@@ -24,6 +25,9 @@ static bool needs_operator(const Lh__Query *query)
     if (query->body_case == LH__QUERY__BODY_NOTIFY_ADD ||
         query->body_case == LH__QUERY__BODY_NOTIFY_TEST ||
         query->body_case == LH__QUERY__BODY_NOTIFY_REMOVE)
+        return true;
+    if (query->body_case == LH__QUERY__BODY_TRIGGER_ADD ||
+        query->body_case == LH__QUERY__BODY_TRIGGER_REMOVE)
         return true;
     return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
            query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
@@ -89,6 +93,12 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_notify_test(asking, query->notify_test, &answer->notify_test);
     case LH__QUERY__BODY_NOTIFY_REMOVE:
         return answer_notify_remove(asking, query->notify_remove, &answer->notify_remove);
+    case LH__QUERY__BODY_TRIGGER_ADD:
+        return answer_trigger_add(asking, query->trigger_add, &answer->trigger_add);
+    case LH__QUERY__BODY_TRIGGER_LIST:
+        return answer_trigger_list(asking, query->trigger_list, &answer->trigger_list);
+    case LH__QUERY__BODY_TRIGGER_REMOVE:
+        return answer_trigger_remove(asking, query->trigger_remove, &answer->trigger_remove);
     default:
         return lh_error_new(LH_UNSUPPORTED,
                             "the server (" LH_VERSION ") does not know this query; upgrade it");

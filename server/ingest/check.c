@@ -7,6 +7,7 @@
 #include "proto/identity.h"
 #include "proto/sample.h"
 #include "proto/snapshot.h"
+#include "proto/trigger.h"
 
 enum { MAX_TEXT_BYTES = 512 };
 
@@ -62,6 +63,36 @@ static struct lh_error *check_counters(const Lh__CounterReport *counters)
     return lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample);
 }
 
+static struct lh_error *check_firing(Lh__FiringReport *firing)
+{
+    LH_TRY(check_text("its service", firing->service));
+    LH_TRY(check_text("its reason", firing->reason));
+    LH_TRY(check_range("its time", firing->time_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(check_range("its pid", firing->pid, INT32_MAX));
+    LH_TRY(check_range("its count of processes", firing->processes, INT32_MAX));
+    const int64_t sizes[] = {firing->private_bytes, firing->threshold_bytes, firing->rise_bytes,
+                             firing->limit_bytes};
+    for (size_t i = 0; i < LH_COUNT(sizes); i++)
+        LH_TRY(check_range("a size", sizes[i], LH_MOST_READING));
+    return NULL;
+}
+
+static struct lh_error *check_triggers(const Lh__Report *report)
+{
+    enum { MOST_HOLDING_BYTES = 32 * LH_KIB };
+    const Lh__TriggerHolding *holding = report->triggers;
+    if (report->n_firings > LH_MAX_REPORTED_FIRINGS)
+        return lh_error_new(LH_LIMIT, "a report may have %d firings", LH_MAX_REPORTED_FIRINGS);
+    if (holding && (holding->n_held + holding->n_ignored > LH_MAX_TRIGGERS ||
+                    lh__trigger_holding__get_packed_size(holding) > MOST_HOLDING_BYTES))
+        return lh_error_new(LH_LIMIT, "its list of triggers is too long");
+    for (size_t i = 0; holding && i < holding->n_ignored; i++)
+        LH_TRY(check_text("the reason to ignore a trigger", holding->ignored[i]->reason));
+    for (size_t i = 0; i < report->n_firings; i++)
+        LH_TRY(lh_error_wrap(check_firing(report->firings[i]), "a firing"));
+    return NULL;
+}
+
 struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Report *report,
                               struct checked_report *checked)
 {
@@ -76,6 +107,7 @@ struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Repo
                            LH_LATEST_UNIX_MS));
     LH_TRY(
         check_range("the count of dropped snapshots", report->dropped_snapshots, LH_MAX_QUANTITY));
+    LH_TRY(check_triggers(report));
     if (!report->stacks)
         return NULL;
     for (size_t i = 0; i < report->stacks->n_modules; i++)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "server/ingest/report.h"
+#include "server/jobs/triggers/job.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
 
@@ -16,7 +17,7 @@ struct batch {
     struct transaction tx;
     int64_t now_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
-    bool has_naming_work;
+    bool has_naming_work, has_trigger_work;
 };
 
 static void batch_deinit(struct batch *batch)
@@ -68,6 +69,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     if (report->inventory)
         LH_TRY(store_offer_modules_again(&batch->tx, work->peer.name, &has_lacking_files));
     batch->has_naming_work |= report->stacks || has_lacking_files;
+    batch->has_trigger_work |= report->triggers || report->n_firings;
     return report_store(&batch->tx, &batch->arena, &checked, batch->now_unix_ms, ack);
 }
 
@@ -99,6 +101,8 @@ void ingest_batch(void *context, struct work *list)
     }
     if (batch.has_naming_work)
         naming_wake(ingest->naming);
+    if (batch.has_trigger_work)
+        runner_wake(ingest->runner, TRIGGER_JOB);
     struct answer *answer = batch.answers.items;
     for (const struct work *work = list; work; work = work->next, answer++) {
         if (answer->refusal)

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "server/store/firings.h"
 #include "server/store/nodes.h"
 #include "server/store/samples.h"
 #include "server/store/snapshots.h"
 #include "server/store/stacks.h"
+#include "server/store/triggers.h"
 
 struct storing {
     struct transaction *tx;
@@ -121,5 +123,11 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
         LH_TRY(store_counters(&storing, report->counters[i]));
     if (report->inventory)
         LH_TRY(store_take_inventory(tx, node, report->inventory));
+    if (report->triggers)
+        LH_TRY(store_put_holding(tx, node, report->triggers));
+    for (size_t i = 0; i < report->n_firings; i++) {
+        LH_TRY(store_add_firing(tx, node, report->firings[i], now_unix_ms));
+        LH_TRY_ALLOC(LH_PB_ADD(arena, ack, firings, report->firings[i]->key));
+    }
     return store_hear_node(tx, node, report, now_unix_ms);
 }

@@ -1,5 +1,6 @@
 add_subdirectory(hunts)
 add_subdirectory(notify)
+add_subdirectory(triggers)
 add_library(lh_jobs
   fan_out.c
   fetch.c

@@ -97,6 +97,18 @@ static const char *const migrations[] = {
     "CREATE TABLE hunt (id INTEGER PRIMARY KEY, start_key TEXT UNIQUE, stopped_by TEXT,"
     "  is_at_rest INTEGER NOT NULL, body BLOB NOT NULL);"
     "CREATE INDEX hunt_busy ON hunt (id) WHERE is_at_rest = 0;",
+
+    // The bodies are a packed Trigger, TriggerHolding and Firing. `standing` is 0 while a firing is
+    // pending; see firings.c. `process` and `age_ms` name its snapshot as the agent does.
+    "CREATE TABLE trigger_rule (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
+    "  body BLOB NOT NULL);"
+    "CREATE TABLE trigger_holder (node TEXT PRIMARY KEY, body BLOB NOT NULL);"
+    "CREATE TABLE trigger_firing (node TEXT NOT NULL, key INTEGER NOT NULL, rule INTEGER NOT NULL,"
+    "  service TEXT NOT NULL, time_ms INTEGER NOT NULL, arrived_ms INTEGER NOT NULL,"
+    "  process INTEGER, age_ms INTEGER NOT NULL, standing INTEGER NOT NULL, body BLOB NOT NULL,"
+    "  PRIMARY KEY (node, key));"
+    "CREATE INDEX firing_by_rule ON trigger_firing (rule, standing, time_ms);"
+    "CREATE INDEX firing_pending ON trigger_firing (arrived_ms) WHERE standing = 0;",
 };
 
 static struct lh_error *apply_missing(struct database *database)

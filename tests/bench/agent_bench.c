@@ -8,7 +8,7 @@
 
 enum { PROCESSES = 500, MEASURED_S = 240 };
 
-static const double most_percent = 0.1;
+static const double most_percent = 0.1, most_percent_with_trigger = 0.125;
 
 static double cpu_s(pid_t pid)
 {
@@ -20,7 +20,7 @@ static double cpu_s(pid_t pid)
 }
 
 /// The first minutes are the dearest, since the rests between a process's samples are still short.
-TEST(the_agent_stays_under_a_thousandth_of_a_core)
+static double measure_percent(bool has_trigger)
 {
     char *home = test_folder();
     struct child up = cli_start(home, WORDS("up"));
@@ -31,6 +31,10 @@ TEST(the_agent_stays_under_a_thousandth_of_a_core)
         idle[i] = child_start(WORDS("cat"), (struct child_options){.environment = environment});
     json_t *counters = cli_ask(home, WORDS("counters", "--now"));
     assert_int_equal(json_integer_value(cli_at(counters, "processes_total")), PROCESSES);
+    if (has_trigger) {
+        json_t *added = cli_ask(home, WORDS("trigger", "add", "all", "--above", "60%"));
+        assert_int_equal(json_integer_value(cli_at(added, "added.nodes_holding")), 1);
+    }
     pid_t agent = cli_child_named(up.pid, "leakhound-agent");
     double began_s = cpu_s(agent);
     for (int minute = 1; minute <= MEASURED_S / 60; minute++) {
@@ -40,19 +44,31 @@ TEST(the_agent_stays_under_a_thousandth_of_a_core)
         fflush(stdout);
     }
     double percent = 100 * (cpu_s(agent) - began_s) / MEASURED_S;
-    printf("%d idle processes: %.0f ms to start and take them in, then %.3f%% of a core over %d s "
-           "(target: %.1f%%)\n",
-           PROCESSES, 1000 * began_s, percent, MEASURED_S, most_percent);
+    printf("%d idle processes and %s trigger: %.0f ms to start and take them in, then %.3f%% of a "
+           "core over %d s (target: %g%%)\n",
+           PROCESSES, has_trigger ? "one" : "no", 1000 * began_s, percent, MEASURED_S,
+           has_trigger ? most_percent_with_trigger : most_percent);
     for (int i = 0; i < PROCESSES; i++)
         child_wait(&idle[i]);
     assert_int_equal(child_stop(&up, SIGTERM), 0);
-    assert_true(percent < most_percent);
+    return percent;
+}
+
+TEST(the_agent_stays_under_a_thousandth_of_a_core)
+{
+    assert_true(measure_percent(false) < most_percent);
+}
+
+TEST(a_trigger_on_every_process_adds_little)
+{
+    assert_true(measure_percent(true) < most_percent_with_trigger);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_agent_stays_under_a_thousandth_of_a_core),
+        cmocka_unit_test(a_trigger_on_every_process_adds_little),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,7 +30,10 @@ lh_test(coverage LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject sta
         elusive_subject own_malloc_subject own_malloc_old_hash_subject narrow_subject)
 lh_test(unprobed LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject elusive_subject)
 lh_subject(hoarder_subject hoarder_subject.c)
-lh_test(counters LABEL e2e LIBRARIES test_cli lh_collect NEEDS leakhound hoarder_subject)
+add_library(test_cgroup memory_cgroup.c)
+target_link_libraries(test_cgroup PUBLIC test_support PRIVATE lh_collect)
+lh_test(counters LABEL e2e LIBRARIES test_cli test_cgroup NEEDS leakhound hoarder_subject)
+lh_test(triggers LABEL e2e LIBRARIES test_cli test_cgroup NEEDS leakhound hoarder_subject)
 
 # Two releases of a library, each with a build-id and without.
 foreach(release IN ITEMS first second)

@@ -1,18 +1,14 @@
 // Counters from the kernel to the command line, and the record of processes that ended.
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/collect/counters/cgroups.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "tests/e2e/memory_cgroup.h"
 #include "tests/support/cli.h"
 
 enum { MIB = LH_MIB, LIMIT_BYTES = 96 * MIB };
 
-static char *home, *cgroup;
+static char *home;
 static struct child up;
 
 static struct child start_hoarder(const char *service, bool has_probe)
@@ -117,41 +113,10 @@ TEST(a_growing_process_has_its_memory_split_unasked_and_is_listed_first)
     assert_int_equal(child_wait(&growing), 0);
 }
 
-static bool try_setting(const char *name, int64_t value)
-{
-    LH_AUTO(lh_close) int fd = open(test_text("%s/%s", cgroup, name), O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && dprintf(fd, "%lld", (long long)value) > 0;
-}
-
-/// Inside the test's own cgroup, so that every limit on that still holds.
-static void make_cgroup(void)
-{
-    struct skips skips = {0};
-    struct cgroup_mount mount =
-        cgroup_mount_parse(test_arena(), skips_read(&skips, test_arena(), "/proc/self/mountinfo"));
-    const char *own = cgroup_folder_parse(test_arena(), &mount,
-                                          skips_read(&skips, test_arena(), "/proc/self/cgroup"));
-    cgroup = own ? test_text("%s/leakhound-test-%d", own, getpid()) : NULL;
-    if (!cgroup || mkdir(cgroup, 0755) ||
-        !try_setting(mount.is_v1 ? "memory.limit_in_bytes" : "memory.max", LIMIT_BYTES)) {
-        print_message("cannot make a cgroup with a memory limit: %s\n",
-                      own ? strerror(errno) : "no memory controller is mounted");
-        skip();
-    }
-    try_setting(mount.is_v1 ? "memory.swappiness" : "memory.swap.max", 0);
-}
-
-static int remove_cgroup(LH_UNUSED void **state)
-{
-    if (cgroup)
-        rmdir(cgroup);
-    return 0;
-}
-
 static struct child start_confined(bool has_probe)
 {
     struct child hoarder = start_hoarder("confined", has_probe);
-    assert_true(try_setting("cgroup.procs", hoarder.pid));
+    confine(hoarder.pid);
     order(&hoarder, "h");
     json_t *counters = sample_now(&hoarder);
     assert_int_equal(latest(counters, "cgroup_limit_bytes"), LIMIT_BYTES);
@@ -169,7 +134,7 @@ static json_t *await_end(const struct child *child)
 /// Neither is reaped before the agent has seen it end, which older kernels need.
 static void check_oom_kill(bool has_probe)
 {
-    make_cgroup();
+    make_cgroup(LIMIT_BYTES);
     struct child victim = start_confined(has_probe), neighbour = start_confined(has_probe);
     child_write(&victim, "o");
     json_t *record = await_end(&victim);

@@ -21,3 +21,5 @@ lh_test(notify LABEL server LIBRARIES lh_notify test_cli test_http test_site NEE
 target_compile_definitions(notify_test
   PRIVATE NOTIFICATIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/notifications.md")
 lh_test(server_config LABEL server NEEDS leakhound-server)
+lh_test(trigger_job LIBRARIES lh_trigger_job)
+lh_test(trigger_queries LABEL server LIBRARIES test_site NEEDS leakhound-server)

@@ -25,6 +25,7 @@ struct cgroup {
     uint64_t limit_turn, use_turn; // 1 + the turns in which they were read
     int64_t limit_bytes, used_bytes, cache_bytes;
     int64_t known_kills;
+    int64_t limit_due_boot_ms;
     char folder[];
 };
 
@@ -204,6 +205,20 @@ static bool has_limit(struct cgroup *cgroup)
         cgroup->limit_bytes = bytes < LH_MOST_READING ? bytes : -1; // v1 has no word for none
     }
     return cgroup->limit_bytes >= 0;
+}
+
+int64_t cgroup_least_limit(struct cgroup *cgroup, int64_t most_bytes, int64_t now_boot_ms)
+{
+    enum { FRESH_MS = 30000 };
+    for (struct cgroup *at = cgroup; at; at = at->parent) {
+        if (now_boot_ms >= at->limit_due_boot_ms) {
+            at->limit_due_boot_ms = now_boot_ms + FRESH_MS;
+            has_limit(at);
+        }
+        if (at->limit_bytes >= 0)
+            most_bytes = LH_MIN(most_bytes, at->limit_bytes);
+    }
+    return most_bytes;
 }
 
 static bool has_use(struct cgroup *cgroup)

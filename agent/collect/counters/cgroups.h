@@ -40,6 +40,10 @@ void cgroup_release(struct cgroup *cgroup);
 /// Adds the use and limit of the cgroup or ancestor with the least room left.
 void cgroup_read(struct cgroup *cgroup, struct lh_sample *sample);
 
+/// The lowest of `most_bytes` and the limits of the cgroup, which may be NULL, and its ancestors.
+/// They may have been read up to half a minute ago.
+int64_t cgroup_least_limit(struct cgroup *cgroup, int64_t most_bytes, int64_t now_boot_ms);
+
 /// The OOM kills in it that are neither claimed nor forgotten; -1 if they cannot be read.
 int64_t cgroup_new_kills(struct cgroup *cgroup);
 void cgroup_claim_kill(struct cgroup *cgroup);

@@ -1,0 +1,38 @@
+// Runs the node's triggers: it shows the sentry the collector's processes, takes the snapshot of
+// each firing, and keeps triggers, rests and unacknowledged firings in a file. Like the collector,
+// it has no loop of its own. One thread.
+#pragma once
+
+#include "agent/collect/collector.h"
+
+enum { LOOKOUT_MOST_UNACKNOWLEDGED = 128 }; // firings; beyond it the oldest is not sent again
+
+struct lookout;
+
+struct lookout_config {
+    const char *state_folder;
+    struct collector *collector;
+    /// Queues a report that has only a holding and firings, after all that was observed before.
+    void (*report)(void *owner, const Lh__Report *news);
+    void *owner;
+};
+
+/// Loads the file; one that is damaged only costs a warning. Destroy `*lookout` after a failure
+/// too.
+LH_MUST_USE struct lh_error *lookout_create(const struct lookout_config *config,
+                                            struct lookout **lookout);
+void lookout_destroy(struct lookout *lookout);
+
+/// Replaces the triggers, and reports what it now holds. After a failure it holds what it did.
+LH_MUST_USE struct lh_error *lookout_set(struct lookout *lookout, const Lh__TriggerSet *sent);
+
+/// INT64_MAX while it has no triggers.
+int64_t lookout_due_boot_ms(const struct lookout *lookout);
+
+/// Does nothing before its time. True if a trigger fired.
+bool lookout_work(struct lookout *lookout);
+
+/// Reports what it holds, and each firing that may not have reached the server.
+void lookout_report_all(struct lookout *lookout);
+
+void lookout_acknowledge(struct lookout *lookout, const Lh__Ack *ack);

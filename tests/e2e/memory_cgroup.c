@@ -1,0 +1,47 @@
+#include "tests/e2e/memory_cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/collect/counters/cgroups.h"
+#include "base/file.h"
+
+static char *cgroup;
+
+static bool try_setting(const char *name, int64_t value)
+{
+    LH_AUTO(lh_close) int fd = open(test_text("%s/%s", cgroup, name), O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && dprintf(fd, "%lld", (long long)value) > 0;
+}
+
+void make_cgroup(int64_t limit_bytes)
+{
+    struct skips skips = {0};
+    struct cgroup_mount mount =
+        cgroup_mount_parse(test_arena(), skips_read(&skips, test_arena(), "/proc/self/mountinfo"));
+    const char *own = cgroup_folder_parse(test_arena(), &mount,
+                                          skips_read(&skips, test_arena(), "/proc/self/cgroup"));
+    cgroup = own ? test_text("%s/leakhound-test-%d", own, getpid()) : NULL;
+    if (!cgroup || mkdir(cgroup, 0755) ||
+        !try_setting(mount.is_v1 ? "memory.limit_in_bytes" : "memory.max", limit_bytes)) {
+        print_message("cannot make a cgroup with a memory limit: %s\n",
+                      own ? strerror(errno) : "no memory controller is mounted");
+        skip();
+    }
+    try_setting(mount.is_v1 ? "memory.swappiness" : "memory.swap.max", 0);
+}
+
+int remove_cgroup(LH_UNUSED void **state)
+{
+    if (cgroup)
+        rmdir(cgroup);
+    return 0;
+}
+
+void confine(pid_t pid)
+{
+    assert_true(try_setting("cgroup.procs", pid));
+}

@@ -1,0 +1,16 @@
+// A real cgroup with a memory limit, one at a time. It lies inside the test's own, so that every
+// limit on that still holds.
+#pragma once
+
+#include <sys/types.h>
+
+#include "tests/support/check.h"
+
+/// Skips the test if this machine or user cannot.
+void make_cgroup(int64_t limit_bytes);
+
+/// Moves the process into it.
+void confine(pid_t pid);
+
+/// A teardown for cmocka.
+int remove_cgroup(void **state);
