@@ -21,6 +21,7 @@ lh_fuzzer(delta lh_model)
 lh_fuzzer(frame lh_link)
 lh_fuzzer(ledger lh_collect)
 lh_fuzzer(jit_name lh_collect)
+lh_fuzzer(triggers lh_agent_triggers)
 
 # The probe's reader of unwind tables, built again so that it is instrumented.
 set(parts cfi.c expression.c image.c symbols.c)
