@@ -79,6 +79,15 @@ static struct lh_error *add_kind(struct lh_arena *arena, Lh__ReceiverSettings *r
     return LH_PB_ADD(arena, receiver, events, (Lh__Event__Kind)kind) ? NULL : lh_error_no_memory();
 }
 
+static struct lh_error *add_finding_kinds(struct lh_arena *arena, Lh__ReceiverSettings *receiver)
+{
+    const ProtobufCEnumDescriptor *kinds = &lh__event__kind__descriptor;
+    for (unsigned i = 0; i < kinds->n_values; i++)
+        if (lh_text_starts_with(kinds->values[i].name, "FINDING_"))
+            LH_TRY(add_kind(arena, receiver, kinds->values[i].value));
+    return NULL;
+}
+
 /// Kinds with commas between them, where "findings" is all that are about one.
 static struct lh_error *take_kinds(struct lh_arena *arena, const char *typed,
                                    Lh__ReceiverSettings *receiver)
@@ -89,13 +98,13 @@ static struct lh_error *take_kinds(struct lh_arena *arena, const char *typed,
         *dash = '_';
     while (rest) {
         const char *word = strsep(&rest, ",");
-        int first = LH__EVENT__KIND__FINDING_NEW, last = LH__EVENT__KIND__FINDING_LAPSED;
-        if (strcmp(word, "findings") != 0) {
-            LH_TRY(lh_pb_enum_parse(&lh__event__kind__descriptor, word, &first));
-            last = first;
-        }
-        for (int kind = first; kind <= last; kind++)
+        int kind;
+        if (strcmp(word, "findings") == 0) {
+            LH_TRY(add_finding_kinds(arena, receiver));
+        } else {
+            LH_TRY(lh_pb_enum_parse(&lh__event__kind__descriptor, word, &kind));
             LH_TRY(add_kind(arena, receiver, kind));
+        }
     }
     return NULL;
 }
@@ -199,15 +208,16 @@ static const struct command add_command = {
     .summary = "Add a webhook, a Slack channel or an Alertmanager",
     .description =
         "Other users can read a command line, so give a secret URL as @FILE, or as @- on stdin. "
-        "The kinds of event are finding_new, finding_reopened, finding_soon_fatal, finding_fixed, "
-        "finding_muted and finding_lapsed (together: findings), report, hunt_ended and "
+        "The kinds of event are finding_new, finding_reopened, finding_soon_fatal, finding_eased, "
+        "finding_fixed, finding_muted and finding_lapsed (together: findings), report, hunt_ended "
+        "and "
         "trigger_fired.",
     .examples = {{"Tell a team of its own leaks",
                   "leakhound notify add shop --slack @url.txt --service checkout"},
                  {"Keep an alert firing for each open finding",
                   "leakhound notify add am --alertmanager http://localhost:9093"},
-                 {"Post the reports, and save the secret that signs them",
-                  "leakhound notify add wiki --webhook @url.txt --event report > secret"}},
+                 {"Post the reports, and print the secret that signs them",
+                  "leakhound notify add wiki --webhook @url.txt --event report"}},
     .min_words = 1,
     .max_words = 1,
     .takes = TAKES_JSON,

@@ -106,13 +106,7 @@ struct lh_error *store_start_alert(struct transaction *tx, const Lh__Event *even
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     Lh__Event brief = *event;
     brief.has_details_json = false;
-    Lh__Finding forecast = LH__FINDING__INIT;
-    if (event->finding) {
-        forecast.id = event->finding->id;
-        forecast.seconds_to_limit = event->finding->seconds_to_limit;
-        forecast.has_seconds_to_limit = event->finding->has_seconds_to_limit;
-        brief.finding = &forecast;
-    }
+    brief.finding = NULL;
     struct lh_bytes body;
     LH_TRY(lh_pb_pack(&arena, &brief.base, &body));
     LH_TRY(database_run(tx->database,
@@ -126,11 +120,12 @@ struct lh_error *store_start_alert(struct transaction *tx, const Lh__Event *even
                         SQL_VALUES(sql_number(STORE_MAX_ALERTS), sql_number(INT64_MAX)));
 }
 
-struct lh_error *store_end_alerts(struct transaction *tx, struct lh_arena *arena,
-                                  const char *subject, stored_events *ended)
+struct lh_error *store_end_alert(struct transaction *tx, struct lh_arena *arena,
+                                 const char *subject, bool is_urgent, stored_events *ended)
 {
-    return query_events(tx, arena, "DELETE FROM alert WHERE subject = $1 RETURNING body",
-                        SQL_VALUES(sql_text(subject)), ended);
+    return query_events(tx, arena,
+                        "DELETE FROM alert WHERE subject = $1 AND is_urgent = $2 RETURNING body",
+                        SQL_VALUES(sql_text(subject), sql_number(is_urgent)), ended);
 }
 
 struct lh_error *store_list_alerts(struct transaction *tx, struct lh_arena *arena,

@@ -41,13 +41,13 @@ LH_MUST_USE struct lh_error *store_delivery_event(struct transaction *tx, struct
 LH_MUST_USE struct lh_error *store_remove_delivery(struct transaction *tx,
                                                    struct stored_delivery delivery);
 
-/// Keeps the event as the alert of its subject, or as the urgent one. Its details are left out,
-/// and all of its finding but the time to the limit.
+/// Keeps the event, less its finding and details, as its subject's alert or its urgent one.
 LH_MUST_USE struct lh_error *store_start_alert(struct transaction *tx, const Lh__Event *event,
                                                bool is_urgent);
 
-/// Removes a subject's alerts, and gives the events that began them.
-LH_MUST_USE struct lh_error *store_end_alerts(struct transaction *tx, struct lh_arena *arena,
-                                              const char *subject, stored_events *ended);
+/// Removes that alert, if there is one, and appends the event that began it.
+LH_MUST_USE struct lh_error *store_end_alert(struct transaction *tx, struct lh_arena *arena,
+                                             const char *subject, bool is_urgent,
+                                             stored_events *ended);
 LH_MUST_USE struct lh_error *store_list_alerts(struct transaction *tx, struct lh_arena *arena,
                                                stored_events *alerts);

@@ -115,18 +115,6 @@ TEST(alert_keeps_its_labels_from_start_to_end_whatever_it_is_called)
     assert_null(cli_at(end, "alerts.1"));
 }
 
-TEST(forecast_stops_firing_once_its_time_is_past)
-{
-    Lh__Finding finding = LH__FINDING__INIT;
-    finding.has_seconds_to_limit = true;
-    finding.seconds_to_limit = 7200;
-    Lh__Event *event = event_now(LH__EVENT__KIND__FINDING_SOON_FATAL, "shop");
-    event->finding = &finding;
-    assert_string_equal(cli_text(alerts_of(event, 0, NOW_MS), "alerts.0.endsAt"),
-                        lh_format_rfc3339(NOW_MS + 3 * LH_HOUR_MS).text);
-    assert_null(cli_at(alerts_of(event, 0, NOW_MS + 3 * LH_HOUR_MS), "alerts.0"));
-}
-
 TEST(one_off_alert_that_was_held_up_still_fires_for_its_time)
 {
     json_t *sent = alerts_of(event_now(LH__EVENT__KIND__REPORT, NULL), 0, NOW_MS + LH_DAY_MS);
@@ -159,7 +147,6 @@ int main(void)
         cmocka_unit_test(slack_message_can_neither_ping_nor_leave_its_block),
         cmocka_unit_test(long_slack_message_is_cut_between_characters_and_keeps_its_end),
         cmocka_unit_test(alert_keeps_its_labels_from_start_to_end_whatever_it_is_called),
-        cmocka_unit_test(forecast_stops_firing_once_its_time_is_past),
         cmocka_unit_test(one_off_alert_that_was_held_up_still_fires_for_its_time),
         cmocka_unit_test(alertmanager_is_told_the_end_of_exactly_what_it_was_told_the_start_of),
     };

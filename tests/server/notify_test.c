@@ -256,16 +256,16 @@ TEST(viewer_may_only_list)
 }
 
 /// Gives its URL. It passes what it gets on to `hook`.
-static const char *start_alertmanager(struct child *alertmanager, const char *address)
+static const char *start_alertmanager(struct child *alertmanager)
 {
     const char *config = test_text(
         "route: {receiver: hook, group_by: ['...'], group_wait: 0s, group_interval: 100ms}\n"
         "receivers: [{name: hook, webhook_configs: [{url: '%s'}]}]\n",
         http_receiver_url(hook));
-    *alertmanager = child_start(WORDS("prometheus-alertmanager", "--config.file", file_of(config),
-                                      "--storage.path", test_folder(), "--web.listen-address",
-                                      address, "--cluster.listen-address="),
-                                (struct child_options){0});
+    *alertmanager = child_start(
+        WORDS("prometheus-alertmanager", "--config.file", file_of(config), "--storage.path",
+              test_folder(), "--web.listen-address=127.0.0.1:0", "--cluster.listen-address="),
+        (struct child_options){0});
     static const char words[] = "\"Listening on\" address=";
     const char *line;
     wait_until((line = strstr(child_errors(alertmanager), words)) && strchr(line, '\n'));
@@ -276,27 +276,30 @@ static const char *start_alertmanager(struct child *alertmanager, const char *ad
 TEST(alertmanager_learns_what_is_open_and_resolves_what_ends)
 {
     struct child alertmanager;
-    const char *url = start_alertmanager(&alertmanager, "127.0.0.1:0");
+    const char *url = start_alertmanager(&alertmanager);
     const char *service = "sh\"op {{ .x }} \u20ac";
     raise_events(EVENTS(event_of(NEW, service, "a")));
     cli_ask(home, WORDS("notify", "add", "am", "--alertmanager", url));
     assert_string_equal(sent(hook, 0, "status"), "firing");
     assert_string_equal(sent(hook, 0, "commonLabels.service"), service);
-    raise_events(EVENTS(event_of(LH__EVENT__KIND__FINDING_SOON_FATAL, service, "a")));
-    assert_string_equal(sent(hook, 1, "commonLabels.severity"), "critical");
-    raise_events(EVENTS(event_of(LH__EVENT__KIND__FINDING_MUTED, service, "a")));
-    assert_string_equal(sent(hook, 2, "status"), "resolved");
-    assert_string_equal(sent(hook, 3, "status"), "resolved");
-    raise_events(EVENTS(event_of(LH__EVENT__KIND__FINDING_REOPENED, service, "a")));
-    assert_string_equal(sent(hook, 4, "status"), "firing");
-    assert_string_equal(sent(hook, 4, "alerts.0.fingerprint"),
-                        sent(hook, 0, "alerts.0.fingerprint"));
-    raise_events(EVENTS(event_of(LH__EVENT__KIND__FINDING_FIXED, service, "a")));
-    assert_string_equal(sent(hook, 5, "status"), "resolved");
-    raise_events(EVENTS(event_of(LH__EVENT__KIND__REPORT, NULL, "daily")));
-    assert_string_equal(sent(hook, 6, "commonLabels.schedule"), "daily");
+    static const struct {
+        Lh__Event__Kind kind;
+        const char *status, *name;
+    } steps[] = {
+        {LH__EVENT__KIND__FINDING_SOON_FATAL, "firing", "LeakhoundLeakSoonFatal"},
+        {LH__EVENT__KIND__FINDING_EASED, "resolved", "LeakhoundLeakSoonFatal"},
+        {LH__EVENT__KIND__FINDING_MUTED, "resolved", "LeakhoundLeak"},
+        {LH__EVENT__KIND__FINDING_REOPENED, "firing", "LeakhoundLeak"},
+        {LH__EVENT__KIND__FINDING_FIXED, "resolved", "LeakhoundLeak"},
+        {LH__EVENT__KIND__REPORT, "firing", "LeakhoundReport"},
+    };
+    for (size_t i = 0; i < LH_COUNT(steps); i++) {
+        raise_events(EVENTS(event_of(steps[i].kind, service, "a")));
+        assert_string_equal(sent(hook, i + 1, "status"), steps[i].status);
+        assert_string_equal(sent(hook, i + 1, "commonLabels.alertname"), steps[i].name);
+    }
     cli_ask(home, WORDS("notify", "test", "am"));
-    assert_string_equal(sent(hook, 7, "commonLabels.alertname"), "LeakhoundTest");
+    assert_string_equal(sent(hook, LH_COUNT(steps) + 1, "commonLabels.alertname"), "LeakhoundTest");
     assert_null(first_receiver()->last_error);
     child_stop(&alertmanager, SIGTERM);
 }

@@ -56,7 +56,7 @@ static bool add_alert(json_t *alerts, const Lh__Event *event, struct alert_type 
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     json_auto_t *labels = json_pack("{ss ss}", "alertname", type.name, "severity", type.severity);
     json_auto_t *annotations = json_object();
-    bool is_one_off = !routing_alert_started(event) && !routing_ends_alerts(event);
+    bool is_one_off = !routing_alert_started(event) && !routing_alerts_ended(event);
     int64_t starts_unix_ms = LH_MIN(event->time_unix_ms, ends_unix_ms);
     return set_text(&arena, labels, "service", event->service) &&
            set_text(&arena, labels, type.subject_label, event->subject) &&
@@ -70,19 +70,9 @@ static bool add_alert(json_t *alerts, const Lh__Event *event, struct alert_type 
                                                    lh_format_rfc3339(ends_unix_ms).text)) == 0;
 }
 
-/// A forecast is no longer news once its time has passed: the process was killed or restarted.
-static int64_t forecast_end(const Lh__Event *event)
-{
-    const Lh__Finding *finding = event->finding;
-    if (!finding || !finding->has_seconds_to_limit)
-        return LH_LATEST_UNIX_MS;
-    int64_t seconds = LH_MAX(0, LH_MIN(finding->seconds_to_limit, INT32_MAX));
-    return event->time_unix_ms + seconds * LH_SECOND_MS + LH_HOUR_MS;
-}
-
 static bool add_alerts(json_t *alerts, const Lh__Event *event, unsigned ends, int64_t now_unix_ms)
 {
-    if (routing_ends_alerts(event)) {
+    if (routing_alerts_ended(event)) {
         int64_t ended_unix_ms = LH_MIN(event->time_unix_ms, now_unix_ms);
         return (!(ends & ALERT_LEAK) || add_alert(alerts, event, leak, ended_unix_ms)) &&
                (!(ends & ALERT_SOON_FATAL) || add_alert(alerts, event, soon_fatal, ended_unix_ms));
@@ -92,8 +82,7 @@ static bool add_alerts(json_t *alerts, const Lh__Event *event, unsigned ends, in
     case ALERT_LEAK:
         return add_alert(alerts, event, leak, lease_unix_ms);
     case ALERT_SOON_FATAL:
-        return forecast_end(event) <= now_unix_ms ||
-               add_alert(alerts, event, soon_fatal, LH_MIN(forecast_end(event), lease_unix_ms));
+        return add_alert(alerts, event, soon_fatal, lease_unix_ms);
     default:
         return add_alert(alerts, event, one_off_type(event->kind), now_unix_ms + ALERT_ONE_OFF_MS);
     }

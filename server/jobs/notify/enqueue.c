@@ -29,7 +29,7 @@ struct lh_error *notify_enqueue(struct transaction *tx, const Lh__Event *event)
         named.subject = event->subject ? event->subject : event->finding->id;
         named.service = event->service ? event->service : event->finding->service;
     }
-    if (!named.subject && (routing_alert_started(event) || routing_ends_alerts(event)))
+    if (!named.subject && (routing_alert_started(event) || routing_alerts_ended(event)))
         return lh_error_new(LH_FAILED, "the event %s does not name its finding", event->key);
     return store_add_event(tx, &named);
 }

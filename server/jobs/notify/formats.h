@@ -7,5 +7,5 @@
 
 json_t *slack_body(const Lh__Event *event);
 
-/// The alerts that the event starts or ends; none if its time is over.
+/// The alerts that the event starts or ends.
 json_t *alertmanager_body(const Lh__Event *event, unsigned ends, int64_t now_unix_ms);

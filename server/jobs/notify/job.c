@@ -30,8 +30,9 @@ static struct lh_error *route_event(struct transaction *tx, struct lh_arena *are
     unsigned started = routing_alert_started(event);
     if (started)
         LH_TRY(store_start_alert(tx, event, started == ALERT_SOON_FATAL));
-    if (routing_ends_alerts(event))
-        LH_TRY(store_end_alerts(tx, arena, event->subject, &ended));
+    for (unsigned alert = ALERT_LEAK; alert <= ALERT_SOON_FATAL; alert <<= 1)
+        if (routing_alerts_ended(event) & alert)
+            LH_TRY(store_end_alert(tx, arena, event->subject, alert == ALERT_SOON_FATAL, &ended));
     for (size_t i = 0; i < receivers->count; i++) {
         struct stored_delivery delivery = {.receiver = receivers->items[i].id,
                                            .queued_unix_ms = now_unix_ms};

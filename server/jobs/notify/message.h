@@ -29,7 +29,7 @@ LH_MUST_USE struct lh_error *message_of_event(struct lh_arena *arena,
                                               const Lh__Event *event, unsigned ends,
                                               int64_t now_unix_ms, struct message *message);
 
-/// Renews, at an Alertmanager, those of the alerts that pass its filters and still fire.
+/// Renews, at an Alertmanager, those of the alerts that pass its filters.
 LH_MUST_USE struct lh_error *message_of_alerts(struct lh_arena *arena,
                                                const Lh__ReceiverSettings *receiver,
                                                Lh__Event *const *alerts, size_t count,

@@ -11,11 +11,14 @@ unsigned routing_alert_started(const Lh__Event *event)
     return opens ? ALERT_LEAK : 0;
 }
 
-bool routing_ends_alerts(const Lh__Event *event)
+unsigned routing_alerts_ended(const Lh__Event *event)
 {
-    return event->kind == LH__EVENT__KIND__FINDING_FIXED ||
-           event->kind == LH__EVENT__KIND__FINDING_MUTED ||
-           event->kind == LH__EVENT__KIND__FINDING_LAPSED;
+    if (event->kind == LH__EVENT__KIND__FINDING_EASED)
+        return ALERT_SOON_FATAL;
+    bool closes = event->kind == LH__EVENT__KIND__FINDING_FIXED ||
+                  event->kind == LH__EVENT__KIND__FINDING_MUTED ||
+                  event->kind == LH__EVENT__KIND__FINDING_LAPSED;
+    return closes ? ALERT_LEAK | ALERT_SOON_FATAL : 0;
 }
 
 bool routing_passes(const Lh__ReceiverSettings *receiver, const Lh__Event *event)
@@ -36,7 +39,7 @@ bool routing_wants(const Lh__ReceiverSettings *receiver, const Lh__Event *event,
         if (routing_passes(receiver, ended[i]))
             *ends |= routing_alert_started(ended[i]);
     // No filter may leave an alert firing, and resolving one that never fired would be announced.
-    if (receiver->format == LH__RECEIVER_FORMAT__ALERTMANAGER && routing_ends_alerts(event))
+    if (receiver->format == LH__RECEIVER_FORMAT__ALERTMANAGER && routing_alerts_ended(event))
         return *ends != 0;
     return routing_passes(receiver, event);
 }

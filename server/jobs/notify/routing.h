@@ -10,7 +10,9 @@ enum { ALERT_LEAK = 1, ALERT_SOON_FATAL = 2 };
 
 /// The alert that the event starts, or 0.
 unsigned routing_alert_started(const Lh__Event *event);
-bool routing_ends_alerts(const Lh__Event *event);
+
+/// The alerts that it ends, if they are firing.
+unsigned routing_alerts_ended(const Lh__Event *event);
 
 /// Whether the receiver's filters pass the event.
 bool routing_passes(const Lh__ReceiverSettings *receiver, const Lh__Event *event);

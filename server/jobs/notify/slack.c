@@ -16,6 +16,7 @@ static const char *heading_of(Lh__Event__Kind kind)
         [LH__EVENT__KIND__FINDING_NEW] = "new leak",
         [LH__EVENT__KIND__FINDING_REOPENED] = "leak reopened",
         [LH__EVENT__KIND__FINDING_SOON_FATAL] = "leak soon fatal",
+        [LH__EVENT__KIND__FINDING_EASED] = "leak no longer soon fatal",
         [LH__EVENT__KIND__FINDING_FIXED] = "leak fixed",
         [LH__EVENT__KIND__FINDING_MUTED] = "leak muted",
         [LH__EVENT__KIND__FINDING_LAPSED] = "leak no longer followed",
