@@ -122,7 +122,7 @@ static bool has_stand_in(const Lh__HuntRecord *record, const Lh__HuntTarget *end
         return true;
     FOR_TARGETS (other, record)
         if (other != ended && other->has_order_until_unix_ms &&
-            target_is_on(other, ended->shown->node) &&
+            other->stagger_ms == ended->stagger_ms && target_is_on(other, ended->shown->node) &&
             order_lasting_bytes(other->before) == order_lasting_bytes(ended->before))
             return true;
     return false;

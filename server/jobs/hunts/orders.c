@@ -7,6 +7,7 @@
 enum {
     /// A node keeps a deadline in boot time, and converts it anew for each answer.
     SAME_DEADLINE_MS = 3 * LH_SECOND_MS,
+    STAGGER_MS = 2 * SAME_DEADLINE_MS,
     FRESH_MS = 5 * LH_SECOND_MS,
 };
 
@@ -36,10 +37,30 @@ bool order_is_ours(const struct hunt *hunt, const Lh__HuntTarget *target,
     return order_is(seen, (struct order){hunt->record->hunt->sample_bytes, until_unix_ms});
 }
 
+void order_stagger(const struct hunt *hunt, Lh__HuntTarget *target)
+{
+    target->stagger_ms = 0;
+    if (!target->before->has_until_unix_ms)
+        return;
+    struct order earlier = {target->before->sample_bytes, target->before->until_unix_ms};
+    int64_t longest_ms = 0;
+    FOR_TARGETS (other, hunt->record) {
+        if (!other->stagger_ms || !target_is_on(other, target->shown->node))
+            continue;
+        if (order_is(other->before, earlier)) {
+            target->stagger_ms = other->stagger_ms;
+            return;
+        }
+        longest_ms = LH_MAX(longest_ms, other->stagger_ms);
+    }
+    target->stagger_ms = longest_ms + STAGGER_MS;
+}
+
 static int64_t distance_ms(const struct hunt *hunt, const Lh__HuntTarget *target,
                            const Lh__ProcessOutcome *seen)
 {
-    return llabs(seen->until_unix_ms - hunt_deadline_unix_ms(hunt) - order_skew_ms(hunt, target));
+    return llabs(seen->until_unix_ms - hunt_deadline_unix_ms(hunt, target) -
+                 order_skew_ms(hunt, target));
 }
 
 Lh__HuntTarget *order_find_parent(const struct hunt *hunt, const char *node,
@@ -62,6 +83,7 @@ void order_inherit(Lh__HuntTarget *child, const Lh__HuntTarget *parent,
                    const Lh__ProcessOutcome *seen)
 {
     child->before = parent->before;
+    child->stagger_ms = parent->stagger_ms;
     child->needs_sweep = true;
     LH_PB_SET(child, changed_unix_ms, parent->changed_unix_ms);
     LH_PB_SET(child, order_until_unix_ms, seen->until_unix_ms);
@@ -74,7 +96,7 @@ void order_inherit(Lh__HuntTarget *child, const Lh__HuntTarget *parent,
 int64_t order_skew_ms(const struct hunt *hunt, const Lh__HuntTarget *target)
 {
     return target->has_order_until_unix_ms
-               ? target->order_until_unix_ms - hunt_deadline_unix_ms(hunt)
+               ? target->order_until_unix_ms - hunt_deadline_unix_ms(hunt, target)
                : 0;
 }
 

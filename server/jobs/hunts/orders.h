@@ -20,6 +20,10 @@ bool order_is(const Lh__ProcessOutcome *seen, struct order order);
 bool order_is_ours(const struct hunt *hunt, const Lh__HuntTarget *target,
                    const Lh__ProcessOutcome *seen);
 
+/// Before an order is sent. Children are traced by their deadline, so a process that has an earlier
+/// deadline to go back to gets one of its own on its node.
+void order_stagger(const struct hunt *hunt, Lh__HuntTarget *target);
+
 /// The changed target whose order this process of the same node has inherited; or NULL.
 Lh__HuntTarget *order_find_parent(const struct hunt *hunt, const char *node,
                                   const Lh__ProcessOutcome *seen);

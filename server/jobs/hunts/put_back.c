@@ -59,10 +59,10 @@ static bool was_refused(const Lh__HuntTarget *target)
 
 static void try_later(struct hunt *hunt, const char *node, const char *reason)
 {
-    bool has_run_out = hunt->now_unix_ms > hunt_deadline_unix_ms(hunt);
     FOR_TARGETS (target, hunt->record) {
         if (!target->needs_sweep || !target_is_on(target, node))
             continue;
+        bool has_run_out = hunt->now_unix_ms > hunt_deadline_unix_ms(hunt, target);
         bool is_owed = target->shown->state == TARGET_STATE(PUTTING_BACK);
         if (was_refused(target) && !is_owed) {
             target->needs_sweep = false;
@@ -82,7 +82,8 @@ static void try_later(struct hunt *hunt, const char *node, const char *reason)
 static bool has_lapsed(const struct hunt *hunt, const Lh__HuntTarget *target,
                        const Lh__ProcessOutcome *seen)
 {
-    return hunt->now_unix_ms >= hunt->record->hunt->until_unix_ms && seen->has_sample_bytes &&
+    return hunt->now_unix_ms >= hunt_deadline_unix_ms(hunt, target) - LH_SECOND_MS &&
+           seen->has_sample_bytes &&
            order_is(seen, (struct order){.sample_bytes = order_lasting_bytes(target->before)});
 }
 
@@ -156,7 +157,7 @@ void put_back_take_sweep(struct hunt *hunt, const struct errand *errand)
         // A program that forks faster than it is swept must not keep the job busy.
         bool is_tiring = ++target->sweeps > SWEEPS_WITHOUT_PAUSE;
         target->due_unix_ms = is_tiring ? hunt->now_unix_ms + LH_MINUTE_MS : 0;
-        if (is_tiring && hunt->now_unix_ms > hunt_deadline_unix_ms(hunt) + LH_HOUR_MS)
+        if (is_tiring && hunt->now_unix_ms > hunt_deadline_unix_ms(hunt, target) + LH_HOUR_MS)
             target->needs_sweep = false;
     }
 }

@@ -43,10 +43,11 @@ static void plan_orders(struct hunt *hunt, struct hunt_action *action)
             continue;
         target->shown->state = TARGET_STATE(CHANGING);
         target->looked_unix_ms = 0;
+        order_stagger(hunt, target);
         target->is_in_doubt = target->needs_sweep = true;
         LH_PB_SET(target, changed_unix_ms, hunt->now_unix_ms);
         errand_add_order(hunt, action, HUNT_RAISE, target, hunt->record->hunt->sample_bytes,
-                         hunt_deadline_unix_ms(hunt) - hunt->now_unix_ms);
+                         hunt_deadline_unix_ms(hunt, target) - hunt->now_unix_ms);
     }
 }
 

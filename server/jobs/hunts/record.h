@@ -66,10 +66,10 @@ static inline int64_t hunt_duration_ms(const Lh__Hunt *shown)
     return shown->until_unix_ms - shown->started_unix_ms;
 }
 
-/// When its orders run out, by the server's clock.
-static inline int64_t hunt_deadline_unix_ms(const struct hunt *hunt)
+/// When the target's order runs out, by the server's clock.
+static inline int64_t hunt_deadline_unix_ms(const struct hunt *hunt, const Lh__HuntTarget *target)
 {
-    return hunt->record->hunt->until_unix_ms + HUNT_GRACE_MS;
+    return hunt->record->hunt->until_unix_ms + HUNT_GRACE_MS + target->stagger_ms;
 }
 
 #define FOR_TARGETS(target, record)                                                                \
