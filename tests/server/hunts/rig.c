@@ -154,6 +154,7 @@ static void answer_judge(const struct rig *rig, struct hunt *hunt)
         finding->id = hunt_text(hunt, "%c%d", *letter, (int)leaks->findings_total++);
         finding->verdict = *letter == 'L' ? LH__VERDICT__LEAK : LH__VERDICT__SUSPECT;
         finding->fleet_bytes_per_hour = *letter == 'L' ? 2000 : *letter == 'S' ? 3000 : 1000;
+        LH_PB_SET(finding, share_of_growth, 0.5);
         assert_true(LH_PB_ADD(hunt->arena, leaks, findings, finding));
     }
     hunt_take_verdict(hunt, leaks);
