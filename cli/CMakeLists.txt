@@ -15,6 +15,7 @@ add_library(lh_cli
   commands/notify.c
   commands/ps.c
   commands/run.c
+  commands/schedule.c
   commands/show.c
   commands/snapshot.c
   commands/status.c
@@ -44,9 +45,14 @@ add_library(lh_cli
   text/growth_chart.c
   text/hunt_progress.c
   text/hunts.c
+  text/markdown.c
   text/next_step.c
   text/outcomes.c
   text/receivers.c
+  text/report.c
+  text/report_markdown.c
+  text/report_words.c
+  text/schedules.c
   text/screen.c
   text/short_name.c
   text/sparkline.c
@@ -56,7 +62,7 @@ add_library(lh_cli
   text/triage.c
   text/triggers.c
 )
-target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link m)
+target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link lh_zone m)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

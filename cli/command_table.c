@@ -9,6 +9,8 @@ extern const struct command attach_command, counters_command, demo_command, deta
     show_command, snapshot_command, status_command, token_command, top_command, triage_command,
     trigger_command, up_command;
 
+extern const struct command schedule_command;
+
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
     {NULL, &run_command},
@@ -27,6 +29,7 @@ const struct command_entry command_table[] = {
     {NULL, &counters_command},
     {NULL, &snapshot_command},
     {NULL, &trigger_command},
+    {NULL, &schedule_command},
     {"Look after a fleet", &status_command},
     {NULL, &nodes_command},
     {NULL, &ps_command},

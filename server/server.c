@@ -12,6 +12,7 @@
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/notify/job.h"
 #include "server/jobs/triggers/job.h"
+#include "server/jobs/schedules/job.h"
 #include "server/trust.h"
 
 // Most of a query's time can go to waiting for agents or names, so there are more than cores.
@@ -29,6 +30,7 @@ struct server {
     struct sessions sessions;
     struct api api;
     struct ingest ingest;
+    struct schedules_start schedules;
     struct requests requests;
 };
 
@@ -55,10 +57,13 @@ static struct lh_error *answer_job(const void *api, const struct lh_identity *ca
 static struct lh_error *start_jobs(struct server *server)
 {
     struct api *api = &server->api;
+    server->schedules = (struct schedules_start){lh_now_unix_ms(), lh_now_boot_ms()};
+    LH_TRY(schedules_add_default(api->store, server->schedules.unix_ms));
     const struct job jobs[] = {
         {HUNTS_JOB, hunts_step, NULL},
         {NOTIFY_JOB, notify_step, NULL},
         {TRIGGER_JOB, trigger_job_step, NULL},
+        {SCHEDULES_JOB, schedules_step, &server->schedules},
         {0}, // the end
     };
     return runner_create((struct job_services){api->store, api->roster, answer_job, api}, jobs,

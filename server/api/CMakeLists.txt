@@ -14,6 +14,7 @@ add_library(lh_api
   loading.c
   notify.c
   requests.c
+  schedules.c
   show.c
   snapshot.c
   status.c
@@ -21,4 +22,4 @@ add_library(lh_api
   triggers.c
 )
 target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs lh_notify lh_trigger_job
-                      PRIVATE lh_analysis lh_formats)
+                      lh_schedules PRIVATE lh_analysis lh_formats)

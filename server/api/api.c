@@ -8,6 +8,7 @@
 #include "server/api/hunts.h"
 #include "server/api/inventory.h"
 #include "server/api/notify.h"
+#include "server/api/schedules.h"
 #include "server/api/show.h"
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
@@ -28,6 +29,10 @@ static bool needs_operator(const Lh__Query *query)
         return true;
     if (query->body_case == LH__QUERY__BODY_TRIGGER_ADD ||
         query->body_case == LH__QUERY__BODY_TRIGGER_REMOVE)
+        return true;
+    if (query->body_case == LH__QUERY__BODY_SCHEDULE_ADD ||
+        query->body_case == LH__QUERY__BODY_SCHEDULE_RUN ||
+        query->body_case == LH__QUERY__BODY_SCHEDULE_REMOVE)
         return true;
     return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
            query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
@@ -83,6 +88,18 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_hunt_report(asking, query->hunt_report, &answer->hunt_report);
     case LH__QUERY__BODY_HUNT_STOP:
         return answer_hunt_stop(asking, query->hunt_stop, &answer->hunt_stop);
+    case LH__QUERY__BODY_SCHEDULE_ADD:
+        return answer_schedule_add(asking, query->schedule_add, &answer->schedule_add);
+    case LH__QUERY__BODY_SCHEDULE_LIST:
+        return answer_schedule_list(asking, &answer->schedule_list);
+    case LH__QUERY__BODY_SCHEDULE_RUN:
+        return answer_schedule_run(asking, query->schedule_run, &answer->schedule_run);
+    case LH__QUERY__BODY_SCHEDULE_REMOVE:
+        return answer_schedule_remove(asking, query->schedule_remove, &answer->schedule_remove);
+    case LH__QUERY__BODY_SCHEDULE_REPORTS:
+        return answer_schedule_reports(asking, query->schedule_reports, &answer->schedule_reports);
+    case LH__QUERY__BODY_SCHEDULE_REPORT:
+        return answer_schedule_report(asking, query->schedule_report, &answer->schedule_report);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
     case LH__QUERY__BODY_NOTIFY_ADD:

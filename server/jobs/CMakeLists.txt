@@ -1,6 +1,7 @@
 add_subdirectory(hunts)
 add_subdirectory(notify)
 add_subdirectory(triggers)
+add_subdirectory(schedules)
 add_library(lh_jobs
   fan_out.c
   fetch.c

@@ -109,6 +109,14 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (node, key));"
     "CREATE INDEX firing_by_rule ON trigger_firing (rule, standing, time_ms);"
     "CREATE INDEX firing_pending ON trigger_firing (arrived_ms) WHERE standing = 0;",
+
+    // `body` is a packed StoredSchedule, and `baseline` the last ScheduleReport that was done.
+    "CREATE TABLE schedule (name TEXT PRIMARY KEY, body BLOB NOT NULL, baseline BLOB);"
+    // `body` is a packed ScheduleReport; the last three are NULL while its run is pending.
+    "CREATE TABLE schedule_report (id INTEGER PRIMARY KEY AUTOINCREMENT, schedule TEXT NOT NULL,"
+    "  cause INTEGER NOT NULL, due_ms INTEGER NOT NULL, attempts INTEGER NOT NULL,"
+    "  time_ms INTEGER, headline TEXT, body BLOB);"
+    "CREATE INDEX schedule_report_pending ON schedule_report (id) WHERE body IS NULL;",
 };
 
 static struct lh_error *apply_missing(struct database *database)

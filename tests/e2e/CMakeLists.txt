@@ -17,6 +17,8 @@ lh_subject(other_depot_subject depot_subject.c)
 target_link_options(other_depot_subject PRIVATE -Wl,--build-id=md5)
 lh_test(fleet LABEL e2e LIBRARIES test_cli m NEEDS leakhound depot_subject other_depot_subject)
 
+lh_subject(dripping_subject dripping_subject.c)
+lh_test(daily_diff LABEL e2e LIBRARIES test_cli test_http NEEDS leakhound dripping_subject)
 lh_test(jit LABEL e2e LIBRARIES test_cli NEEDS leakhound stack_subject)
 lh_subject(elusive_subject elusive_subject.c)
 target_link_libraries(elusive_subject PRIVATE ${CMAKE_DL_LIBS})

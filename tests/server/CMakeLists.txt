@@ -4,6 +4,7 @@ target_link_libraries(test_site PUBLIC test_support lh_link)
 add_subdirectory(analysis)
 add_subdirectory(formats)
 add_subdirectory(hunts)
+add_subdirectory(schedules)
 add_subdirectory(symbols)
 add_subdirectory(store)
 

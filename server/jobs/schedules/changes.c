@@ -1,0 +1,68 @@
+#include "server/jobs/schedules/changes.h"
+
+#include <stdlib.h>
+
+#include "server/jobs/schedules/survey.h"
+
+enum { MOST_CHANGES = 10 };
+
+static int largest_first(const void *left, const void *right)
+{
+    const Lh__DiffStack *a = *(Lh__DiffStack *const *)left, *b = *(Lh__DiffStack *const *)right;
+    return LH_COMPARE(llabs(b->delta_bytes), llabs(a->delta_bytes));
+}
+
+static int largest_change_first(const void *left, const void *right)
+{
+    return largest_first(&(*(Lh__ReportedChange *const *)left)->stack,
+                         &(*(Lh__ReportedChange *const *)right)->stack);
+}
+
+static struct lh_error *add_service(const struct job_context *context, struct lh_arena *arena,
+                                    Lh__Selection *select, Lh__ScheduleReport *report)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    Lh__DiffQuery diff = LH__DIFF_QUERY__INIT;
+    diff.select = select;
+    Lh__Query query = LH__QUERY__INIT;
+    query.body_case = LH__QUERY__BODY_DIFF;
+    query.diff = &diff;
+    Lh__Answer answer;
+    LH_TRY(job_ask(context, &scratch, &query, &answer));
+    Lh__DiffStack **stacks = answer.diff->stacks;
+    lh_sort(stacks, answer.diff->n_stacks, sizeof *stacks, largest_first);
+    for (size_t i = 0, kept = 0; i < answer.diff->n_stacks; i++) {
+        if (stacks[i]->within_noise || !stacks[i]->delta_bytes)
+            continue;
+        report->changes_total++;
+        if (kept++ >= MOST_CHANGES)
+            continue;
+        Lh__ReportedChange *change = lh_pb_new(arena, &lh__reported_change__descriptor);
+        LH_TRY_ALLOC(change && LH_PB_ADD(arena, report, changes, change));
+        change->service = select->service;
+        struct lh_bytes packed;
+        LH_TRY(lh_pb_pack(&scratch, &stacks[i]->base, &packed));
+        LH_TRY(lh_pb_unpack(arena, &lh__diff_stack__descriptor, packed, &change->stack));
+    }
+    return NULL;
+}
+
+struct lh_error *changes_find(const struct job_context *context, struct lh_arena *arena,
+                              const Lh__ScheduleReport *previous, Lh__ScheduleReport *report)
+{
+    report->has_changes_total = true;
+    for (size_t i = 0; i < report->n_services; i++) {
+        Lh__Selection select = *report->select;
+        select.service = report->services[i]->service;
+        // Snapshots carry their nodes' times, which may differ from the server's.
+        const Lh__ReportedService *before = survey_find_service(previous, select.service);
+        LH_PB_SET(&select, since_unix_ms,
+                  before && before->has_snapshot_unix_ms ? before->snapshot_unix_ms
+                                                         : previous->time_unix_ms);
+        LH_TRY(lh_error_wrap(add_service(context, arena, &select, report), "comparing %s",
+                             select.service));
+    }
+    lh_sort(report->changes, report->n_changes, sizeof *report->changes, largest_change_first);
+    report->n_changes = LH_MIN(report->n_changes, (size_t)MOST_CHANGES);
+    return NULL;
+}
