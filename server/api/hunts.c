@@ -112,22 +112,23 @@ struct lh_error *answer_hunt_report(const struct asking *asking, const Lh__HuntR
 }
 
 static struct lh_error *find_only_hunt(struct transaction *tx, struct lh_arena *arena,
-                                       struct stored_hunt *hunt)
+                                       const char **id)
 {
     stored_hunts busy = {0};
     LH_TRY(store_list_busy_hunts(tx, arena, &busy));
-    *hunt = (struct stored_hunt){0};
+    const struct stored_hunt *only = NULL;
     for (size_t i = 0; i < busy.count; i++) {
         if (busy.items[i].record->hunt->state == HUNT_STATE(ENDED))
             continue;
-        if (hunt->record)
+        if (only)
             return lh_error_new(LH_USAGE,
                                 "hunts %" PRId64 " and %" PRId64 " are both under way; name one",
-                                hunt->id, busy.items[i].id);
-        *hunt = busy.items[i];
+                                only->id, busy.items[i].id);
+        only = &busy.items[i];
     }
-    if (!hunt->record)
+    if (!only)
         return lh_error_new(LH_NOT_FOUND, "no hunt is under way; see 'leakhound hunt list'");
+    *id = only->record->hunt->id;
     return NULL;
 }
 
@@ -137,9 +138,11 @@ struct lh_error *answer_hunt_stop(const struct asking *asking, const Lh__HuntSto
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__hunt_stop_reply__descriptor));
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(asking->api->store, &tx));
+    const char *id = query->id;
+    if (!id)
+        LH_TRY(find_only_hunt(&tx, asking->arena, &id));
     struct stored_hunt hunt;
-    LH_TRY(query->id ? find_hunt(&tx, asking->arena, query->id, &hunt)
-                     : find_only_hunt(&tx, asking->arena, &hunt));
+    LH_TRY(find_hunt(&tx, asking->arena, id, &hunt));
     (*reply)->id = hunt.record->hunt->id;
     (*reply)->hunt = hunt.record->hunt;
     (*reply)->was_over = hunt.record->hunt->has_ending || hunt.stopped_by;

@@ -74,7 +74,7 @@ static inline int64_t hunt_deadline_unix_ms(const struct hunt *hunt, const Lh__H
 
 #define FOR_TARGETS(target, record)                                                                \
     for (size_t target##_at = 0; target##_at < (record)->n_targets; target##_at++)                 \
-        for (Lh__HuntTarget *target = (record)->targets[target##_at]; target; target = NULL)
+        for (Lh__HuntTarget * (target) = (record)->targets[target##_at]; (target); (target) = NULL)
 
 bool target_is_on(const Lh__HuntTarget *target, const char *node);
 

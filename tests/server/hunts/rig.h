@@ -51,7 +51,7 @@ Lh__HuntStartQuery *rig_query(const char *service);
 struct rig_hunt *rig_start(struct rig *rig, const Lh__HuntStartQuery *query);
 
 /// Returns the action without its errands. A wait does not move the clock.
-struct hunt_action rig_turn(struct rig *rig, struct rig_hunt *hunt);
+struct hunt_action rig_turn(struct rig *rig, struct rig_hunt *stored);
 
 /// Has the nodes carry out the commands that wait there.
 void rig_flush(struct rig *rig);
