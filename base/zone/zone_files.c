@@ -146,7 +146,7 @@ static const char *name_in(struct lh_arena *arena, const char *text)
     char *name = lh_arena_copy(arena, text, strcspn(text, "\n"));
     struct lh_zone zone;
     struct lh_error *err = name ? lh_zone_load(arena, name, &zone) : lh_error_no_memory();
-    const char *found = err ? NULL : strcmp(name, "Etc/UTC") == 0 ? "UTC" : name;
+    const char *found = err || !name ? NULL : strcmp(name, "Etc/UTC") == 0 ? "UTC" : name;
     lh_error_free(err);
     return found;
 }

@@ -198,7 +198,7 @@ static struct lh_error *await_report(const struct asking *asking, int64_t id,
     struct runner *runner = asking->api->runner;
     uint64_t steps = runner_steps(runner, SCHEDULES_JOB);
     LH_TRY(read_report(asking, id, report));
-    if ((*report)->state != LH__SCHEDULE_REPORT__STATE__PENDING)
+    if (!*report || (*report)->state != LH__SCHEDULE_REPORT__STATE__PENDING)
         return NULL;
     runner_wait(runner, SCHEDULES_JOB, steps, LH_SECOND_MS, asking->is_cancelled);
     return read_report(asking, id, report);

@@ -81,7 +81,7 @@ static struct lh_error *parse_part(const struct field *field, char *part, uint64
     int most_step = field->most - field->least + 1;
     if (step < 1 || step > most_step)
         return lh_error_new(LH_USAGE, "the step must be 1 to %d", most_step);
-    for (int value = first; value <= last; value += step)
+    for (int value = LH_MAX(first, 0); value <= last; value += step)
         *values |= UINT64_C(1) << value;
     return NULL;
 }

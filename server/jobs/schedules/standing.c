@@ -163,14 +163,15 @@ static struct lh_error *carry_over(struct lh_arena *arena, const struct standing
     leak.status = STATUS(CONTINUING);
     leak.remark = NULL;
     leak.has_previous_live_bytes = false;
-    if (now && now->verdict == LH__VERDICT__LEAK) {
+    bool is_leak = now && now->verdict == LH__VERDICT__LEAK;
+    if (is_leak) {
         leak.finding = now;
         LH_PB_SET(&leak, previous_live_bytes, before->finding->live_bytes);
         LH_TRY(judge_presence(arena, facts, report, &leak));
     } else {
         LH_TRY(judge_absence(arena, facts, report, now, &leak));
     }
-    bool has_lapsed = leak.status == STATUS(UNCONFIRMED) && leak.finding != now &&
+    bool has_lapsed = leak.status == STATUS(UNCONFIRMED) && !is_leak &&
                       report->time_unix_ms - leak.last_confirmed_unix_ms > STANDING_PATIENCE_MS;
     if (!has_lapsed)
         return add_leak(arena, leak, now ? now : leak.finding, report);

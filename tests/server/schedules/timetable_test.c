@@ -38,8 +38,9 @@ static int live_for(struct clockwork *clock, int64_t ms)
     return clock->runs - before;
 }
 
-TEST(each_day_of_twenty_years_has_one_run_in_awkward_zones)
+TEST(each_day_of_many_years_has_one_run_in_awkward_zones)
 {
+    int days = test_rounds(6, 20) * 365;
     static const char *const zones[] = {
         "Europe/Berlin",    "Europe/Dublin",      "America/Havana",  "America/Santiago",
         "America/Nuuk",     "Asia/Gaza",          "Pacific/Chatham", "Africa/Casablanca",
@@ -50,7 +51,7 @@ TEST(each_day_of_twenty_years_has_one_run_in_awkward_zones)
         struct clockwork clock = clockwork_of(crons[i % LH_COUNT(crons)],
                                               zones[i / LH_COUNT(crons)], "2024-01-01T09:00:00Z");
         int64_t previous_wall_s = 0;
-        for (int day = 0, gaps = 0; day < 20 * 365; day++) {
+        for (int day = 0, gaps = 0; day < days; day++) {
             int64_t due_ms = timetable_next(&clock.timetable, &clock.state);
             assert_true(step_by(&clock, due_ms - clock.now_ms).starts_run);
             int64_t due_s = due_ms / LH_SECOND_MS;
@@ -130,7 +131,7 @@ TEST(weeks_of_a_jumping_clock_give_each_slot_one_run)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_day_of_twenty_years_has_one_run_in_awkward_zones),
+        cmocka_unit_test(each_day_of_many_years_has_one_run_in_awkward_zones),
         cmocka_unit_test(runs_missed_while_down_are_made_up_once),
         cmocka_unit_test(a_clock_set_back_doubles_nothing),
         cmocka_unit_test(a_clock_that_was_years_wrong_does_not_silence_the_schedule),
