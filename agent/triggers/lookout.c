@@ -14,6 +14,8 @@
 
 enum {
     MOST_FILE_BYTES = 64 * LH_MIB,
+    // A new process brings on a roll at once, so this only notices ends and changed limits.
+    ROLL_MS = 7 * TRIPWIRE_LONGEST_WAIT_MS,
     MOST_FIRINGS_AT_ONCE = 4, // each costs a snapshot, and the loop has other work
 };
 
@@ -228,8 +230,7 @@ static void call_roll(struct lookout *lookout, int64_t now_boot_ms)
     collector_visit(lookout->config.collector, meet, &roll);
     sentry_end_roll(&lookout->sentry);
     lookout->arrivals = collector_arrivals(lookout->config.collector);
-    lookout->roll_due_boot_ms =
-        (now_boot_ms / TRIPWIRE_LONGEST_WAIT_MS + 1) * TRIPWIRE_LONGEST_WAIT_MS;
+    lookout->roll_due_boot_ms = (now_boot_ms / ROLL_MS + 1) * ROLL_MS;
 }
 
 static struct lh_error *take_snapshot(struct lookout *lookout, Lh__FiringReport *firing)
@@ -253,11 +254,11 @@ static struct lh_error *take_snapshot(struct lookout *lookout, Lh__FiringReport 
 
 static struct lh_error *act(struct lookout *lookout, Lh__FiringReport firing)
 {
+    firing.key = lh_random();
+    struct lh_error *failure = take_snapshot(lookout, &firing);
     lh_log(LH_LOG_INFO, "trigger %s fired: process %" PRId64 " (%s) has %s",
            trigger_set_name(&lookout->set, firing.trigger_id), firing.pid, firing.service,
            lh_format_size(firing.private_bytes).text);
-    firing.key = lh_random();
-    struct lh_error *failure = take_snapshot(lookout, &firing);
     if (failure)
         firing.reason = (char *)failure->message;
     struct lh_error *err = keep_firing(lookout, &firing);

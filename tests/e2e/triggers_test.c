@@ -99,6 +99,7 @@ TEST(a_trigger_fires_after_the_server_and_the_agent_were_killed_and_its_snapshot
     real_fleet_restart(&fleet);
     json_t *firing = await_firing("big");
     assert_int_equal(number_at(firing, "pid"), shop.pid);
+    assert_string_equal(cli_text(firing, "notes.0"), "");
     assert_in_range(number_at(firing, "private_bytes"), 36 * MIB, 60 * MIB);
     json_t *top = cli_ask(fleet.home, WORDS("top", "--pid", test_text("%d", shop.pid), "--until",
                                             cli_text(firing, "snapshot_time")));
