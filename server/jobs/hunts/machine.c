@@ -102,6 +102,11 @@ static bool plan_sampling(struct hunt *hunt, struct hunt_action *action)
         record->had_last_round = true;
         if (is_first && plan_round(hunt, action))
             return true;
+        // Judged afterwards, the report would say that sampling is off and how to turn it on.
+        if (record->wants_verdict) {
+            action->deed = HUNT_JUDGE;
+            return true;
+        }
         hunt_begin_ending(hunt, HUNT_ENDING(TIME_UP),
                           hunt_text(hunt, "Its time was up after %s.",
                                     lh_format_duration(hunt_duration_ms(shown)).text));
@@ -184,7 +189,7 @@ static void close_round(struct hunt *hunt)
 {
     Lh__HuntRecord *record = hunt->record;
     record->wants_verdict = false;
-    record->had_last_verdict = record->hunt->has_ending;
+    record->had_last_verdict = record->hunt->has_ending || record->had_last_round;
     // Rounds that take longer than --every must leave time for the rest.
     record->next_round_unix_ms =
         LH_MAX(record->next_round_unix_ms, hunt->now_unix_ms + record->hunt->every_ms / 2);

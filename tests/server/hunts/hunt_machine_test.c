@@ -347,6 +347,17 @@ TEST(after_an_attach_a_leak_with_a_rival_must_last_longer)
     }
 }
 
+TEST(when_time_is_up_it_judges_before_it_puts_back)
+{
+    set_up(1, 1);
+    start("shop", 0, 119 * LH_MINUTE_MS);
+    rig->now_unix_ms += LH_MINUTE_MS;
+    const enum hunt_deed deeds[] = {HUNT_SNAPSHOT, HUNT_JUDGE, HUNT_SWEEP,
+                                    HUNT_PUT_BACK, HUNT_SWEEP, HUNT_REST};
+    for (size_t i = 0; i < LH_COUNT(deeds); i++)
+        assert_int_equal(rig_turn(rig, hunt).deed, deeds[i]);
+}
+
 TEST(a_second_hunt_takes_other_nodes_or_says_who_has_them)
 {
     set_up(3, 3);
@@ -381,6 +392,7 @@ int main(void)
         CASE(the_crash_of_a_child_halts_it_but_not_that_of_a_stranger),
         CASE(a_leak_is_firm_after_three_rounds_in_a_row),
         CASE(after_an_attach_a_leak_with_a_rival_must_last_longer),
+        CASE(when_time_is_up_it_judges_before_it_puts_back),
         CASE(a_second_hunt_takes_other_nodes_or_says_who_has_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

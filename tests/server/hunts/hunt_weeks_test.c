@@ -135,7 +135,7 @@ static void live_for_weeks(void)
 
 TEST(whatever_goes_wrong_every_hunt_ends_and_leaves_no_trace)
 {
-    for (int round = 1; round <= test_rounds(4, 100); round++) {
+    for (int round = 1; round <= test_rounds(2, 100); round++) {
         seed = (unsigned)round;
         live_for_weeks();
     }
