@@ -96,7 +96,8 @@ static void describe(const Lh__Hunt *hunt, int64_t now_unix_ms, struct lh_buffer
     add_count(status, hunt->suspects, "suspect", true);
     add_count(status, hunt->nodes_refused, "refused", false);
     add_count(status, hunt->nodes_missing, "missing", false);
-    add_count(status, hunt->rounds, "round", true);
+    if (status->len + strlen(", 100 rounds") <= SCREEN_COLUMNS - TEXT_COLUMN)
+        add_count(status, hunt->rounds, "round", true);
 }
 
 /// A file or a pipe gets it now and then, so that a quiet hunt is not taken for a stuck one.

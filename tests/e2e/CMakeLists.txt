@@ -65,3 +65,5 @@ lh_test(comparing LABEL e2e LIBRARIES test_cli
 lh_test(show_files LABEL e2e LIBRARIES test_cli NEEDS leakhound)
 lh_subject(growing_subject growing_subject.c)
 lh_test(triage_live LABEL e2e LIBRARIES test_cli NEEDS leakhound growing_subject)
+lh_subject(kiosk_subject kiosk_subject.c)
+lh_test(hunting LABEL e2e LIBRARIES test_cli lh_cli NEEDS leakhound kiosk_subject)
