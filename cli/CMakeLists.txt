@@ -7,6 +7,7 @@ add_library(lh_cli
   commands/diff.c
   commands/enable.c
   commands/exec.c
+  commands/findings.c
   commands/help.c
   commands/hunt.c
   commands/leaks.c
@@ -59,6 +60,7 @@ add_library(lh_cli
   text/stack.c
   text/stack_lists.c
   text/table.c
+  text/tracked_findings.c
   text/triage.c
   text/triggers.c
 )

@@ -4,10 +4,10 @@
 
 // Each is defined beside its code, under commands/.
 extern const struct command attach_command, counters_command, demo_command, detach_command,
-    diff_command, disable_command, enable_command, exec_command, help_command, hunt_command,
-    leaks_command, login_command, nodes_command, notify_command, ps_command, run_command,
-    show_command, snapshot_command, status_command, token_command, top_command, triage_command,
-    trigger_command, up_command;
+    diff_command, disable_command, enable_command, exec_command, findings_command, help_command,
+    hunt_command, leaks_command, login_command, nodes_command, notify_command, ps_command,
+    run_command, show_command, snapshot_command, status_command, token_command, top_command,
+    triage_command, trigger_command, up_command;
 
 extern const struct command schedule_command;
 
@@ -21,6 +21,7 @@ const struct command_entry command_table[] = {
     {NULL, &enable_command},
     {NULL, &disable_command},
     {"Find leaks", &leaks_command},
+    {NULL, &findings_command},
     {NULL, &show_command},
     {NULL, &hunt_command},
     {NULL, &triage_command},

@@ -6,6 +6,7 @@
 #include "base/daemon.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "server/api/observing.h"
 #include "server/api/requests.h"
 #include "server/hub/listener.h"
 #include "server/ingest/ingest.h"
@@ -29,6 +30,7 @@ struct server {
     struct listener *listener;
     struct sessions sessions;
     struct api api;
+    struct findings_job findings;
     struct ingest ingest;
     struct schedules_start schedules;
     struct requests requests;
@@ -59,7 +61,9 @@ static struct lh_error *start_jobs(struct server *server)
     struct api *api = &server->api;
     server->schedules = (struct schedules_start){lh_now_unix_ms(), lh_now_boot_ms()};
     LH_TRY(schedules_add_default(api->store, server->schedules.unix_ms));
+    server->findings.observe = observe_service;
     const struct job jobs[] = {
+        {FINDINGS_JOB, findings_job_step, &server->findings},
         {HUNTS_JOB, hunts_step, NULL},
         {NOTIFY_JOB, notify_step, NULL},
         {TRIGGER_JOB, trigger_job_step, NULL},
@@ -159,6 +163,7 @@ static void stop(struct server *server)
     work_queue_destroy(sessions->requests);
     work_queue_destroy(sessions->ingest);
     runner_destroy(server->api.runner);
+    findings_job_deinit(&server->findings);
     naming_destroy(server->api.naming);
     roster_destroy(server->api.roster);
     mailbox_close(server->mailbox);

@@ -29,7 +29,7 @@ static struct lh_error *run_leaks(struct invocation *call)
         LH_TRY(screen_json(&call->out, &reply->base));
     else
         findings_print(reply, &next, &call->out);
-    if (call->shared.check && findings_count(reply, LH__VERDICT__LEAK))
+    if (call->shared.check && findings_fail_check(reply))
         call->status = EXIT_LEAK_FOUND;
     return NULL;
 }

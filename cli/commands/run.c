@@ -171,7 +171,7 @@ static struct lh_error *conclude(struct run *run)
     if (unsaved && unreported)
         lh_error_free(unreported);
     LH_TRY(unsaved ? unsaved : unreported);
-    if (!call->status && call->shared.check && findings_count(report.leaks, LH__VERDICT__LEAK))
+    if (!call->status && call->shared.check && findings_fail_check(report.leaks))
         call->status = EXIT_LEAK_FOUND;
     return NULL;
 }

@@ -170,6 +170,7 @@ void evidence_print(const Lh__ShowReply *reply, struct screen *screen)
     struct stack_text blamed = STACK_TEXT_OF(finding);
     blamed.is_cut = false;
     stack_print(blamed, 1, screen);
+    findings_print_state(finding, screen);
     screen_end_line(screen);
     if (grows)
         print_rate(finding, screen);

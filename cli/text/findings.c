@@ -9,6 +9,7 @@
 #include "cli/text/kind_words.h"
 #include "cli/text/short_name.h"
 #include "cli/text/stack.h"
+#include "proto/pb.h"
 
 enum { INDENT = 2, FRAMES_SHOWN = 3, MOST_LEVEL_NAME_BYTES = 40, NAMES_SHOWN = 3 };
 
@@ -20,6 +21,27 @@ size_t findings_count(const Lh__LeaksReply *reply, Lh__Verdict verdict)
     for (size_t i = 0; i < reply->n_findings; i++)
         count += reply->findings[i]->verdict == verdict;
     return count;
+}
+
+bool findings_fail_check(const Lh__LeaksReply *reply)
+{
+    for (size_t i = 0; i < reply->n_findings; i++)
+        if (reply->findings[i]->verdict == LH__VERDICT__LEAK &&
+            reply->findings[i]->state != LH__FINDING__STATE__MUTED)
+            return true;
+    return false;
+}
+
+void findings_print_state(const Lh__Finding *finding, struct screen *screen)
+{
+    if (!finding->has_state)
+        return;
+    screen_add(screen, STYLE_STRONG, "  state: %s%s",
+               lh_pb_enum_name(&lh__finding__state__descriptor, finding->state).text,
+               finding->state_note ? "." : "");
+    if (finding->state_note)
+        screen_flow(screen, 2 * INDENT, " %s", finding->state_note);
+    screen_end_line(screen);
 }
 
 /// Starts an indented line, or adds to it after `separator`. A line breaks only between clauses.
@@ -202,6 +224,7 @@ static void print_growing(const Lh__LeaksReply *reply, const Lh__Finding *findin
     print_weight(finding, screen);
     print_blocks(reply, finding, screen);
     print_reach(finding, screen);
+    findings_print_state(finding, screen);
     for (size_t i = 0; i < finding->n_caveats; i++) {
         screen_add(screen, STYLE_WARNING, "  caveat:");
         screen_flow(screen, 2 * INDENT, " %s", finding->caveats[i]);

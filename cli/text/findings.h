@@ -29,3 +29,9 @@ const char *findings_per_hour(const Lh__Finding *finding);
 
 /// How many of the findings listed have this verdict.
 size_t findings_count(const Lh__LeaksReply *reply, Lh__Verdict verdict);
+
+/// Whether any listed is a leak that is not muted.
+bool findings_fail_check(const Lh__LeaksReply *reply);
+
+/// An indented line or two, if a server tracks or mutes the finding.
+void findings_print_state(const Lh__Finding *finding, struct screen *screen);

@@ -10,7 +10,9 @@ add_library(lh_analysis
   finding.c
   frames.c
   grouping.c
+  identity/exposure.c
   identity/lookup.c
+  identity/recovery.c
   identity/registry.c
   identity/sighting.c
   inquiry.c

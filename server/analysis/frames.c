@@ -198,3 +198,14 @@ struct lh_error *frames_export(struct lh_arena *arena, const struct lh_stack *st
     }
     return NULL;
 }
+
+size_t function_len_without_parameters(const char *name)
+{
+    const char *end = strrchr(name, ')');
+    for (int depth = 0; end && end > name; end--) {
+        depth += (*end == ')') - (*end == '(');
+        if (!depth)
+            return (size_t)(end - name);
+    }
+    return strlen(name);
+}

@@ -22,6 +22,9 @@ bool frame_is_collector(const struct lh_frame *frame);
 /// Equal for two frames in the same function, on any node and in any release.
 uint64_t frame_function_key(const struct lh_frame *frame);
 
+/// The length of a function's name up to its C++ parameters, if it has any.
+size_t function_len_without_parameters(const char *name);
+
 /// A deep copy for a reply.
 LH_MUST_USE struct lh_error *frames_export(struct lh_arena *arena, const struct lh_stack *stack,
                                            Lh__Frame ***frames, size_t *count);

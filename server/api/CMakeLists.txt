@@ -5,7 +5,9 @@ add_library(lh_api
   control.c
   counter_loading.c
   counters.c
+  finding_changes.c
   finding_ids.c
+  findings.c
   gaps.c
   heap.c
   hunt_start.c
@@ -13,6 +15,7 @@ add_library(lh_api
   inventory.c
   loading.c
   notify.c
+  observing.c
   requests.c
   schedules.c
   show.c
@@ -21,5 +24,5 @@ add_library(lh_api
   triage.c
   triggers.c
 )
-target_link_libraries(lh_api PUBLIC lh_hunts lh_jobs lh_notify lh_trigger_job
+target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
                       lh_schedules PRIVATE lh_analysis lh_formats)

@@ -3,6 +3,8 @@
 #include "server/api/access.h"
 #include "server/api/control.h"
 #include "server/api/counters.h"
+#include "server/api/finding_changes.h"
+#include "server/api/findings.h"
 #include "server/api/heap.h"
 #include "server/api/hunt_start.h"
 #include "server/api/hunts.h"
@@ -18,6 +20,9 @@
 /// Those that act on the fleet, and do not only look at it.
 static bool needs_operator(const Lh__Query *query)
 {
+    if (query->body_case >= LH__QUERY__BODY_FINDINGS_ACK &&
+        query->body_case <= LH__QUERY__BODY_FINDINGS_UNMUTE)
+        return true;
     if (query->body_case == LH__QUERY__BODY_COUNTERS)
         return query->counters->now;
     if (query->body_case == LH__QUERY__BODY_HUNT_START ||
@@ -70,6 +75,20 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_leaks(asking, query->leaks, &answer->leaks);
     case LH__QUERY__BODY_SHOW:
         return answer_show(asking, query->show, &answer->show);
+    case LH__QUERY__BODY_FINDINGS_LIST:
+        return answer_findings_list(asking, query->findings_list, &answer->findings_list);
+    case LH__QUERY__BODY_FINDINGS_HISTORY:
+        return answer_findings_history(asking, query->findings_history, &answer->findings_history);
+    case LH__QUERY__BODY_FINDINGS_ACK:
+        return answer_findings_ack(asking, query->findings_ack, &answer->findings_ack);
+    case LH__QUERY__BODY_FINDINGS_REOPEN:
+        return answer_findings_reopen(asking, query->findings_reopen, &answer->findings_reopen);
+    case LH__QUERY__BODY_FINDINGS_MUTE:
+        return answer_findings_mute(asking, query->findings_mute, &answer->findings_mute);
+    case LH__QUERY__BODY_FINDINGS_UNMUTE:
+        return answer_findings_unmute(asking, query->findings_unmute, &answer->findings_unmute);
+    case LH__QUERY__BODY_FINDINGS_MUTES:
+        return answer_findings_mutes(asking, &answer->findings_mutes);
     case LH__QUERY__BODY_COUNTERS:
         return answer_counters(asking, query->counters, &answer->counters);
     case LH__QUERY__BODY_EXPORT_LINES:

@@ -6,6 +6,7 @@
 #include "server/analysis/top.h"
 #include "server/analysis/versions.h"
 #include "server/api/finding_ids.h"
+#include "server/api/findings.h"
 #include "server/formats/snapshot_lines.h"
 
 // Cohorts carry a process's whole history in each snapshot, so a large fleet needs few of them.
@@ -116,6 +117,20 @@ struct lh_error *load_for_verdict(const struct asking *asking, const Lh__Selecti
     return load_selection(asking, &plan, loaded);
 }
 
+/// So that a limit cannot hide the leak that fails a check. The reply has all, beyond its count.
+static void put_muted_leaks_last(Lh__LeaksReply *reply)
+{
+    Lh__Finding **all = reply->findings;
+    size_t unmuted = 0;
+    for (size_t i = 0; i < (size_t)reply->findings_total; i++) {
+        Lh__Finding *finding = all[i];
+        if (finding->verdict != LH__VERDICT__LEAK || finding->state == LH__FINDING__STATE__MUTED)
+            continue;
+        memmove(all + unmuted + 1, all + unmuted, (i - unmuted) * sizeof *all);
+        all[unmuted++] = finding;
+    }
+}
+
 struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
                               Lh__LeaksReply **reply)
 {
@@ -128,6 +143,8 @@ struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery 
                               (*reply)->until_unix_ms, &warning));
     if (warning)
         LH_TRY_ALLOC(LH_PB_ADD(asking->arena, *reply, notes, warning));
+    LH_TRY(findings_add_states(asking, (*reply)->findings, (size_t)(*reply)->findings_total));
+    put_muted_leaks_last(*reply);
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 

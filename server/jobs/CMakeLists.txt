@@ -1,3 +1,4 @@
+add_subdirectory(findings)
 add_subdirectory(hunts)
 add_subdirectory(notify)
 add_subdirectory(triggers)

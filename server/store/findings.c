@@ -11,6 +11,9 @@
     "id, service, kind, has_grown, name, site, chief_names, chief_addresses, first_seen_ms,"       \
     " last_seen_ms, judged_until_ms"
 
+#define IS_NOT_FOLLOWED                                                                            \
+    " AND id NOT IN (SELECT id FROM tracked_finding UNION SELECT finding FROM mute)"
+
 static struct lh_error *read_findings(struct rows *rows, struct lh_arena *arena,
                                       lh_known_findings *findings)
 {
@@ -91,12 +94,13 @@ static struct lh_error *save(struct transaction *tx, const struct lh_known_findi
 static struct lh_error *bound_service(struct transaction *tx, const char *service,
                                       int64_t keep_from_unix_ms)
 {
-    return database_run(
-        tx->database,
-        "DELETE FROM finding WHERE last_seen_ms < $2 AND id IN (SELECT id FROM"
-        "  finding WHERE service = $1 ORDER BY last_seen_ms DESC LIMIT $4 OFFSET $3)",
-        SQL_VALUES(sql_text(service), sql_number(keep_from_unix_ms),
-                   sql_number(STORE_MAX_FINDINGS_OF_A_SERVICE), sql_number(INT64_MAX)));
+    return database_run(tx->database,
+                        "DELETE FROM finding WHERE last_seen_ms < $2 AND id IN (SELECT id FROM"
+                        "  finding WHERE service = $1 ORDER BY last_seen_ms DESC LIMIT $4 OFFSET "
+                        "$3)" IS_NOT_FOLLOWED,
+                        SQL_VALUES(sql_text(service), sql_number(keep_from_unix_ms),
+                                   sql_number(STORE_MAX_FINDINGS_OF_A_SERVICE),
+                                   sql_number(INT64_MAX)));
 }
 
 struct lh_error *store_save_findings(struct transaction *tx, const lh_known_findings *findings,
@@ -113,7 +117,7 @@ struct lh_error *store_save_findings(struct transaction *tx, const lh_known_find
     }
     return database_run(tx->database,
                         "DELETE FROM finding WHERE last_seen_ms < $1 AND id IN (SELECT id FROM"
-                        "  finding ORDER BY last_seen_ms DESC LIMIT $3 OFFSET $2)",
+                        "  finding ORDER BY last_seen_ms DESC LIMIT $3 OFFSET $2)" IS_NOT_FOLLOWED,
                         SQL_VALUES(sql_number(keep_from_unix_ms), sql_number(STORE_MAX_FINDINGS),
                                    sql_number(INT64_MAX)));
 }

@@ -1,4 +1,5 @@
-// The findings that have been given ids. The table is bounded: those not seen for longest go first.
+// The findings that have been given ids. The table is bounded: those not seen for longest go first,
+// but none that is tracked or muted.
 #pragma once
 
 #include "proto/known_finding.h"

@@ -117,6 +117,16 @@ static const char *const migrations[] = {
     "  cause INTEGER NOT NULL, due_ms INTEGER NOT NULL, attempts INTEGER NOT NULL,"
     "  time_ms INTEGER, headline TEXT, body BLOB);"
     "CREATE INDEX schedule_report_pending ON schedule_report (id) WHERE body IS NULL;",
+
+    // Findings that are followed. `id` is the finding table's, and `body` a packed StoredFinding.
+    // `ended_ms` is NULL unless it is fixed or lapsed. At `due_ms` time alone changes it.
+    "CREATE TABLE tracked_finding (id INTEGER PRIMARY KEY, service TEXT NOT NULL,"
+    "  ended_ms INTEGER, due_ms INTEGER NOT NULL, body BLOB NOT NULL);"
+    "CREATE INDEX tracked_finding_by_service ON tracked_finding (service);"
+    "CREATE INDEX tracked_finding_by_due ON tracked_finding (due_ms);"
+    // `finding` is -1 for a pattern; texts are empty where absent. `body` is a packed Mute.
+    "CREATE TABLE mute (finding INTEGER NOT NULL, frame TEXT NOT NULL, service TEXT NOT NULL,"
+    "  until_ms INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (finding, frame, service));",
 };
 
 static struct lh_error *apply_missing(struct database *database)

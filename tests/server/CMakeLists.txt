@@ -2,6 +2,7 @@ add_library(test_site site.c)
 target_link_libraries(test_site PUBLIC test_support lh_link)
 
 add_subdirectory(analysis)
+add_subdirectory(findings)
 add_subdirectory(formats)
 add_subdirectory(hunts)
 add_subdirectory(schedules)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "server/analysis/frames.h"
 #include "server/analysis/leaks.h"
 
 static struct stack_marks marks_of(const struct call_path *path)
@@ -19,16 +20,18 @@ static struct stack_marks marks_of(const struct call_path *path)
     return (struct stack_marks){{names, addresses}};
 }
 
-/// Without the parameters of a C++ name, which a release may change.
 static uint64_t site_of(const struct lh_frame *frame)
 {
-    const char *name = frame->function, *end = name ? strrchr(name, ')') : NULL;
-    for (int depth = 0; end && end > name; end--) {
-        depth += (*end == ')') - (*end == '(');
-        if (!depth)
-            return lh_hash_bytes(0, (struct lh_bytes){(const uint8_t *)name, (size_t)(end - name)});
-    }
+    const char *name = frame->function;
+    size_t len = name ? function_len_without_parameters(name) : 0;
+    if (name && name[len])
+        return lh_hash_bytes(0, (struct lh_bytes){(const uint8_t *)name, len});
     return frame_function_key(frame);
+}
+
+uint64_t sighting_site_of_name(const char *function)
+{
+    return site_of(&(struct lh_frame){.function = function});
 }
 
 static const char *name_of(struct lh_arena *arena, const struct lh_frame *frame)
@@ -58,6 +61,7 @@ struct lh_error *sighting_of(struct lh_arena *arena, const struct lead *lead,
     *sighting = (struct sighting){.finding = lead->finding,
                                   .name = "an unknown stack",
                                   .stacks = stacks,
+                                  .event_bytes = lead->extent->event_bytes,
                                   .stack_count = LH_MIN(count, (size_t)SIGHTING_MAX_STACKS)};
     const struct lh_stack *stack = lead_path(lead, 0)->stack;
     if (lead->finding->blame < stack->depth) {

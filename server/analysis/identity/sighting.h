@@ -19,9 +19,13 @@ struct sighting {
     uint64_t site;
     const struct stack_marks *stacks; // the heaviest first; at least one
     size_t stack_count;
+    double event_bytes; // what one independent sample of its growth stands for
 };
 
 typedef LH_VECTOR(struct sighting) sighting_list;
+
+/// A function's site. It leaves out the parameters of a C++ name, which a release may change.
+uint64_t sighting_site_of_name(const char *function);
 
 /// It is in `arena`, and borrows only the finding.
 LH_MUST_USE struct lh_error *sighting_of(struct lh_arena *arena, const struct lead *lead,
