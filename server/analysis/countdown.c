@@ -16,6 +16,18 @@ static double count_sharers(const struct lh_history *process, bool is_cgroup, do
     return is_cgroup ? fmin(fmax(round(fit), 1), on_node) : on_node;
 }
 
+/// The rise of private bytes that the heap does not account for. An allocator takes more than it
+/// hands out, so a heap that explains half of the rise is taken to explain it all.
+static double rise_beside_heap_per_s(const struct subject *subject)
+{
+    const struct lh_snapshot *middle = subject->snapshots[(subject->snapshot_count - 1) / 2];
+    double gained_bytes = (double)(lh_snapshot_live_bytes(subject->last, LH__KIND__HEAP) -
+                                   lh_snapshot_live_bytes(middle, LH__KIND__HEAP));
+    double heap = fmax(gained_bytes, 0) / fmax(subject->age_s - snapshot_age_s(middle), 1e-3);
+    double rest = subject_private_bytes_per_s(subject) - heap;
+    return rest > heap ? rest : 0;
+}
+
 static struct room room_of(const struct inquiry *inquiry, const struct subject *subject,
                            double on_node)
 {
@@ -27,7 +39,7 @@ static struct room room_of(const struct inquiry *inquiry, const struct subject *
     bool is_sparse =
         inquiry->catalog.kind == LH__KIND__MMAP || inquiry->catalog.kind == LH__KIND__THREAD;
     return (struct room){headroom.bytes / count_sharers(process, headroom.is_cgroup, on_node),
-                         is_sparse ? subject_private_bytes_per_s(subject) : INFINITY};
+                         is_sparse ? rise_beside_heap_per_s(subject) : INFINITY};
 }
 
 static struct countdown count_down(const struct service *service, const struct room *rooms,

@@ -169,6 +169,42 @@ TEST(workers_in_one_cgroup_use_up_its_room_together)
     }
 }
 
+/// Turns a stack's rows into mappings, and has private bytes rise by so much a second.
+static void map_and_touch(struct lh_fleet *fleet, const char *function, double bytes_per_s)
+{
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        struct lh_history *process = &fleet->processes.items[i];
+        for (size_t j = 0; j < process->snapshots.count; j++) {
+            const struct lh_snapshot *snapshot = &process->snapshots.items[j];
+            for (size_t k = 0; k < snapshot->row_count; k++) {
+                struct lh_row *row = (struct lh_row *)&snapshot->rows[k];
+                const struct lh_stack *stack = lh_fleet_stack(fleet, row->stack);
+                if (strcmp(stack->frames->function, function) == 0)
+                    row->kind = LH__KIND__MMAP;
+            }
+            struct lh_point point = {snapshot->time_unix_ms,
+                                     bytes_per_s * (double)snapshot->age_ms / 1000};
+            assert_ok(lh_counters_add(&fleet->arena, &process->counters, LH_COUNTER_PRIVATE, NULL,
+                                      point));
+        }
+        count(fleet, &process->counters, LH_COUNTER_CGROUP_USED, LH_GIB);
+        count(fleet, &process->counters, LH_COUNTER_CGROUP_LIMIT, 9 * LH_GIB);
+    }
+}
+
+TEST(untouched_mappings_do_not_get_the_time_left_of_a_heap_leak_beside_them)
+{
+    double heap_bytes_per_s = SIMULATED_SAMPLE_BYTES;
+    for (int touched = 0; touched <= 3; touched += 3) {
+        AUTO_FLEET(fleet);
+        SIMULATE(&fleet, 1, an_hour, {"keep;main", LEAKS, 1}, {"reserve;main", LEAKS, 10});
+        map_and_touch(&fleet, "reserve", (1.2 + touched) * heap_bytes_per_s);
+        const Lh__LeaksReply *reply = judge(&fleet);
+        assert_true(finding_through(reply, "keep")->has_seconds_to_limit);
+        assert_int_equal(finding_through(reply, "reserve")->has_seconds_to_limit, touched > 0);
+    }
+}
+
 TEST(a_node_whose_clock_is_behind_still_runs_but_a_silent_one_does_not)
 {
     AUTO_FLEET(fleet);
@@ -206,6 +242,7 @@ int main(void)
         cmocka_unit_test(a_busy_node_does_not_get_its_own_chance_to_pass_off_a_cache),
         cmocka_unit_test(the_first_limit_of_a_node_that_leaks_sets_the_time_left),
         cmocka_unit_test(workers_in_one_cgroup_use_up_its_room_together),
+        cmocka_unit_test(untouched_mappings_do_not_get_the_time_left_of_a_heap_leak_beside_them),
         cmocka_unit_test(a_node_whose_clock_is_behind_still_runs_but_a_silent_one_does_not),
         cmocka_unit_test(a_level_caches_noise_is_no_part_of_the_services_growth),
     };
