@@ -28,6 +28,8 @@ static void add_leak(struct site *site, const char *node, const char *service,
         struct lh_snapshot *snapshot = snapshot_of(60 * i, lh_raw_stack_id(&stack), i * (10 << 20));
         struct lh_row *row = (struct lh_row *)snapshot->rows;
         row->samples = row->live_count = 20 * i;
+        // A suspect, to which the findings job gives no id: only the queries here do.
+        snapshot->lost_samples = 1;
         report_add_snapshot(report, 1, NULL, snapshot);
     }
     struct fake_agent agent = fake_agent_start(site, node, NULL);
@@ -133,7 +135,8 @@ TEST(store_that_refuses_writes_still_gives_a_verdict)
     database_close(database);
     Lh__LeaksReply *leaks = site_ask(&site, query_of(LH__QUERY__BODY_LEAKS))->leaks;
     assert_int_equal(leaks->n_findings, 1);
-    assert_contains(leaks->notes[0], "could not be stored");
+    assert_true(leaks->n_notes > 1);
+    assert_contains(leaks->notes[1], "could not be stored");
     site_stop(&site);
 }
 

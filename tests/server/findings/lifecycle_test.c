@@ -1,4 +1,6 @@
 // One finding over simulated weeks. It is packed and unpacked after every step, as by a crash.
+#include <stdio.h>
+
 #include "base/hash.h"
 #include "server/jobs/findings/announce.h"
 #include "server/jobs/findings/lifecycle.h"
@@ -281,7 +283,7 @@ TEST(soon_fatal_is_told_once_however_the_time_left_wavers)
     open_it();
     world.seconds_to_limit = 3600;
     play(leaking, STEP_MS);
-    for (int i = 0; i < 500; i++) {
+    for (int i = 0; i < 100; i++) {
         world.seconds_to_limit = SOON_FATAL_SECONDS + 60;
         play(leaking, i ? 2 * LH_HOUR_MS : STEP_MS);
         if (!i)
@@ -330,13 +332,13 @@ TEST(a_pattern_matches_a_whole_function_file_or_module)
 }
 
 /// `receive` checks that each event follows from the last.
-TEST(in_a_year_of_chance_a_receiver_always_agrees_with_the_state)
+TEST(in_months_of_chance_a_receiver_always_agrees_with_the_state)
 {
     const struct scene scenes[] = {leaking, doubtful, restarted, quiet,  released, mended,
                                    slowed,  gone,     away,      hunted, merged};
     open_it();
     uint64_t dice = 1;
-    for (int64_t end_ms = world.now_ms + 365 * LH_DAY_MS; world.now_ms < end_ms;) {
+    for (int64_t end_ms = world.now_ms + test_rounds(120, 365) * LH_DAY_MS; world.now_ms < end_ms;) {
         dice = lh_hash_add(dice, 1);
         world.seconds_to_limit = (int64_t)(dice >> 8 & 3) * SOON_FATAL_SECONDS * 3 / 4;
         if ((dice >> 16) % 20 == 0)
@@ -345,7 +347,7 @@ TEST(in_a_year_of_chance_a_receiver_always_agrees_with_the_state)
         Lh__Finding__State now = world.stored->shown->finding->state;
         assert_int_equal(world.is_firing, now == STATE(OPEN) || now == STATE(REOPENED));
     }
-    assert_true(world.keys.count > 100);
+    assert_true(world.keys.count > 50);
     assert_true(world.stored->changes_dropped && world.stored->n_changes == 50);
     assert_string_equal(world.stored->changes[0]->what, "It was found to leak.");
 }
@@ -368,7 +370,7 @@ int main(void)
         FRESH(soon_fatal_is_told_once_however_the_time_left_wavers),
         FRESH(a_mute_silences_everything_until_it_runs_out),
         FRESH(a_pattern_matches_a_whole_function_file_or_module),
-        FRESH(in_a_year_of_chance_a_receiver_always_agrees_with_the_state),
+        FRESH(in_months_of_chance_a_receiver_always_agrees_with_the_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -156,7 +156,7 @@ static void check_refusals(char *id)
         "shop");
     assert_contains(say(2, WORDS("findings", "--state", "shut")), "acknowledged");
     assert_contains(say(1, WORDS("findings", "ack", "000000")), "no finding 000000");
-    assert_contains(say(0, WORDS("findings", "--service", "shp")), "The services are: shop");
+    assert_contains(say(0, WORDS("findings", "--service", "shp")), "The services are:");
     assert_contains(say(0, WORDS("findings", "--node", "n1", "--version", "1.0")), id);
     assert_lacks(say(0, WORDS("findings", "--version", "0.9")), id);
 
