@@ -20,3 +20,5 @@ add_dependencies(overhead_bench ballast heap_subject holder hot_loop interposer 
 
 add_executable(verdicts_bench verdicts_bench.c)
 target_link_libraries(verdicts_bench PRIVATE analysis_fixtures)
+
+add_subdirectory(fleet)

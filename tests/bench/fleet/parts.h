@@ -1,0 +1,11 @@
+// The parts of the fleet benchmark, as cmocka tests. docs/performance.md has their methods.
+#pragma once
+
+#include <stdint.h>
+
+/// The sizes that the command line chose, or else those of the targets.
+extern struct fleet_sizes {
+    int64_t agents, interval_ms;
+} fleet_sizes;
+
+void delta_part(void **state);
