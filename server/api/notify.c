@@ -46,7 +46,7 @@ static struct lh_error *describe(struct transaction *tx, struct lh_arena *arena,
     SET_TIME(shown, last_given_up_unix_ms, state->last_given_up_unix_ms);
     if (state->retry_unix_ms > lh_now_unix_ms())
         SET_TIME(shown, next_attempt_unix_ms, state->retry_unix_ms);
-    return store_peek_queue(tx, receiver->id, &shown->pending, &(struct stored_delivery){0});
+    return store_peek_queue(tx, receiver->id, 0, &shown->pending, &(struct stored_delivery){0});
 }
 
 struct lh_error *list_receivers(struct transaction *tx, struct lh_arena *arena,

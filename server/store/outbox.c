@@ -64,21 +64,21 @@ struct lh_error *store_add_delivery(struct transaction *tx, const Lh__Event *eve
                                    sql_number(delivery.queued_unix_ms), sql_number(delivery.ends)));
 }
 
-struct lh_error *store_peek_queue(struct transaction *tx, int64_t receiver, int64_t *pending,
-                                  struct stored_delivery *first)
+struct lh_error *store_peek_queue(struct transaction *tx, int64_t receiver, int64_t place,
+                                  int64_t *pending, struct stored_delivery *entry)
 {
     *pending = 0;
-    *first = (struct stored_delivery){.receiver = receiver};
+    *entry = (struct stored_delivery){.receiver = receiver};
     struct rows rows = database_query(
         tx->database,
         "SELECT (SELECT count(*) FROM delivery WHERE receiver = $1), event, queued_ms, ends"
-        "  FROM delivery WHERE receiver = $1 ORDER BY event LIMIT 1",
-        SQL_VALUES(sql_number(receiver)));
+        "  FROM delivery WHERE receiver = $1 ORDER BY event LIMIT 1 OFFSET $2",
+        SQL_VALUES(sql_number(receiver), sql_number(place)));
     if (rows_next(&rows)) {
         *pending = rows_number(&rows);
-        first->event_id = rows_number(&rows);
-        first->queued_unix_ms = rows_number(&rows);
-        first->ends = (unsigned)rows_number(&rows);
+        entry->event_id = rows_number(&rows);
+        entry->queued_unix_ms = rows_number(&rows);
+        entry->ends = (unsigned)rows_number(&rows);
     }
     return rows_finish(&rows);
 }

@@ -32,9 +32,11 @@ struct stored_delivery {
 LH_MUST_USE struct lh_error *store_add_delivery(struct transaction *tx, const Lh__Event *event,
                                                 struct stored_delivery delivery);
 
-/// The length of a receiver's queue and, unless that is 0, its first entry.
+/// The length of a receiver's queue and, unless that is 0, its entry at `place`, from 0.
+/// Past the end it gives the length 0.
 LH_MUST_USE struct lh_error *store_peek_queue(struct transaction *tx, int64_t receiver,
-                                              int64_t *pending, struct stored_delivery *first);
+                                              int64_t place, int64_t *pending,
+                                              struct stored_delivery *entry);
 LH_MUST_USE struct lh_error *store_delivery_event(struct transaction *tx, struct lh_arena *arena,
                                                   struct stored_delivery delivery,
                                                   Lh__Event **event);

@@ -14,7 +14,8 @@ struct world {
     int64_t now_ms, queued_ms[MOST_EVENTS], arrivals[MOST_EVENTS];
     size_t first, count, last_arrived;
     struct attempt answer;
-    int crash_one_in; // between the answer and its being recorded
+    bool is_indigestible[MOST_EVENTS]; // gets a 500, whatever `answer` is
+    int crash_one_in;                  // between the answer and its being recorded
     uint64_t seed;
     int64_t requests, refreshes, last_request_ms, shortest_gap_ms, longest_gap_ms;
 };
@@ -51,16 +52,22 @@ static void count_request(struct world *world)
     world->last_request_ms = world->now_ms;
 }
 
-static void send_first(struct world *world)
+static void send_one(struct world *world)
 {
+    static const struct attempt choked = {.status = 500, .error = "no"};
     count_request(world);
-    if (attempt_succeeded(&world->answer)) {
-        assert_true(world->first >= world->last_arrived);
-        world->arrivals[world->last_arrived = world->first]++;
+    int64_t pending = (int64_t)(world->count - world->first);
+    int64_t place = retry_place(&world->state, pending, world->now_ms);
+    size_t event = world->first + (size_t)place;
+    const struct attempt *answer = world->is_indigestible[event] ? &choked : &world->answer;
+    if (attempt_succeeded(answer)) {
+        assert_true(event >= world->last_arrived);
+        world->arrivals[world->last_arrived = event]++;
     }
     if (world->crash_one_in && draw(world) % (uint64_t)world->crash_one_in == 0)
         return;
-    world->first += retry_record_send(&world->state, &world->answer, world->now_ms, draw(world));
+    world->first += (size_t)retry_record_send(&world->state, answer, place, pending, world->now_ms,
+                                              draw(world));
 }
 
 static void pass(struct world *world, int64_t span_ms)
@@ -74,8 +81,8 @@ static void pass(struct world *world, int64_t span_ms)
             assert_true(until_ms > world->now_ms);
             world->now_ms = LH_MIN(until_ms, end_ms);
             break;
-        case RETRY_SEND_FIRST:
-            send_first(world);
+        case RETRY_SEND:
+            send_one(world);
             break;
         case RETRY_DROP_FIRST:
             world->first++;
@@ -127,6 +134,23 @@ TEST(dead_receiver_is_tried_gently_and_keeps_only_three_days)
     int64_t expected = 4 * WEEK_MS / (RETRY_LONGEST_MS * 3 / 4);
     assert_in_range(world->requests, expected * 95 / 100, expected * 105 / 100);
     assert_int_equal(retry_health(&world->state), LH__RECEIVER__HEALTH__FAILING);
+}
+
+TEST(events_that_the_receiver_fails_on_do_not_block_the_rest)
+{
+    for (size_t bad = 1; bad <= RETRY_MOST_PASSED_OVER; bad++) {
+        struct world *world = world_new(200);
+        for (size_t i = 0; i < 10; i++) {
+            world->is_indigestible[i] = i < bad;
+            enqueue(world);
+        }
+        pass(world, 20 * LH_MINUTE_MS);
+        assert_int_equal(world->first, 0);
+        pass(world, 30 * LH_MINUTE_MS);
+        assert_int_equal(world->state.given_up, bad);
+        assert_int_equal(world->state.delivered, 10 - bad);
+        assert_int_equal(world->arrivals[bad], 1);
+    }
 }
 
 TEST(flood_keeps_the_newest)
@@ -237,6 +261,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weeks_of_outages_and_crashes_lose_nothing_and_keep_the_order),
         cmocka_unit_test(dead_receiver_is_tried_gently_and_keeps_only_three_days),
+        cmocka_unit_test(events_that_the_receiver_fails_on_do_not_block_the_rest),
         cmocka_unit_test(flood_keeps_the_newest),
         cmocka_unit_test(what_waited_while_the_server_was_away_is_still_tried),
         cmocka_unit_test(only_a_status_that_would_not_change_is_final),

@@ -5,6 +5,7 @@
 #include "server/jobs/notify/enqueue.h"
 #include "server/jobs/notify/retry.h"
 #include "server/store/database.h"
+#include "server/store/receivers.h"
 #include "tests/server/events.h"
 #include "tests/server/site.h"
 #include "tests/support/cli.h"
@@ -136,6 +137,35 @@ TEST(failure_is_retried_unasked)
     http_receiver_answer(hook, 200, "", test_text("%0200000d", 0)); // more than is read
     wait_until(first_receiver()->delivered == 1);
     assert_lacks(printed(WORDS("status")), "Notifications");
+}
+
+TEST(event_that_has_just_failed_again_gives_way_to_one_that_is_taken)
+{
+    add_hook();
+    http_receiver_answer(hook, 429, "Retry-After: 3600\r\n", "");
+    raise_events(
+        EVENTS(event_of(NEW, "shop", "a"), event_of(NEW, "shop", "b"), event_of(NEW, "shop", "c")));
+    wait_until(first_receiver()->last_error);
+    child_stop(&site.server, SIGKILL);
+    struct store *store = open_store();
+    struct transaction tx;
+    stored_receivers receivers = {0};
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_list_receivers(&tx, test_arena(), &receivers));
+    Lh__ReceiverState *sending = receivers.items[0].state;
+    sending->failures = RETRY_FAILURES_TO_PASS_OVER;
+    assert_int_equal(
+        retry_record_send(sending, &(struct attempt){.status = 500}, 0, 3, lh_now_unix_ms(), 0), 0);
+    assert_ok(store_save_receiver(&tx, &receivers.items[0]));
+    assert_ok(transaction_commit(&tx));
+    store_close(store);
+    http_receiver_answer(hook, 200, "", "");
+    site_restart(&site, SIGKILL);
+    wait_until(first_receiver()->delivered == 2);
+    assert_string_equal(sent(hook, 1, "subject"), "b");
+    assert_string_equal(sent(hook, 2, "subject"), "c");
+    assert_int_equal(first_receiver()->given_up, 1);
+    assert_int_equal(first_receiver()->pending, 0);
 }
 
 TEST(silent_receiver_holds_up_neither_the_others_nor_the_stop)
@@ -312,6 +342,7 @@ int main(void)
         WITH_SERVER(each_change_arrives_once_in_order_and_signed_as_the_manual_says),
         WITH_SERVER(post_that_a_kill_cut_short_is_repeated_with_its_id),
         WITH_SERVER(failure_is_retried_unasked),
+        WITH_SERVER(event_that_has_just_failed_again_gives_way_to_one_that_is_taken),
         WITH_SERVER(silent_receiver_holds_up_neither_the_others_nor_the_stop),
         WITH_SERVER(full_queue_outlives_a_kill_and_its_losses_are_shown),
         WITH_SERVER(redirect_is_final_and_not_followed),

@@ -13,6 +13,7 @@ enum { IDLE_LOOK_MS = 2000, BUSY_LOOK_MS = 200, ROUTING_BATCH = 64 };
 struct flight {
     bool is_under_way, is_refresh;
     struct stored_delivery delivery;
+    int64_t place; // of the delivery in its queue
 };
 
 struct round {
@@ -62,16 +63,22 @@ static struct lh_error *route_batch(struct round *round)
 
 static struct lh_error *decide(struct round *round, struct transaction *tx,
                                const struct stored_receiver *receiver, enum retry_action *action,
-                               struct stored_delivery *first)
+                               struct flight *flight)
 {
     struct backlog backlog = {.keeps_alerts =
                                   receiver->settings->format == LH__RECEIVER_FORMAT__ALERTMANAGER};
-    LH_TRY(store_peek_queue(tx, receiver->id, &backlog.pending, first));
-    backlog.first_queued_unix_ms = first->queued_unix_ms;
+    LH_TRY(store_peek_queue(tx, receiver->id, 0, &backlog.pending, &flight->delivery));
+    backlog.first_queued_unix_ms = flight->delivery.queued_unix_ms;
     int64_t until_unix_ms;
     *action = retry_decide(receiver->state, backlog, round->now_unix_ms, &until_unix_ms);
     if (*action == RETRY_WAIT)
         round->next_unix_ms = LH_MIN(round->next_unix_ms, until_unix_ms);
+    flight->place = *action == RETRY_SEND
+                        ? retry_place(receiver->state, backlog.pending, round->now_unix_ms)
+                        : 0;
+    if (flight->place)
+        LH_TRY(
+            store_peek_queue(tx, receiver->id, flight->place, &backlog.pending, &flight->delivery));
     return NULL;
 }
 
@@ -80,16 +87,33 @@ static struct lh_error *drop_excess(struct round *round, struct transaction *tx,
 {
     for (size_t dropped = 0;; dropped++) {
         enum retry_action action;
-        struct stored_delivery first;
+        struct flight first;
         LH_TRY(decide(round, tx, receiver, &action, &first));
         if (action != RETRY_DROP_FIRST) {
             lh_log(LH_LOG_WARNING, "gave up notifications that %s has not taken: %zu",
                    receiver->settings->name, dropped);
             return NULL;
         }
-        LH_TRY(store_remove_delivery(tx, first));
+        LH_TRY(store_remove_delivery(tx, first.delivery));
         retry_record_drop(receiver->state, round->now_unix_ms);
     }
+}
+
+/// Only this job takes from a queue, so its head is as it was when the flight began.
+static struct lh_error *record_send(struct round *round, struct transaction *tx,
+                                    struct stored_receiver *receiver, int64_t place,
+                                    const struct attempt *attempt)
+{
+    int64_t pending;
+    struct stored_delivery first;
+    LH_TRY(store_peek_queue(tx, receiver->id, 0, &pending, &first));
+    int64_t leaving = retry_record_send(receiver->state, attempt, place, pending,
+                                        round->now_unix_ms, lh_random());
+    for (; leaving; leaving--) {
+        LH_TRY(store_remove_delivery(tx, first));
+        LH_TRY(store_peek_queue(tx, receiver->id, 0, &pending, &first));
+    }
+    return NULL;
 }
 
 static struct lh_error *record_attempt(struct round *round, struct transaction *tx,
@@ -100,10 +124,13 @@ static struct lh_error *record_attempt(struct round *round, struct transaction *
     int64_t failures = state->failures, given_up = state->given_up;
     if (flight.is_refresh)
         retry_record_refresh(state, attempt, round->now_unix_ms, lh_random());
-    else if (retry_record_send(state, attempt, round->now_unix_ms, lh_random()))
-        LH_TRY(store_remove_delivery(tx, flight.delivery));
+    else
+        LH_TRY(record_send(round, tx, receiver, flight.place, attempt));
     const char *name = receiver->settings->name;
-    if (state->given_up > given_up)
+    if (state->given_up > given_up && attempt_succeeded(attempt))
+        lh_log(LH_LOG_WARNING, "gave up notifications that %s fails on while it takes others: %d",
+               name, (int)flight.place);
+    else if (state->given_up > given_up)
         lh_log(LH_LOG_WARNING, "%s refused a notification: %s", name, attempt->error);
     else if (state->failures && !failures)
         lh_log(LH_LOG_WARNING, "cannot notify %s, and will keep trying: %s", name, attempt->error);
@@ -139,18 +166,18 @@ static struct lh_error *settle(struct round *round, struct flight flight,
 /// Leaves the message empty if there is nothing to send.
 static struct lh_error *compose(struct round *round, struct lh_arena *arena, int64_t id,
                                 enum retry_action *action, struct stored_receiver *receiver,
-                                struct stored_delivery *first, struct message *message)
+                                struct flight *flight, struct message *message)
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(round->store, &tx));
     LH_TRY(store_get_receiver(&tx, arena, id, receiver));
     if (receiver->settings)
-        LH_TRY(decide(round, &tx, receiver, action, first));
-    if (*action == RETRY_SEND_FIRST) {
+        LH_TRY(decide(round, &tx, receiver, action, flight));
+    if (*action == RETRY_SEND) {
         Lh__Event *event;
-        LH_TRY(store_delivery_event(&tx, arena, *first, &event));
-        return message_of_event(arena, receiver->settings, event, first->ends, round->now_unix_ms,
-                                message);
+        LH_TRY(store_delivery_event(&tx, arena, flight->delivery, &event));
+        return message_of_event(arena, receiver->settings, event, flight->delivery.ends,
+                                round->now_unix_ms, message);
     }
     if (*action != RETRY_REFRESH_ALERTS)
         return NULL;
@@ -182,7 +209,7 @@ static struct lh_error *serve(struct round *round, int64_t id)
     enum retry_action action = RETRY_WAIT;
     struct stored_receiver receiver;
     struct message message = {0};
-    LH_TRY(compose(round, &arena, id, &action, &receiver, &flight->delivery, &message));
+    LH_TRY(compose(round, &arena, id, &action, &receiver, flight, &message));
     if (action == RETRY_WAIT)
         return NULL;
     flight->is_refresh = action == RETRY_REFRESH_ALERTS;
