@@ -1,5 +1,6 @@
 // Schedules as an operator uses them: a real server, agents and programs, and a receiver.
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -14,10 +15,18 @@ static struct child start_service(const struct real_node *node, const char *serv
                                 WORDS(test_built("tests/dripping_subject"), habit));
 }
 
-static bool leaks_in(const char *home, const char *service)
+/// NULL unless it has an open one.
+static const char *finding_in(const char *home, const char *service)
 {
-    json_t *reply = cli_ask(home, WORDS("leaks", "--service", service));
-    return lh_text_equal(cli_text(reply, "findings.0.verdict"), "leak");
+    json_t *list = cli_at(cli_ask(home, WORDS("findings", "--service", service)), "findings");
+    return json_array_size(list) ? cli_text(list, "0.finding.id") : NULL;
+}
+
+static json_t *await_event(struct http_receiver *receiver, size_t *count, const char *kind)
+{
+    json_t *event = cli_parse(http_receiver_await(receiver, (*count)++).body);
+    assert_string_equal(cli_text(event, "kind"), kind);
+    return event;
 }
 
 /// The status of the service's leak in a report; "" if it has none.
@@ -64,12 +73,23 @@ TEST(reports_follow_leaks_through_a_release_and_an_outage_to_a_receiver)
     struct real_fleet fleet = real_fleet_start(NULL);
     const char *home = fleet.home;
     struct http_receiver *receiver = add_receiver(home);
+    // The subject leaks about 60 GiB a day, which a large machine may outlast.
+    bool is_soon_fatal =
+        (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) < 32 * (int64_t)LH_GIB;
+    struct http_receiver *pager = http_receiver_start();
+    cli_ask(home,
+            WORDS("notify", "add", "pager", "--webhook", http_receiver_url(pager), "--service",
+                  "shop", "--event", is_soon_fatal ? "findings" : "finding_new,finding_fixed"));
     cli_ask(home, WORDS("schedule", "add", "check", "--cron", "0 0 29 2 */7"));
     struct real_node web = real_node_join(&fleet, "web", "--interval 200ms");
     struct real_node far = real_node_join(&fleet, "far", "--interval 200ms");
     struct child shop = start_service(&web, "shop", "1", "leak");
     struct child mail = start_service(&far, "mail", "1", "leak");
-    wait_until(leaks_in(home, "shop") && leaks_in(home, "mail"));
+    wait_until(finding_in(home, "shop") && finding_in(home, "mail"));
+    size_t paged = 0;
+    assert_contains(cli_text(await_event(pager, &paged, "finding_new"), "title"), "open_session");
+    if (is_soon_fatal)
+        await_event(pager, &paged, "finding_soon_fatal");
 
     json_t *first = run_check(home);
     assert_string_equal(cli_text(first, "headline"), "2 new leaks");
@@ -88,17 +108,27 @@ TEST(reports_follow_leaks_through_a_release_and_an_outage_to_a_receiver)
     child_stop(&far.agent, SIGKILL);
     child_wait(&shop);
     shop = start_service(&web, "shop", "2", "tidy");
-    wait_until(lh_text_equal(status_in(later = run_check(home), "shop"), "fixed"));
+    assert_string_not_equal(status_in(run_check(home), "shop"), "fixed");
+    assert_contains(cli_text(await_event(pager, &paged, "finding_fixed"), "title"), "version 2");
+    later = run_check(home);
+    assert_string_equal(status_in(later, "shop"), "fixed");
     assert_string_equal(status_in(later, "mail"), "unconfirmed");
     assert_string_equal(cli_text(later, "missing_nodes.0.node"), "far");
     assert_contains(text_of(home, WORDS("schedule", "report", "check", "--markdown")),
                     "## Missing nodes\n\n- `far`: offline");
+
+    cli_ask(home, WORDS("findings", "mute", "--frame", "open_*", "--service", "mail", "--reason",
+                        "known"));
+    assert_string_equal(cli_text(later = run_check(home), "headline"),
+                        "1 muted leak; 1 node missing");
     wait_until(http_receiver_count(receiver) == (size_t)atoi(cli_text(later, "id")));
+    assert_int_equal(http_receiver_count(pager), paged);
 
     child_wait(&shop);
     child_wait(&mail);
     assert_int_equal(child_stop(&web.agent, SIGTERM) | child_stop(&fleet.server, SIGTERM), 0);
     http_receiver_stop(receiver);
+    http_receiver_stop(pager);
 }
 
 /// Cron's finest step is a minute, so the test brings a zone that is some seconds ahead of UTC.

@@ -88,6 +88,16 @@ TEST(viewer_may_look_but_not_command)
     assert_fails(ask_as(viewer, LH__QUERY__BODY_TOKEN), LH_DENIED, "needs operator");
 }
 
+TEST(viewer_may_read_schedules_but_not_change_or_run_them)
+{
+    struct lh_credentials viewer = site_join(&site, "viewer", "vito");
+    assert_ok(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_LIST));
+    assert_ok(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_REPORTS));
+    assert_fails(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_ADD), LH_DENIED, "needs operator");
+    assert_fails(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_RUN), LH_DENIED, "needs operator");
+    assert_fails(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_REMOVE), LH_DENIED, "needs operator");
+}
+
 TEST(agent_may_not_query)
 {
     assert_fails(ask_as(site_join(&site, "agent", "nosy"), LH__QUERY__BODY_PS), LH_DENIED,
@@ -222,6 +232,7 @@ int main(void)
         cmocka_unit_test(name_of_a_node_can_be_taken_over_only_with_a_token_for_it),
         cmocka_unit_test(no_token_gives_the_role_of_the_server),
         cmocka_unit_test(viewer_may_look_but_not_command),
+        cmocka_unit_test(viewer_may_read_schedules_but_not_change_or_run_them),
         cmocka_unit_test(agent_may_not_query),
         cmocka_unit_test(person_may_not_report),
         cmocka_unit_test(peer_with_no_certificate_is_told_how_to_join),

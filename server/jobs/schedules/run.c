@@ -77,8 +77,17 @@ static struct lh_error *add_notes(struct run *run, char *const *notes, size_t co
 
 static struct lh_error *judge_leaks(struct run *run, const Lh__LeaksReply *leaks)
 {
+    Lh__FindingsListQuery list = LH__FINDINGS_LIST_QUERY__INIT;
+    list.select = run->report->select;
+    LH_PB_SET(&list, all, true);
+    Lh__Query query = LH__QUERY__INIT;
+    query.body_case = LH__QUERY__BODY_FINDINGS_LIST;
+    query.findings_list = &list;
+    Lh__Answer tracked;
+    LH_TRY(job_ask(run->context, run->arena, &query, &tracked));
     struct standing_facts facts = {.previous = run->survey.previous,
                                    .leaks = leaks,
+                                   .tracked = tracked.findings_list,
                                    .witnesses = run->survey.witnesses.items,
                                    .witness_count = run->survey.witnesses.count,
                                    .look_again = look_again,

@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #define STATUS(name) LH__REPORTED_LEAK__STATUS__##name
+#define STATE(name) LH__FINDING__STATE__##name
 
 // A leak that goes on would leave none of so many expected samples once in 20,000 times.
 enum { SAMPLES_TO_MISS = 10 };
@@ -48,6 +49,19 @@ static Lh__ReportedLeak *find_reported(const Lh__ScheduleReport *report, const c
         if (lh_text_equal(report->leaks[i]->finding->id, id))
             return report->leaks[i];
     return NULL;
+}
+
+static Lh__Finding *find_tracked(const struct standing_facts *facts, const char *id)
+{
+    for (size_t i = 0; i < facts->tracked->n_findings; i++)
+        if (lh_text_equal(facts->tracked->findings[i]->finding->id, id))
+            return facts->tracked->findings[i]->finding;
+    return NULL;
+}
+
+static bool is_in_state(const Lh__Finding *finding, Lh__Finding__State state)
+{
+    return finding && finding->has_state && finding->state == state;
 }
 
 /// How well this run saw the place of one leak.
@@ -135,16 +149,11 @@ static struct lh_error *judge_presence(struct lh_arena *arena, const struct stan
     return CONCLUDE(NEW, "It shows in earlier snapshots; this run could not watch it.");
 }
 
-static bool is_muted(const Lh__Finding *finding)
-{
-    return finding->has_state && finding->state == LH__FINDING__STATE__MUTED;
-}
-
 /// `newest` is the latest that is known of it.
 static struct lh_error *add_leak(struct lh_arena *arena, Lh__ReportedLeak leak,
                                  const Lh__Finding *newest, Lh__ScheduleReport *report)
 {
-    if (leak.status != STATUS(FIXED) && is_muted(newest)) {
+    if (leak.status != STATUS(FIXED) && is_in_state(newest, STATE(MUTED))) {
         leak.status = STATUS(MUTED);
         leak.remark = newest->state_note;
     }
@@ -153,16 +162,28 @@ static struct lh_error *add_leak(struct lh_arena *arena, Lh__ReportedLeak leak,
     return NULL;
 }
 
+static struct lh_error *add_fixed(struct lh_arena *arena, Lh__ReportedLeak leak,
+                                  Lh__Finding *tracked, Lh__ScheduleReport *report)
+{
+    leak.status = STATUS(FIXED);
+    leak.finding = tracked;
+    leak.remark = tracked->state_note;
+    return add_leak(arena, leak, tracked, report);
+}
+
 static struct lh_error *carry_over(struct lh_arena *arena, const struct standing_facts *facts,
                                    const Lh__ReportedLeak *before, Lh__ScheduleReport *report)
 {
     Lh__Finding *now = find_growing(facts->leaks, before->finding);
-    if (now && find_reported(report, now->id))
+    if (find_reported(report, (now ? now : before->finding)->id))
         return NULL; // two have merged
     Lh__ReportedLeak leak = *before;
     leak.status = STATUS(CONTINUING);
     leak.remark = NULL;
     leak.has_previous_live_bytes = false;
+    Lh__Finding *tracked = find_tracked(facts, (now ? now : before->finding)->id);
+    if (is_in_state(tracked, STATE(FIXED)))
+        return add_fixed(arena, leak, tracked, report);
     bool is_leak = now && now->verdict == LH__VERDICT__LEAK;
     if (is_leak) {
         leak.finding = now;
@@ -171,13 +192,62 @@ static struct lh_error *carry_over(struct lh_arena *arena, const struct standing
     } else {
         LH_TRY(judge_absence(arena, facts, report, now, &leak));
     }
+    if (tracked && leak.status == STATUS(FIXED)) {
+        leak.status = STATUS(UNCONFIRMED);
+        leak.remark = "It seems to have stopped.";
+    }
+    if (tracked && tracked->state_note && !view_of(facts, report, leak.finding, NULL).unseen_node)
+        leak.remark = tracked->state_note;
+    const Lh__Finding *newest = tracked ? tracked : leak.finding;
     bool has_lapsed = leak.status == STATUS(UNCONFIRMED) && !is_leak &&
                       report->time_unix_ms - leak.last_confirmed_unix_ms > STANDING_PATIENCE_MS;
     if (!has_lapsed)
-        return add_leak(arena, leak, now ? now : leak.finding, report);
+        return add_leak(arena, leak, now ? now : newest, report);
     LH_TRY_ALLOC(LH_PB_SAY(arena, report, notes,
                            "Leak %s is no longer followed: no run could confirm it for %s.",
                            leak.finding->id, lh_format_duration(STANDING_PATIENCE_MS).text));
+    return NULL;
+}
+
+static Lh__ReportedLeak new_leak(Lh__Finding *finding, const Lh__ScheduleReport *report)
+{
+    Lh__ReportedLeak leak = LH__REPORTED_LEAK__INIT;
+    leak.status = STATUS(NEW);
+    leak.finding = finding;
+    leak.first_reported_unix_ms = leak.last_confirmed_unix_ms = report->time_unix_ms;
+    return leak;
+}
+
+static struct lh_error *add_growing(struct lh_arena *arena, const struct standing_facts *facts,
+                                    Lh__Finding *finding, Lh__ScheduleReport *report)
+{
+    const Lh__Finding *tracked = find_tracked(facts, finding->id);
+    const Lh__ReportedLeak *known = find_reported(report, finding->id);
+    // The verdict's window holds a leak for a week after its fix.
+    if (is_in_state(tracked, STATE(FIXED)) || (known && known->status == STATUS(FIXED)))
+        return NULL;
+    bool is_open = tracked && !is_in_state(tracked, STATE(LAPSED));
+    if (!known && (finding->verdict == LH__VERDICT__LEAK || is_open)) {
+        Lh__ReportedLeak leak = new_leak(finding, report);
+        LH_TRY(judge_presence(arena, facts, report, &leak));
+        LH_TRY(add_leak(arena, leak, finding, report));
+    }
+    LH_TRY_ALLOC(is_in_state(finding, STATE(MUTED)) || LH_PB_ADD(arena, report, findings, finding));
+    return NULL;
+}
+
+/// Those that both opened and were fixed since the previous run.
+static struct lh_error *add_short_lived(struct lh_arena *arena, const struct standing_facts *facts,
+                                        Lh__ScheduleReport *report)
+{
+    for (size_t i = 0; facts->previous && i < facts->tracked->n_findings; i++) {
+        const Lh__TrackedFinding *tracked = facts->tracked->findings[i];
+        Lh__Finding *finding = tracked->finding;
+        if (is_in_state(finding, STATE(FIXED)) && !tracked->mute &&
+            tracked->last_seen_unix_ms > facts->previous->time_unix_ms &&
+            !find_reported(facts->previous, finding->id) && !find_reported(report, finding->id))
+            LH_TRY(add_fixed(arena, new_leak(finding, report), finding, report));
+    }
     return NULL;
 }
 
@@ -197,21 +267,10 @@ struct lh_error *standing_judge(struct lh_arena *arena, const struct standing_fa
     for (size_t i = 0; facts->previous && i < facts->previous->n_leaks; i++)
         if (facts->previous->leaks[i]->status != STATUS(FIXED))
             LH_TRY(carry_over(arena, facts, facts->previous->leaks[i], report));
-    for (size_t i = 0; i < facts->leaks->n_findings; i++) {
-        Lh__Finding *finding = facts->leaks->findings[i];
-        const Lh__ReportedLeak *known = find_reported(report, finding->id);
-        if (finding->verdict == LH__VERDICT__LEAK && !known) {
-            Lh__ReportedLeak leak = LH__REPORTED_LEAK__INIT;
-            leak.status = STATUS(NEW);
-            leak.finding = finding;
-            leak.first_reported_unix_ms = leak.last_confirmed_unix_ms = report->time_unix_ms;
-            LH_TRY(judge_presence(arena, facts, report, &leak));
-            LH_TRY(add_leak(arena, leak, finding, report));
-        }
-        if (finding->verdict != LH__VERDICT__LEVEL && !(known && known->status == STATUS(FIXED)) &&
-            !is_muted(finding))
-            LH_TRY_ALLOC(LH_PB_ADD(arena, report, findings, finding));
-    }
+    for (size_t i = 0; i < facts->leaks->n_findings; i++)
+        if (facts->leaks->findings[i]->verdict != LH__VERDICT__LEVEL)
+            LH_TRY(add_growing(arena, facts, facts->leaks->findings[i], report));
+    LH_TRY(add_short_lived(arena, facts, report));
     lh_sort(report->leaks, report->n_leaks, sizeof *report->leaks, by_status_and_rate);
     return NULL;
 }

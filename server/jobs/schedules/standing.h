@@ -1,8 +1,9 @@
 // Which of a schedule's leaks are new, continuing or fixed. Pure.
 //
-// "Fixed" needs evidence: the service was watched where the leak was, for long enough that it would
-// have shown, and it did not. Anything less leaves the leak unconfirmed, and carried to the next
-// run.
+// A leak that the server tracks as a finding is fixed when the finding is, and only then. For any
+// other, "fixed" needs evidence: the service was watched where the leak was, for long enough that
+// it would have shown, and it did not. Anything less leaves the leak unconfirmed, and carried to
+// the next run.
 #pragma once
 
 #include "base/clock.h"
@@ -26,6 +27,7 @@ struct second_look {
 struct standing_facts {
     const Lh__ScheduleReport *previous; // may be NULL
     const Lh__LeaksReply *leaks;
+    const Lh__FindingsListReply *tracked; // those of the selection, in every state
     const struct witness *witnesses;
     size_t witness_count;
     struct lh_error *(*look_again)(void *context, const char *service, struct second_look *look);

@@ -7,6 +7,7 @@ struct world {
     Lh__ScheduleReport *report;
     Lh__Finding *finding;   // by the week's snapshots; NULL for none
     Lh__LeaksReply running; // by the running processes alone
+    Lh__FindingsListReply tracked;
     struct witness witnesses[2];
     size_t witness_count;
 };
@@ -43,8 +44,9 @@ static char *run(struct world *world)
     assert_true(leaks && report);
     assert_true(!world->finding || LH_PB_ADD(test_arena(), leaks, findings, world->finding));
     report->time_unix_ms = (world->report ? world->report->time_unix_ms : 0) + LH_DAY_MS;
-    struct standing_facts facts = {world->report,        leaks,      world->witnesses,
-                                   world->witness_count, look_again, world};
+    struct standing_facts facts = {
+        world->report, leaks, &world->tracked, world->witnesses, world->witness_count,
+        look_again,    world};
     assert_ok(standing_judge(test_arena(), &facts, report));
     world->report = report;
     assert_true(report->n_leaks <= 1);
@@ -156,6 +158,50 @@ TEST(a_muted_leak_is_never_announced)
     assert_string_equal(run(&world), "continuing");
 }
 
+static Lh__TrackedFinding *track(struct world *world, Lh__Finding__State state)
+{
+    Lh__TrackedFinding *tracked = lh_pb_new(test_arena(), &lh__tracked_finding__descriptor);
+    world->tracked.n_findings = 0;
+    assert_true(tracked && LH_PB_ADD(test_arena(), &world->tracked, findings, tracked));
+    tracked->finding = finding_of("aaaaaa", LH__VERDICT__LEAK);
+    LH_PB_SET(tracked->finding, state, state);
+    return tracked;
+}
+
+TEST(a_fixed_finding_is_fixed_once_though_the_window_still_holds_it)
+{
+    struct world world = leaking_world();
+    track(&world, LH__FINDING__STATE__FIXED)->finding->state_note = "It stopped in version 2.";
+    assert_string_equal(run(&world), "fixed");
+    assert_string_equal(world.report->leaks[0]->remark, "It stopped in version 2.");
+    assert_string_equal(run(&world), "none");
+    assert_int_equal(world.report->n_findings, 0);
+    track(&world, LH__FINDING__STATE__REOPENED);
+    world.finding->verdict = LH__VERDICT__SUSPECT;
+    assert_string_equal(run(&world), "new");
+}
+
+TEST(a_leak_is_not_fixed_before_its_finding)
+{
+    struct world world = leaking_world();
+    world.finding = NULL;
+    track(&world, LH__FINDING__STATE__MUTED);
+    assert_string_equal(run(&world), "muted");
+    track(&world, LH__FINDING__STATE__OPEN);
+    assert_string_equal(run(&world), "unconfirmed");
+    track(&world, LH__FINDING__STATE__FIXED);
+    assert_string_equal(run(&world), "fixed");
+}
+
+TEST(a_leak_that_came_and_went_between_runs_is_reported_once)
+{
+    struct world world = quiet_world();
+    assert_string_equal(run(&world), "none");
+    track(&world, LH__FINDING__STATE__FIXED)->last_seen_unix_ms = world.report->time_unix_ms + 1;
+    assert_string_equal(run(&world), "fixed");
+    assert_string_equal(run(&world), "none");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +211,9 @@ int main(void)
         cmocka_unit_test(a_release_fixes_a_leak_only_once_it_is_everywhere),
         cmocka_unit_test(a_new_id_at_the_same_site_is_the_same_leak),
         cmocka_unit_test(a_muted_leak_is_never_announced),
+        cmocka_unit_test(a_fixed_finding_is_fixed_once_though_the_window_still_holds_it),
+        cmocka_unit_test(a_leak_is_not_fixed_before_its_finding),
+        cmocka_unit_test(a_leak_that_came_and_went_between_runs_is_reported_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
