@@ -10,6 +10,11 @@
 
 #define NOISE_DEVIATIONS 2.5
 
+struct entrant {
+    Lh__Finding *finding;
+    bool may_only_seem_to_grow;
+};
+
 /// A reply in the making.
 struct report {
     struct lh_arena *arena;
@@ -18,6 +23,7 @@ struct report {
     struct leaks_observer observer;
     struct lh_map ids;
     struct lh_arena scratch;
+    LH_VECTOR(struct entrant) entrants; // in `scratch`
 };
 
 static void report_deinit(struct report *report)
@@ -108,6 +114,10 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         Lh__Finding *finding = lh_pb_new(report->arena, &lh__finding__descriptor);
         LH_TRY_ALLOC(finding && LH_PB_ADD(report->arena, report->reply, findings, finding));
         LH_TRY(finding_write(report->arena, &inquiry, bug, &extents[i], finding));
+        struct entrant entrant = {finding, finding->verdict == LH__VERDICT__SUSPECT &&
+                                               kind == LH__KIND__HEAP &&
+                                               extents[i].rival.is_behind};
+        LH_TRY_ALLOC(LH_PUSH(&report->scratch, &report->entrants, entrant));
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
         if (really_grows(&extents[i], kind)) {
             LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
@@ -189,8 +199,10 @@ static int by_service(const void *left, const void *right)
 
 static int by_importance(const void *left, const void *right)
 {
-    const Lh__Finding *a = *(Lh__Finding *const *)left, *b = *(Lh__Finding *const *)right;
+    const struct entrant *one = left, *other = right;
+    const Lh__Finding *a = one->finding, *b = other->finding;
     int order = LH_COMPARE(a->verdict, b->verdict);
+    order = order ? order : LH_COMPARE(one->may_only_seem_to_grow, other->may_only_seem_to_grow);
     order = order ? order : LH_COMPARE(b->fleet_bytes_per_hour, a->fleet_bytes_per_hour);
     order = order ? order : LH_COMPARE(b->live_bytes, a->live_bytes);
     return order ? order : strcmp(a->id, b->id);
@@ -233,7 +245,9 @@ struct lh_error *leaks_judge_observed(struct lh_arena *arena, const struct lh_fl
         LH_TRY_ALLOC(LH_PB_SAY(arena, leaks, notes, "There are no snapshots to judge."));
 
     leaks->processes = (int64_t)count;
-    lh_sort(leaks->findings, leaks->n_findings, sizeof *leaks->findings, by_importance);
+    lh_sort(report.entrants.items, report.entrants.count, sizeof(struct entrant), by_importance);
+    for (size_t i = 0; i < report.entrants.count; i++)
+        leaks->findings[i] = report.entrants.items[i].finding;
     leaks->findings_total = (int64_t)leaks->n_findings;
     leaks->truncated = query->limit && query->limit < leaks->n_findings;
     if (leaks->truncated)

@@ -103,6 +103,7 @@ void rivals_settle(struct rival *const *rivals, size_t count,
     }
     for (size_t i = 0; i < field.count; i++) {
         double lead_bytes = best[i][0].misfit_bytes - best[i][1].misfit_bytes;
+        field.rivals[i]->is_behind = lead_bytes < 0;
         if (fabs(lead_bytes) > margin_bytes(&field, best[i][0], best[i][1]))
             field.rivals[i]->standing = lead_bytes > 0 ? STANDING_NEEDED : STANDING_NEEDLESS;
     }

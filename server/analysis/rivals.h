@@ -20,6 +20,7 @@ struct rival {
     double seen_bytes[RIVAL_SIDES]; // gained under the probe; both 0 if it does not take part
     double error;                   // one standard error, as a share
     enum standing standing;
+    bool is_behind; // the best set leaves it out, by however little
 };
 
 /// How much a process's private bytes rose under the probe; NaN if its counters do not say.

@@ -65,6 +65,17 @@ TEST(the_cache_is_explained_and_takes_no_share_of_the_growth)
     assert_contains(finding_through(reply, "other")->caveats[0], "likely a cache");
 }
 
+TEST(of_two_suspects_the_one_that_fits_private_bytes_comes_before_the_faster)
+{
+    int first = 0;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        Lh__LeaksReply *reply = judge_mix((struct mix){.leak = 40, .other = 44}, seed);
+        assert_true(has_verdict(reply, "open_session", LH__VERDICT__SUSPECT));
+        first += reply->findings[0] == finding_through(reply, "open_session");
+    }
+    assert_int_equal(first, SEEDS);
+}
+
 TEST(two_leaks_that_private_bytes_both_show_are_both_named)
 {
     assert_leaks((struct mix){.leak = 10, .other = 10, .other_leaks = true}, SEEDS, SEEDS);
@@ -82,6 +93,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_does_not_vouch_for_the_cache_beside_it),
         cmocka_unit_test(the_cache_is_explained_and_takes_no_share_of_the_growth),
+        cmocka_unit_test(of_two_suspects_the_one_that_fits_private_bytes_comes_before_the_faster),
         cmocka_unit_test(two_leaks_that_private_bytes_both_show_are_both_named),
         cmocka_unit_test(at_the_same_rate_only_nodes_that_do_not_grow_tell_which_is_the_cache),
     };
