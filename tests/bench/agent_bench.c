@@ -64,11 +64,15 @@ TEST(a_trigger_on_every_process_adds_little)
     assert_true(measure_percent(true) < most_percent_with_trigger);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_agent_stays_under_a_thousandth_of_a_core),
-        cmocka_unit_test(a_trigger_on_every_process_adds_little),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest idle[] = {
+        cmocka_unit_test(the_agent_stays_under_a_thousandth_of_a_core)};
+    const struct CMUnitTest trigger[] = {cmocka_unit_test(a_trigger_on_every_process_adds_little)};
+    if (argc == 1)
+        return cmocka_run_group_tests(idle, NULL, NULL);
+    if (argc == 2 && strcmp(argv[1], "trigger") == 0)
+        return cmocka_run_group_tests(trigger, NULL, NULL);
+    fputs("usage: agent_bench [trigger]\n", stderr);
+    return 2;
 }
