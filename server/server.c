@@ -12,8 +12,8 @@
 #include "server/ingest/ingest.h"
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/notify/job.h"
-#include "server/jobs/triggers/job.h"
 #include "server/jobs/schedules/job.h"
+#include "server/jobs/triggers/job.h"
 #include "server/trust.h"
 
 // Most of a query's time can go to waiting for agents or names, so there are more than cores.
@@ -62,9 +62,13 @@ static struct lh_error *start_jobs(struct server *server)
     server->schedules = (struct schedules_start){lh_now_unix_ms(), lh_now_boot_ms()};
     LH_TRY(schedules_add_default(api->store, server->schedules.unix_ms));
     server->findings.observe = observe_service;
+    _Static_assert(HUNT_LANES == 4, "each lane needs its job");
     const struct job jobs[] = {
         {FINDINGS_JOB, findings_job_step, &server->findings},
-        {HUNTS_JOB, hunts_step, NULL},
+        {hunts_job(0), hunts_step, NULL},
+        {hunts_job(1), hunts_step, NULL},
+        {hunts_job(2), hunts_step, NULL},
+        {hunts_job(3), hunts_step, NULL},
         {NOTIFY_JOB, notify_step, NULL},
         {TRIGGER_JOB, trigger_job_step, NULL},
         {SCHEDULES_JOB, schedules_step, &server->schedules},

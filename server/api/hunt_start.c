@@ -12,7 +12,6 @@
 #include "server/store/hunts.h"
 
 enum {
-    MOST_HUNTS_AT_ONCE = 4,
     MOST_TEXT_BYTES = 255,
     MOST_LABELS = 32,
     MOST_SERVICES_LISTED = 12,
@@ -106,15 +105,19 @@ static bool selects_the_same(const Lh__Selection *a, const Lh__Selection *b)
     return is_same;
 }
 
-static struct lh_error *check_room(struct transaction *tx, struct lh_arena *arena,
-                                   const Lh__Selection *select)
+/// Of the lanes with no hunt under way, gives the one that has the fewest still putting back.
+static struct lh_error *find_lane(struct transaction *tx, struct lh_arena *arena,
+                                  const Lh__Selection *select, uint32_t *lane)
 {
     stored_hunts busy = {0};
     LH_TRY(store_list_busy_hunts(tx, arena, &busy));
     int under_way = 0;
+    size_t loads[HUNT_LANES] = {0};
     for (size_t i = 0; i < busy.count; i++) {
         const Lh__Hunt *other = busy.items[i].record->hunt;
-        if (other->state == HUNT_STATE(ENDED))
+        bool has_ended = other->state == HUNT_STATE(ENDED);
+        loads[busy.items[i].record->lane % HUNT_LANES] += has_ended ? 1 : busy.count;
+        if (has_ended)
             continue;
         under_way++;
         Lh__Selection narrowed = hunt_selection(other);
@@ -124,11 +127,15 @@ static struct lh_error *check_room(struct transaction *tx, struct lh_arena *aren
                                 "watch %1$s', or end it with 'leakhound hunt stop %1$s'",
                                 other->id);
     }
-    if (under_way >= MOST_HUNTS_AT_ONCE)
+    if (under_way >= HUNT_LANES)
         return lh_error_new(LH_LIMIT,
                             "%d hunts are under way, which is the most; wait, or stop one of "
                             "those in 'leakhound hunt list'",
                             under_way);
+    *lane = 0;
+    for (uint32_t other = 1; other < HUNT_LANES; other++)
+        if (loads[other] < loads[*lane])
+            *lane = other;
     return NULL;
 }
 
@@ -158,12 +165,14 @@ static struct lh_error *add_hunt(const struct asking *asking, const Lh__HuntStar
     LH_TRY(find_repeat(&tx, asking->arena, query->key, reply));
     if (reply->was_repeat)
         return NULL;
-    LH_TRY(check_room(&tx, asking->arena, query->select));
+    uint32_t lane = 0;
+    LH_TRY(find_lane(&tx, asking->arena, query->select, &lane));
     int64_t newest;
     LH_TRY(store_newest_hunt_id(&tx, &newest));
     LH_TRY_ALLOC(reply->id = lh_arena_printf(asking->arena, "%" PRId64, newest + 1));
     struct hunt hunt = {.arena = asking->arena, .now_unix_ms = lh_now_unix_ms()};
     LH_TRY(hunt_create(&hunt, query, reply->id, asking->caller->name));
+    LH_PB_SET(hunt.record, lane, lane);
     struct lh_bytes body;
     LH_TRY(lh_pb_pack(asking->arena, &hunt.record->base, &body));
     LH_TRY(store_add_hunt(&tx, newest + 1, query->key, body));
@@ -172,7 +181,7 @@ static struct lh_error *add_hunt(const struct asking *asking, const Lh__HuntStar
     lh_log(LH_LOG_INFO, "%s starts hunt %s of %s, for %s", asking->caller->name, reply->id,
            reply->hunt->service ? reply->hunt->service : "whatever grows",
            lh_format_duration(hunt_duration_ms(reply->hunt)).text);
-    runner_wake(asking->api->runner, HUNTS_JOB);
+    runner_wake(asking->api->runner, hunts_job(lane));
     return NULL;
 }
 

@@ -85,12 +85,15 @@ struct lh_error *answer_hunt_watch(const struct asking *asking, const Lh__HuntWa
                                    Lh__HuntWatchReply **reply)
 {
     struct runner *runner = asking->api->runner;
-    uint64_t steps = runner_steps(runner, HUNTS_JOB);
+    uint64_t steps[HUNT_LANES];
+    for (uint32_t lane = 0; lane < HUNT_LANES; lane++)
+        steps[lane] = runner_steps(runner, hunts_job(lane));
     struct stored_hunt hunt;
     LH_TRY(read_hunt(asking, query->id, &hunt));
+    uint32_t lane = hunt.record->lane % HUNT_LANES;
     if (hunt.record->hunt->state != HUNT_STATE(ENDED) &&
         count_seen(hunt.record, query->after) == hunt.record->n_progress &&
-        runner_wait(runner, HUNTS_JOB, steps, LH_SECOND_MS, asking->is_cancelled))
+        runner_wait(runner, hunts_job(lane), steps[lane], LH_SECOND_MS, asking->is_cancelled))
         LH_TRY(read_hunt(asking, hunt.record->hunt->id, &hunt));
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__hunt_watch_reply__descriptor));
     size_t seen = count_seen(hunt.record, query->after);
@@ -151,6 +154,6 @@ struct lh_error *answer_hunt_stop(const struct asking *asking, const Lh__HuntSto
     LH_TRY(store_stop_hunt(&tx, hunt.id, asking->caller->name));
     LH_TRY(transaction_commit(&tx));
     lh_log(LH_LOG_INFO, "%s stops hunt %" PRId64, asking->caller->name, hunt.id);
-    runner_wake(asking->api->runner, HUNTS_JOB);
+    runner_wake(asking->api->runner, hunts_job(hunt.record->lane));
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "tests/cli/capture.h"
+#include "tests/support/http_receiver.h"
 #include "tests/support/real_fleet.h"
 
 enum { MOST_NODES = 6 };
@@ -22,6 +23,7 @@ struct site {
 
 static struct site named, unnamed;
 static struct child bystander;
+static struct http_receiver *receiver;
 
 static struct child start_kiosk(const struct real_node *node, const char *service, const char *mode)
 {
@@ -54,6 +56,9 @@ static int set_up(LH_UNUSED void **state)
         add_node(&named, OPEN, "leak");
     add_node(&named, OPEN, "healthy");
     add_node(&named, CLOSED, "leak");
+    receiver = http_receiver_start();
+    cli_ask(named.fleet.home, WORDS("notify", "add", "desk", "--webhook",
+                                    http_receiver_url(receiver), "--service", "checkout"));
     named.hunt =
         cli_start(named.fleet.home, WORDS("hunt", "start", "--service", "checkout", "--nodes",
                                           "100%", "--for", "5m", "--every", "1s", "--wait"));
@@ -154,8 +159,16 @@ TEST(a_node_whose_policy_refuses_is_reported_and_the_others_are_put_back)
     assert_string_equal(cli_text(process_on(report, "node-6"), "state"), "refused");
     assert_contains(cli_text(process_on(report, "node-6"), "reason"), "allow-attach");
     assert_contains(child_errors(&named.hunt), "! node-6:");
+    assert_lacks(json_dumps(report, 0), "leakhound attach");
     for (size_t i = 0; i + 1 < named.count; i++)
         assert_string_equal(cli_text(process_on(report, named.nodes[i].name), "state"), "put_back");
+}
+
+TEST(a_webhook_hears_of_the_end_and_the_line)
+{
+    json_t *told = cli_parse(http_receiver_await_words(receiver, "hunt_ended").body);
+    assert_contains(cli_text(told, "title"), "Found a leak in print_receipt (kiosk_subject.c:");
+    assert_names_the_leak_alone(cli_at(told, "details"));
 }
 
 TEST(the_next_command_of_the_report_shows_the_evidence)
@@ -207,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_service_that_does_not_exist_is_refused_with_those_that_do),
         cmocka_unit_test(one_command_names_the_leaking_line_and_not_the_cache),
         cmocka_unit_test(a_node_whose_policy_refuses_is_reported_and_the_others_are_put_back),
+        cmocka_unit_test(a_webhook_hears_of_the_end_and_the_line),
         cmocka_unit_test(the_next_command_of_the_report_shows_the_evidence),
         cmocka_unit_test(with_no_service_named_it_finds_the_one_that_leaks_and_outlives_its_server),
     };

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "tests/e2e/memory_cgroup.h"
+#include "tests/support/http_receiver.h"
 #include "tests/support/real_fleet.h"
 
 enum { MIB = LH_MIB };
@@ -140,8 +141,11 @@ TEST(a_share_is_of_the_limit_of_the_cgroup_and_an_unprobed_process_gets_its_coun
     assert_int_equal(child_wait(&confined) | child_wait(&free_one), 0);
 }
 
-TEST(a_jump_starts_a_hunt)
+TEST(a_jump_starts_a_hunt_and_a_webhook_hears_of_both)
 {
+    struct http_receiver *receiver = http_receiver_start();
+    cli_ask(fleet.home, WORDS("notify", "add", "desk", "--webhook", http_receiver_url(receiver),
+                              "--service", "till"));
     struct child till = start_hoarder("till", true);
     grow(&till, 4);
     make_known("till");
@@ -155,7 +159,15 @@ TEST(a_jump_starts_a_hunt)
     json_t *report = cli_ask(fleet.home, WORDS("hunt", "report", cli_text(firing, "hunt")));
     assert_string_equal(cli_text(report, "hunt.cause"), "trigger spike");
     assert_string_equal(cli_text(report, "hunt.select.service"), "till");
+    json_t *fired = cli_parse(http_receiver_await_words(receiver, "trigger_fired").body);
+    assert_string_equal(cli_text(fired, "subject"), "spike");
+    assert_string_equal(cli_text(fired, "details.hunt"), cli_text(firing, "hunt"));
+    cli_ask(fleet.home, WORDS("hunt", "stop"));
+    json_t *ended = cli_parse(http_receiver_await_words(receiver, "hunt_ended").body);
+    assert_string_equal(cli_text(ended, "subject"), cli_text(firing, "hunt"));
+    assert_string_equal(cli_text(ended, "details.hunt.ending"), "stopped");
     assert_int_equal(child_wait(&till), 0);
+    http_receiver_stop(receiver);
 }
 
 TEST(a_damaged_file_costs_only_the_wait_for_the_server)
@@ -177,7 +189,7 @@ int main(void)
         cmocka_unit_test_teardown(
             a_share_is_of_the_limit_of_the_cgroup_and_an_unprobed_process_gets_its_counters_read,
             remove_cgroup),
-        cmocka_unit_test(a_jump_starts_a_hunt),
+        cmocka_unit_test(a_jump_starts_a_hunt_and_a_webhook_hears_of_both),
         cmocka_unit_test(a_damaged_file_costs_only_the_wait_for_the_server),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -321,7 +321,7 @@ static void end_if_hopeless(const struct choosing *choosing)
     if (awaits_nodes)
         hunt->record->next_survey_unix_ms =
             LH_MIN(record->next_survey_unix_ms, hunt->now_unix_ms + 5 * LH_SECOND_MS);
-    else
+    else if (!survey_move_on(hunt, explain_no_process(choosing)))
         hunt_begin_ending(hunt, HUNT_ENDING(NO_PROCESS), explain_no_process(choosing));
 }
 

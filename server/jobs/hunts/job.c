@@ -14,10 +14,15 @@ struct turn {
     const struct job_context *context;
     struct stored_hunt *stored;
     struct hunt hunt;
-    const hunt_records *all;
     bool had_ended;
     int64_t lines_logged;
 };
+
+const char *hunts_job(uint32_t lane)
+{
+    static const char *const names[HUNT_LANES] = {"hunts-1", "hunts-2", "hunts-3", "hunts-4"};
+    return names[lane % HUNT_LANES];
+}
 
 static int64_t last_line(const Lh__HuntRecord *record)
 {
@@ -46,22 +51,21 @@ static struct lh_error *announce_end(struct transaction *tx, struct hunt *hunt)
     return notify_enqueue(tx, event);
 }
 
-static struct lh_error *save(struct turn *turn, bool is_at_rest)
+static struct lh_error *pack(const struct hunt *hunt, struct lh_bytes *body)
+{
+    LH_TRY_ALLOC(!hunt->lacks_memory);
+    return lh_pb_pack(hunt->arena, &hunt->record->base, body);
+}
+
+static struct lh_error *commit(struct turn *turn, struct transaction *tx, struct lh_bytes body,
+                               bool is_at_rest)
 {
     struct hunt *hunt = &turn->hunt;
-    LH_TRY_ALLOC(!hunt->lacks_memory);
-    struct lh_bytes body;
-    LH_TRY(lh_pb_pack(hunt->arena, &hunt->record->base, &body));
-    if (!is_at_rest && body.len == turn->stored->body.len &&
-        memcmp(body.data, turn->stored->body.data, body.len) == 0)
-        return NULL;
     bool ends = !turn->had_ended && hunt->record->hunt->state == HUNT_STATE(ENDED);
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    LH_TRY(store_begin_write(turn->context->store, &tx));
-    LH_TRY(store_update_hunt(&tx, turn->stored->id, body, is_at_rest));
+    LH_TRY(store_update_hunt(tx, turn->stored->id, body, is_at_rest));
     if (ends)
-        LH_TRY(announce_end(&tx, hunt));
-    LH_TRY(transaction_commit(&tx));
+        LH_TRY(announce_end(tx, hunt));
+    LH_TRY(transaction_commit(tx));
     turn->stored->body = body;
     log_new_lines(turn);
     if (ends) {
@@ -71,6 +75,36 @@ static struct lh_error *save(struct turn *turn, bool is_at_rest)
         runner_wake(turn->context->runner, NOTIFY_JOB);
     }
     return NULL;
+}
+
+static struct lh_error *save(struct turn *turn, bool is_at_rest)
+{
+    struct lh_bytes body = {0};
+    LH_TRY(pack(&turn->hunt, &body));
+    if (!is_at_rest && body.len == turn->stored->body.len &&
+        memcmp(body.data, turn->stored->body.data, body.len) == 0)
+        return NULL;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_write(turn->context->store, &tx));
+    return commit(turn, &tx, body, is_at_rest);
+}
+
+/// One write reads what the other hunts hold and stores the choice, so no two take the same node.
+static struct lh_error *choose(struct turn *turn, struct hunt_survey survey)
+{
+    struct hunt *hunt = &turn->hunt;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_write(turn->context->store, &tx));
+    stored_hunts busy = {0};
+    LH_TRY(store_list_busy_hunts(&tx, hunt->arena, &busy));
+    hunt_records records = {0};
+    for (size_t i = 0; i < busy.count; i++)
+        LH_TRY_ALLOC(LH_PUSH(hunt->arena, &records, busy.items[i].record));
+    survey.hunts = &records;
+    hunt_take_survey(hunt, &survey);
+    struct lh_bytes body = {0};
+    LH_TRY(pack(hunt, &body));
+    return commit(turn, &tx, body, false);
 }
 
 static struct lh_error *send_errands(const struct turn *turn, struct hunt_action *action)
@@ -102,7 +136,7 @@ static struct lh_error *send_errands(const struct turn *turn, struct hunt_action
 static struct lh_error *act(struct turn *turn, struct hunt_action *action)
 {
     struct hunt *hunt = &turn->hunt;
-    struct hunt_survey survey = {.hunts = turn->all};
+    struct hunt_survey survey = {0};
     Lh__LeaksReply *verdict = NULL;
     struct lh_error *failure = NULL;
     if (action->deed == HUNT_SURVEY)
@@ -120,7 +154,7 @@ static struct lh_error *act(struct turn *turn, struct hunt_action *action)
     if (failure)
         hunt_take_failure(hunt, action, failure->message);
     else if (action->deed == HUNT_SURVEY)
-        hunt_take_survey(hunt, &survey);
+        return choose(turn, survey);
     else if (action->deed == HUNT_JUDGE)
         hunt_take_verdict(hunt, verdict);
     else
@@ -145,32 +179,28 @@ static struct lh_error *take_turn(struct turn *turn, int64_t *next_unix_ms)
     return act(turn, &action);
 }
 
-static struct lh_error *load(struct store *store, struct lh_arena *arena, stored_hunts *hunts,
-                             hunt_records *records)
+static struct lh_error *load(struct store *store, struct lh_arena *arena, stored_hunts *hunts)
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(store, &tx));
-    LH_TRY(store_list_busy_hunts(&tx, arena, hunts));
-    for (size_t i = 0; i < hunts->count; i++)
-        LH_TRY_ALLOC(LH_PUSH(arena, records, hunts->items[i].record));
-    return NULL;
+    return store_list_busy_hunts(&tx, arena, hunts);
 }
 
-/// One action for each hunt, in turn: that is what keeps two from choosing the same node.
+/// One action for each hunt of the lane. All but one have ended, and wait to put a node back.
 struct lh_error *hunts_step(const struct job_context *context, LH_UNUSED int64_t now_unix_ms,
                             int64_t *next_unix_ms)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     stored_hunts hunts = {0};
-    hunt_records records = {0};
-    LH_TRY(load(context->store, &arena, &hunts, &records));
+    LH_TRY(load(context->store, &arena, &hunts));
     struct lh_error *first_error = NULL;
     for (size_t i = 0; i < hunts.count && !*context->is_stopping; i++) {
         Lh__HuntRecord *record = hunts.items[i].record;
+        if (strcmp(hunts_job(record->lane), context->name) != 0)
+            continue;
         struct turn turn = {.context = context,
                             .stored = &hunts.items[i],
                             .hunt = {&arena, record, lh_now_unix_ms(), false},
-                            .all = &records,
                             .had_ended = record->hunt->state == HUNT_STATE(ENDED),
                             .lines_logged = last_line(record)};
         struct lh_error *err =

@@ -92,6 +92,19 @@ static bool plan_round(struct hunt *hunt, struct hunt_action *action)
     return action->errands.count;
 }
 
+/// Errands name the hunt's service, so it changes only when nothing is owed to the former.
+static bool plan_moving_on(struct hunt *hunt, struct hunt_action *action)
+{
+    if (put_back_plan(hunt, action))
+        return true;
+    if (action->due_unix_ms == INT64_MAX) {
+        survey_take_up_next(hunt);
+        return false;
+    }
+    action_wake_by(action, hunt->record->hunt->until_unix_ms);
+    return true;
+}
+
 /// False once the hunt has begun to end.
 static bool plan_sampling(struct hunt *hunt, struct hunt_action *action)
 {
@@ -112,6 +125,8 @@ static bool plan_sampling(struct hunt *hunt, struct hunt_action *action)
                                     lh_format_duration(hunt_duration_ms(shown)).text));
         return false;
     }
+    if (record->is_moving_on && plan_moving_on(hunt, action))
+        return true;
     if (raise_plan(hunt, action))
         return true;
     if (record->wants_verdict) {

@@ -123,7 +123,12 @@ void hunt_begin_ending(struct hunt *hunt, Lh__Hunt__Ending ending, char *why)
     LH_PB_SET(record, ending_since_unix_ms, hunt->now_unix_ms);
     record->why_ended = why;
     add_line(hunt, NULL, why, ending == HUNT_ENDING(HALTED) || ending == HUNT_ENDING(NO_PROCESS));
-    FOR_TARGETS (target, record) {
+    hunt_release_targets(hunt);
+}
+
+void hunt_release_targets(struct hunt *hunt)
+{
+    FOR_TARGETS (target, hunt->record) {
         Lh__HuntProcess *shown = target->shown;
         target->looked_unix_ms = target->due_unix_ms = target->failures = 0;
         if (shown->state == TARGET_STATE(CHOSEN))

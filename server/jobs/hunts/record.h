@@ -55,6 +55,9 @@ bool hunt_is_missing(const struct hunt *hunt, const char *node);
 /// From here on it only puts back. The first reason stands.
 void hunt_begin_ending(struct hunt *hunt, Lh__Hunt__Ending ending, char *why);
 
+/// Every process that has the hunt's rate is now to be put back, and no other is to get it.
+void hunt_release_targets(struct hunt *hunt);
+
 /// NULL if there is no room.
 Lh__HuntTarget *hunt_add_target(struct hunt *hunt, const char *node, int64_t pid);
 

@@ -29,6 +29,10 @@ static const char *describe_findings(struct hunt *hunt)
         return hunt->record->verdict->has_ask_again_seconds ? "Too early to tell. "
                                                             : "Found no leak. ";
     const char *first = verdict_name(hunt, hunt->record->verdict->findings[0]);
+    if (!shown->leaks && shown->suspects > 1)
+        return hunt_text(hunt,
+                         "No leak is proven, but there are %" PRId64 " suspects, the first in %s. ",
+                         shown->suspects, first);
     if (!shown->leaks)
         return hunt_text(hunt, "No leak is proven, but %s is a suspect. ", first);
     if (shown->leaks == 1)
@@ -40,6 +44,8 @@ static char *summarize(struct hunt *hunt)
 {
     const Lh__HuntRecord *record = hunt->record;
     const Lh__Hunt *shown = record->hunt;
+    if (record->is_moving_on && !shown->has_ending)
+        return hunt_text(hunt, "Putting processes back, to go on to %s.", record->next_services[0]);
     if (shown->state == HUNT_STATE(CHOOSING))
         return shown->service ? "Choosing nodes." : "Reading counters, to find a service.";
     if (shown->state == HUNT_STATE(SAMPLING))
@@ -77,6 +83,12 @@ static char *describe_debt(struct hunt *hunt)
                      count, count == 1 ? " is" : "es are");
 }
 
+/// The hunt chose what to attach to, was refused, or turned sampling off again, and says which.
+static bool advises_attaching(const char *note)
+{
+    return strstr(note, "'leakhound attach'");
+}
+
 Lh__HuntReport *report_make(struct hunt *hunt, uint32_t limit)
 {
     const Lh__HuntRecord *record = hunt->record;
@@ -97,8 +109,9 @@ Lh__HuntReport *report_make(struct hunt *hunt, uint32_t limit)
         report->n_findings = limit ? LH_MIN(verdict->n_findings, limit) : verdict->n_findings;
         report->findings_total = verdict->findings_total;
         report->truncated = (int64_t)report->n_findings < verdict->findings_total;
-        report->notes = verdict->notes;
-        report->n_notes = verdict->n_notes;
+        for (size_t i = 0; i < verdict->n_notes; i++)
+            if (!advises_attaching(verdict->notes[i]))
+                HUNT_ADD(hunt, report, notes, verdict->notes[i]);
     }
     if (record->hunt->state == HUNT_STATE(ENDED) && record->hunt->processes_to_put_back)
         HUNT_ADD(hunt, report, notes, describe_debt(hunt));

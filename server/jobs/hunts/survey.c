@@ -10,7 +10,7 @@
 enum {
     QUICK_SURVEYS = 9, // triage needs eight samples
     LONGEST_QUICK_GAP_MS = 15 * LH_SECOND_MS,
-    MOST_OTHERS_NAMED = 3,
+    MOST_NEXT_SERVICES = 3,
 };
 
 bool survey_is_huntable(const Lh__ProcessTriage *process)
@@ -104,9 +104,38 @@ static void choose(struct hunt *hunt, services *growing)
     hunt->record->next_survey_unix_ms = 0;
     survey_explain(hunt, hunt_text(hunt, "Chose %s: its counters grow by %s.",
                                    growing->items[0].name, describe(hunt, growing->items)));
-    for (size_t i = 1; i < growing->count && i <= MOST_OTHERS_NAMED; i++)
-        survey_explain(hunt, hunt_text(hunt, "%s also grows, by %s; --service would hunt it.",
-                                       growing->items[i].name, describe(hunt, &growing->items[i])));
+    for (size_t i = 1; i < growing->count && i <= MOST_NEXT_SERVICES; i++) {
+        HUNT_ADD(hunt, hunt->record, next_services, hunt_text(hunt, "%s", growing->items[i].name));
+        survey_explain(hunt, hunt_text(hunt, "%s also grows, by %s.", growing->items[i].name,
+                                       describe(hunt, &growing->items[i])));
+    }
+}
+
+bool survey_move_on(struct hunt *hunt, const char *why)
+{
+    Lh__HuntRecord *record = hunt->record;
+    if (!record->n_next_services || record->hunt->has_ending || record->had_last_round)
+        return false;
+    survey_explain(hunt, hunt_text(hunt, "Left %s for %s. %s", record->hunt->service,
+                                   record->next_services[0], why));
+    LH_PB_SET(record, is_moving_on, true);
+    hunt_release_targets(hunt);
+    return true;
+}
+
+void survey_take_up_next(struct hunt *hunt)
+{
+    Lh__HuntRecord *record = hunt->record;
+    Lh__Hunt *shown = record->hunt;
+    shown->service = record->next_services[0];
+    hunt_remove((void *)record->next_services, &record->n_next_services, 0);
+    shown->state = HUNT_STATE(CHOOSING);
+    shown->nodes_total = shown->nodes_wanted = shown->leaks = shown->suspects = 0;
+    record->n_targets = record->n_missing = 0;
+    record->missing_unnamed = record->next_survey_unix_ms = record->streak_rounds = 0;
+    record->verdict = NULL;
+    record->is_moving_on = record->has_sampling_since_unix_ms = record->wants_verdict = false;
+    record->wants_survey = true;
 }
 
 static void give_up(struct hunt *hunt, const Lh__TriageReply *triage, int64_t span_ms)

@@ -30,5 +30,11 @@ void survey_again(struct hunt *hunt);
 /// Records a reason for the hunt's choice, in the report and in the log.
 void survey_explain(struct hunt *hunt, char *sentence);
 
+/// Leaves the hunt's service for the next that grows, if there is one. `why` is a sentence.
+bool survey_move_on(struct hunt *hunt, const char *why);
+
+/// Once the service that it has left is put back.
+void survey_take_up_next(struct hunt *hunt);
+
 /// For a hunt with no service: gives it one, waits for more counters, or ends it.
 void survey_choose_service(struct hunt *hunt, const Lh__TriageReply *triage);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "server/jobs/hunts/survey.h"
 
 enum {
     FIRM_ROUNDS = 3,
@@ -119,6 +120,17 @@ static bool is_firm(const struct hunt *hunt)
            (has_lasted || !is_contested(record));
 }
 
+/// A service in which nothing grows gets half of the time that was left, if another waits.
+static void move_on_if_fruitless(struct hunt *hunt)
+{
+    const Lh__HuntRecord *record = hunt->record;
+    int64_t spent_ms = hunt->now_unix_ms - record->sampling_since_unix_ms;
+    if (!record->hunt->suspects && !is_too_early(record->verdict) &&
+        spent_ms >= record->hunt->until_unix_ms - hunt->now_unix_ms)
+        survey_move_on(
+            hunt, hunt_text(hunt, "No stack of it grew in %s.", lh_format_duration(spent_ms).text));
+}
+
 void verdict_take(struct hunt *hunt, Lh__LeaksReply *leaks)
 {
     Lh__HuntRecord *record = hunt->record;
@@ -129,6 +141,7 @@ void verdict_take(struct hunt *hunt, Lh__LeaksReply *leaks)
         log_round(hunt, leaks);
     if (!record->hunt->leaks) {
         record->streak_rounds = 0;
+        move_on_if_fruitless(hunt);
         return;
     }
     if (!record->streak_rounds || mark != record->streak_mark) {

@@ -178,6 +178,24 @@ TEST(the_server_stops_while_a_node_keeps_it_waiting)
     assert_int_equal(process->order.sample_bytes, 0);
 }
 
+TEST(a_node_that_keeps_one_hunt_waiting_does_not_hold_up_another)
+{
+    run(0, "stuck");
+    const struct model_process *process = run(1, "brisk");
+    char *stuck = start("stuck");
+    await_withheld(LH__COMMAND__BODY_ATTACH);
+    char *brisk = start("brisk");
+    wait_until(serve() && process->order.sample_bytes == HUNT_RATE);
+    stop(brisk);
+    await_end(brisk, LH__HUNT__ENDING__STOPPED);
+    assert_int_equal(report_of(stuck)->processes[0]->state, LH__HUNT_PROCESS__STATE__CHANGING);
+    assert_int_equal(report_of(stuck)->n_missing, 0);
+    stop(stuck);
+    fake_agent_stop(&agents[0]);
+    fake_agent_connect(&agents[0]);
+    await_end(stuck, LH__HUNT__ENDING__STOPPED);
+}
+
 TEST(a_crash_halts_the_hunt_and_the_log_says_so)
 {
     struct model_process *first = run(0, "mail"), *second = run(1, "mail");
@@ -274,6 +292,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_kill_between_an_order_and_its_answer_loses_nothing),
         cmocka_unit_test(the_server_stops_while_a_node_keeps_it_waiting),
+        cmocka_unit_test(a_node_that_keeps_one_hunt_waiting_does_not_hold_up_another),
         cmocka_unit_test(a_crash_halts_the_hunt_and_the_log_says_so),
         cmocka_unit_test(a_node_that_is_away_is_missing_and_is_put_back_on_its_return),
         cmocka_unit_test(hunts_are_capped_and_a_repeated_start_is_harmless),

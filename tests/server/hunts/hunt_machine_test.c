@@ -164,6 +164,47 @@ TEST(with_no_service_it_takes_the_one_that_grows_most_and_names_the_next)
     assert_string_equal(picture(), "...");
 }
 
+TEST(with_no_service_it_goes_on_from_one_that_refuses_and_one_that_shows_nothing)
+{
+    set_up(3, 1);
+    model_start(&rig->nodes[2], "static", INT64_C(9) * FAST, 0);
+    const struct model_process *search =
+        model_start(&rig->nodes[1], "search", INT64_C(5) * FAST, 0);
+    rig->nodes[2].refuses = true;
+    start(NULL, 0, 55 * LH_MINUTE_MS);
+    assert_int_equal(rate_of(search), HUNT_RATE);
+    assert_contains(report()->choice[4],
+                    "Left static for search. No process could be sampled; n02");
+    run_minutes(10);
+    assert_int_equal(rate_of(search), 0);
+    assert_string_equal(picture(), "xx.");
+    rig->findings = "L";
+    run_minutes(20);
+    assert_ended(HUNT_ENDING(FIRM), "Found a leak");
+    assert_string_equal(report()->hunt->service, "shop");
+}
+
+TEST(it_does_not_go_on_from_a_suspect_or_before_the_service_is_put_back)
+{
+    set_up(2, 1);
+    const struct model_process *search =
+        model_start(&rig->nodes[1], "search", INT64_C(5) * FAST, 0);
+    rig->findings = "s";
+    start(NULL, 0, 71 * LH_MINUTE_MS);
+    assert_int_equal(rate_of(search), HUNT_RATE);
+    rig->findings = "";
+    while (!rig_record(hunt, test_arena())->is_moving_on) {
+        rig->now_unix_ms += LH_MINUTE_MS;
+        assert_int_not_equal(rig_turn(rig, hunt).deed, HUNT_REST);
+    }
+    rig->nodes[1].is_away = true;
+    run_minutes(10);
+    assert_string_equal(picture(), "..");
+    assert_contains(report()->hunt->summary, "to go on to shop");
+    rig->nodes[1].is_away = false;
+    stop();
+}
+
 TEST(with_nothing_growing_it_says_so_once_counters_span_enough)
 {
     set_up(3, 0);
@@ -380,6 +421,8 @@ int main(void)
         CASE(nodes_that_refuse_or_are_away_are_reported_and_replaced),
         CASE(a_fleet_that_refuses_is_not_asked_node_by_node),
         CASE(with_no_service_it_takes_the_one_that_grows_most_and_names_the_next),
+        CASE(with_no_service_it_goes_on_from_one_that_refuses_and_one_that_shows_nothing),
+        CASE(it_does_not_go_on_from_a_suspect_or_before_the_service_is_put_back),
         CASE(with_nothing_growing_it_says_so_once_counters_span_enough),
         CASE(no_rate_is_lowered_and_each_comes_back_with_its_deadline),
         CASE(what_a_person_orders_during_a_hunt_stands),
