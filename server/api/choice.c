@@ -2,11 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/buffer.h"
 #include "base/calendar.h"
 #include "base/text.h"
 #include "server/store/nodes.h"
 
-enum { MOST_SERVICES_LISTED = 12 };
+enum { MOST_SERVICES_LISTED = 12, MOST_NODES_LISTED = 12 };
 
 static struct lh_error *check_selection(const Lh__Selection *select)
 {
@@ -72,11 +73,56 @@ struct lh_error *choose_nodes(const struct asking *asking, struct transaction *t
     return NULL;
 }
 
-static const char *explain_no_node(const Lh__Selection *select)
+/// Names or labels, each once, with "..." for those that there is no room for.
+struct listing {
+    const char *items[MOST_NODES_LISTED + 1];
+    size_t count;
+};
+
+static void listing_add(struct listing *listing, const char *item)
 {
-    if (select->node || select->n_labels)
-        return "No node matches; 'leakhound nodes' lists them.";
-    return "No node has joined yet; 'leakhound token' prints the command that joins one.";
+    for (size_t i = 0; i < listing->count; i++)
+        if (lh_text_equal(listing->items[i], item))
+            return;
+    if (listing->count < MOST_NODES_LISTED)
+        listing->items[listing->count++] = item;
+    else if (listing->count == MOST_NODES_LISTED)
+        listing->items[listing->count++] = "...";
+}
+
+static void listing_print(const struct listing *listing, const char *what, struct lh_buffer *text)
+{
+    lh_buffer_printf(text, " The %s are: %s", what, listing->count ? "" : "none");
+    for (size_t i = 0; i < listing->count; i++)
+        lh_buffer_printf(text, "%s%s", i ? ", " : "", listing->items[i]);
+    if (listing->count <= MOST_NODES_LISTED)
+        lh_buffer_append_text(text, ".");
+}
+
+static struct lh_error *explain_no_node(struct transaction *tx, struct lh_arena *arena,
+                                        const Lh__Selection *select, char **explanation)
+{
+    Lh__NodesReply all = LH__NODES_REPLY__INIT;
+    LH_TRY(store_list_nodes(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, &all));
+    if (!all.n_nodes) {
+        *explanation =
+            "No node has joined yet; 'leakhound token' prints the command that joins one.";
+        return NULL;
+    }
+    struct listing names = {0}, labels = {0};
+    for (size_t i = 0; i < all.n_nodes; i++) {
+        listing_add(&names, all.nodes[i]->node);
+        for (size_t j = 0; j < all.nodes[i]->n_labels; j++)
+            listing_add(&labels, all.nodes[i]->labels[j]);
+    }
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
+    lh_buffer_append_text(&text, "No node matches; see 'leakhound nodes'.");
+    if (select->node)
+        listing_print(&names, "nodes", &text);
+    if (select->n_labels)
+        listing_print(&labels, "labels", &text);
+    LH_TRY_ALLOC(*explanation = lh_arena_strdup(arena, lh_buffer_text(&text)));
+    return NULL;
 }
 
 /// `*explanation` stays as it is unless something matches at another time.
@@ -121,7 +167,7 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
     char *services;
     LH_TRY(store_list_services(tx, arena, MOST_SERVICES_LISTED, &services));
     if (!nodes.n_nodes)
-        *explanation = (char *)explain_no_node(select);
+        LH_TRY(explain_no_node(tx, arena, select, explanation));
     else if (select->has_pid && !ended.count)
         *explanation =
             lh_arena_printf(arena,

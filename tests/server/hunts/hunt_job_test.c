@@ -263,7 +263,10 @@ TEST(bad_input_is_refused_with_what_exists)
     assert_fails(try_asking(start_query("shop\n")), LH_USAGE, "--service must be printable");
     Lh__Query *query = start_query("shop");
     query->hunt_start->select->node = "web-9";
-    assert_fails(try_asking(query), LH_NOT_FOUND, "No node matches");
+    assert_fails(try_asking(query), LH_NOT_FOUND, "The nodes are: web-0, web-1.");
+    query->hunt_start->select->labels = (char *[]){"tier=db"};
+    query->hunt_start->select->n_labels = 1;
+    assert_fails(try_asking(query), LH_NOT_FOUND, "The labels are: none.");
     LH_PB_SET(query->hunt_start, for_ms, 10);
     assert_fails(try_asking(query), LH_USAGE, "--for must be");
     LH_PB_SET(query->hunt_start, share_of_nodes, 1.5);
