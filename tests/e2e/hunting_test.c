@@ -62,8 +62,9 @@ static int set_up(LH_UNUSED void **state)
     named.hunt =
         cli_start(named.fleet.home, WORDS("hunt", "start", "--service", "checkout", "--nodes",
                                           "100%", "--for", "5m", "--every", "1s", "--wait"));
+    // It reads counters nine times before it samples, so its pace sets the test's length.
     unnamed.hunt = cli_start(unnamed.fleet.home, WORDS("hunt", "start", "--for", "5m", "--every",
-                                                       "1s", "--wait", "--json"));
+                                                       "500ms", "--wait", "--json"));
     return 0;
 }
 
