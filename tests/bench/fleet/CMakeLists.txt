@@ -4,9 +4,18 @@ pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 add_library(synthetic_fleet fill.c heap.c node.c program.c)
 target_link_libraries(synthetic_fleet PUBLIC lh_store PRIVATE lh_ingest m)
 
+# The real server under the load of simulated agents.
+add_library(fleet_load actor.c audit.c baseline.c cast.c load.c ${PROJECT_SOURCE_DIR}/agent/redial.c)
+target_link_libraries(fleet_load PUBLIC lh_link synthetic_fleet test_cli
+                                 PRIVATE PkgConfig::sqlite3 Threads::Threads)
+add_dependencies(fleet_load leakhound leakhound-server)
+
+lh_test(simulator LABEL server LIBRARIES fleet_load)
+
 add_executable(fleet_bench
   delta.c
   fleet_bench.c
   pprof.c
+  server.c
 )
-target_link_libraries(fleet_bench PRIVATE synthetic_fleet test_cli PkgConfig::zlib)
+target_link_libraries(fleet_bench PRIVATE fleet_load PkgConfig::zlib)

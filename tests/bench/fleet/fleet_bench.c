@@ -15,6 +15,7 @@ static const struct part {
     CMUnitTestFunction run;
 } parts[] = {
     {"delta", "a steady delta beside the gzipped pprof of the same heap", delta_part},
+    {"server", "memory, CPU and reconnection with a whole fleet", server_part},
 };
 
 #define AT(field) offsetof(struct fleet_sizes, field)

@@ -9,3 +9,4 @@ extern struct fleet_sizes {
 } fleet_sizes;
 
 void delta_part(void **state);
+void server_part(void **state);

@@ -1,0 +1,159 @@
+// One server and a whole fleet: first contact, a steady interval, queries, and a reconnect of all.
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "tests/bench/fleet/audit.h"
+#include "tests/bench/fleet/baseline.h"
+#include "tests/bench/fleet/parts.h"
+
+enum { MOST_CPU_RATIO = 5, MOST_SETTLING_SECONDS = 120, OUTAGE_SECONDS = 10, SMALLER_BY = 10 };
+
+#define MOST_PEAK_BYTES ((int64_t)LH_GIB)
+#define MOST_GROWTH_FOR_EACH 1.25 // from the small fleet to the large
+
+struct figures {
+    double agents;
+    double contact_cpu_seconds, steady_cpu_seconds;
+    int64_t steady_since_unix_ms, steady_peak_bytes;
+};
+
+static double seconds_since(int64_t boot_ms)
+{
+    return (double)(lh_now_boot_ms() - boot_ms) / LH_SECOND_MS;
+}
+
+static int64_t store_bytes(const struct fleet_load *load)
+{
+    return json_integer_value(cli_at(cli_ask(load->home, WORDS("status")), "store_bytes"));
+}
+
+static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
+{
+    printf("%s agents, a snapshot every %s\n", lh_format_count(agents).text,
+           lh_format_duration(fleet_sizes.interval_ms).text);
+    struct fleet_load *load =
+        load_start(test_folder(), load_usual_plan(agents, fleet_sizes.interval_ms));
+    int64_t began_ms = lh_now_boot_ms();
+    load_await_settled(load);
+    // Reports that fell due meanwhile belong to this stage too.
+    wait_until(load->stage.unacknowledged <= 2 + agents * LH_SECOND_MS / fleet_sizes.interval_ms);
+    *figures = (struct figures){(double)agents, load_server_cpu_seconds(load), 0, 0, 0};
+    printf("  first contact   %.0f s, %.1f ms of CPU an agent, peak %s\n", seconds_since(began_ms),
+           1e3 * figures->contact_cpu_seconds / figures->agents,
+           lh_format_size(load_server_peak_bytes(load)).text);
+    return load;
+}
+
+static void hold_steady(struct fleet_load *load, struct figures *figures)
+{
+    int64_t bytes_before = store_bytes(load), welcomes = load->stage.welcomes;
+    figures->steady_since_unix_ms = lh_now_unix_ms();
+    double cpu_before = load_server_cpu_seconds(load);
+    uv_sleep((unsigned)fleet_sizes.interval_ms);
+    figures->steady_cpu_seconds = load_server_cpu_seconds(load) - cpu_before;
+    figures->steady_peak_bytes = load_server_peak_bytes(load);
+    // It has kept up, and has lost nobody.
+    assert_true(load->stage.unacknowledged <=
+                2 + (int64_t)figures->agents * 2 * LH_SECOND_MS / fleet_sizes.interval_ms);
+    assert_int_equal(load->stage.welcomes, welcomes);
+    printf("  steady          %.1f%% of a core; a report takes %.0f us and %.0f B of disk\n",
+           1e5 * figures->steady_cpu_seconds / (double)fleet_sizes.interval_ms,
+           1e6 * figures->steady_cpu_seconds / figures->agents,
+           (double)(store_bytes(load) - bytes_before) / figures->agents);
+}
+
+static json_t *time_query(const struct fleet_load *load, const char *const *words)
+{
+    int64_t began_ms = lh_now_boot_ms();
+    json_t *reply = cli_ask(load->home, words);
+    printf("  %-15s %.2f s\n", words[0], seconds_since(began_ms));
+    return reply;
+}
+
+static void ask_around(const struct fleet_load *load, int64_t agents)
+{
+    json_t *status = time_query(load, WORDS("status"));
+    assert_int_equal(json_integer_value(cli_at(status, "nodes_connected")), agents);
+    assert_int_equal(json_array_size(cli_at(time_query(load, WORDS("nodes")), "nodes")), agents);
+    assert_true(json_array_size(cli_at(time_query(load, WORDS("ps")), "processes")) >=
+                (size_t)agents);
+    json_t *taken = time_query(load, WORDS("snapshot", "--node", "sim0-0"));
+    assert_int_equal(json_array_size(cli_at(taken, "snapshots")), 1);
+}
+
+static double reconnect(struct fleet_load *load, const struct figures *figures)
+{
+    load_stop_server(load, SIGKILL);
+    sleep(OUTAGE_SECONDS);
+    int64_t began_ms = lh_now_boot_ms();
+    load_start_server(load);
+    load_await_settled(load);
+    double seconds = seconds_since(began_ms);
+    printf("  reconnect       %.0f s (target: %d), %.1f ms of CPU an agent\n", seconds,
+           MOST_SETTLING_SECONDS, 1e3 * load_server_cpu_seconds(load) / figures->agents);
+    return seconds;
+}
+
+static void finish(struct fleet_load *load)
+{
+    load_stop(load);
+    printf("  stored          %s snapshots, as they were sent\n",
+           lh_format_count(audit_store(load)).text);
+    assert_int_equal(remove(load_store_path(load->state)), 0);
+}
+
+static double compare_with_sqlite(struct fleet_load *load, const struct figures *figures)
+{
+    struct cast *cast = &load->stage.cast;
+    struct baseline bare = baseline_measure(cast, figures->steady_since_unix_ms, true);
+    struct baseline heap = baseline_measure(cast, figures->steady_since_unix_ms, false);
+    assert_int_equal(bare.reports, cast->plan.nodes);
+    double ratio = figures->steady_cpu_seconds / bare.cpu_seconds;
+    printf("  a report        %.1f blobs, %.0f B\n", (double)bare.blobs / figures->agents,
+           (double)bare.bytes / figures->agents);
+    printf("  bare SQLite     %.0f us a report; ingest takes %.1fx (target: %d)\n",
+           1e6 * bare.cpu_seconds / figures->agents, ratio, MOST_CPU_RATIO);
+    printf("  with no index   %.0f us a report; ingest takes %.1fx\n",
+           1e6 * heap.cpu_seconds / figures->agents,
+           figures->steady_cpu_seconds / heap.cpu_seconds);
+    return ratio;
+}
+
+static bool is_linear(const struct figures *small, const struct figures *large)
+{
+    double scale = large->agents / small->agents;
+    double contact = large->contact_cpu_seconds / small->contact_cpu_seconds / scale;
+    double steady = large->steady_cpu_seconds / small->steady_cpu_seconds / scale;
+    double memory = (double)large->steady_peak_bytes / (double)small->steady_peak_bytes / scale;
+    printf("An agent's cost in the large fleet, against the small (target: %.2fx)\n"
+           "  first contact %.2fx, steady CPU %.2fx, peak memory %.2fx\n",
+           MOST_GROWTH_FOR_EACH, contact, steady, memory);
+    return LH_MAX(contact, LH_MAX(steady, memory)) <= MOST_GROWTH_FOR_EACH;
+}
+
+void server_part(LH_UNUSED void **state)
+{
+    struct figures small, large;
+    struct fleet_load *load = make_contact(fleet_sizes.agents / SMALLER_BY, &small);
+    hold_steady(load, &small);
+    finish(load);
+    load_destroy(load);
+
+    load = make_contact(fleet_sizes.agents, &large);
+    hold_steady(load, &large);
+    ask_around(load, fleet_sizes.agents);
+    int64_t peak_bytes = load_server_peak_bytes(load);
+    double settling_seconds = reconnect(load, &large);
+    peak_bytes = LH_MAX(peak_bytes, load_server_peak_bytes(load));
+    printf("  peak memory     %s (target: %s)\n", lh_format_size(peak_bytes).text,
+           lh_format_size(MOST_PEAK_BYTES).text);
+    finish(load);
+    double cpu_ratio = compare_with_sqlite(load, &large);
+    load_destroy(load);
+
+    assert_true(is_linear(&small, &large));
+    assert_true(peak_bytes < MOST_PEAK_BYTES);
+    assert_true(settling_seconds <= MOST_SETTLING_SECONDS);
+    assert_true(cpu_ratio <= MOST_CPU_RATIO);
+}
