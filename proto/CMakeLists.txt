@@ -27,6 +27,7 @@ add_library(lh_model ${generated}
   module_id.c
   pb.c
   preload.c
+  rows.c
   sample.c
   snapshot.c
   stack.c

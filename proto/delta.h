@@ -42,3 +42,8 @@ LH_MUST_USE struct lh_error *lh_replay_apply(struct lh_replay *replay, struct lh
 /// Copies the current snapshot.
 LH_MUST_USE struct lh_error *lh_replay_current(struct lh_replay *replay, struct lh_arena *arena,
                                                struct lh_snapshot *snapshot);
+
+/// The same, as lh_snapshot_pack would.
+LH_MUST_USE struct lh_error *lh_replay_current_packed(struct lh_replay *replay,
+                                                      struct lh_arena *arena,
+                                                      struct lh_snapshot *snapshot);

@@ -2,6 +2,7 @@
 
 #include "proto/delta.h"
 #include "proto/pb.h"
+#include "proto/size_class.h"
 
 static struct lh_error *malformed(const char *fault)
 {
@@ -73,13 +74,6 @@ static struct lh_error *check_cells(const Lh__Delta *delta)
     return NULL;
 }
 
-struct lh_row lh_delta_added_row(const Lh__Delta *delta, size_t index)
-{
-    return (struct lh_row){.stack = delta->added_stacks[index],
-                           .kind = (uint8_t)(delta->added_classes[index] / LH_CLASSES_PER_KIND),
-                           .size_class = delta->added_classes[index] % LH_CLASSES_PER_KIND};
-}
-
 static struct lh_error *check_added_keys(const Lh__Delta *delta)
 {
     const uint64_t *stacks = delta->added_stacks;
@@ -126,51 +120,103 @@ void lh_delta_reader_deinit(struct lh_delta_reader *reader)
     lh_arena_deinit(&reader->arena);
 }
 
-uint8_t lh_delta_next_cohort_count(const struct lh_delta_reader *reader)
+struct lh_row lh_delta_plain_row(const struct lh_delta_row *row, const struct lh_cohort *cells,
+                                 struct lh_cohort cohorts[LH_MAX_COHORTS])
 {
-    uint32_t cell_count = reader->delta->cell_counts[reader->next_change];
-    uint32_t last = cell_count ? reader->delta->cells[reader->next_cell + cell_count - 1] : 0;
-    return last < LH_CELL_FIRST_COHORT ? 0 : (uint8_t)(last - LH_CELL_FIRST_COHORT + 1);
+    struct lh_row plain = {.stack = row->stack,
+                           .kind = row->kind,
+                           .size_class = row->size_class,
+                           .live_bytes = row->live_bytes,
+                           .live_count = row->live_count,
+                           .samples = row->samples,
+                           .freed_samples = row->freed_samples,
+                           .cohorts = cohorts};
+    if (row->cell_set & 1U << LH_CELL_INHERITED)
+        plain.inherited = *cells++;
+    for (uint64_t set = row->cell_set >> LH_CELL_FIRST_COHORT; set; set >>= 1)
+        cohorts[plain.cohort_count++] = set & 1 ? *cells++ : (struct lh_cohort){0};
+    return plain;
 }
 
-static void change_cell(struct lh_delta_reader *reader, struct lh_row *row,
-                        struct lh_cohort *cohorts)
+/// Gives the cell as it then is.
+static struct lh_cohort add_to_cell(struct lh_delta_row *row, struct lh_cohort *cells,
+                                    uint32_t number, struct lh_cohort change)
 {
-    const Lh__Delta *delta = reader->delta;
-    size_t at = reader->next_cell++;
-    int64_t samples = delta->sample_changes[at];
-    uint64_t expected =
-        lh_delta_expected(row->live_bytes, row->samples, delta->sample_bytes, samples);
-    int64_t bytes = lh_wrapping_add((int64_t)expected, delta->byte_surprises[at]);
-    row->live_bytes = lh_wrapping_add(row->live_bytes, bytes);
-    row->samples = lh_wrapping_add(row->samples, samples);
-    if (delta->cells[at] == LH_CELL_REST)
-        return;
-    struct lh_cohort *cell = delta->cells[at] == LH_CELL_INHERITED
-                                 ? &row->inherited
-                                 : &cohorts[delta->cells[at] - LH_CELL_FIRST_COHORT];
-    cell->bytes = lh_wrapping_add(cell->bytes, bytes);
-    cell->samples = lh_wrapping_add(cell->samples, samples);
+    // Most changes are to the newest cohorts, so the search is from the end.
+    size_t place = row->cell_count;
+    for (uint64_t later = row->cell_set >> number; later; later &= later - 1)
+        place--;
+    uint64_t bit = UINT64_C(1) << number;
+    struct lh_cohort cell = change;
+    if (row->cell_set & bit) {
+        cell.bytes = lh_wrapping_add(cell.bytes, cells[place].bytes);
+        cell.samples = lh_wrapping_add(cell.samples, cells[place].samples);
+    } else {
+        if (place < row->cell_count)
+            memmove(cells + place + 1, cells + place, (row->cell_count - place) * sizeof *cells);
+        row->cell_count++;
+        row->cell_set |= bit;
+    }
+    cells[place] = cell;
+    if (!cell.bytes && !cell.samples) {
+        row->cell_set &= ~bit;
+        memmove(cells + place, cells + place + 1, (--row->cell_count - place) * sizeof *cells);
+    }
+    return cell;
 }
 
-struct lh_error *lh_delta_change_row(struct lh_delta_reader *reader, struct lh_row *row,
-                                     struct lh_cohort *cohorts)
+struct lh_error *lh_delta_change_row(struct lh_delta_reader *reader, struct lh_delta_row *row,
+                                     struct lh_cohort *cells, struct lh_tally *tally)
 {
     const Lh__Delta *delta = reader->delta;
-    for (uint8_t needed = lh_delta_next_cohort_count(reader); row->cohort_count < needed;)
-        cohorts[row->cohort_count++] = (struct lh_cohort){0};
-    size_t at = reader->next_change++;
-    int64_t samples_before = row->samples;
-    for (uint32_t i = 0; i < delta->cell_counts[at]; i++)
-        change_cell(reader, row, cohorts);
-    uint64_t expected = lh_delta_expected(row->live_count, samples_before, 1,
-                                          lh_wrapping_add(row->samples, -samples_before));
-    int64_t count_change = lh_wrapping_add((int64_t)expected, delta->count_surprises[at]);
-    row->live_count = lh_wrapping_add(row->live_count, count_change);
-    row->freed_samples = lh_wrapping_add(row->freed_samples, delta->freed_changes[at]);
-    row->cohorts = cohorts;
-    lh_row_trim_cohorts(row);
-    return lh_row_check(row, delta->cohort_seconds);
+    size_t change = reader->next_change++, at = reader->next_cell;
+    size_t end = reader->next_cell += delta->cell_counts[change];
+    struct lh_delta_row now = *row;
+    struct lh_cohort in_cells = {0};
+    int64_t figures = 0; // all that changed, ORed, to see at once that none is out of range
+    for (; at < end; at++) {
+        int64_t samples = delta->sample_changes[at];
+        uint64_t expected =
+            lh_delta_expected(now.live_bytes, now.samples, delta->sample_bytes, samples);
+        int64_t bytes = lh_wrapping_add((int64_t)expected, delta->byte_surprises[at]);
+        now.live_bytes = lh_wrapping_add(now.live_bytes, bytes);
+        now.samples = lh_wrapping_add(now.samples, samples);
+        if (delta->cells[at] == LH_CELL_REST)
+            continue;
+        struct lh_cohort cell =
+            add_to_cell(&now, cells, delta->cells[at], (struct lh_cohort){bytes, samples});
+        figures |= cell.bytes | cell.samples;
+        in_cells.bytes = lh_wrapping_add(in_cells.bytes, bytes);
+        in_cells.samples = lh_wrapping_add(in_cells.samples, samples);
+    }
+    uint64_t expected = lh_delta_expected(row->live_count, row->samples, 1,
+                                          lh_wrapping_add(now.samples, -row->samples));
+    int64_t count_change = lh_wrapping_add((int64_t)expected, delta->count_surprises[change]);
+    now.live_count = lh_wrapping_add(row->live_count, count_change);
+    now.freed_samples = lh_wrapping_add(row->freed_samples, delta->freed_changes[change]);
+    int64_t held = now.live_bytes | now.live_count | now.samples;
+    if (!held || (uint64_t)(figures | held | now.freed_samples) >= LH_MAX_QUANTITY ||
+        now.size_class >= LH_SIZE_CLASS_COUNT || !delta->cohort_seconds) {
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row plain = lh_delta_plain_row(&now, cells, cohorts);
+        LH_TRY(lh_row_check(&plain, delta->cohort_seconds));
+    }
+    tally->live_bytes[now.kind] += now.live_bytes - row->live_bytes;
+    tally->live_count += now.live_count - row->live_count;
+    tally->samples += now.samples - row->samples;
+    tally->freed_samples += now.freed_samples - row->freed_samples;
+    tally->cell_bytes += in_cells.bytes;
+    tally->cell_samples += in_cells.samples;
+    *row = now;
+    return NULL;
+}
+
+void lh_delta_remove_row(const struct lh_delta_row *row, const struct lh_cohort *cells,
+                         struct lh_tally *tally)
+{
+    struct lh_cohort cohorts[LH_MAX_COHORTS];
+    struct lh_row plain = lh_delta_plain_row(row, cells, cohorts);
+    lh_tally_row(tally, &plain, -1);
 }
 
 struct lh_error *lh_delta_check_totals(const Lh__Delta *delta, const struct lh_tally *tally,
@@ -191,10 +237,9 @@ static struct lh_error *check_added_rows(struct lh_delta_reader *reader)
         reader->next_cell += delta->cell_counts[reader->next_change++];
     struct lh_tally tally = {0};
     for (size_t i = 0; i < delta->n_added_stacks; i++) {
-        struct lh_cohort cohorts[LH_MAX_COHORTS];
-        struct lh_row row = lh_delta_added_row(delta, i);
-        LH_TRY(lh_delta_change_row(reader, &row, cohorts));
-        lh_tally_row(&tally, &row, 1);
+        struct lh_cohort cells[LH_CELL_COUNT];
+        struct lh_delta_row row = lh_delta_added_row(delta, i);
+        LH_TRY(lh_delta_change_row(reader, &row, cells, &tally));
     }
     return lh_delta_check_totals(delta, &tally, reader->heading.row_count == delta->n_added_stacks);
 }

@@ -1,6 +1,7 @@
 #include "proto/snapshot.h"
 
 #include "base/vector.h"
+#include "proto/rows.h"
 
 int lh_row_compare(const struct lh_row *a, const struct lh_row *b)
 {
@@ -71,9 +72,9 @@ struct lh_error *lh_rows_normalize(struct lh_arena *arena, struct lh_row *rows, 
 int64_t lh_snapshot_live_bytes(const struct lh_snapshot *snapshot, Lh__Kind kind)
 {
     int64_t live_bytes = 0;
-    for (size_t i = 0; i < snapshot->row_count; i++)
-        if (snapshot->rows[i].kind == kind)
-            live_bytes += snapshot->rows[i].live_bytes;
+    LH_EACH_ROW (at, snapshot)
+        if (at.row.kind == kind)
+            live_bytes += at.row.live_bytes;
     return live_bytes;
 }
 
@@ -90,16 +91,5 @@ struct lh_error *lh_rows_copy_cohorts(struct lh_arena *arena, struct lh_row *row
         rows[i].cohorts = cohorts;
         cohorts += rows[i].cohort_count;
     }
-    return NULL;
-}
-
-struct lh_error *lh_snapshot_copy(struct lh_arena *arena, const struct lh_snapshot *snapshot,
-                                  struct lh_snapshot *copy)
-{
-    struct lh_row *rows = lh_arena_copy(arena, snapshot->rows, snapshot->row_count * sizeof *rows);
-    LH_TRY_ALLOC(rows);
-    LH_TRY(lh_rows_copy_cohorts(arena, rows, snapshot->row_count));
-    *copy = *snapshot;
-    copy->rows = rows;
     return NULL;
 }

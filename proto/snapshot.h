@@ -52,6 +52,9 @@ struct lh_snapshot {
     /// In the order of lh_row_compare, with no two equal. A row that holds nothing is left out.
     const struct lh_row *rows;
     size_t row_count;
+    /// The server loads snapshots with these in place of `rows`. A cursor reads both; see rows.h.
+    const struct lh_packed_row *packed_rows;
+    const uint64_t *packed_cells;
 };
 
 /// By stack, then kind, then size class.
@@ -71,7 +74,7 @@ int64_t lh_snapshot_live_bytes(const struct lh_snapshot *snapshot, Lh__Kind kind
 LH_MUST_USE struct lh_error *lh_rows_copy_cohorts(struct lh_arena *arena, struct lh_row *rows,
                                                   size_t count);
 
-/// A deep copy.
+/// A deep copy, with plain rows.
 LH_MUST_USE struct lh_error *lh_snapshot_copy(struct lh_arena *arena,
                                               const struct lh_snapshot *snapshot,
                                               struct lh_snapshot *copy);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "proto/pb.h"
+#include "proto/rows.h"
 
 void blind_spots_add(struct blind_spots *spots, const struct lh_snapshot *latest)
 {
@@ -70,13 +71,13 @@ static struct origin find_origin(int64_t resumed_age_ms, const struct lh_snapsho
 static struct lh_error *rebase(struct lh_arena *arena, struct origin origin,
                                struct lh_snapshot *snapshot)
 {
-    struct lh_row *rows = LH_NEW(arena, struct lh_row, snapshot->row_count);
-    LH_TRY_ALLOC(rows);
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    LH_TRY(lh_snapshot_copy(&scratch, snapshot, snapshot));
+    struct lh_row *rows = (struct lh_row *)snapshot->rows;
     int64_t earlier =
         snapshot->cohort_seconds > 0 ? origin.boundary_s / snapshot->cohort_seconds : 0;
     for (size_t i = 0; i < snapshot->row_count; i++) {
         struct lh_row *row = &rows[i];
-        *row = snapshot->rows[i];
         for (int64_t moved = 0; moved < earlier && row->cohort_count; moved++) {
             row->inherited.bytes += row->cohorts->bytes;
             row->inherited.samples += row->cohorts->samples;
@@ -86,12 +87,11 @@ static struct lh_error *rebase(struct lh_arena *arena, struct origin origin,
         if (!origin.keeps_cohorts)
             row->cohort_count = 0;
     }
-    snapshot->rows = rows;
     snapshot->age_ms -= origin.age_ms;
     snapshot->attached = true; // as after an attach, a full cache seems to fill
     if (!origin.keeps_cohorts)
         snapshot->cohort_seconds = 0;
-    return NULL;
+    return lh_snapshot_pack(arena, snapshot, snapshot);
 }
 
 struct lh_error *blind_spots_cut(struct lh_arena *arena, const struct lh_history *process,

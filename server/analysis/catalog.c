@@ -1,24 +1,12 @@
 #include "server/analysis/catalog.h"
 
-#include "base/hash.h"
-
-struct catalog_stack {
-    struct call_path path;
-    uint64_t names, build, lines;
-    double bytes;
-    size_t path_index;
-};
+#include <stdlib.h>
 
 void catalog_deinit(struct catalog *catalog)
 {
     lh_map_deinit(&catalog->stacks_by_id);
+    free(catalog->shortcuts);
     lh_arena_deinit(&catalog->arena);
-}
-
-/// Two fleets may give one id to different stacks.
-static uint64_t id_in(const struct lh_fleet *fleet, const struct lh_row *row)
-{
-    return row->stack ^ lh_hash_mix((uintptr_t)fleet);
 }
 
 static struct catalog_stack *describe(struct lh_arena *arena, const struct lh_stack *stack)
@@ -43,20 +31,41 @@ static struct catalog_stack *describe(struct lh_arena *arena, const struct lh_st
     return entry;
 }
 
+static void add_shortcut(struct catalog *catalog, uint64_t id, struct catalog_stack *stack)
+{
+    catalog->shortcuts[id & (catalog->shortcut_count - 1)] = (struct catalog_shortcut){id, stack};
+}
+
+static struct lh_error *add_stack(struct catalog *catalog, uint64_t id, struct catalog_stack *stack)
+{
+    LH_TRY_ALLOC(stack && LH_PUSH(&catalog->arena, &catalog->stacks, stack) &&
+                 lh_map_put(&catalog->stacks_by_id, id, stack));
+    size_t wanted = 4 * catalog->stacks_by_id.capacity, cursor = 0;
+    if (catalog->shortcut_count == wanted) {
+        add_shortcut(catalog, id, stack);
+        return NULL;
+    }
+    free(catalog->shortcuts);
+    LH_TRY_ALLOC(catalog->shortcuts = calloc(wanted, sizeof *catalog->shortcuts));
+    catalog->shortcut_count = wanted;
+    for (const struct lh_map_entry *known; (known = lh_map_next(&catalog->stacks_by_id, &cursor));)
+        add_shortcut(catalog, known->key, known->pointer);
+    return NULL;
+}
+
 struct lh_error *catalog_add(struct catalog *catalog, const struct lh_fleet *fleet,
                              const struct lh_snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct lh_row *row = &snapshot->rows[i];
-        if (row->kind != catalog->kind)
+    LH_EACH_ROW (at, snapshot) {
+        if (at.row.kind != catalog->kind)
             continue;
-        struct catalog_stack *entry = lh_map_get(&catalog->stacks_by_id, id_in(fleet, row));
+        uint64_t id = catalog_id(fleet, &at.row);
+        struct catalog_stack *entry = catalog_find(catalog, id);
         if (!entry) {
-            entry = describe(&catalog->arena, lh_fleet_stack(fleet, row->stack));
-            LH_TRY_ALLOC(entry && LH_PUSH(&catalog->arena, &catalog->stacks, entry) &&
-                         lh_map_put(&catalog->stacks_by_id, id_in(fleet, row), entry));
+            entry = describe(&catalog->arena, lh_fleet_stack(fleet, at.row.stack));
+            LH_TRY(add_stack(catalog, id, entry));
         }
-        entry->bytes += (double)row->live_bytes;
+        entry->bytes += (double)at.row.live_bytes;
     }
     return NULL;
 }
@@ -107,11 +116,4 @@ struct lh_error *catalog_finish(struct catalog *catalog)
         LH_TRY(add_namesakes(catalog, stacks + from, to - from));
     }
     return NULL;
-}
-
-size_t catalog_path_of(const struct catalog *catalog, const struct lh_fleet *fleet,
-                       const struct lh_row *row)
-{
-    const struct catalog_stack *entry = lh_map_get(&catalog->stacks_by_id, id_in(fleet, row));
-    return entry->path_index;
 }

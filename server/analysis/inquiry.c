@@ -139,8 +139,10 @@ static void weigh_paths(const struct inquiry *inquiry, double *live_bytes)
 {
     for (size_t i = 0; i < inquiry->service->subjects.count; i++) {
         const struct subject *subject = &inquiry->service->subjects.items[i];
-        for (size_t j = 0; subject->running && j < subject->last->row_count; j++) {
-            const struct lh_row *row = &subject->last->rows[j];
+        if (!subject->running)
+            continue;
+        LH_EACH_ROW (at, subject->last) {
+            const struct lh_row *row = &at.row;
             if (row->kind == inquiry->catalog.kind)
                 live_bytes[catalog_path_of(&inquiry->catalog, inquiry->fleet, row)] +=
                     (double)row->live_bytes;

@@ -50,13 +50,12 @@ struct level {
 static struct level level_of(const struct lh_snapshot *snapshot, Lh__Kind kind)
 {
     struct level level = {.age_s = snapshot_age_s(snapshot)};
-    for (const struct lh_row *row = snapshot->rows; row < snapshot->rows + snapshot->row_count;
-         row++)
-        if (row->kind == kind) {
-            double bytes = (double)row->live_bytes;
+    LH_EACH_ROW (at, snapshot)
+        if (at.row.kind == kind) {
+            double bytes = (double)at.row.live_bytes;
             level.bytes += bytes;
             if (snapshot->sample_bytes > 1)
-                level.variance += bytes * bytes / fmax(row_own_samples(snapshot, row), 1);
+                level.variance += bytes * bytes / LH_MAX(row_own_samples(snapshot, &at.row), 1);
         }
     return level;
 }

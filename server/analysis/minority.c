@@ -62,7 +62,9 @@ static double chance_of_excess(double events, double others, double due, double 
     if (others_due <= 0 || due <= 0)
         return 1;
     double share = WARM_UP_MARGIN * due / (WARM_UP_MARGIN * due + others_due);
-    return shape_chance_of_at_least(events, events + fmax(others, 0), share);
+    double all = events + LH_MAX(others, 0);
+    // No more than the mean has a chance of about a half or more, which is never small enough.
+    return events <= share * all ? 1 : shape_chance_of_at_least(events, all, share);
 }
 
 static bool is_open(const struct minority_search *search, size_t path)
@@ -79,7 +81,8 @@ static struct lh_error *find_excess(struct census *census, struct minority *mino
     LH_VECTOR(size_t) held = {0};
     for (size_t i = 0; i < minority->peers.count; i++) {
         const struct lh_snapshot *last = minority->peers.subjects[i].last;
-        for (const struct lh_row *row = last->rows; row < last->rows + last->row_count; row++) {
+        LH_EACH_ROW (at, last) {
+            const struct lh_row *row = &at.row;
             if (row->kind != search->catalog->kind)
                 continue;
             size_t path = catalog_path_of(search->catalog, search->fleet, row);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "proto/rows.h"
 
 /// Lists have thousands of stacks, so two deviations would let dozens through.
 #define DEVIATIONS 3.0
@@ -214,8 +215,8 @@ double noise_margin_bytes(const struct noise *noise, const struct noise_scale *s
 
 bool noise_counts_frees(const struct lh_snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->row_count; i++)
-        if (snapshot->rows[i].freed_samples)
+    LH_EACH_ROW (at, snapshot)
+        if (at.row.freed_samples)
             return true;
     return false;
 }

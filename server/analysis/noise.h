@@ -23,7 +23,8 @@ struct noise {
 struct noise_source {
     const struct lh_snapshot *snapshot;
     enum side side;
-    /// The same process's snapshot on the other side, or NULL. What lives in both cancels.
+    /// The same process's snapshot on the other side, with plain rows, or NULL. What lives in both
+    /// cancels.
     const struct lh_snapshot *twin;
     bool counts_frees; // the later of the two does
     double kin;        // how many processes of this side may have inherited the same samples

@@ -12,9 +12,24 @@ struct span {
     double from_s, to_s;
 };
 
-/// One subject's resampling for each curve of a profile.
+/// The slices of a curve that each cohort overlaps. A row has few cohorts, so this is far quicker
+/// than resampling all of them.
+struct overlaps {
+    uint8_t first[LH_MAX_COHORTS + 1]; // of each cohort's in the lists below
+    uint8_t slice[LH_MAX_COHORTS + CURVE_SLICES];
+    double share[LH_MAX_COHORTS + CURVE_SLICES];
+};
+
+/// How one subject adds to each curve of a profile.
 struct axes {
-    struct resampling born_by_age, born_by_wall, net_by_age, net_by_wall, kept;
+    struct overlaps born_by_age, born_by_wall, kept;
+    struct resampling net_by_age, net_by_wall;
+};
+
+/// A profile in the making, with each slice's own gain for the curves that cohorts make.
+struct draft {
+    struct profile profile;
+    double born_by_age[CURVE_SLICES], born_by_wall[CURVE_SLICES], kept[CURVE_SLICES];
 };
 
 /// `edges_s` are the ages of the `count` known points, at least two. Only `used` counts.
@@ -32,6 +47,44 @@ static void plan(struct resampling *resampling, const double *edges_s, size_t co
         resampling->fraction[i] =
             width_s > 0 ? fmin(fmax((age_s - edges_s[interval]) / width_s, 0), 1) : 1;
     }
+}
+
+static double share_before(const struct resampling *resampling, int point, uint8_t cohort)
+{
+    uint8_t interval = resampling->interval[point];
+    return cohort == interval ? resampling->fraction[point] : cohort < interval;
+}
+
+static void plan_overlaps(struct overlaps *overlaps, const double *edges_s, size_t count,
+                          struct span curve, struct span used)
+{
+    struct resampling points;
+    plan(&points, edges_s, count, curve, used);
+    uint8_t listed = 0, begun = 0;
+    for (int i = 0; i < CURVE_SLICES; i++)
+        for (uint8_t cohort = points.interval[i]; cohort <= points.interval[i + 1]; cohort++) {
+            while (begun <= cohort)
+                overlaps->first[begun++] = listed;
+            overlaps->slice[listed] = (uint8_t)i;
+            overlaps->share[listed] =
+                share_before(&points, i + 1, cohort) - share_before(&points, i, cohort);
+            listed += overlaps->share[listed] != 0;
+        }
+    while (begun <= LH_MAX_COHORTS)
+        overlaps->first[begun++] = listed;
+}
+
+static void spread(double *slices, const struct overlaps *overlaps, int cohort, double amount)
+{
+    for (size_t i = overlaps->first[cohort]; i < overlaps->first[cohort + 1]; i++)
+        slices[overlaps->slice[i]] += amount * overlaps->share[i];
+}
+
+static void run_up(struct curve *curve, const double *slices)
+{
+    double total = 0;
+    for (int i = 0; i < CURVE_SLICES; i++)
+        curve->at[i + 1] = (float)(total += slices[i]);
 }
 
 static double resample(const struct resampling *resampling, const double *totals, int point)
@@ -87,10 +140,10 @@ static void plan_axes(struct axes *axes, const struct subject *subject, struct s
         for (size_t i = 1; i < count; i++)
             edges_s[i] = subject_cohort_end_s(subject, i - 1);
         struct span life = {edges_s[1], subject->age_s};
-        plan(&axes->born_by_age, edges_s, count, life, life);
-        plan(&axes->born_by_wall, edges_s, count, ages_during(subject, born_wall),
-             middle_of_life(subject));
-        plan(&axes->kept, edges_s, count, window, window);
+        plan_overlaps(&axes->born_by_age, edges_s, count, life, life);
+        plan_overlaps(&axes->born_by_wall, edges_s, count, ages_during(subject, born_wall),
+                      middle_of_life(subject));
+        plan_overlaps(&axes->kept, edges_s, count, window, window);
     }
     if (subject->snapshot_count > 1) {
         for (size_t i = 0; i < subject->snapshot_count; i++)
@@ -109,34 +162,48 @@ void roughness_add(struct roughness *roughness, double earlier, double later)
     roughness->pairs += sum > 0;
 }
 
-static void add_cohorts(struct profile *profile, const struct track *track,
+static uint64_t bits_below(size_t count)
+{
+    return (UINT64_C(1) << count) - 1;
+}
+
+static void add_cohorts(struct draft *draft, const struct track *track,
                         const struct tracker *tracker, const struct subject *subject,
                         const struct axes *axes)
 {
-    double samples[LH_MAX_COHORTS + 1] = {0}, weighed[LH_MAX_COHORTS + 1] = {0};
-    size_t count = subject->cohort_count;
-    for (size_t i = 0; i < count; i++) {
-        samples[i + 1] = samples[i] + track->born_samples[i];
-        weighed[i + 1] = weighed[i] + track->born_bytes[i] / track->bytes_per_sample;
+    struct profile *profile = &draft->profile;
+    if (tracker->checkpoint) {
+        double settled = 0;
+        for (uint64_t set = track->born_set & bits_below(tracker->settled_cohorts); set;
+             set &= set - 1)
+            settled += track->born_samples[__builtin_ctzll(set)];
+        profile->settled_deaths += track->settled_samples - settled;
     }
-    if (tracker->checkpoint)
-        profile->settled_deaths += track->settled_samples - samples[tracker->settled_cohorts];
-    if (samples[count] == samples[1])
+    if (track->born_set <= 1)
         return;
-    profile->gained_bytes += (weighed[count] - weighed[1]) * track->bytes_per_sample;
-    add_resampled(&profile->born.by_age, &axes->born_by_age, samples);
-    add_resampled(&profile->born.by_wall, &axes->born_by_wall, samples);
-    if (subject->snapshot_count > 1)
-        add_resampled(&profile->kept, &axes->kept, weighed);
+    for (uint32_t set = track->born_set; set; set &= set - 1) {
+        int cohort = __builtin_ctz(set);
+        double samples = track->born_samples[cohort], bytes = track->born_bytes[cohort];
+        profile->gained_bytes += cohort ? bytes : 0;
+        spread(draft->born_by_age, &axes->born_by_age, cohort, samples);
+        spread(draft->born_by_wall, &axes->born_by_wall, cohort, samples);
+        if (subject->snapshot_count > 1)
+            spread(draft->kept, &axes->kept, cohort, bytes / track->bytes_per_sample);
+    }
     // Even growth has to reach the middle quarters, so every cohort that touches them is compared.
-    for (size_t i = LH_MAX(count / 4, 1); i < (3 * count + 1) / 4 && i + 1 < count; i++)
-        roughness_add(&profile->born.roughness, track->born_samples[i], track->born_samples[i + 1]);
+    size_t count = subject->cohort_count;
+    uint64_t pairs = (track->born_set | track->born_set >> 1) & ~bits_below(LH_MAX(count / 4, 1)) &
+                     bits_below(LH_MIN((3 * count + 1) / 4, count - 1));
+    for (; pairs; pairs &= pairs - 1) {
+        const double *pair = &track->born_samples[__builtin_ctzll(pairs)];
+        roughness_add(&profile->born.roughness, pair[0], pair[1]);
+    }
 }
 
 static void add_series(struct profile *profile, const struct track *track,
                        const struct subject *subject, const struct axes *axes)
 {
-    double held[SUBJECT_MAX_SNAPSHOTS] = {0}, per_byte = 1 / track->bytes_per_sample;
+    double held[SUBJECT_MAX_SNAPSHOTS], per_byte = 1 / track->bytes_per_sample;
     size_t count = subject->snapshot_count;
     double total = 0, moved = 0, previous_step = 0, change = 0;
     for (size_t i = 0; i < count; i++) {
@@ -164,12 +231,22 @@ static void add_series(struct profile *profile, const struct track *track,
     add_resampled(&profile->net.by_wall, &axes->net_by_wall, held);
 }
 
+static struct profile *finish(struct draft *draft)
+{
+    run_up(&draft->profile.born.by_age, draft->born_by_age);
+    run_up(&draft->profile.born.by_wall, draft->born_by_wall);
+    run_up(&draft->profile.kept, draft->kept);
+    return &draft->profile;
+}
+
 struct lh_error *profiles_gather(struct lh_arena *arena, const struct lh_fleet *fleet,
                                  const struct catalog *catalog, const struct peers *peers,
                                  struct profiles *profiles)
 {
     *profiles = (struct profiles){.peers = peers};
     LH_TRY_ALLOC(profiles->of_path = LH_NEW(arena, struct profile *, catalog->paths.count));
+    struct draft **drafts = LH_NEW(arena, struct draft *, catalog->paths.count);
+    LH_TRY_ALLOC(drafts);
     LH_AUTO(tracker_deinit)
     struct tracker tracker = {
         .fleet = fleet, .catalog = catalog, .slot_count = catalog->paths.count};
@@ -185,14 +262,16 @@ struct lh_error *profiles_gather(struct lh_arena *arena, const struct lh_fleet *
         plan_axes(&axes, subject, born_wall, net_wall);
         for (size_t j = 0; j < tracker.tracks.count; j++) {
             const struct track *track = &tracker.tracks.items[j];
-            struct profile **profile = &profiles->of_path[track->slot];
-            if (!*profile)
-                LH_TRY_ALLOC(*profile = LH_NEW(arena, struct profile, 1));
+            struct draft **draft = &drafts[track->slot];
+            if (!*draft)
+                LH_TRY_ALLOC(*draft = LH_NEW(arena, struct draft, 1));
             if (subject->cohort_count)
-                add_cohorts(*profile, track, &tracker, subject, &axes);
-            add_series(*profile, track, subject, &axes);
+                add_cohorts(*draft, track, &tracker, subject, &axes);
+            add_series(&(*draft)->profile, track, subject, &axes);
         }
     }
+    for (size_t i = 0; i < catalog->paths.count; i++)
+        profiles->of_path[i] = drafts[i] ? finish(drafts[i]) : NULL;
     return NULL;
 }
 

@@ -3,14 +3,17 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "proto/rows.h"
 
 static void read_last_rows(const struct subject *subject, struct service *service)
 {
     service->counts_frees |= subject->process->counts_frees;
-    for (size_t i = 0; i < subject->last->row_count; i++) {
-        service->holds[subject->last->rows[i].kind] = true;
-        service->counts_frees |= subject->last->rows[i].freed_samples > 0;
+    bool has_freed = false;
+    LH_EACH_ROW (at, subject->last) {
+        service->holds[at.row.kind] = true;
+        has_freed |= at.row.freed_samples > 0;
     }
+    service->counts_frees |= has_freed;
 }
 
 /// A file's cohorts may be wider than a probe's, and too few to judge. A long series then serves.

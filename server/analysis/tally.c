@@ -123,6 +123,12 @@ static struct lh_error *add_source(struct tally *tally, struct workings *working
                                    const struct tally_source *source)
 {
     const struct lh_snapshot *snapshot = source->snapshot, *twin = source->twin;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_snapshot plain_twin;
+    if (twin && twin->packed_rows) {
+        LH_TRY(lh_snapshot_copy(&scratch, twin, &plain_twin));
+        twin = &plain_twin;
+    }
     struct noise_source sampled = {
         .snapshot = snapshot,
         .side = source->side,
@@ -131,16 +137,19 @@ static struct lh_error *add_source(struct tally *tally, struct workings *working
             twin && (source->process->counts_frees ||
                      noise_counts_frees(twin->age_ms > snapshot->age_ms ? twin : snapshot)),
         .kin = (double)lh_map_find(&workings->kin, kin_key(source))->number};
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct lh_row *row = &snapshot->rows[i];
+    LH_EACH_ROW (at, snapshot) {
+        const struct lh_row *row = &at.row;
         if (row->kind != tally->catalog.kind)
             continue;
         struct tally_line *line = line_for(tally, workings, source->fleet, row);
         LH_TRY_ALLOC(line);
         LH_TRY(add_row(&line->sides[source->side], row));
         LH_TRY(add_row(&tally->total.sides[source->side], row));
-        if (tally->measures_noise)
-            noise_add_row(&line->noise, &tally->scale, &sampled, row);
+        if (!tally->measures_noise)
+            continue;
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row whole = lh_cursor_whole_row(&at, cohorts);
+        noise_add_row(&line->noise, &tally->scale, &sampled, &whole);
     }
     return NULL;
 }

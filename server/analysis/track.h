@@ -2,6 +2,8 @@
 // says which paths to add up into which track.
 #pragma once
 
+#include <math.h>
+
 #include "server/analysis/catalog.h"
 #include "server/analysis/subject.h"
 
@@ -17,8 +19,9 @@ struct track {
     /// Born in the first half of the process's life, and live at the checkpoint.
     double settled_samples;
     /// The rest is of the last snapshot.
-    double born_bytes[LH_MAX_COHORTS], born_samples[LH_MAX_COHORTS];
     double samples, freed_samples, live_bytes, live_count;
+    uint32_t born_set; // a bit for each cohort that may be other than 0
+    double born_bytes[LH_MAX_COHORTS], born_samples[LH_MAX_COHORTS];
 };
 
 /// Set the first four fields and zero the rest. It serves any number of subjects in turn.
@@ -35,10 +38,20 @@ struct tracker {
 
     LH_VECTOR(double) held_bytes;
     size_t *track_of_slot;
+    size_t tracks_ever_used;
 };
 
 /// Without the inherited ones. Where a file does not give them, they follow from what it does give.
-double row_own_samples(const struct lh_snapshot *snapshot, const struct lh_row *row);
+static inline double row_own_samples(const struct lh_snapshot *snapshot, const struct lh_row *row)
+{
+    if (row->live_bytes <= row->inherited.bytes)
+        return 0;
+    if (row->samples > row->inherited.samples)
+        return (double)(row->samples - row->inherited.samples);
+    double samples = (double)(row->live_bytes - row->inherited.bytes) /
+                     (double)LH_MAX(snapshot->sample_bytes, 1);
+    return fmax(1, row->live_count ? fmin(samples, (double)row->live_count) : samples);
+}
 
 void tracker_deinit(struct tracker *tracker);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "proto/pb.h"
+#include "proto/rows.h"
 #include "server/formats/snapshot_line_stacks.h"
 #include "server/formats/snapshot_lines.h"
 
@@ -141,10 +142,11 @@ static void put_snapshot(struct lh_buffer *out, json_t *line, const struct lh_fl
     put_flag(out, line, "attached", snapshot->attached);
     put_flag(out, line, "final", snapshot->final);
     json_t *stacks = json_array();
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct lh_row *row = &snapshot->rows[i];
+    LH_EACH_ROW (at, snapshot) {
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row row = lh_cursor_whole_row(&at, cohorts);
         append(out, stacks,
-               row_value(out, lh_fleet_stack(fleet, row->stack), row, snapshot->sample_bytes > 0));
+               row_value(out, lh_fleet_stack(fleet, row.stack), &row, snapshot->sample_bytes > 0));
     }
     put(out, line, "stacks", stacks);
 }

@@ -1,4 +1,5 @@
 #include "proto/delta.h"
+#include "proto/rows.h"
 #include "tests/proto/heap_model.h"
 #include "tests/support/check.h"
 
@@ -37,6 +38,14 @@ static size_t round_trip(struct lh_replay *replay, const struct lh_snapshot *bas
     assert_ok(lh_replay_apply(replay, body));
     assert_ok(lh_replay_current(replay, &arena, &rebuilt));
     assert_same_snapshot(&rebuilt, snapshot);
+    struct lh_snapshot packed[2];
+    assert_ok(lh_replay_current_packed(replay, &arena, &packed[0]));
+    assert_ok(lh_snapshot_pack(&arena, snapshot, &packed[1]));
+    assert_int_equal(!packed[0].packed_rows, !packed[1].packed_rows);
+    for (size_t i = 0; i < LH_COUNT(packed); i++) {
+        assert_ok(lh_snapshot_copy(&arena, &packed[i], &rebuilt));
+        assert_same_snapshot(&rebuilt, snapshot);
+    }
     return body.len;
 }
 

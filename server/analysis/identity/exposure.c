@@ -77,8 +77,8 @@ static struct lh_error *add_holdings(struct matcher *matcher, const struct lh_sn
                                      double sign, struct exposure *exposure)
 {
     const struct leak_search *search = matcher->search;
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct lh_row *row = &snapshot->rows[i];
+    LH_EACH_ROW (at, snapshot) {
+        const struct lh_row *row = &at.row;
         if (row->kind != search->finding->kind)
             continue;
         struct lh_map_entry *entry = lh_map_insert(&matcher->memberships, row->stack);
@@ -99,8 +99,10 @@ static struct lh_error *add_holdings(struct matcher *matcher, const struct lh_sn
 static const char *build_of(const struct lh_fleet *fleet, const struct lh_snapshot *snapshot,
                             const char *module)
 {
-    for (size_t i = 0; module && i < snapshot->row_count; i++) {
-        const struct lh_stack *stack = lh_fleet_stack(fleet, snapshot->rows[i].stack);
+    if (!module)
+        return NULL;
+    LH_EACH_ROW (at, snapshot) {
+        const struct lh_stack *stack = lh_fleet_stack(fleet, at.row.stack);
         for (uint32_t j = 0; j < stack->depth; j++)
             if (lh_text_equal(stack->frames[j].module, module))
                 return stack->frames[j].module_id;

@@ -55,14 +55,16 @@ static void spread(struct histogram *histogram, double bytes, double from_s, dou
 static double add_row(struct histogram *histogram, struct held_row held)
 {
     const struct subject *subject = held.subject;
+    struct lh_cohort cohorts[LH_MAX_COHORTS];
+    struct lh_row row = lh_cursor_whole_row(&held.at, cohorts);
     double dated_bytes = 0;
-    for (size_t i = 0; subject->cohort_count && i < held.row->cohort_count; i++) {
+    for (size_t i = 0; subject->cohort_count && i < row.cohort_count; i++) {
         size_t cohort = LH_MIN(i, subject->cohort_count - 1);
         double began_s = (double)cohort * (double)subject->last->cohort_seconds;
         double youngest_s = subject->age_s - subject_cohort_end_s(subject, cohort);
-        spread(histogram, (double)held.row->cohorts[i].bytes, youngest_s,
+        spread(histogram, (double)cohorts[i].bytes, youngest_s,
                fmax(subject->age_s - began_s, youngest_s + 1e-3));
-        dated_bytes += (double)held.row->cohorts[i].bytes;
+        dated_bytes += (double)cohorts[i].bytes;
     }
     return dated_bytes;
 }
@@ -115,7 +117,7 @@ struct lh_error *blocks_by_size(struct lh_arena *arena, const struct holdings *h
         bool lacks_count;
     } sums[LH_SIZE_CLASS_COUNT] = {0};
     for (size_t i = 0; i < holdings->rows.count; i++) {
-        const struct lh_row *row = holdings->rows.items[i].row;
+        const struct lh_row *row = &holdings->rows.items[i].at.row;
         uint8_t size_class = class_of(row);
         sums[size_class].bytes += (double)row->live_bytes;
         sums[size_class].count += (double)row->live_count;

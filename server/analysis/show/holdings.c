@@ -12,13 +12,14 @@ static struct lh_error *gather(const struct lead *lead, bool running, struct hol
     const struct service *service = lead->inquiry->service;
     for (size_t i = 0; i < service->subjects.count; i++) {
         const struct subject *subject = &service->subjects.items[i];
-        for (size_t j = 0; subject->running == running && j < subject->last->row_count; j++) {
-            const struct lh_row *row = &subject->last->rows[j];
-            struct held_row held = {subject, lead_path_of_row(lead, row), row};
-            if (!held.path || row->live_bytes <= 0)
+        if (subject->running != running)
+            continue;
+        LH_EACH_ROW (at, subject->last) {
+            const struct call_path *path = lead_path_of_row(lead, &at.row);
+            if (!path || at.row.live_bytes <= 0)
                 continue;
-            LH_TRY_ALLOC(LH_PUSH(NULL, &holdings->rows, held));
-            holdings->live_bytes += (double)row->live_bytes;
+            LH_TRY_ALLOC(LH_PUSH(NULL, &holdings->rows, (struct held_row){subject, path, at}));
+            holdings->live_bytes += (double)at.row.live_bytes;
         }
     }
     return NULL;

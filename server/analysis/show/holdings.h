@@ -9,7 +9,7 @@
 struct held_row {
     const struct subject *subject;
     const struct call_path *path;
-    const struct lh_row *row;
+    struct lh_cursor at;
 };
 
 /// Zeroed, it is empty. It borrows from the lead.

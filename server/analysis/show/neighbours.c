@@ -98,7 +98,7 @@ struct lh_error *neighbours_list(struct lh_arena *arena, const struct lead *lead
     LH_TRY_ALLOC(path_bytes);
     for (size_t i = 0; i < holdings->rows.count; i++)
         path_bytes[holdings->rows.items[i].path - catalog->paths.items] +=
-            (double)holdings->rows.items[i].row->live_bytes;
+            (double)holdings->rows.items[i].at.row.live_bytes;
 
     double elsewhere_bytes = 0;
     for (size_t i = 0; i < catalog->paths.count; i++) {

@@ -82,9 +82,9 @@ struct course_points {
 static double live_bytes_in(const struct lead *lead, const struct lh_snapshot *snapshot)
 {
     double bytes = 0;
-    for (size_t i = 0; i < snapshot->row_count; i++)
-        if (lead_path_of_row(lead, &snapshot->rows[i]))
-            bytes += (double)snapshot->rows[i].live_bytes;
+    LH_EACH_ROW (at, snapshot)
+        if (lead_path_of_row(lead, &at.row))
+            bytes += (double)at.row.live_bytes;
     return bytes;
 }
 
@@ -103,13 +103,14 @@ static void follow_births(const struct lead *lead, const struct subject *subject
                           struct course_points *points)
 {
     points->count = subject->cohort_count + 1;
-    for (size_t i = 0; i < subject->last->row_count; i++) {
-        const struct lh_row *row = &subject->last->rows[i];
-        if (!lead_path_of_row(lead, row))
+    LH_EACH_ROW (at, subject->last) {
+        if (!lead_path_of_row(lead, &at.row))
             continue;
-        points->bytes[0] += (double)row->inherited.bytes;
-        for (size_t j = 0; j < row->cohort_count; j++)
-            points->bytes[LH_MIN(j + 1, subject->cohort_count)] += (double)row->cohorts[j].bytes;
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row row = lh_cursor_whole_row(&at, cohorts);
+        points->bytes[0] += (double)row.inherited.bytes;
+        for (size_t j = 0; j < row.cohort_count; j++)
+            points->bytes[LH_MIN(j + 1, subject->cohort_count)] += (double)cohorts[j].bytes;
     }
     points->unix_s[0] = subject_unix_s(subject, 0);
     for (size_t i = 1; i < points->count; i++) {

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "proto/rows.h"
 #include "proto/size_class.h"
 
 enum { MOST_FILLED = 48 };
@@ -128,8 +129,8 @@ static void add_snapshot(const struct lh_snapshot *snapshot, struct mark *marks[
     for (size_t kind = 0; kind < LH_KIND_COUNT; kind++)
         for (size_t figure = 0; figure < FIGURES; figure++)
             marks[kind][figure][at] = (struct mark){seconds_of(snapshot->time_unix_ms), 0};
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct lh_row *row = &snapshot->rows[i];
+    LH_EACH_ROW (cursor, snapshot) {
+        const struct lh_row *row = &cursor.row;
         marks[row->kind][BYTES][at].value += (double)row->live_bytes;
         marks[row->kind][BLOCKS][at].value += (double)row->live_count;
         marks[row->kind][SAMPLES][at].value += (double)row->samples;

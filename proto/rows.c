@@ -1,0 +1,92 @@
+#include "proto/rows.h"
+
+struct lh_row lh_cursor_whole_row(const struct lh_cursor *at,
+                                  struct lh_cohort cohorts[LH_MAX_COHORTS])
+{
+    struct lh_held_cohorts held;
+    lh_cursor_held_cohorts(at, &held);
+    struct lh_row row = at->row;
+    row.cohorts = cohorts;
+    row.cohort_count = held.count ? held.numbers[held.count - 1] + 1 : 0;
+    memset(cohorts, 0, row.cohort_count * sizeof *cohorts);
+    for (size_t i = 0; i < held.count; i++)
+        cohorts[held.numbers[i]] = held.cohorts[i];
+    return row;
+}
+
+struct lh_error *lh_snapshot_copy(struct lh_arena *arena, const struct lh_snapshot *snapshot,
+                                  struct lh_snapshot *copy)
+{
+    struct lh_row *rows = LH_NEW(arena, struct lh_row, snapshot->row_count);
+    LH_TRY_ALLOC(rows);
+    LH_EACH_ROW (at, snapshot) {
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row *row = &rows[at.next - 1];
+        *row = lh_cursor_whole_row(&at, cohorts);
+        LH_TRY(lh_rows_copy_cohorts(arena, row, 1));
+    }
+    *copy = *snapshot;
+    copy->rows = rows;
+    copy->packed_rows = NULL;
+    copy->packed_cells = NULL;
+    return NULL;
+}
+
+/// False if a figure is too large.
+static bool count_cells(const struct lh_snapshot *snapshot, size_t *count)
+{
+    bool fits = true;
+    LH_EACH_ROW (at, snapshot) {
+        struct lh_held_cohorts held;
+        lh_cursor_held_cohorts(&at, &held);
+        *count += held.count + (at.row.inherited.bytes || at.row.inherited.samples);
+        fits &= lh_cell_fits((struct lh_cohort){at.row.live_bytes, at.row.samples}) &&
+                lh_cell_fits(at.row.inherited) &&
+                (uint64_t)(at.row.live_count | at.row.freed_samples) <= UINT32_MAX;
+        for (size_t i = 0; i < held.count; i++)
+            fits &= lh_cell_fits(held.cohorts[i]);
+    }
+    return fits;
+}
+
+static struct lh_packed_row pack_row(const struct lh_cursor *at, lh_packed_cell *cells)
+{
+    const struct lh_row *row = &at->row;
+    struct lh_packed_row packed = {
+        .live = lh_cell_pack((struct lh_cohort){row->live_bytes, row->samples}),
+        .stack = row->stack,
+        .live_count = (uint32_t)row->live_count,
+        .freed_samples = (uint32_t)row->freed_samples,
+        .kind = row->kind,
+        .size_class = row->size_class,
+        .has_inherited = row->inherited.bytes || row->inherited.samples};
+    if (packed.has_inherited)
+        cells[packed.cell_count++] = lh_cell_pack(row->inherited);
+    struct lh_held_cohorts held;
+    lh_cursor_held_cohorts(at, &held);
+    for (size_t i = 0; i < held.count; i++) {
+        packed.cohort_set |= 1U << held.numbers[i];
+        cells[packed.cell_count++] = lh_cell_pack(held.cohorts[i]);
+    }
+    return packed;
+}
+
+struct lh_error *lh_snapshot_pack(struct lh_arena *arena, const struct lh_snapshot *snapshot,
+                                  struct lh_snapshot *copy)
+{
+    size_t cell_count = 0;
+    if (!count_cells(snapshot, &cell_count))
+        return lh_snapshot_copy(arena, snapshot, copy);
+    struct lh_packed_row *rows = LH_NEW(arena, struct lh_packed_row, snapshot->row_count);
+    lh_packed_cell *cells = LH_NEW(arena, lh_packed_cell, cell_count), *next = cells;
+    LH_TRY_ALLOC(rows && cells);
+    LH_EACH_ROW (at, snapshot) {
+        rows[at.next - 1] = pack_row(&at, next);
+        next += rows[at.next - 1].cell_count;
+    }
+    *copy = *snapshot;
+    copy->rows = NULL;
+    copy->packed_rows = rows;
+    copy->packed_cells = cells;
+    return NULL;
+}

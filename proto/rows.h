@@ -1,0 +1,112 @@
+// Reads a snapshot's rows in either of their forms. Plain rows are easy to make and to change.
+// Packed rows keep only the cohorts that hold something, in narrow fields, so that the millions of
+// rows of a large service fit in memory and are quick to pass over.
+#pragma once
+
+#include "proto/snapshot.h"
+
+enum { LH_PACKED_SAMPLE_BITS = 24, LH_PACKED_BYTE_BITS = 64 - LH_PACKED_SAMPLE_BITS };
+
+/// Bytes above samples.
+typedef uint64_t lh_packed_cell;
+
+struct lh_packed_row {
+    lh_packed_cell live;
+    uint64_t stack;
+    uint32_t live_count, freed_samples;
+    uint32_t cohort_set; // bit i is set if cohort i holds something
+    uint8_t kind, size_class;
+    bool has_inherited;
+    uint8_t cell_count; // what it inherited, if anything, and then the cohorts of the set
+};
+
+static inline bool lh_cell_fits(struct lh_cohort cell)
+{
+    return !((uint64_t)cell.bytes >> LH_PACKED_BYTE_BITS |
+             (uint64_t)cell.samples >> LH_PACKED_SAMPLE_BITS);
+}
+
+static inline lh_packed_cell lh_cell_pack(struct lh_cohort cell)
+{
+    return (uint64_t)cell.bytes << LH_PACKED_SAMPLE_BITS | (uint64_t)cell.samples;
+}
+
+static inline struct lh_cohort lh_cell_unpack(lh_packed_cell cell)
+{
+    return (struct lh_cohort){(int64_t)(cell >> LH_PACKED_SAMPLE_BITS),
+                              (int64_t)(cell & ((1U << LH_PACKED_SAMPLE_BITS) - 1))};
+}
+
+/// A place among a snapshot's rows.
+struct lh_cursor {
+    const struct lh_snapshot *snapshot;
+    size_t next;
+    const lh_packed_cell *cells, *next_cells;
+    /// The current row, but with no cohorts: most readers need none, and the rest ask below.
+    struct lh_row row;
+};
+
+static inline bool lh_cursor_advance(struct lh_cursor *at)
+{
+    const struct lh_snapshot *snapshot = at->snapshot;
+    if (at->next == snapshot->row_count)
+        return false;
+    if (!snapshot->packed_rows) {
+        at->row = snapshot->rows[at->next++];
+        at->row.cohort_count = 0;
+        return true;
+    }
+    const struct lh_packed_row *packed = &snapshot->packed_rows[at->next++];
+    at->cells = at->next_cells + packed->has_inherited;
+    at->row.inherited = lh_cell_unpack(packed->has_inherited ? *at->next_cells : 0);
+    at->next_cells += packed->cell_count;
+    at->row.stack = packed->stack;
+    at->row.kind = packed->kind;
+    at->row.size_class = packed->size_class;
+    at->row.live_bytes = lh_cell_unpack(packed->live).bytes;
+    at->row.samples = lh_cell_unpack(packed->live).samples;
+    at->row.live_count = packed->live_count;
+    at->row.freed_samples = packed->freed_samples;
+    return true;
+}
+
+/// A loop in which `at` is a struct lh_cursor.
+#define LH_EACH_ROW(at, of)                                                                        \
+    for (struct lh_cursor at = {.snapshot = (of), .next_cells = (of)->packed_cells};               \
+         lh_cursor_advance(&(at));)
+
+/// The cohorts of a row that hold something, oldest first.
+struct lh_held_cohorts {
+    size_t count;
+    uint8_t numbers[LH_MAX_COHORTS];
+    struct lh_cohort cohorts[LH_MAX_COHORTS];
+};
+
+static inline void lh_cursor_held_cohorts(const struct lh_cursor *at, struct lh_held_cohorts *held)
+{
+    size_t count = 0;
+    if (at->snapshot->packed_rows) {
+        for (uint32_t set = at->snapshot->packed_rows[at->next - 1].cohort_set; set;
+             set &= set - 1, count++) {
+            held->numbers[count] = (uint8_t)__builtin_ctz(set);
+            held->cohorts[count] = lh_cell_unpack(at->cells[count]);
+        }
+    } else {
+        const struct lh_row *row = &at->snapshot->rows[at->next - 1];
+        for (uint8_t i = 0; i < row->cohort_count; i++)
+            if (row->cohorts[i].bytes || row->cohorts[i].samples) {
+                held->numbers[count] = i;
+                held->cohorts[count++] = row->cohorts[i];
+            }
+    }
+    held->count = count;
+}
+
+/// The current row with its cohorts, which are written to `cohorts`.
+struct lh_row lh_cursor_whole_row(const struct lh_cursor *at,
+                                  struct lh_cohort cohorts[LH_MAX_COHORTS]);
+
+/// A deep copy with packed rows, or with plain ones if a figure is too large to pack.
+LH_MUST_USE struct lh_error *lh_snapshot_pack(struct lh_arena *arena,
+                                              const struct lh_snapshot *snapshot,
+                                              struct lh_snapshot *copy);
