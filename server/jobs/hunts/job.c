@@ -81,7 +81,7 @@ static struct lh_error *save(struct turn *turn, bool is_at_rest)
 {
     struct lh_bytes body = {0};
     LH_TRY(pack(&turn->hunt, &body));
-    if (!is_at_rest && body.len == turn->stored->body.len &&
+    if (!is_at_rest && body.len && body.len == turn->stored->body.len &&
         memcmp(body.data, turn->stored->body.data, body.len) == 0)
         return NULL;
     LH_AUTO(transaction_end) struct transaction tx = {0};
