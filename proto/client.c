@@ -79,7 +79,8 @@ static void empty_inbox(struct lh_client *client)
 
 static struct lh_error *dial(struct lh_client *client)
 {
-    static const struct lh_link_events events = {on_opened, on_received, on_drained, on_closed};
+    static const struct lh_link_events events = {on_opened, on_received, on_drained, on_closed,
+                                                 NULL};
     LH_TRY(lh_link_dial(&client->loop, client->tls, client->server.text, &events, client,
                         &client->link));
     empty_inbox(client);

@@ -146,6 +146,7 @@ static void shake_hands(struct lh_link *link)
 static void take_in(struct lh_link *link, struct lh_bytes bytes)
 {
     link->last_heard_ms = now_ms(link);
+    size_t expected_bytes = link->incoming.envelope_bytes;
     struct lh_message *message;
     struct lh_error *err = lh_frame_reader_feed(&link->incoming, bytes, &message);
     if (err) {
@@ -155,6 +156,8 @@ static void take_in(struct lh_link *link, struct lh_bytes bytes)
         lh_message_destroy(message);
     } else if (message) {
         link->events.received(link->owner, message);
+    } else if (link->events.expects && link->incoming.envelope_bytes != expected_bytes) {
+        link->events.expects(link->owner, link->incoming.envelope_bytes);
     }
 }
 

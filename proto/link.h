@@ -42,6 +42,9 @@ struct lh_link_events {
     /// lh_link_close, the error of lh_link_refuse or of the peer's Goodbye, LH_DENIED for a
     /// certificate that either side refused, LH_UNAVAILABLE for a peer that is away or went away.
     void (*closed)(void *owner, struct lh_error *why);
+    /// A frame of this size has begun; a pause now leaves the rest of it unread. `received`
+    /// follows, or else a call with 0 if the frame held no message. May be NULL.
+    void (*expects)(void *owner, size_t frame_bytes);
 };
 
 /// Takes `fd`, an accepted socket, even if it fails. After a failure no event comes.

@@ -189,6 +189,7 @@ struct lh_error *server_run(struct server_settings settings)
     int status = uv_loop_init(&server.loop);
     if (status)
         return lh_error_errno(-status, "cannot start the event loop");
+    sessions_init(&server.sessions);
     struct lh_error *err = start(&server, settings);
     if (!err)
         uv_run(&server.loop, UV_RUN_DEFAULT);

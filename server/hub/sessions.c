@@ -4,11 +4,16 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/units.h"
 
 enum {
     MOST_WORK_OUTSTANDING = 16,
     MOST_BYTES_OUTSTANDING = 4 * LH_MIB,
     MOST_BYTES_UNSENT = LH_MIB,
+    SMALL_FRAME_BYTES = 4 * LH_KIB,
+    MOST_COMMIT_WAIT_MS = 500,
+    SESSIONS_FOR_A_MS_OF_WAIT = 4,
+    MOST_WORK_THAT_WAITS = 4,
 };
 
 enum stage {
@@ -25,21 +30,79 @@ struct session {
     enum stage stage;
     bool may_have_units;
     size_t work_outstanding, bytes_outstanding;
+    size_t commands_outstanding;
+    struct claim claim; // for the frame that is arriving
     struct letter *unsent, **unsent_end;
 };
 
 static void pace(struct session *session)
 {
     lh_link_pause(session->link, session->stage == STAGE_AWAITING ||
+                                     session->claim.state == CLAIM_WAITING ||
                                      session->work_outstanding >= MOST_WORK_OUTSTANDING ||
                                      session->bytes_outstanding >= MOST_BYTES_OUTSTANDING);
+}
+
+static void on_turn_timer(uv_timer_t *timer);
+
+static void give_turns(struct sessions *all)
+{
+    struct claim *claim;
+    while (intake_has_line(&all->intake) &&
+           (claim = intake_grant(&all->intake, work_queue_bytes(all->ingest), uv_now(all->loop))))
+        pace(LH_CONTAINER_OF(claim, struct session, claim));
+    if (!intake_has_line(&all->intake))
+        return;
+    work_queue_hurry(all->ingest);
+    uv_handle_t *timer = (uv_handle_t *)&all->turn_timer;
+    if (!uv_is_active(timer) && !uv_is_closing(timer))
+        uv_timer_start(&all->turn_timer, on_turn_timer, LH_SECOND_MS, 0);
+}
+
+static void on_turn_timer(uv_timer_t *timer)
+{
+    struct sessions *all = timer->data;
+    for (struct claim *claim; (claim = intake_find_overdue(&all->intake, uv_now(all->loop)));) {
+        intake_release(&all->intake, claim);
+        lh_link_refuse(LH_CONTAINER_OF(claim, struct session, claim)->link,
+                       lh_error_new(LH_UNAVAILABLE,
+                                    "a report took over %s to arrive while other nodes waited",
+                                    lh_format_duration(INTAKE_TURN_MS).text));
+    }
+    give_turns(all);
+}
+
+static void on_expects(void *owner, size_t frame_bytes)
+{
+    struct session *session = owner;
+    if (session->peer.role != LH_ROLE_AGENT)
+        return;
+    intake_release(&session->all->intake, &session->claim);
+    // So a hello or a command's result never waits behind other nodes' large reports.
+    if (!frame_bytes || (frame_bytes <= SMALL_FRAME_BYTES && !session->work_outstanding))
+        return;
+    intake_claim(&session->all->intake, &session->claim, frame_bytes);
+    give_turns(session->all);
+    pace(session);
+}
+
+/// A commit costs as much as many reports, so in a large fleet they wait for one another. Those of
+/// an agent that is catching up, or that someone has given a command, do not.
+static int64_t commit_wait_ms(const struct session *session)
+{
+    if (session->commands_outstanding || session->work_outstanding > MOST_WORK_THAT_WAITS)
+        return 0;
+    size_t wait_ms = session->all->by_number.count / SESSIONS_FOR_A_MS_OF_WAIT;
+    return (int64_t)LH_MIN(wait_ms, MOST_COMMIT_WAIT_MS);
 }
 
 static void hand_over(struct session *session, struct work_queue *queue, struct lh_message *message)
 {
     session->work_outstanding++;
     session->bytes_outstanding += message->frame_bytes;
-    struct lh_error *err = work_queue_add(queue, session->number, &session->peer, message);
+    struct lh_error *err =
+        work_queue_add(queue, session->number, &session->peer, message,
+                       queue == session->all->ingest ? commit_wait_ms(session) : 0);
     if (err)
         lh_link_refuse(session->link, err);
     else
@@ -68,6 +131,7 @@ static struct lh_error *hear_agent(struct session *session, struct lh_message *m
     } else if (body == LH__ENVELOPE__BODY_REPORT && session->stage == STAGE_WELCOMED) {
         hand_over(session, session->all->ingest, message);
     } else if (body == LH__ENVELOPE__BODY_RESULT && session->stage == STAGE_WELCOMED) {
+        session->commands_outstanding -= session->commands_outstanding > 0;
         roster_take_result(session->all->roster, session->number, message);
     } else {
         return lh_error_new(LH_DENIED, "an agent's certificate is only for a hello and then "
@@ -94,6 +158,7 @@ static struct lh_error *hear_person(struct session *session, struct lh_message *
 static void on_received(void *owner, struct lh_message *message)
 {
     struct session *session = owner;
+    intake_release(&session->all->intake, &session->claim);
     enum lh_role role = session->peer.role;
     struct lh_error *err = role == LH_ROLE_NONE    ? hear_newcomer(session, message)
                            : role == LH_ROLE_AGENT ? hear_agent(session, message)
@@ -102,6 +167,7 @@ static void on_received(void *owner, struct lh_message *message)
         lh_message_destroy(message);
         lh_link_refuse(session->link, err);
     }
+    give_turns(session->all);
 }
 
 /// The newer connection wins: the older is usually a dead one that has not timed out yet.
@@ -139,6 +205,10 @@ static void send_letter(struct session *session, struct letter *letter)
         session->work_outstanding--;
         session->bytes_outstanding -= letter->origin.frame_bytes;
         pace(session);
+    } else if (session->peer.role == LH_ROLE_AGENT) {
+        session->commands_outstanding++;
+        if (session->work_outstanding)
+            work_queue_hurry(session->all->ingest);
     }
 }
 
@@ -157,6 +227,7 @@ static void on_drained(void *owner)
 
 void sessions_deliver(void *sessions, struct letter *letter)
 {
+    give_turns(sessions);
     struct session *session =
         lh_map_get(&((struct sessions *)sessions)->by_number, letter->origin.session);
     if (!session) {
@@ -188,6 +259,7 @@ static void on_closed(void *owner, struct lh_error *why)
 {
     struct session *session = owner;
     log_closing(session, why);
+    intake_release(&session->all->intake, &session->claim);
     if (session->stage == STAGE_WELCOMED)
         roster_leave(session->all->roster, session->peer.name, session->number);
     else if (session->work_outstanding)
@@ -198,9 +270,17 @@ static void on_closed(void *owner, struct lh_error *why)
     free(session);
 }
 
+void sessions_init(struct sessions *sessions)
+{
+    intake_init(&sessions->intake);
+    uv_timer_init(sessions->loop, &sessions->turn_timer);
+    sessions->turn_timer.data = sessions;
+}
+
 void sessions_accept(struct sessions *sessions, int fd)
 {
-    static const struct lh_link_events events = {on_opened, on_received, on_drained, on_closed};
+    static const struct lh_link_events events = {on_opened, on_received, on_drained, on_closed,
+                                                 on_expects};
     uint64_t number = ++sessions->last_number;
     struct session *session = malloc(sizeof *session);
     struct lh_error *err;
@@ -221,6 +301,7 @@ void sessions_accept(struct sessions *sessions, int fd)
 
 void sessions_close_all(struct sessions *sessions)
 {
+    uv_close((uv_handle_t *)&sessions->turn_timer, NULL);
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&sessions->by_number, &cursor));)
         lh_link_close(((struct session *)entry->pointer)->link);

@@ -1,12 +1,14 @@
 // The server's connections: what each peer may say, by its role, and where that goes.
-// Loop thread only. A peer with too much work outstanding is not read until some is answered.
+// Loop thread only. A peer with too much work outstanding is not read until some is answered,
+// and agents also share one allowance of memory.
 #pragma once
 
 #include "base/map.h"
+#include "server/hub/intake.h"
 #include "server/hub/roster.h"
 #include "server/hub/work_queue.h"
 
-/// Fill in all but the last two fields.
+/// Fill in the fields before `by_number`, and call sessions_init.
 struct sessions {
     uv_loop_t *loop;
     struct lh_tls *tls;
@@ -15,7 +17,12 @@ struct sessions {
     struct work_queue *requests; // takes Request and Enrol
     struct lh_map by_number;
     uint64_t last_number;
+    struct intake intake;
+    uv_timer_t turn_timer; // runs while agents wait for their turn
 };
+
+/// It needs only `loop`.
+void sessions_init(struct sessions *sessions);
 
 /// Takes `fd`, an accepted socket.
 void sessions_accept(struct sessions *sessions, int fd);

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "server/hub/deadline.h"
+
 struct worker {
     struct work_queue *queue;
     pthread_t thread;
@@ -16,6 +18,9 @@ struct work_queue {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct work *first, **last_next;
+    size_t count;
+    atomic_size_t bytes;
+    int64_t due_boot_ms; // the earliest end of any queued work's patience
     bool is_stopping;
     size_t worker_count;
     struct worker workers[];
@@ -39,7 +44,24 @@ static struct work *take_batch(struct work_queue *queue)
     if (!queue->first)
         queue->last_next = &queue->first;
     last->next = NULL;
+    for (const struct work *work = batch; work; work = work->next) {
+        queue->count--;
+        queue->bytes -= work->message->arena.reserved_bytes;
+    }
     return batch;
+}
+
+static void await_batch(struct work_queue *queue)
+{
+    while (!queue->is_stopping && queue->count < queue->batch) {
+        int64_t wait_ms = queue->due_boot_ms - lh_now_boot_ms();
+        if (!queue->first)
+            pthread_cond_wait(&queue->changed, &queue->lock);
+        else if (wait_ms > 0)
+            deadline_wait(&queue->changed, &queue->lock, deadline_in(wait_ms));
+        else
+            return;
+    }
 }
 
 /// Waits for the worker's next batch; NULL once the queue stops.
@@ -47,8 +69,7 @@ static struct work *next_batch(struct worker *worker)
 {
     struct work_queue *queue = worker->queue;
     pthread_mutex_lock(&queue->lock);
-    while (!queue->first && !queue->is_stopping)
-        pthread_cond_wait(&queue->changed, &queue->lock);
+    await_batch(queue);
     struct work *batch = worker->in_hand = queue->is_stopping ? NULL : take_batch(queue);
     pthread_mutex_unlock(&queue->lock);
     return batch;
@@ -76,8 +97,8 @@ struct lh_error *work_queue_create(size_t threads, size_t batch, work_fn *handle
                                  .context = context,
                                  .batch = batch,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .changed = PTHREAD_COND_INITIALIZER,
                                  .last_next = &queue->first};
+    deadline_condition_init(&queue->changed);
     for (; queue->worker_count < threads; queue->worker_count++) {
         struct worker *worker = &queue->workers[queue->worker_count];
         worker->queue = queue;
@@ -111,7 +132,8 @@ void work_queue_destroy(struct work_queue *queue)
 }
 
 struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
-                                const struct lh_identity *peer, struct lh_message *message)
+                                const struct lh_identity *peer, struct lh_message *message,
+                                int64_t patience_ms)
 {
     struct work *work = malloc(sizeof *work);
     if (!work) {
@@ -120,12 +142,32 @@ struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
     }
     *work =
         (struct work){.origin = {session, message->frame_bytes}, .peer = *peer, .message = message};
+    int64_t due_boot_ms = lh_now_boot_ms() + patience_ms;
     pthread_mutex_lock(&queue->lock);
+    bool is_due_sooner = !queue->first || due_boot_ms < queue->due_boot_ms;
+    if (is_due_sooner)
+        queue->due_boot_ms = due_boot_ms;
     *queue->last_next = work;
     queue->last_next = &work->next;
-    pthread_cond_signal(&queue->changed);
+    queue->bytes += message->arena.reserved_bytes;
+    if (++queue->count >= queue->batch || is_due_sooner)
+        pthread_cond_signal(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     return NULL;
+}
+
+void work_queue_hurry(struct work_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->due_boot_ms = 0;
+    if (queue->first)
+        pthread_cond_signal(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+size_t work_queue_bytes(const struct work_queue *queue)
+{
+    return queue->bytes;
 }
 
 static void cancel_in(struct work *list, uint64_t session, const uint64_t *request)

@@ -26,10 +26,16 @@ LH_MUST_USE struct lh_error *work_queue_create(size_t threads, size_t batch, wor
 /// Cancels the work in hand, waits for it, and drops the rest.
 void work_queue_destroy(struct work_queue *queue);
 
-/// Takes the message, even if it fails.
+/// Takes the message, even if it fails. It may wait for `patience_ms` for its batch to fill.
 LH_MUST_USE struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
                                             const struct lh_identity *peer,
-                                            struct lh_message *message);
+                                            struct lh_message *message, int64_t patience_ms);
+
+/// What is queued waits no longer for its batch to fill.
+void work_queue_hurry(struct work_queue *queue);
+
+/// The memory of the messages that no thread has taken up yet.
+size_t work_queue_bytes(const struct work_queue *queue);
 
 /// Marks a session's Request with this id, or all its work if `request` is NULL.
 void work_queue_cancel(struct work_queue *queue, uint64_t session, const uint64_t *request);

@@ -70,7 +70,8 @@ static void on_closed(void *owner, struct lh_error *why)
     end->why = why;
 }
 
-const struct lh_link_events recording_events = {on_opened, on_received, on_drained, on_closed};
+const struct lh_link_events recording_events = {on_opened, on_received, on_drained, on_closed,
+                                                NULL};
 
 struct pair *pair_create(const struct lh_credentials *server, const struct lh_credentials *client)
 {

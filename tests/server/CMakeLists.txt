@@ -16,6 +16,8 @@ target_link_libraries(naming_test PRIVATE lh_store)
 lh_test(finding_ids LABEL server LIBRARIES test_site lh_store Threads::Threads NEEDS leakhound-server)
 lh_test(loading LABEL server LIBRARIES test_site lh_api NEEDS leakhound-server)
 lh_test(runner LIBRARIES lh_jobs)
+lh_test(intake LIBRARIES lh_hub)
+lh_test(work_queue LIBRARIES lh_hub)
 
 foreach(name IN ITEMS notify_message notify_retry notify_url)
   lh_test(${name} LIBRARIES lh_notify test_cli)

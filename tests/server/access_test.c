@@ -145,7 +145,7 @@ static void keep_refusal(void *stranger, struct lh_error *why)
 
 TEST(peer_with_no_certificate_is_told_how_to_join)
 {
-    static const struct lh_link_events events = {ask_for_status, hang_up, NULL, keep_refusal};
+    static const struct lh_link_events events = {ask_for_status, hang_up, NULL, keep_refusal, NULL};
     struct lh_fingerprint authority;
     struct lh_tls *tls;
     struct stranger stranger = {0};
