@@ -22,9 +22,20 @@ void lh_arena_deinit(struct lh_arena *arena)
     arena->reserved_bytes = 0;
 }
 
+void lh_arena_absorb(struct lh_arena *arena, struct lh_arena *other)
+{
+    struct lh_arena_block **end = &arena->blocks;
+    while (*end)
+        end = &(*end)->next;
+    *end = other->blocks;
+    arena->reserved_bytes += other->reserved_bytes;
+    *other = lh_arena_with_limit(other->limit_bytes);
+}
+
 static struct lh_arena_block *add_block(struct lh_arena *arena, size_t needed)
 {
-    size_t room = (arena->limit_bytes ? arena->limit_bytes : SIZE_MAX / 2) - arena->reserved_bytes;
+    size_t limit = arena->limit_bytes ? arena->limit_bytes : SIZE_MAX / 2;
+    size_t room = limit - LH_MIN(arena->reserved_bytes, limit);
     if (needed > room)
         return NULL;
     size_t usual = LH_MAX(arena->reserved_bytes, (size_t)SMALLEST_BLOCK_BYTES);

@@ -22,6 +22,9 @@ static inline struct lh_arena lh_arena_with_limit(size_t limit_bytes)
 /// Leaves the arena empty and usable, with its limit.
 void lh_arena_deinit(struct lh_arena *arena);
 
+/// Takes over all that `other` holds, whatever the limit, and leaves it empty.
+void lh_arena_absorb(struct lh_arena *arena, struct lh_arena *other);
+
 /// Zeroed and aligned for any type. A count of zero gives a valid pointer.
 LH_MUST_USE void *lh_arena_alloc(struct lh_arena *arena, size_t count, size_t size);
 #define LH_NEW(arena, type, count) ((type *)lh_arena_alloc(arena, count, sizeof(type)))

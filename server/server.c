@@ -16,9 +16,6 @@
 #include "server/jobs/triggers/job.h"
 #include "server/trust.h"
 
-// Most of a query's time can go to waiting for agents or names, so there are more than cores.
-enum { QUERY_THREADS = 8 };
-
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
 struct server {
@@ -86,12 +83,12 @@ static struct lh_error *start_threads(struct server *server, const char *folder)
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
     LH_TRY(naming_create(api->store, api->roster, folder, &api->naming));
+    LH_TRY(turns_create(&api->turns));
     LH_TRY(start_jobs(server));
     server->ingest = (struct ingest){api->store, server->mailbox, api->naming, api->runner};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
-    return work_queue_create(QUERY_THREADS, 1, requests_handle, &server->requests,
-                             &sessions->requests);
+    return requests_start(&server->requests, &sessions->requests);
 }
 
 static bool is_wildcard(const struct lh_endpoint *endpoint)
@@ -168,6 +165,7 @@ static void stop(struct server *server)
     work_queue_destroy(sessions->ingest);
     runner_destroy(server->api.runner);
     findings_job_deinit(&server->findings);
+    turns_destroy(server->api.turns);
     naming_destroy(server->api.naming);
     roster_destroy(server->api.roster);
     mailbox_close(server->mailbox);

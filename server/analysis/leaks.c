@@ -1,6 +1,7 @@
 #include "server/analysis/leaks.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -15,24 +16,15 @@ struct entrant {
     bool may_only_seem_to_grow;
 };
 
-/// A reply in the making.
-struct report {
-    struct lh_arena *arena;
-    const struct lh_fleet *fleet;
-    Lh__LeaksReply *reply;
-    struct leaks_observer observer;
-    struct lh_map ids;
-    struct lh_arena scratch;
-    LH_VECTOR(struct entrant) entrants; // in `scratch`
-};
-
-static void report_deinit(struct report *report)
+void leaks_report_deinit(struct leaks_report *report)
 {
     lh_map_deinit(&report->ids);
+    lh_map_deinit(&report->nodes);
     lh_arena_deinit(&report->scratch);
+    free(report->entrants.items);
 }
 
-static struct lh_error *assign_id(struct report *report, uint64_t site, Lh__Finding *finding)
+static struct lh_error *assign_id(struct leaks_report *report, uint64_t site, Lh__Finding *finding)
 {
     enum { ID_MASK = 0xffffff };
     uint64_t hash = lh_hash_add(lh_hash_text(finding->kind, finding->service), site);
@@ -92,7 +84,7 @@ static bool really_grows(const struct extent *extent, Lh__Kind kind)
            !(kind == LH__KIND__HEAP && extent->rival.standing == STANDING_NEEDLESS);
 }
 
-static struct lh_error *judge_kind(struct report *report, const struct service *service,
+static struct lh_error *judge_kind(struct leaks_report *report, const struct service *service,
                                    Lh__Kind kind)
 {
     LH_AUTO(inquiry_deinit)
@@ -116,7 +108,7 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
         struct entrant entrant = {finding, finding->verdict == LH__VERDICT__SUSPECT &&
                                                kind == LH__KIND__HEAP &&
                                                extents[i].rival.is_behind};
-        LH_TRY_ALLOC(LH_PUSH(&report->scratch, &report->entrants, entrant));
+        LH_TRY_ALLOC(LH_PUSH(NULL, &report->entrants, entrant));
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
         if (really_grows(&extents[i], kind)) {
             LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
@@ -133,7 +125,7 @@ static struct lh_error *judge_kind(struct report *report, const struct service *
     LH_TRY_ALLOC(LH_PB_SAY(report->arena, report->reply, notes, "%s: " format,                     \
                            service->name ? service->name : "The service", ##__VA_ARGS__))
 
-static struct lh_error *add_notes(struct report *report, const struct service *service)
+static struct lh_error *add_notes(struct leaks_report *report, const struct service *service)
 {
     size_t lossy = 0, rows = 0, ended = 0;
     for (size_t i = 0; i < service->subjects.count; i++) {
@@ -169,7 +161,7 @@ static struct lh_error *add_notes(struct report *report, const struct service *s
                            report->arena, &report->reply->notes, &report->reply->n_notes);
 }
 
-static struct lh_error *judge_service(struct report *report,
+static struct lh_error *judge_service(struct leaks_report *report,
                                       const struct lh_history *const *processes, size_t count)
 {
     struct service service;
@@ -207,12 +199,46 @@ static int by_importance(const void *left, const void *right)
     return order ? order : strcmp(a->id, b->id);
 }
 
-static struct lh_error *count_nodes(const struct lh_fleet *fleet, int64_t *count)
+struct lh_error *leaks_report_add(struct leaks_report *report, const struct lh_fleet *fleet)
 {
-    LH_AUTO(lh_map_deinit) struct lh_map nodes = {0};
-    for (size_t i = 0; i < fleet->processes.count; i++)
-        LH_TRY_ALLOC(lh_map_insert(&nodes, lh_hash_text(0, fleet->processes.items[i].node)));
-    *count = (int64_t)nodes.count;
+    if (!report->reply)
+        LH_TRY_ALLOC(report->reply = lh_pb_new(report->arena, &lh__leaks_reply__descriptor));
+    report->fleet = fleet;
+    size_t count = fleet->processes.count;
+    const struct lh_history **processes =
+        LH_NEW(&report->scratch, const struct lh_history *, count);
+    LH_TRY_ALLOC(processes);
+    for (size_t i = 0; i < count; i++) {
+        processes[i] = &fleet->processes.items[i];
+        LH_TRY_ALLOC(lh_map_insert(&report->nodes, lh_hash_text(0, processes[i]->node)));
+    }
+    lh_sort(processes, count, sizeof *processes, by_service);
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && lh_text_equal(processes[to]->service, processes[from]->service))
+            to++;
+        LH_TRY(judge_service(report, processes + from, to - from));
+    }
+    report->reply->processes += (int64_t)count;
+    lh_arena_deinit(&report->scratch);
+    return NULL;
+}
+
+struct lh_error *leaks_report_finish(struct leaks_report *report, const Lh__LeaksQuery *query,
+                                     Lh__LeaksReply **reply)
+{
+    if (!report->reply)
+        LH_TRY_ALLOC(report->reply = lh_pb_new(report->arena, &lh__leaks_reply__descriptor));
+    Lh__LeaksReply *leaks = *reply = report->reply;
+    if (!leaks->processes)
+        LH_TRY_ALLOC(LH_PB_SAY(report->arena, leaks, notes, "There are no snapshots to judge."));
+    leaks->nodes = (int64_t)report->nodes.count;
+    lh_sort(report->entrants.items, report->entrants.count, sizeof(struct entrant), by_importance);
+    for (size_t i = 0; i < report->entrants.count; i++)
+        leaks->findings[i] = report->entrants.items[i].finding;
+    leaks->findings_total = (int64_t)leaks->n_findings;
+    leaks->truncated = query->limit && query->limit < leaks->n_findings;
+    if (leaks->truncated)
+        leaks->n_findings = query->limit;
     return NULL;
 }
 
@@ -226,30 +252,8 @@ struct lh_error *leaks_judge_observed(struct lh_arena *arena, const struct lh_fl
                                       const Lh__LeaksQuery *query, struct leaks_observer observer,
                                       Lh__LeaksReply **reply)
 {
-    Lh__LeaksReply *leaks = *reply = lh_pb_new(arena, &lh__leaks_reply__descriptor);
-    LH_AUTO(report_deinit)
-    struct report report = {.arena = arena, .fleet = fleet, .reply = leaks, .observer = observer};
-    size_t count = fleet->processes.count;
-    const struct lh_history **processes = LH_NEW(&report.scratch, const struct lh_history *, count);
-    LH_TRY_ALLOC(leaks && processes);
-    for (size_t i = 0; i < count; i++)
-        processes[i] = &fleet->processes.items[i];
-    lh_sort(processes, count, sizeof *processes, by_service);
-    for (size_t from = 0, to = 0; from < count; from = to) {
-        while (to < count && lh_text_equal(processes[to]->service, processes[from]->service))
-            to++;
-        LH_TRY(judge_service(&report, processes + from, to - from));
-    }
-    if (!count)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, leaks, notes, "There are no snapshots to judge."));
-
-    leaks->processes = (int64_t)count;
-    lh_sort(report.entrants.items, report.entrants.count, sizeof(struct entrant), by_importance);
-    for (size_t i = 0; i < report.entrants.count; i++)
-        leaks->findings[i] = report.entrants.items[i].finding;
-    leaks->findings_total = (int64_t)leaks->n_findings;
-    leaks->truncated = query->limit && query->limit < leaks->n_findings;
-    if (leaks->truncated)
-        leaks->n_findings = query->limit;
-    return count_nodes(fleet, &leaks->nodes);
+    LH_AUTO(leaks_report_deinit)
+    struct leaks_report report = {.arena = arena, .observer = observer};
+    LH_TRY(leaks_report_add(&report, fleet));
+    return leaks_report_finish(&report, query, reply);
 }

@@ -22,3 +22,26 @@ LH_MUST_USE struct lh_error *leaks_judge_observed(struct lh_arena *arena,
                                                   const Lh__LeaksQuery *query,
                                                   struct leaks_observer observer,
                                                   Lh__LeaksReply **reply);
+
+/// A reply in the making, for services that are not all in memory at once. Set the first two
+/// fields and zero the rest.
+struct leaks_report {
+    struct lh_arena *arena;
+    struct leaks_observer observer;
+
+    const struct lh_fleet *fleet; // the one being added
+    Lh__LeaksReply *reply;
+    struct lh_map ids, nodes;
+    struct lh_arena scratch;
+    LH_VECTOR(struct entrant) entrants;
+};
+
+void leaks_report_deinit(struct leaks_report *report);
+
+/// No service may be in two fleets. It keeps nothing of the fleet.
+LH_MUST_USE struct lh_error *leaks_report_add(struct leaks_report *report,
+                                              const struct lh_fleet *fleet);
+
+LH_MUST_USE struct lh_error *leaks_report_finish(struct leaks_report *report,
+                                                 const Lh__LeaksQuery *query,
+                                                 Lh__LeaksReply **reply);

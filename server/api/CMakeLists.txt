@@ -16,6 +16,7 @@ add_library(lh_api
   loading.c
   notify.c
   observing.c
+  reading.c
   requests.c
   schedules.c
   show.c
@@ -23,6 +24,7 @@ add_library(lh_api
   status.c
   triage.c
   triggers.c
+  turns.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
                       lh_schedules PRIVATE lh_analysis lh_formats)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "proto/certificate.h"
+#include "server/api/turns.h"
 #include "server/jobs/naming.h"
 #include "server/jobs/runner.h"
 
@@ -13,6 +14,7 @@ struct api {
     struct roster *roster;
     struct naming *naming;
     struct runner *runner;
+    struct turns *turns;
     struct lh_authority authority;
     const char *advertised; // the HOST:PORT that others should dial
     int64_t started_unix_ms;

@@ -117,7 +117,8 @@ static struct lh_error *load_process(const struct loading *loading,
     size_t index = fleet->processes.count;
     if (loading->plan->most_snapshots && process->last_snapshot_unix_ms) {
         struct history_plan snapshots = {.range = loading->range,
-                                         .most_snapshots = loading->most_snapshots};
+                                         .most_snapshots = loading->most_snapshots,
+                                         .totals_only = true};
         int64_t unreadable = 0;
         LH_TRY(history_load(loading->tx, process, &snapshots, fleet, &unreadable));
     }

@@ -8,7 +8,7 @@ struct counter_plan {
     int64_t most_samples;      // of each process and node, spread over the window
     int64_t most_in_all;       // lowers that, as far as 8, in a large fleet; 0 for never
     int64_t default_window_ms; // back from the newest sample, with no --since; 0 for all history
-    int64_t most_snapshots;    // of each process that has some; 0 for none. Stacks stay unnamed
+    int64_t most_snapshots;    // of each process that has some; 0 for none. They have only totals
     int64_t most_rows;         // lowers that, as far as 4, in a large fleet; 0 for never
     size_t most_owners;        // of processes, and of nodes: those that grew most. 0 is all
     bool counts_any_growth;    // in choosing those, not that of memory alone

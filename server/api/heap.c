@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "server/analysis/diff.h"
+#include "server/analysis/leaks.h"
 #include "server/analysis/subject.h"
 #include "server/analysis/top.h"
 #include "server/analysis/versions.h"
@@ -20,7 +21,8 @@ struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *que
     struct load_plan plan = {.choice = {.select = query->select,
                                         .running_only = !query->all,
                                         .pid_may_have_ended = true},
-                             .most_snapshots = 1};
+                             .most_snapshots = 1,
+                             .adds_up = true};
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));
     LH_TRY(top_compute(asking->arena, &loaded.fleet, query, reply));
@@ -52,7 +54,8 @@ static struct lh_error *load_version(const struct asking *asking, Lh__Selection 
     select.version = version;
     struct load_plan plan = {.choice.select = &select,
                              .most_snapshots = 2,
-                             .near_age_ms = near_age_ms ? near_age_ms : INT64_MAX};
+                             .near_age_ms = near_age_ms ? near_age_ms : INT64_MAX,
+                             .most_bytes = LOAD_MOST_BYTES / 2};
     return load_selection(asking, &plan, loaded);
 }
 
@@ -105,16 +108,19 @@ struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *q
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 
-struct lh_error *load_for_verdict(const struct asking *asking, const Lh__Selection *select,
-                                  struct loaded *loaded)
+struct load_plan verdict_plan(const Lh__Selection *select)
 {
-    struct load_plan plan = {.choice.select = select,
-                             .most_snapshots = VERDICT_SNAPSHOTS,
-                             .sampled_only = true,
-                             .most_rows = VERDICT_ROWS,
-                             .least_snapshots = LEAST_INTERVALS + 1,
-                             .default_window_ms = DEFAULT_WINDOW_MS};
-    return load_selection(asking, &plan, loaded);
+    return (struct load_plan){.choice.select = select,
+                              .most_snapshots = VERDICT_SNAPSHOTS,
+                              .sampled_only = true,
+                              .most_rows = VERDICT_ROWS,
+                              .least_snapshots = LEAST_INTERVALS + 1,
+                              .default_window_ms = DEFAULT_WINDOW_MS};
+}
+
+static struct lh_error *judge_part(void *report, const struct lh_fleet *fleet)
+{
+    return leaks_report_add(report, fleet);
 }
 
 /// So that a limit cannot hide the leak that fails a check. The reply has all, beyond its count.
@@ -135,9 +141,14 @@ struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery 
                               Lh__LeaksReply **reply)
 {
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    LH_TRY(load_for_verdict(asking, query->select, &loaded));
     sighting_list sightings = {0};
-    LH_TRY(sightings_judge(asking->arena, &loaded.fleet, query, &sightings, reply));
+    struct sighting_collector collector = {asking->arena, &sightings};
+    LH_AUTO(leaks_report_deinit)
+    struct leaks_report report = {.arena = asking->arena,
+                                  .observer = {sighting_collect, &collector}};
+    struct load_plan plan = verdict_plan(query->select);
+    LH_TRY(load_in_parts(asking, &plan, judge_part, &report, &loaded));
+    LH_TRY(leaks_report_finish(&report, query, reply));
     char *warning;
     LH_TRY(finding_ids_assign(asking->api->store, asking->arena, &sightings,
                               (*reply)->until_unix_ms, &warning));
@@ -153,6 +164,8 @@ struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuer
 {
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &(struct load_plan){.choice.select = query->select}, &loaded));
+    if (loaded.processes_left_out)
+        return lh_error_no_memory();
     LH_AUTO(lh_buffer_deinit) struct lh_buffer lines = {0};
     LH_TRY(snapshot_lines_write(&loaded.fleet, &lines));
     struct lh_bytes kept = {lh_arena_copy(asking->arena, lines.data, lines.len), lines.len};

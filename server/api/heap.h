@@ -10,8 +10,7 @@ LH_MUST_USE struct lh_error *answer_diff(const struct asking *asking, const Lh__
                                          Lh__DiffReply **reply);
 
 /// What `leaks` and `show` judge.
-LH_MUST_USE struct lh_error *load_for_verdict(const struct asking *asking,
-                                              const Lh__Selection *select, struct loaded *loaded);
+struct load_plan verdict_plan(const Lh__Selection *select);
 
 LH_MUST_USE struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
                                           Lh__LeaksReply **reply);

@@ -1,16 +1,31 @@
 #include "server/api/loading.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "server/store/history.h"
+#include "server/api/reading.h"
 #include "server/store/stacks.h"
 
-#define MAX_FLEET_BYTES (2 * LH_GIB)
+#define MAX_FLEET_BYTES (2 * LOAD_MOST_BYTES)
 
-enum { NAMING_PATIENCE_MS = 30 * LH_SECOND_MS };
+enum {
+    NAMING_PATIENCE_MS = 30 * LH_SECOND_MS,
+    LIGHT_ROWS = 100000, // a few MiB: so small a load needs no turn
+};
+
+/// A selection on its way into memory.
+struct loading {
+    const struct asking *asking;
+    const struct load_plan *plan;
+    stored_processes chosen;
+    struct history_plan histories;
+    size_t widest_stride, processes_read;
+    struct reading_outcome outcome;
+    const char *unnamed_module; // in the answer's arena
+};
 
 struct loaded loaded_init(void)
 {
@@ -19,7 +34,12 @@ struct loaded loaded_init(void)
 
 void loaded_deinit(struct loaded *loaded)
 {
+    bool was_large = loaded->fleet.arena.reserved_bytes > LOAD_MOST_BYTES / 16;
     lh_fleet_deinit(&loaded->fleet);
+    // Otherwise the malloc arena of every thread that ever loaded a fleet could keep its size.
+    if (was_large)
+        malloc_trim(0);
+    turn_end(&loaded->turn);
 }
 
 static struct lh_error *add_note(const struct asking *asking, struct loaded *loaded, char *note)
@@ -28,25 +48,32 @@ static struct lh_error *add_note(const struct asking *asking, struct loaded *loa
     return NULL;
 }
 
-/// Ends `tx`. Names lag a moment behind new stacks, so it waits for those that are on their way.
-static struct lh_error *name_stacks(const struct asking *asking, struct transaction *tx,
-                                    struct loaded *loaded)
+/// Ends `tx`. Names lag a moment behind new stacks, so it waits once for those on their way.
+static struct lh_error *name_stacks(struct loading *loading, struct transaction *tx,
+                                    struct lh_fleet *fleet)
 {
+    const struct asking *asking = loading->asking;
     const char *unnamed;
-    LH_TRY(store_load_stacks(tx, &loaded->fleet, &unnamed));
+    LH_TRY(store_load_stacks(tx, fleet, &unnamed));
     transaction_end(tx);
-    if (!unnamed)
+    if (!unnamed || loading->unnamed_module)
         return NULL;
     naming_settle(asking->api->naming, NAMING_PATIENCE_MS);
     LH_TRY(store_begin_read(asking->api->store, tx));
-    LH_TRY(store_load_stacks(tx, &loaded->fleet, &unnamed));
+    LH_TRY(store_load_stacks(tx, fleet, &unnamed));
     transaction_end(tx);
-    if (!unnamed)
+    LH_TRY_ALLOC(!unnamed || (loading->unnamed_module = lh_arena_strdup(asking->arena, unnamed)));
+    return NULL;
+}
+
+static struct lh_error *explain_unnamed(const struct loading *loading, struct loaded *loaded)
+{
+    if (!loading->unnamed_module)
         return NULL;
-    return add_note(asking, loaded,
-                    lh_arena_printf(asking->arena,
+    return add_note(loading->asking, loaded,
+                    lh_arena_printf(loading->asking->arena,
                                     "Frames in %s have no names yet; see 'leakhound status'.",
-                                    unnamed));
+                                    loading->unnamed_module));
 }
 
 static struct history_plan plan_histories(const struct load_plan *plan,
@@ -70,25 +97,54 @@ static struct history_plan plan_histories(const struct load_plan *plan,
     return histories;
 }
 
-/// Keeps a large fleet within the plan's rows. Gives n, where only every n-th process can have
-/// more than its last snapshot.
-static size_t thin_histories(const struct load_plan *plan, const stored_processes *chosen,
-                             struct history_plan *histories)
+static int64_t count_last_rows(const struct stored_process *processes, size_t count)
 {
     int64_t rows = 0;
-    for (size_t i = 0; i < chosen->count; i++)
-        rows += chosen->items[i].last_row_count + 1;
+    for (size_t i = 0; i < count; i++)
+        rows += processes[i].last_row_count + 1;
+    return rows;
+}
+
+/// Keeps a large fleet within the plan's rows. Gives n, where only every n-th process can have
+/// more than its last snapshot.
+static size_t thin_histories(const struct load_plan *plan, int64_t rows,
+                             struct history_plan *histories)
+{
     if (!plan->most_rows || !rows)
         return 1;
     histories->most_snapshots =
         LH_MIN(plan->most_snapshots, LH_MAX(plan->least_snapshots, plan->most_rows / rows));
+    // Beyond the budget some processes are left out, and enough of the rest must have a series.
+    rows = LH_MIN(rows, 2 * plan->most_rows);
     return (size_t)((histories->most_snapshots * rows + plan->most_rows - 1) / plan->most_rows);
 }
 
-static struct lh_error *explain_gaps(const struct asking *asking, const Lh__Selection *select,
-                                     const stored_processes *chosen, int64_t unreadable,
-                                     struct loaded *loaded)
+static struct lh_error *explain_thinning(const struct loading *loading, struct loaded *loaded)
 {
+    struct lh_arena *arena = loading->asking->arena;
+    loaded->processes_left_out = (int64_t)loading->outcome.left_out;
+    if (loaded->processes_left_out)
+        LH_TRY(add_note(loading->asking, loaded,
+                        lh_arena_printf(arena,
+                                        "%s of %s processes did not fit in memory, and no figure "
+                                        "counts them. Select fewer to read all.",
+                                        lh_format_count(loaded->processes_left_out).text,
+                                        lh_format_count((int64_t)loading->chosen.count).text)));
+    if (loading->widest_stride < 2)
+        return NULL;
+    return add_note(loading->asking, loaded,
+                    lh_arena_printf(arena,
+                                    "Of so many processes, 1 in %zu was read over time and the "
+                                    "rest at their last snapshot. Select fewer to read all.",
+                                    loading->widest_stride));
+}
+
+static struct lh_error *explain_gaps(const struct loading *loading, struct loaded *loaded)
+{
+    const struct asking *asking = loading->asking;
+    const Lh__Selection *select = loading->plan->choice.select;
+    const stored_processes *chosen = &loading->chosen;
+    int64_t unreadable = loading->outcome.unreadable;
     LH_TRY(gaps_explain(asking->arena, chosen, &loaded->notes));
     bool could_have_snapshots = false;
     for (size_t i = 0; i < chosen->count; i++)
@@ -99,7 +155,7 @@ static struct lh_error *explain_gaps(const struct asking *asking, const Lh__Sele
                         lh_arena_printf(asking->arena,
                                         "Left out %" PRId64 " damaged snapshot%s of the store.",
                                         unreadable, lh_plural((uint64_t)unreadable))));
-    else if (!loaded->fleet.processes.count && could_have_snapshots)
+    else if (!loading->processes_read && could_have_snapshots)
         LH_TRY(add_note(asking, loaded,
                         select->has_since_unix_ms || select->has_until_unix_ms
                             ? "No snapshot lies in this time range; widen it."
@@ -109,44 +165,106 @@ static struct lh_error *explain_gaps(const struct asking *asking, const Lh__Sele
     return absent ? add_note(asking, loaded, absent) : NULL;
 }
 
+static struct lh_error *explain(const struct loading *loading, struct loaded *loaded)
+{
+    LH_TRY(explain_thinning(loading, loaded));
+    LH_TRY(explain_gaps(loading, loaded));
+    return explain_unnamed(loading, loaded);
+}
+
+/// If none is chosen, a note says why.
+static struct lh_error *choose(struct loading *loading, struct loaded *loaded)
+{
+    const struct asking *asking = loading->asking;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    struct choice choice = loading->plan->choice;
+    choice.prefers_watched = true;
+    LH_TRY(choose_processes(&tx, &loaded->fleet.arena, choice, &loading->chosen));
+    loading->histories = plan_histories(loading->plan, &loading->chosen);
+    if (loading->chosen.count)
+        return NULL;
+    char *explanation;
+    LH_TRY(explain_no_process(asking, &tx, choice.select, &explanation));
+    return add_note(asking, loaded, explanation);
+}
+
+/// Loads `count` of the chosen. No transaction is open while it waits for its turn.
+static struct lh_error *load_part(struct loading *loading, size_t first, size_t count,
+                                  struct loaded *part)
+{
+    const struct asking *asking = loading->asking;
+    const struct load_plan *plan = loading->plan;
+    struct reading_plan reading = {.processes = loading->chosen.items + first,
+                                   .count = count,
+                                   .histories = loading->histories,
+                                   .adds_up = plan->adds_up,
+                                   .most_bytes =
+                                       plan->most_bytes ? plan->most_bytes : LOAD_MOST_BYTES,
+                                   .is_cancelled = asking->is_cancelled};
+    int64_t rows = count_last_rows(reading.processes, count);
+    reading.stride = thin_histories(plan, rows, &reading.histories);
+    if (count > 1)
+        loading->widest_stride = LH_MAX(loading->widest_stride, reading.stride);
+    bool is_heavy = !plan->most_snapshots || rows * reading.histories.most_snapshots > LIGHT_ROWS;
+    reading.uses_two_threads = is_heavy && !plan->is_background;
+    if (reading.uses_two_threads)
+        LH_TRY(turn_take(asking->api->turns, asking->is_cancelled, &part->turn));
+
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    LH_TRY(read_histories(&tx, &reading, &part->fleet, &loading->outcome));
+    loading->processes_read += part->fleet.processes.count;
+    if (!plan->adds_up)
+        LH_TRY(history_load_nodes(&tx, reading.histories.range, &part->fleet));
+    return name_stacks(loading, &tx, &part->fleet);
+}
+
 struct lh_error *load_selection(const struct asking *asking, const struct load_plan *plan,
                                 struct loaded *loaded)
 {
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    LH_TRY(store_begin_read(asking->api->store, &tx));
-    stored_processes chosen = {0};
-    struct choice choice = plan->choice;
-    choice.prefers_watched = true;
-    LH_TRY(choose_processes(&tx, &loaded->fleet.arena, choice, &chosen));
-    if (!chosen.count) {
-        char *explanation;
-        LH_TRY(explain_no_process(asking, &tx, plan->choice.select, &explanation));
-        return add_note(asking, loaded, explanation);
+    struct loading loading = {.asking = asking, .plan = plan};
+    LH_TRY(choose(&loading, loaded));
+    if (!loading.chosen.count)
+        return NULL;
+    LH_TRY(load_part(&loading, 0, loading.chosen.count, loaded));
+    return explain(&loading, loaded);
+}
+
+/// One service, and those after it for as long as none would be thinned for its company.
+static size_t count_in_part(const struct loading *loading, size_t first)
+{
+    const struct stored_process *processes = loading->chosen.items + first;
+    size_t left = loading->chosen.count - first, count = 0;
+    for (int64_t rows = 0; count < left;) {
+        size_t end = count + 1;
+        while (end < left &&
+               lh_text_equal(processes[end].shown.service, processes[count].shown.service))
+            end++;
+        rows += count_last_rows(processes + count, end - count);
+        if (count && rows * loading->plan->most_snapshots > loading->plan->most_rows)
+            break;
+        count = end;
     }
-    struct history_plan histories = plan_histories(plan, &chosen);
-    size_t stride = thin_histories(plan, &chosen, &histories);
-    int64_t unreadable = 0;
-    for (size_t i = 0, first_of_service = 0; i < chosen.count; i++) {
-        if (*asking->is_cancelled)
-            return lh_error_new(LH_FAILED, "the query was cancelled");
-        // Counted within each service, or a small one could be passed over altogether.
-        if (strcmp(chosen.items[i].shown.service, chosen.items[first_of_service].shown.service) !=
-            0)
-            first_of_service = i;
-        struct history_plan own = histories;
-        if ((i - first_of_service) % stride)
-            own.most_snapshots = 1;
-        LH_TRY(history_load(&tx, &chosen.items[i], &own, &loaded->fleet, &unreadable));
+    return count;
+}
+
+struct lh_error *load_in_parts(const struct asking *asking, const struct load_plan *plan,
+                               part_visit_fn *visit, void *context, struct loaded *loaded)
+{
+    struct loading loading = {.asking = asking, .plan = plan};
+    LH_TRY(choose(&loading, loaded));
+    if (!loading.chosen.count)
+        return NULL;
+    for (size_t first = 0, count; first < loading.chosen.count; first += count) {
+        count = count_in_part(&loading, first);
+        LH_AUTO(loaded_deinit) struct loaded part = loaded_init();
+        LH_TRY(load_part(&loading, first, count, &part));
+        if (part.fleet.processes.count)
+            LH_TRY(visit(context, &part.fleet));
     }
-    if (stride > 1 && chosen.count > 1)
-        LH_TRY(add_note(asking, loaded,
-                        lh_arena_printf(asking->arena,
-                                        "Of so many processes, 1 in %zu was read over time and the "
-                                        "rest at their last snapshot. Select fewer to read all.",
-                                        stride)));
-    LH_TRY(history_load_nodes(&tx, histories.range, &loaded->fleet));
-    LH_TRY(explain_gaps(asking, plan->choice.select, &chosen, unreadable, loaded));
-    return name_stacks(asking, &tx, loaded);
+    loaded->processes_visited = loading.processes_read;
+    return explain(&loading, loaded);
 }
 
 struct lh_error *load_snapshot(const struct asking *asking, const char *id, struct loaded *loaded)
@@ -161,14 +279,17 @@ struct lh_error *load_snapshot(const struct asking *asking, const char *id, stru
         return lh_error_new(LH_NOT_FOUND,
                             "there is no snapshot %s; 'leakhound snapshot' prints the ids", id);
     LH_TRY(lh_error_wrap(history_load_one(&tx, &place, &loaded->fleet), "snapshot %s", id));
-    return name_stacks(asking, &tx, loaded);
+    struct loading loading = {.asking = asking};
+    LH_TRY(name_stacks(&loading, &tx, &loaded->fleet));
+    return explain_unnamed(&loading, loaded);
 }
 
 struct lh_error *loaded_add_notes(const struct loaded *loaded, struct lh_arena *arena,
                                   char ***notes, size_t *count)
 {
     LH_VECTOR(char *) all = {0};
-    for (size_t i = 0; loaded->fleet.processes.count && i < *count; i++)
+    bool has_processes = loaded->fleet.processes.count || loaded->processes_visited;
+    for (size_t i = 0; has_processes && i < *count; i++)
         LH_TRY_ALLOC(LH_PUSH(arena, &all, (*notes)[i]));
     for (size_t i = 0; i < loaded->notes.count; i++)
         LH_TRY_ALLOC(LH_PUSH(arena, &all, loaded->notes.items[i]));

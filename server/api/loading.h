@@ -3,11 +3,15 @@
 
 #include "server/api/gaps.h"
 
+#define LOAD_MOST_BYTES (192 * LH_MIB)
+
 /// Ready after `loaded_init`.
 struct loaded {
     struct lh_fleet fleet;
     note_list notes; // in the answer's arena: why the fleet is empty, or what it lacks
     int64_t processes_left_out, nodes_left_out; // by a plan's limit
+    size_t processes_visited;                   // by load_in_parts, which leaves `fleet` empty
+    struct turn turn;                           // held while a large fleet is in memory
 };
 
 struct loaded loaded_init(void);
@@ -22,10 +26,24 @@ struct load_plan {
     /// Beyond that, some processes are read only at their last snapshot.
     int64_t most_rows, least_snapshots;
     int64_t default_window_ms; // back from the newest snapshot, with no --since; 0 for all history
+    bool adds_up;              // see struct reading_plan
+    /// For the findings job: one thread, which is all that its pacing measures, and no turn, as
+    /// the server's memory allows for this load beside one that has the turn.
+    bool is_background;
+    /// Processes that do not fit are left out with a note. 0 is LOAD_MOST_BYTES.
+    size_t most_bytes;
 };
 
 LH_MUST_USE struct lh_error *load_selection(const struct asking *asking,
                                             const struct load_plan *plan, struct loaded *loaded);
+
+/// The fleet is valid only during the call.
+typedef struct lh_error *part_visit_fn(void *context, const struct lh_fleet *fleet);
+
+/// Loads a large service, or several small ones, at a time, and takes a new turn for each part.
+LH_MUST_USE struct lh_error *load_in_parts(const struct asking *asking,
+                                           const struct load_plan *plan, part_visit_fn *visit,
+                                           void *context, struct loaded *loaded);
 
 LH_MUST_USE struct lh_error *load_snapshot(const struct asking *asking, const char *id,
                                            struct loaded *loaded);

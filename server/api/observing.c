@@ -179,7 +179,9 @@ struct lh_error *observe_service(const struct job_context *context, struct lh_ar
     Lh__Selection select = LH__SELECTION__INIT;
     select.service = (char *)service;
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    LH_TRY(load_for_verdict(&asking, &select, &loaded));
+    struct load_plan plan = verdict_plan(&select);
+    plan.is_background = true;
+    LH_TRY(load_selection(&asking, &plan, &loaded));
     struct look look = {.arena = arena, .fleet = &loaded.fleet};
     LH_TRY_ALLOC(look.is_away = LH_NEW(arena, bool, loaded.fleet.processes.count));
     for (size_t i = 0; i < loaded.fleet.processes.count; i++) {

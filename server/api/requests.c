@@ -63,7 +63,7 @@ static void handle_enrolment(const struct requests *requests, const struct work 
     mailbox_answer(requests->mailbox, work->origin, &envelope);
 }
 
-void requests_handle(void *requests, struct work *list)
+static void handle_all(void *requests, struct work *list)
 {
     for (const struct work *work = list; work; work = work->next) {
         if (work->message->envelope->body_case == LH__ENVELOPE__BODY_ENROL)
@@ -71,4 +71,45 @@ void requests_handle(void *requests, struct work *list)
         else
             handle_request(requests, work);
     }
+}
+
+enum sort { SORT_QUICK, SORT_WAITING, SORT_LOADING, SORT_COUNT };
+
+static size_t sort_of(const Lh__Envelope *envelope)
+{
+    if (envelope->body_case != LH__ENVELOPE__BODY_REQUEST)
+        return SORT_QUICK;
+    const Lh__Query *query = envelope->request->query;
+    switch (query->body_case) {
+    case LH__QUERY__BODY_SNAPSHOT:
+    case LH__QUERY__BODY_CONTROL:
+    case LH__QUERY__BODY_HUNT_START:
+    case LH__QUERY__BODY_NOTIFY_TEST:
+    case LH__QUERY__BODY_TRIGGER_ADD:
+    case LH__QUERY__BODY_TRIGGER_REMOVE:
+        return SORT_WAITING;
+    case LH__QUERY__BODY_COUNTERS:
+        return query->counters->now ? SORT_WAITING : SORT_LOADING;
+    case LH__QUERY__BODY_TOP:
+    case LH__QUERY__BODY_DIFF:
+    case LH__QUERY__BODY_LEAKS:
+    case LH__QUERY__BODY_SHOW:
+    case LH__QUERY__BODY_TRIAGE:
+    case LH__QUERY__BODY_EXPORT_LINES:
+        return SORT_LOADING;
+    default:
+        return SORT_QUICK;
+    }
+}
+
+/// A query can wait a minute for agents, or long for its turn to load. Each sort has threads of its
+/// own, so that such waits hold up only their like.
+struct lh_error *requests_start(struct requests *requests, struct work_queue **queue)
+{
+    static const size_t threads[SORT_COUNT] = {
+        [SORT_QUICK] = 8, [SORT_WAITING] = 16, [SORT_LOADING] = 8};
+    size_t total = threads[SORT_QUICK] + threads[SORT_WAITING] + threads[SORT_LOADING];
+    LH_TRY(work_queue_create(total, 1, handle_all, requests, queue));
+    work_queue_ration(*queue, (struct work_rations){sort_of, threads});
+    return NULL;
 }

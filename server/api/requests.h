@@ -9,5 +9,5 @@ struct requests {
     struct mailbox *mailbox;
 };
 
-/// A work_fn, whose context is a struct requests, for Request and Enrol messages.
-void requests_handle(void *requests, struct work *list);
+/// Starts the queue and the threads for Request and Enrol messages. It borrows `requests`.
+LH_MUST_USE struct lh_error *requests_start(struct requests *requests, struct work_queue **queue);

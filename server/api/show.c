@@ -48,7 +48,8 @@ struct lh_error *answer_show(const struct asking *asking, const Lh__ShowQuery *q
     LH_TRY(narrow(&remembered, &select));
 
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    LH_TRY(load_for_verdict(asking, &select, &loaded));
+    struct load_plan plan = verdict_plan(&select);
+    LH_TRY(load_selection(asking, &plan, &loaded));
     struct showing showing = {.arena = asking->arena, .fleet = &loaded.fleet, .query = query};
     LH_TRY(show_judge(&showing));
     char *warning;

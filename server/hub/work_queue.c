@@ -15,6 +15,7 @@ struct work_queue {
     work_fn *handle;
     void *context;
     size_t batch;
+    struct work_rations rations;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct work *first, **last_next;
@@ -35,14 +36,30 @@ static void destroy_list(struct work *list)
     }
 }
 
+static bool may_begin(const struct work_queue *queue, const struct work *work)
+{
+    if (!queue->rations.sort_of)
+        return true;
+    size_t busy = 0;
+    for (size_t i = 0; i < queue->worker_count; i++)
+        busy += queue->workers[i].in_hand && queue->workers[i].in_hand->sort == work->sort;
+    return busy < queue->rations.most_threads[work->sort];
+}
+
+/// NULL if no work may begin.
 static struct work *take_batch(struct work_queue *queue)
 {
-    struct work *batch = queue->first, *last = batch;
+    struct work **link = &queue->first;
+    while (*link && !may_begin(queue, *link))
+        link = &(*link)->next;
+    struct work *batch = *link, *last = batch;
+    if (!batch)
+        return NULL;
     for (size_t taken = 1; taken < queue->batch && last->next; taken++)
         last = last->next;
-    queue->first = last->next;
-    if (!queue->first)
-        queue->last_next = &queue->first;
+    *link = last->next;
+    if (!*link)
+        queue->last_next = link;
     last->next = NULL;
     for (const struct work *work = batch; work; work = work->next) {
         queue->count--;
@@ -69,8 +86,15 @@ static struct work *next_batch(struct worker *worker)
 {
     struct work_queue *queue = worker->queue;
     pthread_mutex_lock(&queue->lock);
-    await_batch(queue);
-    struct work *batch = worker->in_hand = queue->is_stopping ? NULL : take_batch(queue);
+    for (await_batch(queue); !queue->is_stopping; await_batch(queue)) {
+        if ((worker->in_hand = take_batch(queue)))
+            break;
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    }
+    struct work *batch = worker->in_hand;
+    // The sort that this thread has just left may have work waiting, further down the queue.
+    if (queue->first)
+        pthread_cond_signal(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     return batch;
 }
@@ -112,6 +136,13 @@ struct lh_error *work_queue_create(size_t threads, size_t batch, work_fn *handle
     return NULL;
 }
 
+void work_queue_ration(struct work_queue *queue, struct work_rations rations)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->rations = rations;
+    pthread_mutex_unlock(&queue->lock);
+}
+
 void work_queue_destroy(struct work_queue *queue)
 {
     if (!queue)
@@ -147,6 +178,7 @@ struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
     bool is_due_sooner = !queue->first || due_boot_ms < queue->due_boot_ms;
     if (is_due_sooner)
         queue->due_boot_ms = due_boot_ms;
+    work->sort = queue->rations.sort_of ? queue->rations.sort_of(message->envelope) : 0;
     *queue->last_next = work;
     queue->last_next = &work->next;
     queue->bytes += message->arena.reserved_bytes;

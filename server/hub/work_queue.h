@@ -12,6 +12,7 @@ struct work {
     struct lh_identity peer;
     struct lh_message *message;
     atomic_bool is_cancelled;
+    size_t sort; // see work_queue_ration
 };
 
 /// Handles a list of work, in the order in which it came. The queue frees it afterwards.
@@ -22,6 +23,15 @@ struct work_queue;
 /// Starts `threads`, each of which takes up to `batch` pieces of work at a time.
 LH_MUST_USE struct lh_error *work_queue_create(size_t threads, size_t batch, work_fn *handle,
                                                void *context, struct work_queue **queue);
+
+/// Sorts of work, each of which may have only so many of the threads at once.
+struct work_rations {
+    size_t (*sort_of)(const Lh__Envelope *envelope); // an index into `most_threads`
+    const size_t *most_threads;
+};
+
+/// For a queue whose batches are of one, before any work is added.
+void work_queue_ration(struct work_queue *queue, struct work_rations rations);
 
 /// Cancels the work in hand, waits for it, and drops the rest.
 void work_queue_destroy(struct work_queue *queue);

@@ -1,6 +1,8 @@
 #include "server/store/history.h"
 
 #include "base/hash.h"
+#include "proto/rows.h"
+#include "proto/size_class.h"
 #include "server/store/samples.h"
 
 enum { NO_AGE = -1 };
@@ -14,6 +16,7 @@ struct reading {
     int64_t tried_age_ms;
     int64_t counted_until_unix_ms;
     int64_t unreadable;
+    bool totals_only;
 };
 
 static void reading_deinit(struct reading *reading)
@@ -43,11 +46,11 @@ struct lh_history history_begin(const struct stored_process *process, int64_t un
 
 static struct lh_error *reading_init(struct reading *reading, struct transaction *tx,
                                      const struct stored_process *process, int64_t until_unix_ms,
-                                     struct lh_fleet *fleet)
+                                     struct lh_arena *arena)
 {
     *reading = (struct reading){
         .tx = tx,
-        .arena = &fleet->arena,
+        .arena = arena,
         .history = history_begin(process, until_unix_ms),
         .replay = lh_replay_create(),
         .replay_age_ms = NO_AGE,
@@ -65,6 +68,26 @@ static struct lh_error *add_counters(struct reading *reading, int64_t process, i
                                   reading->arena, &reading->history.counters);
 }
 
+static struct lh_error *take_totals(struct reading *reading, struct lh_snapshot *snapshot)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    LH_TRY(lh_replay_current_packed(reading->replay, &scratch, snapshot));
+    struct lh_row totals[LH_KIND_COUNT * LH_SIZE_CLASS_COUNT] = {0};
+    LH_EACH_ROW (at, snapshot) {
+        struct lh_row *total = &totals[at.row.kind * LH_SIZE_CLASS_COUNT + at.row.size_class];
+        total->kind = at.row.kind;
+        total->size_class = at.row.size_class;
+        total->live_bytes += at.row.live_bytes;
+        total->live_count += at.row.live_count;
+        total->samples += at.row.samples;
+    }
+    snapshot->packed_rows = NULL;
+    snapshot->rows = totals;
+    snapshot->row_count = LH_COUNT(totals);
+    LH_TRY(lh_rows_normalize(&scratch, totals, &snapshot->row_count));
+    return lh_snapshot_pack(reading->arena, snapshot, snapshot);
+}
+
 static struct lh_error *add_snapshot(struct reading *reading, const struct snapshot_place *place)
 {
     bool is_in_segment = reading->replay_age_ms >= place->keyframe_age_ms;
@@ -73,7 +96,9 @@ static struct lh_error *add_snapshot(struct reading *reading, const struct snaps
     LH_TRY(store_replay(reading->tx, from_age_ms, place, reading->replay));
     reading->replay_age_ms = place->age_ms;
     struct lh_snapshot snapshot;
-    LH_TRY(lh_replay_current(reading->replay, reading->arena, &snapshot));
+    LH_TRY(reading->totals_only
+               ? take_totals(reading, &snapshot)
+               : lh_replay_current_packed(reading->replay, reading->arena, &snapshot));
     LH_TRY_ALLOC(LH_PUSH(reading->arena, &reading->history.snapshots, snapshot));
     return add_counters(reading, place->process, snapshot.time_unix_ms);
 }
@@ -143,22 +168,33 @@ static struct lh_error *try_before_last(struct reading *reading, const struct hi
     return try_snapshot(reading, &last);
 }
 
-struct lh_error *history_load(struct transaction *tx, const struct stored_process *process,
-                              const struct history_plan *plan, struct lh_fleet *fleet,
-                              int64_t *unreadable)
+struct lh_error *history_read(struct transaction *tx, const struct stored_process *process,
+                              const struct history_plan *plan, struct lh_arena *arena,
+                              struct lh_history *history, int64_t *unreadable)
 {
+    *history = history_begin(process, plan->range.until_unix_ms);
     struct snapshot_place last;
     LH_TRY(store_find_last_snapshot(tx, process->id, plan->range, true, &last));
     if (!last.id)
         return NULL;
     LH_AUTO(reading_deinit) struct reading reading = {0};
-    LH_TRY(reading_init(&reading, tx, process, plan->range.until_unix_ms, fleet));
+    LH_TRY(reading_init(&reading, tx, process, plan->range.until_unix_ms, arena));
+    reading.totals_only = plan->totals_only;
     if (plan->most_snapshots != 1)
         LH_TRY(try_before_last(&reading, plan, last));
     LH_TRY(try_snapshot(&reading, &last));
     *unreadable += reading.unreadable;
-    if (reading.history.snapshots.count)
-        LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
+    *history = reading.history;
+    return NULL;
+}
+
+struct lh_error *history_load(struct transaction *tx, const struct stored_process *process,
+                              const struct history_plan *plan, struct lh_fleet *fleet,
+                              int64_t *unreadable)
+{
+    struct lh_history history;
+    LH_TRY(history_read(tx, process, plan, &fleet->arena, &history, unreadable));
+    LH_TRY_ALLOC(!history.snapshots.count || LH_PUSH(&fleet->arena, &fleet->processes, history));
     return NULL;
 }
 
@@ -168,7 +204,7 @@ struct lh_error *history_load_one(struct transaction *tx, const struct snapshot_
     stored_processes processes = {0};
     LH_TRY(store_get_process(tx, &fleet->arena, place->process, &processes));
     LH_AUTO(reading_deinit) struct reading reading = {0};
-    LH_TRY(reading_init(&reading, tx, &processes.items[0], INT64_MAX, fleet));
+    LH_TRY(reading_init(&reading, tx, &processes.items[0], INT64_MAX, &fleet->arena));
     LH_TRY(add_snapshot(&reading, place));
     LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
     return NULL;

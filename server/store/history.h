@@ -12,10 +12,18 @@ struct history_plan {
     bool sampled_only;
     /// Unless it is 0, the two on either side of this age take the place of the spread.
     int64_t near_age_ms;
+    /// Each snapshot gets one row, of no stack, for each kind and size class.
+    bool totals_only;
 };
 
-/// Adds the process to `fleet`, unless it has no snapshot in the range; the fleet borrows its
-/// texts. A damaged segment is passed over and counted in `*unreadable`.
+/// The history borrows the process's texts, and has no snapshot if none is in the range. Its rows
+/// are packed. A damaged segment is passed over and counted in `*unreadable`.
+LH_MUST_USE struct lh_error *history_read(struct transaction *tx,
+                                          const struct stored_process *process,
+                                          const struct history_plan *plan, struct lh_arena *arena,
+                                          struct lh_history *history, int64_t *unreadable);
+
+/// The same into `fleet`, unless the process has no snapshot in the range.
 LH_MUST_USE struct lh_error *history_load(struct transaction *tx,
                                           const struct stored_process *process,
                                           const struct history_plan *plan, struct lh_fleet *fleet,

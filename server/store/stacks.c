@@ -1,6 +1,7 @@
 #include "server/store/stacks.h"
 
 #include "base/hash.h"
+#include "proto/rows.h"
 #include "server/store/database.h"
 #include "server/store/modules.h"
 
@@ -184,8 +185,8 @@ static struct lh_error *load_stack(struct loading *loading, uint64_t id, struct 
 static struct lh_error *load_stacks_of(struct loading *loading, const struct lh_snapshot *snapshot,
                                        struct lh_map *stacks)
 {
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        uint64_t id = snapshot->rows[i].stack;
+    LH_EACH_ROW (at, snapshot) {
+        uint64_t id = at.row.stack;
         if (lh_map_find(stacks, id))
             continue;
         struct lh_stack *named = NULL;

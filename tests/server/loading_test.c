@@ -37,7 +37,9 @@ static void assert_loads(const struct api *api, int64_t most_rows, size_t stride
         const struct lh_history *process = &loaded.fleet.processes.items[i];
         size_t count = process->snapshots.count;
         assert_int_equal(count, i && (i - 1) % stride ? 1 : snapshots);
-        assert_int_equal(process->snapshots.items[count - 1].rows->live_bytes, SNAPSHOTS);
+        assert_int_equal(
+            lh_snapshot_live_bytes(&process->snapshots.items[count - 1], LH__KIND__HEAP),
+            SNAPSHOTS);
     }
     if (stride > 1)
         assert_contains(loaded.notes.items[0], test_text("1 in %zu was read over time", stride));

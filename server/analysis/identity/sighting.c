@@ -71,14 +71,9 @@ struct lh_error *sighting_of(struct lh_arena *arena, const struct lead *lead,
     return NULL;
 }
 
-struct collector {
-    struct lh_arena *arena;
-    sighting_list *sightings;
-};
-
-static struct lh_error *collect(void *context, const struct lead *lead)
+struct lh_error *sighting_collect(void *context, const struct lead *lead)
 {
-    struct collector *collector = context;
+    struct sighting_collector *collector = context;
     struct sighting sighting;
     LH_TRY(sighting_of(collector->arena, lead, &sighting));
     LH_TRY_ALLOC(LH_PUSH(collector->arena, collector->sightings, sighting));
@@ -89,6 +84,7 @@ struct lh_error *sightings_judge(struct lh_arena *arena, const struct lh_fleet *
                                  const Lh__LeaksQuery *query, sighting_list *sightings,
                                  Lh__LeaksReply **reply)
 {
-    struct leaks_observer observer = {collect, &(struct collector){arena, sightings}};
+    struct leaks_observer observer = {sighting_collect,
+                                      &(struct sighting_collector){arena, sightings}};
     return leaks_judge_observed(arena, fleet, query, observer, reply);
 }

@@ -31,6 +31,14 @@ uint64_t sighting_site_of_name(const char *function);
 LH_MUST_USE struct lh_error *sighting_of(struct lh_arena *arena, const struct lead *lead,
                                          struct sighting *sighting);
 
+struct sighting_collector {
+    struct lh_arena *arena;
+    sighting_list *sightings;
+};
+
+/// For a leaks_observer whose context is a struct sighting_collector.
+LH_MUST_USE struct lh_error *sighting_collect(void *context, const struct lead *lead);
+
 /// As leaks_judge, with a sighting in `arena` for each finding, even those beyond the limit.
 LH_MUST_USE struct lh_error *sightings_judge(struct lh_arena *arena, const struct lh_fleet *fleet,
                                              const Lh__LeaksQuery *query, sighting_list *sightings,

@@ -15,6 +15,7 @@ lh_test(simulator LABEL server LIBRARIES fleet_load)
 add_executable(fleet_bench
   delta.c
   fleet_bench.c
+  leaks.c
   pprof.c
   server.c
 )

@@ -106,7 +106,8 @@ static struct lh_error *add_heaps(struct filling *filling)
     for (size_t i = 0; i < LH_MIN(plan->distinct_heaps, plan->processes); i++) {
         LH_TRY_ALLOC(LH_RESERVE(&filling->arena, &filling->heaps, 1));
         struct heap_plan heap = {filling->program, i, plan->first_age_ms, plan->interval_ms,
-                                 LH_MAX(plan->leak_bytes_per_hour, 0)};
+                                 i < plan->healthy_heaps ? 0
+                                                         : LH_MAX(plan->leak_bytes_per_hour, 0)};
         LH_TRY(heap_create(&heap, &filling->heaps.items[i]));
         filling->heaps.count++;
     }

@@ -14,6 +14,7 @@ struct fill_plan {
     int64_t first_age_ms;  // one interval
     size_t stacks;         // 2,000 with live blocks; at least 100
     size_t distinct_heaps; // 16, which the processes share; a snapshot of each takes about 1 ms
+    size_t healthy_heaps;  // the first so many of those have no leak; none
     size_t bystanders;     // processes with no probe on each node; none
     int64_t leak_bytes_per_hour; // 2 MiB in PROGRAM_LEAKING_FUNCTION; below 0 for no leak
 };

@@ -8,6 +8,8 @@
 struct fleet_sizes fleet_sizes = {
     .agents = 10000,
     .interval_ms = LH_MINUTE_MS,
+    .service_processes = 1000,
+    .snapshots = 60,
 };
 
 static const struct part {
@@ -16,6 +18,7 @@ static const struct part {
 } parts[] = {
     {"delta", "a steady delta beside the gzipped pprof of the same heap", delta_part},
     {"server", "memory, CPU and reconnection with a whole fleet", server_part},
+    {"leaks", "queries on a large service, while the fleet reports", leaks_part},
 };
 
 #define AT(field) offsetof(struct fleet_sizes, field)
@@ -24,6 +27,10 @@ static const struct lh_option options[] = {
     {"agents", "N", LH_OPTION_COUNT, AT(agents), "simulated agents (default: 10000)"},
     {"interval", "DURATION", LH_OPTION_DURATION, AT(interval_ms),
      "between an agent's snapshots (default: 1m)"},
+    {"processes", "N", LH_OPTION_COUNT, AT(service_processes),
+     "of a service that is asked about (default: 1000)"},
+    {"snapshots", "N", LH_OPTION_COUNT, AT(snapshots),
+     "of each, in the shorter history (default: 60)"},
 };
 
 static void print_help(const struct lh_command_line *syntax)

@@ -72,8 +72,9 @@ static const struct lh_history *load(int64_t most_snapshots)
 static int64_t second_of(const struct lh_history *history, size_t index)
 {
     const struct lh_snapshot *snapshot = &history->snapshots.items[index];
-    assert_int_equal(snapshot->rows[0].live_bytes * LH_SECOND_MS, snapshot->age_ms);
-    return snapshot->rows[0].live_bytes;
+    int64_t live_bytes = lh_snapshot_live_bytes(snapshot, LH__KIND__HEAP);
+    assert_int_equal(live_bytes * LH_SECOND_MS, snapshot->age_ms);
+    return live_bytes;
 }
 
 TEST(history_is_spread_from_its_first_snapshot_to_its_last)
