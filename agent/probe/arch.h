@@ -54,6 +54,18 @@ static inline bool arch_count_down(uint64_t *countdown, uint64_t bytes)
     return used_up;
 }
 
+/// `count` bits of an address, from bit `first` up; constants whose sum is at least 34. Multiplying
+/// shifts into another register, which saves an instruction in every free.
+#define ARCH_ADDRESS_BITS(address, first, count)                                                   \
+    ({                                                                                             \
+        uint64_t raised_;                                                                          \
+        __asm__("imulq %2, %1, %0"                                                                 \
+                : "=r"(raised_)                                                                    \
+                : "r"(address), "i"(1 << (64 - (first) - (count)))                                 \
+                : "cc");                                                                           \
+        raised_ >> (64 - (count));                                                                 \
+    })
+
 static inline void arch_pause(void)
 {
     __builtin_ia32_pause();

@@ -6,7 +6,11 @@
 
 #include "agent/probe/system.h"
 
-enum { BLOCKS_FILTER_SHIFT = 13, BLOCKS_FILTER_SIZE = 1 << 24 };
+enum {
+    BLOCKS_FILTER_SHIFT = 13,
+    BLOCKS_FILTER_BITS = 24,
+    BLOCKS_FILTER_SIZE = 1 << BLOCKS_FILTER_BITS
+};
 
 struct sample {
     struct row *row; // NULL for none
@@ -18,7 +22,7 @@ extern __attribute__((visibility("hidden"))) uint8_t blocks_filter[BLOCKS_FILTER
 
 static inline uint8_t *blocks_filter_entry(uintptr_t address)
 {
-    return &blocks_filter[(address >> BLOCKS_FILTER_SHIFT) % BLOCKS_FILTER_SIZE];
+    return &blocks_filter[ARCH_ADDRESS_BITS(address, BLOCKS_FILTER_SHIFT, BLOCKS_FILTER_BITS)];
 }
 
 /// All that most frees cost. Any thread.

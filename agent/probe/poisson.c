@@ -3,33 +3,35 @@
 typedef unsigned __int128 wide;
 
 enum {
-    LOG_BITS = 24,     // after the point, in a logarithm
+    LOG_BITS = 32,     // after the point, in a logarithm
     CHANCE_BITS = 63,  // likewise, in a probability
     CERTAIN_FROM = 32, // a block of this many means is missed once in 10^14 times
     HALVINGS = 10,
     SERIES_TERMS = 6,
+    LOG_TERMS = 7,
 };
 
 #define CERTAINTY (UINT64_C(1) << CHANCE_BITS)
-#define LN_2 UINT64_C(0xb17217f7d1cf79ab) // times 2^64
+#define LOG_ONE (UINT64_C(1) << LOG_BITS)
+#define LN_2 UINT64_C(0xb17217f7) // times LOG_ONE
 
-/// -log2(random / 2^64). Squaring a number from 1 to 2 shows the next bit of its logarithm.
-static uint64_t negative_log2(uint64_t random)
+/// -ln(random / 2^64). With m from 1 to 2 and z = (m - 1) / (m + 1), ln m = 2(z + z^3 / 3 + ...).
+static uint64_t negative_log(uint64_t random)
 {
     int zeros = __builtin_clzll(random | 1);
-    uint64_t mantissa = (random | 1) << zeros >> 32, fraction = 0;
-    for (int bit = 0; bit < LOG_BITS; bit++) {
-        mantissa *= mantissa;
-        uint64_t passed_two = mantissa >> 63;
-        fraction = fraction * 2 + passed_two;
-        mantissa >>= 31 + passed_two;
-    }
-    return ((uint64_t)(zeros + 1) << LOG_BITS) - fraction;
+    uint64_t mantissa = (random | 1) << zeros >> (63 - LOG_BITS);
+    uint64_t z = ((mantissa - LOG_ONE) << LOG_BITS) / (mantissa + LOG_ONE);
+    uint64_t z_squared = z * z >> LOG_BITS, sum = 0;
+#pragma GCC unroll 8
+    for (int term = LOG_TERMS - 1; term >= 0; term--)
+        sum = LOG_ONE / (uint64_t)(2 * term + 1) + (sum * z_squared >> LOG_BITS);
+    // The series and LN_2 are both rounded down, the series by more.
+    return (uint64_t)(zeros + 1) * LN_2 - (2 * z * sum >> LOG_BITS);
 }
 
 uint64_t poisson_gap(uint64_t random, uint32_t mean_bytes)
 {
-    return 1 + (uint64_t)((wide)(negative_log2(random) * mean_bytes) * LN_2 >> (64 + LOG_BITS));
+    return 1 + (uint64_t)((wide)negative_log(random) * mean_bytes >> LOG_BITS);
 }
 
 static uint64_t times(uint64_t a, uint64_t b)
