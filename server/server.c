@@ -88,6 +88,7 @@ static struct lh_error *start_threads(struct server *server, const char *folder)
     server->ingest = (struct ingest){api->store, server->mailbox, api->naming, api->runner};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
+    work_queue_name(sessions->ingest, "ingest");
     return requests_start(&server->requests, &sessions->requests);
 }
 

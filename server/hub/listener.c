@@ -3,12 +3,19 @@
 #include <errno.h>
 #include <netdb.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/log.h"
 
 // A handshake costs over a millisecond, so a fleet that reconnects at once is let in by turns.
 enum { ACCEPTS_PER_TURN = 32, REST_MS = 200 };
+
+// The store, the symbolizer and webhooks need descriptors even when connections could take them
+// all.
+enum { RESERVED_DESCRIPTORS = 128 };
+
+#define LIMIT_ADVICE "raise it with LimitNOFILE= in the server's unit, or with 'ulimit -Hn'"
 
 struct listener {
     struct sessions *sessions;
@@ -17,6 +24,9 @@ struct listener {
     uv_timer_t rest;
     int open_handles;
     bool is_failing;
+    size_t file_limit, most_connections;
+    bool has_warned_of_limit;
+    uint64_t next_full_error_ms;
 };
 
 static void on_readable(uv_poll_t *poll, int status, int events);
@@ -27,20 +37,60 @@ static void on_rested(uv_timer_t *rest)
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
-/// With no descriptor left the socket stays readable, and polling it would spin.
+/// The socket stays readable, and polling it would spin.
+static void rest(struct listener *listener)
+{
+    uv_poll_stop(&listener->poll);
+    uv_timer_start(&listener->rest, on_rested, REST_MS, 0);
+}
+
 static void rest_after(struct listener *listener, int errnum)
 {
     if (!listener->is_failing)
         lh_log_error(LH_LOG_ERROR, lh_error_errno(errnum, "accept"), "cannot take connections");
     listener->is_failing = true;
-    uv_poll_stop(&listener->poll);
-    uv_timer_start(&listener->rest, on_rested, REST_MS, 0);
+    rest(listener);
+}
+
+static bool has_room(struct listener *listener)
+{
+    size_t connections = listener->sessions->by_number.count;
+    if (connections >= listener->most_connections / 10 * 9 && !listener->has_warned_of_limit) {
+        listener->has_warned_of_limit = true;
+        lh_log(
+            LH_LOG_WARNING,
+            "%zu connections are open, and the limit of %zu open files allows %zu; " LIMIT_ADVICE,
+            connections, listener->file_limit, listener->most_connections);
+    }
+    if (connections < listener->most_connections)
+        return true;
+    uint64_t now_ms = uv_now(listener->poll.loop);
+    if (now_ms >= listener->next_full_error_ms) {
+        listener->next_full_error_ms = now_ms + LH_MINUTE_MS;
+        lh_log(LH_LOG_ERROR,
+               "cannot take more than %zu connections, as the limit on open files is "
+               "%zu; " LIMIT_ADVICE,
+               connections, listener->file_limit);
+    }
+    return false;
+}
+
+static void read_file_limit(struct listener *listener)
+{
+    struct rlimit files = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &files);
+    listener->file_limit = files.rlim_cur;
+    listener->most_connections = files.rlim_cur - LH_MIN(files.rlim_cur / 2, RESERVED_DESCRIPTORS);
 }
 
 static void on_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
 {
     struct listener *listener = poll->data;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        if (!has_room(listener)) {
+            rest(listener);
+            return;
+        }
         int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
             if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
@@ -104,6 +154,7 @@ struct lh_error *listener_create(struct sessions *sessions, const struct lh_endp
         return lh_error_errno(-status, "cannot watch the listening socket");
     }
     fd = -1;
+    read_file_limit(listener);
     uv_timer_init(sessions->loop, &listener->rest);
     listener->poll.data = listener->rest.data = listener;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);

@@ -181,7 +181,8 @@ static void welcome(struct session *session)
         return;
     }
     session->stage = STAGE_WELCOMED;
-    lh_log(LH_LOG_INFO, "%s connected from %s", session->peer.name, lh_link_address(session->link));
+    lh_log(door_log_count(&session->all->door_log, true), "%s connected from %s",
+           session->peer.name, lh_link_address(session->link));
     struct session *older = lh_map_get(&session->all->by_number, replaced);
     if (older)
         lh_link_refuse(older->link,
@@ -251,8 +252,10 @@ static void log_closing(const struct session *session, struct lh_error *why)
     if (why && why->code != LH_UNAVAILABLE)
         lh_log_error(LH_LOG_WARNING, why, "closed the connection of %s", who);
     else
-        lh_log_error(session->stage == STAGE_WELCOMED ? LH_LOG_INFO : LH_LOG_DEBUG, why,
-                     "%s disconnected", who);
+        lh_log_error(session->stage == STAGE_WELCOMED
+                         ? door_log_count(&session->all->door_log, false)
+                         : LH_LOG_DEBUG,
+                     why, "%s disconnected", who);
 }
 
 static void on_closed(void *owner, struct lh_error *why)
@@ -272,6 +275,7 @@ static void on_closed(void *owner, struct lh_error *why)
 
 void sessions_init(struct sessions *sessions)
 {
+    door_log_init(&sessions->door_log, sessions->loop);
     intake_init(&sessions->intake);
     uv_timer_init(sessions->loop, &sessions->turn_timer);
     sessions->turn_timer.data = sessions;
@@ -301,6 +305,7 @@ void sessions_accept(struct sessions *sessions, int fd)
 
 void sessions_close_all(struct sessions *sessions)
 {
+    door_log_close(&sessions->door_log);
     uv_close((uv_handle_t *)&sessions->turn_timer, NULL);
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&sessions->by_number, &cursor));)

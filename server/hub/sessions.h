@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "server/hub/door_log.h"
 #include "server/hub/intake.h"
 #include "server/hub/roster.h"
 #include "server/hub/work_queue.h"
@@ -17,6 +18,7 @@ struct sessions {
     struct work_queue *requests; // takes Request and Enrol
     struct lh_map by_number;
     uint64_t last_number;
+    struct door_log door_log;
     struct intake intake;
     uv_timer_t turn_timer; // runs while agents wait for their turn
 };

@@ -188,6 +188,12 @@ struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
     return NULL;
 }
 
+void work_queue_name(struct work_queue *queue, const char *name)
+{
+    for (size_t i = 0; i < queue->worker_count; i++)
+        pthread_setname_np(queue->workers[i].thread, name);
+}
+
 void work_queue_hurry(struct work_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);

@@ -41,6 +41,9 @@ LH_MUST_USE struct lh_error *work_queue_add(struct work_queue *queue, uint64_t s
                                             const struct lh_identity *peer,
                                             struct lh_message *message, int64_t patience_ms);
 
+/// Names its threads, for `top -H` and profilers; at most 15 characters.
+void work_queue_name(struct work_queue *queue, const char *name);
+
 /// What is queued waits no longer for its batch to fill.
 void work_queue_hurry(struct work_queue *queue);
 

@@ -13,6 +13,9 @@ struct checked_report {
     const char *node;
     const Lh__Report *report;
     struct lh_raw_stack *stacks;
+    /// May be NULL. The ids of stacks that this transaction has found or stored, for the reports of
+    /// one commit to share. It must not outlive that, as stacks may be deleted between two.
+    struct lh_map *known_stacks;
 };
 
 /// Cleans its texts in place.

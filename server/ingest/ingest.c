@@ -17,6 +17,7 @@ struct batch {
     struct transaction tx;
     int64_t now_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
+    struct lh_map known_stacks;
     bool has_naming_work, has_trigger_work;
 };
 
@@ -25,6 +26,7 @@ static void batch_deinit(struct batch *batch)
     transaction_end(&batch->tx);
     for (size_t i = 0; i < batch->answers.count; i++)
         lh_error_free(batch->answers.items[i].refusal);
+    lh_map_deinit(&batch->known_stacks);
     lh_arena_deinit(&batch->arena);
 }
 
@@ -64,6 +66,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     struct lh_error *flaw = report_check(&scratch, work->peer.name, report, &checked);
     if (flaw)
         return flaw->code == LH_NO_MEMORY ? flaw : refuse_report(batch, work->peer.name, flaw, ack);
+    checked.known_stacks = &batch->known_stacks;
     // An inventory follows each welcome, and by then the node can be asked for files.
     bool has_lacking_files = false;
     if (report->inventory)

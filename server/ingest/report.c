@@ -15,13 +15,14 @@ struct storing {
     struct lh_arena *arena;
     const char *node;
     Lh__Ack *ack;
-    struct lh_map restarted, checked_stacks;
+    struct lh_map restarted, missing_stacks;
+    struct lh_map *known_stacks;
 };
 
 static void storing_deinit(struct storing *storing)
 {
     lh_map_deinit(&storing->restarted);
-    lh_map_deinit(&storing->checked_stacks);
+    lh_map_deinit(&storing->missing_stacks);
 }
 
 static struct lh_error *ask_for_restart(struct storing *storing, uint64_t key)
@@ -38,11 +39,12 @@ static struct lh_error *ask_for_missing_stacks(struct storing *storing,
 {
     for (size_t i = 0; i < summary->added_count; i++) {
         uint64_t id = summary->added_stacks[i];
-        if (lh_map_find(&storing->checked_stacks, id))
+        if (lh_map_find(storing->known_stacks, id) || lh_map_find(&storing->missing_stacks, id))
             continue;
         bool is_stored;
         LH_TRY(store_has_stack(storing->tx, id, &is_stored));
-        LH_TRY_ALLOC(lh_map_insert(&storing->checked_stacks, id));
+        LH_TRY_ALLOC(
+            lh_map_insert(is_stored ? storing->known_stacks : &storing->missing_stacks, id));
         if (!is_stored)
             LH_TRY_ALLOC(LH_PB_ADD(storing->arena, storing->ack, missing_stacks, id));
     }
@@ -111,12 +113,16 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
 {
     const Lh__Report *report = checked->report;
     const char *node = checked->node;
+    LH_AUTO(lh_map_deinit) struct lh_map own_stacks = {0};
+    struct lh_map *known_stacks = checked->known_stacks ? checked->known_stacks : &own_stacks;
     LH_AUTO(storing_deinit)
-    struct storing storing = {.tx = tx, .arena = arena, .node = node, .ack = ack};
+    struct storing storing = {
+        .tx = tx, .arena = arena, .node = node, .ack = ack, .known_stacks = known_stacks};
     for (size_t i = 0; i < report->n_processes; i++)
         LH_TRY(store_put_process(tx, node, report->processes[i]));
     if (report->stacks)
-        LH_TRY(store_add_stacks(tx, node, report->stacks, checked->stacks, now_unix_ms));
+        LH_TRY(
+            store_add_stacks(tx, node, report->stacks, checked->stacks, now_unix_ms, known_stacks));
     for (size_t i = 0; i < report->n_snapshots; i++)
         LH_TRY(store_snapshot(&storing, report->snapshots[i]));
     for (size_t i = 0; i < report->n_counters; i++)

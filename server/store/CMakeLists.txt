@@ -4,3 +4,4 @@ add_library(lh_store access.c compression.c database.c findings.c history.c hunt
 target_sources(lh_store PRIVATE schedules.c tracked_findings.c)
 target_link_libraries(lh_store PUBLIC lh_model
                                PRIVATE PkgConfig::sqlite3 PkgConfig::libzstd Threads::Threads)
+target_sources(lh_store PRIVATE unprobed.c)

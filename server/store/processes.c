@@ -57,19 +57,47 @@ struct lh_error *store_put_process(struct transaction *tx, const char *node,
     return process->has_former_key ? absorb_former(tx, node, process) : NULL;
 }
 
+typedef LH_VECTOR(int64_t) process_ids;
+
+/// The node's processes whose standing the inventory changes. After a reconnect there are seldom
+/// any, and then nothing is written.
+static struct lh_error *find_misjudged(struct transaction *tx, struct lh_arena *arena,
+                                       const char *node, const Lh__Inventory *inventory,
+                                       process_ids *gone, process_ids *back)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map listed = {0};
+    for (size_t i = 0; i < inventory->n_processes; i++)
+        LH_TRY_ALLOC(lh_map_insert(&listed, inventory->processes[i]));
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(tx->database,
+                                      "SELECT id, key, ended_ms FROM process WHERE node = $1"
+                                      "  AND (ended_ms IS NULL OR end_is_presumed = 1)",
+                                      SQL_VALUES(sql_text(node)));
+    while (rows_next(&rows)) {
+        int64_t id = rows_number(&rows);
+        bool is_listed = lh_map_find(&listed, (uint64_t)rows_number(&rows));
+        if (is_listed == rows_has_value(&rows))
+            LH_TRY_ALLOC(LH_PUSH(arena, is_listed ? back : gone, id));
+    }
+    return rows_finish(&rows);
+}
+
 struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
                                       const Lh__Inventory *inventory)
 {
-    LH_TRY(database_run(tx->database,
-                        "UPDATE process SET end_is_presumed = 1,"
-                        "  ended_ms = coalesce(last_snapshot_ms, $2)"
-                        "  WHERE node = $1 AND ended_ms IS NULL",
-                        SQL_VALUES(sql_text(node), sql_number(inventory->time_unix_ms))));
-    for (size_t i = 0; i < inventory->n_processes; i++)
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    process_ids gone = {0}, back = {0};
+    LH_TRY(find_misjudged(tx, &arena, node, inventory, &gone, &back));
+    for (size_t i = 0; i < gone.count; i++)
+        LH_TRY(database_run(
+            tx->database,
+            "UPDATE process SET end_is_presumed = 1,"
+            "  ended_ms = coalesce(last_snapshot_ms, $2) WHERE id = $1",
+            SQL_VALUES(sql_number(gone.items[i]), sql_number(inventory->time_unix_ms))));
+    for (size_t i = 0; i < back.count; i++)
         LH_TRY(database_run(tx->database,
-                            "UPDATE process SET end_is_presumed = 0, ended_ms = NULL"
-                            "  WHERE node = $1 AND key = $2 AND end_is_presumed = 1",
-                            SQL_VALUES(sql_text(node), sql_bits(inventory->processes[i]))));
+                            "UPDATE process SET end_is_presumed = 0, ended_ms = NULL WHERE id = $1",
+                            SQL_VALUES(sql_number(back.items[i]))));
     return NULL;
 }
 

@@ -39,7 +39,7 @@ static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack
 
 struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
                                   const Lh__StackTable *table, const struct lh_raw_stack *stacks,
-                                  int64_t now_unix_ms)
+                                  int64_t now_unix_ms, struct lh_map *known)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     uint32_t *module_rows = LH_NEW(&arena, uint32_t, 1 + table->n_modules);
@@ -51,6 +51,9 @@ struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
     }
     for (size_t i = 0; i < table->n_stacks; i++) {
         uint64_t id = lh_raw_stack_id(&stacks[i]);
+        if (lh_map_find(known, id))
+            continue;
+        LH_TRY_ALLOC(lh_map_insert(known, id));
         bool is_stored;
         LH_TRY(store_has_stack(tx, id, &is_stored));
         if (!is_stored)

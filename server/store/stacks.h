@@ -6,11 +6,12 @@
 #include "server/store/store.h"
 
 /// Stores the stacks that are new, with their modules and their still unnamed addresses, and
-/// records that `node` has the modules. `stacks` came from reading `table`.
+/// records that `node` has the modules. `stacks` came from reading `table`. `known` has ids that
+/// are stored for sure, and gains those of the table.
 LH_MUST_USE struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
                                               const Lh__StackTable *table,
                                               const struct lh_raw_stack *stacks,
-                                              int64_t now_unix_ms);
+                                              int64_t now_unix_ms, struct lh_map *known);
 
 LH_MUST_USE struct lh_error *store_has_stack(struct transaction *tx, uint64_t id, bool *is_stored);
 

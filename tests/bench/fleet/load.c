@@ -1,5 +1,6 @@
 #include "tests/bench/fleet/load.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -151,12 +152,38 @@ double load_server_cpu_seconds(const struct fleet_load *load)
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
+static const char *read_of_thread(const struct fleet_load *load, long thread, const char *file)
+{
+    struct lh_bytes text = lh_bytes_of_text(""); // a thread may have ended
+    lh_error_free(lh_file_read(test_arena(),
+                               test_text("/proc/%d/task/%ld/%s", load->server.pid, thread, file),
+                               LH_MIB, &text));
+    return (const char *)text.data;
+}
+
+double load_ingest_cpu_seconds(const struct fleet_load *load)
+{
+    DIR *threads = opendir(test_text("/proc/%d/task", load->server.pid));
+    assert_non_null(threads);
+    double nanoseconds = 0;
+    int counted = 0;
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        long thread = strtol(entry->d_name, NULL, 10);
+        if (thread == load->server.pid ||
+            strcmp(read_of_thread(load, thread, "comm"), "ingest\n") == 0) {
+            double used = strtod(read_of_thread(load, thread, "schedstat"), NULL);
+            nanoseconds += used;
+            counted += used > 0;
+        }
+    }
+    closedir(threads);
+    assert_int_equal(counted, 2);
+    return nanoseconds / 1e9;
+}
+
 int64_t load_server_peak_bytes(const struct fleet_load *load)
 {
-    struct lh_bytes status;
-    assert_ok(lh_file_read(test_arena(), test_text("/proc/%d/status", load->server.pid), LH_MIB,
-                           &status));
-    const char *line = strstr((const char *)status.data, "VmHWM:");
+    const char *line = strstr(read_of_thread(load, load->server.pid, "status"), "VmHWM:");
     assert_non_null(line);
     return strtoll(line + strlen("VmHWM:"), NULL, 10) * (int64_t)LH_KIB;
 }

@@ -44,6 +44,9 @@ void load_start_server(struct fleet_load *load);
 double load_server_cpu_seconds(const struct fleet_load *load);
 int64_t load_server_peak_bytes(const struct fleet_load *load);
 
+/// The part of that CPU time that goes from TLS to commit: the loop's thread and the ingest thread.
+double load_ingest_cpu_seconds(const struct fleet_load *load);
+
 /// Waits until all that was taken is acknowledged, and then stops the agents and the server.
 void load_stop(struct fleet_load *load);
 

@@ -38,7 +38,7 @@ static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
     load_await_settled(load);
     // Reports that fell due meanwhile belong to this stage too.
     wait_until(load->stage.unacknowledged <= 2 + agents * LH_SECOND_MS / fleet_sizes.interval_ms);
-    *figures = (struct figures){(double)agents, load_server_cpu_seconds(load), 0, 0, 0};
+    *figures = (struct figures){(double)agents, load_ingest_cpu_seconds(load), 0, 0, 0};
     printf("  first contact   %.0f s, %.1f ms of CPU an agent, peak %s\n", seconds_since(began_ms),
            1e3 * figures->contact_cpu_seconds / figures->agents,
            lh_format_size(load_server_peak_bytes(load)).text);
@@ -49,16 +49,21 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
 {
     int64_t bytes_before = store_bytes(load), welcomes = load->stage.welcomes;
     figures->steady_since_unix_ms = lh_now_unix_ms();
-    double cpu_before = load_server_cpu_seconds(load);
+    double cpu_before = load_ingest_cpu_seconds(load);
+    double all_before = load_server_cpu_seconds(load);
     uv_sleep((unsigned)fleet_sizes.interval_ms);
-    figures->steady_cpu_seconds = load_server_cpu_seconds(load) - cpu_before;
+    figures->steady_cpu_seconds = load_ingest_cpu_seconds(load) - cpu_before;
+    double jobs_seconds = load_server_cpu_seconds(load) - all_before - figures->steady_cpu_seconds;
     figures->steady_peak_bytes = load_server_peak_bytes(load);
     // It has kept up, and has lost nobody.
     assert_true(load->stage.unacknowledged <=
                 2 + (int64_t)figures->agents * 2 * LH_SECOND_MS / fleet_sizes.interval_ms);
     assert_int_equal(load->stage.welcomes, welcomes);
-    printf("  steady          %.1f%% of a core; a report takes %.0f us and %.0f B of disk\n",
+    printf("  steady          ingest %.1f%% of a core, jobs %.1f%%, peak %s\n"
+           "  a report takes  %.0f us and %.0f B of disk\n",
            1e5 * figures->steady_cpu_seconds / (double)fleet_sizes.interval_ms,
+           1e5 * jobs_seconds / (double)fleet_sizes.interval_ms,
+           lh_format_size(figures->steady_peak_bytes).text,
            1e6 * figures->steady_cpu_seconds / figures->agents,
            (double)(store_bytes(load) - bytes_before) / figures->agents);
 }
@@ -91,7 +96,7 @@ static double reconnect(struct fleet_load *load, const struct figures *figures)
     load_await_settled(load);
     double seconds = seconds_since(began_ms);
     printf("  reconnect       %.0f s (target: %d), %.1f ms of CPU an agent\n", seconds,
-           MOST_SETTLING_SECONDS, 1e3 * load_server_cpu_seconds(load) / figures->agents);
+           MOST_SETTLING_SECONDS, 1e3 * load_ingest_cpu_seconds(load) / figures->agents);
     return seconds;
 }
 
@@ -110,7 +115,7 @@ static double compare_with_sqlite(struct fleet_load *load, const struct figures 
     struct baseline heap = baseline_measure(cast, figures->steady_since_unix_ms, false);
     assert_int_equal(bare.reports, cast->plan.nodes);
     double ratio = figures->steady_cpu_seconds / bare.cpu_seconds;
-    printf("  a report        %.1f blobs, %.0f B\n", (double)bare.blobs / figures->agents,
+    printf("  a report holds  %.1f blobs, %.0f B\n", (double)bare.blobs / figures->agents,
            (double)bare.bytes / figures->agents);
     printf("  bare SQLite     %.0f us a report; ingest takes %.1fx (target: %d)\n",
            1e6 * bare.cpu_seconds / figures->agents, ratio, MOST_CPU_RATIO);

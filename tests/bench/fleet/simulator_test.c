@@ -7,6 +7,17 @@
 
 enum { AGENTS = 24, BYSTANDERS = 20, STACKS = 400, INTERVAL_MS = 500 };
 
+static void check_largest_unprobed(const struct fleet_load *load, const char *const *words)
+{
+    json_t *reply = cli_ask(load->home, words);
+    assert_int_equal(json_array_size(cli_at(reply, "processes")), AGENTS + 3);
+    assert_int_equal(json_integer_value(cli_at(reply, "unprobed_total")), AGENTS * BYSTANDERS);
+    assert_true(json_is_true(cli_at(reply, "truncated")));
+    // Only a quarter of them are this large.
+    json_t *last = cli_at(reply, test_text("processes.%d.private_bytes", AGENTS + 2));
+    assert_true(json_integer_value(last) >= (int64_t)(32 * LH_MIB));
+}
+
 TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
 {
     struct fleet_load *load =
@@ -20,6 +31,10 @@ TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
     load_await_settled(load);
     json_t *status = cli_ask(load->home, WORDS("status"));
     assert_int_equal(json_integer_value(cli_at(status, "processes_probed")), AGENTS);
+    check_largest_unprobed(load, WORDS("ps", "--limit=3"));
+    check_largest_unprobed(load, WORDS("ps", "--limit=3", "--all", "--label=tier=web"));
+    json_t *elsewhere = cli_ask(load->home, WORDS("ps", "--label=tier=db"));
+    assert_int_equal(json_array_size(cli_at(elsewhere, "processes")), 0);
     load_stop(load);
     assert_true(audit_store(load) > 2L * AGENTS);
 
