@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "server/hub/deadline.h"
+#include "server/jobs/effort.h"
 #include "server/jobs/module_files.h"
 
 enum {
@@ -23,6 +24,7 @@ struct naming {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint64_t passes_wanted, passes_done;
+    uint64_t awaited_pass; // the last that a query waits for
     atomic_bool is_stopping;
 };
 
@@ -113,17 +115,22 @@ static struct lh_error *run_pass(struct naming *naming, int64_t *next_unix_ms)
 static void *run_thread(void *argument)
 {
     struct naming *naming = argument;
+    pthread_setname_np(pthread_self(), "naming");
     pthread_mutex_lock(&naming->lock);
     while (!naming->is_stopping) {
         uint64_t pass = naming->passes_wanted;
         pthread_mutex_unlock(&naming->lock);
-        int64_t next_unix_ms = lh_now_unix_ms() + IDLE_PASS_MS;
+        int64_t next_unix_ms = lh_now_unix_ms() + IDLE_PASS_MS, began_us = effort_us();
         lh_log_error(LH_LOG_ERROR, run_pass(naming, &next_unix_ms), "naming stacks");
         int64_t rest_ms = next_unix_ms - lh_now_unix_ms();
         struct timespec deadline = deadline_in(LH_MAX(rest_ms, 0));
+        struct timespec soonest = deadline_in(effort_rest_ms(began_us));
         pthread_mutex_lock(&naming->lock);
         naming->passes_done = pass;
         pthread_cond_broadcast(&naming->changed);
+        while (naming->awaited_pass <= pass && !naming->is_stopping &&
+               deadline_wait(&naming->changed, &naming->lock, soonest)) {
+        }
         while (naming->passes_wanted == pass && !naming->is_stopping &&
                deadline_wait(&naming->changed, &naming->lock, deadline)) {
         }
@@ -186,7 +193,7 @@ void naming_settle(struct naming *naming, int64_t timeout_ms)
     struct timespec deadline = deadline_in(timeout_ms);
     pthread_mutex_lock(&naming->lock);
     // A pass of its own: the caller may have seen a commit whose wake-up is still to come.
-    uint64_t pass = ++naming->passes_wanted;
+    uint64_t pass = naming->awaited_pass = ++naming->passes_wanted;
     pthread_cond_broadcast(&naming->changed);
     while (naming->passes_done < pass && !naming->is_stopping &&
            deadline_wait(&naming->changed, &naming->lock, deadline)) {

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "server/hub/deadline.h"
+#include "server/jobs/effort.h"
 
 enum {
     LONGEST_REST_MS = LH_MINUTE_MS,
@@ -64,19 +65,21 @@ static void *run_worker(void *argument)
     struct worker *worker = argument;
     struct runner *runner = worker->context.runner;
     int64_t retry_ms = 0;
+    pthread_setname_np(pthread_self(), worker->context.name);
     pthread_mutex_lock(&runner->lock);
     while (!runner->is_stopping) {
         worker->is_woken = false;
         worker->steps_begun++;
         pthread_mutex_unlock(&runner->lock);
-        struct timespec due = deadline_in(take_step(worker, &retry_ms));
+        int64_t began_us = effort_us(), rest_ms = take_step(worker, &retry_ms);
+        struct timespec due = deadline_in(rest_ms);
         // Frequent wakes must not make a failing job spin, nor must a person wait out its back-off.
-        struct timespec soonest = deadline_in(LH_MIN(retry_ms, LONGEST_WAIT_MS));
+        int64_t deaf_ms = retry_ms ? LONGEST_WAIT_MS : effort_rest_ms(began_us);
+        struct timespec soonest = deadline_in(LH_MIN(rest_ms, deaf_ms));
         pthread_mutex_lock(&runner->lock);
         worker->steps_done++;
         pthread_cond_broadcast(&runner->stepped);
-        while (retry_ms && !runner->is_stopping &&
-               deadline_wait(&worker->woken, &runner->lock, soonest)) {
+        while (!runner->is_stopping && deadline_wait(&worker->woken, &runner->lock, soonest)) {
         }
         while (!worker->is_woken && !runner->is_stopping &&
                deadline_wait(&worker->woken, &runner->lock, due)) {

@@ -1,3 +1,4 @@
+#include "server/jobs/effort.h"
 #include "server/jobs/runner.h"
 #include "tests/support/check.h"
 
@@ -60,6 +61,27 @@ TEST(wakes_during_a_step_make_one_more_and_other_jobs_go_on)
     runner_destroy(runner);
 }
 
+static struct lh_error *toil(const struct job_context *context, LH_UNUSED int64_t now_unix_ms,
+                             LH_UNUSED int64_t *next_unix_ms)
+{
+    for (int64_t until_us = effort_us() + 1000L * (EFFORT_FREE_MS + 10); effort_us() < until_us;) {
+    }
+    ++*(atomic_int *)context->own;
+    return NULL;
+}
+
+TEST(endless_wakes_do_not_keep_a_costly_job_running)
+{
+    atomic_int steps = 0;
+    struct runner *runner = NULL;
+    int64_t began_ms = lh_now_boot_ms();
+    assert_ok(
+        runner_create((struct job_services){0}, &(struct job){"toil", toil, &steps}, 1, &runner));
+    wait_until((runner_wake(runner, "toil"), steps >= 3));
+    assert_true(lh_now_boot_ms() - began_ms >= 2L * 10 * EFFORT_REST_FOR_WORK);
+    runner_destroy(runner);
+}
+
 TEST(stopping_reaches_a_step_and_no_wait_is_endless)
 {
     struct script script = {.is_held = true};
@@ -94,6 +116,7 @@ int main(void)
         cmocka_unit_test(a_job_steps_at_start_and_when_it_asked_to),
         cmocka_unit_test(a_failed_step_is_tried_again_unasked),
         cmocka_unit_test(wakes_during_a_step_make_one_more_and_other_jobs_go_on),
+        cmocka_unit_test(endless_wakes_do_not_keep_a_costly_job_running),
         cmocka_unit_test(stopping_reaches_a_step_and_no_wait_is_endless),
         cmocka_unit_test(a_job_asks_as_an_operator_of_its_own_name),
     };

@@ -1,9 +1,8 @@
 #include "server/jobs/findings/job.h"
 
-#include <time.h>
-
 #include "base/log.h"
 #include "base/text.h"
+#include "server/jobs/effort.h"
 
 enum {
     SHORTEST_POLL_MS = 250,
@@ -16,13 +15,6 @@ enum {
 void findings_job_deinit(struct findings_job *job)
 {
     pace_deinit(&job->pace);
-}
-
-static int64_t thread_cpu_us(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * INT64_C(1000000) + used.tv_nsec / 1000;
 }
 
 static struct lh_error *take_news(const struct job_context *context, struct findings_job *job)
@@ -121,7 +113,7 @@ struct lh_error *findings_job_step(const struct job_context *context, int64_t no
                                    int64_t *next_unix_ms)
 {
     struct findings_job *job = context->own;
-    int64_t began_us = thread_cpu_us();
+    int64_t began_us = effort_us();
     LH_TRY(settle_due(context, now_unix_ms));
     LH_TRY(take_news(context, job));
     struct paced_service *service = pace_next(&job->pace, lh_now_boot_ms());
@@ -132,7 +124,7 @@ struct lh_error *findings_job_step(const struct job_context *context, int64_t no
         cost.is_followed |= err != NULL;
         lh_log_error(*context->is_stopping ? LH_LOG_DEBUG : LH_LOG_ERROR, err, "judging %s",
                      service->name);
-        cost.cpu_us = thread_cpu_us() - began_us;
+        cost.cpu_us = effort_us() - began_us;
         pace_judged(&job->pace, service, cost, lh_now_boot_ms());
     }
     int64_t now_ms = lh_now_boot_ms();
