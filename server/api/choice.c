@@ -6,6 +6,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "server/store/nodes.h"
+#include "server/store/unprobed.h"
 
 enum { MOST_SERVICES_LISTED = 12, MOST_NODES_LISTED = 12 };
 
@@ -58,6 +59,23 @@ struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena
     LH_TRY(check_one_node(choice.select, chosen));
     if (looks_back)
         keep_newest(chosen);
+    return NULL;
+}
+
+struct lh_error *choose_largest(struct transaction *tx, struct lh_arena *arena,
+                                struct choice choice, int64_t most, stored_processes *chosen,
+                                int64_t *left_out)
+{
+    const Lh__Selection *select = choice.select;
+    *left_out = 0;
+    if (choice.prefers_watched || select->has_pid || select->service || select->node)
+        return choose_processes(tx, arena, choice, chosen);
+    choice.prefers_watched = true;
+    LH_TRY(choose_processes(tx, arena, choice, chosen));
+    size_t watched = chosen->count;
+    struct unprobed_wish wish = {select, choice.running_only, most};
+    LH_TRY(store_list_unprobed(tx, arena, wish, chosen, left_out));
+    *left_out -= (int64_t)(chosen->count - watched);
     return NULL;
 }
 

@@ -15,6 +15,12 @@ struct choice {
 LH_MUST_USE struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,
                                               struct choice choice, stored_processes *chosen);
 
+/// The same, except that a whole fleet gives only its `most` largest processes with no probe, after
+/// the others, and as many that have ended. `*left_out` counts the rest.
+LH_MUST_USE struct lh_error *choose_largest(struct transaction *tx, struct lh_arena *arena,
+                                            struct choice choice, int64_t most,
+                                            stored_processes *chosen, int64_t *left_out);
+
 /// With `connected` filled in.
 LH_MUST_USE struct lh_error *choose_nodes(const struct asking *asking, struct transaction *tx,
                                           const Lh__Selection *select, Lh__NodesReply *chosen);

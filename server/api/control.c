@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
-#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "server/api/choice.h"
@@ -98,15 +97,12 @@ static struct lh_error *misses_processes(const struct asking *asking, const Lh__
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
-    stored_processes running = {0};
-    LH_TRY(store_list_processes(&tx, asking->arena, select, true, &running));
-    LH_AUTO(lh_map_deinit) struct lh_map hosts = {0};
-    for (size_t i = 0; i < running.count; i++)
-        LH_TRY_ALLOC(lh_map_insert(&hosts, lh_hash_text(0, running.items[i].shown.node)));
-    for (size_t i = 0; i < reply->n_unanswered; i++) {
-        const char *node = reply->unanswered[i]->node;
-        *misses |= roster_is_connected(asking->api->roster, node) ||
-                   lh_map_find(&hosts, lh_hash_text(0, node));
+    Lh__Selection on_node = *select;
+    for (size_t i = 0; i < reply->n_unanswered && !*misses; i++) {
+        stored_processes running = {0};
+        on_node.node = reply->unanswered[i]->node;
+        LH_TRY(store_list_processes(&tx, asking->arena, &on_node, true, &running));
+        *misses = running.count || roster_is_connected(asking->api->roster, on_node.node);
     }
     return NULL;
 }

@@ -6,7 +6,7 @@
 #include "server/store/history.h"
 #include "server/store/samples.h"
 
-enum { FEWEST_SAMPLES = 8, FEWEST_SNAPSHOTS = 4 };
+enum { FEWEST_SAMPLES = 8, FEWEST_SNAPSHOTS = 4, MOST_UNPROBED = 50000 };
 
 struct loading {
     const struct asking *asking;
@@ -18,6 +18,22 @@ struct loading {
     int64_t most_samples, most_snapshots;
     struct loaded *loaded;
 };
+
+static struct lh_error *choose(struct loading *loading)
+{
+    struct loaded *loaded = loading->loaded;
+    int64_t left_out;
+    LH_TRY(choose_largest(loading->tx, &loaded->fleet.arena, loading->plan->choice, MOST_UNPROBED,
+                          &loading->processes, &left_out));
+    if (!left_out)
+        return NULL;
+    char *note = lh_arena_printf(loading->asking->arena,
+                                 "Of so many processes with no probe, the smallest %s were not "
+                                 "read. Add --service, --label or --node to read all.",
+                                 lh_format_count(left_out).text);
+    LH_TRY_ALLOC(note && LH_PUSH(loading->asking->arena, &loaded->notes, note));
+    return NULL;
+}
 
 static struct lh_error *list_nodes(struct loading *loading)
 {
@@ -175,7 +191,7 @@ struct lh_error *load_counters(const struct asking *asking, const struct counter
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     struct loading loading = {.asking = asking, .plan = plan, .tx = &tx, .loaded = loaded};
-    LH_TRY(choose_processes(&tx, &loaded->fleet.arena, plan->choice, &loading.processes));
+    LH_TRY(choose(&loading));
     LH_TRY(list_nodes(&loading));
     LH_TRY(set_window(&loading));
     ranking processes = {0}, nodes = {0};

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "server/api/choice.h"
 #include "server/store/snapshots.h"
-#include "server/store/unprobed.h"
 
 enum { MOST_UNPROBED_OF_A_FLEET = 10000 };
 
@@ -73,27 +72,6 @@ static struct lh_error *complete(struct transaction *tx, struct lh_arena *arena,
     return NULL;
 }
 
-/// `*left_out` counts the processes with no probe that could not have been shown anyway.
-static struct lh_error *choose_shown(struct transaction *tx, struct lh_arena *arena,
-                                     const Lh__PsQuery *query, stored_processes *chosen,
-                                     int64_t *left_out)
-{
-    const Lh__Selection *select = query->select;
-    bool is_wide = !select->has_pid && !select->service && !select->node;
-    struct choice choice = {
-        .select = select, .running_only = !query->all, .prefers_watched = is_wide};
-    LH_TRY(choose_processes(tx, arena, choice, chosen));
-    if (!is_wide)
-        return NULL;
-    struct unprobed_wish wish = {select, !query->all, MOST_UNPROBED_OF_A_FLEET};
-    if (query->most_unprobed)
-        wish.most = LH_MIN(wish.most, query->most_unprobed);
-    size_t watched = chosen->count;
-    LH_TRY(store_list_unprobed(tx, arena, wish, chosen, left_out));
-    *left_out -= (int64_t)(chosen->count - watched);
-    return NULL;
-}
-
 struct lh_error *answer_ps(const struct asking *asking, const Lh__PsQuery *query,
                            Lh__PsReply **answer)
 {
@@ -102,13 +80,16 @@ struct lh_error *answer_ps(const struct asking *asking, const Lh__PsQuery *query
     LH_TRY(store_begin_read(asking->api->store, &tx));
     stored_processes chosen = {0};
     int64_t left_out = 0;
-    LH_TRY(choose_shown(&tx, arena, query, &chosen, &left_out));
+    struct choice choice = {.select = query->select, .running_only = !query->all};
+    int64_t most = LH_MIN(query->most_unprobed ? query->most_unprobed : UINT32_MAX,
+                          MOST_UNPROBED_OF_A_FLEET);
+    LH_TRY(choose_largest(&tx, arena, choice, most, &chosen, &left_out));
     Lh__PsReply *reply = *answer = lh_pb_new(arena, &lh__ps_reply__descriptor);
     LH_TRY_ALLOC(reply);
     LH_TRY(list_processes(arena, query, &chosen, reply));
     reply->unprobed_total += left_out;
     reply->truncated |= left_out > 0;
-    if (left_out && (!query->most_unprobed || query->most_unprobed > MOST_UNPROBED_OF_A_FLEET))
+    if (left_out && most != query->most_unprobed)
         LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
                                "At most %d processes with no probe are listed for a whole fleet; "
                                "add --node or --service to see the others.",
