@@ -81,8 +81,8 @@ struct lh_error *answer_ps(const struct asking *asking, const Lh__PsQuery *query
     stored_processes chosen = {0};
     int64_t left_out = 0;
     struct choice choice = {.select = query->select, .running_only = !query->all};
-    int64_t most = LH_MIN(query->most_unprobed ? query->most_unprobed : UINT32_MAX,
-                          MOST_UNPROBED_OF_A_FLEET);
+    int64_t most =
+        LH_MIN(query->most_unprobed ? query->most_unprobed : UINT32_MAX, MOST_UNPROBED_OF_A_FLEET);
     LH_TRY(choose_largest(&tx, arena, choice, most, &chosen, &left_out));
     Lh__PsReply *reply = *answer = lh_pb_new(arena, &lh__ps_reply__descriptor);
     LH_TRY_ALLOC(reply);

@@ -14,6 +14,7 @@ lh_test(simulator LABEL server LIBRARIES fleet_load)
 
 add_executable(fleet_bench
   delta.c
+  disk.c
   fleet_bench.c
   leaks.c
   pprof.c

@@ -17,6 +17,7 @@ static const struct part {
     CMUnitTestFunction run;
 } parts[] = {
     {"delta", "a steady delta beside the gzipped pprof of the same heap", delta_part},
+    {"disk", "what a node adds to the store in a day", disk_part},
     {"server", "memory, CPU and reconnection with a whole fleet", server_part},
     {"leaks", "queries on a large service, while the fleet reports", leaks_part},
 };

@@ -10,5 +10,6 @@ extern struct fleet_sizes {
 } fleet_sizes;
 
 void delta_part(void **state);
+void disk_part(void **state);
 void leaks_part(void **state);
 void server_part(void **state);

@@ -23,11 +23,6 @@ static double seconds_since(int64_t boot_ms)
     return (double)(lh_now_boot_ms() - boot_ms) / LH_SECOND_MS;
 }
 
-static int64_t store_bytes(const struct fleet_load *load)
-{
-    return json_integer_value(cli_at(cli_ask(load->home, WORDS("status")), "store_bytes"));
-}
-
 static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
 {
     printf("%s agents, a snapshot every %s\n", lh_format_count(agents).text,
@@ -47,7 +42,7 @@ static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
 
 static void hold_steady(struct fleet_load *load, struct figures *figures)
 {
-    int64_t bytes_before = store_bytes(load), welcomes = load->stage.welcomes;
+    int64_t welcomes = load->stage.welcomes;
     figures->steady_since_unix_ms = lh_now_unix_ms();
     double cpu_before = load_ingest_cpu_seconds(load);
     double all_before = load_server_cpu_seconds(load);
@@ -60,12 +55,11 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
                 2 + (int64_t)figures->agents * 2 * LH_SECOND_MS / fleet_sizes.interval_ms);
     assert_int_equal(load->stage.welcomes, welcomes);
     printf("  steady          ingest %.1f%% of a core, jobs %.1f%%, peak %s\n"
-           "  a report takes  %.0f us and %.0f B of disk\n",
+           "  a report takes  %.0f us\n",
            1e5 * figures->steady_cpu_seconds / (double)fleet_sizes.interval_ms,
            1e5 * jobs_seconds / (double)fleet_sizes.interval_ms,
            lh_format_size(figures->steady_peak_bytes).text,
-           1e6 * figures->steady_cpu_seconds / figures->agents,
-           (double)(store_bytes(load) - bytes_before) / figures->agents);
+           1e6 * figures->steady_cpu_seconds / figures->agents);
 }
 
 static json_t *time_query(const struct fleet_load *load, const char *const *words)
@@ -83,8 +77,33 @@ static void ask_around(const struct fleet_load *load, int64_t agents)
     assert_int_equal(json_array_size(cli_at(time_query(load, WORDS("nodes")), "nodes")), agents);
     assert_true(json_array_size(cli_at(time_query(load, WORDS("ps")), "processes")) >=
                 (size_t)agents);
+    assert_true(json_array_size(cli_at(time_query(load, WORDS("triage")), "processes")) > 0);
     json_t *taken = time_query(load, WORDS("snapshot", "--node", "sim0-0"));
     assert_int_equal(json_array_size(cli_at(taken, "snapshots")), 1);
+}
+
+static int64_t nodes_with_trigger(const struct fleet_load *load)
+{
+    return json_integer_value(
+        cli_at(cli_ask(load->home, WORDS("trigger", "list")), "triggers.0.nodes_holding"));
+}
+
+/// The jobs that reach every node. The trigger stays, so the reconnect has to look after it.
+static void run_jobs(const struct fleet_load *load, int64_t agents)
+{
+    int64_t began_ms = lh_now_boot_ms();
+    cli_ask(load->home, WORDS("trigger", "add", "near-limit", "--above", "90%"));
+    wait_until(nodes_with_trigger(load) == agents);
+    printf("  a new trigger   %.1f s until every node has it\n", seconds_since(began_ms));
+
+    began_ms = lh_now_boot_ms();
+    json_t *report = cli_ask(load->home, WORDS("schedule", "run", "daily"));
+    printf("  daily report    %.1f s\n", seconds_since(began_ms));
+    assert_string_equal(cli_text(report, "state"), "done");
+    int64_t processes = 0;
+    for (size_t i = 0; i < json_array_size(cli_at(report, "services")); i++)
+        processes += json_integer_value(cli_at(report, test_text("services.%zu.processes", i)));
+    assert_int_equal(processes, agents);
 }
 
 static double reconnect(struct fleet_load *load, const struct figures *figures)
@@ -95,8 +114,8 @@ static double reconnect(struct fleet_load *load, const struct figures *figures)
     load_start_server(load);
     load_await_settled(load);
     double seconds = seconds_since(began_ms);
-    printf("  reconnect       %.0f s (target: %d), %.1f ms of CPU an agent\n", seconds,
-           MOST_SETTLING_SECONDS, 1e3 * load_ingest_cpu_seconds(load) / figures->agents);
+    printf("  reconnect       %.0f s (target: %d), %.1f ms of all CPU an agent\n", seconds,
+           MOST_SETTLING_SECONDS, 1e3 * load_server_cpu_seconds(load) / figures->agents);
     return seconds;
 }
 
@@ -148,6 +167,7 @@ void server_part(LH_UNUSED void **state)
     load = make_contact(fleet_sizes.agents, &large);
     hold_steady(load, &large);
     ask_around(load, fleet_sizes.agents);
+    run_jobs(load, fleet_sizes.agents);
     int64_t peak_bytes = load_server_peak_bytes(load);
     double settling_seconds = reconnect(load, &large);
     peak_bytes = LH_MAX(peak_bytes, load_server_peak_bytes(load));
