@@ -51,6 +51,10 @@ static char *title_of(struct lh_arena *arena, Lh__Event__Kind kind, const Lh__Fi
     case KIND(REOPENED):
         return lh_arena_printf(arena, "Leak in %s is open again: %s", service, name);
     case KIND(SOON_FATAL):
+        // A mute may end while the time left is unknown, before the finding has eased.
+        if (!finding->has_seconds_to_limit)
+            return lh_arena_printf(arena, "Leak in %s was last seen near the memory limit: %s",
+                                   service, name);
         return lh_arena_printf(arena, "Leak in %s reaches the memory limit in %s: %s", service,
                                lh_format_duration(finding->seconds_to_limit * LH_SECOND_MS).text,
                                name);

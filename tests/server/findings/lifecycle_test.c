@@ -38,6 +38,8 @@ static void receive(const Lh__Event *event)
     bool eases = event->kind == LH__EVENT__KIND__FINDING_EASED;
     assert_true(opens != world.is_firing);
     assert_true(!(is_fatal || eases) || is_fatal != world.is_fatal);
+    if (is_fatal && !event->finding->has_seconds_to_limit)
+        assert_lacks(event->title, "limit in");
     world.is_firing = opens || is_fatal || eases;
     world.is_fatal = is_fatal;
     size_t len = strlen(world.told);
@@ -313,6 +315,16 @@ TEST(a_mute_silences_everything_until_it_runs_out)
     expect("muted", STATE(FIXED), NULL);
 }
 
+TEST(a_mute_may_end_while_the_time_left_is_unknown)
+{
+    mute_for("cart::*", LH_DAY_MS + 2 * STEP_MS);
+    world.seconds_to_limit = 3600;
+    play(leaking, LH_DAY_MS);
+    play(gone, 3 * STEP_MS);
+    expect("new soon_fatal", STATE(OPEN), "No process");
+    assert_false(world.stored->shown->finding->has_seconds_to_limit);
+}
+
 TEST(a_pattern_matches_a_whole_function_file_or_module)
 {
     char *matching[] = {"cart::keep", "cart::keep(int)", "*keep*", "src/*", "cart.cc", "libcart*"};
@@ -338,7 +350,8 @@ TEST(in_months_of_chance_a_receiver_always_agrees_with_the_state)
                                    slowed,  gone,     away,      hunted, merged};
     open_it();
     uint64_t dice = 1;
-    for (int64_t end_ms = world.now_ms + test_rounds(120, 365) * LH_DAY_MS; world.now_ms < end_ms;) {
+    for (int64_t end_ms = world.now_ms + test_rounds(120, 365) * LH_DAY_MS;
+         world.now_ms < end_ms;) {
         dice = lh_hash_add(dice, 1);
         world.seconds_to_limit = (int64_t)(dice >> 8 & 3) * SOON_FATAL_SECONDS * 3 / 4;
         if ((dice >> 16) % 20 == 0)
@@ -368,6 +381,7 @@ int main(void)
         FRESH(quiet_nights_are_no_fix_but_a_quiet_day_is),
         FRESH(reopening_by_hand_distrusts_the_version_that_fixed_it),
         FRESH(soon_fatal_is_told_once_however_the_time_left_wavers),
+        FRESH(a_mute_may_end_while_the_time_left_is_unknown),
         FRESH(a_mute_silences_everything_until_it_runs_out),
         FRESH(a_pattern_matches_a_whole_function_file_or_module),
         FRESH(in_months_of_chance_a_receiver_always_agrees_with_the_state),
