@@ -171,7 +171,7 @@ struct lh_error *profile_add_release(struct lh_arena *arena, Lh__LeakProfile *pr
     LH_TRY_ALLOC(releases);
     for (size_t i = 0; i < kept; i++)
         releases[i] = profile->releases[profile->n_releases - kept + i];
-    releases[kept] = (char *)release;
+    LH_TRY_ALLOC(releases[kept] = lh_arena_strdup(arena, release)); // it outlives the fleet
     profile->releases = releases;
     profile->n_releases = kept + 1;
     return NULL;

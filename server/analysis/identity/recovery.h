@@ -46,6 +46,6 @@ LH_MUST_USE struct lh_error *recovery_learn(struct lh_arena *arena,
                                             const Lh__LeakProfile *before,
                                             Lh__LeakProfile **profile);
 
-/// Unless it is there. The oldest makes room. The profile borrows the text.
+/// Unless it is there. The oldest makes room.
 LH_MUST_USE struct lh_error *profile_add_release(struct lh_arena *arena, Lh__LeakProfile *profile,
                                                  const char *release);

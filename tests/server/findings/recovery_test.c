@@ -184,6 +184,17 @@ TEST(a_young_version_that_warms_up_is_not_learnt_as_leaking)
     }
 }
 
+TEST(a_profile_borrows_nothing_from_the_fleet)
+{
+    char version[] = "1";
+    begin((struct run){.version = version});
+    version[0] = '?';
+    assert_string_equal(profile->releases[0], "1");
+    begin((struct run){0});
+    assert_string_equal(profile->releases[0], "aa");
+    assert_ptr_not_equal(profile->releases[0], frames[LEAKING][0].module_id);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +206,7 @@ int main(void)
         cmocka_unit_test(nodes_that_never_had_it_are_no_witnesses),
         cmocka_unit_test(without_versions_a_restart_is_told_from_a_new_build),
         cmocka_unit_test(a_young_version_that_warms_up_is_not_learnt_as_leaking),
+        cmocka_unit_test(a_profile_borrows_nothing_from_the_fleet),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     lh_fleet_deinit(&fleet);
