@@ -29,6 +29,9 @@ static struct lh_error *run_leaks(struct invocation *call)
         LH_TRY(screen_json(&call->out, &reply->base));
     else
         findings_print(reply, &next, &call->out);
+    // Or a misspelt service, or a probe that was left out, would pass every build.
+    if (call->shared.check && !reply->processes)
+        return lh_error_new(LH_NOT_FOUND, "--check has no sampled process to judge");
     if (call->shared.check && findings_fail_check(reply))
         call->status = EXIT_LEAK_FOUND;
     return NULL;

@@ -90,7 +90,8 @@ TEST(with_no_data_it_says_what_to_do_next)
         assert_string_equal(child_output(&query), "");
         assert_contains(child_errors(&query), "leakhound");
     }
-    assert_contains(text_of(home, WORDS("leaks", "--check")), "leakhound");
+    assert_contains(text_of(home, WORDS("leaks")), "leakhound");
+    assert_int_equal(cli_run(home, WORDS("leaks", "--check")).status, 1);
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
