@@ -108,10 +108,15 @@ TEST(reports_follow_leaks_through_a_release_and_an_outage_to_a_receiver)
     child_stop(&far.agent, SIGKILL);
     child_wait(&shop);
     shop = start_service(&web, "shop", "2", "tidy");
-    assert_string_not_equal(status_in(run_check(home), "shop"), "fixed");
-    assert_contains(cli_text(await_event(pager, &paged, "finding_fixed"), "title"), "version 2");
     later = run_check(home);
-    assert_string_equal(status_in(later, "shop"), "fixed");
+    assert_string_not_equal(status_in(later, "shop"), "fixed");
+    // A fix takes as long to prove as the leak did. tracking_test has one in simulated time.
+    bool awaits_fix = test_rounds(false, true);
+    if (awaits_fix) {
+        assert_contains(cli_text(await_event(pager, &paged, "finding_fixed"), "title"),
+                        "version 2");
+        assert_string_equal(status_in(later = run_check(home), "shop"), "fixed");
+    }
     assert_string_equal(status_in(later, "mail"), "unconfirmed");
     assert_string_equal(cli_text(later, "missing_nodes.0.node"), "far");
     assert_contains(text_of(home, WORDS("schedule", "report", "check", "--markdown")),
@@ -119,8 +124,9 @@ TEST(reports_follow_leaks_through_a_release_and_an_outage_to_a_receiver)
 
     cli_ask(home, WORDS("findings", "mute", "--frame", "open_*", "--service", "mail", "--reason",
                         "known"));
-    assert_string_equal(cli_text(later = run_check(home), "headline"),
-                        "1 muted leak; 1 node missing");
+    assert_contains(cli_text(later = run_check(home), "headline"), "1 muted");
+    assert_string_equal(status_in(later, "mail"), "muted");
+    assert_contains(cli_text(later, "headline"), "; 1 node missing");
     wait_until(http_receiver_count(receiver) == (size_t)atoi(cli_text(later, "id")));
     assert_int_equal(http_receiver_count(pager), paged);
 

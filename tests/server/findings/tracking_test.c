@@ -1,10 +1,12 @@
-// The findings job in a real server, with stand-in agents and the real command line.
+// The findings job in a real server, with stand-in agents, the real command line and a webhook.
 #include <signal.h>
+#include <unistd.h>
 
 #include "server/store/database.h"
 #include "server/store/findings.h"
 #include "tests/server/site.h"
 #include "tests/support/cli.h"
+#include "tests/support/http_receiver.h"
 
 #define STATE(name) LH__FINDING__STATE__##name
 
@@ -128,9 +130,35 @@ static const char *say(int status, const char *const *words)
     return said;
 }
 
+/// The stand-ins answer its command as they report.
+static const char *run_schedule(void)
+{
+    struct child cli = cli_start(shop.home, WORDS("schedule", "run", "daily"));
+    wait_until(child_has_ended(&cli) || ({
+                   usleep(100000);
+                   pass(1);
+                   false;
+               }));
+    assert_int_equal(cli.status, 0);
+    return child_output(&cli);
+}
+
+/// A kill may repeat a post, which a receiver knows by its id.
+static void check_told(struct http_receiver *receiver, const char *const *titles)
+{
+    const char *last_id = "";
+    for (size_t i = 0; *titles; i++) {
+        json_t *event = cli_parse(http_receiver_await(receiver, i).body);
+        if (strcmp(cli_text(event, "id"), last_id) != 0)
+            assert_contains(cli_text(event, "title"), *titles++);
+        last_id = cli_text(event, "id");
+    }
+}
+
 static void check_mutes(const char *id)
 {
     assert_contains(say(3, WORDS("leaks", "--check")), "state: open");
+    assert_contains(say(1, WORDS("leaks", "--check", "--service", "shp")), "The services are:");
     assert_contains(say(0, WORDS("findings", "mute", id, "--reason", "100% <known>")), "MUTED");
     assert_contains(say(0, WORDS("leaks", "--check")), "state: muted. Muted by admin");
     assert_contains(say(0, WORDS("show", id)), "100% <known>");
@@ -208,8 +236,11 @@ TEST(a_leak_is_followed_through_a_restart_a_fix_a_rollback_and_kills_of_the_serv
     shop.home = test_text("%s/operator", shop.site.state);
     for (size_t i = 0; i < NODES; i++)
         shop.agents[i] = fake_agent_start(&shop.site, test_text("n%zu", i), NULL);
+    struct http_receiver *desk = http_receiver_start();
+    say(0, WORDS("notify", "add", "desk", "--webhook", http_receiver_url(desk)));
     deploy("1.0", true);
     run_until(STATE(OPEN));
+    assert_contains(run_schedule(), "New leaks");
     char *id = tracked()->id;
     check_refusals(id);
     check_mutes(id);
@@ -225,14 +256,18 @@ TEST(a_leak_is_followed_through_a_restart_a_fix_a_rollback_and_kills_of_the_serv
     assert_string_equal(tracked()->fixed_version, "1.1");
     crash_server();
     assert_contains(say(0, WORDS("findings", "--state", "fixed")), "stopped in version 1.1");
+    assert_contains(run_schedule(), "stopped in version 1.1");
     deploy("1.0", true);
     run_until(STATE(REOPENED));
     assert_string_equal(tracked()->id, id);
     json_t *history = cli_ask(shop.home, WORDS("findings", "history", id));
     assert_string_equal(cli_text(history, "changes.1.user"), "admin");
+    check_told(desk, WORDS("New leak in shop: keep(int)", "1 new leak", "is muted", "is open again",
+                           "is fixed in version 1.1", "1 fixed leak", "is open again"));
     for (size_t i = 0; i < NODES; i++)
         fake_agent_stop(&shop.agents[i]);
     site_stop(&shop.site);
+    http_receiver_stop(desk);
     check_store(id, 5); // new, muted, reopened, fixed, reopened
 }
 
