@@ -54,7 +54,10 @@ void database_close(struct database *database)
 
 struct lh_error *database_script(struct database *database, const char *script)
 {
-    int status = sqlite3_exec(database->sqlite, script, NULL, NULL, NULL);
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
+    dialect_translate(DIALECT_SQLITE, script, &text);
+    LH_TRY(lh_buffer_error(&text));
+    int status = sqlite3_exec(database->sqlite, lh_buffer_text(&text), NULL, NULL, NULL);
     return status == SQLITE_OK ? NULL : last_error(database);
 }
 
@@ -81,9 +84,14 @@ static struct lh_error *start(struct rows *rows, const char *sql, const struct s
     struct lh_map_entry *entry = lh_map_insert(&database->statements, (uintptr_t)sql);
     LH_TRY_ALLOC(entry);
     rows->statement = entry->pointer;
-    if (!rows->statement && sqlite3_prepare_v3(database->sqlite, sql, -1, SQLITE_PREPARE_PERSISTENT,
-                                               &rows->statement, NULL) != SQLITE_OK)
-        return last_error(database);
+    if (!rows->statement) {
+        LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
+        dialect_translate(DIALECT_SQLITE, sql, &text);
+        LH_TRY(lh_buffer_error(&text));
+        if (sqlite3_prepare_v3(database->sqlite, lh_buffer_text(&text), -1,
+                               SQLITE_PREPARE_PERSISTENT, &rows->statement, NULL) != SQLITE_OK)
+            return last_error(database);
+    }
     entry->pointer = rows->statement;
 
     long value_count = 0;

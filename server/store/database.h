@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "server/store/dialect.h"
 
 struct database;
 

@@ -36,7 +36,7 @@ static struct lh_error *absorb_former(struct transaction *tx, const char *node,
         return NULL;
     LH_TRY(store_find_tail(tx, node, process->key, &present));
     LH_TRY(database_run(tx->database,
-                        "INSERT INTO sample SELECT $2, time_ms, body, in_depth FROM sample"
+                        "INSERT INTO sample SELECT $2, time_ms, body, in_depth, service FROM sample"
                         "  WHERE process = $1 ON CONFLICT DO NOTHING",
                         SQL_VALUES(sql_number(former.id), sql_number(present.id))));
     const struct sql_value *id = SQL_VALUES(sql_number(former.id));

@@ -52,8 +52,10 @@ struct lh_error *store_add_sample(struct transaction *tx, struct sample_owner ow
         return database_run(tx->database,
                             "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
                             values);
-    LH_TRY(database_run(
-        tx->database, "INSERT INTO sample VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING", values));
+    LH_TRY(database_run(tx->database,
+                        "INSERT INTO sample VALUES ($1, $2, $3, $4,"
+                        "  (SELECT service FROM process WHERE id = $1)) ON CONFLICT DO NOTHING",
+                        values));
     return database_changes(tx->database) ? update_process(tx, owner.process, sample) : NULL;
 }
 

@@ -18,7 +18,8 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
         sql_number(summary->paused), sql_number(summary->resumed_age_ms));
     LH_TRY(database_run(tx->database,
                         "INSERT INTO snapshot (process, age_ms, keyframe_age_ms, time_ms, final,"
-                        "  body, paused, resumed_age_ms) VALUES ($1, $2, $3, $4, $5, $6, $9, $10)",
+                        "  body, paused, resumed_age_ms, service) VALUES ($1, $2, $3, $4, $5, $6,"
+                        "  $9, $10, (SELECT service FROM process WHERE id = $1))",
                         values));
     return database_run(tx->database,
                         "UPDATE process SET last_age_ms = $2, last_keyframe_age_ms = $3,"
@@ -100,7 +101,7 @@ struct lh_error *store_find_last_snapshot(struct transaction *tx, int64_t proces
 struct lh_error *store_find_last_sampled(struct transaction *tx, int64_t process,
                                          struct time_range range, struct snapshot_place *place)
 {
-    return find_place(tx, SELECT_EDGE("DESC", "NOT final AND NOT paused"),
+    return find_place(tx, SELECT_EDGE("DESC", "final = 0 AND paused = 0"),
                       SQL_VALUES(sql_number(process), sql_number(range.since_unix_ms),
                                  sql_number(range.until_unix_ms)),
                       place);

@@ -164,9 +164,9 @@ struct lh_error *store_count_new_snapshots(struct transaction *tx, struct lh_are
 {
     // A cross join keeps the planner from walking all processes in order of service.
     return read_counts(tx, arena,
-                       "SELECT service, count(*) FROM snapshot CROSS JOIN process"
+                       "SELECT process.service, count(*) FROM snapshot CROSS JOIN process"
                        "  WHERE snapshot.id > $1 AND process.id = snapshot.process"
-                       "  GROUP BY service",
+                       "  GROUP BY process.service",
                        last_id, counts);
 }
 
