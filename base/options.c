@@ -88,7 +88,8 @@ struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_comman
             return lh_error_new(LH_USAGE, "--%s takes no value",
                                 syntax->options[optopt - FIRST_OPTION].name);
         else if (!option || !is_spelled_out(argv[at], option))
-            return lh_error_new(LH_USAGE, "unknown option %s", argv[at]);
+            return lh_error_new(LH_USAGE, "unknown option %.*s", // its value may be a secret
+                                (int)strcspn(argv[at], "="), argv[at]);
         else
             LH_TRY(lh_error_wrap(
                 lh_option_store(arena, syntax, option, optarg, (char *)values + option->offset),

@@ -1,9 +1,12 @@
+#include <sys/stat.h>
+
 #include "base/config/config.h"
 #include "base/daemon.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "proto/endpoint.h"
 #include "server/server.h"
+#include "server/store/store.h"
 
 #define PROGRAM "leakhound-server"
 #define DEFAULT_CONFIG "/etc/leakhound/server.conf"
@@ -20,6 +23,8 @@ static const struct lh_option options[] = {
     {"config", "FILE", LH_OPTION_TEXT, AT(config), "An INI file (root: " DEFAULT_CONFIG ")"},
     {"state", "DIR", LH_OPTION_TEXT, AT(settings.state_folder),
      "The store and CA (root: /var/lib/leakhound/server)"},
+    {"database", "URL", LH_OPTION_TEXT, AT(settings.database),
+     "Keep the store in postgresql://... (default: SQLite)"},
     {"listen", "HOST:PORT", LH_OPTION_TEXT, AT(settings.listen),
      "Where to listen (default: every address, port 7421)"},
     {"advertise", "HOST:PORT", LH_OPTION_TEXT, AT(settings.advertise),
@@ -38,6 +43,12 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     case AT(settings.listen):
     case AT(settings.advertise):
         return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
+    case AT(settings.database):
+        if (store_location_is_url(*text))
+            return NULL;
+        // Not quoted: it may have a password.
+        return lh_error_new(LH_USAGE, "expected postgresql://USER@HOST/NAME; for SQLite, leave it "
+                                      "out and choose the folder with --state");
     case AT(log_level):
         return lh_log_parse_level(*text, &(enum lh_log_level){0});
     default:
@@ -62,6 +73,18 @@ static void print_help(void)
          "  LEAKHOUND_HOME=/srv/leakhound/operator leakhound token");
 }
 
+static void warn_if_password_is_exposed(const char *config, const char *url)
+{
+    const char *user = strstr(url, "://") + strlen("://");
+    size_t user_length = strcspn(user, "@/");
+    bool has_password =
+        strstr(url, "password=") || (user[user_length] == '@' && memchr(user, ':', user_length));
+    struct stat status;
+    if (has_password && stat(config, &status) == 0 && status.st_mode & S_IROTH)
+        lh_log(LH_LOG_WARNING, "anyone can read the database's password in %s; chmod 600 it",
+               config);
+}
+
 static struct lh_error *run(int argc, char **argv)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
@@ -77,14 +100,19 @@ static struct lh_error *run(int argc, char **argv)
         puts(PROGRAM " " LH_VERSION);
         return NULL;
     }
+    if (words.list.count && strstr(words.list.items[0], "://"))
+        return lh_error_new(LH_USAGE, "unexpected URL; did you mean --database URL?");
     if (words.list.count)
         return lh_error_new(LH_USAGE, "unexpected '%s'; see --help", words.list.items[0]);
+    const char *database_flag = arguments.settings.database;
     const char *config = lh_config_choose(arguments.config, DEFAULT_CONFIG);
     if (config)
         LH_TRY(lh_config_read(&arena, &file_syntax, config, &words, &arguments));
     enum lh_log_level level;
     LH_TRY(lh_log_parse_level(arguments.log_level, &level));
     lh_log_init(PROGRAM, level);
+    if (arguments.settings.database != database_flag)
+        warn_if_password_is_exposed(config, arguments.settings.database);
     lh_daemon_prepare();
     return server_run(arguments.settings);
 }

@@ -12,6 +12,7 @@
 #include "server/ingest/ingest.h"
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/notify/job.h"
+#include "server/jobs/partitions.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/triggers/job.h"
 #include "server/trust.h"
@@ -30,15 +31,16 @@ struct server {
     struct findings_job findings;
     struct ingest ingest;
     struct schedules_start schedules;
+    int64_t partitions_made_unix_ms;
     struct requests requests;
 };
 
-static struct lh_error *open_state(struct server *server, char **folder)
+static struct lh_error *open_state(struct server *server, const char *database, char **folder)
 {
     LH_TRY(lh_daemon_claim_state(&server->arena, "server", folder, &server->lock_fd));
     char *path = lh_arena_printf(&server->arena, "%s/leakhound.db", *folder);
     LH_TRY_ALLOC(path);
-    LH_TRY(store_open(path, &server->api.store));
+    LH_TRY(store_open(database ? database : path, &server->api.store));
     LH_TRY(trust_load_authority(server->api.store, &server->arena, &server->api.authority));
     struct lh_credentials own = {0};
     LH_TRY(trust_issue(&server->arena, &server->api.authority,
@@ -67,6 +69,7 @@ static struct lh_error *start_jobs(struct server *server)
         {hunts_job(2), hunts_step, NULL},
         {hunts_job(3), hunts_step, NULL},
         {NOTIFY_JOB, notify_step, NULL},
+        {PARTITIONS_JOB, partitions_step, &server->partitions_made_unix_ms},
         {TRIGGER_JOB, trigger_job_step, NULL},
         {SCHEDULES_JOB, schedules_step, &server->schedules},
         {0}, // the end
@@ -142,7 +145,7 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     }
     struct lh_endpoint wanted, bound;
     LH_TRY(lh_error_wrap(lh_endpoint_parse(settings.listen, &wanted), "--listen"));
-    LH_TRY(open_state(server, &settings.state_folder));
+    LH_TRY(open_state(server, settings.database, &settings.state_folder));
     LH_TRY(listener_create(&server->sessions, &wanted, &server->listener, &bound));
     LH_TRY(choose_advertised(server, settings.advertise, bound));
     LH_TRY(start_threads(server, settings.state_folder));
@@ -156,6 +159,7 @@ static struct lh_error *start(struct server *server, struct server_settings sett
 static void stop(struct server *server)
 {
     struct sessions *sessions = &server->sessions;
+    store_stop(server->api.store);
     runner_stop(server->api.runner);
     naming_stop(server->api.naming);
     listener_close(server->listener);

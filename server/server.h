@@ -10,6 +10,7 @@
 
 struct server_settings {
     char *state_folder; // NULL for the default
+    char *database;     // a postgresql:// URL; NULL for an SQLite file in the state folder
     char *listen;
     char *advertise; // NULL for this machine's name, or the address listened on
     int64_t ready_fd;

@@ -5,11 +5,12 @@ enable_language(CXX)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-# lh_test(NAME [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
+# lh_test(NAME [POSTGRESQL] [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
 # builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
-# sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc.
+# sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc. With POSTGRESQL the
+# program is run again as NAME_postgresql, with its stores in that database.
 function(lh_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "LABEL" "LIBRARIES;SOURCES;NEEDS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "POSTGRESQL" "LABEL" "LIBRARIES;SOURCES;NEEDS")
   if(NOT test_LABEL)
     set(test_LABEL unit)
   endif()
@@ -20,6 +21,11 @@ function(lh_test name)
   endif()
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL})
+  if(test_POSTGRESQL)
+    add_test(NAME ${name}_postgresql COMMAND ${name}_test)
+    set_tests_properties(${name}_postgresql PROPERTIES
+                         LABELS ${test_LABEL} ENVIRONMENT LEAKHOUND_TEST_DATABASE=postgresql)
+  endif()
 endfunction()
 
 # lh_subject(NAME SOURCES...) builds a program for tests to watch: optimised, with debug

@@ -78,7 +78,10 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
 
 static struct lh_error *commit_all(struct batch *batch, struct store *store, struct work *list)
 {
-    LH_TRY(store_begin_write(store, &batch->tx));
+    LH_VECTOR(const char *) nodes = {0};
+    for (const struct work *work = list; work; work = work->next)
+        LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->peer.name));
+    LH_TRY(store_begin_node_write(store, nodes.items, nodes.count, &batch->tx));
     for (const struct work *work = list; work; work = work->next) {
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->answers,
                              (struct answer){.envelope = LH__ENVELOPE__INIT}));

@@ -93,18 +93,17 @@ static struct lh_error *store_snapshot(struct storing *storing, const Lh__Snapsh
 
 static struct lh_error *store_counters(struct storing *storing, const Lh__CounterReport *counters)
 {
-    struct sample_owner owner = {.node = storing->node};
-    if (counters->has_process) {
-        struct process_tail tail;
-        LH_TRY(store_find_tail(storing->tx, storing->node, counters->process, &tail));
-        if (!tail.id)
-            return ask_for_restart(storing, counters->process);
-        owner = (struct sample_owner){.process = tail.id};
-    }
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct lh_sample sample;
     LH_TRY(lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample));
-    return store_add_sample(storing->tx, owner, counters, &sample);
+    if (!counters->has_process)
+        return store_add_sample(storing->tx, (struct sample_owner){.node = storing->node}, counters,
+                                &sample);
+    struct process_tail tail;
+    LH_TRY(store_find_tail(storing->tx, storing->node, counters->process, &tail));
+    if (!tail.id)
+        return ask_for_restart(storing, counters->process);
+    return store_add_sample_after(storing->tx, &tail, counters, &sample);
 }
 
 struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,

@@ -8,6 +8,7 @@ add_library(lh_jobs
   fetch.c
   module_files.c
   naming.c
+  partitions.c
   runner.c
 )
 target_link_libraries(lh_jobs PUBLIC lh_hub lh_store PRIVATE lh_symbols)

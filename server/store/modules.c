@@ -5,17 +5,31 @@
 #include "server/store/compression.h"
 #include "server/store/database.h"
 
-struct lh_error *store_put_module(struct transaction *tx, const char *node,
-                                  const Lh__Module *module, int64_t now_unix_ms, int64_t *id)
+/// Not an upsert: on PostgreSQL each would use up an id, and stacks keep those in 32 bits.
+static struct lh_error *offer_module(struct transaction *tx, const Lh__Module *module, int64_t *id)
 {
     const struct sql_value *values =
         SQL_VALUES(sql_text(module->id), sql_text(lh_base_name(module->path)));
-    LH_TRY(database_run(tx->database,
-                        "INSERT INTO module (module_id, name) VALUES ($1, $2)"
-                        "  ON CONFLICT (module_id) DO UPDATE SET retry_ms = 0,"
-                        "  offers = module.offers + 1 WHERE module.parts = 0",
-                        values));
-    LH_TRY(database_number(tx->database, "SELECT id FROM module WHERE module_id = $1", values, id));
+    LH_TRY(transaction_lock_common(tx));
+    LH_TRY(database_number(
+        tx->database,
+        "UPDATE module SET retry_ms = 0, offers = offers + 1 WHERE module_id = $1 RETURNING id",
+        values, id));
+    if (*id)
+        return NULL;
+    return database_number(tx->database,
+                           "INSERT INTO module (module_id, name) VALUES ($1, $2) RETURNING id",
+                           values, id);
+}
+
+struct lh_error *store_put_module(struct transaction *tx, const char *node,
+                                  const Lh__Module *module, int64_t now_unix_ms, int64_t *id)
+{
+    *id = 0;
+    LH_TRY(database_number(tx->database, "SELECT id FROM module WHERE module_id = $1 AND parts > 0",
+                           SQL_VALUES(sql_text(module->id)), id));
+    if (!*id)
+        LH_TRY(offer_module(tx, module, id));
     return database_run(tx->database,
                         "INSERT INTO module_node VALUES ($1, $2, $3)"
                         "  ON CONFLICT (module, node) DO UPDATE SET reported_ms = $3",
@@ -24,6 +38,7 @@ struct lh_error *store_put_module(struct transaction *tx, const char *node,
 
 struct lh_error *store_offer_modules_again(struct transaction *tx, const char *node, bool *any)
 {
+    LH_TRY(transaction_lock_common(tx));
     LH_TRY(database_run(tx->database,
                         "UPDATE module SET retry_ms = 0, offers = offers + 1 WHERE parts = 0 AND"
                         "  EXISTS (SELECT 1 FROM module_node WHERE module = id AND node = $1)",
@@ -128,19 +143,31 @@ struct lh_error *store_add_file_piece(struct transaction *tx, int64_t module, Lh
     return database_run(tx->database, "INSERT INTO module_piece VALUES ($1, $2, $3, $4)", values);
 }
 
+/// The first from `*position` on, which it moves past that; -1 if there is none.
+static struct lh_error *copy_piece(struct transaction *tx, int64_t module, Lh__FilePart part,
+                                   int to_fd, int64_t *position)
+{
+    LH_AUTO(rows_deinit)
+    struct rows rows =
+        database_query(tx->database,
+                       "SELECT position, body FROM module_piece WHERE module = $1 AND part = $2"
+                       "  AND position >= $3 ORDER BY position LIMIT 1",
+                       SQL_VALUES(sql_number(module), sql_number(part), sql_number(*position)));
+    *position = -1;
+    if (!rows_next(&rows))
+        return rows_finish(&rows);
+    *position = rows_number(&rows) + 1;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_bytes piece;
+    LH_TRY(compression_unpack(&arena, rows_blob(&rows), &piece));
+    return lh_write_all(to_fd, piece);
+}
+
 struct lh_error *store_copy_file(struct transaction *tx, int64_t module, Lh__FilePart part,
                                  int to_fd)
 {
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(
-        tx->database,
-        "SELECT body FROM module_piece WHERE module = $1 AND part = $2 ORDER BY position",
-        SQL_VALUES(sql_number(module), sql_number(part)));
-    while (rows_next(&rows)) {
-        LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-        struct lh_bytes piece;
-        LH_TRY(compression_unpack(&arena, rows_blob(&rows), &piece));
-        LH_TRY(lh_write_all(to_fd, piece));
-    }
-    return rows_finish(&rows);
+    // A piece at a time, as a result from PostgreSQL is held in memory whole.
+    for (int64_t position = 0; position >= 0;)
+        LH_TRY(copy_piece(tx, module, part, to_fd, &position));
+    return NULL;
 }

@@ -35,13 +35,19 @@ static struct lh_error *absorb_former(struct transaction *tx, const char *node,
     if (!former.id || former.has_snapshot || process->former_key == process->key)
         return NULL;
     LH_TRY(store_find_tail(tx, node, process->key, &present));
+    const struct sql_value *values =
+        SQL_VALUES(sql_number(former.id), sql_number(present.id), sql_text(present.service),
+                   sql_number(LH_MAX(former.last_sample_unix_ms, present.last_sample_unix_ms)));
     LH_TRY(database_run(tx->database,
-                        "INSERT INTO sample SELECT $2, time_ms, body, in_depth, service FROM sample"
-                        "  WHERE process = $1 ON CONFLICT DO NOTHING",
-                        SQL_VALUES(sql_number(former.id), sql_number(present.id))));
-    const struct sql_value *id = SQL_VALUES(sql_number(former.id));
-    LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", id));
-    return database_run(tx->database, "DELETE FROM process WHERE id = $1", id);
+                        "INSERT INTO sample (process, time_ms, body, in_depth, service)"
+                        "  SELECT $2, time_ms, body, in_depth, $3 FROM sample AS former"
+                        "  WHERE process = $1 AND NOT EXISTS"
+                        "  (SELECT 1 FROM sample WHERE process = $2 AND time_ms = former.time_ms)",
+                        values));
+    LH_TRY(
+        database_run(tx->database, "UPDATE process SET last_sample_ms = $4 WHERE id = $2", values));
+    LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", values));
+    return database_run(tx->database, "DELETE FROM process WHERE id = $1", values);
 }
 
 struct lh_error *store_put_process(struct transaction *tx, const char *node,
@@ -106,11 +112,16 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
 {
     *tail = (struct process_tail){0};
     struct rows rows = database_query(tx->database,
-                                      "SELECT id, last_age_ms, last_keyframe_age_ms, last_row_count"
+                                      "SELECT id, service, last_sample_ms, last_age_ms,"
+                                      "  last_keyframe_age_ms, last_row_count"
                                       "  FROM process WHERE node = $1 AND key = $2",
                                       SQL_VALUES(sql_text(node), sql_bits(key)));
     if (rows_next(&rows)) {
         tail->id = rows_number(&rows);
+        struct lh_bytes service = rows_blob(&rows);
+        if (service.len)
+            memcpy(tail->service, service.data, LH_MIN(service.len, sizeof tail->service - 1));
+        tail->last_sample_unix_ms = rows_number(&rows);
         tail->has_snapshot = rows_has_value(&rows);
         tail->age_ms = rows_number(&rows);
         tail->keyframe_age_ms = rows_number(&rows);
@@ -174,7 +185,8 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
         " AND ($2 IS NULL OR service = $2) AND ($3 IS NULL OR node = $3)"                          \
         " AND ($4 IS NULL OR version = $4) AND (ended_ms IS NULL OR ended_ms >= $5)"               \
         " AND ($7 IS NULL OR gap IS NULL OR gap <> $7)"                                            \
-        " AND started_ms <= $6 ORDER BY service, node, pid, observed_since_ms DESC, id DESC"
+        " AND started_ms <= $6 ORDER BY service, node, pid, observed_since_ms DESC NULLS LAST, "   \
+        "id DESC"
 
 static struct lh_error *list_processes(struct transaction *tx, struct lh_arena *arena,
                                        const Lh__Selection *select, bool running_only,
@@ -199,7 +211,7 @@ struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *a
                                       const Lh__Selection *select, bool running_only,
                                       stored_processes *list)
 {
-    return list_processes(tx, arena, select, running_only, sql_text(NULL), list);
+    return list_processes(tx, arena, select, running_only, sql_number_if(false, 0), list);
 }
 
 struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *arena,

@@ -28,35 +28,61 @@ static struct sql_value sql_reading(const struct lh_sample *sample, enum lh_coun
 }
 
 static struct lh_error *update_process(struct transaction *tx, int64_t process,
-                                       const struct lh_sample *sample)
+                                       int64_t time_unix_ms, const struct lh_sample *sample)
 {
     // The kernel's own peak can fall a little, or be reset.
     return database_run(tx->database,
                         "UPDATE process SET private_bytes = $2, resident_bytes = $3,"
                         "  virtual_bytes = $4,"
-                        "  peak_bytes = CASE WHEN peak_bytes > $5 THEN peak_bytes ELSE $5 END"
+                        "  peak_bytes = CASE WHEN peak_bytes > $5 THEN peak_bytes ELSE $5 END,"
+                        "  last_sample_ms ="
+                        "    CASE WHEN last_sample_ms > $6 THEN last_sample_ms ELSE $6 END"
                         "  WHERE id = $1",
                         SQL_VALUES(sql_number(process), sql_reading(sample, LH_COUNTER_PRIVATE),
                                    sql_reading(sample, LH_COUNTER_RESIDENT),
                                    sql_reading(sample, LH_COUNTER_VIRTUAL),
-                                   sql_reading(sample, LH_COUNTER_PEAK)));
+                                   sql_reading(sample, LH_COUNTER_PEAK), sql_number(time_unix_ms)));
+}
+
+static struct sql_value sql_in_depth(const struct lh_sample *sample)
+{
+    return sql_number(lh_sample_get(sample, LH_COUNTER_IN_ANONYMOUS) >= 0);
 }
 
 struct lh_error *store_add_sample(struct transaction *tx, struct sample_owner owner,
                                   const Lh__CounterReport *report, const struct lh_sample *sample)
 {
-    const struct sql_value *values = SQL_VALUES(
-        sql_owner(owner), sql_number(report->time_unix_ms), sql_blob(lh_bytes_of_pb(report->body)),
-        sql_number(lh_sample_get(sample, LH_COUNTER_IN_ANONYMOUS) >= 0));
+    const struct sql_value *values =
+        SQL_VALUES(sql_owner(owner), sql_number(report->time_unix_ms),
+                   sql_blob(lh_bytes_of_pb(report->body)), sql_in_depth(sample));
     if (owner.node)
         return database_run(tx->database,
                             "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
                             values);
+    // The key has the service, which may have changed, so a conflict would not show every repeat.
     LH_TRY(database_run(tx->database,
-                        "INSERT INTO sample VALUES ($1, $2, $3, $4,"
-                        "  (SELECT service FROM process WHERE id = $1)) ON CONFLICT DO NOTHING",
+                        "INSERT INTO sample (process, time_ms, body, in_depth, service)"
+                        "  SELECT $1, $2, $3, $4, service FROM process WHERE id = $1 AND NOT EXISTS"
+                        "  (SELECT 1 FROM sample WHERE process = $1 AND time_ms = $2)",
                         values));
-    return database_changes(tx->database) ? update_process(tx, owner.process, sample) : NULL;
+    if (!database_changes(tx->database))
+        return NULL;
+    return update_process(tx, owner.process, report->time_unix_ms, sample);
+}
+
+struct lh_error *store_add_sample_after(struct transaction *tx, const struct process_tail *tail,
+                                        const Lh__CounterReport *report,
+                                        const struct lh_sample *sample)
+{
+    if (report->time_unix_ms <= tail->last_sample_unix_ms)
+        return store_add_sample(tx, (struct sample_owner){.process = tail->id}, report, sample);
+    LH_TRY(database_append(tx->database,
+                           "INSERT INTO sample (process, time_ms, body, in_depth, service)"
+                           "  VALUES ($1, $2, $3, $4, $5)",
+                           SQL_VALUES(sql_number(tail->id), sql_number(report->time_unix_ms),
+                                      sql_blob(lh_bytes_of_pb(report->body)), sql_in_depth(sample),
+                                      sql_text(tail->service))));
+    return update_process(tx, tail->id, report->time_unix_ms, sample);
 }
 
 static struct lh_error *load_row(const struct search *search, struct rows *rows)

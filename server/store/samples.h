@@ -15,6 +15,12 @@ LH_MUST_USE struct lh_error *store_add_sample(struct transaction *tx, struct sam
                                               const Lh__CounterReport *report,
                                               const struct lh_sample *sample);
 
+/// The same for a process, and in bulk if the sample is later than all its others.
+LH_MUST_USE struct lh_error *store_add_sample_after(struct transaction *tx,
+                                                    const struct process_tail *tail,
+                                                    const Lh__CounterReport *report,
+                                                    const struct lh_sample *sample);
+
 /// Appends the last sample in the range, if there is one.
 LH_MUST_USE struct lh_error *store_load_last_sample(struct transaction *tx,
                                                     struct sample_owner owner,

@@ -3,6 +3,6 @@
 
 #include "server/store/database.h"
 
-/// Brings a database up to date, in one transaction. One from a later release is LH_UNSUPPORTED
-/// and is left as it is.
+/// Brings a database up to date, inside a write transaction. One from a later release is
+/// LH_UNSUPPORTED and is left as it is.
 LH_MUST_USE struct lh_error *schema_migrate(struct database *database);

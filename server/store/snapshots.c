@@ -10,22 +10,23 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
     struct lh_bytes stored;
     // Deltas are too small and too dense to shrink.
     LH_TRY(compression_pack(&arena, body, summary->is_keyframe, &stored));
-    const struct sql_value *values = SQL_VALUES(
-        sql_number(tail->id), sql_number(summary->age_ms),
-        sql_number(summary->is_keyframe ? summary->age_ms : tail->keyframe_age_ms),
-        sql_number(summary->time_unix_ms), sql_number(summary->final), sql_blob(stored),
-        sql_number((int64_t)summary->row_count), sql_number(summary->live_bytes[LH__KIND__HEAP]),
-        sql_number(summary->paused), sql_number(summary->resumed_age_ms));
-    LH_TRY(database_run(tx->database,
-                        "INSERT INTO snapshot (process, age_ms, keyframe_age_ms, time_ms, final,"
-                        "  body, paused, resumed_age_ms, service) VALUES ($1, $2, $3, $4, $5, $6,"
-                        "  $9, $10, (SELECT service FROM process WHERE id = $1))",
-                        values));
+    struct sql_value process = sql_number(tail->id), age = sql_number(summary->age_ms),
+                     time = sql_number(summary->time_unix_ms),
+                     keyframe_age = summary->is_keyframe ? age : sql_number(tail->keyframe_age_ms);
+    LH_TRY(database_append(
+        tx->database,
+        "INSERT INTO snapshot (process, age_ms, keyframe_age_ms, time_ms, final, body, paused,"
+        "  resumed_age_ms, service) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        SQL_VALUES(process, age, keyframe_age, time, sql_number(summary->final), sql_blob(stored),
+                   sql_number(summary->paused), sql_number(summary->resumed_age_ms),
+                   sql_text(tail->service))));
     return database_run(tx->database,
                         "UPDATE process SET last_age_ms = $2, last_keyframe_age_ms = $3,"
-                        "  last_snapshot_ms = $4, last_row_count = $7, live_bytes = $8"
+                        "  last_snapshot_ms = $4, last_row_count = $5, live_bytes = $6"
                         "  WHERE id = $1",
-                        values);
+                        SQL_VALUES(process, age, keyframe_age, time,
+                                   sql_number((int64_t)summary->row_count),
+                                   sql_number(summary->live_bytes[LH__KIND__HEAP])));
 }
 
 #define SELECT_PLACE                                                                               \

@@ -18,6 +18,7 @@ struct lh_error *store_has_stack(struct transaction *tx, uint64_t id, bool *is_s
 static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack stack,
                                   const uint32_t *module_rows)
 {
+    LH_TRY(transaction_lock_common(tx));
     uint32_t modules[LH_MAX_DEPTH];
     for (size_t i = 0; i < stack.n_modules; i++) {
         modules[i] = module_rows[stack.modules[i]];
@@ -33,7 +34,8 @@ static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes body;
     LH_TRY(lh_pb_pack(&arena, &stack.base, &body));
-    return database_run(tx->database, "INSERT INTO stack VALUES ($1, $2)",
+    return database_run(tx->database,
+                        "INSERT INTO stack (id, body) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                         SQL_VALUES(sql_bits(id), sql_blob(body)));
 }
 

@@ -201,7 +201,8 @@ TEST(secrets_are_private_and_tokens_are_kept_only_as_hashes)
     const char *text = site_token(&site, "agent", NULL, 1);
     assert_ok(lh_token_parse(text, &token));
     const char *files[] = {"leakhound.db", "leakhound.db-wal", "operator/identity.pem"};
-    for (size_t i = 0; i < LH_COUNT(files); i++) {
+    bool has_file = !strstr(site.database, "://");
+    for (size_t i = has_file ? 0 : 2; i < LH_COUNT(files); i++) {
         const char *path = test_text("%s/%s", site.state, files[i]);
         struct stat status;
         struct lh_bytes bytes;

@@ -129,9 +129,10 @@ TEST(store_that_refuses_writes_still_gives_a_verdict)
     struct site site = site_start();
     add_leak(&site, "a", "shop", WORDS("keep", "main"));
     struct database *database = NULL;
-    assert_ok(database_open(test_text("%s/leakhound.db", site.state), true, &database));
-    assert_ok(database_script(database, "CREATE TRIGGER full BEFORE INSERT ON finding"
-                                        "  BEGIN SELECT raise(FAIL, 'disk full'); END"));
+    assert_ok(database_open(site.database, true, &database));
+    assert_ok(database_script(database, SQL_EITHER("CREATE TRIGGER full BEFORE INSERT ON finding"
+                                                   "  BEGIN SELECT raise(FAIL, 'disk full'); END",
+                                                   "ALTER TABLE finding ADD CHECK (false)")));
     database_close(database);
     Lh__LeaksReply *leaks = site_ask(&site, query_of(LH__QUERY__BODY_LEAKS))->leaks;
     assert_int_equal(leaks->n_findings, 1);
@@ -144,7 +145,7 @@ TEST(store_that_refuses_writes_still_gives_a_verdict)
 static size_t count_after_saving(uint32_t count, uint32_t services, int64_t keep_from_unix_ms)
 {
     struct store *store = NULL;
-    assert_ok(store_open(test_text("%s/store.db", test_folder()), &store));
+    assert_ok(store_open(test_store_location(), &store));
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     lh_known_findings findings = {0};
     for (uint32_t id = 0; id < count; id++) {

@@ -54,7 +54,7 @@ TEST(histories_are_thinned_first_and_then_kept_for_only_some_processes)
     report_fleet(&site);
     site_stop(&site);
     struct api api = {0};
-    assert_ok(store_open(test_text("%s/leakhound.db", site.state), &api.store));
+    assert_ok(store_open(site.database, &api.store));
     assert_ok(roster_create(NULL, &api.roster));
     const int64_t round = ROWS_A_ROUND;
     assert_loads(&api, 0, 1, SNAPSHOTS);

@@ -95,8 +95,8 @@ static const char *symbol_problem_with(struct fake_agent *agent)
 static void put_off_retries_for_ever(void)
 {
     struct database *database = NULL;
-    assert_ok(database_open(test_text("%s/leakhound.db", site.state), true, &database));
-    assert_ok(database_script(database, "UPDATE module SET retry_ms = 1 << 62"));
+    assert_ok(database_open(site.database, true, &database));
+    assert_ok(database_script(database, "UPDATE module SET retry_ms = 999999999999999"));
     database_close(database);
 }
 

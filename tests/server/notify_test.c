@@ -36,7 +36,7 @@ static int tear_down(LH_UNUSED void **state)
 static struct store *open_store(void)
 {
     struct store *store;
-    assert_ok(store_open(test_text("%s/leakhound.db", site.state), &store));
+    assert_ok(store_open(site.database, &store));
     return store;
 }
 

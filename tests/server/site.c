@@ -6,8 +6,10 @@ enum { PATIENCE_MS = 90 * LH_SECOND_MS };
 
 static void launch(struct site *site, const char *listen)
 {
+    bool is_file = !strstr(site->database, "://");
     site->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null",
-                                     "--state", site->state, "--listen", listen, "--ready-fd", "1"),
+                                     "--state", site->state, "--listen", listen, "--ready-fd", "1",
+                                     is_file ? NULL : "--database", site->database),
                                (struct child_options){0});
     wait_until(*child_output(&site->server) || child_has_ended(&site->server));
     if (child_has_ended(&site->server))
@@ -17,11 +19,17 @@ static void launch(struct site *site, const char *listen)
     assert_ok(lh_client_connect(&site->operator_credentials, &site->operator_client));
 }
 
-struct site site_start(void)
+struct site site_start_on(const char *url)
 {
     struct site site = {.state = test_folder()};
+    site.database = url ? url : test_text("%s/leakhound.db", site.state);
     launch(&site, "127.0.0.1:0");
     return site;
+}
+
+struct site site_start(void)
+{
+    return site_start_on(test_database());
 }
 
 static void stop_with(struct site *site, int signal_number)

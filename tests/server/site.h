@@ -4,16 +4,21 @@
 #include "proto/client.h"
 #include "proto/delta.h"
 #include "proto/stack.h"
-#include "tests/support/child.h"
+#include "tests/support/postgres.h"
 
 struct site {
     const char *state;
+    const char *database; // for store_open
     struct child server;
     struct lh_credentials operator_credentials;
     struct lh_client *operator_client;
 };
 
+/// On test_database(), if there is one.
 struct site site_start(void);
+
+/// On this PostgreSQL database, which other sites may share; with NULL, on SQLite.
+struct site site_start_on(const char *url);
 
 /// On the same state and port, after this signal.
 void site_restart(struct site *site, int signal_number);

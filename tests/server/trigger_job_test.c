@@ -4,7 +4,7 @@
 #include "server/jobs/triggers/rules.h"
 #include "server/store/firings.h"
 #include "server/store/outbox.h"
-#include "tests/support/check.h"
+#include "tests/support/postgres.h"
 
 enum { TRIGGER_ID = 7 };
 
@@ -58,7 +58,7 @@ static void start_world(Lh__Trigger__Action action, int64_t cooldown_ms)
     world.now_unix_ms = 1700000000 * LH_SECOND_MS;
     world.context =
         (struct job_context){.name = TRIGGER_JOB, .is_stopping = &world.is_stopping, .ask = answer};
-    assert_ok(store_open(test_text("%s/db", test_folder()), &world.context.store));
+    assert_ok(store_open(test_store_location(), &world.context.store));
     Lh__Trigger trigger = LH__TRIGGER__INIT;
     Lh__Selection select = LH__SELECTION__INIT;
     trigger.name = "big";

@@ -6,3 +6,6 @@ target_link_libraries(test_cli PUBLIC test_support PkgConfig::jansson)
 
 add_library(test_http http_receiver.c)
 target_link_libraries(test_http PUBLIC test_support PRIVATE Threads::Threads)
+
+add_library(test_postgres postgres.c)
+target_link_libraries(test_postgres PUBLIC test_support PRIVATE PkgConfig::libpq)

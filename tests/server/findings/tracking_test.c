@@ -207,7 +207,7 @@ static void check_refusals(char *id)
 static void check_store(const char *id, int64_t events)
 {
     struct store *store;
-    assert_ok(store_open(test_text("%s/leakhound.db", shop.site.state), &store));
+    assert_ok(store_open(shop.site.database, &store));
     struct transaction tx = {0};
     assert_ok(store_begin_write(store, &tx));
     int64_t count = 0, later_ms = lh_now_unix_ms() + LH_DAY_MS;

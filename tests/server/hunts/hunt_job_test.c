@@ -134,7 +134,7 @@ static int64_t count_events(const char *key)
 {
     struct database *database = NULL;
     int64_t count = 0;
-    assert_ok(database_open(test_text("%s/leakhound.db", site.state), false, &database));
+    assert_ok(database_open(site.database, false, &database));
     assert_ok(database_number(database, "SELECT count(*) FROM event WHERE name = $1",
                               SQL_VALUES(sql_text(key)), &count));
     database_close(database);

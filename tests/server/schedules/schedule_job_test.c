@@ -7,6 +7,7 @@
 #include "server/store/database.h"
 #include "server/store/schedules.h"
 #include "tests/server/schedules/times.h"
+#include "tests/support/postgres.h"
 
 static int asks_until_killed; // 0 for never
 static bool fails;
@@ -37,10 +38,10 @@ static struct lh_error *step(struct store *store, int64_t now_ms)
 }
 
 /// As a server starts.
-static struct store *start(const char *folder, int64_t now_ms)
+static struct store *start(const char *location, int64_t now_ms)
 {
     struct store *store = NULL;
-    assert_ok(store_open(test_text("%s/db", folder), &store));
+    assert_ok(store_open(location, &store));
     assert_ok(schedules_add_default(store, now_ms));
     return store;
 }
@@ -71,12 +72,12 @@ static Lh__ScheduleReport *report_of(struct store *store, int64_t id)
     return report;
 }
 
-static void die_in_a_run(const char *folder, int64_t now_ms, int asks)
+static void die_in_a_run(const char *location, int64_t now_ms, int asks)
 {
     pid_t pid = fork();
     if (!pid) {
         asks_until_killed = asks;
-        _exit(step(start(folder, now_ms), now_ms) != NULL);
+        _exit(step(start(location, now_ms), now_ms) != NULL);
     }
     int status;
     assert_int_equal(waitpid(pid, &status, 0), pid);
@@ -85,9 +86,9 @@ static void die_in_a_run(const char *folder, int64_t now_ms, int asks)
 
 TEST(the_default_schedule_waits_at_first_and_stays_removed)
 {
-    char *folder = test_folder();
+    const char *location = test_store_location();
     int64_t now_ms = at("2026-03-01T02:59:59Z");
-    struct store *store = start(folder, now_ms);
+    struct store *store = start(location, now_ms);
     assert_ok(step(store, now_ms));
     assert_ok(step(store, now_ms + LH_MINUTE_MS));
     assert_reports_and_events(store, 0);
@@ -100,7 +101,7 @@ TEST(the_default_schedule_waits_at_first_and_stays_removed)
     assert_ok(store_remove_schedule(&tx, "daily"));
     assert_ok(transaction_commit(&tx));
     store_close(store);
-    store = start(folder, now_ms + 2 * LH_DAY_MS);
+    store = start(location, now_ms + 2 * LH_DAY_MS);
     assert_ok(step(store, now_ms + 9 * LH_DAY_MS));
     assert_reports_and_events(store, 1);
     store_close(store);
@@ -108,13 +109,13 @@ TEST(the_default_schedule_waits_at_first_and_stays_removed)
 
 TEST(a_kill_at_each_point_of_a_run_gives_one_report_and_one_event)
 {
-    char *folder = test_folder();
+    const char *location = test_store_location();
     int64_t now_ms = at("2026-03-01T12:00:00Z");
-    store_close(start(folder, now_ms));
+    store_close(start(location, now_ms));
     for (int asks = 1; asks <= 3; asks++) {
-        die_in_a_run(folder, now_ms += LH_DAY_MS, asks);
+        die_in_a_run(location, now_ms += LH_DAY_MS, asks);
         // The last time, it also stays down over further slots.
-        struct store *store = start(folder, now_ms += asks == 3 ? 4 * LH_DAY_MS : LH_SECOND_MS);
+        struct store *store = start(location, now_ms += asks == 3 ? 4 * LH_DAY_MS : LH_SECOND_MS);
         assert_ok(step(store, now_ms));
         assert_ok(step(store, now_ms));
         assert_reports_and_events(store, asks);
@@ -127,13 +128,13 @@ TEST(a_kill_at_each_point_of_a_run_gives_one_report_and_one_event)
 
 TEST(a_run_that_keeps_failing_is_reported_and_is_no_baseline)
 {
-    char *folder = test_folder();
+    const char *location = test_store_location();
     int64_t now_ms = at("2026-03-01T12:00:00Z");
-    store_close(start(folder, now_ms));
+    store_close(start(location, now_ms));
     now_ms += LH_DAY_MS;
     for (int i = 0; i < 5; i++)
-        die_in_a_run(folder, now_ms, 1);
-    struct store *store = start(folder, now_ms);
+        die_in_a_run(location, now_ms, 1);
+    struct store *store = start(location, now_ms);
     assert_ok(step(store, now_ms));
     assert_contains(report_of(store, 1)->headline, "the server died each time");
     fails = true;
@@ -152,7 +153,7 @@ TEST(a_run_that_keeps_failing_is_reported_and_is_no_baseline)
 TEST(months_of_runs_keep_the_newest_reports)
 {
     int64_t now_ms = at("2026-03-01T12:00:00Z");
-    struct store *store = start(test_folder(), now_ms);
+    struct store *store = start(test_store_location(), now_ms);
     for (int quarter_day = 1; quarter_day <= 4 * 110; quarter_day++)
         assert_ok(step(store, now_ms + quarter_day * 6 * LH_HOUR_MS));
     assert_int_equal(count(store, "SELECT max(id) FROM schedule_report"), 110);

@@ -16,7 +16,7 @@ static int64_t unreadable;
 
 static int set_up(LH_UNUSED void **state)
 {
-    path = test_text("%s/leakhound.db", test_folder());
+    path = test_store_location();
     assert_ok(store_open(path, &store));
     assert_ok(store_begin_write(store, &tx));
     return 0;
@@ -120,7 +120,9 @@ TEST(latest_snapshot_is_found_after_the_clock_was_set_back)
 TEST(damaged_delta_costs_only_the_rest_of_its_segment)
 {
     add_history();
-    assert_ok(database_script(tx.database, "UPDATE snapshot SET body = x'00ffff' WHERE id = 36"));
+    assert_ok(
+        database_run(tx.database, "UPDATE snapshot SET body = $1 WHERE id = 36",
+                     SQL_VALUES(sql_blob((struct lh_bytes){(const uint8_t *)"\0\xff\xff", 3}))));
     assert_int_equal(load(0)->snapshots.count, SNAPSHOTS - 5);
     assert_int_equal(unreadable, 5);
 }
@@ -242,6 +244,62 @@ TEST(a_drop_is_dated_once_and_its_count_ends_with_the_agent)
     assert_int_equal(after_hearing(0, 500)->dropped_snapshots, 0);
 }
 
+TEST(names_keep_their_bytes_and_sort_by_them)
+{
+    const char *const names[] = {"", "B", "a", "a\\x41", "a_", "z'; --", "\xc3\xa9", "\xff\xfe"};
+    for (size_t i = LH_COUNT(names); i-- > 0;)
+        assert_ok(store_add_node(&tx, names[i], &(bool){false}));
+    Lh__NodesReply list = LH__NODES_REPLY__INIT;
+    assert_ok(store_list_nodes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, &list));
+    assert_int_equal(list.n_nodes, LH_COUNT(names));
+    for (size_t i = 0; i < LH_COUNT(names); i++)
+        assert_string_equal(list.nodes[i]->node, names[i]);
+}
+
+TEST(of_one_pid_the_image_with_a_probe_is_listed_first)
+{
+    assert_ok(store_add_node(&tx, "node", &(bool){false}));
+    Lh__ProcessReport *unprobed = report_add_process(report_new(), KEY + 1, 1, "shop");
+    unprobed->has_observed_since_unix_ms = false;
+    assert_ok(store_put_process(&tx, "node", report_add_process(report_new(), KEY, 1, "shop")));
+    assert_ok(store_put_process(&tx, "node", unprobed));
+    stored_processes list = {0};
+    assert_ok(
+        store_list_processes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, false, &list));
+    assert_true(list.count == 2 && list.items[0].observed_since_unix_ms);
+}
+
+TEST(sample_is_stored_once_in_any_order_and_under_any_service)
+{
+    const int64_t times[] = {2000, 2000, 3000, 1000, 3000, 1000, 2000};
+    struct lh_sample sample = {0};
+    struct lh_bytes body;
+    lh_sample_add(&sample, LH_COUNTER_PRIVATE, 77);
+    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
+    for (size_t i = 0; i < LH_COUNT(times); i++) {
+        struct process_tail tail;
+        Lh__CounterReport counters = {.time_unix_ms = times[i], .body = lh_pb_of_bytes(body)};
+        assert_ok(store_put_process(
+            &tx, "node", report_add_process(report_new(), KEY, 1, test_text("shop%zu", i))));
+        assert_ok(store_find_tail(&tx, "node", KEY, &tail));
+        assert_ok(store_add_sample_after(&tx, &tail, &counters, &sample));
+    }
+    int64_t sum = 0;
+    assert_ok(database_number(tx.database, "SELECT sum(time_ms) FROM sample", NULL, &sum));
+    assert_int_equal(sum, 1000 + 2000 + 3000);
+}
+
+TEST(numbers_keep_all_their_bits_even_in_sums)
+{
+    const int64_t numbers[] = {0, 1, -1, 10000, -100000000, 123456789012, INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < LH_COUNT(numbers); i++) {
+        int64_t sum = 7;
+        assert_ok(database_number(tx.database, "SELECT sum($1)", SQL_VALUES(sql_number(numbers[i])),
+                                  &sum));
+        assert_int_equal(sum, numbers[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +310,10 @@ int main(void)
         WITH_STORE(damaged_delta_costs_only_the_rest_of_its_segment),
         WITH_STORE(failed_fetch_does_not_put_off_a_node_that_came_meanwhile),
         WITH_STORE(a_drop_is_dated_once_and_its_count_ends_with_the_agent),
+        WITH_STORE(names_keep_their_bytes_and_sort_by_them),
+        WITH_STORE(of_one_pid_the_image_with_a_probe_is_listed_first),
+        WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
+        WITH_STORE(numbers_keep_all_their_bits_even_in_sums),
         WITH_STORE(what_is_not_committed_is_undone),
         WITH_STORE(store_of_a_later_release_is_refused_and_left_alone),
         WITH_STORE(file_that_is_no_database_is_refused_and_left_alone),

@@ -1,0 +1,322 @@
+// What only PostgreSQL has: several stores on one database, partitions, lines and failures.
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "server/store/database.h"
+#include "server/store/history.h"
+#include "server/store/line.h"
+#include "server/store/modules.h"
+#include "server/store/nodes.h"
+#include "server/store/partitions.h"
+#include "tests/server/site.h"
+
+enum { KEY = 5, LONG_MS = 90 * LH_SECOND_MS };
+
+static struct postgres *postgres;
+static const char *url;
+static struct store *store, *other;
+static struct transaction tx;
+
+static int set_up(LH_UNUSED void **state)
+{
+    if (!postgres)
+        postgres = postgres_start();
+    url = postgres_new_database(postgres);
+    assert_ok(store_open(url, &store));
+    assert_ok(store_open(url, &other));
+    return 0;
+}
+
+static int tear_down(LH_UNUSED void **state)
+{
+    transaction_end(&tx);
+    store_close(store);
+    store_close(other);
+    return 0;
+}
+
+static int64_t number_of(const char *sql)
+{
+    return strtoll(postgres_ask(url, sql), NULL, 10);
+}
+
+static struct lh_error *add_node(struct store *to, const char *name)
+{
+    LH_AUTO(transaction_end) struct transaction own = {0};
+    LH_TRY(store_begin_write(to, &own));
+    LH_TRY(store_add_node(&own, name, &(bool){false}));
+    return transaction_commit(&own);
+}
+
+/// A write on the other store, in the background.
+struct rival {
+    const char *node; // NULL to be the only writer
+    pthread_t thread;
+    struct lh_error *error;
+};
+
+static struct lh_error *write_as(const struct rival *rival)
+{
+    if (!rival->node)
+        return add_node(other, "rival");
+    LH_AUTO(transaction_end) struct transaction own = {0};
+    LH_TRY(store_begin_node_write(other, &rival->node, 1, &own));
+    return transaction_commit(&own);
+}
+
+static void *run_rival(void *argument)
+{
+    struct rival *rival = argument;
+    rival->error = write_as(rival);
+    return NULL;
+}
+
+static void start_rival_until(struct rival *rival, const char *wait_event)
+{
+    assert_int_equal(pthread_create(&rival->thread, NULL, run_rival, rival), 0);
+    wait_until(number_of(
+        test_text("SELECT count(*) FROM pg_stat_activity WHERE wait_event = '%s'", wait_event)));
+}
+
+static struct lh_error *finish_rival(struct rival *rival)
+{
+    pthread_join(rival->thread, NULL);
+    return rival->error;
+}
+
+static void check_waits_for_us(const char *node)
+{
+    struct rival rival = {.node = node};
+    start_rival_until(&rival, "advisory");
+    transaction_end(&tx);
+    assert_ok(finish_rival(&rival));
+}
+
+TEST(writers_of_two_servers_take_turns_unless_their_nodes_differ)
+{
+    const char *const nodes[] = {"b", "a", "b"};
+    assert_ok(store_begin_write(store, &tx));
+    check_waits_for_us(NULL);
+    assert_ok(store_begin_write(store, &tx));
+    check_waits_for_us("a");
+    assert_ok(store_begin_node_write(store, nodes, LH_COUNT(nodes), &tx));
+    check_waits_for_us(NULL);
+    assert_ok(store_begin_node_write(store, nodes, LH_COUNT(nodes), &tx));
+    assert_ok(write_as(&(struct rival){.node = "c"}));
+    check_waits_for_us("a");
+}
+
+TEST(failed_statement_fails_the_commit_and_spares_the_connection)
+{
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_add_node(&tx, "undone", &(bool){false}));
+    for (int i = 0; i < 2; i++)
+        lh_error_free(database_run(tx.database, "INSERT INTO setting VALUES ('a', 'b')", NULL));
+    assert_fails(transaction_commit(&tx), LH_FAILED, "duplicate key");
+    assert_ok(add_node(store, "kept"));
+    assert_int_equal(number_of("SELECT count(*) FROM node"), 1);
+}
+
+TEST(module_that_is_reported_again_uses_up_no_id)
+{
+    int64_t first, second;
+    assert_ok(store_begin_write(store, &tx));
+    for (int i = 0; i < 3; i++)
+        assert_ok(store_put_module(&tx, "a", &(Lh__Module){.id = "01", .path = "x"}, 1, &first));
+    assert_ok(store_put_module(&tx, "a", &(Lh__Module){.id = "02", .path = "y"}, 1, &second));
+    assert_int_equal(second, first + 1);
+}
+
+static const int64_t now_span = 700, now_ms = 700 * STORE_PARTITION_MS + 1;
+
+/// The next snapshot of the one process, at the start of a span.
+static void add_snapshot_in(int64_t span, bool is_keyframe)
+{
+    static struct lh_snapshot *base;
+    struct process_tail tail;
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_add_node(&tx, "node", &(bool){false}));
+    assert_ok(store_put_process(&tx, "node", report_add_process(report_new(), KEY, 1, "shop")));
+    assert_ok(store_find_tail(&tx, "node", KEY, &tail));
+    struct lh_snapshot *next = snapshot_of(tail.age_ms / LH_SECOND_MS + 1, 1, 100);
+    next->time_unix_ms = span * STORE_PARTITION_MS;
+    struct lh_bytes body;
+    struct lh_delta_summary summary;
+    assert_ok(lh_delta_encode(test_arena(), is_keyframe ? NULL : base, next, &body));
+    assert_ok(lh_delta_inspect(test_arena(), body, &summary));
+    assert_ok(store_add_snapshot(&tx, &tail, &summary, body));
+    assert_ok(transaction_commit(&tx));
+    base = next;
+}
+
+static const char *homes_of_snapshots(void)
+{
+    return postgres_ask(url, "SELECT string_agg(substr(tableoid::regclass::text, 10), ' '"
+                             "  ORDER BY age_ms) FROM snapshot");
+}
+
+TEST(partitions_are_made_ahead_and_for_the_recent_past_and_any_time_is_stored)
+{
+    const int64_t spans[] = {0, now_span - 3, now_span, now_span + 500};
+    for (size_t i = 0; i < LH_COUNT(spans); i++)
+        add_snapshot_in(spans[i], true);
+    assert_ok(store_make_partitions(store, now_ms));
+    assert_ok(store_make_partitions(other, now_ms));
+    add_snapshot_in(now_span + 1, true);
+    assert_string_equal(homes_of_snapshots(), "other 697 700 other 701");
+    assert_int_equal(number_of("SELECT count(*) FROM sample_701, node_sample_701"), 0);
+}
+
+TEST(dropped_partition_takes_the_deltas_that_need_it)
+{
+    add_snapshot_in(now_span - 1, true);
+    add_snapshot_in(now_span, false);
+    add_snapshot_in(now_span, true);
+    add_snapshot_in(now_span + 1, false);
+    assert_ok(store_make_partitions(store, now_ms));
+    int64_t dropped = 0;
+    assert_ok(store_drop_partitions(store, now_span * STORE_PARTITION_MS - 1, &dropped));
+    assert_int_equal(dropped, 0);
+    assert_ok(store_drop_partitions(store, now_ms, &dropped));
+    assert_int_equal(dropped, 1);
+    assert_string_equal(homes_of_snapshots(), "700 701");
+    assert_int_equal(number_of("SELECT last_row_count FROM process"), 1);
+
+    assert_ok(store_drop_partitions(store, now_ms + STORE_PARTITION_MS, &dropped));
+    assert_string_equal(homes_of_snapshots(), "");
+    assert_int_equal(number_of("SELECT last_row_count FROM process"), -1);
+}
+
+TEST(partitions_wait_only_a_moment_for_a_query)
+{
+    assert_ok(store_begin_read(other, &tx));
+    assert_ok(store_find_snapshot(&tx, 1, &(struct snapshot_place){0}));
+    assert_fails(store_make_partitions(store, now_ms), LH_UNAVAILABLE, "making partition");
+    transaction_end(&tx);
+    assert_ok(store_make_partitions(store, now_ms));
+}
+
+static const char *hear(struct store_line *line, int wake_fd)
+{
+    struct store_notice notice;
+    assert_ok(store_line_wait(line, LONG_MS, wake_fd, test_arena(), &notice));
+    return notice.channel ? test_text("%s:%s", notice.channel, notice.text) : "nothing";
+}
+
+TEST(notices_come_at_commit_with_any_bytes)
+{
+    struct store_line *line;
+    assert_ok(store_line_open(other, &line));
+    assert_ok(store_line_listen(line, "news"));
+    assert_fails(store_line_listen(line, "a\"; DROP"), LH_USAGE, "not the name of a channel");
+    const char *longest = test_text("%0*d", STORE_MOST_NOTICE_BYTES, 1);
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_notify(&tx, "news", "undone"));
+    transaction_end(&tx);
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_notify(&tx, "gossip", "unheard"));
+    assert_ok(store_notify(&tx, "news", "it's \xff\\"));
+    assert_fails(store_notify(&tx, "news", test_text("%s.", longest)), LH_LIMIT, "a notice");
+    assert_ok(transaction_commit(&tx));
+    assert_ok(store_line_notify(line, "news", longest));
+    assert_string_equal(hear(line, -1), "news:it's \xff\\");
+    assert_string_equal(hear(line, -1), test_text("news:%s", longest));
+    int wake_fd = eventfd(1, EFD_CLOEXEC);
+    assert_string_equal(hear(line, wake_fd), "nothing");
+    close(wake_fd);
+    store_line_close(line);
+}
+
+static bool gets_lock(struct store_line *line, const char *name)
+{
+    bool is_held;
+    assert_ok(store_line_try_lock(line, name, &is_held));
+    return is_held;
+}
+
+static bool is_locked(const char *name)
+{
+    bool is_held;
+    assert_ok(store_begin_read(store, &tx));
+    assert_ok(store_is_locked(&tx, name, &is_held));
+    transaction_end(&tx);
+    return is_held;
+}
+
+TEST(lock_has_one_holder_and_ends_with_its_line)
+{
+    struct store_line *first, *second;
+    assert_ok(store_line_open(store, &first));
+    assert_ok(store_line_open(other, &second));
+    assert_true(gets_lock(first, "job") && gets_lock(first, "job") && is_locked("job"));
+    assert_false(gets_lock(second, "job") || is_locked("another"));
+    assert_ok(store_line_unlock(first, "job"));
+    assert_true(gets_lock(second, "job"));
+    store_line_close(second);
+    wait_until(gets_lock(first, "job"));
+
+    postgres_restart(postgres);
+    assert_fails(store_line_check(first), LH_FAILED, "lost the connection");
+    assert_false(is_locked("job"));
+    store_line_close(first);
+}
+
+TEST(crash_fails_the_transaction_in_hand_and_no_later_one)
+{
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_add_node(&tx, "lost", &(bool){false}));
+    postgres_crash(postgres);
+    assert_fails(transaction_commit(&tx), LH_FAILED, "lost the connection");
+    assert_fails(add_node(store, "refused"), LH_UNAVAILABLE, "cannot connect");
+    assert_fails(store_begin_read(store, &tx), LH_UNAVAILABLE, "cannot connect");
+    postgres_restart(postgres);
+    assert_ok(add_node(store, "a"));
+    assert_ok(add_node(other, "b"));
+    assert_int_equal(number_of("SELECT count(*) FROM node"), 2);
+}
+
+TEST(commit_counts_only_once_the_standby_has_it_and_writes_follow_a_failover)
+{
+    struct postgres *primary = postgres, *standby = postgres_add_standby(primary);
+    postgres = NULL; // it is spoilt for other tests
+    const char *both = postgres_url_of_both(url, standby, primary);
+    store_close(store);
+    assert_ok(store_open(both, &store));
+    assert_ok(add_node(store, "before"));
+
+    postgres_freeze(standby, true);
+    struct rival rival = {0};
+    start_rival_until(&rival, "SyncRep");
+    postgres_ask(
+        url, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
+    assert_fails(finish_rival(&rival), LH_FAILED, "may not have reached the standby");
+    postgres_freeze(standby, false);
+
+    postgres_crash(primary);
+    assert_fails(add_node(store, "between"), LH_UNAVAILABLE, "read-only");
+    postgres_promote(standby);
+    assert_ok(add_node(store, "after"));
+    url = both;
+    assert_int_equal(number_of("SELECT count(*) FROM node WHERE name <> 'rival'"), 2);
+}
+
+#define WITH_STORES(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_STORES(writers_of_two_servers_take_turns_unless_their_nodes_differ),
+        WITH_STORES(failed_statement_fails_the_commit_and_spares_the_connection),
+        WITH_STORES(module_that_is_reported_again_uses_up_no_id),
+        WITH_STORES(partitions_are_made_ahead_and_for_the_recent_past_and_any_time_is_stored),
+        WITH_STORES(dropped_partition_takes_the_deltas_that_need_it),
+        WITH_STORES(partitions_wait_only_a_moment_for_a_query),
+        WITH_STORES(notices_come_at_commit_with_any_bytes),
+        WITH_STORES(lock_has_one_holder_and_ends_with_its_line),
+        WITH_STORES(crash_fails_the_transaction_in_hand_and_no_later_one),
+        WITH_STORES(commit_counts_only_once_the_standby_has_it_and_writes_follow_a_failover),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,236 @@
+#include "tests/support/postgres.h"
+
+#include <dirent.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <libpq-fe.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/random.h"
+#include "base/vector.h"
+
+// The ports lie below those that the kernel hands out, so one stays free during a restart.
+enum { NOBODY = 65534, FIRST_PORT = 20000, PORT_COUNT = 12000, MOST_TRIES = 20 };
+
+static LH_VECTOR(struct postgres *) instances;
+static pid_t owner;
+
+static const char *program(const char *name)
+{
+    glob_t found = {0};
+    const char *path = name;
+    if (glob("/usr/lib/postgresql/*/bin/initdb", 0, NULL, &found) == 0) {
+        const char *newest = found.gl_pathv[found.gl_pathc - 1];
+        path = test_text("%.*s/%s", (int)(strrchr(newest, '/') - newest), newest, name);
+    }
+    globfree(&found);
+    return path;
+}
+
+static void run_tool(const char *const *argv)
+{
+    struct child tool = child_run(argv, (struct child_options){.as_nobody = true});
+    if (tool.status)
+        fail_msg("%s failed (is PostgreSQL installed?): %s", argv[0], child_errors(&tool));
+}
+
+static void give_away(const char *path)
+{
+    if (geteuid() == 0)
+        assert_int_equal(chown(path, NOBODY, NOBODY), 0);
+}
+
+static const char *data_of(const struct postgres *postgres)
+{
+    return test_text("%s/data", postgres->folder);
+}
+
+static const char *url_of(const struct postgres *postgres, const char *database)
+{
+    return test_text("postgresql://leakhound:%s@127.0.0.1:%d/%s", postgres->password,
+                     postgres->port, database);
+}
+
+static const char *own_url(const struct postgres *postgres)
+{
+    return url_of(postgres, "postgres");
+}
+
+/// They each lead a session, so no group holds them.
+static void signal_children(pid_t parent, int number)
+{
+    DIR *processes = opendir("/proc");
+    for (struct dirent *entry; processes && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct lh_bytes status = {0};
+        if (pid > 0)
+            lh_error_free(
+                lh_file_read(test_arena(), test_text("/proc/%d/status", pid), LH_MIB, &status));
+        if (status.data && strstr((const char *)status.data, test_text("\nPPid:\t%d\n", parent)))
+            kill(pid, number);
+    }
+    if (processes)
+        closedir(processes);
+}
+
+void postgres_freeze(struct postgres *postgres, bool is_frozen)
+{
+    int number = is_frozen ? SIGSTOP : SIGCONT;
+    assert_int_equal(kill(postgres->process.pid, number), 0);
+    if (is_frozen) // or it could yet start another
+        waitid(P_PID, (id_t)postgres->process.pid, &(siginfo_t){0}, WSTOPPED | WEXITED | WNOWAIT);
+    signal_children(postgres->process.pid, number);
+    postgres->is_frozen = is_frozen;
+}
+
+void postgres_crash(struct postgres *postgres)
+{
+    if (!postgres->process.pid || child_has_ended(&postgres->process))
+        return;
+    kill(postgres->process.pid, SIGQUIT);
+    if (postgres->is_frozen)
+        postgres_freeze(postgres, false);
+    child_wait(&postgres->process);
+}
+
+/// If it were killed it would leave its shared memory behind.
+static void end_all(void)
+{
+    for (size_t i = 0; getpid() == owner && i < instances.count; i++)
+        postgres_crash(instances.items[i]);
+}
+
+static struct postgres *new_instance(const char *password)
+{
+    struct postgres *postgres = LH_NEW(test_arena(), struct postgres, 1);
+    assert_true(postgres && LH_PUSH(test_arena(), &instances, postgres));
+    *postgres = (struct postgres){.folder = test_folder(), .password = password};
+    give_away(postgres->folder);
+    if (!owner) {
+        owner = getpid();
+        atexit(end_all);
+    }
+    return postgres;
+}
+
+static bool launch(struct postgres *postgres)
+{
+    postgres->process = child_start(
+        WORDS(program("postgres"), "-D", data_of(postgres), "-p", test_text("%d", postgres->port),
+              "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off",
+              "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap"),
+        (struct child_options){.as_nobody = true});
+    wait_until(child_has_ended(&postgres->process) ||
+               strstr(child_errors(&postgres->process), "ready to accept"));
+    return !child_has_ended(&postgres->process);
+}
+
+static void launch_on_free_port(struct postgres *postgres)
+{
+    for (int i = 0; i < MOST_TRIES; i++) {
+        postgres->port = FIRST_PORT + (int)(lh_random() % PORT_COUNT);
+        if (launch(postgres))
+            return;
+    }
+    fail_msg("PostgreSQL did not start: %s", child_errors(&postgres->process));
+}
+
+void postgres_restart(struct postgres *postgres)
+{
+    postgres_crash(postgres);
+    if (!launch(postgres))
+        fail_msg("PostgreSQL did not start again: %s", child_errors(&postgres->process));
+}
+
+struct postgres *postgres_start(void)
+{
+    struct postgres *postgres = new_instance(test_text("pw%016" PRIx64, lh_random()));
+    const char *password_file = test_text("%s/password", postgres->folder);
+    assert_ok(lh_file_replace(password_file, lh_bytes_of_text(postgres->password), 0600));
+    give_away(password_file);
+    run_tool(WORDS(program("initdb"), "-D", data_of(postgres), "--no-sync", "--locale=C",
+                   "--encoding=UTF8", "--wal-segsize=1", "--username=leakhound", "--auth=md5",
+                   "--pwfile", password_file));
+    launch_on_free_port(postgres);
+    return postgres;
+}
+
+static bool says(const struct postgres *postgres, const char *sql, const char *answer)
+{
+    return strcmp(postgres_ask(own_url(postgres), sql), answer) == 0;
+}
+
+static void set_standbys(struct postgres *postgres, const char *names)
+{
+    postgres_ask(own_url(postgres),
+                 test_text("ALTER SYSTEM SET synchronous_standby_names = '%s'", names));
+    postgres_ask(own_url(postgres), "SELECT pg_reload_conf()");
+    wait_until(says(postgres, "SHOW synchronous_standby_names", names));
+}
+
+struct postgres *postgres_add_standby(struct postgres *primary)
+{
+    struct postgres *standby = new_instance(primary->password);
+    run_tool(WORDS(program("pg_basebackup"), "-D", data_of(standby), "-d", own_url(primary),
+                   "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"));
+    launch_on_free_port(standby);
+    set_standbys(primary, "*");
+    wait_until(says(primary, "SELECT max(sync_state) FROM pg_stat_replication", "sync"));
+    return standby;
+}
+
+void postgres_promote(struct postgres *standby)
+{
+    set_standbys(standby, "");
+    assert_true(says(standby, "SELECT pg_promote()", "t"));
+}
+
+const char *postgres_new_database(struct postgres *postgres)
+{
+    static int count;
+    const char *name = test_text("store%d", ++count);
+    postgres_ask(own_url(postgres), test_text("CREATE DATABASE %s", name));
+    return url_of(postgres, name);
+}
+
+const char *postgres_url_of_both(const char *url, const struct postgres *first,
+                                 const struct postgres *second)
+{
+    return test_text("postgresql://leakhound:%s@127.0.0.1:%d,127.0.0.1:%d%s", first->password,
+                     first->port, second->port, strrchr(url, '/'));
+}
+
+const char *postgres_ask(const char *url, const char *sql)
+{
+    PGconn *connection = PQconnectdb(url);
+    PGresult *result = PQexec(connection, sql);
+    ExecStatusType status = PQresultStatus(result);
+    if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK)
+        fail_msg("%s: %s", sql, PQerrorMessage(connection));
+    const char *value = test_text("%s", PQntuples(result) ? PQgetvalue(result, 0, 0) : "");
+    PQclear(result);
+    PQfinish(connection);
+    return value;
+}
+
+const char *test_database(void)
+{
+    static struct postgres *shared;
+    const char *wanted = getenv("LEAKHOUND_TEST_DATABASE");
+    if (!wanted || strcmp(wanted, "sqlite") == 0)
+        return NULL;
+    assert_string_equal(wanted, "postgresql");
+    if (!shared)
+        shared = postgres_start();
+    return postgres_new_database(shared);
+}
+
+const char *test_store_location(void)
+{
+    const char *url = test_database();
+    return url ? url : test_text("%s/leakhound.db", test_folder());
+}
