@@ -95,16 +95,6 @@ static struct lh_error *check_prey(const struct asking *asking, const Lh__Select
     return check_match(asking, select);
 }
 
-static bool selects_the_same(const Lh__Selection *a, const Lh__Selection *b)
-{
-    bool is_same = lh_text_equal(a->service, b->service) && lh_text_equal(a->node, b->node) &&
-                   lh_text_equal(a->version, b->version) && a->has_pid == b->has_pid &&
-                   a->pid == b->pid && a->n_labels == b->n_labels;
-    for (size_t i = 0; is_same && i < a->n_labels; i++)
-        is_same = lh_text_equal(a->labels[i], b->labels[i]);
-    return is_same;
-}
-
 /// Of the lanes with no hunt under way, gives the one that has the fewest still putting back.
 static struct lh_error *find_lane(struct transaction *tx, struct lh_arena *arena,
                                   const Lh__Selection *select, uint32_t *lane)
@@ -120,8 +110,7 @@ static struct lh_error *find_lane(struct transaction *tx, struct lh_arena *arena
         if (has_ended)
             continue;
         under_way++;
-        Lh__Selection narrowed = hunt_selection(other);
-        if (selects_the_same(other->select, select) || selects_the_same(&narrowed, select))
+        if (hunt_is_on(other, select))
             return lh_error_new(LH_LIMIT,
                                 "hunt %1$s is on this already; follow it with 'leakhound hunt "
                                 "watch %1$s', or end it with 'leakhound hunt stop %1$s'",

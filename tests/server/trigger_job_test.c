@@ -163,6 +163,25 @@ TEST(each_service_gets_its_own_hunt_and_a_running_one_is_joined_after_the_cool_d
     assert_int_equal(outcome().events.count, 3);
 }
 
+TEST(a_persons_hunt_is_joined_unless_it_looks_elsewhere)
+{
+    start_world(LH__TRIGGER__ACTION__HUNT, LH_HOUR_MS);
+    world.hunt_ms = 6 * LH_HOUR_MS;
+    char *services[] = {"shop", "cart"};
+    for (size_t i = 0; i < LH_COUNT(services); i++) {
+        Lh__Hunt *hunt = hunt_for(&(Lh__HuntStartQuery){
+            .key = services[i], .cause = "", .select = &(Lh__Selection){.service = services[i]}});
+        hunt->cause = NULL;
+        hunt->select->node = i ? "elsewhere" : NULL;
+    }
+    fire(1, "shop", 0, false);
+    step();
+    assert_string_equal(outcome().events.items[0]->next, "leakhound hunt watch 1");
+    fire(1, "cart", 0, false);
+    step();
+    assert_int_equal(world.hunts.n_hunts, 3);
+}
+
 TEST(a_stale_or_refused_firing_says_so_and_the_next_one_gets_the_hunt)
 {
     start_world(LH__TRIGGER__ACTION__HUNT, LH_DAY_MS);
@@ -212,6 +231,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_WORLD(over_weeks_of_crashes_each_wave_of_nodes_makes_one_hunt_and_one_event),
         IN_WORLD(each_service_gets_its_own_hunt_and_a_running_one_is_joined_after_the_cool_down),
+        IN_WORLD(a_persons_hunt_is_joined_unless_it_looks_elsewhere),
         IN_WORLD(a_stale_or_refused_firing_says_so_and_the_next_one_gets_the_hunt),
         IN_WORLD(a_snapshot_is_waited_for_and_then_said_to_be_lost),
         IN_WORLD(a_large_fleet_is_kept_within_bounds_and_still_told_once),

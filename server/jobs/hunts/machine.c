@@ -1,5 +1,6 @@
 #include "server/jobs/hunts/machine.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "proto/control.h"
 #include "server/jobs/hunts/choose.h"
@@ -81,6 +82,22 @@ Lh__Selection hunt_selection(const Lh__Hunt *shown)
     Lh__Selection select = *shown->select;
     select.service = shown->service;
     return select;
+}
+
+static bool selects_the_same(const Lh__Selection *a, const Lh__Selection *b)
+{
+    bool is_same = lh_text_equal(a->service, b->service) && lh_text_equal(a->node, b->node) &&
+                   lh_text_equal(a->version, b->version) && a->has_pid == b->has_pid &&
+                   a->pid == b->pid && a->n_labels == b->n_labels;
+    for (size_t i = 0; is_same && i < a->n_labels; i++)
+        is_same = lh_text_equal(a->labels[i], b->labels[i]);
+    return is_same;
+}
+
+bool hunt_is_on(const Lh__Hunt *shown, const Lh__Selection *select)
+{
+    Lh__Selection narrowed = hunt_selection(shown);
+    return selects_the_same(shown->select, select) || selects_the_same(&narrowed, select);
 }
 
 static bool plan_round(struct hunt *hunt, struct hunt_action *action)

@@ -33,3 +33,6 @@ void hunt_take_failure(struct hunt *hunt, const struct hunt_action *action, cons
 
 /// The selection narrowed to the hunt's service, if it has one.
 Lh__Selection hunt_selection(const Lh__Hunt *shown);
+
+/// Whether a new hunt with this selection would only repeat it.
+bool hunt_is_on(const Lh__Hunt *shown, const Lh__Selection *select);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "server/jobs/hunts/machine.h"
 #include "server/jobs/notify/enqueue.h"
 #include "server/jobs/triggers/rules.h"
 #include "server/store/snapshots.h"
@@ -45,8 +46,9 @@ static struct lh_error *gather_facts(struct settling *settling)
     return NULL;
 }
 
-/// A hunt may outlast the cool-down, and a second one beside it would find nothing more.
-static struct lh_error *join_running_hunt(struct settling *settling, const char *cause)
+/// A hunt may outlast the cool-down, or a person may have started one. A second one beside it
+/// would find nothing more.
+static struct lh_error *join_running_hunt(struct settling *settling, const Lh__Selection *select)
 {
     Lh__HuntListQuery list = LH__HUNT_LIST_QUERY__INIT;
     list.limit = MOST_HUNTS_SEARCHED;
@@ -57,8 +59,7 @@ static struct lh_error *join_running_hunt(struct settling *settling, const char 
     LH_TRY(job_ask(settling->context, settling->arena, &query, &answer));
     for (size_t i = 0; i < answer.hunt_list->n_hunts; i++) {
         const Lh__Hunt *hunt = answer.hunt_list->hunts[i];
-        if (!hunt->has_ending && lh_text_equal(hunt->cause, cause) &&
-            lh_text_equal(hunt->select->service, settling->firing.service))
+        if (!hunt->has_ending && hunt_is_on(hunt, select))
             settling->firing.hunt = hunt->id;
     }
     return NULL;
@@ -74,7 +75,7 @@ static struct lh_error *start_hunt(struct settling *settling)
     start.select = &select;
     start.key = settling->key;
     LH_TRY_ALLOC(start.cause = lh_arena_printf(settling->arena, "trigger %s", trigger->name));
-    LH_TRY(join_running_hunt(settling, start.cause));
+    LH_TRY(join_running_hunt(settling, &select));
     if (settling->firing.hunt)
         return NULL;
     Lh__Query query = LH__QUERY__INIT;
