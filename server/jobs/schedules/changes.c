@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/jobs/schedules/survey.h"
+#include "base/text.h"
 
 enum { MOST_CHANGES = 10 };
 
@@ -18,8 +18,21 @@ static int largest_change_first(const void *left, const void *right)
                          &(*(Lh__ReportedChange *const *)right)->stack);
 }
 
+/// With sampling off, as after a hunt, frees are seen and new blocks are not, so a level cache
+/// seems to drain.
+static bool only_sees_frees(const struct survey *survey, const char *service)
+{
+    for (size_t i = 0; i < survey->processes.count; i++) {
+        const Lh__Process *process = &survey->processes.items[i].shown;
+        if (process->gap == LH__GAP__SAMPLING_OFF && lh_text_equal(process->service, service))
+            return true;
+    }
+    return false;
+}
+
 static struct lh_error *add_service(const struct job_context *context, struct lh_arena *arena,
-                                    Lh__Selection *select, Lh__ScheduleReport *report)
+                                    Lh__Selection *select, bool rises_only,
+                                    Lh__ScheduleReport *report)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     Lh__DiffQuery diff = LH__DIFF_QUERY__INIT;
@@ -32,7 +45,8 @@ static struct lh_error *add_service(const struct job_context *context, struct lh
     Lh__DiffStack **stacks = answer.diff->stacks;
     lh_sort(stacks, answer.diff->n_stacks, sizeof *stacks, largest_first);
     for (size_t i = 0, kept = 0; i < answer.diff->n_stacks; i++) {
-        if (stacks[i]->within_noise || !stacks[i]->delta_bytes)
+        if (stacks[i]->within_noise || !stacks[i]->delta_bytes ||
+            (rises_only && stacks[i]->delta_bytes < 0))
             continue;
         report->changes_total++;
         if (kept++ >= MOST_CHANGES)
@@ -48,8 +62,9 @@ static struct lh_error *add_service(const struct job_context *context, struct lh
 }
 
 struct lh_error *changes_find(const struct job_context *context, struct lh_arena *arena,
-                              const Lh__ScheduleReport *previous, Lh__ScheduleReport *report)
+                              const struct survey *survey, Lh__ScheduleReport *report)
 {
+    const Lh__ScheduleReport *previous = survey->previous;
     report->has_changes_total = true;
     for (size_t i = 0; i < report->n_services; i++) {
         Lh__Selection select = *report->select;
@@ -59,8 +74,9 @@ struct lh_error *changes_find(const struct job_context *context, struct lh_arena
         LH_PB_SET(&select, since_unix_ms,
                   before && before->has_snapshot_unix_ms ? before->snapshot_unix_ms
                                                          : previous->time_unix_ms);
-        LH_TRY(lh_error_wrap(add_service(context, arena, &select, report), "comparing %s",
-                             select.service));
+        bool rises_only = only_sees_frees(survey, select.service);
+        LH_TRY(lh_error_wrap(add_service(context, arena, &select, rises_only, report),
+                             "comparing %s", select.service));
     }
     lh_sort(report->changes, report->n_changes, sizeof *report->changes, largest_change_first);
     report->n_changes = LH_MIN(report->n_changes, (size_t)MOST_CHANGES);

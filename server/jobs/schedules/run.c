@@ -113,7 +113,7 @@ struct lh_error *run_make_report(const struct job_context *context, struct lh_ar
     if (previous) {
         report->previous_report = previous->id;
         LH_PB_SET(report, previous_time_unix_ms, previous->time_unix_ms);
-        LH_TRY(changes_find(context, arena, previous, report));
+        LH_TRY(changes_find(context, arena, &run.survey, report));
     }
     LH_TRY(add_notes(&run, taken.snapshot->notes, taken.snapshot->n_notes));
     LH_TRY(add_notes(&run, judged.leaks->notes, judged.leaks->n_notes));

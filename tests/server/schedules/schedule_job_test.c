@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "server/jobs/schedules/changes.h"
 #include "server/jobs/schedules/job.h"
 #include "server/store/database.h"
 #include "server/store/schedules.h"
@@ -161,6 +162,42 @@ TEST(months_of_runs_keep_the_newest_reports)
     store_close(store);
 }
 
+static struct lh_error *answer_with_a_fall_and_a_rise(const void *answerer,
+                                                      const struct lh_identity *caller,
+                                                      struct lh_arena *arena,
+                                                      const atomic_bool *is_cancelled,
+                                                      const Lh__Query *query, Lh__Answer *answer)
+{
+    LH_TRY(answer_emptily(answerer, caller, arena, is_cancelled, query, answer));
+    const int64_t deltas[] = {-2000, 1000};
+    for (size_t i = 0; i < LH_COUNT(deltas); i++) {
+        Lh__DiffStack *stack = lh_pb_new(arena, &lh__diff_stack__descriptor);
+        LH_TRY_ALLOC(stack && LH_PB_ADD(arena, answer->diff, stacks, stack));
+        stack->delta_bytes = deltas[i];
+    }
+    return NULL;
+}
+
+TEST(a_cache_that_seems_to_drain_once_sampling_is_off_is_no_change)
+{
+    fails = false;
+    struct job_context context = {.name = SCHEDULES_JOB,
+                                  .is_stopping = &(atomic_bool){false},
+                                  .ask = answer_with_a_fall_and_a_rise};
+    struct stored_process hunted = {.shown = {.service = "hunted", .gap = LH__GAP__SAMPLING_OFF}};
+    struct survey survey = {.previous = &(Lh__ScheduleReport)LH__SCHEDULE_REPORT__INIT,
+                            .processes = {.items = &hunted, .count = 1}};
+    Lh__ReportedService *services[] = {&(Lh__ReportedService){.service = "hunted"},
+                                       &(Lh__ReportedService){.service = "sampled"}};
+    Lh__ScheduleReport report = {.select = &(Lh__Selection)LH__SELECTION__INIT,
+                                 .services = services,
+                                 .n_services = LH_COUNT(services)};
+    assert_ok(changes_find(&context, test_arena(), &survey, &report));
+    assert_int_equal(report.changes_total, 3);
+    assert_string_equal(report.changes[0]->service, "sampled");
+    assert_int_equal(report.changes[1]->stack->delta_bytes, 1000);
+}
+
 int main(void)
 {
     setenv("TZ", "UTC", 1);
@@ -168,6 +205,7 @@ int main(void)
         cmocka_unit_test(the_default_schedule_waits_at_first_and_stays_removed),
         cmocka_unit_test(a_kill_at_each_point_of_a_run_gives_one_report_and_one_event),
         cmocka_unit_test(a_run_that_keeps_failing_is_reported_and_is_no_baseline),
+        cmocka_unit_test(a_cache_that_seems_to_drain_once_sampling_is_off_is_no_change),
         cmocka_unit_test(months_of_runs_keep_the_newest_reports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
