@@ -87,9 +87,12 @@ TEST(reports_follow_leaks_through_a_release_and_an_outage_to_a_receiver)
     struct child mail = start_service(&far, "mail", "1", "leak");
     wait_until(finding_in(home, "shop") && finding_in(home, "mail"));
     size_t paged = 0;
-    assert_contains(cli_text(await_event(pager, &paged, "finding_new"), "title"), "open_session");
+    json_t *news = await_event(pager, &paged, "finding_new");
+    assert_contains(cli_text(news, "title"), "open_session");
+    assert_contains(cli_text(news, "summary.0"), "The line is dripping_subject.c:");
     if (is_soon_fatal)
-        await_event(pager, &paged, "finding_soon_fatal");
+        assert_contains(cli_text(await_event(pager, &paged, "finding_soon_fatal"), "summary.2"),
+                        " away on web.");
 
     json_t *first = run_check(home);
     assert_string_equal(cli_text(first, "headline"), "2 new leaks");

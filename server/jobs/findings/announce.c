@@ -7,7 +7,7 @@
 
 #define KIND(name) LH__EVENT__KIND__FINDING_##name
 
-enum { MOST_NAME_BYTES = 120 };
+enum { MOST_NAME_BYTES = 120, FURTHEST_LIMIT_SECONDS = 1000 * 24 * 3600 };
 
 static bool choose_kind(Lh__StoredFinding *stored, Lh__Event__Kind *kind)
 {
@@ -74,23 +74,35 @@ static char *title_of(struct lh_arena *arena, Lh__Event__Kind kind, const Lh__Fi
 
 #define SAY(...) LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, __VA_ARGS__))
 
+static struct lh_error *say_growth(struct lh_arena *arena, Lh__Event *event)
+{
+    const Lh__Finding *finding = event->finding;
+    SAY("It grows by %s an hour in all, on %s of %s node%s%s%s.",
+        lh_format_size(finding->fleet_bytes_per_hour).text,
+        lh_format_count(finding->nodes_growing).text, lh_format_count(finding->nodes_total).text,
+        lh_plural((uint64_t)finding->nodes_total), finding->since_version ? ", since version " : "",
+        finding->since_version ? finding->since_version : "");
+    if (finding->has_seconds_to_limit && finding->seconds_to_limit < FURTHEST_LIMIT_SECONDS)
+        SAY("The memory limit is %s away%s%s.",
+            lh_format_duration(finding->seconds_to_limit * LH_SECOND_MS).text,
+            finding->limit_node ? " on " : "", finding->limit_node ? finding->limit_node : "");
+    return NULL;
+}
+
 static struct lh_error *summarize(struct lh_arena *arena, const Lh__StoredFinding *stored,
                                   Lh__Event *event)
 {
     const Lh__Finding *finding = event->finding;
     if (event->kind == KIND(REOPENED) && stored->n_changes)
         SAY("%s", stored->changes[stored->n_changes - 1]->what);
+    const Lh__Frame *frame =
+        finding->blame < finding->n_frames ? finding->frames[finding->blame] : NULL;
+    if (frame && frame->file && frame->has_line)
+        SAY("The line is %s:%" PRIu32 ".", lh_base_name(frame->file), frame->line);
+    if (stored->is_firing)
+        LH_TRY(say_growth(arena, event));
     if (finding->state_note)
         SAY("%s", finding->state_note);
-    if (!stored->is_firing)
-        return NULL;
-    SAY("It grows by %s an hour in all, on %s of %s node%s%s%s.",
-        lh_format_size(finding->fleet_bytes_per_hour).text,
-        lh_format_count(finding->nodes_growing).text, lh_format_count(finding->nodes_total).text,
-        lh_plural((uint64_t)finding->nodes_total), finding->since_version ? ", since version " : "",
-        finding->since_version ? finding->since_version : "");
-    if (stored->shown->soon_fatal && finding->has_seconds_to_limit && finding->limit_node)
-        SAY("Node %s runs out first.", finding->limit_node);
     return NULL;
 }
 
