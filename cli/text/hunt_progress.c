@@ -87,9 +87,9 @@ static void describe(const Lh__Hunt *hunt, int64_t now_unix_ms, struct lh_buffer
         return;
     }
     if (hunt->state == LH__HUNT__STATE__SAMPLING)
-        lh_buffer_printf(status, "sampling %s of %s nodes",
-                         lh_format_count(hunt->nodes_sampled).text,
-                         lh_format_count(hunt->nodes_total).text);
+        lh_buffer_printf(
+            status, "sampling %s of %s node%s", lh_format_count(hunt->nodes_sampled).text,
+            lh_format_count(hunt->nodes_total).text, lh_plural((uint64_t)hunt->nodes_total));
     else
         lh_buffer_append_text(status, "putting processes back");
     add_count(status, hunt->leaks, "leak", true);

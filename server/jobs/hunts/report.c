@@ -89,6 +89,14 @@ static bool advises_attaching(const char *note)
     return strstr(note, "'leakhound attach'");
 }
 
+/// The verdict then says to wait, as if sampling went on.
+static bool ran_out_too_soon(const Lh__HuntRecord *record)
+{
+    const Lh__Hunt *shown = record->hunt;
+    return record->verdict && shown->has_ending && shown->ending == HUNT_ENDING(TIME_UP) &&
+           !shown->leaks && (shown->suspects || record->verdict->has_ask_again_seconds);
+}
+
 Lh__HuntReport *report_make(struct hunt *hunt, uint32_t limit)
 {
     const Lh__HuntRecord *record = hunt->record;
@@ -113,6 +121,9 @@ Lh__HuntReport *report_make(struct hunt *hunt, uint32_t limit)
             if (!advises_attaching(verdict->notes[i]))
                 HUNT_ADD(hunt, report, notes, verdict->notes[i]);
     }
+    if (ran_out_too_soon(record))
+        HUNT_ADD(hunt, report, notes,
+                 "The hunt samples no more. To give it more time, start one with a longer --for.");
     if (record->hunt->state == HUNT_STATE(ENDED) && record->hunt->processes_to_put_back)
         HUNT_ADD(hunt, report, notes, describe_debt(hunt));
     return hunt->lacks_memory ? NULL : report;
@@ -136,10 +147,11 @@ Lh__Event *report_event(struct hunt *hunt, const Lh__HuntReport *report)
         const Lh__Finding *finding = report->findings[i];
         if (finding->verdict == LH__VERDICT__LEAK)
             HUNT_ADD(hunt, event, summary,
-                     hunt_text(hunt, "Leak %s in %s: %s/h on %" PRId64 " of %" PRId64 " nodes.",
+                     hunt_text(hunt, "Leak %s in %s: %s/h on %" PRId64 " of %" PRId64 " node%s.",
                                finding->id, verdict_name(hunt, finding),
                                lh_format_size_change(finding->fleet_bytes_per_hour).text,
-                               finding->nodes_growing, finding->nodes_total));
+                               finding->nodes_growing, finding->nodes_total,
+                               lh_plural((uint64_t)finding->nodes_total)));
     }
     HUNT_ADD(hunt, event, summary,
              hunt_text(hunt,

@@ -92,6 +92,18 @@ TEST(it_takes_the_fastest_nodes_a_few_at_a_time_and_level_ones_last)
     run_minutes(120);
     assert_ended(HUNT_ENDING(TIME_UP), "Found no leak");
     assert_int_equal(report()->hunt->rounds, 24);
+    assert_int_equal(report()->n_notes, 0);
+}
+
+TEST(one_that_ends_with_only_a_suspect_asks_for_a_longer_hunt)
+{
+    set_up(1, 1);
+    rig->findings = "S";
+    start("shop", 0, 0);
+    run_minutes(130);
+    assert_ended(HUNT_ENDING(TIME_UP), "is a suspect");
+    assert_int_equal(report()->n_notes, 1);
+    assert_contains(report()->notes[0], "a longer --for");
 }
 
 TEST(the_number_of_nodes_suits_the_fleet)
@@ -416,6 +428,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(it_takes_the_fastest_nodes_a_few_at_a_time_and_level_ones_last),
+        CASE(one_that_ends_with_only_a_suspect_asks_for_a_longer_hunt),
         CASE(the_number_of_nodes_suits_the_fleet),
         CASE(it_waits_for_counters_only_if_it_must_choose),
         CASE(nodes_that_refuse_or_are_away_are_reported_and_replaced),
