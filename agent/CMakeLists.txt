@@ -1,6 +1,7 @@
 add_subdirectory(probe)
 add_subdirectory(collect)
 add_subdirectory(control)
+add_subdirectory(spool)
 add_subdirectory(triggers)
 
 add_library(lh_agent
@@ -8,13 +9,12 @@ add_library(lh_agent
   commands.c
   draft.c
   join.c
-  outbox.c
   redial.c
   reporter.c
   segment.c
   uplink.c
 )
-target_link_libraries(lh_agent PUBLIC lh_agent_triggers lh_collect lh_control lh_link)
+target_link_libraries(lh_agent PUBLIC lh_agent_triggers lh_collect lh_control lh_link lh_spool)
 
 add_executable(leakhound-agent main.c)
 target_link_libraries(leakhound-agent PRIVATE lh_agent lh_config)

@@ -10,7 +10,7 @@
 #include "base/daemon.h"
 #include "base/log.h"
 
-enum { OUTBOX_BYTES = 32 * LH_MIB, LAST_FLUSH_MS = 3 * LH_SECOND_MS, TIDY_MS = LH_SECOND_MS };
+enum { LAST_FLUSH_MS = 3 * LH_SECOND_MS, TIDY_MS = LH_SECOND_MS };
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -26,8 +26,6 @@ struct agent {
     struct commands commands;
     int ready_fd;
     bool is_stopping;
-    bool has_warned_of_drops; // in this outage
-    int64_t lost_reports;     // when the outbox was last empty
 
     uv_loop_t loop;
     uv_poll_t collector_poll;
@@ -101,10 +99,6 @@ static void on_acknowledged(void *owner, const Lh__Ack *ack)
                  "cannot send what the server lacks");
     commands_acknowledge(&agent->commands, ack);
     lookout_acknowledge(agent->lookout, ack);
-    if (ack->refused || outbox_is_empty(agent->outbox)) {
-        agent->lost_reports = outbox_losses(agent->outbox).reports;
-        agent->has_warned_of_drops = false;
-    }
     // Not in answer to a refusal, or an inventory that is refused would be sent without end.
     if (!ack->refused && reporter_owes_inventory(agent->reporter))
         send_inventory(agent);
@@ -156,22 +150,12 @@ static void plan(uv_timer_t *timer, uv_timer_cb on_due, int64_t due_boot_ms)
         uv_timer_start(timer, on_due, (uint64_t)LH_MAX(wait_ms, 0), 0);
 }
 
-static void warn_of_drops(struct agent *agent)
-{
-    if (agent->has_warned_of_drops || outbox_losses(agent->outbox).reports == agent->lost_reports)
-        return;
-    agent->has_warned_of_drops = true;
-    lh_log(LH_LOG_WARNING, "%s of reports wait for the server; dropping the oldest",
-           lh_format_size(OUTBOX_BYTES).text);
-}
-
 /// All that one turn of the loop gathered leaves as one report.
 static void on_before_waiting(uv_prepare_t *prepare)
 {
     struct agent *agent = prepare->loop->data;
     reporter_flush(agent->reporter);
     uplink_pump(agent->uplink);
-    warn_of_drops(agent);
     if (agent->is_stopping) {
         if (!uplink_is_welcomed(agent->uplink) || outbox_is_empty(agent->outbox))
             uv_stop(&agent->loop);
@@ -272,7 +256,10 @@ static int start_handles(struct agent *agent)
 static struct lh_error *start(struct agent *agent, const struct agent_config *config)
 {
     LH_TRY_ALLOC(agent->modules = modules_create());
-    LH_TRY_ALLOC(agent->outbox = outbox_create(OUTBOX_BYTES));
+    struct outbox_config outbox = {.spool.folder = config->spool_folder,
+                                   .limit_bytes = (size_t)config->spool_bytes,
+                                   .memory_bytes = OUTBOX_MEMORY_BYTES};
+    LH_TRY_ALLOC(agent->outbox = outbox_create(&outbox));
     struct reporter_source source = {read_stack, forget, agent};
     LH_TRY_ALLOC(agent->reporter = reporter_create(agent->outbox, source));
     LH_TRY(create_collector(agent, config));
@@ -304,7 +291,9 @@ static void close_handle(void *handle)
 static void finish(struct agent *agent)
 {
     if (agent->outbox && !outbox_is_empty(agent->outbox))
-        lh_log(LH_LOG_WARNING, "stopping with reports that the server has not acknowledged");
+        lh_log(outbox_problem(agent->outbox) ? LH_LOG_WARNING : LH_LOG_INFO,
+               "stopping with reports that the server has not acknowledged; %s",
+               outbox_problem(agent->outbox) ? "those in memory are lost" : "the spool keeps them");
     // Closing a signal's handle restores its default, which would turn a repeat into a kill.
     sigset_t blocked;
     sigemptyset(&blocked);

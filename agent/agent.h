@@ -8,7 +8,8 @@
 
 struct agent_config {
     struct lh_credentials credentials;
-    const char *state_folder;
+    const char *state_folder, *spool_folder;
+    int64_t spool_bytes;
     lh_texts labels;
     lh_texts addresses; // of the processes to take; "" for those with no address
     int64_t interval_ms;

@@ -7,6 +7,8 @@
 // More than the tags, lengths and numbers of one message or one frame can take.
 enum { MESSAGE_BYTES = 96, FRAME_BYTES = 14 };
 
+enum { STAMP_BYTES = LH_KIB }; // for what the uplink adds
+
 static void start(struct draft *draft, uint64_t sequence)
 {
     lh__report__init(&draft->report);
@@ -18,7 +20,7 @@ static void start(struct draft *draft, uint64_t sequence)
 void draft_init(struct draft *draft, struct outbox *outbox)
 {
     *draft = (struct draft){.outbox = outbox};
-    start(draft, 1);
+    start(draft, outbox_last_sequence(outbox) + 1);
 }
 
 void draft_deinit(struct draft *draft)
@@ -33,9 +35,6 @@ void draft_seal(struct draft *draft)
         return;
     Lh__Report *report = &draft->report;
     report->stacks = draft->stacks.table;
-    int64_t dropped = outbox_losses(draft->outbox).snapshots + draft->orphaned_snapshots;
-    if (dropped)
-        LH_PB_SET(report, dropped_snapshots, dropped);
     Lh__Envelope envelope = LH__ENVELOPE__INIT;
     envelope.body_case = LH__ENVELOPE__BODY_REPORT;
     envelope.report = report;
@@ -43,7 +42,7 @@ void draft_seal(struct draft *draft)
                                  .snapshot_count = report->n_snapshots};
     struct lh_error *err = lh_pb_pack(&draft->arena, &envelope.base, &entry.envelope);
     // No link could carry it, and at the head of the outbox it would hold up all the rest.
-    if (!err && entry.envelope.len > LH_MAX_FRAME_BYTES)
+    if (!err && entry.envelope.len > LH_MAX_FRAME_BYTES - STAMP_BYTES)
         err = lh_error_new(LH_LIMIT, "it takes %s, and the limit is %s",
                            lh_format_size((int64_t)entry.envelope.len).text,
                            lh_format_size(LH_MAX_FRAME_BYTES).text);

@@ -2,7 +2,7 @@
 // itself before it grows large.
 #pragma once
 
-#include "agent/outbox.h"
+#include "agent/spool/outbox.h"
 #include "proto/stack.h"
 
 enum { DRAFT_FULL_BYTES = 512 * LH_KIB };
@@ -14,7 +14,6 @@ struct draft {
     Lh__Report report; // its sequence is that of the next report to be sealed
     struct lh_stack_table_writer stacks;
     size_t bytes;               // at most this many when packed; 0 if it is empty
-    int64_t orphaned_snapshots; // deltas that arrived without their base
 };
 
 /// One process's part of a report, which is never split. Each of the three may be absent.

@@ -1,11 +1,13 @@
 // leakhound-agent: its command line.
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/join.h"
+#include "agent/spool/outbox.h"
 #include "base/clock.h"
 #include "base/config/config.h"
 #include "base/daemon.h"
@@ -23,9 +25,9 @@ static const char program[] = "leakhound-agent";
 enum { SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 7 * LH_DAY_MS, NOT_GIVEN = -1 };
 
 struct options {
-    char *config, *state, *server, *token, *name, *log_level;
+    char *config, *state, *server, *token, *name, *log_level, *spool_folder;
     lh_texts labels, addresses;
-    int64_t interval_ms, first_interval_ms, ready_fd;
+    int64_t interval_ms, first_interval_ms, ready_fd, spool_bytes;
     bool join_only, unaddressed, version;
     struct policy policy;
     struct systemd systemd;
@@ -52,6 +54,10 @@ static const struct lh_option option_table[] = {
      "Time between snapshots (default: 60s)"},
     {"first-interval", "D", LH_OPTION_DURATION, FIELD(first_interval_ms),
      "Snapshot a young process this often, and less often as it ages"},
+    {"spool-folder", "DIR", LH_OPTION_TEXT, FIELD(spool_folder),
+     "Where reports wait for the server (default: spool, in the state folder)"},
+    {"spool-size", "SIZE", LH_OPTION_SIZE, FIELD(spool_bytes),
+     "The most that may wait there; then the oldest are dropped (default: 256M)"},
     {POLICY_ATTACH_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ATTACH]),
      "Let the server load the probe into running processes, and set their rates"},
     {POLICY_ENABLE_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ENABLE]),
@@ -94,6 +100,13 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     case FIELD(interval_ms):
     case FIELD(first_interval_ms):
         return check_interval(*number);
+    case FIELD(spool_folder):
+        return **text ? NULL : lh_error_new(LH_USAGE, "the path is empty");
+    case FIELD(spool_bytes):
+        if (*number < OUTBOX_FEWEST_BYTES)
+            return lh_error_new(LH_USAGE, "it must be at least %s",
+                                lh_format_size(OUTBOX_FEWEST_BYTES).text);
+        return NULL;
     case FIELD(policy.min_sample_bytes):
         return lh_sample_bytes_check(*number);
     case FIELD(systemd.unit_folder):
@@ -146,6 +159,23 @@ static struct lh_error *name_config(struct lh_arena *arena, const char *given, c
     return NULL;
 }
 
+/// The state folder's lock covers the usual place. Other trouble is the outbox's to tell of.
+static struct lh_error *claim_spool(struct lh_arena *arena, struct options *options, int *lock)
+{
+    if (!options->spool_folder) {
+        LH_TRY_ALLOC(options->spool_folder = lh_arena_printf(arena, "%s/spool", options->state));
+        return NULL;
+    }
+    char *path = lh_arena_printf(arena, "%s/spool.lock", options->spool_folder);
+    LH_TRY_ALLOC(path);
+    lh_error_free(lh_folder_make(options->spool_folder));
+    struct lh_error *err = lh_file_lock(path, lock);
+    if (err && err->code == LH_UNAVAILABLE)
+        return lh_error_wrap(err, "each agent needs a --spool-folder of its own");
+    lh_error_free(err);
+    return NULL;
+}
+
 static struct lh_error *serve(struct lh_arena *arena, struct options *options)
 {
     enum lh_log_level level = LH_LOG_INFO;
@@ -155,7 +185,12 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
     lh_daemon_prepare();
     LH_AUTO(lh_close) int lock = -1;
     LH_TRY(lh_daemon_claim_state(arena, "agent", &options->state, &lock));
+    LH_AUTO(lh_close) int spool_lock = -1;
+    LH_TRY(claim_spool(arena, options, &spool_lock));
+    signal(SIGXFSZ, SIG_IGN); // a limit on the size of files is one more full disk
     struct agent_config config = {.state_folder = options->state,
+                                  .spool_folder = options->spool_folder,
+                                  .spool_bytes = options->spool_bytes,
                                   .labels = options->labels,
                                   .addresses = options->addresses,
                                   .interval_ms = options->interval_ms,
@@ -180,6 +215,7 @@ static struct lh_error *run(int argc, char **argv)
     struct options options = {.interval_ms = LH_MINUTE_MS,
                               .first_interval_ms = NOT_GIVEN,
                               .ready_fd = NOT_GIVEN,
+                              .spool_bytes = OUTBOX_USUAL_BYTES,
                               .systemd = {SYSTEMD_UNIT_FOLDER, "systemctl"}};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &options, &words));

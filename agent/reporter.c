@@ -4,7 +4,9 @@
 
 #include "agent/draft.h"
 #include "agent/segment.h"
+#include "agent/spool/trace.h"
 #include "base/buffer.h"
+#include "base/log.h"
 
 // Only stacks that are new to a process are looked up, so forgetting the rest costs little.
 enum { MOST_SENT_STACKS = 24000 };
@@ -16,6 +18,7 @@ struct stream {
     uint64_t snapshot_sequence; // of the report that first carried the latest snapshot
     uint64_t anchor_sequence, last_sequence;
     bool has_ended;
+    bool owes_description; // in this chapter
     bool goes_alone; // it was in a refused report, and must not take others down with it again
 };
 
@@ -26,7 +29,7 @@ struct reporter {
     LH_VECTOR(struct stream *) ended; // oldest first
     struct lh_map sent_stacks;
     int64_t lost_reports;          // when `sent_stacks` was last known to be true
-    int64_t lost_before_inventory; // reports, when the latest inventory was made
+    struct outbox_losses lost_before_inventory; // when the latest inventory was made
     uint64_t acknowledged;
 };
 
@@ -37,6 +40,7 @@ struct reporter *reporter_create(struct outbox *outbox, struct reporter_source s
         return NULL;
     reporter->source = source;
     draft_init(&reporter->draft, outbox);
+    reporter->lost_before_inventory = outbox_losses(outbox);
     return reporter;
 }
 
@@ -73,6 +77,20 @@ static struct stream *stream_for(struct reporter *reporter, uint64_t key)
     }
     stream->key = key;
     return stream;
+}
+
+static void turn_chapter_if_over(struct reporter *reporter)
+{
+    if (!outbox_chapter_is_over(reporter->draft.outbox, reporter->draft.bytes))
+        return;
+    draft_seal(&reporter->draft);
+    outbox_begin_chapter(reporter->draft.outbox);
+    lh_map_deinit(&reporter->sent_stacks);
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));) {
+        struct stream *stream = entry->pointer;
+        stream->owes_description = stream->segment.is_closed = true;
+    }
 }
 
 static struct lh_error *send_stack(struct reporter *reporter, uint64_t key, uint64_t id)
@@ -129,13 +147,14 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     struct lh_bytes description;
     LH_TRY(lh_pb_pack(&arena, &observation->process.base, &description));
     struct draft_part part = {.body = step.body, .counters = observation->counters};
-    if (step.is_keyframe || description.len != stream->description.len ||
+    if (step.is_keyframe || stream->owes_description || description.len != stream->description.len ||
         memcmp(description.data, stream->description.data, description.len) != 0) {
         part.description = description;
         lh_buffer_deinit(&stream->description);
         lh_buffer_append(&stream->description, description.data, description.len);
     }
     LH_TRY(send_part(reporter, stream, part, step.is_keyframe));
+    stream->owes_description = false;
     if (!observation->snapshot)
         return NULL;
     stream->snapshot_sequence = stream->last_sequence;
@@ -162,8 +181,10 @@ struct lh_error *reporter_add(struct reporter *reporter, const struct observatio
         LH_TRY_ALLOC(LH_PUSH(NULL, &reporter->ended, stream));
         stream->has_ended = true;
     }
-    if (stream->goes_alone)
+    // An Ack names a process and not a snapshot, so a report has one of each at most.
+    if (stream->goes_alone || stream->snapshot_sequence == reporter->draft.report.sequence)
         draft_seal(&reporter->draft);
+    turn_chapter_if_over(reporter);
     struct lh_error *err = send_observation(reporter, stream, observation);
     if (stream->goes_alone)
         draft_seal(&reporter->draft);
@@ -172,6 +193,7 @@ struct lh_error *reporter_add(struct reporter *reporter, const struct observatio
 
 struct lh_error *reporter_add_node(struct reporter *reporter, const Lh__CounterReport *counters)
 {
+    turn_chapter_if_over(reporter);
     return draft_add_part(&reporter->draft, &(struct draft_part){.counters = counters});
 }
 
@@ -183,7 +205,7 @@ struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_u
     for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));)
         if (!((struct stream *)entry->pointer)->has_ended)
             LH_TRY_ALLOC(LH_PUSH(&arena, &keys, entry->key));
-    reporter->lost_before_inventory = outbox_losses(reporter->draft.outbox).reports;
+    reporter->lost_before_inventory = outbox_losses(reporter->draft.outbox);
     return draft_add_inventory(&reporter->draft, now_unix_ms, keys.items, keys.count);
 }
 
@@ -195,8 +217,9 @@ void reporter_add_trigger_news(struct reporter *reporter, const Lh__Report *news
 bool reporter_owes_inventory(const struct reporter *reporter)
 {
     const struct outbox *outbox = reporter->draft.outbox;
+    struct outbox_losses lost = outbox_losses(outbox), before = reporter->lost_before_inventory;
     return outbox_is_empty(outbox) &&
-           outbox_losses(outbox).reports != reporter->lost_before_inventory;
+           (lost.reports != before.reports || lost.snapshots != before.snapshots);
 }
 
 uint64_t reporter_flush(struct reporter *reporter)
@@ -220,9 +243,6 @@ uint64_t reporter_flush(struct reporter *reporter)
 static struct lh_error *restart(struct reporter *reporter, uint64_t key, uint64_t sequence)
 {
     struct stream *stream = lh_map_get(&reporter->streams, key);
-    // Only the latest snapshot can be sent again.
-    if (!stream || sequence < stream->snapshot_sequence || sequence == stream->anchor_sequence)
-        reporter->draft.orphaned_snapshots++;
     // The deltas in flight fail one after another, and one anchor answers them all.
     if (!stream || sequence < stream->anchor_sequence)
         return NULL;
@@ -230,6 +250,7 @@ static struct lh_error *restart(struct reporter *reporter, uint64_t key, uint64_
         stream->segment.is_broken = true; // to send the same again would never end
         return NULL;
     }
+    turn_chapter_if_over(reporter);
     struct draft_part part = {.description = lh_buffer_bytes(&stream->description),
                               .body = segment_restart(&stream->segment)};
     return send_part(reporter, stream, part, true);
@@ -273,15 +294,50 @@ static void note_outcome(struct reporter *reporter, const Lh__Ack *ack)
     }
 }
 
+/// Only the latest snapshot can be sent again.
+static bool will_go_again(const struct reporter *reporter, uint64_t key, uint64_t sequence)
+{
+    const struct stream *stream = lh_map_get(&reporter->streams, key);
+    return stream && sequence == stream->snapshot_sequence && sequence != stream->anchor_sequence;
+}
+
+/// The snapshots of the acknowledged report that the server will never have.
+static size_t count_orphans(const struct reporter *reporter, const Lh__Ack *ack)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct outbox_entry entry;
+    if ((!ack->n_restart_processes && !lh_log_shows(LH_LOG_DEBUG)) ||
+        !outbox_peek(reporter->draft.outbox, ack->sequence, &arena, &entry))
+        return ack->n_restart_processes;
+    trace_snapshots("acknowledged", entry.envelope, ack);
+    Lh__Envelope *envelope;
+    struct lh_error *err =
+        lh_pb_unpack(&arena, &lh__envelope__descriptor, entry.envelope, &envelope);
+    lh_error_free(err);
+    if (err || envelope->body_case != LH__ENVELOPE__BODY_REPORT)
+        return ack->n_restart_processes;
+    size_t orphans = 0;
+    for (size_t i = 0; i < envelope->report->n_snapshots; i++) {
+        uint64_t key = envelope->report->snapshots[i]->process;
+        orphans += ack_rejects(ack, key) && !will_go_again(reporter, key, ack->sequence);
+    }
+    return orphans;
+}
+
 struct lh_error *reporter_acknowledge(struct reporter *reporter, const Lh__Ack *ack)
 {
+    size_t orphans = count_orphans(reporter, ack);
     reporter->acknowledged = ack->sequence;
-    outbox_release(reporter->draft.outbox, ack->sequence, ack->refused != NULL);
     note_outcome(reporter, ack);
     resend_stacks(reporter, ack->missing_stacks, ack->n_missing_stacks);
-    for (size_t i = 0; i < ack->n_restart_processes; i++)
-        LH_TRY(restart(reporter, ack->restart_processes[i], ack->sequence));
-    return NULL;
+    struct lh_error *err = NULL;
+    for (size_t i = 0; !err && i < ack->n_restart_processes; i++)
+        err = restart(reporter, ack->restart_processes[i], ack->sequence);
+    // What goes again is in the spool before its first copy leaves it.
+    if (ack->n_restart_processes)
+        draft_seal(&reporter->draft);
+    outbox_release(reporter->draft.outbox, ack->sequence, ack->refused != NULL, orphans);
+    return err;
 }
 
 bool reporter_latest_age(const struct reporter *reporter, uint64_t key, int64_t *age_ms)

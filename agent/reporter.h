@@ -3,10 +3,11 @@
 //
 // A process's description goes with each of its keyframes, so that pair is an anchor: whatever was
 // lost before it, the server can store the process from there on, and asks for the stacks it lacks.
+// In each chapter of the outbox a process begins with an anchor, and its stacks go again.
 #pragma once
 
 #include "agent/collect/observation.h"
-#include "agent/outbox.h"
+#include "agent/spool/outbox.h"
 #include "proto/stack.h"
 
 enum { REPORTER_MOST_ENDED = 128 }; // kept until acknowledged, in case they must be sent again

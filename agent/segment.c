@@ -51,7 +51,7 @@ struct lh_error *segment_prepare(const struct segment *segment, struct lh_arena 
                             lh_format_size(SEGMENT_MOST_BODY_BYTES).text);
     step->body = step->keyframe;
     struct lh_snapshot base = {0};
-    bool has_base = segment->keyframe.len && !segment->is_broken;
+    bool has_base = segment->keyframe.len && !segment->is_broken && !segment->is_closed;
     if (has_base)
         LH_TRY(unpack(segment->keyframe, arena, &base));
     LH_TRY(list_new_stacks(arena, &base, snapshot, step));
@@ -79,11 +79,12 @@ struct lh_error *segment_commit(struct segment *segment, const struct segment_st
     segment->delta_bytes += step->body.len;
     if (step->is_keyframe)
         segment_restart(segment);
+    segment->is_closed = false;
     return NULL;
 }
 
 struct lh_bytes segment_restart(struct segment *segment)
 {
-    *segment = (struct segment){.keyframe = segment->keyframe, .age_ms = segment->age_ms};
+    *segment = (struct segment){.keyframe = segment->keyframe, .age_ms = segment->age_ms, .is_closed = segment->is_closed};
     return segment->keyframe;
 }

@@ -17,6 +17,7 @@ struct segment {
     int64_t age_ms;
     size_t delta_count, delta_bytes;
     bool is_broken; // the server lacks the latest, so the next must be a keyframe
+    bool is_closed; // the next must stand alone, since the latest may be dropped
 };
 
 /// A snapshot made ready to send. It lives in an arena.

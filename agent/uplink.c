@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/text.h"
 
 enum { WELCOME_PATIENCE_MS = 30 * LH_SECOND_MS };
 
@@ -184,18 +185,48 @@ bool uplink_is_welcomed(const struct uplink *uplink)
     return uplink->is_welcomed;
 }
 
+/// A report may have waited for days, so the state of the spool is added only as it leaves.
+static void send_stamped(struct uplink *uplink, struct lh_arena *arena,
+                         const struct outbox_entry *entry)
+{
+    enum { MOST_PROBLEM_BYTES = 500 };
+    const struct outbox *outbox = uplink->config.outbox;
+    Lh__Envelope *envelope;
+    struct lh_error *err =
+        lh_pb_unpack(arena, &lh__envelope__descriptor, entry->envelope, &envelope);
+    lh_error_free(err);
+    if (err || envelope->body_case != LH__ENVELOPE__BODY_REPORT) {
+        lh_link_send_packed(uplink->link, entry->envelope);
+        return;
+    }
+    Lh__Report *report = envelope->report;
+    if (outbox_losses(outbox).snapshots)
+        LH_PB_SET(report, dropped_snapshots, outbox_losses(outbox).snapshots);
+    struct outbox_backlog backlog = outbox_backlog(outbox, entry->sequence);
+    if (backlog.bytes) {
+        LH_PB_SET(report, backlog_bytes, backlog.bytes);
+        LH_PB_SET(report, backlog_snapshots, backlog.snapshots);
+    }
+    if (outbox_problem(outbox))
+        report->spool_problem =
+            lh_text_clean_copy(arena, outbox_problem(outbox), MOST_PROBLEM_BYTES);
+    lh_link_send(uplink->link, envelope);
+}
+
 void uplink_pump(struct uplink *uplink)
 {
     struct window *window = &uplink->window;
-    struct outbox_entry entry;
     while (uplink->is_welcomed && window->count < UPLINK_WINDOW_REPORTS &&
-           window->bytes < UPLINK_WINDOW_BYTES &&
-           outbox_next(uplink->config.outbox, window->last_sequence, &entry)) {
+           window->bytes < UPLINK_WINDOW_BYTES) {
+        LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+        struct outbox_entry entry;
+        if (!outbox_next(uplink->config.outbox, window->last_sequence, &arena, &entry))
+            return;
         size_t slot = (window->first + window->count++) % UPLINK_WINDOW_REPORTS;
         window->reports[slot].sequence = window->last_sequence = entry.sequence;
         window->reports[slot].bytes = entry.envelope.len;
         window->bytes += entry.envelope.len;
-        lh_link_send_packed(uplink->link, entry.envelope);
+        send_stamped(uplink, &arena, &entry);
     }
 }
 

@@ -3,7 +3,7 @@
 // Loop thread only.
 #pragma once
 
-#include "agent/outbox.h"
+#include "agent/spool/outbox.h"
 #include "proto/link.h"
 
 enum { UPLINK_WINDOW_REPORTS = 32, UPLINK_WINDOW_BYTES = 4 * LH_MIB };

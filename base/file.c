@@ -117,6 +117,8 @@ struct lh_error *lh_folder_remove(const char *path)
 struct lh_error *lh_file_lock(const char *path, int *fd)
 {
     *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*fd < 0 && errno == EROFS && (*fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        errno = EROFS;
     if (*fd < 0)
         return lh_error_errno(errno, "cannot open %s", path);
     if (flock(*fd, LOCK_EX | LOCK_NB) == 0)

@@ -28,11 +28,16 @@ struct lh_error *lh_log_parse_level(const char *text, enum lh_log_level *level)
                         text);
 }
 
+bool lh_log_shows(enum lh_log_level level)
+{
+    return level <= threshold;
+}
+
 LH_PRINTF(3, 0)
 static void write_line(enum lh_log_level level, const char *cause, const char *format,
                        va_list arguments)
 {
-    if (level > threshold)
+    if (!lh_log_shows(level))
         return;
     char line[2048];
     vsnprintf(line, sizeof line, format, arguments);

@@ -2,6 +2,8 @@
 // forge one. Programs log; libraries return errors.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 enum lh_log_level { LH_LOG_ERROR, LH_LOG_WARNING, LH_LOG_INFO, LH_LOG_DEBUG };
@@ -11,6 +13,9 @@ void lh_log_init(const char *program, enum lh_log_level most_detailed);
 
 /// "error", "warning", "info" or "debug".
 LH_MUST_USE struct lh_error *lh_log_parse_level(const char *text, enum lh_log_level *level);
+
+/// For lines that cost much to work out.
+bool lh_log_shows(enum lh_log_level level);
 
 LH_PRINTF(2, 3) void lh_log(enum lh_log_level level, const char *format, ...);
 

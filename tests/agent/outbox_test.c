@@ -1,4 +1,4 @@
-#include "agent/outbox.h"
+#include "agent/spool/outbox.h"
 #include "tests/support/check.h"
 
 static void append(struct outbox *outbox, uint64_t sequence, size_t len)

@@ -56,7 +56,7 @@ static void use_outbox_of(size_t limit_bytes)
 {
     reporter_destroy(world.reporter);
     outbox_destroy(world.outbox);
-    world.outbox = outbox_create(limit_bytes);
+    world.outbox = outbox_create(&(struct outbox_config){.limit_bytes = limit_bytes, .memory_bytes = OUTBOX_MEMORY_BYTES});
     world.reporter =
         reporter_create(world.outbox, (struct reporter_source){read_stack, forget, NULL});
 }
@@ -130,8 +130,8 @@ static void tick(uint64_t key, struct heap heap)
 /// The store takes all that is unsent; its Acks are then in flight.
 static void deliver(void)
 {
-    for (struct outbox_entry entry; outbox_next(world.outbox, world.delivered, &entry);) {
-        LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    for (struct outbox_entry entry; outbox_next(world.outbox, world.delivered, &arena, &entry);) {
         Lh__Envelope *envelope;
         assert_ok(lh_pb_unpack(&arena, &lh__envelope__descriptor, entry.envelope, &envelope));
         assert_true(world.ack_count < MOST_IN_FLIGHT);
@@ -153,7 +153,7 @@ static void acknowledge(void)
 static void settle(void)
 {
     for (int round = 0; !outbox_is_empty(world.outbox) || world.ack_count; round++) {
-        assert_true(round < 6);
+        assert_true(round < 12);
         deliver();
         acknowledge();
     }
@@ -218,7 +218,7 @@ TEST(one_keyframe_answers_many_failed_deltas)
     tick(1, steady);
     settle();
     assert_int_equal(assert_up_to_date(1, steady)->deltas, 1);
-    assert_int_equal(world.store.dropped_snapshots, 4);
+    assert_int_equal(outbox_losses(world.outbox).snapshots, 4);
 }
 
 TEST(an_ended_process_is_kept_until_it_is_stored)
@@ -258,8 +258,8 @@ TEST(a_full_outbox_counts_its_drops_and_the_stream_heals)
     tick(1, heap);
     settle();
     struct stored_process *process = assert_up_to_date(1, heap);
-    assert_in_range(world.store.dropped_snapshots, 100, 299);
-    assert_int_equal(world.store.dropped_snapshots + process->ages.count, 301);
+    assert_in_range(outbox_losses(world.outbox).snapshots, 100, 299);
+    assert_int_equal(outbox_losses(world.outbox).snapshots + process->ages.count, 301);
 }
 
 TEST(a_keyframe_that_is_restarted_is_not_sent_for_ever)
@@ -286,7 +286,7 @@ TEST(after_a_refusal_each_process_goes_alone)
     assert_int_equal(reporter_flush(world.reporter), 3);
     settle();
     assert_up_to_date(2, steady);
-    assert_int_equal(world.store.dropped_snapshots, 2);
+    assert_int_equal(outbox_losses(world.outbox).snapshots, 2);
     assert_ok(try_observe(1, steady));
     assert_ok(try_observe(2, steady));
     assert_int_equal(reporter_flush(world.reporter), 4);
@@ -358,6 +358,7 @@ TEST(a_report_that_no_frame_can_hold_never_enters_the_outbox)
     assert_true(outbox_is_empty(world.outbox));
     assert_int_equal(outbox_losses(world.outbox).snapshots, 1);
 
+    outbox_begin_chapter(world.outbox);
     body.len = SEGMENT_MOST_BODY_BYTES;
     assert_ok(draft_add_part(&draft, &(struct draft_part){.body = body}));
     draft_seal(&draft);
@@ -370,7 +371,7 @@ TEST(an_inventory_does_not_end_a_process_that_is_found_just_after_it)
     tick(1, steady);
     struct outbox_entry entry;
     Lh__Envelope *envelope;
-    assert_true(outbox_next(world.outbox, 0, &entry));
+    assert_true(outbox_next(world.outbox, 0, test_arena(), &entry));
     assert_ok(lh_pb_unpack(test_arena(), &lh__envelope__descriptor, entry.envelope, &envelope));
     assert_int_equal(envelope->report->n_processes, envelope->report->inventory->n_processes);
 }
