@@ -13,7 +13,7 @@ struct draft {
     struct lh_arena arena;
     Lh__Report report; // its sequence is that of the next report to be sealed
     struct lh_stack_table_writer stacks;
-    size_t bytes;               // at most this many when packed; 0 if it is empty
+    size_t bytes; // at most this many when packed; 0 if it is empty
 };
 
 /// One process's part of a report, which is never split. Each of the three may be absent.

@@ -21,6 +21,7 @@
 static const char program[] = "leakhound-agent";
 
 #define DEFAULT_CONFIG "/etc/leakhound/agent.conf"
+#define LARGEST_SPOOL_BYTES (64 * (int64_t)LH_GIB)
 
 enum { SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 7 * LH_DAY_MS, NOT_GIVEN = -1 };
 
@@ -40,7 +41,8 @@ static const struct lh_option option_table[] = {
      "Read options from this INI file (default for root: " DEFAULT_CONFIG ")"},
     {"state", "DIR", LH_OPTION_TEXT, FIELD(state),
      "Folder for its state (default for root: /var/lib/leakhound/agent)"},
-    {"server", "HOST:PORT", LH_OPTION_TEXT, FIELD(server), "The server, in place of the saved one"},
+    {"server", "HOST:PORT", LH_OPTION_TEXT, FIELD(server),
+     "The server, or several with commas between, in place of what is saved"},
     {"join", "TOKEN", LH_OPTION_TEXT, FIELD(token),
      "Join first, unless already joined (default: $LEAKHOUND_JOIN_TOKEN)"},
     {"join-only", NULL, LH_OPTION_FLAG, FIELD(join_only), "Exit after joining"},
@@ -92,7 +94,7 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     const lh_texts *texts = field;
     switch (option->offset) {
     case FIELD(server):
-        return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
+        return lh_endpoint_list_parse(*text, &(struct lh_endpoint_list){0});
     case FIELD(log_level):
         return lh_log_parse_level(*text, &(enum lh_log_level){0});
     case FIELD(labels):
@@ -103,9 +105,10 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     case FIELD(spool_folder):
         return **text ? NULL : lh_error_new(LH_USAGE, "the path is empty");
     case FIELD(spool_bytes):
-        if (*number < OUTBOX_FEWEST_BYTES)
-            return lh_error_new(LH_USAGE, "it must be at least %s",
-                                lh_format_size(OUTBOX_FEWEST_BYTES).text);
+        if (*number < OUTBOX_FEWEST_BYTES || *number > LARGEST_SPOOL_BYTES)
+            return lh_error_new(LH_USAGE, "it must be from %s to %s",
+                                lh_format_size(OUTBOX_FEWEST_BYTES).text,
+                                lh_format_size(LARGEST_SPOOL_BYTES).text);
         return NULL;
     case FIELD(policy.min_sample_bytes):
         return lh_sample_bytes_check(*number);

@@ -1,5 +1,6 @@
 // When to try the server again: exponential back-off with full jitter, so that a fleet that lost
-// its server does not return all at once. Pure.
+// its server does not return all at once. With several servers it backs off only after trying each.
+// Pure.
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +15,9 @@ struct redial {
     int64_t due_boot_ms;
     int64_t ceiling_ms;    // of the last wait; 0 if nothing has failed since the last Ack
     uint32_t causes_heard; // a bit for each lh_code since the last welcome
+    size_t other_servers;  // than the first
+    size_t server;         // the one in use, or the next to try
+    size_t failures;       // in this round of the servers
 };
 
 /// Plans the next try. True if this kind of cause is new in this outage, and so worth logging.

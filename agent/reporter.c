@@ -28,7 +28,7 @@ struct reporter {
     struct lh_map streams;
     LH_VECTOR(struct stream *) ended; // oldest first
     struct lh_map sent_stacks;
-    int64_t lost_reports;          // when `sent_stacks` was last known to be true
+    int64_t lost_reports;                       // when `sent_stacks` was last known to be true
     struct outbox_losses lost_before_inventory; // when the latest inventory was made
     uint64_t acknowledged;
 };
@@ -147,7 +147,8 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     struct lh_bytes description;
     LH_TRY(lh_pb_pack(&arena, &observation->process.base, &description));
     struct draft_part part = {.body = step.body, .counters = observation->counters};
-    if (step.is_keyframe || stream->owes_description || description.len != stream->description.len ||
+    if (step.is_keyframe || stream->owes_description ||
+        description.len != stream->description.len ||
         memcmp(description.data, stream->description.data, description.len) != 0) {
         part.description = description;
         lh_buffer_deinit(&stream->description);

@@ -85,6 +85,7 @@ struct lh_error *segment_commit(struct segment *segment, const struct segment_st
 
 struct lh_bytes segment_restart(struct segment *segment)
 {
-    *segment = (struct segment){.keyframe = segment->keyframe, .age_ms = segment->age_ms, .is_closed = segment->is_closed};
+    *segment = (struct segment){
+        .keyframe = segment->keyframe, .age_ms = segment->age_ms, .is_closed = segment->is_closed};
     return segment->keyframe;
 }

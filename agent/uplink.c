@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "proto/endpoint.h"
 
 enum { WELCOME_PATIENCE_MS = 30 * LH_SECOND_MS };
 
@@ -25,6 +26,7 @@ struct uplink {
     struct lh_tls *tls;
     struct lh_link *link;
     uv_timer_t timer; // until the next try, or until the welcome is overdue
+    struct lh_endpoint_list servers;
     struct redial redial;
     struct window window;
     bool is_welcomed, is_closing, has_timer;
@@ -38,15 +40,21 @@ static void free_if_done(struct uplink *uplink)
     free(uplink);
 }
 
+static const char *server_of(const struct uplink *uplink)
+{
+    return uplink->servers.items[uplink->redial.server].text;
+}
+
 static void on_redial_due(uv_timer_t *timer);
 
 static void plan_redial(struct uplink *uplink, struct lh_error *why)
 {
     int64_t now_boot_ms = lh_now_boot_ms();
+    const char *server = server_of(uplink);
     bool is_news = redial_failed(&uplink->redial, why->code, now_boot_ms, lh_random());
     lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, why,
                  "%s the server at %s, and will keep trying",
-                 uplink->is_welcomed ? "lost" : "cannot reach", uplink->config.credentials->server);
+                 uplink->is_welcomed ? "lost" : "cannot reach", server);
     uv_timer_start(&uplink->timer, on_redial_due,
                    (uint64_t)(uplink->redial.due_boot_ms - now_boot_ms), 0);
 }
@@ -73,8 +81,7 @@ static void take_welcome(struct uplink *uplink)
     uplink->is_welcomed = true;
     uplink->window = (struct window){0};
     lh_log(LH_LOG_INFO, "%s the server at %s",
-           redial_welcomed(&uplink->redial) ? "regained" : "connected to",
-           uplink->config.credentials->server);
+           redial_welcomed(&uplink->redial) ? "regained" : "connected to", server_of(uplink));
     uplink->config.events->welcomed(uplink->config.owner);
 }
 
@@ -137,8 +144,8 @@ static void on_redial_due(uv_timer_t *timer)
         .opened = on_opened, .received = on_received, .closed = on_closed};
     struct uplink *uplink = timer->data;
     struct lh_link *link = NULL;
-    struct lh_error *err = lh_link_dial(timer->loop, uplink->tls,
-                                        uplink->config.credentials->server, &events, uplink, &link);
+    struct lh_error *err =
+        lh_link_dial(timer->loop, uplink->tls, server_of(uplink), &events, uplink, &link);
     if (err)
         plan_redial(uplink, err);
     else
@@ -148,6 +155,8 @@ static void on_redial_due(uv_timer_t *timer)
 struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *config,
                                struct uplink **uplink)
 {
+    struct lh_endpoint_list servers;
+    LH_TRY(lh_endpoint_list_parse(config->credentials->server, &servers));
     struct lh_tls *tls;
     LH_TRY(lh_tls_create_client(config->credentials, &tls));
     struct uplink *made = malloc(sizeof *made);
@@ -156,6 +165,9 @@ struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *conf
         return lh_error_no_memory();
     }
     *made = (struct uplink){.config = *config, .tls = tls, .has_timer = true};
+    made->servers = servers;
+    made->redial =
+        (struct redial){.other_servers = servers.count - 1, .server = lh_random() % servers.count};
     uv_timer_init(loop, &made->timer);
     made->timer.data = made;
     uv_timer_start(&made->timer, on_redial_due, 0, 0);

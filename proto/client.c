@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/random.h"
 #include "base/units.h"
 #include "proto/endpoint.h"
 #include "proto/tls_session.h"
@@ -16,7 +17,8 @@ struct lh_client {
     uv_loop_t loop;
     uv_timer_t timer;
     struct lh_tls *tls;
-    struct lh_endpoint_text server;
+    struct lh_endpoint_list servers;
+    size_t server;        // the one in use, or the next to try
     struct lh_link *link; // NULL once it has closed
     struct lh_error *why; // it closed
     bool has_opened, is_late;
@@ -77,12 +79,11 @@ static void empty_inbox(struct lh_client *client)
     client->next_unread = client->inbox.count = 0;
 }
 
-static struct lh_error *dial(struct lh_client *client)
+static struct lh_error *dial_one(struct lh_client *client, const char *server)
 {
     static const struct lh_link_events events = {on_opened, on_received, on_drained, on_closed,
                                                  NULL};
-    LH_TRY(lh_link_dial(&client->loop, client->tls, client->server.text, &events, client,
-                        &client->link));
+    LH_TRY(lh_link_dial(&client->loop, client->tls, server, &events, client, &client->link));
     empty_inbox(client);
     lh_error_free(client->why);
     client->why = NULL;
@@ -92,10 +93,35 @@ static struct lh_error *dial(struct lh_client *client)
     return client->has_opened ? NULL : reason_for_closing(client);
 }
 
+/// Takes both. A refusal says more than an absence does.
+static struct lh_error *join_reasons(struct lh_error *first, struct lh_error *second)
+{
+    struct lh_error *both = lh_error_new(first->code == LH_UNAVAILABLE ? second->code : first->code,
+                                         "%s; %s", first->message, second->message);
+    lh_error_free(first);
+    lh_error_free(second);
+    return both;
+}
+
+static struct lh_error *dial(struct lh_client *client)
+{
+    struct lh_error *why = NULL;
+    for (size_t tried = 0; tried < client->servers.count; tried++) {
+        struct lh_error *err = dial_one(client, client->servers.items[client->server].text);
+        if (!err) {
+            lh_error_free(why);
+            return NULL;
+        }
+        client->server = (client->server + 1) % client->servers.count;
+        why = why ? join_reasons(why, err) : err;
+    }
+    return why;
+}
+
 static struct lh_error *create(const char *server, struct lh_client **created)
 {
-    struct lh_endpoint endpoint;
-    LH_TRY(lh_endpoint_parse(server, &endpoint));
+    struct lh_endpoint_list servers;
+    LH_TRY(lh_endpoint_list_parse(server, &servers));
     struct lh_client *client = calloc(1, sizeof *client);
     LH_TRY_ALLOC(client);
     int status = uv_loop_init(&client->loop);
@@ -105,7 +131,8 @@ static struct lh_error *create(const char *server, struct lh_client **created)
     }
     uv_timer_init(&client->loop, &client->timer);
     client->timer.data = client;
-    client->server = lh_endpoint_format(&endpoint);
+    client->servers = servers;
+    client->server = lh_random() % servers.count;
     *created = client;
     return NULL;
 }
@@ -244,7 +271,10 @@ static struct lh_error *obtain_certificate(struct lh_client *client, struct lh_a
     char *authority;
     LH_TRY(lh_x509_write(arena, client->tls->authority, &authority));
     credentials->authority = authority;
-    credentials->server = lh_arena_strdup(arena, client->server.text);
+    credentials->server = lh_arena_strdup(arena, client->servers.items[0].text);
+    for (size_t i = 1; credentials->server && i < client->servers.count; i++)
+        credentials->server =
+            lh_arena_printf(arena, "%s,%s", credentials->server, client->servers.items[i].text);
     credentials->certificate = lh_arena_strdup(arena, message->envelope->enrolled->certificate);
     LH_TRY_ALLOC(credentials->server && credentials->certificate);
     return NULL;

@@ -48,8 +48,8 @@ static struct lh_error *read_server(struct lh_arena *arena, const char *folder,
     char *server = "", *authority = NULL;
     LH_TRY(read_file(arena, folder, "server", &server));
     server = trim(server);
-    struct lh_endpoint endpoint;
-    LH_TRY(lh_error_wrap(lh_endpoint_parse(server, &endpoint), "%s/server", folder));
+    struct lh_endpoint_list servers;
+    LH_TRY(lh_error_wrap(lh_endpoint_list_parse(server, &servers), "%s/server", folder));
     LH_TRY(read_file(arena, folder, "ca.pem", &authority));
     credentials->server = server;
     credentials->authority = authority;

@@ -59,6 +59,26 @@ struct lh_error *lh_endpoint_parse(const char *text, struct lh_endpoint *endpoin
                         text, UINT16_MAX);
 }
 
+struct lh_error *lh_endpoint_list_parse(const char *text, struct lh_endpoint_list *list)
+{
+    for (list->count = 0; list->count < LH_MAX_ENDPOINTS; text++) {
+        text += strspn(text, " ");
+        size_t len = strcspn(text, ",");
+        char one[2 * sizeof(struct lh_endpoint_text)];
+        int kept = (int)LH_MIN(len, sizeof one - 1);
+        while (kept && text[kept - 1] == ' ')
+            kept--;
+        snprintf(one, sizeof one, "%.*s", kept, text);
+        struct lh_endpoint endpoint;
+        LH_TRY(lh_endpoint_parse(one, &endpoint));
+        list->items[list->count++] = lh_endpoint_format(&endpoint);
+        text += len;
+        if (!*text)
+            return NULL;
+    }
+    return lh_error_new(LH_USAGE, "give at most %d addresses", LH_MAX_ENDPOINTS);
+}
+
 struct lh_endpoint lh_endpoint_of_socket(const struct sockaddr *address)
 {
     struct lh_endpoint endpoint = {.host = "unknown"};

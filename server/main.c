@@ -41,7 +41,6 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     char *const *text = field;
     switch (option->offset) {
     case AT(settings.listen):
-    case AT(settings.advertise):
         return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
     case AT(settings.database):
         if (store_location_is_url(*text))
@@ -49,6 +48,8 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
         // Not quoted: it may have a password.
         return lh_error_new(LH_USAGE, "expected postgresql://USER@HOST/NAME; for SQLite, leave it "
                                       "out and choose the folder with --state");
+    case AT(settings.advertise):
+        return lh_endpoint_list_parse(*text, &(struct lh_endpoint_list){0});
     case AT(log_level):
         return lh_log_parse_level(*text, &(enum lh_log_level){0});
     default:

@@ -103,9 +103,9 @@ static bool is_wildcard(const struct lh_endpoint *endpoint)
 static struct lh_error *choose_advertised(struct server *server, const char *given,
                                           struct lh_endpoint bound)
 {
-    struct lh_endpoint checked;
+    struct lh_endpoint_list checked;
     if (given)
-        LH_TRY(lh_error_wrap(lh_endpoint_parse(given, &checked), "--advertise"));
+        LH_TRY(lh_error_wrap(lh_endpoint_list_parse(given, &checked), "--advertise"));
     else if (is_wildcard(&bound))
         gethostname(bound.host, sizeof bound.host - 1);
     server->api.advertised =

@@ -48,7 +48,8 @@ struct lh_error *chapter_write(struct chapter *chapter, const struct spool *spoo
         if (!parcel->held)
             continue;
         if (parcel_bytes(parcel) > *room_bytes)
-            return lh_error_new(LH_LIMIT, "spool-size is too small for one snapshot and its stacks");
+            return lh_error_new(LH_LIMIT,
+                                "spool-size is too small for one snapshot and its stacks");
         if (!chapter->file_bytes)
             chapter->file = parcel->sequence;
         struct spool_record record = {

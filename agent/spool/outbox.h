@@ -1,5 +1,6 @@
 // Holds packed reports, in order, until the server acknowledges them: in the spool, or in memory
-// while the disk will not take them. Each is released or counted as lost, across kills and restarts.
+// while the disk will not take them. Each is released or counted as lost, across kills and
+// restarts.
 //
 // At the cap the oldest chapter goes, because a trend is judged on recent data; but not a report
 // that has been sent, since the server may have stored it and the count would be wrong. One thread.

@@ -1,4 +1,5 @@
-// The records of the spool's files. Pure. A record is a header of little-endian fields, then a body:
+// The records of the spool's files. Pure. A record is a header of little-endian fields, then a
+// body:
 //
 //    0  4  the mark 89 'L' 'H' 'S'      16  8  sequence
 //    4  4  version                      24  8  checksum of the body

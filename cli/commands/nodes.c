@@ -17,6 +17,7 @@ static struct lh_error *add_node(struct table *table, const Lh__Node *node)
         table_add(table, "never seen");
     table_add(table, node->agent_version);
     table_add(table, lh_format_count(node->processes_probed).text);
+    table_add(table, node->backlog_bytes ? lh_format_size(node->backlog_bytes).text : NULL);
     table_add(table,
               node->dropped_snapshots ? lh_format_count(node->dropped_snapshots).text : NULL);
     LH_AUTO(lh_buffer_deinit) struct lh_buffer labels = {0};
@@ -40,7 +41,8 @@ static struct lh_error *run_nodes(struct invocation *call)
                    query.select->node || query.select->n_labels ? "matches" : "has joined");
     static const struct column columns[] = {{"NODE", COLUMN_TEXT},      {"STATE", COLUMN_TEXT},
                                             {"AGENT", COLUMN_TEXT},     {"PROBED", COLUMN_NUMBER},
-                                            {"DROPPED", COLUMN_NUMBER}, {"LABELS", COLUMN_TEXT}};
+                                            {"BACKLOG", COLUMN_NUMBER}, {"DROPPED", COLUMN_NUMBER},
+                                            {"LABELS", COLUMN_TEXT}};
     struct table table = TABLE_OF(&call->arena, columns);
     for (size_t i = 0; i < reply->n_nodes; i++)
         LH_TRY(add_node(&table, reply->nodes[i]));
@@ -50,8 +52,9 @@ static struct lh_error *run_nodes(struct invocation *call)
 const struct command nodes_command = {
     .name = "nodes",
     .summary = "List the nodes that have joined",
-    .description = "PROBED counts the processes being sampled; DROPPED, the snapshots that "
-                   "an agent had no room to keep while the server was away.",
+    .description = "PROBED counts the processes being sampled. BACKLOG is what waited in the "
+                   "agent's spool when it last reported. DROPPED counts the snapshots that it has "
+                   "lost in all, to a full spool or to damage.",
     .examples = {{"All of them", "leakhound nodes"},
                  {"Those with a label", "leakhound nodes --label zone=west"}},
     .takes = TAKES_NODES | TAKES_JSON,

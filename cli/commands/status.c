@@ -1,5 +1,6 @@
 #include "base/calendar.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/outcomes.h"
@@ -19,6 +20,13 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
     table_add(&table, "Nodes");
     table_printf(&table, "%s of %s connected", lh_format_count(reply->nodes_connected).text,
                  lh_format_count(reply->nodes_total).text);
+    if (reply->backlog_bytes || reply->dropped_snapshots) {
+        table_add(&table, "Spools");
+        table_printf(&table, "%s waiting, %s snapshot%s dropped",
+                     lh_format_size(reply->backlog_bytes).text,
+                     lh_format_count(reply->dropped_snapshots).text,
+                     lh_plural((uint64_t)reply->dropped_snapshots));
+    }
     table_add(&table, "Processes");
     table_printf(&table, "%s being sampled", lh_format_count(reply->processes_probed).text);
     table_add(&table, "Last snapshot");

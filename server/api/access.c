@@ -26,11 +26,11 @@ static struct lh_error *check_token_query(const Lh__TokenQuery *query, enum lh_r
     return query->name ? lh_name_check(query->name) : NULL;
 }
 
-/// Names, tokens and hosts are all safe in a shell, but for the brackets of an IPv6 address.
+/// Names, tokens and hosts are all safe in a shell, but for IPv6's brackets and a list's spaces.
 static char *joining_command(struct lh_arena *arena, const Lh__TokenReply *reply, bool is_agent,
                              const char *name)
 {
-    const char *quote = strchr(reply->server, '[') ? "'" : "";
+    const char *quote = strpbrk(reply->server, "[ ") ? "'" : "";
     return lh_arena_printf(arena, "%s --server %s%s%s %s %s%s%s",
                            is_agent ? "leakhound-agent" : "leakhound login", quote, reply->server,
                            quote, is_agent ? "--join" : "--token", reply->token,

@@ -11,6 +11,8 @@
 
 enum { DROP_IS_NEWS_MS = LH_HOUR_MS, GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
 
+enum { BACKLOG_IS_NEWS_SNAPSHOTS = 100 }; // fewer may just be the rest of one interval's
+
 /// One line of `status` stands for any number of things with the same trouble.
 struct trouble {
     size_t count;
@@ -50,14 +52,25 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
 {
     Lh__NodesReply list;
     LH_TRY(choose_nodes(asking, tx, &(Lh__Selection)LH__SELECTION__INIT, &list));
-    struct trouble absent = {0}, lossy = {0};
+    struct lh_arena *arena = asking->arena;
+    struct trouble absent = {0}, lossy = {0}, behind = {0}, diskless = {0};
     for (size_t i = 0; i < list.n_nodes; i++) {
         const Lh__Node *node = list.nodes[i];
         reply->processes_probed += node->processes_probed;
         if (!node->connected)
             count_trouble(&absent, node->node);
         if (node->dropped_snapshots && lh_now_unix_ms() - node->last_drop_unix_ms < DROP_IS_NEWS_MS)
-            count_trouble(&lossy, node->node);
+            count_trouble(&lossy, lh_arena_printf(arena, "%s (%s in all)", node->node,
+                                                  lh_format_count(node->dropped_snapshots).text));
+        if (node->backlog_snapshots >= BACKLOG_IS_NEWS_SNAPSHOTS)
+            count_trouble(&behind, lh_arena_printf(arena, "%s (%s snapshots, %s)", node->node,
+                                                   lh_format_count(node->backlog_snapshots).text,
+                                                   lh_format_size(node->backlog_bytes).text));
+        if (node->spool_problem)
+            count_trouble(&diskless,
+                          lh_arena_printf(arena, "%s (%s)", node->node, node->spool_problem));
+        reply->dropped_snapshots += node->dropped_snapshots;
+        reply->backlog_bytes += node->backlog_bytes;
     }
     reply->nodes_total = (int64_t)list.n_nodes;
     reply->nodes_connected = (int64_t)(list.n_nodes - absent.count);
@@ -66,9 +79,13 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
                            "Run 'leakhound token', and on each node the command that it prints.");
     LH_TRY(add_trouble(asking->arena, reply, "Not connected", absent,
                        "Check that leakhound-agent runs there and can reach the server."));
-    return add_trouble(asking->arena, reply, "Dropped snapshots while the server was away", lossy,
-                       "Their history has a gap; 'leakhound nodes' has the counts. This notice "
-                       "ends an hour after the last drop.");
+    LH_TRY(add_trouble(arena, reply, "Still sending what it spooled", behind,
+                       "Its newest snapshots come last; 'leakhound nodes' shows the progress."));
+    LH_TRY(add_trouble(arena, reply, "Cannot use its spool", diskless,
+                       "Its reports wait in memory, where a restart of the agent loses them."));
+    return add_trouble(arena, reply, "Dropped snapshots", lossy,
+                       "Their history has a gap: the spool was full or damaged, as the agent's log "
+                       "tells. This notice ends an hour after the last drop.");
 }
 
 /// A reason's advice, if it has any, follows a semicolon.

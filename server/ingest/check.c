@@ -11,6 +11,8 @@
 
 enum { MAX_TEXT_BYTES = 512 };
 
+#define MOST_TALLIED (INT64_C(1) << 43) // so that the sum over a million nodes fits
+
 static struct lh_error *check_text(const char *what, char *text)
 {
     if (text && strlen(text) > MAX_TEXT_BYTES)
@@ -105,8 +107,10 @@ struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Repo
     if (report->inventory)
         LH_TRY(check_range("the inventory's time", report->inventory->time_unix_ms,
                            LH_LATEST_UNIX_MS));
-    LH_TRY(
-        check_range("the count of dropped snapshots", report->dropped_snapshots, LH_MAX_QUANTITY));
+    LH_TRY(check_range("the count of dropped snapshots", report->dropped_snapshots, MOST_TALLIED));
+    LH_TRY(check_range("the spool's backlog", report->backlog_bytes, MOST_TALLIED));
+    LH_TRY(check_range("the spool's backlog", report->backlog_snapshots, MOST_TALLIED));
+    LH_TRY(check_text("the spool's problem", report->spool_problem));
     LH_TRY(check_triggers(report));
     if (!report->stacks)
         return NULL;

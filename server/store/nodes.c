@@ -31,9 +31,12 @@ struct lh_error *store_hear_node(struct transaction *tx, const char *name, const
     return database_run(
         tx->database,
         "UPDATE node SET last_seen_ms = $2, dropped_snapshots = $3,"
+        "  backlog_bytes = $4, backlog_snapshots = $5, spool_problem = $6,"
         "  last_drop_ms = CASE WHEN $3 IN (0, dropped_snapshots) THEN last_drop_ms ELSE $2 END"
         "  WHERE name = $1",
-        SQL_VALUES(sql_text(name), sql_number(now_unix_ms), sql_number(report->dropped_snapshots)));
+        SQL_VALUES(sql_text(name), sql_number(now_unix_ms), sql_number(report->dropped_snapshots),
+                   sql_number(report->backlog_bytes), sql_number(report->backlog_snapshots),
+                   sql_text(report->spool_problem)));
 }
 
 struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena,
@@ -43,6 +46,7 @@ struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena
     struct rows rows = database_query(
         tx->database,
         "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots, last_drop_ms,"
+        "  backlog_bytes, backlog_snapshots, spool_problem,"
         "  (SELECT count(*) FROM process WHERE node = name AND ended_ms IS NULL AND mode <> $2)"
         "  FROM node WHERE $1 IS NULL OR name = $1 ORDER BY name",
         SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF)));
@@ -58,6 +62,9 @@ struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena
         node->agent_version = rows_text(&rows, arena);
         node->dropped_snapshots = rows_number(&rows);
         ROWS_OPTIONAL(&rows, node, last_drop_unix_ms);
+        node->backlog_bytes = rows_number(&rows);
+        node->backlog_snapshots = rows_number(&rows);
+        node->spool_problem = rows_text(&rows, arena);
         node->processes_probed = rows_number(&rows);
     }
     return rows_finish(&rows);

@@ -24,6 +24,8 @@ static const char first_schema[] =
     // that `dropped_snapshots` had changed to other than 0.
     "CREATE TABLE node (name TEXT PRIMARY KEY, boot TEXT, agent_version TEXT,"
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
+    "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
+    "  spool_problem TEXT,"
     "  dropped_snapshots INTEGER NOT NULL DEFAULT 0, last_drop_ms INTEGER);"
 
     // An end is only presumed when an agent comes back without the process.

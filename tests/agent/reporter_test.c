@@ -56,7 +56,8 @@ static void use_outbox_of(size_t limit_bytes)
 {
     reporter_destroy(world.reporter);
     outbox_destroy(world.outbox);
-    world.outbox = outbox_create(&(struct outbox_config){.limit_bytes = limit_bytes, .memory_bytes = OUTBOX_MEMORY_BYTES});
+    world.outbox = outbox_create(
+        &(struct outbox_config){.limit_bytes = limit_bytes, .memory_bytes = OUTBOX_MEMORY_BYTES});
     world.reporter =
         reporter_create(world.outbox, (struct reporter_source){read_stack, forget, NULL});
 }

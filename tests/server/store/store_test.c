@@ -226,21 +226,26 @@ TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
 static const Lh__Node *after_hearing(int64_t dropped, int64_t now_unix_ms)
 {
     Lh__Report *report = report_new();
-    if (dropped)
+    if (dropped) {
         LH_PB_SET(report, dropped_snapshots, dropped);
+        LH_PB_SET(report, backlog_bytes, 100 * dropped);
+        LH_PB_SET(report, backlog_snapshots, 10 * dropped);
+    }
     assert_ok(store_hear_node(&tx, "node", report, now_unix_ms));
     Lh__NodesReply list = LH__NODES_REPLY__INIT;
     assert_ok(store_list_nodes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, &list));
     return list.nodes[0];
 }
 
-TEST(a_drop_is_dated_once_and_its_count_ends_with_the_agent)
+TEST(a_drop_is_dated_once_and_its_count_ends_with_the_spool)
 {
     assert_ok(store_add_node(&tx, "node", &(bool){false}));
     assert_false(after_hearing(0, 100)->has_last_drop_unix_ms);
     assert_int_equal(after_hearing(3, 200)->last_drop_unix_ms, 200);
     assert_int_equal(after_hearing(3, 300)->last_drop_unix_ms, 200);
     assert_int_equal(after_hearing(4, 400)->last_drop_unix_ms, 400);
+    assert_int_equal(after_hearing(4, 400)->backlog_bytes, 400);
+    assert_int_equal(after_hearing(4, 400)->backlog_snapshots, 40);
     assert_int_equal(after_hearing(0, 500)->dropped_snapshots, 0);
 }
 
@@ -309,7 +314,7 @@ int main(void)
         WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),
         WITH_STORE(damaged_delta_costs_only_the_rest_of_its_segment),
         WITH_STORE(failed_fetch_does_not_put_off_a_node_that_came_meanwhile),
-        WITH_STORE(a_drop_is_dated_once_and_its_count_ends_with_the_agent),
+        WITH_STORE(a_drop_is_dated_once_and_its_count_ends_with_the_spool),
         WITH_STORE(names_keep_their_bytes_and_sort_by_them),
         WITH_STORE(of_one_pid_the_image_with_a_probe_is_listed_first),
         WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
