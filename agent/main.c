@@ -162,13 +162,11 @@ static struct lh_error *name_config(struct lh_arena *arena, const char *given, c
     return NULL;
 }
 
-/// The state folder's lock covers the usual place. Other trouble is the outbox's to tell of.
+/// Fails only if another agent has the folder. Other trouble is the outbox's to tell of.
 static struct lh_error *claim_spool(struct lh_arena *arena, struct options *options, int *lock)
 {
-    if (!options->spool_folder) {
+    if (!options->spool_folder)
         LH_TRY_ALLOC(options->spool_folder = lh_arena_printf(arena, "%s/spool", options->state));
-        return NULL;
-    }
     char *path = lh_arena_printf(arena, "%s/spool.lock", options->spool_folder);
     LH_TRY_ALLOC(path);
     lh_error_free(lh_folder_make(options->spool_folder));

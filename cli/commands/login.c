@@ -16,7 +16,8 @@ struct settings {
 static const struct settings defaults = {0};
 
 static const struct lh_option options[] = {
-    {"server", "HOST:PORT", LH_OPTION_TEXT, offsetof(struct settings, server), "The server"},
+    {"server", "HOST:PORT", LH_OPTION_TEXT, offsetof(struct settings, server),
+     "The server, or several with commas between"},
     {"token", "TOKEN", LH_OPTION_TEXT, offsetof(struct settings, token),
      "From 'leakhound token --role viewer' or '--role operator'"},
     {"name", "NAME", LH_OPTION_TEXT, offsetof(struct settings, name),

@@ -53,6 +53,17 @@ TEST(each_cause_is_news_once_an_outage)
     assert_true(redial_failed(&redial, LH_UNAVAILABLE, 0, 0));
 }
 
+TEST(each_server_is_tried_before_the_waits_grow)
+{
+    struct redial redial = {.other_servers = 2, .server = 1};
+    for (size_t failure = 1; failure <= 30; failure++) {
+        redial_failed(&redial, LH_UNAVAILABLE, 0, REDIAL_FIRST_MS + 1);
+        assert_int_equal(redial.server, (1 + failure) % 3);
+        assert_int_equal(redial.due_boot_ms > REDIAL_FIRST_MS, failure % 3 == 0);
+    }
+    assert_int_equal(redial.ceiling_ms, REDIAL_LONGEST_MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -60,6 +71,7 @@ int main(void)
         cmocka_unit_test(a_fleet_spreads_over_the_whole_wait),
         cmocka_unit_test(only_a_stored_report_makes_the_next_try_quick_again),
         cmocka_unit_test(each_cause_is_news_once_an_outage),
+        cmocka_unit_test(each_server_is_tried_before_the_waits_grow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

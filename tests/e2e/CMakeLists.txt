@@ -35,6 +35,7 @@ lh_subject(hoarder_subject hoarder_subject.c)
 add_library(test_cgroup memory_cgroup.c)
 target_link_libraries(test_cgroup PUBLIC test_support PRIVATE lh_collect)
 lh_test(counters LABEL e2e LIBRARIES test_cli test_cgroup NEEDS leakhound hoarder_subject)
+lh_test(spooling LABEL e2e LIBRARIES test_cli NEEDS leakhound hoarder_subject)
 lh_test(triggers LABEL e2e LIBRARIES test_cli test_http test_cgroup NEEDS leakhound hoarder_subject)
 
 # Two releases of a library, each with a build-id and without.

@@ -106,7 +106,12 @@ TEST(a_trigger_fires_after_the_server_and_the_agent_were_killed_and_its_snapshot
                                             cli_text(firing, "snapshot_time")));
     assert_in_range(cli_total(cli_at(top, "stacks"), "hoard_blocks", "live_bytes"), 24 * MIB,
                     40 * MIB);
-    assert_contains(cli_text(await_firing("first"), "notes.0"), "its agent restarted");
+    json_t *before_restart = await_firing("first");
+    assert_string_equal(cli_text(before_restart, "notes.0"), "");
+    top = cli_ask(fleet.home, WORDS("top", "--pid", test_text("%d", early.pid), "--until",
+                                    cli_text(before_restart, "snapshot_time")));
+    assert_in_range(cli_total(cli_at(top, "stacks"), "hoard_blocks", "live_bytes"), 8 * MIB,
+                    24 * MIB);
     assert_int_equal(number_at(status_of("first"), "firings_total"), 1);
 
     struct child text = cli_run(fleet.home, WORDS("trigger"));

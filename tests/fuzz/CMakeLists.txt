@@ -22,6 +22,7 @@ lh_fuzzer(frame lh_link)
 lh_fuzzer(ledger lh_collect)
 lh_fuzzer(jit_name lh_collect)
 lh_fuzzer(triggers lh_agent_triggers)
+lh_fuzzer(spool lh_spool)
 lh_fuzzer(cron lh_schedule_logic)
 lh_fuzzer(tzif lh_schedule_logic)
 

@@ -57,11 +57,29 @@ TEST(a_socket_address_is_shown_in_its_own_family)
                         "127.0.0.1:80");
 }
 
+TEST(a_list_has_commas_and_a_limit)
+{
+    struct lh_endpoint_list list;
+    assert_ok(lh_endpoint_list_parse("a , [::1]:9,c", &list));
+    assert_int_equal(list.count, 3);
+    assert_string_equal(list.items[0].text, "a:7421");
+    assert_string_equal(list.items[1].text, "[::1]:9");
+    const char *const bad[] = {"", "a,", ",a", "a,,b", "a b", test_text("a,%0999d", 0)};
+    for (size_t i = 0; i < LH_COUNT(bad); i++)
+        assert_fails(lh_endpoint_list_parse(bad[i], &list), LH_USAGE, "HOST:PORT");
+    const char *most = "a";
+    for (int i = 1; i < LH_MAX_ENDPOINTS; i++)
+        most = test_text("%s,a", most);
+    assert_ok(lh_endpoint_list_parse(most, &list));
+    assert_fails(lh_endpoint_list_parse(test_text("%s,a", most), &list), LH_USAGE, "at most 16");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(addresses_are_read_and_get_the_default_port),
         cmocka_unit_test(anything_else_is_bad_usage),
+        cmocka_unit_test(a_list_has_commas_and_a_limit),
         cmocka_unit_test(a_socket_address_is_shown_in_its_own_family),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

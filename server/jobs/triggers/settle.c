@@ -109,7 +109,7 @@ static struct lh_error *take_step(struct settling *settling, enum firing_step st
         LH_TRY_ALLOC(LH_PB_ADD(arena, firing, notes, told->notes[i]));
     if (settling->facts.lacks_snapshot)
         LH_TRY_ALLOC(LH_PB_ADD(arena, firing, notes,
-                               "No snapshot: its agent restarted, or ran out of room for reports, "
+                               "No snapshot: its agent's spool was full or damaged, and lost it "
                                "before it could be sent."));
     if (step == FIRING_JOINS_HUNT)
         firing->hunt = settling->facts.leader->hunt;
