@@ -109,7 +109,7 @@ static struct lh_error *choose_advertised(struct server *server, const char *giv
     else if (is_wildcard(&bound))
         gethostname(bound.host, sizeof bound.host - 1);
     server->api.advertised =
-        lh_arena_strdup(&server->arena, lh_endpoint_format(given ? &checked : &bound).text);
+        lh_arena_strdup(&server->arena, given ? given : lh_endpoint_format(&bound).text);
     return server->api.advertised ? NULL : lh_error_no_memory();
 }
 
