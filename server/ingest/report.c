@@ -106,6 +106,20 @@ static struct lh_error *store_counters(struct storing *storing, const Lh__Counte
     return store_add_sample_after(storing->tx, &tail, counters, &sample);
 }
 
+static struct lh_error *store_readings(struct storing *storing, const Lh__Report *report)
+{
+    for (size_t i = 0; i < report->n_snapshots; i++)
+        LH_TRY(store_expect_tail(storing->tx, storing->node, report->snapshots[i]->process));
+    for (size_t i = 0; i < report->n_snapshots; i++)
+        LH_TRY(store_snapshot(storing, report->snapshots[i]));
+    for (size_t i = 0; i < report->n_counters; i++)
+        if (report->counters[i]->has_process)
+            LH_TRY(store_expect_tail(storing->tx, storing->node, report->counters[i]->process));
+    for (size_t i = 0; i < report->n_counters; i++)
+        LH_TRY(store_counters(storing, report->counters[i]));
+    return NULL;
+}
+
 struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
                               const struct checked_report *checked, int64_t now_unix_ms,
                               Lh__Ack *ack)
@@ -122,10 +136,7 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
     if (report->stacks)
         LH_TRY(
             store_add_stacks(tx, node, report->stacks, checked->stacks, now_unix_ms, known_stacks));
-    for (size_t i = 0; i < report->n_snapshots; i++)
-        LH_TRY(store_snapshot(&storing, report->snapshots[i]));
-    for (size_t i = 0; i < report->n_counters; i++)
-        LH_TRY(store_counters(&storing, report->counters[i]));
+    LH_TRY(store_readings(&storing, report));
     if (report->inventory)
         LH_TRY(store_take_inventory(tx, node, report->inventory));
     if (report->triggers)

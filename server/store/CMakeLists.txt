@@ -7,5 +7,5 @@ target_link_libraries(lh_store PUBLIC lh_model
 target_sources(lh_store PRIVATE unprobed.c)
 target_sources(lh_store PRIVATE line.c partitions.c sqlite.c postgresql/address.c
                                 postgresql/connection.c postgresql/copy.c postgresql/driver.c
-                                postgresql/notices.c postgresql/values.c)
+                                postgresql/ahead.c postgresql/notices.c postgresql/values.c)
 target_link_libraries(lh_store PRIVATE PkgConfig::libpq)

@@ -54,6 +54,13 @@ struct lh_error *database_append(struct database *database, const char *sql,
     return database->driver->append(database, sql, values);
 }
 
+struct lh_error *database_read_ahead(struct database *database, const char *sql,
+                                     const struct sql_value *values)
+{
+    driver_run_fn *read_ahead = database->driver->read_ahead;
+    return read_ahead ? read_ahead(database, sql, values) : NULL;
+}
+
 struct lh_error *database_wait(struct database *database)
 {
     return database->driver->wait(database);

@@ -73,6 +73,11 @@ LH_MUST_USE struct lh_error *database_run(struct database *database, const char 
 LH_MUST_USE struct lh_error *database_append(struct database *database, const char *sql,
                                              const struct sql_value *values);
 
+/// Says that this transaction will make the query, with `sql` at the same address, and will write
+/// nothing before then that changes its rows. Many queries then cost one round trip to PostgreSQL.
+LH_MUST_USE struct lh_error *database_read_ahead(struct database *database, const char *sql,
+                                                 const struct sql_value *values);
+
 /// Waits until the statements so far have run, but for those of database_append.
 LH_MUST_USE struct lh_error *database_wait(struct database *database);
 

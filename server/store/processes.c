@@ -107,15 +107,22 @@ struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
     return NULL;
 }
 
+static const char select_tail[] = "SELECT id, service, last_sample_ms, last_age_ms,"
+                                  "  last_keyframe_age_ms, last_row_count"
+                                  "  FROM process WHERE node = $1 AND key = $2";
+
+struct lh_error *store_expect_tail(struct transaction *tx, const char *node, uint64_t key)
+{
+    return database_read_ahead(tx->database, select_tail,
+                               SQL_VALUES(sql_text(node), sql_bits(key)));
+}
+
 struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
                                  struct process_tail *tail)
 {
     *tail = (struct process_tail){0};
-    struct rows rows = database_query(tx->database,
-                                      "SELECT id, service, last_sample_ms, last_age_ms,"
-                                      "  last_keyframe_age_ms, last_row_count"
-                                      "  FROM process WHERE node = $1 AND key = $2",
-                                      SQL_VALUES(sql_text(node), sql_bits(key)));
+    struct rows rows =
+        database_query(tx->database, select_tail, SQL_VALUES(sql_text(node), sql_bits(key)));
     if (rows_next(&rows)) {
         tail->id = rows_number(&rows);
         struct lh_bytes service = rows_blob(&rows);

@@ -28,6 +28,10 @@ struct process_tail {
 LH_MUST_USE struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
                                              struct process_tail *tail);
 
+/// Saves store_find_tail a round trip. That must follow, before anything changes the process.
+LH_MUST_USE struct lh_error *store_expect_tail(struct transaction *tx, const char *node,
+                                               uint64_t key);
+
 struct stored_process {
     int64_t id;
     Lh__Process shown;

@@ -97,15 +97,21 @@ static struct lh_error *expand(struct lh_arena *arena, struct lh_frame unnamed,
     return NULL;
 }
 
+static const char select_address[] = "SELECT name, module_id, body FROM location JOIN module"
+                                     "  ON id = module WHERE module = $1 AND address = $2";
+
+static uint64_t address_key(uint32_t module, uint64_t offset)
+{
+    return lh_hash_add(lh_hash_mix(module), offset);
+}
+
 static struct lh_error *read_address(struct loading *loading, uint32_t module, uint64_t offset,
                                      struct lh_stack *expanded)
 {
     struct lh_frame unnamed = {.offset = offset, .has_offset = module != 0};
     const Lh__Location *location = &(Lh__Location)LH__LOCATION__INIT;
     LH_AUTO(rows_deinit)
-    struct rows rows = database_query(loading->tx->database,
-                                      "SELECT name, module_id, body FROM location JOIN module"
-                                      "  ON id = module WHERE module = $1 AND address = $2",
+    struct rows rows = database_query(loading->tx->database, select_address,
                                       SQL_VALUES(sql_number(module), sql_bits(offset)));
     if (rows_next(&rows)) {
         unnamed.module = rows_text(&rows, loading->arena);
@@ -123,7 +129,7 @@ static struct lh_error *read_address(struct loading *loading, uint32_t module, u
 static struct lh_error *frames_at(struct loading *loading, uint32_t module, uint64_t offset,
                                   const struct lh_stack **expanded)
 {
-    uint64_t key = lh_hash_add(lh_hash_mix(module), offset);
+    uint64_t key = address_key(module, offset);
     *expanded = lh_map_get(&loading->frames_at, key);
     if (*expanded)
         return NULL;
@@ -172,33 +178,69 @@ static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw
     return NULL;
 }
 
-/// Leaves `*named` NULL if the stack is not stored.
-static struct lh_error *load_stack(struct loading *loading, uint64_t id, struct lh_stack **named)
+static const char select_stack[] = "SELECT body FROM stack WHERE id = $1";
+
+/// Leaves `*raw` alone if the stack is not stored.
+static struct lh_error *read_stack(struct transaction *tx, struct lh_arena *arena, uint64_t id,
+                                   Lh__Stack **raw)
+{
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(tx->database, select_stack, SQL_VALUES(sql_bits(id)));
+    if (rows_next(&rows))
+        LH_TRY(lh_pb_unpack(arena, &lh__stack__descriptor, rows_blob(&rows), raw));
+    return rows_finish(&rows);
+}
+
+static struct lh_error *expect_addresses(struct loading *loading, const Lh__Stack *raw)
+{
+    for (size_t i = 0; raw && i < LH_MIN(raw->n_modules, raw->n_offsets); i++)
+        if (raw->modules[i] &&
+            !lh_map_find(&loading->frames_at, address_key(raw->modules[i], raw->offsets[i])))
+            LH_TRY(database_read_ahead(
+                loading->tx->database, select_address,
+                SQL_VALUES(sql_number(raw->modules[i]), sql_bits(raw->offsets[i]))));
+    return NULL;
+}
+
+enum { STACKS_AT_ONCE = 128 };
+
+static struct lh_error *load_some(struct loading *loading, const uint64_t *ids, size_t count,
+                                  struct lh_map *stacks)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(loading->tx->database, "SELECT body FROM stack WHERE id = $1",
-                                      SQL_VALUES(sql_bits(id)));
-    if (!rows_next(&rows))
-        return rows_finish(&rows);
-    Lh__Stack *raw;
-    LH_TRY(lh_pb_unpack(&scratch, &lh__stack__descriptor, rows_blob(&rows), &raw));
-    LH_TRY_ALLOC(*named = LH_NEW(loading->arena, struct lh_stack, 1));
-    return name_stack(loading, raw, *named);
+    Lh__Stack *raws[STACKS_AT_ONCE] = {0};
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(
+            database_read_ahead(loading->tx->database, select_stack, SQL_VALUES(sql_bits(ids[i]))));
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(read_stack(loading->tx, &scratch, ids[i], &raws[i]));
+    for (size_t i = 0; i < count && store_is_shared(loading->tx->store); i++)
+        LH_TRY(expect_addresses(loading, raws[i]));
+    for (size_t i = 0; i < count; i++) {
+        if (!raws[i])
+            continue;
+        struct lh_stack *named = LH_NEW(loading->arena, struct lh_stack, 1);
+        LH_TRY_ALLOC(named && lh_map_put(stacks, ids[i], named));
+        LH_TRY(name_stack(loading, raws[i], named));
+    }
+    return NULL;
 }
 
 static struct lh_error *load_stacks_of(struct loading *loading, const struct lh_snapshot *snapshot,
                                        struct lh_map *stacks)
 {
+    uint64_t ids[STACKS_AT_ONCE];
+    size_t count = 0;
     LH_EACH_ROW (at, snapshot) {
-        uint64_t id = at.row.stack;
-        if (lh_map_find(stacks, id))
+        if (lh_map_find(stacks, at.row.stack))
             continue;
-        struct lh_stack *named = NULL;
-        LH_TRY(load_stack(loading, id, &named));
-        LH_TRY_ALLOC(lh_map_put(stacks, id, named));
+        LH_TRY_ALLOC(lh_map_put(stacks, ids[count++] = at.row.stack, NULL));
+        if (count == STACKS_AT_ONCE) {
+            LH_TRY(load_some(loading, ids, count, stacks));
+            count = 0;
+        }
     }
-    return NULL;
+    return load_some(loading, ids, count, stacks);
 }
 
 struct lh_error *store_load_stacks(struct transaction *tx, struct lh_fleet *fleet,

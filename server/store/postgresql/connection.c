@@ -130,6 +130,7 @@ static void note_state(struct connection *connection)
 static PGresult *drain_pipeline(struct connection *connection)
 {
     PGresult *last = NULL;
+    size_t place = 0;
     connection->unanswered = 0;
     succeeds(connection, PQpipelineSync(connection->pq));
     while (!connection->is_lost &&
@@ -143,6 +144,8 @@ static PGresult *drain_pipeline(struct connection *connection)
             break;
         }
         note_result(connection, result);
+        if (ahead_keep(&connection->ahead, ++place, result))
+            continue;
         PQclear(last);
         last = result;
     }
@@ -259,5 +262,6 @@ void connection_deinit(struct connection *connection)
     PQfinish(connection->pq);
     lh_map_deinit(&connection->statements);
     copies_clear(&connection->copies);
+    ahead_clear(&connection->ahead);
     lh_error_free(connection->failure);
 }

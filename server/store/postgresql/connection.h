@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "server/store/driver.h"
+#include "server/store/postgresql/ahead.h"
 #include "server/store/postgresql/copy.h"
 
 struct connection {
@@ -16,6 +17,7 @@ struct connection {
     struct lh_map statements; // a hash of the text's address and its types, to its number
     uint64_t prepared_count;
     struct copies copies;
+    struct ahead ahead;
     size_t unanswered; // statements in the pipeline
     int64_t changes;
     struct lh_error *failure;

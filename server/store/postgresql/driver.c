@@ -34,6 +34,13 @@ static struct lh_error *append(struct database *database, const char *sql,
                                          : run(database, sql, values);
 }
 
+static struct lh_error *read_ahead(struct database *database, const char *sql,
+                                   const struct sql_value *values)
+{
+    struct connection *connection = connection_of(database);
+    return connection->is_in_transaction ? ahead_send(connection, sql, values) : NULL;
+}
+
 static struct lh_error *wait_for_all(struct database *database)
 {
     return connection_settle(connection_of(database), NULL);
@@ -62,6 +69,7 @@ static struct lh_error *commit(struct database *database)
     struct connection *connection = connection_of(database);
     LH_TRY(copies_send(connection, NULL));
     LH_TRY(connection_settle(connection, NULL));
+    ahead_clear(&connection->ahead);
     connection->was_warned = false;
     LH_TRY(run_script(database, "COMMIT"));
     // A wait for a standby that is cancelled ends in success, and a warning.
@@ -75,6 +83,7 @@ static void roll_back(struct database *database)
     struct connection *connection = connection_of(database);
     copies_clear(&connection->copies);
     lh_error_free(connection_settle(connection, NULL));
+    ahead_clear(&connection->ahead);
     if (connection->is_lost || !connection->is_in_transaction)
         return;
     lh_error_free(connection->failure);
@@ -86,9 +95,12 @@ static struct lh_error *start(struct rows *rows, const char *sql, const struct s
 {
     struct connection *connection = connection_of(rows->database);
     PGresult *result = NULL;
-    LH_TRY(copies_send(connection, sql));
-    LH_TRY(connection_send(connection, sql, values));
-    LH_TRY(connection_settle(connection, &result));
+    LH_TRY(ahead_take(connection, sql, values, &result));
+    if (!result) {
+        LH_TRY(copies_send(connection, sql));
+        LH_TRY(connection_send(connection, sql, values));
+        LH_TRY(connection_settle(connection, &result));
+    }
     rows->result = result;
     return NULL;
 }
@@ -130,6 +142,7 @@ static const struct driver driver = {
     .script = run_script,
     .run = run,
     .append = append,
+    .read_ahead = read_ahead,
     .wait = wait_for_all,
     .changes = changes,
     .is_in_transaction = is_in_transaction,

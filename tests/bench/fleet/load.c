@@ -7,14 +7,22 @@
 
 #include "base/daemon.h"
 #include "base/file.h"
+#include "base/hash.h"
+#include "base/map.h"
 #include "proto/certificate.h"
 #include "server/store/access.h"
+#include "tests/support/postgres.h"
 
 enum { SPARE_DESCRIPTORS = 200, PATIENCE_MS = 10 * LH_MINUTE_MS, POLL_MICROSECONDS = 20000 };
 
 char *load_store_path(const char *state)
 {
-    return test_text("%s/leakhound.db", state);
+    static struct lh_map urls; // by a hash of the folder
+    struct lh_map_entry *entry = lh_map_insert(&urls, lh_hash_text(0, state));
+    assert_non_null(entry);
+    if (!entry->pointer)
+        entry->pointer = (char *)test_database();
+    return entry->pointer ? entry->pointer : test_text("%s/leakhound.db", state);
 }
 
 /// The server takes the CA that it finds in its store.
@@ -57,8 +65,10 @@ static void certify_actors(struct fleet_load *load, struct lh_authority authorit
 void load_start_server(struct fleet_load *load)
 {
     const char *listen = load->stage.server ? load->stage.server : "127.0.0.1:0";
+    const char *store = load_store_path(load->state);
     load->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null",
-                                     "--state", load->state, "--listen", listen, "--ready-fd", "1"),
+                                     "--state", load->state, "--listen", listen, "--ready-fd", "1",
+                                     store_location_is_url(store) ? "--database" : NULL, store),
                                (struct child_options){0});
     wait_until(*child_output(&load->server) || child_has_ended(&load->server));
     if (child_has_ended(&load->server))

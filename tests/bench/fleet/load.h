@@ -53,4 +53,5 @@ void load_stop(struct fleet_load *load);
 /// After load_stop.
 void load_destroy(struct fleet_load *load);
 
+/// Or its URL, where test_database() gives one.
 char *load_store_path(const char *state);

@@ -119,6 +119,30 @@ TEST(failed_statement_fails_the_commit_and_spares_the_connection)
     assert_int_equal(number_of("SELECT count(*) FROM node"), 1);
 }
 
+TEST(queries_that_are_read_ahead_run_once_and_end_with_their_transaction)
+{
+    enum { MANY = 2500 };
+    static const char sql[] = "SELECT $1 * 10000 + nextval('counter')";
+    postgres_ask(url, "CREATE SEQUENCE counter");
+    assert_ok(store_begin_write(store, &tx));
+    for (int64_t i = 1; i <= MANY; i++) {
+        assert_ok(database_read_ahead(tx.database, sql, SQL_VALUES(sql_number(i))));
+        assert_ok(database_read_ahead(tx.database, sql, SQL_VALUES(sql_number(1))));
+        assert_ok(database_run(tx.database, "DELETE FROM node", NULL));
+    }
+    int64_t answer = 0;
+    for (int64_t i = MANY; i > 1; i--) {
+        assert_ok(database_number(tx.database, sql, SQL_VALUES(sql_number(i)), &answer));
+        assert_int_equal(answer, i * 10000 + i);
+    }
+    assert_ok(database_number(tx.database, sql, SQL_VALUES(sql_number(2)), &answer));
+    assert_int_equal(answer, 20000 + MANY + 1);
+    transaction_end(&tx);
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(database_number(tx.database, sql, SQL_VALUES(sql_number(1)), &answer));
+    assert_int_equal(answer, 10000 + MANY + 2);
+}
+
 TEST(module_that_is_reported_again_uses_up_no_id)
 {
     int64_t first, second;
@@ -309,6 +333,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_STORES(writers_of_two_servers_take_turns_unless_their_nodes_differ),
         WITH_STORES(failed_statement_fails_the_commit_and_spares_the_connection),
+        WITH_STORES(queries_that_are_read_ahead_run_once_and_end_with_their_transaction),
         WITH_STORES(module_that_is_reported_again_uses_up_no_id),
         WITH_STORES(partitions_are_made_ahead_and_for_the_recent_past_and_any_time_is_stored),
         WITH_STORES(dropped_partition_takes_the_deltas_that_need_it),
