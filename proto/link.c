@@ -31,7 +31,7 @@ struct lh_link {
 
     enum stage stage;
     struct lh_error *why; // set on leaving OPEN or an earlier stage
-    bool is_paused, owes_drained;
+    bool is_accepted, is_paused, owes_drained;
     uint64_t stage_began_ms, last_heard_ms, last_spoke_ms; // by the loop's clock
 
     struct lh_frame_reader incoming;
@@ -261,6 +261,14 @@ static void flush(struct lh_link *link)
         linger(link, NULL);
 }
 
+/// A pause or the peer's keep-alives would otherwise let it hold what waits for it for ever. A
+/// server may rightly leave a client unread for long, so only the server keeps this deadline.
+static uint64_t reading_deadline_ms(const struct lh_link *link)
+{
+    bool is_waiting = link->is_accepted && link->stage == OPEN && lh_link_unsent_bytes(link);
+    return is_waiting ? link->last_spoke_ms + link->timing.silence_ms : UINT64_MAX;
+}
+
 /// When the link gives up unless something happens first.
 static uint64_t deadline_ms(const struct lh_link *link)
 {
@@ -269,10 +277,11 @@ static uint64_t deadline_ms(const struct lh_link *link)
     if (link->stage != OPEN)
         return link->stage_began_ms + link->timing.closing_ms;
     if (link->is_paused)
-        return UINT64_MAX;
+        return reading_deadline_ms(link);
     // Anyone can be a newcomer, so talking earns one no more time.
     bool is_newcomer = link->peer.role == LH_ROLE_NONE;
-    return (is_newcomer ? link->stage_began_ms : link->last_heard_ms) + link->timing.silence_ms;
+    uint64_t since_ms = is_newcomer ? link->stage_began_ms : link->last_heard_ms;
+    return LH_MIN(since_ms + link->timing.silence_ms, reading_deadline_ms(link));
 }
 
 static struct lh_error *error_of_lateness(const struct lh_link *link)
@@ -281,6 +290,9 @@ static struct lh_error *error_of_lateness(const struct lh_link *link)
     if (link->stage == HANDSHAKING)
         return lh_error_new(LH_UNAVAILABLE, "%s did not finish the TLS handshake within %s", peer,
                             lh_format_duration(link->timing.handshake_ms).text);
+    if (now_ms(link) >= reading_deadline_ms(link))
+        return lh_error_new(LH_LIMIT, "%s has read nothing for %s", peer,
+                            lh_format_duration(link->timing.silence_ms).text);
     return lh_error_new(LH_UNAVAILABLE, "%s %s %s", peer,
                         link->peer.role == LH_ROLE_NONE ? "has had no certificate for"
                                                         : "has been silent for",
@@ -389,6 +401,7 @@ struct lh_error *lh_link_accept(uv_loop_t *loop, struct lh_tls *tls, int fd,
         lh_close(&fd);
         return lh_error_no_memory();
     }
+    accepted->is_accepted = true;
     return hand_over(accepted, use_socket(accepted, fd), events, owner, link);
 }
 
@@ -442,6 +455,8 @@ static uint8_t *make_room(struct lh_link *link, size_t len)
                                      lh_format_size((int64_t)lh_link_unsent_bytes(link)).text));
         return NULL;
     }
+    if (!lh_link_unsent_bytes(link))
+        link->last_spoke_ms = now_ms(link);
     uint8_t *room = NULL;
     struct lh_error *err = lh_frame_queue_add(&link->outgoing, len, &room);
     if (err)

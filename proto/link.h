@@ -71,6 +71,7 @@ void lh_link_send_packed(struct lh_link *link, struct lh_bytes envelope);
 size_t lh_link_unsent_bytes(const struct lh_link *link);
 
 /// While paused the link reads nothing and delivers nothing, and the peer's silence is not timed.
+/// A server still gives up on a client that reads nothing of its output for as long.
 void lh_link_pause(struct lh_link *link, bool paused);
 
 struct lh_link_timing {

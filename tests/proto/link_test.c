@@ -219,6 +219,23 @@ TEST(keep_alives_are_unseen_and_silence_counts_only_while_listening)
     pair_destroy(pair);
 }
 
+TEST(a_server_gives_up_a_client_that_talks_but_never_reads)
+{
+    for (int is_paused = 0; is_paused <= 1; is_paused++) {
+        struct pair *pair = pair_opened();
+        struct lh_link_timing chatty = LH_LINK_USUAL_TIMING, impatient = LH_LINK_USUAL_TIMING;
+        chatty.keep_alive_ms = 1;
+        impatient.silence_ms = 250;
+        lh_link_set_timing(pair->client.link, chatty);
+        lh_link_set_timing(pair->server.link, impatient);
+        lh_link_pause(pair->client.link, true);
+        lh_link_pause(pair->server.link, is_paused);
+        lh_link_send(pair->server.link, test_reply(1, LH_MAX_FRAME_BYTES - 16));
+        assert_fails(reason_of(pair, &pair->server), LH_LIMIT, "has read nothing for 250 ms");
+        pair_destroy(pair);
+    }
+}
+
 TEST(an_unrelated_openssl_error_does_not_break_a_link)
 {
     struct pair *pair = pair_opened();
@@ -243,6 +260,7 @@ int main(void)
         cmocka_unit_test(a_peer_that_does_not_read_is_dropped_at_the_limit),
         cmocka_unit_test(closing_does_not_wait_for_ever_for_a_stalled_peer),
         cmocka_unit_test(keep_alives_are_unseen_and_silence_counts_only_while_listening),
+        cmocka_unit_test(a_server_gives_up_a_client_that_talks_but_never_reads),
         cmocka_unit_test(an_unrelated_openssl_error_does_not_break_a_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
