@@ -30,6 +30,7 @@ struct server {
     struct api api;
     struct findings_job findings;
     struct ingest ingest;
+    struct setback setback;
     struct schedules_start schedules;
     int64_t partitions_made_unix_ms;
     struct requests requests;
@@ -86,9 +87,11 @@ static struct lh_error *start_threads(struct server *server, const char *folder)
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
     LH_TRY(naming_create(api->store, api->roster, folder, &api->naming));
+    api->setback = &server->setback;
     LH_TRY(turns_create(&api->turns));
     LH_TRY(start_jobs(server));
-    server->ingest = (struct ingest){api->store, server->mailbox, api->naming, api->runner};
+    server->ingest =
+        (struct ingest){api->store, server->mailbox, api->naming, api->runner, api->setback};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
     work_queue_name(sessions->ingest, "ingest");

@@ -5,6 +5,7 @@
 
 #include "proto/certificate.h"
 #include "server/api/turns.h"
+#include "server/hub/setback.h"
 #include "server/jobs/naming.h"
 #include "server/jobs/runner.h"
 
@@ -15,6 +16,7 @@ struct api {
     struct naming *naming;
     struct runner *runner;
     struct turns *turns;
+    struct setback *setback;
     struct lh_authority authority;
     const char *advertised; // the HOST:PORT that others should dial
     int64_t started_unix_ms;

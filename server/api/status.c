@@ -47,6 +47,16 @@ static struct lh_error *add_trouble(struct lh_arena *arena, Lh__StatusReply *rep
     return add_problem(arena, reply, what, advice);
 }
 
+static struct lh_error *check_ingest(const struct asking *asking, Lh__StatusReply *reply)
+{
+    struct setback_cause cause = setback_read(asking->api->setback);
+    if (!*cause.text)
+        return NULL;
+    return add_problem(asking->arena, reply,
+                       lh_arena_printf(asking->arena, "Cannot store reports: %s", cause.text),
+                       "Agents are turned away, and spool their reports until this is mended.");
+}
+
 static struct lh_error *check_nodes(const struct asking *asking, struct transaction *tx,
                                     Lh__StatusReply *reply)
 {
@@ -217,6 +227,7 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     LH_TRY(store_size(&tx, &reply->store_bytes));
+    LH_TRY(check_ingest(asking, reply));
     LH_TRY(check_nodes(asking, &tx, reply));
     LH_TRY(check_processes(asking->arena, &tx, reply));
     LH_TRY(check_receivers(asking->arena, &tx, reply));

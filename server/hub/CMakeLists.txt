@@ -1,2 +1,2 @@
-add_library(lh_hub deadline.c door_log.c intake.c listener.c mailbox.c roster.c sessions.c work_queue.c)
+add_library(lh_hub deadline.c door_log.c intake.c listener.c mailbox.c roster.c sessions.c setback.c work_queue.c)
 target_link_libraries(lh_hub PUBLIC lh_link Threads::Threads)

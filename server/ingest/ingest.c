@@ -18,7 +18,7 @@ struct batch {
     int64_t now_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
     struct lh_map known_stacks;
-    bool has_naming_work, has_trigger_work;
+    bool has_report, has_naming_work, has_trigger_work;
 };
 
 static void batch_deinit(struct batch *batch)
@@ -71,6 +71,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     bool has_lacking_files = false;
     if (report->inventory)
         LH_TRY(store_offer_modules_again(&batch->tx, work->peer.name, &has_lacking_files));
+    batch->has_report = true;
     batch->has_naming_work |= report->stacks || has_lacking_files;
     batch->has_trigger_work |= report->triggers || report->n_firings;
     return report_store(&batch->tx, &batch->arena, &checked, batch->now_unix_ms, ack);
@@ -97,6 +98,9 @@ void ingest_batch(void *context, struct work *list)
     const struct ingest *ingest = context;
     LH_AUTO(batch_deinit) struct batch batch = {.now_unix_ms = lh_now_unix_ms()};
     struct lh_error *err = commit_all(&batch, ingest->store, list);
+    // A hello may fit on a disk that has no room for a report.
+    if (err || batch.has_report)
+        setback_note(ingest->setback, err ? err->message : "");
     if (err) {
         for (const struct work *work = list; work; work = work->next)
             mailbox_refuse(

@@ -1,6 +1,7 @@
 // Agents' hellos and reports, stored many to a commit and answered only after it.
 #pragma once
 
+#include "server/hub/setback.h"
 #include "server/hub/work_queue.h"
 #include "server/jobs/naming.h"
 #include "server/jobs/runner.h"
@@ -12,6 +13,7 @@ struct ingest {
     struct mailbox *mailbox;
     struct naming *naming;
     struct runner *runner;
+    struct setback *setback;
 };
 
 /// A work_fn for one thread, whose context is a struct ingest.
