@@ -143,6 +143,7 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     if (observation->snapshot) {
         LH_TRY(segment_prepare(&stream->segment, &arena, observation->snapshot, &step));
         LH_TRY(send_new_stacks(reporter, stream->key, &step));
+        trace_taken(stream->key, step.age_ms, step.keyframe);
     }
     struct lh_bytes description;
     LH_TRY(lh_pb_pack(&arena, &observation->process.base, &description));

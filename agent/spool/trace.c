@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "proto/delta.h"
 
@@ -28,7 +29,22 @@ static struct lh_error *trace(const char *event, struct lh_bytes packed, const L
                ack && ack_rejects(ack, snapshot->process) ? "rejected" : event, snapshot->process,
                summary.age_ms);
     }
+    for (size_t i = 0; i < envelope->report->n_counters; i++) {
+        const Lh__CounterReport *sample = envelope->report->counters[i];
+        lh_log(LH_LOG_DEBUG,
+               "sample %s: process %016" PRIx64 " time %" PRId64 " digest %016" PRIx64,
+               ack && ack_rejects(ack, sample->process) ? "rejected" : event, sample->process,
+               sample->time_unix_ms, lh_hash_bytes(0, lh_bytes_of_pb(sample->body)));
+    }
     return NULL;
+}
+
+void trace_taken(uint64_t process, int64_t age_ms, struct lh_bytes keyframe)
+{
+    if (lh_log_shows(LH_LOG_DEBUG))
+        lh_log(LH_LOG_DEBUG,
+               "snapshot taken: process %016" PRIx64 " age %" PRId64 " digest %016" PRIx64, process,
+               age_ms, lh_hash_bytes(0, keyframe));
 }
 
 void trace_snapshots(const char *event, struct lh_bytes envelope, const Lh__Ack *ack)

@@ -5,7 +5,10 @@
 
 #include "proto/pb.h"
 
-/// A line for each snapshot of the packed report. If an Ack is given, those that it refuses or asks
+/// Before it is in a report. Its digest is that of its keyframe, whichever way it travels.
+void trace_taken(uint64_t process, int64_t age_ms, struct lh_bytes keyframe);
+
+/// A line for each snapshot and sample of the packed report. If an Ack is given, those that it refuses or asks
 /// a restart for are "rejected" instead.
 void trace_snapshots(const char *event, struct lh_bytes envelope, const Lh__Ack *ack);
 
