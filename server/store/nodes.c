@@ -2,6 +2,7 @@
 
 #include "server/store/database.h"
 #include "server/store/labels.h"
+#include "server/store/watched.h"
 
 struct lh_error *store_add_node(struct transaction *tx, const char *name, bool *is_new)
 {
@@ -47,7 +48,8 @@ struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena
         tx->database,
         "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots, last_drop_ms,"
         "  backlog_bytes, backlog_snapshots, spool_problem,"
-        "  (SELECT count(*) FROM process WHERE node = name AND ended_ms IS NULL AND mode <> $2)"
+        "  (SELECT count(*) FROM" WATCHED_PROCESSES "WHERE" IS_WATCHED
+        "    AND node = name AND ended_ms IS NULL AND mode <> $2)"
         "  FROM node WHERE $1 IS NULL OR name = $1 ORDER BY name",
         SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF)));
     while (rows_next(&rows)) {

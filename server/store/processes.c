@@ -2,6 +2,7 @@
 
 #include "server/store/database.h"
 #include "server/store/labels.h"
+#include "server/store/watched.h"
 
 static struct lh_error *put_process(struct transaction *tx, const char *node,
                                     const Lh__ProcessReport *process)
@@ -137,11 +138,11 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
     return rows_finish(&rows);
 }
 
-#define SELECT_PROCESSES                                                                           \
+#define SELECT_FROM(table)                                                                         \
     "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count, node,"  \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
     "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
-    "  FROM process JOIN node ON name = node WHERE "
+    "  FROM " table " JOIN node ON name = node WHERE "
 
 static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *shown)
 {
@@ -187,8 +188,9 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
 }
 
 // The planner uses no index for "$1 IS NULL OR ...", so each indexed column has its own statement.
-#define SELECT_MATCHING(indexed)                                                                   \
-    SELECT_PROCESSES indexed                                                                       \
+#define SELECT_MATCHING(table, indexed)                                                            \
+    SELECT_FROM(table)                                                                             \
+    indexed                                                                                        \
         " AND ($2 IS NULL OR service = $2) AND ($3 IS NULL OR node = $3)"                          \
         " AND ($4 IS NULL OR version = $4) AND (ended_ms IS NULL OR ended_ms >= $5)"               \
         " AND ($7 IS NULL OR gap IS NULL OR gap <> $7)"                                            \
@@ -199,10 +201,11 @@ static struct lh_error *list_processes(struct transaction *tx, struct lh_arena *
                                        const Lh__Selection *select, bool running_only,
                                        struct sql_value skipped_gap, stored_processes *list)
 {
-    const char *sql = select->has_pid   ? SELECT_MATCHING("pid = $1")
-                      : select->node    ? SELECT_MATCHING("node = $3")
-                      : select->service ? SELECT_MATCHING("service = $2")
-                                        : SELECT_MATCHING("TRUE");
+    const char *sql = select->has_pid       ? SELECT_MATCHING("process", "pid = $1")
+                      : select->node        ? SELECT_MATCHING("process", "node = $3")
+                      : select->service     ? SELECT_MATCHING("process", "service = $2")
+                      : skipped_gap.is_null ? SELECT_MATCHING("process", "TRUE")
+                                            : SELECT_MATCHING(WATCHED_PROCESSES, IS_WATCHED);
     int64_t since_ms = select->has_since_unix_ms ? select->since_unix_ms : 0;
     int64_t until_ms = select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX;
     LH_AUTO(rows_deinit)
@@ -233,7 +236,7 @@ struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *aren
 {
     LH_AUTO(rows_deinit)
     struct rows rows =
-        database_query(tx->database, SELECT_PROCESSES "id = $1", SQL_VALUES(sql_number(id)));
+        database_query(tx->database, SELECT_FROM("process") "id = $1", SQL_VALUES(sql_number(id)));
     LH_TRY(read_processes(&rows, arena, NULL, list));
     return list->count ? NULL : lh_error_new(LH_NOT_FOUND, "the process is no longer stored");
 }
@@ -242,11 +245,10 @@ struct lh_error *store_list_services(struct transaction *tx, struct lh_arena *ar
                                      char **services)
 {
     LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
-    struct rows rows =
-        database_query(tx->database,
-                       "SELECT DISTINCT service FROM process WHERE gap IS NULL OR gap <> $2"
-                       "  ORDER BY service LIMIT $1 + 1",
-                       SQL_VALUES(sql_number(most), sql_number(LH__GAP__NO_PROBE)));
+    struct rows rows = database_query(tx->database,
+                                      "SELECT DISTINCT service FROM" WATCHED_PROCESSES
+                                      "WHERE" IS_WATCHED "  ORDER BY service LIMIT $1 + 1",
+                                      SQL_VALUES(sql_number(most)));
     for (int64_t i = 0; rows_next(&rows); i++) {
         struct lh_bytes name = i < most ? rows_blob(&rows) : lh_bytes_of_text("...");
         lh_buffer_append_text(&text, i ? ", " : "");

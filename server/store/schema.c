@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "server/store/watched.h"
+
 #define BY_TIME(table)                                                                             \
     " PARTITION BY RANGE (time_ms); CREATE TABLE " table "_other PARTITION OF " table " DEFAULT;"
 #define AND_TIME SQL_EITHER("", ", time_ms")
@@ -43,6 +45,7 @@ static const char first_schema[] =
     "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"
+    "CREATE INDEX process_watched ON process (node) WHERE" IS_WATCHED ";"
 
     // The large tables. On PostgreSQL they are partitioned by time (see partitions.h), and each key
     // has the service that the process had then, by which they can be sharded.
