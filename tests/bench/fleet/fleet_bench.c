@@ -34,6 +34,12 @@ static const struct lh_option options[] = {
      "of each, in the shorter history (default: 60)"},
 };
 
+int count_miss(const char *target, bool is_met)
+{
+    printf("%-7s %s\n", is_met ? "met" : "MISSED", target);
+    return !is_met;
+}
+
 static void print_help(const struct lh_command_line *syntax)
 {
     puts("Usage: fleet_bench [OPTIONS] [PART...]\n\nParts (default: all):");

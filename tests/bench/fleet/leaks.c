@@ -142,6 +142,7 @@ void leaks_part(LH_UNUSED void **state)
     struct fleet_load *load =
         load_start(folder, load_usual_plan(fleet_sizes.agents, fleet_sizes.interval_ms));
     load_await_settled(load);
+    load_await_backlog(load, 2 + fleet_sizes.agents * LH_SECOND_MS / fleet_sizes.interval_ms);
     double medians[LH_COUNT(services)];
     time_other_queries(load, time_leaks(load, medians));
     crowd(load);
@@ -152,7 +153,8 @@ void leaks_part(LH_UNUSED void **state)
     load_destroy(load);
     assert_int_equal(remove(load_store_path(folder)), 0);
 
-    assert_true(LH_MAX(medians[0], medians[1]) <= MOST_SECONDS);
-    assert_true(medians[1] <= MOST_SLOWDOWN * medians[0]);
-    assert_true(peak_bytes < MOST_PEAK_BYTES);
+    int missed = count_miss("time of leaks", LH_MAX(medians[0], medians[1]) <= MOST_SECONDS);
+    missed += count_miss("longer history", medians[1] <= MOST_SLOWDOWN * medians[0]);
+    missed += count_miss("memory", peak_bytes < MOST_PEAK_BYTES);
+    assert_int_equal(missed, 0);
 }

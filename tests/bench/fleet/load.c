@@ -153,6 +153,12 @@ void load_await_settled(struct fleet_load *load)
         check_health(load, began_ms);
 }
 
+void load_await_backlog(struct fleet_load *load, int64_t most)
+{
+    for (int64_t began_ms = lh_now_boot_ms(); load->stage.unacknowledged > most;)
+        check_health(load, began_ms);
+}
+
 double load_server_cpu_seconds(const struct fleet_load *load)
 {
     clockid_t clock;
@@ -191,19 +197,31 @@ double load_ingest_cpu_seconds(const struct fleet_load *load)
     return nanoseconds / 1e9;
 }
 
+static int64_t read_figure(const struct fleet_load *load, const char *file, const char *label)
+{
+    struct lh_bytes text;
+    assert_ok(lh_file_read(test_arena(), test_text("/proc/%d/%s", load->server.pid, file), LH_MIB,
+                           &text));
+    const char *line = strstr((const char *)text.data, label);
+    assert_non_null(line);
+    return strtoll(line + strlen(label), NULL, 10);
+}
+
 int64_t load_server_peak_bytes(const struct fleet_load *load)
 {
-    const char *line = strstr(read_of_thread(load, load->server.pid, "status"), "VmHWM:");
-    assert_non_null(line);
-    return strtoll(line + strlen("VmHWM:"), NULL, 10) * (int64_t)LH_KIB;
+    return read_figure(load, "status", "VmHWM:") * (int64_t)LH_KIB;
+}
+
+int64_t load_server_written_bytes(const struct fleet_load *load)
+{
+    return read_figure(load, "io", "wchar:");
 }
 
 void load_stop(struct fleet_load *load)
 {
     load->stage.is_holding = true;
     load_await_settled(load);
-    for (int64_t began_ms = lh_now_boot_ms(); load->stage.unacknowledged;)
-        check_health(load, began_ms);
+    load_await_backlog(load, 0);
     uv_async_send(&load->stopper);
     pthread_join(load->thread, NULL);
     assert_int_equal(uv_loop_close(&load->stage.loop), 0);

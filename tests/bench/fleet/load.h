@@ -36,6 +36,9 @@ struct fleet_load *load_start(const char *state, struct cast_plan plan);
 /// Until every agent is connected, and the server has stored all that it had when it was welcomed.
 void load_await_settled(struct fleet_load *load);
 
+/// Until at most this many reports are unacknowledged.
+void load_await_backlog(struct fleet_load *load, int64_t most);
+
 /// For a signal that ends the server.
 void load_stop_server(struct fleet_load *load, int signal_number);
 void load_start_server(struct fleet_load *load);
@@ -44,7 +47,10 @@ void load_start_server(struct fleet_load *load);
 double load_server_cpu_seconds(const struct fleet_load *load);
 int64_t load_server_peak_bytes(const struct fleet_load *load);
 
-/// The part of that CPU time that goes from TLS to commit: the loop's thread and the ingest thread.
+/// All that the server has written to files and sockets since it last started.
+int64_t load_server_written_bytes(const struct fleet_load *load);
+
+/// The part of its CPU time that goes from TLS to commit: the loop's thread and the ingest thread.
 double load_ingest_cpu_seconds(const struct fleet_load *load);
 
 /// Waits until all that was taken is acknowledged, and then stops the agents and the server.

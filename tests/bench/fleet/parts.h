@@ -1,6 +1,7 @@
 // The parts of the fleet benchmark, as cmocka tests. docs/performance.md has their methods.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /// The sizes that the command line chose, or else those of the targets.
@@ -8,6 +9,9 @@ extern struct fleet_sizes {
     int64_t agents, interval_ms;
     int64_t service_processes, snapshots;
 } fleet_sizes;
+
+/// Says whether a target is met, and gives 1 if it is not.
+int count_miss(const char *target, bool is_met);
 
 void delta_part(void **state);
 void disk_part(void **state);

@@ -32,7 +32,7 @@ static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
     int64_t began_ms = lh_now_boot_ms();
     load_await_settled(load);
     // Reports that fell due meanwhile belong to this stage too.
-    wait_until(load->stage.unacknowledged <= 2 + agents * LH_SECOND_MS / fleet_sizes.interval_ms);
+    load_await_backlog(load, 2 + agents * LH_SECOND_MS / fleet_sizes.interval_ms);
     *figures = (struct figures){(double)agents, load_ingest_cpu_seconds(load), 0, 0, 0};
     printf("  first contact   %.0f s, %.1f ms of CPU an agent, peak %s\n", seconds_since(began_ms),
            1e3 * figures->contact_cpu_seconds / figures->agents,
@@ -46,6 +46,7 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
     figures->steady_since_unix_ms = lh_now_unix_ms();
     double cpu_before = load_ingest_cpu_seconds(load);
     double all_before = load_server_cpu_seconds(load);
+    int64_t written_before = load_server_written_bytes(load);
     uv_sleep((unsigned)fleet_sizes.interval_ms);
     figures->steady_cpu_seconds = load_ingest_cpu_seconds(load) - cpu_before;
     double jobs_seconds = load_server_cpu_seconds(load) - all_before - figures->steady_cpu_seconds;
@@ -55,11 +56,14 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
                 2 + (int64_t)figures->agents * 2 * LH_SECOND_MS / fleet_sizes.interval_ms);
     assert_int_equal(load->stage.welcomes, welcomes);
     printf("  steady          ingest %.1f%% of a core, jobs %.1f%%, peak %s\n"
-           "  a report takes  %.0f us\n",
+           "  a report takes  %.0f us, and %s of writes\n",
            1e5 * figures->steady_cpu_seconds / (double)fleet_sizes.interval_ms,
            1e5 * jobs_seconds / (double)fleet_sizes.interval_ms,
            lh_format_size(figures->steady_peak_bytes).text,
-           1e6 * figures->steady_cpu_seconds / figures->agents);
+           1e6 * figures->steady_cpu_seconds / figures->agents,
+           lh_format_size((load_server_written_bytes(load) - written_before) /
+                          (int64_t)figures->agents)
+               .text);
 }
 
 static json_t *time_query(const struct fleet_load *load, const char *const *words)
@@ -177,8 +181,9 @@ void server_part(LH_UNUSED void **state)
     double cpu_ratio = compare_with_sqlite(load, &large);
     load_destroy(load);
 
-    assert_true(is_linear(&small, &large));
-    assert_true(peak_bytes < MOST_PEAK_BYTES);
-    assert_true(settling_seconds <= MOST_SETTLING_SECONDS);
-    assert_true(cpu_ratio <= MOST_CPU_RATIO);
+    int missed = count_miss("linear cost", is_linear(&small, &large));
+    missed += count_miss("memory", peak_bytes < MOST_PEAK_BYTES);
+    missed += count_miss("reconnect", settling_seconds <= MOST_SETTLING_SECONDS);
+    missed += count_miss("ingest's CPU", cpu_ratio <= MOST_CPU_RATIO);
+    assert_int_equal(missed, 0);
 }
