@@ -34,7 +34,8 @@ static const char settings[] =
     "SET tcp_user_timeout = 10000; SET client_connection_check_interval = 2000;"
     "SET client_min_messages = warning; SET standard_conforming_strings = on;"
     "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;"
-    "SET enable_bitmapscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0";
+    "SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;"
+    "SET jit = off; SET max_parallel_workers_per_gather = 0";
 
 static void fail(struct connection *connection, struct lh_error *err)
 {

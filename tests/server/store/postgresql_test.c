@@ -301,6 +301,33 @@ TEST(crash_fails_the_transaction_in_hand_and_no_later_one)
     assert_int_equal(number_of("SELECT count(*) FROM node"), 2);
 }
 
+static void skip_unless_soaking(void)
+{
+    if (!test_rounds(0, 1))
+        skip();
+}
+
+TEST(frozen_database_is_given_up_and_used_again_once_it_thaws)
+{
+    skip_unless_soaking();
+    postgres_freeze(postgres, true);
+    struct lh_error *err = add_node(store, "frozen");
+    postgres_freeze(postgres, false);
+    assert_fails(err, LH_UNAVAILABLE, "timeout expired");
+    assert_ok(add_node(store, "thawed"));
+    assert_int_equal(number_of("SELECT count(*) FROM node"), 1);
+}
+
+TEST(writer_that_stalls_loses_its_turn)
+{
+    skip_unless_soaking();
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_add_node(&tx, "stalled", &(bool){false}));
+    assert_ok(add_node(other, "next"));
+    assert_fails(transaction_commit(&tx), LH_FAILED, "lost the connection");
+    assert_int_equal(number_of("SELECT count(*) FROM node"), 1);
+}
+
 TEST(commit_counts_only_once_the_standby_has_it_and_writes_follow_a_failover)
 {
     struct postgres *primary = postgres, *standby = postgres_add_standby(primary);
@@ -341,6 +368,8 @@ int main(void)
         WITH_STORES(notices_come_at_commit_with_any_bytes),
         WITH_STORES(lock_has_one_holder_and_ends_with_its_line),
         WITH_STORES(crash_fails_the_transaction_in_hand_and_no_later_one),
+        WITH_STORES(frozen_database_is_given_up_and_used_again_once_it_thaws),
+        WITH_STORES(writer_that_stalls_loses_its_turn),
         WITH_STORES(commit_counts_only_once_the_standby_has_it_and_writes_follow_a_failover),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
