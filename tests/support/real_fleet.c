@@ -2,16 +2,14 @@
 
 #include "base/vector.h"
 
-static struct child start_until_ready(const char *const *argv)
+static void await_ready(struct child *daemon)
 {
-    struct child daemon = child_start(argv, (struct child_options){0});
-    wait_until(*child_output(&daemon) || child_has_ended(&daemon));
-    if (child_has_ended(&daemon))
-        fail_msg("it did not start: %s", child_errors(&daemon));
-    return daemon;
+    wait_until(*child_output(daemon) || child_has_ended(daemon));
+    if (child_has_ended(daemon))
+        fail_msg("it did not start: %s", child_errors(daemon));
 }
 
-void real_fleet_restart(struct real_fleet *fleet)
+void real_fleet_launch(struct real_fleet *fleet)
 {
     LH_VECTOR(const char *) argv = {0};
     const char *const *word =
@@ -22,7 +20,13 @@ void real_fleet_restart(struct real_fleet *fleet)
     for (word = fleet->server_options; word && *word; word++)
         assert_true(LH_PUSH(test_arena(), &argv, *word));
     assert_true(LH_PUSH(test_arena(), &argv, NULL));
-    fleet->server = start_until_ready(argv.items);
+    fleet->server = child_start(argv.items, (struct child_options){0});
+}
+
+void real_fleet_restart(struct real_fleet *fleet)
+{
+    real_fleet_launch(fleet);
+    await_ready(&fleet->server);
 }
 
 struct real_fleet real_fleet_start(const char *const *server_options)
@@ -48,7 +52,8 @@ static void start_agent(struct real_node *node, const char *command)
     const char *script =
         test_text("exec \"$0\"/%s --name %s --state \"$1\" --address \"$1\" --ready-fd 1 %s",
                   command, node->name, node->options);
-    node->agent = start_until_ready(WORDS("sh", "-c", script, test_built("bin"), node->state));
+    node->agent = child_start(WORDS("sh", "-c", script, test_built("bin"), node->state),
+                              (struct child_options){0});
 }
 
 struct real_node real_node_join(const struct real_fleet *fleet, const char *name,
@@ -56,12 +61,19 @@ struct real_node real_node_join(const struct real_fleet *fleet, const char *name
 {
     struct real_node node = {.name = name, .state = test_folder(), .options = options};
     start_agent(&node, fleet->join);
+    await_ready(&node.agent);
     return node;
+}
+
+void real_node_launch(struct real_node *node)
+{
+    start_agent(node, "leakhound-agent");
 }
 
 void real_node_restart(struct real_node *node)
 {
-    start_agent(node, "leakhound-agent");
+    real_node_launch(node);
+    await_ready(&node->agent);
 }
 
 struct child real_node_run(const struct real_node *node, const char *service,

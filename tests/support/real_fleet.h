@@ -26,6 +26,9 @@ struct real_fleet real_fleet_start(const char *const *server_options);
 /// Starts the server again, after child_stop. Its agents come back in their own time.
 void real_fleet_restart(struct real_fleet *fleet);
 
+/// The same, without waiting until it is ready.
+void real_fleet_launch(struct real_fleet *fleet);
+
 int64_t real_fleet_connected(const struct real_fleet *fleet);
 
 /// Joins a node, and waits until the server has answered it.
@@ -34,6 +37,9 @@ struct real_node real_node_join(const struct real_fleet *fleet, const char *name
 
 /// Starts its agent again, after child_stop.
 void real_node_restart(struct real_node *node);
+
+/// The same, without waiting for the server's answer.
+void real_node_launch(struct real_node *node);
 
 /// Starts a program on the node, with no probe.
 struct child real_node_run(const struct real_node *node, const char *service,
