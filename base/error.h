@@ -16,6 +16,7 @@ enum lh_code {
     LH_DENIED,      // credentials, role or policy
     LH_UNAVAILABLE, // the other side is away; trying again may work
     LH_UNSUPPORTED, // a version or feature that this build does not know
+    LH_DISPLACED,   // another with the same identity has taken this one's place
 };
 
 struct lh_error {

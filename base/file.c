@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -111,6 +112,16 @@ struct lh_error *lh_folder_remove(const char *path)
     enum { MOST_OPEN_FOLDERS = 16 };
     if (nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) && errno != ENOENT)
         return lh_error_errno(errno, "cannot remove %s", path);
+    return NULL;
+}
+
+struct lh_error *lh_free_space(const char *path, int64_t *bytes)
+{
+    struct statvfs space;
+    if (statvfs(path, &space))
+        return lh_error_errno(errno, "cannot find the free space of %s", path);
+    if (__builtin_mul_overflow(space.f_bavail, space.f_frsize, bytes))
+        *bytes = INT64_MAX;
     return NULL;
 }
 

@@ -27,6 +27,9 @@ LH_MUST_USE struct lh_error *lh_folder_make(const char *path);
 /// Removes a folder with all in it, following no links. One that is absent is no error.
 LH_MUST_USE struct lh_error *lh_folder_remove(const char *path);
 
+/// What anyone may still write to the file system of this path.
+LH_MUST_USE struct lh_error *lh_free_space(const char *path, int64_t *bytes);
+
 /// Takes an exclusive lock on the file, which it creates if need be, until `*fd` is closed.
 /// LH_UNAVAILABLE if another process holds it.
 LH_MUST_USE struct lh_error *lh_file_lock(const char *path, int *fd);

@@ -2,6 +2,7 @@ add_library(lh_cli
   command.c
   command_table.c
   commands/attach.c
+  commands/backup.c
   commands/counters.c
   commands/demo.c
   commands/diff.c

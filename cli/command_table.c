@@ -3,11 +3,11 @@
 #include "base/text.h"
 
 // Each is defined beside its code, under commands/.
-extern const struct command attach_command, counters_command, demo_command, detach_command,
-    diff_command, disable_command, enable_command, exec_command, findings_command, help_command,
-    hunt_command, leaks_command, login_command, nodes_command, notify_command, ps_command,
-    run_command, show_command, snapshot_command, status_command, token_command, top_command,
-    triage_command, trigger_command, up_command;
+extern const struct command attach_command, backup_command, counters_command, demo_command,
+    detach_command, diff_command, disable_command, enable_command, exec_command, findings_command,
+    help_command, hunt_command, leaks_command, login_command, nodes_command, notify_command,
+    ps_command, run_command, show_command, snapshot_command, status_command, token_command,
+    top_command, triage_command, trigger_command, up_command;
 
 extern const struct command schedule_command;
 
@@ -37,6 +37,7 @@ const struct command_entry command_table[] = {
     {NULL, &notify_command},
     {NULL, &token_command},
     {NULL, &login_command},
+    {NULL, &backup_command},
     {"Learn more", &help_command},
     {NULL, NULL},
 };

@@ -19,15 +19,20 @@ static struct lh_error *advise(struct lh_error *unreachable)
     return advised;
 }
 
-struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__Answer **answer)
+struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client)
 {
     struct home home;
     struct lh_credentials credentials;
-    struct lh_client *client = NULL;
     LH_TRY(home_find(arena, &home));
     LH_TRY(home_credentials(arena, &home, &credentials));
     signal(SIGPIPE, SIG_IGN);
-    LH_TRY(advise(lh_client_connect(&credentials, &client)));
+    return advise(lh_client_connect(&credentials, client));
+}
+
+struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__Answer **answer)
+{
+    struct lh_client *client = NULL;
+    LH_TRY(source_connect(arena, &client));
     struct lh_error *err = lh_client_ask(client, arena, query, answer);
     lh_client_destroy(client);
     return err;

@@ -3,11 +3,15 @@
 
 #include "cli/command.h"
 #include "cli/query.h"
+#include "proto/client.h"
 #include "proto/fleet.h"
 
 /// Asks the server that the user's home leads to.
 LH_MUST_USE struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query,
                                         Lh__Answer **answer);
+
+/// The same server, for several queries.
+LH_MUST_USE struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client);
 
 /// LH_USAGE if stdin is named twice: the second reading would find it empty.
 LH_MUST_USE struct lh_error *source_check_paths(char *const *paths, size_t count);

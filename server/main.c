@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "proto/endpoint.h"
-#include "server/server.h"
+#include "server/state.h"
 #include "server/store/store.h"
 
 #define PROGRAM "leakhound-server"
@@ -13,7 +13,7 @@
 
 struct arguments {
     struct server_settings settings;
-    char *config, *log_level;
+    char *config, *log_level, *restore;
     bool wants_version;
 };
 
@@ -29,6 +29,8 @@ static const struct lh_option options[] = {
      "Where to listen (default: every address, port 7421)"},
     {"advertise", "HOST:PORT", LH_OPTION_TEXT, AT(settings.advertise),
      "What tokens tell others to dial (default: host name)"},
+    {"restore", "FILE", LH_OPTION_TEXT, AT(restore),
+     "Fill the empty store from a backup, and exit"},
     {"ready-fd", "N", LH_OPTION_COUNT, AT(settings.ready_fd),
      "Write a newline to this descriptor once ready"},
     {"log-level", "LEVEL", LH_OPTION_TEXT, AT(log_level),
@@ -60,7 +62,7 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
 static const struct lh_command_line syntax = {
     .options = options, .option_count = LH_COUNT(options), .check = check_option};
 
-static const char *const not_keys[] = {"config", "ready-fd", "version", NULL};
+static const char *const not_keys[] = {"config", "ready-fd", "restore", "version", NULL};
 static const struct lh_config_syntax file_syntax = {&syntax, "server", not_keys};
 
 static void print_help(void)
@@ -115,6 +117,8 @@ static struct lh_error *run(int argc, char **argv)
     if (arguments.settings.database != database_flag)
         warn_if_password_is_exposed(config, arguments.settings.database);
     lh_daemon_prepare();
+    if (arguments.restore)
+        return state_restore(arguments.settings, arguments.restore);
     return server_run(arguments.settings);
 }
 

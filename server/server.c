@@ -4,30 +4,36 @@
 
 #include "base/clock.h"
 #include "base/daemon.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "server/api/observing.h"
 #include "server/api/requests.h"
+#include "server/cluster/cluster.h"
 #include "server/hub/listener.h"
 #include "server/ingest/ingest.h"
+#include "server/jobs/backup.h"
 #include "server/jobs/hunts/job.h"
+#include "server/jobs/module_files.h"
 #include "server/jobs/notify/job.h"
 #include "server/jobs/partitions.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/triggers/job.h"
+#include "server/state.h"
 #include "server/trust.h"
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
 struct server {
     struct lh_arena arena;
-    int lock_fd;
+    struct state state;
     uv_loop_t loop;
     uv_signal_t signals[LH_COUNT(stop_signals)];
     struct mailbox *mailbox;
     struct listener *listener;
     struct sessions sessions;
     struct api api;
+    struct cluster *cluster; // NULL unless the store is shared
+    struct backup backup;
+    struct module_files module_files;
     struct findings_job findings;
     struct ingest ingest;
     struct setback setback;
@@ -36,12 +42,10 @@ struct server {
     struct requests requests;
 };
 
-static struct lh_error *open_state(struct server *server, const char *database, char **folder)
+static struct lh_error *open_state(struct server *server, struct server_settings *settings)
 {
-    LH_TRY(lh_daemon_claim_state(&server->arena, "server", folder, &server->lock_fd));
-    char *path = lh_arena_printf(&server->arena, "%s/leakhound.db", *folder);
-    LH_TRY_ALLOC(path);
-    LH_TRY(store_open(database ? database : path, &server->api.store));
+    LH_TRY(state_claim(&server->arena, settings, &server->state));
+    LH_TRY(store_open(server->state.location, &server->api.store));
     LH_TRY(trust_load_authority(server->api.store, &server->arena, &server->api.authority));
     struct lh_credentials own = {0};
     LH_TRY(trust_issue(&server->arena, &server->api.authority,
@@ -69,29 +73,54 @@ static struct lh_error *start_jobs(struct server *server)
         {hunts_job(1), hunts_step, NULL},
         {hunts_job(2), hunts_step, NULL},
         {hunts_job(3), hunts_step, NULL},
+        {NAMING_JOB, naming_step, &server->module_files},
         {NOTIFY_JOB, notify_step, NULL},
         {PARTITIONS_JOB, partitions_step, &server->partitions_made_unix_ms},
         {TRIGGER_JOB, trigger_job_step, NULL},
         {SCHEDULES_JOB, schedules_step, &server->schedules},
-        {0}, // the end
+        {BACKUP_JOB, backup_step, &server->backup}, // last, as only SQLite has it
     };
-    return runner_create((struct job_services){api->store, api->roster, answer_job, api}, jobs,
-                         LH_COUNT(jobs) - 1, &api->runner);
+    struct job_services services = {
+        api->store,     api->roster, answer_job, api, server->cluster ? cluster_poke : NULL,
+        server->cluster};
+    LH_TRY(runner_create(services, jobs, LH_COUNT(jobs) - (server->cluster != NULL), &api->runner));
+    return server->cluster ? cluster_start(server->cluster, api->runner) : NULL;
 }
 
-static struct lh_error *start_threads(struct server *server, const char *folder)
+static struct lh_error *create_cluster(struct server *server, struct lh_endpoint bound)
+{
+    struct api *api = &server->api;
+    if (!store_is_shared(api->store))
+        return NULL;
+    // Not what it advertises, which behind a load balancer is the same for all.
+    gethostname(bound.host, sizeof bound.host - 1);
+    char *name = lh_arena_strdup(&server->arena, lh_endpoint_format(&bound).text);
+    LH_TRY_ALLOC(name);
+    struct cluster_plan plan = {api->store, api->roster, server->mailbox, name,
+                                api->started_unix_ms};
+    LH_TRY(cluster_create(plan, &server->cluster));
+    api->server_id = cluster_id(server->cluster);
+    return NULL;
+}
+
+static struct lh_error *start_threads(struct server *server, const char *folder,
+                                      struct lh_endpoint bound)
 {
     struct api *api = &server->api;
     struct sessions *sessions = &server->sessions;
     LH_TRY(mailbox_create(&server->loop, sessions_deliver, sessions, &server->mailbox));
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
-    LH_TRY(naming_create(api->store, api->roster, folder, &api->naming));
     api->setback = &server->setback;
+    LH_TRY(create_cluster(server, bound));
+    server->module_files =
+        (struct module_files){.store = api->store, .roster = api->roster, .scratch_folder = folder};
+    api->backup = &server->backup;
+    api->backup->store = api->store;
+    api->backup->scratch_folder = folder;
     LH_TRY(turns_create(&api->turns));
     LH_TRY(start_jobs(server));
-    server->ingest =
-        (struct ingest){api->store, server->mailbox, api->naming, api->runner, api->setback};
+    server->ingest = (struct ingest){api->store, server->mailbox, api->runner, api->setback};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
     work_queue_name(sessions->ingest, "ingest");
@@ -148,10 +177,10 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     }
     struct lh_endpoint wanted, bound;
     LH_TRY(lh_error_wrap(lh_endpoint_parse(settings.listen, &wanted), "--listen"));
-    LH_TRY(open_state(server, settings.database, &settings.state_folder));
+    LH_TRY(open_state(server, &settings));
     LH_TRY(listener_create(&server->sessions, &wanted, &server->listener, &bound));
     LH_TRY(choose_advertised(server, settings.advertise, bound));
-    LH_TRY(start_threads(server, settings.state_folder));
+    LH_TRY(start_threads(server, settings.state_folder, bound));
     lh_log(LH_LOG_INFO, LH_VERSION " listening on %s", lh_endpoint_format(&bound).text);
     LH_TRY(save_operator(server, settings.state_folder, bound));
     lh_daemon_ready((int)settings.ready_fd);
@@ -164,17 +193,20 @@ static void stop(struct server *server)
     struct sessions *sessions = &server->sessions;
     store_stop(server->api.store);
     runner_stop(server->api.runner);
-    naming_stop(server->api.naming);
+    cluster_stop(server->cluster);
     listener_close(server->listener);
     sessions_close_all(sessions);
     while (sessions->by_number.count)
         uv_run(&server->loop, UV_RUN_ONCE);
     work_queue_destroy(sessions->requests);
     work_queue_destroy(sessions->ingest);
+    runner_join(server->api.runner);
+    cluster_destroy(server->cluster);
     runner_destroy(server->api.runner);
     findings_job_deinit(&server->findings);
     turns_destroy(server->api.turns);
-    naming_destroy(server->api.naming);
+    module_files_deinit(&server->module_files);
+    backup_deinit(&server->backup);
     roster_destroy(server->api.roster);
     mailbox_close(server->mailbox);
     for (size_t i = 0; i < LH_COUNT(stop_signals); i++)
@@ -184,13 +216,14 @@ static void stop(struct server *server)
     sessions_deinit(sessions);
     lh_tls_destroy(sessions->tls);
     store_close(server->api.store);
-    lh_close(&server->lock_fd);
+    state_release(&server->state);
     lh_arena_deinit(&server->arena);
 }
 
 struct lh_error *server_run(struct server_settings settings)
 {
-    struct server server = {.lock_fd = -1, .api.started_unix_ms = lh_now_unix_ms()};
+    struct server server = {
+        .state = STATE_INIT, .backup = BACKUP_INIT, .api.started_unix_ms = lh_now_unix_ms()};
     server.sessions.loop = &server.loop;
     int status = uv_loop_init(&server.loop);
     if (status)

@@ -1,7 +1,7 @@
 // The daemon: wires the store, the threads and the listener together.
 //
-// The loop thread does TLS and nothing slow. One thread ingests, one names addresses, each
-// job has one, and a few answer queries; they reach connections only through the mailbox.
+// The loop thread does TLS and nothing slow. One thread ingests, one talks to other servers,
+// each job has one, and a few answer queries; they reach connections only by the mailbox.
 #pragma once
 
 #include <stdint.h>

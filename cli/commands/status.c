@@ -1,3 +1,4 @@
+#include "base/buffer.h"
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -38,6 +39,35 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
     return table_print(&table, &call->out);
 }
 
+static struct lh_error *print_servers(struct invocation *call, const Lh__StatusReply *reply)
+{
+    static const struct column columns[] = {{"SERVER", COLUMN_TEXT},
+                                            {"VERSION", COLUMN_EXTRA},
+                                            {"UP FOR", COLUMN_TEXT},
+                                            {"NODES", COLUMN_NUMBER},
+                                            {"JOBS", COLUMN_TEXT}};
+    struct table table = TABLE_OF(&call->arena, columns);
+    for (size_t i = 0; i < reply->n_servers; i++) {
+        const Lh__Server *server = reply->servers[i];
+        table_printf(&table, "%s%s", server->name, server->answering ? " (this one)" : "");
+        table_add(&table, server->version);
+        if (server->has_lost_unix_ms)
+            table_add(&table, "lost");
+        else
+            table_add(&table,
+                      lh_format_time_between(server->started_unix_ms, lh_now_unix_ms()).text);
+        table_add(&table, lh_format_count(server->nodes_connected).text);
+        LH_AUTO(lh_buffer_deinit) struct lh_buffer jobs = {0};
+        for (size_t j = 0; j < server->n_jobs; j++)
+            lh_buffer_printf(&jobs, "%s%s", j ? ", " : "", server->jobs[j]);
+        LH_TRY(lh_buffer_error(&jobs));
+        table_add(&table, lh_buffer_text(&jobs));
+    }
+    if (reply->n_servers)
+        screen_end_line(&call->out);
+    return table_print(&table, &call->out);
+}
+
 static void print_problems(const Lh__StatusReply *reply, struct screen *screen)
 {
     enum { INDENT = 2 };
@@ -62,6 +92,7 @@ static struct lh_error *run_status(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &answer->status->base);
     LH_TRY(print_facts(call, answer->status));
+    LH_TRY(print_servers(call, answer->status));
     if (answer->status->n_units)
         screen_end_line(&call->out);
     LH_TRY(outcomes_print_units(&call->arena, answer->status->units, answer->status->n_units,

@@ -1,6 +1,7 @@
 add_library(lh_api
   access.c
   api.c
+  backup.c
   choice.c
   control.c
   counter_loading.c

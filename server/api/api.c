@@ -1,6 +1,7 @@
 #include "server/api/api.h"
 
 #include "server/api/access.h"
+#include "server/api/backup.h"
 #include "server/api/control.h"
 #include "server/api/counters.h"
 #include "server/api/finding_changes.h"
@@ -22,6 +23,9 @@ static bool needs_operator(const Lh__Query *query)
 {
     if (query->body_case >= LH__QUERY__BODY_FINDINGS_ACK &&
         query->body_case <= LH__QUERY__BODY_FINDINGS_UNMUTE)
+        return true;
+    if (query->body_case == LH__QUERY__BODY_BACKUP ||
+        query->body_case == LH__QUERY__BODY_BACKUP_PIECE)
         return true;
     if (query->body_case == LH__QUERY__BODY_COUNTERS)
         return query->counters->now;
@@ -119,6 +123,10 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_schedule_reports(asking, query->schedule_reports, &answer->schedule_reports);
     case LH__QUERY__BODY_SCHEDULE_REPORT:
         return answer_schedule_report(asking, query->schedule_report, &answer->schedule_report);
+    case LH__QUERY__BODY_BACKUP:
+        return answer_backup(asking, query->backup, &answer->backup);
+    case LH__QUERY__BODY_BACKUP_PIECE:
+        return answer_backup_piece(asking, query->backup_piece, &answer->backup_piece);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
     case LH__QUERY__BODY_NOTIFY_ADD:

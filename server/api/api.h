@@ -13,10 +13,11 @@
 struct api {
     struct store *store;
     struct roster *roster;
-    struct naming *naming;
     struct runner *runner;
     struct turns *turns;
     struct setback *setback;
+    struct backup *backup;
+    int64_t server_id; // among those of a shared store
     struct lh_authority authority;
     const char *advertised; // the HOST:PORT that others should dial
     int64_t started_unix_ms;

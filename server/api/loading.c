@@ -58,7 +58,7 @@ static struct lh_error *name_stacks(struct loading *loading, struct transaction 
     transaction_end(tx);
     if (!unnamed || loading->unnamed_module)
         return NULL;
-    naming_settle(asking->api->naming, NAMING_PATIENCE_MS);
+    runner_settle(asking->api->runner, NAMING_JOB, NAMING_PATIENCE_MS, asking->is_cancelled);
     LH_TRY(store_begin_read(asking->api->store, tx));
     LH_TRY(store_load_stacks(tx, fleet, &unnamed));
     transaction_end(tx);

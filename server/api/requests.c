@@ -83,6 +83,8 @@ static size_t sort_of(const Lh__Envelope *envelope)
     switch (query->body_case) {
     case LH__QUERY__BODY_SNAPSHOT:
     case LH__QUERY__BODY_CONTROL:
+    case LH__QUERY__BODY_BACKUP:
+    case LH__QUERY__BODY_BACKUP_PIECE:
     case LH__QUERY__BODY_HUNT_START:
     case LH__QUERY__BODY_NOTIFY_TEST:
     case LH__QUERY__BODY_TRIGGER_ADD:

@@ -8,6 +8,7 @@
 #include "server/api/gaps.h"
 #include "server/api/notify.h"
 #include "server/store/modules.h"
+#include "server/store/servers.h"
 
 enum { DROP_IS_NEWS_MS = LH_HOUR_MS, GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
 
@@ -55,6 +56,21 @@ static struct lh_error *check_ingest(const struct asking *asking, Lh__StatusRepl
     return add_problem(asking->arena, reply,
                        lh_arena_printf(asking->arena, "Cannot store reports: %s", cause.text),
                        "Agents are turned away, and spool their reports until this is mended.");
+}
+
+static struct lh_error *check_servers(const struct asking *asking, struct transaction *tx,
+                                      Lh__StatusReply *reply)
+{
+    if (!store_is_shared(tx->store))
+        return NULL;
+    LH_TRY(store_describe_servers(tx, asking->arena, asking->api->server_id, reply));
+    struct trouble lost = {0};
+    for (size_t i = 0; i < reply->n_servers; i++)
+        if (reply->servers[i]->has_lost_unix_ms)
+            count_trouble(&lost, reply->servers[i]->name);
+    return add_trouble(asking->arena, reply, "A server was lost", lost,
+                       "Its jobs have moved. Check that it runs and can reach PostgreSQL. This "
+                       "notice ends when it is back, or after an hour.");
 }
 
 static struct lh_error *check_nodes(const struct asking *asking, struct transaction *tx,
@@ -228,6 +244,7 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_TRY(store_begin_read(asking->api->store, &tx));
     LH_TRY(store_size(&tx, &reply->store_bytes));
     LH_TRY(check_ingest(asking, reply));
+    LH_TRY(check_servers(asking, &tx, reply));
     LH_TRY(check_nodes(asking, &tx, reply));
     LH_TRY(check_processes(asking->arena, &tx, reply));
     LH_TRY(check_receivers(asking->arena, &tx, reply));

@@ -16,6 +16,7 @@ struct roster {
     struct lh_map calls;      // an id to its waiting struct agent_call
     struct lh_map unit_hosts; // the sessions whose nodes may have enabled units
     uint64_t last_call_id;
+    struct roster_outside outside; // zeroed unless there may be other servers
 };
 
 struct agent_wait {
@@ -61,10 +62,42 @@ static bool is_waiting(const struct agent_call *call)
     return !call->result && !call->error;
 }
 
-static void count_done(struct agent_call *call)
+static void count_done(const struct roster *roster, struct agent_call *call)
 {
-    if (--call->wait->waiting == 0)
+    if (!call->wait)
+        roster->outside.answered(roster->outside.context, call);
+    else if (--call->wait->waiting == 0)
         pthread_cond_signal(&call->wait->all_done);
+}
+
+static void fail_calls(struct roster *roster, uint64_t session, const char *who)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&roster->calls, &cursor));) {
+        struct agent_call *call = entry->pointer;
+        if (call->session == session && is_waiting(call)) {
+            call->error = lh_error_new(LH_UNAVAILABLE, "%s went away before it answered", who);
+            count_done(roster, call);
+        }
+    }
+}
+
+static void tell_outside(const struct roster *roster, const char *node, uint64_t session,
+                         bool may_have_units)
+{
+    if (roster->outside.changed)
+        roster->outside.changed(roster->outside.context, node, session, may_have_units);
+}
+
+static bool is_outside(const struct roster *roster, const char *node, bool *may_have_units)
+{
+    return roster->outside.find &&
+           roster->outside.find(roster->outside.context, node, may_have_units);
+}
+
+void roster_share(struct roster *roster, struct roster_outside outside)
+{
+    roster->outside = outside;
 }
 
 struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t session,
@@ -77,6 +110,7 @@ struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t s
     if (entry) {
         *replaced = entry->number;
         entry->number = session;
+        tell_outside(roster, node, session, may_have_units);
     }
     pthread_mutex_unlock(&roster->lock);
     return entry ? NULL : lh_error_no_memory();
@@ -85,17 +119,19 @@ struct lh_error *roster_join(struct roster *roster, const char *node, uint64_t s
 void roster_leave(struct roster *roster, const char *node, uint64_t session)
 {
     pthread_mutex_lock(&roster->lock);
-    if (session_of(roster, node) == session)
+    if (session_of(roster, node) == session) {
         lh_map_remove(&roster->sessions, key_of(roster, node));
-    lh_map_remove(&roster->unit_hosts, session);
-    size_t cursor = 0;
-    for (struct lh_map_entry *entry; (entry = lh_map_next(&roster->calls, &cursor));) {
-        struct agent_call *call = entry->pointer;
-        if (call->session == session && is_waiting(call)) {
-            call->error = lh_error_new(LH_UNAVAILABLE, "its agent went away before it answered");
-            count_done(call);
-        }
+        tell_outside(roster, node, 0, false);
     }
+    lh_map_remove(&roster->unit_hosts, session);
+    fail_calls(roster, session, "its agent");
+    pthread_mutex_unlock(&roster->lock);
+}
+
+void roster_lose_server(struct roster *roster, uint64_t session)
+{
+    pthread_mutex_lock(&roster->lock);
+    fail_calls(roster, session, "the server of its agent");
     pthread_mutex_unlock(&roster->lock);
 }
 
@@ -111,7 +147,7 @@ void roster_take_result(struct roster *roster, uint64_t session, struct lh_messa
             call->result = result;
         call->message = message;
         message = NULL;
-        count_done(call);
+        count_done(roster, call);
     }
     pthread_mutex_unlock(&roster->lock);
     lh_message_destroy(message);
@@ -120,7 +156,7 @@ void roster_take_result(struct roster *roster, uint64_t session, struct lh_messa
 bool roster_is_connected(struct roster *roster, const char *node)
 {
     pthread_mutex_lock(&roster->lock);
-    bool is_connected = session_of(roster, node) != 0;
+    bool is_connected = session_of(roster, node) || is_outside(roster, node, &(bool){0});
     pthread_mutex_unlock(&roster->lock);
     return is_connected;
 }
@@ -128,7 +164,10 @@ bool roster_is_connected(struct roster *roster, const char *node)
 bool roster_may_have_units(struct roster *roster, const char *node)
 {
     pthread_mutex_lock(&roster->lock);
-    bool may_have_units = lh_map_find(&roster->unit_hosts, session_of(roster, node));
+    uint64_t session = session_of(roster, node);
+    bool may_have_units = lh_map_find(&roster->unit_hosts, session);
+    if (!session)
+        is_outside(roster, node, &may_have_units);
     pthread_mutex_unlock(&roster->lock);
     return may_have_units;
 }
@@ -140,14 +179,20 @@ void agent_call_deinit(struct agent_call *call)
     *call = (struct agent_call){.node = call->node};
 }
 
-static struct lh_error *start_call(struct roster *roster, Lh__Command command,
+static struct lh_error *start_call(struct roster *roster, Lh__Command command, int64_t timeout_ms,
                                    struct agent_call *call)
 {
     call->session = session_of(roster, call->node);
     call->id = command.id = ++roster->last_call_id;
+    bool is_forwarded = !call->session && call->wait && roster->outside.forward;
+    if (is_forwarded)
+        LH_TRY(roster->outside.forward(roster->outside.context, call->node, &command, timeout_ms,
+                                       &call->session));
     if (!call->session)
         return lh_error_new(LH_UNAVAILABLE, "its agent is not connected");
     LH_TRY_ALLOC(lh_map_put(&roster->calls, call->id, call));
+    if (is_forwarded)
+        return NULL;
     Lh__Envelope envelope = LH__ENVELOPE__INIT;
     envelope.body_case = LH__ENVELOPE__BODY_COMMAND;
     envelope.command = &command;
@@ -164,8 +209,8 @@ void roster_call(struct roster *roster, const Lh__Command *command, int64_t time
     pthread_mutex_lock(&roster->lock);
     for (size_t i = 0; i < count; i++) {
         calls[i].wait = &wait;
-        calls[i].error =
-            start_call(roster, calls[i].command ? *calls[i].command : *command, &calls[i]);
+        calls[i].error = start_call(roster, calls[i].command ? *calls[i].command : *command,
+                                    timeout_ms, &calls[i]);
         wait.waiting += !calls[i].error;
     }
     while (wait.waiting && deadline_wait(&wait.all_done, &roster->lock, deadline)) {
@@ -179,4 +224,20 @@ void roster_call(struct roster *roster, const Lh__Command *command, int64_t time
     }
     pthread_mutex_unlock(&roster->lock);
     pthread_cond_destroy(&wait.all_done);
+}
+
+struct lh_error *roster_begin(struct roster *roster, const Lh__Command *command,
+                              struct agent_call *call)
+{
+    pthread_mutex_lock(&roster->lock);
+    struct lh_error *err = start_call(roster, *command, 0, call);
+    pthread_mutex_unlock(&roster->lock);
+    return err;
+}
+
+void roster_end(struct roster *roster, const struct agent_call *call)
+{
+    pthread_mutex_lock(&roster->lock);
+    lh_map_remove(&roster->calls, call->id);
+    pthread_mutex_unlock(&roster->lock);
 }

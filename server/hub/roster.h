@@ -1,5 +1,5 @@
 // Which agents are connected, and commands to them that wait for their results. Any thread, but
-// the loop's must not call.
+// the loop's must not call. With roster_share it also covers the agents of other servers.
 #pragma once
 
 #include "proto/link.h"
@@ -42,3 +42,29 @@ void agent_call_deinit(struct agent_call *call);
 /// Sends the command to every call's node at once, and waits for them all.
 void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
                  struct agent_call *calls, size_t count);
+
+/// How a roster reaches other servers. These run under its lock, so they must not call it or wait.
+struct roster_outside {
+    void *context;
+    /// `session` is 0 if the node has left.
+    void (*changed)(void *context, const char *node, uint64_t session, bool may_have_units);
+    /// Whether another server has the node.
+    bool (*find)(void *context, const char *node, bool *may_have_units);
+    /// `*session` stands for that server from then on, and stays 0 if none has the node.
+    struct lh_error *(*forward)(void *context, const char *node, const Lh__Command *command,
+                                int64_t timeout_ms, uint64_t *session);
+    /// A call of roster_begin has its result or error.
+    void (*answered)(void *context, struct agent_call *call);
+};
+
+/// Before any other use.
+void roster_share(struct roster *roster, struct roster_outside outside);
+
+/// Fails the calls that were forwarded to this server.
+void roster_lose_server(struct roster *roster, uint64_t session);
+
+/// Calls an agent of this server, and does not wait. Afterwards, in any case, call roster_end.
+LH_MUST_USE struct lh_error *roster_begin(struct roster *roster, const Lh__Command *command,
+                                          struct agent_call *call);
+/// The call changes no more once this has returned.
+void roster_end(struct roster *roster, const struct agent_call *call);

@@ -110,7 +110,7 @@ void ingest_batch(void *context, struct work *list)
         return;
     }
     if (batch.has_naming_work)
-        naming_wake(ingest->naming);
+        runner_wake(ingest->runner, NAMING_JOB);
     if (batch.has_trigger_work)
         runner_wake(ingest->runner, TRIGGER_JOB);
     struct answer *answer = batch.answers.items;

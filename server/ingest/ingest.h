@@ -11,7 +11,6 @@ enum { INGEST_BATCH = 256 };
 struct ingest {
     struct store *store;
     struct mailbox *mailbox;
-    struct naming *naming;
     struct runner *runner;
     struct setback *setback;
 };

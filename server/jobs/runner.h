@@ -3,6 +3,9 @@
 // A job keeps its state in the store, so a step may come at any time: at start, when it is due,
 // when woken, and at least once a minute, which also covers a wall clock that was set. A handler
 // writes to the store and wakes the job; it never touches the job's memory.
+//
+// Among several servers a job steps only on the one that has its lease. Wakes and waits reach it
+// from any of them.
 #pragma once
 
 #include <stdatomic.h>
@@ -24,6 +27,10 @@ struct job_services {
     struct roster *roster;
     job_ask_fn *ask;
     const void *answerer;
+    /// NULL on a lone server, which runs every job. Otherwise none runs before runner_set_lease,
+    /// and this is called after each wake and step. It must not wait.
+    void (*on_news)(void *listener);
+    void *listener;
 };
 
 struct job_context {
@@ -32,7 +39,8 @@ struct job_context {
     struct store *store;
     struct roster *roster;
     struct runner *runner;          // to wake another job
-    const atomic_bool *is_stopping; // a long step checks it, and returns
+    const atomic_bool *is_stopping; // or the lease is lost; a long step checks it, and returns
+    int64_t leased_boot_ms;         // when it last came to this server; 0 on a lone one
     job_ask_fn *ask;
     const void *answerer;
 };
@@ -60,6 +68,8 @@ LH_MUST_USE struct lh_error *runner_create(struct job_services services, const s
 
 /// Ends every wait, and has each job stop after the step in hand.
 void runner_stop(struct runner *runner);
+/// Stops it, and waits for those steps.
+void runner_join(struct runner *runner);
 void runner_destroy(struct runner *runner);
 
 // Any thread. With no runner, or no job of that name, these do nothing and return 0 or false.
@@ -76,6 +86,26 @@ uint64_t runner_steps(struct runner *runner, const char *name);
 bool runner_wait(struct runner *runner, const char *name, uint64_t steps, int64_t timeout_ms,
                  const atomic_bool *is_cancelled);
 
-/// Wakes the job, and waits in the same way for a step that began after this call.
+/// Wakes the job, and waits up to the whole time-out for a step that began after this call.
 bool runner_settle(struct runner *runner, const char *name, int64_t timeout_ms,
                    const atomic_bool *is_cancelled);
+
+// For whoever shares the jobs between servers. A job is named by its place in the table.
+
+/// Counts that only rise. A ticket is served once a step that began after it was taken has ended.
+struct job_standing {
+    const char *name;
+    uint64_t wakes, steps, tickets, served;
+};
+
+size_t runner_job_count(const struct runner *runner);
+struct job_standing runner_standing(struct runner *runner, size_t job);
+
+/// The job may run while this session lives (see store/fence.h). 0 stops it.
+void runner_set_lease(struct runner *runner, size_t job, int64_t session);
+
+/// Wakes the job.
+uint64_t runner_take_ticket(struct runner *runner, size_t job);
+
+/// Another server has finished a step, and has served this one's tickets up to `served`.
+void runner_hear_step(struct runner *runner, size_t job, uint64_t served);

@@ -36,3 +36,6 @@ struct database {
 
 LH_MUST_USE struct lh_error *sqlite_open(const char *path, bool writes, struct database **database);
 LH_MUST_USE struct lh_error *postgresql_open(const char *url, struct database **database);
+
+/// Of a connection that sqlite_open made.
+struct sqlite3 *sqlite_handle(struct database *database);

@@ -106,16 +106,31 @@ struct lh_error *store_line_check(struct store_line *line)
     return database_run(line->database, "SELECT 1", NULL);
 }
 
-struct lh_error *store_is_locked(struct transaction *tx, const char *name, bool *is_locked)
+static struct lh_error *look_up_lock(struct database *database, const char *name, bool *is_locked)
 {
     int64_t found = 0;
-    if (store_is_shared(tx->store))
-        LH_TRY(database_number(
-            tx->database,
-            "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1"
-            "  AND (classid::bigint << 32 | objid::bigint) = $1"
-            "  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
-            SQL_VALUES(sql_number(lock_key(LOCK_OF_LINE, name))), &found));
+    LH_TRY(database_number(
+        database,
+        "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1"
+        "  AND (classid::bigint << 32 | objid::bigint) = $1"
+        "  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
+        SQL_VALUES(sql_number(lock_key(LOCK_OF_LINE, name))), &found));
     *is_locked = found;
     return NULL;
+}
+
+struct lh_error *store_is_locked(struct transaction *tx, const char *name, bool *is_locked)
+{
+    *is_locked = false;
+    return store_is_shared(tx->store) ? look_up_lock(tx->database, name, is_locked) : NULL;
+}
+
+struct lh_error *store_line_is_locked(struct store_line *line, const char *name, bool *is_locked)
+{
+    return look_up_lock(line->database, name, is_locked);
+}
+
+struct database *store_line_database(struct store_line *line)
+{
+    return line->database;
 }

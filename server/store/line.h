@@ -50,3 +50,8 @@ LH_MUST_USE struct lh_error *store_line_check(struct store_line *line);
 /// Whether any line of any server holds the lock now. Never on a store that is not shared.
 LH_MUST_USE struct lh_error *store_is_locked(struct transaction *tx, const char *name,
                                              bool *is_locked);
+LH_MUST_USE struct lh_error *store_line_is_locked(struct store_line *line, const char *name,
+                                                  bool *is_locked);
+
+/// For the store's own files.
+struct database *store_line_database(struct store_line *line);

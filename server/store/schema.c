@@ -4,6 +4,7 @@
 
 #include "server/store/watched.h"
 
+#define CREATE_PASSING SQL_EITHER("CREATE TABLE", "CREATE UNLOGGED TABLE")
 #define BY_TIME(table)                                                                             \
     " PARTITION BY RANGE (time_ms); CREATE TABLE " table "_other PARTITION OF " table " DEFAULT;"
 #define AND_TIME SQL_EITHER("", ", time_ms")
@@ -93,6 +94,20 @@ static const char first_schema[] =
     "  PRIMARY KEY (module, address));"
     "CREATE INDEX location_unnamed ON location (module, address) WHERE body IS NULL;"
 
+    // See servers.h. These three are empty on SQLite, and after a crash or failover of PostgreSQL.
+    // `joined_ms`, `buried_ms` and `sent_ms` are by the database's clock.
+    CREATE_PASSING " server (id INTEGER PRIMARY KEY, session INTEGER NOT NULL, name TEXT NOT NULL,"
+    "  version TEXT NOT NULL, started_ms INTEGER NOT NULL, revision INTEGER NOT NULL DEFAULT 0,"
+    "  jobs TEXT NOT NULL DEFAULT '', buried_ms INTEGER);" CREATE_PASSING
+    " presence (server INTEGER NOT NULL, node TEXT NOT NULL,"
+    "  revision INTEGER NOT NULL, is_connected INTEGER NOT NULL, may_have_units INTEGER NOT NULL,"
+    "  joined_ms INTEGER NOT NULL, PRIMARY KEY (server, node));"
+    "CREATE INDEX presence_by_revision ON presence (server, revision);"
+    // `body` is a packed Parcel, and `sender_ms` what its sender's clock showed at `sent_ms`.
+    CREATE_PASSING " parcel (recipient INTEGER NOT NULL, sender INTEGER NOT NULL,"
+    "  number INTEGER NOT NULL, sent_ms INTEGER NOT NULL, sender_ms INTEGER NOT NULL,"
+    "  body BLOB NOT NULL, PRIMARY KEY (recipient, sender, number));"
+
     // Notifications. `name` is the event's key, and outlives `body`, a packed Event.
     "CREATE TABLE event (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     "  time_ms INTEGER NOT NULL, is_routed INTEGER NOT NULL, body BLOB);"
@@ -164,4 +179,9 @@ struct lh_error *schema_migrate(struct database *database)
                             SQL_VALUES(sql_number(number))));
     }
     return NULL;
+}
+
+int64_t schema_number(void)
+{
+    return LH_COUNT(migrations);
 }

@@ -17,6 +17,11 @@ static struct connection *connection_of(struct database *database)
     return (struct connection *)database;
 }
 
+sqlite3 *sqlite_handle(struct database *database)
+{
+    return connection_of(database)->sqlite;
+}
+
 static struct lh_error *last_error(struct database *database)
 {
     return lh_error_new(LH_FAILED, "database: %s", sqlite3_errmsg(connection_of(database)->sqlite));

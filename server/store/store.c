@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/vector.h"
+#include "server/store/fence.h"
 #include "server/store/locks.h"
 #include "server/store/schema.h"
 
@@ -169,6 +170,7 @@ struct lh_error *store_begin_write(struct store *store, struct transaction *tx)
     if (!store->is_shared)
         return NULL;
     LH_TRY(end_on_failure(tx, lock(tx, lock_key(LOCK_WRITERS, NULL))));
+    LH_TRY(end_on_failure(tx, fence_check(tx)));
     return end_on_failure(tx, database_wait(tx->database));
 }
 

@@ -113,6 +113,12 @@ struct lh_error *findings_job_step(const struct job_context *context, int64_t no
                                    int64_t *next_unix_ms)
 {
     struct findings_job *job = context->own;
+    if (job->leased_boot_ms != context->leased_boot_ms) {
+        // Another server may have had the job for long, so it begins as after a start.
+        findings_job_deinit(job);
+        *job = (struct findings_job){.observe = job->observe,
+                                     .leased_boot_ms = context->leased_boot_ms};
+    }
     int64_t began_us = effort_us();
     LH_TRY(settle_due(context, now_unix_ms));
     LH_TRY(take_news(context, job));

@@ -22,7 +22,7 @@ struct findings_job {
     observe_service_fn *observe;
     struct pace pace;
     bool has_begun;
-    int64_t last_snapshot_id, last_news_ms;
+    int64_t last_snapshot_id, last_news_ms, leased_boot_ms;
 };
 
 void findings_job_deinit(struct findings_job *job);

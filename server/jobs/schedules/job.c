@@ -177,6 +177,7 @@ static struct lh_error *run_one(const struct job_context *context, int64_t now_u
 }
 
 /// After a start, agents need a moment to dial in again; a run before that would miss them all.
+/// So do those of a server that has died and left this job to another.
 static struct lh_error *is_ready_to_run(const struct job_context *context, int64_t now_unix_ms,
                                         int64_t *next_unix_ms, bool *is_ready)
 {
@@ -187,13 +188,17 @@ static struct lh_error *is_ready_to_run(const struct job_context *context, int64
     LH_TRY(store_next_run(&tx, &arena, &run));
     *is_ready = run.id != 0;
     const struct schedules_start *start = context->own;
-    if (!run.id || !start || lh_now_boot_ms() - start->boot_ms > REDIAL_PATIENCE_MS)
+    if (!run.id || !start)
+        return NULL;
+    int64_t since_boot_ms = LH_MAX(start->boot_ms, context->leased_boot_ms);
+    int64_t since_unix_ms = start->unix_ms + since_boot_ms - start->boot_ms;
+    if (lh_now_boot_ms() - since_boot_ms > REDIAL_PATIENCE_MS)
         return NULL;
     Lh__NodesReply nodes = LH__NODES_REPLY__INIT;
     LH_TRY(store_list_nodes(&tx, &arena, &(Lh__Selection)LH__SELECTION__INIT, &nodes));
     for (size_t i = 0; i < nodes.n_nodes; i++) {
         const Lh__Node *node = nodes.nodes[i];
-        bool is_expected = node->has_last_seen_unix_ms && node->last_seen_unix_ms < start->unix_ms;
+        bool is_expected = node->has_last_seen_unix_ms && node->last_seen_unix_ms < since_unix_ms;
         *is_ready &= !is_expected || roster_is_connected(context->roster, node->node);
     }
     *next_unix_ms = LH_MIN(*next_unix_ms, now_unix_ms + LH_SECOND_MS / 2);

@@ -1,0 +1,56 @@
+#include "server/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "base/daemon.h"
+#include "base/file.h"
+#include "base/units.h"
+#include "server/store/restore.h"
+
+struct lh_error *state_claim(struct lh_arena *arena, struct server_settings *settings,
+                             struct state *state)
+{
+    LH_TRY(lh_daemon_claim_state(arena, "server", &settings->state_folder, &state->folder_lock_fd));
+    if ((state->location = settings->database))
+        return NULL;
+    LH_TRY_ALLOC(state->location =
+                     lh_arena_printf(arena, "%s/leakhound.db", settings->state_folder));
+    // A link or a mount can bring one file into two folders.
+    struct lh_error *err = lh_file_lock(state->location, &state->file_lock_fd);
+    if (err && err->code == LH_UNAVAILABLE)
+        return lh_error_wrap(err, "an SQLite file is for one server, and several need PostgreSQL");
+    return err;
+}
+
+void state_release(struct state *state)
+{
+    lh_close(&state->file_lock_fd);
+    lh_close(&state->folder_lock_fd);
+}
+
+struct lh_error *state_restore(struct server_settings settings, const char *backup)
+{
+    if (store_location_is_url(backup))
+        return lh_error_new(LH_USAGE, "--restore takes an SQLite file; PostgreSQL has pg_restore");
+    LH_AUTO(lh_close) int fd = open(backup, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return lh_error_errno(errno, "cannot open %s", backup);
+    if (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
+        return lh_error_new(LH_UNAVAILABLE,
+                            "a server is using %s; stop it, or what it stores from now on is lost",
+                            backup);
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_TRY(lh_error_wrap(store_check_backup(backup), "cannot restore %s", backup));
+    LH_AUTO(state_release) struct state state = STATE_INIT;
+    LH_TRY(state_claim(&arena, &settings, &state));
+    struct restored restored;
+    LH_TRY(lh_error_wrap(store_restore(backup, state.location, &restored), "cannot restore %s",
+                         backup));
+    printf("Restored %s rows of %s tables to %s. Now start the server without --restore.\n",
+           lh_format_count(restored.rows).text, lh_format_count(restored.tables).text,
+           settings.database ? "PostgreSQL" : state.location);
+    return NULL;
+}
