@@ -181,9 +181,9 @@ static struct lh_error *answer_with_a_fall_and_a_rise(const void *answerer,
 TEST(a_cache_that_seems_to_drain_once_sampling_is_off_is_no_change)
 {
     fails = false;
-    struct job_context context = {.name = SCHEDULES_JOB,
-                                  .is_stopping = &(atomic_bool){false},
-                                  .ask = answer_with_a_fall_and_a_rise};
+    atomic_bool is_stopping = false;
+    struct job_context context = {
+        .name = SCHEDULES_JOB, .is_stopping = &is_stopping, .ask = answer_with_a_fall_and_a_rise};
     struct stored_process hunted = {.shown = {.service = "hunted", .gap = LH__GAP__SAMPLING_OFF}};
     struct survey survey = {.previous = &(Lh__ScheduleReport)LH__SCHEDULE_REPORT__INIT,
                             .processes = {.items = &hunted, .count = 1}};
