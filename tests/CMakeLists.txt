@@ -5,6 +5,11 @@ enable_language(CXX)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+# So that a sanitizer builds only what it runs.
+foreach(label IN ITEMS unit server probe e2e)
+  add_custom_target(${label}_tests)
+endforeach()
+
 # lh_test(NAME [POSTGRESQL] [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
 # builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
 # sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc. With POSTGRESQL the
@@ -19,6 +24,7 @@ function(lh_test name)
   if(test_NEEDS)
     add_dependencies(${name}_test ${test_NEEDS})
   endif()
+  add_dependencies(${test_LABEL}_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL})
   if(test_POSTGRESQL)
