@@ -72,3 +72,9 @@ lh_test(two_servers LABEL e2e LIBRARIES test_cli test_postgres lh_store
         NEEDS leakhound depot_subject other_depot_subject)
 lh_test(backup LABEL e2e LIBRARIES test_cli test_postgres
         NEEDS leakhound depot_subject other_depot_subject errand_subject)
+
+add_library(meddling MODULE meddling_library.c)
+target_compile_options(meddling PRIVATE -fno-sanitize=all)
+target_link_options(meddling PRIVATE -fno-sanitize=all)
+target_link_libraries(meddling PRIVATE ${CMAKE_DL_LIBS})
+lh_test(own_leaks LABEL e2e LIBRARIES test_cli NEEDS leakhound hoarder_subject meddling)
