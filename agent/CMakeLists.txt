@@ -9,9 +9,11 @@ add_library(lh_agent
   commands.c
   draft.c
   join.c
+  kept_snapshot.c
   redial.c
   reporter.c
   segment.c
+  sent_stacks.c
   uplink.c
 )
 target_link_libraries(lh_agent PUBLIC lh_agent_triggers lh_collect lh_control lh_link lh_spool)

@@ -11,6 +11,7 @@
 #include "base/log.h"
 
 enum { LAST_FLUSH_MS = 3 * LH_SECOND_MS, TIDY_MS = LH_SECOND_MS };
+enum { LARGEST_HEAP_BLOCK_BYTES = 4 * LH_MIB, MOST_SPARE_BYTES = 16 * LH_MIB };
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -24,6 +25,7 @@ struct agent {
     struct lookout *lookout;
     struct uplink *uplink;
     struct commands commands;
+    uint64_t flushed_sequence;
     int ready_fd;
     bool is_stopping;
 
@@ -99,6 +101,7 @@ static void on_acknowledged(void *owner, const Lh__Ack *ack)
                  "cannot send what the server lacks");
     commands_acknowledge(&agent->commands, ack);
     lookout_acknowledge(agent->lookout, ack);
+    plan_tidy(agent);
     // Not in answer to a refusal, or an inventory that is refused would be sent without end.
     if (!ack->refused && reporter_owes_inventory(agent->reporter))
         send_inventory(agent);
@@ -118,20 +121,14 @@ static void on_lost(void *owner)
     commands_deinit(commands);
 }
 
-static void collect(struct agent *agent)
-{
-    collector_work(agent->collector);
-    plan_tidy(agent);
-}
-
 static void on_collector_due(uv_timer_t *timer)
 {
-    collect(timer->loop->data);
+    collector_work(((struct agent *)timer->loop->data)->collector);
 }
 
 static void on_collector_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
 {
-    collect(poll->loop->data);
+    collector_work(((struct agent *)poll->loop->data)->collector);
 }
 
 static void on_lookout_due(uv_timer_t *timer)
@@ -154,7 +151,10 @@ static void plan(uv_timer_t *timer, uv_timer_cb on_due, int64_t due_boot_ms)
 static void on_before_waiting(uv_prepare_t *prepare)
 {
     struct agent *agent = prepare->loop->data;
-    reporter_flush(agent->reporter);
+    uint64_t sequence = reporter_flush(agent->reporter);
+    if (sequence != agent->flushed_sequence)
+        plan_tidy(agent);
+    agent->flushed_sequence = sequence;
     uplink_pump(agent->uplink);
     if (agent->is_stopping) {
         if (!uplink_is_welcomed(agent->uplink) || outbox_is_empty(agent->outbox))
@@ -278,7 +278,7 @@ static struct lh_error *start(struct agent *agent, const struct agent_config *co
     if (status)
         return lh_error_errno(-status, "cannot wait for events");
     // Before the first inventory, which would otherwise end what an earlier agent reported.
-    collect(agent);
+    collector_work(agent->collector);
     return NULL;
 }
 
@@ -323,6 +323,9 @@ static void finish(struct agent *agent)
 
 struct lh_error *agent_run(const struct agent_config *config)
 {
+    // Within a burst, each snapshot uses the pages of the one before. Tidying gives them back.
+    mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MOST_SPARE_BYTES);
     struct agent agent = {.ready_fd = config->ready_fd};
     int status = uv_loop_init(&agent.loop);
     if (status)

@@ -4,12 +4,10 @@
 
 #include "agent/draft.h"
 #include "agent/segment.h"
+#include "agent/sent_stacks.h"
 #include "agent/spool/trace.h"
 #include "base/buffer.h"
 #include "base/log.h"
-
-// Only stacks that are new to a process are looked up, so forgetting the rest costs little.
-enum { MOST_SENT_STACKS = 24000 };
 
 struct stream {
     uint64_t key;
@@ -27,7 +25,7 @@ struct reporter {
     struct draft draft;
     struct lh_map streams;
     LH_VECTOR(struct stream *) ended; // oldest first
-    struct lh_map sent_stacks;
+    struct sent_stacks sent_stacks;
     int64_t lost_reports;                       // when `sent_stacks` was last known to be true
     struct outbox_losses lost_before_inventory; // when the latest inventory was made
     uint64_t acknowledged;
@@ -59,7 +57,7 @@ void reporter_destroy(struct reporter *reporter)
     for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));)
         stream_destroy(entry->pointer);
     lh_map_deinit(&reporter->streams);
-    lh_map_deinit(&reporter->sent_stacks);
+    sent_stacks_deinit(&reporter->sent_stacks);
     free(reporter->ended.items);
     draft_deinit(&reporter->draft);
     free(reporter);
@@ -85,7 +83,7 @@ static void turn_chapter_if_over(struct reporter *reporter)
         return;
     draft_seal(&reporter->draft);
     outbox_begin_chapter(reporter->draft.outbox);
-    lh_map_deinit(&reporter->sent_stacks);
+    sent_stacks_deinit(&reporter->sent_stacks);
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));) {
         struct stream *stream = entry->pointer;
@@ -99,9 +97,7 @@ static struct lh_error *send_stack(struct reporter *reporter, uint64_t key, uint
     struct lh_raw_stack stack;
     LH_TRY(reporter->source.read_stack(reporter->source.context, key, &arena, id, &stack));
     LH_TRY(draft_add_stack(&reporter->draft, &stack));
-    if (reporter->sent_stacks.count >= MOST_SENT_STACKS)
-        lh_map_deinit(&reporter->sent_stacks);
-    LH_TRY_ALLOC(lh_map_insert(&reporter->sent_stacks, id));
+    sent_stacks_add(&reporter->sent_stacks, id);
     return NULL;
 }
 
@@ -110,10 +106,10 @@ static struct lh_error *send_new_stacks(struct reporter *reporter, uint64_t key,
 {
     int64_t lost_reports = outbox_losses(reporter->draft.outbox).reports;
     if (lost_reports != reporter->lost_reports)
-        lh_map_deinit(&reporter->sent_stacks);
+        sent_stacks_deinit(&reporter->sent_stacks);
     reporter->lost_reports = lost_reports;
     for (size_t i = 0; i < step->new_stacks.count; i++) {
-        if (lh_map_find(&reporter->sent_stacks, step->new_stacks.items[i]))
+        if (sent_stacks_has(&reporter->sent_stacks, step->new_stacks.items[i]))
             continue;
         // One that the process has dropped this instant was sent with an earlier snapshot.
         struct lh_error *err = send_stack(reporter, key, step->new_stacks.items[i]);
@@ -143,7 +139,7 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     if (observation->snapshot) {
         LH_TRY(segment_prepare(&stream->segment, &arena, observation->snapshot, &step));
         LH_TRY(send_new_stacks(reporter, stream->key, &step));
-        trace_taken(stream->key, step.age_ms, step.keyframe);
+        trace_taken(stream->key, observation->snapshot);
     }
     struct lh_bytes description;
     LH_TRY(lh_pb_pack(&arena, &observation->process.base, &description));
@@ -253,8 +249,9 @@ static struct lh_error *restart(struct reporter *reporter, uint64_t key, uint64_
         return NULL;
     }
     turn_chapter_if_over(reporter);
-    struct draft_part part = {.description = lh_buffer_bytes(&stream->description),
-                              .body = segment_restart(&stream->segment)};
+    struct draft_part part = {.description = lh_buffer_bytes(&stream->description)};
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_TRY(segment_restart(&stream->segment, &arena, &part.body));
     return send_part(reporter, stream, part, true);
 }
 
@@ -267,11 +264,11 @@ static bool try_stack(struct reporter *reporter, struct stream *stream, uint64_t
 
 static void resend_stacks(struct reporter *reporter, const uint64_t *ids, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        lh_map_remove(&reporter->sent_stacks, ids[i]);
+    if (count) // the server has not got all that was sent
+        sent_stacks_deinit(&reporter->sent_stacks);
     struct stream *likely = NULL; // neighbours in the list tend to come from one process
     for (size_t i = 0; i < count; i++) {
-        if (lh_map_find(&reporter->sent_stacks, ids[i]) ||
+        if (sent_stacks_has(&reporter->sent_stacks, ids[i]) ||
             (likely && try_stack(reporter, likely, ids[i])))
             continue;
         size_t cursor = 0;
@@ -347,6 +344,6 @@ bool reporter_latest_age(const struct reporter *reporter, uint64_t key, int64_t 
     const struct stream *stream = lh_map_get(&reporter->streams, key);
     if (!stream || stream->segment.is_broken)
         return false;
-    *age_ms = stream->segment.age_ms;
+    *age_ms = stream->segment.latest.heading.age_ms;
     return true;
 }

@@ -1,26 +1,23 @@
 #include "agent/segment.h"
 
-#include <stdlib.h>
-
 #include "base/units.h"
 #include "proto/delta.h"
 
 void segment_deinit(struct segment *segment)
 {
-    free((void *)segment->keyframe.data);
+    kept_snapshot_deinit(&segment->latest);
     *segment = (struct segment){0};
 }
 
-static struct lh_error *unpack(struct lh_bytes keyframe, struct lh_arena *arena,
-                               struct lh_snapshot *snapshot)
+static struct lh_error *encode_keyframe(struct lh_arena *arena, const struct lh_snapshot *snapshot,
+                                        struct lh_bytes *body)
 {
-    struct lh_replay *replay = lh_replay_create();
-    LH_TRY_ALLOC(replay);
-    struct lh_error *err = lh_replay_apply(replay, keyframe);
-    if (!err)
-        err = lh_replay_current(replay, arena, snapshot);
-    lh_replay_destroy(replay);
-    return err;
+    LH_TRY(lh_delta_encode(arena, NULL, snapshot, body));
+    if (body->len > SEGMENT_MOST_BODY_BYTES)
+        return lh_error_new(LH_LIMIT, "its snapshot takes %s, and the limit is %s",
+                            lh_format_size((int64_t)body->len).text,
+                            lh_format_size(SEGMENT_MOST_BODY_BYTES).text);
+    return NULL;
 }
 
 static struct lh_error *list_new_stacks(struct lh_arena *arena, const struct lh_snapshot *base,
@@ -43,49 +40,50 @@ static struct lh_error *list_new_stacks(struct lh_arena *arena, const struct lh_
 struct lh_error *segment_prepare(const struct segment *segment, struct lh_arena *arena,
                                  const struct lh_snapshot *snapshot, struct segment_step *step)
 {
-    *step = (struct segment_step){.is_keyframe = true, .age_ms = snapshot->age_ms};
-    LH_TRY(lh_delta_encode(arena, NULL, snapshot, &step->keyframe));
-    if (step->keyframe.len > SEGMENT_MOST_BODY_BYTES)
-        return lh_error_new(LH_LIMIT, "its snapshot takes %s, and the limit is %s",
-                            lh_format_size((int64_t)step->keyframe.len).text,
-                            lh_format_size(SEGMENT_MOST_BODY_BYTES).text);
-    step->body = step->keyframe;
+    *step = (struct segment_step){.snapshot = snapshot};
     struct lh_snapshot base = {0};
-    bool has_base = segment->keyframe.len && !segment->is_broken && !segment->is_closed;
+    bool has_base = segment->latest.rows && !segment->is_broken && !segment->is_closed;
     if (has_base)
-        LH_TRY(unpack(segment->keyframe, arena, &base));
+        LH_TRY(kept_snapshot_get(&segment->latest, arena, &base));
     LH_TRY(list_new_stacks(arena, &base, snapshot, step));
-    if (!has_base || segment->delta_count >= SEGMENT_MOST_DELTAS ||
-        base.cohort_seconds > snapshot->cohort_seconds)
-        return NULL;
-    struct lh_bytes delta;
-    LH_TRY(lh_delta_encode(arena, &base, snapshot, &delta));
-    if (delta.len <= SEGMENT_MOST_BODY_BYTES &&
-        segment->delta_bytes + delta.len <= SEGMENT_MOST_WEIGHT * step->keyframe.len) {
-        step->body = delta;
-        step->is_keyframe = false;
+    if (has_base && segment->delta_count < SEGMENT_MOST_DELTAS &&
+        base.cohort_seconds <= snapshot->cohort_seconds) {
+        LH_TRY(lh_delta_encode(arena, &base, snapshot, &step->body));
+        if (step->body.len <= SEGMENT_MOST_BODY_BYTES &&
+            segment->delta_bytes + step->body.len <= SEGMENT_MOST_WEIGHT * segment->keyframe_bytes)
+            return NULL;
     }
-    return NULL;
+    step->is_keyframe = true;
+    return encode_keyframe(arena, snapshot, &step->body);
+}
+
+static void begin(struct segment *segment, struct lh_bytes keyframe)
+{
+    *segment = (struct segment){
+        .latest = segment->latest, .keyframe_bytes = keyframe.len, .is_closed = segment->is_closed};
 }
 
 struct lh_error *segment_commit(struct segment *segment, const struct segment_step *step)
 {
-    uint8_t *copy = realloc((void *)segment->keyframe.data, step->keyframe.len);
-    LH_TRY_ALLOC(copy);
-    memcpy(copy, step->keyframe.data, step->keyframe.len);
-    segment->keyframe = (struct lh_bytes){copy, step->keyframe.len};
-    segment->age_ms = step->age_ms;
+    LH_TRY(kept_snapshot_set(&segment->latest, step->snapshot));
     segment->delta_count++;
     segment->delta_bytes += step->body.len;
     if (step->is_keyframe)
-        segment_restart(segment);
+        begin(segment, step->body);
     segment->is_closed = false;
     return NULL;
 }
 
-struct lh_bytes segment_restart(struct segment *segment)
+struct lh_error *segment_restart(struct segment *segment, struct lh_arena *arena,
+                                 struct lh_bytes *body)
 {
-    *segment = (struct segment){
-        .keyframe = segment->keyframe, .age_ms = segment->age_ms, .is_closed = segment->is_closed};
-    return segment->keyframe;
+    *body = (struct lh_bytes){0};
+    segment->is_broken = true;
+    if (segment->latest.rows) {
+        struct lh_snapshot latest;
+        LH_TRY(kept_snapshot_get(&segment->latest, arena, &latest));
+        LH_TRY(encode_keyframe(arena, &latest, body));
+    }
+    begin(segment, *body);
+    return NULL;
 }

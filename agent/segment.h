@@ -1,9 +1,8 @@
-// Turns one process's snapshots into keyframes and deltas. Pure. Between snapshots it keeps only
-// the latest as a keyframe, which is far smaller than its rows and ready to be sent again.
+// Turns one process's snapshots into keyframes and deltas. Pure.
 #pragma once
 
+#include "agent/kept_snapshot.h"
 #include "base/vector.h"
-#include "proto/snapshot.h"
 
 enum {
     SEGMENT_MOST_DELTAS = 60,
@@ -13,18 +12,17 @@ enum {
 
 /// Zeroed, it has seen no snapshot.
 struct segment {
-    struct lh_bytes keyframe; // of the latest snapshot
-    int64_t age_ms;
-    size_t delta_count, delta_bytes;
+    struct kept_snapshot latest;
+    size_t keyframe_bytes, delta_count, delta_bytes;
     bool is_broken; // the server lacks the latest, so the next must be a keyframe
     bool is_closed; // the next must stand alone, since the latest may be dropped
 };
 
-/// A snapshot made ready to send. It lives in an arena.
+/// A snapshot made ready to send. It lives in an arena, and borrows the snapshot.
 struct segment_step {
-    struct lh_bytes body, keyframe;
+    const struct lh_snapshot *snapshot;
+    struct lh_bytes body;
     bool is_keyframe;
-    int64_t age_ms;
     LH_VECTOR(uint64_t) new_stacks; // those that the snapshot before did not have
 };
 
@@ -39,4 +37,5 @@ LH_MUST_USE struct lh_error *segment_commit(struct segment *segment,
 
 /// Starts a segment anew from the latest snapshot, and gives the body to send. It is empty if there
 /// was no snapshot.
-struct lh_bytes segment_restart(struct segment *segment);
+LH_MUST_USE struct lh_error *segment_restart(struct segment *segment, struct lh_arena *arena,
+                                             struct lh_bytes *body);

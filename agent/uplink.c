@@ -203,6 +203,11 @@ static void send_stamped(struct uplink *uplink, struct lh_arena *arena,
 {
     enum { MOST_PROBLEM_BYTES = 500 };
     const struct outbox *outbox = uplink->config.outbox;
+    struct outbox_backlog backlog = outbox_backlog(outbox, entry->sequence);
+    if (!backlog.bytes && !outbox_losses(outbox).snapshots && !outbox_problem(outbox)) {
+        lh_link_send_packed(uplink->link, entry->envelope);
+        return;
+    }
     Lh__Envelope *envelope;
     struct lh_error *err =
         lh_pb_unpack(arena, &lh__envelope__descriptor, entry->envelope, &envelope);
@@ -214,7 +219,6 @@ static void send_stamped(struct uplink *uplink, struct lh_arena *arena,
     Lh__Report *report = envelope->report;
     if (outbox_losses(outbox).snapshots)
         LH_PB_SET(report, dropped_snapshots, outbox_losses(outbox).snapshots);
-    struct outbox_backlog backlog = outbox_backlog(outbox, entry->sequence);
     if (backlog.bytes) {
         LH_PB_SET(report, backlog_bytes, backlog.bytes);
         LH_PB_SET(report, backlog_snapshots, backlog.snapshots);

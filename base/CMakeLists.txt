@@ -1,4 +1,4 @@
-add_library(lh_base arena.c buffer.c calendar.c clock.c daemon.c error.c file.c log.c map.c
-                    options.c random.c reader.c text.c units.c vector.c)
+add_library(lh_base arena.c buffer.c calendar.c clock.c daemon.c error.c file.c key_sort.c log.c
+                    map.c options.c random.c reader.c text.c units.c vector.c)
 add_subdirectory(config)
 add_subdirectory(zone)

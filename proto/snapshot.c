@@ -1,6 +1,6 @@
 #include "proto/snapshot.h"
 
-#include "base/vector.h"
+#include "base/key_sort.h"
 #include "proto/rows.h"
 
 int lh_row_compare(const struct lh_row *a, const struct lh_row *b)
@@ -15,6 +15,11 @@ int lh_row_compare(const struct lh_row *a, const struct lh_row *b)
 static int by_row_key(const void *a, const void *b)
 {
     return lh_row_compare(a, b);
+}
+
+static uint64_t stack_of(const void *row)
+{
+    return ((const struct lh_row *)row)->stack;
 }
 
 static void add_cohort(struct lh_cohort *sum, struct lh_cohort part)
@@ -55,7 +60,7 @@ void lh_row_trim_cohorts(struct lh_row *row)
 
 struct lh_error *lh_rows_normalize(struct lh_arena *arena, struct lh_row *rows, size_t *count)
 {
-    lh_sort(rows, *count, sizeof *rows, by_row_key);
+    lh_sort_by_key(rows, *count, sizeof *rows, stack_of, by_row_key);
     size_t kept = 0;
     for (size_t next = 0; next < *count;) {
         struct lh_row sum = rows[next++];

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #include "agent/collect/counters/descriptors.h"
 #include "agent/collect/origin.h"
@@ -16,6 +17,7 @@ enum {
     MOST_REPORTED = 16384,
     SHORTEST_LIFE_MS = LH_SECOND_MS, // most processes are gone by then, and are never looked into
     LONGEST_WAIT_MS = LH_MINUTE_MS,
+    MOST_TRIED_PIDS = 1024, // beyond this, listing /proc is cheaper
 };
 
 enum standing { KERNEL_THREAD, UNEXAMINED, FOREIGN, WAITING, REPORTED };
@@ -27,6 +29,7 @@ struct bystander {
     uint32_t walk; // the latest that saw it
     uint64_t start_ticks, image, key;
     int64_t started_boot_ms;
+    int64_t cpu_ns; // just before it was last read
     struct address address;
     bool expects_probe;
     bool is_urgent;                    // someone is likely to be waiting to see it
@@ -277,6 +280,13 @@ static bool is_of_age(const struct walk *walk, const struct bystander *bystander
            (!least_ms || walk->now_boot_ms - bystander->started_boot_ms >= least_ms);
 }
 
+/// Rounded, since walks are not exactly an interval apart.
+static int64_t intervals_rested(const struct walk *walk, const struct bystander *bystander)
+{
+    int64_t interval_ms = walk->census->interval_ms;
+    return (walk->now_boot_ms - bystander->reported_boot_ms + interval_ms / 2) / interval_ms;
+}
+
 static struct lh_error *report_if_due(const struct walk *walk, struct bystander *bystander,
                                       const struct proc_stat *stat)
 {
@@ -286,11 +296,8 @@ static struct lh_error *report_if_due(const struct walk *walk, struct bystander 
         return NULL;
     struct outline outline = {stat->resident_bytes, stat->virtual_bytes, stat->threads,
                               descriptors_count(bystander->pid, &census->roster->meter->skips)};
-    // Rounded, since walks are not exactly an interval apart.
-    int64_t intervals =
-        (walk->now_boot_ms - bystander->reported_boot_ms + census->interval_ms / 2) /
-        census->interval_ms;
-    bool is_due = is_asked || report_pace_is_due(&bystander->pace, outline, intervals);
+    bool is_due = is_asked ||
+                  report_pace_is_due(&bystander->pace, outline, intervals_rested(walk, bystander));
     return is_due ? report(walk, bystander, stat, outline) : NULL;
 }
 
@@ -326,11 +333,23 @@ static bool lives_on(struct census *census, struct bystander *bystander,
     return false;
 }
 
+/// A process that has not run has neither grown nor called exec.
+static bool may_rest(const struct walk *walk, const struct bystander *bystander, int64_t cpu_ns)
+{
+    if (walk->asked || cpu_ns <= 0 || cpu_ns != bystander->cpu_ns)
+        return false;
+    if (bystander->standing == FOREIGN)
+        return !bystander->address.is_home;
+    return bystander->standing == REPORTED &&
+           intervals_rested(walk, bystander) < bystander->pace.rest_intervals;
+}
+
 static struct lh_error *look_at(const struct walk *walk, pid_t pid, struct bystander *bystander)
 {
     struct census *census = walk->census;
     struct proc_stat stat;
-    if (roster_running(census->roster, pid) ||
+    int64_t cpu_ns = proc_cpu_ns(pid);
+    if (roster_running(census->roster, pid) || (bystander && may_rest(walk, bystander, cpu_ns)) ||
         !skips_pass(&census->roster->meter->skips, proc_read_stat(pid, &stat)))
         return NULL;
     if (!bystander || !lives_on(census, bystander, &stat)) {
@@ -338,6 +357,7 @@ static struct lh_error *look_at(const struct walk *walk, pid_t pid, struct bysta
             return NULL;
         LH_TRY_ALLOC(bystander = enrol(census, pid, &stat));
     }
+    bystander->cpu_ns = cpu_ns;
     // The `up` that had it may have stopped.
     if (bystander->standing == FOREIGN && bystander->address.is_home &&
         roster_takes(census->roster, bystander->address, bystander->uid))
@@ -386,26 +406,49 @@ static struct lh_error *take_walk(struct walk walk)
     return end_the_unseen(walk.census);
 }
 
-/// Whether a glance could find anything: a start, a coming of age, or an end that no pidfd tells.
-static bool may_have_news(const struct census *census)
+static bool has_unfollowed(const struct census *census)
 {
-    if (!census->latest_pid || census->latest_pid != proc_latest_pid())
-        return true;
     size_t cursor = 0;
-    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));) {
-        const struct bystander *bystander = entry->pointer;
-        if (bystander->standing == UNEXAMINED || bystander->standing == WAITING ||
-            (bystander->standing == REPORTED && bystander->pidfd < 0))
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));)
+        if (is_ours(entry->pointer) && ((const struct bystander *)entry->pointer)->pidfd < 0)
             return true;
-    }
     return false;
+}
+
+static struct lh_error *visit_the_young(struct walk *walk)
+{
+    struct census *census = walk->census;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_VECTOR(struct bystander *) young = {0};
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&census->bystanders, &cursor));)
+        if (is_of_age(walk, entry->pointer))
+            LH_TRY_ALLOC(LH_PUSH(&arena, &young, entry->pointer));
+    for (size_t i = 0; i < young.count; i++) {
+        struct bystander *bystander = young.items[i];
+        if (bystander->standing == UNEXAMINED && proc_cpu_ns(bystander->pid) < 0)
+            forget(census, bystander);
+        else
+            visit(walk, bystander->pid);
+    }
+    return NULL;
 }
 
 struct lh_error *census_glance(struct census *census, int64_t now_boot_ms)
 {
-    if (!may_have_news(census))
-        return NULL;
-    return take_walk((struct walk){.census = census, .now_boot_ms = now_boot_ms});
+    struct walk walk = {.census = census, .now_boot_ms = now_boot_ms};
+    pid_t former = census->latest_pid, latest = proc_latest_pid();
+    if (!former || latest < former || latest - former > MOST_TRIED_PIDS || has_unfollowed(census) ||
+        proc_cpu_ns(getpid()) < 0)
+        return take_walk(walk);
+    census->latest_pid = latest;
+    LH_TRY(visit_the_young(&walk));
+    // From the former, which may have been given out but not yet in use.
+    for (pid_t pid = former; pid <= latest; pid++)
+        if (proc_cpu_ns(pid) >= 0)
+            visit(&walk, pid);
+    lh_log_error(LH_LOG_WARNING, walk.failure, "cannot report a process");
+    return NULL;
 }
 
 struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *asked,

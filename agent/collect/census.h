@@ -1,9 +1,10 @@
 // The bystanders: processes that have no watch. It reports those that are this agent's, with their
 // counters and the reason why they are not seen, once they have lived long enough to matter.
 //
-// A glance lists /proc, and reads only the processes that are new or have come of age. A count
-// also reads one line of each of the others, to notice an exec or a change in size. An end is
-// noticed at once, for as many as there are descriptors to spare.
+// A glance tries the pids given out since the last, and reads only the processes that are new or
+// have come of age. A count lists /proc, and also reads one line of each of the others that has
+// run, to notice an exec or a change in size. An end is noticed at once, for as many as there are
+// descriptors to spare.
 #pragma once
 
 #include "agent/collect/resident.h"

@@ -116,11 +116,11 @@ static void take_offers(struct collector *collector)
     offers_take(collector->offers, roster_admit_offered, &collector->roster);
 }
 
-static void search_unwatched(void *context, pid_t pid)
+static bool search_unwatched(void *context, pid_t pid)
 {
     struct collector *collector = context;
-    if (!roster_running(&collector->roster, pid))
-        memfd_search(pid, roster_admit_found, &collector->roster);
+    return roster_running(&collector->roster, pid) ||
+           memfd_search(pid, roster_admit_found, &collector->roster);
 }
 
 static void scan(struct collector *collector, bool thorough)

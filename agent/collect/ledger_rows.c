@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/key_sort.h"
 #include "base/vector.h"
 #include "proto/size_class.h"
 
@@ -113,6 +114,11 @@ static int by_key(const void *first, const void *second)
     return order ? order : LH_COMPARE(a->kind << 8 | a->size_class, b->kind << 8 | b->size_class);
 }
 
+static uint64_t name_of(const void *row)
+{
+    return ledger_stack_name(row);
+}
+
 /// Leaves `sum` with no samples if none of the parts has any.
 static struct lh_error *add_up(const struct ledger_row *parts, size_t part_count,
                                const struct lh_snapshot *snapshot, struct lh_arena *arena,
@@ -156,7 +162,7 @@ struct lh_error *ledger_rows_read(int fd, const struct ledger_header *header,
     LH_AUTO(scan_deinit) struct scan scan = {.fd = fd, .tries_left = TRIES_FOR_A_LEDGER};
     LH_TRY(scan_extents(&scan, header));
     const struct ledger_row *parts = scan.rows.items;
-    lh_sort(scan.rows.items, scan.rows.count, sizeof *parts, by_key);
+    lh_sort_by_key(scan.rows.items, scan.rows.count, sizeof *parts, name_of, by_key);
 
     size_t live_keys = 0;
     for (size_t i = 0, counted = 0; i < scan.rows.count; i++)

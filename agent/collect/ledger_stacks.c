@@ -5,6 +5,7 @@
 
 #include "agent/probe/ledger.h"
 #include "base/file.h"
+#include "base/key_sort.h"
 
 _Static_assert((int)LEDGER_MAX_DEPTH <= LH_MAX_DEPTH, "the probe's stacks must fit the model");
 
@@ -118,23 +119,47 @@ static struct lh_error *decode(struct ledger_stacks *stacks, uint64_t offset,
     return NULL;
 }
 
+static uint64_t offset_of(const void *known)
+{
+    return ((const struct known_stack *)known)->offset;
+}
+
+static uint64_t id_of(const void *known)
+{
+    return ((const struct known_stack *)known)->id;
+}
+
 static int by_offset(const void *a, const void *b)
 {
-    return LH_COMPARE(((const struct known_stack *)a)->offset,
-                      ((const struct known_stack *)b)->offset);
+    return LH_COMPARE(offset_of(a), offset_of(b));
 }
 
 static int by_id(const void *a, const void *b)
 {
-    return LH_COMPARE(((const struct known_stack *)a)->id, ((const struct known_stack *)b)->id);
+    return LH_COMPARE(id_of(a), id_of(b));
 }
 
 /// One array in two orders takes a quarter of the memory of two maps, and new stacks are rare.
 static void sort_known(struct ledger_stacks *stacks, int (*order)(const void *, const void *))
 {
     if (stacks->order != order)
-        lh_sort(stacks->known.items, stacks->known.count, sizeof *stacks->known.items, order);
+        lh_sort_by_key(stacks->known.items, stacks->known.count, sizeof *stacks->known.items,
+                       order == by_id ? id_of : offset_of, order);
     stacks->order = order;
+}
+
+/// The array lasts as long as the process, so it keeps little room to grow.
+static void fit_known(struct ledger_stacks *stacks)
+{
+    __auto_type known = &stacks->known;
+    if (known->capacity - known->count <= known->count / 8 + 8)
+        return;
+    size_t capacity = known->count + known->count / 16 + 1;
+    struct known_stack *items = reallocarray(known->items, capacity, sizeof *items);
+    if (items) {
+        known->items = items;
+        known->capacity = capacity;
+    }
 }
 
 static struct lh_error *note_generated(struct ledger_stacks *stacks, uint64_t offset,
@@ -197,12 +222,15 @@ static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack k
     return note_generated(stacks, known.offset, &stack);
 }
 
-/// Among the first `count`, which are in the order of their offsets.
-static struct known_stack *known_at(struct ledger_stacks *stacks, size_t count, uint32_t offset)
+/// Among the first `count`, which are in the order of their offsets. `*cursor` starts at 0, and the
+/// offsets asked for must not fall.
+static struct known_stack *known_at(struct ledger_stacks *stacks, size_t count, uint32_t offset,
+                                    size_t *cursor)
 {
-    return count ? bsearch(&(struct known_stack){.offset = offset}, stacks->known.items, count,
-                           sizeof *stacks->known.items, by_offset)
-                 : NULL;
+    struct known_stack *all = stacks->known.items;
+    while (*cursor < count && all[*cursor].offset < offset)
+        ++*cursor;
+    return *cursor < count && all[*cursor].offset == offset ? &all[*cursor] : NULL;
 }
 
 /// Asks about new stacks and, if the map has changed, about frames that it lacked before.
@@ -263,20 +291,22 @@ struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks, struct lh_
     ledger_stacks_drop_copies(stacks);
     sort_known(stacks, by_offset);
     size_t sorted_count = stacks->known.count;
-    for (size_t i = 0; i < *row_count; i++) {
+    for (size_t i = 0, cursor = 0; i < *row_count; i++) {
         if (i && rows[i].stack == rows[i - 1].stack)
             continue;
         struct known_stack named = named_by(&rows[i]);
-        struct known_stack *known = known_at(stacks, sorted_count, named.offset);
+        struct known_stack *known = known_at(stacks, sorted_count, named.offset, &cursor);
         if (!known || known->check != named.check)
             LH_TRY(learn(stacks, named, known));
     }
+    fit_known(stacks);
     sort_known(stacks, by_offset);
     LH_TRY(name_generated(stacks));
     size_t kept = 0;
-    for (size_t i = 0; i < *row_count; i++) {
+    for (size_t i = 0, cursor = 0; i < *row_count; i++) {
         struct known_stack named = named_by(&rows[i]);
-        const struct known_stack *known = known_at(stacks, stacks->known.count, named.offset);
+        const struct known_stack *known =
+            known_at(stacks, stacks->known.count, named.offset, &cursor);
         if (known && known->check == named.check) {
             rows[kept] = rows[i];
             rows[kept++].stack = known->id;

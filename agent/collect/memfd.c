@@ -74,7 +74,7 @@ static int pin_ledger(pid_t pid, int number, struct memfd_facts *facts)
     return pin;
 }
 
-void memfd_search(pid_t pid, memfd_found_fn *found, void *context)
+bool memfd_search(pid_t pid, memfd_found_fn *found, void *context)
 {
     struct ledger_numbers numbers = list_ledgers(pid);
     for (size_t i = 0; i < numbers.count; i++) {
@@ -85,6 +85,7 @@ void memfd_search(pid_t pid, memfd_found_fn *found, void *context)
         if (fd >= 0)
             found(context, pid, fd);
     }
+    return numbers.count > 0;
 }
 
 static bool is_open_as(pid_t pid, int number, ino_t inode)

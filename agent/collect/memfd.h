@@ -17,7 +17,8 @@ bool memfd_is_ledger(int fd, struct memfd_facts *facts);
 typedef void memfd_found_fn(void *context, pid_t pid, int fd);
 
 /// Opens the first few ledgers that the process has. One that we may not look into has none.
-void memfd_search(pid_t pid, memfd_found_fn *found, void *context);
+/// False if it has no descriptor that may be one.
+bool memfd_search(pid_t pid, memfd_found_fn *found, void *context);
 
 enum memfd_hold {
     MEMFD_OPEN,    // the process has a descriptor for it

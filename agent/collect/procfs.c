@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -181,6 +182,16 @@ bool proc_is_live(const struct proc_stat *stat)
 int64_t proc_started_boot_ms(const struct proc_stat *stat)
 {
     return (int64_t)stat->start_ticks * LH_SECOND_MS / sysconf(_SC_CLK_TCK);
+}
+
+int64_t proc_cpu_ns(pid_t pid)
+{
+    // The kernel's number for the process's clock. clock_getcpuclockid gives the same, but spends a
+    // system call on checking it.
+    enum { SCHEDULER_CLOCK = 2 };
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | SCHEDULER_CLOCK);
+    struct timespec used;
+    return clock_gettime(clock, &used) ? -1 : (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
 }
 
 struct lh_error *proc_walk(proc_visit_fn *visit, void *context)

@@ -62,6 +62,10 @@ bool proc_is_live(const struct proc_stat *stat);
 
 int64_t proc_started_boot_ms(const struct proc_stat *stat);
 
+/// The CPU time of all its threads, at a small part of the cost of a file in /proc. -1 if there is
+/// no such process.
+int64_t proc_cpu_ns(pid_t pid);
+
 typedef void proc_visit_fn(void *context, pid_t pid);
 
 /// Visits every process, but not their other threads.

@@ -20,27 +20,30 @@ void scanner_deinit(struct scanner *scanner)
     lh_map_deinit(&scanner->sightings);
 }
 
-/// A new process has a new inode. Since Linux 6.2 its folder's size is the number of descriptors.
-static uint32_t signature_of(pid_t pid)
+/// A new process has a new inode. Since Linux 6.2 its folder's size is the number of descriptors,
+/// and a new ledger then `shows` in the signature.
+static uint32_t signature_of(pid_t pid, bool *shows)
 {
     struct stat folder;
     if (stat(proc_path(pid, "fd").text, &folder))
         return 0;
+    *shows = folder.st_size && folder.st_size < MOST_COUNTED_DESCRIPTORS;
     return (uint32_t)lh_hash_add(folder.st_ino, LH_MIN(folder.st_size, MOST_COUNTED_DESCRIPTORS));
 }
 
-static bool is_due(uint32_t walks, pid_t pid)
+/// The second search is for a ledger whose header was not finished at the first.
+static bool is_due(uint32_t walks, pid_t pid, bool ledger_shows)
 {
-    if (walks < SCANNER_LONGEST_REST)
+    if (walks < SCANNER_LONGEST_REST && !ledger_shows)
         return (walks & (walks - 1)) == 0 || walks == SCANNER_LONGEST_REST - 1;
-    return (walks + (uint32_t)pid) % SCANNER_LONGEST_REST == 0;
+    return walks < 2 || (walks + (uint32_t)pid) % SCANNER_LONGEST_REST == 0;
 }
 
 struct walk {
     const struct lh_map *earlier;
     struct lh_map sightings;
     bool is_thorough;
-    proc_visit_fn *visit;
+    scanner_search_fn *search;
     void *context;
 };
 
@@ -49,20 +52,22 @@ static void sight(void *context, pid_t pid)
     struct walk *walk = context;
     const struct lh_map_entry *earlier = lh_map_find(walk->earlier, (uint64_t)pid);
     union sighting last = {.packed = earlier ? earlier->number : 0};
-    union sighting now = {.signature = signature_of(pid)};
+    bool ledger_shows = false;
+    union sighting now = {.signature = signature_of(pid, &ledger_shows)};
     if (earlier && last.signature == now.signature)
         now.walks = last.walks + 1;
+    if ((walk->is_thorough || is_due(now.walks, pid, ledger_shows)) &&
+        !walk->search(walk->context, pid) && ledger_shows)
+        now.walks = LH_MAX(now.walks, 1U); // it needs no second search
     struct lh_map_entry *kept = lh_map_insert(&walk->sightings, (uint64_t)pid);
     if (kept)
         kept->number = now.packed;
-    if (walk->is_thorough || is_due(now.walks, pid))
-        walk->visit(walk->context, pid);
 }
 
-struct lh_error *scanner_walk(struct scanner *scanner, bool thorough, proc_visit_fn *visit,
+struct lh_error *scanner_walk(struct scanner *scanner, bool thorough, scanner_search_fn *search,
                               void *context)
 {
-    struct walk walk = {&scanner->sightings, {0}, thorough, visit, context};
+    struct walk walk = {&scanner->sightings, {0}, thorough, search, context};
     LH_TRY(proc_walk(sight, &walk));
     lh_map_deinit(&scanner->sightings);
     scanner->sightings = walk.sightings;

@@ -14,6 +14,9 @@ struct scanner {
 
 void scanner_deinit(struct scanner *scanner);
 
+/// False if the process has no ledger, not even an unfinished one.
+typedef bool scanner_search_fn(void *context, pid_t pid);
+
 /// A thorough walk picks every process.
 LH_MUST_USE struct lh_error *scanner_walk(struct scanner *scanner, bool thorough,
-                                          proc_visit_fn *visit, void *context);
+                                          scanner_search_fn *search, void *context);

@@ -4,12 +4,13 @@
 #pragma once
 
 #include "proto/pb.h"
+#include "proto/snapshot.h"
 
 /// Before it is in a report. Its digest is that of its keyframe, whichever way it travels.
-void trace_taken(uint64_t process, int64_t age_ms, struct lh_bytes keyframe);
+void trace_taken(uint64_t process, const struct lh_snapshot *snapshot);
 
-/// A line for each snapshot and sample of the packed report. If an Ack is given, those that it refuses or asks
-/// a restart for are "rejected" instead.
+/// A line for each snapshot and sample of the packed report. If an Ack is given, those that it
+/// refuses or asks a restart for are "rejected" instead.
 void trace_snapshots(const char *event, struct lh_bytes envelope, const Lh__Ack *ack);
 
 /// True if the Ack says that the snapshot of this process in its report was not stored.

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "agent/triggers/sentry.h"
@@ -38,12 +37,7 @@ static struct sentry_time time_now(void)
 
 static int64_t read_cpu_ns(LH_UNUSED void *context, pid_t pid)
 {
-    // The kernel's number for the process's clock. clock_getcpuclockid gives the same, but spends a
-    // system call on checking it.
-    enum { SCHEDULER_CLOCK = 2 };
-    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | SCHEDULER_CLOCK);
-    struct timespec used;
-    return clock_gettime(clock, &used) ? -1 : (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
+    return proc_cpu_ns(pid);
 }
 
 static int64_t read_private_bytes(LH_UNUSED void *context, pid_t pid)

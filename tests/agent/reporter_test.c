@@ -2,6 +2,7 @@
 #include "agent/draft.h"
 #include "agent/reporter.h"
 #include "agent/segment.h"
+#include "agent/sent_stacks.h"
 #include "base/hash.h"
 #include "proto/link.h"
 #include "proto/size_class.h"
@@ -423,9 +424,26 @@ TEST(any_order_of_mishaps_ends_with_the_truth_stored)
     }
 }
 
+TEST(sent_stacks_are_remembered_up_to_a_limit)
+{
+    LH_AUTO(sent_stacks_deinit) struct sent_stacks sent = {0};
+    for (uint64_t id = 0; id < SENT_STACKS_MOST; id++)
+        sent_stacks_add(&sent, id);
+    int strangers = 0;
+    for (uint64_t id = 0; id < SENT_STACKS_MOST; id++) {
+        assert_true(sent_stacks_has(&sent, id));
+        strangers += sent_stacks_has(&sent, SENT_STACKS_MOST + id);
+    }
+    assert_true(strangers < 3);
+    for (uint64_t id = 0; id < 4 * (uint64_t)SENT_STACKS_MOST; id++)
+        sent_stacks_add(&sent, ~id);
+    assert_in_range(sent.count, 1, SENT_STACKS_MOST);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sent_stacks_are_remembered_up_to_a_limit),
         cmocka_unit_test_setup_teardown(stacks_go_once_and_a_keyframe_follows_sixty_deltas, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(heavy_deltas_bring_the_keyframe_forward, set_up, tear_down),

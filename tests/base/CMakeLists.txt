@@ -2,6 +2,7 @@ foreach(name IN ITEMS arena buffer calendar clock error file hash map options re
                       vector)
   lh_test(${name})
 endforeach()
+lh_test(key_sort)
 lh_test(zone LIBRARIES lh_zone)
 lh_test(daemon SOURCES capture.c)
 lh_test(log SOURCES capture.c)

@@ -16,7 +16,7 @@ enum {
     LEAST_GROWTH_BYTES = 128 * LH_KIB,
     LEAST_VIRTUAL_GROWTH_BYTES = LH_MIB,
     SAMPLES_AFTER_GROWTH = 4,
-    ALLOWANCE_US = 25000, // an interval, for all growing processes together
+    ALLOWANCE_US = 10000, // an interval, for all growing processes together
     MOST_SAMPLES_RESTING = 60,
 };
 

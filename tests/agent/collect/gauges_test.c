@@ -184,7 +184,7 @@ TEST(only_growth_earns_a_deep_look_and_a_costly_one_is_paid_for_with_rest)
     assert_int_equal(depth_pace_choose(&pace, outline, 1), DEPTH_OUTLINE);
     outline.memory_bytes += MIB;
     assert_int_equal(depth_pace_choose(&pace, outline, 2), DEPTH_FULL);
-    depth_pace_charge(&pace, 25000, 10, 2, LH_MINUTE_MS);
+    depth_pace_charge(&pace, 10000, 10, 2, LH_MINUTE_MS);
     for (int i = 0; i <= 10; i++) {
         outline.memory_bytes += MIB;
         assert_int_equal(depth_pace_choose(&pace, outline, 3), i < 10 ? DEPTH_OUTLINE : DEPTH_FULL);

@@ -56,10 +56,11 @@ struct visits {
     int count;
 };
 
-static void count_visit(void *context, pid_t pid)
+static bool count_visit(void *context, pid_t pid)
 {
     struct visits *visits = context;
     visits->count += pid == visits->pid;
+    return false;
 }
 
 static int visits_in(struct scanner *scanner, pid_t pid, int walks, bool thorough)
