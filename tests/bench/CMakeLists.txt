@@ -1,6 +1,7 @@
 add_executable(agent_bench agent_bench.c)
-target_link_libraries(agent_bench PRIVATE test_cli)
-add_dependencies(agent_bench leakhound)
+target_link_libraries(agent_bench PRIVATE test_cli lh_collect)
+lh_subject(service_subject service_subject.c)
+add_dependencies(agent_bench leakhound service_subject)
 
 lh_subject(hot_loop hot_loop.c)
 lh_subject(holder holder.cpp)
