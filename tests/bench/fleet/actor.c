@@ -42,6 +42,8 @@ static struct lh_error *send_errand(struct actor *actor, size_t index)
     Lh__Report report = LH__REPORT__INIT;
     Lh__TriggerHolding holding = LH__TRIGGER_HOLDING__INIT;
     holding.digest = actor->trigger_digest;
+    holding.held = actor->trigger_ids.items;
+    holding.n_held = actor->trigger_ids.count;
     switch (errand.kind) {
     case ERRAND_STACKS:
         lh_link_send_packed(actor->link,
@@ -168,6 +170,16 @@ static struct lh_error *take_ack(struct actor *actor, const Lh__Ack *ack)
     return actor->acknowledged == actor->answers_at ? answer_snapshot(actor, errand.number) : NULL;
 }
 
+static struct lh_error *hold_triggers(struct actor *actor, const Lh__TriggerSet *set)
+{
+    actor->trigger_digest = set->digest;
+    actor->trigger_ids.count = 0;
+    for (size_t i = 0; i < set->n_triggers; i++)
+        LH_TRY_ALLOC(LH_PUSH(NULL, &actor->trigger_ids, set->triggers[i]->id));
+    add_errand(actor, (struct errand){.kind = ERRAND_HOLDING});
+    return NULL;
+}
+
 static void take_command(struct actor *actor, const Lh__Command *command)
 {
     const char *service = node_of(actor)->program->service;
@@ -183,10 +195,8 @@ static void take_command(struct actor *actor, const Lh__Command *command)
     result.id = command->id;
     result.failure = command->body_case == LH__COMMAND__BODY_FETCH ? &failure : NULL;
     lh_link_send(actor->link, ENVELOPE(RESULT, result, &result));
-    if (command->body_case == LH__COMMAND__BODY_TRIGGERS) {
-        actor->trigger_digest = command->triggers->digest;
-        add_errand(actor, (struct errand){.kind = ERRAND_HOLDING});
-    }
+    if (command->body_case == LH__COMMAND__BODY_TRIGGERS)
+        note_fault(actor, hold_triggers(actor, command->triggers));
 }
 
 static void on_received(void *owner, struct lh_message *message)
@@ -255,4 +265,5 @@ void actor_deinit(struct actor *actor)
 {
     lh_tls_destroy(actor->tls);
     free(actor->errands.items);
+    free(actor->trigger_ids.items);
 }

@@ -41,6 +41,7 @@ struct actor {
     size_t sent, acknowledged, settles_at;
     int64_t steps;
     uint64_t trigger_digest;
+    LH_VECTOR(uint64_t) trigger_ids;
     uint64_t snapshot_command;
     size_t answers_at; // the report whose Ack that command's result follows; 0 for none
 };
