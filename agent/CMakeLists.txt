@@ -11,6 +11,7 @@ add_library(lh_agent
   join.c
   kept_snapshot.c
   redial.c
+  renewer.c
   reporter.c
   segment.c
   sent_stacks.c

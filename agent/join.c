@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/client.h"
@@ -14,6 +15,33 @@ static bool is_from(const struct lh_credentials *credentials, const struct lh_to
     struct lh_fingerprint authority;
     struct lh_error *err = lh_certificate_fingerprint(credentials->authority, &authority);
     bool matches = !err && memcmp(&authority, &token->authority, sizeof authority) == 0;
+    lh_error_free(err);
+    return matches;
+}
+
+static bool has_name(const struct lh_credentials *credentials, const char *name)
+{
+    struct lh_identity own;
+    struct lh_error *err = lh_certificate_identity(credentials->certificate, &own);
+    bool matches = !err && strcmp(own.name, name) == 0;
+    lh_error_free(err);
+    return matches;
+}
+
+/// A renewal is the one exchange that tells, and if it works nothing is lost by dropping it.
+static bool is_refused(struct lh_arena *arena, struct lh_credentials credentials)
+{
+    struct lh_error *err = lh_client_renew(arena, &credentials);
+    bool is_denied = err && err->code == LH_DENIED;
+    lh_log_error(is_denied ? LH_LOG_INFO : LH_LOG_DEBUG, err, "the saved certificate");
+    return is_denied;
+}
+
+static bool holds(struct lh_arena *arena, const char *path, const char *text)
+{
+    struct lh_bytes bytes;
+    struct lh_error *err = lh_file_read(arena, path, LH_KIB, &bytes);
+    bool matches = !err && strcmp((const char *)bytes.data, text) == 0;
     lh_error_free(err);
     return matches;
 }
@@ -31,6 +59,7 @@ static struct lh_error *enrol(struct lh_arena *arena, const struct join_request 
     LH_TRY(
         lh_error_wrap(lh_client_enrol(arena, &enrolment, credentials), "cannot join %s", server));
     LH_TRY(lh_credentials_save(request->folder, credentials));
+    credentials->folder = request->folder;
     lh_log(LH_LOG_INFO, "joined %s as %s", server, name);
     return NULL;
 }
@@ -46,13 +75,20 @@ static struct lh_error *join_with_token(struct lh_arena *arena, const struct joi
     if (!has_saved && !request->server)
         return lh_error_new(LH_USAGE, "--join needs --server HOST:PORT");
     const char *server = request->server ? request->server : credentials->server;
-    if (!has_saved || !is_from(credentials, &token))
-        return enrol(arena, request, server, credentials);
-    lh_log(LH_LOG_INFO, "this node has already joined");
-    if (lh_text_equal(server, credentials->server))
-        return NULL;
+    bool has_moved = has_saved && !lh_text_equal(server, credentials->server);
     credentials->server = server;
-    return lh_credentials_save(request->folder, credentials);
+    struct lh_token_id id = lh_token_id_of(&token);
+    char *id_path = lh_arena_printf(arena, "%s/token-id", request->folder);
+    LH_TRY_ALLOC(id_path);
+    bool is_ours = has_saved && (!request->name || has_name(credentials, request->name));
+    bool is_used = is_ours && holds(arena, id_path, id.text);
+    if (!is_used &&
+        (!is_ours || !is_from(credentials, &token) || is_refused(arena, *credentials))) {
+        LH_TRY(enrol(arena, request, server, credentials));
+        return lh_file_replace(id_path, lh_bytes_of_text(id.text), 0644);
+    }
+    lh_log(LH_LOG_INFO, "this node has already joined");
+    return has_moved ? lh_credentials_save(request->folder, credentials) : NULL;
 }
 
 struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *request,

@@ -11,7 +11,7 @@ struct join_request {
     const char *name; // the host's name by default
 };
 
-/// A token is used only if the folder has no credentials from the CA that it pins, so the command
-/// that joins a node can be run again.
+/// A token is used only if the folder has no credentials, or they are for another name or CA, or
+/// the token is new and the server refuses them. So the command that joins a node can be run again.
 LH_MUST_USE struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *request,
                                         struct lh_credentials *credentials);

@@ -149,7 +149,11 @@ static struct lh_error *read_config(struct lh_arena *arena, const struct lh_word
     static const char *const not_keys[] = {"config", "join-only", "ready-fd", "version", NULL};
     static const struct lh_config_syntax file_syntax = {&syntax, "agent", not_keys};
     const char *path = lh_config_choose(options->config, DEFAULT_CONFIG);
-    return path ? lh_config_read(arena, &file_syntax, path, words, options) : NULL;
+    if (!path)
+        return NULL;
+    const char *given_token = options->token;
+    LH_TRY(lh_config_read(arena, &file_syntax, path, words, options));
+    return options->token != given_token ? lh_file_check_private(path) : NULL;
 }
 
 /// For refusals, whose reader is on another machine and knows nothing of our working folder.

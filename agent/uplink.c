@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/redial.h"
+#include "agent/renewer.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -24,6 +25,7 @@ struct window {
 struct uplink {
     struct uplink_config config;
     struct lh_tls *tls;
+    struct renewer *renewer;
     struct lh_link *link;
     uv_timer_t timer; // until the next try, or until the welcome is overdue
     struct lh_endpoint_list servers;
@@ -79,6 +81,7 @@ static void take_welcome(struct uplink *uplink)
 {
     uv_timer_stop(&uplink->timer);
     uplink->is_welcomed = true;
+    uplink->config.hello->has_was_displaced = false;
     uplink->window = (struct window){0};
     lh_log(LH_LOG_INFO, "%s the server at %s",
            redial_welcomed(&uplink->redial) ? "regained" : "connected to", server_of(uplink));
@@ -131,6 +134,8 @@ static void on_closed(void *owner, struct lh_error *why)
         free_if_done(uplink);
         return;
     }
+    if (why->code == LH_DISPLACED)
+        LH_PB_SET(uplink->config.hello, was_displaced, true);
     plan_redial(uplink, why);
     if (uplink->is_welcomed) {
         uplink->is_welcomed = false;
@@ -150,6 +155,11 @@ static void on_redial_due(uv_timer_t *timer)
         plan_redial(uplink, err);
     else
         uplink->link = link;
+}
+
+static const char *server_in_use(const void *uplink)
+{
+    return server_of(uplink);
 }
 
 struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *config,
@@ -172,7 +182,9 @@ struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *conf
     made->timer.data = made;
     uv_timer_start(&made->timer, on_redial_due, 0, 0);
     *uplink = made;
-    return NULL;
+    return renewer_create(loop,
+                          (struct renewer_config){config->credentials, tls, server_in_use, made},
+                          &made->renewer);
 }
 
 static void on_timer_closed(uv_handle_t *handle)
@@ -187,6 +199,7 @@ void uplink_close(struct uplink *uplink)
     if (!uplink)
         return;
     uplink->is_closing = true;
+    renewer_close(uplink->renewer);
     uv_close((uv_handle_t *)&uplink->timer, on_timer_closed);
     if (uplink->link)
         lh_link_close(uplink->link);

@@ -28,6 +28,7 @@ struct uplink_config {
     void *owner;
 };
 
+/// It also keeps the certificate renewed. After a failure too, `*uplink` is for uplink_close.
 LH_MUST_USE struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *config,
                                            struct uplink **uplink);
 

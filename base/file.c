@@ -69,6 +69,18 @@ struct lh_error *lh_file_read(struct lh_arena *arena, const char *path, size_t m
     return bytes->data ? NULL : lh_error_no_memory();
 }
 
+struct lh_error *lh_file_check_private(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        return lh_error_errno(errno, "cannot open %s", path);
+    if (!(status.st_mode & (S_IRWXG | S_IRWXO)))
+        return NULL;
+    return lh_error_new(LH_DENIED,
+                        "%s holds a secret, but its mode %04o lets other users in; 'chmod 600' it",
+                        path, status.st_mode & ALLPERMS);
+}
+
 struct lh_error *lh_file_replace(const char *path, struct lh_bytes bytes, mode_t mode)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};

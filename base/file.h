@@ -18,6 +18,9 @@ LH_MUST_USE struct lh_error *lh_read_at(int fd, uint64_t offset, void *data, siz
 LH_MUST_USE struct lh_error *lh_file_read(struct lh_arena *arena, const char *path,
                                           size_t max_bytes, struct lh_bytes *bytes);
 
+/// LH_DENIED if anyone but its owner has access to a file that holds a secret.
+LH_MUST_USE struct lh_error *lh_file_check_private(const char *path);
+
 /// After a crash the file has either its old contents or the new ones.
 LH_MUST_USE struct lh_error *lh_file_replace(const char *path, struct lh_bytes bytes, mode_t mode);
 

@@ -1,7 +1,9 @@
 add_library(lh_cli
   command.c
   command_table.c
+  commands/access.c
   commands/attach.c
+  commands/audit.c
   commands/backup.c
   commands/counters.c
   commands/demo.c

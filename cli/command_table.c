@@ -9,7 +9,7 @@ extern const struct command attach_command, backup_command, counters_command, de
     ps_command, run_command, show_command, snapshot_command, status_command, token_command,
     top_command, triage_command, trigger_command, up_command;
 
-extern const struct command schedule_command;
+extern const struct command access_command, audit_command, schedule_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -37,6 +37,8 @@ const struct command_entry command_table[] = {
     {NULL, &notify_command},
     {NULL, &token_command},
     {NULL, &login_command},
+    {NULL, &access_command},
+    {NULL, &audit_command},
     {NULL, &backup_command},
     {"Learn more", &help_command},
     {NULL, NULL},

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "base/log.h"
 #include "cli/home.h"
 #include "proto/client.h"
+#include "proto/renewal.h"
 #include "server/analysis/selection.h"
 #include "server/formats/snapshot_lines.h"
 
@@ -19,22 +22,52 @@ static struct lh_error *advise(struct lh_error *unreachable)
     return advised;
 }
 
-struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client)
+static struct lh_error *renew(struct lh_arena *arena, struct lh_credentials credentials)
+{
+    if (access(credentials.folder, W_OK))
+        return lh_error_errno(errno, "cannot write to %s", credentials.folder);
+    LH_TRY(lh_client_renew(arena, &credentials));
+    return lh_credentials_update(credentials.folder, &credentials);
+}
+
+/// After a query that went through, so that a server which is away costs no second wait.
+static void renew_if_due(struct lh_arena *arena, const struct lh_credentials *credentials)
+{
+    static bool has_failed; // a command may ask many times
+    struct lh_term term;
+    struct lh_error *err = lh_certificate_term(credentials->certificate, &term);
+    if (!err && !has_failed &&
+        lh_now_unix_ms() >= lh_renewal_due_unix_ms(credentials->certificate, term))
+        err = renew(arena, *credentials);
+    has_failed |= err != NULL;
+    lh_log_error(LH_LOG_WARNING, err, "cannot renew your certificate");
+}
+
+static struct lh_error *connect_with(struct lh_arena *arena, struct lh_credentials *credentials,
+                                     struct lh_client **client)
 {
     struct home home;
-    struct lh_credentials credentials;
     LH_TRY(home_find(arena, &home));
-    LH_TRY(home_credentials(arena, &home, &credentials));
+    LH_TRY(home_credentials(arena, &home, credentials));
+    LH_TRY(lh_renewal_check_in_time(credentials, lh_now_unix_ms()));
     signal(SIGPIPE, SIG_IGN);
-    return advise(lh_client_connect(&credentials, client));
+    return advise(lh_client_connect(credentials, client));
+}
+
+struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client)
+{
+    return connect_with(arena, &(struct lh_credentials){0}, client);
 }
 
 struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__Answer **answer)
 {
     struct lh_client *client = NULL;
-    LH_TRY(source_connect(arena, &client));
+    struct lh_credentials credentials = {0};
+    LH_TRY(connect_with(arena, &credentials, &client));
     struct lh_error *err = lh_client_ask(client, arena, query, answer);
     lh_client_destroy(client);
+    if (!err)
+        renew_if_due(arena, &credentials);
     return err;
 }
 

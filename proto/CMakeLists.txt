@@ -44,6 +44,9 @@ add_library(lh_link
   dial.c
   frame.c
   link.c
+  mark.c
+  own_authority.c
+  renewal.c
   tls.c
   tls_session.c
   token.c

@@ -4,16 +4,12 @@
 #include <openssl/x509v3.h>
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/calendar.h"
 #include "base/random.h"
+#include "proto/mark.h"
 #include "proto/x509.h"
 
-enum {
-    AUTHORITY_DAYS = 20 * 365 + 5,
-    LEAF_DAYS = 2 * 365,
-    BACKDATED_DAYS = 1, // for a peer whose clock is behind
-    SERIAL_BITS = 127,
-};
+enum { AUTHORITY_DAYS = 20 * 365 + 5, SERIAL_BITS = 127 };
 
 static const char curve[] = SN_X9_62_prime256v1;
 
@@ -32,13 +28,13 @@ static bool set_random_serial(X509 *certificate)
     return is_set;
 }
 
-static bool begin(X509 *certificate, EVP_PKEY *key, int64_t now_unix_ms, int days)
+static bool begin(X509 *certificate, EVP_PKEY *key, int64_t now_unix_ms, int64_t ends_unix_ms)
 {
-    time_t now = now_unix_ms / LH_SECOND_MS;
     return certificate && X509_set_version(certificate, X509_VERSION_3) &&
            set_random_serial(certificate) && X509_set_pubkey(certificate, key) &&
-           X509_time_adj_ex(X509_getm_notBefore(certificate), -BACKDATED_DAYS, 0, &now) &&
-           X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, &now);
+           ASN1_TIME_set(X509_getm_notBefore(certificate),
+                         (now_unix_ms - LH_BACKDATED_MS) / LH_SECOND_MS) &&
+           ASN1_TIME_set(X509_getm_notAfter(certificate), ends_unix_ms / LH_SECOND_MS);
 }
 
 static bool add_to_subject(X509 *certificate, int part, const char *text)
@@ -59,8 +55,11 @@ static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char 
 
 static bool sign(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key)
 {
+    // Edwards curves hash for themselves.
+    bool needs_digest =
+        !EVP_PKEY_is_a(issuer_key, "ED25519") && !EVP_PKEY_is_a(issuer_key, "ED448");
     return X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
-           X509_sign(certificate, issuer_key, EVP_sha256()) > 0;
+           X509_sign(certificate, issuer_key, needs_digest ? EVP_sha256() : NULL) > 0;
 }
 
 struct lh_error *lh_authority_create(struct lh_arena *arena, int64_t now_unix_ms,
@@ -72,7 +71,7 @@ struct lh_error *lh_authority_create(struct lh_arena *arena, int64_t now_unix_ms
     char name[LH_MAX_NAME_BYTES];
     snprintf(name, sizeof name, "leakhound CA %016" PRIx64, lh_random());
     LH_AUTO(lh_x509_release) X509 *own = X509_new();
-    if (!begin(own, key, now_unix_ms, AUTHORITY_DAYS) ||
+    if (!begin(own, key, now_unix_ms, now_unix_ms + AUTHORITY_DAYS * LH_DAY_MS) ||
         !add_to_subject(own, NID_commonName, name) ||
         !add_extension(own, own, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") ||
         !add_extension(own, own, NID_key_usage, "critical,keyCertSign,cRLSign") ||
@@ -81,7 +80,7 @@ struct lh_error *lh_authority_create(struct lh_arena *arena, int64_t now_unix_ms
     char *certificate_pem, *key_pem;
     LH_TRY(lh_x509_write(arena, own, &certificate_pem));
     LH_TRY(lh_key_write(arena, key, &key_pem));
-    *authority = (struct lh_authority){certificate_pem, key_pem};
+    *authority = (struct lh_authority){.certificate = certificate_pem, .key = key_pem};
     return NULL;
 }
 
@@ -115,6 +114,15 @@ struct lh_error *lh_authority_issue(struct lh_arena *arena, const struct lh_auth
                                     const char *request, const struct lh_identity *to,
                                     int64_t now_unix_ms, char **certificate)
 {
+    return lh_authority_certify(arena, authority, request, to, now_unix_ms, now_unix_ms,
+                                certificate);
+}
+
+struct lh_error *lh_authority_certify(struct lh_arena *arena, const struct lh_authority *authority,
+                                      const char *request, const struct lh_identity *to,
+                                      int64_t joined_unix_ms, int64_t now_unix_ms,
+                                      char **certificate)
+{
     LH_TRY(lh_name_check(to->name));
     if (to->role == LH_ROLE_NONE)
         return lh_error_new(LH_USAGE, "a certificate needs a role");
@@ -124,18 +132,33 @@ struct lh_error *lh_authority_issue(struct lh_arena *arena, const struct lh_auth
     LH_TRY(read_proven_key(request, &key));
     LH_TRY(lh_error_wrap(lh_x509_read(authority->certificate, &issuer), "the CA"));
     LH_TRY(lh_error_wrap(lh_key_read(authority->key, &issuer_key), "the CA's key"));
+    int64_t lifetime_ms = authority->lifetime_ms ? authority->lifetime_ms : LH_USUAL_LIFETIME_MS;
+    int64_t last_unix_ms = lh_asn1_unix_ms(X509_get0_notAfter(issuer));
+    if (now_unix_ms >= last_unix_ms)
+        return lh_error_new(LH_FAILED, "the server's CA expired at %s",
+                            lh_format_rfc3339(last_unix_ms).text);
     const char *purpose = to->role == LH_ROLE_SERVER ? "serverAuth" : "clientAuth";
     LH_AUTO(lh_x509_release) X509 *leaf = X509_new();
-    if (!begin(leaf, key, now_unix_ms, LEAF_DAYS) ||
+    if (!begin(leaf, key, now_unix_ms, LH_MIN(now_unix_ms + lifetime_ms, last_unix_ms)) ||
         !add_to_subject(leaf, NID_organizationalUnitName, lh_role_name(to->role)) ||
         !add_to_subject(leaf, NID_commonName, to->name) ||
         !add_extension(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE") ||
         !add_extension(leaf, issuer, NID_key_usage, "critical,digitalSignature") ||
         !add_extension(leaf, issuer, NID_ext_key_usage, purpose) ||
-        !add_extension(leaf, issuer, NID_authority_key_identifier, "keyid") ||
+        (X509_get0_subject_key_id(issuer) &&
+         !add_extension(leaf, issuer, NID_authority_key_identifier, "keyid")) ||
+        !lh_mark_add(leaf, (struct lh_mark){authority->fleet, joined_unix_ms}) ||
         !sign(leaf, issuer, issuer_key))
         return lh_error_openssl(LH_FAILED, "cannot issue a certificate");
     return lh_x509_write(arena, leaf, certificate);
+}
+
+struct lh_error *lh_certificate_term(const char *certificate, struct lh_term *term)
+{
+    LH_AUTO(lh_x509_release) X509 *parsed = NULL;
+    LH_TRY(lh_x509_read(certificate, &parsed));
+    *term = lh_x509_term(parsed);
+    return NULL;
 }
 
 struct lh_error *lh_certificate_fingerprint(const char *certificate,

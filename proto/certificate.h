@@ -2,10 +2,23 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "proto/identity.h"
+
+#define LH_USUAL_LIFETIME_MS (365 * LH_DAY_MS)
+
+/// How early a certificate begins, for a peer whose clock is behind.
+#define LH_BACKDATED_MS LH_DAY_MS
 
 struct lh_authority {
     const char *certificate, *key;
+    uint64_t fleet;      // tells apart the fleets under an operator's CA; 0 under a server's own
+    int64_t lifetime_ms; // of what it issues, which never outlasts it; 0 for the usual
+};
+
+struct lh_term {
+    int64_t joined_unix_ms; // when its holder used a token. Renewal keeps it; revocation goes by it
+    int64_t issued_unix_ms, expires_unix_ms;
 };
 
 struct lh_fingerprint {
@@ -23,6 +36,15 @@ LH_MUST_USE struct lh_error *lh_authority_issue(struct lh_arena *arena,
                                                 const struct lh_authority *authority,
                                                 const char *request, const struct lh_identity *to,
                                                 int64_t now_unix_ms, char **certificate);
+
+/// The same for a holder that joined at another time than now.
+LH_MUST_USE struct lh_error *lh_authority_certify(struct lh_arena *arena,
+                                                  const struct lh_authority *authority,
+                                                  const char *request, const struct lh_identity *to,
+                                                  int64_t joined_unix_ms, int64_t now_unix_ms,
+                                                  char **certificate);
+
+LH_MUST_USE struct lh_error *lh_certificate_term(const char *certificate, struct lh_term *term);
 
 LH_MUST_USE struct lh_error *lh_certificate_fingerprint(const char *certificate,
                                                         struct lh_fingerprint *fingerprint);

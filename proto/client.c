@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "proto/endpoint.h"
+#include "proto/renewal.h"
 #include "proto/tls_session.h"
 #include "proto/token.h"
 #include "proto/x509.h"
@@ -301,7 +302,7 @@ struct lh_error *lh_client_enrol(struct lh_arena *arena, const struct lh_enrolme
     enrol.as_agent = enrolment->as_agent;
     char *key;
     LH_TRY(lh_key_create(arena, &key, &enrol.certificate_request));
-    credentials->key = key;
+    *credentials = (struct lh_credentials){.key = key};
     LH_AUTO(release_client) struct lh_client *client = NULL;
     LH_TRY(create(enrolment->server, &client));
     assert(client);
@@ -309,4 +310,19 @@ struct lh_error *lh_client_enrol(struct lh_arena *arena, const struct lh_enrolme
     LH_TRY(dial(client));
     LH_TRY(obtain_certificate(client, arena, &enrol, credentials));
     return check_usable(credentials);
+}
+
+struct lh_error *lh_client_renew(struct lh_arena *arena, struct lh_credentials *credentials)
+{
+    char *key;
+    Lh__Envelope request;
+    LH_TRY(lh_renewal_begin(arena, &key, &request));
+    LH_AUTO(release_client) struct lh_client *client = NULL;
+    LH_TRY(lh_client_connect(credentials, &client));
+    assert(client);
+    lh_client_send(client, &request);
+    LH_AUTO(release_message) struct lh_message *message = NULL;
+    LH_TRY(lh_client_receive(client, ENROLMENT_MS, &message));
+    assert(message);
+    return lh_renewal_finish(arena, key, message->envelope, credentials);
 }

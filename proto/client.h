@@ -33,3 +33,7 @@ struct lh_enrolment {
 LH_MUST_USE struct lh_error *lh_client_enrol(struct lh_arena *arena,
                                              const struct lh_enrolment *enrolment,
                                              struct lh_credentials *credentials);
+
+/// Has the server certify a new key, on a connection of its own. A failure changes nothing.
+LH_MUST_USE struct lh_error *lh_client_renew(struct lh_arena *arena,
+                                             struct lh_credentials *credentials);

@@ -62,7 +62,11 @@ struct lh_error *lh_credentials_load(struct lh_arena *arena, const char *folder,
     char *identity = "";
     LH_TRY(read_file(arena, folder, "identity.pem", &identity));
     LH_TRY(lh_error_wrap(split_identity(arena, identity, credentials), "%s/identity.pem", folder));
+    char *path = lh_arena_printf(arena, "%s/identity.pem", folder);
+    LH_TRY_ALLOC(path);
+    credentials->folder = folder;
     struct lh_error *err = read_server(arena, folder, credentials);
+    err = err ? err : lh_file_check_private(path);
     // With an identity there, the folder is damaged rather than empty or misused.
     if (err && (err->code == LH_NOT_FOUND || err->code == LH_USAGE))
         err->code = LH_MALFORMED;
@@ -80,11 +84,16 @@ static struct lh_error *write_file(const char *folder, const char *name, mode_t 
     return lh_file_replace(path, lh_bytes_of_text(text), mode);
 }
 
+struct lh_error *lh_credentials_update(const char *folder, const struct lh_credentials *credentials)
+{
+    LH_TRY(write_file(folder, "ca.pem", 0644, credentials->authority, ""));
+    // Last, as it is what marks the folder as holding credentials.
+    return write_file(folder, "identity.pem", 0600, credentials->certificate, credentials->key);
+}
+
 struct lh_error *lh_credentials_save(const char *folder, const struct lh_credentials *credentials)
 {
     LH_TRY(lh_folder_make(folder));
     LH_TRY(write_file(folder, "server", 0644, credentials->server, ""));
-    LH_TRY(write_file(folder, "ca.pem", 0644, credentials->authority, ""));
-    // Last, as it is what marks the folder as holding credentials.
-    return write_file(folder, "identity.pem", 0600, credentials->certificate, credentials->key);
+    return lh_credentials_update(folder, credentials);
 }

@@ -434,6 +434,11 @@ const struct lh_identity *lh_link_peer(const struct lh_link *link)
     return &link->peer;
 }
 
+struct lh_term lh_link_peer_term(const struct lh_link *link)
+{
+    return lh_tls_peer_term(link->session);
+}
+
 const char *lh_link_address(const struct lh_link *link)
 {
     return link->address.text;

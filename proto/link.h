@@ -59,6 +59,7 @@ LH_MUST_USE struct lh_error *lh_link_dial(uv_loop_t *loop, struct lh_tls *tls, c
 
 /// Known once the link has opened.
 const struct lh_identity *lh_link_peer(const struct lh_link *link);
+struct lh_term lh_link_peer_term(const struct lh_link *link);
 
 /// The peer's HOST:PORT, for logs.
 const char *lh_link_address(const struct lh_link *link);

@@ -106,6 +106,6 @@ Lh__Failure lh_failure_of_error(const struct lh_error *error)
 
 struct lh_error *lh_error_of_failure(const Lh__Failure *failure)
 {
-    bool is_known = failure->code >= LH_FAILED && failure->code <= LH_UNSUPPORTED;
+    bool is_known = failure->code >= LH_FAILED && failure->code <= LH_DISPLACED;
     return lh_error_new(is_known ? (enum lh_code)failure->code : LH_FAILED, "%s", failure->message);
 }

@@ -20,4 +20,8 @@ LH_MUST_USE struct lh_error *lh_tls_create_client(const struct lh_credentials *c
 LH_MUST_USE struct lh_error *lh_tls_create_newcomer(const struct lh_fingerprint *authority,
                                                     struct lh_tls **tls);
 
+/// Renewed credentials, for the links that begin from now on.
+LH_MUST_USE struct lh_error *lh_tls_use(struct lh_tls *tls,
+                                        const struct lh_credentials *credentials);
+
 void lh_tls_destroy(struct lh_tls *tls);

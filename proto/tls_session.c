@@ -4,6 +4,7 @@
 #include <openssl/err.h>
 #include <uv.h>
 
+#include "proto/mark.h"
 #include "proto/x509.h"
 
 struct lh_error *lh_tls_begin(struct lh_tls *tls, int fd, SSL **session)
@@ -44,6 +45,10 @@ static struct lh_error *error_of_verification(const struct lh_tls *tls, long res
     case X509_V_ERR_INVALID_PURPOSE:
         return lh_error_new(LH_DENIED, "%s's certificate was not issued for %s", peer,
                             tls->is_server ? "a node or a person" : "a server");
+    case X509_V_ERR_APPLICATION_VERIFICATION:
+        return lh_error_new(LH_DENIED, "%s's certificate is from our CA, but not for this fleet",
+                            peer);
+    case X509_V_ERR_CERT_CHAIN_TOO_LONG:
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
     case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
@@ -70,12 +75,16 @@ static const struct {
     {SSL_R_TLSV1_ALERT_PROTOCOL_VERSION, LH_UNSUPPORTED, "does not speak TLS 1.3"},
     {SSL_R_TLSV1_ALERT_UNKNOWN_CA, LH_DENIED, "refused our certificate, as it trusts another CA"},
     {SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED, LH_DENIED,
-     "refused our certificate, as it has expired"},
+     "refused our certificate, as it has expired; join again with a new token"},
     {SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE, LH_DENIED,
      "refused our certificate, as it is for another role"},
     {SSL_R_SSLV3_ALERT_BAD_CERTIFICATE, LH_DENIED,
      "refused our certificate; check both machines' clocks"},
     {SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN, LH_DENIED, "refused our certificate"},
+    {SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE, LH_DENIED,
+     "refused our certificate as not of its fleet, or shares no cipher with us"},
+    {SSL_R_TLSV1_ALERT_INTERNAL_ERROR, LH_UNAVAILABLE,
+     "has too many unfinished handshakes, and took no more for now"},
     {SSL_R_TLSV1_ALERT_DECRYPT_ERROR, LH_DENIED, "refused our certificate, for a bad signature"},
 };
 
@@ -165,4 +174,10 @@ struct lh_identity lh_tls_peer(const SSL *session)
 {
     const X509 *certificate = SSL_get0_peer_certificate(session);
     return certificate ? lh_x509_identity(certificate) : (struct lh_identity){0};
+}
+
+struct lh_term lh_tls_peer_term(const SSL *session)
+{
+    const X509 *certificate = SSL_get0_peer_certificate(session);
+    return certificate ? lh_x509_term(certificate) : (struct lh_term){0};
 }

@@ -10,6 +10,7 @@ struct lh_tls {
     SSL_CTX *context;
     bool is_server, is_newcomer;
     struct lh_fingerprint pinned; // a newcomer's
+    uint64_t fleet;               // as our own certificate has it
     X509 *authority;              // a newcomer has it once a server has shown it
 };
 
@@ -33,6 +34,7 @@ LH_MUST_USE struct lh_error *lh_tls_write(SSL *session, struct lh_bytes bytes,
 void lh_tls_end(SSL *session);
 
 struct lh_identity lh_tls_peer(const SSL *session);
+struct lh_term lh_tls_peer_term(const SSL *session);
 
 /// "the server" or "the client": what this end calls the other.
 const char *lh_tls_other_end(const struct lh_tls *tls);

@@ -47,3 +47,28 @@ struct lh_fingerprint lh_token_digest(struct lh_bytes secret)
     SHA256_Final(digest.sha256, &hash);
     return digest;
 }
+
+struct lh_token_id lh_token_id(const struct lh_fingerprint *digest)
+{
+    struct lh_token_id id;
+    lh_hex_encode((struct lh_bytes){digest->sha256, sizeof id.text / 2}, id.text);
+    return id;
+}
+
+struct lh_token_id lh_token_id_of(const struct lh_token *token)
+{
+    struct lh_fingerprint digest =
+        lh_token_digest((struct lh_bytes){token->secret, sizeof token->secret});
+    return lh_token_id(&digest);
+}
+
+void lh_token_blot(char *text)
+{
+    enum { FEWEST_DIGITS = 16 }; // so that a name such as "lh1_db" stays
+    while (text && (text = strstr(text, prefix))) {
+        text += strlen(prefix);
+        size_t digits = strspn(text, "0123456789abcdefABCDEF");
+        if (digits >= FEWEST_DIGITS)
+            memset(text, 'x', digits);
+    }
+}

@@ -22,5 +22,16 @@ struct lh_token_text lh_token_format(const struct lh_token *token);
 /// The error is LH_USAGE, and does not repeat the text.
 LH_MUST_USE struct lh_error *lh_token_parse(const char *text, struct lh_token *token);
 
+struct lh_token_id {
+    char text[13];
+};
+
+/// Names a token in lists and logs, and gives nothing of its secret away.
+struct lh_token_id lh_token_id(const struct lh_fingerprint *digest);
+struct lh_token_id lh_token_id_of(const struct lh_token *token);
+
+/// Overwrites the secret of every token in a text, in place. NULL is ignored.
+void lh_token_blot(char *text);
+
 /// What the server keeps in place of a secret.
 struct lh_fingerprint lh_token_digest(struct lh_bytes secret);

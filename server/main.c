@@ -10,6 +10,8 @@
 
 #define PROGRAM "leakhound-server"
 #define DEFAULT_CONFIG "/etc/leakhound/server.conf"
+#define SHORTEST_LIFETIME_MS (3 * LH_SECOND_MS)
+#define LONGEST_LIFETIME_MS (3650 * LH_DAY_MS)
 
 struct arguments {
     struct server_settings settings;
@@ -29,6 +31,21 @@ static const struct lh_option options[] = {
      "Where to listen (default: every address, port 7421)"},
     {"advertise", "HOST:PORT", LH_OPTION_TEXT, AT(settings.advertise),
      "What tokens tell others to dial (default: host name)"},
+    {"ca-certificate", "FILE", LH_OPTION_TEXT, AT(settings.trust.certificate_path),
+     "Your own CA's certificate, in place of the server's"},
+    {"ca-key", "FILE", LH_OPTION_TEXT, AT(settings.trust.key_path), "Its key, of mode 0600"},
+    {"certificate-life", "D", LH_OPTION_DURATION, AT(settings.trust.lifetime_ms),
+     "How long a certificate lasts unrenewed (default: 365d)"},
+    {"max-handshakes", "N", LH_OPTION_COUNT, AT(settings.limits.handshakes),
+     "Unfinished at once; half from one address (default: 4096)"},
+    {"max-report-rate", "N", LH_OPTION_COUNT, AT(settings.limits.report_rate),
+     "Reports a second from one node (default: 1000)"},
+    {"max-stack-rate", "N", LH_OPTION_COUNT, AT(settings.limits.stack_rate),
+     "New stacks a second from one node (default: 10000)"},
+    {"max-process-rate", "N", LH_OPTION_COUNT, AT(settings.limits.process_rate),
+     "Processes a second from one node (default: 2000)"},
+    {"max-query-rate", "N", LH_OPTION_COUNT, AT(settings.limits.query_rate),
+     "Queries a second from one person (default: 200)"},
     {"restore", "FILE", LH_OPTION_TEXT, AT(restore),
      "Fill the empty store from a backup, and exit"},
     {"ready-fd", "N", LH_OPTION_COUNT, AT(settings.ready_fd),
@@ -41,6 +58,7 @@ static const struct lh_option options[] = {
 static struct lh_error *check_option(const struct lh_option *option, const void *field)
 {
     char *const *text = field;
+    const int64_t *number = field;
     switch (option->offset) {
     case AT(settings.listen):
         return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
@@ -52,6 +70,17 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
                                       "out and choose the folder with --state");
     case AT(settings.advertise):
         return lh_endpoint_list_parse(*text, &(struct lh_endpoint_list){0});
+    case AT(settings.trust.lifetime_ms):
+        if (*number < SHORTEST_LIFETIME_MS || *number > LONGEST_LIFETIME_MS)
+            return lh_error_new(LH_USAGE, "it must be from 3s to 3650d");
+        return NULL;
+    case AT(settings.limits.handshakes):
+        return *number < 2 ? lh_error_new(LH_USAGE, "it must be at least 2") : NULL;
+    case AT(settings.limits.report_rate):
+    case AT(settings.limits.stack_rate):
+    case AT(settings.limits.process_rate):
+    case AT(settings.limits.query_rate):
+        return *number < 1 ? lh_error_new(LH_USAGE, "it must be at least 1") : NULL;
     case AT(log_level):
         return lh_log_parse_level(*text, &(enum lh_log_level){0});
     default:
@@ -91,8 +120,9 @@ static void warn_if_password_is_exposed(const char *config, const char *url)
 static struct lh_error *run(int argc, char **argv)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct arguments arguments = {.settings = {.listen = "[::]", .ready_fd = -1},
-                                  .log_level = "info"};
+    struct arguments arguments = {
+        .settings = {.listen = "[::]", .ready_fd = -1, .limits = GATE_USUAL_LIMITS},
+        .log_level = "info"};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &arguments, &words));
     if (words.wants_help) {

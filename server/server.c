@@ -18,7 +18,7 @@
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/triggers/job.h"
 #include "server/state.h"
-#include "server/trust.h"
+#include "server/warden.h"
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -40,24 +40,20 @@ struct server {
     struct schedules_start schedules;
     int64_t partitions_made_unix_ms;
     struct requests requests;
+    struct warden warden;
 };
 
 static struct lh_error *open_state(struct server *server, struct server_settings *settings)
 {
     LH_TRY(state_claim(&server->arena, settings, &server->state));
-    LH_TRY(store_open(server->state.location, &server->api.store));
-    LH_TRY(trust_load_authority(server->api.store, &server->arena, &server->api.authority));
-    struct lh_credentials own = {0};
-    LH_TRY(trust_issue(&server->arena, &server->api.authority,
-                       &(struct lh_identity){LH_ROLE_SERVER, "server"}, &own));
-    return lh_tls_create_server(&own, &server->sessions.tls);
+    return store_open(server->state.location, &server->api.store);
 }
 
 static struct lh_error *answer_job(const void *api, const struct lh_identity *caller,
                                    struct lh_arena *arena, const atomic_bool *is_cancelled,
                                    const Lh__Query *query, Lh__Answer *answer)
 {
-    return api_answer(&(struct asking){api, caller, arena, is_cancelled}, query, answer);
+    return api_answer(&(struct asking){api, caller, arena, is_cancelled, NULL}, query, answer);
 }
 
 static struct lh_error *start_jobs(struct server *server)
@@ -145,21 +141,27 @@ static struct lh_error *choose_advertised(struct server *server, const char *giv
     return server->api.advertised ? NULL : lh_error_no_memory();
 }
 
-/// Whoever can read the state folder has the CA's key anyway, so the first operator's credentials
-/// lie there.
-static struct lh_error *save_operator(struct server *server, const char *state_folder,
-                                      struct lh_endpoint bound)
+static struct lh_error *open_trust(struct server *server, const struct server_settings *settings)
+{
+    struct api *api = &server->api;
+    LH_TRY(trust_load_authority(api->store, &server->arena, &settings->trust, &api->authority));
+    LH_TRY(revocations_create(&api->revocations));
+    return gate_create(settings->limits, api->revocations, sessions_resume, &server->sessions.gate);
+}
+
+static struct lh_error *start_warden(struct server *server, const char *state_folder,
+                                     struct lh_endpoint bound)
 {
     if (is_wildcard(&bound))
         snprintf(bound.host, sizeof bound.host, "127.0.0.1");
-    struct lh_endpoint_text local = lh_endpoint_format(&bound);
-    struct lh_credentials credentials = {.server = local.text};
-    LH_TRY(trust_issue(&server->arena, &server->api.authority,
-                       &(struct lh_identity){LH_ROLE_OPERATOR, "admin"}, &credentials));
-    char *folder = lh_arena_printf(&server->arena, "%s/operator", state_folder);
-    LH_TRY_ALLOC(folder);
-    LH_TRY(lh_credentials_save(folder, &credentials));
-    lh_log(LH_LOG_INFO, "to join a node: LEAKHOUND_HOME=%s leakhound token", folder);
+    struct warden_plan plan = {
+        .api = &server->api,
+        .sessions = &server->sessions,
+        .operator_folder = lh_arena_printf(&server->arena, "%s/operator", state_folder),
+        .local_address = lh_arena_strdup(&server->arena, lh_endpoint_format(&bound).text)};
+    LH_TRY_ALLOC(plan.operator_folder && plan.local_address);
+    LH_TRY(warden_start(&server->warden, plan));
+    lh_log(LH_LOG_INFO, "to join a node: LEAKHOUND_HOME=%s leakhound token", plan.operator_folder);
     return NULL;
 }
 
@@ -178,11 +180,12 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     struct lh_endpoint wanted, bound;
     LH_TRY(lh_error_wrap(lh_endpoint_parse(settings.listen, &wanted), "--listen"));
     LH_TRY(open_state(server, &settings));
+    LH_TRY(open_trust(server, &settings));
     LH_TRY(listener_create(&server->sessions, &wanted, &server->listener, &bound));
     LH_TRY(choose_advertised(server, settings.advertise, bound));
     LH_TRY(start_threads(server, settings.state_folder, bound));
     lh_log(LH_LOG_INFO, LH_VERSION " listening on %s", lh_endpoint_format(&bound).text);
-    LH_TRY(save_operator(server, settings.state_folder, bound));
+    LH_TRY(start_warden(server, settings.state_folder, bound));
     lh_daemon_ready((int)settings.ready_fd);
     return NULL;
 }
@@ -198,6 +201,7 @@ static void stop(struct server *server)
     sessions_close_all(sessions);
     while (sessions->by_number.count)
         uv_run(&server->loop, UV_RUN_ONCE);
+    warden_stop(&server->warden);
     work_queue_destroy(sessions->requests);
     work_queue_destroy(sessions->ingest);
     runner_join(server->api.runner);
@@ -214,6 +218,8 @@ static void stop(struct server *server)
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     sessions_deinit(sessions);
+    gate_destroy(sessions->gate);
+    revocations_destroy(server->api.revocations);
     lh_tls_destroy(sessions->tls);
     store_close(server->api.store);
     state_release(&server->state);

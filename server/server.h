@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "server/hub/gate.h"
+#include "server/trust.h"
 
 struct server_settings {
     char *state_folder; // NULL for the default
@@ -14,6 +15,8 @@ struct server_settings {
     char *listen;
     char *advertise; // NULL for this machine's name, or the address listened on
     int64_t ready_fd;
+    struct trust_settings trust;
+    struct gate_limits limits;
 };
 
 /// Serves until SIGTERM or SIGINT.

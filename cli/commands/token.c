@@ -1,8 +1,11 @@
+#include "proto/token.h"
+
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
+#include "cli/text/table.h"
 #include "proto/identity.h"
 
 enum { ANY_USES = -1 };
@@ -77,8 +80,68 @@ static struct lh_error *run_token(struct invocation *call)
     return NULL;
 }
 
-const struct command token_command = {
-    .name = "token",
+static struct lh_error *print_tokens(struct invocation *call, Lh__TokenInfo *const *tokens,
+                                     size_t count)
+{
+    static const struct column columns[] = {{"ID", COLUMN_TEXT},      {"ROLE", COLUMN_TEXT},
+                                            {"NAME", COLUMN_TEXT},    {"STATE", COLUMN_TEXT},
+                                            {"USES", COLUMN_NUMBER},  {"LEFT", COLUMN_NUMBER},
+                                            {"EXPIRES", COLUMN_TEXT}, {"BY", COLUMN_TEXT}};
+    struct table table = TABLE_OF(&call->arena, columns);
+    for (size_t i = 0; i < count; i++) {
+        const Lh__TokenInfo *token = tokens[i];
+        table_add(&table, token->id);
+        table_add(&table, token->role);
+        table_add(&table, token->name);
+        table_add(&table, lh_pb_enum_name(&lh__token_info__state__descriptor, token->state).text);
+        table_add(&table, lh_format_count(token->uses).text);
+        table_add(&table, token->has_uses_left ? lh_format_count(token->uses_left).text : "any");
+        table_add(&table, lh_format_local_time(token->expires_unix_ms).text);
+        table_add(&table, token->created_by);
+    }
+    return table_print(&table, &call->out);
+}
+
+static struct lh_error *run_list(struct invocation *call)
+{
+    Lh__TokenListQuery query = LH__TOKEN_LIST_QUERY__INIT;
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(TOKEN_LIST, token_list, &query), &answer));
+    if (call->shared.json)
+        return screen_json(&call->out, &answer->token_list->base);
+    if (!answer->token_list->n_tokens)
+        screen_say(&call->err, "There is no token. 'leakhound token' makes one.");
+    return print_tokens(call, answer->token_list->tokens, answer->token_list->n_tokens);
+}
+
+static struct lh_error *run_revoke(struct invocation *call)
+{
+    Lh__TokenRevokeQuery query = LH__TOKEN_REVOKE_QUERY__INIT;
+    query.id = call->words.items[0];
+    struct lh_token token;
+    struct lh_token_id id;
+    struct lh_error *not_a_token = lh_token_parse(query.id, &token);
+    if (!not_a_token) {
+        id = lh_token_id_of(&token);
+        query.id = id.text;
+    }
+    lh_error_free(not_a_token);
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(TOKEN_REVOKE, token_revoke, &query), &answer));
+    const Lh__TokenInfo *revoked = answer->token_revoke;
+    if (call->shared.json)
+        return screen_json(&call->out, &revoked->base);
+    screen_say(&call->out, "Revoked token %s.", revoked->id);
+    if (revoked->uses)
+        screen_say(&call->err,
+                   "It was used %s time%s, and whoever joined with it keeps their access; "
+                   "'leakhound audit --action join' shows who.",
+                   lh_format_count(revoked->uses).text, lh_plural((uint64_t)revoked->uses));
+    return NULL;
+}
+
+static const struct command create_command = {
+    .name = "token create",
     .summary = "Print the command that joins a node or a person",
     .description = "The token in it expires, and pins this server's certificate authority. The "
                    "newcomer makes its own key, which never leaves it.",
@@ -87,4 +150,36 @@ const struct command token_command = {
     .takes = TAKES_JSON,
     OWN_OPTIONS(options, defaults),
     .run = run_token,
+};
+
+static const struct command list_command = {
+    .name = "token list",
+    .summary = "List the tokens, and how often each was used",
+    .description = "The server keeps only their hashes, so it shows ids. A token is forgotten 30 "
+                   "days after it has expired.",
+    .examples = {{"See which could still let someone in", "leakhound token list"}},
+    .takes = TAKES_JSON,
+    .run = run_list,
+};
+
+static const struct command revoke_command = {
+    .name = "token revoke",
+    .words_usage = "ID",
+    .summary = "Make a token useless",
+    .description = "Give its id, or the token itself. To shut out those who have joined with it, "
+                   "use 'leakhound access revoke'.",
+    .examples = {{"After it was pasted in the wrong place", "leakhound token revoke 3fa85f64b1c2"}},
+    .min_words = 1,
+    .max_words = 1,
+    .takes = TAKES_JSON,
+    .run = run_revoke,
+};
+
+const struct command token_command = {
+    .name = "token",
+    .summary = "Print the command that joins a node or a person",
+    .description = "A token lets a newcomer get a certificate. It expires, can be limited in uses, "
+                   "and can be revoked.",
+    SUBCOMMANDS(&create_command, &list_command, &revoke_command),
+    .default_subcommand = &create_command,
 };

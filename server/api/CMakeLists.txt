@@ -1,11 +1,14 @@
 add_library(lh_api
   access.c
   api.c
+  audited.c
   backup.c
   choice.c
   control.c
   counter_loading.c
   counters.c
+  describe.c
+  enrolment.c
   finding_changes.c
   finding_ids.c
   findings.c
@@ -15,10 +18,12 @@ add_library(lh_api
   hunts.c
   inventory.c
   loading.c
+  members.c
   notify.c
   observing.c
   reading.c
   requests.c
+  rules.c
   schedules.c
   show.c
   snapshot.c

@@ -1,4 +1,4 @@
-// Letting nodes and people in: tokens, and certificates in exchange for them.
+// The tokens that let nodes and people in.
 #pragma once
 
 #include "server/api/api.h"
@@ -6,6 +6,9 @@
 LH_MUST_USE struct lh_error *answer_token(const struct asking *asking, const Lh__TokenQuery *query,
                                           Lh__TokenReply **reply);
 
-/// A refusal uses nothing up.
-LH_MUST_USE struct lh_error *enrol(const struct api *api, struct lh_arena *arena,
-                                   const Lh__Enrol *request, char **certificate);
+LH_MUST_USE struct lh_error *answer_token_list(const struct asking *asking,
+                                               Lh__TokenListReply **reply);
+
+LH_MUST_USE struct lh_error *answer_token_revoke(const struct asking *asking,
+                                                 const Lh__TokenRevokeQuery *query,
+                                                 Lh__TokenInfo **reply);

@@ -1,6 +1,7 @@
 #include "server/api/api.h"
 
 #include "server/api/access.h"
+#include "server/api/audited.h"
 #include "server/api/backup.h"
 #include "server/api/control.h"
 #include "server/api/counters.h"
@@ -10,6 +11,7 @@
 #include "server/api/hunt_start.h"
 #include "server/api/hunts.h"
 #include "server/api/inventory.h"
+#include "server/api/members.h"
 #include "server/api/notify.h"
 #include "server/api/schedules.h"
 #include "server/api/show.h"
@@ -18,48 +20,9 @@
 #include "server/api/triage.h"
 #include "server/api/triggers.h"
 
-/// Those that act on the fleet, and do not only look at it.
-static bool needs_operator(const Lh__Query *query)
+static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *query,
+                                 Lh__Answer *answer)
 {
-    if (query->body_case >= LH__QUERY__BODY_FINDINGS_ACK &&
-        query->body_case <= LH__QUERY__BODY_FINDINGS_UNMUTE)
-        return true;
-    if (query->body_case == LH__QUERY__BODY_BACKUP ||
-        query->body_case == LH__QUERY__BODY_BACKUP_PIECE)
-        return true;
-    if (query->body_case == LH__QUERY__BODY_COUNTERS)
-        return query->counters->now;
-    if (query->body_case == LH__QUERY__BODY_HUNT_START ||
-        query->body_case == LH__QUERY__BODY_HUNT_STOP)
-        return true;
-    if (query->body_case == LH__QUERY__BODY_NOTIFY_ADD ||
-        query->body_case == LH__QUERY__BODY_NOTIFY_TEST ||
-        query->body_case == LH__QUERY__BODY_NOTIFY_REMOVE)
-        return true;
-    if (query->body_case == LH__QUERY__BODY_TRIGGER_ADD ||
-        query->body_case == LH__QUERY__BODY_TRIGGER_REMOVE)
-        return true;
-    if (query->body_case == LH__QUERY__BODY_SCHEDULE_ADD ||
-        query->body_case == LH__QUERY__BODY_SCHEDULE_RUN ||
-        query->body_case == LH__QUERY__BODY_SCHEDULE_REMOVE)
-        return true;
-    return query->body_case == LH__QUERY__BODY_SNAPSHOT ||
-           query->body_case == LH__QUERY__BODY_CONTROL || query->body_case == LH__QUERY__BODY_TOKEN;
-}
-
-static struct lh_error *check_role(const struct lh_identity *caller, const Lh__Query *query)
-{
-    if (caller->role == LH_ROLE_OPERATOR ||
-        (caller->role == LH_ROLE_VIEWER && !needs_operator(query)))
-        return NULL;
-    return lh_error_new(LH_DENIED, "%s has the role %s, and this needs %s", caller->name,
-                        lh_role_name(caller->role),
-                        lh_role_name(needs_operator(query) ? LH_ROLE_OPERATOR : LH_ROLE_VIEWER));
-}
-
-struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query, Lh__Answer *answer)
-{
-    LH_TRY(check_role(asking->caller, query));
     lh__answer__init(answer);
     answer->body_case = (Lh__Answer__BodyCase)query->body_case;
     switch (query->body_case) {
@@ -99,6 +62,16 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return answer_export(asking, query->export_lines, &answer->export_lines);
     case LH__QUERY__BODY_TOKEN:
         return answer_token(asking, query->token, &answer->token);
+    case LH__QUERY__BODY_TOKEN_LIST:
+        return answer_token_list(asking, &answer->token_list);
+    case LH__QUERY__BODY_TOKEN_REVOKE:
+        return answer_token_revoke(asking, query->token_revoke, &answer->token_revoke);
+    case LH__QUERY__BODY_ACCESS_LIST:
+        return answer_access_list(asking, query->access_list, &answer->access_list);
+    case LH__QUERY__BODY_ACCESS_REVOKE:
+        return answer_access_revoke(asking, query->access_revoke, &answer->access_revoke);
+    case LH__QUERY__BODY_AUDIT:
+        return answer_audit(asking, query->audit, &answer->audit);
     case LH__QUERY__BODY_CONTROL:
         return answer_control(asking, query->control, &answer->control);
     case LH__QUERY__BODY_HUNT_START:
@@ -147,4 +120,9 @@ struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
         return lh_error_new(LH_UNSUPPORTED,
                             "the server (" LH_VERSION ") does not know this query; upgrade it");
     }
+}
+
+struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query, Lh__Answer *answer)
+{
+    return answer_audited(asking, query, dispatch, answer);
 }

@@ -5,6 +5,7 @@
 
 #include "proto/certificate.h"
 #include "server/api/turns.h"
+#include "server/hub/revocations.h"
 #include "server/hub/setback.h"
 #include "server/jobs/naming.h"
 #include "server/jobs/runner.h"
@@ -19,6 +20,7 @@ struct api {
     struct backup *backup;
     int64_t server_id; // among those of a shared store
     struct lh_authority authority;
+    struct revocations *revocations;
     const char *advertised; // the HOST:PORT that others should dial
     int64_t started_unix_ms;
 };
@@ -29,8 +31,9 @@ struct asking {
     const struct lh_identity *caller;
     struct lh_arena *arena; // for the answer
     const atomic_bool *is_cancelled;
+    const char *address; // the caller's; NULL for a job
 };
 
-/// Checks the caller's role and the query, and answers it.
+/// Checks the caller's role and the query, and answers it. Each query needs a line in rules.c.
 LH_MUST_USE struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query,
                                         Lh__Answer *answer);

@@ -175,7 +175,8 @@ struct lh_error *observe_service(const struct job_context *context, struct lh_ar
                                  const char *service, const stored_findings *tracked,
                                  struct service_view *view)
 {
-    struct asking asking = {context->answerer, NULL, arena, context->is_stopping};
+    struct asking asking = {
+        .api = context->answerer, .arena = arena, .is_cancelled = context->is_stopping};
     Lh__Selection select = LH__SELECTION__INIT;
     select.service = (char *)service;
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();

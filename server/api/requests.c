@@ -1,7 +1,7 @@
 #include "server/api/requests.h"
 
 #include "base/log.h"
-#include "server/api/access.h"
+#include "server/api/enrolment.h"
 
 enum { PIECE_BYTES = 256 * LH_KIB };
 
@@ -12,7 +12,8 @@ static struct lh_error *compute(const struct api *api, const struct work *work,
 {
     if (work->is_cancelled)
         return lh_error_new(LH_FAILED, "the query was cancelled");
-    struct asking asking = {api, &work->peer, arena, &work->is_cancelled};
+    struct asking asking = {api, &work->caller.identity, arena, &work->is_cancelled,
+                            work->caller.address};
     Lh__Answer answer;
     LH_TRY(api_answer(&asking, work->message->envelope->request->query, &answer));
     return lh_pb_pack(arena, &answer.base, packed);
@@ -44,15 +45,19 @@ static void handle_request(const struct requests *requests, const struct work *w
     }
     reply.last = true;
     mailbox_answer(requests->mailbox, work->origin, &envelope);
-    lh_log_error(LH_LOG_DEBUG, err, "a query of %s", work->peer.name);
+    lh_log_error(LH_LOG_DEBUG, err, "a query of %s", work->caller.identity.name);
 }
 
 static void handle_enrolment(const struct requests *requests, const struct work *work)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     Lh__Enrolled enrolled = LH__ENROLLED__INIT;
+    enrolled.authority = (char *)requests->api->authority.certificate;
+    const Lh__Envelope *request = work->message->envelope;
     struct lh_error *err =
-        enrol(requests->api, &arena, work->message->envelope->enrol, &enrolled.certificate);
+        request->body_case == LH__ENVELOPE__BODY_ENROL
+            ? enrol(requests->api, &arena, &work->caller, request->enrol, &enrolled.certificate)
+            : renew(requests->api, &arena, &work->caller, request->renew, &enrolled.certificate);
     if (err) {
         mailbox_refuse(requests->mailbox, work->origin, err);
         return;
@@ -66,7 +71,7 @@ static void handle_enrolment(const struct requests *requests, const struct work 
 static void handle_all(void *requests, struct work *list)
 {
     for (const struct work *work = list; work; work = work->next) {
-        if (work->message->envelope->body_case == LH__ENVELOPE__BODY_ENROL)
+        if (work->message->envelope->body_case != LH__ENVELOPE__BODY_REQUEST)
             handle_enrolment(requests, work);
         else
             handle_request(requests, work);

@@ -9,5 +9,5 @@ struct requests {
     struct mailbox *mailbox;
 };
 
-/// Starts the queue and the threads for Request and Enrol messages. It borrows `requests`.
+/// Starts the queue and the threads for Request, Enrol and Renew messages. It borrows `requests`.
 LH_MUST_USE struct lh_error *requests_start(struct requests *requests, struct work_queue **queue);

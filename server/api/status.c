@@ -2,17 +2,24 @@
 
 #include <ctype.h>
 
+#include "base/calendar.h"
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/map.h"
 #include "base/units.h"
+#include "proto/audit.h"
 #include "server/api/control.h"
 #include "server/api/gaps.h"
 #include "server/api/notify.h"
+#include "server/store/audit.h"
 #include "server/store/modules.h"
 #include "server/store/servers.h"
 
 enum { DROP_IS_NEWS_MS = LH_HOUR_MS, GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
 
 enum { BACKLOG_IS_NEWS_SNAPSHOTS = 100 }; // fewer may just be the rest of one interval's
+#define CLONE_IS_NEWS_MS (3 * LH_MINUTE_MS)
+#define AUTHORITY_END_IS_NEWS_MS (60 * LH_DAY_MS)
 
 /// One line of `status` stands for any number of things with the same trouble.
 struct trouble {
@@ -204,6 +211,44 @@ static struct lh_error *check_receivers(struct lh_arena *arena, struct transacti
                        "open now. This notice ends a day after the last one.");
 }
 
+/// The clone that waits tries again and again, and is noted once a minute.
+static struct lh_error *check_clones(struct lh_arena *arena, struct transaction *tx,
+                                     Lh__StatusReply *reply)
+{
+    Lh__AuditQuery query = LH__AUDIT_QUERY__INIT;
+    query.action = AUDIT_DUPLICATE;
+    LH_PB_SET(&query, since_unix_ms, lh_now_unix_ms() - CLONE_IS_NEWS_MS);
+    Lh__AuditReply found = LH__AUDIT_REPLY__INIT;
+    LH_TRY(store_list_audit(tx, arena, &query, &found));
+    LH_AUTO(lh_map_deinit) struct lh_map seen = {0};
+    struct trouble cloned = {0};
+    for (size_t i = 0; i < found.n_entries; i++) {
+        const Lh__AuditEntry *entry = found.entries[i];
+        struct lh_map_entry *name = lh_map_insert(&seen, lh_hash_text(0, entry->who));
+        LH_TRY_ALLOC(name);
+        if (!name->number++)
+            count_trouble(&cloned, lh_arena_printf(arena, "%s (the one at %s is kept out)",
+                                                   entry->who, entry->address));
+    }
+    return add_trouble(arena, reply, "Two agents have one identity", cloned,
+                       "A machine was probably cloned after it had joined. Join the clone with a "
+                       "new token and a --name of its own; 'leakhound audit --action duplicate' "
+                       "lists them.");
+}
+
+static struct lh_error *check_authority(const struct asking *asking, Lh__StatusReply *reply)
+{
+    struct lh_term term;
+    LH_TRY(lh_certificate_term(asking->api->authority.certificate, &term));
+    if (term.expires_unix_ms - lh_now_unix_ms() > AUTHORITY_END_IS_NEWS_MS)
+        return NULL;
+    return add_problem(asking->arena, reply,
+                       lh_arena_printf(asking->arena, "The CA expires at %s",
+                                       lh_format_rfc3339(term.expires_unix_ms).text),
+                       "Every certificate ends with it. Have it issued again for the same subject "
+                       "and key, and restart the server.");
+}
+
 static struct lh_error *check_units(const struct asking *asking, Lh__StatusReply *reply)
 {
     struct lh_arena *arena = asking->arena;
@@ -246,6 +291,8 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_TRY(check_ingest(asking, reply));
     LH_TRY(check_servers(asking, &tx, reply));
     LH_TRY(check_nodes(asking, &tx, reply));
+    LH_TRY(check_clones(asking->arena, &tx, reply));
+    LH_TRY(check_authority(asking, reply));
     LH_TRY(check_processes(asking->arena, &tx, reply));
     LH_TRY(check_receivers(asking->arena, &tx, reply));
     return check_symbols(asking->arena, &tx, reply);

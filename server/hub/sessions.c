@@ -19,6 +19,7 @@ enum {
 enum stage {
     STAGE_NEW,
     STAGE_AWAITING, // its Enrol or Hello is being worked on
+    STAGE_RENEWING,
     STAGE_WELCOMED, // an agent in the roster
 };
 
@@ -27,6 +28,7 @@ struct session {
     uint64_t number;
     struct lh_link *link;
     struct lh_identity peer;
+    struct visit visit;
     enum stage stage;
     bool may_have_units;
     size_t work_outstanding, bytes_outstanding;
@@ -38,9 +40,15 @@ struct session {
 static void pace(struct session *session)
 {
     lh_link_pause(session->link, session->stage == STAGE_AWAITING ||
+                                     session->stage == STAGE_RENEWING || session->visit.is_held ||
                                      session->claim.state == CLAIM_WAITING ||
                                      session->work_outstanding >= MOST_WORK_OUTSTANDING ||
                                      session->bytes_outstanding >= MOST_BYTES_OUTSTANDING);
+}
+
+void sessions_resume(struct visit *visit)
+{
+    pace(LH_CONTAINER_OF(visit, struct session, visit));
 }
 
 static void on_turn_timer(uv_timer_t *timer);
@@ -101,7 +109,7 @@ static void hand_over(struct session *session, struct work_queue *queue, struct 
     session->work_outstanding++;
     session->bytes_outstanding += message->frame_bytes;
     struct lh_error *err =
-        work_queue_add(queue, session->number, &session->peer, message,
+        work_queue_add(queue, session->number, &session->visit.caller, message,
                        queue == session->all->ingest ? commit_wait_ms(session) : 0);
     if (err)
         lh_link_refuse(session->link, err);
@@ -109,7 +117,21 @@ static void hand_over(struct session *session, struct work_queue *queue, struct 
         pace(session);
 }
 
-// Each of the next three takes the message, unless it returns why the peer may not send it.
+static void fail_request(struct session *session, uint64_t id, struct lh_error *why)
+{
+    Lh__Failure failure = lh_failure_of_error(why);
+    Lh__Reply reply = LH__REPLY__INIT;
+    reply.id = id;
+    reply.last = true;
+    reply.failure = &failure;
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_REPLY;
+    envelope.reply = &reply;
+    lh_link_send(session->link, &envelope);
+    lh_error_free(why);
+}
+
+// Each of the next four takes the message, unless it returns why the peer may not send it.
 
 static struct lh_error *hear_newcomer(struct session *session, struct lh_message *message)
 {
@@ -125,6 +147,9 @@ static struct lh_error *hear_agent(struct session *session, struct lh_message *m
 {
     Lh__Envelope__BodyCase body = message->envelope->body_case;
     if (body == LH__ENVELOPE__BODY_HELLO && session->stage == STAGE_NEW) {
+        if (message->envelope->hello->was_displaced &&
+            roster_is_connected(session->all->roster, session->peer.name))
+            return gate_refuse_duplicate(&session->visit);
         session->stage = STAGE_AWAITING;
         session->may_have_units = message->envelope->hello->may_have_units;
         hand_over(session, session->all->ingest, message);
@@ -144,7 +169,13 @@ static struct lh_error *hear_person(struct session *session, struct lh_message *
 {
     const Lh__Envelope *envelope = message->envelope;
     if (envelope->body_case == LH__ENVELOPE__BODY_REQUEST) {
-        hand_over(session, session->all->requests, message);
+        struct lh_error *too_fast = gate_count_query(session->all->gate, &session->visit);
+        if (too_fast) {
+            fail_request(session, envelope->request->id, too_fast);
+            lh_message_destroy(message);
+        } else {
+            hand_over(session, session->all->requests, message);
+        }
     } else if (envelope->body_case == LH__ENVELOPE__BODY_CANCEL) {
         work_queue_cancel(session->all->requests, session->number, &envelope->cancel->id);
         lh_message_destroy(message);
@@ -155,14 +186,25 @@ static struct lh_error *hear_person(struct session *session, struct lh_message *
     return NULL;
 }
 
+static struct lh_error *hear(struct session *session, struct lh_message *message)
+{
+    LH_TRY(gate_hear(session->all->gate, &session->visit, message));
+    if (session->peer.role == LH_ROLE_NONE)
+        return hear_newcomer(session, message);
+    if (message->envelope->body_case == LH__ENVELOPE__BODY_RENEW && session->stage == STAGE_NEW) {
+        session->stage = STAGE_RENEWING;
+        hand_over(session, session->all->requests, message);
+        return NULL;
+    }
+    return session->peer.role == LH_ROLE_AGENT ? hear_agent(session, message)
+                                               : hear_person(session, message);
+}
+
 static void on_received(void *owner, struct lh_message *message)
 {
     struct session *session = owner;
     intake_release(&session->all->intake, &session->claim);
-    enum lh_role role = session->peer.role;
-    struct lh_error *err = role == LH_ROLE_NONE    ? hear_newcomer(session, message)
-                           : role == LH_ROLE_AGENT ? hear_agent(session, message)
-                                                   : hear_person(session, message);
+    struct lh_error *err = hear(session, message);
     if (err) {
         lh_message_destroy(message);
         lh_link_refuse(session->link, err);
@@ -170,7 +212,8 @@ static void on_received(void *owner, struct lh_message *message)
     give_turns(session->all);
 }
 
-/// The newer connection wins: the older is usually a dead one that has not timed out yet.
+/// The newer connection wins: the older is usually a dead one that has not timed out yet. If it is
+/// alive, its agent hears that it was displaced and does not do the same in turn.
 static void welcome(struct session *session)
 {
     uint64_t replaced = 0;
@@ -186,7 +229,7 @@ static void welcome(struct session *session)
     struct session *older = lh_map_get(&session->all->by_number, replaced);
     if (older)
         lh_link_refuse(older->link,
-                       lh_error_new(LH_UNAVAILABLE, "another agent connected as %s, from %s",
+                       lh_error_new(LH_DISPLACED, "another agent connected as %s, from %s",
                                     session->peer.name, lh_link_address(session->link)));
 }
 
@@ -200,7 +243,7 @@ static void send_letter(struct session *session, struct letter *letter)
     if (session->stage == STAGE_AWAITING && session->peer.role == LH_ROLE_AGENT)
         welcome(session);
     lh_link_send_packed(session->link, (struct lh_bytes){letter->envelope, letter->len});
-    if (session->peer.role == LH_ROLE_NONE) {
+    if (session->peer.role == LH_ROLE_NONE || session->stage == STAGE_RENEWING) {
         lh_link_close(session->link);
     } else if (letter->ends_work) {
         session->work_outstanding--;
@@ -244,13 +287,17 @@ static void on_opened(void *owner)
 {
     struct session *session = owner;
     session->peer = *lh_link_peer(session->link);
+    struct lh_error *err = gate_identify(session->all->gate, &session->visit);
+    if (err)
+        lh_link_refuse(session->link, err);
 }
 
-static void log_closing(const struct session *session, struct lh_error *why)
+static void log_closing(const struct session *session, struct lh_error *why, bool is_news)
 {
     const char *who = *session->peer.name ? session->peer.name : lh_link_address(session->link);
     if (why && why->code != LH_UNAVAILABLE)
-        lh_log_error(LH_LOG_WARNING, why, "closed the connection of %s", who);
+        lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, why, "closed the connection of %s",
+                     who);
     else
         lh_log_error(session->stage == STAGE_WELCOMED
                          ? door_log_count(&session->all->door_log, false)
@@ -261,7 +308,7 @@ static void log_closing(const struct session *session, struct lh_error *why)
 static void on_closed(void *owner, struct lh_error *why)
 {
     struct session *session = owner;
-    log_closing(session, why);
+    log_closing(session, why, gate_leave(session->all->gate, &session->visit, why));
     intake_release(&session->all->intake, &session->claim);
     if (session->stage == STAGE_WELCOMED)
         roster_leave(session->all->roster, session->peer.name, session->number);
@@ -291,7 +338,15 @@ void sessions_accept(struct sessions *sessions, int fd)
     if (session && lh_map_put(&sessions->by_number, number, session)) {
         *session =
             (struct session){.all = sessions, .number = number, .unsent_end = &session->unsent};
+        if (!gate_admit(sessions->gate, &session->visit, fd)) {
+            lh_map_remove(&sessions->by_number, number);
+            free(session);
+            return;
+        }
         err = lh_link_accept(sessions->loop, sessions->tls, fd, &events, session, &session->link);
+        session->visit.link = session->link;
+        if (err)
+            gate_leave(sessions->gate, &session->visit, NULL);
     } else {
         close(fd);
         err = lh_error_no_memory();

@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "server/hub/door_log.h"
+#include "server/hub/gate.h"
 #include "server/hub/intake.h"
 #include "server/hub/roster.h"
 #include "server/hub/work_queue.h"
@@ -13,9 +14,10 @@
 struct sessions {
     uv_loop_t *loop;
     struct lh_tls *tls;
+    struct gate *gate;
     struct roster *roster;
     struct work_queue *ingest;   // takes Hello and Report
-    struct work_queue *requests; // takes Request and Enrol
+    struct work_queue *requests; // takes Request, Enrol and Renew
     struct lh_map by_number;
     uint64_t last_number;
     struct door_log door_log;
@@ -31,6 +33,9 @@ void sessions_accept(struct sessions *sessions, int fd);
 
 /// A mailbox_deliver_fn, whose context is the struct sessions.
 void sessions_deliver(void *sessions, struct letter *letter);
+
+/// A gate_resume_fn.
+void sessions_resume(struct visit *visit);
 
 /// They are all gone once the loop has run on for a moment.
 void sessions_close_all(struct sessions *sessions);

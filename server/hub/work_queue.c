@@ -163,7 +163,7 @@ void work_queue_destroy(struct work_queue *queue)
 }
 
 struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
-                                const struct lh_identity *peer, struct lh_message *message,
+                                const struct caller *caller, struct lh_message *message,
                                 int64_t patience_ms)
 {
     struct work *work = malloc(sizeof *work);
@@ -171,8 +171,8 @@ struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
         lh_message_destroy(message);
         return lh_error_no_memory();
     }
-    *work =
-        (struct work){.origin = {session, message->frame_bytes}, .peer = *peer, .message = message};
+    *work = (struct work){
+        .origin = {session, message->frame_bytes}, .caller = *caller, .message = message};
     int64_t due_boot_ms = lh_now_boot_ms() + patience_ms;
     pthread_mutex_lock(&queue->lock);
     bool is_due_sooner = !queue->first || due_boot_ms < queue->due_boot_ms;

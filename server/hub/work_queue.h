@@ -6,10 +6,17 @@
 #include "proto/link.h"
 #include "server/hub/mailbox.h"
 
+/// Who is at the other end of a connection.
+struct caller {
+    struct lh_identity identity;
+    struct lh_term term; // of its certificate
+    char address[INET6_ADDRSTRLEN];
+};
+
 struct work {
     struct work *next;
     struct origin origin;
-    struct lh_identity peer;
+    struct caller caller;
     struct lh_message *message;
     atomic_bool is_cancelled;
     size_t sort; // see work_queue_ration
@@ -38,8 +45,8 @@ void work_queue_destroy(struct work_queue *queue);
 
 /// Takes the message, even if it fails. It may wait for `patience_ms` for its batch to fill.
 LH_MUST_USE struct lh_error *work_queue_add(struct work_queue *queue, uint64_t session,
-                                            const struct lh_identity *peer,
-                                            struct lh_message *message, int64_t patience_ms);
+                                            const struct caller *caller, struct lh_message *message,
+                                            int64_t patience_ms);
 
 /// Names its threads, for `top -H` and profilers; at most 15 characters.
 void work_queue_name(struct work_queue *queue, const char *name);

@@ -9,7 +9,7 @@
 #include "proto/snapshot.h"
 #include "proto/trigger.h"
 
-enum { MAX_TEXT_BYTES = 512 };
+enum { MAX_TEXT_BYTES = 512, MAX_STACKS = LH_MAX_ROWS };
 
 #define MOST_TALLIED (INT64_C(1) << 43) // so that the sum over a million nodes fits
 
@@ -114,6 +114,9 @@ struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Repo
     LH_TRY(check_triggers(report));
     if (!report->stacks)
         return NULL;
+    if (report->stacks->n_stacks > MAX_STACKS)
+        return lh_error_new(LH_LIMIT, "a report may have %d stacks, not %zu", MAX_STACKS,
+                            report->stacks->n_stacks);
     for (size_t i = 0; i < report->stacks->n_modules; i++)
         lh_text_clean(report->stacks->modules[i]->path);
     return lh_stack_table_read(arena, report->stacks, &checked->stacks);

@@ -40,7 +40,7 @@ static struct lh_error *take_hello(struct batch *batch, const struct work *work,
     envelope->body_case = LH__ENVELOPE__BODY_WELCOME;
     LH_TRY_ALLOC(envelope->welcome = lh_pb_new(&batch->arena, &lh__welcome__descriptor));
     envelope->welcome->version = LH_VERSION;
-    return store_greet_node(&batch->tx, work->peer.name, hello, batch->now_unix_ms);
+    return store_greet_node(&batch->tx, work->caller.identity.name, hello, batch->now_unix_ms);
 }
 
 static struct lh_error *refuse_report(struct batch *batch, const char *node, struct lh_error *flaw,
@@ -63,14 +63,17 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     ack->sequence = report->sequence;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct checked_report checked;
-    struct lh_error *flaw = report_check(&scratch, work->peer.name, report, &checked);
+    struct lh_error *flaw = report_check(&scratch, work->caller.identity.name, report, &checked);
     if (flaw)
-        return flaw->code == LH_NO_MEMORY ? flaw : refuse_report(batch, work->peer.name, flaw, ack);
+        return flaw->code == LH_NO_MEMORY
+                   ? flaw
+                   : refuse_report(batch, work->caller.identity.name, flaw, ack);
     checked.known_stacks = &batch->known_stacks;
     // An inventory follows each welcome, and by then the node can be asked for files.
     bool has_lacking_files = false;
     if (report->inventory)
-        LH_TRY(store_offer_modules_again(&batch->tx, work->peer.name, &has_lacking_files));
+        LH_TRY(
+            store_offer_modules_again(&batch->tx, work->caller.identity.name, &has_lacking_files));
     batch->has_report = true;
     batch->has_naming_work |= report->stacks || has_lacking_files;
     batch->has_trigger_work |= report->triggers || report->n_firings;
@@ -81,7 +84,7 @@ static struct lh_error *commit_all(struct batch *batch, struct store *store, str
 {
     LH_VECTOR(const char *) nodes = {0};
     for (const struct work *work = list; work; work = work->next)
-        LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->peer.name));
+        LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->caller.identity.name));
     LH_TRY(store_begin_node_write(store, nodes.items, nodes.count, &batch->tx));
     for (const struct work *work = list; work; work = work->next) {
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->answers,

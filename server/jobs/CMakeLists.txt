@@ -4,6 +4,7 @@ add_subdirectory(notify)
 add_subdirectory(triggers)
 add_subdirectory(schedules)
 add_library(lh_jobs
+  audit.c
   backup.c
   fan_out.c
   fetch.c

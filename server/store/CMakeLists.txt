@@ -9,4 +9,5 @@ target_sources(lh_store PRIVATE line.c partitions.c sqlite.c postgresql/address.
                                 postgresql/connection.c postgresql/copy.c postgresql/driver.c
                                 postgresql/ahead.c postgresql/notices.c postgresql/values.c)
 target_link_libraries(lh_store PRIVATE PkgConfig::libpq)
+target_sources(lh_store PRIVATE audit.c members.c)
 target_sources(lh_store PRIVATE backup.c fence.c restore.c servers.c)

@@ -21,7 +21,22 @@ static const char first_schema[] =
 
     // `uses_left` is NULL for any number; `name`, for any name that is free.
     "CREATE TABLE token (digest BLOB PRIMARY KEY, role TEXT NOT NULL, name TEXT,"
-    "  expires_ms INTEGER NOT NULL, uses_left INTEGER);"
+    "  expires_ms INTEGER NOT NULL, uses_left INTEGER, id TEXT NOT NULL,"
+    "  created_by TEXT NOT NULL, created_ms INTEGER NOT NULL, uses INTEGER NOT NULL,"
+    "  is_revoked INTEGER NOT NULL);"
+
+    // See members.h. `revision` numbers the revocations, so that a server can ask for new ones.
+    "CREATE TABLE member (role TEXT NOT NULL, name TEXT NOT NULL, joined_ms INTEGER NOT NULL,"
+    "  issued_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL,"
+    "  void_until_ms INTEGER NOT NULL DEFAULT 0, revoked_by TEXT,"
+    "  revision INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (role, name));"
+    "CREATE INDEX member_by_revision ON member (revision);"
+
+    // See audit.h.
+    "CREATE TABLE audit (series INTEGER NOT NULL, number INTEGER NOT NULL,"
+    "  time_ms INTEGER NOT NULL, who TEXT, role TEXT, address TEXT, action TEXT NOT NULL,"
+    "  details TEXT, outcome INTEGER NOT NULL, result TEXT, PRIMARY KEY (series, number));"
+    "CREATE INDEX audit_by_time ON audit (time_ms);"
 
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
     // that `dropped_snapshots` had changed to other than 0.

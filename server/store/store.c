@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/vector.h"
@@ -51,6 +54,15 @@ static struct lh_error *create_file(const char *path)
     if (fd < 0)
         return lh_error_errno(errno, "cannot create it");
     lh_close(&fd);
+    // A copy or a restore may have opened them to others.
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    for (size_t i = 0; i < LH_COUNT(suffixes); i++) {
+        char part[PATH_MAX];
+        struct stat status;
+        snprintf(part, sizeof part, "%s%s", path, suffixes[i]);
+        if (!stat(part, &status) && status.st_mode & (S_IRWXG | S_IRWXO) && chmod(part, 0600))
+            return lh_error_errno(errno, "other users can read %s, and 'chmod 600' failed", part);
+    }
     return NULL;
 }
 

@@ -71,6 +71,23 @@ TEST(an_unknown_command_is_unsupported)
     assert_true(!result->failure && !result->n_taken);
 }
 
+TEST(a_server_gets_no_file_that_is_not_a_reported_module)
+{
+    start_agent(NULL);
+    const char *const names[] = {"/etc/passwd", "../../../etc/passwd", "/proc/self/exe",
+                                 test_text("%s/identity.pem", rig.folder), "00112233445566778899"};
+    for (size_t i = 0; i < LH_COUNT(names); i++) {
+        for (int part = LH__FILE_PART__BINARY; part <= LH__FILE_PART__SHARED_DEBUG; part++) {
+            Lh__FetchCommand fetch = LH__FETCH_COMMAND__INIT;
+            fetch.module = (char *)names[i];
+            fetch.part = (Lh__FilePart)part;
+            Lh__CommandResult *result = fake_server_ask(
+                &rig.server, (Lh__Command){.body_case = LH__COMMAND__BODY_FETCH, .fetch = &fetch});
+            assert_true(result->failure && !result->piece);
+        }
+    }
+}
+
 TEST(an_outage_is_logged_once_and_an_inventory_follows_it)
 {
     start_agent(NULL);
@@ -117,6 +134,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(it_explains_itself_and_bad_usage, set_up, tear_down),
         cmocka_unit_test_setup_teardown(it_joins_each_server_once, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_unknown_command_is_unsupported, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_server_gets_no_file_that_is_not_a_reported_module, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(an_outage_is_logged_once_and_an_inventory_follows_it,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_offer_of_garbage_is_reported_with_the_reason, set_up,

@@ -7,11 +7,10 @@
 #include "proto/token.h"
 #include "tests/support/check.h"
 
-static char *issue(struct fake_server *server, const char *request, enum lh_role role)
+static char *issue(struct fake_server *server, const char *request, struct lh_identity to)
 {
     char *certificate;
-    assert_ok(lh_authority_issue(test_arena(), &server->authority, request,
-                                 &(struct lh_identity){role, "test"}, lh_now_unix_ms(),
+    assert_ok(lh_authority_issue(test_arena(), &server->authority, request, &to, lh_now_unix_ms(),
                                  &certificate));
     return certificate;
 }
@@ -33,8 +32,9 @@ void fake_server_init(struct fake_server *server)
     struct lh_token token;
     assert_ok(lh_authority_create(test_arena(), lh_now_unix_ms(), &server->authority));
     assert_ok(lh_key_create(test_arena(), &key, &request));
-    struct lh_credentials credentials = {server->address, server->authority.certificate,
-                                         issue(server, request, LH_ROLE_SERVER), key};
+    struct lh_credentials credentials = {
+        server->address, server->authority.certificate,
+        issue(server, request, (struct lh_identity){LH_ROLE_SERVER, "test"}), key, NULL};
     assert_ok(lh_tls_create_server(&credentials, &server->tls));
     assert_ok(lh_token_create(&server->authority, &token));
     server->token = test_text("%s", lh_token_format(&token).text);
@@ -75,7 +75,9 @@ static void on_received(void *owner, struct lh_message *message)
     if (in->body_case == LH__ENVELOPE__BODY_ENROL) {
         assert_true(in->enrol->as_agent);
         server->enrolments++;
-        enrolled.certificate = issue(server, in->enrol->certificate_request, LH_ROLE_AGENT);
+        struct lh_identity node = {.role = LH_ROLE_AGENT};
+        snprintf(node.name, sizeof node.name, "%s", in->enrol->name);
+        enrolled.certificate = issue(server, in->enrol->certificate_request, node);
         out.body_case = LH__ENVELOPE__BODY_ENROLLED;
         out.enrolled = &enrolled;
     } else if (in->body_case == LH__ENVELOPE__BODY_HELLO) {

@@ -20,11 +20,11 @@ static int days_valid(const char *pem)
     return days;
 }
 
-TEST(a_ca_lasts_twenty_years_and_what_it_issues_two)
+TEST(a_ca_lasts_twenty_years_and_what_it_issues_one)
 {
     struct lh_authority authority = test_authority();
     assert_int_equal(days_valid(authority.certificate), 7305 + 1);
-    assert_int_equal(days_valid(test_credentials(&authority, LH_ROLE_AGENT).certificate), 730 + 1);
+    assert_int_equal(days_valid(test_credentials(&authority, LH_ROLE_AGENT).certificate), 365 + 1);
     assert_fails(lh_certificate_identity(authority.certificate, &(struct lh_identity){0}),
                  LH_MALFORMED, "lacks a role");
 }
@@ -165,7 +165,7 @@ TEST(a_damaged_folder_is_told_from_an_empty_one)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_ca_lasts_twenty_years_and_what_it_issues_two),
+        cmocka_unit_test(a_ca_lasts_twenty_years_and_what_it_issues_one),
         cmocka_unit_test(the_issuer_alone_chooses_role_and_name),
         cmocka_unit_test(a_bad_request_gets_no_certificate),
         cmocka_unit_test(a_token_is_one_plain_word_that_pins_the_ca),

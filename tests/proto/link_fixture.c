@@ -23,7 +23,8 @@ struct lh_credentials test_credentials_at(const struct lh_authority *authority, 
     assert_ok(lh_key_create(test_arena(), &key, &request));
     assert_ok(lh_authority_issue(test_arena(), authority, request, &identity, issued_unix_ms,
                                  &certificate));
-    return (struct lh_credentials){"127.0.0.1:7421", authority->certificate, certificate, key};
+    return (struct lh_credentials){"127.0.0.1:7421", authority->certificate, certificate, key,
+                                   NULL};
 }
 
 struct lh_credentials test_credentials(const struct lh_authority *authority, enum lh_role role)

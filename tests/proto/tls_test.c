@@ -46,7 +46,7 @@ TEST(a_server_of_another_ca_is_refused)
 TEST(a_certificate_that_only_names_our_ca_is_refused)
 {
     struct lh_authority ours = test_authority();
-    struct lh_authority forged = {ours.certificate, test_authority().key};
+    struct lh_authority forged = {.certificate = ours.certificate, .key = test_authority().key};
     assert_denied(connect_with(test_credentials(&ours, LH_ROLE_SERVER),
                                test_credentials(&forged, LH_ROLE_OPERATOR)),
                   "signature", "the server refused our certificate");
@@ -81,7 +81,7 @@ TEST(clocks_may_differ_by_up_to_a_day)
     struct lh_authority authority = test_authority();
     int64_t now = lh_now_unix_ms();
     struct lh_credentials server =
-        test_credentials_at(&authority, LH_ROLE_SERVER, now - 729 * LH_DAY_MS);
+        test_credentials_at(&authority, LH_ROLE_SERVER, now - LH_USUAL_LIFETIME_MS + LH_DAY_MS);
     struct pair *pair =
         connect_with(server, test_credentials_at(&authority, LH_ROLE_AGENT, now + 23 * LH_HOUR_MS));
     run_until(pair, pair->server.has_opened && pair->client.has_opened);

@@ -14,16 +14,6 @@ static struct lh_error *join(const char *token, const char *name, bool as_agent)
     return lh_client_enrol(test_arena(), &enrolment, &credentials);
 }
 
-static struct lh_error *ask_as(struct lh_credentials credentials, Lh__Query__BodyCase member)
-{
-    struct lh_client *client;
-    LH_TRY(lh_client_connect(&credentials, &client));
-    Lh__Answer *answer;
-    struct lh_error *err = lh_client_ask(client, test_arena(), query_of(member), &answer);
-    lh_client_destroy(client);
-    return err;
-}
-
 TEST(token_works_only_as_often_as_it_allows)
 {
     const char *token = site_token(&site, "agent", NULL, 2);
@@ -79,28 +69,9 @@ TEST(no_token_gives_the_role_of_the_server)
                  "agent, viewer or operator");
 }
 
-TEST(viewer_may_look_but_not_command)
-{
-    struct lh_credentials viewer = site_join(&site, "viewer", "vera");
-    assert_ok(ask_as(viewer, LH__QUERY__BODY_LEAKS));
-    assert_fails(ask_as(viewer, LH__QUERY__BODY_SNAPSHOT), LH_DENIED, "needs operator");
-    assert_fails(ask_as(viewer, LH__QUERY__BODY_CONTROL), LH_DENIED, "needs operator");
-    assert_fails(ask_as(viewer, LH__QUERY__BODY_TOKEN), LH_DENIED, "needs operator");
-}
-
-TEST(viewer_may_read_schedules_but_not_change_or_run_them)
-{
-    struct lh_credentials viewer = site_join(&site, "viewer", "vito");
-    assert_ok(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_LIST));
-    assert_ok(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_REPORTS));
-    assert_fails(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_ADD), LH_DENIED, "needs operator");
-    assert_fails(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_RUN), LH_DENIED, "needs operator");
-    assert_fails(ask_as(viewer, LH__QUERY__BODY_SCHEDULE_REMOVE), LH_DENIED, "needs operator");
-}
-
 TEST(agent_may_not_query)
 {
-    assert_fails(ask_as(site_join(&site, "agent", "nosy"), LH__QUERY__BODY_PS), LH_DENIED,
+    assert_fails(ask_as(site_join(&site, "agent", "nosy"), query_of(LH__QUERY__BODY_PS)), LH_DENIED,
                  "leakhound login");
 }
 
@@ -167,8 +138,8 @@ TEST(certificate_of_another_fleet_is_refused)
     struct lh_credentials foreign = other.operator_credentials;
     foreign.server = site.operator_credentials.server;
     foreign.authority = site.operator_credentials.authority;
-    assert_fails(ask_as(foreign, LH__QUERY__BODY_STATUS), LH_DENIED, "certificate");
-    assert_ok(ask_as(site.operator_credentials, LH__QUERY__BODY_STATUS));
+    assert_fails(ask_as(foreign, query_of(LH__QUERY__BODY_STATUS)), LH_DENIED, "certificate");
+    assert_ok(ask_as(site.operator_credentials, query_of(LH__QUERY__BODY_STATUS)));
     site_stop(&other);
 }
 
@@ -176,7 +147,7 @@ TEST(credentials_outlive_a_restart)
 {
     struct lh_credentials person = site_join(&site, "operator", "olga");
     site_restart(&site, SIGTERM);
-    assert_ok(ask_as(person, LH__QUERY__BODY_STATUS));
+    assert_ok(ask_as(person, query_of(LH__QUERY__BODY_STATUS)));
 }
 
 TEST(newer_connection_of_a_node_replaces_the_older)
@@ -185,7 +156,7 @@ TEST(newer_connection_of_a_node_replaces_the_older)
     struct fake_agent newer = {.credentials = older.credentials};
     fake_agent_connect(&newer);
     struct lh_message *message;
-    assert_fails(lh_client_receive(older.client, LH_MINUTE_MS, &message), LH_UNAVAILABLE,
+    assert_fails(lh_client_receive(older.client, LH_MINUTE_MS, &message), LH_DISPLACED,
                  "another agent connected as twice");
     fake_agent_stop(&older);
     Lh__Query *query = query_of(LH__QUERY__BODY_NODES);
@@ -232,8 +203,6 @@ int main(void)
         cmocka_unit_test(token_of_the_wrong_kind_is_refused_and_not_used_up),
         cmocka_unit_test(name_of_a_node_can_be_taken_over_only_with_a_token_for_it),
         cmocka_unit_test(no_token_gives_the_role_of_the_server),
-        cmocka_unit_test(viewer_may_look_but_not_command),
-        cmocka_unit_test(viewer_may_read_schedules_but_not_change_or_run_them),
         cmocka_unit_test(agent_may_not_query),
         cmocka_unit_test(person_may_not_report),
         cmocka_unit_test(peer_with_no_certificate_is_told_how_to_join),

@@ -137,6 +137,22 @@ TEST(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_no
     fake_agent_stop(&right);
 }
 
+TEST(stored_binary_is_not_replaced_by_another_node)
+{
+    struct fake_agent first = fake_agent_start(&site, "first", NULL);
+    report_heap_at(&first, 1, set_up);
+    serve(&first, own_file, LH__FILE_PART__BINARY);
+    assert_string_equal(frame_of(1)->function, "set_up");
+    fake_agent_stop(&first);
+
+    struct fake_agent later = fake_agent_start(&site, "later", NULL);
+    report_heap_at(&later, 2, tear_down);
+    assert_string_equal(frame_of(2)->function, "tear_down");
+    fake_agent_report(&later, report_new());
+    assert_null(later.early_command);
+    fake_agent_stop(&later);
+}
+
 TEST(node_that_returns_is_asked_at_once_however_long_it_was_away)
 {
     struct fake_agent agent = fake_agent_start(&site, "a", NULL);
@@ -178,6 +194,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_SERVER(binary_is_fetched_once_and_names_later_stacks_with_no_agent_there),
         WITH_SERVER(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_node),
+        WITH_SERVER(stored_binary_is_not_replaced_by_another_node),
         WITH_SERVER(node_that_returns_is_asked_at_once_however_long_it_was_away),
         WITH_SERVER(corrupt_binary_leaves_module_and_offset_and_says_why),
     };

@@ -2,13 +2,16 @@
 
 #include <signal.h>
 
+#include "base/file.h"
+
 enum { PATIENCE_MS = 90 * LH_SECOND_MS };
 
 static void launch(struct site *site, const char *listen)
 {
     bool is_file = !strstr(site->database, "://");
-    site->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null",
-                                     "--state", site->state, "--listen", listen, "--ready-fd", "1",
+    site->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config",
+                                     site->config ? site->config : "/dev/null", "--state",
+                                     site->state, "--listen", listen, "--ready-fd", "1",
                                      is_file ? NULL : "--database", site->database),
                                (struct child_options){0});
     wait_until(*child_output(&site->server) || child_has_ended(&site->server));
@@ -19,12 +22,24 @@ static void launch(struct site *site, const char *listen)
     assert_ok(lh_client_connect(&site->operator_credentials, &site->operator_client));
 }
 
-struct site site_start_on(const char *url)
+static struct site start(const char *url, const char *config)
 {
-    struct site site = {.state = test_folder()};
+    struct site site = {.state = test_folder(), .config = config};
     site.database = url ? url : test_text("%s/leakhound.db", site.state);
     launch(&site, "127.0.0.1:0");
     return site;
+}
+
+struct site site_start_on(const char *url)
+{
+    return start(url, NULL);
+}
+
+struct site site_start_with(const char *settings)
+{
+    const char *config = test_text("%s/server.conf", test_folder());
+    assert_ok(lh_file_replace(config, lh_bytes_of_text(settings), 0600));
+    return start(test_database(), config);
 }
 
 struct site site_start(void)
@@ -83,6 +98,16 @@ Lh__Answer *site_ask(struct site *site, const Lh__Query *query)
     Lh__Answer *answer = NULL;
     assert_ok(lh_client_ask(site->operator_client, test_arena(), query, &answer));
     return answer;
+}
+
+struct lh_error *ask_as(struct lh_credentials credentials, const Lh__Query *query)
+{
+    struct lh_client *client;
+    LH_TRY(lh_client_connect(&credentials, &client));
+    Lh__Answer *answer;
+    struct lh_error *err = lh_client_ask(client, test_arena(), query, &answer);
+    lh_client_destroy(client);
+    return err;
 }
 
 const char *site_token(struct site *site, const char *role, const char *name, int64_t uses)

@@ -9,6 +9,7 @@
 struct site {
     const char *state;
     const char *database; // for store_open
+    const char *config;   // may be NULL
     struct child server;
     struct lh_credentials operator_credentials;
     struct lh_client *operator_client;
@@ -20,6 +21,9 @@ struct site site_start(void);
 /// On this PostgreSQL database, which other sites may share; with NULL, on SQLite.
 struct site site_start_on(const char *url);
 
+/// As site_start, with these lines in its config file.
+struct site site_start_with(const char *settings);
+
 /// On the same state and port, after this signal.
 void site_restart(struct site *site, int signal_number);
 
@@ -30,6 +34,9 @@ void site_stop(struct site *site);
 Lh__Query *query_of(Lh__Query__BodyCase member);
 
 Lh__Answer *site_ask(struct site *site, const Lh__Query *query);
+
+/// On a connection of its own; the answer is dropped.
+LH_MUST_USE struct lh_error *ask_as(struct lh_credentials credentials, const Lh__Query *query);
 
 const char *site_token(struct site *site, const char *role, const char *name, int64_t uses);
 

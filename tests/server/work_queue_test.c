@@ -23,7 +23,7 @@ static void add(struct tally *tally, int64_t patience_ms)
     struct lh_message *message = calloc(1, sizeof *message);
     assert_non_null(message);
     message->envelope = lh_pb_new(&message->arena, &lh__envelope__descriptor);
-    assert_ok(work_queue_add(tally->queue, 1, &(struct lh_identity){0}, message, patience_ms));
+    assert_ok(work_queue_add(tally->queue, 1, &(struct caller){0}, message, patience_ms));
 }
 
 static void expect_one_batch(struct tally *tally, int pieces)

@@ -1,7 +1,11 @@
 #include "server/jobs/hunts/job.h"
 
+#include <inttypes.h>
+
+#include "base/buffer.h"
 #include "base/log.h"
 #include "proto/control.h"
+#include "server/jobs/audit.h"
 #include "server/jobs/fan_out.h"
 #include "server/jobs/hunts/reading.h"
 #include "server/jobs/hunts/report.h"
@@ -107,6 +111,30 @@ static struct lh_error *choose(struct turn *turn, struct hunt_survey survey)
     return commit(turn, &tx, body, false);
 }
 
+static void audit_errands(const struct turn *turn, const struct hunt_action *action)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer details = {0};
+    lh_buffer_printf(&details, "hunt=%s", turn->hunt.record->hunt->id);
+    struct audited_order order = {.job = "hunts",
+                                  .action =
+                                      action->deed == HUNT_RAISE ? "hunt raise" : "hunt restore",
+                                  .orders = action->errands.count};
+    for (size_t i = 0; i < action->errands.count; i++) {
+        const struct errand *errand = &action->errands.items[i];
+        const char *failure = errand->failure;
+        lh_buffer_printf(&details, " node=%s", errand->node);
+        for (size_t j = 0; j < errand->process_count; j++) {
+            lh_buffer_printf(&details, " pid=%" PRId64, errand->processes[j]->pid);
+            if (errand->processes[j]->outcome == LH__OUTCOME__REFUSED)
+                failure = errand->processes[j]->reason ? errand->processes[j]->reason : "refused";
+        }
+        if (failure && !order.failures++)
+            order.example = failure;
+    }
+    order.details = lh_buffer_text(&details);
+    audit_order(turn->context->store, order);
+}
+
 static struct lh_error *send_errands(const struct turn *turn, struct hunt_action *action)
 {
     struct lh_arena *arena = turn->hunt.arena;
@@ -130,6 +158,8 @@ static struct lh_error *send_errands(const struct turn *turn, struct hunt_action
         errand->process_count = reply.n_processes;
         agent_call_deinit(&calls[i]);
     }
+    if (changes && !err)
+        audit_errands(turn, action);
     return err;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/map.h"
+#include "server/jobs/audit.h"
 #include "server/jobs/fan_out.h"
 #include "server/jobs/triggers/rules.h"
 #include "server/jobs/triggers/settle.h"
@@ -78,6 +79,21 @@ static struct lh_error *address(struct round *round, const struct trigger_holder
     return NULL;
 }
 
+static void audit_mailing(struct round *round, const struct mailing *mailing,
+                          const Lh__ControlReply *reply)
+{
+    struct audited_order order = {
+        .job = TRIGGER_JOB,
+        .action = "trigger send",
+        .details =
+            lh_arena_printf(&round->arena, "triggers=%zu nodes=%zu first=%s",
+                            mailing->set.n_triggers, mailing->nodes.count, mailing->nodes.items[0]),
+        .orders = mailing->nodes.count,
+        .failures = reply->n_unanswered,
+        .example = reply->n_unanswered ? reply->unanswered[0]->reason : NULL};
+    audit_order(round->context->store, order);
+}
+
 static struct lh_error *send_sets(struct round *round)
 {
     struct roster *roster = round->context->roster;
@@ -98,6 +114,8 @@ static struct lh_error *send_sets(struct round *round)
         for (size_t i = 0; i < reply.n_unanswered; i++)
             lh_log(LH_LOG_DEBUG, "%s may lack its triggers: %s", reply.unanswered[i]->node,
                    reply.unanswered[i]->reason);
+        if (reply.n_unanswered < mailing->nodes.count)
+            audit_mailing(round, mailing, &reply);
     }
     return NULL;
 }

@@ -62,7 +62,7 @@ TEST(helper_that_hangs_is_ended)
 {
     struct helper_call call = call_of("exec sleep 600");
     call.timeout_ms = 50;
-    assert_fails(run(call, NULL), LH_LIMIT, "took more than");
+    assert_fails(run(call, NULL), LH_UNAVAILABLE, "took more than");
     assert_fails(run(call_of("exec sleep 600 >&-"), NULL), LH_MALFORMED, "died of signal");
 }
 

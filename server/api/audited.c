@@ -1,0 +1,83 @@
+#include "server/api/audited.h"
+
+#include "base/text.h"
+#include "proto/audit.h"
+#include "server/api/describe.h"
+#include "server/api/rules.h"
+#include "server/jobs/audit.h"
+
+static void sum_up_control(struct lh_arena *arena, const Lh__ControlReply *reply,
+                           Lh__AuditEntry *entry)
+{
+    size_t refused = 0;
+    const char *reason = reply->n_unanswered ? reply->unanswered[0]->reason : NULL;
+    for (size_t i = 0; i < reply->n_processes; i++)
+        if (reply->processes[i]->outcome == LH__OUTCOME__REFUSED && !refused++)
+            reason = reply->processes[i]->reason;
+    for (size_t i = 0; i < reply->n_units; i++)
+        if (reply->units[i]->outcome == LH__OUTCOME__REFUSED && !refused++)
+            reason = reply->units[i]->reason;
+    size_t done = reply->n_processes + reply->n_units - refused;
+    if (reply->complete) {
+        entry->result = lh_arena_printf(arena, "%zu done", done);
+        return;
+    }
+    entry->outcome = done ? LH__AUDIT_ENTRY__OUTCOME__PARTIAL : LH__AUDIT_ENTRY__OUTCOME__FAILED;
+    entry->result =
+        lh_arena_printf(arena, "%zu done, %zu refused, %zu unanswered%s%s", done, refused,
+                        reply->n_unanswered, reason ? ": " : "", reason ? reason : "");
+}
+
+static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEntry *entry)
+{
+    entry->outcome = LH__AUDIT_ENTRY__OUTCOME__DONE;
+    if (answer->body_case == LH__ANSWER__BODY_CONTROL)
+        sum_up_control(arena, answer->control, entry);
+    else if (answer->body_case == LH__ANSWER__BODY_TOKEN)
+        entry->result = lh_arena_printf(arena, "token %s", answer->token->id);
+    else if (answer->body_case == LH__ANSWER__BODY_HUNT_START)
+        entry->result = lh_arena_printf(arena, "hunt %s", answer->hunt_start->id);
+    else if (answer->body_case == LH__ANSWER__BODY_SNAPSHOT)
+        entry->result = lh_arena_printf(arena, "%zu snapshot%s", answer->snapshot->n_snapshots,
+                                        lh_plural(answer->snapshot->n_snapshots));
+}
+
+struct lh_error *answer_audited(const struct asking *asking, const Lh__Query *query,
+                                answer_fn *handle, Lh__Answer *answer)
+{
+    const struct rule *rule = rule_of(query);
+    struct lh_error *err = rule_check(rule, asking->caller);
+    if (!err && !rule->is_audited)
+        return handle(asking, query, answer);
+
+    struct caller caller = {.identity = *asking->caller};
+    snprintf(caller.address, sizeof caller.address, "%s", asking->address ? asking->address : "");
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer details = {0};
+    describe_query(query, &details);
+    Lh__AuditEntry entry = audit_entry(&caller, rule ? rule->action : AUDIT_QUERY);
+    entry.details = details.len ? (char *)lh_buffer_text(&details) : NULL;
+    struct audit_place place = {.series = asking->address ? AUDIT_COMMANDS : AUDIT_JOBS};
+    if (err) {
+        place.series = AUDIT_REFUSALS;
+        entry.outcome = LH__AUDIT_ENTRY__OUTCOME__REFUSED;
+    } else {
+        audit_save(asking->api->store, &entry, &place);
+        entry.outcome = LH__AUDIT_ENTRY__OUTCOME__FAILED;
+        err = handle(asking, query, answer);
+    }
+    if (err)
+        entry.result = (char *)err->message;
+    else
+        sum_up(asking->arena, answer, &entry);
+    audit_save(asking->api->store, &entry, &place);
+    return err;
+}
+
+struct lh_error *answer_audit(const struct asking *asking, const Lh__AuditQuery *query,
+                              Lh__AuditReply **reply)
+{
+    LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__audit_reply__descriptor));
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    return store_list_audit(&tx, asking->arena, query, *reply);
+}
