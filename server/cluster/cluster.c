@@ -250,13 +250,14 @@ static struct lh_error *do_round(struct cluster *cluster)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     bool is_tick = lh_now_boot_ms() >= cluster->next_tick_boot_ms;
-    LH_TRY(publish_nodes(cluster, &arena));
     if (is_tick || cluster->must_look)
         LH_TRY(look(cluster, &arena));
     if (is_tick)
         LH_TRY(tick(cluster));
     relay_send_answers(&cluster->relay);
     leases_send_news(&cluster->leases, is_tick);
+    // Between the two, so that a job which a node's report wakes sees that node connected.
+    LH_TRY(publish_nodes(cluster, &arena));
     for (size_t i = 0; i < cluster->peers.list.count; i++)
         LH_TRY(peers_flush(&cluster->peers, cluster->peers.list.items[i], cluster->line,
                            cluster->own.id));
