@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/daemon.h"
 #include "base/file.h"
@@ -35,9 +36,12 @@ struct lh_error *state_restore(struct server_settings settings, const char *back
 {
     if (store_location_is_url(backup))
         return lh_error_new(LH_USAGE, "--restore takes an SQLite file; PostgreSQL has pg_restore");
-    LH_AUTO(lh_close) int fd = open(backup, O_RDONLY | O_CLOEXEC);
+    LH_AUTO(lh_close) int fd = open(backup, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return lh_error_errno(errno, "cannot open %s", backup);
+    struct stat status;
+    if (fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+        return lh_error_new(LH_USAGE, "%s is no file; give a backup, or a leakhound.db", backup);
     if (flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
         return lh_error_new(LH_UNAVAILABLE,
                             "a server is using %s; stop it, or what it stores from now on is lost",

@@ -42,7 +42,7 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
 static struct lh_error *print_servers(struct invocation *call, const Lh__StatusReply *reply)
 {
     static const struct column columns[] = {{"SERVER", COLUMN_TEXT},
-                                            {"VERSION", COLUMN_EXTRA},
+                                            {"VERSION", COLUMN_TEXT},
                                             {"UP FOR", COLUMN_TEXT},
                                             {"NODES", COLUMN_NUMBER},
                                             {"JOBS", COLUMN_TEXT}};

@@ -110,6 +110,7 @@ TEST(a_damaged_backup_is_refused)
     assert_ok(lh_file_read(test_arena(), backup, LH_GIB, &whole));
     const char *file = test_text("%s/bad.db", test_folder()), *folder = test_folder();
     assert_ended(restore(file, folder, NULL), 1, "No such file");
+    assert_ended(restore(fleet.state, folder, NULL), 2, "is no file");
     assert_ok(lh_file_replace(file, (struct lh_bytes){whole.data, whole.len / 2}, 0600));
     assert_ended(restore(file, folder, NULL), 1, "damaged");
     assert_ok(lh_file_replace(file, lh_bytes_of_text("a letter\n"), 0600));
