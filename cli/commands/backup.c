@@ -89,7 +89,7 @@ static void release_client(struct lh_client **client)
 static struct lh_error *run_backup(struct invocation *call)
 {
     char *path = call->words.items[0];
-    LH_AUTO(draft_deinit) struct draft draft = {.fd = -1};
+    LH_AUTO(draft_deinit) struct draft draft = {.folder = ".", .fd = -1};
     LH_TRY(draft_open(&call->arena, path, &draft));
     Lh__BackupQuery query = LH__BACKUP_QUERY__INIT;
     query.has_room_bytes = true;

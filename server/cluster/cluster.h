@@ -24,7 +24,7 @@ LH_MUST_USE struct lh_error *cluster_create(struct cluster_plan plan, struct clu
 int64_t cluster_id(const struct cluster *cluster);
 
 /// The `on_news` of a runner's job_services, whose `listener` is the cluster.
-void cluster_poke(void *cluster);
+void cluster_poke(void *context);
 
 /// Once it has returned, the roster knows the other servers' agents.
 LH_MUST_USE struct lh_error *cluster_start(struct cluster *cluster, struct runner *runner);

@@ -52,15 +52,13 @@ static struct lh_error *make(struct backup *backup, const Lh__BackupQuery *query
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     char *path = lh_arena_printf(&arena, "%s/backup.XXXXXX", backup->scratch_folder);
     LH_TRY_ALLOC(path);
-    LH_AUTO(lh_close) int fd = mkostemp(path, O_CLOEXEC);
+    int fd = backup->fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return lh_error_errno(errno, "cannot create a file in %s", backup->scratch_folder);
     LH_TRY(lh_error_wrap(store_back_up(&tx, path, fd, is_cancelled), "copying the store"));
     reply->bytes = backup->bytes = lseek(fd, 0, SEEK_END);
     LH_PB_SET(reply, copy, backup->id = lh_random());
     backup->last_use_boot_ms = lh_now_boot_ms();
-    backup->fd = fd;
-    fd = -1;
     return NULL;
 }
 
@@ -73,6 +71,8 @@ struct lh_error *backup_make(struct backup *backup, const Lh__BackupQuery *query
                             "'pg_dump --format=custom --file=FILE DATABASE'");
     pthread_mutex_lock(&backup->lock);
     struct lh_error *err = make(backup, query, is_cancelled, reply);
+    if (err)
+        lh_close(&backup->fd);
     pthread_mutex_unlock(&backup->lock);
     return err;
 }

@@ -112,7 +112,8 @@ static void *run_worker(void *argument)
             pthread_cond_wait(&worker->woken, &runner->lock);
             continue;
         }
-        worker->is_woken = worker->is_halted = false;
+        worker->is_woken = false;
+        worker->is_halted = false;
         uint64_t tickets = worker->standing.tickets;
         pthread_mutex_unlock(&runner->lock);
         int64_t began_us = effort_us(), rest_ms = take_step(worker, session, &retry_ms);

@@ -154,6 +154,7 @@ static const char *answers(void)
         WORDS("trigger", "list"),
         WORDS("schedule", "list"),
         WORDS("schedule", "reports"),
+        WORDS("token", "list"),
     };
     const char *all = "";
     for (size_t i = 0; i < LH_COUNT(queries); i++) {

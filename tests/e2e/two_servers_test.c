@@ -152,6 +152,16 @@ TEST(a_scheduled_run_happens_once)
         "1");
 }
 
+TEST(a_revocation_on_one_server_ends_a_connection_to_the_other)
+{
+    struct real_node north = real_node_join(&second, "north", "");
+    wait_until(real_fleet_connected(&first) == 3);
+    cli_ask(first.home, WORDS("access", "revoke", "north"));
+    wait_until(strstr(child_errors(&north.agent), "revoked"));
+    wait_until(real_fleet_connected(&first) == 2);
+    child_stop(&north.agent, SIGTERM);
+}
+
 static void assert_second_takes_over(size_t jobs)
 {
     wait_until(jobs_of(&second) == jobs);
@@ -191,6 +201,7 @@ int main(void)
         cmocka_unit_test(control_and_counters_cross_servers),
         cmocka_unit_test(a_trigger_added_on_one_server_reaches_the_agents_of_both),
         cmocka_unit_test(a_scheduled_run_happens_once),
+        cmocka_unit_test(a_revocation_on_one_server_ends_a_connection_to_the_other),
         cmocka_unit_test(a_dead_servers_jobs_move_and_its_agents_are_gone_until_it_is_back),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

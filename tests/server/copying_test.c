@@ -118,7 +118,8 @@ TEST(a_copy_needs_room_and_is_dropped_when_it_is_of_no_more_use)
 {
     Lh__BackupQuery query = LH__BACKUP_QUERY__INIT;
     Lh__BackupReply made = LH__BACKUP_REPLY__INIT;
-    assert_fails(backup_make(&backup, &query, &(atomic_bool){true}, &made), LH_FAILED, "cancelled");
+    atomic_bool is_cancelled = true;
+    assert_fails(backup_make(&backup, &query, &is_cancelled, &made), LH_FAILED, "cancelled");
     LH_PB_SET(&query, room_bytes, LH_MIB);
     assert_fails(backup_make(&backup, &query, &never, &made), LH_LIMIT, "only 1.0 MiB is free");
     const char *folder = backup.scratch_folder;
