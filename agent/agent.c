@@ -46,6 +46,11 @@ static struct lh_error *on_node_observed(void *owner, const Lh__CounterReport *c
     return reporter_add_node(((struct agent *)owner)->reporter, counters);
 }
 
+static struct lh_error *on_left_out(void *owner, const Lh__LeftOut *count)
+{
+    return reporter_add_left_out(((struct agent *)owner)->reporter, count);
+}
+
 static void on_trigger_news(void *owner, const Lh__Report *news)
 {
     reporter_add_trigger_news(((struct agent *)owner)->reporter, news);
@@ -178,6 +183,7 @@ static void on_stop_signal(uv_signal_t *signal, LH_UNUSED int number)
         return;
     agent->is_stopping = true;
     collector_work(agent->collector);
+    collector_tell_left_out(agent->collector);
     uv_poll_stop(&agent->collector_poll);
     uv_timer_stop(&agent->collector_timer);
     uv_timer_stop(&agent->lookout_timer);
@@ -203,6 +209,8 @@ static struct lh_error *create_collector(struct agent *agent, const struct agent
         .modules = agent->modules,
         .observed = on_observed,
         .node_observed = on_node_observed,
+        .left_out = on_left_out,
+        .brief_processes = config->brief_processes,
         .owner = agent,
     };
     return collector_create(&collector, &agent->collector);

@@ -15,6 +15,7 @@ struct agent_config {
     int64_t interval_ms;
     int64_t first_interval_ms; // 0 for none
     int ready_fd;              // -1 for none
+    int64_t brief_processes;   // see agent/collect/crowd.h
     struct policy policy;
     struct systemd systemd;
 };

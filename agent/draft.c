@@ -107,6 +107,15 @@ struct lh_error *draft_add_part(struct draft *draft, const struct draft_part *pa
     return part->body.len ? add_snapshot(draft, part->key, part->body) : NULL;
 }
 
+struct lh_error *draft_add_left_out(struct draft *draft, const Lh__LeftOut *count)
+{
+    make_room(draft, MESSAGE_BYTES + strlen(count->service));
+    Lh__LeftOut *copy = lh_arena_copy(&draft->arena, count, sizeof *count);
+    LH_TRY_ALLOC(copy && (copy->service = lh_arena_strdup(&draft->arena, count->service)));
+    LH_TRY_ALLOC(LH_PB_ADD(&draft->arena, &draft->report, left_out, copy));
+    return NULL;
+}
+
 struct lh_error *draft_add_inventory(struct draft *draft, int64_t now_unix_ms, const uint64_t *keys,
                                      size_t count)
 {

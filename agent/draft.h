@@ -31,6 +31,8 @@ void draft_deinit(struct draft *draft);
 LH_MUST_USE struct lh_error *draft_add_stack(struct draft *draft, const struct lh_raw_stack *stack);
 LH_MUST_USE struct lh_error *draft_add_part(struct draft *draft, const struct draft_part *part);
 
+LH_MUST_USE struct lh_error *draft_add_left_out(struct draft *draft, const Lh__LeftOut *count);
+
 /// Also seals the report.
 LH_MUST_USE struct lh_error *draft_add_inventory(struct draft *draft, int64_t now_unix_ms,
                                                  const uint64_t *keys, size_t count);

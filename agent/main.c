@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/collect/crowd.h"
 #include "agent/join.h"
 #include "agent/spool/outbox.h"
 #include "base/clock.h"
@@ -28,7 +29,7 @@ enum { SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 7 * LH_DAY_MS, NOT_GIVEN
 struct options {
     char *config, *state, *server, *token, *name, *log_level, *spool_folder;
     lh_texts labels, addresses;
-    int64_t interval_ms, first_interval_ms, ready_fd, spool_bytes;
+    int64_t interval_ms, first_interval_ms, ready_fd, spool_bytes, brief_processes;
     bool join_only, unaddressed, version;
     struct policy policy;
     struct systemd systemd;
@@ -60,6 +61,8 @@ static const struct lh_option option_table[] = {
      "Where reports wait for the server (default: spool, in the state folder)"},
     {"spool-size", "SIZE", LH_OPTION_SIZE, FIELD(spool_bytes),
      "The most that may wait there; then the oldest are dropped (default: 256M)"},
+    {"brief-processes", "N", LH_OPTION_COUNT, FIELD(brief_processes),
+     "Report this many young processes of a service in 10 hours; count the rest (default: 64)"},
     {POLICY_ATTACH_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ATTACH]),
      "Let the server load the probe into running processes, and set their rates"},
     {POLICY_ENABLE_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ENABLE]),
@@ -109,6 +112,10 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
             return lh_error_new(LH_USAGE, "it must be from %s to %s",
                                 lh_format_size(OUTBOX_FEWEST_BYTES).text,
                                 lh_format_size(LARGEST_SPOOL_BYTES).text);
+        return NULL;
+    case FIELD(brief_processes):
+        if (*number < 1 || *number > CROWD_MOST_ALLOWANCE)
+            return lh_error_new(LH_USAGE, "it must be from 1 to %d", CROWD_MOST_ALLOWANCE);
         return NULL;
     case FIELD(policy.min_sample_bytes):
         return lh_sample_bytes_check(*number);
@@ -201,6 +208,7 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
                                   .interval_ms = options->interval_ms,
                                   .first_interval_ms = LH_MAX(options->first_interval_ms, 0),
                                   .ready_fd = (int)options->ready_fd,
+                                  .brief_processes = options->brief_processes,
                                   .policy = options->policy,
                                   .systemd = options->systemd};
     LH_TRY(name_config(arena, options->config, &config.policy.config_path));
@@ -221,6 +229,7 @@ static struct lh_error *run(int argc, char **argv)
                               .first_interval_ms = NOT_GIVEN,
                               .ready_fd = NOT_GIVEN,
                               .spool_bytes = OUTBOX_USUAL_BYTES,
+                              .brief_processes = CROWD_USUAL_ALLOWANCE,
                               .systemd = {SYSTEMD_UNIT_FOLDER, "systemctl"}};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &options, &words));

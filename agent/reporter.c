@@ -195,6 +195,12 @@ struct lh_error *reporter_add_node(struct reporter *reporter, const Lh__CounterR
     return draft_add_part(&reporter->draft, &(struct draft_part){.counters = counters});
 }
 
+struct lh_error *reporter_add_left_out(struct reporter *reporter, const Lh__LeftOut *count)
+{
+    turn_chapter_if_over(reporter);
+    return draft_add_left_out(&reporter->draft, count);
+}
+
 struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};

@@ -33,6 +33,8 @@ LH_MUST_USE struct lh_error *reporter_add(struct reporter *reporter,
                                           const struct observation *observation);
 LH_MUST_USE struct lh_error *reporter_add_node(struct reporter *reporter,
                                                const Lh__CounterReport *counters);
+LH_MUST_USE struct lh_error *reporter_add_left_out(struct reporter *reporter,
+                                                   const Lh__LeftOut *count);
 LH_MUST_USE struct lh_error *reporter_add_inventory(struct reporter *reporter, int64_t now_unix_ms);
 void reporter_add_trigger_news(struct reporter *reporter, const Lh__Report *news);
 

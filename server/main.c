@@ -48,6 +48,14 @@ static const struct lh_option options[] = {
      "Queries a second from one person (default: 200)"},
     {"restore", "FILE", LH_OPTION_TEXT, AT(restore),
      "Fill the empty store from a backup, and exit"},
+    {"keep-all", "D", LH_OPTION_DURATION, AT(settings.retention.all_ms),
+     "Keep all history this long (default: 1d)"},
+    {"keep-hourly", "D", LH_OPTION_DURATION, AT(settings.retention.hourly_ms),
+     "Keep hourly history until this age (default: 4w)"},
+    {"keep-daily", "D", LH_OPTION_DURATION, AT(settings.retention.daily_ms),
+     "Keep daily history until this age (default: 365d)"},
+    {"max-store-size", "SIZE", LH_OPTION_SIZE, AT(settings.max_store_bytes),
+     "Keep less history to stay under this (default: no cap)"},
     {"ready-fd", "N", LH_OPTION_COUNT, AT(settings.ready_fd),
      "Write a newline to this descriptor once ready"},
     {"log-level", "LEVEL", LH_OPTION_TEXT, AT(log_level),
@@ -81,6 +89,12 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     case AT(settings.limits.process_rate):
     case AT(settings.limits.query_rate):
         return *number < 1 ? lh_error_new(LH_USAGE, "it must be at least 1") : NULL;
+    case AT(settings.retention.all_ms):
+    case AT(settings.retention.hourly_ms):
+    case AT(settings.retention.daily_ms):
+        return policy_check_span(*number);
+    case AT(settings.max_store_bytes):
+        return policy_check_cap(*number);
     case AT(log_level):
         return lh_log_parse_level(*text, &(enum lh_log_level){0});
     default:
@@ -141,6 +155,7 @@ static struct lh_error *run(int argc, char **argv)
     const char *config = lh_config_choose(arguments.config, DEFAULT_CONFIG);
     if (config)
         LH_TRY(lh_config_read(&arena, &file_syntax, config, &words, &arguments));
+    LH_TRY(policy_complete(&arguments.settings.retention));
     enum lh_log_level level;
     LH_TRY(lh_log_parse_level(arguments.log_level, &level));
     lh_log_init(PROGRAM, level);

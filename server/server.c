@@ -15,6 +15,7 @@
 #include "server/jobs/module_files.h"
 #include "server/jobs/notify/job.h"
 #include "server/jobs/partitions.h"
+#include "server/jobs/retention/job.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/triggers/job.h"
 #include "server/state.h"
@@ -35,6 +36,7 @@ struct server {
     struct backup backup;
     struct module_files module_files;
     struct findings_job findings;
+    struct retention_job retention;
     struct ingest ingest;
     struct setback setback;
     struct schedules_start schedules;
@@ -72,6 +74,7 @@ static struct lh_error *start_jobs(struct server *server)
         {NAMING_JOB, naming_step, &server->module_files},
         {NOTIFY_JOB, notify_step, NULL},
         {PARTITIONS_JOB, partitions_step, &server->partitions_made_unix_ms},
+        {RETENTION_JOB, retention_step, &server->retention},
         {TRIGGER_JOB, trigger_job_step, NULL},
         {SCHEDULES_JOB, schedules_step, &server->schedules},
         {BACKUP_JOB, backup_step, &server->backup}, // last, as only SQLite has it
@@ -231,6 +234,8 @@ struct lh_error *server_run(struct server_settings settings)
     struct server server = {
         .state = STATE_INIT, .backup = BACKUP_INIT, .api.started_unix_ms = lh_now_unix_ms()};
     server.sessions.loop = &server.loop;
+    server.retention =
+        (struct retention_job){.wanted = settings.retention, .max_bytes = settings.max_store_bytes};
     int status = uv_loop_init(&server.loop);
     if (status)
         return lh_error_errno(-status, "cannot start the event loop");

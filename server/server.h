@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "server/hub/gate.h"
+#include "server/jobs/retention/policy.h"
 #include "server/trust.h"
 
 struct server_settings {
@@ -17,6 +18,8 @@ struct server_settings {
     int64_t ready_fd;
     struct trust_settings trust;
     struct gate_limits limits;
+    struct retention_policy retention;
+    int64_t max_store_bytes; // 0 for no cap
 };
 
 /// Serves until SIGTERM or SIGINT.

@@ -12,6 +12,7 @@ add_library(lh_collect
   counters/skips.c
   counters/smaps.c
   coverage.c
+  crowd.c
   environment.c
   fetch.c
   jit_name.c

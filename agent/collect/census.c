@@ -457,6 +457,12 @@ struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *
     return take_walk((struct walk){census, true, asked, now_boot_ms, NULL});
 }
 
+bool census_has_reported(const struct census *census, pid_t pid)
+{
+    const struct bystander *bystander = lh_map_get(&census->bystanders, (uint64_t)pid);
+    return bystander && bystander->standing == REPORTED;
+}
+
 uint64_t census_hand_over(struct census *census, const struct watch *watch)
 {
     const struct process *process = &watch->process;

@@ -44,6 +44,8 @@ LH_MUST_USE struct lh_error *census_count(struct census *census, const Lh__Snaps
 /// Visits those that are this agent's, reported or not.
 void census_visit(const struct census *census, resident_fn *visitor, void *context);
 
+bool census_has_reported(const struct census *census, pid_t pid);
+
 /// Gives up the process of a new watch. The result is the key that its image may have been reported
 /// under, by this agent or an earlier one; or 0.
 uint64_t census_hand_over(struct census *census, const struct watch *watch);

@@ -32,6 +32,7 @@ struct collector {
     struct offers *offers;
     struct scanner scanner;
     struct census census;
+    struct crowd crowd;
     int epoll; // of the offers and the pidfds
     int64_t scan_due_boot_ms, glance_due_boot_ms, poll_due_boot_ms;
     int64_t kills_settled_boot_ms;
@@ -69,6 +70,7 @@ struct lh_error *collector_create(const struct collector_config *config,
                    .owner = config->owner,
                    .spare_descriptors = room,
                    .epoll = -1},
+        .crowd = {config->brief_processes, LH_MIN(config->cadence.interval_ms, LH_MINUTE_MS), {0}},
         .epoll = epoll_create1(EPOLL_CLOEXEC),
     };
     meter_init(&made->meter, config->cadence.interval_ms);
@@ -84,6 +86,7 @@ void collector_destroy(struct collector *collector)
     if (!collector)
         return;
     census_deinit(&collector->census);
+    crowd_deinit(&collector->crowd);
     roster_deinit(&collector->roster);
     meter_deinit(&collector->meter);
     offers_destroy(collector->offers);
@@ -165,7 +168,12 @@ static struct lh_error *tell(struct collector *collector, struct watch *watch,
 {
     struct observation observation;
     LH_TRY(watch_describe(watch, snapshot, arena, &observation));
-    return collector->config.observed(collector->config.owner, &observation);
+    if (!watch->is_admitted)
+        watch->is_admitted =
+            !collector->config.left_out || crowd_admits(&collector->crowd, &observation.process,
+                                                        lh_now_unix_ms(), lh_now_boot_ms());
+    return watch->is_admitted ? collector->config.observed(collector->config.owner, &observation)
+                              : NULL;
 }
 
 static void charge(struct collector *collector, struct watch *watch)
@@ -186,8 +194,10 @@ static void charge(struct collector *collector, struct watch *watch)
 static void observe(struct collector *collector, struct watch *watch)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    if (!watch->is_followed)
+    if (!watch->is_followed) {
+        watch->is_admitted |= census_has_reported(&collector->census, watch->process.pid);
         watch->former_key = census_hand_over(&collector->census, watch);
+    }
     const struct lh_snapshot *snapshot;
     struct lh_error *err = watch_read(watch, &arena, &snapshot);
     if (!err && snapshot)
@@ -258,6 +268,11 @@ static void observe_due(struct collector *collector, int64_t now_boot_ms)
             observe(collector, watch);
             plan_next(collector, watch, now_boot_ms);
         }
+        // The reporter never heard of it, and so will not ask for it to be forgotten.
+        if (watch->is_finished && !watch->is_admitted) {
+            roster_remove(&collector->roster, watch->identity.instance);
+            i--;
+        }
     }
 }
 
@@ -294,6 +309,14 @@ static void observe_node(struct collector *collector, bool in_depth)
                  "cannot report the node's counters");
 }
 
+void collector_tell_left_out(struct collector *collector)
+{
+    lh_log_error(LH_LOG_WARNING,
+                 crowd_tell(&collector->crowd, lh_now_boot_ms(), collector->config.left_out,
+                            collector->config.owner),
+                 "cannot report how many processes were left out");
+}
+
 /// After the watches have been observed, so that a process with a new one has been handed over.
 static void take_census(struct collector *collector, bool is_count,
                         const Lh__SnapshotCommand *asked)
@@ -306,6 +329,8 @@ static void take_census(struct collector *collector, bool is_count,
                           : census_glance(census, now_boot_ms),
                  "looking for processes with no probe");
     settle_kills(collector, now_boot_ms);
+    if (is_count)
+        collector_tell_left_out(collector);
     if (asked ? asked->counters : is_count)
         observe_node(collector, asked != NULL);
 }
@@ -410,6 +435,7 @@ struct lh_error *collector_snapshot(struct collector *collector, const Lh__Snaps
         if (!is_chosen(watch, which))
             continue;
         watch->due_boot_ms = 0;
+        watch->is_admitted = true;
         watch->is_asked_in_depth = which->counters && target_is_named(which);
     }
     observe_due(collector, lh_now_boot_ms());
@@ -445,6 +471,7 @@ struct lh_error *collector_order(struct collector *collector, pid_t pid,
         watch->order_ends_boot_ms = order->deadline_boot_ms;
     }
     watch->due_boot_ms = 0;
+    watch->is_admitted = true;
     observe_due(collector, lh_now_boot_ms());
     return NULL;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/collect/cadence.h"
+#include "agent/collect/crowd.h"
 #include "agent/collect/modules.h"
 #include "agent/collect/observation.h"
 #include "agent/collect/resident.h"
@@ -20,6 +21,8 @@ struct collector_config {
     struct modules *modules;
     observed_fn *observed; // may call collector_read_stack, and nothing else of the collector
     node_observed_fn *node_observed;
+    left_out_fn *left_out; // NULL to report every process
+    int64_t brief_processes;
     void *owner;
 };
 
@@ -33,6 +36,9 @@ int64_t collector_due_boot_ms(const struct collector *collector);
 
 /// Takes offers, notices ends, and scans and observes what is due.
 void collector_work(struct collector *collector);
+
+/// Before stopping; otherwise it is done each interval.
+void collector_tell_left_out(struct collector *collector);
 
 /// Visits the running processes that it knows, probed or not, and reads nothing.
 void collector_visit(const struct collector *collector, resident_fn *visitor, void *context);

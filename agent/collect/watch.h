@@ -49,6 +49,7 @@ struct watch {
     int64_t due_boot_ms;
     int64_t order_ends_boot_ms; // kept here, as a process could hurry the agent with its ledger's
     bool is_followed;           // its pidfd wakes the collector
+    bool is_admitted;           // it is reported; see crowd.h
     bool is_finished;           // its end has been told
     bool is_asked_in_depth;     // for its next counters
     size_t charged_bytes;

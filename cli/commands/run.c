@@ -15,6 +15,9 @@
 #include "cli/run_report.h"
 #include "cli/text/findings.h"
 
+// A build or a test suite is mostly its children, and their store is temporary.
+enum { MOST_BRIEF_CHILDREN = 20000 };
+
 struct settings {
     char *report, *output;
 };
@@ -94,7 +97,8 @@ static struct lh_error *prepare(struct run *run)
     LH_TRY(local_fleet_start(&run->fleet, NULL));
     struct local_agent agent = {.address = run->fleet.folder,
                                 .interval_ms = LH_MINUTE_MS,
-                                .first_interval_ms = LH_SECOND_MS};
+                                .first_interval_ms = LH_SECOND_MS,
+                                .brief_processes = MOST_BRIEF_CHILDREN};
     LH_TRY(local_fleet_add_agent(&run->fleet, &agent));
     struct probe_settings probe = run->call->shared.probe;
     probe.agent = agent.address;

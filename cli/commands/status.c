@@ -7,6 +7,31 @@
 #include "cli/text/outcomes.h"
 #include "cli/text/table.h"
 
+static void add_history(struct table *table, const Lh__StatusReply *reply, int64_t now_unix_ms)
+{
+    const Lh__History *history = reply->history;
+    if (history->has_oldest_snapshot_unix_ms) {
+        table_add(table, "Oldest snapshot");
+        table_printf(table, "%s ago",
+                     lh_format_time_between(history->oldest_snapshot_unix_ms, now_unix_ms).text);
+    }
+    table_add(table, "Keeping");
+    table_printf(table, "all for %s, hourly for %s, daily for %s",
+                 lh_format_duration(history->keep_all_ms).text,
+                 lh_format_duration(history->keep_hourly_ms).text,
+                 lh_format_duration(history->keep_daily_ms).text);
+    table_add(table, "Size cap");
+    table_printf(table, "%s",
+                 history->has_max_store_bytes ? lh_format_size(history->max_store_bytes).text
+                                              : "none");
+    if (!history->processes_left_out)
+        return;
+    table_add(table, "Left out");
+    table_printf(table, "%s short-lived process%s; see 'leakhound ps'",
+                 lh_format_count(history->processes_left_out).text,
+                 history->processes_left_out == 1 ? "" : "es");
+}
+
 static struct lh_error *print_facts(struct invocation *call, const Lh__StatusReply *reply)
 {
     static const struct column columns[2] = {0};
@@ -36,6 +61,8 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
                      lh_format_time_between(reply->last_snapshot_unix_ms, now_unix_ms).text);
     else
         table_add(&table, "none yet");
+    if (reply->history)
+        add_history(&table, reply, now_unix_ms);
     return table_print(&table, &call->out);
 }
 

@@ -102,11 +102,18 @@ struct lh_error *local_fleet_add_agent(struct local_fleet *fleet, const struct l
         "--allow-attach",
         "--allow-enable",
         "--allow-seccomp-filter",
-        agent->takes_unaddressed ? "--unaddressed" : NULL,
+        NULL, // room for the two below
+        NULL,
         NULL,
     };
-    for (size_t i = 0; i < LH_COUNT(arguments) - 2; i++)
-        LH_TRY_ALLOC(arguments[i]);
+    size_t count = 0;
+    while (count < LH_COUNT(arguments) - 3)
+        LH_TRY_ALLOC(arguments[count++]);
+    if (agent->takes_unaddressed)
+        arguments[count++] = "--unaddressed";
+    if (agent->brief_processes)
+        LH_TRY_ALLOC(arguments[count] = lh_arena_printf(arena, "--brief-processes=%" PRId64,
+                                                        agent->brief_processes));
     struct background_plan plan = {.program = "bin/leakhound-agent", .arguments = arguments};
     LH_TRY(make_join_variable(fleet, name, &plan.variable));
     return local_fleet_add_program(fleet, &plan);

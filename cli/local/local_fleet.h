@@ -13,6 +13,7 @@ struct local_agent {
     bool takes_unaddressed;    //
     int64_t interval_ms;       // between snapshots
     int64_t first_interval_ms; // for a young process; 0 if it is no shorter
+    int64_t brief_processes;   // to report of each service; 0 for the agent's default
 };
 
 /// Zeroed, it is stopped.

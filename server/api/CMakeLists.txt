@@ -23,6 +23,7 @@ add_library(lh_api
   observing.c
   reading.c
   requests.c
+  retention.c
   rules.c
   schedules.c
   show.c

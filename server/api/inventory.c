@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "server/api/choice.h"
+#include "server/api/retention.h"
 #include "server/store/snapshots.h"
 
 enum { MOST_UNPROBED_OF_A_FLEET = 10000 };
@@ -99,6 +100,8 @@ struct lh_error *answer_ps(const struct asking *asking, const Lh__PsQuery *query
     char *note;
     LH_TRY(chosen.count ? explain_absent_nodes(asking, &chosen, &note)
                         : explain_no_process(asking, &tx, query->select, &note));
+    LH_TRY_ALLOC(!note || LH_PB_ADD(arena, reply, notes, note));
+    LH_TRY(explain_left_out(&tx, arena, query->select, &note));
     LH_TRY_ALLOC(!note || LH_PB_ADD(arena, reply, notes, note));
     return NULL;
 }

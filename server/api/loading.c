@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "server/api/reading.h"
+#include "server/api/retention.h"
 #include "server/store/stacks.h"
 
 #define MAX_FLEET_BYTES (2 * LOAD_MOST_BYTES)
@@ -182,9 +183,12 @@ static struct lh_error *choose(struct loading *loading, struct loaded *loaded)
     choice.prefers_watched = true;
     LH_TRY(choose_processes(&tx, &loaded->fleet.arena, choice, &loading->chosen));
     loading->histories = plan_histories(loading->plan, &loading->chosen);
+    char *explanation;
+    LH_TRY(explain_left_out(&tx, asking->arena, choice.select, &explanation));
+    if (explanation)
+        LH_TRY(add_note(asking, loaded, explanation));
     if (loading->chosen.count)
         return NULL;
-    char *explanation;
     LH_TRY(explain_no_process(asking, &tx, choice.select, &explanation));
     return add_note(asking, loaded, explanation);
 }

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "server/store/snapshots.h"
+#include "server/store/thinning.h"
 
-enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5 };
+enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5, NOTED_AT_ONCE = 1024 };
 
 typedef LH_VECTOR(struct agent_call) agent_calls;
 
@@ -148,6 +148,24 @@ struct lh_error *sample_counters_now(const struct asking *asking, const Lh__Sele
     return name_failures(asking->arena, &calls, notes, &failures);
 }
 
+/// Their ids are about to be handed out, so retention keeps them longer.
+static struct lh_error *note_asked(const struct asking *asking, const agent_calls *calls)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    for (size_t i = 0, noted = 0; i < calls->count; i++) {
+        const struct agent_call *call = &calls->items[i];
+        for (size_t j = 0; call->result && j < call->result->n_taken; j++) {
+            const Lh__SnapshotTaken *taken = call->result->taken[j];
+            if (!tx.database)
+                LH_TRY(store_begin_write(asking->api->store, &tx));
+            LH_TRY(store_note_asked(&tx, call->node, taken->process, taken->age_ms));
+            if (++noted % NOTED_AT_ONCE == 0)
+                LH_TRY(transaction_commit(&tx));
+        }
+    }
+    return tx.database ? transaction_commit(&tx) : NULL;
+}
+
 struct lh_error *answer_snapshot(const struct asking *asking, const Lh__SnapshotQuery *query,
                                  Lh__SnapshotReply **reply)
 {
@@ -158,6 +176,7 @@ struct lh_error *answer_snapshot(const struct asking *asking, const Lh__Snapshot
         return lh_error_new(LH_UNSUPPORTED, "the server does not know this kind of memory");
     LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
     LH_TRY(command_agents(asking, select, false, &calls));
+    LH_TRY(note_asked(asking, &calls));
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__snapshot_reply__descriptor));
     return gather(asking, query, &calls, *reply);
 }

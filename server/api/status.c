@@ -11,6 +11,7 @@
 #include "server/api/control.h"
 #include "server/api/gaps.h"
 #include "server/api/notify.h"
+#include "server/api/retention.h"
 #include "server/store/audit.h"
 #include "server/store/modules.h"
 #include "server/store/servers.h"
@@ -33,8 +34,8 @@ static void count_trouble(struct trouble *trouble, const char *example)
         trouble->example = example;
 }
 
-static struct lh_error *add_problem(struct lh_arena *arena, Lh__StatusReply *reply,
-                                    const char *what, const char *advice)
+struct lh_error *add_problem(struct lh_arena *arena, Lh__StatusReply *reply, const char *what,
+                             const char *advice)
 {
     Lh__Problem *problem = lh_pb_new(arena, &lh__problem__descriptor);
     LH_TRY_ALLOC(what && problem && LH_PB_ADD(arena, reply, problems, problem));
@@ -294,6 +295,7 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_TRY(check_clones(asking->arena, &tx, reply));
     LH_TRY(check_authority(asking, reply));
     LH_TRY(check_processes(asking->arena, &tx, reply));
+    LH_TRY(describe_history(&tx, asking->arena, reply));
     LH_TRY(check_receivers(asking->arena, &tx, reply));
     return check_symbols(asking->arena, &tx, reply);
 }

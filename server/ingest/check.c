@@ -95,6 +95,14 @@ static struct lh_error *check_triggers(const Lh__Report *report)
     return NULL;
 }
 
+static struct lh_error *check_left_out(Lh__LeftOut *count)
+{
+    LH_TRY(check_text("its service", count->service));
+    LH_TRY(check_range("its start", count->since_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(check_range("its number", count->processes, UINT32_MAX));
+    return check_range("its number of failures", count->failures, count->processes);
+}
+
 struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Report *report,
                               struct checked_report *checked)
 {
@@ -112,6 +120,8 @@ struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Repo
     LH_TRY(check_range("the spool's backlog", report->backlog_snapshots, MOST_TALLIED));
     LH_TRY(check_text("the spool's problem", report->spool_problem));
     LH_TRY(check_triggers(report));
+    for (size_t i = 0; i < report->n_left_out; i++)
+        LH_TRY(lh_error_wrap(check_left_out(report->left_out[i]), "a count of processes left out"));
     if (!report->stacks)
         return NULL;
     if (report->stacks->n_stacks > MAX_STACKS)

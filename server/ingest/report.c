@@ -4,9 +4,11 @@
 
 #include "base/log.h"
 #include "server/store/firings.h"
+#include "server/store/left_out.h"
 #include "server/store/nodes.h"
 #include "server/store/samples.h"
 #include "server/store/snapshots.h"
+#include "server/store/stack_use.h"
 #include "server/store/stacks.h"
 #include "server/store/triggers.h"
 
@@ -15,6 +17,7 @@ struct storing {
     struct lh_arena *arena;
     const char *node;
     Lh__Ack *ack;
+    int64_t now_unix_ms;
     struct lh_map restarted, missing_stacks;
     struct lh_map *known_stacks;
 };
@@ -42,7 +45,7 @@ static struct lh_error *ask_for_missing_stacks(struct storing *storing,
         if (lh_map_find(storing->known_stacks, id) || lh_map_find(&storing->missing_stacks, id))
             continue;
         bool is_stored;
-        LH_TRY(store_has_stack(storing->tx, id, &is_stored));
+        LH_TRY(store_use_stack(storing->tx, id, storing->now_unix_ms, &is_stored));
         LH_TRY_ALLOC(
             lh_map_insert(is_stored ? storing->known_stacks : &storing->missing_stacks, id));
         if (!is_stored)
@@ -86,6 +89,8 @@ static struct lh_error *store_snapshot(struct storing *storing, const Lh__Snapsh
                      storing->node, snapshot->process);
         return ask_for_restart(storing, snapshot->process);
     }
+    if (!tail.has_snapshot)
+        LH_TRY(store_vouch(storing->tx, tail.id, storing->now_unix_ms));
     if (!is_resent(&tail, &summary))
         LH_TRY(store_add_snapshot(storing->tx, &tail, &summary, body));
     return ask_for_missing_stacks(storing, &summary);
@@ -129,8 +134,12 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
     LH_AUTO(lh_map_deinit) struct lh_map own_stacks = {0};
     struct lh_map *known_stacks = checked->known_stacks ? checked->known_stacks : &own_stacks;
     LH_AUTO(storing_deinit)
-    struct storing storing = {
-        .tx = tx, .arena = arena, .node = node, .ack = ack, .known_stacks = known_stacks};
+    struct storing storing = {.tx = tx,
+                              .arena = arena,
+                              .node = node,
+                              .ack = ack,
+                              .now_unix_ms = now_unix_ms,
+                              .known_stacks = known_stacks};
     for (size_t i = 0; i < report->n_processes; i++)
         LH_TRY(store_put_process(tx, node, report->processes[i]));
     if (report->stacks)
@@ -139,6 +148,8 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
     LH_TRY(store_readings(&storing, report));
     if (report->inventory)
         LH_TRY(store_take_inventory(tx, node, report->inventory));
+    for (size_t i = 0; i < report->n_left_out; i++)
+        LH_TRY(store_put_left_out(tx, node, report->left_out[i], now_unix_ms));
     if (report->triggers)
         LH_TRY(store_put_holding(tx, node, report->triggers));
     for (size_t i = 0; i < report->n_firings; i++) {

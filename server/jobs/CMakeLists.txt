@@ -1,6 +1,7 @@
 add_subdirectory(findings)
 add_subdirectory(hunts)
 add_subdirectory(notify)
+add_subdirectory(retention)
 add_subdirectory(triggers)
 add_subdirectory(schedules)
 add_library(lh_jobs

@@ -11,3 +11,4 @@ target_sources(lh_store PRIVATE line.c partitions.c sqlite.c postgresql/address.
 target_link_libraries(lh_store PRIVATE PkgConfig::libpq)
 target_sources(lh_store PRIVATE audit.c members.c)
 target_sources(lh_store PRIVATE backup.c fence.c restore.c servers.c)
+target_sources(lh_store PRIVATE collection.c left_out.c retention.c space.c stack_use.c thinning.c)

@@ -57,12 +57,15 @@ struct lh_error *store_add_sample(struct transaction *tx, struct sample_owner ow
                    sql_blob(lh_bytes_of_pb(report->body)), sql_in_depth(sample));
     if (owner.node)
         return database_run(tx->database,
-                            "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+                            "INSERT INTO node_sample SELECT $1, $2, $3 WHERE NOT EXISTS"
+                            "  (SELECT 1 FROM node WHERE name = $1 AND hourly_ms > $2)"
+                            "  ON CONFLICT DO NOTHING",
                             values);
     // The key has the service, which may have changed, so a conflict would not show every repeat.
     LH_TRY(database_run(tx->database,
                         "INSERT INTO sample (process, time_ms, body, in_depth, service)"
-                        "  SELECT $1, $2, $3, $4, service FROM process WHERE id = $1 AND NOT EXISTS"
+                        "  SELECT $1, $2, $3, $4, service FROM process WHERE id = $1"
+                        "  AND hourly_ms <= $2 AND NOT EXISTS"
                         "  (SELECT 1 FROM sample WHERE process = $1 AND time_ms = $2)",
                         values));
     if (!database_changes(tx->database))

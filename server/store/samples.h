@@ -10,7 +10,8 @@ struct sample_owner {
     const char *node;
 };
 
-/// `sample` is the report's body, unpacked. One that is there already changes nothing.
+/// `sample` is the report's body, unpacked. One that is there already changes nothing, nor does
+/// one from a time that has been thinned.
 LH_MUST_USE struct lh_error *store_add_sample(struct transaction *tx, struct sample_owner owner,
                                               const Lh__CounterReport *report,
                                               const struct lh_sample *sample);

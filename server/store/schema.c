@@ -14,6 +14,10 @@
 #define SNAPSHOT_END SQL_EITHER(");", ", PRIMARY KEY (id, time_ms, service))" BY_TIME("snapshot"))
 #define SAMPLE_END SQL_EITHER(" WITHOUT ROWID;", BY_TIME("sample"))
 #define NODE_SAMPLE_END SQL_EITHER(" WITHOUT ROWID;", BY_TIME("node_sample"))
+// When retention next visits a process or a node, and how far its samples are thinned.
+#define UPKEEP                                                                                     \
+    "due_ms INTEGER NOT NULL DEFAULT 0, hourly_ms INTEGER NOT NULL DEFAULT 0,"                     \
+    "  daily_ms INTEGER NOT NULL DEFAULT 0"
 
 // Times are Unix milliseconds. Enums have the numbers of their .proto files.
 static const char first_schema[] =
@@ -44,7 +48,8 @@ static const char first_schema[] =
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
     "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
     "  spool_problem TEXT,"
-    "  dropped_snapshots INTEGER NOT NULL DEFAULT 0, last_drop_ms INTEGER);"
+    "  dropped_snapshots INTEGER NOT NULL DEFAULT 0, last_drop_ms INTEGER, " UPKEEP ");"
+    "CREATE INDEX node_by_due ON node (due_ms);"
 
     // An end is only presumed when an agent comes back without the process.
     // The columns from `last_age_ms` on repeat the newest snapshot and counters. No sample of it is
@@ -57,7 +62,10 @@ static const char first_schema[] =
     "  last_age_ms INTEGER, last_keyframe_age_ms INTEGER, last_row_count INTEGER,"
     "  last_snapshot_ms INTEGER, live_bytes INTEGER, private_bytes INTEGER,"
     "  resident_bytes INTEGER, virtual_bytes INTEGER, peak_bytes INTEGER,"
-    "  last_sample_ms INTEGER NOT NULL DEFAULT -1);"
+    "  last_sample_ms INTEGER NOT NULL DEFAULT -1, " UPKEEP ", vouched_ms INTEGER,"
+    "  hourly_age_ms INTEGER NOT NULL DEFAULT 0, daily_age_ms INTEGER NOT NULL DEFAULT 0);"
+    "CREATE INDEX process_by_due ON process (due_ms);"
+    "CREATE INDEX process_by_vouching ON process (vouched_ms) WHERE vouched_ms IS NOT NULL;"
     "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"
@@ -82,18 +90,35 @@ static const char first_schema[] =
     "  PRIMARY KEY (node, time_ms))" NODE_SAMPLE_END
 
     // `body` is a packed Stack whose modules are ids of the next table.
-    "CREATE TABLE stack (id INTEGER PRIMARY KEY, body BLOB NOT NULL);"
+    // For `used_ms`, `live_ms` and a process's `vouched_ms`, see stack_use.h.
+    "CREATE TABLE stack (id INTEGER PRIMARY KEY, used_ms INTEGER NOT NULL DEFAULT 0,"
+    "  body BLOB NOT NULL);"
+    "CREATE INDEX stack_by_use ON stack (used_ms);"
 
     // `parts` has bit N set once the file for FilePart N is whole. `offers` counts the times that
     // a node has said it has the module while its files were lacking.
-    "CREATE TABLE module (id INTEGER PRIMARY KEY, module_id TEXT NOT NULL UNIQUE,"
+    "CREATE TABLE module (id INTEGER PRIMARY KEY AUTOINCREMENT, module_id TEXT NOT NULL UNIQUE,"
     "  name TEXT NOT NULL, parts INTEGER NOT NULL DEFAULT 0, problem TEXT,"
     "  failures INTEGER NOT NULL DEFAULT 0, retry_ms INTEGER NOT NULL DEFAULT 0,"
-    "  offers INTEGER NOT NULL DEFAULT 0);"
+    "  offers INTEGER NOT NULL DEFAULT 0, used_ms INTEGER NOT NULL DEFAULT 0,"
+    "  live_ms INTEGER NOT NULL DEFAULT 0);"
     "CREATE TABLE module_node (module INTEGER NOT NULL, node TEXT NOT NULL,"
     "  reported_ms INTEGER NOT NULL, PRIMARY KEY (module, node)) WITHOUT ROWID;"
     "CREATE TABLE module_piece (module INTEGER NOT NULL, part INTEGER NOT NULL,"
     "  position INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (module, part, position));"
+
+    // One row; see retention.h.
+    "CREATE TABLE retention (turn INTEGER PRIMARY KEY, clock_ms INTEGER NOT NULL,"
+    "  all_ms INTEGER NOT NULL, hourly_ms INTEGER NOT NULL, daily_ms INTEGER NOT NULL,"
+    "  max_bytes INTEGER NOT NULL, cuts INTEGER NOT NULL, changed_ms INTEGER NOT NULL,"
+    "  is_at_floor INTEGER NOT NULL, is_over INTEGER NOT NULL, hurried_process INTEGER NOT NULL);"
+    "CREATE TABLE asked_snapshot (process INTEGER NOT NULL, age_ms INTEGER NOT NULL,"
+    "  PRIMARY KEY (process, age_ms)) WITHOUT ROWID;"
+    // Each is a LeftOut. `heard_ms` is when it last rose.
+    "CREATE TABLE left_out (node TEXT NOT NULL, service TEXT NOT NULL, since_ms INTEGER NOT NULL,"
+    "  processes INTEGER NOT NULL, failures INTEGER NOT NULL, heard_ms INTEGER NOT NULL,"
+    "  PRIMARY KEY (node, service, since_ms));"
+    "CREATE INDEX left_out_by_time ON left_out (heard_ms);"
 
     // See known_finding.h. `marks` are 64 bits each, little-endian.
     "CREATE TABLE finding (id INTEGER PRIMARY KEY, service TEXT NOT NULL, kind INTEGER NOT NULL,"

@@ -4,19 +4,11 @@
 #include "proto/rows.h"
 #include "server/store/database.h"
 #include "server/store/modules.h"
-
-struct lh_error *store_has_stack(struct transaction *tx, uint64_t id, bool *is_stored)
-{
-    int64_t found = 0;
-    LH_TRY(database_number(tx->database, "SELECT 1 FROM stack WHERE id = $1",
-                           SQL_VALUES(sql_bits(id)), &found));
-    *is_stored = found;
-    return NULL;
-}
+#include "server/store/stack_use.h"
 
 /// `module_rows[n]` is the stored id of what the stack calls module n.
 static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack stack,
-                                  const uint32_t *module_rows)
+                                  const uint32_t *module_rows, int64_t now_unix_ms)
 {
     LH_TRY(transaction_lock_common(tx));
     uint32_t modules[LH_MAX_DEPTH];
@@ -35,8 +27,9 @@ static struct lh_error *add_stack(struct transaction *tx, uint64_t id, Lh__Stack
     struct lh_bytes body;
     LH_TRY(lh_pb_pack(&arena, &stack.base, &body));
     return database_run(tx->database,
-                        "INSERT INTO stack (id, body) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                        SQL_VALUES(sql_bits(id), sql_blob(body)));
+                        "INSERT INTO stack (id, body, used_ms) VALUES ($1, $2, $3)"
+                        "  ON CONFLICT DO NOTHING",
+                        SQL_VALUES(sql_bits(id), sql_blob(body), sql_number(now_unix_ms)));
 }
 
 struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
@@ -49,6 +42,7 @@ struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
     for (size_t i = 0; i < table->n_modules; i++) {
         int64_t module = 0;
         LH_TRY(store_put_module(tx, node, table->modules[i], now_unix_ms, &module));
+        LH_TRY(store_use_module(tx, module, now_unix_ms));
         module_rows[1 + i] = (uint32_t)module;
     }
     for (size_t i = 0; i < table->n_stacks; i++) {
@@ -57,9 +51,9 @@ struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
             continue;
         LH_TRY_ALLOC(lh_map_insert(known, id));
         bool is_stored;
-        LH_TRY(store_has_stack(tx, id, &is_stored));
+        LH_TRY(store_use_stack(tx, id, now_unix_ms, &is_stored));
         if (!is_stored)
-            LH_TRY(add_stack(tx, id, *table->stacks[i], module_rows));
+            LH_TRY(add_stack(tx, id, *table->stacks[i], module_rows, now_unix_ms));
     }
     return NULL;
 }

@@ -13,8 +13,6 @@ LH_MUST_USE struct lh_error *store_add_stacks(struct transaction *tx, const char
                                               const struct lh_raw_stack *stacks,
                                               int64_t now_unix_ms, struct lh_map *known);
 
-LH_MUST_USE struct lh_error *store_has_stack(struct transaction *tx, uint64_t id, bool *is_stored);
-
 /// Fills `fleet->stacks` anew for all of the fleet's rows. `*unnamed_module` is the name of a
 /// module with an address that has not been looked up yet, or NULL.
 LH_MUST_USE struct lh_error *store_load_stacks(struct transaction *tx, struct lh_fleet *fleet,

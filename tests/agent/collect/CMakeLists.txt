@@ -1,4 +1,5 @@
 lh_test(cadence LIBRARIES lh_collect)
+lh_test(brief_processes LIBRARIES lh_collect)
 lh_test(fetch LIBRARIES lh_collect NEEDS agent_subject agent_subject_without_id)
 lh_test(memfd LIBRARIES lh_collect)
 lh_test(malloc_tops LABEL probe LIBRARIES lh_collect Threads::Threads)

@@ -18,6 +18,7 @@ add_executable(fleet_bench
   fleet_bench.c
   leaks.c
   pprof.c
+  retention.c
   server.c
 )
-target_link_libraries(fleet_bench PRIVATE fleet_load PkgConfig::zlib)
+target_link_libraries(fleet_bench PRIVATE fleet_load retention_rig PkgConfig::zlib)

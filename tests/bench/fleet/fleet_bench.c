@@ -20,6 +20,7 @@ static const struct part {
     {"disk", "what a node adds to the store in a day", disk_part},
     {"server", "memory, CPU and reconnection with a whole fleet", server_part},
     {"leaks", "queries on a large service, while the fleet reports", leaks_part},
+    {"retention", "the cost of thinning history, on one node in 500", retention_part},
 };
 
 #define AT(field) offsetof(struct fleet_sizes, field)

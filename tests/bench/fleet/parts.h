@@ -16,4 +16,5 @@ int count_miss(const char *target, bool is_met);
 void delta_part(void **state);
 void disk_part(void **state);
 void leaks_part(void **state);
+void retention_part(void **state);
 void server_part(void **state);

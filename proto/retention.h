@@ -1,0 +1,17 @@
+// What the store keeps for the retention job, and its planner decides by.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/// Each counts back from now, and none is shorter than the one before.
+struct retention_policy {
+    int64_t all_ms, hourly_ms, daily_ms;
+};
+
+/// Of a process.
+struct life {
+    int64_t started_unix_ms, ended_unix_ms;
+    bool has_ended, end_is_presumed;
+    bool has_snapshots, was_killed;
+};

@@ -1,0 +1,66 @@
+#include "server/jobs/retention/series.h"
+
+#include "server/jobs/retention/thinning.h"
+
+static struct lh_error *plan_drops(struct batch *batch, struct sample_owner owner,
+                                   struct sample_sieve sieve, const sample_entries *samples)
+{
+    bool is_in_gap = false;
+    for (size_t i = 0; i < samples->count; i++) {
+        int64_t time_unix_ms = samples->items[i].time_unix_ms;
+        bool goes = !sample_stays(&sieve, time_unix_ms, samples->items[i].is_in_depth);
+        struct history_edit edit = {
+            .kind = EDIT_DROP_SAMPLES, .owner = owner, .times.since_unix_ms = time_unix_ms};
+        if (goes && !is_in_gap)
+            LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->edits, edit));
+        if (goes)
+            batch->edits.items[batch->edits.count - 1].times.until_unix_ms = time_unix_ms;
+        batch->rows += goes;
+        is_in_gap = goes;
+    }
+    return NULL;
+}
+
+/// Thins from `from_unix_ms` to just before `to_unix_ms`, or as far as one batch allows.
+static struct lh_error *thin_range(struct batch *batch, struct upkeep *owner,
+                                   struct sample_sieve sieve, int64_t from_unix_ms,
+                                   int64_t to_unix_ms)
+{
+    // Ingest takes what is before a mark for a repeat, so a mark never passes the last sample: an
+    // agent that was cut off for days has yet to send what follows that.
+    to_unix_ms = LH_MIN(to_unix_ms, sieve.last_unix_ms + 1);
+    if (from_unix_ms >= to_unix_ms || batch_is_full(batch))
+        return NULL;
+    if (sieve.tier != TIER_EXPIRED)
+        from_unix_ms = tier_slot_unix_ms(sieve.tier, from_unix_ms);
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    sample_entries samples = {0};
+    LH_TRY(store_list_sample_times(batch->tx, &scratch, owner->owner,
+                                   (struct time_range){from_unix_ms, to_unix_ms - 1},
+                                   BATCH_MOST_ROWS, &samples));
+    LH_TRY(plan_drops(batch, owner->owner, sieve, &samples));
+    if (samples.count == BATCH_MOST_ROWS) {
+        to_unix_ms = samples.items[samples.count - 1].time_unix_ms + 1;
+        batch->rows = LH_MAX(batch->rows, BATCH_MOST_ROWS);
+    }
+    owner->samples.hourly = LH_MAX(owner->samples.hourly, to_unix_ms);
+    if (sieve.tier != TIER_HOURLY)
+        owner->samples.daily = LH_MAX(owner->samples.daily, to_unix_ms);
+    return NULL;
+}
+
+struct lh_error *series_thin(struct batch *batch, struct upkeep *owner)
+{
+    int64_t last_unix_ms, now_unix_ms = batch->now_unix_ms;
+    LH_TRY(store_find_last_sample(batch->tx, owner->owner, (struct time_range){0, INT64_MAX},
+                                  &last_unix_ms));
+    if (!last_unix_ms)
+        return NULL;
+    LH_TRY(thin_range(batch, owner, (struct sample_sieve){TIER_EXPIRED, last_unix_ms, 0, false}, 0,
+                      owner->is_forgotten ? INT64_MAX : now_unix_ms - batch->expiry_ms));
+    LH_TRY(thin_range(batch, owner, (struct sample_sieve){TIER_DAILY, last_unix_ms, 0, false},
+                      owner->samples.daily,
+                      tier_slot_unix_ms(TIER_DAILY, now_unix_ms - batch->policy.hourly_ms)));
+    return thin_range(batch, owner, (struct sample_sieve){TIER_HOURLY, last_unix_ms, 0, false},
+                      owner->samples.hourly, now_unix_ms - batch->policy.all_ms);
+}

@@ -1,0 +1,78 @@
+#include "server/jobs/retention/visits.h"
+
+#include "server/jobs/retention/segments.h"
+#include "server/jobs/retention/series.h"
+#include "server/store/collection.h"
+
+enum {
+    MOST_VISITS = 256,
+    NEIGHBOURS = 64, // processes whose rows share pages, and which are therefore visited together
+};
+
+static void batch_deinit(struct batch *batch)
+{
+    lh_arena_deinit(&batch->arena);
+}
+
+static struct lh_error *visit(struct batch *batch, struct upkeep *upkeep)
+{
+    struct life *life = &upkeep->life;
+    life->was_killed = policy_is_violent_end(upkeep->exit_reason);
+    // The first visit only plans the next, so what a node with a slow clock sends stays a while.
+    if (upkeep->due_unix_ms != UPKEEP_NEW) {
+        upkeep->is_forgotten =
+            policy_forgetting_unix_ms(&batch->policy, life) <= batch->now_unix_ms;
+        if (life->has_snapshots)
+            LH_TRY(segments_thin(batch, upkeep));
+        LH_TRY(series_thin(batch, upkeep));
+    }
+    if (batch_is_full(batch)) {
+        upkeep->is_forgotten = false; // not yet: it stays due, and the next batch goes on
+        return NULL;
+    }
+    uint64_t phase =
+        upkeep->owner.node ? upkeep->key : (uint64_t)upkeep->owner.process / NEIGHBOURS;
+    upkeep->due_unix_ms =
+        policy_next_visit_unix_ms(&batch->policy, life, phase, batch->now_unix_ms);
+    return NULL;
+}
+
+static struct lh_error *conclude(struct transaction *tx, const struct round *round,
+                                 const struct upkeep *upkeep)
+{
+    LH_TRY(store_save_upkeep(tx, upkeep));
+    if (upkeep->is_forgotten)
+        return store_forget_process(tx, upkeep);
+    int64_t silent_since_unix_ms = round->state.clock_unix_ms - round->node_silence_ms;
+    if (upkeep->owner.node && upkeep->last_seen_unix_ms < silent_since_unix_ms)
+        return store_retire_node(tx, upkeep->node, silent_since_unix_ms);
+    return NULL;
+}
+
+struct lh_error *visits_make(struct round *round, bool of_nodes, bool *has_more)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_AUTO(batch_deinit)
+    struct batch batch = {.tx = &tx,
+                          .policy = round->policy,
+                          .expiry_ms = round->expiry_ms,
+                          .now_unix_ms = round->state.clock_unix_ms};
+    LH_TRY(store_begin_read(round->store, &tx));
+    upkeeps due = {0};
+    LH_TRY(store_list_due(&tx, &batch.arena, of_nodes, batch.now_unix_ms, MOST_VISITS, &due));
+    size_t visited = 0;
+    while (visited < due.count && !batch_is_full(&batch))
+        LH_TRY(visit(&batch, &due.items[visited++]));
+    transaction_end(&tx);
+    *has_more = batch_is_full(&batch) || due.count == MOST_VISITS;
+    if (!visited)
+        return NULL;
+
+    LH_TRY(store_begin_write(round->store, &tx));
+    LH_TRY(store_save_retention(&tx, &round->state));
+    for (size_t i = 0; i < batch.edits.count; i++)
+        LH_TRY(store_edit_history(&tx, &batch.edits.items[i]));
+    for (size_t i = 0; i < visited; i++)
+        LH_TRY(conclude(&tx, round, &due.items[i]));
+    return transaction_commit(&tx);
+}

@@ -1,0 +1,65 @@
+// The retention job's own state, and its queue of visits to processes and nodes.
+#pragma once
+
+#include "proto/retention.h"
+#include "server/store/samples.h"
+
+enum { NOBODY_TO_HURRY = -1 };
+
+struct retention_state {
+    int64_t turn; // 0 until it is first saved
+    int64_t clock_unix_ms;
+    struct retention_policy in_force;
+    int64_t max_bytes, cuts, changed_unix_ms;
+    bool is_at_floor, is_over;
+    int64_t hurried_process; // how far store_hurry_visits has got
+};
+
+LH_MUST_USE struct lh_error *store_load_retention(struct transaction *tx,
+                                                  struct retention_state *state);
+
+/// Fails if another server has saved since this one loaded. Every change to history goes with a
+/// save, so two servers never act on plans that exclude each other.
+LH_MUST_USE struct lh_error *store_save_retention(struct transaction *tx,
+                                                  struct retention_state *state);
+
+/// What lies below a mark has been thinned to that tier, or further.
+struct thinning_marks {
+    int64_t hourly, daily;
+};
+
+enum { UPKEEP_NEW = 0, UPKEEP_AT_ONCE = 1 }; // as times that are due
+
+/// A process or a node, as retention sees it.
+struct upkeep {
+    struct sample_owner owner;
+    const char *node;
+    uint64_t key; // for a node, a hash of its name
+    int64_t due_unix_ms;
+    struct thinning_marks samples, snapshots; // times, and ages
+    struct life life;
+    int64_t pid, last_age_ms;
+    const char *exit_reason;
+    int64_t last_seen_unix_ms; // of a node
+    bool is_forgotten;
+};
+
+typedef LH_VECTOR(struct upkeep) upkeeps;
+
+/// The longest overdue first.
+LH_MUST_USE struct lh_error *store_list_due(struct transaction *tx, struct lh_arena *arena,
+                                            bool of_nodes, int64_t now_unix_ms, int64_t most,
+                                            upkeeps *list);
+
+/// Its marks and when it is due.
+LH_MUST_USE struct lh_error *store_save_upkeep(struct transaction *tx, const struct upkeep *upkeep);
+
+/// Makes the `most` processes after `*process` due, and moves that on. After the last it does the
+/// nodes, and gives NOBODY_TO_HURRY.
+LH_MUST_USE struct lh_error *store_hurry_visits(struct transaction *tx, int64_t most,
+                                                int64_t *process);
+
+/// For `status`. Each is left alone if there is none.
+LH_MUST_USE struct lh_error *store_find_oldest_snapshot(struct transaction *tx,
+                                                        int64_t *time_unix_ms);
+LH_MUST_USE struct lh_error *store_find_earliest_due(struct transaction *tx, int64_t *due_unix_ms);
