@@ -14,6 +14,8 @@
 #define DEVIATIONS 3.0
 /// The odds of a miss below which a block counts as always seen.
 #define NEGLIGIBLE_ODDS 0.001
+/// Each step squares the error, so after one this small nothing is left of it.
+#define NEWTON_TOLERANCE 1e-6
 
 enum { NEWTON_STEPS = 12 };
 
@@ -36,10 +38,11 @@ static double block_of_weight(double weight, double sample_bytes)
 {
     if (weight <= sample_bytes)
         return 0;
-    double block = weight;
-    for (int i = 0; i < NEWTON_STEPS; i++) {
+    double block = weight, step = weight;
+    for (int i = 0; i < NEWTON_STEPS && fabs(step) > NEWTON_TOLERANCE * weight; i++) {
         double missed = exp(-block / sample_bytes);
-        block -= (block - weight * (1 - missed)) / (1 - weight * missed / sample_bytes);
+        step = (block - weight * (1 - missed)) / (1 - weight * missed / sample_bytes);
+        block -= step;
     }
     return block;
 }
@@ -184,7 +187,8 @@ void noise_add_row(struct noise *noise, const struct noise_scale *scale,
     add_samples(noise, scale, source, row, unshared.inherited, source->kin);
     add_samples(noise, scale, source, row, unshared.undecided, 1);
     for (size_t i = 0; i < LH_MAX_COHORTS; i++)
-        add_samples(noise, scale, source, row, unshared.cohorts[i], 1);
+        if (unshared.cohorts[i].bytes)
+            add_samples(noise, scale, source, row, unshared.cohorts[i], 1);
 }
 
 void noise_add(struct noise *sum, const struct noise *part)
