@@ -75,6 +75,7 @@ static const char *time_leaks(const struct fleet_load *load, double *medians)
 {
     double seconds[LH_COUNT(services)][ROUNDS];
     json_t *reply = NULL;
+    double cpu_before = load_server_cpu_seconds(load);
     for (size_t round = 0; round < ROUNDS; round++)
         for (size_t i = 0; i < LH_COUNT(services); i++) {
             int64_t began_ms = lh_now_boot_ms();
@@ -89,6 +90,8 @@ static const char *time_leaks(const struct fleet_load *load, double *medians)
                seconds[i][0], seconds[i][ROUNDS - 1], MOST_SECONDS);
     }
     printf("  long over short   %.2fx (target: %.1f)\n", medians[1] / medians[0], MOST_SLOWDOWN);
+    printf("  the server's CPU  %.2f s a query, with all else that it did\n",
+           (load_server_cpu_seconds(load) - cpu_before) / (ROUNDS * LH_COUNT(services)));
     return cli_text(reply, "findings.0.id");
 }
 
