@@ -41,11 +41,15 @@ static struct lh_error *ask_for_missing_stacks(struct storing *storing,
                                                const struct lh_delta_summary *summary)
 {
     for (size_t i = 0; i < summary->added_count; i++) {
+        LH_TRY(store_expect_stacks(storing->tx, summary->added_stacks, summary->added_count, i,
+                                   storing->known_stacks));
         uint64_t id = summary->added_stacks[i];
-        if (lh_map_find(storing->known_stacks, id) || lh_map_find(&storing->missing_stacks, id))
+        if (lh_map_find(storing->known_stacks, id))
             continue;
         bool is_stored;
         LH_TRY(store_use_stack(storing->tx, id, storing->now_unix_ms, &is_stored));
+        if (!is_stored && lh_map_find(&storing->missing_stacks, id))
+            continue;
         LH_TRY_ALLOC(
             lh_map_insert(is_stored ? storing->known_stacks : &storing->missing_stacks, id));
         if (!is_stored)

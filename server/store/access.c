@@ -91,7 +91,9 @@ struct lh_error *store_use_token(struct transaction *tx, const struct stored_tok
                         "UPDATE token SET uses_left = uses_left - 1, uses = uses + 1"
                         "  WHERE digest = $1 AND coalesce(uses_left, 1) > 0",
                         SQL_VALUES(digest_of(token))));
-    return database_changes(tx->database) ? NULL : lh_error_new(LH_DENIED, "the token is used up");
+    bool has_changed;
+    LH_TRY(database_has_changed(tx->database, &has_changed));
+    return has_changed ? NULL : lh_error_new(LH_DENIED, "the token is used up");
 }
 
 struct lh_error *store_forget_tokens(struct transaction *tx, int64_t expired_before_unix_ms)
@@ -149,6 +151,5 @@ struct lh_error *store_revoke_tokens_of(struct transaction *tx, const char *crea
                         "UPDATE token SET is_revoked = 1 WHERE created_by = $1 AND is_revoked = 0"
                         "  AND expires_ms >= $2 AND coalesce(uses_left, 1) > 0",
                         SQL_VALUES(sql_text(creator), sql_number(now_unix_ms))));
-    *count = database_changes(tx->database);
-    return NULL;
+    return database_changes(tx->database, count);
 }

@@ -9,7 +9,9 @@ struct lh_error *store_forget_process(struct transaction *tx, const struct upkee
     struct sql_value id = sql_number(process->owner.process);
     LH_TRY(database_run(tx->database, "DELETE FROM process WHERE id = $1 AND ended_ms = $2",
                         SQL_VALUES(id, sql_number(process->life.ended_unix_ms))));
-    if (!database_changes(tx->database))
+    bool has_changed;
+    LH_TRY(database_has_changed(tx->database, &has_changed));
+    if (!has_changed)
         return NULL;
     LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", SQL_VALUES(id)));
     if (!process->life.has_snapshots)
@@ -47,8 +49,7 @@ static struct lh_error *delete_some(struct transaction *tx, const char *sql, int
                                     int64_t most, bool *has_more)
 {
     LH_TRY(database_run(tx->database, sql, SQL_VALUES(sql_number(key), sql_number(most))));
-    *has_more = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, has_more);
 }
 
 struct lh_error *store_collect_stacks(struct transaction *tx, int64_t before_unix_ms, int64_t most,

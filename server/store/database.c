@@ -66,9 +66,19 @@ struct lh_error *database_wait(struct database *database)
     return database->driver->wait(database);
 }
 
-int64_t database_changes(struct database *database)
+struct lh_error *database_changes(struct database *database, int64_t *count)
 {
-    return database->driver->changes(database);
+    LH_TRY(database_wait(database));
+    *count = database->driver->changes(database);
+    return NULL;
+}
+
+struct lh_error *database_has_changed(struct database *database, bool *has_changed)
+{
+    int64_t count = 0;
+    struct lh_error *err = database_changes(database, &count);
+    *has_changed = count > 0;
+    return err;
 }
 
 struct lh_error *database_number(struct database *database, const char *sql,

@@ -82,7 +82,8 @@ LH_MUST_USE struct lh_error *database_read_ahead(struct database *database, cons
 LH_MUST_USE struct lh_error *database_wait(struct database *database);
 
 /// How many rows the last statement inserted, updated or deleted. It costs a round trip.
-int64_t database_changes(struct database *database);
+LH_MUST_USE struct lh_error *database_changes(struct database *database, int64_t *count);
+LH_MUST_USE struct lh_error *database_has_changed(struct database *database, bool *has_changed);
 
 /// The first column of the first row; `*number` is left alone if there is no row or it is NULL.
 LH_MUST_USE struct lh_error *database_number(struct database *database, const char *sql,

@@ -112,7 +112,7 @@ struct lh_error *store_settle_firing(struct transaction *tx, const struct stored
                         "  WHERE node = $1 AND key = $2 AND standing = 0",
                         SQL_VALUES(sql_text(firing->shown->node), sql_bits(firing->key), standing,
                                    sql_blob(body))));
-    *was_pending = database_changes(tx->database) > 0;
+    LH_TRY(database_has_changed(tx->database, was_pending));
     // Leaders are counted apart, so that a large fleet cannot push out the one that it follows.
     return database_run(
         tx->database,

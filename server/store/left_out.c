@@ -53,6 +53,5 @@ struct lh_error *store_forget_left_out(struct transaction *tx, int64_t before_un
                         "DELETE FROM left_out WHERE (node, service, since_ms) IN (SELECT node,"
                         "  service, since_ms FROM left_out WHERE heard_ms < $1 LIMIT $2)",
                         SQL_VALUES(sql_number(before_unix_ms), sql_number(most))));
-    *has_more = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, has_more);
 }

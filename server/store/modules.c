@@ -43,8 +43,7 @@ struct lh_error *store_offer_modules_again(struct transaction *tx, const char *n
                         "UPDATE module SET retry_ms = 0, offers = offers + 1 WHERE parts = 0 AND"
                         "  EXISTS (SELECT 1 FROM module_node WHERE module = id AND node = $1)",
                         SQL_VALUES(sql_text(node))));
-    *any = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, any);
 }
 
 #define SELECT_MODULES                                                                             \

@@ -8,8 +8,7 @@ struct lh_error *store_add_node(struct transaction *tx, const char *name, bool *
 {
     LH_TRY(database_run(tx->database, "INSERT INTO node (name) VALUES ($1) ON CONFLICT DO NOTHING",
                         SQL_VALUES(sql_text(name))));
-    *is_new = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, is_new);
 }
 
 struct lh_error *store_greet_node(struct transaction *tx, const char *name, const Lh__Hello *hello,

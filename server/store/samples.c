@@ -68,7 +68,9 @@ struct lh_error *store_add_sample(struct transaction *tx, struct sample_owner ow
                         "  AND hourly_ms <= $2 AND NOT EXISTS"
                         "  (SELECT 1 FROM sample WHERE process = $1 AND time_ms = $2)",
                         values));
-    if (!database_changes(tx->database))
+    bool has_changed;
+    LH_TRY(database_has_changed(tx->database, &has_changed));
+    if (!has_changed)
         return NULL;
     return update_process(tx, owner.process, report->time_unix_ms, sample);
 }

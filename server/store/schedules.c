@@ -76,8 +76,7 @@ struct lh_error *store_claim_default_schedule(struct transaction *tx, bool *is_f
                         "INSERT INTO setting (name, value) VALUES ('default_schedule', 'made')"
                         "  ON CONFLICT (name) DO NOTHING",
                         NULL));
-    *is_first = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, is_first);
 }
 
 struct lh_error *store_queue_run(struct transaction *tx, struct pending_run *run)
@@ -151,7 +150,7 @@ struct lh_error *store_finish_run(struct transaction *tx, int64_t id,
                         "  WHERE id = $1 AND body IS NULL",
                         SQL_VALUES(sql_number(id), sql_number(report->time_unix_ms),
                                    sql_text(report->headline), sql_blob(body))));
-    *was_pending = database_changes(tx->database) > 0;
+    LH_TRY(database_has_changed(tx->database, was_pending));
     if (!*was_pending)
         return NULL;
     if (report->state == LH__SCHEDULE_REPORT__STATE__DONE)

@@ -95,7 +95,9 @@ struct lh_error *store_bury_server(struct store_line *line, const struct stored_
                         "UPDATE server SET buried_ms = " NOW ", jobs = ''"
                         "  WHERE id = $1 AND session = $2 AND buried_ms IS NULL",
                         SQL_VALUES(sql_number(server->id), sql_number(server->session))));
-    if (database_changes(database))
+    bool has_changed;
+    LH_TRY(database_has_changed(database, &has_changed));
+    if (has_changed)
         LH_TRY(delete_belongings(database, server->id));
     return commit_and_tell(line);
 }

@@ -6,13 +6,25 @@
 #include "server/store/compression.h"
 #include "server/store/database.h"
 
-enum { NOT_STORED = -1, BODIES_AT_ONCE = 64 };
+enum { NOT_STORED = -1, BODIES_AT_ONCE = 64, STACKS_AHEAD = 512 };
+
+static const char select_use[] = "SELECT used_ms FROM stack WHERE id = $1";
+
+struct lh_error *store_expect_stacks(struct transaction *tx, const uint64_t *ids, size_t count,
+                                     size_t next, const struct lh_map *known)
+{
+    if (!store_is_shared(tx->store) || next % STACKS_AHEAD)
+        return NULL;
+    for (size_t i = next; i < LH_MIN(count, next + STACKS_AHEAD); i++)
+        if (!lh_map_find(known, ids[i]))
+            LH_TRY(database_read_ahead(tx->database, select_use, SQL_VALUES(sql_bits(ids[i]))));
+    return NULL;
+}
 
 static struct lh_error *find_use(struct transaction *tx, uint64_t id, int64_t *used_unix_ms)
 {
     *used_unix_ms = NOT_STORED;
-    return database_number(tx->database, "SELECT used_ms FROM stack WHERE id = $1",
-                           SQL_VALUES(sql_bits(id)), used_unix_ms);
+    return database_number(tx->database, select_use, SQL_VALUES(sql_bits(id)), used_unix_ms);
 }
 
 static bool is_stale(int64_t used_unix_ms, int64_t now_unix_ms)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/vector.h"
 #include "server/store/store.h"
 
@@ -13,6 +14,12 @@ LH_MUST_USE struct lh_error *store_use_stack(struct transaction *tx, uint64_t id
                                              int64_t now_unix_ms, bool *is_stored);
 LH_MUST_USE struct lh_error *store_use_module(struct transaction *tx, int64_t module,
                                               int64_t now_unix_ms);
+
+/// Saves round trips in a loop that passes each of `ids` that is not `known` to store_use_stack.
+/// Call it before each, with that one's index.
+LH_MUST_USE struct lh_error *store_expect_stacks(struct transaction *tx, const uint64_t *ids,
+                                                 size_t count, size_t next,
+                                                 const struct lh_map *known);
 
 /// Dates the stack and its modules. A use `is_live` if a running process made it.
 LH_MUST_USE struct lh_error *store_renew_stack(struct transaction *tx, uint64_t id,

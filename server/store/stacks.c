@@ -45,8 +45,13 @@ struct lh_error *store_add_stacks(struct transaction *tx, const char *node,
         LH_TRY(store_use_module(tx, module, now_unix_ms));
         module_rows[1 + i] = (uint32_t)module;
     }
+    uint64_t *ids = LH_NEW(&arena, uint64_t, 1 + table->n_stacks);
+    LH_TRY_ALLOC(ids);
+    for (size_t i = 0; i < table->n_stacks; i++)
+        ids[i] = lh_raw_stack_id(&stacks[i]);
     for (size_t i = 0; i < table->n_stacks; i++) {
-        uint64_t id = lh_raw_stack_id(&stacks[i]);
+        LH_TRY(store_expect_stacks(tx, ids, table->n_stacks, i, known));
+        uint64_t id = ids[i];
         if (lh_map_find(known, id))
             continue;
         LH_TRY_ALLOC(lh_map_insert(known, id));

@@ -93,8 +93,7 @@ static struct lh_error *make_room(struct transaction *tx, const char *service, i
                         "  WHERE ended_ms IS NOT NULL AND service = coalesce($1, service)"
                         "  ORDER BY ended_ms LIMIT 1)",
                         values));
-    *has_room = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, has_room);
 }
 
 struct lh_error *store_make_room_to_track(struct transaction *tx, const char *service,

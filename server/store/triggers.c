@@ -13,8 +13,7 @@ struct lh_error *store_add_trigger(struct transaction *tx, const Lh__Trigger *tr
                      "INSERT INTO trigger_rule (id, name, body) VALUES ($1, $2, $3)"
                      "  ON CONFLICT (name) DO NOTHING",
                      SQL_VALUES(sql_bits(trigger->id), sql_text(trigger->name), sql_blob(body))));
-    *is_new = database_changes(tx->database) > 0;
-    return NULL;
+    return database_has_changed(tx->database, is_new);
 }
 
 struct lh_error *store_remove_trigger(struct transaction *tx, uint64_t id)

@@ -48,10 +48,7 @@ static struct lh_error *wait_for_all(struct database *database)
 
 static int64_t changes(struct database *database)
 {
-    struct lh_error *err = connection_settle(connection_of(database), NULL);
-    int64_t count = err ? 0 : connection_of(database)->changes;
-    lh_error_free(err); // the next call returns it again
-    return count;
+    return connection_of(database)->changes;
 }
 
 static bool is_in_transaction(struct database *database)

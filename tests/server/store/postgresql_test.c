@@ -292,6 +292,7 @@ TEST(crash_fails_the_transaction_in_hand_and_no_later_one)
     assert_ok(store_begin_write(store, &tx));
     assert_ok(store_add_node(&tx, "lost", &(bool){false}));
     postgres_crash(postgres);
+    assert_fails(store_add_node(&tx, "not taken", &(bool){false}), LH_FAILED, "lost the");
     assert_fails(transaction_commit(&tx), LH_FAILED, "lost the connection");
     assert_fails(add_node(store, "refused"), LH_UNAVAILABLE, "cannot connect");
     assert_fails(store_begin_read(store, &tx), LH_UNAVAILABLE, "cannot connect");
