@@ -9,6 +9,7 @@
 #include "proto/size_class.h"
 
 enum { BATCH_ROWS = 256, TRIES_FOR_A_ROW = 16, TRIES_FOR_A_LEDGER = 16384 };
+enum { MOST_RESERVED_ROWS = 16384 }; // on the word of the header alone
 
 _Static_assert((int)LEDGER_MAX_COHORTS == LH_MAX_COHORTS, "the probe's slices must fit cohorts");
 _Static_assert((int)LEDGER_HEAP == LH__KIND__HEAP && (int)LEDGER_MMAP == LH__KIND__MMAP &&
@@ -92,6 +93,7 @@ static struct lh_error *scan_extents(struct scan *scan, const struct ledger_head
     if (header->row_count > LEDGER_MAX_ROWS)
         return lh_error_new(LH_MALFORMED, "it claims %" PRIu32 " rows; the limit is %d",
                             header->row_count, LEDGER_MAX_ROWS);
+    LH_TRY_ALLOC(LH_RESERVE(NULL, &scan->rows, LH_MIN(header->row_count, MOST_RESERVED_ROWS)));
     for (uint32_t extent = 0, left = header->row_count; left; extent++) {
         uint32_t count = LH_MIN(left, ledger_extent_rows(extent)), offset;
         LH_TRY(lh_read_at(scan->fd,
