@@ -66,8 +66,9 @@ void load_start_server(struct fleet_load *load)
 {
     const char *listen = load->stage.server ? load->stage.server : "127.0.0.1:0";
     const char *store = load_store_path(load->state);
-    load->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null",
-                                     "--state", load->state, "--listen", listen, "--ready-fd", "1",
+    load->server = child_start(WORDS(test_built("bin/leakhound-server"), "--config",
+                                     load->config ? load->config : "/dev/null", "--state",
+                                     load->state, "--listen", listen, "--ready-fd", "1",
                                      store_location_is_url(store) ? "--database" : NULL, store),
                                (struct child_options){0});
     wait_until(*child_output(&load->server) || child_has_ended(&load->server));

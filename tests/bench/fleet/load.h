@@ -14,8 +14,9 @@
 #include "tests/support/cli.h"
 
 struct fleet_load {
-    const char *state; // the server's folder
-    const char *home;  // the operator's, for cli_ask
+    const char *state;  // the server's folder
+    const char *home;   // the operator's, for cli_ask
+    const char *config; // for the server's next start; may be NULL
     struct child server;
     struct stage stage;
     struct actor *actors; // one for each node of the cast

@@ -1,6 +1,7 @@
 // A short run of the benchmarks' own machinery, with nothing timed.
 #include <signal.h>
 
+#include "base/file.h"
 #include "tests/bench/fleet/audit.h"
 #include "tests/bench/fleet/baseline.h"
 #include "tests/bench/fleet/fill.h"
@@ -44,6 +45,25 @@ TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
     load_destroy(load);
 }
 
+TEST(a_crowd_from_one_address_gets_through_the_limit_on_handshakes)
+{
+    enum { CROWD = 120 };
+    if (!test_rounds(0, 1))
+        skip(); // the agents' back-off takes a minute
+    struct fleet_load *load =
+        load_start(test_folder(), (struct cast_plan){CROWD, 0, STACKS, 2 * LH_SECOND_MS});
+    load_await_settled(load);
+    load->config = test_text("%s/server.conf", test_folder());
+    assert_ok(lh_file_replace(load->config, lh_bytes_of_text("max-handshakes = 2"), 0600));
+    load_stop_server(load, SIGKILL);
+    load_start_server(load);
+    load_await_settled(load);
+    assert_contains(child_errors(&load->server), "turned 127.0.0.1 away");
+    load_stop(load);
+    assert_true(audit_store(load) >= CROWD);
+    load_destroy(load);
+}
+
 TEST(the_planted_leak_of_a_filled_store_is_found_by_name)
 {
     const char *folder = test_folder();
@@ -67,6 +87,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_that_a_fleet_sends_is_stored_though_its_server_is_killed),
+        cmocka_unit_test(a_crowd_from_one_address_gets_through_the_limit_on_handshakes),
         cmocka_unit_test(the_planted_leak_of_a_filled_store_is_found_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
