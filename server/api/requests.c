@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "server/api/enrolment.h"
+#include "server/jobs/audit.h"
 
 enum { PIECE_BYTES = 256 * LH_KIB };
 
@@ -45,7 +46,13 @@ static void handle_request(const struct requests *requests, const struct work *w
     }
     reply.last = true;
     mailbox_answer(requests->mailbox, work->origin, &envelope);
-    lh_log_error(LH_LOG_DEBUG, err, "a query of %s", work->caller.identity.name);
+    if (!err)
+        return;
+    char why[512];
+    snprintf(why, sizeof why, "%s", err->message);
+    lh_error_free(err);
+    audit_blot(why);
+    lh_log(LH_LOG_DEBUG, "a query of %s: %s", work->caller.identity.name, why);
 }
 
 static void handle_enrolment(const struct requests *requests, const struct work *work)

@@ -9,6 +9,15 @@
 
 enum { MAX_TEXT_BYTES = 400 };
 
+void audit_blot(char *text)
+{
+    lh_token_blot(text);
+    while (text && (text = strstr(text, "://"))) {
+        text += strlen("://");
+        memset(text, 'x', strcspn(text, " "));
+    }
+}
+
 Lh__AuditEntry audit_entry(const struct caller *caller, const char *action)
 {
     Lh__AuditEntry entry = LH__AUDIT_ENTRY__INIT;
@@ -28,7 +37,7 @@ static struct lh_error *make_safe(struct lh_arena *arena, Lh__AuditEntry *entry)
     for (size_t i = 0; i < LH_COUNT(texts); i++) {
         if (*texts[i])
             LH_TRY_ALLOC(*texts[i] = lh_text_clean_copy(arena, *texts[i], MAX_TEXT_BYTES));
-        lh_token_blot(*texts[i]);
+        audit_blot(*texts[i]);
     }
     return NULL;
 }
@@ -69,7 +78,7 @@ void audit_save(struct store *store, const Lh__AuditEntry *entry, struct audit_p
     struct lh_error *err = commit(store, entry, place);
     char details[MAX_TEXT_BYTES];
     snprintf(details, sizeof details, "%s", or_dash(entry->details));
-    lh_token_blot(details);
+    audit_blot(details);
     lh_log_error(LH_LOG_ERROR, err, "cannot add to the audit log: %s from %s: %s %s: %s",
                  or_dash(entry->who), or_dash(entry->address), entry->action, details,
                  lh_pb_enum_name(&lh__audit_entry__outcome__descriptor, entry->outcome).text);

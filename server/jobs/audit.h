@@ -1,9 +1,12 @@
-// Writes the audit log. Texts are cut short, cleaned, and rid of anything like a token.
+// Writes the audit log. Texts are cut short, cleaned, and rid of anything like a token or URL.
 // Any thread.
 #pragma once
 
 #include "server/hub/work_queue.h"
 #include "server/store/audit.h"
+
+/// Overwrites tokens and URLs in place, since people paste them where a name belongs.
+void audit_blot(char *text);
 
 /// An entry for now, which borrows from `caller`. A caller with no address is a job.
 Lh__AuditEntry audit_entry(const struct caller *caller, const char *action);

@@ -165,6 +165,7 @@ TEST(no_secret_reaches_the_audit_log_or_the_servers)
     output_of(WORDS("notify", "add", "desk", "--webhook", "http://127.0.0.1:1/hush-hush"));
     cli_run(home, WORDS("notify", "add", "bad", "--webhook", "ftp://127.0.0.1:1/hush-hush"));
     cli_run(home, WORDS("notify", "test", "desk"));
+    cli_run(home, WORDS("notify", "remove", "http://127.0.0.1:1/hush-hush"));
     cli_run(home, WORDS("token", "revoke", test_text("%.60s", token)));
     cli_run(home, WORDS("access", "revoke", token));
     assert_ok(join(token, "discreet", true));
@@ -225,7 +226,7 @@ int main(void)
         cmocka_unit_test(flood_of_refusals_cannot_push_commands_out_of_the_audit_log),
         cmocka_unit_test(first_operator_gets_new_credentials_when_revoked),
     };
-    site = site_start();
+    site = site_start_with("log-level = debug");
     home = test_text("%s/operator", site.state);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     site_stop(&site);
