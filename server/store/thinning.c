@@ -39,7 +39,7 @@ struct lh_error *store_list_segment(struct transaction *tx, struct lh_arena *are
 {
     *segment = (struct stored_segment){.times = {INT64_MAX, 0}};
     for (;;) {
-        bool is_whole;
+        bool is_whole = false;
         LH_TRY(list_entries(tx, arena, process, from_age_ms, segment, &is_whole));
         if (is_whole)
             return NULL;

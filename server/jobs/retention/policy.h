@@ -19,7 +19,7 @@ enum tier { TIER_ALL, TIER_HOURLY, TIER_DAILY, TIER_EXPIRED };
 enum tier policy_tier(const struct retention_policy *policy, int64_t age_ms);
 
 /// Each cut takes the oldest part of every tier, and most of the finest, down to a floor.
-struct retention_policy policy_cut(struct retention_policy wanted, int64_t cuts);
+struct retention_policy policy_cut(struct retention_policy policy, int64_t cuts);
 bool policy_is_at_floor(struct retention_policy wanted, int64_t cuts);
 
 struct cap_facts {
