@@ -257,14 +257,14 @@ static struct lh_error *report(const struct walk *walk, struct bystander *bystan
         return NULL;
     bystander->reported_boot_ms = walk->now_boot_ms;
     bool is_level = report_pace_note(&bystander->pace, outline);
-    bool is_asked = is_asked_for(walk, bystander);
+    const Lh__SnapshotCommand *asked = is_asked_for(walk, bystander) ? walk->asked : NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct gauge_request request = {
         .pid = bystander->pid,
         .key = bystander->key,
         .time_unix_ms = lh_now_unix_ms(),
-        .in_depth = is_asked && walk->asked->counters && target_is_named(walk->asked),
-        .level_stat = is_level && !is_asked ? stat : NULL,
+        .in_depth = asked && asked->counters && target_is_named(asked),
+        .level_stat = is_level && !asked ? stat : NULL,
     };
     struct observation observation = describe(bystander);
     observation.counters = gauge_read(&bystander->gauge, request, &arena);

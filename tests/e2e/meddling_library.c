@@ -29,7 +29,7 @@ static void cut_connections(int signal_number)
     (void)signal_number;
     int errnum = errno;
     for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
-        struct sockaddr peer;
+        struct sockaddr peer = {0};
         if (getpeername(fd, &peer, &(socklen_t){sizeof peer}) == 0 && peer.sa_family == AF_INET)
             shutdown(fd, SHUT_RDWR);
     }
@@ -38,5 +38,6 @@ static void cut_connections(int signal_number)
 
 __attribute__((constructor)) static void listen_for_orders(void)
 {
-    signal(SIGUSR2, cut_connections);
+    struct sigaction action = {.sa_handler = cut_connections, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR2, &action, NULL);
 }
