@@ -7,6 +7,7 @@
 
 struct settings {
     char *role;
+    bool is_unlisted;
 };
 
 static const struct settings defaults = {0};
@@ -14,6 +15,13 @@ static const struct settings defaults = {0};
 static const struct lh_option options[] = {
     {"role", "ROLE", LH_OPTION_TEXT, offsetof(struct settings, role),
      "Only in this role: agent, viewer or operator"},
+};
+
+static const struct lh_option revoke_options[] = {
+    {"role", "ROLE", LH_OPTION_TEXT, offsetof(struct settings, role),
+     "Only in this role: agent, viewer or operator"},
+    {"unlisted", NULL, LH_OPTION_FLAG, offsetof(struct settings, is_unlisted),
+     "Even a name that a restored store does not know"},
 };
 
 static void add_member(struct table *table, const Lh__Member *member)
@@ -63,6 +71,8 @@ static struct lh_error *run_revoke(struct invocation *call)
     Lh__AccessRevokeQuery query = LH__ACCESS_REVOKE_QUERY__INIT;
     query.name = call->words.items[0];
     query.role = settings->role;
+    if (settings->is_unlisted)
+        LH_PB_SET(&query, unlisted, true);
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
     const Lh__AccessRevokeReply *reply = answer->access_revoke;
@@ -102,7 +112,7 @@ static const struct command revoke_command = {
     .min_words = 1,
     .max_words = 1,
     .takes = TAKES_JSON,
-    OWN_OPTIONS(options, defaults),
+    OWN_OPTIONS(revoke_options, defaults),
     .run = run_revoke,
 };
 

@@ -69,6 +69,22 @@ static struct lh_error *revoke_member(const struct asking *asking, struct transa
     return store_revoke_tokens_of(tx, own.name, now_unix_ms, &reply->tokens_revoked);
 }
 
+/// As if it had just joined: its certificates end no later than one issued now.
+static struct lh_error *list_if_unknown(const struct asking *asking, struct transaction *tx,
+                                        const Lh__AccessRevokeQuery *query)
+{
+    if (!query->role)
+        return lh_error_new(LH_USAGE, "--unlisted needs --role");
+    struct stored_member member = {.who.role = lh_role_of_name(query->role)};
+    snprintf(member.who.name, sizeof member.who.name, "%s", query->name);
+    LH_TRY(store_find_member(tx, &member));
+    int64_t now_unix_ms = lh_now_unix_ms();
+    struct lh_term term = {.joined_unix_ms = now_unix_ms,
+                           .issued_unix_ms = now_unix_ms,
+                           .expires_unix_ms = now_unix_ms + asking->api->authority.lifetime_ms};
+    return member.joined_unix_ms ? NULL : store_put_member(tx, &member.who, term);
+}
+
 struct lh_error *answer_access_revoke(const struct asking *asking,
                                       const Lh__AccessRevokeQuery *query,
                                       Lh__AccessRevokeReply **reply)
@@ -79,6 +95,8 @@ struct lh_error *answer_access_revoke(const struct asking *asking,
     stored_members found = {0};
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(asking->api->store, &tx));
+    if (query->unlisted)
+        LH_TRY(list_if_unknown(asking, &tx, query));
     LH_TRY(find_named(&tx, asking->arena, query, &found));
     for (size_t i = 0; i < found.count; i++)
         LH_TRY(revoke_member(asking, &tx, &found.items[i], *reply));

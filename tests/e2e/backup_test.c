@@ -140,6 +140,10 @@ TEST(agents_go_on_with_a_restored_server_that_has_forgotten_their_latest)
     assert_int_equal(live_in("depot", "stock_shelves"), 3 * SHELF_BYTES);
     assert_int_equal(live_in("late", "keep_blocks"), 200000);
     child_wait(&late);
+    assert_ended(cli_run(fleet.home, WORDS("access", "revoke", "west")), 1, "has joined");
+    assert_ended(cli_run(fleet.home, WORDS("access", "revoke", "west", "--unlisted")), 2, "--role");
+    cli_ask(fleet.home, WORDS("access", "revoke", "west", "--unlisted", "--role", "agent"));
+    wait_until(strstr(child_errors(&west.agent), "revoked"));
     child_stop(&west.agent, SIGTERM);
 }
 
