@@ -78,10 +78,11 @@ static struct lh_error *list_if_unknown(const struct asking *asking, struct tran
     struct stored_member member = {.who.role = lh_role_of_name(query->role)};
     snprintf(member.who.name, sizeof member.who.name, "%s", query->name);
     LH_TRY(store_find_member(tx, &member));
-    int64_t now_unix_ms = lh_now_unix_ms();
+    int64_t now_unix_ms = lh_now_unix_ms(), life_ms = asking->api->authority.lifetime_ms;
     struct lh_term term = {.joined_unix_ms = now_unix_ms,
                            .issued_unix_ms = now_unix_ms,
-                           .expires_unix_ms = now_unix_ms + asking->api->authority.lifetime_ms};
+                           .expires_unix_ms =
+                               now_unix_ms + (life_ms ? life_ms : LH_USUAL_LIFETIME_MS)};
     return member.joined_unix_ms ? NULL : store_put_member(tx, &member.who, term);
 }
 
