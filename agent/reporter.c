@@ -250,8 +250,10 @@ static struct lh_error *restart(struct reporter *reporter, uint64_t key, uint64_
     // The deltas in flight fail one after another, and one anchor answers them all.
     if (!stream || sequence < stream->anchor_sequence)
         return NULL;
-    if (sequence == stream->anchor_sequence) {
-        stream->segment.is_broken = true; // to send the same again would never end
+    // To send an anchor again would never end. A later snapshot goes again only when it fails in
+    // its turn, or it could be both stored and counted as lost.
+    if (sequence == stream->anchor_sequence || sequence < stream->snapshot_sequence) {
+        stream->segment.is_broken = true;
         return NULL;
     }
     turn_chapter_if_over(reporter);

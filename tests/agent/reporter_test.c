@@ -223,6 +223,21 @@ TEST(one_keyframe_answers_many_failed_deltas)
     assert_int_equal(outbox_losses(world.outbox).snapshots, 4);
 }
 
+TEST(a_snapshot_taken_between_two_failed_deltas_leaves_the_count_right)
+{
+    tick(1, steady);
+    settle();
+    fake_store_forget(&world.store);
+    tick(1, steady);
+    deliver();
+    tick(1, steady);
+    acknowledge();
+    tick(1, steady);
+    settle();
+    size_t stored = assert_up_to_date(1, steady)->ages.count;
+    assert_int_equal(stored + outbox_losses(world.outbox).snapshots, 3);
+}
+
 TEST(an_ended_process_is_kept_until_it_is_stored)
 {
     tick(1, steady);
@@ -443,6 +458,8 @@ TEST(sent_stacks_are_remembered_up_to_a_limit)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(
+            a_snapshot_taken_between_two_failed_deltas_leaves_the_count_right, set_up, tear_down),
         cmocka_unit_test(sent_stacks_are_remembered_up_to_a_limit),
         cmocka_unit_test_setup_teardown(stacks_go_once_and_a_keyframe_follows_sixty_deltas, set_up,
                                         tear_down),
