@@ -75,12 +75,14 @@ static const char *time_leaks(const struct fleet_load *load, double *medians)
 {
     double seconds[LH_COUNT(services)][ROUNDS];
     json_t *reply = NULL;
+    int queries = 0;
     double cpu_before = load_server_cpu_seconds(load);
     for (size_t round = 0; round < ROUNDS; round++)
         for (size_t i = 0; i < LH_COUNT(services); i++) {
             int64_t began_ms = lh_now_boot_ms();
             reply = cli_ask(load->home, WORDS("leaks", "--service", services[i]));
             seconds[i][round] = seconds_since(began_ms);
+            queries++;
             assert_finds_the_leak(reply);
         }
     for (size_t i = 0; i < LH_COUNT(services); i++) {
@@ -91,7 +93,7 @@ static const char *time_leaks(const struct fleet_load *load, double *medians)
     }
     printf("  long over short   %.2fx (target: %.1f)\n", medians[1] / medians[0], MOST_SLOWDOWN);
     printf("  the server's CPU  %.2f s a query, with all else that it did\n",
-           (load_server_cpu_seconds(load) - cpu_before) / (ROUNDS * LH_COUNT(services)));
+           (load_server_cpu_seconds(load) - cpu_before) / queries);
     return cli_text(reply, "findings.0.id");
 }
 
@@ -108,15 +110,15 @@ static void time_other_queries(const struct fleet_load *load, const char *id)
 {
     json_t *shown = time_query(load, "show", WORDS("show", id));
     assert_string_equal(cli_text(shown, "finding.id"), id);
-    const char *const sums[] = {"top", "diff"}, *const lists[] = {"triage", "counters"};
+    const char *const sums[] = {"top", "diff"};
     for (size_t i = 0; i < LH_COUNT(sums); i++) {
         json_t *reply = time_query(load, sums[i], WORDS(sums[i], "--service", "long"));
         assert_int_equal(number_at(reply, "processes"), fleet_sizes.service_processes);
     }
-    for (size_t i = 0; i < LH_COUNT(lists); i++) {
-        json_t *reply = time_query(load, lists[i], WORDS(lists[i], "--service", "long"));
-        assert_true(json_array_size(cli_at(reply, "processes")) > 0);
-    }
+    json_t *triage = time_query(load, "triage", WORDS("triage", "--service", "long"));
+    assert_true(json_array_size(cli_at(triage, "processes")) > 0);
+    json_t *counters = time_query(load, "counters", WORDS("counters", "--service", "long"));
+    assert_int_equal(number_at(counters, "processes_total"), fleet_sizes.service_processes);
 }
 
 /// One query of the whole fleet and several of a service, all at once.
