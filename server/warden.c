@@ -131,11 +131,27 @@ static void on_tick(uv_timer_t *timer)
     uv_queue_work(timer->loop, &warden->round, run_round, end_round);
 }
 
+/// Those of an earlier start will do for now, so that a full disk does not keep the server down.
+static bool has_operator_credentials(const struct warden *warden)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_error *err =
+        lh_credentials_load(&arena, warden->plan.operator_folder, &(struct lh_credentials){0});
+    bool has_them = !err;
+    lh_error_free(err);
+    return has_them;
+}
+
 struct lh_error *warden_start(struct warden *warden, struct warden_plan plan)
 {
     *warden = (struct warden){.plan = plan, .round.data = warden};
     LH_TRY(certify_server(warden));
-    LH_TRY(keep_up(warden));
+    LH_TRY(learn_revocations(warden));
+    struct lh_error *err = keep_up(warden);
+    if (err && !has_operator_credentials(warden))
+        return err;
+    warden->is_failing = err != NULL;
+    lh_log_error(LH_LOG_ERROR, err, "will keep trying");
     uv_timer_init(plan.sessions->loop, &warden->timer);
     warden->timer.data = warden;
     uv_timer_start(&warden->timer, on_tick, TICK_MS, TICK_MS);

@@ -191,10 +191,15 @@ struct lh_error *sqlite_open(const char *path, bool writes, struct database **op
     if (sqlite3_open_v2(path, &connection->sqlite, flags, NULL) != SQLITE_OK ||
         sqlite3_busy_timeout(connection->sqlite, BUSY_TIMEOUT_MS) != SQLITE_OK)
         err = last_error(database);
+    // Only for a new file: it is a write each time, and a server must start on a full disk.
+    int64_t pages = 0;
+    if (!err && writes)
+        err = database_number(database, "PRAGMA page_count", NULL, &pages);
+    if (!err && writes && !pages)
+        err = run_script(database, "PRAGMA auto_vacuum = INCREMENTAL");
     // An acknowledgement promises that a report survives a power cut, hence FULL.
     if (!err && writes)
-        err = run_script(database, "PRAGMA auto_vacuum = INCREMENTAL;"
-                                   "PRAGMA journal_mode = WAL;"
+        err = run_script(database, "PRAGMA journal_mode = WAL;"
                                    "PRAGMA synchronous = FULL;"
                                    "PRAGMA journal_size_limit = 67108864");
     if (err) {
