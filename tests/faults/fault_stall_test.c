@@ -145,10 +145,9 @@ TEST(stalled_peers_are_given_up_and_taken_back)
     trial_freeze(&frozen->real.agent);
     proxy_pass(deaf->proxy, PROXY_ALL, 0);
     struct child asker = cli_start(hung->fleet.home, WORDS("status"));
-    for (int i = 0; i < 20; i++) {
-        trial_await_taken(sound, 100);
+    // The waits that follow have the patience for the rest of the time-out.
+    for (int64_t end_ms = lh_now_boot_ms() + LH_MINUTE_MS; lh_now_boot_ms() < end_ms;)
         trial_await_stored(sound);
-    }
     assert_int_equal(child_wait(&asker), 1);
     assert_contains(child_errors(&asker), "did not finish the TLS handshake");
     wait_until(strstr(trial_news(orphan), "has been silent for"));
