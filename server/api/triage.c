@@ -7,7 +7,7 @@
 
 enum {
     MOST_SAMPLES = 256,
-    MOST_SAMPLES_IN_ALL = 400000,
+    MOST_SAMPLES_IN_ALL = 120000, // each takes up to 2 KiB, of the 384 MiB that a query may load
     MOST_OWNERS = 5000,
     MOST_SNAPSHOTS = 32,
     MOST_ROWS = 2000000,
