@@ -90,7 +90,9 @@ TEST(server_with_a_full_disk_says_so_answers_queries_and_catches_up_once_there_i
             small_disk_fill(&disk);
             real_fleet_restart(&trial->fleet);
         }
-        wait_until(small_disk_fill(&disk) && strstr(status_of(trial), "disk is full"));
+        wait_until(
+            small_disk_fill(&disk) &&
+            strstr(status_of(trial), "Cannot store reports: database: database or disk is full"));
         assert_true(json_integer_value(
             cli_at(cli_ask(trial->fleet.home, WORDS("top", "--all")), "live_bytes")));
         cli_ask(trial->fleet.home, WORDS("leaks"));
@@ -98,7 +100,8 @@ TEST(server_with_a_full_disk_says_so_answers_queries_and_catches_up_once_there_i
 
         small_disk_free(&disk);
         trial_await_stored(node);
-        assert_lacks(status_of(trial), "disk is full");
+        assert_lacks(status_of(trial), "Cannot store reports");
+        wait_until(!strstr(status_of(trial), "disk is full")); // a binary may have met it too
     }
     trial_end_whole(trial);
     small_disk_unmount(&disk);

@@ -74,7 +74,7 @@ static int64_t do_harm(const struct trial_node *node, enum harm harm)
                   trial_roll(2) * TALLY_COPY_BYTES + trial_roll(SPOOL_HEADER_BYTES), false, 16);
     else
         assert_int_equal(unlink(path), 0);
-    return count_touched(before, harm == REMOVED ? (struct lh_bytes){0} : read_file(path));
+    return count_touched(before, harm == REMOVED ? lh_bytes_of_text("") : read_file(path));
 }
 
 /// With a new agent, so that none of what it spools has reached the server before.

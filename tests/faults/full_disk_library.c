@@ -43,6 +43,7 @@ static bool fit(int fd, off_t offset, size_t *len)
     return room > 0;
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
 ssize_t pwrite64(int fd, const void *data, size_t len, off64_t offset)
 {
     return fit(fd, offset, &len) ? syscall(SYS_pwrite64, fd, data, len, offset) : -1;
@@ -57,3 +58,4 @@ ssize_t write(int fd, const void *data, size_t len)
 {
     return fit(fd, lseek(fd, 0, SEEK_CUR), &len) ? syscall(SYS_write, fd, data, len) : -1;
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
