@@ -347,6 +347,8 @@ static struct lh_error *use_socket(struct lh_link *link, int fd)
 {
     link->fd = fd;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    // What a peer is not reading waits here: the kernel's memory for TCP is shared and scarce.
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){CHUNK_BYTES}, sizeof(int));
     LH_TRY(lh_tls_begin(link->tls, fd, &link->session));
     int status = uv_poll_init(link->timer.loop, &link->poll, fd);
     if (status)
