@@ -9,6 +9,12 @@ struct retention_policy {
     int64_t all_ms, hourly_ms, daily_ms;
 };
 
+/// No cut of history frees a binary that is in use, so binaries count for at most half of a cap.
+static inline int64_t retention_uncounted_bytes(int64_t binary_bytes, int64_t max_bytes)
+{
+    return binary_bytes > max_bytes / 2 ? binary_bytes - max_bytes / 2 : 0;
+}
+
 /// Of a process.
 struct life {
     int64_t started_unix_ms, ended_unix_ms;

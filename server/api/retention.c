@@ -6,13 +6,24 @@
 #include "server/api/status.h"
 #include "server/store/left_out.h"
 #include "server/store/retention.h"
+#include "server/store/space.h"
 
 enum { LATE_IS_NEWS_MS = 6 * LH_HOUR_MS };
 
-static struct lh_error *check_cap(struct lh_arena *arena, const struct retention_state *state,
-                                  Lh__StatusReply *reply)
+static struct lh_error *check_cap(struct transaction *tx, struct lh_arena *arena,
+                                  const struct retention_state *state, Lh__StatusReply *reply)
 {
     struct lh_label cap = lh_format_size(state->max_bytes);
+    int64_t binary_bytes = 0;
+    if (state->is_over)
+        LH_TRY(store_measure_binaries(tx, &binary_bytes));
+    if (retention_uncounted_bytes(binary_bytes, state->max_bytes))
+        LH_TRY(add_problem(
+            arena, reply,
+            lh_arena_printf(arena, "The store is over its cap of %s, and binaries in use take %s",
+                            cap.text, lh_format_size(binary_bytes).text),
+            "Cutting history would not free them, so they count for at most half of the cap. Raise "
+            "max-store-size in the server's configuration."));
     if (state->is_over && state->is_at_floor)
         return add_problem(
             arena, reply,
@@ -70,7 +81,7 @@ struct lh_error *describe_history(struct transaction *tx, struct lh_arena *arena
     LH_TRY(store_sum_left_out(tx, arena, &(Lh__Selection)LH__SELECTION__INIT,
                               lh_now_unix_ms() - LH_DAY_MS, &left_out));
     history->processes_left_out = left_out.processes;
-    LH_TRY(check_cap(arena, &state, reply));
+    LH_TRY(check_cap(tx, arena, &state, reply));
     return check_pace(tx, arena, &state, reply);
 }
 

@@ -16,6 +16,7 @@ struct checked_report {
     /// May be NULL. The ids of stacks that this transaction has found or stored, for the reports of
     /// one commit to share. It must not outlive that, as stacks may be deleted between two.
     struct lh_map *known_stacks;
+    int64_t retention_unix_ms; // retention's clock, which dates the use of stacks; 0 if it has none
 };
 
 /// Cleans its texts in place.

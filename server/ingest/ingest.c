@@ -6,6 +6,7 @@
 #include "server/jobs/triggers/job.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
+#include "server/store/retention.h"
 
 struct answer {
     Lh__Envelope envelope;
@@ -15,7 +16,7 @@ struct answer {
 struct batch {
     struct lh_arena arena;
     struct transaction tx;
-    int64_t now_unix_ms;
+    int64_t now_unix_ms, retention_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
     struct lh_map known_stacks;
     bool has_report, has_naming_work, has_trigger_work;
@@ -69,6 +70,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
                    ? flaw
                    : refuse_report(batch, work->caller.identity.name, flaw, ack);
     checked.known_stacks = &batch->known_stacks;
+    checked.retention_unix_ms = batch->retention_unix_ms;
     // An inventory follows each welcome, and by then the node can be asked for files.
     bool has_lacking_files = false;
     if (report->inventory)
@@ -86,6 +88,7 @@ static struct lh_error *commit_all(struct batch *batch, struct store *store, str
     for (const struct work *work = list; work; work = work->next)
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->caller.identity.name));
     LH_TRY(store_begin_node_write(store, nodes.items, nodes.count, &batch->tx));
+    LH_TRY(store_read_retention_clock(&batch->tx, &batch->retention_unix_ms));
     for (const struct work *work = list; work; work = work->next) {
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->answers,
                              (struct answer){.envelope = LH__ENVELOPE__INIT}));

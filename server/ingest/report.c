@@ -17,7 +17,7 @@ struct storing {
     struct lh_arena *arena;
     const char *node;
     Lh__Ack *ack;
-    int64_t now_unix_ms;
+    int64_t used_unix_ms, vouched_unix_ms; // dates for stacks, and for a process's first snapshot
     struct lh_map restarted, missing_stacks;
     struct lh_map *known_stacks;
 };
@@ -47,7 +47,7 @@ static struct lh_error *ask_for_missing_stacks(struct storing *storing,
         if (lh_map_find(storing->known_stacks, id))
             continue;
         bool is_stored;
-        LH_TRY(store_use_stack(storing->tx, id, storing->now_unix_ms, &is_stored));
+        LH_TRY(store_use_stack(storing->tx, id, storing->used_unix_ms, &is_stored));
         if (!is_stored && lh_map_find(&storing->missing_stacks, id))
             continue;
         LH_TRY_ALLOC(
@@ -94,7 +94,7 @@ static struct lh_error *store_snapshot(struct storing *storing, const Lh__Snapsh
         return ask_for_restart(storing, snapshot->process);
     }
     if (!tail.has_snapshot)
-        LH_TRY(store_vouch(storing->tx, tail.id, storing->now_unix_ms));
+        LH_TRY(store_vouch(storing->tx, tail.id, storing->vouched_unix_ms));
     if (!is_resent(&tail, &summary))
         LH_TRY(store_add_snapshot(storing->tx, &tail, &summary, body));
     return ask_for_missing_stacks(storing, &summary);
@@ -137,18 +137,20 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
     const char *node = checked->node;
     LH_AUTO(lh_map_deinit) struct lh_map own_stacks = {0};
     struct lh_map *known_stacks = checked->known_stacks ? checked->known_stacks : &own_stacks;
+    int64_t clock_unix_ms = checked->retention_unix_ms ? checked->retention_unix_ms : now_unix_ms;
     LH_AUTO(storing_deinit)
     struct storing storing = {.tx = tx,
                               .arena = arena,
                               .node = node,
                               .ack = ack,
-                              .now_unix_ms = now_unix_ms,
+                              .used_unix_ms = LH_MAX(now_unix_ms, clock_unix_ms),
+                              .vouched_unix_ms = LH_MIN(now_unix_ms, clock_unix_ms),
                               .known_stacks = known_stacks};
     for (size_t i = 0; i < report->n_processes; i++)
         LH_TRY(store_put_process(tx, node, report->processes[i]));
     if (report->stacks)
-        LH_TRY(
-            store_add_stacks(tx, node, report->stacks, checked->stacks, now_unix_ms, known_stacks));
+        LH_TRY(store_add_stacks(tx, node, report->stacks, checked->stacks, storing.used_unix_ms,
+                                known_stacks));
     LH_TRY(store_readings(&storing, report));
     if (report->inventory)
         LH_TRY(store_take_inventory(tx, node, report->inventory));

@@ -34,7 +34,8 @@ struct lh_error *store_retire_node(struct transaction *tx, const char *name,
                            &has_process));
     if (has_process)
         return database_run(tx->database,
-                            "UPDATE process SET end_is_presumed = 1, ended_ms = $2"
+                            "UPDATE process SET end_is_presumed = 1, ended_ms = coalesce("
+                            "  (SELECT clock_ms FROM node WHERE name = $1 AND clock_ms < $2), $2)"
                             "  WHERE node = $1 AND ended_ms IS NULL",
                             SQL_VALUES(sql_text(name), sql_number(last_seen_unix_ms)));
     LH_TRY(database_run(tx->database, "DELETE FROM node_sample WHERE node = $1", node));

@@ -28,15 +28,18 @@ struct lh_error *store_greet_node(struct transaction *tx, const char *name, cons
 struct lh_error *store_hear_node(struct transaction *tx, const char *name, const Lh__Report *report,
                                  int64_t now_unix_ms)
 {
+    size_t count = report->n_counters;
+    int64_t clock_unix_ms = count ? report->counters[count - 1]->time_unix_ms : 0;
     return database_run(
         tx->database,
         "UPDATE node SET last_seen_ms = $2, dropped_snapshots = $3,"
+        "  clock_ms = coalesce($7, clock_ms),"
         "  backlog_bytes = $4, backlog_snapshots = $5, spool_problem = $6,"
         "  last_drop_ms = CASE WHEN $3 IN (0, dropped_snapshots) THEN last_drop_ms ELSE $2 END"
         "  WHERE name = $1",
         SQL_VALUES(sql_text(name), sql_number(now_unix_ms), sql_number(report->dropped_snapshots),
                    sql_number(report->backlog_bytes), sql_number(report->backlog_snapshots),
-                   sql_text(report->spool_problem)));
+                   sql_text(report->spool_problem), sql_number_if(count != 0, clock_unix_ms)));
 }
 
 struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena,

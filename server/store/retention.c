@@ -27,6 +27,11 @@ struct lh_error *store_load_retention(struct transaction *tx, struct retention_s
     return rows_finish(&rows);
 }
 
+struct lh_error *store_read_retention_clock(struct transaction *tx, int64_t *clock_unix_ms)
+{
+    return database_number(tx->database, "SELECT clock_ms FROM retention", NULL, clock_unix_ms);
+}
+
 struct lh_error *store_save_retention(struct transaction *tx, struct retention_state *state)
 {
     int64_t turn = 0;
@@ -59,32 +64,40 @@ static void read_process(struct rows *rows, struct lh_arena *arena, struct upkee
     life->end_is_presumed = rows_number(rows);
     life->has_snapshots = rows_has_value(rows);
     upkeep->last_age_ms = rows_number(rows);
+    upkeep->last_snapshot_unix_ms = rows_number(rows);
     upkeep->exit_reason = rows_text(rows, arena);
 }
 
-#define DUE_COLUMNS ", due_ms, hourly_ms, daily_ms, "
 #define ARE_DUE " WHERE due_ms <= $1 ORDER BY due_ms LIMIT $2"
+
+static const char select_due_nodes[] =
+    "SELECT name, due_ms, hourly_ms, daily_ms, last_seen_ms, clock_ms FROM node" ARE_DUE;
+static const char select_due_processes[] =
+    "SELECT node, due_ms, hourly_ms, daily_ms,"
+    "  (SELECT last_seen_ms FROM node WHERE name = process.node),"
+    "  (SELECT clock_ms FROM node WHERE name = process.node),"
+    "  id, key, pid, hourly_age_ms, daily_age_ms, started_ms, ended_ms, end_is_presumed,"
+    "  last_age_ms, last_snapshot_ms, exit_reason FROM process" ARE_DUE;
 
 struct lh_error *store_list_due(struct transaction *tx, struct lh_arena *arena, bool of_nodes,
                                 int64_t now_unix_ms, int64_t most, upkeeps *list)
 {
     LH_AUTO(rows_deinit)
-    struct rows rows = database_query(
-        tx->database,
-        of_nodes ? "SELECT name" DUE_COLUMNS "last_seen_ms FROM node" ARE_DUE
-                 : "SELECT node" DUE_COLUMNS
-                   "id, key, pid, hourly_age_ms, daily_age_ms, started_ms,"
-                   "  ended_ms, end_is_presumed, last_age_ms, exit_reason FROM process" ARE_DUE,
-        SQL_VALUES(sql_number(now_unix_ms), sql_number(most)));
+    struct rows rows =
+        database_query(tx->database, of_nodes ? select_due_nodes : select_due_processes,
+                       SQL_VALUES(sql_number(now_unix_ms), sql_number(most)));
     while (rows_next(&rows)) {
         struct upkeep upkeep = {.node = rows_text(&rows, arena)};
         upkeep.due_unix_ms = rows_number(&rows);
         upkeep.samples.hourly = rows_number(&rows);
         upkeep.samples.daily = rows_number(&rows);
+        bool was_seen = rows_has_value(&rows);
+        int64_t seen_unix_ms = rows_number(&rows);
+        upkeep.last_seen_unix_ms = was_seen ? seen_unix_ms : INT64_MAX;
+        upkeep.node_clock_unix_ms = rows_number(&rows);
         if (of_nodes) {
             upkeep.owner.node = upkeep.node;
             upkeep.key = lh_hash_text(0, upkeep.node);
-            upkeep.last_seen_unix_ms = rows_has_value(&rows) ? rows_number(&rows) : INT64_MAX;
         } else {
             read_process(&rows, arena, &upkeep);
         }
@@ -128,6 +141,13 @@ struct lh_error *store_hurry_visits(struct transaction *tx, int64_t most, int64_
         return database_run(tx->database, "UPDATE node SET due_ms = $1", SQL_VALUES(at_once));
     return database_run(tx->database, "UPDATE process SET due_ms = $3 WHERE id > $1 AND id <= $2",
                         SQL_VALUES(after, sql_number(*process), at_once));
+}
+
+struct lh_error *store_find_slowest_clock(struct transaction *tx, int64_t *now_unix_ms)
+{
+    return database_number(
+        tx->database, "SELECT min(clock_ms) FROM node WHERE last_seen_ms >= $1 AND clock_ms < $1",
+        SQL_VALUES(sql_number(*now_unix_ms)), now_unix_ms);
 }
 
 struct lh_error *store_find_oldest_snapshot(struct transaction *tx, int64_t *time_unix_ms)

@@ -18,6 +18,10 @@ struct retention_state {
 LH_MUST_USE struct lh_error *store_load_retention(struct transaction *tx,
                                                   struct retention_state *state);
 
+/// Only the state's clock; left alone if there is none yet.
+LH_MUST_USE struct lh_error *store_read_retention_clock(struct transaction *tx,
+                                                        int64_t *clock_unix_ms);
+
 /// Fails if another server has saved since this one loaded. Every change to history goes with a
 /// save, so two servers never act on plans that exclude each other.
 LH_MUST_USE struct lh_error *store_save_retention(struct transaction *tx,
@@ -38,9 +42,10 @@ struct upkeep {
     int64_t due_unix_ms;
     struct thinning_marks samples, snapshots; // times, and ages
     struct life life;
-    int64_t pid, last_age_ms;
+    int64_t pid, last_age_ms, last_snapshot_unix_ms;
     const char *exit_reason;
-    int64_t last_seen_unix_ms; // of a node
+    int64_t last_seen_unix_ms;  // of the node; INT64_MAX if it never was
+    int64_t node_clock_unix_ms; // the time of its latest counters, or 0
     bool is_forgotten;
 };
 
@@ -58,6 +63,9 @@ LH_MUST_USE struct lh_error *store_save_upkeep(struct transaction *tx, const str
 /// nodes, and gives NOBODY_TO_HURRY.
 LH_MUST_USE struct lh_error *store_hurry_visits(struct transaction *tx, int64_t most,
                                                 int64_t *process);
+
+/// Lowers the time to the slowest clock of the nodes that have been heard since then.
+LH_MUST_USE struct lh_error *store_find_slowest_clock(struct transaction *tx, int64_t *now_unix_ms);
 
 /// For `status`. Each is left alone if there is none.
 LH_MUST_USE struct lh_error *store_find_oldest_snapshot(struct transaction *tx,

@@ -43,11 +43,12 @@ static const char first_schema[] =
     "CREATE INDEX audit_by_time ON audit (time_ms);"
 
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
-    // that `dropped_snapshots` had changed to other than 0.
+    // that `dropped_snapshots` had changed to other than 0. `clock_ms` is the time of its latest
+    // counters, by its own clock.
     "CREATE TABLE node (name TEXT PRIMARY KEY, boot TEXT, agent_version TEXT,"
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
     "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
-    "  spool_problem TEXT,"
+    "  spool_problem TEXT, clock_ms INTEGER,"
     "  dropped_snapshots INTEGER NOT NULL DEFAULT 0, last_drop_ms INTEGER, " UPKEEP ");"
     "CREATE INDEX node_by_due ON node (due_ms);"
 

@@ -12,7 +12,7 @@ struct batch {
     struct lh_arena arena;
     struct retention_policy policy;
     int64_t expiry_ms; // the age from which rows are deleted one by one; at least `policy.daily_ms`
-    int64_t now_unix_ms;
+    int64_t now_unix_ms; // by the clock of the node that is being visited
     history_edits edits;
     size_t rows; // about how many they touch
 };

@@ -14,6 +14,7 @@ enum {
     CAPPED_REST_MS = 5 * LH_SECOND_MS,
     SWEEP_EVERY_MS = 10 * LH_MINUTE_MS,
     MOST_HURRIED = 2048,
+    COMPACTION_REST_FACTOR = 200,
     SPARE_PERCENT = 10, // of the file may be free pages, which ingest soon fills
     SPARE_BYTES = LH_MIB,
 };
@@ -38,7 +39,7 @@ static void enforce(const struct retention_job *job, struct round *round, int64_
         policy.daily_ms < old->daily_ms)
         state->hurried_process = 0;
     if (cuts != state->cuts)
-        state->changed_unix_ms = state->clock_unix_ms;
+        state->changed_unix_ms = round->now_unix_ms;
     state->in_force = round->policy = policy;
     state->cuts = cuts;
     state->is_at_floor = policy_is_at_floor(job->wanted, cuts);
@@ -67,6 +68,8 @@ static struct lh_error *begin_round(struct retention_job *job, int64_t now_unix_
     job->stepped_boot_ms = boot_ms;
     job->clock_unix_ms = state->clock_unix_ms =
         state->turn ? policy_advance_clock(clock_unix_ms, now_unix_ms, elapsed_ms) : now_unix_ms;
+    round->now_unix_ms = LH_MIN(now_unix_ms, state->clock_unix_ms);
+    round->is_short_of_room = job->is_short_of_room;
 
     struct retention_state before = *state;
     bool has_more_room = !job->max_bytes || job->max_bytes > state->max_bytes;
@@ -92,13 +95,14 @@ static bool is_time(int64_t last_unix_ms, int64_t every_ms, int64_t now_unix_ms)
 
 static struct lh_error *drop_partitions(struct retention_job *job, struct round *round)
 {
-    int64_t now_unix_ms = round->state.clock_unix_ms, dropped = 0;
+    int64_t now_unix_ms = round->now_unix_ms, dropped = 0;
     if (!store_is_shared(round->store) || !is_time(job->dropped_unix_ms, LH_HOUR_MS, now_unix_ms))
         return NULL;
     job->dropped_unix_ms = now_unix_ms;
-    int64_t before_unix_ms = now_unix_ms - round->policy.daily_ms - PARTITION_MARGIN_MS;
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(round->store, &tx));
+    LH_TRY(store_find_slowest_clock(&tx, &now_unix_ms));
+    int64_t before_unix_ms = now_unix_ms - round->policy.daily_ms - PARTITION_MARGIN_MS;
     LH_TRY(store_find_earliest_needed(&tx, &before_unix_ms));
     transaction_end(&tx);
     LH_TRY(store_drop_partitions(round->store, before_unix_ms, &dropped));
@@ -108,14 +112,30 @@ static struct lh_error *drop_partitions(struct retention_job *job, struct round 
     return NULL;
 }
 
+/// Queries wait for it, so it is done only to honour a cap, and then for a small part of the time.
+static struct lh_error *compact(struct retention_job *job, struct round *round)
+{
+    if (!store_is_shared(round->store) || !job->max_bytes ||
+        !is_time(job->compacted_unix_ms, job->compaction_rest_ms, round->now_unix_ms))
+        return NULL;
+    int64_t began_ms = lh_now_boot_ms();
+    bool has_compacted = false;
+    struct lh_error *err =
+        store_compact(round->store, job->max_bytes, round->now_unix_ms, &has_compacted);
+    job->compacted_unix_ms = round->now_unix_ms;
+    job->compaction_rest_ms = LH_MAX((lh_now_boot_ms() - began_ms) * COMPACTION_REST_FACTOR,
+                                     has_compacted ? 0 : LH_HOUR_MS);
+    return err;
+}
+
 static struct lh_error *sweep(struct retention_job *job, struct round *round, bool *has_more)
 {
-    if (!is_time(job->swept_unix_ms, SWEEP_EVERY_MS, round->state.clock_unix_ms))
+    if (!is_time(job->swept_unix_ms, SWEEP_EVERY_MS, round->now_unix_ms))
         return NULL;
     LH_TRY(sweep_collect(round, has_more));
     if (*has_more)
         return NULL;
-    job->swept_unix_ms = round->state.clock_unix_ms;
+    job->swept_unix_ms = round->now_unix_ms;
     return save(round); // for the clock
 }
 
@@ -135,18 +155,27 @@ static struct lh_error *mind_size(struct retention_job *job, struct round *round
     struct retention_state *state = &round->state;
     // On PostgreSQL a measurement reads some of every large table.
     if (store_is_shared(round->store) &&
-        (!job->max_bytes || !is_time(job->measured_unix_ms, LH_MINUTE_MS, state->clock_unix_ms)))
+        (!job->max_bytes || !is_time(job->measured_unix_ms, LH_MINUTE_MS, round->now_unix_ms)))
         return NULL;
-    job->measured_unix_ms = state->clock_unix_ms;
+    job->measured_unix_ms = round->now_unix_ms;
     LH_AUTO(transaction_end) struct transaction tx = {0};
     struct store_space space;
     LH_TRY(store_begin_read(round->store, &tx));
     LH_TRY(store_measure(&tx, &space));
     transaction_end(&tx);
 
+    bool was_short = job->is_short_of_room;
+    job->is_short_of_room = round->is_short_of_room =
+        policy_is_short_of_room(space.used_bytes, job->max_bytes);
+    if ((*has_more = job->is_short_of_room && !was_short)) {
+        // Idle binaries, which can be fetched again, go before any history does.
+        job->swept_unix_ms = job->measured_unix_ms = 0;
+        return NULL;
+    }
     int64_t cuts = policy_judge_size(
-        job->wanted, (struct cap_facts){space.used_bytes, job->max_bytes, state->cuts,
-                                        state->clock_unix_ms - state->changed_unix_ms});
+        job->wanted,
+        (struct cap_facts){space.used_bytes, job->max_bytes, state->cuts,
+                           round->now_unix_ms - state->changed_unix_ms, space.binary_bytes});
     bool is_over = job->max_bytes && space.used_bytes > job->max_bytes;
     if (cuts != state->cuts || is_over != state->is_over) {
         *has_more = cuts > state->cuts;
@@ -181,7 +210,10 @@ static struct lh_error *work(struct retention_job *job, struct round *round, boo
         LH_TRY(mind_size(job, round, has_more));
     if (!*has_more)
         LH_TRY(sweep_vouch(round, has_more));
-    return *has_more ? NULL : drop_partitions(job, round);
+    if (*has_more)
+        return NULL;
+    LH_TRY(drop_partitions(job, round));
+    return compact(job, round);
 }
 
 struct lh_error *retention_step(const struct job_context *context, int64_t now_unix_ms,

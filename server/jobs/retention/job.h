@@ -15,6 +15,8 @@ struct retention_job {
     int64_t stepped_boot_ms; // 0 before the first step
     int64_t clock_unix_ms;   // may be ahead of the stored one
     int64_t swept_unix_ms, dropped_unix_ms, measured_unix_ms;
+    int64_t compacted_unix_ms, compaction_rest_ms;
+    bool is_short_of_room;
 };
 
 job_step_fn retention_step;

@@ -88,11 +88,17 @@ bool policy_is_at_floor(struct retention_policy wanted, int64_t cuts)
            policy.daily_ms <= floors.daily_ms;
 }
 
+bool policy_is_short_of_room(int64_t used_bytes, int64_t max_bytes)
+{
+    return max_bytes && used_bytes > max_bytes / 100 * CUT_ABOVE_PERCENT;
+}
+
 int64_t policy_judge_size(struct retention_policy wanted, struct cap_facts facts)
 {
     if (!facts.max_bytes)
         return 0;
-    if (facts.used_bytes > facts.max_bytes / 100 * CUT_ABOVE_PERCENT)
+    facts.used_bytes -= retention_uncounted_bytes(facts.binary_bytes, facts.max_bytes);
+    if (policy_is_short_of_room(facts.used_bytes, facts.max_bytes))
         return facts.cuts + !policy_is_at_floor(wanted, facts.cuts);
     bool has_room = facts.used_bytes < facts.max_bytes / 100 * MEND_BELOW_PERCENT;
     return facts.cuts - (facts.cuts && has_room && facts.since_change_ms >= LH_HOUR_MS);
@@ -100,7 +106,16 @@ int64_t policy_judge_size(struct retention_policy wanted, struct cap_facts facts
 
 int64_t policy_advance_clock(int64_t clock_unix_ms, int64_t now_unix_ms, int64_t elapsed_ms)
 {
-    return LH_MIN(now_unix_ms, clock_unix_ms + CLOCK_MOST_SPEED * elapsed_ms);
+    return LH_MAX(clock_unix_ms,
+                  LH_MIN(now_unix_ms, clock_unix_ms + CLOCK_MOST_SPEED * elapsed_ms));
+}
+
+int64_t policy_node_time_unix_ms(int64_t reported_unix_ms, int64_t heard_unix_ms,
+                                 int64_t now_unix_ms)
+{
+    if (!reported_unix_ms)
+        return now_unix_ms;
+    return LH_MIN(now_unix_ms, reported_unix_ms + LH_MAX(now_unix_ms - heard_unix_ms, 0));
 }
 
 bool policy_is_violent_end(const char *exit_reason)

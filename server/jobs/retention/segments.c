@@ -159,9 +159,9 @@ static enum tier tier_of(const struct walk *walk, const struct stored_segment *s
         return TIER_ALL;
     if (walk->process->is_forgotten)
         return TIER_EXPIRED;
-    // The process's own age holds even if its node's clock is ahead.
-    int64_t age_ms =
-        LH_MAX(batch->now_unix_ms - last->time_unix_ms, walk->process->last_age_ms - last->age_ms);
+    // Back from the newest snapshot by the process's own age, which no step of a clock changes.
+    int64_t age_ms = LH_MAX(batch->now_unix_ms - walk->process->last_snapshot_unix_ms, 0) +
+                     (walk->process->last_age_ms - last->age_ms);
     enum tier tier = policy_tier(&batch->policy, age_ms);
     return tier == TIER_EXPIRED && age_ms <= batch->expiry_ms ? TIER_DAILY : tier;
 }

@@ -16,7 +16,7 @@ static int64_t patience_ms(const struct round *round)
 
 struct lh_error *sweep_vouch(struct round *round, bool *has_more)
 {
-    int64_t now_unix_ms = round->state.clock_unix_ms, process;
+    int64_t now_unix_ms = round->now_unix_ms, process;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(round->store, &tx));
@@ -41,15 +41,16 @@ struct lh_error *sweep_vouch(struct round *round, bool *has_more)
 
 struct lh_error *sweep_collect(struct round *round, bool *has_more)
 {
-    int64_t now_unix_ms = round->state.clock_unix_ms, vouched_unix_ms = now_unix_ms;
+    int64_t now_unix_ms = round->now_unix_ms, vouched_unix_ms = now_unix_ms;
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(round->store, &tx));
     LH_TRY(store_earliest_vouching(&tx, &vouched_unix_ms));
     // A stack's date may lag by one grain, and a module's by one more. The rest is for clocks.
     int64_t unused_unix_ms = LH_MIN(vouched_unix_ms, now_unix_ms) - 4 * STACK_USE_GRAIN_MS;
     LH_TRY(store_collect_stacks(&tx, unused_unix_ms, MOST_ROWS, has_more));
+    int64_t idle_ms = round->is_short_of_room ? LH_DAY_MS : patience_ms(round);
     if (!*has_more)
-        LH_TRY(store_collect_files(&tx, now_unix_ms - patience_ms(round), has_more));
+        LH_TRY(store_collect_files(&tx, now_unix_ms - idle_ms, has_more));
     if (!*has_more)
         LH_TRY(store_collect_module(&tx, unused_unix_ms - STACK_USE_GRAIN_MS, MOST_ROWS, has_more));
     if (!*has_more)

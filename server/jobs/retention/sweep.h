@@ -4,6 +4,9 @@
 // snapshots are read, and their stacks dated again: it "vouches" for them. A stack whose date is
 // well before the earliest vouching is therefore in no snapshot. If an agent uses it after all,
 // ingest finds it missing and asks for it.
+//
+// That holds under any wall clock, because retention's own never goes back: no vouching is dated
+// later than it, and no use by ingest earlier.
 #pragma once
 
 #include "server/jobs/retention/round.h"

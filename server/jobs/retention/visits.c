@@ -14,11 +14,13 @@ static void batch_deinit(struct batch *batch)
     lh_arena_deinit(&batch->arena);
 }
 
-static struct lh_error *visit(struct batch *batch, struct upkeep *upkeep)
+static struct lh_error *visit(struct batch *batch, int64_t now_unix_ms, struct upkeep *upkeep)
 {
+    batch->now_unix_ms = policy_node_time_unix_ms(upkeep->node_clock_unix_ms,
+                                                  upkeep->last_seen_unix_ms, now_unix_ms);
     struct life *life = &upkeep->life;
     life->was_killed = policy_is_violent_end(upkeep->exit_reason);
-    // The first visit only plans the next, so what a node with a slow clock sends stays a while.
+    // The first visit only plans the next, so what arrives late stays a while.
     if (upkeep->due_unix_ms != UPKEEP_NEW) {
         upkeep->is_forgotten =
             policy_forgetting_unix_ms(&batch->policy, life) <= batch->now_unix_ms;
@@ -33,7 +35,8 @@ static struct lh_error *visit(struct batch *batch, struct upkeep *upkeep)
     uint64_t phase =
         upkeep->owner.node ? upkeep->key : (uint64_t)upkeep->owner.process / NEIGHBOURS;
     upkeep->due_unix_ms =
-        policy_next_visit_unix_ms(&batch->policy, life, phase, batch->now_unix_ms);
+        policy_next_visit_unix_ms(&batch->policy, life, phase, batch->now_unix_ms) +
+        (now_unix_ms - batch->now_unix_ms);
     return NULL;
 }
 
@@ -43,7 +46,7 @@ static struct lh_error *conclude(struct transaction *tx, const struct round *rou
     LH_TRY(store_save_upkeep(tx, upkeep));
     if (upkeep->is_forgotten)
         return store_forget_process(tx, upkeep);
-    int64_t silent_since_unix_ms = round->state.clock_unix_ms - round->node_silence_ms;
+    int64_t silent_since_unix_ms = round->now_unix_ms - round->node_silence_ms;
     if (upkeep->owner.node && upkeep->last_seen_unix_ms < silent_since_unix_ms)
         return store_retire_node(tx, upkeep->node, silent_since_unix_ms);
     return NULL;
@@ -53,16 +56,13 @@ struct lh_error *visits_make(struct round *round, bool of_nodes, bool *has_more)
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_AUTO(batch_deinit)
-    struct batch batch = {.tx = &tx,
-                          .policy = round->policy,
-                          .expiry_ms = round->expiry_ms,
-                          .now_unix_ms = round->state.clock_unix_ms};
+    struct batch batch = {.tx = &tx, .policy = round->policy, .expiry_ms = round->expiry_ms};
     LH_TRY(store_begin_read(round->store, &tx));
     upkeeps due = {0};
-    LH_TRY(store_list_due(&tx, &batch.arena, of_nodes, batch.now_unix_ms, MOST_VISITS, &due));
+    LH_TRY(store_list_due(&tx, &batch.arena, of_nodes, round->now_unix_ms, MOST_VISITS, &due));
     size_t visited = 0;
     while (visited < due.count && !batch_is_full(&batch))
-        LH_TRY(visit(&batch, &due.items[visited++]));
+        LH_TRY(visit(&batch, round->now_unix_ms, &due.items[visited++]));
     transaction_end(&tx);
     *has_more = batch_is_full(&batch) || due.count == MOST_VISITS;
     if (!visited)

@@ -1,220 +1,12 @@
 // The job on a real store, fed by ingest's own code, under a fake clock.
-#include <sys/stat.h>
-
-#include "base/hash.h"
 #include "base/log.h"
-#include "proto/sample.h"
-#include "server/store/modules.h"
 #include "server/store/partitions.h"
-#include "server/store/space.h"
 #include "server/store/thinning.h"
 #include "server/store/triggers.h"
-#include "tests/server/retention/rig.h"
-#include "tests/server/site.h"
+#include "tests/server/retention/model.h"
 #include "tests/support/postgres.h"
 
-#define START_MS (20000 * LH_DAY_MS + 7 * LH_MINUTE_MS)
-#define SHORT ((struct retention_policy){6 * LH_HOUR_MS, 2 * LH_DAY_MS, 5 * LH_DAY_MS})
-
-enum { MOST_ROWS = 400, TRIGGER_ID = 9 };
-
-/// A process whose every snapshot can be made again from its step.
-struct model {
-    const char *node;
-    uint64_t key;
-    size_t rows;
-    int64_t interval_ms, segment; // in snapshots
-    int64_t started_unix_ms, skew_ms, steps;
-    const char *exit_reason; // set for its last report
-    struct lh_module module;
-    struct lh_address addresses[MOST_ROWS];
-    struct lh_raw_stack stacks[MOST_ROWS];
-    uint64_t ids[MOST_ROWS];
-};
-
-static struct model *model_start(struct rig *rig, const char *node, uint64_t key, size_t rows,
-                                 int64_t interval_ms, int64_t segment)
-{
-    struct model *model = LH_NEW(test_arena(), struct model, 1);
-    *model = (struct model){.node = node,
-                            .key = key,
-                            .rows = rows,
-                            .interval_ms = interval_ms,
-                            .segment = segment,
-                            .started_unix_ms = rig->now_unix_ms,
-                            .module = {test_text("%040x", (unsigned)key), "/bin/app"}};
-    for (size_t i = 0; i < rows; i++) {
-        model->addresses[i] = (struct lh_address){.module = &model->module, .offset = 16 * (i + 1)};
-        model->stacks[i] = (struct lh_raw_stack){.addresses = &model->addresses[i], .depth = 1};
-        model->ids[i] = lh_raw_stack_id(&model->stacks[i]);
-    }
-    rig_greet(rig, node);
-    return model;
-}
-
-/// Rows come, change and go, and the cohorts widen.
-static struct lh_snapshot *model_snapshot(const struct model *model, int64_t step,
-                                          struct lh_arena *arena)
-{
-    struct lh_snapshot *snapshot = LH_NEW(arena, struct lh_snapshot, 1);
-    struct lh_row *rows = LH_NEW(arena, struct lh_row, model->rows);
-    int64_t age_ms = step * model->interval_ms, width = 1;
-    while (age_ms / LH_SECOND_MS >= width * LH_MAX_COHORTS)
-        width *= 2;
-    *snapshot =
-        (struct lh_snapshot){.time_unix_ms = model->started_unix_ms + model->skew_ms + age_ms,
-                             .age_ms = age_ms,
-                             .sample_bytes = 4096,
-                             .cohort_seconds = width,
-                             .rows = rows};
-    for (size_t i = 0; i < model->rows; i++) {
-        int64_t epoch = step / (int64_t)(i % 7 + 1);
-        uint64_t dice = lh_hash_add(i, (uint64_t)epoch);
-        if (i && dice % 5 == 0)
-            continue;
-        size_t cohort = (size_t)(epoch * model->interval_ms / LH_SECOND_MS / width);
-        struct lh_cohort *cohorts = LH_NEW(arena, struct lh_cohort, cohort + 1);
-        cohorts[cohort] = (struct lh_cohort){(int64_t)(dice >> 40) + 1, (int64_t)(dice % 9) + 1};
-        rows[snapshot->row_count++] = (struct lh_row){.stack = model->ids[i],
-                                                      .live_bytes = cohorts[cohort].bytes,
-                                                      .samples = cohorts[cohort].samples,
-                                                      .live_count = 3,
-                                                      .freed_samples = epoch,
-                                                      .cohorts = cohorts,
-                                                      .cohort_count = (uint8_t)(cohort + 1)};
-    }
-    assert_ok(lh_rows_normalize(arena, rows, &snapshot->row_count));
-    return snapshot;
-}
-
-static void add_stacks(const struct model *model, Lh__Report *report)
-{
-    LH_AUTO(lh_stack_table_writer_deinit)
-    struct lh_stack_table_writer writer = {.arena = test_arena()};
-    for (size_t i = 0; i < model->rows; i++)
-        assert_ok(lh_stack_table_add(&writer, &model->stacks[i]));
-    report->stacks = writer.table;
-}
-
-static void add_counters(const struct model *model, int64_t time_unix_ms, Lh__Report *report)
-{
-    struct lh_sample sample = {0};
-    lh_sample_add(&sample, LH_COUNTER_PRIVATE, time_unix_ms);
-    struct lh_bytes body;
-    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
-    for (int is_process = 0; is_process < 2; is_process++) {
-        Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
-        counters->has_process = is_process;
-        counters->process = model->key;
-        counters->time_unix_ms = time_unix_ms;
-        counters->body = lh_pb_of_bytes(body);
-        assert_true(LH_PB_ADD(test_arena(), report, counters, counters));
-    }
-}
-
-static Lh__Report *model_report(const struct model *model, int64_t step)
-{
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    Lh__Report *report = report_new();
-    bool is_keyframe = step % model->segment == 0;
-    struct lh_snapshot *snapshot = model_snapshot(model, step, &arena);
-    if (is_keyframe || model->exit_reason) {
-        Lh__ProcessReport *process =
-            report_add_process(report, model->key, (int64_t)model->key, "app");
-        process->started_unix_ms = model->started_unix_ms + model->skew_ms;
-        process->exit_reason = (char *)model->exit_reason;
-        process->has_ended_unix_ms = model->exit_reason != NULL;
-        process->ended_unix_ms = snapshot->time_unix_ms;
-    }
-    if (!step)
-        add_stacks(model, report);
-    report_add_snapshot(report, model->key,
-                        is_keyframe ? NULL : model_snapshot(model, step - 1, &arena), snapshot);
-    add_counters(model, snapshot->time_unix_ms, report);
-    return report;
-}
-
-static void send_whole(struct rig *rig, const char *node, Lh__Report *report)
-{
-    Lh__Ack ack = rig_ingest(rig, test_arena(), node, report);
-    assert_int_equal(ack.n_restart_processes + ack.n_missing_stacks, 0);
-}
-
-static void catch_up(struct rig *rig, struct model *model)
-{
-    while (model->started_unix_ms + model->steps * model->interval_ms <= rig->now_unix_ms)
-        send_whole(rig, model->node, model_report(model, model->steps++));
-}
-
-static void end_with(struct rig *rig, struct model *model, const char *reason)
-{
-    model->exit_reason = reason;
-    send_whole(rig, model->node, model_report(model, model->steps++));
-}
-
-/// `model`, if any, reports meanwhile.
-static void pass(struct rig *rig, int64_t span_ms, int64_t step_ms, struct model *model)
-{
-    for (int64_t end_ms = rig->now_unix_ms + span_ms; rig->now_unix_ms < end_ms;) {
-        rig->now_unix_ms += step_ms;
-        if (model)
-            catch_up(rig, model);
-        rig_settle(rig);
-    }
-}
-
-typedef LH_VECTOR(int64_t) steps;
-
-/// The steps whose snapshots are stored. Each must replay, as a query would, to what was sent.
-static steps stored_steps(struct rig *rig, const struct model *model)
-{
-    rig_commit(rig);
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    assert_ok(store_begin_read(rig->store, &tx));
-    struct process_tail tail;
-    assert_ok(store_find_tail(&tx, model->node, model->key, &tail));
-    steps found = {0};
-    for (struct snapshot_place place = {.age_ms = -1};;) {
-        assert_ok(store_find_snapshot_from(&tx, tail.id, place.age_ms + 1, &place));
-        if (!place.id)
-            return found;
-        LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-        struct lh_replay *replay = lh_replay_create();
-        struct lh_snapshot replayed;
-        assert_ok(store_replay(&tx, place.keyframe_age_ms, &place, replay));
-        assert_ok(lh_replay_current(replay, &arena, &replayed));
-        lh_replay_destroy(replay);
-        int64_t step = place.age_ms / model->interval_ms;
-        struct lh_bytes got, sent;
-        assert_ok(lh_delta_encode(&arena, NULL, &replayed, &got));
-        assert_ok(lh_delta_encode(&arena, NULL, model_snapshot(model, step, &arena), &sent));
-        assert_int_equal(got.len, sent.len);
-        assert_memory_equal(got.data, sent.data, sent.len);
-        struct snapshot_place keyframe;
-        assert_ok(store_find_snapshot_from(&tx, tail.id, place.keyframe_age_ms, &keyframe));
-        assert_int_equal(keyframe.age_ms, place.keyframe_age_ms);
-        assert_true(LH_PUSH(test_arena(), &found, step));
-    }
-}
-
-static bool has_step(steps found, int64_t step)
-{
-    for (size_t i = 0; i < found.count; i++)
-        if (found.items[i] == step)
-            return true;
-    return false;
-}
-
-static int64_t count_between(steps found, const struct model *model, int64_t newest_ms,
-                             int64_t oldest_ms)
-{
-    int64_t count = 0;
-    for (size_t i = 0; i < found.count; i++) {
-        int64_t age_ms = (model->steps - 1 - found.items[i]) * model->interval_ms;
-        count += age_ms >= newest_ms && age_ms < oldest_ms;
-    }
-    return count;
-}
+enum { TRIGGER_ID = 9 };
 
 /// On PostgreSQL expired rows wait this much longer, for their partition.
 static int64_t lingering_ms(const struct rig *rig)
@@ -360,19 +152,6 @@ TEST(snapshots_that_are_named_or_last_stay_and_ended_processes_go_in_their_time)
     rig_close(rig);
 }
 
-static void add_binary(struct rig *rig, int64_t module)
-{
-    assert_ok(
-        store_add_file_piece(&rig->tx, module, LH__FILE_PART__BINARY, 0, lh_bytes_of_text("x")));
-    module_offsets offsets = {0};
-    assert_ok(store_list_unnamed_offsets(&rig->tx, test_arena(), module, MOST_ROWS, &offsets));
-    for (size_t i = 0; i < offsets.count; i++) {
-        Lh__Location location = LH__LOCATION__INIT;
-        location.offset = offsets.items[i];
-        assert_ok(store_name_location(&rig->tx, module, &location));
-    }
-}
-
 TEST(stacks_outlive_their_snapshots_and_one_that_has_gone_is_asked_for)
 {
     struct retention_policy policy = {LH_DAY_MS, 2 * LH_DAY_MS, 10 * LH_DAY_MS};
@@ -381,8 +160,8 @@ TEST(stacks_outlive_their_snapshots_and_one_that_has_gone_is_asked_for)
     struct model *running = model_start(rig, "a", 2, 3, 12 * LH_HOUR_MS, 2);
     catch_up(rig, old);
     catch_up(rig, running);
-    add_binary(rig, 1);
-    add_binary(rig, 2);
+    add_binary(rig, 1, 1);
+    add_binary(rig, 2, 1);
     pass(rig, 6 * LH_HOUR_MS, 6 * LH_HOUR_MS, old);
     end_with(rig, old, "OOM kill");
 
@@ -464,19 +243,6 @@ TEST(of_two_servers_that_plan_at_once_only_one_acts)
     assert_fails(store_save_retention(&rig->tx, &second), LH_UNAVAILABLE, "another server");
     transaction_end(&rig->tx);
     rig_close(rig);
-}
-
-/// The file's, where there is one.
-static int64_t stored_bytes(struct rig *rig)
-{
-    struct stat file;
-    if (!store_is_shared(rig->store))
-        return stat(rig->location, &file) ? INT64_MAX : file.st_size;
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    struct store_space space;
-    assert_ok(store_begin_read(rig->store, &tx));
-    assert_ok(store_measure(&tx, &space));
-    return space.used_bytes;
 }
 
 TEST(a_cap_shrinks_the_store_and_holds_it_but_never_empties_it)

@@ -3,7 +3,7 @@
 
 #include "tests/bench/fleet/fill.h"
 #include "tests/bench/fleet/program.h"
-#include "tests/server/retention/rig.h"
+#include "tests/server/retention/model.h"
 #include "tests/support/cli.h"
 #include "tests/support/postgres.h"
 
@@ -28,7 +28,7 @@ static struct child start_server(struct place place, const char *option)
     return server;
 }
 
-static struct place fill_place(size_t processes, size_t stacks, int64_t interval_ms)
+static struct place fill_place(size_t processes, size_t stacks, int64_t snapshots)
 {
     struct place place = {.state = test_folder(), .location = test_database()};
     place.home = test_text("%s/operator", place.state);
@@ -38,8 +38,8 @@ static struct place fill_place(size_t processes, size_t stacks, int64_t interval
     assert_ok(store_open(place.location, &store));
     assert_ok(fill_store(store, (struct fill_plan){.service = "shop",
                                                    .processes = processes,
-                                                   .snapshots = SNAPSHOTS,
-                                                   .interval_ms = interval_ms,
+                                                   .snapshots = snapshots,
+                                                   .interval_ms = INTERVAL_MS,
                                                    .stacks = stacks,
                                                    .distinct_heaps = PROCESSES,
                                                    .healthy_heaps = 1,
@@ -81,7 +81,7 @@ static void assert_near(json_t *before, json_t *after, const char *path)
 
 TEST(thinned_history_gives_the_same_answers)
 {
-    struct place place = fill_place(PROCESSES, 100, INTERVAL_MS);
+    struct place place = fill_place(PROCESSES, 100, SNAPSHOTS);
     struct answers before = ask_all(place);
     struct retention_policy policy = {2 * LH_HOUR_MS, 30 * LH_HOUR_MS, 30 * LH_DAY_MS};
     struct rig *rig = rig_open(place.location, policy, lh_now_unix_ms());
@@ -112,11 +112,16 @@ TEST(thinned_history_gives_the_same_answers)
 
 TEST(status_shows_the_cap_and_that_it_is_cutting)
 {
-    struct place place = fill_place(8, 1000, 3 * LH_MINUTE_MS);
+    struct place place = fill_place(100, 2000, 1);
+    struct rig *rig = rig_open(place.location, RETENTION_USUAL, lh_now_unix_ms());
+    rig_greet(rig, "shop-0");
+    add_binary(rig, 1, 3 * LH_MIB);
+    rig_close(rig);
     struct child server = start_server(place, "--max-store-size=4M");
     wait_until(json_is_true(cli_at(cli_ask(place.home, WORDS("status")), "history.cut_by_cap")));
     struct child status = cli_run(place.home, WORDS("status"));
     assert_contains(child_output(&status), "cap of 4.0 MiB");
+    assert_contains(child_output(&status), "binaries in use take 3.0 MiB");
     assert_contains(child_output(&status), "Oldest snapshot");
     assert_contains(child_errors(&server), "now keeping all history for");
     assert_int_equal(child_stop(&server, SIGTERM), 0);

@@ -3,6 +3,7 @@
 #include "server/ingest/report.h"
 #include "server/store/database.h"
 #include "server/store/nodes.h"
+#include "server/store/retention.h"
 
 enum { MOST_STEPS = 10000 };
 
@@ -54,23 +55,29 @@ Lh__Ack rig_ingest(struct rig *rig, struct lh_arena *arena, const char *node, Lh
     struct checked_report checked;
     Lh__Ack ack = LH__ACK__INIT;
     assert_ok(report_check(arena, node, report, &checked));
+    assert_ok(store_read_retention_clock(writing(rig), &checked.retention_unix_ms));
     assert_ok(report_store(writing(rig), arena, &checked, rig->now_unix_ms, &ack));
     return ack;
 }
 
-void rig_settle(struct rig *rig)
+struct lh_error *rig_run_job(struct rig *rig)
 {
-    rig_commit(rig);
     atomic_bool is_stopping = false;
     struct job_context context = {
         .own = &rig->job, .store = rig->store, .is_stopping = &is_stopping};
     for (int steps = 0; steps < MOST_STEPS; steps++) {
         int64_t next_unix_ms = rig->now_unix_ms + LH_MINUTE_MS;
-        assert_ok(retention_step(&context, rig->now_unix_ms, &next_unix_ms));
+        LH_TRY(retention_step(&context, rig->now_unix_ms, &next_unix_ms));
         if (next_unix_ms > rig->now_unix_ms + 2 * LH_SECOND_MS)
-            return;
+            return NULL;
     }
-    fail_msg("the job never comes to rest");
+    return lh_error_new(LH_FAILED, "the job never comes to rest");
+}
+
+void rig_settle(struct rig *rig)
+{
+    rig_commit(rig);
+    assert_ok(rig_run_job(rig));
 }
 
 int64_t rig_number(struct rig *rig, const char *sql)

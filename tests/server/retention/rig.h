@@ -25,5 +25,8 @@ void rig_commit(struct rig *rig);
 /// Steps the job until it has nothing to do.
 void rig_settle(struct rig *rig);
 
+/// The same for another thread: it leaves `tx` alone, and asserts nothing.
+LH_MUST_USE struct lh_error *rig_run_job(struct rig *rig);
+
 /// The number that a statement gives; 0 for none. `sql` must be a literal.
 int64_t rig_number(struct rig *rig, const char *sql);
