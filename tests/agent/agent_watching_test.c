@@ -245,8 +245,10 @@ TEST(a_restart_is_mended_before_the_result)
 TEST(unacknowledged_reports_fill_a_window_and_are_sent_again)
 {
     start_agent(WORDS("--interval=10ms"));
-    rig.server.holds_acks = true;
+    // First, or reports of the node's counters alone could fill the window.
     struct child subject = start_subject();
+    size_t stored_before = await_process(subject.pid, 0)->ages.count;
+    rig.server.holds_acks = true;
     serve_until(rig.server.held_reports >= UPLINK_WINDOW_REPORTS);
     run_steps(&subject, "k");
     child_wait(&subject);
@@ -258,7 +260,8 @@ TEST(unacknowledged_reports_fill_a_window_and_are_sent_again)
     struct stored_process *process = await_end(subject.pid, 0);
     serve_until(store->inventories == 2);
     assert_int_equal(keeps_of(process), 2);
-    assert_true(process->ages.count > UPLINK_WINDOW_REPORTS);
+    assert_true(rig.server.held_snapshots > 0);
+    assert_true(process->ages.count > stored_before + rig.server.held_snapshots);
     assert_int_equal(store->restarts + store->dropped_snapshots + store->inventory_count, 0);
 }
 

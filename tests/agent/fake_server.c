@@ -91,6 +91,7 @@ static void on_received(void *owner, struct lh_message *message)
         server->result = keep(&in->result->base);
     } else if (server->holds_acks) {
         server->held_reports++;
+        server->held_snapshots += in->report->n_snapshots;
     } else {
         assert_int_equal(in->body_case, LH__ENVELOPE__BODY_REPORT);
         out.body_case = LH__ENVELOPE__BODY_ACK;

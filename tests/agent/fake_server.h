@@ -10,6 +10,7 @@ struct fake_server {
     const char *address, *token;
     bool holds_acks; // it then stores nothing either, and only counts the reports
     int enrolments, hellos, held_reports;
+    size_t held_snapshots;
     Lh__Hello *hello;
 
     uv_loop_t loop;
