@@ -48,12 +48,9 @@ struct service_count {
 
 typedef LH_VECTOR(struct service_count) service_counts;
 
-/// Of the snapshots after `*last_id`, which it moves on.
-LH_MUST_USE struct lh_error *store_count_new_snapshots(struct transaction *tx,
-                                                       struct lh_arena *arena, int64_t *last_id,
-                                                       service_counts *counts);
+enum { STORE_NO_SNAPSHOT_SEEN = -1 };
 
-/// Of the processes that have any snapshot. Sets `*last_id` for the call above.
-LH_MUST_USE struct lh_error *store_count_sampled_processes(struct transaction *tx,
-                                                           struct lh_arena *arena, int64_t *last_id,
-                                                           service_counts *counts);
+/// Counts the snapshots after `*last_id`, and moves that on; none is missed, in whatever order
+/// servers commit. From STORE_NO_SNAPSHOT_SEEN it counts the processes that have any snapshot.
+LH_MUST_USE struct lh_error *store_count_news(struct store *store, struct lh_arena *arena,
+                                              int64_t *last_id, service_counts *counts);

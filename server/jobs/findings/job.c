@@ -20,12 +20,9 @@ void findings_job_deinit(struct findings_job *job)
 static struct lh_error *take_news(const struct job_context *context, struct findings_job *job)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    LH_TRY(store_begin_read(context->store, &tx));
     service_counts news = {0};
-    int64_t last_id = job->last_snapshot_id;
-    LH_TRY(job->has_begun ? store_count_new_snapshots(&tx, &arena, &last_id, &news)
-                          : store_count_sampled_processes(&tx, &arena, &last_id, &news));
+    int64_t last_id = job->has_begun ? job->last_snapshot_id : STORE_NO_SNAPSHOT_SEEN;
+    LH_TRY(store_count_news(context->store, &arena, &last_id, &news));
     for (size_t i = 0; i < news.count; i++)
         LH_TRY(pace_add_snapshots(&job->pace, news.items[i].service, news.items[i].count));
     if (news.count)
