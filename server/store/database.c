@@ -61,6 +61,11 @@ struct lh_error *database_read_ahead(struct database *database, const char *sql,
     return read_ahead ? read_ahead(database, sql, values) : NULL;
 }
 
+struct lh_error *database_drop_ahead(struct database *database)
+{
+    return database->driver->drop_ahead ? database->driver->drop_ahead(database) : NULL;
+}
+
 struct lh_error *database_wait(struct database *database)
 {
     return database->driver->wait(database);

@@ -78,6 +78,9 @@ LH_MUST_USE struct lh_error *database_append(struct database *database, const ch
 LH_MUST_USE struct lh_error *database_read_ahead(struct database *database, const char *sql,
                                                  const struct sql_value *values);
 
+/// Drops the answers that were read ahead and not asked for after all.
+LH_MUST_USE struct lh_error *database_drop_ahead(struct database *database);
+
 /// Waits until the statements so far have run, but for those of database_append.
 LH_MUST_USE struct lh_error *database_wait(struct database *database);
 

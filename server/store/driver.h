@@ -12,7 +12,10 @@ struct driver {
     void (*close)(struct database *database);
     struct lh_error *(*script)(struct database *database, const char *translated);
     driver_run_fn *run, *append;
-    driver_run_fn *read_ahead; // may be NULL
+    // These two may be NULL.
+    driver_run_fn *read_ahead;
+    struct lh_error *(*drop_ahead)(struct database *database);
+
     struct lh_error *(*wait)(struct database *database);
     int64_t (*changes)(struct database *database);
     bool (*is_in_transaction)(struct database *database);

@@ -3,9 +3,10 @@
 #include "base/hash.h"
 #include "proto/rows.h"
 #include "proto/size_class.h"
+#include "server/store/database.h"
 #include "server/store/samples.h"
 
-enum { NO_AGE = -1 };
+enum { NO_AGE = -1, AT_ONCE = 32 };
 
 struct reading {
     struct transaction *tx;
@@ -14,6 +15,9 @@ struct reading {
     struct lh_replay *replay;
     int64_t replay_age_ms; // NO_AGE while the replay holds nothing
     int64_t tried_age_ms;
+    // Chosen, and not read yet: together they cost two round trips to PostgreSQL.
+    struct snapshot_place waiting[AT_ONCE];
+    size_t waiting_count;
     int64_t counted_until_unix_ms;
     int64_t unreadable;
     bool totals_only;
@@ -59,12 +63,19 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
     return reading->replay ? NULL : lh_error_no_memory();
 }
 
-/// The last sample up to the time of a snapshot, unless an earlier snapshot had it.
-static struct lh_error *add_counters(struct reading *reading, int64_t process, int64_t time_unix_ms)
+/// A snapshot gets the last sample up to its time, unless an earlier snapshot had that.
+static struct time_range next_sample_range(int64_t *counted_until_unix_ms, int64_t time_unix_ms)
 {
-    struct time_range range = {reading->counted_until_unix_ms + 1, time_unix_ms};
-    reading->counted_until_unix_ms = LH_MAX(reading->counted_until_unix_ms, time_unix_ms);
-    return store_load_last_sample(reading->tx, (struct sample_owner){process, NULL}, range,
+    struct time_range range = {*counted_until_unix_ms + 1, time_unix_ms};
+    *counted_until_unix_ms = LH_MAX(*counted_until_unix_ms, time_unix_ms);
+    return range;
+}
+
+static struct lh_error *add_counters(struct reading *reading, int64_t process, size_t snapshot)
+{
+    int64_t time_unix_ms = reading->history.snapshots.items[snapshot].time_unix_ms;
+    return store_load_last_sample(reading->tx, (struct sample_owner){process, NULL},
+                                  next_sample_range(&reading->counted_until_unix_ms, time_unix_ms),
                                   reading->arena, &reading->history.counters);
 }
 
@@ -88,10 +99,14 @@ static struct lh_error *take_totals(struct reading *reading, struct lh_snapshot 
     return lh_snapshot_pack(reading->arena, snapshot, snapshot);
 }
 
+static int64_t first_to_replay(int64_t replay_age_ms, const struct snapshot_place *place)
+{
+    return replay_age_ms >= place->keyframe_age_ms ? replay_age_ms + 1 : place->keyframe_age_ms;
+}
+
 static struct lh_error *add_snapshot(struct reading *reading, const struct snapshot_place *place)
 {
-    bool is_in_segment = reading->replay_age_ms >= place->keyframe_age_ms;
-    int64_t from_age_ms = is_in_segment ? reading->replay_age_ms + 1 : place->keyframe_age_ms;
+    int64_t from_age_ms = first_to_replay(reading->replay_age_ms, place);
     reading->replay_age_ms = NO_AGE;
     LH_TRY(store_replay(reading->tx, from_age_ms, place, reading->replay));
     reading->replay_age_ms = place->age_ms;
@@ -100,20 +115,59 @@ static struct lh_error *add_snapshot(struct reading *reading, const struct snaps
                ? take_totals(reading, &snapshot)
                : lh_replay_current_packed(reading->replay, reading->arena, &snapshot));
     LH_TRY_ALLOC(LH_PUSH(reading->arena, &reading->history.snapshots, snapshot));
-    return add_counters(reading, place->process, snapshot.time_unix_ms);
+    return NULL;
 }
 
 /// Ingest cannot check a delta against its base, so a faulty agent's can be found only here.
+static struct lh_error *pass_over_damage(struct reading *reading, struct lh_error *err)
+{
+    if (!err || err->code == LH_FAILED || err->code == LH_UNAVAILABLE || err->code == LH_NO_MEMORY)
+        return err;
+    lh_error_free(err);
+    reading->unreadable++;
+    return NULL;
+}
+
+static struct lh_error *read_waiting(struct reading *reading, int64_t process)
+{
+    const struct lh_history *history = &reading->history;
+    const struct snapshot_place *places = reading->waiting;
+    size_t count = reading->waiting_count, first = history->snapshots.count;
+    reading->waiting_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t replay_age_ms = i ? places[i - 1].age_ms : reading->replay_age_ms;
+        LH_TRY(store_expect_replay(reading->tx, first_to_replay(replay_age_ms, &places[i]),
+                                   &places[i]));
+    }
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(pass_over_damage(reading, add_snapshot(reading, &places[i])));
+
+    int64_t until_unix_ms = reading->counted_until_unix_ms;
+    for (size_t i = first; i < history->snapshots.count; i++)
+        LH_TRY(store_expect_last_sample(
+            reading->tx, (struct sample_owner){process, NULL},
+            next_sample_range(&until_unix_ms, history->snapshots.items[i].time_unix_ms)));
+    for (size_t i = first; i < history->snapshots.count; i++)
+        LH_TRY(pass_over_damage(reading, add_counters(reading, process, i)));
+    return NULL;
+}
+
 static struct lh_error *try_snapshot(struct reading *reading, const struct snapshot_place *place)
 {
     if (!place->id || place->age_ms <= reading->tried_age_ms)
         return NULL;
     reading->tried_age_ms = place->age_ms;
-    struct lh_error *err = add_snapshot(reading, place);
-    if (!err || err->code == LH_FAILED || err->code == LH_NO_MEMORY)
-        return err;
-    lh_error_free(err);
-    reading->unreadable++;
+    reading->waiting[reading->waiting_count++] = *place;
+    return reading->waiting_count == AT_ONCE ? read_waiting(reading, place->process) : NULL;
+}
+
+static struct lh_error *expect_places(struct reading *reading, const struct snapshot_place *last,
+                                      int64_t age_ms, int64_t spacing_ms, int64_t *until_age_ms)
+{
+    for (size_t i = 0; i < AT_ONCE && age_ms <= last->age_ms; i++, age_ms += spacing_ms) {
+        LH_TRY(store_expect_snapshot_from(reading->tx, last->process, age_ms));
+        *until_age_ms = age_ms;
+    }
     return NULL;
 }
 
@@ -121,10 +175,16 @@ static struct lh_error *try_snapshot(struct reading *reading, const struct snaps
 static struct lh_error *try_spread(struct reading *reading, struct snapshot_place first,
                                    const struct snapshot_place *last, int64_t spacing_ms)
 {
-    int64_t due_age_ms = first.age_ms;
+    int64_t due_age_ms = first.age_ms, expected_age_ms = NO_AGE;
     for (struct snapshot_place place = first; place.id && place.age_ms < last->age_ms;) {
         LH_TRY(try_snapshot(reading, &place));
-        due_age_ms = LH_MAX(due_age_ms + spacing_ms, place.age_ms + 1);
+        bool is_on_pace = due_age_ms + spacing_ms > place.age_ms;
+        due_age_ms = is_on_pace ? due_age_ms + spacing_ms : place.age_ms + 1;
+        // Where snapshots lie closer than the spacing, the next look-ups can be foreseen.
+        if (!is_on_pace)
+            expected_age_ms = NO_AGE;
+        else if (due_age_ms > expected_age_ms && place.id != first.id)
+            LH_TRY(expect_places(reading, last, due_age_ms, spacing_ms, &expected_age_ms));
         LH_TRY(store_find_snapshot_from(reading->tx, last->process, due_age_ms, &place));
         // A keyframe nearby serves as well, and needs no deltas replayed.
         if (place.age_ms < last->age_ms && place.keyframe_age_ms > reading->tried_age_ms &&
@@ -183,6 +243,8 @@ struct lh_error *history_read(struct transaction *tx, const struct stored_proces
     if (plan->most_snapshots != 1)
         LH_TRY(try_before_last(&reading, plan, last));
     LH_TRY(try_snapshot(&reading, &last));
+    LH_TRY(read_waiting(&reading, last.process));
+    LH_TRY(database_drop_ahead(tx->database));
     *unreadable += reading.unreadable;
     *history = reading.history;
     return NULL;
@@ -206,6 +268,7 @@ struct lh_error *history_load_one(struct transaction *tx, const struct snapshot_
     LH_AUTO(reading_deinit) struct reading reading = {0};
     LH_TRY(reading_init(&reading, tx, &processes.items[0], INT64_MAX, &fleet->arena));
     LH_TRY(add_snapshot(&reading, place));
+    LH_TRY(add_counters(&reading, place->process, 0));
     LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
     return NULL;
 }

@@ -117,14 +117,28 @@ static struct lh_error *load_rows(const struct search *search, const char *sql,
     return rows_finish(&rows);
 }
 
+static const char *select_last(struct sample_owner owner)
+{
+    static const char of_node[] = "SELECT time_ms, body FROM node_sample WHERE node = $1" IN_RANGE
+                                  "  ORDER BY time_ms DESC LIMIT 1";
+    static const char of_process[] = "SELECT time_ms, body FROM sample WHERE process = $1" IN_RANGE
+                                     "  ORDER BY time_ms DESC LIMIT 1";
+    return owner.node ? of_node : of_process;
+}
+
+struct lh_error *store_expect_last_sample(struct transaction *tx, struct sample_owner owner,
+                                          struct time_range range)
+{
+    return database_read_ahead(tx->database, select_last(owner),
+                               SQL_VALUES(sql_owner(owner), sql_number(range.since_unix_ms),
+                                          sql_number(range.until_unix_ms)));
+}
+
 struct lh_error *store_load_last_sample(struct transaction *tx, struct sample_owner owner,
                                         struct time_range range, struct lh_arena *arena,
                                         struct lh_counters *counters)
 {
-    return load_rows(
-        &(struct search){tx, owner, arena, counters},
-        FOR_OWNER(owner, "SELECT time_ms, body FROM", IN_RANGE " ORDER BY time_ms DESC LIMIT 1"),
-        range, NULL);
+    return load_rows(&(struct search){tx, owner, arena, counters}, select_last(owner), range, NULL);
 }
 
 /// The time of the sample that has `skipped` before it in the range; -1 if there is none.

@@ -28,6 +28,11 @@ LH_MUST_USE struct lh_error *store_load_last_sample(struct transaction *tx,
                                                     struct time_range range, struct lh_arena *arena,
                                                     struct lh_counters *counters);
 
+/// Says that the call above will follow. See database_read_ahead.
+LH_MUST_USE struct lh_error *store_expect_last_sample(struct transaction *tx,
+                                                      struct sample_owner owner,
+                                                      struct time_range range);
+
 /// Appends up to `most` samples, the first and last in the range among them, at a cost that follows
 /// `most` alone. If there are more it takes them evenly, and prefers those that have more readings.
 LH_MUST_USE struct lh_error *store_load_samples(struct transaction *tx, struct sample_owner owner,

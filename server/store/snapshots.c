@@ -56,11 +56,19 @@ struct lh_error *store_find_snapshot(struct transaction *tx, int64_t id,
     return find_place(tx, SELECT_PLACE "id = $1", SQL_VALUES(sql_number(id)), place);
 }
 
+static const char select_from[] =
+    SELECT_PLACE "process = $1 AND age_ms >= $2 ORDER BY age_ms LIMIT 1";
+
+struct lh_error *store_expect_snapshot_from(struct transaction *tx, int64_t process, int64_t age_ms)
+{
+    return database_read_ahead(tx->database, select_from,
+                               SQL_VALUES(sql_number(process), sql_number(age_ms)));
+}
+
 struct lh_error *store_find_snapshot_from(struct transaction *tx, int64_t process, int64_t age_ms,
                                           struct snapshot_place *place)
 {
-    return find_place(tx, SELECT_PLACE "process = $1 AND age_ms >= $2 ORDER BY age_ms LIMIT 1",
-                      SQL_VALUES(sql_number(process), sql_number(age_ms)), place);
+    return find_place(tx, select_from, SQL_VALUES(sql_number(process), sql_number(age_ms)), place);
 }
 
 struct lh_error *store_find_snapshot_below(struct transaction *tx, int64_t process, int64_t age_ms,
@@ -123,13 +131,23 @@ struct lh_error *store_summarize_snapshot(struct transaction *tx, struct lh_aren
     return lh_delta_inspect(arena, body, summary);
 }
 
+static const char select_bodies[] =
+    "SELECT body FROM snapshot WHERE process = $1 AND age_ms BETWEEN $2 AND $3 ORDER BY age_ms";
+
+struct lh_error *store_expect_replay(struct transaction *tx, int64_t from_age_ms,
+                                     const struct snapshot_place *place)
+{
+    return database_read_ahead(
+        tx->database, select_bodies,
+        SQL_VALUES(sql_number(place->process), sql_number(from_age_ms), sql_number(place->age_ms)));
+}
+
 struct lh_error *store_replay(struct transaction *tx, int64_t from_age_ms,
                               const struct snapshot_place *place, struct lh_replay *replay)
 {
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
-        tx->database,
-        "SELECT body FROM snapshot WHERE process = $1 AND age_ms BETWEEN $2 AND $3 ORDER BY age_ms",
+        tx->database, select_bodies,
         SQL_VALUES(sql_number(place->process), sql_number(from_age_ms), sql_number(place->age_ms)));
     while (rows_next(&rows)) {
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};

@@ -55,3 +55,9 @@ LH_MUST_USE struct lh_error *store_summarize_snapshot(struct transaction *tx,
 LH_MUST_USE struct lh_error *store_replay(struct transaction *tx, int64_t from_age_ms,
                                           const struct snapshot_place *place,
                                           struct lh_replay *replay);
+
+// These say that the call of the like name will follow. See database_read_ahead.
+LH_MUST_USE struct lh_error *store_expect_snapshot_from(struct transaction *tx, int64_t process,
+                                                        int64_t age_ms);
+LH_MUST_USE struct lh_error *store_expect_replay(struct transaction *tx, int64_t from_age_ms,
+                                                 const struct snapshot_place *place);

@@ -46,6 +46,13 @@ static struct lh_error *wait_for_all(struct database *database)
     return connection_settle(connection_of(database), NULL);
 }
 
+static struct lh_error *drop_ahead(struct database *database)
+{
+    struct lh_error *err = wait_for_all(database);
+    ahead_clear(&connection_of(database)->ahead);
+    return err;
+}
+
 static int64_t changes(struct database *database)
 {
     return connection_of(database)->changes;
@@ -65,8 +72,7 @@ static struct lh_error *commit(struct database *database)
 {
     struct connection *connection = connection_of(database);
     LH_TRY(copies_send(connection, NULL));
-    LH_TRY(connection_settle(connection, NULL));
-    ahead_clear(&connection->ahead);
+    LH_TRY(drop_ahead(database));
     connection->was_warned = false;
     LH_TRY(run_script(database, "COMMIT"));
     // A wait for a standby that is cancelled ends in success, and a warning.
@@ -79,8 +85,7 @@ static void roll_back(struct database *database)
 {
     struct connection *connection = connection_of(database);
     copies_clear(&connection->copies);
-    lh_error_free(connection_settle(connection, NULL));
-    ahead_clear(&connection->ahead);
+    lh_error_free(drop_ahead(database));
     if (connection->is_lost || !connection->is_in_transaction)
         return;
     lh_error_free(connection->failure);
@@ -140,6 +145,7 @@ static const struct driver driver = {
     .run = run,
     .append = append,
     .read_ahead = read_ahead,
+    .drop_ahead = drop_ahead,
     .wait = wait_for_all,
     .changes = changes,
     .is_in_transaction = is_in_transaction,

@@ -1,5 +1,7 @@
 // What only PostgreSQL has: several stores on one database, partitions, lines and failures.
+#include <dlfcn.h>
 #include <inttypes.h>
+#include <libpq-fe.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
 #include "server/store/partitions.h"
+#include "server/store/tracked_findings.h"
 #include "tests/server/site.h"
 
 enum { KEY = 5, LONG_MS = 90 * LH_SECOND_MS };
@@ -155,24 +158,101 @@ TEST(module_that_is_reported_again_uses_up_no_id)
 
 static const int64_t now_span = 700, now_ms = 700 * STORE_PARTITION_MS + 1;
 
-/// The next snapshot of the one process, at the start of a span.
-static void add_snapshot_in(int64_t span, bool is_keyframe)
+/// The next snapshot of the node's one process, whose service has the node's name.
+static void add_snapshot(struct transaction *to, const char *node, int64_t span, bool is_keyframe)
 {
     static struct lh_snapshot *base;
     struct process_tail tail;
-    assert_ok(store_begin_write(store, &tx));
-    assert_ok(store_add_node(&tx, "node", &(bool){false}));
-    assert_ok(store_put_process(&tx, "node", report_add_process(report_new(), KEY, 1, "shop")));
-    assert_ok(store_find_tail(&tx, "node", KEY, &tail));
+    assert_ok(store_add_node(to, node, &(bool){false}));
+    assert_ok(store_put_process(to, node, report_add_process(report_new(), KEY, 1, node)));
+    assert_ok(store_find_tail(to, node, KEY, &tail));
     struct lh_snapshot *next = snapshot_of(tail.age_ms / LH_SECOND_MS + 1, 1, 100);
-    next->time_unix_ms = span * STORE_PARTITION_MS;
+    next->time_unix_ms = span * STORE_PARTITION_MS + tail.age_ms;
     struct lh_bytes body;
     struct lh_delta_summary summary;
     assert_ok(lh_delta_encode(test_arena(), is_keyframe ? NULL : base, next, &body));
     assert_ok(lh_delta_inspect(test_arena(), body, &summary));
-    assert_ok(store_add_snapshot(&tx, &tail, &summary, body));
-    assert_ok(transaction_commit(&tx));
+    assert_ok(store_add_snapshot(to, &tail, &summary, body));
     base = next;
+}
+
+static void add_snapshot_in(int64_t span, bool is_keyframe)
+{
+    assert_ok(store_begin_write(store, &tx));
+    add_snapshot(&tx, "node", span, is_keyframe);
+    assert_ok(transaction_commit(&tx));
+}
+
+struct news {
+    int64_t last_id;
+    service_counts counts;
+    struct lh_arena arena;
+};
+
+static void *count_news(void *argument)
+{
+    struct news *news = argument;
+    return store_count_news(other, &news->arena, &news->last_id, &news->counts);
+}
+
+TEST(snapshot_that_commits_after_one_with_a_higher_id_is_still_news)
+{
+    struct news news = {.last_id = STORE_NO_SNAPSHOT_SEEN};
+    assert_ok(count_news(&news));
+    struct transaction quick_tx;
+    assert_ok(store_begin_node_write(store, WORDS("slow"), 1, &tx));
+    add_snapshot(&tx, "slow", now_span, true);
+    assert_ok(database_script(tx.database, "SELECT 1")); // sends the row, which draws its id
+    assert_ok(store_begin_node_write(other, WORDS("quick"), 1, &quick_tx));
+    add_snapshot(&quick_tx, "quick", now_span, true);
+    assert_ok(transaction_commit(&quick_tx));
+
+    pthread_t thread;
+    void *err;
+    assert_int_equal(pthread_create(&thread, NULL, count_news, &news), 0);
+    wait_until(number_of("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'"));
+    assert_ok(transaction_commit(&tx));
+    pthread_join(thread, &err);
+    assert_ok(err);
+    assert_int_equal(news.counts.count, 2);
+
+    // With no id lacking it holds up no writer, and counts nothing twice.
+    add_snapshot_in(now_span, true);
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(count_news(&news));
+    assert_int_equal(news.counts.count, 3);
+    assert_string_equal(news.counts.items[2].service, "node");
+    lh_arena_deinit(&news.arena);
+}
+
+static _Thread_local int round_trips;
+
+/// Takes the place of libpq's, which ends each batch of statements.
+int PQpipelineSync(PGconn *conn)
+{
+    int (*real)(PGconn *);
+    *(void **)&real = dlsym(RTLD_NEXT, "PQpipelineSync");
+    round_trips++;
+    return real(conn);
+}
+
+TEST(long_history_is_read_in_a_few_round_trips)
+{
+    enum { STORED = 190, WANTED = 64 };
+    assert_ok(store_begin_write(store, &tx));
+    for (int i = 0; i < STORED; i++)
+        add_snapshot(&tx, "node", now_span, i % 20 == 0);
+    stored_processes list = {0};
+    assert_ok(
+        store_list_processes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, false, &list));
+    struct history_plan plan = {.range = {0, INT64_MAX}, .most_snapshots = WANTED};
+    struct lh_history history;
+    for (int i = 0; i < 2; i++) { // the first prepares the statements
+        round_trips = 0;
+        assert_ok(history_read(&tx, list.items, &plan, test_arena(), &history, &(int64_t){0}));
+    }
+    assert_int_equal(history.snapshots.count, WANTED);
+    assert_in_range(round_trips, 1, WANTED / 5);
 }
 
 static const char *homes_of_snapshots(void)
@@ -363,6 +443,8 @@ int main(void)
         WITH_STORES(failed_statement_fails_the_commit_and_spares_the_connection),
         WITH_STORES(queries_that_are_read_ahead_run_once_and_end_with_their_transaction),
         WITH_STORES(module_that_is_reported_again_uses_up_no_id),
+        WITH_STORES(snapshot_that_commits_after_one_with_a_higher_id_is_still_news),
+        WITH_STORES(long_history_is_read_in_a_few_round_trips),
         WITH_STORES(partitions_are_made_ahead_and_for_the_recent_past_and_any_time_is_stored),
         WITH_STORES(dropped_partition_takes_the_deltas_that_need_it),
         WITH_STORES(partitions_wait_only_a_moment_for_a_query),
