@@ -48,7 +48,8 @@ struct server {
 static struct lh_error *open_state(struct server *server, struct server_settings *settings)
 {
     LH_TRY(state_claim(&server->arena, settings, &server->state));
-    return store_open(server->state.location, &server->api.store);
+    LH_TRY(store_open(server->state.location, &server->api.store));
+    return state_check_moved(server->api.store, settings->state_folder);
 }
 
 static struct lh_error *answer_job(const void *api, const struct lh_identity *caller,

@@ -5,11 +5,18 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/daemon.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "server/store/access.h"
 #include "server/store/restore.h"
+
+static char *file_in(struct lh_arena *arena, const char *folder)
+{
+    return lh_arena_printf(arena, "%s/leakhound.db", folder);
+}
 
 struct lh_error *state_claim(struct lh_arena *arena, struct server_settings *settings,
                              struct state *state)
@@ -17,8 +24,7 @@ struct lh_error *state_claim(struct lh_arena *arena, struct server_settings *set
     LH_TRY(lh_daemon_claim_state(arena, "server", &settings->state_folder, &state->folder_lock_fd));
     if ((state->location = settings->database))
         return NULL;
-    LH_TRY_ALLOC(state->location =
-                     lh_arena_printf(arena, "%s/leakhound.db", settings->state_folder));
+    LH_TRY_ALLOC(state->location = file_in(arena, settings->state_folder));
     // A link or a mount can bring one file into two folders.
     struct lh_error *err = lh_file_lock(state->location, &state->file_lock_fd);
     if (err && err->code == LH_UNAVAILABLE)
@@ -26,10 +32,36 @@ struct lh_error *state_claim(struct lh_arena *arena, struct server_settings *set
     return err;
 }
 
+struct lh_error *state_check_moved(struct store *store, const char *folder)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const char *file = file_in(&arena, folder);
+    LH_TRY_ALLOC(file);
+    if (!store_is_shared(store) || access(file, F_OK))
+        return NULL;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    struct lh_authority authority = {0};
+    LH_TRY(store_begin_read(store, &tx));
+    LH_TRY(store_get_authority(&tx, &arena, &authority));
+    LH_TRY(store_get_fleet(&tx, &authority.fleet));
+    if (authority.key || authority.fleet)
+        return NULL;
+    return lh_error_new(LH_USAGE,
+                        "the database is new, and no node of the old store could connect; move "
+                        "that with --restore %s, or give another --state to begin a new fleet",
+                        file);
+}
+
 void state_release(struct state *state)
 {
     lh_close(&state->file_lock_fd);
     lh_close(&state->folder_lock_fd);
+}
+
+static bool is_same_file(const char *path, const struct stat *other)
+{
+    struct stat status;
+    return !stat(path, &status) && status.st_dev == other->st_dev && status.st_ino == other->st_ino;
 }
 
 struct lh_error *state_restore(struct server_settings settings, const char *backup)
@@ -49,7 +81,13 @@ struct lh_error *state_restore(struct server_settings settings, const char *back
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     LH_TRY(lh_error_wrap(store_check_backup(backup), "cannot restore %s", backup));
     LH_AUTO(state_release) struct state state = STATE_INIT;
-    LH_TRY(state_claim(&arena, &settings, &state));
+    struct lh_error *err = state_claim(&arena, &settings, &state);
+    if (err && state.location && is_same_file(state.location, &status)) {
+        lh_error_free(err);
+        return lh_error_new(
+            LH_USAGE, "%s is itself the store to fill; give a new --database or --state", backup);
+    }
+    LH_TRY(err);
     struct restored restored;
     LH_TRY(lh_error_wrap(store_restore(backup, state.location, &restored), "cannot restore %s",
                          backup));

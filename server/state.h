@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "server/server.h"
+#include "server/store/store.h"
 
 #define STATE_INIT                                                                                 \
     {                                                                                              \
@@ -18,6 +19,9 @@ struct state {
 /// an SQLite file.
 LH_MUST_USE struct lh_error *state_claim(struct lh_arena *arena, struct server_settings *settings,
                                          struct state *state);
+
+/// Refuses to found a new fleet on PostgreSQL beside an SQLite store that awaits its move.
+LH_MUST_USE struct lh_error *state_check_moved(struct store *store, const char *folder);
 
 /// Only once the store is closed: closing any descriptor of a file drops SQLite's locks on it.
 void state_release(struct state *state);

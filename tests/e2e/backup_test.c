@@ -182,6 +182,9 @@ TEST(a_move_to_postgresql_is_all_or_nothing_and_changes_no_answer)
     const char *file = test_text("%s/leakhound.db", fleet.state), *folder = test_folder();
     const char *url = postgres_new_database(postgres_start());
     const char *const *options = WORDS("--database", url);
+    assert_ended(restore(file, fleet.state, NULL), 2, "is itself the store to fill");
+    assert_ended(run_server(fleet.state, "--listen=127.0.0.1:0", test_text("--database=%s", url)),
+                 2, "move that with --restore");
     // It has run there, so that has its own CA.
     struct real_fleet squatter = real_fleet_start(options);
     child_stop(&squatter.server, SIGTERM);
@@ -196,7 +199,7 @@ TEST(a_move_to_postgresql_is_all_or_nothing_and_changes_no_answer)
     assert_ended(restore(file, folder, url), 0, "Restored");
     assert_string_equal(postgres_ask(url, "SELECT count(*) FROM snapshot_other"), "0");
 
-    restart_on(folder, options);
+    restart_on(fleet.state, options); // beside the old file
     assert_string_equal(answers(), before);
     real_node_restart(&east);
     order(&depot, "s");
