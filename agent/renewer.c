@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/calendar.h"
 #include "base/log.h"
 #include "proto/renewal.h"
 
@@ -12,8 +13,9 @@ struct renewer {
     struct renewer_config config;
     struct lh_arena arena; // of `credentials`
     struct lh_credentials credentials;
-    int64_t due_unix_ms;
-    int64_t retry_ms; // 0 unless the last try failed
+    int64_t due_unix_ms, expires_unix_ms;
+    int64_t quiet_until_boot_ms; // a failure may last for months, so it is told once a day
+    int64_t retry_ms;            // 0 unless the last try failed
     bool has_told_of_expiry, has_timer, is_closing;
     uv_timer_t timer; // until the next look, or until the answer is overdue
 
@@ -39,6 +41,8 @@ static struct lh_error *adopt(struct renewer *renewer, struct lh_credentials cre
     lh_arena_deinit(&renewer->arena);
     renewer->arena = arena;
     renewer->credentials = credentials;
+    renewer->expires_unix_ms = term.expires_unix_ms;
+    renewer->quiet_until_boot_ms = 0;
     renewer->due_unix_ms = lh_renewal_due_unix_ms(credentials.certificate, term);
     return NULL;
 }
@@ -72,13 +76,16 @@ static void end_try(struct renewer *renewer, struct lh_error *why)
         free_if_done(renewer);
         return;
     }
-    bool is_news = !renewer->retry_ms;
+    bool is_news = why && lh_now_boot_ms() >= renewer->quiet_until_boot_ms;
+    if (is_news)
+        renewer->quiet_until_boot_ms = lh_now_boot_ms() + LH_DAY_MS;
     renewer->retry_ms = why ? LH_MIN(2 * renewer->retry_ms + FIRST_RETRY_MS, LONGEST_WAIT_MS) : 0;
     // A clock that is ahead of the server's makes a new certificate look due at once.
     bool seems_due = lh_now_unix_ms() >= renewer->due_unix_ms;
     look_in(renewer, !why && seems_due ? LH_MINUTE_MS : renewer->retry_ms);
     lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, why,
-                 "cannot renew this node's certificate, and will keep trying");
+                 "cannot renew this node's certificate, which ends at %s, and will keep trying",
+                 lh_format_rfc3339(renewer->expires_unix_ms).text);
 }
 
 static void on_opened(void *owner)
