@@ -28,11 +28,13 @@ static bool has_name(const struct lh_credentials *credentials, const char *name)
     return matches;
 }
 
-/// A renewal is the one exchange that tells, and if it works nothing is lost by dropping it.
-static bool is_refused(struct lh_arena *arena, struct lh_credentials credentials)
+/// A renewal is the one exchange that tells. What it gives is kept, as the server has recorded it.
+static bool is_refused(struct lh_arena *arena, struct lh_credentials *credentials)
 {
-    struct lh_error *err = lh_client_renew(arena, &credentials);
+    struct lh_error *err = lh_client_renew(arena, credentials);
     bool is_denied = err && err->code == LH_DENIED;
+    if (!err)
+        err = lh_credentials_update(credentials->folder, credentials);
     lh_log_error(is_denied ? LH_LOG_INFO : LH_LOG_DEBUG, err, "the saved certificate");
     return is_denied;
 }
@@ -82,8 +84,7 @@ static struct lh_error *join_with_token(struct lh_arena *arena, const struct joi
     LH_TRY_ALLOC(id_path);
     bool is_ours = has_saved && (!request->name || has_name(credentials, request->name));
     bool is_used = is_ours && holds(arena, id_path, id.text);
-    if (!is_used &&
-        (!is_ours || !is_from(credentials, &token) || is_refused(arena, *credentials))) {
+    if (!is_used && (!is_ours || !is_from(credentials, &token) || is_refused(arena, credentials))) {
         LH_TRY(enrol(arena, request, server, credentials));
         return lh_file_replace(id_path, lh_bytes_of_text(id.text), 0644);
     }

@@ -30,7 +30,7 @@ static struct lh_error *renew(struct lh_arena *arena, struct lh_credentials cred
     return lh_credentials_update(credentials.folder, &credentials);
 }
 
-/// After a query that went through, so that a server which is away costs no second wait.
+/// Once the server is reached, so that one which is away costs no second wait.
 static void renew_if_due(struct lh_arena *arena, const struct lh_credentials *credentials)
 {
     static bool has_failed; // a command may ask many times
@@ -43,31 +43,25 @@ static void renew_if_due(struct lh_arena *arena, const struct lh_credentials *cr
     lh_log_error(LH_LOG_WARNING, err, "cannot renew your certificate");
 }
 
-static struct lh_error *connect_with(struct lh_arena *arena, struct lh_credentials *credentials,
-                                     struct lh_client **client)
-{
-    struct home home;
-    LH_TRY(home_find(arena, &home));
-    LH_TRY(home_credentials(arena, &home, credentials));
-    LH_TRY(lh_renewal_check_in_time(credentials, lh_now_unix_ms()));
-    signal(SIGPIPE, SIG_IGN);
-    return advise(lh_client_connect(credentials, client));
-}
-
 struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client)
 {
-    return connect_with(arena, &(struct lh_credentials){0}, client);
+    struct home home;
+    struct lh_credentials credentials = {0};
+    LH_TRY(home_find(arena, &home));
+    LH_TRY(home_credentials(arena, &home, &credentials));
+    LH_TRY(lh_renewal_check_in_time(&credentials, lh_now_unix_ms()));
+    signal(SIGPIPE, SIG_IGN);
+    LH_TRY(advise(lh_client_connect(&credentials, client)));
+    renew_if_due(arena, &credentials);
+    return NULL;
 }
 
 struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__Answer **answer)
 {
     struct lh_client *client = NULL;
-    struct lh_credentials credentials = {0};
-    LH_TRY(connect_with(arena, &credentials, &client));
+    LH_TRY(source_connect(arena, &client));
     struct lh_error *err = lh_client_ask(client, arena, query, answer);
     lh_client_destroy(client);
-    if (!err)
-        renew_if_due(arena, &credentials);
     return err;
 }
 

@@ -46,6 +46,7 @@ LH_MUST_USE struct lh_error *lh_authority_certify(struct lh_arena *arena,
 
 LH_MUST_USE struct lh_error *lh_certificate_term(const char *certificate, struct lh_term *term);
 
+/// Of its public key, so that it still holds for a CA whose certificate was issued again.
 LH_MUST_USE struct lh_error *lh_certificate_fingerprint(const char *certificate,
                                                         struct lh_fingerprint *fingerprint);
 

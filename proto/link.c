@@ -127,6 +127,15 @@ static void fail_tls(struct lh_link *link, struct lh_error *why)
         linger(link, why);
 }
 
+static size_t largest_frame_from(enum lh_role role)
+{
+    // A query is small, and a person's frames do not take turns for memory as reports do.
+    enum { MAX_QUERY_FRAME_BYTES = 256 * LH_KIB };
+    if (role == LH_ROLE_VIEWER || role == LH_ROLE_OPERATOR)
+        return MAX_QUERY_FRAME_BYTES;
+    return role == LH_ROLE_NONE ? LH_MAX_NEWCOMER_FRAME_BYTES : LH_MAX_FRAME_BYTES;
+}
+
 static void shake_hands(struct lh_link *link)
 {
     struct lh_tls_step step;
@@ -136,8 +145,7 @@ static void shake_hands(struct lh_link *link)
         fail_tls(link, err);
     } else if (!step.waits_for) {
         link->peer = lh_tls_peer(link->session);
-        link->incoming.max_bytes =
-            link->peer.role == LH_ROLE_NONE ? LH_MAX_NEWCOMER_FRAME_BYTES : LH_MAX_FRAME_BYTES;
+        link->incoming.max_bytes = largest_frame_from(link->peer.role);
         enter(link, OPEN);
         link->events.opened(link->owner);
     }

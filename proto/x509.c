@@ -83,7 +83,7 @@ struct lh_error *lh_request_write(struct lh_arena *arena, X509_REQ *request, cha
 
 bool lh_x509_fingerprint(const X509 *certificate, struct lh_fingerprint *fingerprint)
 {
-    return X509_digest(certificate, EVP_sha256(), fingerprint->sha256, NULL);
+    return X509_pubkey_digest(certificate, EVP_sha256(), fingerprint->sha256, NULL);
 }
 
 /// False unless the subject has the part exactly once, and it fits and hides nothing after a NUL.

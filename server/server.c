@@ -56,7 +56,7 @@ static struct lh_error *answer_job(const void *api, const struct lh_identity *ca
                                    struct lh_arena *arena, const atomic_bool *is_cancelled,
                                    const Lh__Query *query, Lh__Answer *answer)
 {
-    return api_answer(&(struct asking){api, caller, arena, is_cancelled, NULL}, query, answer);
+    return api_answer(&(struct asking){api, caller, arena, is_cancelled, NULL, 0}, query, answer);
 }
 
 static struct lh_error *start_jobs(struct server *server)

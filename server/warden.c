@@ -13,6 +13,13 @@ enum { TICK_MS = 250, ROUND_MS = LH_SECOND_MS, RETRY_MS = LH_MINUTE_MS };
 
 static const struct lh_identity first_operator = {LH_ROLE_OPERATOR, FIRST_OPERATOR};
 
+/// What was issued while the clock was far ahead is not valid yet once that is set right.
+static bool is_due(struct reissue reissue)
+{
+    int64_t now_unix_ms = lh_now_unix_ms();
+    return now_unix_ms >= reissue.due_unix_ms || now_unix_ms < reissue.done_unix_ms;
+}
+
 static struct lh_error *certify_server(struct warden *warden)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
@@ -20,11 +27,11 @@ static struct lh_error *certify_server(struct warden *warden)
     struct lh_term term;
     struct lh_tls **tls = &warden->plan.sessions->tls;
     int64_t now_unix_ms = lh_now_unix_ms();
-    warden->server_due_unix_ms = now_unix_ms + RETRY_MS;
+    warden->of_server = (struct reissue){now_unix_ms, now_unix_ms + RETRY_MS};
     LH_TRY(trust_issue(&arena, &warden->plan.api->authority,
                        &(struct lh_identity){LH_ROLE_SERVER, "server"}, now_unix_ms, &own, &term));
     LH_TRY(*tls ? lh_tls_use(*tls, &own) : lh_tls_create_server(&own, tls));
-    warden->server_due_unix_ms = lh_renewal_due_unix_ms(own.certificate, term);
+    warden->of_server.due_unix_ms = lh_renewal_due_unix_ms(own.certificate, term);
     return NULL;
 }
 
@@ -47,7 +54,8 @@ static struct lh_error *certify_operator(struct warden *warden)
     LH_TRY(transaction_commit(&tx));
     LH_TRY(lh_credentials_save(warden->plan.operator_folder, &credentials));
     warden->operator_joined_unix_ms = joined_unix_ms;
-    warden->operator_due_unix_ms = lh_renewal_due_unix_ms(credentials.certificate, term);
+    warden->of_operator = (struct reissue){term.issued_unix_ms,
+                                           lh_renewal_due_unix_ms(credentials.certificate, term)};
     return NULL;
 }
 
@@ -94,7 +102,7 @@ static void flush_refusals(struct warden *warden)
 static struct lh_error *keep_up(struct warden *warden)
 {
     LH_TRY(lh_error_wrap(learn_revocations(warden), "looking for revocations"));
-    if (lh_now_unix_ms() < warden->operator_due_unix_ms &&
+    if (!is_due(warden->of_operator) &&
         warden->operator_joined_unix_ms >
             revocations_void_until(warden->plan.api->revocations, &first_operator))
         return NULL;
@@ -121,7 +129,7 @@ static void on_tick(uv_timer_t *timer)
     struct warden *warden = timer->data;
     struct gate *gate = warden->plan.sessions->gate;
     gate_tick(gate);
-    if (lh_now_unix_ms() >= warden->server_due_unix_ms)
+    if (is_due(warden->of_server))
         lh_log_error(LH_LOG_ERROR, certify_server(warden), "cannot renew the server's certificate");
     if (warden->is_in_round || lh_now_boot_ms() < warden->round_due_boot_ms)
         return;

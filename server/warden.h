@@ -12,16 +12,23 @@ struct warden_plan {
     const char *operator_folder, *local_address;
 };
 
+/// When a certificate was last issued, and when it is to be again.
+struct reissue {
+    int64_t done_unix_ms, due_unix_ms;
+};
+
 /// Zeroed, it has not started.
 struct warden {
     struct warden_plan plan;
     uv_timer_t timer;
-    int64_t server_due_unix_ms, round_due_boot_ms;
+    struct reissue of_server;
+    int64_t round_due_boot_ms;
     uv_work_t round;
     bool is_in_round;
     // The round's own, while there is one.
     refusal_list refusals;
-    int64_t revision, operator_joined_unix_ms, operator_due_unix_ms;
+    struct reissue of_operator;
+    int64_t revision, operator_joined_unix_ms;
     bool is_failing;
 };
 

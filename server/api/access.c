@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/token.h"
+#include "server/api/members.h"
 #include "server/store/access.h"
 
 #define MAX_TOKEN_LIFETIME_MS (366 * LH_DAY_MS)
@@ -68,6 +69,7 @@ struct lh_error *answer_token(const struct asking *asking, const Lh__TokenQuery 
 
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(asking->api->store, &tx));
+    LH_TRY(members_check_standing(&tx, asking->caller, asking->joined_unix_ms));
     LH_TRY(store_forget_tokens(&tx, now_unix_ms - EXPIRED_TOKEN_KEPT_MS));
     LH_TRY(store_add_token(&tx, reply->id, &stored));
     LH_TRY(transaction_commit(&tx));

@@ -31,7 +31,8 @@ struct asking {
     const struct lh_identity *caller;
     struct lh_arena *arena; // for the answer
     const atomic_bool *is_cancelled;
-    const char *address; // the caller's; NULL for a job
+    const char *address;    // the caller's; NULL for a job
+    int64_t joined_unix_ms; // as the caller's certificate has it
 };
 
 /// Checks the caller's role and the query, and answers it. Each query needs a line in rules.c.

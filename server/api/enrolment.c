@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "proto/audit.h"
 #include "proto/token.h"
+#include "server/api/members.h"
 #include "server/jobs/audit.h"
 #include "server/store/access.h"
 #include "server/store/members.h"
@@ -83,7 +84,9 @@ struct lh_error *enrol(const struct api *api, struct lh_arena *arena, const stru
     struct stored_member member = {.who.role = token.role};
     snprintf(member.who.name, sizeof member.who.name, "%s", request->name);
     LH_TRY(store_find_member(&tx, &member));
-    if (is_revoked(&member) && token.created_unix_ms < member.void_until_unix_ms)
+    // Replacing a node voids its certificates too, and one token may do that again and again.
+    bool was_shut_out = is_revoked(&member) || !request->as_agent;
+    if (was_shut_out && token.created_unix_ms < member.void_until_unix_ms)
         return lh_error_new(LH_DENIED,
                             "%s was revoked after this token was made; get a new one "
                             "with 'leakhound token'",
@@ -117,12 +120,9 @@ struct lh_error *renew(const struct api *api, struct lh_arena *arena, const stru
 {
     if (lh_now_unix_ms() >= holder->term.expires_unix_ms)
         return lh_error_new(LH_DENIED, "the certificate has expired; join again with a new token");
-    struct stored_member member = {.who = holder->identity};
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(api->store, &tx));
-    LH_TRY(store_find_member(&tx, &member));
-    if (holder->term.joined_unix_ms <= member.void_until_unix_ms)
-        return revocation_error(&holder->identity);
+    LH_TRY(members_check_standing(&tx, &holder->identity, holder->term.joined_unix_ms));
     LH_TRY(certify(api, &tx, arena, holder, request->certificate_request,
                    audit_entry(holder, AUDIT_RENEW), certificate));
     return transaction_commit(&tx);

@@ -13,6 +13,14 @@ static struct lh_error *check_role(const char *role)
     return lh_error_new(LH_USAGE, "a role is agent, viewer or operator");
 }
 
+struct lh_error *members_check_standing(struct transaction *tx, const struct lh_identity *holder,
+                                        int64_t joined_unix_ms)
+{
+    struct stored_member member = {.who = *holder};
+    LH_TRY(store_find_member(tx, &member));
+    return joined_unix_ms <= member.void_until_unix_ms ? revocation_error(holder) : NULL;
+}
+
 struct lh_error *answer_access_list(const struct asking *asking, const Lh__AccessListQuery *query,
                                     Lh__AccessListReply **reply)
 {
@@ -59,6 +67,7 @@ static struct lh_error *revoke_member(const struct asking *asking, struct transa
     Lh__AccessListReply listed = LH__ACCESS_LIST_REPLY__INIT;
     LH_TRY(store_list_members(tx, asking->arena, &own, now_unix_ms, &listed));
     LH_TRY_ALLOC(listed.n_members && LH_PB_ADD(asking->arena, reply, members, listed.members[0]));
+    LH_TRY(store_revoke_tokens_for(tx, &member->who, now_unix_ms));
     if (member->who.role != LH_ROLE_OPERATOR)
         return NULL;
     if (strcmp(own.name, FIRST_OPERATOR) == 0)
@@ -96,6 +105,7 @@ struct lh_error *answer_access_revoke(const struct asking *asking,
     stored_members found = {0};
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(asking->api->store, &tx));
+    LH_TRY(members_check_standing(&tx, asking->caller, asking->joined_unix_ms));
     if (query->unlisted)
         LH_TRY(list_if_unknown(asking, &tx, query));
     LH_TRY(find_named(&tx, asking->arena, query, &found));

@@ -13,8 +13,16 @@ static struct lh_error *compute(const struct api *api, const struct work *work,
 {
     if (work->is_cancelled)
         return lh_error_new(LH_FAILED, "the query was cancelled");
-    struct asking asking = {api, &work->caller.identity, arena, &work->is_cancelled,
-                            work->caller.address};
+    // It may have waited for a thread since the gate let it by.
+    if (work->caller.term.joined_unix_ms <=
+        revocations_void_until(api->revocations, &work->caller.identity))
+        return revocation_error(&work->caller.identity);
+    struct asking asking = {api,
+                            &work->caller.identity,
+                            arena,
+                            &work->is_cancelled,
+                            work->caller.address,
+                            work->caller.term.joined_unix_ms};
     Lh__Answer answer;
     LH_TRY(api_answer(&asking, work->message->envelope->request->query, &answer));
     return lh_pb_pack(arena, &answer.base, packed);

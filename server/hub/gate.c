@@ -41,6 +41,7 @@ struct gate {
     LIST_HEAD(, visit) known; // those with a certificate
     struct lh_map connections_per_name;
     size_t held_count;
+    int64_t first_end_unix_ms; // no known visit's certificate ends before it
     refusal_list refusals;
 };
 
@@ -63,6 +64,7 @@ struct lh_error *gate_create(struct gate_limits limits, struct revocations *revo
         .revocations = revocations,
         .resume = resume,
         .seed = lh_random(),
+        .first_end_unix_ms = INT64_MAX,
         .rates = {[REPORTS] = rate_of((double)limits.report_rate, AGENT_BURST_MS),
                   [BYTES] = rate_of(REPORT_BYTES_PER_SECOND, AGENT_BURST_MS),
                   [STACKS] = rate_of((double)limits.stack_rate, AGENT_BURST_MS),
@@ -161,13 +163,29 @@ static struct lh_error *check_not_revoked(struct gate *gate, struct visit *visit
     return NULL;
 }
 
-struct lh_error *gate_identify(struct gate *gate, struct visit *visit)
+/// TLS counts in whole seconds, and takes a certificate throughout its last one.
+static int64_t end_unix_ms(const struct visit *visit)
 {
-    const struct lh_identity *who = lh_link_peer(visit->link);
+    return visit->caller.term.expires_unix_ms + LH_SECOND_MS;
+}
+
+static struct lh_error *check_standing(struct gate *gate, struct visit *visit, int64_t now_unix_ms)
+{
+    LH_TRY(check_not_revoked(gate, visit));
+    if (now_unix_ms <= end_unix_ms(visit))
+        return NULL;
+    // Whoever has renewed meanwhile is back at once.
+    return lh_error_new(LH_UNAVAILABLE,
+                        "the certificate that this connection began with has expired");
+}
+
+struct lh_error *gate_identify(struct gate *gate, struct visit *visit,
+                               const struct lh_identity *who, struct lh_term term)
+{
     if (who->role == LH_ROLE_NONE)
         return NULL;
     visit->caller.identity = *who;
-    visit->caller.term = lh_link_peer_term(visit->link);
+    visit->caller.term = term;
     visit->name_key = lh_hash_text(lh_hash_add(gate->seed, who->role), who->name);
     LH_TRY(check_not_revoked(gate, visit));
     struct lh_map_entry *connections = lh_map_insert(&gate->connections_per_name, visit->name_key);
@@ -178,6 +196,7 @@ struct lh_error *gate_identify(struct gate *gate, struct visit *visit)
     connections->number++;
     visit->is_known = true;
     LIST_INSERT_HEAD(&gate->known, visit, among_known);
+    gate->first_end_unix_ms = LH_MIN(gate->first_end_unix_ms, end_unix_ms(visit));
     handshakes_remove(&gate->handshakes, &visit->handshake);
     return NULL;
 }
@@ -236,11 +255,7 @@ struct lh_error *gate_hear(struct gate *gate, struct visit *visit, const struct 
 {
     if (!visit->is_known)
         return hear_newcomer(gate, visit, message->envelope);
-    LH_TRY(check_not_revoked(gate, visit));
-    // Whoever has renewed meanwhile is back at once.
-    if (lh_now_unix_ms() > visit->caller.term.expires_unix_ms + LH_SECOND_MS)
-        return lh_error_new(LH_UNAVAILABLE,
-                            "the certificate that this connection began with has expired");
+    LH_TRY(check_standing(gate, visit, lh_now_unix_ms()));
     Lh__Envelope__BodyCase body = message->envelope->body_case;
     if (body == LH__ENVELOPE__BODY_REPORT)
         count_report(gate, visit, message);
@@ -295,13 +310,16 @@ bool gate_leave(struct gate *gate, struct visit *visit, const struct lh_error *w
 void gate_tick(struct gate *gate)
 {
     uint64_t edition = revocations_edition(gate->revocations);
-    if (edition == gate->swept_edition && !gate->held_count)
+    int64_t now_ms = lh_now_boot_ms(), now_unix_ms = lh_now_unix_ms();
+    if (edition == gate->swept_edition && !gate->held_count &&
+        now_unix_ms <= gate->first_end_unix_ms)
         return;
     gate->swept_edition = edition;
-    int64_t now_ms = lh_now_boot_ms();
+    gate->first_end_unix_ms = INT64_MAX;
     for (struct visit *visit = LIST_FIRST(&gate->known); visit;
          visit = LIST_NEXT(visit, among_known)) {
-        struct lh_error *err = check_not_revoked(gate, visit);
+        gate->first_end_unix_ms = LH_MIN(gate->first_end_unix_ms, end_unix_ms(visit));
+        struct lh_error *err = check_standing(gate, visit, now_unix_ms);
         if (err) {
             lh_link_refuse(visit->link, err);
         } else if (visit->is_held && overdrawn_rate(gate, visit, now_ms) == AGENT_RATES) {

@@ -56,7 +56,8 @@ void gate_destroy(struct gate *gate);
 LH_MUST_USE bool gate_admit(struct gate *gate, struct visit *visit, int fd);
 
 /// Once the handshake is over. An error, here and in the next, is to end the connection.
-LH_MUST_USE struct lh_error *gate_identify(struct gate *gate, struct visit *visit);
+LH_MUST_USE struct lh_error *gate_identify(struct gate *gate, struct visit *visit,
+                                           const struct lh_identity *who, struct lh_term term);
 
 /// For each message, before anything is done with it. It may set `is_held`.
 LH_MUST_USE struct lh_error *gate_hear(struct gate *gate, struct visit *visit,
@@ -72,7 +73,8 @@ LH_MUST_USE struct lh_error *gate_refuse_duplicate(struct visit *visit);
 /// the last minute, and so is not worth a line in the log.
 bool gate_leave(struct gate *gate, struct visit *visit, const struct lh_error *why);
 
-/// A few times a second: ends the connections of the revoked, and resumes those held long enough.
+/// A few times a second: ends the connections whose certificates are revoked or have expired, and
+/// resumes those held long enough.
 void gate_tick(struct gate *gate);
 
 /// Those since the last call. The caller frees the items.

@@ -287,7 +287,8 @@ static void on_opened(void *owner)
 {
     struct session *session = owner;
     session->peer = *lh_link_peer(session->link);
-    struct lh_error *err = gate_identify(session->all->gate, &session->visit);
+    struct lh_error *err = gate_identify(session->all->gate, &session->visit, &session->peer,
+                                         lh_link_peer_term(session->link));
     if (err)
         lh_link_refuse(session->link, err);
 }

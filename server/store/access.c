@@ -153,3 +153,13 @@ struct lh_error *store_revoke_tokens_of(struct transaction *tx, const char *crea
                         SQL_VALUES(sql_text(creator), sql_number(now_unix_ms))));
     return database_changes(tx->database, count);
 }
+
+struct lh_error *store_revoke_tokens_for(struct transaction *tx, const struct lh_identity *who,
+                                         int64_t now_unix_ms)
+{
+    return database_run(tx->database,
+                        "UPDATE token SET is_revoked = 1 WHERE role = $1 AND name = $2"
+                        "  AND expires_ms >= $3 AND coalesce(uses_left, 1) > 0",
+                        SQL_VALUES(sql_text(lh_role_name(who->role)), sql_text(who->name),
+                                   sql_number(now_unix_ms)));
+}

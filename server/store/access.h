@@ -49,3 +49,7 @@ LH_MUST_USE struct lh_error *store_revoke_token(struct transaction *tx, const ch
 /// Those that an operator made, and that could still be used.
 LH_MUST_USE struct lh_error *store_revoke_tokens_of(struct transaction *tx, const char *creator,
                                                     int64_t now_unix_ms, int64_t *count);
+
+/// Those that were made for this name, and that could still be used.
+LH_MUST_USE struct lh_error *
+store_revoke_tokens_for(struct transaction *tx, const struct lh_identity *who, int64_t now_unix_ms);

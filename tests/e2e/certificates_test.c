@@ -1,6 +1,7 @@
 // The life of certificates, with the real server, agent and CLI.
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "proto/client.h"
@@ -154,23 +155,79 @@ TEST(person_renews_by_asking_and_is_told_of_an_expiry)
     cli_ask(home, WORDS("nodes"));
     assert_true(is_fresh(login));
     assert_string_equal(cli_text(cli_ask(home, WORDS("status")), "role"), "viewer");
+    age(login, 200);
+    struct child backup = cli_run(home, WORDS("backup", test_text("%s/copy", home)));
+    assert_contains(child_errors(&backup), "needs operator");
+    assert_true(is_fresh(login));
     age(login, 400);
     struct child late = cli_run(home, WORDS("nodes"));
     assert_int_equal(late.status, 1);
     assert_contains(child_errors(&late), "the certificate of ada expired at");
 }
 
-TEST(server_outlives_its_first_certificate)
+/// A server whose certificates run out while the other tests run.
+static struct {
+    struct real_fleet fleet;
+    struct lh_client *idle;
+} brief;
+
+static bool connects(const char *home, struct lh_client **client)
 {
-    struct real_fleet brief = {.state = test_folder(),
-                               .address = "127.0.0.1:0",
-                               .server_options = WORDS("--certificate-life=3s")};
-    real_fleet_restart(&brief);
-    const char *home = test_text("%s/operator", brief.state);
-    int64_t over_unix_ms = lh_now_unix_ms() + 4 * LH_SECOND_MS;
-    assert_true(term_in(home).expires_unix_ms - term_in(home).issued_unix_ms == 3 * LH_SECOND_MS);
-    wait_until(lh_now_unix_ms() > over_unix_ms && cli_run(home, WORDS("nodes")).status == 0);
-    stop(&brief.server);
+    struct lh_credentials credentials = credentials_in(home);
+    struct lh_error *err = lh_client_connect(&credentials, client);
+    Lh__Query query = LH__QUERY__INIT;
+    query.body_case = LH__QUERY__BODY_STATUS;
+    query.status = &(Lh__StatusQuery)LH__STATUS_QUERY__INIT;
+    if (!err)
+        err = lh_client_ask(*client, test_arena(), &query, &(Lh__Answer *){NULL});
+    if (err) {
+        lh_client_destroy(*client);
+        *client = NULL;
+    }
+    lh_error_free(err);
+    return !err;
+}
+
+TEST(certificates_last_as_long_as_the_server_is_told)
+{
+    static const char *const options[] = {"--certificate-life=3s", NULL};
+    brief.fleet = (struct real_fleet){
+        .state = test_folder(), .address = "127.0.0.1:0", .server_options = options};
+    real_fleet_restart(&brief.fleet);
+    brief.fleet.home = test_text("%s/operator", brief.fleet.state);
+    struct lh_term term = term_in(brief.fleet.home);
+    assert_int_equal(term.expires_unix_ms - term.issued_unix_ms, 3 * LH_SECOND_MS);
+    wait_until(connects(brief.fleet.home, &brief.idle));
+}
+
+TEST(idle_connection_ends_with_its_certificate_and_the_server_outlives_its_own)
+{
+    assert_non_null(brief.idle);
+    assert_fails(lh_client_receive(brief.idle, LH_MINUTE_MS, &(struct lh_message *){NULL}),
+                 LH_UNAVAILABLE, "began with has expired");
+    lh_client_destroy(brief.idle);
+    wait_until(cli_run(brief.fleet.home, WORDS("nodes")).status == 0);
+    stop(&brief.fleet.server);
+}
+
+TEST(server_whose_clock_was_far_ahead_is_reached_once_that_is_set_right)
+{
+    const char *sign = test_text("%s/ahead", test_folder());
+    struct real_fleet own = real_fleet_start(NULL);
+    stop(&own.server);
+    assert_ok(lh_file_replace(sign, lh_bytes_of_text(""), 0600));
+    own.server = child_start(
+        WORDS(test_built("bin/leakhound-server"), "--config=/dev/null", "--state", own.state,
+              "--listen", own.address, "--ready-fd=1"),
+        (struct child_options){
+            .environment = WORDS(test_text("LD_PRELOAD=%s", test_built("tests/libfast_clock.so")),
+                                 test_text("FAST_CLOCK_WHILE=%s", sign))});
+    wait_until(*child_output(&own.server));
+    struct child early = cli_run(own.home, WORDS("nodes"));
+    assert_contains(child_errors(&early), "not valid yet");
+    assert_int_equal(unlink(sign), 0);
+    wait_until(cli_run(own.home, WORDS("nodes")).status == 0);
+    stop(&own.server);
 }
 
 TEST(clone_is_kept_out_and_shown_until_it_has_a_name_of_its_own)
@@ -208,6 +265,16 @@ static const char *make_company_authority(void)
     if (shell.status)
         fail_msg("%s", child_errors(&shell));
     return folder;
+}
+
+static void issue_again(const char *company)
+{
+    static const char script[] =
+        "set -e; cd \"$0\"; export OPENSSL_CONF=none.cnf\n"
+        "openssl req -x509 -addext basicConstraints=critical,CA:TRUE -days 900 -key ca.key"
+        "  -subj /CN=issuing -out ca.pem -CA root.pem -CAkey root.key\n";
+    assert_int_equal(
+        child_run(WORDS("sh", "-c", script, company), (struct child_options){0}).status, 0);
 }
 
 static const char *refusal_of_server(const char *state, const char *option, const char *another)
@@ -252,6 +319,17 @@ TEST(operators_own_authority_serves_its_fleet_and_nothing_else_that_it_signs)
                                                   .key = text_of(company, "web.key")});
     stop(&node.agent);
     stop(&theirs.server);
+
+    const char *earlier = cli_text(cli_ask(ours.home, WORDS("token")), "token");
+    stop(&ours.server);
+    issue_again(company);
+    real_fleet_restart(&ours);
+    struct real_node latecomer = real_node_join(&ours, "latecomer", "");
+    stop(&latecomer.agent);
+    node.agent = start_agent(node.state, test_text("--join=%s", earlier), "--join-only");
+    assert_int_equal(child_wait(&node.agent), 0);
+    assert_contains(child_errors(&node.agent), "this node has already joined");
+    assert_string_equal(text_of(node.state, "ca.pem"), text_of(company, "ca.pem"));
     stop(&ours.server);
 
     assert_contains(refusal_of_server(ours.state, NULL, NULL), "--ca-certificate");
@@ -292,14 +370,16 @@ TEST(store_that_was_copied_carelessly_is_made_private_again)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(certificates_last_as_long_as_the_server_is_told),
         cmocka_unit_test(agent_renews_with_a_new_key_even_if_the_server_is_away_at_first),
         cmocka_unit_test(expired_or_revoked_node_says_so_and_a_new_token_mends_it),
         cmocka_unit_test(person_renews_by_asking_and_is_told_of_an_expiry),
-        cmocka_unit_test(server_outlives_its_first_certificate),
+        cmocka_unit_test(server_whose_clock_was_far_ahead_is_reached_once_that_is_set_right),
         cmocka_unit_test(clone_is_kept_out_and_shown_until_it_has_a_name_of_its_own),
         cmocka_unit_test(operators_own_authority_serves_its_fleet_and_nothing_else_that_it_signs),
         cmocka_unit_test(secret_in_a_file_that_others_can_read_is_refused),
         cmocka_unit_test(store_that_was_copied_carelessly_is_made_private_again),
+        cmocka_unit_test(idle_connection_ends_with_its_certificate_and_the_server_outlives_its_own),
     };
     fleet = real_fleet_start(NULL);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

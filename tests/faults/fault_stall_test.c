@@ -61,6 +61,29 @@ TEST(agent_that_stops_reading_holds_up_no_other_and_then_catches_up)
     trial_end_whole(trial);
 }
 
+static void restart_server(struct trial *trial, const char *const *options)
+{
+    trial_stop(&trial->fleet.server, SIGTERM);
+    trial->fleet.server_options = options;
+    real_fleet_restart(&trial->fleet);
+}
+
+TEST(agent_held_to_a_rate_keeps_sending_from_its_spool_and_loses_nothing)
+{
+    struct trial *trial = trial_begin(NULL);
+    struct trial_node *node = trial_add_node(trial, (struct node_plan){0});
+    restart_server(trial, WORDS("--max-report-rate=1"));
+    wait_until(strstr(child_errors(&trial->fleet.server), "node1 sends too fast"));
+    // Once those that were read before the hold have been answered.
+    trial_await_taken(node, 20);
+    size_t held_at = account_update(&node->account)->acknowledged;
+    wait_until(account_update(&node->account)->acknowledged > held_at);
+    assert_true(node->account.snapshots.list.count > node->account.acknowledged + 10);
+    assert_lacks(child_errors(&trial->fleet.server), "node1 disconnected");
+    restart_server(trial, NULL);
+    trial_end_whole(trial);
+}
+
 struct deaf_client {
     struct proxy *proxy;
     struct lh_client *client;
@@ -170,6 +193,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agent_whose_server_stops_reading_keeps_watching_in_bounded_memory),
         cmocka_unit_test(agent_that_stops_reading_holds_up_no_other_and_then_catches_up),
+        cmocka_unit_test(agent_held_to_a_rate_keeps_sending_from_its_spool_and_loses_nothing),
         cmocka_unit_test(person_who_stops_reading_costs_bounded_memory_and_holds_up_no_other),
     };
     const struct CMUnitTest long_tests[] = {

@@ -201,7 +201,7 @@ TEST(after_a_hang_up_the_next_question_dials_again)
 
 TEST(single_envelopes_go_and_come_and_waiting_has_a_limit)
 {
-    struct lh_client *client = connect_viewer();
+    struct lh_client *client = connect_as(test_credentials(&server.authority, LH_ROLE_AGENT));
     struct lh_message *message;
     assert_fails(lh_client_receive(client, 5, &message), LH_UNAVAILABLE, "nothing within 5 ms");
     for (uint64_t id = 1; id <= 3; id++)

@@ -152,6 +152,33 @@ TEST(too_large_an_upload_is_refused_at_its_first_piece)
     fake_agent_stop(&agent);
 }
 
+TEST(persons_large_frame_ends_the_connection)
+{
+    Lh__Query *query = query_of(LH__QUERY__BODY_PS);
+    query->ps->select->node = test_text("%*s", 256 * (int)LH_KIB, "");
+    assert_fails(ask_as(site_join(&site, "viewer", "wordy"), query), LH_LIMIT, "limit is 262144");
+}
+
+static struct lh_error *join(const char *token)
+{
+    struct lh_enrolment enrolment = {site.operator_credentials.server, token, "patient", true};
+    return lh_client_enrol(test_arena(), &enrolment, &(struct lh_credentials){0});
+}
+
+TEST(joins_are_refused_after_many_failures_and_then_taken_again)
+{
+    const char *wrong = site_token(&site, "viewer", NULL, 1);
+    const char *right = site_token(&site, "agent", NULL, 1);
+    struct lh_error *err;
+    int failures = 0;
+    for (; (err = join(wrong)) && err->code == LH_DENIED && failures < 1000; failures++)
+        lh_error_free(err);
+    assert_fails(err, LH_LIMIT, "60 attempts a minute");
+    assert_true(failures >= 60);
+    assert_ok(look(site.operator_credentials));
+    wait_until(succeeds(join(right)));
+}
+
 TEST(allowance_gives_a_burst_then_its_rate_and_forgets_who_owes_nothing)
 {
     LH_AUTO(allowance_deinit) struct allowance rate = {.per_second = 10, .burst_ms = 1000};
@@ -175,6 +202,8 @@ int main(void)
         cmocka_unit_test(agent_over_its_rate_is_slowed_and_loses_nothing),
         cmocka_unit_test(too_deep_a_stack_and_too_many_are_refused_and_the_link_goes_on),
         cmocka_unit_test(too_large_an_upload_is_refused_at_its_first_piece),
+        cmocka_unit_test(persons_large_frame_ends_the_connection),
+        cmocka_unit_test(joins_are_refused_after_many_failures_and_then_taken_again),
         cmocka_unit_test(allowance_gives_a_burst_then_its_rate_and_forgets_who_owes_nothing),
     };
     site = site_start_with("max-handshakes = 8\nmax-query-rate = 5\nmax-process-rate = 5\n");

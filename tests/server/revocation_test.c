@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "server/store/audit.h"
+#include "server/store/members.h"
 #include "tests/server/site.h"
 #include "tests/support/cli.h"
 #include "tests/support/postgres.h"
@@ -67,6 +68,47 @@ TEST(revoked_name_returns_only_with_a_later_token_and_old_certificates_stay_void
     assert_fails(join(earlier, "rita", false), LH_DENIED, "revoked after this token");
     assert_ok(look(site_join(&site, "viewer", "rita")));
     assert_fails(look(old), LH_DENIED, "was revoked");
+    assert_fails(join(earlier, "rita", false), LH_DENIED, "revoked after this token");
+}
+
+TEST(token_for_a_node_replaces_it_again_and_again_until_it_is_revoked)
+{
+    const char *named = site_token(&site, "agent", "phoenix", 9);
+    for (int i = 0; i < 3; i++)
+        assert_ok(join(named, "phoenix", true));
+    output_of(WORDS("access", "revoke", "phoenix"));
+    site_join(&site, "agent", "phoenix");
+    assert_fails(join(named, "phoenix", true), LH_DENIED, "token was revoked");
+}
+
+/// As another server does, which this one learns of only at its next look.
+static void revoke_in_the_store(const struct lh_identity *who)
+{
+    struct store *store;
+    struct transaction tx = {0};
+    struct stored_member member = {.who = *who};
+    assert_ok(store_open(site.database, &store));
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_find_member(&tx, &member));
+    member.void_until_unix_ms = member.joined_unix_ms;
+    assert_ok(store_revoke_member(&tx, &member, "elsewhere"));
+    assert_ok(transaction_commit(&tx));
+    transaction_end(&tx);
+    store_close(store);
+}
+
+TEST(operator_revoked_a_moment_ago_can_neither_let_in_nor_shut_out)
+{
+    struct lh_credentials hasty = site_join(&site, "operator", "hasty");
+    Lh__Query *token = query_of(LH__QUERY__BODY_TOKEN);
+    token->token->role = "operator";
+    token->token->lifetime_ms = LH_HOUR_MS;
+    Lh__Query *revenge = query_of(LH__QUERY__BODY_ACCESS_REVOKE);
+    revenge->access_revoke->name = "admin";
+    assert_ok(ask_as(hasty, token));
+    revoke_in_the_store(&(struct lh_identity){LH_ROLE_OPERATOR, "hasty"});
+    assert_fails(ask_as(hasty, token), LH_DENIED, "was revoked");
+    assert_fails(ask_as(hasty, revenge), LH_DENIED, "was revoked");
 }
 
 TEST(revoked_operator_leaves_no_token_behind)
@@ -216,6 +258,8 @@ int main(void)
         cmocka_unit_test(revocation_ends_idle_connections_and_outlives_a_kill),
         cmocka_unit_test(
             revoked_name_returns_only_with_a_later_token_and_old_certificates_stay_void),
+        cmocka_unit_test(token_for_a_node_replaces_it_again_and_again_until_it_is_revoked),
+        cmocka_unit_test(operator_revoked_a_moment_ago_can_neither_let_in_nor_shut_out),
         cmocka_unit_test(revoked_operator_leaves_no_token_behind),
         cmocka_unit_test(replaced_node_is_shut_out),
         cmocka_unit_test(revocation_reaches_another_server_of_the_store),
