@@ -35,11 +35,6 @@ static struct lh_error *check_token(const struct stored_token *token, const Lh__
     return NULL;
 }
 
-static bool is_revoked(const struct stored_member *member)
-{
-    return member->void_until_unix_ms && member->joined_unix_ms <= member->void_until_unix_ms;
-}
-
 /// Whoever has a fleet's shared token must not be able to speak as a node that is in it.
 static struct lh_error *claim_node_name(struct transaction *tx, const struct stored_token *token,
                                         const struct stored_member *member)
@@ -47,7 +42,7 @@ static struct lh_error *claim_node_name(struct transaction *tx, const struct sto
     bool is_new;
     const char *name = member->who.name;
     LH_TRY(store_add_node(tx, name, &is_new));
-    if (token->name || is_revoked(member) || (is_new && !member->joined_unix_ms))
+    if (token->name || member_is_revoked(member) || (is_new && !member->joined_unix_ms))
         return NULL;
     return lh_error_new(LH_DENIED,
                         "a node named %s has joined already; give another --name, or replace it "
@@ -85,7 +80,7 @@ struct lh_error *enrol(const struct api *api, struct lh_arena *arena, const stru
     snprintf(member.who.name, sizeof member.who.name, "%s", request->name);
     LH_TRY(store_find_member(&tx, &member));
     // Replacing a node voids its certificates too, and one token may do that again and again.
-    bool was_shut_out = is_revoked(&member) || !request->as_agent;
+    bool was_shut_out = member_is_revoked(&member) || !request->as_agent;
     if (was_shut_out && token.created_unix_ms < member.void_until_unix_ms)
         return lh_error_new(LH_DENIED,
                             "%s was revoked after this token was made; get a new one "

@@ -1,6 +1,7 @@
 #include "server/api/status.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "base/calendar.h"
 #include "base/clock.h"
@@ -13,6 +14,7 @@
 #include "server/api/notify.h"
 #include "server/api/retention.h"
 #include "server/store/audit.h"
+#include "server/store/members.h"
 #include "server/store/modules.h"
 #include "server/store/servers.h"
 
@@ -81,6 +83,19 @@ static struct lh_error *check_servers(const struct asking *asking, struct transa
                        "notice ends when it is back, or after an hour.");
 }
 
+/// A node that was revoked is not missed.
+static struct lh_error *count_absent(const struct api *api, struct transaction *tx,
+                                     const char *node, struct trouble *absent)
+{
+    struct stored_member member = {.who.role = LH_ROLE_AGENT};
+    snprintf(member.who.name, sizeof member.who.name, "%s", node);
+    if (revocations_void_until(api->revocations, &member.who))
+        LH_TRY(store_find_member(tx, &member));
+    if (!member_is_revoked(&member))
+        count_trouble(absent, node);
+    return NULL;
+}
+
 static struct lh_error *check_nodes(const struct asking *asking, struct transaction *tx,
                                     Lh__StatusReply *reply)
 {
@@ -91,8 +106,9 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
     for (size_t i = 0; i < list.n_nodes; i++) {
         const Lh__Node *node = list.nodes[i];
         reply->processes_probed += node->processes_probed;
+        reply->nodes_connected += node->connected;
         if (!node->connected)
-            count_trouble(&absent, node->node);
+            LH_TRY(count_absent(asking->api, tx, node->node, &absent));
         if (node->dropped_snapshots && lh_now_unix_ms() - node->last_drop_unix_ms < DROP_IS_NEWS_MS)
             count_trouble(&lossy, lh_arena_printf(arena, "%s (%s in all)", node->node,
                                                   lh_format_count(node->dropped_snapshots).text));
@@ -107,7 +123,6 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
         reply->backlog_bytes += node->backlog_bytes;
     }
     reply->nodes_total = (int64_t)list.n_nodes;
-    reply->nodes_connected = (int64_t)(list.n_nodes - absent.count);
     if (!list.n_nodes)
         return add_problem(asking->arena, reply, "No node has joined",
                            "Run 'leakhound token', and on each node the command that it prints.");

@@ -11,6 +11,12 @@ struct stored_member {
     int64_t void_until_unix_ms; // certificates that stem from joining by then are revoked; or 0
 };
 
+/// And it has not joined again since.
+static inline bool member_is_revoked(const struct stored_member *member)
+{
+    return member->void_until_unix_ms && member->joined_unix_ms <= member->void_until_unix_ms;
+}
+
 /// By `member->who`.
 LH_MUST_USE struct lh_error *store_find_member(struct transaction *tx,
                                                struct stored_member *member);

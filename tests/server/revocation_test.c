@@ -52,6 +52,7 @@ TEST(revocation_ends_idle_connections_and_outlives_a_kill)
     lh_client_destroy(idle);
     fake_agent_stop(&agent);
     fake_agent_stop(&bystander);
+    wait_until(strstr(output_of(WORDS("status")), "Not connected: kept\n"));
 
     site_restart(&site, SIGKILL);
     assert_fails(look(person), LH_DENIED, "was revoked");
