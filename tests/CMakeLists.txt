@@ -13,7 +13,8 @@ endforeach()
 # lh_test(NAME [POSTGRESQL] [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
 # builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
 # sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc. With POSTGRESQL the
-# program is run again as NAME_postgresql, with its stores in that database.
+# program is run again as NAME_postgresql, with its stores in that database; but not under TSan,
+# where the tests that are about PostgreSQL itself cover its threads.
 function(lh_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "POSTGRESQL" "LABEL" "LIBRARIES;SOURCES;NEEDS")
   if(NOT test_LABEL)
@@ -27,7 +28,7 @@ function(lh_test name)
   add_dependencies(${test_LABEL}_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL})
-  if(test_POSTGRESQL)
+  if(test_POSTGRESQL AND NOT LEAKHOUND_SANITIZE STREQUAL thread)
     add_test(NAME ${name}_postgresql COMMAND ${name}_test)
     set_tests_properties(${name}_postgresql PROPERTIES
                          LABELS ${test_LABEL} ENVIRONMENT LEAKHOUND_TEST_DATABASE=postgresql)

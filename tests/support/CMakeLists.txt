@@ -8,4 +8,4 @@ add_library(test_http http_receiver.c)
 target_link_libraries(test_http PUBLIC test_support PRIVATE Threads::Threads)
 
 add_library(test_postgres postgres.c)
-target_link_libraries(test_postgres PUBLIC test_support PRIVATE PkgConfig::libpq)
+target_link_libraries(test_postgres PUBLIC test_support PRIVATE lh_store PkgConfig::libpq)

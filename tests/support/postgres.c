@@ -6,12 +6,14 @@
 #include <libpq-fe.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/random.h"
 #include "base/vector.h"
+#include "server/store/store.h"
 
 // The ports lie below those that the kernel hands out, so one stays free during a restart.
 enum { NOBODY = 65534, FIRST_PORT = 20000, PORT_COUNT = 12000, MOST_TRIES = 20 };
@@ -119,11 +121,12 @@ static struct postgres *new_instance(const char *password)
 
 static bool launch(struct postgres *postgres)
 {
-    postgres->process = child_start(
-        WORDS(program("postgres"), "-D", data_of(postgres), "-p", test_text("%d", postgres->port),
-              "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off",
-              "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap"),
-        (struct child_options){.as_nobody = true});
+    postgres->process =
+        child_start(WORDS(program("postgres"), "-D", data_of(postgres), "-p",
+                          test_text("%d", postgres->port), "--listen_addresses=127.0.0.1",
+                          "--unix_socket_directories=", "--fsync=off", "--full_page_writes=off",
+                          "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap"),
+                    (struct child_options){.as_nobody = true});
     wait_until(child_has_ended(&postgres->process) ||
                strstr(child_errors(&postgres->process), "ready to accept"));
     return !child_has_ended(&postgres->process);
@@ -146,15 +149,56 @@ void postgres_restart(struct postgres *postgres)
         fail_msg("PostgreSQL did not start again: %s", child_errors(&postgres->process));
 }
 
-struct postgres *postgres_start(void)
+static bool succeeds(const char *const *argv)
 {
-    struct postgres *postgres = new_instance(test_text("pw%016" PRIx64, lh_random()));
+    return child_run(argv, (struct child_options){0}).status == 0;
+}
+
+/// Where the build tree keeps what initdb made, which is several times cheaper to copy than to
+/// make.
+static const char *seed_folder(void)
+{
+    struct stat initdb = {0};
+    if (stat(program("initdb"), &initdb))
+        return NULL;
+    return test_text("%s/postgres-seed-%u-%" PRId64, test_built("tests"), geteuid(),
+                     (int64_t)initdb.st_mtime);
+}
+
+static void make_files(const struct postgres *postgres, const char *seed)
+{
     const char *password_file = test_text("%s/password", postgres->folder);
     assert_ok(lh_file_replace(password_file, lh_bytes_of_text(postgres->password), 0600));
     give_away(password_file);
     run_tool(WORDS(program("initdb"), "-D", data_of(postgres), "--no-sync", "--locale=C",
                    "--encoding=UTF8", "--wal-segsize=1", "--username=leakhound", "--auth=md5",
                    "--pwfile", password_file));
+    if (!seed)
+        return;
+    // Another test may be doing the same, and the build tree may be read-only.
+    const char *draft = test_text("%s.%d", seed, getpid());
+    if (!succeeds(WORDS("cp", "-RT", postgres->folder, draft)) || rename(draft, seed))
+        lh_error_free(lh_folder_remove(draft));
+}
+
+static void copy_files(struct postgres *postgres, const char *seed)
+{
+    struct lh_bytes password;
+    assert_ok(lh_file_read(test_arena(), test_text("%s/password", seed), LH_KIB, &password));
+    postgres->password = (const char *)password.data;
+    assert_true(succeeds(WORDS("cp", "-R", test_text("%s/data", seed), data_of(postgres))));
+    if (geteuid() == 0)
+        assert_true(succeeds(WORDS("chown", "-R", test_text("%d", NOBODY), data_of(postgres))));
+}
+
+struct postgres *postgres_start(void)
+{
+    struct postgres *postgres = new_instance(test_text("pw%016" PRIx64, lh_random()));
+    const char *seed = seed_folder();
+    if (seed && access(seed, F_OK) == 0)
+        copy_files(postgres, seed);
+    else
+        make_files(postgres, seed);
     launch_on_free_port(postgres);
     return postgres;
 }
@@ -189,12 +233,28 @@ void postgres_promote(struct postgres *standby)
     assert_true(says(standby, "SELECT pg_promote()", "t"));
 }
 
-const char *postgres_new_database(struct postgres *postgres)
+static bool has_strategies(const struct postgres *postgres)
+{
+    struct lh_bytes version;
+    assert_ok(lh_file_read(test_arena(), test_text("%s/PG_VERSION", data_of(postgres)), LH_KIB,
+                           &version));
+    return strtol((const char *)version.data, NULL, 10) >= 15;
+}
+
+static const char *copy_database(struct postgres *postgres, const char *original)
 {
     static int count;
     const char *name = test_text("store%d", ++count);
-    postgres_ask(own_url(postgres), test_text("CREATE DATABASE %s", name));
+    // Before 15 that was the only way, and had no name.
+    const char *strategy = has_strategies(postgres) ? " STRATEGY file_copy" : "";
+    postgres_ask(own_url(postgres),
+                 test_text("CREATE DATABASE %s TEMPLATE %s%s", name, original, strategy));
     return url_of(postgres, name);
+}
+
+const char *postgres_new_database(struct postgres *postgres)
+{
+    return copy_database(postgres, "template0");
 }
 
 const char *postgres_url_of_both(const char *url, const struct postgres *first,
@@ -224,9 +284,14 @@ const char *test_database(void)
     if (!wanted || strcmp(wanted, "sqlite") == 0)
         return NULL;
     assert_string_equal(wanted, "postgresql");
-    if (!shared)
+    if (!shared) {
+        // Tables are cheaper to copy than to make.
+        struct store *store;
         shared = postgres_start();
-    return postgres_new_database(shared);
+        assert_ok(store_open(url_of(shared, "template1"), &store));
+        store_close(store);
+    }
+    return copy_database(shared, "template1");
 }
 
 const char *test_store_location(void)

@@ -12,7 +12,7 @@ struct postgres {
     bool is_frozen;
 };
 
-/// Makes and starts one, in about a second. A test program should share it between its tests.
+/// Makes and starts one. A test program should share it between its tests.
 struct postgres *postgres_start(void);
 
 /// A copy that follows `primary`, whose commits wait for it from now on.
@@ -37,8 +37,8 @@ const char *postgres_url_of_both(const char *url, const struct postgres *first,
 /// Runs statements, and gives the first value of the last one as text, or "".
 const char *postgres_ask(const char *url, const char *sql);
 
-/// With LEAKHOUND_TEST_DATABASE=postgresql, the URL of a new database on an instance that the whole
-/// test program shares. Otherwise NULL.
+/// With LEAKHOUND_TEST_DATABASE=postgresql, the URL of a new database with empty tables, on an
+/// instance that the whole test program shares. Otherwise NULL.
 const char *test_database(void);
 
 /// For store_open: test_database(), or else the path of a new SQLite file.
