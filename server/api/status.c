@@ -60,7 +60,7 @@ static struct lh_error *add_trouble(struct lh_arena *arena, Lh__StatusReply *rep
 
 static struct lh_error *check_ingest(const struct asking *asking, Lh__StatusReply *reply)
 {
-    struct setback_cause cause = setback_read(asking->api->setback);
+    struct setback_cause cause = setback_read(asking->api->setback, lh_now_boot_ms());
     if (!*cause.text)
         return NULL;
     return add_problem(asking->arena, reply,

@@ -106,7 +106,7 @@ void ingest_batch(void *context, struct work *list)
     struct lh_error *err = commit_all(&batch, ingest->store, list);
     // A hello may fit on a disk that has no room for a report.
     if (err || batch.has_report)
-        setback_note(ingest->setback, err ? err->message : "");
+        setback_note(ingest->setback, err ? err->message : "", lh_now_boot_ms());
     if (err) {
         for (const struct work *work = list; work; work = work->next)
             mailbox_refuse(

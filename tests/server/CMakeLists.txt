@@ -20,6 +20,7 @@ lh_test(loading LABEL server LIBRARIES test_site lh_api NEEDS leakhound-server)
 lh_test(runner LIBRARIES lh_jobs)
 lh_test(gate LIBRARIES lh_hub)
 lh_test(intake LIBRARIES lh_hub)
+lh_test(setback LIBRARIES lh_hub)
 lh_test(work_queue LIBRARIES lh_hub)
 lh_test(crowd LABEL server LIBRARIES lh_hub NEEDS leakhound-server)
 
