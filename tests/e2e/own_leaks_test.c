@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "tests/support/real_fleet.h"
 
-enum { PERIODS = 12, FEWEST_PERIODS = 3, CYCLES_A_DAY = 1440 };
+enum { PERIODS = 12, FEWEST_PERIODS = 3, CYCLES_A_DAY = 1440, MOST_THREADS_OF_A_POOL = 16 };
 enum { PAGE_BYTES = 4096, MOST_PAGE_OVERHEAD_BYTES = 512 };
 
 struct daemon {
@@ -80,6 +80,10 @@ static void start_fleets(void)
     steady = start_subject("shop", 4096);
     await_cycles(1);
     cli_ask(fleet.home, WORDS("trigger", "add", "big", "--above", "50%"));
+    // OpenSSL keeps a block for each thread that has used it. Were `status` to reach a new thread
+    // in each period, that would be a suspect until it had reached them all.
+    for (int i = 0; i < MOST_THREADS_OF_A_POOL; i++)
+        cli_ask(fleet.home, WORDS("status"));
 }
 
 static void ask_around(void)

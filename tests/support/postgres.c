@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,15 +103,27 @@ void postgres_crash(struct postgres *postgres)
 /// If it were killed it would leave its shared memory behind.
 static void end_all(void)
 {
-    for (size_t i = 0; getpid() == owner && i < instances.count; i++)
+    for (size_t i = 0; getpid() == owner && i < instances.count; i++) {
         postgres_crash(instances.items[i]);
+        lh_error_free(lh_folder_remove(instances.items[i]->folder));
+    }
+}
+
+/// Each database has hundreds of files, and on some disks removing them takes longer than the test.
+static const char *folder_in_memory(void)
+{
+    struct statvfs memory;
+    bool has_room = !getenv("TMPDIR") && statvfs("/dev/shm", &memory) == 0 &&
+                    (uint64_t)memory.f_bavail * memory.f_frsize >= 2 * (uint64_t)LH_GIB;
+    const char *folder = has_room ? mkdtemp(test_text("/dev/shm/leakhound-test-XXXXXX")) : NULL;
+    return folder ? folder : test_folder();
 }
 
 static struct postgres *new_instance(const char *password)
 {
     struct postgres *postgres = LH_NEW(test_arena(), struct postgres, 1);
     assert_true(postgres && LH_PUSH(test_arena(), &instances, postgres));
-    *postgres = (struct postgres){.folder = test_folder(), .password = password};
+    *postgres = (struct postgres){.folder = folder_in_memory(), .password = password};
     give_away(postgres->folder);
     if (!owner) {
         owner = getpid();

@@ -1,14 +1,11 @@
 #include "tests/server/retention/model.h"
 
-#include <sys/stat.h>
-
 #include "base/hash.h"
 #include "base/map.h"
 #include "proto/sample.h"
 #include "server/store/database.h"
 #include "server/store/modules.h"
 #include "server/store/snapshots.h"
-#include "server/store/space.h"
 
 struct model *model_start(struct rig *rig, const char *node, uint64_t key, size_t rows,
                           int64_t interval_ms, int64_t segment)
@@ -209,16 +206,4 @@ void add_binary(struct rig *rig, int64_t module, size_t bytes)
         location.offset = offsets.items[i];
         assert_ok(store_name_location(&rig->tx, module, &location));
     }
-}
-
-int64_t stored_bytes(struct rig *rig)
-{
-    struct stat file;
-    if (!store_is_shared(rig->store))
-        return stat(rig->location, &file) ? INT64_MAX : file.st_size;
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    struct store_space space;
-    assert_ok(store_begin_read(rig->store, &tx));
-    assert_ok(store_measure(&tx, &space));
-    return space.used_bytes;
 }

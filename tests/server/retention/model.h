@@ -49,6 +49,3 @@ steps stored_steps(struct rig *rig, const struct model *model);
 bool has_step(steps found, int64_t step);
 int64_t count_between(steps found, const struct model *model, int64_t newest_ms, int64_t oldest_ms);
 void add_binary(struct rig *rig, int64_t module, size_t bytes);
-
-/// The file's, where there is one.
-int64_t stored_bytes(struct rig *rig);

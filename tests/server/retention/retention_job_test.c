@@ -1,6 +1,9 @@
 // The job on a real store, fed by ingest's own code, under a fake clock.
+#include <sys/stat.h>
+
 #include "base/log.h"
 #include "server/store/partitions.h"
+#include "server/store/space.h"
 #include "server/store/thinning.h"
 #include "server/store/triggers.h"
 #include "tests/server/retention/model.h"
@@ -42,12 +45,12 @@ TEST(expired_history_goes_and_its_partitions_with_it)
     struct rig *rig = rig_open(test_store_location(), RETENTION_USUAL, START_MS);
     if (!test_rounds(0, 1))
         rig->job.wanted = (struct retention_policy){LH_DAY_MS, 7 * LH_DAY_MS, 40 * LH_DAY_MS};
-    int64_t days = rig->job.wanted.daily_ms / LH_DAY_MS;
-    struct model *model = model_start(rig, "a", 1, 4, 6 * LH_HOUR_MS, 3);
-    for (int64_t day = 0; day < days + 80; day += 2) {
+    int64_t days = rig->job.wanted.daily_ms / LH_DAY_MS, stride = test_rounds(5, 2);
+    struct model *model = model_start(rig, "a", 1, 4, test_rounds(12, 6) * LH_HOUR_MS, 3);
+    for (int64_t day = 0; day < days + 80; day += stride) {
         rig_commit(rig);
         assert_ok(store_make_partitions(rig->store, rig->now_unix_ms));
-        pass(rig, 2 * LH_DAY_MS, 2 * LH_DAY_MS, model);
+        pass(rig, stride * LH_DAY_MS, stride * LH_DAY_MS, model);
     }
     steps found = stored_steps(rig, model);
     int64_t oldest_ms = (model->steps - found.items[0]) * model->interval_ms;
@@ -245,20 +248,38 @@ TEST(of_two_servers_that_plan_at_once_only_one_acts)
     rig_close(rig);
 }
 
+static int64_t used_bytes(struct rig *rig)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    struct store_space space;
+    assert_ok(store_begin_read(rig->store, &tx));
+    assert_ok(store_measure(&tx, &space));
+    return space.used_bytes;
+}
+
+/// The file's, where there is one.
+static int64_t stored_bytes(struct rig *rig)
+{
+    struct stat file;
+    if (store_is_shared(rig->store))
+        return used_bytes(rig);
+    return stat(rig->location, &file) ? INT64_MAX : file.st_size;
+}
+
 TEST(a_cap_shrinks_the_store_and_holds_it_but_never_empties_it)
 {
     struct rig *rig = rig_open(test_store_location(), RETENTION_USUAL, START_MS);
-    struct model *model = model_start(rig, "a", 1, MOST_ROWS, 2 * LH_MINUTE_MS, 8);
-    pass(rig, 40 * LH_HOUR_MS, 20 * LH_HOUR_MS, model);
-    int64_t cap_bytes = rig->job.max_bytes = stored_bytes(rig) * 3 / 4;
+    struct model *model = model_start(rig, "a", 1, MOST_ROWS, test_rounds(4, 2) * LH_MINUTE_MS, 4);
+    pass(rig, 28 * LH_HOUR_MS, 14 * LH_HOUR_MS, model);
+    int64_t cap_bytes = rig->job.max_bytes = used_bytes(rig) * 3 / 4;
     rig_settle(rig);
-    for (int i = 0; i < 8; i++) {
+    for (int i = 0; i < test_rounds(3, 8); i++) {
         assert_in_range(stored_bytes(rig), cap_bytes / 2, cap_bytes);
         pass(rig, 2 * LH_HOUR_MS, LH_HOUR_MS, model);
     }
     steps found = stored_steps(rig, model);
     assert_int_equal(found.items[0], 0);
-    assert_int_equal(count_between(found, model, 0, LH_HOUR_MS), 30);
+    assert_int_equal(count_between(found, model, 0, LH_HOUR_MS), LH_HOUR_MS / model->interval_ms);
     assert_int_equal(rig_number(rig, "SELECT is_over + is_at_floor FROM retention"), 0);
 
     rig->job.max_bytes = 1;

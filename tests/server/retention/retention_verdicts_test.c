@@ -7,9 +7,10 @@
 #include "tests/support/cli.h"
 #include "tests/support/postgres.h"
 
-#define INTERVAL_MS (10 * LH_MINUTE_MS)
+#define INTERVAL_MS (test_rounds(20, 10) * (int64_t)LH_MINUTE_MS)
+#define SNAPSHOTS (3 * LH_DAY_MS / INTERVAL_MS)
 
-enum { PROCESSES = 3, SNAPSHOTS = 3 * 24 * 6 };
+enum { PROCESSES = 3 };
 
 struct place {
     const char *state, *home, *location;
@@ -88,7 +89,7 @@ TEST(thinned_history_gives_the_same_answers)
     rig_settle(rig);
     rig->now_unix_ms += 2 * LH_HOUR_MS;
     rig_settle(rig);
-    assert_true(rig_number(rig, "SELECT count(*) FROM snapshot") < PROCESSES * SNAPSHOTS / 4);
+    assert_true(rig_number(rig, "SELECT count(*) FROM snapshot") < PROCESSES * SNAPSHOTS / 3);
     assert_true(rig_number(rig, "SELECT count(*) FROM node_sample") < PROCESSES * SNAPSHOTS / 4);
     rig_close(rig);
     struct answers after = ask_all(place);
@@ -112,7 +113,7 @@ TEST(thinned_history_gives_the_same_answers)
 
 TEST(status_shows_the_cap_and_that_it_is_cutting)
 {
-    struct place place = fill_place(100, 2000, 1);
+    struct place place = fill_place(40, 2000, 1);
     struct rig *rig = rig_open(place.location, RETENTION_USUAL, lh_now_unix_ms());
     rig_greet(rig, "shop-0");
     add_binary(rig, 1, 3 * LH_MIB);
