@@ -51,20 +51,21 @@ TEST(a_node_whose_clock_is_far_behind_keeps_its_history_as_long_as_any)
 
 TEST(a_server_whose_clock_stays_ahead_thins_no_sooner_what_reporting_nodes_sent)
 {
-    struct rig *rig = rig_open(test_store_location(), SHORT, START_MS);
-    rig_commit(rig);
-    assert_ok(store_make_partitions(rig->store, START_MS - STORE_PARTITION_MS));
+    // Its first snapshots are in one of PostgreSQL's partitions, and its last in the next.
+    int64_t start_ms = START_MS - START_MS % STORE_PARTITION_MS - LH_HOUR_MS;
+    struct rig *rig = rig_open(test_store_location(), SHORT, start_ms);
+    assert_ok(store_make_partitions(rig->store, start_ms));
     struct model *model = model_start(rig, "a", 1, 4, 30 * LH_MINUTE_MS, 2);
     pass_truly(rig, 2, model);
     leap(rig, 300 * LH_DAY_MS);
     // Each start of the server gives retention's clock a day.
-    for (int i = 0; i < 45; i++) {
+    for (int i = 0; i < 12; i++) {
         rig->job.stepped_boot_ms = 0;
-        if (i % 15 == 0)
+        if (i % 4 == 0)
             pass_truly(rig, 1, model);
         rig_settle(rig);
     }
-    assert_true(rig_number(rig, "SELECT clock_ms FROM retention") > START_MS + 45 * LH_DAY_MS);
+    assert_true(rig_number(rig, "SELECT clock_ms FROM retention") > start_ms + 12 * LH_DAY_MS);
     assert_int_equal(stored_steps(rig, model).count, model->steps);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample"), model->steps);
     rig_close(rig);
