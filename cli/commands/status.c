@@ -59,6 +59,8 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
     if (reply->has_last_snapshot_unix_ms)
         table_printf(&table, "%s ago",
                      lh_format_time_between(reply->last_snapshot_unix_ms, now_unix_ms).text);
+    else if (reply->history && reply->history->has_oldest_snapshot_unix_ms)
+        table_add(&table, "none of a running process");
     else
         table_add(&table, "none yet");
     if (reply->history)

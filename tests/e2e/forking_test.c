@@ -58,6 +58,9 @@ TEST(short_lived_workers_are_counted_and_the_ones_that_matter_are_reported)
     assert_contains(child_errors(&shown), "Agents left out");
 
     assert_int_equal(child_wait(&server), 0);
+    wait_until(!cli_at(cli_ask(fleet.home, WORDS("ps", "--service", "web")), "processes.0"));
+    shown = cli_run(fleet.home, WORDS("status"));
+    assert_contains(child_output(&shown), "none of a running process");
     assert_int_equal(child_stop(&node.agent, SIGTERM), 0);
     assert_int_equal(child_stop(&fleet.server, SIGTERM), 0);
 }
