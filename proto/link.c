@@ -449,6 +449,11 @@ struct lh_term lh_link_peer_term(const struct lh_link *link)
     return lh_tls_peer_term(link->session);
 }
 
+const char *lh_link_group(const struct lh_link *link)
+{
+    return lh_tls_group(link->session);
+}
+
 const char *lh_link_address(const struct lh_link *link)
 {
     return link->address.text;

@@ -61,6 +61,9 @@ LH_MUST_USE struct lh_error *lh_link_dial(uv_loop_t *loop, struct lh_tls *tls, c
 const struct lh_identity *lh_link_peer(const struct lh_link *link);
 struct lh_term lh_link_peer_term(const struct lh_link *link);
 
+/// The group of its key exchange, for logs, once it has opened.
+const char *lh_link_group(const struct lh_link *link);
+
 /// The peer's HOST:PORT, for logs.
 const char *lh_link_address(const struct lh_link *link);
 

@@ -1,5 +1,6 @@
 #include "proto/tls.h"
 
+#include <openssl/err.h>
 #include <stdlib.h>
 
 #include "proto/mark.h"
@@ -139,6 +140,43 @@ struct lh_error *lh_tls_create_client(const struct lh_credentials *credentials, 
 struct lh_error *lh_tls_create_newcomer(const struct lh_fingerprint *authority, struct lh_tls **tls)
 {
     return create((struct lh_tls){.is_newcomer = true, .pinned = *authority}, NULL, tls);
+}
+
+static struct lh_error *error_of_groups(const char *groups)
+{
+    ERR_clear_error();
+    return lh_error_new(
+        LH_USAGE, "'%.80s' is not a list of TLS 1.3's key-exchange groups, such as X25519:P-256",
+        groups);
+}
+
+struct lh_error *lh_tls_set_groups(struct lh_tls *tls, const char *groups)
+{
+    return *groups && SSL_CTX_set1_groups_list(tls->context, groups) ? NULL
+                                                                     : error_of_groups(groups);
+}
+
+/// OpenSSL also takes groups of older versions, and finds that none will do only in a handshake.
+static bool can_say_hello(const struct lh_tls *tls)
+{
+    SSL *session = SSL_new(tls->context);
+    if (!session)
+        return false;
+    SSL_set_bio(session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+    bool can = SSL_get_error(session, SSL_connect(session)) == SSL_ERROR_WANT_READ;
+    SSL_free(session);
+    return can;
+}
+
+struct lh_error *lh_tls_check_groups(const char *groups)
+{
+    struct lh_tls *tls = NULL;
+    LH_TRY(create((struct lh_tls){0}, NULL, &tls));
+    struct lh_error *err = lh_tls_set_groups(tls, groups);
+    if (!err && !can_say_hello(tls))
+        err = error_of_groups(groups);
+    lh_tls_destroy(tls);
+    return err;
 }
 
 void lh_tls_destroy(struct lh_tls *tls)

@@ -24,4 +24,10 @@ LH_MUST_USE struct lh_error *lh_tls_create_newcomer(const struct lh_fingerprint 
 LH_MUST_USE struct lh_error *lh_tls_use(struct lh_tls *tls,
                                         const struct lh_credentials *credentials);
 
+/// Whether `groups` is a list such as "X25519:P-256" that TLS 1.3 can use for its key exchange.
+LH_MUST_USE struct lh_error *lh_tls_check_groups(const char *groups);
+
+/// In place of those that the system's OpenSSL settings choose.
+LH_MUST_USE struct lh_error *lh_tls_set_groups(struct lh_tls *tls, const char *groups);
+
 void lh_tls_destroy(struct lh_tls *tls);

@@ -82,7 +82,9 @@ static const struct {
      "refused our certificate; check both machines' clocks"},
     {SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN, LH_DENIED, "refused our certificate"},
     {SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE, LH_DENIED,
-     "refused our certificate as not of its fleet, or shares no cipher with us"},
+     "refused our certificate as not of its fleet, or shares no cipher or tls-groups with us"},
+    {SSL_R_NO_SUITABLE_KEY_SHARE, LH_UNSUPPORTED,
+     "has none of our key-exchange groups (tls-groups)"},
     {SSL_R_TLSV1_ALERT_INTERNAL_ERROR, LH_UNAVAILABLE,
      "has too many unfinished handshakes, and took no more for now"},
     {SSL_R_TLSV1_ALERT_DECRYPT_ERROR, LH_DENIED, "refused our certificate, for a bad signature"},
@@ -180,4 +182,10 @@ struct lh_term lh_tls_peer_term(const SSL *session)
 {
     const X509 *certificate = SSL_get0_peer_certificate(session);
     return certificate ? lh_x509_term(certificate) : (struct lh_term){0};
+}
+
+const char *lh_tls_group(SSL *session)
+{
+    const char *name = SSL_group_to_name(session, (int)SSL_get_negotiated_group(session));
+    return name ? name : "unknown";
 }

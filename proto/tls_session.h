@@ -35,6 +35,7 @@ void lh_tls_end(SSL *session);
 
 struct lh_identity lh_tls_peer(const SSL *session);
 struct lh_term lh_tls_peer_term(const SSL *session);
+const char *lh_tls_group(SSL *session);
 
 /// "the server" or "the client": what this end calls the other.
 const char *lh_tls_other_end(const struct lh_tls *tls);

@@ -36,6 +36,8 @@ static const struct lh_option options[] = {
     {"ca-key", "FILE", LH_OPTION_TEXT, AT(settings.trust.key_path), "Its key, of mode 0600"},
     {"certificate-life", "D", LH_OPTION_DURATION, AT(settings.trust.lifetime_ms),
      "How long a certificate lasts unrenewed (default: 365d)"},
+    {"tls-groups", "LIST", LH_OPTION_TEXT, AT(settings.tls_groups),
+     "Key exchange, such as X25519:P-256 (default: the system's)"},
     {"max-handshakes", "N", LH_OPTION_COUNT, AT(settings.limits.handshakes),
      "Unfinished at once; half from one address (default: 4096)"},
     {"max-report-rate", "N", LH_OPTION_COUNT, AT(settings.limits.report_rate),
@@ -82,6 +84,8 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
         if (*number < SHORTEST_LIFETIME_MS || *number > LONGEST_LIFETIME_MS)
             return lh_error_new(LH_USAGE, "it must be from 3s to 3650d");
         return NULL;
+    case AT(settings.tls_groups):
+        return lh_tls_check_groups(*text);
     case AT(settings.limits.handshakes):
         return *number < 2 ? lh_error_new(LH_USAGE, "it must be at least 2") : NULL;
     case AT(settings.limits.report_rate):
@@ -159,7 +163,7 @@ static struct lh_error *run(int argc, char **argv)
     enum lh_log_level level;
     LH_TRY(lh_log_parse_level(arguments.log_level, &level));
     lh_log_init(PROGRAM, level);
-    if (arguments.settings.database != database_flag)
+    if (config && arguments.settings.database != database_flag)
         warn_if_password_is_exposed(config, arguments.settings.database);
     lh_daemon_prepare();
     if (arguments.restore)

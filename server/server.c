@@ -190,6 +190,8 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     LH_TRY(start_threads(server, settings.state_folder, bound));
     lh_log(LH_LOG_INFO, LH_VERSION " listening on %s", lh_endpoint_format(&bound).text);
     LH_TRY(start_warden(server, settings.state_folder, bound));
+    if (settings.tls_groups)
+        LH_TRY(lh_tls_set_groups(server->sessions.tls, settings.tls_groups));
     lh_daemon_ready((int)settings.ready_fd);
     return NULL;
 }

@@ -14,7 +14,8 @@ struct server_settings {
     char *state_folder; // NULL for the default
     char *database;     // a postgresql:// URL; NULL for an SQLite file in the state folder
     char *listen;
-    char *advertise; // NULL for this machine's name, or the address listened on
+    char *advertise;  // NULL for this machine's name, or the address listened on
+    char *tls_groups; // NULL for the system's choice
     int64_t ready_fd;
     struct trust_settings trust;
     struct gate_limits limits;

@@ -224,8 +224,9 @@ static void welcome(struct session *session)
         return;
     }
     session->stage = STAGE_WELCOMED;
-    lh_log(door_log_count(&session->all->door_log, true), "%s connected from %s",
-           session->peer.name, lh_link_address(session->link));
+    lh_log(door_log_count(&session->all->door_log, true),
+           "%s connected from %s, with the TLS group %s", session->peer.name,
+           lh_link_address(session->link), lh_link_group(session->link));
     struct session *older = lh_map_get(&session->all->by_number, replaced);
     if (older)
         lh_link_refuse(older->link,

@@ -7,6 +7,7 @@
 
 enum { AHEAD_SECONDS = 30 * 24 * 60 * 60 };
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
     if (syscall(SYS_clock_gettime, clock, time))

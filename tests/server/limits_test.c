@@ -71,6 +71,14 @@ TEST(finished_handshakes_do_not_count_against_their_address)
     }
 }
 
+TEST(key_exchange_keeps_to_the_servers_groups_and_is_logged)
+{
+    struct fake_agent agent = fake_agent_start(&site, "keyed", NULL);
+    const char *line = strstr(child_errors(&site.server), "keyed connected from");
+    assert_contains(line, "with the TLS group secp256r1\n");
+    fake_agent_stop(&agent);
+}
+
 TEST(too_many_queries_are_refused_to_their_asker_alone)
 {
     struct lh_credentials eager = site_join(&site, "viewer", "eager");
@@ -198,6 +206,7 @@ int main(void)
         cmocka_unit_test(one_address_gets_half_of_the_handshakes_and_is_told_so),
         cmocka_unit_test(silent_peers_cannot_keep_others_out),
         cmocka_unit_test(finished_handshakes_do_not_count_against_their_address),
+        cmocka_unit_test(key_exchange_keeps_to_the_servers_groups_and_is_logged),
         cmocka_unit_test(too_many_queries_are_refused_to_their_asker_alone),
         cmocka_unit_test(agent_over_its_rate_is_slowed_and_loses_nothing),
         cmocka_unit_test(too_deep_a_stack_and_too_many_are_refused_and_the_link_goes_on),
@@ -206,7 +215,8 @@ int main(void)
         cmocka_unit_test(joins_are_refused_after_many_failures_and_then_taken_again),
         cmocka_unit_test(allowance_gives_a_burst_then_its_rate_and_forgets_who_owes_nothing),
     };
-    site = site_start_with("max-handshakes = 8\nmax-query-rate = 5\nmax-process-rate = 5\n");
+    site = site_start_with("max-handshakes = 8\nmax-query-rate = 5\nmax-process-rate = 5\n"
+                           "tls-groups = P-256\n");
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     site_stop(&site);
     return failures;

@@ -30,6 +30,8 @@ TEST(fault_in_the_file_stops_the_server_and_names_its_line)
         {"advertize = a", "line 2: 'advertize' is not a key; did you mean 'advertise'?"},
         {"advertise = a:99999", "line 2: advertise"},
         {"log-level = loud", "line 2: log-level"},
+        {"tls-groups = X25519:P-257", "line 2: tls-groups: 'X25519:P-257' is not a list"},
+        {"tls-groups = secp256k1", "'secp256k1' is not a list of TLS 1.3's"},
         {"ready-fd = 1", "line 2: --ready-fd works only on the command line"},
     };
     for (size_t i = 0; i < LH_COUNT(cases); i++) {
