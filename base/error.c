@@ -49,7 +49,7 @@ static enum lh_code code_of_errno(int errnum)
     }
 }
 
-struct lh_error *lh_error_new(enum lh_code code, const char *format, ...)
+struct lh_error *(lh_error_new)(enum lh_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -58,7 +58,7 @@ struct lh_error *lh_error_new(enum lh_code code, const char *format, ...)
     return error;
 }
 
-struct lh_error *lh_error_errno(int errnum, const char *format, ...)
+struct lh_error *(lh_error_errno)(int errnum, const char *format, ...)
 {
     char meaning[128];
     va_list arguments;
@@ -69,7 +69,7 @@ struct lh_error *lh_error_errno(int errnum, const char *format, ...)
     return error;
 }
 
-struct lh_error *lh_error_no_memory(void)
+struct lh_error *(lh_error_no_memory)(void)
 {
     return &no_memory;
 }

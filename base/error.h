@@ -36,6 +36,13 @@ LH_MUST_USE LH_PRINTF(2, 3)
 /// Needs no memory itself.
 LH_MUST_USE __attribute__((returns_nonnull)) struct lh_error *lh_error_no_memory(void);
 
+#ifdef __clang_analyzer__ // it ignores returns_nonnull, and would take a failure for a success
+#define LH_NEVER_NULL(call) ((call) ?: (__builtin_unreachable(), (struct lh_error *)0))
+#define lh_error_new(...) LH_NEVER_NULL(lh_error_new(__VA_ARGS__))
+#define lh_error_errno(...) LH_NEVER_NULL(lh_error_errno(__VA_ARGS__))
+#define lh_error_no_memory() LH_NEVER_NULL(lh_error_no_memory())
+#endif
+
 /// Takes `cause` and returns "FORMAT: its message" with its code. NULL stays NULL.
 LH_MUST_USE LH_PRINTF(2, 3) struct lh_error *lh_error_wrap(struct lh_error *cause,
                                                            const char *format, ...);

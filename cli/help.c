@@ -52,6 +52,7 @@ static void print_group(const struct command *group, struct screen *screen)
                group->default_subcommand ? "[SUBCOMMAND]" : "SUBCOMMAND");
     screen_end_line(screen);
     screen_say(screen, "%s. %s", group->summary, group->description);
+    const char *first = group->subcommands[0]->name;
     print_heading("Subcommands", screen);
     for (const struct command *const *each = group->subcommands; *each; each++)
         print_summary(*each, *each == group->default_subcommand ? " (the default)" : "", screen);
@@ -59,8 +60,7 @@ static void print_group(const struct command *group, struct screen *screen)
     for (const struct command *const *each = group->subcommands; *each; each++)
         print_example(&(*each)->examples[0], screen);
     screen_end_line(screen);
-    screen_say(screen, "'leakhound %s --help' lists the options of one.",
-               group->subcommands[0]->name);
+    screen_say(screen, "'leakhound %s --help' lists the options of one.", first);
 }
 
 struct lh_error *help_print_command(struct lh_arena *arena, const struct command *command,

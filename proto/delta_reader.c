@@ -236,8 +236,8 @@ static struct lh_error *check_added_rows(struct lh_delta_reader *reader)
     while (reader->next_change < reader->changed_count)
         reader->next_cell += delta->cell_counts[reader->next_change++];
     struct lh_tally tally = {0};
+    struct lh_cohort cells[LH_CELL_COUNT] = {0};
     for (size_t i = 0; i < delta->n_added_stacks; i++) {
-        struct lh_cohort cells[LH_CELL_COUNT];
         struct lh_delta_row row = lh_delta_added_row(delta, i);
         LH_TRY(lh_delta_change_row(reader, &row, cells, &tally));
     }

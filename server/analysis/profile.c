@@ -219,7 +219,7 @@ static void add_series(struct profile *profile, const struct track *track,
     }
     profile->held += track->samples;
     profile->mean_held += total / (double)count;
-    if (moved == 0)
+    if (count < 2 || moved == 0)
         return;
     profile->step_sizes += moved;
     profile->rises += fmax(change, 0);

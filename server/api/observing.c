@@ -90,10 +90,11 @@ static bool needs_running_verdict(const Lh__StoredFinding *stored, const struct 
     return sight == SIGHT_CLEAR || !lifecycle_is_live(stored);
 }
 
-/// Either of `stored` and `sighting` may be NULL.
+/// Either of `stored` and `sighting` may be NULL, but not both.
 static struct lh_error *observe(struct look *look, const Lh__StoredFinding *stored,
                                 const struct sighting *sighting, struct observation *seen)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list of findings holds no NULL
     const Lh__Finding *last = stored ? stored->shown->finding : sighting->finding;
     *seen = (struct observation){.id = last->id,
                                  .until_unix_ms = look->until_unix_ms,

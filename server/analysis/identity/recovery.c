@@ -187,9 +187,11 @@ static struct lh_error *pool_by_release(struct lh_arena *arena, const struct lea
     LH_AUTO(lh_map_deinit) struct lh_map numbers = {0};
     for (size_t i = 0; i < search->fleet->processes.count; i++) {
         struct lh_map_entry *entry = lh_map_insert(&numbers, lh_hash_text(0, exposures[i].release));
-        LH_TRY_ALLOC(entry && (entry->number || LH_PUSH(arena, pools, (struct pool){0})));
-        if (!entry->number)
+        LH_TRY_ALLOC(entry);
+        if (!pools->items || !entry->number) {
+            LH_TRY_ALLOC(LH_PUSH(arena, pools, (struct pool){0}));
             entry->number = pools->count;
+        }
         // The rate is that of the processes that have the leak, not of all.
         if (!search->finding->nodes_clear || exposures[i].gained_bytes > 0)
             pool_add(&pools->items[entry->number - 1], &exposures[i], profile);

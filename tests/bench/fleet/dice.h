@@ -7,7 +7,7 @@
 static inline uint64_t dice_roll(uint64_t *state, uint64_t sides)
 {
     *state += 0x9e3779b97f4a7c15U;
-    return lh_hash_mix(*state) % sides;
+    return sides ? lh_hash_mix(*state) % sides : 0;
 }
 
 /// Above 0, and at most 1.
