@@ -37,7 +37,10 @@ static void assert_found(const char *script, const char *words)
 TEST(lost_snapshot_is_found)
 {
     assert_found("DELETE FROM snapshot" NEWEST, "was acknowledged, but is not stored");
-    assert_found("DELETE FROM snapshot WHERE id = 1", "does not follow");
+    // A keyframe that has deltas: the very first may be all that a brief process left.
+    assert_found("DELETE FROM snapshot WHERE (process, age_ms) = (SELECT process, keyframe_age_ms"
+                 "  FROM snapshot WHERE age_ms > keyframe_age_ms LIMIT 1)",
+                 "does not follow");
 }
 
 TEST(doubled_snapshot_is_found)
