@@ -184,7 +184,7 @@ static PROBE_RARE bool enter_with_stack_by_own_walk(const struct frame *caller,
                                                     const uint32_t *shortcut_place,
                                                     struct stack **stack)
 {
-    struct walk walk;
+    struct walk walk = {0};
     return enter_with_stack_by(&walk, caller, shortcut_place, stack);
 }
 
@@ -234,17 +234,22 @@ __attribute__((flatten)) void tracker_note_birth(const void *block, size_t bytes
     }
 }
 
+__attribute__((flatten)) static PROBE_OUT_OF_LINE void enter_and_forget(uintptr_t address,
+                                                                        struct freed_block *freed)
+{
+    if (enter()) {
+        forget(address, freed);
+        lock_release();
+    } else {
+        postponed_add_free(address);
+    }
+}
+
 __attribute__((flatten)) void tracker_note_free(const void *block, struct freed_block *freed)
 {
     // A busy block may share its page with a sample for days, and must not take the lock each time.
-    if (!block || (tracker_sample_bytes() != 1 && blocks_surely_lack((uintptr_t)block)))
-        return;
-    if (enter()) {
-        forget((uintptr_t)block, freed);
-        lock_release();
-    } else {
-        postponed_add_free((uintptr_t)block);
-    }
+    if (block && (tracker_sample_bytes() == 1 || !blocks_surely_lack((uintptr_t)block)))
+        enter_and_forget((uintptr_t)block, freed);
 }
 
 PROBE_RARE void tracker_undo_free(const void *block, const struct freed_block *freed)

@@ -78,6 +78,69 @@ static inline enum cfi_base follow_rules(struct walker *walker, union cfi_rule f
     }
 }
 
+/// Whether the frame has a fixed size and ends with its return address, as most compiled ones do.
+static inline bool is_plain(union cfi_rule rule)
+{
+    const int word = sizeof(uintptr_t);
+    const union cfi_rule fields = {.base = 7, .cfa_offset = word - 1, .return_offset = -1},
+                         plain = {.base = CFI_FROM_SP, .return_offset = (int16_t)-word};
+    return (rule.bits & fields.bits) == plain.bits && rule.cfa_offset > 0;
+}
+
+/// Finds the frame pointer after plain steps, which do not track it.
+static inline void recover_fp(struct walker *walker)
+{
+    struct walk *walk = walker->walk;
+    for (size_t depth = walk->depth - 1; depth > 0; depth--) {
+        union cfi_rule rule = rules_find(&walk->libraries, walk->pcs[depth - 1]);
+        if (rule.fp == CFI_FP_KEPT)
+            continue;
+        walker->fp_slot = walk->origin + walk->slots[depth] + sizeof(uintptr_t) + rule.fp_offset;
+        walker->has_fp = rule.fp == CFI_FP_SAVED;
+        return;
+    }
+}
+
+/// Crosses the plain frames that a walk begins with, and gives the rule of the next.
+///
+/// Finding a return address takes a rule, and finding a rule takes the address before. So each is
+/// read from where the last walk found it, and the rule only confirms the place. The processor can
+/// then work on many frames at once.
+static inline union cfi_rule follow_plain_rules(struct walker *walker)
+{
+    struct walk *walk = walker->walk;
+    const uintptr_t origin = walker->memory.origin;
+    const size_t room_bytes = origin % sizeof origin ? 0 : walker->memory.room_bytes;
+    uintptr_t pc = walker->frame.pc;
+    size_t depth = 1, slot = -sizeof pc;
+    uint64_t bits;
+    for (;; depth++) {
+        bits = rules_find(&walk->libraries, pc).bits;
+        __asm__("" : "+r"(bits));
+        const union cfi_rule rule = {.bits = bits};
+        if (LH_UNLIKELY(!is_plain(rule) || depth == LEDGER_MAX_DEPTH))
+            break;
+        size_t next = walk->slots[depth], error = slot + (size_t)rule.cfa_offset - next;
+        __asm__("" : "+r"(error), "+r"(next)); // or the compiler sees through the guess
+        if (LH_UNLIKELY(error)) {
+            walk->slots[depth] = (uint32_t)(next += error);
+            walk->was_foreseen = false;
+        }
+        if (LH_UNLIKELY(next >= room_bytes || !*(const uintptr_t *)(origin + next)))
+            break;
+        walk->pcs[depth] = pc = *(const uintptr_t *)(origin + next);
+        slot = next;
+    }
+    walk->depth = (uint32_t)depth;
+    walker->frame.pc = pc;
+    walker->frame.sp = origin + slot + sizeof pc;
+    if ((union cfi_rule){.bits = bits}.base != CFI_OUTERMOST) {
+        walk->was_foreseen = false;
+        recover_fp(walker);
+    }
+    return (union cfi_rule){.bits = bits};
+}
+
 static struct registers registers_of(struct walker *walker)
 {
     struct registers registers = {.known = 1U << ARCH_DWARF_PC | 1U << ARCH_DWARF_SP |
@@ -205,6 +268,8 @@ void unwind_prefetch(const struct walk *earlier)
 {
     if (LH_UNLIKELY(!earlier->depth)) // a first walk, which will touch most of the cache's pages
         system_populate(rules_cache, sizeof rules_cache);
+    if (earlier->was_foreseen) // then so, most likely, will the next be
+        return;
     for (size_t i = 0; i < earlier->depth; i++) {
         __builtin_prefetch(rules_set_of(earlier->pcs[i]));
         __builtin_prefetch((const void *)(earlier->origin + earlier->slots[i]));
@@ -218,11 +283,11 @@ __attribute__((flatten)) void unwind(const struct frame *first, struct walk *wal
     walk->link_count = walk->slots[0] = 0;
     walk->pcs[0] = first->pc;
     walk->origin = first->sp;
-    walk->depth = 1;
+    walk->was_foreseen = true;
     walk->native_depth = LEDGER_MAX_DEPTH;
     walk->is_repeatable = true;
     rules_begin_walk(&walk->libraries);
-    enum cfi_base last = follow_rules(&walker, rules_find(&walk->libraries, first->pc));
+    enum cfi_base last = follow_rules(&walker, follow_plain_rules(&walker));
     if (LH_LIKELY(last == CFI_OUTERMOST))
         finish(&walker, last);
     else

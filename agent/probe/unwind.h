@@ -24,6 +24,7 @@ struct walk {
     uint32_t native_depth; // how many frames come before the first outside any file
     bool truncated;        // too deep, or there was no way to go on
     bool is_repeatable;    // the same words in the same places would give the same stack
+    bool was_foreseen;     // every frame was where the walk before had one
     size_t span_bytes;     // all places are below this
     uintptr_t origin;      // the first frame's stack pointer
     struct libraries_met libraries;
@@ -41,5 +42,5 @@ void unwind_start(void);
 /// each in turn. Most are those of the walk before, and this asks for them all at once.
 void unwind_prefetch(const struct walk *earlier);
 
-/// `first` must be a frame of the calling thread.
+/// `first` must be a frame of the calling thread. `walk` is zeroed, or holds an earlier walk.
 void unwind(const struct frame *first, struct walk *walk);

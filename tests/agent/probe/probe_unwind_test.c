@@ -52,8 +52,10 @@ static PROBE_OUT_OF_LINE void compare_here(void)
     struct frame caller = ARCH_CALLER();
     struct reference reference = {.first_pc = caller.pc};
     _Unwind_Backtrace(note_frame, &reference);
-    struct walk walk;
+    static _Thread_local struct walk earlier; // whose places the unwinder tries first
+    struct walk walk = earlier;
     unwind(&caller, &walk);
+    earlier = walk;
     seen.walks++;
     seen.cuts += walk.truncated;
     // Where there is no table, libgcc gives up, but frame pointers may lead on.
@@ -169,7 +171,7 @@ TEST(realigned_frames_and_exceptions_match_libgcc_at_every_level_of_optimisation
 static PROBE_OUT_OF_LINE bool is_whole_here(void)
 {
     struct frame caller = ARCH_CALLER();
-    struct walk walk;
+    struct walk walk = {0};
     unwind(&caller, &walk);
     return !walk.truncated;
 }
