@@ -33,11 +33,6 @@ uint8_t lh_read_u8(struct lh_reader *in)
     return (uint8_t)read_little_endian(in, 1);
 }
 
-uint16_t lh_read_u16le(struct lh_reader *in)
-{
-    return (uint16_t)read_little_endian(in, 2);
-}
-
 uint32_t lh_read_u32le(struct lh_reader *in)
 {
     return (uint32_t)read_little_endian(in, 4);

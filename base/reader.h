@@ -28,7 +28,6 @@ struct lh_bytes lh_read_bytes(struct lh_reader *in, size_t len);
 /// Copies a fixed-layout record, or zeroes it.
 void lh_read_into(struct lh_reader *in, void *record, size_t len);
 uint8_t lh_read_u8(struct lh_reader *in);
-uint16_t lh_read_u16le(struct lh_reader *in);
 uint32_t lh_read_u32le(struct lh_reader *in);
 uint64_t lh_read_u64le(struct lh_reader *in);
 

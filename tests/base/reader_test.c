@@ -3,10 +3,9 @@
 
 TEST(numbers_are_little_endian_at_any_alignment)
 {
-    struct lh_reader in = lh_reader_of(lh_bytes_of_text("\x01\x02\x03\x04\x05\x06\xf7"
+    struct lh_reader in = lh_reader_of(lh_bytes_of_text("\x01\x04\x05\x06\xf7"
                                                         "\x08\x09\x0a\x0b\x0c\x0d\x0e\xffok"));
     assert_int_equal(lh_read_u8(&in), 0x01);
-    assert_int_equal(lh_read_u16le(&in), 0x0302);
     assert_int_equal(lh_read_u32le(&in), 0xf7060504);
     assert_int_equal(lh_read_u64le(&in), 0xff0e0d0c0b0a0908U);
     char word[3] = "";
