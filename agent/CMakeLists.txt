@@ -9,7 +9,6 @@ add_library(lh_agent
   commands.c
   draft.c
   join.c
-  kept_snapshot.c
   redial.c
   renewer.c
   reporter.c

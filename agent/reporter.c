@@ -108,11 +108,11 @@ static struct lh_error *send_new_stacks(struct reporter *reporter, uint64_t key,
     if (lost_reports != reporter->lost_reports)
         sent_stacks_deinit(&reporter->sent_stacks);
     reporter->lost_reports = lost_reports;
-    for (size_t i = 0; i < step->new_stacks.count; i++) {
-        if (sent_stacks_has(&reporter->sent_stacks, step->new_stacks.items[i]))
+    for (size_t i = 0; i < step->body.new_stacks.count; i++) {
+        if (sent_stacks_has(&reporter->sent_stacks, step->body.new_stacks.items[i]))
             continue;
         // One that the process has dropped this instant was sent with an earlier snapshot.
-        struct lh_error *err = send_stack(reporter, key, step->new_stacks.items[i]);
+        struct lh_error *err = send_stack(reporter, key, step->body.new_stacks.items[i]);
         if (err && err->code != LH_UNAVAILABLE)
             return err;
         lh_error_free(err);
@@ -131,6 +131,17 @@ static struct lh_error *send_part(struct reporter *reporter, struct stream *stre
     return NULL;
 }
 
+static void log_taken(uint64_t key, const struct compact_snapshot *snapshot)
+{
+    if (!lh_log_shows(LH_LOG_DEBUG))
+        return;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct compact_body keyframe;
+    lh_log_error(LH_LOG_DEBUG, compact_snapshot_encode(NULL, snapshot, &arena, &keyframe),
+                 "cannot make a digest");
+    trace_taken(key, snapshot->heading.age_ms, keyframe.bytes);
+}
+
 static struct lh_error *send_observation(struct reporter *reporter, struct stream *stream,
                                          const struct observation *observation)
 {
@@ -139,11 +150,11 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     if (observation->snapshot) {
         LH_TRY(segment_prepare(&stream->segment, &arena, observation->snapshot, &step));
         LH_TRY(send_new_stacks(reporter, stream->key, &step));
-        trace_taken(stream->key, observation->snapshot);
+        log_taken(stream->key, observation->snapshot);
     }
     struct lh_bytes description;
     LH_TRY(lh_pb_pack(&arena, &observation->process.base, &description));
-    struct draft_part part = {.body = step.body, .counters = observation->counters};
+    struct draft_part part = {.body = step.body.bytes, .counters = observation->counters};
     if (step.is_keyframe || stream->owes_description ||
         description.len != stream->description.len ||
         memcmp(description.data, stream->description.data, description.len) != 0) {

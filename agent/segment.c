@@ -1,60 +1,48 @@
 #include "agent/segment.h"
 
 #include "base/units.h"
-#include "proto/delta.h"
 
 void segment_deinit(struct segment *segment)
 {
-    kept_snapshot_deinit(&segment->latest);
+    compact_snapshot_deinit(&segment->latest);
     *segment = (struct segment){0};
 }
 
-static struct lh_error *encode_keyframe(struct lh_arena *arena, const struct lh_snapshot *snapshot,
-                                        struct lh_bytes *body)
+static struct lh_error *encode_keyframe(struct lh_arena *arena,
+                                        const struct compact_snapshot *snapshot,
+                                        struct compact_body *body)
 {
-    LH_TRY(lh_delta_encode(arena, NULL, snapshot, body));
-    if (body->len > SEGMENT_MOST_BODY_BYTES)
+    LH_TRY(compact_snapshot_encode(NULL, snapshot, arena, body));
+    if (body->bytes.len > SEGMENT_MOST_BODY_BYTES)
         return lh_error_new(LH_LIMIT, "its snapshot takes %s, and the limit is %s",
-                            lh_format_size((int64_t)body->len).text,
+                            lh_format_size((int64_t)body->bytes.len).text,
                             lh_format_size(SEGMENT_MOST_BODY_BYTES).text);
     return NULL;
 }
 
-static struct lh_error *list_new_stacks(struct lh_arena *arena, const struct lh_snapshot *base,
-                                        const struct lh_snapshot *snapshot,
-                                        struct segment_step *step)
+static bool has_room_for(const struct segment *segment, struct lh_bytes delta)
 {
-    size_t at = 0;
-    for (size_t i = 0; i < snapshot->row_count; i++) {
-        uint64_t stack = snapshot->rows[i].stack;
-        while (at < base->row_count && base->rows[at].stack < stack)
-            at++;
-        bool is_known = (at < base->row_count && base->rows[at].stack == stack) ||
-                        (i && snapshot->rows[i - 1].stack == stack);
-        if (!is_known)
-            LH_TRY_ALLOC(LH_PUSH(arena, &step->new_stacks, stack));
-    }
-    return NULL;
+    return segment->delta_count < SEGMENT_MOST_DELTAS && delta.len <= SEGMENT_MOST_BODY_BYTES &&
+           segment->delta_bytes + delta.len <= SEGMENT_MOST_WEIGHT * segment->keyframe_bytes;
 }
 
 struct lh_error *segment_prepare(const struct segment *segment, struct lh_arena *arena,
-                                 const struct lh_snapshot *snapshot, struct segment_step *step)
+                                 const struct compact_snapshot *snapshot, struct segment_step *step)
 {
+    const struct compact_snapshot *base = &segment->latest;
     *step = (struct segment_step){.snapshot = snapshot};
-    struct lh_snapshot base = {0};
-    bool has_base = segment->latest.rows && !segment->is_broken && !segment->is_closed;
-    if (has_base)
-        LH_TRY(kept_snapshot_get(&segment->latest, arena, &base));
-    LH_TRY(list_new_stacks(arena, &base, snapshot, step));
-    if (has_base && segment->delta_count < SEGMENT_MOST_DELTAS &&
-        base.cohort_seconds <= snapshot->cohort_seconds) {
-        LH_TRY(lh_delta_encode(arena, &base, snapshot, &step->body));
-        if (step->body.len <= SEGMENT_MOST_BODY_BYTES &&
-            segment->delta_bytes + step->body.len <= SEGMENT_MOST_WEIGHT * segment->keyframe_bytes)
-            return NULL;
-    }
+    step->is_keyframe = !base->rows.items || segment->is_broken || segment->is_closed ||
+                        base->heading.cohort_seconds > snapshot->heading.cohort_seconds;
+    if (step->is_keyframe)
+        return encode_keyframe(arena, snapshot, &step->body);
+    LH_TRY(compact_snapshot_encode(base, snapshot, arena, &step->body));
+    if (has_room_for(segment, step->body.bytes))
+        return NULL;
+    struct compact_body keyframe;
+    LH_TRY(encode_keyframe(arena, snapshot, &keyframe));
+    step->body.bytes = keyframe.bytes;
     step->is_keyframe = true;
-    return encode_keyframe(arena, snapshot, &step->body);
+    return NULL;
 }
 
 static void begin(struct segment *segment, struct lh_bytes keyframe)
@@ -65,11 +53,11 @@ static void begin(struct segment *segment, struct lh_bytes keyframe)
 
 struct lh_error *segment_commit(struct segment *segment, const struct segment_step *step)
 {
-    LH_TRY(kept_snapshot_set(&segment->latest, step->snapshot));
+    LH_TRY(compact_snapshot_copy(step->snapshot, &segment->latest));
     segment->delta_count++;
-    segment->delta_bytes += step->body.len;
+    segment->delta_bytes += step->body.bytes.len;
     if (step->is_keyframe)
-        begin(segment, step->body);
+        begin(segment, step->body.bytes);
     segment->is_closed = false;
     return NULL;
 }
@@ -77,13 +65,11 @@ struct lh_error *segment_commit(struct segment *segment, const struct segment_st
 struct lh_error *segment_restart(struct segment *segment, struct lh_arena *arena,
                                  struct lh_bytes *body)
 {
-    *body = (struct lh_bytes){0};
+    struct compact_body keyframe = {0};
     segment->is_broken = true;
-    if (segment->latest.rows) {
-        struct lh_snapshot latest;
-        LH_TRY(kept_snapshot_get(&segment->latest, arena, &latest));
-        LH_TRY(encode_keyframe(arena, &latest, body));
-    }
+    if (segment->latest.rows.items)
+        LH_TRY(encode_keyframe(arena, &segment->latest, &keyframe));
+    *body = keyframe.bytes;
     begin(segment, *body);
     return NULL;
 }

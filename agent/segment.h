@@ -1,8 +1,7 @@
 // Turns one process's snapshots into keyframes and deltas. Pure.
 #pragma once
 
-#include "agent/kept_snapshot.h"
-#include "base/vector.h"
+#include "agent/collect/compact_snapshot.h"
 
 enum {
     SEGMENT_MOST_DELTAS = 60,
@@ -12,7 +11,7 @@ enum {
 
 /// Zeroed, it has seen no snapshot.
 struct segment {
-    struct kept_snapshot latest;
+    struct compact_snapshot latest;
     size_t keyframe_bytes, delta_count, delta_bytes;
     bool is_broken; // the server lacks the latest, so the next must be a keyframe
     bool is_closed; // the next must stand alone, since the latest may be dropped
@@ -20,17 +19,16 @@ struct segment {
 
 /// A snapshot made ready to send. It lives in an arena, and borrows the snapshot.
 struct segment_step {
-    const struct lh_snapshot *snapshot;
-    struct lh_bytes body;
+    const struct compact_snapshot *snapshot;
+    struct compact_body body; // its new stacks are those that the snapshot before did not have
     bool is_keyframe;
-    LH_VECTOR(uint64_t) new_stacks; // those that the snapshot before did not have
 };
 
 void segment_deinit(struct segment *segment);
 
 /// Changes nothing until the step is committed.
 LH_MUST_USE struct lh_error *segment_prepare(const struct segment *segment, struct lh_arena *arena,
-                                             const struct lh_snapshot *snapshot,
+                                             const struct compact_snapshot *snapshot,
                                              struct segment_step *step);
 LH_MUST_USE struct lh_error *segment_commit(struct segment *segment,
                                             const struct segment_step *step);

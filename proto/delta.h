@@ -9,6 +9,30 @@ LH_MUST_USE struct lh_error *lh_delta_encode(struct lh_arena *arena, const struc
                                              const struct lh_snapshot *snapshot,
                                              struct lh_bytes *body);
 
+/// Writes the same bytes a row at a time, for a caller that knows which rows have changed. It tells
+/// of the base's rows in their order, and then of the added ones in theirs. It checks only the
+/// headings and the rows that it is given.
+struct lh_delta_writer;
+
+/// Looks at no rows.
+LH_MUST_USE struct lh_error *lh_delta_writer_create(const struct lh_snapshot *base,
+                                                    const struct lh_snapshot *snapshot,
+                                                    struct lh_delta_writer **writer);
+void lh_delta_writer_destroy(struct lh_delta_writer *writer);
+
+/// `index` is the row's in the base, which had it as `before`.
+LH_MUST_USE struct lh_error *lh_delta_write_kept(struct lh_delta_writer *writer, size_t index,
+                                                 const struct lh_row *before,
+                                                 const struct lh_row *after);
+LH_MUST_USE struct lh_error *lh_delta_write_gone(struct lh_delta_writer *writer, size_t index);
+LH_MUST_USE struct lh_error *lh_delta_write_added(struct lh_delta_writer *writer,
+                                                  const struct lh_row *row);
+
+/// `live_bytes` are those of all the snapshot's rows.
+LH_MUST_USE struct lh_error *lh_delta_writer_finish(struct lh_delta_writer *writer,
+                                                    const int64_t live_bytes[LH_KIND_COUNT],
+                                                    struct lh_arena *arena, struct lh_bytes *body);
+
 /// What can be told of a body without its base.
 struct lh_delta_summary {
     bool is_keyframe;

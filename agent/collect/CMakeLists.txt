@@ -2,6 +2,7 @@ add_library(lh_collect
   cadence.c
   census.c
   collector.c
+  compact_snapshot.c
   counters/cgroups.c
   counters/descriptors.c
   counters/malloc_tops.c

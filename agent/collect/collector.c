@@ -164,7 +164,7 @@ static void set_fault(struct watch *watch, struct lh_error *why)
 }
 
 static struct lh_error *tell(struct collector *collector, struct watch *watch,
-                             const struct lh_snapshot *snapshot, struct lh_arena *arena)
+                             const struct compact_snapshot *snapshot, struct lh_arena *arena)
 {
     struct observation observation;
     LH_TRY(watch_describe(watch, snapshot, arena, &observation));
@@ -198,16 +198,17 @@ static void observe(struct collector *collector, struct watch *watch)
         watch->is_admitted |= census_has_reported(&collector->census, watch->process.pid);
         watch->former_key = census_hand_over(&collector->census, watch);
     }
-    const struct lh_snapshot *snapshot;
-    struct lh_error *err = watch_read(watch, &arena, &snapshot);
-    if (!err && snapshot)
-        err = tell(collector, watch, snapshot, &arena);
-    if (watch->ledger->reader)
+    if (watch->ledger->reader) {
+        LH_AUTO(compact_snapshot_deinit) struct compact_snapshot snapshot = {0};
+        struct lh_error *err = watch_read(watch, &snapshot);
+        if (!err)
+            err = tell(collector, watch, &snapshot, &arena);
         ledger_drop_copies(watch->ledger->reader);
-    if (err)
-        set_fault(watch, err);
-    else if (snapshot)
-        *watch->fault = '\0';
+        if (err)
+            set_fault(watch, err);
+        else
+            *watch->fault = '\0';
+    }
     if (*watch->fault)
         lh_log_error(LH_LOG_WARNING, tell(collector, watch, NULL, &arena),
                      "cannot report process %d", watch->process.pid);

@@ -134,8 +134,8 @@ static bool heap_is_far_below(const struct coverage *coverage, int64_t sample_by
            coverage->private_bytes / TELLING_RATIO > coverage->most_heap_bytes;
 }
 
-static const char *find_gap(const struct coverage *coverage, const struct lh_snapshot *snapshot,
-                            Lh__Mode mode, Lh__Gap *gap)
+static const char *find_gap(const struct coverage *coverage,
+                            const struct compact_snapshot *snapshot, Lh__Mode mode, Lh__Gap *gap)
 {
     *gap = LH__GAP__SAMPLING_OFF;
     if (mode == LH__MODE__OFF)
@@ -149,9 +149,9 @@ static const char *find_gap(const struct coverage *coverage, const struct lh_sna
     if (coverage->was_off)
         return "blocks from while sampling was off are unseen";
     *gap = LH__GAP__OTHER_ALLOCATOR;
-    if (!heap_is_far_below(coverage, snapshot->sample_bytes))
-        *gap = snapshot->lost_samples ? LH__GAP__LOST_SAMPLES : LH__GAP__NO_GAP;
-    else if (lh_snapshot_live_bytes(snapshot, LH__KIND__MMAP) > coverage->private_bytes / 2)
+    if (!heap_is_far_below(coverage, snapshot->heading.sample_bytes))
+        *gap = snapshot->heading.lost_samples ? LH__GAP__LOST_SAMPLES : LH__GAP__NO_GAP;
+    else if (snapshot->live_bytes[LH__KIND__MMAP] > coverage->private_bytes / 2)
         return "most of its memory is not from malloc but mapped directly, as by a statically "
                "linked allocator or a managed heap; see 'leakhound top --kind mmap'";
     else
@@ -160,12 +160,12 @@ static const char *find_gap(const struct coverage *coverage, const struct lh_sna
     return NULL;
 }
 
-struct lh_error *coverage_judge(struct coverage *coverage, const struct lh_snapshot *snapshot,
+struct lh_error *coverage_judge(struct coverage *coverage, const struct compact_snapshot *snapshot,
                                 struct lh_arena *arena, Lh__ProcessReport *report)
 {
-    coverage->was_off |= report->mode == LH__MODE__OFF || snapshot->resumed_age_ms;
+    coverage->was_off |= report->mode == LH__MODE__OFF || snapshot->heading.resumed_age_ms;
     coverage->most_heap_bytes =
-        LH_MAX(coverage->most_heap_bytes, lh_snapshot_live_bytes(snapshot, LH__KIND__HEAP));
+        LH_MAX(coverage->most_heap_bytes, snapshot->live_bytes[LH__KIND__HEAP]);
     const char *reason = find_gap(coverage, snapshot, report->mode, &report->gap);
     report->has_gap = report->gap != LH__GAP__NO_GAP;
     if (!report->has_gap)
@@ -174,11 +174,11 @@ struct lh_error *coverage_judge(struct coverage *coverage, const struct lh_snaps
     report->coverage =
         is_blind && !coverage->most_heap_bytes ? LH__COVERAGE__NONE : LH__COVERAGE__PARTIAL;
     report->reason = (char *)reason;
-    if (snapshot->lost_samples)
+    if (snapshot->heading.lost_samples)
         LH_TRY_ALLOC(report->reason =
                          lh_arena_printf(arena, "the probe lost %s sample%s%s%s",
-                                         lh_format_count(snapshot->lost_samples).text,
-                                         lh_plural(snapshot->lost_samples), reason ? ", and " : "",
-                                         reason ? reason : ""));
+                                         lh_format_count(snapshot->heading.lost_samples).text,
+                                         lh_plural(snapshot->heading.lost_samples),
+                                         reason ? ", and " : "", reason ? reason : ""));
     return NULL;
 }

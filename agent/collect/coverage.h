@@ -3,9 +3,9 @@
 // is reported.
 #pragma once
 
+#include "agent/collect/compact_snapshot.h"
 #include "agent/collect/procfs.h"
 #include "proto/pb.h"
-#include "proto/snapshot.h"
 
 /// Why no probe can work in the process; or NULL.
 const char *coverage_obstacle(pid_t pid);
@@ -31,5 +31,5 @@ void coverage_examine(struct coverage *coverage, pid_t pid);
 /// Learns from the snapshot, and sets the coverage, gap and reason of a report that has its mode.
 /// Pure.
 LH_MUST_USE struct lh_error *coverage_judge(struct coverage *coverage,
-                                            const struct lh_snapshot *snapshot,
+                                            const struct compact_snapshot *snapshot,
                                             struct lh_arena *arena, Lh__ProcessReport *report);

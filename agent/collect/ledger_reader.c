@@ -8,6 +8,7 @@
 
 #include "agent/collect/ledger_rows.h"
 #include "agent/collect/ledger_stacks.h"
+#include "agent/probe/ledger.h"
 #include "base/calendar.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -152,39 +153,35 @@ struct lh_error *ledger_read_status(struct ledger_reader *reader, struct ledger_
     return NULL;
 }
 
-static struct lh_error *read_rows(struct ledger_reader *reader, struct lh_arena *arena,
-                                  struct lh_snapshot *snapshot)
+static struct lh_error *read_rows(struct ledger_reader *reader, struct compact_snapshot *snapshot)
 {
     struct ledger_header header;
-    struct lh_row *rows;
     LH_TRY(read_header(reader->fd, &header));
-    LH_TRY(ledger_rows_read(reader->fd, &header, snapshot, arena, &rows, &snapshot->row_count));
-    LH_TRY(ledger_stacks_identify(&reader->stacks, rows, &snapshot->row_count));
-    // Stacks that differ only in code outside any file have one id.
-    LH_TRY(lh_rows_normalize(arena, rows, &snapshot->row_count));
-    snapshot->rows = rows;
-    snapshot->attached = reader->identity.attached;
+    LH_TRY(ledger_rows_read(&header, &reader->stacks, snapshot));
+    struct lh_snapshot *heading = &snapshot->heading;
+    heading->attached = reader->identity.attached;
     if (header.resumed_boot_ms > reader->observed_since_boot_ms)
-        snapshot->resumed_age_ms =
-            LH_MIN(header.resumed_boot_ms - reader->observed_since_boot_ms, snapshot->age_ms);
+        heading->resumed_age_ms =
+            LH_MIN(header.resumed_boot_ms - reader->observed_since_boot_ms, heading->age_ms);
     return NULL;
 }
 
-struct lh_error *ledger_read_snapshot(struct ledger_reader *reader, struct lh_arena *arena,
-                                      int64_t now_unix_ms, int64_t now_boot_ms,
-                                      int64_t least_age_ms, struct lh_snapshot *snapshot)
+struct lh_error *ledger_read_snapshot(struct ledger_reader *reader, int64_t now_unix_ms,
+                                      int64_t now_boot_ms, int64_t least_age_ms,
+                                      struct compact_snapshot *snapshot)
 {
     int64_t age_ms = LH_MAX(now_boot_ms - reader->observed_since_boot_ms, LH_MAX(least_age_ms, 0));
-    *snapshot = (struct lh_snapshot){.time_unix_ms = now_unix_ms,
-                                     .age_ms = age_ms,
-                                     .cohort_seconds = ledger_cohort_seconds(age_ms)};
-    LH_TRY(while_reading(read_rows(reader, arena, snapshot)));
+    struct lh_snapshot *heading = &snapshot->heading;
+    *heading = (struct lh_snapshot){.time_unix_ms = now_unix_ms,
+                                    .age_ms = age_ms,
+                                    .cohort_seconds = ledger_cohort_seconds(age_ms)};
+    LH_TRY(while_reading(read_rows(reader, snapshot)));
     // After the rows, so that they are not taken for a running process's if it ended meanwhile.
     struct ledger_status status;
     LH_TRY(ledger_read_status(reader, &status));
-    snapshot->sample_bytes = status.sample_bytes;
-    snapshot->lost_samples = status.lost_samples;
-    snapshot->final = status.exited;
+    heading->sample_bytes = status.sample_bytes;
+    heading->lost_samples = status.lost_samples;
+    heading->final = status.exited;
     return NULL;
 }
 

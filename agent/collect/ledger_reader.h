@@ -2,7 +2,7 @@
 // distrusted: a ledger that makes no sense gives an error, never a crash or a long loop.
 #pragma once
 
-#include "proto/snapshot.h"
+#include "agent/collect/compact_snapshot.h"
 #include "proto/stack.h"
 
 struct ledger_header;
@@ -55,12 +55,12 @@ const struct ledger_identity *ledger_identity(const struct ledger_reader *reader
 LH_MUST_USE struct lh_error *ledger_read_status(struct ledger_reader *reader,
                                                 struct ledger_status *status);
 
-/// Fills all of `snapshot`, with cohorts as wide as its age needs. Its age is at least
-/// `least_age_ms`, by which the caller keeps ages rising; `final` is set if the process exited.
-LH_MUST_USE struct lh_error *ledger_read_snapshot(struct ledger_reader *reader,
-                                                  struct lh_arena *arena, int64_t now_unix_ms,
+/// Fills an empty `snapshot`, which the caller releases even after a failure. Its cohorts are as
+/// wide as its age needs. That is at least `least_age_ms`, by which the caller keeps ages rising;
+/// `final` is set if the process exited.
+LH_MUST_USE struct lh_error *ledger_read_snapshot(struct ledger_reader *reader, int64_t now_unix_ms,
                                                   int64_t now_boot_ms, int64_t least_age_ms,
-                                                  struct lh_snapshot *snapshot);
+                                                  struct compact_snapshot *snapshot);
 
 /// The stack that some row of an earlier snapshot had; LH_NOT_FOUND for any other id. Once its
 /// samples are freed the probe may use its record again. It is then LH_UNAVAILABLE, and is

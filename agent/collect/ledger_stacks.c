@@ -6,10 +6,11 @@
 #include "agent/probe/ledger.h"
 #include "base/file.h"
 #include "base/key_sort.h"
+#include "base/random.h"
 
 _Static_assert((int)LEDGER_MAX_DEPTH <= LH_MAX_DEPTH, "the probe's stacks must fit the model");
 
-enum { MOST_GENERATED_FRAMES = 1 << 19 };
+enum { MOST_GENERATED_FRAMES = 1 << 19, MOST_MERGED = 128 };
 
 /// The generated frames of one stack. A name is kept once given, as the address may be used again.
 struct generated_frames {
@@ -119,19 +120,9 @@ static struct lh_error *decode(struct ledger_stacks *stacks, uint64_t offset,
     return NULL;
 }
 
-static uint64_t offset_of(const void *known)
-{
-    return ((const struct known_stack *)known)->offset;
-}
-
 static uint64_t id_of(const void *known)
 {
     return ((const struct known_stack *)known)->id;
-}
-
-static int by_offset(const void *a, const void *b)
-{
-    return LH_COMPARE(offset_of(a), offset_of(b));
 }
 
 static int by_id(const void *a, const void *b)
@@ -139,13 +130,19 @@ static int by_id(const void *a, const void *b)
     return LH_COMPARE(id_of(a), id_of(b));
 }
 
-/// One array in two orders takes a quarter of the memory of two maps, and new stacks are rare.
-static void sort_known(struct ledger_stacks *stacks, int (*order)(const void *, const void *))
+/// New stacks are few, so they are sorted apart and merged in.
+static void sort_known(struct ledger_stacks *stacks)
 {
-    if (stacks->order != order)
-        lh_sort_by_key(stacks->known.items, stacks->known.count, sizeof *stacks->known.items,
-                       order == by_id ? id_of : offset_of, order);
-    stacks->order = order;
+    struct known_stack *all = stacks->known.items, few[MOST_MERGED];
+    size_t count = stacks->known.count, old = stacks->sorted_count, left = count - old;
+    stacks->sorted_count = count;
+    if (left > MOST_MERGED) {
+        lh_sort_by_key(all, count, sizeof *all, id_of, by_id);
+    } else if (left) {
+        lh_sort(memcpy(few, all + old, left * sizeof *few), left, sizeof *few, by_id);
+        while (left)
+            all[--count] = old && all[old - 1].id > few[left - 1].id ? all[--old] : few[--left];
+    }
 }
 
 /// The array lasts as long as the process, so it keeps little room to grow.
@@ -195,12 +192,11 @@ static void forget_generated(struct ledger_stacks *stacks, uint64_t offset)
 
 /// Takes the place of `earlier`, the stack that had this record before, if that is not NULL.
 static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack known,
-                              struct known_stack *earlier)
+                              struct known_stack *earlier, bool *is_there)
 {
     struct record record = {0};
-    bool is_there = false;
-    LH_TRY(fetch(stacks, &known, &record, &is_there));
-    if (!is_there)
+    LH_TRY(fetch(stacks, &known, &record, is_there));
+    if (!*is_there)
         return NULL;
     if (!earlier && stacks->known.count == LEDGER_MAX_STACKS)
         return lh_error_new(LH_MALFORMED, "it has more than %d stacks", LEDGER_MAX_STACKS);
@@ -215,22 +211,11 @@ static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack k
     }
     if (earlier) {
         *earlier = known;
+        stacks->sorted_count = 0;
     } else {
         LH_TRY_ALLOC(LH_PUSH(NULL, &stacks->known, known));
-        stacks->order = NULL;
     }
     return note_generated(stacks, known.offset, &stack);
-}
-
-/// Among the first `count`, which are in the order of their offsets. `*cursor` starts at 0, and the
-/// offsets asked for must not fall.
-static struct known_stack *known_at(struct ledger_stacks *stacks, size_t count, uint32_t offset,
-                                    size_t *cursor)
-{
-    struct known_stack *all = stacks->known.items;
-    while (*cursor < count && all[*cursor].offset < offset)
-        ++*cursor;
-    return *cursor < count && all[*cursor].offset == offset ? &all[*cursor] : NULL;
 }
 
 /// Asks about new stacks and, if the map has changed, about frames that it lacked before.
@@ -275,44 +260,89 @@ static struct lh_error *name_generated(struct ledger_stacks *stacks)
         LH_TRY(decode(stacks, known->offset, &record, addresses, &stack));
         known->id = lh_raw_stack_id(&stack);
         frames->is_renamed = false;
+        stacks->sorted_count = 0;
     }
     return NULL;
 }
 
-static struct known_stack named_by(const struct lh_row *row)
+/// Finds a known stack by its offset. It is made anew for each snapshot, which is quick, since to
+/// keep it would nearly double the memory of the stacks.
+struct finder {
+    uint32_t *places; // 1 + an index in `known`, or 0
+    size_t mask;
+    uint64_t seed;
+};
+
+static void finder_deinit(struct finder *finder)
 {
-    return (struct known_stack){.offset = (uint32_t)(row->stack >> 32),
-                                .check = (uint32_t)row->stack};
+    free(finder->places);
 }
 
-struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks, struct lh_row *rows,
-                                        size_t *row_count)
+static inline uint32_t *slot_of(const struct finder *finder, const struct known_stack *known,
+                                uint32_t offset)
+{
+    size_t slot = lh_hash_mix(offset ^ finder->seed) & finder->mask;
+    while (finder->places[slot] && known[finder->places[slot] - 1].offset != offset)
+        slot = (slot + 1) & finder->mask;
+    return &finder->places[slot];
+}
+
+static struct lh_error *finder_init(struct finder *finder, const struct ledger_stacks *stacks)
+{
+    size_t slots = 1;
+    while (slots < 3 * stacks->known.count)
+        slots *= 2;
+    *finder = (struct finder){calloc(slots, sizeof *finder->places), slots - 1, lh_random()};
+    LH_TRY_ALLOC(finder->places);
+    for (uint32_t i = 0; i < stacks->known.count; i++)
+        *slot_of(finder, stacks->known.items, stacks->known.items[i].offset) = i + 1;
+    return NULL;
+}
+
+/// Gives the place of each row's record, whichever stack that was last known to have.
+static struct lh_error *find_records(const struct ledger_stacks *stacks,
+                                     const struct ledger_row *rows, size_t row_count,
+                                     uint32_t *places)
+{
+    LH_AUTO(finder_deinit) struct finder finder = {0};
+    LH_TRY(finder_init(&finder, stacks));
+    for (size_t i = 0; i < row_count; i++)
+        places[i] = *slot_of(&finder, stacks->known.items, rows[i].stack);
+    return NULL;
+}
+
+static struct lh_error *learn_new(struct ledger_stacks *stacks, const struct ledger_row *rows,
+                                  size_t row_count, const uint32_t *places)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map learned = {0}; // by offset, so that each is learned once
+    for (size_t i = 0; i < row_count; i++) {
+        struct known_stack named = {.offset = rows[i].stack, .check = rows[i].stack_check};
+        struct known_stack *known = places[i] ? &stacks->known.items[places[i] - 1] : NULL;
+        if ((known && known->check == named.check) || !rows[i].samples ||
+            lh_map_find(&learned, named.offset))
+            continue;
+        bool is_there = false;
+        LH_TRY(learn(stacks, named, known, &is_there));
+        LH_TRY_ALLOC(!is_there || lh_map_insert(&learned, named.offset));
+    }
+    return NULL;
+}
+
+struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks, const struct ledger_row *rows,
+                                        size_t row_count, uint32_t *places)
 {
     ledger_stacks_drop_copies(stacks);
-    sort_known(stacks, by_offset);
-    size_t sorted_count = stacks->known.count;
-    for (size_t i = 0, cursor = 0; i < *row_count; i++) {
-        if (i && rows[i].stack == rows[i - 1].stack)
-            continue;
-        struct known_stack named = named_by(&rows[i]);
-        struct known_stack *known = known_at(stacks, sorted_count, named.offset, &cursor);
-        if (!known || known->check != named.check)
-            LH_TRY(learn(stacks, named, known));
-    }
+    LH_TRY(find_records(stacks, rows, row_count, places));
+    LH_TRY(learn_new(stacks, rows, row_count, places));
     fit_known(stacks);
-    sort_known(stacks, by_offset);
     LH_TRY(name_generated(stacks));
-    size_t kept = 0;
-    for (size_t i = 0, cursor = 0; i < *row_count; i++) {
-        struct known_stack named = named_by(&rows[i]);
-        const struct known_stack *known =
-            known_at(stacks, stacks->known.count, named.offset, &cursor);
-        if (known && known->check == named.check) {
-            rows[kept] = rows[i];
-            rows[kept++].stack = known->id;
-        }
+    if (stacks->sorted_count < stacks->known.count) {
+        sort_known(stacks);
+        LH_TRY(find_records(stacks, rows, row_count, places));
     }
-    *row_count = kept;
+    for (size_t i = 0; i < row_count; i++)
+        if (places[i] && stacks->known.items[places[i] - 1].check != rows[i].stack_check)
+            places[i] = 0;
     return NULL;
 }
 
@@ -325,7 +355,7 @@ size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks)
 static struct lh_error *fetch_by_id(struct ledger_stacks *stacks, uint64_t id,
                                     struct record *record, uint32_t *offset)
 {
-    sort_known(stacks, by_id);
+    sort_known(stacks);
     const struct known_stack *all = stacks->known.items;
     size_t at = 0, count = stacks->known.count;
     for (size_t end = count; at < end;) {

@@ -6,6 +6,8 @@
 #include "agent/collect/perf_map.h"
 #include "base/vector.h"
 
+struct ledger_row;
+
 /// There is one for each record, of the stack that it had when a row last named it.
 struct known_stack {
     uint32_t offset, check;
@@ -19,7 +21,7 @@ struct ledger_stacks {
     void *context;
     struct lh_map modules; // by offset
     LH_VECTOR(struct known_stack) known;
-    int (*order)(const void *, const void *); // what `known` is sorted by, if anything
+    size_t sorted_count;  // the first so many are in the order of their ids
     struct lh_map copies; // by offset: the new stacks that the probe may overwrite
     struct lh_arena copy_arena;
 
@@ -31,11 +33,12 @@ struct ledger_stacks {
 
 void ledger_stacks_deinit(struct ledger_stacks *stacks);
 
-/// Replaces each row's `stack`, a ledger_stack_name, by that stack's id. The names must be in
-/// order. Takes out the rows whose stacks have been overwritten, since their samples are gone too.
-/// An id changes when the perf map comes to name a frame that it lacked.
+/// Learns the stacks of the rows that have samples, and sorts `known` by id. Each row's place is
+/// then 1 + the index of its stack, or 0 if that is unknown or has been overwritten, so that its
+/// samples are gone too. An id changes when the perf map comes to name a frame that it lacked.
 LH_MUST_USE struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks,
-                                                    struct lh_row *rows, size_t *row_count);
+                                                    const struct ledger_row *rows, size_t row_count,
+                                                    uint32_t *places);
 
 void ledger_stacks_drop_copies(struct ledger_stacks *stacks);
 

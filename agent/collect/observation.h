@@ -1,13 +1,13 @@
 // What one look at a process gave. It borrows all that it points to.
 #pragma once
 
+#include "agent/collect/compact_snapshot.h"
 #include "proto/pb.h"
-#include "proto/snapshot.h"
 
 struct observation {
     Lh__ProcessReport process;
-    const struct lh_snapshot *snapshot; // NULL if it has no ledger that can be read
-    const Lh__CounterReport *counters;  // NULL once it has ended
+    const struct compact_snapshot *snapshot; // NULL if it has no ledger that can be read
+    const Lh__CounterReport *counters;       // NULL once it has ended
 };
 
 /// Takes a sample of the node's own counters.

@@ -145,16 +145,11 @@ size_t watch_held_bytes(const struct watch *watch)
     return bytes;
 }
 
-struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
-                            const struct lh_snapshot **snapshot)
+struct lh_error *watch_read(struct watch *watch, struct compact_snapshot *snapshot)
 {
-    *snapshot = NULL;
-    if (!watch->ledger->reader)
-        return NULL;
-    struct lh_snapshot *taken = LH_NEW(arena, struct lh_snapshot, 1);
-    LH_TRY_ALLOC(taken);
-    LH_TRY(ledger_read_snapshot(watch->ledger->reader, arena, lh_now_unix_ms(), lh_now_boot_ms(),
-                                watch->last_age_ms + 1, taken));
+    LH_TRY(ledger_read_snapshot(watch->ledger->reader, lh_now_unix_ms(), lh_now_boot_ms(),
+                                watch->last_age_ms + 1, snapshot));
+    struct lh_snapshot *taken = &snapshot->heading;
     watch->last_age_ms = taken->age_ms;
     watch->most_rows = LH_MAX(watch->most_rows, taken->row_count);
     int64_t sample_bytes = ledger_read_order(watch->ledger->reader, lh_now_boot_ms()).sample_bytes;
@@ -167,7 +162,6 @@ struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
         watch->mode = sample_bytes == 1 ? LH__MODE__EXACT : LH__MODE__OFF;
     else
         watch->mode = LH__MODE__SAMPLED;
-    *snapshot = taken;
     return NULL;
 }
 
@@ -189,7 +183,7 @@ static struct lh_error *describe_coverage(struct watch *watch, struct lh_arena *
     return coverage_judge(&watch->coverage, observation->snapshot, arena, report);
 }
 
-static void explain_end(struct watch *watch, const struct lh_snapshot *snapshot)
+static void explain_end(struct watch *watch, const struct compact_snapshot *snapshot)
 {
     watch->is_explained = true;
     if (watch->fate == WATCH_REPLACED) {
@@ -197,11 +191,11 @@ static void explain_end(struct watch *watch, const struct lh_snapshot *snapshot)
         return;
     }
     watch->ending = gauge_explain_end(&watch->gauge, &watch->process);
-    if (!*watch->ending.reason.text && snapshot && snapshot->final)
+    if (!*watch->ending.reason.text && snapshot && snapshot->heading.final)
         watch->ending.reason = (struct lh_label){"exit"};
 }
 
-struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *snapshot,
+struct lh_error *watch_describe(struct watch *watch, const struct compact_snapshot *snapshot,
                                 struct lh_arena *arena, struct observation *observation)
 {
     *observation = (struct observation){.process = LH__PROCESS_REPORT__INIT, .snapshot = snapshot};
@@ -218,7 +212,7 @@ struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *s
         LH_PB_SET(report, former_key, watch->former_key);
     if (identity->observed_since_unix_ms)
         LH_PB_SET(report, observed_since_unix_ms, identity->observed_since_unix_ms);
-    int64_t now_unix_ms = snapshot ? snapshot->time_unix_ms : lh_now_unix_ms();
+    int64_t now_unix_ms = snapshot ? snapshot->heading.time_unix_ms : lh_now_unix_ms();
     if (watch->fate == WATCH_RUNNING) {
         struct gauge_request request = {.pid = watch->process.pid,
                                         .key = report->key,

@@ -72,12 +72,12 @@ bool watch_is_superseded(struct watch *watch);
 /// About how much memory would be freed without it.
 size_t watch_held_bytes(const struct watch *watch);
 
-/// Takes a snapshot, if it still has a reader.
-LH_MUST_USE struct lh_error *watch_read(struct watch *watch, struct lh_arena *arena,
-                                        const struct lh_snapshot **snapshot);
+/// It must still have a reader. `snapshot` is as for ledger_read_snapshot.
+LH_MUST_USE struct lh_error *watch_read(struct watch *watch, struct compact_snapshot *snapshot);
 
 /// Puts the snapshot together with all else that is known now. Without one, coverage is none.
-LH_MUST_USE struct lh_error *watch_describe(struct watch *watch, const struct lh_snapshot *snapshot,
+LH_MUST_USE struct lh_error *watch_describe(struct watch *watch,
+                                            const struct compact_snapshot *snapshot,
                                             struct lh_arena *arena,
                                             struct observation *observation);
 

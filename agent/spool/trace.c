@@ -39,17 +39,11 @@ static struct lh_error *trace(const char *event, struct lh_bytes packed, const L
     return NULL;
 }
 
-void trace_taken(uint64_t process, const struct lh_snapshot *snapshot)
+void trace_taken(uint64_t process, int64_t age_ms, struct lh_bytes keyframe)
 {
-    if (!lh_log_shows(LH_LOG_DEBUG))
-        return;
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct lh_bytes keyframe = {0};
-    lh_log_error(LH_LOG_DEBUG, lh_delta_encode(&arena, NULL, snapshot, &keyframe),
-                 "cannot make a digest");
     lh_log(LH_LOG_DEBUG,
            "snapshot taken: process %016" PRIx64 " age %" PRId64 " digest %016" PRIx64, process,
-           snapshot->age_ms, lh_hash_bytes(0, keyframe));
+           age_ms, lh_hash_bytes(0, keyframe));
 }
 
 void trace_snapshots(const char *event, struct lh_bytes envelope, const Lh__Ack *ack)

@@ -4,10 +4,9 @@
 #pragma once
 
 #include "proto/pb.h"
-#include "proto/snapshot.h"
 
 /// Before it is in a report. Its digest is that of its keyframe, whichever way it travels.
-void trace_taken(uint64_t process, const struct lh_snapshot *snapshot);
+void trace_taken(uint64_t process, int64_t age_ms, struct lh_bytes keyframe);
 
 /// A line for each snapshot and sample of the packed report. If an Ack is given, those that it
 /// refuses or asks a restart for are "rejected" instead.

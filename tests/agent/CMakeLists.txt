@@ -9,13 +9,15 @@ target_link_options(agent_subject PRIVATE LINKER:--build-id=0xa9e4700102030405)
 lh_subject(agent_subject_without_id agent_subject.c)
 target_link_options(agent_subject_without_id PRIVATE LINKER:--build-id=none)
 
+add_library(test_plain_snapshot STATIC plain_snapshot.c)
+target_link_libraries(test_plain_snapshot PUBLIC test_support lh_collect)
+
 add_library(test_agent_rig STATIC fake_server.c fake_store.c offering.c rig.c)
 target_link_libraries(test_agent_rig PUBLIC test_support lh_agent)
 
 lh_test(redial LIBRARIES lh_agent)
-lh_test(kept_snapshot LIBRARIES lh_agent)
 lh_test(outbox LIBRARIES lh_agent)
-lh_test(reporter LIBRARIES test_agent_rig)
+lh_test(reporter LIBRARIES test_agent_rig test_plain_snapshot)
 lh_test(agent_program LIBRARIES test_agent_rig NEEDS leakhound-agent)
 lh_test(agent_watching LABEL probe LIBRARIES test_agent_rig
         NEEDS leakhound-agent leakhound_probe agent_subject agent_subject_without_id)

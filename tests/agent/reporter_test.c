@@ -7,6 +7,7 @@
 #include "proto/link.h"
 #include "proto/size_class.h"
 #include "tests/agent/fake_store.h"
+#include "tests/agent/plain_snapshot.h"
 #include "tests/support/check.h"
 
 enum { STACK_COUNT = 4000, DEPTH = 64, MOST_IN_FLIGHT = 1024 };
@@ -98,7 +99,10 @@ static const struct heap steady = {.row_count = 200, .growing_rows = 1};
 
 static struct lh_error *try_report(uint64_t key, const struct lh_snapshot *snapshot, bool has_ended)
 {
-    struct observation observation = {LH__PROCESS_REPORT__INIT, snapshot, NULL};
+    LH_AUTO(compact_snapshot_deinit)
+    struct compact_snapshot compact =
+        snapshot ? compact_snapshot_of(snapshot) : (struct compact_snapshot){0};
+    struct observation observation = {LH__PROCESS_REPORT__INIT, snapshot ? &compact : NULL, NULL};
     observation.process.key = key;
     observation.process.service = "shop";
     observation.process.has_ended_unix_ms = has_ended;

@@ -1,11 +1,11 @@
 // The input is a header's row count and first two extents, then the records. With a count of all
 // ones, what follows is also the whole header.
-#include <assert.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/collect/ledger_reader.h"
 #include "agent/probe/ledger.h"
+#include "proto/delta.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct lh_module *identify(LH_UNUSED void *context, LH_UNUSED const char *path,
@@ -18,14 +18,18 @@ static const struct lh_module *identify(LH_UNUSED void *context, LH_UNUSED const
 static struct lh_error *read_all(struct ledger_reader *reader)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct lh_snapshot snapshot;
-    LH_TRY(ledger_read_snapshot(reader, &arena, 1, 100000, 0, &snapshot));
-    assert(lh_snapshot_live_bytes(&snapshot, LH__KIND__HEAP) <= LH_MAX_QUANTITY);
-    for (size_t i = 0; i < snapshot.row_count; i++) {
-        const struct lh_row *row = &snapshot.rows[i];
-        assert(row->cohort_count <= LH_MAX_COHORTS && (!i || lh_row_compare(row - 1, row) < 0));
+    LH_AUTO(compact_snapshot_deinit) struct compact_snapshot snapshot = {0};
+    LH_TRY(ledger_read_snapshot(reader, 1, 100000, 0, &snapshot));
+    // Whatever the reader accepts, a server must accept too.
+    struct compact_body keyframe;
+    struct lh_replay *replay = lh_replay_create();
+    if (!replay || compact_snapshot_encode(NULL, &snapshot, &arena, &keyframe) ||
+        lh_replay_apply(replay, keyframe.bytes))
+        __builtin_trap();
+    lh_replay_destroy(replay);
+    for (size_t i = 0; i < keyframe.new_stacks.count; i++) {
         struct lh_raw_stack stack;
-        LH_TRY(ledger_read_stack(reader, &arena, row->stack, &stack));
+        LH_TRY(ledger_read_stack(reader, &arena, keyframe.new_stacks.items[i], &stack));
     }
     return NULL;
 }

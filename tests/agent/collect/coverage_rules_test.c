@@ -6,9 +6,9 @@
 static Lh__ProcessReport judge(struct coverage *coverage, int64_t heap_bytes, int64_t sample_bytes,
                                int64_t lost_samples)
 {
-    struct lh_row row = {.kind = LH__KIND__HEAP, .live_bytes = heap_bytes};
-    struct lh_snapshot snapshot = {
-        .sample_bytes = sample_bytes, .lost_samples = lost_samples, .rows = &row, .row_count = 1};
+    struct compact_snapshot snapshot = {
+        .heading = {.sample_bytes = sample_bytes, .lost_samples = lost_samples},
+        .live_bytes[LH__KIND__HEAP] = heap_bytes};
     Lh__ProcessReport report = LH__PROCESS_REPORT__INIT;
     report.mode = sample_bytes ? LH__MODE__SAMPLED : LH__MODE__OFF;
     assert_ok(coverage_judge(coverage, &snapshot, test_arena(), &report));

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "proto/module_id.h"
 #include "proto/size_class.h"
+#include "tests/agent/plain_snapshot.h"
 #include "tests/support/check.h"
 
 enum { BEGAN_BOOT_MS = 5000, STACK_COUNT = 3, ROW_COUNT = 3 * LEDGER_FIRST_EXTENT_ROWS };
@@ -84,7 +85,7 @@ static struct lh_error *read_at_age(int64_t age_ms, struct lh_snapshot *snapshot
 {
     if (!reader)
         LH_TRY(open_reader());
-    return ledger_read_snapshot(reader, test_arena(), 1, BEGAN_BOOT_MS + age_ms, 0, snapshot);
+    return plain_snapshot_read(reader, test_arena(), BEGAN_BOOT_MS + age_ms, 0, snapshot);
 }
 
 static struct lh_snapshot snapshot_at(int64_t age_s)
@@ -149,7 +150,7 @@ TEST(a_block_from_the_future_is_in_the_newest_cohort_and_ages_never_fall)
     ledger->rows[0] = row_of(0, 1000000, 1);
     assert_int_equal(only_row_at(5).cohort_count, 6);
     struct lh_snapshot snapshot;
-    assert_ok(ledger_read_snapshot(reader, test_arena(), 1, 0, 64000, &snapshot));
+    assert_ok(plain_snapshot_read(reader, test_arena(), 0, 64000, &snapshot));
     assert_int_equal(snapshot.age_ms, 64000);
     assert_int_equal(snapshot.cohort_seconds, 4);
 }
@@ -236,12 +237,11 @@ TEST(the_stacks_that_a_record_has_had_do_not_fill_the_readers_table)
     ledger->header.row_count = STACK_COUNT;
     assert_ok(open_reader());
     for (uint64_t address = 1; address <= LEDGER_MAX_STACKS + STACK_COUNT;) {
-        LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-        struct lh_snapshot snapshot;
+        LH_AUTO(compact_snapshot_deinit) struct compact_snapshot snapshot = {0};
         for (size_t i = 0; i < STACK_COUNT; i++)
             ledger->rows[i] = overwrite(i, address++, 1);
-        assert_ok(ledger_read_snapshot(reader, &arena, 1, BEGAN_BOOT_MS, 0, &snapshot));
-        assert_int_equal(snapshot.row_count, STACK_COUNT);
+        assert_ok(ledger_read_snapshot(reader, 1, BEGAN_BOOT_MS, 0, &snapshot));
+        assert_int_equal(snapshot.heading.row_count, STACK_COUNT);
     }
 }
 

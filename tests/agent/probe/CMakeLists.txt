@@ -1,5 +1,5 @@
 add_library(test_watched STATIC watched.c)
-target_link_libraries(test_watched PUBLIC test_support lh_collect PRIVATE PkgConfig::libelf m)
+target_link_libraries(test_watched PUBLIC test_plain_snapshot PRIVATE PkgConfig::libelf m)
 add_dependencies(test_watched leakhound_probe)
 
 lh_subject(heap_subject heap_subject.c)

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "proto/module_id.h"
+#include "tests/agent/plain_snapshot.h"
 
 struct function {
     const char *name;
@@ -194,8 +195,7 @@ void finish(struct watched *watched)
 struct lh_snapshot snapshot_of(struct ledger_reader *ledger)
 {
     struct lh_snapshot snapshot;
-    assert_ok(ledger_read_snapshot(ledger, test_arena(), lh_now_unix_ms(), lh_now_boot_ms(), 0,
-                                   &snapshot));
+    assert_ok(plain_snapshot_read(ledger, test_arena(), lh_now_boot_ms(), 0, &snapshot));
     return snapshot;
 }
 
