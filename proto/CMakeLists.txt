@@ -10,6 +10,7 @@ foreach(definition IN LISTS definitions)
     DEPENDS ${definitions})
   list(APPEND generated ${name}.pb-c.c)
 endforeach()
+add_custom_target(generated_sources DEPENDS ${generated}) # all that the linter needs built
 
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}

@@ -7,8 +7,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): the heap is held to the end
-
 enum { BRANCH_DEPTH = 10, LARGEST_BLOCK_BYTES = 8192 };
 
 static sem_t has_filled;
@@ -50,8 +48,6 @@ static void hold(size_t mebibytes, size_t thread_count)
     for (size_t i = 0; i < thread_count; i++)
         sem_wait(&has_filled);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 static void print_jemalloc_profile(size_t, size_t)
 {

@@ -32,5 +32,5 @@ int main(int argc, char **)
     std::thread(throw_and_catch).join();
     keep_a_block();
     for (int frees = argc > 1 ? 2 : 0; frees; frees--)
-        delete[] kept; // NOLINT(clang-analyzer-cplusplus.NewDelete): the sanitizer must see it
+        delete[] kept;
 }

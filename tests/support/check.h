@@ -16,16 +16,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-#ifdef __clang_analyzer__
-// cmocka leaves a failed test by longjmp, which the analyzer cannot see.
-#undef assert_true
-#undef assert_non_null
-#undef fail
-#define assert_true(condition) ((condition) ? (void)0 : abort())
-#define assert_non_null(pointer) ((pointer) ? (void)0 : abort())
-#define fail() abort()
-#endif
-
 /// Declares a test, whose name states a behaviour.
 #define TEST(name) static void name(LH_UNUSED void **state)
 

@@ -13,7 +13,7 @@
 enum { BEGAN_BOOT_MS = 5000, STACK_COUNT = 3, ROW_COUNT = 3 * LEDGER_FIRST_EXTENT_ROWS };
 
 /// A hand-made ledger, with its second extent before its first.
-struct ledger { // NOLINT(clang-analyzer-optin.performance.Padding): the layout is the format's
+struct ledger {
     struct ledger_header header;
     _Alignas(LEDGER_CONTROL_OFFSET) struct ledger_control control;
     _Alignas(LEDGER_CONTROL_OFFSET) struct ledger_module module;

@@ -7,8 +7,6 @@
 #include "tests/agent/probe/allocator_forms.h"
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are this program's job
-
 typedef uintptr_t word;
 typedef word call_fn(word, word, word, word, word, word);
 
@@ -120,8 +118,6 @@ static void check_absent(size_t unused, size_t also_unused)
         CHECK(!dlsym(RTLD_DEFAULT, names[i]) && dlerror());
     CHECK(!table.make && !call_rallocx && !call_tc_new && !call_mi_heap_new);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
 {

@@ -7,8 +7,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are this program's job
-
 enum { EARLY_BYTES = 72, HANDLER_COUNT = 100, FD_LIMIT = 1020 };
 
 static void *earliest_block;
@@ -112,8 +110,6 @@ static void say_if_privileged(size_t unused, size_t also_unused)
     (void)unused, (void)also_unused;
     fputs(getauxval(AT_SECURE) ? "privileged" : "", stderr);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
 {

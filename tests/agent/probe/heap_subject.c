@@ -8,8 +8,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks and failing calls are this program's job
-
 enum { THREAD_COUNT = 4 };
 
 /// The blocks that `release` will free, linked through their first word.
@@ -106,7 +104,7 @@ static SITE void fail(size_t unused, size_t also_unused)
 
 static SITE void shrink_to_nothing(size_t count, size_t bytes)
 {
-    while (count--) // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): it is under test
+    while (count--)
         free(realloc(used(malloc(bytes)), 0));
 }
 
@@ -156,8 +154,6 @@ static void a_thread_for_each(size_t count, size_t bytes)
     for (pthread_t thread; count--; pthread_join(thread, NULL))
         CHECK(pthread_create(&thread, NULL, lose_one, (void *)bytes) == 0);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 #define AS_STEP(name, alignment, call) {#name, by_##name},
 

@@ -104,7 +104,7 @@ STEP_OF_SIZE(fail)
 /// Large enough that any allocator maps memory for them.
 STEP(allocate)
 {
-    while (first--) // NOLINT(clang-analyzer-unix.Malloc): leaks are this program's job
+    while (first--)
         used(malloc(second * page));
 }
 

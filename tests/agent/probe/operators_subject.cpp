@@ -5,9 +5,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks,clang-analyzer-unix.Malloc): leaks are its
-// job
-
 #ifdef REPLACES_OPERATORS
 /// A block is not where malloc put it, so a delete that bypasses this pair crashes.
 SITE void *operator new(size_t bytes)
@@ -76,8 +73,6 @@ static void run_out(size_t, size_t)
         CHECK(handler_calls == 1);
     }
 }
-
-// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks,clang-analyzer-unix.Malloc)
 
 #define AS_STEPS(name, make, destroy) {"new_" #name, new_##name}, {"delete_" #name, delete_##name},
 

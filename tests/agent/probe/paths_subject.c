@@ -10,8 +10,6 @@
 #include "tests/agent/probe/paths.h"
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are this program's job
-
 enum { LEAST_CALLS = 25, CALLS_SPREAD = 31, MOST_KEPT = 1024, THREAD_COUNT = 3, RECENT = 8 };
 enum { PATH_COUNT = 1 << PATH_BITS, SURELY_SAMPLED_BYTES = 8 << 20, LARGEST_BLOCK_BYTES = 8192 };
 
@@ -199,8 +197,6 @@ static void hand_over(size_t unused, size_t also_unused)
         exit(0);
     }
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
 {

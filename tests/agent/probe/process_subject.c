@@ -13,8 +13,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are this program's job
-
 enum { FD_LIMIT = 1020, THREAD_COUNT = 3 };
 
 static void *kept;
@@ -100,7 +98,6 @@ static void take_descriptor(size_t depth, size_t bytes)
     CHECK(status.st_ino == original.st_ino && status.st_size == 0);
 }
 
-// NOLINTBEGIN(clang-analyzer-unix.Vfork,clang-analyzer-security.insecureAPI.vfork): programs do
 static void allocate_after_vfork(size_t depth, size_t bytes)
 {
     pid_t child = vfork();
@@ -111,7 +108,6 @@ static void allocate_after_vfork(size_t depth, size_t bytes)
     }
     expect_success(child);
 }
-// NOLINTEND(clang-analyzer-unix.Vfork,clang-analyzer-security.insecureAPI.vfork)
 
 static void limit(int resource, rlim_t value)
 {
@@ -252,8 +248,6 @@ static void cancel(size_t depth, size_t unused)
     CHECK(pthread_create(&thread, NULL, allocate_while_cancelled, (void *)depth) == 0);
     CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED && is_done);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
 {

@@ -12,7 +12,7 @@ void libc_free(void *block) __asm__("__libc_free");
 
 static SITE void rival(void *address)
 {
-    CHECK(used(malloc(CONTESTED_BYTES)) == address); // NOLINT(clang-analyzer-unix.Malloc)
+    CHECK(used(malloc(CONTESTED_BYTES)) == address);
 }
 
 void free(void *ptr)

@@ -52,7 +52,7 @@ __attribute__((section(".preinit_array"), used)) static void (*preinit)(int,
 static SITE void branch(size_t depth)
 {
     if (!depth) {
-        used(malloc(100)); // NOLINT(clang-analyzer-unix.Malloc): the test looks for it
+        used(malloc(100));
         free(used(malloc(100)));
         return;
     }

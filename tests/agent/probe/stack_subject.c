@@ -14,8 +14,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are this program's job
-
 enum { STACK_BYTES = 64 << 10, PAGE_BYTES = 4096 };
 
 static SITE void leaf(void)
@@ -318,8 +316,6 @@ static void lend_second_thread(size_t first, size_t second)
     CHECK(pthread_create(&(pthread_t){0}, NULL, sleep_for_good, NULL) == 0);
     CHECK(prctl(PR_SET_NAME, "jemalloc_bg_thd") == 0);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
 {

@@ -15,8 +15,6 @@
 #include "tests/agent/probe/stress.h"
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are this program's job
-
 // glibc bears a handler that allocates if that stays within the thread's cache, in a size class
 // that nothing else uses.
 enum { HANDLER_BYTES = 1000, CHURN_SIZES = 900, PASSING_SLOTS = 64 };
@@ -182,8 +180,6 @@ static void stress(size_t rounds, size_t)
         free(slot.exchange(nullptr));
     CHECK(signal_count > STRESS_THREADS);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(int argc, char **argv)
 {

@@ -21,8 +21,7 @@ static Lh__TriggerSet set_of(size_t count)
 TEST(what_it_does_not_know_or_cannot_trust_is_ignored_with_a_reason_and_the_rest_is_held)
 {
     Lh__TriggerSet sent = set_of(6);
-    sent.triggers[1]->action =
-        (Lh__Trigger__Action)9; // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+    sent.triggers[1]->action = (Lh__Trigger__Action)9;
     sent.triggers[2]->cooldown_ms = 0;
     sent.triggers[3]->id = 1;
     sent.triggers[4]->condition = LH__TRIGGER__CONDITION__JUMP;

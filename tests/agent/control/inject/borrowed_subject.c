@@ -198,7 +198,7 @@ static void allocate_under_handler(size_t first, size_t second)
 {
     (void)first, (void)second;
     signal(SIGUSR2, hold_handler);
-    free(used(malloc(1))); // NOLINT(clang-analyzer-unix.Malloc): it cannot see through used()
+    free(used(malloc(1)));
 }
 
 /// The handler of SIGUSR2 runs as that is unblocked, or ends a wait.

@@ -8,8 +8,6 @@
 
 #include "tests/agent/probe/subject.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are its job
-
 enum { PAGE_BYTES = 4096, MOST_THREADS = 8, CHURN_SLOTS = 64 };
 
 typedef void free_fn(void *);
@@ -167,8 +165,6 @@ static void join_churn(size_t first, size_t second)
     churn(NULL);
     end_churn(0, 0);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 int main(void)
 {

@@ -21,14 +21,11 @@ __attribute__((section(".note.go.buildid"), used, aligned(4))) static const stru
 } go_note = {4, 4, 4, "Go", "id"};
 #endif
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): leaks are its job
 static SITE void keep(size_t count, size_t bytes)
 {
     while (count--)
         used(malloc(bytes));
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 static void *wait_under_strict_seccomp(void *ready)
 {

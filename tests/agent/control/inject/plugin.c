@@ -13,7 +13,7 @@ static volatile char mark;
 SITE void *plugin_allocate(size_t bytes)
 {
     mark = 1;
-    return used(malloc(bytes)); // NOLINT(clang-analyzer-unix.Malloc): the caller has it
+    return used(malloc(bytes));
 }
 
 void plugin_free(void *block)
