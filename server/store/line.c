@@ -90,22 +90,6 @@ struct lh_error *store_line_try_lock(struct store_line *line, const char *name, 
     return NULL;
 }
 
-struct lh_error *store_line_unlock(struct store_line *line, const char *name)
-{
-    int64_t key = lock_key(LOCK_OF_LINE, name);
-    struct lh_map_entry *entry = lh_map_find(&line->held, (uint64_t)key);
-    if (!entry || !entry->number)
-        return NULL;
-    entry->number = 0;
-    return database_run(line->database, "SELECT pg_advisory_unlock($1)",
-                        SQL_VALUES(sql_number(key)));
-}
-
-struct lh_error *store_line_check(struct store_line *line)
-{
-    return database_run(line->database, "SELECT 1", NULL);
-}
-
 static struct lh_error *look_up_lock(struct database *database, const char *name, bool *is_locked)
 {
     int64_t found = 0;

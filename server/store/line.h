@@ -39,13 +39,9 @@ LH_MUST_USE struct lh_error *store_line_notify(struct store_line *line, const ch
 LH_MUST_USE struct lh_error *store_notify(struct transaction *tx, const char *channel,
                                           const char *text);
 
-/// Does not wait. A lock that the line holds already is held still, and one unlock frees it.
+/// Does not wait. A lock that the line holds already is held still, until it closes.
 LH_MUST_USE struct lh_error *store_line_try_lock(struct store_line *line, const char *name,
                                                  bool *is_held);
-LH_MUST_USE struct lh_error *store_line_unlock(struct store_line *line, const char *name);
-
-/// A round trip: if it succeeds, the line still has its locks.
-LH_MUST_USE struct lh_error *store_line_check(struct store_line *line);
 
 /// Whether any line of any server holds the lock now. Never on a store that is not shared.
 LH_MUST_USE struct lh_error *store_is_locked(struct transaction *tx, const char *name,

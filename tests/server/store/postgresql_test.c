@@ -356,15 +356,14 @@ TEST(lock_has_one_holder_and_ends_with_its_line)
     assert_ok(store_line_open(other, &second));
     assert_true(gets_lock(first, "job") && gets_lock(first, "job") && is_locked("job"));
     assert_false(gets_lock(second, "job") || is_locked("another"));
-    assert_ok(store_line_unlock(first, "job"));
-    assert_true(gets_lock(second, "job"));
-    store_line_close(second);
-    wait_until(gets_lock(first, "job"));
+    store_line_close(first);
+    wait_until(gets_lock(second, "job"));
 
     postgres_restart(postgres);
-    assert_fails(store_line_check(first), LH_FAILED, "lost the connection");
+    assert_fails(store_line_try_lock(second, "job", &(bool){false}), LH_FAILED,
+                 "lost the connection");
     assert_false(is_locked("job"));
-    store_line_close(first);
+    store_line_close(second);
 }
 
 TEST(crash_fails_the_transaction_in_hand_and_no_later_one)
