@@ -57,12 +57,15 @@ static struct lh_error *check_process(Lh__ProcessReport *process)
     return check_range("its end", process->ended_unix_ms, LH_LATEST_UNIX_MS);
 }
 
-static struct lh_error *check_counters(const Lh__CounterReport *counters)
+static struct lh_error *check_counters(const Lh__CounterReport *counters,
+                                       struct sample_outline *outline)
 {
     LH_TRY(check_range("a counter's time", counters->time_unix_ms, LH_LATEST_UNIX_MS));
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct lh_sample sample;
-    return lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample);
+    LH_TRY(lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample));
+    *outline = sample_outline_of(&sample);
+    return NULL;
 }
 
 static struct lh_error *check_firing(Lh__FiringReport *firing)
@@ -110,8 +113,9 @@ struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Repo
     for (size_t i = 0; i < report->n_processes; i++)
         LH_TRY(lh_error_wrap(check_process(report->processes[i]), "process %" PRId64,
                              report->processes[i]->pid));
+    LH_TRY_ALLOC(checked->outlines = LH_NEW(arena, struct sample_outline, report->n_counters));
     for (size_t i = 0; i < report->n_counters; i++)
-        LH_TRY(check_counters(report->counters[i]));
+        LH_TRY(check_counters(report->counters[i], &checked->outlines[i]));
     if (report->inventory)
         LH_TRY(check_range("the inventory's time", report->inventory->time_unix_ms,
                            LH_LATEST_UNIX_MS));

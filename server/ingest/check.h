@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/stack.h"
+#include "server/store/gauges.h"
 
 enum { REPORT_MAX_LABELS = 32 };
 
@@ -13,6 +14,7 @@ struct checked_report {
     const char *node;
     const Lh__Report *report;
     struct lh_raw_stack *stacks;
+    struct sample_outline *outlines; // of its counters
     /// May be NULL. The ids of stacks that this transaction has found or stored, for the reports of
     /// one commit to share. It must not outlive that, as stacks may be deleted between two.
     struct lh_map *known_stacks;

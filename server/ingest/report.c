@@ -6,7 +6,7 @@
 #include "server/store/firings.h"
 #include "server/store/left_out.h"
 #include "server/store/nodes.h"
-#include "server/store/samples.h"
+#include "server/store/sampling.h"
 #include "server/store/snapshots.h"
 #include "server/store/stack_use.h"
 #include "server/store/stacks.h"
@@ -93,39 +93,34 @@ static struct lh_error *store_snapshot(struct storing *storing, const Lh__Snapsh
                      storing->node, snapshot->process);
         return ask_for_restart(storing, snapshot->process);
     }
-    if (!tail.has_snapshot)
+    if (!tail.has_snapshot) {
         LH_TRY(store_vouch(storing->tx, tail.id, storing->vouched_unix_ms));
+        LH_TRY(store_end_waiting(storing->tx, tail.id));
+    }
     if (!is_resent(&tail, &summary))
         LH_TRY(store_add_snapshot(storing->tx, &tail, &summary, body));
     return ask_for_missing_stacks(storing, &summary);
 }
 
-static struct lh_error *store_counters(struct storing *storing, const Lh__CounterReport *counters)
+static struct lh_error *store_counters(struct storing *storing,
+                                       const struct checked_report *checked)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    struct lh_sample sample;
-    LH_TRY(lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample));
-    if (!counters->has_process)
-        return store_add_sample(storing->tx, (struct sample_owner){.node = storing->node}, counters,
-                                &sample);
-    struct process_tail tail;
-    LH_TRY(store_find_tail(storing->tx, storing->node, counters->process, &tail));
-    if (!tail.id)
-        return ask_for_restart(storing, counters->process);
-    return store_add_sample_after(storing->tx, &tail, counters, &sample);
+    struct reported_samples samples = {storing->node, checked->report->counters, checked->outlines,
+                                       checked->report->n_counters};
+    process_keys unknown = {0};
+    LH_TRY(store_add_samples(storing->tx, &scratch, &samples, &unknown));
+    for (size_t i = 0; i < unknown.count; i++)
+        LH_TRY(ask_for_restart(storing, unknown.items[i]));
+    return NULL;
 }
 
-static struct lh_error *store_readings(struct storing *storing, const Lh__Report *report)
+static struct lh_error *store_snapshots(struct storing *storing, const Lh__Report *report)
 {
     for (size_t i = 0; i < report->n_snapshots; i++)
         LH_TRY(store_expect_tail(storing->tx, storing->node, report->snapshots[i]->process));
     for (size_t i = 0; i < report->n_snapshots; i++)
         LH_TRY(store_snapshot(storing, report->snapshots[i]));
-    for (size_t i = 0; i < report->n_counters; i++)
-        if (report->counters[i]->has_process)
-            LH_TRY(store_expect_tail(storing->tx, storing->node, report->counters[i]->process));
-    for (size_t i = 0; i < report->n_counters; i++)
-        LH_TRY(store_counters(storing, report->counters[i]));
     return NULL;
 }
 
@@ -151,7 +146,8 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
     if (report->stacks)
         LH_TRY(store_add_stacks(tx, node, report->stacks, checked->stacks, storing.used_unix_ms,
                                 known_stacks));
-    LH_TRY(store_readings(&storing, report));
+    LH_TRY(store_snapshots(&storing, report));
+    LH_TRY(store_counters(&storing, checked));
     if (report->inventory)
         LH_TRY(store_take_inventory(tx, node, report->inventory));
     for (size_t i = 0; i < report->n_left_out; i++)

@@ -1,6 +1,8 @@
 #include "server/store/collection.h"
 
+#include "server/store/bundles.h"
 #include "server/store/database.h"
+#include "server/store/gauges.h"
 
 enum { PIECES_AT_ONCE = 4 }; // of up to 1 MiB each
 
@@ -14,6 +16,7 @@ struct lh_error *store_forget_process(struct transaction *tx, const struct upkee
     if (!has_changed)
         return NULL;
     LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", SQL_VALUES(id)));
+    LH_TRY(store_drop_gauge(tx, process->owner.process));
     if (!process->life.has_snapshots)
         return NULL;
     LH_TRY(database_run(tx->database, "DELETE FROM snapshot WHERE process = $1", SQL_VALUES(id)));
@@ -38,6 +41,7 @@ struct lh_error *store_retire_node(struct transaction *tx, const char *name,
                             "  (SELECT clock_ms FROM node WHERE name = $1 AND clock_ms < $2), $2)"
                             "  WHERE node = $1 AND ended_ms IS NULL",
                             SQL_VALUES(sql_text(name), sql_number(last_seen_unix_ms)));
+    LH_TRY(store_drop_bundles(tx, name));
     LH_TRY(database_run(tx->database, "DELETE FROM node_sample WHERE node = $1", node));
     LH_TRY(database_run(tx->database, "DELETE FROM trigger_holder WHERE node = $1", node));
     LH_TRY(database_run(

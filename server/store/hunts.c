@@ -1,6 +1,7 @@
 #include "server/store/hunts.h"
 
 #include "server/store/database.h"
+#include "server/store/gauges.h"
 
 struct lh_error *store_newest_hunt_id(struct transaction *tx, int64_t *id)
 {
@@ -81,11 +82,11 @@ struct lh_error *store_list_running_services(struct transaction *tx, struct lh_a
                                              int64_t most, service_names *services)
 {
     LH_AUTO(rows_deinit)
-    struct rows rows =
-        database_query(tx->database,
-                       "SELECT service FROM process WHERE ended_ms IS NULL GROUP BY service"
-                       "  ORDER BY coalesce(max(private_bytes), 0) DESC, service LIMIT $1",
-                       SQL_VALUES(sql_number(most)));
+    struct rows rows = database_query(
+        tx->database,
+        "SELECT service FROM process" AND_GAUGE "WHERE ended_ms IS NULL GROUP BY service"
+        "  ORDER BY coalesce(max(private_bytes), 0) DESC, service LIMIT $1",
+        SQL_VALUES(sql_number(most)));
     while (rows_next(&rows)) {
         const char *name = rows_text(&rows, arena);
         LH_TRY_ALLOC(name && LH_PUSH(arena, services, name));

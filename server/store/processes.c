@@ -1,6 +1,8 @@
 #include "server/store/processes.h"
 
+#include "server/store/bundles.h"
 #include "server/store/database.h"
+#include "server/store/gauges.h"
 #include "server/store/labels.h"
 #include "server/store/watched.h"
 
@@ -36,17 +38,17 @@ static struct lh_error *absorb_former(struct transaction *tx, const char *node,
     if (!former.id || former.has_snapshot || process->former_key == process->key)
         return NULL;
     LH_TRY(store_find_tail(tx, node, process->key, &present));
+    LH_TRY(store_file_waiting(tx, former.id));
+    LH_TRY(store_file_waiting(tx, present.id));
     const struct sql_value *values =
-        SQL_VALUES(sql_number(former.id), sql_number(present.id), sql_text(present.service),
-                   sql_number(LH_MAX(former.last_sample_unix_ms, present.last_sample_unix_ms)));
+        SQL_VALUES(sql_number(former.id), sql_number(present.id), sql_text(present.service));
     LH_TRY(database_run(tx->database,
                         "INSERT INTO sample (process, time_ms, body, in_depth, service)"
                         "  SELECT $2, time_ms, body, in_depth, $3 FROM sample AS former"
                         "  WHERE process = $1 AND NOT EXISTS"
                         "  (SELECT 1 FROM sample WHERE process = $2 AND time_ms = former.time_ms)",
                         values));
-    LH_TRY(
-        database_run(tx->database, "UPDATE process SET last_sample_ms = $4 WHERE id = $2", values));
+    LH_TRY(store_hand_down_gauge(tx, former.id, present.id));
     LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", values));
     return database_run(tx->database, "DELETE FROM process WHERE id = $1", values);
 }
@@ -56,11 +58,7 @@ struct lh_error *store_put_process(struct transaction *tx, const char *node,
 {
     LH_TRY(put_process(tx, node, process));
     if (process->has_last_resident_bytes)
-        LH_TRY(database_run(tx->database,
-                            "UPDATE process SET peak_bytes = $3 WHERE node = $1 AND key = $2"
-                            "  AND (peak_bytes IS NULL OR peak_bytes < $3)",
-                            SQL_VALUES(sql_text(node), sql_bits(process->key),
-                                       sql_number(process->last_resident_bytes))));
+        LH_TRY(store_raise_peak(tx, node, process->key, process->last_resident_bytes));
     return process->has_former_key ? absorb_former(tx, node, process) : NULL;
 }
 
@@ -108,7 +106,7 @@ struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
     return NULL;
 }
 
-static const char select_tail[] = "SELECT id, service, last_sample_ms, last_age_ms,"
+static const char select_tail[] = "SELECT id, service, last_age_ms,"
                                   "  last_keyframe_age_ms, last_row_count"
                                   "  FROM process WHERE node = $1 AND key = $2";
 
@@ -129,7 +127,6 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
         struct lh_bytes service = rows_blob(&rows);
         if (service.len)
             memcpy(tail->service, service.data, LH_MIN(service.len, sizeof tail->service - 1));
-        tail->last_sample_unix_ms = rows_number(&rows);
         tail->has_snapshot = rows_has_value(&rows);
         tail->age_ms = rows_number(&rows);
         tail->keyframe_age_ms = rows_number(&rows);
@@ -142,7 +139,7 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
     "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count, node,"  \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
     "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
-    "  FROM " table " JOIN node ON name = node WHERE "
+    "  FROM " table " JOIN node ON name = node" AND_GAUGE "WHERE "
 
 static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *shown)
 {

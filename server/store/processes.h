@@ -16,11 +16,10 @@ LH_MUST_USE struct lh_error *store_take_inventory(struct transaction *tx, const 
 
 enum { STORE_MOST_SERVICE_BYTES = 512 };
 
-/// Where a process's streams of snapshots and samples have got to.
+/// Where a process's stream of snapshots has got to.
 struct process_tail {
     int64_t id; // 0 if the process is unknown
     char service[STORE_MOST_SERVICE_BYTES + 1];
-    int64_t last_sample_unix_ms;
     bool has_snapshot;
     int64_t age_ms, keyframe_age_ms, row_count;
 };

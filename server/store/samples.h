@@ -1,4 +1,5 @@
-// Samples of counters, of processes and of nodes: a blob each, as the agent sent it.
+// Reads samples of counters, of processes and of nodes: a blob each, as the agent sent it. The
+// latest of a process with no snapshots may still wait in bundles; see bundles.h.
 #pragma once
 
 #include "proto/sample.h"
@@ -10,19 +11,8 @@ struct sample_owner {
     const char *node;
 };
 
-/// `sample` is the report's body, unpacked. One that is there already changes nothing, nor does
-/// one from a time that has been thinned.
-LH_MUST_USE struct lh_error *store_add_sample(struct transaction *tx, struct sample_owner owner,
-                                              const Lh__CounterReport *report,
-                                              const struct lh_sample *sample);
-
-/// The same for a process, and in bulk if the sample is later than all its others.
-LH_MUST_USE struct lh_error *store_add_sample_after(struct transaction *tx,
-                                                    const struct process_tail *tail,
-                                                    const Lh__CounterReport *report,
-                                                    const struct lh_sample *sample);
-
-/// Appends the last sample in the range, if there is one.
+/// Appends the last sample in the range, if there is one. Only for an owner whose samples never
+/// wait: a node, or a process that has snapshots.
 LH_MUST_USE struct lh_error *store_load_last_sample(struct transaction *tx,
                                                     struct sample_owner owner,
                                                     struct time_range range, struct lh_arena *arena,

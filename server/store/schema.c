@@ -44,8 +44,9 @@ static const char first_schema[] =
 
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
     // that `dropped_snapshots` had changed to other than 0. `clock_ms` is the time of its latest
-    // counters, by its own clock.
-    "CREATE TABLE node (name TEXT PRIMARY KEY, boot TEXT, agent_version TEXT,"
+    // counters, by its own clock. `bundles` counts all that it has had.
+    "CREATE TABLE node (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
+    "  agent_version TEXT, bundles INTEGER NOT NULL DEFAULT 0,"
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
     "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
     "  spool_problem TEXT, clock_ms INTEGER,"
@@ -53,17 +54,14 @@ static const char first_schema[] =
     "CREATE INDEX node_by_due ON node (due_ms);"
 
     // An end is only presumed when an agent comes back without the process.
-    // The columns from `last_age_ms` on repeat the newest snapshot and counters. No sample of it is
-    // later than `last_sample_ms`.
+    // The columns from `last_age_ms` on repeat the newest snapshot.
     "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER NOT NULL,"
     "  boot TEXT, pid INTEGER NOT NULL, service TEXT NOT NULL, version TEXT, command TEXT,"
     "  started_ms INTEGER NOT NULL, observed_since_ms INTEGER, mode INTEGER NOT NULL,"
     "  coverage INTEGER NOT NULL, gap INTEGER, reason TEXT, ended_ms INTEGER,"
     "  end_is_presumed INTEGER NOT NULL DEFAULT 0, exit_reason TEXT,"
     "  last_age_ms INTEGER, last_keyframe_age_ms INTEGER, last_row_count INTEGER,"
-    "  last_snapshot_ms INTEGER, live_bytes INTEGER, private_bytes INTEGER,"
-    "  resident_bytes INTEGER, virtual_bytes INTEGER, peak_bytes INTEGER,"
-    "  last_sample_ms INTEGER NOT NULL DEFAULT -1, " UPKEEP ", vouched_ms INTEGER,"
+    "  last_snapshot_ms INTEGER, live_bytes INTEGER, " UPKEEP ", vouched_ms INTEGER,"
     "  hourly_age_ms INTEGER NOT NULL DEFAULT 0, daily_age_ms INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX process_by_due ON process (due_ms);"
     "CREATE INDEX process_by_vouching ON process (vouched_ms) WHERE vouched_ms IS NOT NULL;"
@@ -71,6 +69,12 @@ static const char first_schema[] =
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"
     "CREATE INDEX process_watched ON process (node) WHERE" IS_WATCHED ";"
+
+    // See gauges.h and bundles.h. A bundle's `body` is a packed SampleBundle.
+    "CREATE TABLE gauge (process INTEGER PRIMARY KEY, places INTEGER NOT NULL,"
+    "  last_sample_ms INTEGER NOT NULL DEFAULT -1, private_bytes INTEGER,"
+    "  resident_bytes INTEGER, virtual_bytes INTEGER, peak_bytes INTEGER);"
+    "CREATE TABLE bundle (id INTEGER PRIMARY KEY, body BLOB NOT NULL);"
 
     // The large tables. On PostgreSQL they are partitioned by time (see partitions.h), and each key
     // has the service that the process had then, by which they can be sharded.

@@ -22,6 +22,11 @@ struct time_range {
     int64_t since_unix_ms, until_unix_ms; // both included
 };
 
+static inline bool time_range_has(struct time_range range, int64_t time_unix_ms)
+{
+    return time_unix_ms >= range.since_unix_ms && time_unix_ms <= range.until_unix_ms;
+}
+
 LH_MUST_USE struct lh_error *store_find_snapshot(struct transaction *tx, int64_t id,
                                                  struct snapshot_place *place);
 

@@ -26,6 +26,8 @@ static const struct large_table {
     LARGE_TABLE("snapshot", BODY, 260, IN_TIMES),
     LARGE_TABLE("sample", BODY, 130, IN_TIMES),
     LARGE_TABLE("node_sample", BODY, 110, IN_TIMES),
+    LARGE_TABLE("bundle", BODY, 60, ""),
+    LARGE_TABLE("gauge", "56", 50, ""),
     LARGE_TABLE("module_piece", BODY, 100, ""),
     LARGE_TABLE("stack", BODY, 100, ""),
     LARGE_TABLE("location", "coalesce(" BODY ", 0)", 90, ""),

@@ -1,5 +1,6 @@
 #include "server/store/thinning.h"
 
+#include "server/store/bundles.h"
 #include "server/store/compression.h"
 #include "server/store/database.h"
 
@@ -140,6 +141,8 @@ struct lh_error *store_edit_history(struct transaction *tx, const struct history
                      until = sql_number(edit->times.until_unix_ms),
                      first = sql_number(edit->first_age_ms), last = sql_number(edit->last_age_ms);
     switch (edit->kind) {
+    case EDIT_FILE_SAMPLES:
+        return store_file_waiting(tx, edit->owner.process);
     case EDIT_DROP_SAMPLES:
         return database_run(tx->database,
                             edit->owner.node ? "DELETE FROM node_sample WHERE node = $1" IN_TIMES

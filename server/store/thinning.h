@@ -51,6 +51,7 @@ LH_MUST_USE struct lh_error *store_list_sample_times(struct transaction *tx, str
                                                      sample_entries *list);
 
 enum edit_kind {
+    EDIT_FILE_SAMPLES, // those that wait, and with them the rest of the node's
     EDIT_DROP_SAMPLES,
     EDIT_DROP_SNAPSHOTS,
     EDIT_REPLACE_BODY,

@@ -1,13 +1,15 @@
 #include "server/store/unprobed.h"
 
 #include "server/store/database.h"
+#include "server/store/gauges.h"
 #include "server/store/labels.h"
 
 #define MATCHING                                                                                   \
-    " FROM process WHERE gap = $1 AND ($2 IS NULL OR version = $2)"                                \
+    " WHERE gap = $1 AND ($2 IS NULL OR version = $2)"                                             \
     "  AND (ended_ms IS NULL OR ended_ms >= $3) AND started_ms <= $4"
 #define SELECT_IDS                                                                                 \
-    "SELECT id, CASE WHEN $5 > 0 THEN (SELECT labels FROM node WHERE name = node) END" MATCHING
+    "SELECT id, CASE WHEN $5 > 0 THEN (SELECT labels FROM node WHERE name = node) END"             \
+    "  FROM process" AND_GAUGE MATCHING
 #define BY_SIZE " coalesce(private_bytes, 0) DESC, service, node, pid LIMIT $6"
 
 static const char *const searches[] = {
@@ -57,5 +59,5 @@ struct lh_error *store_list_unprobed(struct transaction *tx, struct lh_arena *ar
     }
     if (select->n_labels || *total < wish.most)
         return NULL;
-    return database_number(tx->database, "SELECT count(*)" MATCHING, values, total);
+    return database_number(tx->database, "SELECT count(*) FROM process" MATCHING, values, total);
 }

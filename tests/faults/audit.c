@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "proto/delta.h"
+#include "server/store/bundles.h"
 #include "server/store/compression.h"
 
 struct auditing {
@@ -120,6 +121,39 @@ static bool was_produced(const struct account *account, const struct item *store
     return false;
 }
 
+static struct lh_error *compare_sample(struct auditing *auditing, int64_t key, int64_t time_unix_ms,
+                                       struct lh_bytes body)
+{
+    struct item stored = {
+        .process = (uint64_t)key, .at_ms = time_unix_ms, .digest = lh_hash_bytes(0, body)};
+    LH_TRY(note_stored(&auditing->stored_samples, "sample", &stored));
+    if (!was_produced(auditing->account, &stored))
+        return differs("sample", &stored, "is not one that the agent produced");
+    auditing->audit->samples++;
+    return NULL;
+}
+
+/// One counts only if its process's gauge says where it is.
+static struct lh_error *compare_waiting_samples(struct auditing *auditing)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct transaction tx = {.database = auditing->database};
+    waiting_samples list = {0};
+    LH_TRY(store_list_bundled(&tx, &arena, auditing->node, &list));
+    for (size_t i = 0; i < list.count; i++) {
+        const struct waiting_sample *sample = &list.items[i];
+        int64_t key = 0;
+        LH_TRY(database_number(
+            auditing->database,
+            "SELECT key FROM process JOIN gauge ON gauge.process = id"
+            "  WHERE id = $1 AND places & $2 <> 0",
+            SQL_VALUES(sql_number(sample->process), sql_bits(UINT64_C(1) << sample->place)), &key));
+        if (key)
+            LH_TRY(compare_sample(auditing, key, sample->time_unix_ms, sample->body));
+    }
+    return NULL;
+}
+
 static struct lh_error *compare_samples(struct auditing *auditing)
 {
     LH_AUTO(rows_deinit)
@@ -130,13 +164,8 @@ static struct lh_error *compare_samples(struct auditing *auditing)
                        "  UNION ALL SELECT 0, time_ms, body FROM node_sample WHERE node = $1",
                        SQL_VALUES(sql_text(auditing->node)));
     while (rows_next(&rows)) {
-        struct item stored = {.process = (uint64_t)rows_number(&rows)};
-        stored.at_ms = rows_number(&rows);
-        stored.digest = lh_hash_bytes(0, rows_blob(&rows));
-        LH_TRY(note_stored(&auditing->stored_samples, "sample", &stored));
-        if (!was_produced(auditing->account, &stored))
-            return differs("sample", &stored, "is not one that the agent produced");
-        auditing->audit->samples++;
+        int64_t key = rows_number(&rows), time_unix_ms = rows_number(&rows);
+        LH_TRY(compare_sample(auditing, key, time_unix_ms, rows_blob(&rows)));
     }
     return rows_finish(&rows);
 }
@@ -192,6 +221,7 @@ struct lh_error *audit_node(struct database *database, const char *node,
     LH_TRY(list_stacks(&auditing));
     LH_TRY(compare_snapshots(&auditing));
     LH_TRY(compare_samples(&auditing));
+    LH_TRY(compare_waiting_samples(&auditing));
     LH_TRY(count_missing_snapshots(&auditing));
     return find_missing_sample(&auditing);
 }

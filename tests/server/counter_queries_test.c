@@ -17,15 +17,8 @@ static Lh__CounterReport *add_reading(Lh__Report *report, uint64_t key, int64_t 
     lh_sample_add(&sample, counter, value);
     if (key && second % DEEP_EVERY == 0)
         lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, value);
-    struct lh_bytes body;
-    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
-    Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
-    assert_true(counters && LH_PB_ADD(test_arena(), report, counters, counters));
-    counters->has_process = key != NODE;
-    counters->process = key;
-    counters->time_unix_ms = at_second(second);
-    counters->body = lh_pb_of_bytes(body);
-    return counters;
+    report_add_sample(report, key, at_second(second), &sample);
+    return report->counters[report->n_counters - 1];
 }
 
 static Lh__CounterReport *add_sample(Lh__Report *report, uint64_t key, int64_t second,

@@ -270,3 +270,23 @@ void report_add_snapshot(Lh__Report *report, uint64_t key, const struct lh_snaps
     added->body = lh_pb_of_bytes(body);
     assert_true(LH_PB_ADD(test_arena(), report, snapshots, added));
 }
+
+void report_add_sample(Lh__Report *report, uint64_t key, int64_t time_unix_ms,
+                       const struct lh_sample *sample)
+{
+    struct lh_bytes body;
+    assert_ok(lh_sample_pack(test_arena(), sample, &body));
+    Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
+    assert_true(counters && LH_PB_ADD(test_arena(), report, counters, counters));
+    counters->has_process = key != 0;
+    counters->process = key;
+    counters->time_unix_ms = time_unix_ms;
+    counters->body = lh_pb_of_bytes(body);
+}
+
+void report_add_size(Lh__Report *report, uint64_t key, int64_t time_unix_ms, int64_t private_bytes)
+{
+    struct lh_sample sample = {0};
+    lh_sample_add(&sample, LH_COUNTER_PRIVATE, private_bytes);
+    report_add_sample(report, key, time_unix_ms, &sample);
+}

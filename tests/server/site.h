@@ -3,6 +3,7 @@
 
 #include "proto/client.h"
 #include "proto/delta.h"
+#include "proto/sample.h"
 #include "proto/stack.h"
 #include "tests/support/postgres.h"
 
@@ -79,3 +80,8 @@ struct lh_snapshot *snapshot_of(int64_t seconds, uint64_t stack, int64_t live_by
 
 void report_add_snapshot(Lh__Report *report, uint64_t key, const struct lh_snapshot *base,
                          const struct lh_snapshot *snapshot);
+
+/// With the key 0 they are the node's. The second adds a sample that has only private bytes.
+void report_add_sample(Lh__Report *report, uint64_t key, int64_t time_unix_ms,
+                       const struct lh_sample *sample);
+void report_add_size(Lh__Report *report, uint64_t key, int64_t time_unix_ms, int64_t private_bytes);

@@ -1,6 +1,7 @@
 #include "server/jobs/retention/series.h"
 
 #include "server/jobs/retention/thinning.h"
+#include "server/store/bundles.h"
 
 static struct lh_error *plan_drops(struct batch *batch, struct sample_owner owner,
                                    struct sample_sieve sieve, const sample_entries *samples)
@@ -49,6 +50,26 @@ static struct lh_error *thin_range(struct batch *batch, struct upkeep *owner,
     return NULL;
 }
 
+/// Only filed samples can be thinned, and a node that reports little or nothing files seldom or
+/// never. Filing fills the batch, so the owner stays due.
+static struct lh_error *plan_filing(struct batch *batch, const struct upkeep *owner)
+{
+    if (owner->owner.node || owner->life.has_snapshots || batch_is_full(batch))
+        return NULL;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct waiting waiting;
+    waiting_samples ends = {0};
+    LH_TRY(store_find_waiting(batch->tx, owner->owner.process, &waiting));
+    LH_TRY(store_list_waiting(batch->tx, &scratch, &waiting, (struct time_range){0, INT64_MAX},
+                              true, &ends));
+    if (!ends.count || ends.items[0].time_unix_ms >= batch->now_unix_ms - batch->policy.all_ms)
+        return NULL;
+    LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->edits,
+                         (struct history_edit){.kind = EDIT_FILE_SAMPLES, .owner = owner->owner}));
+    batch->rows += BATCH_MOST_ROWS;
+    return NULL;
+}
+
 struct lh_error *series_thin(struct batch *batch, struct upkeep *owner)
 {
     int64_t last_unix_ms, now_unix_ms = batch->now_unix_ms;
@@ -56,6 +77,7 @@ struct lh_error *series_thin(struct batch *batch, struct upkeep *owner)
                                   &last_unix_ms));
     if (!last_unix_ms)
         return NULL;
+    LH_TRY(plan_filing(batch, owner));
     LH_TRY(thin_range(batch, owner, (struct sample_sieve){TIER_EXPIRED, last_unix_ms, 0, false}, 0,
                       owner->is_forgotten ? INT64_MAX : now_unix_ms - batch->expiry_ms));
     LH_TRY(thin_range(batch, owner, (struct sample_sieve){TIER_DAILY, last_unix_ms, 0, false},

@@ -5,9 +5,10 @@ add_library(synthetic_fleet fill.c heap.c node.c program.c)
 target_link_libraries(synthetic_fleet PUBLIC lh_store PRIVATE lh_ingest m)
 
 # The real server under the load of simulated agents.
-add_library(fleet_load actor.c audit.c baseline.c cast.c load.c ${PROJECT_SOURCE_DIR}/agent/redial.c)
+add_library(fleet_load actor.c audit.c baseline.c cast.c filing.c load.c
+                       ${PROJECT_SOURCE_DIR}/agent/redial.c)
 target_link_libraries(fleet_load PUBLIC lh_link synthetic_fleet test_cli
-                                 PRIVATE test_postgres PkgConfig::sqlite3 Threads::Threads)
+                                 PRIVATE lh_ingest test_postgres PkgConfig::sqlite3 Threads::Threads)
 add_dependencies(fleet_load leakhound leakhound-server)
 
 lh_test(simulator LABEL server LIBRARIES fleet_load)

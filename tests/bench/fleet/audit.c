@@ -66,9 +66,9 @@ static void compare_sample(struct audit *audit, const Lh__CounterReport *sent)
         owner = (struct sample_owner){.process = find_process(audit, sent->process).id};
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_counters stored = {0};
-    assert_ok(store_load_last_sample(audit->tx, owner,
-                                     (struct time_range){sent->time_unix_ms, sent->time_unix_ms},
-                                     &arena, &stored));
+    assert_ok(store_load_samples(audit->tx, owner,
+                                 (struct time_range){sent->time_unix_ms, sent->time_unix_ms}, 1,
+                                 &arena, &stored));
     struct lh_sample sample;
     assert_ok(lh_sample_unpack(&arena, lh_bytes_of_pb(sent->body), &sample));
     assert_int_equal(stored.series.count, sample.count);

@@ -2,8 +2,8 @@
 
 #include <sqlite3.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "tests/bench/fleet/stopwatch.h"
 #include "tests/support/check.h"
 
 enum { REPORTS_A_COMMIT = 256 };
@@ -29,16 +29,9 @@ static void run(sqlite3 *sqlite, const char *sql)
         fail_msg("%s: %s", sql, sqlite3_errmsg(sqlite));
 }
 
-static double cpu_seconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
 static void commit(struct inserting *inserting)
 {
-    double began = cpu_seconds();
+    double began = thread_cpu_seconds();
     run(inserting->sqlite, "BEGIN");
     for (size_t i = 0; i < inserting->blobs.count; i++) {
         const struct blob *blob = &inserting->blobs.items[i];
@@ -49,7 +42,7 @@ static void commit(struct inserting *inserting)
         sqlite3_reset(inserting->insert);
     }
     run(inserting->sqlite, "COMMIT");
-    inserting->total.cpu_seconds += cpu_seconds() - began;
+    inserting->total.cpu_seconds += thread_cpu_seconds() - began;
     inserting->blobs.count = 0;
     lh_arena_deinit(&inserting->arena);
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "tests/bench/fleet/audit.h"
 #include "tests/bench/fleet/baseline.h"
+#include "tests/bench/fleet/filing.h"
 #include "tests/bench/fleet/parts.h"
 
 enum { MOST_CPU_RATIO = 5, MOST_SETTLING_SECONDS = 120, OUTAGE_SECONDS = 10, SMALLER_BY = 10 };
@@ -128,23 +129,39 @@ static void finish(struct fleet_load *load)
     load_stop(load);
     printf("  stored          %s snapshots, as they were sent\n",
            lh_format_count(audit_store(load)).text);
+}
+
+static void remove_store(const struct fleet_load *load)
+{
     assert_int_equal(remove(load_store_path(load->state)), 0);
 }
 
-static double compare_with_sqlite(struct fleet_load *load, const struct figures *figures)
+/// What the steady interval filed is thereby counted twice.
+static double add_filing(struct fleet_load *load, const struct figures *figures)
+{
+    struct filing filing = filing_measure(load);
+    double seconds_a_report = filing.cpu_seconds / (double)filing.reports;
+    double cpu_seconds = figures->steady_cpu_seconds + seconds_a_report * figures->agents;
+    printf("  filing          %.0f us a report, for %.1f samples; ingest takes %.0f us in all\n",
+           1e6 * seconds_a_report, (double)filing.samples / (double)filing.reports,
+           1e6 * cpu_seconds / figures->agents);
+    return cpu_seconds;
+}
+
+static double compare_with_sqlite(struct fleet_load *load, const struct figures *figures,
+                                  double cpu_seconds)
 {
     struct cast *cast = &load->stage.cast;
     struct baseline bare = baseline_measure(cast, figures->steady_since_unix_ms, true);
     struct baseline heap = baseline_measure(cast, figures->steady_since_unix_ms, false);
     assert_int_equal(bare.reports, cast->plan.nodes);
-    double ratio = figures->steady_cpu_seconds / bare.cpu_seconds;
+    double ratio = cpu_seconds / bare.cpu_seconds;
     printf("  a report holds  %.1f blobs, %.0f B\n", (double)bare.blobs / figures->agents,
            (double)bare.bytes / figures->agents);
     printf("  bare SQLite     %.0f us a report; ingest takes %.1fx (target: %d)\n",
            1e6 * bare.cpu_seconds / figures->agents, ratio, MOST_CPU_RATIO);
     printf("  with no index   %.0f us a report; ingest takes %.1fx\n",
-           1e6 * heap.cpu_seconds / figures->agents,
-           figures->steady_cpu_seconds / heap.cpu_seconds);
+           1e6 * heap.cpu_seconds / figures->agents, cpu_seconds / heap.cpu_seconds);
     return ratio;
 }
 
@@ -166,6 +183,7 @@ void server_part(LH_UNUSED void **state)
     struct fleet_load *load = make_contact(fleet_sizes.agents / SMALLER_BY, &small);
     hold_steady(load, &small);
     finish(load);
+    remove_store(load);
     load_destroy(load);
 
     load = make_contact(fleet_sizes.agents, &large);
@@ -178,7 +196,9 @@ void server_part(LH_UNUSED void **state)
     printf("  peak memory     %s (target: %s)\n", lh_format_size(peak_bytes).text,
            lh_format_size(MOST_PEAK_BYTES).text);
     finish(load);
-    double cpu_ratio = compare_with_sqlite(load, &large);
+    double cpu_seconds = add_filing(load, &large);
+    remove_store(load);
+    double cpu_ratio = compare_with_sqlite(load, &large, cpu_seconds);
     load_destroy(load);
 
     int missed = count_miss("linear cost", is_linear(&small, &large));

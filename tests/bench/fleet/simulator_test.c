@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "tests/bench/fleet/audit.h"
 #include "tests/bench/fleet/baseline.h"
+#include "tests/bench/fleet/filing.h"
 #include "tests/bench/fleet/fill.h"
 
 enum { AGENTS = 24, BYSTANDERS = 20, STACKS = 400, INTERVAL_MS = 500 };
@@ -38,6 +39,8 @@ TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
     assert_int_equal(json_array_size(cli_at(elsewhere, "processes")), 0);
     load_stop(load);
     assert_true(audit_store(load) > 2L * AGENTS);
+    struct filing filing = filing_measure(load);
+    assert_in_range(filing.samples, filing.reports, 2 * filing.reports);
 
     struct cast *cast = &load->stage.cast;
     struct baseline first = baseline_measure(cast, cast->nodes[0].first_unix_ms, true);

@@ -72,18 +72,8 @@ void add_stacks(const struct model *model, Lh__Report *report)
 
 static void add_counters(const struct model *model, int64_t time_unix_ms, Lh__Report *report)
 {
-    struct lh_sample sample = {0};
-    lh_sample_add(&sample, LH_COUNTER_PRIVATE, time_unix_ms);
-    struct lh_bytes body;
-    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
-    for (int is_process = 0; is_process < 2; is_process++) {
-        Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
-        counters->has_process = is_process;
-        counters->process = model->key;
-        counters->time_unix_ms = time_unix_ms;
-        counters->body = lh_pb_of_bytes(body);
-        assert_true(LH_PB_ADD(test_arena(), report, counters, counters));
-    }
+    report_add_size(report, 0, time_unix_ms, time_unix_ms);
+    report_add_size(report, model->key, time_unix_ms, time_unix_ms);
 }
 
 Lh__Report *model_report(const struct model *model, int64_t step)

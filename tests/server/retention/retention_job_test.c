@@ -150,8 +150,32 @@ TEST(snapshots_that_are_named_or_last_stay_and_ended_processes_go_in_their_time)
                         " + (SELECT count(*) FROM snapshot) + (SELECT count(*) FROM sample)"
                         " + (SELECT count(*) FROM node_sample) + (SELECT count(*) FROM stack)"
                         " + (SELECT count(*) FROM module) + (SELECT count(*) FROM location)"
-                        " + (SELECT count(*) FROM module_node)"),
+                        " + (SELECT count(*) FROM module_node) + (SELECT count(*) FROM gauge)"),
         0);
+    rig_close(rig);
+}
+
+TEST(samples_that_wait_on_a_silent_node_are_thinned_and_forgotten_like_any)
+{
+    enum { HOURS = 4, AN_HOUR = 10 };
+    struct rig *rig = rig_open(test_store_location(), SHORT, START_MS - START_MS % LH_HOUR_MS);
+    rig_greet(rig, "a");
+    for (int i = 0; i < HOURS * AN_HOUR; i++, rig->now_unix_ms += LH_HOUR_MS / AN_HOUR) {
+        Lh__Report *report = report_new();
+        report_add_process(report, 1, 1, "cron");
+        report_add_size(report, 1, rig->now_unix_ms, i);
+        send_whole(rig, "a", report);
+    }
+    pass(rig, LH_HOUR_MS, LH_HOUR_MS, NULL);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), HOURS * AN_HOUR);
+    pass(rig, 10 * LH_HOUR_MS, LH_HOUR_MS, NULL);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), 0);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample"), HOURS + 1);
+    pass(rig, 60 * LH_DAY_MS, 10 * LH_DAY_MS, NULL);
+    assert_int_equal(rig_number(rig,
+                                "SELECT (SELECT count(*) FROM sample)"
+                                " + (SELECT count(*) FROM gauge) + (SELECT count(*) FROM node)"),
+                     0);
     rig_close(rig);
 }
 
@@ -302,6 +326,7 @@ int main(void)
         cmocka_unit_test(a_report_that_comes_again_or_comes_late_is_stored_once),
         cmocka_unit_test(
             snapshots_that_are_named_or_last_stay_and_ended_processes_go_in_their_time),
+        cmocka_unit_test(samples_that_wait_on_a_silent_node_are_thinned_and_forgotten_like_any),
         cmocka_unit_test(stacks_outlive_their_snapshots_and_one_that_has_gone_is_asked_for),
         cmocka_unit_test(wrong_clocks_neither_wipe_the_history_nor_stop_its_thinning),
         cmocka_unit_test(a_damaged_segment_holds_up_nothing),

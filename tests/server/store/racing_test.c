@@ -19,19 +19,6 @@ struct server {
 static int rounds;
 static pthread_barrier_t start_of_round;
 
-static void add_counters(Lh__Report *report, int64_t time_unix_ms)
-{
-    struct lh_sample sample = {0};
-    struct lh_bytes body;
-    lh_sample_add(&sample, LH_COUNTER_PRIVATE, 1);
-    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
-    Lh__CounterReport *counters = lh_pb_new(test_arena(), &lh__counter_report__descriptor);
-    assert_true(counters && LH_PB_ADD(test_arena(), report, counters, counters));
-    LH_PB_SET(counters, process, KEY);
-    counters->time_unix_ms = time_unix_ms;
-    counters->body = lh_pb_of_bytes(body);
-}
-
 /// Each round has new stacks and modules, in an order that invites a deadlock.
 static Lh__Report *report_of(int round, bool is_reversed)
 {
@@ -50,7 +37,9 @@ static Lh__Report *report_of(int round, bool is_reversed)
     report->stacks = writer.table;
     struct lh_snapshot *snapshot = snapshot_of(round + 1, 1, 100);
     report_add_snapshot(report, KEY, NULL, snapshot);
-    add_counters(report, snapshot->time_unix_ms);
+    report_add_size(report, KEY, snapshot->time_unix_ms, 1);
+    report_add_process(report, KEY + 1, PID + 1, "unprobed");
+    report_add_size(report, KEY + 1, snapshot->time_unix_ms, 1);
     return report;
 }
 
@@ -104,9 +93,9 @@ TEST(what_several_servers_get_at_once_is_stored_once_with_no_deadlock)
     }
     for (int i = 0; i < SERVERS; i++)
         assert_ok(servers[i].error);
-    assert_int_equal(rows_of(url, "process"), 4);
+    assert_int_equal(rows_of(url, "process"), 4 * 2);
     assert_int_equal(rows_of(url, "snapshot"), 4 * rounds);
-    assert_int_equal(rows_of(url, "sample"), 4 * rounds);
+    assert_int_equal(rows_of(url, "sample"), 4 * 2 * rounds); // each repeat files what waits
     assert_int_equal(rows_of(url, "stack"), STACKS * rounds);
     assert_int_equal(rows_of(url, "module"), STACKS * rounds);
 }

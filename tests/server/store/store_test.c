@@ -3,7 +3,6 @@
 #include "server/store/history.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
-#include "server/store/samples.h"
 #include "tests/server/site.h"
 
 enum { KEY = 5, SNAPSHOTS = 1000, KEYFRAME_EVERY = 20 };
@@ -191,38 +190,6 @@ TEST(file_that_is_no_database_is_refused_and_left_alone)
 
 #define WITH_STORE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
-TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
-{
-    enum { FORMER_KEY = 4 };
-    bool is_new;
-    assert_ok(store_add_node(&tx, "node", &is_new));
-    Lh__ProcessReport *probed = report_add_process(report_new(), KEY, 1, "shop");
-    LH_PB_SET(probed, former_key, FORMER_KEY);
-    Lh__CounterReport counters = LH__COUNTER_REPORT__INIT;
-    counters.time_unix_ms = 1000;
-    struct lh_sample sample = {0};
-    lh_sample_add(&sample, LH_COUNTER_PRIVATE, 77);
-    struct lh_bytes body;
-    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
-    counters.body = lh_pb_of_bytes(body);
-    for (int sent = 0; sent < 2; sent++) {
-        struct process_tail tail;
-        assert_ok(
-            store_put_process(&tx, "node", report_add_process(report_new(), FORMER_KEY, 1, "sh")));
-        assert_ok(store_find_tail(&tx, "node", FORMER_KEY, &tail));
-        assert_ok(store_add_sample(&tx, (struct sample_owner){tail.id, NULL}, &counters, &sample));
-        assert_ok(store_put_process(&tx, "node", probed));
-    }
-    stored_processes list = {0};
-    Lh__Selection all = LH__SELECTION__INIT;
-    assert_ok(store_list_processes(&tx, test_arena(), &all, false, &list));
-    assert_int_equal(list.count, 1);
-    struct lh_counters kept = {0};
-    assert_ok(store_load_samples(&tx, (struct sample_owner){list.items[0].id, NULL},
-                                 (struct time_range){0, INT64_MAX}, 10, test_arena(), &kept));
-    assert_int_equal(lh_counters_latest(&kept, LH_COUNTER_PRIVATE), 77);
-}
-
 static const Lh__Node *after_hearing(int64_t dropped, int64_t now_unix_ms)
 {
     Lh__Report *report = report_new();
@@ -274,26 +241,6 @@ TEST(of_one_pid_the_image_with_a_probe_is_listed_first)
     assert_true(list.count == 2 && list.items[0].observed_since_unix_ms);
 }
 
-TEST(sample_is_stored_once_in_any_order_and_under_any_service)
-{
-    const int64_t times[] = {2000, 2000, 3000, 1000, 3000, 1000, 2000};
-    struct lh_sample sample = {0};
-    struct lh_bytes body;
-    lh_sample_add(&sample, LH_COUNTER_PRIVATE, 77);
-    assert_ok(lh_sample_pack(test_arena(), &sample, &body));
-    for (size_t i = 0; i < LH_COUNT(times); i++) {
-        struct process_tail tail;
-        Lh__CounterReport counters = {.time_unix_ms = times[i], .body = lh_pb_of_bytes(body)};
-        assert_ok(store_put_process(
-            &tx, "node", report_add_process(report_new(), KEY, 1, test_text("shop%zu", i))));
-        assert_ok(store_find_tail(&tx, "node", KEY, &tail));
-        assert_ok(store_add_sample_after(&tx, &tail, &counters, &sample));
-    }
-    int64_t sum = 0;
-    assert_ok(database_number(tx.database, "SELECT sum(time_ms) FROM sample", NULL, &sum));
-    assert_int_equal(sum, 1000 + 2000 + 3000);
-}
-
 TEST(numbers_keep_all_their_bits_even_in_sums)
 {
     const int64_t numbers[] = {0, 1, -1, 10000, -100000000, 123456789012, INT64_MAX, INT64_MIN};
@@ -308,7 +255,6 @@ TEST(numbers_keep_all_their_bits_even_in_sums)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_STORE(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WITH_STORE(history_is_spread_from_its_first_snapshot_to_its_last),
         WITH_STORE(snapshot_after_a_clean_exit_does_not_displace_the_one_before),
         WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),
@@ -317,7 +263,6 @@ int main(void)
         WITH_STORE(a_drop_is_dated_once_and_its_count_ends_with_the_spool),
         WITH_STORE(names_keep_their_bytes_and_sort_by_them),
         WITH_STORE(of_one_pid_the_image_with_a_probe_is_listed_first),
-        WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
         WITH_STORE(numbers_keep_all_their_bits_even_in_sums),
         WITH_STORE(what_is_not_committed_is_undone),
         WITH_STORE(store_of_a_later_release_is_refused_and_left_alone),

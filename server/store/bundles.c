@@ -1,0 +1,272 @@
+#include "server/store/bundles.h"
+
+#include "base/log.h"
+#include "server/store/database.h"
+#include "server/store/gauges.h"
+
+enum { MOST_BUNDLE_BYTES = 64 * LH_KIB, BYTES_BESIDE_BODY = 32 };
+
+_Static_assert(UINT64_C(1) << BUNDLE_PLACES <= GAUGE_MAY_WAIT, "each place has a bit");
+
+/// A node's bundles are neighbours, so that filing reads and frees whole pages.
+static struct sql_value sql_bundle(int64_t node, int place)
+{
+    return sql_number(node * BUNDLE_PLACES + place);
+}
+
+static const char select_node[] = "SELECT number, bundles FROM node WHERE name = $1";
+
+struct lh_error *store_expect_bundle(struct transaction *tx, const char *node)
+{
+    return database_read_ahead(tx->database, select_node, SQL_VALUES(sql_text(node)));
+}
+
+struct lh_error *store_begin_bundle(struct transaction *tx, const char *node, struct bundle *bundle)
+{
+    *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT};
+    struct rows rows = database_query(tx->database, select_node, SQL_VALUES(sql_text(node)));
+    if (rows_next(&rows)) {
+        bundle->node = rows_number(&rows);
+        bundle->place = (int)((uint64_t)(bundle->node + rows_number(&rows)) % BUNDLE_PLACES);
+    }
+    return rows_finish(&rows);
+}
+
+bool bundle_is_full(const struct bundle *bundle)
+{
+    return bundle->bytes >= MOST_BUNDLE_BYTES;
+}
+
+struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
+                            const struct waiting_sample *sample)
+{
+    Lh__SampleBundle *samples = &bundle->samples;
+    LH_TRY_ALLOC(
+        LH_PB_ADD(arena, samples, processes, sample->process) &&
+        LH_PB_ADD(arena, samples, time_steps_ms, sample->time_unix_ms - bundle->last_unix_ms) &&
+        LH_PB_ADD(arena, samples, in_depth, sample->is_in_depth) &&
+        LH_PB_ADD(arena, samples, bodies, lh_pb_of_bytes(sample->body)));
+    bundle->last_unix_ms = sample->time_unix_ms;
+    bundle->bytes += sample->body.len + BYTES_BESIDE_BODY;
+    return NULL;
+}
+
+/// Which samples to take from a bundle. `process` is 0 for those of all.
+struct picking {
+    struct lh_arena *arena;
+    int64_t process;
+    struct time_range range;
+    waiting_samples *list;
+};
+
+static struct lh_error *pick(const struct picking *picking, int place, struct lh_bytes packed)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    Lh__SampleBundle *samples;
+    LH_TRY(lh_pb_unpack(&scratch, &lh__sample_bundle__descriptor, packed, &samples));
+    size_t count = samples->n_bodies;
+    if (samples->n_processes != count || samples->n_time_steps_ms != count ||
+        samples->n_in_depth != count)
+        return lh_error_new(LH_MALFORMED, "its columns differ in length");
+    int64_t time_unix_ms = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (__builtin_add_overflow(time_unix_ms, samples->time_steps_ms[i], &time_unix_ms))
+            return lh_error_new(LH_MALFORMED, "a time is out of range");
+        if ((picking->process && samples->processes[i] != picking->process) ||
+            !time_range_has(picking->range, time_unix_ms))
+            continue;
+        struct lh_bytes body = lh_bytes_of_pb(samples->bodies[i]);
+        LH_TRY_ALLOC(body.data = lh_arena_copy(picking->arena, body.data, body.len));
+        LH_TRY_ALLOC(LH_PUSH(picking->arena, picking->list,
+                             (struct waiting_sample){samples->processes[i], time_unix_ms,
+                                                     samples->in_depth[i], body, place}));
+    }
+    return NULL;
+}
+
+/// Damage costs only that bundle: a failure to file would stop the reports of all nodes.
+static struct lh_error *pick_from_places(struct transaction *tx, const struct picking *picking,
+                                         int64_t node, int first, int last)
+{
+    LH_AUTO(rows_deinit)
+    struct rows rows = database_query(
+        tx->database, "SELECT id - $3, body FROM bundle WHERE id BETWEEN $1 AND $2",
+        SQL_VALUES(sql_bundle(node, first), sql_bundle(node, last), sql_bundle(node, 0)));
+    while (rows_next(&rows)) {
+        int place = (int)rows_number(&rows);
+        struct lh_error *err = pick(picking, place, rows_blob(&rows));
+        if (err && err->code != LH_MALFORMED)
+            return err;
+        if (err)
+            lh_log_error(LH_LOG_WARNING, err, "passing over a damaged bundle of counters");
+    }
+    return rows_finish(&rows);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct waiting_sample *a = left, *b = right;
+    return a->process != b->process ? LH_COMPARE(a->process, b->process)
+                                    : LH_COMPARE(a->time_unix_ms, b->time_unix_ms);
+}
+
+static void sort_samples(waiting_samples *list)
+{
+    lh_sort(list->items, list->count, sizeof *list->items, compare_samples);
+}
+
+static struct lh_error *list_all(struct transaction *tx, struct lh_arena *arena, int64_t node,
+                                 waiting_samples *list)
+{
+    LH_TRY(pick_from_places(tx, &(struct picking){arena, 0, {0, INT64_MAX}, list}, node, 0,
+                            BUNDLE_PLACES - 1));
+    sort_samples(list);
+    return NULL;
+}
+
+struct lh_error *store_list_bundled(struct transaction *tx, struct lh_arena *arena,
+                                    const char *node, waiting_samples *list)
+{
+    struct bundle next;
+    LH_TRY(store_begin_bundle(tx, node, &next));
+    return list_all(tx, arena, next.node, list);
+}
+
+struct lh_error *store_file_sample(struct transaction *tx, const char *service,
+                                   const struct waiting_sample *sample)
+{
+    return database_append(tx->database,
+                           "INSERT INTO sample (process, time_ms, body, in_depth, service)"
+                           "  VALUES ($1, $2, $3, $4, $5)",
+                           SQL_VALUES(sql_number(sample->process), sql_number(sample->time_unix_ms),
+                                      sql_blob(sample->body), sql_number(sample->is_in_depth),
+                                      sql_text(service)));
+}
+
+static const char select_owner[] =
+    "SELECT places, service FROM process JOIN gauge ON gauge.process = id WHERE id = $1";
+
+/// Files the samples from `*at` on that have its process, and moves it past them.
+static struct lh_error *file_process(struct transaction *tx, struct lh_arena *arena,
+                                     const waiting_samples *list, size_t *at)
+{
+    int64_t process = list->items[*at].process;
+    uint64_t places = 0; // a process may have been forgotten, and its id given to another
+    const char *service = NULL;
+    struct rows rows = database_query(tx->database, select_owner, SQL_VALUES(sql_number(process)));
+    if (rows_next(&rows)) {
+        places = (uint64_t)rows_number(&rows);
+        service = rows_text(&rows, arena);
+    }
+    LH_TRY(rows_finish(&rows));
+    for (; *at < list->count && list->items[*at].process == process; ++*at)
+        if (places >> list->items[*at].place & 1)
+            LH_TRY(store_file_sample(tx, service, &list->items[*at]));
+    return places & ~GAUGE_MAY_WAIT ? store_clear_places(tx, process) : NULL;
+}
+
+static struct lh_error *delete_bundles(struct transaction *tx, int64_t node)
+{
+    return database_run(tx->database, "DELETE FROM bundle WHERE id BETWEEN $1 AND $2",
+                        SQL_VALUES(sql_bundle(node, 0), sql_bundle(node, BUNDLE_PLACES - 1)));
+}
+
+static struct lh_error *file_node(struct transaction *tx, int64_t node)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    waiting_samples list = {0};
+    LH_TRY(list_all(tx, &arena, node, &list));
+    for (size_t i = 0; i < list.count; i++)
+        if (!i || list.items[i].process != list.items[i - 1].process)
+            LH_TRY(database_read_ahead(tx->database, select_owner,
+                                       SQL_VALUES(sql_number(list.items[i].process))));
+    for (size_t at = 0; at < list.count;)
+        LH_TRY(file_process(tx, &arena, &list, &at));
+    return delete_bundles(tx, node);
+}
+
+struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle)
+{
+    if (!bundle->samples.n_bodies)
+        return NULL;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_bytes packed;
+    LH_TRY(lh_pb_pack(&arena, &bundle->samples.base, &packed));
+    LH_TRY(database_append(tx->database, "INSERT INTO bundle (id, body) VALUES ($1, $2)",
+                           SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_blob(packed))));
+    LH_TRY(database_run(tx->database, "UPDATE node SET bundles = bundles + 1 WHERE number = $1",
+                        SQL_VALUES(sql_number(bundle->node))));
+    return bundle->place == BUNDLE_PLACES - 1 ? file_node(tx, bundle->node) : NULL;
+}
+
+struct lh_error *store_find_waiting(struct transaction *tx, int64_t process,
+                                    struct waiting *waiting)
+{
+    *waiting = (struct waiting){.process = process};
+    struct rows rows =
+        database_query(tx->database,
+                       "SELECT places - $2, last_sample_ms,"
+                       "  (SELECT number FROM process JOIN node ON name = node WHERE id = $1)"
+                       "  FROM gauge WHERE gauge.process = $1 AND places > $2",
+                       SQL_VALUES(sql_number(process), sql_bits(GAUGE_MAY_WAIT)));
+    if (rows_next(&rows)) {
+        waiting->places = (uint64_t)rows_number(&rows);
+        waiting->last_unix_ms = rows_number(&rows);
+        waiting->node = rows_number(&rows);
+    }
+    return rows_finish(&rows);
+}
+
+struct lh_error *store_file_waiting(struct transaction *tx, int64_t process)
+{
+    struct waiting waiting;
+    LH_TRY(store_find_waiting(tx, process, &waiting));
+    return waiting.places ? file_node(tx, waiting.node) : NULL;
+}
+
+/// Reads the places from one end until one has a sample in the range, and clears their bits.
+static struct lh_error *pick_end(struct transaction *tx, const struct picking *picking,
+                                 int64_t node, bool is_last, uint64_t *places)
+{
+    for (size_t count = picking->list->count; *places && picking->list->count == count;) {
+        int place = is_last ? 63 - __builtin_clzll(*places) : __builtin_ctzll(*places);
+        *places &= ~(UINT64_C(1) << place);
+        LH_TRY(pick_from_places(tx, picking, node, place, place));
+    }
+    return NULL;
+}
+
+/// Reads each run of places with one statement.
+static struct lh_error *pick_all(struct transaction *tx, const struct picking *picking,
+                                 int64_t node, uint64_t places)
+{
+    while (places) {
+        int first = __builtin_ctzll(places), end = first + __builtin_ctzll(~(places >> first));
+        places = places >> end << end;
+        LH_TRY(pick_from_places(tx, picking, node, first, end - 1));
+    }
+    return NULL;
+}
+
+struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
+                                    const struct waiting *waiting, struct time_range range,
+                                    bool ends_only, waiting_samples *list)
+{
+    struct picking picking = {arena, waiting->process, range, list};
+    uint64_t places = range.since_unix_ms <= waiting->last_unix_ms ? waiting->places : 0;
+    if (ends_only) {
+        LH_TRY(pick_end(tx, &picking, waiting->node, true, &places));
+        LH_TRY(pick_end(tx, &picking, waiting->node, false, &places));
+    } else {
+        LH_TRY(pick_all(tx, &picking, waiting->node, places));
+    }
+    sort_samples(list);
+    return NULL;
+}
+
+struct lh_error *store_drop_bundles(struct transaction *tx, const char *node)
+{
+    struct bundle next;
+    LH_TRY(store_begin_bundle(tx, node, &next));
+    return delete_bundles(tx, next.node);
+}

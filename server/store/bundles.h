@@ -1,0 +1,72 @@
+// Where the samples of processes with no snapshots wait. Put straight beside its process's others,
+// each would rewrite a page. So those of one report share a row, a bundle, and a node's bundles
+// are filed by process when it has BUNDLE_PLACES. Nodes reach that by turns.
+//
+// A process's gauge has a bit for each place whose bundle has a sample of it, and a sample counts
+// only while that is set. Those that wait are in order of time, and later than all that are filed.
+#pragma once
+
+#include "proto/sample.pb-c.h"
+#include "server/store/snapshots.h"
+
+enum { BUNDLE_PLACES = 60 };
+
+struct waiting_sample {
+    int64_t process, time_unix_ms;
+    bool is_in_depth;
+    struct lh_bytes body;
+    int place;
+};
+
+typedef LH_VECTOR(struct waiting_sample) waiting_samples;
+
+/// A node's next bundle, being filled.
+struct bundle {
+    int64_t node; // its number; 0 if the node is unknown
+    int place;
+    Lh__SampleBundle samples;
+    int64_t last_unix_ms;
+    size_t bytes;
+};
+
+LH_MUST_USE struct lh_error *store_expect_bundle(struct transaction *tx, const char *node);
+LH_MUST_USE struct lh_error *store_begin_bundle(struct transaction *tx, const char *node,
+                                                struct bundle *bundle);
+
+/// The limit bounds the time and memory that filing takes.
+bool bundle_is_full(const struct bundle *bundle);
+
+/// It borrows the body.
+LH_MUST_USE struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
+                                        const struct waiting_sample *sample);
+
+/// Stores it unless it is empty, and files the node's bundles if it is in the last place.
+LH_MUST_USE struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle);
+
+/// If the process has samples that wait, files the bundles of its node.
+LH_MUST_USE struct lh_error *store_file_waiting(struct transaction *tx, int64_t process);
+
+/// Appends a row to the table of filed samples. The caller knows that it is not there yet.
+LH_MUST_USE struct lh_error *store_file_sample(struct transaction *tx, const char *service,
+                                               const struct waiting_sample *sample);
+
+/// All that the node's bundles hold, by process and time.
+LH_MUST_USE struct lh_error *store_list_bundled(struct transaction *tx, struct lh_arena *arena,
+                                                const char *node, waiting_samples *list);
+
+/// Where one process's samples wait.
+struct waiting {
+    int64_t process, node, last_unix_ms;
+    uint64_t places; // 0 if none waits
+};
+
+LH_MUST_USE struct lh_error *store_find_waiting(struct transaction *tx, int64_t process,
+                                                struct waiting *waiting);
+
+/// Those in the range, in order; with `ends_only`, the first and last of them and seldom more.
+LH_MUST_USE struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
+                                                const struct waiting *waiting,
+                                                struct time_range range, bool ends_only,
+                                                waiting_samples *list);
+
+LH_MUST_USE struct lh_error *store_drop_bundles(struct transaction *tx, const char *node);

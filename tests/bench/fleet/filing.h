@@ -1,0 +1,13 @@
+// The work that ingest puts off: filing a node's bundles of counters by process. A fleet that is
+// minutes old has little to file, so some of its nodes are first made to report for hours.
+#pragma once
+
+#include "tests/bench/fleet/load.h"
+
+struct filing {
+    int64_t reports, samples; // that were filed
+    double cpu_seconds;       // with the commits and checkpoints
+};
+
+/// In the store of a fleet that has stopped.
+struct filing filing_measure(struct fleet_load *load);

@@ -1,0 +1,253 @@
+// Samples of counters, whether they wait in bundles or are filed.
+#include "server/ingest/report.h"
+#include "server/store/bundles.h"
+#include "server/store/database.h"
+#include "server/store/nodes.h"
+#include "server/store/samples.h"
+#include "server/store/sampling.h"
+#include "server/store/unprobed.h"
+#include "tests/server/site.h"
+
+enum { KEY = 5, OTHER_KEY = 6 };
+
+#define EVER ((struct time_range){0, INT64_MAX})
+
+static struct store *store;
+static struct transaction tx;
+
+static int set_up(LH_UNUSED void **state)
+{
+    assert_ok(store_open(test_store_location(), &store));
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(store_add_node(&tx, "node", &(bool){false}));
+    return 0;
+}
+
+static int tear_down(LH_UNUSED void **state)
+{
+    transaction_end(&tx);
+    store_close(store);
+    return 0;
+}
+
+static Lh__Ack ingest(Lh__Report *report)
+{
+    struct checked_report checked;
+    Lh__Ack ack = LH__ACK__INIT;
+    assert_ok(report_check(test_arena(), "node", report, &checked));
+    assert_ok(report_store(&tx, test_arena(), &checked, 1, &ack));
+    return ack;
+}
+
+static int64_t id_of(uint64_t key)
+{
+    struct process_tail tail;
+    assert_ok(store_find_tail(&tx, "node", key, &tail));
+    return tail.id;
+}
+
+static int64_t describe(uint64_t key, const char *service)
+{
+    Lh__Report *report = report_new();
+    Lh__ProcessReport *process = report_add_process(report, key, (int64_t)key, service);
+    LH_PB_SET(process, gap, LH__GAP__NO_PROBE);
+    ingest(report);
+    return id_of(key);
+}
+
+static void send_size(uint64_t key, int64_t time_unix_ms, int64_t private_bytes)
+{
+    Lh__Report *report = report_new();
+    report_add_size(report, key, time_unix_ms, private_bytes);
+    assert_int_equal(ingest(report).n_restart_processes, 0);
+}
+
+static int64_t number_of(const char *sql)
+{
+    int64_t number = 0;
+    assert_ok(database_number(tx.database, sql, NULL, &number));
+    return number;
+}
+
+/// As "TIME=SIZE " for each.
+static const char *loaded(int64_t process, struct time_range range, int64_t most)
+{
+    struct lh_counters counters = {0};
+    assert_ok(store_load_samples(&tx, (struct sample_owner){process, NULL}, range, most,
+                                 test_arena(), &counters));
+    const char *text = "";
+    for (size_t i = 0; counters.series.count && i < counters.series.items[0].points.count; i++) {
+        struct lh_point point = counters.series.items[0].points.items[i];
+        text = test_text("%s%lld=%.0f ", text, (long long)point.time_unix_ms, point.value);
+    }
+    return text;
+}
+
+static int64_t last_time(int64_t process, struct time_range range)
+{
+    int64_t time_unix_ms;
+    assert_ok(
+        store_find_last_sample(&tx, (struct sample_owner){process, NULL}, range, &time_unix_ms));
+    return time_unix_ms;
+}
+
+static void compare_twins(int64_t waits, int64_t filed, int64_t until_unix_ms)
+{
+    static const int64_t mosts[] = {1, 2, 3, 9, 30, 1000};
+    const int64_t edges[] = {0, until_unix_ms / 2, until_unix_ms - 95, until_unix_ms - 30,
+                             until_unix_ms};
+    for (size_t first = 0; first < LH_COUNT(edges); first++) {
+        for (size_t last = first; last < LH_COUNT(edges); last++) {
+            struct time_range range = {edges[first], edges[last]};
+            assert_int_equal(last_time(waits, range), last_time(filed, range));
+            for (size_t i = 0; i < LH_COUNT(mosts); i++)
+                assert_string_equal(loaded(waits, range, mosts[i]), loaded(filed, range, mosts[i]));
+        }
+    }
+}
+
+TEST(samples_that_wait_are_read_as_if_they_were_filed)
+{
+    enum { REPORTS = 3 * BUNDLE_PLACES / 2, BUSY_KEY = 7 };
+    int64_t waits = describe(KEY, "shop"), filed = describe(OTHER_KEY, "shop");
+    describe(BUSY_KEY, "shop");
+    assert_ok(store_end_waiting(&tx, filed));
+    for (int64_t step = 1; step <= REPORTS; step++) {
+        Lh__Report *report = report_new();
+        struct lh_sample sample = {0};
+        lh_sample_add(&sample, LH_COUNTER_PRIVATE, step);
+        if (step % 7 == 0)
+            lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, step);
+        for (int64_t i = 0; i < step % 3; i++) {
+            report_add_sample(report, KEY, 10 * step + i, &sample);
+            report_add_sample(report, OTHER_KEY, 10 * step + i, &sample);
+        }
+        report_add_size(report, BUSY_KEY, 10 * step, 1);
+        ingest(report);
+        if (step % (REPORTS / 3) == 0)
+            compare_twins(waits, filed, 10 * step);
+    }
+    assert_in_range(number_of("SELECT count(*) FROM bundle"), 1, REPORTS - BUNDLE_PLACES + 1);
+    assert_ok(store_file_waiting(&tx, waits));
+    assert_int_equal(number_of("SELECT count(*) FROM bundle"), 0);
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 3 * REPORTS);
+    compare_twins(waits, filed, 10L * REPORTS);
+}
+
+TEST(sample_is_stored_once_in_any_order_and_under_any_service)
+{
+    const int64_t times[] = {2000, 2000, 3000, 1000, 3000, 1000, 2000, 4000};
+    for (size_t i = 0; i < LH_COUNT(times); i++) {
+        describe(KEY, test_text("shop%zu", i));
+        Lh__Report *report = report_new();
+        report_add_size(report, KEY, times[i], (int64_t)i);
+        report_add_size(report, KEY, times[i], 99);
+        ingest(report);
+    }
+    assert_string_equal(loaded(id_of(KEY), EVER, 10), "1000=3 2000=0 3000=2 4000=7 ");
+}
+
+TEST(sizes_are_current_while_their_samples_wait)
+{
+    describe(KEY, "shop");
+    describe(OTHER_KEY, "shop");
+    send_size(KEY, 1000, 20);
+    send_size(OTHER_KEY, 1000, 10);
+    send_size(OTHER_KEY, 2000, 21);
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 0);
+    stored_processes list = {0};
+    struct unprobed_wish wish = {&(Lh__Selection)LH__SELECTION__INIT, true, 1};
+    assert_ok(store_list_unprobed(&tx, test_arena(), wish, &list, &(int64_t){0}));
+    assert_int_equal(list.items[0].shown.pid, OTHER_KEY);
+    assert_int_equal(list.items[0].shown.private_bytes, 21);
+}
+
+TEST(sample_of_an_unknown_process_is_asked_for_again)
+{
+    Lh__Report *report = report_new();
+    report_add_size(report, KEY, 1000, 1);
+    Lh__Ack ack = ingest(report);
+    assert_true(ack.n_restart_processes == 1 && ack.restart_processes[0] == KEY);
+    assert_int_equal(number_of("SELECT count(*) FROM bundle"), 0);
+}
+
+TEST(no_sample_waits_once_its_process_has_a_snapshot)
+{
+    int64_t process = describe(KEY, "shop");
+    send_size(KEY, 1000, 1);
+    Lh__Report *report = report_new();
+    report_add_snapshot(report, KEY, NULL, snapshot_of(1, 1, 100));
+    ingest(report);
+    send_size(KEY, 2000, 2);
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 2);
+    assert_string_equal(loaded(process, EVER, 10), "1000=1 2000=2 ");
+}
+
+TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
+{
+    for (int sent = 0; sent < 2; sent++) {
+        describe(OTHER_KEY, "sh");
+        send_size(OTHER_KEY, 1000, 77);
+        Lh__Report *report = report_new();
+        Lh__ProcessReport *probed = report_add_process(report, KEY, 1, "shop");
+        LH_PB_SET(probed, former_key, OTHER_KEY);
+        ingest(report);
+        send_size(KEY, 1000, 78);
+    }
+    assert_int_equal(number_of("SELECT count(*) FROM process"), 1);
+    assert_int_equal(number_of("SELECT count(*) FROM gauge"), 1);
+    assert_string_equal(loaded(id_of(KEY), EVER, 10), "1000=77 ");
+}
+
+TEST(a_large_report_takes_several_bundles)
+{
+    enum { SAMPLES = 2000 };
+    int64_t process = describe(KEY, "shop");
+    Lh__Report *report = report_new();
+    for (int64_t i = 1; i <= SAMPLES; i++)
+        report_add_size(report, KEY, i, i);
+    ingest(report);
+    assert_int_equal(number_of("SELECT count(*) FROM bundle"), 2);
+    assert_string_equal(loaded(process, EVER, 2), "1=1 2000=2000 ");
+    assert_ok(store_file_waiting(&tx, process));
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), SAMPLES);
+}
+
+TEST(process_does_not_get_the_samples_of_one_that_had_its_id)
+{
+    int64_t process = describe(KEY, "shop");
+    send_size(KEY, 1000, 1);
+    assert_ok(store_drop_gauge(&tx, process));
+    send_size(KEY, 2000, 2);
+    assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
+    assert_ok(store_file_waiting(&tx, process));
+    assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
+}
+
+TEST(damaged_bundle_costs_only_its_own_samples)
+{
+    int64_t process = describe(KEY, "shop");
+    send_size(KEY, 1000, 1);
+    assert_ok(database_run(tx.database, "UPDATE bundle SET body = substr(body, 1, 4)", NULL));
+    send_size(KEY, 2000, 2);
+    assert_ok(store_file_waiting(&tx, process));
+    assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
+}
+
+#define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_STORE(samples_that_wait_are_read_as_if_they_were_filed),
+        WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
+        WITH_STORE(sizes_are_current_while_their_samples_wait),
+        WITH_STORE(sample_of_an_unknown_process_is_asked_for_again),
+        WITH_STORE(no_sample_waits_once_its_process_has_a_snapshot),
+        WITH_STORE(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
+        WITH_STORE(a_large_report_takes_several_bundles),
+        WITH_STORE(process_does_not_get_the_samples_of_one_that_had_its_id),
+        WITH_STORE(damaged_bundle_costs_only_its_own_samples),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
