@@ -259,7 +259,11 @@ struct lh_error *gate_hear(struct gate *gate, struct visit *visit, const struct 
     Lh__Envelope__BodyCase body = message->envelope->body_case;
     if (body == LH__ENVELOPE__BODY_REPORT)
         count_report(gate, visit, message);
-    else if (body == LH__ENVELOPE__BODY_HELLO) // so that connecting anew pays off no debt
+    else if (body == LH__ENVELOPE__BODY_RESULT)
+        allowance_spend(&gate->rates[BYTES], visit->name_key, message->frame_bytes,
+                        lh_now_boot_ms());
+    // At a hello too, so that connecting anew pays off no debt.
+    if (body == LH__ENVELOPE__BODY_HELLO || body == LH__ENVELOPE__BODY_RESULT)
         hold_if_overdrawn(gate, visit, lh_now_boot_ms());
     if (body != LH__ENVELOPE__BODY_RENEW)
         return NULL;

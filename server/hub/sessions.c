@@ -158,6 +158,7 @@ static struct lh_error *hear_agent(struct session *session, struct lh_message *m
     } else if (body == LH__ENVELOPE__BODY_RESULT && session->stage == STAGE_WELCOMED) {
         session->commands_outstanding -= session->commands_outstanding > 0;
         roster_take_result(session->all->roster, session->number, message);
+        pace(session);
     } else {
         return lh_error_new(LH_DENIED, "an agent's certificate is only for a hello and then "
                                        "reports; a person joins with 'leakhound login'");

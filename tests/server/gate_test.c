@@ -84,6 +84,15 @@ TEST(each_rate_holds_a_node_once_a_minutes_worth_is_spent)
     assert_true(reports_until_held(come("varied"), 1, 100, "max-stack-rate") > 10 * 60 / 100);
 }
 
+TEST(results_of_commands_count_against_the_same_bytes_as_reports)
+{
+    struct visit *visit = come("uploading");
+    int count = 0;
+    for (; !visit->is_held && count < MOST_TRIES; count++)
+        assert_ok(say(visit, LH__ENVELOPE__BODY_RESULT, 16 * LH_MIB, 0));
+    assert_in_range(count, 2 * 60, MOST_TRIES - 1);
+}
+
 static bool is_resumed_by_a_tick(const struct visit *visit)
 {
     gate_tick(gate);
@@ -137,6 +146,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         GATE_TEST(each_rate_holds_a_node_once_a_minutes_worth_is_spent),
+        GATE_TEST(results_of_commands_count_against_the_same_bytes_as_reports),
         GATE_TEST(held_node_is_resumed_once_its_debt_is_paid_and_not_by_connecting_anew),
         GATE_TEST(name_has_128_connections_at_once),
         GATE_TEST(name_renews_sixty_times_a_minute_over_all_its_connections),
