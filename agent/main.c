@@ -18,6 +18,7 @@
 #include "proto/control.h"
 #include "proto/endpoint.h"
 #include "proto/identity.h"
+#include "proto/token.h"
 
 static const char program[] = "leakhound-agent";
 
@@ -254,5 +255,5 @@ static struct lh_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    return lh_exit_status(program, run(argc, argv));
+    return lh_exit_status(program, lh_token_blot_error(run(argc, argv)));
 }

@@ -5,6 +5,7 @@
 
 #include "cli/command_table.h"
 #include "cli/help.h"
+#include "proto/token.h"
 
 static bool asks_for_help(const char *word)
 {
@@ -70,7 +71,7 @@ static struct lh_error *run_command_line(struct invocation *call, int argc, char
 static int report(struct invocation *call, struct lh_error *error)
 {
     // Unbroken, so that a script can search for it and a command in it can be pasted.
-    screen_add(&call->err, STYLE_PLAIN, "leakhound: %s", error->message);
+    screen_add(&call->err, STYLE_PLAIN, "leakhound: %s", lh_token_blot_error(error)->message);
     screen_end_line(&call->err);
     bool is_usage = error->code == LH_USAGE;
     if (is_usage && call->command)

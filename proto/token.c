@@ -72,3 +72,10 @@ void lh_token_blot(char *text)
             memset(text, 'x', digits);
     }
 }
+
+struct lh_error *lh_token_blot_error(struct lh_error *error)
+{
+    if (error) // the one message that is constant has no token
+        lh_token_blot((char *)error->message);
+    return error;
+}

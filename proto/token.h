@@ -33,5 +33,9 @@ struct lh_token_id lh_token_id_of(const struct lh_token *token);
 /// Overwrites the secret of every token in a text, in place. NULL is ignored.
 void lh_token_blot(char *text);
 
+/// For an error about to be shown, which may quote a token typed in the wrong place. Passes NULL
+/// on.
+LH_MUST_USE struct lh_error *lh_token_blot_error(struct lh_error *error);
+
 /// What the server keeps in place of a secret.
 struct lh_fingerprint lh_token_digest(struct lh_bytes secret);

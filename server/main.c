@@ -1,10 +1,11 @@
-#include <sys/stat.h>
 
 #include "base/config/config.h"
 #include "base/daemon.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "proto/endpoint.h"
+#include "proto/token.h"
 #include "server/state.h"
 #include "server/store/store.h"
 
@@ -129,10 +130,10 @@ static void warn_if_password_is_exposed(const char *config, const char *url)
     size_t user_length = strcspn(user, "@/");
     bool has_password =
         strstr(url, "password=") || (user[user_length] == '@' && memchr(user, ':', user_length));
-    struct stat status;
-    if (has_password && stat(config, &status) == 0 && status.st_mode & S_IROTH)
-        lh_log(LH_LOG_WARNING, "anyone can read the database's password in %s; chmod 600 it",
-               config);
+    struct lh_error *exposed = has_password ? lh_file_check_private(config) : NULL;
+    if (exposed)
+        lh_log(LH_LOG_WARNING, "the database's password is exposed: %s", exposed->message);
+    lh_error_free(exposed);
 }
 
 static struct lh_error *run(int argc, char **argv)
@@ -173,5 +174,5 @@ static struct lh_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    return lh_exit_status(PROGRAM, run(argc, argv));
+    return lh_exit_status(PROGRAM, lh_token_blot_error(run(argc, argv)));
 }

@@ -192,6 +192,7 @@ TEST(bad_usage_names_the_part_at_fault)
     assert_refused(WORDS("top", "--kind", "stack"), 2, "--kind: 'stack' is not one of heap");
     assert_refused(WORDS("ps", "--label", "zone"), 2, "--label");
     assert_refused(WORDS("ps", "extra"), 2, "does not expect 'extra'");
+    assert_refused(WORDS("login", "lh1_0123456789abcdef"), 2, "'lh1_xxxxxxxxxxxxxxxx'");
     assert_refused(WORDS("leaks", "--since", "1h", "--until", "2h"), 2, "later than --until");
     assert_refused(WORDS("diff", "987654321"), 2, "second id");
     assert_refused(WORDS("exec", "--exact"), 2, "exec needs");
