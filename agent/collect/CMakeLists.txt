@@ -17,6 +17,8 @@ add_library(lh_collect
   environment.c
   fetch.c
   jit_name.c
+  ledger_frames.c
+  ledger_list.c
   ledger_reader.c
   ledger_rows.c
   ledger_stacks.c

@@ -106,7 +106,7 @@ struct lh_error *ledger_reader_create(int fd, ledger_identify_fn *identify, void
         return lh_error_no_memory();
     }
     **reader = (struct ledger_reader){
-        .fd = fd, .stacks = {.fd = fd, .identify = identify, .context = context}};
+        .fd = fd, .stacks.frames = {.fd = fd, .identify = identify, .context = context}};
     struct lh_error *error = read_identity(*reader);
     if (error) {
         ledger_reader_destroy(*reader);

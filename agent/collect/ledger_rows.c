@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "agent/collect/ledger_list.h"
 #include "agent/probe/ledger.h"
 #include "base/file.h"
 #include "base/vector.h"
@@ -106,25 +107,22 @@ static struct lh_error *scan_batch(struct scan *scan, uint64_t offset, size_t co
     return NULL;
 }
 
+static struct lh_error *scan_extent(void *scan, uint64_t offset, size_t count)
+{
+    for (size_t done = 0; done < count; done += BATCH_ROWS)
+        LH_TRY(scan_batch(scan, offset + done * sizeof(struct ledger_row),
+                          LH_MIN(count - done, BATCH_ROWS)));
+    return NULL;
+}
+
 static struct lh_error *scan_extents(struct scan *scan, const struct ledger_header *header)
 {
-    if (header->row_count > LEDGER_MAX_ROWS)
+    if (header->rows.count > LEDGER_MAX_ROWS)
         return lh_error_new(LH_MALFORMED, "it claims %" PRIu32 " rows; the limit is %d",
-                            header->row_count, LEDGER_MAX_ROWS);
-    LH_TRY_ALLOC(LH_RESERVE(NULL, &scan->rows, LH_MIN(header->row_count, MOST_RESERVED_ROWS)));
-    for (uint32_t extent = 0, left = header->row_count; left; extent++) {
-        uint32_t count = LH_MIN(left, ledger_extent_rows(extent)), offset;
-        LH_TRY(lh_read_at(scan->fd,
-                          offsetof(struct ledger_header, extents) + extent * sizeof offset, &offset,
-                          sizeof offset)); // anew: the header's copy may predate its count
-        if (offset < LEDGER_RECORDS_OFFSET)
-            return lh_error_new(LH_MALFORMED, "its rows begin inside its header");
-        for (uint32_t done = 0; done < count; done += BATCH_ROWS)
-            LH_TRY(scan_batch(scan, offset + (uint64_t)done * sizeof(struct ledger_row),
-                              LH_MIN(count - done, BATCH_ROWS)));
-        left -= count;
-    }
-    return NULL;
+                            header->rows.count, LEDGER_MAX_ROWS);
+    LH_TRY_ALLOC(LH_RESERVE(NULL, &scan->rows, LH_MIN(header->rows.count, MOST_RESERVED_ROWS)));
+    return ledger_list_visit(scan->fd, offsetof(struct ledger_header, rows), header->rows.count,
+                             scan_extent, scan);
 }
 
 static unsigned class_of(const struct ledger_row *row)
@@ -208,7 +206,8 @@ static struct lh_error *append_stack(const struct scan *scan, uint64_t id,
 struct lh_error *ledger_rows_read(const struct ledger_header *header, struct ledger_stacks *stacks,
                                   struct compact_snapshot *snapshot)
 {
-    LH_AUTO(scan_deinit) struct scan scan = {.fd = stacks->fd, .tries_left = TRIES_FOR_A_LEDGER};
+    LH_AUTO(scan_deinit)
+    struct scan scan = {.fd = stacks->frames.fd, .tries_left = TRIES_FOR_A_LEDGER};
     LH_TRY(scan_extents(&scan, header));
     LH_TRY(chain_rows(&scan, stacks));
     const struct known_stack *known = stacks->known.items;

@@ -4,11 +4,8 @@
 #include <stdlib.h>
 
 #include "agent/probe/ledger.h"
-#include "base/file.h"
 #include "base/key_sort.h"
 #include "base/random.h"
-
-_Static_assert((int)LEDGER_MAX_DEPTH <= LH_MAX_DEPTH, "the probe's stacks must fit the model");
 
 enum { MOST_GENERATED_FRAMES = 1 << 19, MOST_MERGED = 128 };
 
@@ -23,16 +20,11 @@ struct generated_frames {
     } frames[];
 };
 
-/// A stack as the ledger has it. A copy ends after its last frame.
-struct record {
-    struct ledger_stack head;
-    uint64_t frames[LEDGER_MAX_DEPTH];
-};
-
 void ledger_stacks_drop_copies(struct ledger_stacks *stacks)
 {
     lh_map_deinit(&stacks->copies);
     lh_arena_deinit(&stacks->copy_arena);
+    ledger_frames_drop_lists(&stacks->frames);
 }
 
 void ledger_stacks_deinit(struct ledger_stacks *stacks)
@@ -42,81 +34,36 @@ void ledger_stacks_deinit(struct ledger_stacks *stacks)
     for (struct lh_map_entry *entry; (entry = lh_map_next(&stacks->generated, &cursor));)
         free(entry->pointer);
     lh_map_deinit(&stacks->generated);
-    lh_map_deinit(&stacks->modules);
+    ledger_frames_deinit(&stacks->frames);
     free(stacks->known.items);
-}
-
-static struct lh_error *read_record(int fd, uint64_t offset, void *record, size_t len)
-{
-    if (offset < LEDGER_RECORDS_OFFSET)
-        return lh_error_new(LH_MALFORMED, "a record lies inside the header");
-    return lh_read_at(fd, offset, record, len);
-}
-
-static struct lh_error *module_at(struct ledger_stacks *stacks, uint32_t offset,
-                                  const struct lh_module **module)
-{
-    *module = lh_map_get(&stacks->modules, offset);
-    if (*module)
-        return NULL;
-    if (stacks->modules.count == LEDGER_MAX_MODULES)
-        return lh_error_new(LH_MALFORMED, "it names more than %d modules", LEDGER_MAX_MODULES);
-    struct ledger_module record = {0};
-    LH_TRY(read_record(stacks->fd, offset, &record, sizeof record));
-    if (record.path_bytes > LEDGER_MAX_PATH_BYTES || record.build_id_bytes > sizeof record.build_id)
-        return lh_error_new(LH_MALFORMED, "a module's path or build-id is too long");
-    char path[LEDGER_MAX_PATH_BYTES + 1] = "";
-    LH_TRY(lh_read_at(stacks->fd, offset + sizeof record, path, record.path_bytes));
-    *module = stacks->identify(stacks->context, path,
-                               (struct lh_bytes){record.build_id, record.build_id_bytes});
-    LH_TRY_ALLOC(*module && lh_map_put(&stacks->modules, offset, (void *)*module));
-    return NULL;
-}
-
-static size_t bytes_of(struct ledger_stack head)
-{
-    return sizeof head + head.depth * sizeof(uint64_t);
 }
 
 /// `is_there` is false if the probe has put another stack in its place.
 static struct lh_error *fetch(struct ledger_stacks *stacks, const struct known_stack *known,
-                              struct record *record, bool *is_there)
+                              struct ledger_stack *record, bool *is_there)
 {
-    const struct ledger_stack *copy = lh_map_get(&stacks->copies, known->offset);
+    const uint16_t *copy = lh_map_get(&stacks->copies, known->offset);
     if (copy) {
-        memcpy(record, copy, bytes_of(*copy));
+        memcpy(record, copy, ledger_stack_bytes(0));
+        memcpy(record, copy, ledger_stack_bytes(record->word_count));
     } else {
-        LH_TRY(read_record(stacks->fd, known->offset, &record->head, sizeof record->head));
-        uint32_t depth = record->head.depth;
-        if (depth > LEDGER_MAX_DEPTH)
-            return lh_error_new(LH_MALFORMED, "a stack has %" PRIu32 " frames; the limit is %d",
-                                depth, LEDGER_MAX_DEPTH);
-        LH_TRY(lh_read_at(stacks->fd, known->offset + sizeof record->head, record->frames,
-                          depth * sizeof *record->frames));
+        LH_TRY(ledger_frames_read_record(&stacks->frames, known->offset, record));
     }
-    *is_there = !known->check || known->check == ledger_stack_check(record->head, record->frames);
+    *is_there = !known->check || known->check == ledger_stack_check(record);
     return NULL;
 }
 
-/// The stack borrows `addresses`. Those of generated code are as they were in the process.
+/// As ledger_frames_decode, and with the names that generated frames have been given.
 static struct lh_error *decode(struct ledger_stacks *stacks, uint64_t offset,
-                               const struct record *record,
+                               const struct ledger_stack *record,
                                struct lh_address addresses[LEDGER_MAX_DEPTH],
                                struct lh_raw_stack *stack)
 {
-    const uint64_t *frames = record->frames;
+    LH_TRY(ledger_frames_decode(&stacks->frames, record, addresses, stack));
     const struct generated_frames *named = lh_map_get(&stacks->generated, offset);
-    for (size_t i = 0, next = 0; i < record->head.depth; i++) {
-        addresses[i] = (struct lh_address){.offset = frames[i]};
-        if (ledger_frame_is_generated(frames[i])) {
-            if (frames[i] && named && next < named->count)
-                addresses[i].generated = named->frames[next++].function;
-            continue;
-        }
-        LH_TRY(module_at(stacks, ledger_frame_module(frames[i]), &addresses[i].module));
-        addresses[i].offset = ledger_frame_offset(frames[i]);
-    }
-    *stack = (struct lh_raw_stack){addresses, record->head.depth, record->head.truncated != 0};
+    for (size_t i = 0, next = 0; named && i < stack->depth && next < named->count; i++)
+        if (!addresses[i].module && addresses[i].offset)
+            addresses[i].generated = named->frames[next++].function;
     return NULL;
 }
 
@@ -194,7 +141,7 @@ static void forget_generated(struct ledger_stacks *stacks, uint64_t offset)
 static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack known,
                               struct known_stack *earlier, bool *is_there)
 {
-    struct record record = {0};
+    struct ledger_stack record = {0};
     LH_TRY(fetch(stacks, &known, &record, is_there));
     if (!*is_there)
         return NULL;
@@ -206,7 +153,8 @@ static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack k
     LH_TRY(decode(stacks, known.offset, &record, addresses, &stack));
     known.id = lh_raw_stack_id(&stack);
     if (known.check) {
-        void *copy = lh_arena_copy(&stacks->copy_arena, &record, bytes_of(record.head));
+        void *copy =
+            lh_arena_copy(&stacks->copy_arena, &record, ledger_stack_bytes(record.word_count));
         LH_TRY_ALLOC(copy && lh_map_put(&stacks->copies, known.offset, copy));
     }
     if (earlier) {
@@ -250,7 +198,7 @@ static struct lh_error *name_generated(struct ledger_stacks *stacks)
         struct generated_frames *frames = lh_map_get(&stacks->generated, known->offset);
         if (!frames || !frames->is_renamed)
             continue;
-        struct record record = {0};
+        struct ledger_stack record = {0};
         bool is_there = false;
         LH_TRY(fetch(stacks, known, &record, &is_there));
         if (!is_there)
@@ -353,7 +301,7 @@ size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks)
 
 /// Several records may have had this stack, and only some have it still.
 static struct lh_error *fetch_by_id(struct ledger_stacks *stacks, uint64_t id,
-                                    struct record *record, uint32_t *offset)
+                                    struct ledger_stack *record, uint32_t *offset)
 {
     sort_known(stacks);
     const struct known_stack *all = stacks->known.items;
@@ -380,7 +328,7 @@ static struct lh_error *fetch_by_id(struct ledger_stacks *stacks, uint64_t id,
 struct lh_error *ledger_stacks_read(struct ledger_stacks *stacks, struct lh_arena *arena,
                                     uint64_t id, struct lh_raw_stack *stack)
 {
-    struct record record = {0};
+    struct ledger_stack record = {0};
     uint32_t offset = 0;
     LH_TRY(fetch_by_id(stacks, id, &record, &offset));
     struct lh_address addresses[LEDGER_MAX_DEPTH];

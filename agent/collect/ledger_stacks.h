@@ -2,7 +2,7 @@
 // generated frames are called. A part of the ledger reader.
 #pragma once
 
-#include "agent/collect/ledger_reader.h"
+#include "agent/collect/ledger_frames.h"
 #include "agent/collect/perf_map.h"
 #include "base/vector.h"
 
@@ -14,12 +14,9 @@ struct known_stack {
     uint64_t id;
 };
 
-/// Zeroed but for the first three fields, it is empty.
+/// Zeroed but for what `frames` needs, it is empty.
 struct ledger_stacks {
-    int fd; // borrowed
-    ledger_identify_fn *identify;
-    void *context;
-    struct lh_map modules; // by offset
+    struct ledger_frames frames;
     LH_VECTOR(struct known_stack) known;
     size_t sorted_count;  // the first so many are in the order of their ids
     struct lh_map copies; // by offset: the new stacks that the probe may overwrite

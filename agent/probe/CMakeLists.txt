@@ -7,7 +7,7 @@ add_library(leakhound_probe SHARED
   unwind.c)
 target_sources(leakhound_probe PRIVATE
   hooks_allocators.c hooks_mappings.c hooks_threads.c mappings.c postponed.c preload_list.c
-  freed_counts.c ranges.c stack_pool.c walks.c)
+  freed_counts.c ranges.c sites.c stack_pool.c walks.c)
 set_target_properties(leakhound_probe PROPERTIES OUTPUT_NAME leakhound C_VISIBILITY_PRESET hidden)
 
 # Link-time optimisation inlines exact mode's path across the files.

@@ -11,6 +11,7 @@
 #include "agent/probe/hooks.h"
 #include "agent/probe/lifecycle.h"
 #include "agent/probe/sampler.h"
+#include "agent/probe/sites.h"
 #include "agent/probe/symbols.h"
 #include "agent/probe/tracker.h"
 
@@ -153,7 +154,7 @@ static void choose_route(enum form form, struct symbol found, const struct link_
     else
         routes[form] = found.module == allocator ? forms[form].watched : next[form];
     if (found.address && form < FIRST_DELETE)
-        stacks_hide((struct address_range){found.address, found.bytes});
+        sites_hide((struct address_range){found.address, found.bytes});
     if (form == forms[form].basic) {
         struct symbol used = symbols_find_first(forms[form].name);
         replaced[form] = used.module != symbols_own_module() ? (operator_fn *)used.address

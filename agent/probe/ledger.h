@@ -2,14 +2,15 @@
 //
 //   0                      struct ledger_header
 //   LEDGER_CONTROL_OFFSET  struct ledger_control, the only part that the agent writes
-//   LEDGER_RECORDS_OFFSET  modules, stacks and extents of rows, in the order of their first use
+//   LEDGER_RECORDS_OFFSET  modules, stacks and extents of lists, in the order of their first use
 //
-// The file only grows. Records name each other by their offsets in it, and are complete before
-// anything names them. Modules never change. A stack with no live samples may be overwritten by
-// another; see `stack_check`. Numbers are in the machine's byte order.
+// The file only grows. Records and entries of lists are complete before anything names them.
+// Modules and sites never change. A stack with no live samples may be overwritten by another; see
+// `stack_check`. Numbers are in the machine's byte order.
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/hash.h"
@@ -23,26 +24,40 @@ enum {
     LEDGER_RECORDS_OFFSET = 8192,
     LEDGER_MAX_BYTES = 1 << 30,
 
-    LEDGER_FIRST_EXTENT_ROWS = 64, // each later extent is twice the one before
-    LEDGER_MAX_EXTENTS = 14,
-    LEDGER_MAX_ROWS = LEDGER_FIRST_EXTENT_ROWS * ((1 << LEDGER_MAX_EXTENTS) - 1),
+    // The unused end of a list's last extent takes memory too, so extents grow slowly.
+    LEDGER_FIRST_EXTENT_ENTRIES = 64,
+    LEDGER_EXTENTS_OF_A_SIZE = 4, // the next are twice as large
+    LEDGER_MAX_EXTENTS = 48,
+    LEDGER_MAX_ROWS = LEDGER_FIRST_EXTENT_ENTRIES * LEDGER_EXTENTS_OF_A_SIZE *
+                      ((1 << LEDGER_MAX_EXTENTS / LEDGER_EXTENTS_OF_A_SIZE) - 1),
     LEDGER_MAX_STACKS = 3 << 16,
     LEDGER_MAX_DEPTH = 128,
-    LEDGER_MAX_MODULES = 4096,
+    LEDGER_MAX_MODULES = 4095,
+    LEDGER_MAX_SITES = 8191,
     LEDGER_MAX_PATH_BYTES = 4095,
     LEDGER_MAX_BUILD_ID_BYTES = 32,
     LEDGER_MAX_COHORTS = 32,
     LEDGER_MAX_SAMPLE_BYTES = 1 << 30,
 
     LEDGER_COUNT_FRACTION_BITS = 16, // a sample stands for a fractional number of blocks
-    LEDGER_MODULE_ALIGNMENT = 64,
-    LEDGER_FRAME_OFFSET_BITS = 40,
+    LEDGER_FRAME_BITS = 48,
+    LEDGER_FRAME_OFFSET_BITS = 35,
+    LEDGER_FRAME_WORDS = LEDGER_FRAME_BITS / 16,
+    LEDGER_LONGEST_RUN = 8,
+    LEDGER_MAX_STACK_WORDS =
+        LEDGER_MAX_DEPTH * LEDGER_FRAME_WORDS + LEDGER_MAX_DEPTH / LEDGER_LONGEST_RUN,
 };
 
 enum ledger_kind { LEDGER_HEAP, LEDGER_MMAP, LEDGER_THREAD, LEDGER_KIND_COUNT };
 
 struct ledger_names {
     char service[128], version[64], command[64];
+};
+
+/// An array that grows by extents, each named by its offset.
+struct ledger_list {
+    uint32_t count; // raised after the extent that it needs is listed
+    uint32_t extents[LEDGER_MAX_EXTENTS];
 };
 
 struct ledger_header {
@@ -62,8 +77,8 @@ struct ledger_header {
     int64_t resumed_boot_ms;                         // when sampling last went from off to on; or 0
     uint64_t lost_samples;
     uint32_t exited, superseded;
-    uint32_t row_count; // raised after the extent that it needs is listed
-    uint32_t extents[LEDGER_MAX_EXTENTS];
+    struct ledger_list rows;
+    struct ledger_list modules, sites; // of uint64_t, and numbered from 1: offsets, and ledger_site
     uint32_t attached; // loaded into a running process, whose earlier blocks are unseen
 };
 
@@ -96,24 +111,58 @@ struct ledger_row {
     uint64_t freed_samples; // of the whole key; one of its rows has them
 };
 
-/// Followed by `depth` frames, innermost first.
+/// A stack is written as runs of frames, innermost first. Stacks share their call sites, and most
+/// sites have one caller, so a run is one word, a ledger_run: a site, that site's caller, and so
+/// on. A run with site 0 spells its frames out instead, in the words that follow, low bits first.
 struct ledger_stack {
-    uint32_t depth;
-    uint32_t truncated;
+    uint16_t word_count : 15, truncated : 1;
+    uint16_t words[LEDGER_MAX_STACK_WORDS]; // the record ends after `word_count` of them
 };
 
-/// Never 0. `hash` is that of the frames.
-static inline uint32_t ledger_finish_check(uint64_t hash, struct ledger_stack record)
+static inline size_t ledger_stack_bytes(size_t word_count)
 {
-    return LH_MAX((uint32_t)lh_hash_add(hash, record.depth << 1 | !!record.truncated), 1U);
+    return offsetof(struct ledger_stack, words) + word_count * sizeof(uint16_t);
 }
 
-static inline uint32_t ledger_stack_check(struct ledger_stack record, const uint64_t *frames)
+/// Never 0.
+static inline uint32_t ledger_stack_check(const struct ledger_stack *stack)
 {
-    uint64_t hash = 0;
-    for (uint32_t i = 0; i < record.depth; i++)
-        hash = lh_hash_add(hash, frames[i]);
-    return ledger_finish_check(hash, record);
+    uint64_t hash = (uint64_t)stack->word_count << 1 | stack->truncated;
+    for (size_t i = 0; i < stack->word_count; i++)
+        hash = lh_hash_add(hash, stack->words[i]);
+    return LH_MAX((uint32_t)hash, 1U);
+}
+
+/// Adding 1 to it makes the run a frame longer.
+static inline uint16_t ledger_run(uint32_t site, uint32_t frame_count)
+{
+    return (uint16_t)(site * LEDGER_LONGEST_RUN + frame_count - 1);
+}
+
+static inline uint32_t ledger_run_site(uint16_t run)
+{
+    return run / LEDGER_LONGEST_RUN;
+}
+
+static inline uint32_t ledger_run_frame_count(uint16_t run)
+{
+    return run % LEDGER_LONGEST_RUN + 1U;
+}
+
+/// A frame, and the number of the site that called it when it was first seen; 0 for none.
+static inline uint64_t ledger_site(uint64_t frame, uint32_t caller)
+{
+    return (uint64_t)caller << LEDGER_FRAME_BITS | frame;
+}
+
+static inline uint64_t ledger_site_frame(uint64_t site)
+{
+    return site & ((UINT64_C(1) << LEDGER_FRAME_BITS) - 1);
+}
+
+static inline uint32_t ledger_site_caller(uint64_t site)
+{
+    return (uint32_t)(site >> LEDGER_FRAME_BITS);
 }
 
 /// Followed by the path, with no NUL.
@@ -122,23 +171,25 @@ struct ledger_module {
     uint8_t build_id[LEDGER_MAX_BUILD_ID_BYTES];
 };
 
-/// A frame is a module's place in the ledger and an ELF address in it. One that is too small to
-/// name a record is the address in memory of code outside any file, or 0 if that is not known.
+#define LEDGER_FRAME_IN_MODULE (UINT64_C(1) << (LEDGER_FRAME_BITS - 1))
+
+/// A frame is a module's number and an ELF address in it. One without LEDGER_FRAME_IN_MODULE is the
+/// address in memory of code outside any file, or 0 if that is not known.
 static inline uint64_t ledger_frame(uint32_t module, uint64_t offset)
 {
     if (offset >> LEDGER_FRAME_OFFSET_BITS)
         return 0;
-    return (uint64_t)(module / LEDGER_MODULE_ALIGNMENT) << LEDGER_FRAME_OFFSET_BITS | offset;
+    return LEDGER_FRAME_IN_MODULE | (uint64_t)module << LEDGER_FRAME_OFFSET_BITS | offset;
 }
 
 static inline uint32_t ledger_frame_module(uint64_t frame)
 {
-    return (uint32_t)(frame >> LEDGER_FRAME_OFFSET_BITS) * LEDGER_MODULE_ALIGNMENT;
+    return (uint32_t)((frame - LEDGER_FRAME_IN_MODULE) >> LEDGER_FRAME_OFFSET_BITS);
 }
 
 static inline bool ledger_frame_is_generated(uint64_t frame)
 {
-    return ledger_frame_module(frame) < LEDGER_RECORDS_OFFSET;
+    return frame < LEDGER_FRAME_IN_MODULE;
 }
 
 static inline uint64_t ledger_generated_frame(uint64_t address)
@@ -151,9 +202,9 @@ static inline uint64_t ledger_frame_offset(uint64_t frame)
     return frame & ((UINT64_C(1) << LEDGER_FRAME_OFFSET_BITS) - 1);
 }
 
-static inline uint32_t ledger_extent_rows(uint32_t extent)
+static inline uint32_t ledger_extent_entries(uint32_t extent)
 {
-    return (uint32_t)LEDGER_FIRST_EXTENT_ROWS << extent;
+    return (uint32_t)LEDGER_FIRST_EXTENT_ENTRIES << extent / LEDGER_EXTENTS_OF_A_SIZE;
 }
 
 /// The least power of two at which the cohorts cover this age.

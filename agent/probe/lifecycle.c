@@ -8,6 +8,7 @@
 #include "agent/probe/redirect.h"
 #include "agent/probe/sampler.h"
 #include "agent/probe/settings.h"
+#include "agent/probe/sites.h"
 #include "agent/probe/symbols.h"
 #include "agent/probe/tracker.h"
 
@@ -25,7 +26,7 @@ static void resolve(void)
 {
     PROBE_STORE(phase, STARTING);
     uintptr_t code = (uintptr_t)__ehdr_start;
-    stacks_hide((struct address_range){code, (uintptr_t)__etext - code});
+    sites_hide((struct address_range){code, (uintptr_t)__etext - code});
     hooks_resolve_malloc();
     hooks_resolve_operators();
     hooks_resolve_mappings();

@@ -5,18 +5,27 @@
 
 #include "agent/probe/ledger_file.h"
 #include "agent/probe/lock.h"
+#include "agent/probe/modules.h"
 #include "agent/probe/settings.h"
+#include "agent/probe/sites.h"
+#include "agent/probe/stack_pool.h"
 #include "agent/probe/system.h"
 #include "base/hash.h"
 
 enum { GROWTH_STEP_BYTES = 16 << 10 };
+
+/// Where a struct ledger_list goes on.
+struct list_end {
+    uint32_t count, extent_count, next_offset, entries_left;
+};
 
 /// The ledger being written.
 static struct {
     struct ledger_file file;
     uint32_t serial; // differs from that of every earlier ledger, and of having none
     uint32_t used_bytes;
-    uint32_t row_count, extent_count, next_row, rows_left;
+    struct list_end rows, modules, sites;
+    uint16_t row_sequence;
     uint64_t order_sequence;
     bool is_behind;
 } ledger;
@@ -31,6 +40,11 @@ static struct ledger_header *fixed_header;
 static struct ledger_header *mapped_header(void)
 {
     return (struct ledger_header *)ledger.file.bytes;
+}
+
+static struct ledger_list *mapped_list(size_t offset)
+{
+    return (struct ledger_list *)(ledger.file.bytes + offset);
 }
 
 bool mirror_start(void)
@@ -111,54 +125,78 @@ static uint32_t append(size_t bytes, size_t alignment)
     return (uint32_t)offset;
 }
 
-static bool is_mirrored(const struct mirrored *mirrored)
+/// The offset of the list's next entry, or 0. It is no part of the list until count_entry.
+static uint32_t place_entry(struct list_end *end, size_t list_offset, size_t entry_bytes)
 {
-    return mirrored->serial == ledger.serial;
+    if (end->entries_left)
+        return end->next_offset;
+    if (end->extent_count == LEDGER_MAX_EXTENTS)
+        return 0;
+    uint32_t entries = ledger_extent_entries(end->extent_count);
+    end->next_offset = append(entries * entry_bytes, sizeof(uint64_t));
+    if (end->next_offset) {
+        end->entries_left = entries;
+        PROBE_STORE(mapped_list(list_offset)->extents[end->extent_count++], end->next_offset);
+    }
+    return end->next_offset;
 }
 
-static bool write_module(struct module *module)
+static void count_entry(struct list_end *end, size_t list_offset, uint32_t entry_bytes)
 {
-    if (is_mirrored(&module->mirrored))
-        return true;
+    end->next_offset += entry_bytes;
+    end->entries_left--;
+    PROBE_STORE(mapped_list(list_offset)->count, ++end->count);
+}
+
+static bool write_entry(struct list_end *end, size_t list_offset, uint64_t entry)
+{
+    uint32_t offset = place_entry(end, list_offset, sizeof entry);
+    if (!offset)
+        return false;
+    memcpy(ledger.file.bytes + offset, &entry, sizeof entry);
+    count_entry(end, list_offset, sizeof entry);
+    return true;
+}
+
+static bool write_module(const struct module *module)
+{
     size_t path_bytes = module->record.path_bytes;
-    uint32_t offset = append(sizeof module->record + path_bytes, LEDGER_MODULE_ALIGNMENT);
+    size_t list_offset = offsetof(struct ledger_header, modules);
+    if (!place_entry(&ledger.modules, list_offset, sizeof(uint64_t)))
+        return false; // before the record, which each new try would otherwise add again
+    uint32_t offset = append(sizeof module->record + path_bytes, sizeof(uint32_t));
     if (!offset)
         return false;
     memcpy(ledger.file.bytes + offset, &module->record, sizeof module->record);
     memcpy(ledger.file.bytes + offset + sizeof module->record, module->path, path_bytes);
-    module->mirrored = (struct mirrored){ledger.serial, offset};
+    return write_entry(&ledger.modules, list_offset, offset);
+}
+
+/// Modules and sites have the same numbers in every ledger, so a stack's record is copied as it is.
+static bool write_new_modules_and_sites(void)
+{
+    while (ledger.modules.count < modules_count())
+        if (!write_module(modules_get((uint16_t)(ledger.modules.count + 1))))
+            return false;
+    while (ledger.sites.count < sites_count())
+        if (!write_entry(&ledger.sites, offsetof(struct ledger_header, sites),
+                         sites_get(ledger.sites.count + 1)))
+            return false;
     return true;
 }
 
 static bool write_stack(struct stack *stack)
 {
-    if (is_mirrored(&stack->mirrored) && !stack->is_stale)
+    bool has_place = stack->mirrored.serial == ledger.serial;
+    if (has_place && !stack->is_stale)
         return true;
-    const uint16_t *numbers = stack_module_numbers(stack);
-    for (size_t i = 0; i < stack->depth; i++)
-        if (numbers[i] && numbers[i] != STACK_HIDDEN_FRAME &&
-            !write_module(modules_get(numbers[i])))
-            return false;
-    struct ledger_stack record = {.truncated = stack->truncated};
-    uint32_t offset =
-        is_mirrored(&stack->mirrored)
-            ? stack->mirrored.offset
-            : append(sizeof record + stack->capacity * sizeof(uint64_t), sizeof(uint64_t));
+    if (!write_new_modules_and_sites())
+        return false;
+    size_t bytes = ledger_stack_bytes(stack_pool_capacity(stack));
+    uint32_t offset = has_place ? stack->mirrored.offset : append(bytes, sizeof(uint16_t));
     if (!offset)
         return false;
-    uint64_t *frames = (uint64_t *)(ledger.file.bytes + offset + sizeof record), hash = 0;
-    for (size_t i = 0; i < stack->depth; i++) {
-        if (numbers[i] == STACK_HIDDEN_FRAME)
-            continue;
-        const struct module *module = modules_get(numbers[i]);
-        uint64_t frame =
-            module ? ledger_frame(module->mirrored.offset, stack->pcs[i] - 1 - module->bias)
-                   : ledger_generated_frame(stack->pcs[i] - 1);
-        frames[record.depth++] = frame;
-        hash = lh_hash_add(hash, frame);
-    }
-    memcpy(ledger.file.bytes + offset, &record, sizeof record);
-    stack->check = stack->is_permanent ? 0 : ledger_finish_check(hash, record);
+    memcpy(ledger.file.bytes + offset, stack->record, bytes);
     stack->mirrored = (struct mirrored){ledger.serial, offset};
     stack->is_stale = false;
     return true;
@@ -166,39 +204,36 @@ static bool write_stack(struct stack *stack)
 
 static bool place_row(struct row *row)
 {
-    if (is_mirrored(&row->mirrored))
+    if (row->ledger_offset)
         return true;
-    if (!ledger.rows_left) {
-        if (ledger.extent_count == LEDGER_MAX_EXTENTS)
-            return false;
-        uint32_t rows = ledger_extent_rows(ledger.extent_count);
-        ledger.next_row = append(rows * sizeof(struct ledger_row), sizeof(uint64_t));
-        if (!ledger.next_row)
-            return false;
-        ledger.rows_left = rows;
-        PROBE_STORE(mapped_header()->extents[ledger.extent_count++], ledger.next_row);
-    }
-    row->mirrored = (struct mirrored){ledger.serial, ledger.next_row};
-    ledger.next_row += sizeof(struct ledger_row);
-    ledger.rows_left--;
-    PROBE_STORE(mapped_header()->row_count, ++ledger.row_count);
-    return true;
+    size_t list_offset = offsetof(struct ledger_header, rows);
+    row->ledger_offset = place_entry(&ledger.rows, list_offset, sizeof(struct ledger_row));
+    if (row->ledger_offset)
+        count_entry(&ledger.rows, list_offset, sizeof(struct ledger_row));
+    return row->ledger_offset;
 }
 
-static inline struct ledger_row *begin_writing(struct row *row)
+static inline struct ledger_row *copy_of(const struct row *row)
 {
-    struct ledger_row *copy = (struct ledger_row *)(ledger.file.bytes + row->mirrored.offset);
-    PROBE_STORE(copy->sequence, (uint16_t)(row->sequence + 1));
-    return copy;
+    return (struct ledger_row *)(ledger.file.bytes + row->ledger_offset);
 }
 
-static inline void finish_with_totals(struct row *row, struct ledger_row *copy)
+/// Gives the sequence number to finish with. All rows draw on one count, as they need only change.
+static inline uint16_t begin_writing(struct ledger_row *copy)
+{
+    uint16_t sequence = ledger.row_sequence += 2;
+    PROBE_STORE(copy->sequence, (uint16_t)(sequence - 1));
+    return sequence;
+}
+
+static inline void finish_with_totals(const struct row *row, struct ledger_row *copy,
+                                      uint16_t sequence)
 {
     PROBE_STORE(copy->bytes, row->live.bytes);
     PROBE_STORE(copy->count, row->live.count);
     PROBE_STORE(copy->samples, row->samples);
     PROBE_STORE(copy->freed_samples, row->key.birth.lineage == lineage ? row->freed_samples : 0);
-    PROBE_STORE(copy->sequence, row->sequence += 2);
+    PROBE_STORE(copy->sequence, sequence);
 }
 
 PROBE_OUT_OF_LINE bool mirror_write_row(struct row *row)
@@ -209,27 +244,29 @@ PROBE_OUT_OF_LINE bool mirror_write_row(struct row *row)
         return true; // a fork leaves threads behind
     if (!write_stack(row->key.stack) || !place_row(row)) {
         // Its place, if it has one, names another stack. Totals must not go there.
-        row->mirrored.serial = 0;
+        row->ledger_offset = 0;
         bool lacks_descriptor = mirror_needs_ledger();
         ledger.is_behind |= lacks_descriptor;
         return lacks_descriptor;
     }
-    struct ledger_row *copy = begin_writing(row);
+    struct ledger_row *copy = copy_of(row);
+    uint16_t sequence = begin_writing(copy);
     const struct birth *birth = &row->key.birth;
     PROBE_STORE(copy->kind, row->key.kind);
     PROBE_STORE(copy->size_class, row->key.size_class);
     PROBE_STORE(copy->born_s, birth->lineage == lineage ? birth->slice_s : LEDGER_INHERITED);
     PROBE_STORE(copy->stack, row->key.stack->mirrored.offset);
     PROBE_STORE(copy->stack_check, row->key.stack->check);
-    finish_with_totals(row, copy);
+    finish_with_totals(row, copy, sequence);
     return true;
 }
 
 bool mirror_write_totals(struct row *row)
 {
-    if (LH_UNLIKELY(!is_mirrored(&row->mirrored)))
+    if (LH_UNLIKELY(!row->ledger_offset || !ledger.file.bytes))
         return mirror_write_row(row);
-    finish_with_totals(row, begin_writing(row));
+    struct ledger_row *copy = copy_of(row);
+    finish_with_totals(row, copy, begin_writing(copy));
     return true;
 }
 
@@ -246,7 +283,7 @@ bool mirror_publish(void (*fill)(void))
     PROBE_STORE(ledger.file.bytes, file.bytes);
     ledger.serial++;
     ledger.used_bytes = LEDGER_RECORDS_OFFSET;
-    ledger.row_count = ledger.extent_count = ledger.rows_left = 0;
+    ledger.rows = ledger.modules = ledger.sites = (struct list_end){0};
     ledger.order_sequence = 0;
     ledger.is_behind = false;
 

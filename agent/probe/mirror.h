@@ -30,6 +30,7 @@ bool mirror_needs_ledger(void);
 bool mirror_is_behind(void);
 
 /// Makes a ledger, has `fill` write its rows, and offers it. The earlier one stays if this fails.
+/// `fill` must clear the `ledger_offset` of every row, before it writes that row.
 bool mirror_publish(void (*fill)(void));
 
 /// All of a row, or only its totals. False if the ledger has no room for it.

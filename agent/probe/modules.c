@@ -4,7 +4,7 @@
 
 #include "agent/probe/system.h"
 
-static PROBE_TABLE struct module *modules[LEDGER_MAX_MODULES]; // from 1
+static PROBE_TABLE struct module *modules[LEDGER_MAX_MODULES + 1]; // from 1
 static uint16_t module_count;
 static PROBE_TABLE char program_path[LEDGER_MAX_PATH_BYTES + 1];
 
@@ -35,7 +35,7 @@ static bool is_same_file(const struct module *a, const struct module *b)
 
 static uint16_t add_module(const struct module *wanted, const char *path)
 {
-    if (module_count == LEDGER_MAX_MODULES - 1)
+    if (module_count == LEDGER_MAX_MODULES)
         return 0;
     struct lh_bytes folder = folder_before(path);
     size_t len = strnlen(path, LEDGER_MAX_PATH_BYTES - folder.len);
@@ -71,7 +71,12 @@ uint16_t modules_number_at(uintptr_t address, struct address_range *segment)
     return add_module(&wanted, *image.name ? image.name : program_path);
 }
 
-struct module *modules_get(uint16_t number)
+uint16_t modules_count(void)
+{
+    return module_count;
+}
+
+const struct module *modules_get(uint16_t number)
 {
     return modules[number];
 }

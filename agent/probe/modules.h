@@ -5,15 +5,9 @@
 #include "agent/probe/image.h"
 #include "agent/probe/ledger.h"
 
-/// Where a record is in the ledger. It is there only if `serial` is the current ledger's.
-struct mirrored {
-    uint32_t serial, offset;
-};
-
 struct module {
     uintptr_t bias;
     uint64_t mark; // for a file with no build-id
-    struct mirrored mirrored;
     struct ledger_module record;
     char path[];
 };
@@ -25,4 +19,5 @@ void modules_start(void);
 /// `segment` is set to addresses that have the same answer for as long as this one has.
 uint16_t modules_number_at(uintptr_t address, struct address_range *segment);
 
-struct module *modules_get(uint16_t number);
+uint16_t modules_count(void);
+const struct module *modules_get(uint16_t number);

@@ -4,33 +4,51 @@
 #include "agent/probe/mirror.h"
 #include "agent/probe/stack_pool.h"
 #include "agent/probe/system.h"
+#include "proto/size_class.h"
 
-static struct row *all_rows, *spare_rows;
+enum { SLAB_ROWS = 64 };
+
+static struct slab {
+    struct slab *earlier;
+    struct row rows[SLAB_ROWS];
+} * newest_slab;
+
+static struct row *spare_rows;
 static uint32_t row_count;
 
-static struct row **open_row_of(struct stack *stack, uint8_t size_class)
+/// The link to the open row of this class, which holds NULL if there is none.
+static inline struct row **open_row_of(struct stack *stack, uint8_t size_class)
 {
-    return &stack->open_rows[size_class - LH_SIZE_TINY];
+    struct row **link = &stack->open_rows;
+    while (*link && (*link)->key.size_class != size_class)
+        link = &(*link)->next;
+    return link;
 }
 
 static struct row *take_empty_row(void)
 {
     struct row *row = spare_rows;
     if (row) {
-        PROBE_STORE(spare_rows, row->next_spare);
+        PROBE_STORE(spare_rows, row->next);
         return row;
     }
-    if (row_count == LEDGER_MAX_ROWS || !(row = system_keep(sizeof *row)))
+    if (row_count == LEDGER_MAX_ROWS)
         return NULL;
-    row_count++;
-    row->next = all_rows;
-    PROBE_STORE(all_rows, row);
-    return row;
+    uint32_t index = row_count % SLAB_ROWS;
+    if (!index) {
+        struct slab *slab = system_keep(sizeof *slab);
+        if (!slab)
+            return NULL;
+        slab->earlier = newest_slab;
+        PROBE_STORE(newest_slab, slab);
+    }
+    PROBE_STORE(row_count, row_count + 1);
+    return &newest_slab->rows[index];
 }
 
 static void add_spare(struct row *row)
 {
-    row->next_spare = spare_rows;
+    row->next = spare_rows;
     PROBE_STORE(spare_rows, row);
 }
 
@@ -56,7 +74,10 @@ static PROBE_OUT_OF_LINE struct row *open_row(struct row_key key)
     row->key = key;
     row->live = (struct weight){0};
     row->freed_samples = freed_samples;
+    row->next = previous ? previous->next : NULL;
     PROBE_STORE(*open, row);
+    if (previous && previous != row)
+        PROBE_STORE(previous->next, previous);
     mirror_write_row(row);
     return row;
 }
@@ -75,31 +96,49 @@ static inline struct row *add_block(struct row *row, uint64_t block_bytes)
     return NULL;
 }
 
+/// Quicker than working out the block's class.
+static inline bool is_in_class(uint64_t block_bytes, unsigned size_class)
+{
+    return block_bytes >= (uint64_t)lh_size_class_from_bytes(size_class) &&
+           (size_class == LH_SIZE_HUGE ||
+            block_bytes < (uint64_t)lh_size_class_from_bytes(size_class + 1));
+}
+
 struct row *rows_add(struct stack *stack, enum ledger_kind kind, struct birth birth,
                      uint64_t block_bytes)
 {
-    uint8_t size_class = lh_size_class_of(block_bytes);
-    struct row *row = *open_row_of(stack, size_class);
+    struct row *row = stack->open_rows;
+    while (row && !is_in_class(block_bytes, row->key.size_class))
+        row = row->next;
     if (LH_UNLIKELY(!row || row->key.birth.slice_s != birth.slice_s ||
                     row->key.birth.lineage != birth.lineage ||
-                    row->key.birth.sample_bytes != birth.sample_bytes))
-        row = open_row((struct row_key){stack, birth, (uint8_t)kind, size_class});
+                    row->key.birth.sample_bytes != birth.sample_bytes || row->samples > INT32_MAX))
+        row =
+            open_row((struct row_key){stack, birth, (uint8_t)kind, lh_size_class_of(block_bytes)});
     return row ? add_block(row, block_bytes) : NULL;
+}
+
+static inline void finish_subtracting_from_closed(struct row *row, bool was_freed)
+{
+    struct row *open = *open_row_of(row->key.stack, row->key.size_class);
+    open->freed_samples += was_freed && open->key.birth.lineage == row->key.birth.lineage;
+    mirror_write_totals(row);
+    mirror_write_totals(open);
+    if (!row->samples)
+        add_spare(row);
 }
 
 void rows_subtract(struct row *row, uint64_t block_bytes, bool was_freed)
 {
     struct weight weight = poisson_weight(block_bytes, row->key.birth.sample_bytes);
-    struct row *open = *open_row_of(row->key.stack, row->key.size_class);
     row->live.bytes -= weight.bytes;
     row->live.count -= weight.count;
     row->samples--;
-    open->freed_samples += was_freed && open->key.birth.lineage == row->key.birth.lineage;
-    mirror_write_totals(row);
-    if (open != row) {
-        mirror_write_totals(open);
-        if (!row->samples)
-            add_spare(row);
+    if (LH_LIKELY(row->next != row)) {
+        row->freed_samples += was_freed;
+        mirror_write_totals(row);
+    } else {
+        finish_subtracting_from_closed(row, was_freed);
     }
     if (!row->key.stack->is_permanent && !row->samples)
         stack_release(row->key.stack);
@@ -121,6 +160,7 @@ struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes)
     open->freed_samples -= open->freed_samples && open->key.birth.lineage == key->birth.lineage;
     mirror_write_totals(open);
     row->key = *key;
+    row->next = row;
     row->live = (struct weight){0};
     mirror_write_row(row);
     return add_block(row, block_bytes);
@@ -128,11 +168,8 @@ struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes)
 
 void rows_evict(struct stack *stack)
 {
-    for (size_t i = 0; i < LH_COUNT(stack->open_rows); i++) {
-        struct row *row = stack->open_rows[i];
-        if (!row)
-            continue;
-        PROBE_STORE(stack->open_rows[i], NULL);
+    for (struct row *row; (row = stack->open_rows);) {
+        PROBE_STORE(stack->open_rows, row->next);
         if (row->freed_samples) {
             freed_counts_remember(freed_count_key(&row->key), row->freed_samples);
             row->freed_samples = 0;
@@ -144,8 +181,12 @@ void rows_evict(struct stack *stack)
 
 void rows_mirror_all(void)
 {
-    for (struct row *row = all_rows; row; row = row->next)
-        if (row->samples || (row->freed_samples && row->key.birth.lineage == mirror_lineage()))
-            if (!mirror_write_row(row))
-                mirror_count_lost(row->samples);
+    for (struct slab *slab = newest_slab; slab; slab = slab->earlier) {
+        for (struct row *row = slab->rows; row < slab->rows + SLAB_ROWS; row++) {
+            row->ledger_offset = 0;
+            if (row->samples || (row->freed_samples && row->key.birth.lineage == mirror_lineage()))
+                if (!mirror_write_row(row))
+                    mirror_count_lost(row->samples);
+        }
+    }
 }

@@ -20,11 +20,12 @@ struct row_key {
 
 struct row {
     struct weight live;
-    uint64_t samples, freed_samples;
+    uint64_t freed_samples;
+    uint32_t samples;
+    uint32_t ledger_offset; // 0 if it has no place there
     struct row_key key;
-    struct mirrored mirrored;
-    uint16_t sequence;
-    struct row *next, *next_spare;
+    /// Among its stack's open rows, or among the spare ones. A row that has closed names itself.
+    struct row *next;
 };
 
 /// Adds a block to the row for its key and returns that, or NULL if there is no room. The caller

@@ -6,12 +6,15 @@
 
 enum { TABLE_BITS = 16, MOST_GUESSES = 8, LATE_HITS_PER_PROMOTION = 1024 };
 
+_Static_assert(LEDGER_MAX_DEPTH <= UINT8_MAX, "a depth is kept in a byte");
+
 /// What a repeatable walk read. It never changes once it is in the table.
 struct shortcut {
     struct stack *stack;
     uint32_t span_bytes;
-    uint16_t link_count, seal_count;
-    uint32_t slots[]; // one for each frame, followed by the links and the seals
+    uint8_t depth, seal_count;
+    uint16_t link_count;
+    uintptr_t pcs[]; // followed by a slot for each, the links and the seals
 };
 
 static PROBE_TABLE struct shortcut *table[1 << TABLE_BITS];
@@ -43,17 +46,17 @@ static PROBE_OUT_OF_LINE bool seals_hold(const char *seals, size_t count)
 static inline uint64_t difference(const struct shortcut *guess, const struct frame *caller,
                                   size_t room_bytes)
 {
-    const struct stack *stack = guess->stack;
-    if (stack->pcs[0] != caller->pc || guess->span_bytes > room_bytes)
+    if (guess->pcs[0] != caller->pc || guess->span_bytes > room_bytes)
         return 1;
-    size_t depth = stack->depth;
+    size_t depth = guess->depth;
+    const uint32_t *slots = (const uint32_t *)(guess->pcs + depth);
 #pragma GCC unroll 4
     for (size_t i = 1; i < depth; i++) {
-        uintptr_t word = word_at(caller, guess->slots[i]);
-        if (LH_UNLIKELY(word != stack->pcs[i]))
+        uintptr_t word = word_at(caller, slots[i]);
+        if (LH_UNLIKELY(word != guess->pcs[i]))
             return word << 8 | i;
     }
-    const struct walk_link *links = (const struct walk_link *)(guess->slots + depth);
+    const struct walk_link *links = (const struct walk_link *)(slots + depth);
     for (size_t i = 0; i < guess->link_count; i++) {
         uint32_t slot = links[i].slot;
         if ((slot == WALK_IN_REGISTER ? caller->fp : word_at(caller, slot)) !=
@@ -93,21 +96,24 @@ void shortcuts_add(uint32_t place, struct stack *stack, const struct walk *walk)
     if (!walk->is_repeatable)
         return;
     if (!stack->shortcut) {
+        size_t pc_bytes = walk->depth * sizeof *walk->pcs;
         size_t slot_bytes = walk->depth * sizeof *walk->slots;
         size_t link_bytes = walk->link_count * sizeof *walk->links;
         size_t seal_bytes = walk->libraries.seal_count * sizeof *walk->libraries.seals;
         struct shortcut *shortcut =
-            system_keep(sizeof *shortcut + slot_bytes + link_bytes + seal_bytes);
+            system_keep(sizeof *shortcut + pc_bytes + slot_bytes + link_bytes + seal_bytes);
         if (!shortcut)
             return;
         shortcut->stack = stack;
         shortcut->span_bytes = (uint32_t)walk->span_bytes;
         shortcut->link_count = (uint16_t)walk->link_count;
         shortcut->seal_count = walk->libraries.seal_count;
-        memcpy(shortcut->slots, walk->slots, slot_bytes);
-        memcpy(shortcut->slots + walk->depth, walk->links, link_bytes);
-        memcpy((char *)shortcut->slots + slot_bytes + link_bytes, walk->libraries.seals,
-               seal_bytes);
+        shortcut->depth = (uint8_t)walk->depth;
+        char *slots = (char *)shortcut->pcs + pc_bytes;
+        memcpy(shortcut->pcs, walk->pcs, pc_bytes);
+        memcpy(slots, walk->slots, slot_bytes);
+        memcpy(slots + slot_bytes, walk->links, link_bytes);
+        memcpy(slots + slot_bytes + link_bytes, walk->libraries.seals, seal_bytes);
         PROBE_STORE(stack->shortcut, shortcut);
     }
     PROBE_STORE(table[place], stack->shortcut);

@@ -4,51 +4,58 @@
 #include "agent/probe/system.h"
 
 enum {
-    IDLE_BUDGET_BYTES = 256 << 10, // private memory and the ledger together
-    SHELF_FRAMES = 8,
-    SHELF_COUNT = LEDGER_MAX_DEPTH / SHELF_FRAMES,
+    IDLE_BUDGET_BYTES = 96 << 10, // private memory and the ledger together
     LEAST_IDLE_ON_A_SHELF = 4,
     MOST_LOOKS = 256, // in one call, so that no allocation waits long
 };
+
+/// In words. Each fills a private record to a multiple of 8 bytes.
+static const uint16_t capacities[] = {5,  9,  13, 17,  21,  25,  33,  41,
+                                      53, 69, 93, 125, 165, 221, 297, LEDGER_MAX_STACK_WORDS + 1};
 
 /// The stacks of one capacity that have been idle, in a ring, oldest first. One that is held again
 /// leaves it only when its turn comes. The ring is whole after each store, as a fork needs.
 static struct shelf {
     struct stack *newest;
     int32_t idle_count;
-} shelves[SHELF_COUNT];
+} shelves[LH_COUNT(capacities)];
 
 /// Like the counts, it may be out by a stack after a fork.
 static int64_t idle_bytes;
 
-static uint32_t shelf_number(uint32_t depth)
+static uint8_t shelf_for(size_t word_count)
 {
-    return depth ? (depth - 1) / SHELF_FRAMES : 0;
+    uint8_t shelf = 0;
+    while (capacities[shelf] < word_count)
+        shelf++;
+    return shelf;
 }
 
-static size_t private_bytes(uint32_t capacity)
+size_t stack_pool_capacity(const struct stack *stack)
 {
-    return sizeof(struct stack) + capacity * (sizeof(uintptr_t) + sizeof(uint16_t));
+    return capacities[stack->shelf];
+}
+
+static size_t private_bytes(uint8_t shelf)
+{
+    return offsetof(struct stack, record) + ledger_stack_bytes(capacities[shelf]);
 }
 
 /// It does not change while the stack is idle.
 static int64_t cost_bytes(const struct stack *stack)
 {
-    size_t bytes = private_bytes(stack->capacity) + sizeof(struct ledger_stack) +
-                   stack->capacity * sizeof(uint64_t);
-    for (size_t i = 0; i < LH_COUNT(stack->open_rows); i++)
-        if (stack->open_rows[i])
-            bytes += sizeof(struct row) + sizeof(struct ledger_row);
+    size_t bytes = private_bytes(stack->shelf) + ledger_stack_bytes(capacities[stack->shelf]);
+    for (const struct row *row = stack->open_rows; row; row = row->next)
+        bytes += sizeof(struct row) + sizeof(struct ledger_row);
     return (int64_t)bytes;
 }
 
-struct stack *stack_pool_make(uint32_t depth, enum stack_lifetime lifetime)
+struct stack *stack_pool_make(size_t word_count, enum stack_lifetime lifetime)
 {
-    uint32_t capacity =
-        lifetime == STACK_FOR_GOOD ? depth : (shelf_number(depth) + 1) * SHELF_FRAMES;
-    struct stack *stack = system_keep(private_bytes(capacity));
+    uint8_t shelf = shelf_for(word_count);
+    struct stack *stack = system_keep(private_bytes(shelf));
     if (stack) {
-        stack->capacity = (uint8_t)capacity;
+        stack->shelf = shelf;
         stack->holders = 1;
         stack->is_permanent = lifetime == STACK_FOR_GOOD;
     }
@@ -57,13 +64,13 @@ struct stack *stack_pool_make(uint32_t depth, enum stack_lifetime lifetime)
 
 PROBE_OUT_OF_LINE void stack_pool_note_held(struct stack *stack)
 {
-    shelves[shelf_number(stack->capacity)].idle_count--;
+    shelves[stack->shelf].idle_count--;
     idle_bytes -= cost_bytes(stack);
 }
 
 PROBE_OUT_OF_LINE void stack_pool_note_idle(struct stack *stack)
 {
-    struct shelf *shelf = &shelves[shelf_number(stack->capacity)];
+    struct shelf *shelf = &shelves[stack->shelf];
     shelf->idle_count++;
     idle_bytes += cost_bytes(stack);
     if (stack->next_on_shelf)
@@ -85,10 +92,15 @@ static struct stack *take_oldest(struct shelf *shelf)
     return oldest;
 }
 
-struct stack *stack_pool_take_idle(uint32_t depth)
+bool stack_pool_is_over_budget(void)
 {
-    struct shelf *shelf = &shelves[shelf_number(depth)];
-    if (idle_bytes <= IDLE_BUDGET_BYTES || shelf->idle_count <= LEAST_IDLE_ON_A_SHELF)
+    return idle_bytes > IDLE_BUDGET_BYTES;
+}
+
+struct stack *stack_pool_take_idle(size_t word_count)
+{
+    struct shelf *shelf = &shelves[shelf_for(word_count)];
+    if (shelf->idle_count <= LEAST_IDLE_ON_A_SHELF)
         return NULL;
     for (int looks = 0; looks < MOST_LOOKS && shelf->newest; looks++) {
         struct stack *stack = take_oldest(shelf);

@@ -7,11 +7,16 @@
 
 /// A record for a stack that is never given up, or one that may be used again; the caller holds
 /// it. NULL if there is no memory.
-struct stack *stack_pool_make(uint32_t depth, enum stack_lifetime lifetime);
+struct stack *stack_pool_make(size_t word_count, enum stack_lifetime lifetime);
 
-/// An idle stack with room for this depth, now held by the caller, who is to empty it. NULL while
-/// the idle stacks are within their budget.
-struct stack *stack_pool_take_idle(uint32_t depth);
+bool stack_pool_is_over_budget(void);
+
+/// An idle stack with room for this many words, now held by the caller, who is to empty it. NULL if
+/// too few of its size are idle.
+struct stack *stack_pool_take_idle(size_t word_count);
+
+/// How many words the record has room for, as its place in the ledger must.
+size_t stack_pool_capacity(const struct stack *stack);
 
 void stack_pool_note_idle(struct stack *stack);
 void stack_pool_note_held(struct stack *stack);

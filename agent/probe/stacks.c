@@ -1,15 +1,13 @@
 #include "agent/probe/stacks.h"
 
+#include "agent/probe/sites.h"
 #include "agent/probe/stack_pool.h"
 #include "agent/probe/system.h"
 #include "base/hash.h"
 
-_Static_assert(LEDGER_MAX_DEPTH <= UINT8_MAX, "a depth is kept in a byte");
-
 enum {
     FIRST_STACKS = 1 << 9,
     BUCKET_COUNT = 1 << 13,
-    MOST_HIDDEN_RANGES = 16,
     // Recursion can make stacks without end. Short ones are few, and still name the call site.
     MOST_WHOLE_STACKS = LEDGER_MAX_STACKS / 3 * 2,
     SHORT_DEPTH = 6,
@@ -23,54 +21,38 @@ enum {
 static PROBE_TABLE struct stack *first_buckets[FIRST_STACKS], *buckets[BUCKET_COUNT];
 static uint32_t stack_count, generated_stack_count; // of records, idle ones included
 
-static struct address_range hidden[MOST_HIDDEN_RANGES];
-static size_t hidden_count;
-
-void stacks_hide(struct address_range code)
+/// Both halves of the product, so that every bit of each factor reaches every bit of the result.
+static uint64_t fold(uint64_t a, uint64_t b)
 {
-    if (hidden_count < MOST_HIDDEN_RANGES)
-        hidden[hidden_count++] = code;
-}
-
-static void number_modules(struct stack *stack)
-{
-    struct address_range segment = {0};
-    uint16_t number = 0, *numbers = stack_module_numbers(stack);
-    for (size_t i = 0; i < stack->depth; i++) {
-        uintptr_t call = stack->pcs[i] - 1;
-        if (!address_range_holds(segment, call))
-            number = modules_number_at(call, &segment);
-        numbers[i] = number;
-        for (size_t j = 0; j < hidden_count; j++)
-            if (address_range_holds(hidden[j], call))
-                numbers[i] = STACK_HIDDEN_FRAME;
-    }
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 static uint64_t hash_of(const struct walk *walk)
 {
+    const uint64_t no_address = 0x9e3779b97f4a7c15U; // so that a factor is never 0
     // The marks tell apart the same addresses in libraries that took each other's place.
-    uint64_t hash = walk->libraries.marks + walk->truncated;
-    for (size_t i = 0; i < walk->depth; i++)
-        hash = (hash << 7 | hash >> 57) + walk->pcs[i];
-    return lh_hash_mix(hash);
+    uint64_t hash = lh_hash_add(walk->libraries.marks, walk->depth << 1 | walk->truncated);
+    const uintptr_t *pc = walk->pcs, *end = pc + walk->depth;
+    if (walk->depth % 2)
+        hash = fold(hash ^ *pc++, no_address);
+    for (; pc < end; pc += 2)
+        hash = fold(hash ^ pc[0], no_address ^ pc[1]);
+    return hash;
 }
 
-static struct stack *find_from(struct stack *stack, const struct walk *walk, uint64_t hash)
+static struct stack *find_from(struct stack *stack, uint64_t hash)
 {
-    for (; stack; stack = stack->next_in_bucket)
-        if (stack->hash == hash && stack->depth == walk->depth &&
-            stack->truncated == walk->truncated &&
-            memcmp(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs) == 0)
-            return stack;
-    return NULL;
+    while (stack && stack->hash != hash)
+        stack = stack->next_in_bucket;
+    return stack;
 }
 
-static struct stack *find(const struct walk *walk, uint64_t hash)
+static struct stack *find(uint64_t hash)
 {
     struct stack *stack =
-        stack_count >= FIRST_STACKS ? find_from(buckets[hash % BUCKET_COUNT], walk, hash) : NULL;
-    return stack ? stack : find_from(first_buckets[hash % FIRST_STACKS], walk, hash);
+        stack_count >= FIRST_STACKS ? find_from(buckets[hash % BUCKET_COUNT], hash) : NULL;
+    return stack ? stack : find_from(first_buckets[hash % FIRST_STACKS], hash);
 }
 
 static bool unlink_from(struct stack **link, const struct stack *stack)
@@ -83,10 +65,10 @@ static bool unlink_from(struct stack **link, const struct stack *stack)
     return true;
 }
 
-/// An emptied record with room for this depth, if one is to be had.
-static struct stack *take_record(uint32_t depth, void (*evict)(struct stack *))
+/// An emptied record with room for this many words, if one is to be had.
+static struct stack *take_record(size_t word_count, void (*evict)(struct stack *))
 {
-    struct stack *stack = stack_pool_take_idle(depth);
+    struct stack *stack = stack_pool_take_idle(word_count);
     if (!stack)
         return NULL;
     if (!unlink_from(&first_buckets[stack->hash % FIRST_STACKS], stack))
@@ -97,26 +79,31 @@ static struct stack *take_record(uint32_t depth, void (*evict)(struct stack *))
     return stack;
 }
 
-static struct stack *make_record(uint32_t depth, enum stack_lifetime lifetime)
+static struct stack *make_record(size_t word_count, enum stack_lifetime lifetime)
 {
-    struct stack *stack = stack_count < LEDGER_MAX_STACKS ? stack_pool_make(depth, lifetime) : NULL;
+    struct stack *stack =
+        stack_count < LEDGER_MAX_STACKS ? stack_pool_make(word_count, lifetime) : NULL;
     stack_count += stack != NULL;
     return stack;
 }
 
-static struct stack *fill(struct stack *stack, const struct walk *walk)
+static struct stack *add(const struct walk *walk, enum stack_lifetime lifetime,
+                         void (*evict)(struct stack *), bool may_make_record)
 {
-    if (!stack)
+    bool may_take_record = lifetime == STACK_WHILE_HELD && stack_pool_is_over_budget();
+    if (!may_take_record && !may_make_record)
+        return NULL;
+    const struct ledger_stack *record = sites_encode(walk);
+    struct stack *stack = may_take_record ? take_record(record->word_count, evict) : NULL;
+    if (!stack && !(may_make_record && (stack = make_record(record->word_count, lifetime))))
         return NULL;
     stack->hash = hash_of(walk);
     struct stack **bucket = stack_count < FIRST_STACKS ? &first_buckets[stack->hash % FIRST_STACKS]
                                                        : &buckets[stack->hash % BUCKET_COUNT];
     stack->next_in_bucket = *bucket;
-    stack->depth = (uint8_t)walk->depth;
-    stack->truncated = walk->truncated;
     stack->is_generated = walk->native_depth < walk->depth;
-    memcpy(stack->pcs, walk->pcs, walk->depth * sizeof *walk->pcs);
-    number_modules(stack);
+    memcpy(stack->record, record, ledger_stack_bytes(record->word_count));
+    stack->check = lifetime == STACK_FOR_GOOD ? 0 : ledger_stack_check(record);
     generated_stack_count += stack->is_generated;
     PROBE_STORE(*bucket, stack);
     return stack;
@@ -131,12 +118,17 @@ static void cut(struct walk *walk, uint32_t depth)
     walk->is_repeatable = false;
 }
 
+static bool lacks_room_for_generated(const struct walk *walk)
+{
+    return walk->native_depth < walk->depth && generated_stack_count >= MOST_WHOLE_GENERATED_STACKS;
+}
+
 /// Makes a new stack as short as the room that is left calls for.
 static void economise(struct walk *walk)
 {
     if (stack_count >= MOST_WHOLE_STACKS)
         cut(walk, SHORT_DEPTH);
-    if (walk->native_depth >= walk->depth || generated_stack_count < MOST_WHOLE_GENERATED_STACKS)
+    if (!lacks_room_for_generated(walk))
         return;
     cut(walk, walk->native_depth + SHORT_GENERATED_DEPTH);
     if (generated_stack_count >= MOST_GENERATED_STACKS) {
@@ -145,25 +137,32 @@ static void economise(struct walk *walk)
     }
 }
 
-static struct stack *find_or_reuse(const struct walk *walk, enum stack_lifetime lifetime,
-                                   void (*evict)(struct stack *))
+static inline struct stack *find_and_hold(const struct walk *walk, enum stack_lifetime lifetime)
 {
-    struct stack *stack = find(walk, hash_of(walk));
+    struct stack *stack = find(hash_of(walk));
     if (!stack)
-        return lifetime == STACK_FOR_GOOD ? NULL : fill(take_record(walk->depth, evict), walk);
+        return NULL;
     stack_hold(stack);
     if (lifetime == STACK_FOR_GOOD)
         PROBE_STORE(stack->is_permanent, true);
     return stack;
 }
 
+static PROBE_OUT_OF_LINE struct stack *
+add_whole_or_short(struct walk *walk, enum stack_lifetime lifetime, void (*evict)(struct stack *))
+{
+    bool has_room = stack_count < MOST_WHOLE_STACKS && !lacks_room_for_generated(walk);
+    struct stack *stack = add(walk, lifetime, evict, has_room);
+    if (stack || has_room)
+        return stack;
+    economise(walk);
+    stack = find_and_hold(walk, lifetime);
+    return stack ? stack : add(walk, lifetime, evict, true);
+}
+
 struct stack *stacks_intern(struct walk *walk, enum stack_lifetime lifetime,
                             void (*evict)(struct stack *))
 {
-    struct stack *stack = find_or_reuse(walk, lifetime, evict);
-    if (stack)
-        return stack;
-    economise(walk);
-    stack = find_or_reuse(walk, lifetime, evict);
-    return stack ? stack : fill(make_record(walk->depth, lifetime), walk);
+    struct stack *stack = find_and_hold(walk, lifetime);
+    return stack ? stack : add_whole_or_short(walk, lifetime, evict);
 }

@@ -4,6 +4,7 @@
 #include "agent/probe/image.h"
 #include "agent/probe/lock.h"
 #include "agent/probe/mirror.h"
+#include "agent/probe/modules.h"
 #include "agent/probe/postponed.h"
 #include "agent/probe/settings.h"
 #include "agent/probe/shortcuts.h"

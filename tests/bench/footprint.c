@@ -76,7 +76,7 @@ void memory_part(LH_UNUSED void **state)
                              resident_mib(&probed, heaps[i].mib, heaps[i].threads) -
                                  resident_mib(&bare, heaps[i].mib, heaps[i].threads),
                              (double)heaps[i].mib);
-    static const int heaps_of_many_stacks_mib[] = {8, 256};
+    static const int heaps_of_many_stacks_mib[] = {8, 256, 1024, 4096};
     for (size_t i = 0; i < LH_COUNT(heaps_of_many_stacks_mib); i++) {
         int mib = heaps_of_many_stacks_mib[i];
         expect_within_budget(test_text("a heap of %d MiB with many stacks", mib),

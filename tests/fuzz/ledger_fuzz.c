@@ -1,5 +1,6 @@
-// The input is a header's row count and first two extents, then the records. With a count of all
-// ones, what follows is also the whole header.
+// The input is the count and first two extents of each of a header's lists, then the records.
+// Extents count from the first record. With a count of rows of all ones, what follows is also the
+// whole header.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -38,11 +39,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct ledger_header header = {
         .magic = LEDGER_MAGIC, .layout_version = LEDGER_VERSION, .pid = 1};
-    size_t rows_at = offsetof(struct ledger_header, row_count), listed = 3 * sizeof(uint32_t);
+    struct ledger_list *lists[] = {&header.rows, &header.modules, &header.sites};
+    size_t list_bytes = 3 * sizeof(uint32_t), listed = LH_COUNT(lists) * list_bytes;
     if (size < listed)
         return 0;
-    memcpy((char *)&header + rows_at, data, listed);
-    if (header.row_count == UINT32_MAX)
+    for (size_t i = 0; i < LH_COUNT(lists); i++) {
+        memcpy(lists[i], data + i * list_bytes, list_bytes);
+        lists[i]->extents[0] += LEDGER_RECORDS_OFFSET;
+        lists[i]->extents[1] += LEDGER_RECORDS_OFFSET;
+    }
+    if (header.rows.count == UINT32_MAX)
         memcpy((char *)&header + sizeof header.magic, data + listed,
                LH_MIN(size - listed, sizeof header - sizeof header.magic));
 

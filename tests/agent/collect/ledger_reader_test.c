@@ -10,7 +10,7 @@
 #include "tests/agent/plain_snapshot.h"
 #include "tests/support/check.h"
 
-enum { BEGAN_BOOT_MS = 5000, STACK_COUNT = 3, ROW_COUNT = 3 * LEDGER_FIRST_EXTENT_ROWS };
+enum { BEGAN_BOOT_MS = 5000, STACK_COUNT = 3, ROW_COUNT = 2 * LEDGER_FIRST_EXTENT_ENTRIES };
 
 /// A hand-made ledger, with its second extent before its first.
 struct ledger {
@@ -18,11 +18,9 @@ struct ledger {
     _Alignas(LEDGER_CONTROL_OFFSET) struct ledger_control control;
     _Alignas(LEDGER_CONTROL_OFFSET) struct ledger_module module;
     char path[24];
-    struct {
-        struct ledger_stack record;
-        uint64_t frames[2];
-    } stacks[STACK_COUNT];
-    struct ledger_row later_rows[2 * LEDGER_FIRST_EXTENT_ROWS], rows[LEDGER_FIRST_EXTENT_ROWS];
+    uint64_t module_offset, sites[2];
+    struct ledger_stack stacks[STACK_COUNT];
+    struct ledger_row later_rows[LEDGER_FIRST_EXTENT_ENTRIES], rows[LEDGER_FIRST_EXTENT_ENTRIES];
 };
 
 static struct ledger *ledger;
@@ -42,6 +40,17 @@ static uint32_t offset_of(const void *part)
     return (uint32_t)((const char *)part - (const char *)ledger);
 }
 
+/// A cut stack: a frame that is spelt out, and then site 1.
+static struct ledger_stack stack_at(uint64_t address)
+{
+    uint64_t frame = ledger_frame(1, address);
+    return (struct ledger_stack){.word_count = 5,
+                                 .truncated = true,
+                                 .words = {ledger_run(0, 1), (uint16_t)frame,
+                                           (uint16_t)(frame >> 16), (uint16_t)(frame >> 32),
+                                           ledger_run(1, 1)}};
+}
+
 /// Stacks 0 and 2 are the same, as two through generated code are.
 static int set_up(LH_UNUSED void **state)
 {
@@ -49,20 +58,20 @@ static int set_up(LH_UNUSED void **state)
     assert_int_equal(ftruncate(fd, sizeof *ledger), 0);
     ledger = mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     assert_true(ledger != MAP_FAILED);
-    ledger->header =
-        (struct ledger_header){.magic = LEDGER_MAGIC,
-                               .layout_version = LEDGER_VERSION,
-                               .pid = 42,
-                               .observed_since_boot_ms = BEGAN_BOOT_MS,
-                               .sample_bytes = 4096,
-                               .row_count = ROW_COUNT,
-                               .extents = {offset_of(ledger->rows), offset_of(ledger->later_rows)}};
+    ledger->header = (struct ledger_header){
+        .magic = LEDGER_MAGIC,
+        .layout_version = LEDGER_VERSION,
+        .pid = 42,
+        .observed_since_boot_ms = BEGAN_BOOT_MS,
+        .sample_bytes = 4096,
+        .rows = {ROW_COUNT, {offset_of(ledger->rows), offset_of(ledger->later_rows)}},
+        .modules = {1, {offset_of(&ledger->module_offset)}},
+        .sites = {1, {offset_of(ledger->sites)}}};
+    ledger->module_offset = offset_of(&ledger->module);
     ledger->module = (struct ledger_module){9, 4, {0xde, 0xad, 0xbe, 0xef}};
     memcpy(ledger->path, "/bin/shop", sizeof "/bin/shop");
-    for (size_t i = 0; i < STACK_COUNT; i++) {
-        ledger->stacks[i].record = (struct ledger_stack){.depth = 2, .truncated = true};
-        ledger->stacks[i].frames[0] = ledger_frame(offset_of(&ledger->module), 0x1000 + i % 2);
-    }
+    for (size_t i = 0; i < STACK_COUNT; i++)
+        ledger->stacks[i] = stack_at(0x1000 + i % 2);
     return 0;
 }
 
@@ -118,7 +127,7 @@ TEST(the_rows_of_a_key_are_added_up_into_cohorts)
     ledger->rows[0] = row_of(0, 0, 100);
     ledger->rows[5] = row_of(0, 3, 20);
     ledger->rows[6] = row_of(0, LEDGER_INHERITED, 4000);
-    ledger->later_rows[127] = row_of(0, 3, 3);
+    ledger->later_rows[63] = row_of(0, 3, 3);
     ledger->later_rows[3] = row_of(0, 9, 0);
     ledger->later_rows[3].samples = 0;
     ledger->later_rows[3].freed_samples = 77;
@@ -178,17 +187,16 @@ TEST(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone)
     assert_int_equal(stack.addresses[0].offset, 0x1001);
     assert_null(stack.addresses[1].module);
     assert_fails(ledger_read_stack(reader, test_arena(), id + 1, &stack), LH_NOT_FOUND, "no stack");
-    ledger->stacks[1].frames[0]++;
+    ledger->stacks[1] = stack_at(0x1002);
     assert_fails(ledger_read_stack(reader, test_arena(), id, &stack), LH_MALFORMED, "overwritten");
 }
 
 /// Puts another stack in a record, as the probe does, and gives a row of it.
 static struct ledger_row overwrite(size_t stack, uint64_t address, uint64_t bytes)
 {
-    ledger->stacks[stack].frames[0] = ledger_frame(offset_of(&ledger->module), address);
+    ledger->stacks[stack] = stack_at(address);
     struct ledger_row row = row_of(stack, 0, bytes);
-    row.stack_check =
-        ledger_stack_check(ledger->stacks[stack].record, ledger->stacks[stack].frames);
+    row.stack_check = ledger_stack_check(&ledger->stacks[stack]);
     return row;
 }
 
@@ -197,6 +205,19 @@ static uint64_t address_of(uint64_t id)
     struct lh_raw_stack stack = {0};
     assert_ok(ledger_read_stack(reader, test_arena(), id, &stack));
     return stack.depth ? stack.addresses[0].offset : 0;
+}
+
+TEST(a_site_that_is_newer_than_the_readers_copy_of_the_list_is_found)
+{
+    ledger->rows[0] = row_of(0, 0, 1);
+    uint64_t id = only_row_at(1).stack;
+    ledger->sites[1] = ledger_site(ledger_frame(1, 0x77), 1);
+    ledger->header.sites.count++;
+    ledger->stacks[0] = (struct ledger_stack){.word_count = 1, .words = {ledger_run(2, 2)}};
+    assert_fails(ledger_read_stack(reader, test_arena(), id, &(struct lh_raw_stack){0}),
+                 LH_MALFORMED, "overwritten");
+    assert_ok(open_reader());
+    assert_int_equal(address_of(only_row_at(2).stack), 0x77);
 }
 
 TEST(a_record_that_is_used_again_is_another_stack_and_a_row_of_the_old_one_is_left_out)
@@ -234,7 +255,7 @@ TEST(a_stack_that_moves_to_another_record_is_found_there)
 
 TEST(the_stacks_that_a_record_has_had_do_not_fill_the_readers_table)
 {
-    ledger->header.row_count = STACK_COUNT;
+    ledger->header.rows.count = STACK_COUNT;
     assert_ok(open_reader());
     for (uint64_t address = 1; address <= LEDGER_MAX_STACKS + STACK_COUNT;) {
         LH_AUTO(compact_snapshot_deinit) struct compact_snapshot snapshot = {0};
@@ -325,9 +346,9 @@ TEST(each_senseless_field_is_named_and_costs_only_that_snapshot)
     assert_refused(ledger->header.pid, -1, "header");
     assert_refused(ledger->header.observed_since_boot_ms, INT64_MIN, "header");
     assert_refused(ledger->header.lost_samples, UINT64_MAX, "header");
-    assert_refused(ledger->header.row_count, UINT32_MAX, "rows");
-    assert_refused(ledger->header.extents[1], 8, "inside its header");
-    assert_refused(ledger->header.extents[1], UINT32_MAX, "cut short");
+    assert_refused(ledger->header.rows.count, UINT32_MAX, "rows");
+    assert_refused(ledger->header.rows.extents[1], 8, "inside its header");
+    assert_refused(ledger->header.rows.extents[1], UINT32_MAX, "cut short");
     assert_refused(ledger->rows[0].kind, LEDGER_KIND_COUNT, "kind");
     assert_refused(ledger->rows[0].size_class, LH_SIZE_CLASS_COUNT, "size class");
     assert_refused(ledger->rows[0].bytes, LH_MAX_QUANTITY, "1 PiB");
@@ -335,12 +356,36 @@ TEST(each_senseless_field_is_named_and_costs_only_that_snapshot)
     assert_refused(ledger->rows[0].stack, 16, "inside the header");
     assert_refused(ledger->rows[0].stack, UINT32_MAX, "cut short");
     ledger->rows[0] = row_of(1, 0, 1);
-    assert_refused(ledger->stacks[1].record.depth, LEDGER_MAX_DEPTH + 1, "frames");
-    assert_refused(ledger->stacks[1].frames[1], UINT64_MAX, "cut short");
     assert_ok(open_reader());
+    assert_refused(ledger->header.modules.count, LEDGER_MAX_MODULES + 1, "4096 modules");
+    assert_refused(ledger->header.modules.count, 0, "no module 1");
+    assert_refused(ledger->module_offset, 16, "inside the header");
+    assert_refused(ledger->module_offset, UINT64_MAX, "no file has");
     assert_refused(ledger->module.path_bytes, UINT32_MAX, "too long");
     assert_refused(ledger->module.build_id_bytes, LEDGER_MAX_BUILD_ID_BYTES + 1, "too long");
     assert_int_equal(snapshot_at(1).row_count, 2);
+}
+
+TEST(so_is_each_senseless_part_of_a_stack)
+{
+    ledger->rows[0] = row_of(0, 0, 1);
+    struct ledger_stack *stack = &ledger->stacks[0];
+    assert_refused(*stack, (struct ledger_stack){.word_count = LEDGER_MAX_STACK_WORDS + 1},
+                   "words");
+    assert_refused(stack->words[0], ledger_run(0, 2), "ends inside a frame");
+    assert_refused(stack->words[4], ledger_run(2, 1), "no site 2");
+    assert_refused(stack->words[4], ledger_run(1, 2), "no site 0");
+    assert_refused(ledger->sites[0], ledger_frame(0, 1), "no module 0");
+    assert_refused(ledger->header.sites.count, LEDGER_MAX_SITES + 1, "8192 sites");
+    assert_refused(ledger->header.sites.extents[0], 8, "inside its header");
+    assert_refused(ledger->header.sites.extents[0], UINT32_MAX, "cut short");
+
+    ledger->sites[0] = ledger_site(0, 1); // it calls itself
+    *stack = (struct ledger_stack){.word_count = LEDGER_MAX_DEPTH};
+    for (size_t i = 0; i < LEDGER_MAX_DEPTH; i++)
+        stack->words[i] = ledger_run(1, 1);
+    assert_refused(stack->words[0], ledger_run(1, 2), "more than 128 frames");
+    assert_int_equal(snapshot_at(1).row_count, 1);
 }
 
 #define ON_A_FRESH_LEDGER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -353,6 +398,7 @@ int main(void)
         ON_A_FRESH_LEDGER(a_block_from_the_future_is_in_the_newest_cohort_and_ages_never_fall),
         ON_A_FRESH_LEDGER(equal_stacks_are_merged_and_keys_with_nothing_live_are_left_out),
         ON_A_FRESH_LEDGER(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone),
+        ON_A_FRESH_LEDGER(a_site_that_is_newer_than_the_readers_copy_of_the_list_is_found),
         ON_A_FRESH_LEDGER(
             a_record_that_is_used_again_is_another_stack_and_a_row_of_the_old_one_is_left_out),
         ON_A_FRESH_LEDGER(
@@ -366,6 +412,7 @@ int main(void)
         ON_A_FRESH_LEDGER(an_unfinished_a_later_and_a_foreign_file_are_told_apart),
         ON_A_FRESH_LEDGER(a_pipe_is_refused_and_closed),
         ON_A_FRESH_LEDGER(each_senseless_field_is_named_and_costs_only_that_snapshot),
+        ON_A_FRESH_LEDGER(so_is_each_senseless_part_of_a_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

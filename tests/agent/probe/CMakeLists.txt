@@ -89,7 +89,7 @@ lh_test(probe_library LABEL probe NEEDS leakhound_probe)
 # The probe's parts without its hooks. They read stacks and the loader's tables, which a sanitizer
 # would take for errors.
 set(parts cfi.c expression.c image.c lock.c modules.c readable.c registers.c rules.c shortcuts.c
-          stack_pool.c stacks.c symbols.c system.c unwind.c)
+          sites.c stack_pool.c stacks.c symbols.c system.c unwind.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
 add_library(probe_parts STATIC ${parts})
 target_compile_options(probe_parts PRIVATE -O2 -fno-sanitize=all)
@@ -122,6 +122,7 @@ add_dependencies(stack_subject ${twins})
 lh_test(probe_unwind LABEL probe NEEDS ${obstacles} ${twins}
         LIBRARIES probe_parts PkgConfig::sqlite3 OpenSSL::Crypto ${CMAKE_DL_LIBS})
 lh_test(probe_expression LIBRARIES probe_parts)
+lh_test(probe_sites LIBRARIES probe_parts lh_collect)
 lh_test(probe_lock LIBRARIES probe_parts)
 lh_test(probe_freed_counts SOURCES ${PROJECT_SOURCE_DIR}/agent/probe/freed_counts.c)
 lh_test(probe_poisson SOURCES ${PROJECT_SOURCE_DIR}/agent/probe/poisson.c LIBRARIES m)

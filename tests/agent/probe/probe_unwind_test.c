@@ -67,7 +67,7 @@ static PROBE_OUT_OF_LINE void compare_here(void)
     const struct stack *guessed = shortcuts_find(&caller, &place);
     if (guessed) {
         seen.shortcuts++;
-        seen.mismatches += !matches(&reference, guessed->pcs, guessed->depth);
+        seen.mismatches += guessed != stacks_intern(&walk, STACK_FOR_GOOD, NULL);
     } else if (walk.is_repeatable) {
         shortcuts_add(place, stacks_intern(&walk, STACK_FOR_GOOD, NULL), &walk);
     }

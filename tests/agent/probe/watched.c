@@ -164,7 +164,7 @@ bool has_recorded(const struct watched *watched)
 {
     struct ledger_header header;
     assert_ok(lh_read_at(watched->ledger_fd, 0, &header, sizeof header));
-    return header.row_count > 0;
+    return header.rows.count > 0;
 }
 
 static bool has_answered(struct watched *watched)
