@@ -27,3 +27,13 @@ void lh_sort(void *items, size_t count, size_t item_size,
     if (count > 1)
         qsort(items, count, item_size, compare);
 }
+
+static int by_value(const void *a, const void *b)
+{
+    return LH_COMPARE(*(const double *)a, *(const double *)b);
+}
+
+void lh_sort_doubles(double *values, size_t count)
+{
+    lh_sort(values, count, sizeof *values, by_value);
+}

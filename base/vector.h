@@ -33,3 +33,6 @@ void *lh_vector_grow(struct lh_arena *arena, void *items, size_t item_size, size
 /// qsort, which may be given an empty vector's NULL.
 void lh_sort(void *items, size_t count, size_t item_size,
              int (*compare)(const void *, const void *));
+
+/// Smallest first.
+void lh_sort_doubles(double *values, size_t count);

@@ -55,11 +55,6 @@ static bool has_stalled(const struct curve *curve, int quarter, double usual_eve
     return false;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return LH_COMPARE(*(const double *)a, *(const double *)b);
-}
-
 struct shape shape_of(const struct curve *curve, int from, double event_samples,
                       double slack_samples)
 {
@@ -69,7 +64,7 @@ struct shape shape_of(const struct curve *curve, int from, double event_samples,
         double gain = curve->at[from + (i + 1) * quarter] - curve->at[from + i * quarter];
         sorted[i] = events[i] = fmax(gain, 0) / event_samples;
     }
-    lh_sort(sorted, QUARTERS, sizeof *sorted, by_value);
+    lh_sort_doubles(sorted, QUARTERS);
     double least = sorted[0], middle = (events[1] + events[2]) / 2;
     double swollen = 1.25 * middle + 3 * sqrt(middle);
     struct shape shape = {.p_value = 1,
@@ -142,7 +137,7 @@ double shape_burst_samples(const struct growth *growth)
 
 double shape_discovery_cutoff(double *p_values, size_t count, size_t test_count)
 {
-    lh_sort(p_values, count, sizeof *p_values, by_value);
+    lh_sort_doubles(p_values, count);
     for (size_t rank = count; rank > 0; rank--)
         if (p_values[rank - 1] * (double)test_count <= FALSE_DISCOVERY_RATE * (double)rank)
             return p_values[rank - 1];

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/vector.h"
 
 const struct workload real_programs[REAL_PROGRAM_COUNT] = {
     {"python3", {"python3", "word_index.py"}},
@@ -94,14 +95,9 @@ double number_after(const char *text, const char *label)
     return strtod(strstr(text, label) + strlen(label), NULL);
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return LH_COMPARE(*(const double *)a, *(const double *)b);
-}
-
 double median(double *values, size_t count)
 {
-    lh_sort(values, count, sizeof *values, by_value);
+    lh_sort_doubles(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

@@ -73,14 +73,9 @@ double curve_deepest_fall(struct curve curve)
     return fall;
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    return LH_COMPARE(*(const double *)a, *(const double *)b);
-}
-
 double median_of(double *values, size_t count)
 {
-    lh_sort(values, count, sizeof *values, compare_values);
+    lh_sort_doubles(values, count);
     return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
 }
 

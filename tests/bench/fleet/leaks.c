@@ -65,11 +65,6 @@ static void assert_finds_the_leak(json_t *reply)
                     leaking * LEAK_BYTES_PER_HOUR * 4 / 5, leaking * LEAK_BYTES_PER_HOUR * 6 / 5);
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return LH_COMPARE(*(const double *)left, *(const double *)right);
-}
-
 /// The services alternate, so that both meet the same load. Gives the id of the last one's leak.
 static const char *time_leaks(const struct fleet_load *load, double *medians)
 {
@@ -86,7 +81,7 @@ static const char *time_leaks(const struct fleet_load *load, double *medians)
             assert_finds_the_leak(reply);
         }
     for (size_t i = 0; i < LH_COUNT(services); i++) {
-        lh_sort(seconds[i], ROUNDS, sizeof(double), by_value);
+        lh_sort_doubles(seconds[i], ROUNDS);
         medians[i] = seconds[i][ROUNDS / 2];
         printf("  leaks, %-10s %.2f s (%.2f to %.2f; target: %.2f)\n", services[i], medians[i],
                seconds[i][0], seconds[i][ROUNDS - 1], MOST_SECONDS);

@@ -257,11 +257,6 @@ bool trial_run_headline(int snapshots, uint64_t seed)
            site_of(&plan, reply->findings[0]) == leak;
 }
 
-static int by_error(const void *a, const void *b)
-{
-    return LH_COMPARE(*(const double *)a, *(const double *)b);
-}
-
 struct totals score_totals(struct score *score)
 {
     struct totals totals = {.false_alarms = score->repeated};
@@ -272,7 +267,7 @@ struct totals score_totals(struct score *score)
     for (int i = 0; i < TRIAL_HEALTHY; i++)
         totals.false_alarms += score->alarms[i];
     size_t rates = score->rate_errors.count;
-    lh_sort(score->rate_errors.items, rates, sizeof(double), by_error);
+    lh_sort_doubles(score->rate_errors.items, rates);
     totals.precision = (double)totals.found / LH_MAX(totals.found + totals.false_alarms, 1);
     totals.recall = (double)totals.found / LH_MAX(totals.planted, 1);
     totals.median_rate_error = rates ? score->rate_errors.items[rates / 2] : 0;
