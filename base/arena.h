@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 
 #include "base/bytes.h"
 #include "base/macros.h"
@@ -12,6 +13,8 @@ struct lh_arena {
     struct lh_arena_block *blocks;
     size_t reserved_bytes;
     size_t limit_bytes;
+    /// For one that is filled quickly with many MiB: a page fault then brings 2 MiB, not 4 KiB.
+    bool wants_huge_pages;
 };
 
 static inline struct lh_arena lh_arena_with_limit(size_t limit_bytes)
@@ -28,6 +31,10 @@ void lh_arena_absorb(struct lh_arena *arena, struct lh_arena *other);
 /// Zeroed and aligned for any type. A count of zero gives a valid pointer.
 LH_MUST_USE void *lh_arena_alloc(struct lh_arena *arena, size_t count, size_t size);
 #define LH_NEW(arena, type, count) ((type *)lh_arena_alloc(arena, count, sizeof(type)))
+
+/// The same, but not zeroed.
+LH_MUST_USE void *lh_arena_alloc_unset(struct lh_arena *arena, size_t count, size_t size);
+#define LH_NEW_UNSET(arena, type, count) ((type *)lh_arena_alloc_unset(arena, count, sizeof(type)))
 
 /// The copy is followed by a NUL, so it also makes a string of a run of characters.
 LH_MUST_USE void *lh_arena_copy(struct lh_arena *arena, const void *data, size_t len);

@@ -49,6 +49,22 @@ TEST(copies_are_strings)
     assert_int_equal(strlen(lh_arena_printf(test_arena(), "%5000d", 1)), 5000);
 }
 
+TEST(huge_pages_hold_what_is_put_in_them_within_the_limit)
+{
+    enum { PIECE = 100 * LH_KIB, LIMIT = 9 * LH_MIB };
+    LH_AUTO(lh_arena_deinit) struct lh_arena owner = {0};
+    struct lh_arena arena = {.limit_bytes = LIMIT, .wants_huge_pages = true};
+    uint8_t *pieces[LIMIT / PIECE + 1];
+    size_t count = 0;
+    for (; count < LH_COUNT(pieces) && (pieces[count] = LH_NEW_UNSET(&arena, uint8_t, PIECE));
+         count++)
+        memset(pieces[count], (int)count, PIECE);
+    assert_in_range(count, LIMIT / PIECE * 9 / 10, LIMIT / PIECE);
+    lh_arena_absorb(&owner, &arena);
+    for (size_t i = 0; i < count; i++)
+        assert_true(pieces[i][0] == i && pieces[i][PIECE - 1] == i);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -56,6 +72,7 @@ int main(void)
         cmocka_unit_test(a_limit_holds_and_outlives_the_contents),
         cmocka_unit_test(sizes_that_overflow_are_refused),
         cmocka_unit_test(copies_are_strings),
+        cmocka_unit_test(huge_pages_hold_what_is_put_in_them_within_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
