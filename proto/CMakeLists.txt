@@ -27,6 +27,7 @@ add_library(lh_model ${generated}
   json.c
   module_id.c
   pb.c
+  pb_columns.c
   preload.c
   rows.c
   sample.c

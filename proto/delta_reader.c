@@ -1,8 +1,8 @@
 #include "proto/delta_reader.h"
 
 #include "proto/delta.h"
-#include "proto/pb.h"
-#include "proto/size_class.h"
+#include "proto/delta_change.h"
+#include "proto/pb_columns.h"
 
 static struct lh_error *malformed(const char *fault)
 {
@@ -38,11 +38,12 @@ static struct lh_error *check_live_bytes(const Lh__Delta *delta)
 
 static struct lh_error *count_changed(const Lh__Delta *delta, size_t *changed_count)
 {
-    uint64_t passed = 0;
+    uint64_t passed = delta->n_touched, removed_count = 0;
     for (size_t i = 0; i < delta->n_touched; i++) {
-        passed += delta->touched[i] / 2 + 1;
-        *changed_count += delta->touched[i] % 2 == 0;
+        passed += delta->touched[i] / 2;
+        removed_count += delta->touched[i] % 2;
     }
+    *changed_count = delta->n_touched - removed_count;
     return passed > delta->base_row_count ? malformed("touches a row beyond its base") : NULL;
 }
 
@@ -60,18 +61,22 @@ static struct lh_error *check_lengths(const Lh__Delta *delta, size_t changed_cou
     return NULL;
 }
 
+/// A cell's number may fail to rise only where a row begins. Counting both such places needs no
+/// loop over each row's few cells, whose end the processor could not predict.
 static struct lh_error *check_cells(const Lh__Delta *delta)
 {
-    const uint32_t *cell = delta->cells;
-    for (size_t change = 0; change < delta->n_cell_counts; change++) {
-        for (uint32_t i = 0; i < delta->cell_counts[change]; i++, cell++) {
-            if (*cell >= LH_CELL_COUNT)
-                return malformed("has too many cohorts");
-            if (i && cell[-1] >= *cell)
-                return malformed("has cohorts out of order");
-        }
+    const uint32_t *cells = delta->cells;
+    size_t falls = 0;
+    for (size_t i = 0; i < delta->n_cells; i++) {
+        if (cells[i] >= LH_CELL_COUNT)
+            return malformed("has too many cohorts");
+        falls += i && cells[i - 1] >= cells[i];
     }
-    return NULL;
+    for (size_t change = 0, first = 0; change < delta->n_cell_counts;
+         first += delta->cell_counts[change++])
+        if (first && delta->cell_counts[change])
+            falls -= cells[first - 1] >= cells[first];
+    return falls ? malformed("has cohorts out of order") : NULL;
 }
 
 static struct lh_error *check_added_keys(const Lh__Delta *delta)
@@ -91,7 +96,7 @@ static struct lh_error *check_added_keys(const Lh__Delta *delta)
 struct lh_error *lh_delta_reader_init(struct lh_delta_reader *reader, struct lh_bytes body)
 {
     reader->arena = lh_pb_arena_for(body.len);
-    LH_TRY(lh_pb_unpack(&reader->arena, &lh__delta__descriptor, body, &reader->delta));
+    LH_TRY(lh_pb_unpack_columns(&reader->arena, &lh__delta__descriptor, body, &reader->delta));
     const Lh__Delta *delta = reader->delta;
     LH_TRY(count_changed(delta, &reader->changed_count));
     size_t removed_count = delta->n_touched - reader->changed_count;
@@ -120,110 +125,34 @@ void lh_delta_reader_deinit(struct lh_delta_reader *reader)
     lh_arena_deinit(&reader->arena);
 }
 
-struct lh_row lh_delta_plain_row(const struct lh_delta_row *row, const struct lh_cohort *cells,
-                                 struct lh_cohort cohorts[LH_MAX_COHORTS])
-{
-    struct lh_row plain = {.stack = row->stack,
-                           .kind = row->kind,
-                           .size_class = row->size_class,
-                           .live_bytes = row->live_bytes,
-                           .live_count = row->live_count,
-                           .samples = row->samples,
-                           .freed_samples = row->freed_samples,
-                           .cohorts = cohorts};
-    if (row->cell_set & 1U << LH_CELL_INHERITED)
-        plain.inherited = *cells++;
-    for (uint64_t set = row->cell_set >> LH_CELL_FIRST_COHORT; set; set >>= 1)
-        cohorts[plain.cohort_count++] = set & 1 ? *cells++ : (struct lh_cohort){0};
-    return plain;
-}
-
-/// Gives the cell as it then is.
-static struct lh_cohort add_to_cell(struct lh_delta_row *row, struct lh_cohort *cells,
-                                    uint32_t number, struct lh_cohort change)
-{
-    // Most changes are to the newest cohorts, so the search is from the end.
-    size_t place = row->cell_count;
-    for (uint64_t later = row->cell_set >> number; later; later &= later - 1)
-        place--;
-    uint64_t bit = UINT64_C(1) << number;
-    struct lh_cohort cell = change;
-    if (row->cell_set & bit) {
-        cell.bytes = lh_wrapping_add(cell.bytes, cells[place].bytes);
-        cell.samples = lh_wrapping_add(cell.samples, cells[place].samples);
-    } else {
-        if (place < row->cell_count)
-            memmove(cells + place + 1, cells + place, (row->cell_count - place) * sizeof *cells);
-        row->cell_count++;
-        row->cell_set |= bit;
-    }
-    cells[place] = cell;
-    if (!cell.bytes && !cell.samples) {
-        row->cell_set &= ~bit;
-        memmove(cells + place, cells + place + 1, (--row->cell_count - place) * sizeof *cells);
-    }
-    return cell;
-}
-
-struct lh_error *lh_delta_change_row(struct lh_delta_reader *reader, struct lh_delta_row *row,
-                                     struct lh_cohort *cells, struct lh_tally *tally)
-{
-    const Lh__Delta *delta = reader->delta;
-    size_t change = reader->next_change++, at = reader->next_cell;
-    size_t end = reader->next_cell += delta->cell_counts[change];
-    struct lh_delta_row now = *row;
-    struct lh_cohort in_cells = {0};
-    int64_t figures = 0; // all that changed, ORed, to see at once that none is out of range
-    for (; at < end; at++) {
-        int64_t samples = delta->sample_changes[at];
-        uint64_t expected =
-            lh_delta_expected(now.live_bytes, now.samples, delta->sample_bytes, samples);
-        int64_t bytes = lh_wrapping_add((int64_t)expected, delta->byte_surprises[at]);
-        now.live_bytes = lh_wrapping_add(now.live_bytes, bytes);
-        now.samples = lh_wrapping_add(now.samples, samples);
-        if (delta->cells[at] == LH_CELL_REST)
-            continue;
-        struct lh_cohort cell =
-            add_to_cell(&now, cells, delta->cells[at], (struct lh_cohort){bytes, samples});
-        figures |= cell.bytes | cell.samples;
-        in_cells.bytes = lh_wrapping_add(in_cells.bytes, bytes);
-        in_cells.samples = lh_wrapping_add(in_cells.samples, samples);
-    }
-    uint64_t expected = lh_delta_expected(row->live_count, row->samples, 1,
-                                          lh_wrapping_add(now.samples, -row->samples));
-    int64_t count_change = lh_wrapping_add((int64_t)expected, delta->count_surprises[change]);
-    now.live_count = lh_wrapping_add(row->live_count, count_change);
-    now.freed_samples = lh_wrapping_add(row->freed_samples, delta->freed_changes[change]);
-    int64_t held = now.live_bytes | now.live_count | now.samples;
-    if (!held || (uint64_t)(figures | held | now.freed_samples) >= LH_MAX_QUANTITY ||
-        now.size_class >= LH_SIZE_CLASS_COUNT || !delta->cohort_seconds) {
-        struct lh_cohort cohorts[LH_MAX_COHORTS];
-        struct lh_row plain = lh_delta_plain_row(&now, cells, cohorts);
-        LH_TRY(lh_row_check(&plain, delta->cohort_seconds));
-    }
-    tally->live_bytes[now.kind] += now.live_bytes - row->live_bytes;
-    tally->live_count += now.live_count - row->live_count;
-    tally->samples += now.samples - row->samples;
-    tally->freed_samples += now.freed_samples - row->freed_samples;
-    tally->cell_bytes += in_cells.bytes;
-    tally->cell_samples += in_cells.samples;
-    *row = now;
-    return NULL;
-}
-
-void lh_delta_remove_row(const struct lh_delta_row *row, const struct lh_cohort *cells,
-                         struct lh_tally *tally)
+struct lh_error *lh_delta_check_row(const Lh__Delta *delta, const struct lh_delta_row *row,
+                                    const struct lh_cohort *cells)
 {
     struct lh_cohort cohorts[LH_MAX_COHORTS];
     struct lh_row plain = lh_delta_plain_row(row, cells, cohorts);
-    lh_tally_row(tally, &plain, -1);
+    return lh_row_check(&plain, delta->cohort_seconds);
 }
 
-struct lh_error *lh_delta_check_totals(const Lh__Delta *delta, const struct lh_tally *tally,
+void lh_delta_settle(struct lh_delta_reader *reader, struct lh_tally *tally)
+{
+    const struct lh_delta_sums *sums = &reader->untallied;
+    for (size_t kind = 0; kind < LH_KIND_COUNT; kind++) {
+        tally->live_bytes[kind] += sums->live_bytes[kind];
+        tally->cell_bytes += sums->live_bytes[kind];
+    }
+    tally->live_count += sums->live_count;
+    tally->samples += sums->samples;
+    tally->cell_samples += sums->samples;
+    tally->freed_samples += sums->freed_samples;
+    reader->untallied = (struct lh_delta_sums){0};
+}
+
+struct lh_error *lh_delta_check_totals(struct lh_delta_reader *reader, struct lh_tally *tally,
                                        bool has_all_rows)
 {
+    lh_delta_settle(reader, tally);
     for (size_t kind = 0; kind < LH_KIND_COUNT; kind++) {
-        __int128 elsewhere = stated_live_bytes(delta, kind) - tally->live_bytes[kind];
+        __int128 elsewhere = stated_live_bytes(reader->delta, kind) - tally->live_bytes[kind];
         if (has_all_rows ? elsewhere != 0 : elsewhere < 0)
             return malformed("has totals that disagree with its rows");
     }
@@ -238,10 +167,12 @@ static struct lh_error *check_added_rows(struct lh_delta_reader *reader)
     struct lh_tally tally = {0};
     struct lh_cohort cells[LH_CELL_COUNT] = {0};
     for (size_t i = 0; i < delta->n_added_stacks; i++) {
-        struct lh_delta_row row = lh_delta_added_row(delta, i);
+        struct lh_delta_row row;
+        lh_delta_begin_row(delta, i, &row);
         LH_TRY(lh_delta_change_row(reader, &row, cells, &tally));
     }
-    return lh_delta_check_totals(delta, &tally, reader->heading.row_count == delta->n_added_stacks);
+    return lh_delta_check_totals(reader, &tally,
+                                 reader->heading.row_count == delta->n_added_stacks);
 }
 
 struct lh_error *lh_delta_inspect(struct lh_arena *arena, struct lh_bytes body,

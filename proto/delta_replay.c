@@ -1,21 +1,25 @@
-// A row keeps only the cells that hold something, so a delta costs what it changes and a process's
-// state fits a core's cache. Rows and cells lie in two pools that only grow, and are rebuilt when
-// they are mostly waste. Adding or removing rows moves only their numbers.
+// A row has room only from its oldest cell to its newest, so a delta costs what it changes and a
+// process's state fits a core's cache. Rows and cells lie in two pools that only grow, and are
+// rebuilt when they are mostly waste. Adding or removing rows moves only their numbers.
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/vector.h"
 #include "proto/delta.h"
-#include "proto/delta_reader.h"
+#include "proto/delta_change.h"
 #include "proto/rows.h"
 
-#define REMOVED UINT32_MAX
+enum { TOLERATED_WASTE = 1 << 16, SPARE_CELLS = 3 };
 
-enum { TOLERATED_WASTE = 1 << 16 };
+/// The numbers of cells from `first` to just before `end`.
+struct cell_range {
+    uint8_t first, end;
+};
 
 struct held_row {
     struct lh_delta_row row;
-    uint32_t first_cell, capacity;
+    uint32_t cell_zero; // where in the pool its cell 0 would be
+    struct cell_range room;
 };
 
 struct pools {
@@ -29,7 +33,7 @@ struct lh_replay {
     struct lh_tally tally;
     struct pools pools;
     size_t tidy_size;          // of the pools, when they last had no waste
-    LH_VECTOR(uint32_t) order; // of the rows; REMOVED only while a delta is applied
+    LH_VECTOR(uint32_t) order; // of the rows
 };
 
 static void pools_deinit(struct pools *pools)
@@ -69,60 +73,102 @@ static struct held_row *row_at(const struct lh_replay *replay, size_t position)
     return &replay->pools.rows.items[replay->order.items[position]];
 }
 
-static struct lh_cohort *cells_of(const struct lh_replay *replay, const struct held_row *held)
+static struct lh_cohort *cells_of(const struct pools *pools, const struct held_row *held)
 {
-    return replay->pools.cells.items + held->first_cell;
+    return pools->cells.items + held->cell_zero;
 }
 
-static struct lh_error *change_row(struct lh_replay *replay, struct lh_delta_reader *reader,
-                                   struct held_row *held)
+/// Points the row at new room, whose cells are not set. False if there is no memory.
+static inline bool give_room(struct pools *pools, struct held_row *held, struct cell_range room)
 {
-    uint32_t needed = lh_delta_room_for_change(reader, &held->row);
-    if (needed > held->capacity) {
-        __auto_type pool = &replay->pools.cells;
-        LH_TRY_ALLOC(LH_RESERVE(NULL, pool, needed));
-        const struct lh_cohort *cells = cells_of(replay, held);
-        for (size_t i = 0; i < held->row.cell_count; i++)
-            pool->items[pool->count + i] = cells[i];
-        held->first_cell = (uint32_t)pool->count;
-        held->capacity = needed;
-        pool->count += needed;
+    size_t first = LH_MAX(pools->cells.count, (size_t)LH_CELL_COUNT); // so cell 0 is in the pool
+    if (!LH_RESERVE(NULL, &pools->cells, 2 * (size_t)LH_CELL_COUNT))
+        return false;
+    pools->cells.count = first + room.end - room.first;
+    held->cell_zero = (uint32_t)(first - room.first);
+    held->room = room;
+    return true;
+}
+
+/// It is empty if the next change is to no cell.
+static inline struct cell_range next_cells(const struct lh_delta_reader *reader)
+{
+    const Lh__Delta *delta = reader->delta;
+    uint32_t count = delta->cell_counts[reader->next_change];
+    if (!count)
+        return (struct cell_range){0};
+    const uint32_t *cells = delta->cells + reader->next_cell;
+    return (struct cell_range){(uint8_t)cells[0], (uint8_t)(cells[count - 1] + 1)};
+}
+
+static bool widen(struct pools *pools, struct held_row *held, struct cell_range needed)
+{
+    struct held_row old = *held;
+    struct cell_range room = {
+        LH_MIN(needed.first, old.room.first),
+        LH_MIN(LH_MAX(needed.end + SPARE_CELLS, old.room.end), LH_CELL_COUNT)};
+    if (!give_room(pools, held, room))
+        return false;
+    memcpy(cells_of(pools, held) + old.room.first, cells_of(pools, &old) + old.room.first,
+           (size_t)(old.room.end - old.room.first) * sizeof(struct lh_cohort));
+    return true;
+}
+
+static void take_from_tally(struct lh_replay *replay, const struct held_row *held)
+{
+    const struct lh_delta_row *row = &held->row;
+    struct lh_tally *tally = &replay->tally;
+    tally->live_bytes[row->kind] -= row->live_bytes;
+    tally->live_count -= row->live_count;
+    tally->samples -= row->samples;
+    tally->freed_samples -= row->freed_samples;
+    for (uint64_t set = row->cell_set; set; set &= set - 1) {
+        struct lh_cohort cell = cells_of(&replay->pools, held)[__builtin_ctzll(set)];
+        tally->cell_bytes -= cell.bytes;
+        tally->cell_samples -= cell.samples;
     }
-    return lh_delta_change_row(reader, &held->row, cells_of(replay, held), &replay->tally);
+}
+
+/// Moves the positions from `from` to just before `to` back over the gaps before them.
+static void close_gaps(struct lh_replay *replay, size_t from, size_t to, size_t gaps)
+{
+    uint32_t *order = replay->order.items;
+    if (gaps)
+        memmove(order + from - gaps, order + from, (to - from) * sizeof *order);
 }
 
 static struct lh_error *touch_rows(struct lh_replay *replay, struct lh_delta_reader *reader)
 {
     const Lh__Delta *delta = reader->delta;
+    // Apart, the misses of the cache overlap.
+    for (size_t i = 0, index = 0; i < delta->n_touched; i++, index++)
+        __builtin_prefetch(row_at(replay, index += delta->touched[i] / 2));
+    size_t gaps = 0, after_gap = 0;
     for (size_t i = 0, index = 0; i < delta->n_touched; i++, index++) {
         index += delta->touched[i] / 2;
         struct held_row *held = row_at(replay, index);
         if (delta->touched[i] % 2) {
-            lh_delta_remove_row(&held->row, cells_of(replay, held), &replay->tally);
-            replay->order.items[index] = REMOVED;
-        } else {
-            LH_TRY(change_row(replay, reader, held));
+            take_from_tally(replay, held);
+            close_gaps(replay, after_gap, index, gaps++);
+            after_gap = index + 1;
+            continue;
         }
+        struct cell_range needed = next_cells(reader);
+        if (needed.end && (needed.first < held->room.first || needed.end > held->room.end))
+            LH_TRY_ALLOC(widen(&replay->pools, held, needed));
+        LH_TRY(lh_delta_change_row(reader, &held->row, cells_of(&replay->pools, held),
+                                   &replay->tally));
     }
+    close_gaps(replay, after_gap, replay->order.count, gaps);
+    replay->order.count -= gaps;
     return NULL;
 }
 
-static void close_gaps(struct lh_replay *replay)
+static bool comes_before(const struct lh_delta_row *a, const struct lh_delta_row *b)
 {
-    uint32_t *order = replay->order.items;
-    size_t kept = 0;
-    for (size_t i = 0, count = replay->order.count; i < count; i++)
-        if (order[i] != REMOVED)
-            order[kept++] = order[i];
-    replay->order.count = kept;
-}
-
-static int compare_keys(const struct lh_delta_row *a, const struct lh_delta_row *b)
-{
-    if (a->stack != b->stack)
-        return LH_COMPARE(a->stack, b->stack);
-    return a->kind != b->kind ? LH_COMPARE(a->kind, b->kind)
-                              : LH_COMPARE(a->size_class, b->size_class);
+    if (LH_LIKELY(a->stack != b->stack))
+        return a->stack < b->stack;
+    return a->kind != b->kind ? a->kind < b->kind : a->size_class < b->size_class;
 }
 
 /// How many of the first `count` rows come before `row`.
@@ -130,13 +176,8 @@ static size_t position_of(const struct lh_replay *replay, size_t count,
                           const struct lh_delta_row *row)
 {
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (compare_keys(&row_at(replay, middle)->row, row) < 0)
-            low = middle + 1;
-        else
-            count = middle;
-    }
+    for (; count; count /= 2)
+        low += comes_before(&row_at(replay, low + count / 2)->row, row) * (count - count / 2);
     return low;
 }
 
@@ -147,11 +188,12 @@ static struct lh_error *interleave(struct lh_replay *replay, size_t added_count)
     uint32_t *order = replay->order.items;
     size_t old_count = replay->order.count, number = replay->pools.rows.count;
     replay->order.count += added_count;
-    while (added_count--) {
+    while (added_count && old_count) {
+        added_count--;
         const struct lh_delta_row *row = &replay->pools.rows.items[--number].row;
         size_t position = position_of(replay, old_count, row);
         if (position < old_count) {
-            if (compare_keys(&row_at(replay, position)->row, row) == 0)
+            if (!comes_before(row, &row_at(replay, position)->row))
                 return lh_error_new(LH_MALFORMED, "a delta adds a row that its base has");
             memmove(order + position + added_count + 1, order + position,
                     (old_count - position) * sizeof *order);
@@ -159,51 +201,57 @@ static struct lh_error *interleave(struct lh_replay *replay, size_t added_count)
         order[position + added_count] = (uint32_t)number;
         old_count = position;
     }
+    while (added_count--)
+        order[added_count] = (uint32_t)--number;
     return NULL;
 }
 
 static struct lh_error *add_rows(struct lh_replay *replay, struct lh_delta_reader *reader)
 {
     size_t added_count = reader->delta->n_added_stacks;
-    LH_TRY_ALLOC(LH_RESERVE(NULL, &replay->pools.rows, added_count) &&
-                 LH_RESERVE(NULL, &replay->pools.cells, 1));
+    struct pools *pools = &replay->pools;
+    LH_TRY_ALLOC(LH_RESERVE(NULL, &pools->rows, added_count));
     for (size_t i = 0; i < added_count; i++) {
-        struct held_row *held = &replay->pools.rows.items[replay->pools.rows.count++];
-        *held = (struct held_row){.row = lh_delta_added_row(reader->delta, i)};
-        LH_TRY(change_row(replay, reader, held));
+        struct held_row *held = &pools->rows.items[pools->rows.count++];
+        LH_TRY_ALLOC(give_room(pools, held, next_cells(reader)));
+        lh_delta_begin_row(reader->delta, i, &held->row);
+        LH_TRY(lh_delta_change_row(reader, &held->row, cells_of(pools, held), &replay->tally));
     }
     return interleave(replay, added_count);
 }
 
-/// Adds up each `factor` cohorts in place.
-static void fold(struct lh_delta_row *row, struct lh_cohort *cells, int64_t factor)
+static uint8_t folded(int number, int64_t factor)
 {
-    uint64_t cohort_set = row->cell_set >> LH_CELL_FIRST_COHORT;
-    row->cell_set &= 1U << LH_CELL_INHERITED;
-    row->cell_count = row->cell_set != 0;
-    for (size_t i = row->cell_count; cohort_set; cohort_set &= cohort_set - 1, i++) {
-        uint64_t bit = UINT64_C(1) << (LH_CELL_FIRST_COHORT + __builtin_ctzll(cohort_set) / factor);
-        if (row->cell_set & bit) {
-            cells[row->cell_count - 1].bytes += cells[i].bytes;
-            cells[row->cell_count - 1].samples += cells[i].samples;
-        } else {
-            cells[row->cell_count++] = cells[i];
-            row->cell_set |= bit;
-        }
-    }
+    int cohort = number - LH_CELL_FIRST_COHORT;
+    return (uint8_t)(cohort < 0 ? number : LH_CELL_FIRST_COHORT + cohort / factor);
 }
 
-static struct lh_error *drop_waste(struct lh_replay *replay)
+/// Copies the row with no more room than it needs, and with each `factor` cohorts added up.
+static bool copy_folded(const struct pools *from, const struct held_row *old, int64_t factor,
+                        struct pools *to)
+{
+    uint64_t set = old->row.cell_set;
+    struct cell_range room = {0};
+    if (set)
+        room = (struct cell_range){folded(__builtin_ctzll(set), factor),
+                                   folded(63 - __builtin_clzll(set), factor) + 1};
+    struct held_row held = *old;
+    held.row.cell_set = held.row.cell_count = 0;
+    if (!give_room(to, &held, room))
+        return false;
+    for (; set; set &= set - 1) {
+        int number = __builtin_ctzll(set);
+        lh_delta_add_to_cell(&held.row, cells_of(to, &held), folded(number, factor),
+                             cells_of(from, old)[number]);
+    }
+    return LH_PUSH(NULL, &to->rows, held);
+}
+
+static struct lh_error *rebuild(struct lh_replay *replay, int64_t fold_factor)
 {
     LH_AUTO(pools_deinit) struct pools tidy = {0};
     for (size_t i = 0; i < replay->order.count; i++) {
-        struct held_row held = *row_at(replay, i);
-        LH_TRY_ALLOC(LH_RESERVE(NULL, &tidy.cells, held.row.cell_count + 1U));
-        memcpy(tidy.cells.items + tidy.cells.count, cells_of(replay, &held),
-               held.row.cell_count * sizeof *tidy.cells.items);
-        held.first_cell = (uint32_t)tidy.cells.count;
-        tidy.cells.count += held.capacity = held.row.cell_count;
-        LH_TRY_ALLOC(LH_PUSH(NULL, &tidy.rows, held));
+        LH_TRY_ALLOC(copy_folded(&replay->pools, row_at(replay, i), fold_factor, &tidy));
         replay->order.items[i] = (uint32_t)i;
     }
     struct pools wasteful = replay->pools;
@@ -224,10 +272,8 @@ static struct lh_error *prepare_base(struct lh_replay *replay, const struct lh_d
                             base_age_ms);
     LH_TRY(lh_snapshot_check_follows(&replay->heading, &reader->heading));
     int64_t factor = lh_fold_factor(replay->heading.cohort_seconds, delta->cohort_seconds);
-    for (size_t i = 0; factor > 1 && i < replay->order.count; i++)
-        fold(&row_at(replay, i)->row, cells_of(replay, row_at(replay, i)), factor);
     bool is_wasteful = pools_size(&replay->pools) > 2 * replay->tidy_size + TOLERATED_WASTE;
-    return is_wasteful ? drop_waste(replay) : NULL;
+    return is_wasteful || factor > 1 ? rebuild(replay, factor) : NULL;
 }
 
 static struct lh_error *apply(struct lh_replay *replay, struct lh_bytes body)
@@ -237,8 +283,6 @@ static struct lh_error *apply(struct lh_replay *replay, struct lh_bytes body)
     if (reader.delta->has_since_base_ms) {
         LH_TRY(prepare_base(replay, &reader));
         LH_TRY(touch_rows(replay, &reader));
-        if (reader.changed_count < reader.delta->n_touched)
-            close_gaps(replay);
         LH_TRY(add_rows(replay, &reader));
     } else {
         forget(replay);
@@ -247,7 +291,7 @@ static struct lh_error *apply(struct lh_replay *replay, struct lh_bytes body)
     }
     replay->heading = reader.heading;
     replay->has_current = true;
-    return lh_delta_check_totals(reader.delta, &replay->tally, true);
+    return lh_delta_check_totals(&reader, &replay->tally, true);
 }
 
 struct lh_error *lh_replay_apply(struct lh_replay *replay, struct lh_bytes body)
@@ -268,13 +312,15 @@ struct lh_error *lh_replay_current(struct lh_replay *replay, struct lh_arena *ar
     for (size_t i = 0; i < replay->order.count; i++) {
         const struct held_row *held = row_at(replay, i);
         struct lh_cohort cohorts[LH_MAX_COHORTS];
-        rows[i] = lh_delta_plain_row(&held->row, cells_of(replay, held), cohorts);
+        rows[i] = lh_delta_plain_row(&held->row, cells_of(&replay->pools, held), cohorts);
         LH_TRY(lh_rows_copy_cohorts(arena, &rows[i], 1));
     }
     *snapshot = replay->heading;
     snapshot->rows = rows;
     return NULL;
 }
+
+_Static_assert(LH_MAX_ROWS *LH_CELL_COUNT < LH_PACKED_MOST_CELLS, "any snapshot's cells fit");
 
 /// No figure is below zero, so none is above its total.
 static bool can_pack(const struct lh_tally *tally)
@@ -299,27 +345,27 @@ struct lh_error *lh_replay_current_packed(struct lh_replay *replay, struct lh_ar
     size_t count = replay->order.count, cell_count = 0;
     for (size_t i = 0; i < count; i++)
         cell_count += row_at(replay, i)->row.cell_count;
-    struct lh_packed_row *rows = LH_NEW(arena, struct lh_packed_row, count);
-    lh_packed_cell *packed = LH_NEW(arena, lh_packed_cell, cell_count);
+    struct lh_packed_row *rows = LH_NEW_UNSET(arena, struct lh_packed_row, count);
+    lh_packed_cell *packed = LH_NEW_UNSET(arena, lh_packed_cell, cell_count);
     LH_TRY_ALLOC(rows && packed);
     *snapshot = replay->heading;
     snapshot->packed_rows = rows;
     snapshot->packed_cells = packed;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, next_cell = 0; i < count; i++) {
         const struct lh_delta_row *row = &row_at(replay, i)->row;
-        const struct lh_cohort *cells = cells_of(replay, row_at(replay, i));
+        const struct lh_cohort *cells = cells_of(&replay->pools, row_at(replay, i));
         rows[i] = (struct lh_packed_row){
             .live = lh_cell_pack((struct lh_cohort){row->live_bytes, row->samples}),
             .stack = row->stack,
             .live_count = (uint32_t)row->live_count,
             .freed_samples = (uint32_t)row->freed_samples,
             .cohort_set = (uint32_t)(row->cell_set >> LH_CELL_FIRST_COHORT),
+            .first_cell = (uint32_t)next_cell,
             .kind = row->kind,
             .size_class = row->size_class,
-            .has_inherited = row->cell_set & 1U << LH_CELL_INHERITED,
-            .cell_count = row->cell_count};
-        for (size_t j = 0; j < row->cell_count; j++)
-            *packed++ = lh_cell_pack(cells[j]);
+            .has_inherited = row->cell_set >> LH_CELL_INHERITED & 1};
+        for (uint64_t set = row->cell_set; set; set &= set - 1)
+            packed[next_cell++] = lh_cell_pack(cells[__builtin_ctzll(set)]);
     }
     return NULL;
 }

@@ -25,7 +25,12 @@ static inline int64_t lh_wrapping_add(int64_t a, int64_t b)
 static inline uint64_t lh_delta_expected(int64_t total, int64_t samples, int64_t first_weight,
                                          int64_t sample_change)
 {
-    uint64_t weight = samples ? (uint64_t)total / (uint64_t)samples : (uint64_t)first_weight;
+    uint64_t weight = (uint64_t)first_weight;
+    // Many processors divide 32 bits several times as fast as 64.
+    if (LH_UNLIKELY((uint64_t)(total | samples) > UINT32_MAX) && samples)
+        weight = (uint64_t)total / (uint64_t)samples;
+    else if (samples)
+        weight = (uint32_t)total / (uint32_t)samples;
     return weight * (uint64_t)sample_change;
 }
 

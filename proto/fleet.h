@@ -53,6 +53,7 @@ struct lh_fleet {
     LH_VECTOR(struct lh_history) processes;
     LH_VECTOR(struct lh_node_history) nodes; // those that have counters
     struct lh_map stacks;                    // a row's `stack` to its struct lh_stack
+    bool may_use_two_threads; // for its analysis, which gives the same answer either way
 };
 
 void lh_fleet_deinit(struct lh_fleet *fleet);

@@ -46,10 +46,11 @@ static bool count_cells(const struct lh_snapshot *snapshot, size_t *count)
         for (size_t i = 0; i < held.count; i++)
             fits &= lh_cell_fits(held.cohorts[i]);
     }
-    return fits;
+    return fits && *count <= LH_PACKED_MOST_CELLS;
 }
 
-static struct lh_packed_row pack_row(const struct lh_cursor *at, lh_packed_cell *cells)
+static struct lh_packed_row pack_row(const struct lh_cursor *at, lh_packed_cell *cells,
+                                     size_t *next_cell)
 {
     const struct lh_row *row = &at->row;
     struct lh_packed_row packed = {
@@ -57,16 +58,17 @@ static struct lh_packed_row pack_row(const struct lh_cursor *at, lh_packed_cell 
         .stack = row->stack,
         .live_count = (uint32_t)row->live_count,
         .freed_samples = (uint32_t)row->freed_samples,
+        .first_cell = (uint32_t)*next_cell,
         .kind = row->kind,
         .size_class = row->size_class,
         .has_inherited = row->inherited.bytes || row->inherited.samples};
     if (packed.has_inherited)
-        cells[packed.cell_count++] = lh_cell_pack(row->inherited);
+        cells[(*next_cell)++] = lh_cell_pack(row->inherited);
     struct lh_held_cohorts held;
     lh_cursor_held_cohorts(at, &held);
     for (size_t i = 0; i < held.count; i++) {
         packed.cohort_set |= 1U << held.numbers[i];
-        cells[packed.cell_count++] = lh_cell_pack(held.cohorts[i]);
+        cells[(*next_cell)++] = lh_cell_pack(held.cohorts[i]);
     }
     return packed;
 }
@@ -78,12 +80,11 @@ struct lh_error *lh_snapshot_pack(struct lh_arena *arena, const struct lh_snapsh
     if (!count_cells(snapshot, &cell_count))
         return lh_snapshot_copy(arena, snapshot, copy);
     struct lh_packed_row *rows = LH_NEW(arena, struct lh_packed_row, snapshot->row_count);
-    lh_packed_cell *cells = LH_NEW(arena, lh_packed_cell, cell_count), *next = cells;
+    lh_packed_cell *cells = LH_NEW(arena, lh_packed_cell, cell_count);
     LH_TRY_ALLOC(rows && cells);
-    LH_EACH_ROW (at, snapshot) {
-        rows[at.next - 1] = pack_row(&at, next);
-        next += rows[at.next - 1].cell_count;
-    }
+    size_t next_cell = 0;
+    LH_EACH_ROW (at, snapshot)
+        rows[at.next - 1] = pack_row(&at, cells, &next_cell);
     *copy = *snapshot;
     copy->rows = NULL;
     copy->packed_rows = rows;

@@ -6,6 +6,8 @@
 #include "proto/snapshot.h"
 
 enum { LH_PACKED_SAMPLE_BITS = 24, LH_PACKED_BYTE_BITS = 64 - LH_PACKED_SAMPLE_BITS };
+enum { LH_PACKED_INDEX_BITS = 24, LH_PACKED_MOST_CELLS = (1 << LH_PACKED_INDEX_BITS) - 1 };
+enum { LH_PACKED_AHEAD_BYTES = 1024 };
 
 /// Bytes above samples.
 typedef uint64_t lh_packed_cell;
@@ -15,9 +17,9 @@ struct lh_packed_row {
     uint64_t stack;
     uint32_t live_count, freed_samples;
     uint32_t cohort_set; // bit i is set if cohort i holds something
-    uint8_t kind, size_class;
-    bool has_inherited;
-    uint8_t cell_count; // what it inherited, if anything, and then the cohorts of the set
+    /// Its cells are what it inherited, if anything, and then the cohorts of the set.
+    uint32_t first_cell : LH_PACKED_INDEX_BITS;
+    uint32_t kind : 3, size_class : 4, has_inherited : 1;
 };
 
 static inline bool lh_cell_fits(struct lh_cohort cell)
@@ -41,39 +43,47 @@ static inline struct lh_cohort lh_cell_unpack(lh_packed_cell cell)
 struct lh_cursor {
     const struct lh_snapshot *snapshot;
     size_t next;
-    const lh_packed_cell *cells, *next_cells;
+    const lh_packed_cell *cells;
     /// The current row, but with no cohorts: most readers need none, and the rest ask below.
     struct lh_row row;
 };
 
+/// A cursor on the row of this index.
+static inline struct lh_cursor lh_cursor_at(const struct lh_snapshot *snapshot, size_t index)
+{
+    struct lh_cursor at = {.snapshot = snapshot, .next = index + 1};
+    if (!snapshot->packed_rows) {
+        at.row = snapshot->rows[index];
+        at.row.cohort_count = 0;
+        return at;
+    }
+    const struct lh_packed_row *packed = &snapshot->packed_rows[index];
+    at.cells = snapshot->packed_cells + packed->first_cell;
+    // Snapshots are mostly read in order, and a fleet's lie in no cache.
+    __builtin_prefetch((const void *)((uintptr_t)packed + LH_PACKED_AHEAD_BYTES));
+    __builtin_prefetch((const void *)((uintptr_t)at.cells + LH_PACKED_AHEAD_BYTES));
+    at.row.inherited = lh_cell_unpack(packed->has_inherited ? *at.cells++ : 0);
+    at.row.stack = packed->stack;
+    at.row.kind = packed->kind;
+    at.row.size_class = packed->size_class;
+    at.row.live_bytes = lh_cell_unpack(packed->live).bytes;
+    at.row.samples = lh_cell_unpack(packed->live).samples;
+    at.row.live_count = packed->live_count;
+    at.row.freed_samples = packed->freed_samples;
+    return at;
+}
+
 static inline bool lh_cursor_advance(struct lh_cursor *at)
 {
-    const struct lh_snapshot *snapshot = at->snapshot;
-    if (at->next == snapshot->row_count)
+    if (at->next == at->snapshot->row_count)
         return false;
-    if (!snapshot->packed_rows) {
-        at->row = snapshot->rows[at->next++];
-        at->row.cohort_count = 0;
-        return true;
-    }
-    const struct lh_packed_row *packed = &snapshot->packed_rows[at->next++];
-    at->cells = at->next_cells + packed->has_inherited;
-    at->row.inherited = lh_cell_unpack(packed->has_inherited ? *at->next_cells : 0);
-    at->next_cells += packed->cell_count;
-    at->row.stack = packed->stack;
-    at->row.kind = packed->kind;
-    at->row.size_class = packed->size_class;
-    at->row.live_bytes = lh_cell_unpack(packed->live).bytes;
-    at->row.samples = lh_cell_unpack(packed->live).samples;
-    at->row.live_count = packed->live_count;
-    at->row.freed_samples = packed->freed_samples;
+    *at = lh_cursor_at(at->snapshot, at->next);
     return true;
 }
 
 /// A loop in which `at` is a struct lh_cursor.
 #define LH_EACH_ROW(at, of)                                                                        \
-    for (struct lh_cursor at = {.snapshot = (of), .next_cells = (of)->packed_cells};               \
-         lh_cursor_advance(&(at));)
+    for (struct lh_cursor at = {.snapshot = (of)}; lh_cursor_advance(&(at));)
 
 /// The cohorts of a row that hold something, oldest first.
 struct lh_held_cohorts {

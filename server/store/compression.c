@@ -41,7 +41,7 @@ struct lh_error *compression_unpack(struct lh_arena *arena, struct lh_bytes stor
     }
     unsigned long long len = ZSTD_getFrameContentSize(rest.data, rest.len);
     if (codec == CODEC_ZSTD && len <= MOST_PLAIN_BYTES) {
-        uint8_t *unpacked = LH_NEW(arena, uint8_t, len);
+        uint8_t *unpacked = LH_NEW_UNSET(arena, uint8_t, len);
         LH_TRY_ALLOC(unpacked);
         *plain = (struct lh_bytes){unpacked, len};
         if (ZSTD_decompress(unpacked, len, rest.data, rest.len) == len)

@@ -152,6 +152,21 @@ TEST(figures_must_be_in_range_and_agree_with_the_totals)
     assert_refused_on_replay(delta->freed_changes[0] = -1, "below zero");
 }
 
+TEST(totals_cannot_wrap_round)
+{
+    enum { ROWS = 1 << 14 }; // of 2^50 each
+    struct lh_row *rows = LH_NEW(test_arena(), struct lh_row, ROWS);
+    for (size_t i = 0; i < ROWS; i++)
+        rows[i] = (struct lh_row){.stack = i, .samples = 1, .freed_samples = 1};
+    struct lh_bytes body = encode(NULL, &(struct lh_snapshot){.rows = rows, .row_count = ROWS});
+    Lh__Delta *delta;
+    assert_ok(lh_pb_unpack(test_arena(), &lh__delta__descriptor, body, &delta));
+    for (size_t i = 0; i < ROWS; i++)
+        delta->freed_changes[i] = LH_MAX_QUANTITY;
+    assert_fails(inspect(pack(delta)), LH_LIMIT, "add up");
+    assert_fails(replay_after_base(pack(delta)), LH_LIMIT, "add up");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +176,7 @@ int main(void)
         cmocka_unit_test(columns_must_fit_each_other),
         cmocka_unit_test(rows_and_cohorts_must_be_known_and_in_order),
         cmocka_unit_test(figures_must_be_in_range_and_agree_with_the_totals),
+        cmocka_unit_test(totals_cannot_wrap_round),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
