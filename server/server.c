@@ -67,18 +67,18 @@ static struct lh_error *start_jobs(struct server *server)
     server->findings.observe = observe_service;
     _Static_assert(HUNT_LANES == 4, "each lane needs its job");
     const struct job jobs[] = {
-        {FINDINGS_JOB, findings_job_step, &server->findings},
-        {hunts_job(0), hunts_step, NULL},
-        {hunts_job(1), hunts_step, NULL},
-        {hunts_job(2), hunts_step, NULL},
-        {hunts_job(3), hunts_step, NULL},
-        {NAMING_JOB, naming_step, &server->module_files},
-        {NOTIFY_JOB, notify_step, NULL},
-        {PARTITIONS_JOB, partitions_step, &server->partitions_made_unix_ms},
-        {RETENTION_JOB, retention_step, &server->retention},
-        {TRIGGER_JOB, trigger_job_step, NULL},
-        {SCHEDULES_JOB, schedules_step, &server->schedules},
-        {BACKUP_JOB, backup_step, &server->backup}, // last, as only SQLite has it
+        {FINDINGS_JOB, findings_job_step, .own = &server->findings, .gives_way = true},
+        {hunts_job(0), hunts_step, .own = NULL},
+        {hunts_job(1), hunts_step, .own = NULL},
+        {hunts_job(2), hunts_step, .own = NULL},
+        {hunts_job(3), hunts_step, .own = NULL},
+        {NAMING_JOB, naming_step, .own = &server->module_files},
+        {NOTIFY_JOB, notify_step, .own = NULL},
+        {PARTITIONS_JOB, partitions_step, .own = &server->partitions_made_unix_ms},
+        {RETENTION_JOB, retention_step, .own = &server->retention, .gives_way = true},
+        {TRIGGER_JOB, trigger_job_step, .own = NULL},
+        {SCHEDULES_JOB, schedules_step, .own = &server->schedules},
+        {BACKUP_JOB, backup_step, .own = &server->backup}, // last, as only SQLite has it
     };
     struct job_services services = {
         api->store,     api->roster, answer_job, api, server->cluster ? cluster_poke : NULL,

@@ -5,6 +5,7 @@
 void catalog_deinit(struct catalog *catalog)
 {
     lh_map_deinit(&catalog->stacks_by_id);
+    lh_map_deinit(&catalog->numbers_by_snapshot);
     free(catalog->shortcuts);
     lh_arena_deinit(&catalog->arena);
 }
@@ -40,6 +41,8 @@ static struct lh_error *add_stack(struct catalog *catalog, uint64_t id, struct c
 {
     LH_TRY_ALLOC(stack && LH_PUSH(&catalog->arena, &catalog->stacks, stack) &&
                  lh_map_put(&catalog->stacks_by_id, id, stack));
+    stack->path.id = id;
+    stack->number = (uint32_t)catalog->stacks.count - 1;
     size_t wanted = 4 * catalog->stacks_by_id.capacity, cursor = 0;
     if (catalog->shortcut_count == wanted) {
         add_shortcut(catalog, id, stack);
@@ -56,16 +59,23 @@ static struct lh_error *add_stack(struct catalog *catalog, uint64_t id, struct c
 struct lh_error *catalog_add(struct catalog *catalog, const struct lh_fleet *fleet,
                              const struct lh_snapshot *snapshot)
 {
+    struct lh_arena *arena = &catalog->arena;
+    uint32_t *numbers = LH_NEW_UNSET(arena, uint32_t, snapshot->row_count);
+    LH_TRY_ALLOC(
+        numbers && lh_map_put(&catalog->numbers_by_snapshot, (uintptr_t)snapshot, numbers) &&
+        LH_PUSH(arena, &catalog->columns, (struct catalog_column){numbers, snapshot->row_count}));
     LH_EACH_ROW (at, snapshot) {
+        numbers[at.next - 1] = CATALOG_OTHER_KIND;
         if (at.row.kind != catalog->kind)
             continue;
         uint64_t id = catalog_id(fleet, &at.row);
         struct catalog_stack *entry = catalog_find(catalog, id);
         if (!entry) {
-            entry = describe(&catalog->arena, lh_fleet_stack(fleet, at.row.stack));
+            entry = describe(arena, lh_fleet_stack(fleet, at.row.stack));
             LH_TRY(add_stack(catalog, id, entry));
         }
         entry->bytes += (double)at.row.live_bytes;
+        numbers[at.next - 1] = entry->number;
     }
     return NULL;
 }
@@ -83,7 +93,7 @@ static struct lh_error *add_path(struct catalog *catalog, struct catalog_stack *
 {
     const struct catalog_stack *heaviest = same[0];
     for (size_t i = 0; i < count; i++) {
-        same[i]->path_index = catalog->paths.count;
+        same[i]->path_index = (uint32_t)catalog->paths.count;
         if (same[i]->bytes > heaviest->bytes)
             heaviest = same[i];
     }
@@ -105,6 +115,21 @@ static struct lh_error *add_namesakes(struct catalog *catalog, struct catalog_st
     return NULL;
 }
 
+static struct lh_error *renumber_columns(struct catalog *catalog)
+{
+    uint32_t *path_of_stack = LH_NEW(&catalog->arena, uint32_t, catalog->stacks.count);
+    LH_TRY_ALLOC(path_of_stack);
+    for (size_t i = 0; i < catalog->stacks.count; i++)
+        path_of_stack[catalog->stacks.items[i]->number] = catalog->stacks.items[i]->path_index;
+    for (size_t i = 0; i < catalog->columns.count; i++) {
+        struct catalog_column column = catalog->columns.items[i];
+        for (size_t j = 0; j < column.count; j++)
+            if (column.numbers[j] != CATALOG_OTHER_KIND)
+                column.numbers[j] = path_of_stack[column.numbers[j]];
+    }
+    return NULL;
+}
+
 struct lh_error *catalog_finish(struct catalog *catalog)
 {
     struct catalog_stack **stacks = catalog->stacks.items;
@@ -115,5 +140,5 @@ struct lh_error *catalog_finish(struct catalog *catalog)
             to++;
         LH_TRY(add_namesakes(catalog, stacks + from, to - from));
     }
-    return NULL;
+    return renumber_columns(catalog);
 }

@@ -10,19 +10,28 @@ struct call_path {
     const struct lh_stack *stack; // the heaviest of those that it stands for
     const uint64_t *functions;    // each frame's frame_function_key
     struct own_frames own;
+    uint64_t id; // the catalog_id of `stack`
 };
 
-/// The last id seen with these low bits. Every row is looked up several times, and ids are hashes.
+#define CATALOG_OTHER_KIND UINT32_MAX
+
+/// The last id seen with these low bits. Every row is looked up, and ids are hashes.
 struct catalog_shortcut {
     uint64_t id;
     struct catalog_stack *stack;
 };
 
 struct catalog_stack {
-    size_t path_index;
+    uint32_t number, path_index; // in the order of adding, and once it is finished
     double bytes;
     struct call_path path;
     uint64_t names, build, lines;
+};
+
+/// A number for each row of a snapshot: its stack's until the catalog is finished, then its path's.
+struct catalog_column {
+    uint32_t *numbers;
+    size_t count;
 };
 
 /// Zeroed but for `kind`, it is empty. Add every snapshot, finish, and then look rows up.
@@ -34,6 +43,8 @@ struct catalog {
     struct lh_map stacks_by_id;
     struct catalog_shortcut *shortcuts; // as many as `stacks_by_id` has room for, times four
     size_t shortcut_count;
+    LH_VECTOR(struct catalog_column) columns;
+    struct lh_map numbers_by_snapshot; // by its address
     struct lh_arena arena;
 };
 
@@ -65,4 +76,12 @@ static inline size_t catalog_path_of(const struct catalog *catalog, const struct
                                      const struct lh_row *row)
 {
     return catalog_find(catalog, catalog_id(fleet, row))->path_index;
+}
+
+/// The same for each row of a snapshot that was added, or CATALOG_OTHER_KIND. A pass over these
+/// need not touch the rows that it has no use for.
+static inline const uint32_t *catalog_paths_of(const struct catalog *catalog,
+                                               const struct lh_snapshot *snapshot)
+{
+    return lh_map_get(&catalog->numbers_by_snapshot, (uintptr_t)snapshot);
 }

@@ -289,13 +289,12 @@ static struct lh_error *extent_init(struct lh_arena *arena, const struct gauge *
 }
 
 static void add_subject(const struct gauge *gauge, const struct inquiry *inquiry,
-                        const struct tracker *tracker, const struct subject *subject,
+                        struct tracker *tracker, const struct subject *subject,
                         struct extent *extents)
 {
     ptrdiff_t number = subject - inquiry->service->subjects.items;
     size_t release = gauge->release_of_subject[number];
-    for (size_t i = 0; i < tracker->tracks.count; i++) {
-        const struct track *track = &tracker->tracks.items[i];
+    for (const struct track *track; (track = tracker_next(tracker));) {
         const struct trend *trend = &inquiry->bugs.items[track->slot].trend;
         struct extent *extent = &extents[track->slot];
         if (subject->running)
@@ -367,10 +366,8 @@ struct lh_error *extents_measure(struct inquiry *inquiry, struct extent **extent
     for (size_t i = 0; i < count; i++)
         LH_TRY(extent_init(arena, &gauge, service->node_count, &inquiry->bugs.items[i], &all[i]));
     LH_AUTO(tracker_deinit)
-    struct tracker tracker = {.fleet = inquiry->fleet,
-                              .catalog = &inquiry->catalog,
-                              .slot_of_path = inquiry->bug_of_path,
-                              .slot_count = count};
+    struct tracker tracker = {
+        .catalog = &inquiry->catalog, .slot_of_path = inquiry->bug_of_path, .slot_count = count};
     for (size_t i = 0; i < service->subjects.count; i++) {
         LH_TRY(tracker_follow(&tracker, &service->subjects.items[i]));
         add_subject(&gauge, inquiry, &tracker, &service->subjects.items[i], all);

@@ -93,8 +93,7 @@ static struct lh_error *judge_minorities(struct inquiry *inquiry, const struct p
         const struct bug *bug = &inquiry->bugs.items[inquiry->bug_of_path[i]];
         is_settled[i] |= bug->trend.doubt == DOUBT_NONE && !bug->minorities.count;
     }
-    struct minority_search search = {inquiry->fleet, &inquiry->catalog, &inquiry->callers, profiles,
-                                     is_settled};
+    struct minority_search search = {&inquiry->catalog, &inquiry->callers, profiles, is_settled};
     struct bug_list found = {0};
     LH_TRY(minority_bugs(&inquiry->catalog.arena, &search, &found));
     return admit_all(inquiry, by_site, &found);
@@ -106,7 +105,8 @@ static struct lh_error *judge_group(struct inquiry *inquiry, const struct peers 
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     size_t count = inquiry->catalog.paths.count;
     struct profiles profiles;
-    LH_TRY(profiles_gather(&arena, inquiry->fleet, &inquiry->catalog, peers, &profiles));
+    LH_TRY(profiles_gather(&arena, &inquiry->catalog, peers, inquiry->fleet->may_use_two_threads,
+                           &profiles));
     enum course *courses = LH_NEW(&arena, enum course, count);
     bool *is_vouched_for = LH_NEW(&arena, bool, count);
     LH_TRY_ALLOC(courses && is_vouched_for);
@@ -141,12 +141,10 @@ static void weigh_paths(const struct inquiry *inquiry, double *live_bytes)
         const struct subject *subject = &inquiry->service->subjects.items[i];
         if (!subject->running)
             continue;
-        LH_EACH_ROW (at, subject->last) {
-            const struct lh_row *row = &at.row;
-            if (row->kind == inquiry->catalog.kind)
-                live_bytes[catalog_path_of(&inquiry->catalog, inquiry->fleet, row)] +=
-                    (double)row->live_bytes;
-        }
+        const uint32_t *paths = catalog_paths_of(&inquiry->catalog, subject->last);
+        LH_EACH_ROW (at, subject->last)
+            if (at.row.kind == inquiry->catalog.kind)
+                live_bytes[paths[at.next - 1]] += (double)at.row.live_bytes;
     }
 }
 

@@ -88,7 +88,9 @@ static struct lh_error *judge_kind(struct leaks_report *report, const struct ser
                                    Lh__Kind kind)
 {
     LH_AUTO(inquiry_deinit)
-    struct inquiry inquiry = {.fleet = report->fleet, .service = service, .catalog.kind = kind};
+    struct inquiry inquiry = {.fleet = report->fleet,
+                              .service = service,
+                              .catalog = {.kind = kind, .arena.wants_huge_pages = true}};
     LH_TRY(inquiry_run(&inquiry));
     if (!inquiry.bugs.count)
         return NULL;

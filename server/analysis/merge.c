@@ -32,6 +32,7 @@ struct merger {
     const struct profiles *profiles;
     const enum course *courses;
     struct lh_map sites_by_key;
+    struct lh_map plumbing; // by the addresses of a frame's texts: 1 if it is not, 2 if it is
     LH_VECTOR(struct site *) sites;
     struct cluster *alone;    // each path's own
     struct cluster **cluster; // each path's present one; NULL if it is bounded or gained nothing
@@ -41,6 +42,7 @@ struct merger {
 static void merger_deinit(struct merger *merger)
 {
     lh_map_deinit(&merger->sites_by_key);
+    lh_map_deinit(&merger->plumbing);
     lh_arena_deinit(&merger->arena);
 }
 
@@ -66,11 +68,29 @@ static uint32_t end_of_sites(const struct call_path *path)
     return path->own.end - (path->own.has_entry && path->own.end - path->own.first > 1);
 }
 
+/// Stacks share most of their frames, and with them the very texts, which are slow to judge.
+static struct lh_error *recall_plumbing(struct merger *merger, const struct lh_frame *frame,
+                                        bool *is_plumbing)
+{
+    uint64_t texts =
+        lh_hash_add(lh_hash_add(lh_hash_mix((uintptr_t)frame->function), (uintptr_t)frame->module),
+                    (uintptr_t)frame->file);
+    struct lh_map_entry *entry = lh_map_insert(&merger->plumbing, texts);
+    LH_TRY_ALLOC(entry);
+    if (!entry->number)
+        entry->number = 1U + frame_is_plumbing(frame);
+    *is_plumbing = entry->number > 1;
+    return NULL;
+}
+
 static struct lh_error *add_to_sites(struct merger *merger, size_t index)
 {
     const struct call_path *path = &merger->catalog->paths.items[index];
     for (uint32_t i = path->own.first; i < end_of_sites(path); i++) {
-        if (i > path->own.first && frame_is_plumbing(&path->stack->frames[i]))
+        bool is_plumbing = false;
+        if (i > path->own.first)
+            LH_TRY(recall_plumbing(merger, &path->stack->frames[i], &is_plumbing));
+        if (is_plumbing)
             continue;
         struct site *site = lh_map_get(&merger->sites_by_key, path->functions[i]);
         if (!site) {

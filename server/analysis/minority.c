@@ -4,6 +4,7 @@
 #include "server/analysis/minority.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
@@ -18,12 +19,14 @@ struct census {
     const struct minority_search *search;
     struct lh_arena arena;
     LH_VECTOR(struct minority) minorities;
-    double *samples; // by path; zero between minorities
+    double *samples;        // by path; zero between minorities
+    LH_VECTOR(size_t) held; // the paths that have them
     size_t standing_out;
 };
 
 static void census_deinit(struct census *census)
 {
+    free(census->held.items);
     lh_arena_deinit(&census->arena);
 }
 
@@ -77,23 +80,24 @@ static bool is_open(const struct minority_search *search, size_t path)
 static struct lh_error *find_excess(struct census *census, struct minority *minority, double tests)
 {
     const struct minority_search *search = census->search;
-    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    LH_VECTOR(size_t) held = {0};
+    census->held.count = 0;
     for (size_t i = 0; i < minority->peers.count; i++) {
         const struct lh_snapshot *last = minority->peers.subjects[i].last;
+        const uint32_t *paths = catalog_paths_of(search->catalog, last);
+        LH_TRY_ALLOC(LH_RESERVE(NULL, &census->held, last->row_count));
         LH_EACH_ROW (at, last) {
             const struct lh_row *row = &at.row;
             if (row->kind != search->catalog->kind)
                 continue;
-            size_t path = catalog_path_of(search->catalog, search->fleet, row);
+            size_t path = paths[at.next - 1];
             if (census->samples[path] == 0)
-                LH_TRY_ALLOC(LH_PUSH(&scratch, &held, path));
+                census->held.items[census->held.count++] = path;
             census->samples[path] += row_own_samples(last, row);
         }
     }
     double count = (double)minority->peers.count;
-    for (size_t i = 0; i < held.count; i++) {
-        size_t path = held.items[i];
+    for (size_t i = 0; i < census->held.count; i++) {
+        size_t path = census->held.items[i];
         double samples = census->samples[path];
         census->samples[path] = 0;
         if (samples >= SHAPE_EVENTS_TO_PROVE && is_open(search, path) &&
@@ -152,7 +156,7 @@ static struct lh_error *judge_alone(struct lh_arena *arena, const struct census 
     for (size_t i = 0; i < minority->paths.count; i++)
         courses[minority->paths.items[i]] = COURSE_UNKNOWN;
     struct profiles own;
-    LH_TRY(profiles_gather(&scratch, search->fleet, search->catalog, peers, &own));
+    LH_TRY(profiles_gather(&scratch, search->catalog, peers, false, &own));
     struct bug_list bugs;
     LH_TRY(merge_bugs(arena, search->catalog, search->callers, &own, courses, &bugs));
     for (size_t i = 0; i < bugs.bugs.count; i++) {

@@ -5,7 +5,6 @@
 #include "server/analysis/merge.h"
 
 struct minority_search {
-    const struct lh_fleet *fleet;
     const struct catalog *catalog;
     const struct callers *callers;
     const struct profiles *whole; // of the group to search

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/pair.h"
+
 /// Where the points of a curve fall among a subject's cohorts or snapshots.
 struct resampling {
     uint8_t interval[CURVE_SLICES + 1];
@@ -154,7 +156,7 @@ static void plan_axes(struct axes *axes, const struct subject *subject, struct s
     }
 }
 
-void roughness_add(struct roughness *roughness, double earlier, double later)
+inline void roughness_add(struct roughness *roughness, double earlier, double later)
 {
     double sum = fabs(earlier) + fabs(later);
     roughness->squared_differences += (later - earlier) * (later - earlier);
@@ -200,28 +202,40 @@ static void add_cohorts(struct draft *draft, const struct track *track,
     }
 }
 
+/// Gives the sum of the steps' sizes.
+static double add_steps(struct profile *profile, const double *held, size_t count, double *change)
+{
+    double moved = 0, previous_step = 0;
+    for (size_t i = 1; i < count; i++) {
+        double step = held[i] - held[i - 1];
+        if (i > 1)
+            roughness_add(&profile->net.roughness, previous_step, step);
+        profile->step_squares += step * step;
+        profile->drop_squares += LH_MIN(step, 0) * LH_MIN(step, 0);
+        moved += fabs(step);
+        *change += previous_step = step;
+    }
+    return moved;
+}
+
 static void add_series(struct profile *profile, const struct track *track,
                        const struct subject *subject, const struct axes *axes)
 {
     double held[SUBJECT_MAX_SNAPSHOTS], per_byte = 1 / track->bytes_per_sample;
     size_t count = subject->snapshot_count;
-    double total = 0, moved = 0, previous_step = 0, change = 0;
+    double total = 0, change = 0, peak_bytes = profile->peak_bytes;
+    bool has_moved = false;
     for (size_t i = 0; i < count; i++) {
         total += held[i] = track->held_bytes[i] * per_byte;
-        profile->peak_bytes = LH_MAX(profile->peak_bytes, track->held_bytes[i]);
-        double step = i ? held[i] - held[i - 1] : 0;
-        if (i > 1)
-            roughness_add(&profile->net.roughness, previous_step, step);
-        profile->step_squares += step * step;
-        profile->drop_squares += step < 0 ? step * step : 0;
-        moved += fabs(step);
-        change += previous_step = step;
+        peak_bytes = LH_MAX(peak_bytes, track->held_bytes[i]);
+        has_moved |= held[i] != held[0];
     }
+    profile->peak_bytes = peak_bytes;
     profile->held += track->samples;
     profile->mean_held += total / (double)count;
-    if (count < 2 || moved == 0)
+    if (!has_moved)
         return;
-    profile->step_sizes += moved;
+    profile->step_sizes += add_steps(profile, held, count, &change);
     profile->rises += fmax(change, 0);
     profile->falls += fmax(-change, 0);
     profile->swelling += track->samples * (1 - track->first_bytes_per_sample * per_byte);
@@ -239,37 +253,86 @@ static struct profile *finish(struct draft *draft)
     return &draft->profile;
 }
 
-struct lh_error *profiles_gather(struct lh_arena *arena, const struct lh_fleet *fleet,
-                                 const struct catalog *catalog, const struct peers *peers,
+/// What nearly every track adds to: the sums, and the latest slice.
+static void prefetch_draft(const struct draft *draft)
+{
+    if (!draft)
+        return;
+    __builtin_prefetch(&draft->profile.settled_deaths);
+    __builtin_prefetch(&draft->profile.gained_bytes);
+    __builtin_prefetch(&draft->born_by_age[CURVE_SLICES - 1]);
+}
+
+/// One thread's part of the paths.
+struct share {
+    const struct catalog *catalog;
+    const struct peers *peers;
+    size_t *slot_of_path; // TRACK_NONE for the other's; NULL if it has none
+    struct draft **drafts;
+    struct lh_arena arena;
+    double deaths_span;
+};
+
+static struct lh_error *gather_share(void *argument)
+{
+    struct share *share = argument;
+    const struct peers *peers = share->peers;
+    LH_AUTO(tracker_deinit)
+    struct tracker tracker = {.catalog = share->catalog,
+                              .slot_of_path = share->slot_of_path,
+                              .slot_count = share->catalog->paths.count};
+    struct span born_wall = wall_span(peers, middle_of_life),
+                net_wall = wall_span(peers, window_of);
+    for (size_t i = 0; share->slot_of_path && i < peers->count; i++) {
+        const struct subject *subject = &peers->subjects[i];
+        LH_TRY(tracker_follow(&tracker, subject));
+        if (tracker.checkpoint && subject->age_s > 0)
+            share->deaths_span +=
+                (1 - snapshot_age_s(tracker.checkpoint) / subject->age_s) / (double)peers->count;
+        struct axes axes = {0};
+        plan_axes(&axes, subject, born_wall, net_wall);
+        for (const struct track *track; (track = tracker_next(&tracker));) {
+            prefetch_draft(share->drafts[tracker_slot_ahead(&tracker)]);
+            struct draft **draft = &share->drafts[track->slot];
+            if (!*draft)
+                LH_TRY_ALLOC(*draft = LH_NEW(&share->arena, struct draft, 1));
+            if (subject->cohort_count)
+                add_cohorts(*draft, track, &tracker, subject, &axes);
+            add_series(&(*draft)->profile, track, subject, &axes);
+        }
+    }
+    return NULL;
+}
+
+/// Rows are in order of stack, so by an id's first bit each thread reads its own half of them.
+static struct lh_error *deal_paths(struct lh_arena *arena, struct share *shares, size_t share_count)
+{
+    const struct catalog *catalog = shares->catalog;
+    for (size_t i = 0; i < share_count; i++) {
+        LH_TRY_ALLOC(shares[i].slot_of_path = LH_NEW(arena, size_t, catalog->paths.count));
+        for (size_t path = 0; path < catalog->paths.count; path++)
+            shares[i].slot_of_path[path] =
+                (catalog->paths.items[path].id >> 63) % share_count == i ? path : TRACK_NONE;
+    }
+    return NULL;
+}
+
+struct lh_error *profiles_gather(struct lh_arena *arena, const struct catalog *catalog,
+                                 const struct peers *peers, bool uses_two_threads,
                                  struct profiles *profiles)
 {
     *profiles = (struct profiles){.peers = peers};
     LH_TRY_ALLOC(profiles->of_path = LH_NEW(arena, struct profile *, catalog->paths.count));
     struct draft **drafts = LH_NEW(arena, struct draft *, catalog->paths.count);
     LH_TRY_ALLOC(drafts);
-    LH_AUTO(tracker_deinit)
-    struct tracker tracker = {
-        .fleet = fleet, .catalog = catalog, .slot_count = catalog->paths.count};
-    struct span born_wall = wall_span(peers, middle_of_life),
-                net_wall = wall_span(peers, window_of);
-    for (size_t i = 0; i < peers->count; i++) {
-        const struct subject *subject = &peers->subjects[i];
-        LH_TRY(tracker_follow(&tracker, subject));
-        if (tracker.checkpoint && subject->age_s > 0)
-            profiles->deaths_span +=
-                (1 - snapshot_age_s(tracker.checkpoint) / subject->age_s) / (double)peers->count;
-        struct axes axes = {0};
-        plan_axes(&axes, subject, born_wall, net_wall);
-        for (size_t j = 0; j < tracker.tracks.count; j++) {
-            const struct track *track = &tracker.tracks.items[j];
-            struct draft **draft = &drafts[track->slot];
-            if (!*draft)
-                LH_TRY_ALLOC(*draft = LH_NEW(arena, struct draft, 1));
-            if (subject->cohort_count)
-                add_cohorts(*draft, track, &tracker, subject, &axes);
-            add_series(&(*draft)->profile, track, subject, &axes);
-        }
-    }
+    struct share share = {.catalog = catalog, .peers = peers, .drafts = drafts};
+    struct share shares[2] = {share, share};
+    LH_TRY(deal_paths(arena, shares, uses_two_threads ? 2 : 1));
+    struct lh_error *err = lh_run_pair(gather_share, &shares[0], &shares[1], uses_two_threads);
+    for (size_t i = 0; i < LH_COUNT(shares); i++)
+        lh_arena_absorb(arena, &shares[i].arena);
+    LH_TRY(err);
+    profiles->deaths_span = shares->deaths_span;
     for (size_t i = 0; i < catalog->paths.count; i++)
         profiles->of_path[i] = drafts[i] ? finish(drafts[i]) : NULL;
     return NULL;

@@ -47,9 +47,10 @@ struct profiles {
     double deaths_span;
 };
 
-LH_MUST_USE struct lh_error *profiles_gather(struct lh_arena *arena, const struct lh_fleet *fleet,
-                                             const struct catalog *catalog,
-                                             const struct peers *peers, struct profiles *profiles);
+/// Two threads share the paths, so each sum is taken in the same order as on one.
+LH_MUST_USE struct lh_error *profiles_gather(struct lh_arena *arena, const struct catalog *catalog,
+                                             const struct peers *peers, bool uses_two_threads,
+                                             struct profiles *profiles);
 
 void profile_add(struct profile *sum, const struct profile *part);
 

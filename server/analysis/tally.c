@@ -94,10 +94,9 @@ static struct lh_error *add_row(struct tally_sum *sum, const struct lh_row *row)
 }
 
 /// NULL if there is no memory.
-static struct tally_line *line_for(struct tally *tally, struct workings *workings,
-                                   const struct lh_fleet *fleet, const struct lh_row *row)
+static struct tally_line *line_for(struct tally *tally, struct workings *workings, size_t path,
+                                   const struct lh_row *row)
 {
-    size_t path = catalog_path_of(&tally->catalog, fleet, row);
     struct group group = workings->group_of_path[path];
     group.size_class = row->size_class < LH_SIZE_CLASS_COUNT ? row->size_class : LH_SIZE_UNKNOWN;
     struct lh_map_entry *entry = lh_map_insert(&workings->line_numbers, group_key(&group));
@@ -137,11 +136,12 @@ static struct lh_error *add_source(struct tally *tally, struct workings *working
             twin && (source->process->counts_frees ||
                      noise_counts_frees(twin->age_ms > snapshot->age_ms ? twin : snapshot)),
         .kin = (double)lh_map_find(&workings->kin, kin_key(source))->number};
+    const uint32_t *paths = catalog_paths_of(&tally->catalog, snapshot);
     LH_EACH_ROW (at, snapshot) {
         const struct lh_row *row = &at.row;
         if (row->kind != tally->catalog.kind)
             continue;
-        struct tally_line *line = line_for(tally, workings, source->fleet, row);
+        struct tally_line *line = line_for(tally, workings, paths[at.next - 1], row);
         LH_TRY_ALLOC(line);
         LH_TRY(add_row(&line->sides[source->side], row));
         LH_TRY(add_row(&tally->total.sides[source->side], row));

@@ -5,9 +5,9 @@
 
 void tracker_deinit(struct tracker *tracker)
 {
-    free(tracker->tracks.items);
-    free(tracker->held_bytes.items);
-    free(tracker->track_of_slot);
+    free(tracker->links.items);
+    free(tracker->first_link);
+    free(tracker->waiting);
 }
 
 /// The snapshot nearest to three quarters of the subject's life, when blocks from its first half
@@ -47,8 +47,8 @@ static inline double samples_born_before(const struct lh_cursor *at, double age_
     return samples;
 }
 
-static void add_last_row(struct track *track, const struct subject *subject,
-                         const struct lh_cursor *at)
+static inline void add_last_row(struct track *track, const struct subject *subject,
+                                const struct lh_cursor *at)
 {
     track->live_bytes += (double)at->row.live_bytes;
     track->live_count += (double)at->row.live_count;
@@ -65,87 +65,105 @@ static void add_last_row(struct track *track, const struct subject *subject,
     }
 }
 
-static void add_row(struct tracker *tracker, size_t number, const struct subject *subject,
-                    size_t at, const struct lh_cursor *cursor)
-{
-    const struct lh_snapshot *snapshot = cursor->snapshot;
-    const struct lh_row *row = &cursor->row;
-    struct track *track = &tracker->tracks.items[number];
-    if (snapshot == subject->last)
-        add_last_row(track, subject, cursor);
-    if (row->live_bytes <= row->inherited.bytes)
-        return;
-    double *held_bytes = &tracker->held_bytes.items[number * subject->snapshot_count + at];
-    if (*held_bytes == 0)
-        track->samples = 0;
-    *held_bytes += (double)(row->live_bytes - row->inherited.bytes);
-    track->samples += row_own_samples(snapshot, row);
-    track->bytes_per_sample = *held_bytes / track->samples;
-    if (track->first_bytes_per_sample == 0 || track->first_held == at) {
-        track->first_held = at;
-        track->first_bytes_per_sample = track->bytes_per_sample;
-    }
-    if (snapshot == tracker->checkpoint)
-        track->settled_samples += samples_born_before(
-            cursor, (double)tracker->settled_cohorts * (double)subject->last->cohort_seconds);
-}
-
 /// A track is mostly cohorts that stay 0, so only those that were used are cleared.
-static void reuse(struct track *track, size_t slot)
+static void reuse(struct track *track, size_t slot, size_t snapshot_count)
 {
     for (uint32_t set = track->born_set; set; set &= set - 1)
         track->born_bytes[__builtin_ctz(set)] = track->born_samples[__builtin_ctz(set)] = 0;
-    memset(track, 0, offsetof(struct track, born_bytes));
     track->slot = slot;
     track->bytes_per_sample = 1;
+    track->first_bytes_per_sample = track->settled_samples = track->samples = 0;
+    track->freed_samples = track->live_bytes = track->live_count = track->held_bytes[0] = 0;
+    track->first_held = track->born_set = 0;
+    if (snapshot_count > 1)
+        memset(track->held_bytes, 0, snapshot_count * sizeof *track->held_bytes);
 }
 
-static struct lh_error *find_track(struct tracker *tracker, size_t slot, size_t snapshot_count,
-                                   size_t *number)
+/// In the first and the last snapshot in which a track held anything.
+struct own_samples {
+    double first, last;
+    size_t last_held;
+};
+
+static inline void add_row(struct tracker *tracker, struct track_link link, struct own_samples *own)
 {
-    *number = tracker->track_of_slot[slot];
-    if (*number < tracker->tracks.count && tracker->tracks.items[*number].slot == slot)
+    const struct subject *subject = tracker->subject;
+    const struct lh_snapshot *snapshot = subject->snapshots[link.snapshot];
+    const struct lh_cursor at = lh_cursor_at(snapshot, link.row);
+    struct track *track = &tracker->track;
+    if (snapshot == subject->last)
+        add_last_row(track, subject, &at);
+    if (at.row.live_bytes <= at.row.inherited.bytes)
+        return;
+    if (own->first == 0)
+        track->first_held = link.snapshot;
+    if (own->last_held != link.snapshot)
+        own->last = 0;
+    own->last_held = link.snapshot;
+    own->last += row_own_samples(snapshot, &at.row);
+    if (track->first_held == link.snapshot)
+        own->first = own->last;
+    track->held_bytes[link.snapshot] += (double)(at.row.live_bytes - at.row.inherited.bytes);
+    if (snapshot == tracker->checkpoint)
+        track->settled_samples += samples_born_before(
+            &at, (double)tracker->settled_cohorts * (double)subject->last->cohort_seconds);
+}
+
+const struct track *tracker_next(struct tracker *tracker)
+{
+    if (!tracker->waiting_count)
         return NULL;
-    *number = tracker->track_of_slot[slot] = tracker->tracks.count;
-    LH_TRY_ALLOC(LH_RESERVE(NULL, &tracker->held_bytes, snapshot_count) &&
-                 LH_RESERVE(NULL, &tracker->tracks, 1));
-    struct track *track = &tracker->tracks.items[tracker->tracks.count++];
-    if (*number == tracker->tracks_ever_used) {
-        *track = (struct track){0};
-        tracker->tracks_ever_used++;
+    struct track *track = &tracker->track;
+    size_t slot = tracker->waiting[--tracker->waiting_count];
+    size_t snapshot_count = tracker->subject->snapshot_count;
+    reuse(track, slot, snapshot_count);
+    struct own_samples own = {0};
+    for (uint32_t i = tracker->first_link[slot]; i; i = tracker->links.items[i].next)
+        add_row(tracker, tracker->links.items[i], &own);
+    tracker->first_link[slot] = 0;
+    if (own.first == 0)
+        return track;
+    track->bytes_per_sample = track->held_bytes[own.last_held] / own.last;
+    track->first_bytes_per_sample = track->held_bytes[track->first_held] / own.first;
+    track->samples = own.last_held + 1 == snapshot_count ? own.last : 0;
+    return track;
+}
+
+/// From the last row to the first, since each goes to the front of its chain.
+static struct lh_error *chain_rows(struct tracker *tracker, uint32_t snapshot)
+{
+    const struct lh_snapshot *rows = tracker->subject->snapshots[snapshot];
+    LH_TRY_ALLOC(LH_RESERVE(NULL, &tracker->links, rows->row_count + 1));
+    const uint32_t *paths = catalog_paths_of(tracker->catalog, rows);
+    const size_t *slot_of_path = tracker->slot_of_path;
+    size_t link_count = LH_MAX(tracker->links.count, 1), waiting_count = tracker->waiting_count;
+    for (uint32_t row = (uint32_t)rows->row_count; row--;) {
+        if (paths[row] == CATALOG_OTHER_KIND)
+            continue;
+        size_t slot = slot_of_path ? slot_of_path[paths[row]] : paths[row];
+        if (slot == TRACK_NONE)
+            continue;
+        uint32_t next = tracker->first_link[slot];
+        tracker->waiting[waiting_count] = (uint32_t)slot;
+        waiting_count += !next;
+        tracker->first_link[slot] = (uint32_t)link_count;
+        tracker->links.items[link_count++] = (struct track_link){next, snapshot, row};
     }
-    reuse(track, slot);
-    double *held_bytes = tracker->held_bytes.items + tracker->held_bytes.count;
-    held_bytes[0] = 0;
-    if (snapshot_count > 1)
-        memset(held_bytes, 0, snapshot_count * sizeof *held_bytes);
-    tracker->held_bytes.count += snapshot_count;
+    tracker->links.count = link_count;
+    tracker->waiting_count = waiting_count;
     return NULL;
 }
 
 struct lh_error *tracker_follow(struct tracker *tracker, const struct subject *subject)
 {
-    if (!tracker->track_of_slot)
-        LH_TRY_ALLOC(tracker->track_of_slot = calloc(tracker->slot_count + 1, sizeof(size_t)));
-    tracker->tracks.count = tracker->held_bytes.count = 0;
+    if (!tracker->first_link)
+        LH_TRY_ALLOC(tracker->first_link = calloc(tracker->slot_count + 1, sizeof(uint32_t)));
+    if (!tracker->waiting)
+        LH_TRY_ALLOC(tracker->waiting = calloc(tracker->slot_count + 1, sizeof(uint32_t)));
+    tracker->subject = subject;
+    tracker->links.count = 0;
     choose_checkpoint(tracker, subject);
-    for (size_t at = 0; at < subject->snapshot_count; at++)
-        LH_EACH_ROW (cursor, subject->snapshots[at]) {
-            const struct lh_row *row = &cursor.row;
-            if (row->kind != tracker->catalog->kind)
-                continue;
-            size_t path = catalog_path_of(tracker->catalog, tracker->fleet, row), number;
-            size_t slot = tracker->slot_of_path ? tracker->slot_of_path[path] : path;
-            if (slot == TRACK_NONE)
-                continue;
-            LH_TRY(find_track(tracker, slot, subject->snapshot_count, &number));
-            add_row(tracker, number, subject, at, &cursor);
-        }
-    for (size_t i = 0; i < tracker->tracks.count; i++) {
-        struct track *track = &tracker->tracks.items[i];
-        track->held_bytes = tracker->held_bytes.items + i * subject->snapshot_count;
-        if (track->held_bytes[subject->snapshot_count - 1] == 0)
-            track->samples = 0;
-    }
+    for (uint32_t snapshot = (uint32_t)subject->snapshot_count; snapshot--;)
+        LH_TRY(chain_rows(tracker, snapshot));
     return NULL;
 }

@@ -12,7 +12,6 @@
 /// Inherited blocks are left out of all but `live_bytes` and `live_count`.
 struct track {
     size_t slot;
-    double *held_bytes; // in each of the subject's snapshots
     /// In the last snapshot, and in the first, in which it held anything.
     double bytes_per_sample, first_bytes_per_sample;
     size_t first_held; // that first snapshot
@@ -22,23 +21,33 @@ struct track {
     double samples, freed_samples, live_bytes, live_count;
     uint32_t born_set; // a bit for each cohort that may be other than 0
     double born_bytes[LH_MAX_COHORTS], born_samples[LH_MAX_COHORTS];
+    double held_bytes[SUBJECT_MAX_SNAPSHOTS]; // in each of the subject's snapshots
 };
 
-/// Set the first four fields and zero the rest. It serves any number of subjects in turn.
+/// One of a slot's rows.
+struct track_link {
+    uint32_t next; // an index into the links; 0 ends the chain
+    uint32_t snapshot, row;
+};
+
+/// Set the first three fields and zero the rest. It serves any number of subjects in turn.
+/// It chains each slot's rows and then builds one track at a time, since all of a process's tracks
+/// at once would not fit a core's cache.
 struct tracker {
-    const struct lh_fleet *fleet;
     const struct catalog *catalog;
     const size_t *slot_of_path; // or TRACK_NONE; NULL gives each path its own slot
     size_t slot_count;
 
-    LH_VECTOR(struct track) tracks;
+    const struct subject *subject;
     /// An earlier snapshot, by which to tell whether old blocks die; NULL if none suits.
     const struct lh_snapshot *checkpoint;
     size_t settled_cohorts; // the cohorts of the last snapshot that `settled_samples` covers
 
-    LH_VECTOR(double) held_bytes;
-    size_t *track_of_slot;
-    size_t tracks_ever_used;
+    LH_VECTOR(struct track_link) links;
+    uint32_t *first_link; // by slot
+    uint32_t *waiting;    // the slots whose tracks are still to come, the next one last
+    size_t waiting_count;
+    struct track track;
 };
 
 /// Without the inherited ones. Where a file does not give them, they follow from what it does give.
@@ -55,5 +64,15 @@ static inline double row_own_samples(const struct lh_snapshot *snapshot, const s
 
 void tracker_deinit(struct tracker *tracker);
 
-/// Replaces `tracks` by those that hold something in one of the subject's snapshots.
+/// Begins on a subject, whose snapshots the catalog has. Take all its tracks before the next.
 LH_MUST_USE struct lh_error *tracker_follow(struct tracker *tracker, const struct subject *subject);
+
+/// The slot of a track that comes soon, so that what it adds to can be fetched; or any other.
+static inline size_t tracker_slot_ahead(const struct tracker *tracker)
+{
+    enum { AHEAD = 4 };
+    return tracker->waiting[LH_MAX(tracker->waiting_count, (size_t)AHEAD) - AHEAD];
+}
+
+/// The next that has a row in one of the subject's snapshots, or NULL. Valid until the next call.
+const struct track *tracker_next(struct tracker *tracker);

@@ -41,6 +41,8 @@ void loaded_deinit(struct loaded *loaded)
     if (was_large)
         malloc_trim(0);
     turn_end(&loaded->turn);
+    runner_release_way(loaded->runner);
+    loaded->runner = NULL;
 }
 
 static struct lh_error *add_note(const struct asking *asking, struct loaded *loaded, char *note)
@@ -193,6 +195,13 @@ static struct lh_error *choose(struct loading *loading, struct loaded *loaded)
     return add_note(asking, loaded, explanation);
 }
 
+static struct lh_error *take_turn(const struct asking *asking, struct loaded *loaded)
+{
+    if (!loaded->runner)
+        runner_claim_way(loaded->runner = asking->api->runner);
+    return turn_take(asking->api->turns, asking->is_cancelled, &loaded->turn);
+}
+
 /// Loads `count` of the chosen. No transaction is open while it waits for its turn.
 static struct lh_error *load_part(struct loading *loading, size_t first, size_t count,
                                   struct loaded *part)
@@ -213,7 +222,8 @@ static struct lh_error *load_part(struct loading *loading, size_t first, size_t 
     bool is_heavy = !plan->most_snapshots || rows * reading.histories.most_snapshots > LIGHT_ROWS;
     reading.uses_two_threads = is_heavy && !plan->is_background;
     if (reading.uses_two_threads)
-        LH_TRY(turn_take(asking->api->turns, asking->is_cancelled, &part->turn));
+        LH_TRY(take_turn(asking, part));
+    part->fleet.may_use_two_threads = reading.uses_two_threads;
 
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));

@@ -12,6 +12,7 @@ struct loaded {
     int64_t processes_left_out, nodes_left_out; // by a plan's limit
     size_t processes_visited;                   // by load_in_parts, which leaves `fleet` empty
     struct turn turn;                           // held while a large fleet is in memory
+    struct runner *runner;                      // whose jobs give way meanwhile
 };
 
 struct loaded loaded_init(void);

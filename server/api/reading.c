@@ -1,8 +1,7 @@
 #include "server/api/reading.h"
 
-#include <pthread.h>
-
 #include "base/hash.h"
+#include "base/pair.h"
 #include "base/text.h"
 #include "proto/rows.h"
 
@@ -15,6 +14,8 @@ struct errand {
 /// What the threads share. Each errand is taken once, and writes only its own history.
 struct job {
     const struct reading_plan *plan;
+    struct store *store;
+    bool has_two_lanes;
     struct errand *errands;
     struct lh_history *histories;
     atomic_size_t taken, used_bytes;
@@ -23,12 +24,11 @@ struct job {
 
 struct lane {
     struct job *job;
-    struct store *store;
+    struct transaction *tx; // NULL in the second, which begins its own
     struct lh_arena arena;
     struct lh_map sum_numbers; // from 1, by a hash of the row's key
     LH_VECTOR(struct lh_row) sums;
     int64_t unreadable;
-    struct lh_error *error;
 };
 
 static int by_rank(const void *left, const void *right)
@@ -117,24 +117,25 @@ static struct lh_error *run_errands(struct lane *lane, struct transaction *tx)
     return NULL;
 }
 
-static void run_lane(struct lane *lane, struct transaction *tx)
-{
-    lane->error = run_errands(lane, tx);
-    if (lane->error)
-        lane->job->has_failed = true;
-    lh_map_deinit(&lane->sum_numbers);
-}
-
-/// If it cannot have a connection, the first thread does all the work.
-static void *run_second_lane(void *argument)
+static struct lh_error *run_lane(void *argument)
 {
     struct lane *lane = argument;
-    LH_AUTO(transaction_end) struct transaction tx = {0};
-    struct lh_error *err = store_begin_read(lane->store, &tx);
-    if (!err)
-        run_lane(lane, &tx);
-    lh_error_free(err);
-    return NULL;
+    struct job *job = lane->job;
+    LH_AUTO(transaction_end) struct transaction own = {0};
+    if (!lane->tx) {
+        if (!job->has_two_lanes)
+            return NULL;
+        struct lh_error *refusal = store_begin_read(job->store, &own);
+        if (refusal) { // the first lane then does all the work
+            lh_error_free(refusal);
+            return NULL;
+        }
+    }
+    struct lh_error *err = run_errands(lane, lane->tx ? lane->tx : &own);
+    if (err)
+        job->has_failed = true;
+    lh_map_deinit(&lane->sum_numbers);
+    return err;
 }
 
 static struct lh_error *join_sums(struct lane lanes[2], struct lh_arena *arena,
@@ -152,29 +153,22 @@ struct lh_error *read_histories(struct transaction *tx, const struct reading_pla
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct job job = {.plan = plan,
+                      .store = tx->store,
+                      .has_two_lanes = plan->uses_two_threads && plan->count > 1,
                       .errands = LH_NEW(&scratch, struct errand, plan->count),
                       .histories = LH_NEW(&scratch, struct lh_history, plan->count)};
     LH_TRY_ALLOC(job.errands && job.histories);
     plan_errands(plan, job.errands);
 
     // The budget is looked at between processes, so one huge process needs a limit of its own.
-    struct lane lane = {&job, tx->store, .arena.limit_bytes = fleet->arena.limit_bytes};
-    struct lane lanes[2] = {lane, lane};
-    pthread_t thread;
-    bool has_thread = plan->uses_two_threads && plan->count > 1 &&
-                      pthread_create(&thread, NULL, run_second_lane, &lanes[1]) == 0;
-    run_lane(&lanes[0], tx);
-    if (has_thread)
-        pthread_join(thread, NULL);
+    struct lh_arena arena = {.limit_bytes = fleet->arena.limit_bytes, .wants_huge_pages = true};
+    struct lane lanes[2] = {{&job, tx, .arena = arena}, {&job, .arena = arena}};
+    struct lh_error *err = lh_run_pair(run_lane, &lanes[0], &lanes[1], job.has_two_lanes);
     for (size_t i = 0; i < LH_COUNT(lanes); i++) {
         lh_arena_absorb(&fleet->arena, &lanes[i].arena);
         outcome->unreadable += lanes[i].unreadable;
     }
-    if (lanes[0].error) {
-        lh_error_free(lanes[1].error);
-        return lanes[0].error;
-    }
-    LH_TRY(lanes[1].error);
+    LH_TRY(err);
 
     outcome->left_out += plan->count - LH_MIN((size_t)job.taken, plan->count);
     for (size_t i = 0; i < plan->count; i++)

@@ -22,7 +22,7 @@ struct worker {
     job_step_fn *step;
     pthread_t thread;
     pthread_cond_t woken;
-    bool is_woken;
+    bool is_woken, gives_way;
     atomic_bool is_halted;
     int64_t session, begun_session; // that has the lease now, and that had it at the last step
     struct job_standing standing;
@@ -34,7 +34,7 @@ struct runner {
     bool is_stopping;
     void (*on_news)(void *listener);
     void *listener;
-    size_t waiters, started, count;
+    size_t waiters, claims, started, count;
     struct worker workers[];
 };
 
@@ -99,6 +99,15 @@ static void rest(struct worker *worker, struct timespec soonest, struct timespec
     }
 }
 
+static void give_way(struct worker *worker)
+{
+    struct runner *runner = worker->context.runner;
+    struct timespec latest = deadline_in(RUNNER_LONGEST_YIELD_MS);
+    while (worker->gives_way && runner->claims && !worker->is_halted &&
+           deadline_wait(&worker->woken, &runner->lock, latest)) {
+    }
+}
+
 static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
@@ -128,6 +137,7 @@ static void *run_worker(void *argument)
         pthread_cond_broadcast(&runner->stepped);
         tell(runner);
         rest(worker, soonest, due, retry_ms != 0);
+        give_way(worker);
     }
     pthread_mutex_unlock(&runner->lock);
     return NULL;
@@ -146,6 +156,7 @@ struct lh_error *runner_create(struct job_services services, const struct job *j
     for (size_t i = 0; i < count; i++) {
         runner->workers[i] =
             (struct worker){.step = jobs[i].step,
+                            .gives_way = jobs[i].gives_way,
                             .standing.name = jobs[i].name,
                             .context = {.name = jobs[i].name,
                                         .own = jobs[i].own,
@@ -273,6 +284,27 @@ bool runner_settle(struct runner *runner, const char *name, int64_t timeout_ms,
         await_count(runner, &worker->standing.served, ticket, timeout_ms, is_cancelled);
     pthread_mutex_unlock(&runner->lock);
     return is_served;
+}
+
+void runner_claim_way(struct runner *runner)
+{
+    if (!runner)
+        return;
+    pthread_mutex_lock(&runner->lock);
+    runner->claims++;
+    pthread_mutex_unlock(&runner->lock);
+}
+
+void runner_release_way(struct runner *runner)
+{
+    if (!runner)
+        return;
+    pthread_mutex_lock(&runner->lock);
+    runner->claims--;
+    for (size_t i = 0; !runner->claims && i < runner->count; i++)
+        if (runner->workers[i].gives_way)
+            pthread_cond_signal(&runner->workers[i].woken);
+    pthread_mutex_unlock(&runner->lock);
 }
 
 size_t runner_job_count(const struct runner *runner)

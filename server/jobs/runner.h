@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "proto/identity.h"
 #include "server/hub/roster.h"
 #include "server/store/store.h"
@@ -53,7 +54,8 @@ typedef struct lh_error *job_step_fn(const struct job_context *context, int64_t 
 struct job {
     const char *name;
     job_step_fn *step;
-    void *own; // borrowed: settings, or a cache that the job could lose without harm
+    void *own;      // borrowed: settings, or a cache that the job could lose without harm
+    bool gives_way; // it is costly, and nobody waits for it; see runner_claim_way
 };
 
 /// Asks as an operator named after the job. Hold no transaction meanwhile. The answer is in
@@ -89,6 +91,13 @@ bool runner_wait(struct runner *runner, const char *name, uint64_t steps, int64_
 /// Wakes the job, and waits up to the whole time-out for a step that began after this call.
 bool runner_settle(struct runner *runner, const char *name, int64_t timeout_ms,
                    const atomic_bool *is_cancelled);
+
+enum { RUNNER_LONGEST_YIELD_MS = 2 * LH_SECOND_MS };
+
+/// Until each claim is released, a job that gives way puts off every step, but by no more than
+/// RUNNER_LONGEST_YIELD_MS, so that endless queries cannot stop it.
+void runner_claim_way(struct runner *runner);
+void runner_release_way(struct runner *runner);
 
 // For whoever shares the jobs between servers. A job is named by its place in the table.
 

@@ -201,7 +201,7 @@ static struct lh_error *expect_addresses(struct loading *loading, const Lh__Stac
     return NULL;
 }
 
-enum { STACKS_AT_ONCE = 128 };
+enum { STACKS_AT_ONCE = 128, RECENT_IDS = 1 << 15 };
 
 static struct lh_error *load_some(struct loading *loading, const uint64_t *ids, size_t count,
                                   struct lh_map *stacks)
@@ -226,11 +226,15 @@ static struct lh_error *load_some(struct loading *loading, const uint64_t *ids, 
 }
 
 static struct lh_error *load_stacks_of(struct loading *loading, const struct lh_snapshot *snapshot,
-                                       struct lh_map *stacks)
+                                       uint64_t *recent_ids, struct lh_map *stacks)
 {
     uint64_t ids[STACKS_AT_ONCE];
     size_t count = 0;
     LH_EACH_ROW (at, snapshot) {
+        uint64_t *recent = &recent_ids[at.row.stack % RECENT_IDS];
+        if (*recent == at.row.stack && *recent)
+            continue;
+        *recent = at.row.stack;
         if (lh_map_find(stacks, at.row.stack))
             continue;
         LH_TRY_ALLOC(lh_map_put(stacks, ids[count++] = at.row.stack, NULL));
@@ -247,10 +251,15 @@ struct lh_error *store_load_stacks(struct transaction *tx, struct lh_fleet *flee
 {
     LH_AUTO(loading_deinit) struct loading loading = {.tx = tx, .arena = &fleet->arena};
     lh_map_deinit(&fleet->stacks);
+    // Nearly every row's stack has been met before, and ids are hashes: this spares the map.
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    uint64_t *recent_ids = LH_NEW(&scratch, uint64_t, RECENT_IDS);
+    LH_TRY_ALLOC(recent_ids);
     for (size_t i = 0; i < fleet->processes.count; i++) {
         const struct lh_history *history = &fleet->processes.items[i];
         for (size_t j = 0; j < history->snapshots.count; j++)
-            LH_TRY(load_stacks_of(&loading, &history->snapshots.items[j], &fleet->stacks));
+            LH_TRY(
+                load_stacks_of(&loading, &history->snapshots.items[j], recent_ids, &fleet->stacks));
     }
     *unnamed_module = loading.unnamed_module;
     return NULL;

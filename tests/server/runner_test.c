@@ -23,7 +23,8 @@ static struct lh_error *follow_script(const struct job_context *context, int64_t
 
 static struct runner *start(struct script *first, struct script *second)
 {
-    const struct job jobs[] = {{"first", follow_script, first}, {"second", follow_script, second}};
+    const struct job jobs[] = {{"first", follow_script, .own = first},
+                               {"second", follow_script, second, .gives_way = true}};
     struct runner *runner = NULL;
     assert_ok(runner_create((struct job_services){0}, jobs, second ? 2 : 1, &runner));
     return runner;
@@ -75,8 +76,8 @@ TEST(endless_wakes_do_not_keep_a_costly_job_running)
     atomic_int steps = 0;
     struct runner *runner = NULL;
     int64_t began_ms = lh_now_boot_ms();
-    assert_ok(
-        runner_create((struct job_services){0}, &(struct job){"toil", toil, &steps}, 1, &runner));
+    assert_ok(runner_create((struct job_services){0}, &(struct job){"toil", toil, .own = &steps}, 1,
+                            &runner));
     wait_until((runner_wake(runner, "toil"), steps >= 3));
     assert_true(lh_now_boot_ms() - began_ms >= 2L * 10 * EFFORT_REST_FOR_WORK);
     runner_destroy(runner);
@@ -110,6 +111,20 @@ TEST(a_job_asks_as_an_operator_of_its_own_name)
     assert_fails(job_ask(&context, test_arena(), NULL, NULL), LH_DENIED, "operator hunts");
 }
 
+TEST(a_job_that_gives_way_waits_for_a_claim_but_not_for_ever)
+{
+    struct script urgent = {0}, patient = {0};
+    struct runner *runner = start(&urgent, &patient);
+    wait_until(runner_steps(runner, "second") == 1);
+    runner_claim_way(runner);
+    int64_t began_ms = lh_now_boot_ms();
+    runner_wake(runner, "second");
+    wait_until(patient.steps == 2);
+    assert_true(lh_now_boot_ms() - began_ms >= RUNNER_LONGEST_YIELD_MS - 1);
+    runner_release_way(runner);
+    runner_destroy(runner);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +134,7 @@ int main(void)
         cmocka_unit_test(endless_wakes_do_not_keep_a_costly_job_running),
         cmocka_unit_test(stopping_reaches_a_step_and_no_wait_is_endless),
         cmocka_unit_test(a_job_asks_as_an_operator_of_its_own_name),
+        cmocka_unit_test(a_job_that_gives_way_waits_for_a_claim_but_not_for_ever),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 // Over many seeds and time scales, leaks are found and what is bounded is left alone.
+#include "proto/pb.h"
 #include "tests/server/analysis/simulator.h"
 
 enum { SEEDS = 40, NEARLY_ALL = SEEDS - 2 };
@@ -124,6 +125,28 @@ TEST(the_same_fleet_gives_the_same_bytes)
     assert_memory_equal(first.data, second.data, first.len);
 }
 
+TEST(two_threads_give_the_very_answer_of_one)
+{
+    struct world world = {8, 25, 600, 100, 500};
+    struct source sources[13] = {0};
+    for (size_t i = 0; i + 1 < LH_COUNT(sources); i++) {
+        const char *stack = test_text("malloc;site%zu;main", i);
+        sources[i] =
+            i % 3 ? (struct source){stack, LEAKS, 0.05} : (struct source){stack, QUEUE, 60, 30};
+    }
+    AUTO_FLEET(fleet);
+    simulate(&fleet, 1, world, sources);
+    struct lh_bytes answers[2] = {0};
+    for (size_t i = 0; i < LH_COUNT(answers); i++) {
+        fleet.may_use_two_threads = i;
+        const Lh__LeaksReply *reply = judge(&fleet);
+        assert_int_equal(count_verdicts(reply, LH__VERDICT__LEAK), 8);
+        assert_ok(lh_pb_pack(test_arena(), &reply->base, &answers[i]));
+    }
+    assert_int_equal(answers[0].len, answers[1].len);
+    assert_memory_equal(answers[0].data, answers[1].data, answers[0].len);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +158,7 @@ int main(void)
         cmocka_unit_test(a_cache_with_blocks_of_every_age_is_given_away_by_their_deaths),
         cmocka_unit_test(a_thousand_thin_caches_make_no_discovery),
         cmocka_unit_test(the_same_fleet_gives_the_same_bytes),
+        cmocka_unit_test(two_threads_give_the_very_answer_of_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -90,7 +90,7 @@ static void start(struct side *side, const char *name)
         (struct cluster_plan){side->store, side->roster, side->mailbox, name, 0}, &side->cluster));
     struct job_services services = {
         .store = side->store, .on_news = cluster_poke, .listener = side->cluster};
-    assert_ok(runner_create(services, &(struct job){JOB, step, side}, 1, &side->runner));
+    assert_ok(runner_create(services, &(struct job){JOB, step, .own = side}, 1, &side->runner));
     assert_ok(cluster_start(side->cluster, side->runner));
     assert_int_equal(pthread_create(&side->loop_thread, NULL, run_loop, side), 0);
 }
