@@ -59,7 +59,10 @@ static void expect_within_budget(const char *what, double added_mib, double heap
 
 static void expect_peak_within_budget(const struct workload *workload)
 {
+    // A child's peak starts at the size of this process, which grows as it reads large ledgers.
+    double floor_mib = peak_resident_mib(&(struct workload){.argv = {"true"}}, &bare);
     double bare_mib = peak_resident_mib(workload, &bare);
+    assert_true(bare_mib > floor_mib + 1);
     expect_within_budget(test_text("the peak of %s", workload->name),
                          peak_resident_mib(workload, &probed) - bare_mib, bare_mib);
 }
@@ -70,6 +73,10 @@ void memory_part(LH_UNUSED void **state)
         int64_t mib;
         int threads;
     } heaps[] = {{8, 1}, {256, 1}, {256, 256}, {4096, 1}, {4096, 64}};
+    for (size_t i = 0; i < REAL_PROGRAM_COUNT; i++)
+        expect_peak_within_budget(&real_programs[i]);
+    expect_peak_within_budget(
+        &(struct workload){"python3 with many stacks", {"python3", "expressions.py"}});
     for (size_t i = 0; i < LH_COUNT(heaps); i++)
         expect_within_budget(test_text("a heap of %" PRId64 " MiB in %d thread%s", heaps[i].mib,
                                        heaps[i].threads, lh_plural((uint64_t)heaps[i].threads)),
@@ -84,10 +91,6 @@ void memory_part(LH_UNUSED void **state)
                                  resident_mib_with_many_stacks(&bare, mib),
                              mib);
     }
-    for (size_t i = 0; i < REAL_PROGRAM_COUNT; i++)
-        expect_peak_within_budget(&real_programs[i]);
-    expect_peak_within_budget(
-        &(struct workload){"python3 with many stacks", {"python3", "expressions.py"}});
     assert_targets_met();
 }
 

@@ -30,6 +30,31 @@ TEST(exact_mode_gives_exact_bytes_and_counts)
     finish(&subject);
 }
 
+TEST(one_stack_has_a_row_and_a_count_of_frees_for_each_size_class)
+{
+    struct watched subject = watch("heap_subject", WORDS(EXACT));
+    for (unsigned above = LH_SIZE_SMALL; above < LH_SIZE_CLASS_COUNT; above++) {
+        int from_bytes = (int)lh_size_class_from_bytes(above);
+        step(&subject, test_text("keep 1 %d", from_bytes));
+        step(&subject, test_text("keep %u %d", above + 1, from_bytes - 1));
+        step(&subject, test_text("release %u", above));
+    }
+    assert_int_equal(allocated_in(subject.ledger, "keep").row_count, 5);
+    uint64_t stack = allocated_in(subject.ledger, "keep").row->stack;
+    struct lh_snapshot snapshot = snapshot_of(subject.ledger);
+    for (size_t i = 0; i < snapshot.row_count; i++) {
+        const struct lh_row *row = &snapshot.rows[i];
+        if (row->stack != stack)
+            continue;
+        bool is_last = row->size_class == LH_SIZE_HUGE;
+        int64_t largest_bytes = is_last ? 0 : lh_size_class_from_bytes(row->size_class + 1) - 1;
+        assert_int_equal(row->live_bytes,
+                         lh_size_class_from_bytes(row->size_class) + largest_bytes);
+        assert_int_equal(row->freed_samples, is_last ? 0 : row->size_class + 1);
+    }
+    finish(&subject);
+}
+
 TEST(exact_mode_holds_ten_million_blocks)
 {
     struct watched subject = watch("heap_subject", WORDS(EXACT));
@@ -254,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exact_mode_gives_exact_bytes_and_counts),
+        cmocka_unit_test(one_stack_has_a_row_and_a_count_of_frees_for_each_size_class),
         cmocka_unit_test(exact_mode_holds_ten_million_blocks),
         cmocka_unit_test(empty_blocks_are_counted),
         cmocka_unit_test(blocks_too_close_together_for_the_filter_to_count_are_all_freed),

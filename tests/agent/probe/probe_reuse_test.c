@@ -72,7 +72,7 @@ static void assert_stays_small(const char *churn, int count)
     step(&subject, test_text("%s 0 1", churn));
     int64_t before = private_bytes(&subject);
     step(&subject, test_text("%s 0 %d", churn, count));
-    assert_in_range(private_bytes(&subject) - before + ledger_bytes(&subject), 0, 640 * LH_KIB);
+    assert_in_range(private_bytes(&subject) - before + ledger_bytes(&subject), 0, 448 * LH_KIB);
     assert_int_equal(status_of(subject.ledger).lost_samples, 0);
     finish(&subject);
 }
@@ -87,6 +87,15 @@ TEST(so_do_reallocated_blocks_mappings_and_threads)
     assert_stays_small("churn_by_realloc", 5000);
     assert_stays_small("churn_mappings", 5000);
     assert_stays_small("churn_threads", 3000);
+}
+
+TEST(a_deep_stack_with_a_live_sample_takes_about_a_hundred_bytes_of_the_ledger)
+{
+    struct watched subject = watch_paths();
+    step(&subject, test_text("keep %d 1000", FIRST_KEPT));
+    assert_int_equal(check_marked_blocks(subject.ledger), 1000);
+    assert_in_range(ledger_bytes(&subject), 0, 128 * LH_KIB);
+    finish(&subject);
 }
 
 TEST(what_is_live_keeps_its_stack_and_its_count_of_frees_up_to_a_kill)
@@ -181,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(freed_blocks_from_more_stacks_than_the_tables_hold_take_little_memory),
         cmocka_unit_test(so_do_reallocated_blocks_mappings_and_threads),
+        cmocka_unit_test(a_deep_stack_with_a_live_sample_takes_about_a_hundred_bytes_of_the_ledger),
         cmocka_unit_test(what_is_live_keeps_its_stack_and_its_count_of_frees_up_to_a_kill),
         cmocka_unit_test(
             a_busy_stack_that_returns_has_its_id_and_its_count_of_frees_and_a_new_one_has_none),

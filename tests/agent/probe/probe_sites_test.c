@@ -16,7 +16,7 @@ static const char places[PLACE_COUNT] = {1};
 
 #define IN_NO_FILE UINT64_C(0x7000000000)
 
-static struct ledger { // NOLINT(clang-analyzer-optin.performance.Padding): it is the format's
+static struct ledger {
     struct ledger_header header;
     _Alignas(LEDGER_RECORDS_OFFSET) struct ledger_module module;
     uint64_t module_offset, sites[LEDGER_MAX_SITES];
