@@ -25,6 +25,15 @@ static inline struct row **open_row_of(struct stack *stack, uint8_t size_class)
     return link;
 }
 
+/// For a key that has had a block, and whose stack has been held since.
+static inline struct row *successor_of(const struct row_key *key)
+{
+    struct row *open = key->stack->open_rows;
+    while (open->key.size_class != key->size_class)
+        open = open->next;
+    return open;
+}
+
 static struct row *take_empty_row(void)
 {
     struct row *row = spare_rows;
@@ -120,7 +129,7 @@ struct row *rows_add(struct stack *stack, enum ledger_kind kind, struct birth bi
 
 static inline void finish_subtracting_from_closed(struct row *row, bool was_freed)
 {
-    struct row *open = *open_row_of(row->key.stack, row->key.size_class);
+    struct row *open = successor_of(&row->key);
     open->freed_samples += was_freed && open->key.birth.lineage == row->key.birth.lineage;
     mirror_write_totals(row);
     mirror_write_totals(open);
@@ -154,7 +163,7 @@ void rows_cut(struct row *row, uint64_t bytes, bool makes_two_pieces)
 
 struct row *rows_put_back(const struct row_key *key, uint64_t block_bytes)
 {
-    struct row *open = *open_row_of(key->stack, key->size_class), *row = take_empty_row();
+    struct row *open = successor_of(key), *row = take_empty_row();
     if (!row)
         return NULL;
     open->freed_samples -= open->freed_samples && open->key.birth.lineage == key->birth.lineage;
