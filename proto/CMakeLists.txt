@@ -38,6 +38,10 @@ add_library(lh_model ${generated}
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
                       PRIVATE OpenSSL::Crypto PkgConfig::jansson)
 
+# Their loops over columns gain from vectors, which -O2 leaves out.
+set_source_files_properties(delta_reader.c delta_replay.c pb_columns.c
+                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+
 # The link: certificates, TLS and frames.
 add_library(lh_link
   certificate.c

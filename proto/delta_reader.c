@@ -66,12 +66,13 @@ static struct lh_error *check_lengths(const Lh__Delta *delta, size_t changed_cou
 static struct lh_error *check_cells(const Lh__Delta *delta)
 {
     const uint32_t *cells = delta->cells;
-    size_t falls = 0;
-    for (size_t i = 0; i < delta->n_cells; i++) {
-        if (cells[i] >= LH_CELL_COUNT)
-            return malformed("has too many cohorts");
-        falls += i && cells[i - 1] >= cells[i];
-    }
+    uint32_t beyond = 0, falls = 0;
+    for (size_t i = 0; i < delta->n_cells; i++)
+        beyond |= cells[i] >= LH_CELL_COUNT;
+    if (beyond)
+        return malformed("has too many cohorts");
+    for (size_t i = 1; i < delta->n_cells; i++)
+        falls += cells[i - 1] >= cells[i];
     for (size_t change = 0, first = 0; change < delta->n_cell_counts;
          first += delta->cell_counts[change++])
         if (first && delta->cell_counts[change])

@@ -74,13 +74,10 @@ decode_varints(ProtobufCType type, struct lh_bytes packed, void *column)
     return weight == 1 && !(weights >> LONGEST_BITS) ? count : 0;
 }
 
-/// In pairs, for the sake of vectors; a column has room for one more.
 static size_t undo_zigzag(uint64_t *column, size_t count)
 {
-    column[count] = 0;
-    for (uint64_t *pair = column; pair < column + count; pair += 2)
-        for (size_t i = 0; i < 2; i++)
-            pair[i] = pair[i] >> 1 ^ -(pair[i] & 1);
+    for (size_t i = 0; i < count; i++)
+        column[i] = column[i] >> 1 ^ -(column[i] & 1);
     return count;
 }
 

@@ -3,14 +3,13 @@
 struct lh_row lh_cursor_whole_row(const struct lh_cursor *at,
                                   struct lh_cohort cohorts[LH_MAX_COHORTS])
 {
-    struct lh_held_cohorts held;
-    lh_cursor_held_cohorts(at, &held);
     struct lh_row row = at->row;
     row.cohorts = cohorts;
-    row.cohort_count = held.count ? held.numbers[held.count - 1] + 1 : 0;
-    memset(cohorts, 0, row.cohort_count * sizeof *cohorts);
-    for (size_t i = 0; i < held.count; i++)
-        cohorts[held.numbers[i]] = held.cohorts[i];
+    LH_EACH_COHORT (held, at) {
+        while (row.cohort_count < held.number)
+            cohorts[row.cohort_count++] = (struct lh_cohort){0};
+        cohorts[row.cohort_count++] = held.cohort;
+    }
     return row;
 }
 
@@ -37,14 +36,14 @@ static bool count_cells(const struct lh_snapshot *snapshot, size_t *count)
 {
     bool fits = true;
     LH_EACH_ROW (at, snapshot) {
-        struct lh_held_cohorts held;
-        lh_cursor_held_cohorts(&at, &held);
-        *count += held.count + (at.row.inherited.bytes || at.row.inherited.samples);
+        *count += at.row.inherited.bytes || at.row.inherited.samples;
         fits &= lh_cell_fits((struct lh_cohort){at.row.live_bytes, at.row.samples}) &&
                 lh_cell_fits(at.row.inherited) &&
                 (uint64_t)(at.row.live_count | at.row.freed_samples) <= UINT32_MAX;
-        for (size_t i = 0; i < held.count; i++)
-            fits &= lh_cell_fits(held.cohorts[i]);
+        LH_EACH_COHORT (held, &at) {
+            ++*count;
+            fits &= lh_cell_fits(held.cohort);
+        }
     }
     return fits && *count <= LH_PACKED_MOST_CELLS;
 }
@@ -64,11 +63,9 @@ static struct lh_packed_row pack_row(const struct lh_cursor *at, lh_packed_cell 
         .has_inherited = row->inherited.bytes || row->inherited.samples};
     if (packed.has_inherited)
         cells[(*next_cell)++] = lh_cell_pack(row->inherited);
-    struct lh_held_cohorts held;
-    lh_cursor_held_cohorts(at, &held);
-    for (size_t i = 0; i < held.count; i++) {
-        packed.cohort_set |= 1U << held.numbers[i];
-        cells[(*next_cell)++] = lh_cell_pack(held.cohorts[i]);
+    LH_EACH_COHORT (held, at) {
+        packed.cohort_set |= 1U << held.number;
+        cells[(*next_cell)++] = lh_cell_pack(held.cohort);
     }
     return packed;
 }

@@ -48,6 +48,13 @@ struct lh_cursor {
     struct lh_row row;
 };
 
+/// Has the processor fetch a row that will be read soon.
+static inline void lh_row_expect(const struct lh_snapshot *snapshot, size_t index)
+{
+    if (snapshot->packed_rows)
+        __builtin_prefetch(&snapshot->packed_rows[index], 0, 2);
+}
+
 /// A cursor on the row of this index.
 static inline struct lh_cursor lh_cursor_at(const struct lh_snapshot *snapshot, size_t index)
 {
@@ -85,32 +92,41 @@ static inline bool lh_cursor_advance(struct lh_cursor *at)
 #define LH_EACH_ROW(at, of)                                                                        \
     for (struct lh_cursor at = {.snapshot = (of)}; lh_cursor_advance(&(at));)
 
-/// The cohorts of a row that hold something, oldest first.
-struct lh_held_cohorts {
-    size_t count;
-    uint8_t numbers[LH_MAX_COHORTS];
-    struct lh_cohort cohorts[LH_MAX_COHORTS];
+/// A place among the cohorts of a row that hold something, oldest first.
+struct lh_held_cohort {
+    uint32_t number;
+    struct lh_cohort cohort;
+    uint32_t later_set;
+    const lh_packed_cell *later_cells;
 };
 
-static inline void lh_cursor_held_cohorts(const struct lh_cursor *at, struct lh_held_cohorts *held)
+static inline struct lh_held_cohort lh_held_cohorts_of(const struct lh_cursor *at)
 {
-    size_t count = 0;
+    struct lh_held_cohort held = {.later_cells = at->cells};
     if (at->snapshot->packed_rows) {
-        for (uint32_t set = at->snapshot->packed_rows[at->next - 1].cohort_set; set;
-             set &= set - 1, count++) {
-            held->numbers[count] = (uint8_t)__builtin_ctz(set);
-            held->cohorts[count] = lh_cell_unpack(at->cells[count]);
-        }
-    } else {
-        const struct lh_row *row = &at->snapshot->rows[at->next - 1];
-        for (uint8_t i = 0; i < row->cohort_count; i++)
-            if (row->cohorts[i].bytes || row->cohorts[i].samples) {
-                held->numbers[count] = i;
-                held->cohorts[count++] = row->cohorts[i];
-            }
+        held.later_set = at->snapshot->packed_rows[at->next - 1].cohort_set;
+        return held;
     }
-    held->count = count;
+    const struct lh_row *row = &at->snapshot->rows[at->next - 1];
+    for (uint32_t i = 0; i < row->cohort_count; i++)
+        held.later_set |= (uint32_t)(row->cohorts[i].bytes || row->cohorts[i].samples) << i;
+    return held;
 }
+
+static inline bool lh_held_cohort_advance(const struct lh_cursor *at, struct lh_held_cohort *held)
+{
+    if (!held->later_set)
+        return false;
+    held->number = (uint32_t)__builtin_ctz(held->later_set);
+    held->later_set &= held->later_set - 1;
+    held->cohort =
+        held->later_cells ? lh_cell_unpack(*held->later_cells++) : at->row.cohorts[held->number];
+    return true;
+}
+
+/// A loop over the row that the cursor `at` points to, in which `held` is a struct lh_held_cohort.
+#define LH_EACH_COHORT(held, at)                                                                   \
+    for (struct lh_held_cohort held = lh_held_cohorts_of(at); lh_held_cohort_advance(at, &(held));)
 
 /// The current row with its cohorts, which are written to `cohorts`.
 struct lh_row lh_cursor_whole_row(const struct lh_cursor *at,

@@ -39,11 +39,10 @@ static inline double cohort_samples(const struct lh_cursor *at, struct lh_cohort
 
 static inline double samples_born_before(const struct lh_cursor *at, double age_s)
 {
-    struct lh_held_cohorts held;
-    lh_cursor_held_cohorts(at, &held);
     double cohorts = age_s / (double)at->snapshot->cohort_seconds, samples = 0;
-    for (size_t i = 0; i < held.count && held.numbers[i] < cohorts; i++)
-        samples += cohort_samples(at, held.cohorts[i]) * LH_MIN(cohorts - held.numbers[i], 1);
+    LH_EACH_COHORT (held, at)
+        if (held.number < cohorts)
+            samples += cohort_samples(at, held.cohort) * LH_MIN(cohorts - held.number, 1);
     return samples;
 }
 
@@ -55,13 +54,11 @@ static inline void add_last_row(struct track *track, const struct subject *subje
     track->freed_samples += (double)at->row.freed_samples;
     if (!subject->cohort_count)
         return;
-    struct lh_held_cohorts held;
-    lh_cursor_held_cohorts(at, &held);
-    for (size_t i = 0; i < held.count; i++) {
-        size_t cohort = LH_MIN((size_t)held.numbers[i], subject->cohort_count - 1);
+    LH_EACH_COHORT (held, at) {
+        size_t cohort = LH_MIN((size_t)held.number, subject->cohort_count - 1);
         track->born_set |= 1U << cohort;
-        track->born_bytes[cohort] += (double)held.cohorts[i].bytes;
-        track->born_samples[cohort] += cohort_samples(at, held.cohorts[i]);
+        track->born_bytes[cohort] += (double)held.cohort.bytes;
+        track->born_samples[cohort] += cohort_samples(at, held.cohort);
     }
 }
 
@@ -143,6 +140,7 @@ static struct lh_error *chain_rows(struct tracker *tracker, uint32_t snapshot)
         size_t slot = slot_of_path ? slot_of_path[paths[row]] : paths[row];
         if (slot == TRACK_NONE)
             continue;
+        lh_row_expect(rows, row);
         uint32_t next = tracker->first_link[slot];
         tracker->waiting[waiting_count] = (uint32_t)slot;
         waiting_count += !next;
