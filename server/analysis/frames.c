@@ -39,7 +39,7 @@ static const char *const allocator_words[] = {
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (lh_text_starts_with(text, prefixes[i]))
+        if (*text == *prefixes[i] && lh_text_starts_with(text, prefixes[i]))
             return true;
     return false;
 }
@@ -70,6 +70,16 @@ static struct name parse_name(const char *function)
     return name;
 }
 
+/// Where `word` first begins in `len` bytes, in any case. strcasestr takes far longer to set up.
+static const char *find_word(const char *text, size_t len, const char *word)
+{
+    enum { LOWER_CASE = 'a' - 'A' };
+    for (size_t i = 0; i < len; i++)
+        if ((text[i] | LOWER_CASE) == *word && strncasecmp(text + i, word, strlen(word)) == 0)
+            return text + i;
+    return NULL;
+}
+
 /// The word must end the name or be followed by a suffix that allocators have, so that
 /// "zmalloc_usable" counts and "reallocate_shards" does not.
 static bool names_an_allocator(const char *name)
@@ -78,8 +88,8 @@ static bool names_an_allocator(const char *name)
                                            "zero",    "raw",       "_raw",  "_impl",  "_or_"};
     size_t len = strcspn(name, "(<");
     for (size_t i = 0; i < LH_COUNT(allocator_words); i++) {
-        const char *word = strcasestr(name, allocator_words[i]);
-        if (!word || word >= name + len)
+        const char *word = find_word(name, len, allocator_words[i]);
+        if (!word)
             continue;
         const char *rest = word + strlen(allocator_words[i]);
         if (!isalpha((unsigned char)*rest) && *rest != '_')

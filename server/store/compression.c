@@ -5,16 +5,17 @@
 #include "base/reader.h"
 
 enum codec { CODEC_PLAIN, CODEC_ZSTD };
-enum { ZSTD_LEVEL = 1, MOST_PLAIN_BYTES = 64 * LH_MIB };
+enum { QUICK_LEVEL = -1, USUAL_LEVEL = 1, MOST_PLAIN_BYTES = 64 * LH_MIB };
 
 struct lh_error *compression_pack(struct lh_arena *arena, struct lh_bytes plain,
-                                  bool is_worth_trying, struct lh_bytes *stored)
+                                  enum compression compression, struct lh_bytes *stored)
 {
     uint8_t *packed = LH_NEW(arena, uint8_t, 1 + plain.len);
     LH_TRY_ALLOC(packed);
-    if (is_worth_trying) {
+    if (compression != COMPRESSION_NONE) {
+        int level = compression == COMPRESSION_QUICK ? QUICK_LEVEL : USUAL_LEVEL;
         // With no more room than the plain form needs, zstd fails where it would not help.
-        size_t len = ZSTD_compress(packed + 1, plain.len, plain.data, plain.len, ZSTD_LEVEL);
+        size_t len = ZSTD_compress(packed + 1, plain.len, plain.data, plain.len, level);
         if (!ZSTD_isError(len)) {
             packed[0] = CODEC_ZSTD;
             *stored = (struct lh_bytes){packed, 1 + len};

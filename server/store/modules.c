@@ -133,7 +133,7 @@ struct lh_error *store_add_file_piece(struct transaction *tx, int64_t module, Lh
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes body;
-    LH_TRY(compression_pack(&arena, piece, true, &body));
+    LH_TRY(compression_pack(&arena, piece, COMPRESSION_USUAL, &body));
     const struct sql_value *values =
         SQL_VALUES(sql_number(module), sql_number(part), sql_bits(position), sql_blob(body));
     if (position == 0)

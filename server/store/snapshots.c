@@ -9,7 +9,8 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes stored;
     // Deltas are too small and too dense to shrink.
-    LH_TRY(compression_pack(&arena, body, summary->is_keyframe, &stored));
+    LH_TRY(compression_pack(&arena, body,
+                            summary->is_keyframe ? COMPRESSION_QUICK : COMPRESSION_NONE, &stored));
     struct sql_value process = sql_number(tail->id), age = sql_number(summary->age_ms),
                      time = sql_number(summary->time_unix_ms),
                      keyframe_age = summary->is_keyframe ? age : sql_number(tail->keyframe_age_ms);

@@ -127,7 +127,7 @@ struct lh_error *store_list_sample_times(struct transaction *tx, struct lh_arena
 struct lh_error *store_pack_body(struct lh_arena *arena, struct lh_bytes body,
                                  struct lh_bytes *stored)
 {
-    return compression_pack(arena, body, true, stored);
+    return compression_pack(arena, body, COMPRESSION_USUAL, stored);
 }
 
 // The plus keeps SQLite from choosing the index by time.
