@@ -5,6 +5,7 @@
 #include "agent/collect/ledger_frames.h"
 #include "agent/probe/modules.h"
 #include "agent/probe/sites.h"
+#include "agent/probe/stacks.h"
 #include "agent/probe/system.h"
 #include "base/file.h"
 #include "tests/support/check.h"
@@ -154,6 +155,36 @@ TEST(a_full_table_loses_no_frame)
     assert_int_equal(words_for(&walk), LEDGER_MAX_STACK_WORDS);
 }
 
+/// No frames are compared, so only the hash keeps this from being taken for an earlier stack.
+static void assert_is_new_and_found_again(struct walk *walk)
+{
+    const struct stack *stack = stacks_intern(walk, STACK_WHILE_HELD, NULL);
+    assert_int_equal(stack->holders, 1);
+    assert_ptr_equal(stacks_intern(walk, STACK_WHILE_HELD, NULL), stack);
+}
+
+TEST(recursions_that_differ_only_in_depth_order_or_library_are_different_stacks)
+{
+    struct walk walk = {0};
+    while (walk.depth < LEDGER_MAX_DEPTH) {
+        walk.pcs[walk.depth++] = pc_at(0);
+        walk.native_depth = walk.depth;
+        for (unsigned traits = 0; traits < 4; traits++) {
+            walk.truncated = traits % 2;
+            walk.libraries.marks = traits / 2;
+            assert_is_new_and_found_again(&walk);
+        }
+    }
+    for (size_t i = 0; i < walk.depth; i++) {
+        for (size_t j = 0; j < walk.depth; j++) {
+            walk.pcs[i] = pc_at(1);
+            walk.pcs[j] = pc_at(2);
+            assert_is_new_and_found_again(&walk);
+            walk.pcs[i] = walk.pcs[j] = pc_at(0);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +194,8 @@ int main(void)
         cmocka_unit_test(a_stack_of_hidden_frames_is_empty),
         cmocka_unit_test(generated_code_leaves_half_of_the_table_to_files),
         cmocka_unit_test(a_full_table_loses_no_frame),
+        cmocka_unit_test(
+            recursions_that_differ_only_in_depth_order_or_library_are_different_stacks),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
