@@ -32,7 +32,7 @@ static void drop(struct ledger_numbers *numbers)
 
 void ledger_frames_drop_lists(struct ledger_frames *frames)
 {
-    drop(&frames->module_offsets);
+    drop(&frames->module_entries);
     drop(&frames->sites);
 }
 
@@ -87,13 +87,15 @@ static struct lh_error *read_record(int fd, uint64_t offset, void *record, size_
 }
 
 static struct lh_error *find_module(struct ledger_frames *frames, uint32_t number,
-                                    const struct lh_module **module)
+                                    const struct lh_module **module, uint64_t *base)
 {
+    uint64_t entry = 0;
+    LH_TRY(look_up(frames->fd, &module_list, &frames->module_entries, number, &entry));
+    *base = ledger_base(entry);
     *module = lh_map_get(&frames->modules, number);
     if (*module)
         return NULL;
-    uint64_t offset = 0;
-    LH_TRY(look_up(frames->fd, &module_list, &frames->module_offsets, number, &offset));
+    uint64_t offset = entry - *base;
     struct ledger_module record = {0};
     LH_TRY(read_record(frames->fd, offset, &record, sizeof record));
     if (record.path_bytes > LEDGER_MAX_PATH_BYTES || record.build_id_bytes > sizeof record.build_id)
@@ -158,16 +160,17 @@ struct lh_error *ledger_frames_decode(struct ledger_frames *frames,
     size_t depth = 0;
     LH_TRY(expand(frames, record, expanded, &depth));
     const struct lh_module *module = NULL;
+    uint64_t base = 0;
     for (size_t i = 0, last_number = 0; i < depth; i++) {
         addresses[i] = (struct lh_address){.offset = expanded[i]};
         if (ledger_frame_is_generated(expanded[i]))
             continue;
         uint32_t number = ledger_frame_module(expanded[i]);
         if (!module || number != last_number)
-            LH_TRY(find_module(frames, number, &module));
+            LH_TRY(find_module(frames, number, &module, &base));
         last_number = number;
         addresses[i].module = module;
-        addresses[i].offset = ledger_frame_offset(expanded[i]);
+        addresses[i].offset = base + ledger_frame_offset(expanded[i]);
     }
     *stack = (struct lh_raw_stack){addresses, depth, record->truncated};
     return NULL;

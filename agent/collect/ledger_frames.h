@@ -17,7 +17,7 @@ struct ledger_frames {
     ledger_identify_fn *identify;
     void *context;
     struct lh_map modules; // by number
-    struct ledger_numbers module_offsets, sites;
+    struct ledger_numbers module_entries, sites;
 };
 
 void ledger_frames_deinit(struct ledger_frames *frames);

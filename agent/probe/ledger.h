@@ -78,7 +78,8 @@ struct ledger_header {
     uint64_t lost_samples;
     uint32_t exited, superseded;
     struct ledger_list rows;
-    struct ledger_list modules, sites; // of uint64_t, and numbered from 1: offsets, and ledger_site
+    /// Of uint64_t, and numbered from 1. A module's is its ledger_base plus its record's offset.
+    struct ledger_list modules, sites;
     uint32_t attached; // loaded into a running process, whose earlier blocks are unseen
 };
 
@@ -173,8 +174,9 @@ struct ledger_module {
 
 #define LEDGER_FRAME_IN_MODULE (UINT64_C(1) << (LEDGER_FRAME_BITS - 1))
 
-/// A frame is a module's number and an ELF address in it. One without LEDGER_FRAME_IN_MODULE is the
-/// address in memory of code outside any file, or 0 if that is not known.
+/// A frame is a module's number and an ELF address in it, less the module's base. One without
+/// LEDGER_FRAME_IN_MODULE is the address in memory of code outside any file, or 0 if that is not
+/// known.
 static inline uint64_t ledger_frame(uint32_t module, uint64_t offset)
 {
     if (offset >> LEDGER_FRAME_OFFSET_BITS)
@@ -200,6 +202,12 @@ static inline uint64_t ledger_generated_frame(uint64_t address)
 static inline uint64_t ledger_frame_offset(uint64_t frame)
 {
     return frame & ((UINT64_C(1) << LEDGER_FRAME_OFFSET_BITS) - 1);
+}
+
+/// The high bits of an ELF address, which a frame has no room for. They are 0 in most files.
+static inline uint64_t ledger_base(uint64_t address)
+{
+    return address - ledger_frame_offset(address);
 }
 
 static inline uint32_t ledger_extent_entries(uint32_t extent)

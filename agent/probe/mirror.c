@@ -169,7 +169,7 @@ static bool write_module(const struct module *module)
         return false;
     memcpy(ledger.file.bytes + offset, &module->record, sizeof module->record);
     memcpy(ledger.file.bytes + offset + sizeof module->record, module->path, path_bytes);
-    return write_entry(&ledger.modules, list_offset, offset);
+    return write_entry(&ledger.modules, list_offset, module->base + offset);
 }
 
 /// Modules and sites have the same numbers in every ledger, so a stack's record is copied as it is.

@@ -29,7 +29,7 @@ static struct lh_bytes folder_before(const char *path)
 /// The address alone is not enough: another file may be loaded where an earlier one was.
 static bool is_same_file(const struct module *a, const struct module *b)
 {
-    return a->bias == b->bias && a->mark == b->mark &&
+    return a->bias == b->bias && a->base == b->base && a->mark == b->mark &&
            memcmp(a->record.build_id, b->record.build_id, sizeof a->record.build_id) == 0;
 }
 
@@ -60,6 +60,7 @@ uint16_t modules_number_at(uintptr_t address, struct address_range *segment)
     *segment = image_segment_at(&image, address);
     struct lh_bytes build_id = image_build_id(&image);
     struct module wanted = {.bias = image.bias,
+                            .base = ledger_base(address - image.bias),
                             .mark = build_id.len ? 0 : image_seal(&image, address).mark,
                             .record.build_id_bytes =
                                 (uint32_t)LH_MIN(build_id.len, LEDGER_MAX_BUILD_ID_BYTES)};

@@ -7,6 +7,7 @@
 
 struct module {
     uintptr_t bias;
+    uint64_t base; // see ledger_base
     uint64_t mark; // for a file with no build-id
     struct ledger_module record;
     char path[];

@@ -73,6 +73,13 @@ static void append_frame(struct encoder *encoder, uint64_t frame)
     encoder->is_last_site_new = site > count_before;
 }
 
+static uint64_t frame_at(uintptr_t call, uint16_t module_number)
+{
+    const struct module *module = modules_get(module_number);
+    return module ? ledger_frame(module_number, call - module->bias - module->base)
+                  : ledger_generated_frame(call);
+}
+
 const struct ledger_stack *sites_encode(const struct walk *walk)
 {
     static struct ledger_stack stack;
@@ -85,8 +92,7 @@ const struct ledger_stack *sites_encode(const struct walk *walk)
             continue;
         if (!address_range_holds(segment, call))
             module = modules_number_at(call, &segment);
-        append_frame(&encoder, module ? ledger_frame(module, call - modules_get(module)->bias)
-                                      : ledger_generated_frame(call));
+        append_frame(&encoder, frame_at(call, module));
     }
     stack.word_count = (size_t)(encoder.end - stack.words) & INT16_MAX;
     stack.truncated = walk->truncated;

@@ -360,7 +360,7 @@ TEST(each_senseless_field_is_named_and_costs_only_that_snapshot)
     assert_refused(ledger->header.modules.count, LEDGER_MAX_MODULES + 1, "4096 modules");
     assert_refused(ledger->header.modules.count, 0, "no module 1");
     assert_refused(ledger->module_offset, 16, "inside the header");
-    assert_refused(ledger->module_offset, UINT64_MAX, "no file has");
+    assert_refused(ledger->module_offset, UINT64_MAX, "cut short");
     assert_refused(ledger->module.path_bytes, UINT32_MAX, "too long");
     assert_refused(ledger->module.build_id_bytes, LEDGER_MAX_BUILD_ID_BYTES + 1, "too long");
     assert_int_equal(snapshot_at(1).row_count, 2);

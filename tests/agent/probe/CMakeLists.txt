@@ -10,7 +10,10 @@ lh_subject(process_subject process_subject.c)
 lh_test(probe_process LABEL probe LIBRARIES test_watched NEEDS process_subject)
 
 lh_subject(paths_subject paths_subject.c)
-lh_test(probe_reuse LABEL probe LIBRARIES test_watched NEEDS paths_subject)
+lh_subject(high_paths_subject paths_subject.c)
+target_compile_options(high_paths_subject PRIVATE -fPIE)
+target_link_options(high_paths_subject PRIVATE -pie LINKER:-Ttext-segment=0x200000000000)
+lh_test(probe_reuse LABEL probe LIBRARIES test_watched NEEDS paths_subject high_paths_subject)
 
 lh_subject(allocator_subject allocator_subject.c)
 target_link_libraries(allocator_subject PRIVATE ${CMAKE_DL_LIBS})

@@ -98,6 +98,14 @@ TEST(a_deep_stack_with_a_live_sample_takes_about_a_hundred_bytes_of_the_ledger)
     finish(&subject);
 }
 
+TEST(a_program_linked_at_a_high_address_has_the_same_stacks)
+{
+    struct watched subject = watch("high_paths_subject", WORDS("LEAKHOUND_SAMPLE_BYTES=32K"));
+    step(&subject, test_text("keep %d %d", FIRST_KEPT, KEPT_COUNT));
+    assert_int_equal(check_marked_blocks(subject.ledger), KEPT_COUNT);
+    finish(&subject);
+}
+
 TEST(what_is_live_keeps_its_stack_and_its_count_of_frees_up_to_a_kill)
 {
     struct watched subject = watch_paths();
@@ -191,6 +199,7 @@ int main(void)
         cmocka_unit_test(freed_blocks_from_more_stacks_than_the_tables_hold_take_little_memory),
         cmocka_unit_test(so_do_reallocated_blocks_mappings_and_threads),
         cmocka_unit_test(a_deep_stack_with_a_live_sample_takes_about_a_hundred_bytes_of_the_ledger),
+        cmocka_unit_test(a_program_linked_at_a_high_address_has_the_same_stacks),
         cmocka_unit_test(what_is_live_keeps_its_stack_and_its_count_of_frees_up_to_a_kill),
         cmocka_unit_test(
             a_busy_stack_that_returns_has_its_id_and_its_count_of_frees_and_a_new_one_has_none),
