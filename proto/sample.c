@@ -50,9 +50,19 @@ struct lh_error *lh_sample_pack(struct lh_arena *arena, const struct lh_sample *
     return lh_pb_pack(arena, &packed.base, body);
 }
 
+static bool has_reading(const struct lh_sample *sample, enum lh_counter counter, const char *detail)
+{
+    for (size_t i = 0; i < sample->count; i++)
+        if (sample->readings[i].counter == counter &&
+            lh_text_equal(sample->readings[i].detail, detail))
+            return true;
+    return false;
+}
+
 static struct lh_error *read_readings(const Lh__Sample *packed, struct lh_sample *sample)
 {
     size_t details_used = 0;
+    bool is_seen[128] = {0}; // it only spares most searches, so counters may share a place
     for (size_t i = 0; i < packed->n_keys; i++) {
         uint64_t scale = packed->values[i] % 2 ? LH_KIB : 1, units = packed->values[i] / 2;
         if (units > LH_MOST_READING / scale)
@@ -68,12 +78,12 @@ static struct lh_error *read_readings(const Lh__Sample *packed, struct lh_sample
             lh_text_clean(detail);
         }
         enum lh_counter counter = (enum lh_counter)(packed->keys[i] / 2);
-        for (size_t j = 0; j < sample->count; j++)
-            if (sample->readings[j].counter == counter &&
-                lh_text_equal(sample->readings[j].detail, detail))
-                counter = LH_COUNTER_OTHER; // details that differed may be equal once cut
-        if (lh_counter_name(counter))
-            lh_sample_add_detail(sample, counter, detail, (int64_t)(units * scale));
+        // Details that differed may be equal once cut.
+        if (!lh_counter_name(counter) ||
+            (is_seen[counter % LH_COUNT(is_seen)] && has_reading(sample, counter, detail)))
+            continue;
+        is_seen[counter % LH_COUNT(is_seen)] = true;
+        lh_sample_add_detail(sample, counter, detail, (int64_t)(units * scale));
     }
     return NULL;
 }

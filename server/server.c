@@ -120,7 +120,10 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     api->backup->scratch_folder = folder;
     LH_TRY(turns_create(&api->turns));
     LH_TRY(start_jobs(server));
-    server->ingest = (struct ingest){api->store, server->mailbox, api->runner, api->setback};
+    server->ingest = (struct ingest){.store = api->store,
+                                     .mailbox = server->mailbox,
+                                     .runner = api->runner,
+                                     .setback = api->setback};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
     work_queue_name(sessions->ingest, "ingest");
@@ -210,6 +213,7 @@ static void stop(struct server *server)
     warden_stop(&server->warden);
     work_queue_destroy(sessions->requests);
     work_queue_destroy(sessions->ingest);
+    ingest_deinit(&server->ingest);
     runner_join(server->api.runner);
     cluster_destroy(server->cluster);
     runner_destroy(server->api.runner);

@@ -14,6 +14,9 @@ enum {
     MOST_COMMIT_WAIT_MS = 500,
     SESSIONS_FOR_A_MS_OF_WAIT = 4,
     MOST_WORK_THAT_WAITS = 4,
+    SESSIONS_FOR_A_MS_OF_NAP = 100,
+    SHORTEST_NAP_MS = 5,
+    LONGEST_NAP_MS = 50,
 };
 
 enum stage {
@@ -225,6 +228,7 @@ static void welcome(struct session *session)
         return;
     }
     session->stage = STAGE_WELCOMED;
+    session->all->welcomed_count++;
     lh_log(door_log_count(&session->all->door_log, true),
            "%s connected from %s, with the TLS group %s", session->peer.name,
            lh_link_address(session->link), lh_link_group(session->link));
@@ -313,6 +317,7 @@ static void on_closed(void *owner, struct lh_error *why)
     struct session *session = owner;
     log_closing(session, why, gate_leave(session->all->gate, &session->visit, why));
     intake_release(&session->all->intake, &session->claim);
+    session->all->welcomed_count -= session->stage == STAGE_WELCOMED;
     if (session->stage == STAGE_WELCOMED)
         roster_leave(session->all->roster, session->peer.name, session->number);
     else if (session->work_outstanding)
@@ -323,12 +328,29 @@ static void on_closed(void *owner, struct lh_error *why)
     free(session);
 }
 
+/// Waking costs more than reading a report, so in a large fleet the loop lets a few gather before
+/// it polls. It does not while anyone may be waiting: a person, a newcomer, or a large frame.
+static void on_before_poll(uv_prepare_t *nap)
+{
+    struct sessions *all = nap->data;
+    size_t nap_ms = LH_MIN(all->welcomed_count / SESSIONS_FOR_A_MS_OF_NAP, LONGEST_NAP_MS);
+    if (nap_ms < SHORTEST_NAP_MS || all->welcomed_count < all->by_number.count ||
+        all->intake.reading_bytes || intake_has_line(&all->intake) ||
+        !uv_backend_timeout(all->loop))
+        return;
+    uv_sleep((unsigned)nap_ms);
+    uv_update_time(all->loop);
+}
+
 void sessions_init(struct sessions *sessions)
 {
     door_log_init(&sessions->door_log, sessions->loop);
     intake_init(&sessions->intake);
     uv_timer_init(sessions->loop, &sessions->turn_timer);
     sessions->turn_timer.data = sessions;
+    uv_prepare_init(sessions->loop, &sessions->nap);
+    sessions->nap.data = sessions;
+    uv_prepare_start(&sessions->nap, on_before_poll);
 }
 
 void sessions_accept(struct sessions *sessions, int fd)
@@ -365,6 +387,7 @@ void sessions_close_all(struct sessions *sessions)
 {
     door_log_close(&sessions->door_log);
     uv_close((uv_handle_t *)&sessions->turn_timer, NULL);
+    uv_close((uv_handle_t *)&sessions->nap, NULL);
     size_t cursor = 0;
     for (struct lh_map_entry *entry; (entry = lh_map_next(&sessions->by_number, &cursor));)
         lh_link_close(((struct session *)entry->pointer)->link);

@@ -15,8 +15,8 @@ struct checked_report {
     const Lh__Report *report;
     struct lh_raw_stack *stacks;
     struct sample_outline *outlines; // of its counters
-    /// May be NULL. The ids of stacks that this transaction has found or stored, for the reports of
-    /// one commit to share. It must not outlive that, as stacks may be deleted between two.
+    /// May be NULL. The ids of stacks that were lately found or stored, for many reports to share.
+    /// Empty it if a transaction fails, and long before retention could have deleted them.
     struct lh_map *known_stacks;
     int64_t retention_unix_ms; // retention's clock, which dates the use of stacks; 0 if it has none
 };

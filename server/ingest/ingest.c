@@ -1,5 +1,7 @@
 #include "server/ingest/ingest.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "server/ingest/report.h"
@@ -7,6 +9,9 @@
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
 #include "server/store/retention.h"
+
+// A stack that was used stays for most of a day; see stack_use.h.
+enum { STACKS_KNOWN_FOR_MS = 10 * LH_MINUTE_MS, MOST_KNOWN_STACKS = 350000 };
 
 struct answer {
     Lh__Envelope envelope;
@@ -18,7 +23,7 @@ struct batch {
     struct transaction tx;
     int64_t now_unix_ms, retention_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
-    struct lh_map known_stacks;
+    struct lh_map *known_stacks;
     bool has_report, has_naming_work, has_trigger_work;
 };
 
@@ -27,7 +32,6 @@ static void batch_deinit(struct batch *batch)
     transaction_end(&batch->tx);
     for (size_t i = 0; i < batch->answers.count; i++)
         lh_error_free(batch->answers.items[i].refusal);
-    lh_map_deinit(&batch->known_stacks);
     lh_arena_deinit(&batch->arena);
 }
 
@@ -69,7 +73,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
         return flaw->code == LH_NO_MEMORY
                    ? flaw
                    : refuse_report(batch, work->caller.identity.name, flaw, ack);
-    checked.known_stacks = &batch->known_stacks;
+    checked.known_stacks = batch->known_stacks;
     checked.retention_unix_ms = batch->retention_unix_ms;
     // An inventory follows each welcome, and by then the node can be asked for files.
     bool has_lacking_files = false;
@@ -82,13 +86,30 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     return report_store(&batch->tx, &batch->arena, &checked, batch->now_unix_ms, ack);
 }
 
-static struct lh_error *commit_all(struct batch *batch, struct store *store, struct work *list)
+void ingest_deinit(struct ingest *ingest)
+{
+    lh_map_deinit(&ingest->known_stacks);
+}
+
+static struct lh_map *recall_stacks(struct ingest *ingest, int64_t now_unix_ms)
+{
+    if (llabs(now_unix_ms - ingest->known_since_unix_ms) > STACKS_KNOWN_FOR_MS ||
+        ingest->known_stacks.count > MOST_KNOWN_STACKS) {
+        lh_map_deinit(&ingest->known_stacks);
+        ingest->known_since_unix_ms = now_unix_ms;
+    }
+    return &ingest->known_stacks;
+}
+
+static struct lh_error *commit_all(struct batch *batch, struct ingest *ingest, struct work *list)
 {
     LH_VECTOR(const char *) nodes = {0};
     for (const struct work *work = list; work; work = work->next)
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->caller.identity.name));
-    LH_TRY(store_begin_node_write(store, nodes.items, nodes.count, &batch->tx));
+    LH_TRY(store_begin_node_write(ingest->store, nodes.items, nodes.count, &batch->tx));
     LH_TRY(store_read_retention_clock(&batch->tx, &batch->retention_unix_ms));
+    batch->known_stacks =
+        recall_stacks(ingest, LH_MAX(batch->now_unix_ms, batch->retention_unix_ms));
     for (const struct work *work = list; work; work = work->next) {
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->answers,
                              (struct answer){.envelope = LH__ENVELOPE__INIT}));
@@ -101,13 +122,14 @@ static struct lh_error *commit_all(struct batch *batch, struct store *store, str
 
 void ingest_batch(void *context, struct work *list)
 {
-    const struct ingest *ingest = context;
+    struct ingest *ingest = context;
     LH_AUTO(batch_deinit) struct batch batch = {.now_unix_ms = lh_now_unix_ms()};
-    struct lh_error *err = commit_all(&batch, ingest->store, list);
+    struct lh_error *err = commit_all(&batch, ingest, list);
     // A hello may fit on a disk that has no room for a report.
     if (err || batch.has_report)
         setback_note(ingest->setback, err ? err->message : "", lh_now_boot_ms());
     if (err) {
+        lh_map_deinit(&ingest->known_stacks);
         for (const struct work *work = list; work; work = work->next)
             mailbox_refuse(
                 ingest->mailbox, work->origin,

@@ -25,12 +25,19 @@ static size_t word_length(const char *text)
     return length;
 }
 
+/// To SQLite "$2" is a name, numbered by where it first appears; "?2" is the second value.
+static bool is_parameter(const char *sql)
+{
+    return sql[0] == '$' && isdigit((unsigned char)sql[1]);
+}
+
 /// Each of these returns how much of `sql` it took.
 static size_t take_either(enum dialect dialect, const char *sql, struct lh_buffer *translated)
 {
     size_t middle = strcspn(sql, "\002"), end = strcspn(sql, "\003");
     if (dialect == DIALECT_SQLITE)
-        lh_buffer_append(translated, sql + 1, middle - 1);
+        for (size_t at = 1; at < middle; at++)
+            lh_buffer_append(translated, is_parameter(sql + at) ? "?" : sql + at, 1);
     else
         lh_buffer_append(translated, sql + middle + 1, end - middle - 1);
     return end + 1;
@@ -52,6 +59,14 @@ static size_t take_phrase(const char *sql, struct lh_buffer *translated)
     return 0;
 }
 
+static size_t take_parameter(const char *sql, struct lh_buffer *translated)
+{
+    if (!is_parameter(sql))
+        return 0;
+    lh_buffer_append_text(translated, "?");
+    return 1;
+}
+
 static size_t take_verbatim(const char *sql, struct lh_buffer *translated)
 {
     const char *closing = *sql == '\'' ? strchr(sql + 1, '\'') : NULL;
@@ -68,6 +83,8 @@ void dialect_translate(enum dialect dialect, const char *sql, struct lh_buffer *
             taken = take_either(dialect, sql, translated);
         else if (dialect == DIALECT_POSTGRESQL)
             taken = take_phrase(sql, translated);
+        else
+            taken = take_parameter(sql, translated);
         sql += taken ? taken : take_verbatim(sql, translated);
     }
 }

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 
@@ -77,15 +78,11 @@ static struct lh_error *start(struct rows *rows, const char *sql, const struct s
     }
     rows->result = entry->pointer = statement;
 
-    long value_count = 0;
-    while (values && values[value_count].type != SQL_END)
-        value_count++;
-    // To SQLite "$2" is a name, numbered by where it first appears.
-    for (int index = sqlite3_bind_parameter_count(statement); index > 0; index--) {
-        long position = strtol(sqlite3_bind_parameter_name(statement, index) + 1, NULL, 10);
-        if (position < 1 || position > value_count)
-            return lh_error_new(LH_FAILED, "no value for $%ld in %s", position, sql);
-        if (bind_value(statement, index, &values[position - 1]) != SQLITE_OK)
+    int count = sqlite3_bind_parameter_count(statement);
+    for (int i = 0; i < count; i++) {
+        if (!values || values[i].type == SQL_END)
+            return lh_error_new(LH_FAILED, "no value for $%d in %s", count, sql);
+        if (bind_value(statement, i + 1, &values[i]) != SQLITE_OK)
             return last_error(rows->database);
     }
     return NULL;
@@ -180,8 +177,16 @@ static const struct driver driver = {
     .blob = blob,
 };
 
+/// Counting its memory would make all connections share a lock, at each allocation.
+static void configure_library(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct lh_error *sqlite_open(const char *path, bool writes, struct database **opened)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure_library);
     struct connection *connection = calloc(1, sizeof *connection);
     LH_TRY_ALLOC(connection);
     struct database *database = &connection->database;
@@ -197,10 +202,13 @@ struct lh_error *sqlite_open(const char *path, bool writes, struct database **op
         err = database_number(database, "PRAGMA page_count", NULL, &pages);
     if (!err && writes && !pages)
         err = run_script(database, "PRAGMA auto_vacuum = INCREMENTAL");
-    // An acknowledgement promises that a report survives a power cut, hence FULL.
+    // An acknowledgement promises that a report survives a power cut, hence FULL. The cache holds a
+    // commit's pages, which would otherwise be written twice. Freed pages are not written at all.
     if (!err && writes)
         err = run_script(database, "PRAGMA journal_mode = WAL;"
                                    "PRAGMA synchronous = FULL;"
+                                   "PRAGMA cache_size = -16384;"
+                                   "PRAGMA secure_delete = FAST;"
                                    "PRAGMA journal_size_limit = 67108864");
     if (err) {
         close_connection(database);
