@@ -14,24 +14,6 @@ static struct sql_value sql_bundle(int64_t node, int place)
     return sql_number(node * BUNDLE_PLACES + place);
 }
 
-static const char select_node[] = "SELECT number, bundles FROM node WHERE name = $1";
-
-struct lh_error *store_expect_bundle(struct transaction *tx, const char *node)
-{
-    return database_read_ahead(tx->database, select_node, SQL_VALUES(sql_text(node)));
-}
-
-struct lh_error *store_begin_bundle(struct transaction *tx, const char *node, struct bundle *bundle)
-{
-    *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT};
-    struct rows rows = database_query(tx->database, select_node, SQL_VALUES(sql_text(node)));
-    if (rows_next(&rows)) {
-        bundle->node = rows_number(&rows);
-        bundle->place = (int)((uint64_t)(bundle->node + rows_number(&rows)) % BUNDLE_PLACES);
-    }
-    return rows_finish(&rows);
-}
-
 bool bundle_is_full(const struct bundle *bundle)
 {
     return bundle->bytes >= MOST_BUNDLE_BYTES;
@@ -45,6 +27,7 @@ struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
         LH_PB_ADD(arena, samples, processes, sample->process) &&
         LH_PB_ADD(arena, samples, time_steps_ms, sample->time_unix_ms - bundle->last_unix_ms) &&
         LH_PB_ADD(arena, samples, in_depth, sample->is_in_depth) &&
+        LH_PB_ADD(arena, samples, keys, sample->key) &&
         LH_PB_ADD(arena, samples, bodies, lh_pb_of_bytes(sample->body)));
     bundle->last_unix_ms = sample->time_unix_ms;
     bundle->bytes += sample->body.len + BYTES_BESIDE_BODY;
@@ -66,7 +49,7 @@ static struct lh_error *pick(const struct picking *picking, int place, struct lh
     LH_TRY(lh_pb_unpack(&scratch, &lh__sample_bundle__descriptor, packed, &samples));
     size_t count = samples->n_bodies;
     if (samples->n_processes != count || samples->n_time_steps_ms != count ||
-        samples->n_in_depth != count)
+        samples->n_in_depth != count || samples->n_keys != count)
         return lh_error_new(LH_MALFORMED, "its columns differ in length");
     int64_t time_unix_ms = 0;
     for (size_t i = 0; i < count; i++) {
@@ -77,14 +60,50 @@ static struct lh_error *pick(const struct picking *picking, int place, struct lh
             continue;
         struct lh_bytes body = lh_bytes_of_pb(samples->bodies[i]);
         LH_TRY_ALLOC(body.data = lh_arena_copy(picking->arena, body.data, body.len));
-        LH_TRY_ALLOC(LH_PUSH(picking->arena, picking->list,
-                             (struct waiting_sample){samples->processes[i], time_unix_ms,
-                                                     samples->in_depth[i], body, place}));
+        LH_TRY_ALLOC(
+            LH_PUSH(picking->arena, picking->list,
+                    (struct waiting_sample){samples->processes[i], time_unix_ms,
+                                            samples->in_depth[i], body, place, samples->keys[i]}));
     }
     return NULL;
 }
 
-/// Damage costs only that bundle: a failure to file would stop the reports of all nodes.
+/// Damage costs only that bundle: a failure here would stop the reports of all nodes.
+static struct lh_error *pass_over_damage(struct lh_error *err)
+{
+    if (!err || err->code != LH_MALFORMED)
+        return err;
+    lh_log_error(LH_LOG_WARNING, err, "passing over a damaged bundle of counters");
+    return NULL;
+}
+
+struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *arena,
+                                     const char *node, struct bundle *bundle,
+                                     waiting_samples *before)
+{
+    *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT};
+    LH_AUTO(rows_deinit)
+    struct rows rows =
+        database_query(tx->database,
+                       "SELECT number, (number + bundles) % $2, body FROM node"
+                       "  LEFT JOIN bundle ON id = number * $2 + (number + bundles - 1) % $2"
+                       "  WHERE name = $1",
+                       SQL_VALUES(sql_text(node), sql_number(BUNDLE_PLACES)));
+    if (rows_next(&rows)) {
+        bundle->node = rows_number(&rows);
+        bundle->place = (int)rows_number(&rows);
+        if (before && rows_has_value(&rows))
+            LH_TRY(pass_over_damage(pick(&(struct picking){arena, 0, {0, INT64_MAX}, before},
+                                         bundle->place - 1, rows_blob(&rows))));
+    }
+    return rows_finish(&rows);
+}
+
+struct lh_error *store_begin_bundle(struct transaction *tx, const char *node, struct bundle *bundle)
+{
+    return store_follow_bundle(tx, NULL, node, bundle, NULL);
+}
+
 static struct lh_error *pick_from_places(struct transaction *tx, const struct picking *picking,
                                          int64_t node, int first, int last)
 {
@@ -94,11 +113,7 @@ static struct lh_error *pick_from_places(struct transaction *tx, const struct pi
         SQL_VALUES(sql_bundle(node, first), sql_bundle(node, last), sql_bundle(node, 0)));
     while (rows_next(&rows)) {
         int place = (int)rows_number(&rows);
-        struct lh_error *err = pick(picking, place, rows_blob(&rows));
-        if (err && err->code != LH_MALFORMED)
-            return err;
-        if (err)
-            lh_log_error(LH_LOG_WARNING, err, "passing over a damaged bundle of counters");
+        LH_TRY(pass_over_damage(pick(picking, place, rows_blob(&rows))));
     }
     return rows_finish(&rows);
 }
@@ -143,26 +158,21 @@ struct lh_error *store_file_sample(struct transaction *tx, const char *service,
                                       sql_text(service)));
 }
 
-static const char select_owner[] =
-    "SELECT places, service FROM process JOIN gauge ON gauge.process = id WHERE id = $1";
+static const char select_service[] = "SELECT service FROM process WHERE id = $1";
 
 /// Files the samples from `*at` on that have its process, and moves it past them.
 static struct lh_error *file_process(struct transaction *tx, struct lh_arena *arena,
                                      const waiting_samples *list, size_t *at)
 {
     int64_t process = list->items[*at].process;
-    uint64_t places = 0; // a process may have been forgotten, and its id given to another
-    const char *service = NULL;
-    struct rows rows = database_query(tx->database, select_owner, SQL_VALUES(sql_number(process)));
-    if (rows_next(&rows)) {
-        places = (uint64_t)rows_number(&rows);
-        service = rows_text(&rows, arena);
-    }
+    struct rows rows =
+        database_query(tx->database, select_service, SQL_VALUES(sql_number(process)));
+    const char *service = rows_next(&rows) ? rows_text(&rows, arena) : NULL;
     LH_TRY(rows_finish(&rows));
     for (; *at < list->count && list->items[*at].process == process; ++*at)
-        if (places >> list->items[*at].place & 1)
+        if (service)
             LH_TRY(store_file_sample(tx, service, &list->items[*at]));
-    return places & ~GAUGE_MAY_WAIT ? store_clear_places(tx, process) : NULL;
+    return store_clear_places(tx, process);
 }
 
 static struct lh_error *delete_bundles(struct transaction *tx, int64_t node)
@@ -178,7 +188,7 @@ static struct lh_error *file_node(struct transaction *tx, int64_t node)
     LH_TRY(list_all(tx, &arena, node, &list));
     for (size_t i = 0; i < list.count; i++)
         if (!i || list.items[i].process != list.items[i - 1].process)
-            LH_TRY(database_read_ahead(tx->database, select_owner,
+            LH_TRY(database_read_ahead(tx->database, select_service,
                                        SQL_VALUES(sql_number(list.items[i].process))));
     for (size_t at = 0; at < list.count;)
         LH_TRY(file_process(tx, &arena, &list, &at));
@@ -192,8 +202,8 @@ struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *b
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes packed;
     LH_TRY(lh_pb_pack(&arena, &bundle->samples.base, &packed));
-    LH_TRY(database_append(tx->database, "INSERT INTO bundle (id, body) VALUES ($1, $2)",
-                           SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_blob(packed))));
+    LH_TRY(database_run(tx->database, "INSERT INTO bundle (id, body) VALUES ($1, $2)",
+                        SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_blob(packed))));
     LH_TRY(database_run(tx->database, "UPDATE node SET bundles = bundles + 1 WHERE number = $1",
                         SQL_VALUES(sql_number(bundle->node))));
     return bundle->place == BUNDLE_PLACES - 1 ? file_node(tx, bundle->node) : NULL;

@@ -2,8 +2,8 @@
 // each would rewrite a page. So those of one report share a row, a bundle, and a node's bundles
 // are filed by process when it has BUNDLE_PLACES. Nodes reach that by turns.
 //
-// A process's gauge has a bit for each place whose bundle has a sample of it, and a sample counts
-// only while that is set. Those that wait are in order of time, and later than all that are filed.
+// A process's gauge has a bit for each place whose bundle has a sample of it. Those that wait are
+// in order of time, and later than all that are filed. File them before removing their process.
 #pragma once
 
 #include "proto/sample.pb-c.h"
@@ -16,6 +16,7 @@ struct waiting_sample {
     bool is_in_depth;
     struct lh_bytes body;
     int place;
+    uint64_t key; // the agent's, of the process
 };
 
 typedef LH_VECTOR(struct waiting_sample) waiting_samples;
@@ -29,9 +30,14 @@ struct bundle {
     size_t bytes;
 };
 
-LH_MUST_USE struct lh_error *store_expect_bundle(struct transaction *tx, const char *node);
 LH_MUST_USE struct lh_error *store_begin_bundle(struct transaction *tx, const char *node,
                                                 struct bundle *bundle);
+
+/// The same, and lists the samples of the bundle before it, if that still waits. Their processes
+/// exist and may wait, and have no later samples: whatever would change that files the node first.
+LH_MUST_USE struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *arena,
+                                                 const char *node, struct bundle *bundle,
+                                                 waiting_samples *before);
 
 /// The limit bounds the time and memory that filing takes.
 bool bundle_is_full(const struct bundle *bundle);

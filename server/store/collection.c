@@ -9,6 +9,7 @@ enum { PIECES_AT_ONCE = 4 }; // of up to 1 MiB each
 struct lh_error *store_forget_process(struct transaction *tx, const struct upkeep *process)
 {
     struct sql_value id = sql_number(process->owner.process);
+    LH_TRY(store_file_waiting(tx, process->owner.process));
     LH_TRY(database_run(tx->database, "DELETE FROM process WHERE id = $1 AND ended_ms = $2",
                         SQL_VALUES(id, sql_number(process->life.ended_unix_ms))));
     bool has_changed;

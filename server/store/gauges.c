@@ -21,7 +21,7 @@ struct sample_outline sample_outline_of(const struct lh_sample *sample)
 
 // Where the service is not asked for, SQLite need not read the process's row.
 static const char select_gauge[] =
-    "SELECT id, coalesce(last_sample_ms, -1), places, CASE WHEN places = 0 THEN service END"
+    "SELECT id, coalesce(last_sample_ms, -1), CASE WHEN places = 0 THEN service END"
     "  FROM process" AND_GAUGE "WHERE node = $1 AND key = $2";
 
 struct lh_error *store_expect_gauge(struct transaction *tx, const char *node, uint64_t key)
@@ -39,11 +39,7 @@ struct lh_error *store_find_gauge(struct transaction *tx, struct lh_arena *arena
     if (rows_next(&rows)) {
         gauge->process = rows_number(&rows);
         gauge->last_sample_unix_ms = rows_number(&rows);
-        bool has_row = rows_has_value(&rows);
-        uint64_t places = (uint64_t)rows_number(&rows);
-        gauge->places = has_row ? places : GAUGE_MAY_WAIT;
-        if (!gauge->places)
-            gauge->service = rows_text(&rows, arena);
+        gauge->service = rows_text(&rows, arena);
     }
     return rows_finish(&rows);
 }

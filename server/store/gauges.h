@@ -20,8 +20,7 @@ struct sample_outline sample_outline_of(const struct lh_sample *sample);
 struct gauge {
     int64_t process;             // 0 if it is unknown
     int64_t last_sample_unix_ms; // no sample of it is later; -1 at first
-    uint64_t places;
-    const char *service; // only if its samples may not wait
+    const char *service;         // NULL if its samples may wait
 };
 
 /// The first saves the second a round trip. That must follow, before anything changes the gauge.

@@ -1,5 +1,6 @@
 #include "server/store/sampling.h"
 
+#include "base/map.h"
 #include "server/store/bundles.h"
 #include "server/store/database.h"
 
@@ -14,9 +15,42 @@ struct sorting {
     struct lh_arena *arena;
     const char *node;
     struct bundle bundle;
+    // Busy processes are in every report, so the last bundle spares most look-ups. From a key to
+    // the process's latest sample there, until this report brings another.
+    struct lh_map recent;
     LH_VECTOR(struct straggler) stragglers;
     process_keys *unknown;
 };
+
+static void sorting_deinit(struct sorting *sorting)
+{
+    lh_map_deinit(&sorting->recent);
+}
+
+static struct lh_error *begin(struct sorting *sorting, const struct reported_samples *samples)
+{
+    waiting_samples before = {0};
+    LH_TRY(
+        store_follow_bundle(sorting->tx, sorting->arena, sorting->node, &sorting->bundle, &before));
+    for (size_t i = 0; i < before.count; i++)
+        LH_TRY_ALLOC(lh_map_put(&sorting->recent, before.items[i].key, &before.items[i]));
+    for (size_t i = 0; i < samples->count; i++) {
+        const Lh__CounterReport *report = samples->counters[i];
+        if (report->has_process && !lh_map_find(&sorting->recent, report->process))
+            LH_TRY(store_expect_gauge(sorting->tx, sorting->node, report->process));
+    }
+    return NULL;
+}
+
+static struct lh_error *find_gauge(struct sorting *sorting, uint64_t key, struct gauge *gauge)
+{
+    const struct waiting_sample *recent = lh_map_get(&sorting->recent, key);
+    if (!recent)
+        return store_find_gauge(sorting->tx, sorting->arena, sorting->node, key, gauge);
+    *gauge = (struct gauge){recent->process, recent->time_unix_ms, NULL};
+    lh_map_remove(&sorting->recent, key);
+    return NULL;
+}
 
 static struct lh_error *add_to_node(const struct sorting *sorting, const Lh__CounterReport *report)
 {
@@ -32,14 +66,15 @@ static struct lh_error *add_to_process(struct sorting *sorting, const Lh__Counte
                                        const struct sample_outline *outline)
 {
     struct gauge gauge;
-    LH_TRY(store_find_gauge(sorting->tx, sorting->arena, sorting->node, report->process, &gauge));
+    LH_TRY(find_gauge(sorting, report->process, &gauge));
     if (!gauge.process) {
         LH_TRY_ALLOC(LH_PUSH(sorting->arena, sorting->unknown, report->process));
         return NULL;
     }
-    struct waiting_sample sample = {gauge.process, report->time_unix_ms, outline->is_in_depth,
-                                    lh_bytes_of_pb(report->body), sorting->bundle.place};
-    bool may_wait = gauge.places & GAUGE_MAY_WAIT;
+    struct waiting_sample sample = {gauge.process,         report->time_unix_ms,
+                                    outline->is_in_depth,  lh_bytes_of_pb(report->body),
+                                    sorting->bundle.place, report->process};
+    bool may_wait = !gauge.service;
     if (sample.time_unix_ms <= gauge.last_sample_unix_ms || (may_wait && !sorting->bundle.node)) {
         LH_TRY_ALLOC(
             LH_PUSH(sorting->arena, &sorting->stragglers, (struct straggler){sample, outline}));
@@ -85,12 +120,9 @@ struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *aren
 {
     if (!samples->count)
         return NULL;
+    LH_AUTO(sorting_deinit)
     struct sorting sorting = {.tx = tx, .arena = arena, .node = samples->node, .unknown = unknown};
-    LH_TRY(store_expect_bundle(tx, samples->node));
-    for (size_t i = 0; i < samples->count; i++)
-        if (samples->counters[i]->has_process)
-            LH_TRY(store_expect_gauge(tx, samples->node, samples->counters[i]->process));
-    LH_TRY(store_begin_bundle(tx, samples->node, &sorting.bundle));
+    LH_TRY(begin(&sorting, samples));
     for (size_t i = 0; i < samples->count; i++) {
         const Lh__CounterReport *report = samples->counters[i];
         LH_TRY(report->has_process ? add_to_process(&sorting, report, &samples->outlines[i])

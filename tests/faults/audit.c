@@ -133,7 +133,7 @@ static struct lh_error *compare_sample(struct auditing *auditing, int64_t key, i
     return NULL;
 }
 
-/// One counts only if its process's gauge says where it is.
+/// One can be read only if its process's gauge says where it is.
 static struct lh_error *compare_waiting_samples(struct auditing *auditing)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};

@@ -2,10 +2,24 @@
 
 #include "server/ingest/check.h"
 #include "server/store/bundles.h"
+#include "server/store/database.h"
 #include "server/store/sampling.h"
 #include "tests/bench/fleet/stopwatch.h"
 
 enum { MOST_NODES = 100 };
+
+int64_t filing_count(const struct fleet_load *load)
+{
+    struct database *database = NULL;
+    int64_t count = 0;
+    assert_ok(database_open(load_store_path(load->state), false, &database));
+    assert_ok(database_number(database,
+                              "SELECT count(*) FROM sample"
+                              "  WHERE process NOT IN (SELECT process FROM snapshot)",
+                              NULL, &count));
+    database_close(database);
+    return count;
+}
 
 static void report_counters(struct transaction *tx, const struct synthetic_node *node, int64_t step,
                             const struct heap_take *take)

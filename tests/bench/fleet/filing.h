@@ -9,5 +9,8 @@ struct filing {
     double cpu_seconds;       // with the commits and checkpoints
 };
 
+/// How many samples of processes with no snapshots have been filed so far.
+int64_t filing_count(const struct fleet_load *load);
+
 /// In the store of a fleet that has stopped.
 struct filing filing_measure(struct fleet_load *load);

@@ -16,7 +16,7 @@ enum { MOST_CPU_RATIO = 5, MOST_SETTLING_SECONDS = 120, OUTAGE_SECONDS = 10, SMA
 struct figures {
     double agents;
     double contact_cpu_seconds, steady_cpu_seconds;
-    int64_t steady_since_unix_ms, steady_peak_bytes;
+    int64_t steady_since_unix_ms, steady_peak_bytes, steady_filed_samples;
 };
 
 static double seconds_since(int64_t boot_ms)
@@ -34,7 +34,8 @@ static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
     load_await_settled(load);
     // Reports that fell due meanwhile belong to this stage too.
     load_await_backlog(load, 2 + agents * LH_SECOND_MS / fleet_sizes.interval_ms);
-    *figures = (struct figures){(double)agents, load_ingest_cpu_seconds(load), 0, 0, 0};
+    *figures = (struct figures){.agents = (double)agents,
+                                .contact_cpu_seconds = load_ingest_cpu_seconds(load)};
     printf("  first contact   %.0f s, %.1f ms of CPU an agent, peak %s\n", seconds_since(began_ms),
            1e3 * figures->contact_cpu_seconds / figures->agents,
            lh_format_size(load_server_peak_bytes(load)).text);
@@ -48,10 +49,14 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
     double cpu_before = load_ingest_cpu_seconds(load);
     double all_before = load_server_cpu_seconds(load);
     int64_t written_before = load_server_written_bytes(load);
-    uv_sleep((unsigned)fleet_sizes.interval_ms);
+    int64_t end_ms = lh_now_boot_ms() + fleet_sizes.interval_ms, filed_before = filing_count(load);
+    int64_t left_ms = end_ms - lh_now_boot_ms();
+    assert_true(left_ms > 0);
+    uv_sleep((unsigned)left_ms);
     figures->steady_cpu_seconds = load_ingest_cpu_seconds(load) - cpu_before;
     double jobs_seconds = load_server_cpu_seconds(load) - all_before - figures->steady_cpu_seconds;
     figures->steady_peak_bytes = load_server_peak_bytes(load);
+    figures->steady_filed_samples = filing_count(load) - filed_before;
     // It has kept up, and has lost nobody.
     assert_true(load->stage.unacknowledged <=
                 2 + (int64_t)figures->agents * 2 * LH_SECOND_MS / fleet_sizes.interval_ms);
@@ -136,15 +141,18 @@ static void remove_store(const struct fleet_load *load)
     assert_int_equal(remove(load_store_path(load->state)), 0);
 }
 
-/// What the steady interval filed is thereby counted twice.
+/// The steady interval of a young fleet files fewer samples than come. The rest are charged to it.
 static double add_filing(struct fleet_load *load, const struct figures *figures)
 {
     struct filing filing = filing_measure(load);
-    double seconds_a_report = filing.cpu_seconds / (double)filing.reports;
-    double cpu_seconds = figures->steady_cpu_seconds + seconds_a_report * figures->agents;
-    printf("  filing          %.0f us a report, for %.1f samples; ingest takes %.0f us in all\n",
-           1e6 * seconds_a_report, (double)filing.samples / (double)filing.reports,
-           1e6 * cpu_seconds / figures->agents);
+    double seconds_a_sample = filing.cpu_seconds / (double)filing.samples;
+    double come = (double)filing.samples / (double)filing.reports;
+    double filed = (double)figures->steady_filed_samples / figures->agents;
+    double owed_seconds = seconds_a_sample * LH_MAX(come - filed, 0);
+    double cpu_seconds = figures->steady_cpu_seconds + owed_seconds * figures->agents;
+    printf("  filing          %.0f us for a report's %.1f samples; the steady interval did %.1f\n"
+           "  with the rest   %.0f us a report\n",
+           1e6 * seconds_a_sample * come, come, filed, 1e6 * cpu_seconds / figures->agents);
     return cpu_seconds;
 }
 

@@ -39,7 +39,9 @@ TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
     assert_int_equal(json_array_size(cli_at(elsewhere, "processes")), 0);
     load_stop(load);
     assert_true(audit_store(load) > 2L * AGENTS);
+    int64_t filed_before = filing_count(load);
     struct filing filing = filing_measure(load);
+    assert_true(filing_count(load) - filed_before > 2 * filing.samples);
     assert_in_range(filing.samples, filing.reports, 2 * filing.reports);
 
     struct cast *cast = &load->stage.cast;

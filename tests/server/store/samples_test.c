@@ -1,6 +1,7 @@
 // Samples of counters, whether they wait in bundles or are filed.
 #include "server/ingest/report.h"
 #include "server/store/bundles.h"
+#include "server/store/collection.h"
 #include "server/store/database.h"
 #include "server/store/nodes.h"
 #include "server/store/samples.h"
@@ -162,15 +163,6 @@ TEST(sizes_are_current_while_their_samples_wait)
     assert_int_equal(list.items[0].shown.private_bytes, 21);
 }
 
-TEST(sample_of_an_unknown_process_is_asked_for_again)
-{
-    Lh__Report *report = report_new();
-    report_add_size(report, KEY, 1000, 1);
-    Lh__Ack ack = ingest(report);
-    assert_true(ack.n_restart_processes == 1 && ack.restart_processes[0] == KEY);
-    assert_int_equal(number_of("SELECT count(*) FROM bundle"), 0);
-}
-
 TEST(no_sample_waits_once_its_process_has_a_snapshot)
 {
     int64_t process = describe(KEY, "shop");
@@ -213,15 +205,21 @@ TEST(a_large_report_takes_several_bundles)
     assert_int_equal(number_of("SELECT count(*) FROM sample"), SAMPLES);
 }
 
-TEST(process_does_not_get_the_samples_of_one_that_had_its_id)
+TEST(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next)
 {
-    int64_t process = describe(KEY, "shop");
+    struct upkeep ended = {.owner.process = describe(KEY, "shop"), .life.ended_unix_ms = 1500};
     send_size(KEY, 1000, 1);
-    assert_ok(store_drop_gauge(&tx, process));
-    send_size(KEY, 2000, 2);
-    assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
+    assert_ok(database_run(tx.database, "UPDATE process SET ended_ms = 1500", NULL));
+    assert_ok(store_forget_process(&tx, &ended));
+    int64_t process = describe(OTHER_KEY, "shop");
+    Lh__Report *report = report_new();
+    report_add_size(report, OTHER_KEY, 2000, 2);
+    report_add_size(report, KEY, 3000, 3);
+    Lh__Ack ack = ingest(report);
+    assert_true(ack.n_restart_processes == 1 && ack.restart_processes[0] == KEY);
     assert_ok(store_file_waiting(&tx, process));
     assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 1);
 }
 
 TEST(damaged_bundle_costs_only_its_own_samples)
@@ -242,11 +240,10 @@ int main(void)
         WITH_STORE(samples_that_wait_are_read_as_if_they_were_filed),
         WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
         WITH_STORE(sizes_are_current_while_their_samples_wait),
-        WITH_STORE(sample_of_an_unknown_process_is_asked_for_again),
         WITH_STORE(no_sample_waits_once_its_process_has_a_snapshot),
         WITH_STORE(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WITH_STORE(a_large_report_takes_several_bundles),
-        WITH_STORE(process_does_not_get_the_samples_of_one_that_had_its_id),
+        WITH_STORE(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
         WITH_STORE(damaged_bundle_costs_only_its_own_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
