@@ -85,8 +85,9 @@ struct lh_link_timing {
     int64_t closing_ms;    // to write what is queued, and again for the peer to hang up
 };
 
+// An agent that reports each minute then needs no keep-alive, and nor does its server.
 #define LH_LINK_USUAL_TIMING                                                                       \
-    ((struct lh_link_timing){20 * LH_SECOND_MS, 30 * LH_SECOND_MS, 90 * LH_SECOND_MS,              \
+    ((struct lh_link_timing){20 * LH_SECOND_MS, 65 * LH_SECOND_MS, 90 * LH_SECOND_MS,              \
                              2 * LH_SECOND_MS})
 
 void lh_link_set_timing(struct lh_link *link, struct lh_link_timing timing);

@@ -1,6 +1,8 @@
 #include "server/store/bundles.h"
 
 #include "base/log.h"
+#include "base/reader.h"
+#include "proto/pb_columns.h"
 #include "server/store/database.h"
 #include "server/store/gauges.h"
 
@@ -16,7 +18,7 @@ static struct sql_value sql_bundle(int64_t node, int place)
 
 bool bundle_is_full(const struct bundle *bundle)
 {
-    return bundle->bytes >= MOST_BUNDLE_BYTES;
+    return bundle->bodies.count + bundle->samples.n_sizes * BYTES_BESIDE_BODY >= MOST_BUNDLE_BYTES;
 }
 
 struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
@@ -26,11 +28,13 @@ struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
     LH_TRY_ALLOC(
         LH_PB_ADD(arena, samples, processes, sample->process) &&
         LH_PB_ADD(arena, samples, time_steps_ms, sample->time_unix_ms - bundle->last_unix_ms) &&
-        LH_PB_ADD(arena, samples, in_depth, sample->is_in_depth) &&
         LH_PB_ADD(arena, samples, keys, sample->key) &&
-        LH_PB_ADD(arena, samples, bodies, lh_pb_of_bytes(sample->body)));
+        LH_PB_ADD(arena, samples, sizes, 2 * (uint32_t)sample->body.len + sample->is_in_depth) &&
+        LH_RESERVE(arena, &bundle->bodies, sample->body.len));
+    if (sample->body.len)
+        memcpy(bundle->bodies.items + bundle->bodies.count, sample->body.data, sample->body.len);
+    bundle->bodies.count += sample->body.len;
     bundle->last_unix_ms = sample->time_unix_ms;
-    bundle->bytes += sample->body.len + BYTES_BESIDE_BODY;
     return NULL;
 }
 
@@ -42,30 +46,33 @@ struct picking {
     waiting_samples *list;
 };
 
-static struct lh_error *pick(const struct picking *picking, int place, struct lh_bytes packed)
+/// The next columns are the bundle's head and body.
+static struct lh_error *pick(const struct picking *picking, int place, struct rows *rows)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     Lh__SampleBundle *samples;
-    LH_TRY(lh_pb_unpack(&scratch, &lh__sample_bundle__descriptor, packed, &samples));
-    size_t count = samples->n_bodies;
+    LH_TRY(
+        lh_pb_unpack_columns(&scratch, &lh__sample_bundle__descriptor, rows_blob(rows), &samples));
+    size_t count = samples->n_sizes;
     if (samples->n_processes != count || samples->n_time_steps_ms != count ||
-        samples->n_in_depth != count || samples->n_keys != count)
+        samples->n_keys != count)
         return lh_error_new(LH_MALFORMED, "its columns differ in length");
+    struct lh_reader bodies = lh_reader_of(rows_blob(rows));
     int64_t time_unix_ms = 0;
     for (size_t i = 0; i < count; i++) {
         if (__builtin_add_overflow(time_unix_ms, samples->time_steps_ms[i], &time_unix_ms))
             return lh_error_new(LH_MALFORMED, "a time is out of range");
-        if ((picking->process && samples->processes[i] != picking->process) ||
+        struct lh_bytes body = lh_read_bytes(&bodies, samples->sizes[i] / 2);
+        if (bodies.failed || (picking->process && samples->processes[i] != picking->process) ||
             !time_range_has(picking->range, time_unix_ms))
             continue;
-        struct lh_bytes body = lh_bytes_of_pb(samples->bodies[i]);
         LH_TRY_ALLOC(body.data = lh_arena_copy(picking->arena, body.data, body.len));
         LH_TRY_ALLOC(
             LH_PUSH(picking->arena, picking->list,
                     (struct waiting_sample){samples->processes[i], time_unix_ms,
-                                            samples->in_depth[i], body, place, samples->keys[i]}));
+                                            samples->sizes[i] % 2, body, place, samples->keys[i]}));
     }
-    return NULL;
+    return lh_reader_error(&bodies);
 }
 
 /// Damage costs only that bundle: a failure here would stop the reports of all nodes.
@@ -85,7 +92,7 @@ struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *ar
     LH_AUTO(rows_deinit)
     struct rows rows =
         database_query(tx->database,
-                       "SELECT number, (number + bundles) % $2, body FROM node"
+                       "SELECT number, (number + bundles) % $2, head, body FROM node"
                        "  LEFT JOIN bundle ON id = number * $2 + (number + bundles - 1) % $2"
                        "  WHERE name = $1",
                        SQL_VALUES(sql_text(node), sql_number(BUNDLE_PLACES)));
@@ -94,7 +101,7 @@ struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *ar
         bundle->place = (int)rows_number(&rows);
         if (before && rows_has_value(&rows))
             LH_TRY(pass_over_damage(pick(&(struct picking){arena, 0, {0, INT64_MAX}, before},
-                                         bundle->place - 1, rows_blob(&rows))));
+                                         bundle->place - 1, &rows)));
     }
     return rows_finish(&rows);
 }
@@ -109,11 +116,11 @@ static struct lh_error *pick_from_places(struct transaction *tx, const struct pi
 {
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
-        tx->database, "SELECT id - $3, body FROM bundle WHERE id BETWEEN $1 AND $2",
+        tx->database, "SELECT id - $3, head, body FROM bundle WHERE id BETWEEN $1 AND $2",
         SQL_VALUES(sql_bundle(node, first), sql_bundle(node, last), sql_bundle(node, 0)));
     while (rows_next(&rows)) {
         int place = (int)rows_number(&rows);
-        LH_TRY(pass_over_damage(pick(picking, place, rows_blob(&rows))));
+        LH_TRY(pass_over_damage(pick(picking, place, &rows)));
     }
     return rows_finish(&rows);
 }
@@ -197,13 +204,15 @@ static struct lh_error *file_node(struct transaction *tx, int64_t node)
 
 struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle)
 {
-    if (!bundle->samples.n_bodies)
+    if (!bundle->samples.n_sizes)
         return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes packed;
     LH_TRY(lh_pb_pack(&arena, &bundle->samples.base, &packed));
-    LH_TRY(database_run(tx->database, "INSERT INTO bundle (id, body) VALUES ($1, $2)",
-                        SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_blob(packed))));
+    LH_TRY(database_run(
+        tx->database, "INSERT INTO bundle (id, head, body) VALUES ($1, $2, $3)",
+        SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_blob(packed),
+                   sql_blob((struct lh_bytes){bundle->bodies.items, bundle->bodies.count}))));
     LH_TRY(database_run(tx->database, "UPDATE node SET bundles = bundles + 1 WHERE number = $1",
                         SQL_VALUES(sql_number(bundle->node))));
     return bundle->place == BUNDLE_PLACES - 1 ? file_node(tx, bundle->node) : NULL;
@@ -234,13 +243,13 @@ struct lh_error *store_file_waiting(struct transaction *tx, int64_t process)
     return waiting.places ? file_node(tx, waiting.node) : NULL;
 }
 
-/// Reads the places from one end until one has a sample in the range, and clears their bits.
+/// Reads the places from one end until one has a sample in the range.
 static struct lh_error *pick_end(struct transaction *tx, const struct picking *picking,
-                                 int64_t node, bool is_last, uint64_t *places)
+                                 int64_t node, bool is_last, uint64_t places)
 {
-    for (size_t count = picking->list->count; *places && picking->list->count == count;) {
-        int place = is_last ? 63 - __builtin_clzll(*places) : __builtin_ctzll(*places);
-        *places &= ~(UINT64_C(1) << place);
+    for (size_t count = picking->list->count; places && picking->list->count == count;) {
+        int place = is_last ? 63 - __builtin_clzll(places) : __builtin_ctzll(places);
+        places &= ~(UINT64_C(1) << place);
         LH_TRY(pick_from_places(tx, picking, node, place, place));
     }
     return NULL;
@@ -260,16 +269,13 @@ static struct lh_error *pick_all(struct transaction *tx, const struct picking *p
 
 struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
                                     const struct waiting *waiting, struct time_range range,
-                                    bool ends_only, waiting_samples *list)
+                                    enum waiting_part part, waiting_samples *list)
 {
     struct picking picking = {arena, waiting->process, range, list};
     uint64_t places = range.since_unix_ms <= waiting->last_unix_ms ? waiting->places : 0;
-    if (ends_only) {
-        LH_TRY(pick_end(tx, &picking, waiting->node, true, &places));
-        LH_TRY(pick_end(tx, &picking, waiting->node, false, &places));
-    } else {
-        LH_TRY(pick_all(tx, &picking, waiting->node, places));
-    }
+    LH_TRY(part == WAITING_ALL
+               ? pick_all(tx, &picking, waiting->node, places)
+               : pick_end(tx, &picking, waiting->node, part == WAITING_LAST, places));
     sort_samples(list);
     return NULL;
 }

@@ -27,7 +27,7 @@ struct bundle {
     int place;
     Lh__SampleBundle samples;
     int64_t last_unix_ms;
-    size_t bytes;
+    LH_VECTOR(uint8_t) bodies;
 };
 
 LH_MUST_USE struct lh_error *store_begin_bundle(struct transaction *tx, const char *node,
@@ -42,7 +42,6 @@ LH_MUST_USE struct lh_error *store_follow_bundle(struct transaction *tx, struct 
 /// The limit bounds the time and memory that filing takes.
 bool bundle_is_full(const struct bundle *bundle);
 
-/// It borrows the body.
 LH_MUST_USE struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
                                         const struct waiting_sample *sample);
 
@@ -69,10 +68,12 @@ struct waiting {
 LH_MUST_USE struct lh_error *store_find_waiting(struct transaction *tx, int64_t process,
                                                 struct waiting *waiting);
 
-/// Those in the range, in order; with `ends_only`, the first and last of them and seldom more.
+enum waiting_part { WAITING_ALL, WAITING_FIRST, WAITING_LAST };
+
+/// Adds those in the range to the list, and sorts it. For an end it adds those of one bundle.
 LH_MUST_USE struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
                                                 const struct waiting *waiting,
-                                                struct time_range range, bool ends_only,
+                                                struct time_range range, enum waiting_part part,
                                                 waiting_samples *list);
 
 LH_MUST_USE struct lh_error *store_drop_bundles(struct transaction *tx, const char *node);

@@ -21,7 +21,8 @@ struct sample_outline sample_outline_of(const struct lh_sample *sample)
 
 // Where the service is not asked for, SQLite need not read the process's row.
 static const char select_gauge[] =
-    "SELECT id, coalesce(last_sample_ms, -1), CASE WHEN places = 0 THEN service END"
+    "SELECT id, coalesce(last_sample_ms, -1),"
+    "  CASE WHEN places = 0 OR coalesce(last_sample_ms, -1) < 0 THEN service END"
     "  FROM process" AND_GAUGE "WHERE node = $1 AND key = $2";
 
 struct lh_error *store_expect_gauge(struct transaction *tx, const char *node, uint64_t key)
@@ -53,15 +54,22 @@ struct lh_error *store_move_gauge(struct transaction *tx, int64_t process, int64
                                   const struct sample_outline *outline, uint64_t place_bit)
 {
     // The kernel's own peak can fall a little, or be reset.
-    return database_run(
-        tx->database,
+    static const char after_filing[] =
         "INSERT INTO gauge (process, last_sample_ms, private_bytes, resident_bytes, virtual_bytes,"
-        "  peak_bytes, places) VALUES ($1, $2, $3, $4, $5, $6, $7 | $8)" OR_UPDATE
+        "  peak_bytes, places) VALUES ($1, $2, $3, $4, $5, $6, $7)" OR_UPDATE
         "  private_bytes = $3, resident_bytes = $4, virtual_bytes = $5,"
-        "  places = gauge.places | $7, " RAISE("peak_bytes") ", " RAISE("last_sample_ms"),
-        SQL_VALUES(sql_number(process), sql_number(time_unix_ms), sql_size(outline->private_bytes),
-                   sql_size(outline->resident_bytes), sql_size(outline->virtual_bytes),
-                   sql_size(outline->peak_bytes), sql_bits(place_bit), sql_bits(GAUGE_MAY_WAIT)));
+        "  " RAISE("peak_bytes") ", " RAISE("last_sample_ms");
+    // A sample that waits is its process's latest, and not its first.
+    static const char after_bundling[] =
+        "UPDATE gauge SET last_sample_ms = $2, private_bytes = $3, resident_bytes = $4,"
+        "  virtual_bytes = $5, peak_bytes = CASE WHEN peak_bytes > $6 THEN peak_bytes ELSE $6 END,"
+        "  places = places | $7 WHERE process = $1";
+    return database_run(tx->database, place_bit ? after_bundling : after_filing,
+                        SQL_VALUES(sql_number(process), sql_number(time_unix_ms),
+                                   sql_size(outline->private_bytes),
+                                   sql_size(outline->resident_bytes),
+                                   sql_size(outline->virtual_bytes), sql_size(outline->peak_bytes),
+                                   sql_bits(place_bit ? place_bit : GAUGE_MAY_WAIT)));
 }
 
 struct lh_error *store_raise_peak(struct transaction *tx, const char *node, uint64_t key,

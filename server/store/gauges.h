@@ -20,7 +20,8 @@ struct sample_outline sample_outline_of(const struct lh_sample *sample);
 struct gauge {
     int64_t process;             // 0 if it is unknown
     int64_t last_sample_unix_ms; // no sample of it is later; -1 at first
-    const char *service;         // NULL if its samples may wait
+    const char
+        *service; // NULL if its next sample may wait. The first does not: queries start there
 };
 
 /// The first saves the second a round trip. That must follow, before anything changes the gauge.

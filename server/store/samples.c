@@ -116,11 +116,11 @@ struct lh_error *store_find_last_sample(struct transaction *tx, struct sample_ow
     if (waiting.places && time_range_has(range, waiting.last_unix_ms))
         return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    waiting_samples ends = {0};
-    LH_TRY(store_list_waiting(tx, &scratch, &waiting, range, true, &ends));
-    if (!ends.count)
+    waiting_samples last = {0};
+    LH_TRY(store_list_waiting(tx, &scratch, &waiting, range, WAITING_LAST, &last));
+    if (!last.count)
         return find_last_filed(tx, owner, range, time_unix_ms);
-    *time_unix_ms = ends.items[ends.count - 1].time_unix_ms;
+    *time_unix_ms = last.items[last.count - 1].time_unix_ms;
     return NULL;
 }
 
@@ -196,9 +196,18 @@ struct lh_error *store_load_samples(struct transaction *tx, struct sample_owner 
     struct search search = {tx, owner, arena, counters, {0}};
     struct waiting waiting;
     LH_TRY(find_waiting(tx, owner, &waiting));
-    LH_TRY(store_list_waiting(tx, &scratch, &waiting, range, most <= 2, &search.waiting));
+    LH_TRY(store_list_waiting(tx, &scratch, &waiting, range, most <= 2 ? WAITING_LAST : WAITING_ALL,
+                              &search.waiting));
     if (most < 2)
         return load_last_of(&search, range, false, &(bool){false});
+    if (most == 2 && search.waiting.count) {
+        int64_t first_filed_ms;
+        LH_TRY(find_time(&search, range, 0, &first_filed_ms));
+        struct time_range earlier = {range.since_unix_ms, search.waiting.items[0].time_unix_ms - 1};
+        if (first_filed_ms < 0)
+            LH_TRY(store_list_waiting(tx, &scratch, &waiting, earlier, WAITING_FIRST,
+                                      &search.waiting));
+    }
     int64_t room = most - (int64_t)search.waiting.count, excess_ms = 0;
     if (room >= 0)
         LH_TRY(find_time(&search, range, room, &excess_ms));

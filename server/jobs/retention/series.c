@@ -58,11 +58,11 @@ static struct lh_error *plan_filing(struct batch *batch, const struct upkeep *ow
         return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct waiting waiting;
-    waiting_samples ends = {0};
+    waiting_samples first = {0};
     LH_TRY(store_find_waiting(batch->tx, owner->owner.process, &waiting));
     LH_TRY(store_list_waiting(batch->tx, &scratch, &waiting, (struct time_range){0, INT64_MAX},
-                              true, &ends));
-    if (!ends.count || ends.items[0].time_unix_ms >= batch->now_unix_ms - batch->policy.all_ms)
+                              WAITING_FIRST, &first));
+    if (!first.count || first.items[0].time_unix_ms >= batch->now_unix_ms - batch->policy.all_ms)
         return NULL;
     LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->edits,
                          (struct history_edit){.kind = EDIT_FILE_SAMPLES, .owner = owner->owner}));

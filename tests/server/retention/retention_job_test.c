@@ -167,7 +167,7 @@ TEST(samples_that_wait_on_a_silent_node_are_thinned_and_forgotten_like_any)
         send_whole(rig, "a", report);
     }
     pass(rig, LH_HOUR_MS, LH_HOUR_MS, NULL);
-    assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), HOURS * AN_HOUR);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), HOURS * AN_HOUR - 1);
     pass(rig, 10 * LH_HOUR_MS, LH_HOUR_MS, NULL);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), 0);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample"), HOURS + 1);

@@ -155,7 +155,7 @@ TEST(sizes_are_current_while_their_samples_wait)
     send_size(KEY, 1000, 20);
     send_size(OTHER_KEY, 1000, 10);
     send_size(OTHER_KEY, 2000, 21);
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 0);
+    assert_int_equal(number_of("SELECT count(*) FROM bundle"), 1);
     stored_processes list = {0};
     struct unprobed_wish wish = {&(Lh__Selection)LH__SELECTION__INIT, true, 1};
     assert_ok(store_list_unprobed(&tx, test_arena(), wish, &list, &(int64_t){0}));
@@ -166,19 +166,21 @@ TEST(sizes_are_current_while_their_samples_wait)
 TEST(no_sample_waits_once_its_process_has_a_snapshot)
 {
     int64_t process = describe(KEY, "shop");
+    send_size(KEY, 500, 0);
     send_size(KEY, 1000, 1);
     Lh__Report *report = report_new();
     report_add_snapshot(report, KEY, NULL, snapshot_of(1, 1, 100));
     ingest(report);
     send_size(KEY, 2000, 2);
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 2);
-    assert_string_equal(loaded(process, EVER, 10), "1000=1 2000=2 ");
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 3);
+    assert_string_equal(loaded(process, EVER, 10), "500=0 1000=1 2000=2 ");
 }
 
 TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
 {
     for (int sent = 0; sent < 2; sent++) {
         describe(OTHER_KEY, "sh");
+        send_size(OTHER_KEY, 500, 76);
         send_size(OTHER_KEY, 1000, 77);
         Lh__Report *report = report_new();
         Lh__ProcessReport *probed = report_add_process(report, KEY, 1, "shop");
@@ -188,7 +190,7 @@ TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
     }
     assert_int_equal(number_of("SELECT count(*) FROM process"), 1);
     assert_int_equal(number_of("SELECT count(*) FROM gauge"), 1);
-    assert_string_equal(loaded(id_of(KEY), EVER, 10), "1000=77 ");
+    assert_string_equal(loaded(id_of(KEY), EVER, 10), "500=76 1000=77 ");
 }
 
 TEST(a_large_report_takes_several_bundles)
@@ -208,6 +210,7 @@ TEST(a_large_report_takes_several_bundles)
 TEST(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next)
 {
     struct upkeep ended = {.owner.process = describe(KEY, "shop"), .life.ended_unix_ms = 1500};
+    send_size(KEY, 500, 0);
     send_size(KEY, 1000, 1);
     assert_ok(database_run(tx.database, "UPDATE process SET ended_ms = 1500", NULL));
     assert_ok(store_forget_process(&tx, &ended));
@@ -225,11 +228,12 @@ TEST(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next)
 TEST(damaged_bundle_costs_only_its_own_samples)
 {
     int64_t process = describe(KEY, "shop");
+    send_size(KEY, 500, 0);
     send_size(KEY, 1000, 1);
-    assert_ok(database_run(tx.database, "UPDATE bundle SET body = substr(body, 1, 4)", NULL));
+    assert_ok(database_run(tx.database, "UPDATE bundle SET body = substr(body, 1, 2)", NULL));
     send_size(KEY, 2000, 2);
     assert_ok(store_file_waiting(&tx, process));
-    assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
+    assert_string_equal(loaded(process, EVER, 10), "500=0 2000=2 ");
 }
 
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
