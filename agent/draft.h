@@ -5,7 +5,8 @@
 #include "agent/spool/outbox.h"
 #include "proto/stack.h"
 
-enum { DRAFT_FULL_BYTES = 512 * LH_KIB };
+// On its way out a report is in memory about three times over.
+enum { DRAFT_FULL_BYTES = 128 * LH_KIB };
 
 /// It must not move.
 struct draft {

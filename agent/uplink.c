@@ -12,6 +12,7 @@
 #include "proto/endpoint.h"
 
 enum { WELCOME_PATIENCE_MS = 30 * LH_SECOND_MS };
+enum { ENOUGH_UNSENT_BYTES = 16 * LH_KIB }; // the rest waits in the spool, and not in memory
 
 struct window {
     struct {
@@ -246,7 +247,8 @@ void uplink_pump(struct uplink *uplink)
 {
     struct window *window = &uplink->window;
     while (uplink->is_welcomed && window->count < UPLINK_WINDOW_REPORTS &&
-           window->bytes < UPLINK_WINDOW_BYTES) {
+           window->bytes < UPLINK_WINDOW_BYTES &&
+           lh_link_unsent_bytes(uplink->link) < ENOUGH_UNSENT_BYTES) {
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         struct outbox_entry entry;
         if (!outbox_next(uplink->config.outbox, window->last_sequence, &arena, &entry))

@@ -4,8 +4,6 @@
 
 #include "agent/collect/modules.h"
 
-enum { FETCH_PIECE_BYTES = LH_MIB };
-
 /// `debug_folder` is where debug files are installed: /usr/lib/debug.
 LH_MUST_USE struct lh_error *fetch_piece(struct modules *modules, const char *debug_folder,
                                          const Lh__FetchCommand *command, struct lh_arena *arena,
