@@ -1,5 +1,5 @@
 add_executable(agent_bench agent_bench.c)
-target_link_libraries(agent_bench PRIVATE test_cli lh_collect)
+target_link_libraries(agent_bench PRIVATE test_cli lh_collect Threads::Threads)
 lh_subject(service_subject service_subject.c)
 add_dependencies(agent_bench leakhound service_subject)
 

@@ -1,15 +1,17 @@
 // What the agent costs on a node of 20 probed processes and 500 others; see docs/performance.md.
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "agent/collect/procfs.h"
-#include "base/vector.h"
 #include "tests/support/real_fleet.h"
 
 enum { PROBED = 20, STACKS = 2000, OTHERS = 500, CYCLES = 3, TICKS_A_CYCLE = 60 };
 enum { WARM_UP_TICKS = 40, TICKS_A_STIR = 5, MOST_PRIVATE_BYTES = 4 * LH_MIB };
+enum { MEMORY_GAP_US = 2000 };
 
 static struct {
     int64_t tick_ms; // a sixtieth of the interval
@@ -20,6 +22,35 @@ static struct {
 static struct real_fleet fleet;
 static struct real_node node;
 static struct child probed[PROBED], others[OTHERS];
+
+static struct {
+    pthread_t thread;
+    atomic_bool is_over;
+    _Atomic int64_t most_bytes, latest_bytes; // the most is since it was last taken
+} memory;
+
+/// A peak between two readings still raises the kernel's high-water mark of resident memory. That
+/// mark never falls, so each reading that finds it risen takes off what is not private then.
+static void *follow_memory(LH_UNUSED void *nothing)
+{
+    struct proc_status status;
+    for (int64_t mark_bytes = 0; !memory.is_over && proc_try_status(node.agent.pid, &status);) {
+        int64_t bytes = status.private_bytes;
+        if (status.peak_bytes > mark_bytes)
+            bytes += status.peak_bytes - status.resident_bytes;
+        mark_bytes = status.peak_bytes;
+        memory.latest_bytes = status.private_bytes;
+        if (bytes > memory.most_bytes)
+            memory.most_bytes = bytes;
+        usleep(MEMORY_GAP_US);
+    }
+    return NULL;
+}
+
+static double mib_of(int64_t bytes)
+{
+    return (double)bytes / LH_MIB;
+}
 
 static void await_tick(int64_t *tick_boot_ms)
 {
@@ -57,7 +88,9 @@ static void start_node(void)
         step_probed(left);
         await_tick(&tick_boot_ms);
     }
-    real_node_restart(&node);
+    real_node_launch(&node);
+    assert_int_equal(pthread_create(&memory.thread, NULL, follow_memory, NULL), 0);
+    wait_until(*child_output(&node.agent));
 }
 
 static int64_t number_at(json_t *value, const char *path)
@@ -89,37 +122,28 @@ static void stir(void)
     assert_int_equal(child_wait(&brief), 0);
 }
 
-static int64_t agent_private_bytes(void)
+/// Gives the agent's CPU time.
+static int64_t run_cycle(int64_t *tick_boot_ms)
 {
-    struct proc_status status;
-    assert_ok(proc_read_status(node.agent.pid, &status));
-    return status.private_bytes;
-}
-
-static int by_size(const void *a, const void *b)
-{
-    return LH_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-struct cost {
-    int64_t cpu_ns, resting_bytes, most_bytes;
-};
-
-/// At rest is all but the three fullest of the cycle's readings, which a snapshot may have met.
-static struct cost measure_cycle(int64_t *tick_boot_ms)
-{
-    int64_t began_ns = proc_cpu_ns(node.agent.pid), bytes[TICKS_A_CYCLE];
+    int64_t began_ns = proc_cpu_ns(node.agent.pid);
     step_probed(0);
     for (int tick = 0; tick < TICKS_A_CYCLE; tick++) {
         if (tick % TICKS_A_STIR == 0)
             stir();
         await_tick(tick_boot_ms);
-        bytes[tick] = agent_private_bytes();
     }
-    lh_sort(bytes, TICKS_A_CYCLE, sizeof *bytes, by_size);
-    size_t busy_ticks = (size_t)(3 * LH_SECOND_MS / plan.tick_ms);
-    return (struct cost){proc_cpu_ns(node.agent.pid) - began_ns,
-                         bytes[TICKS_A_CYCLE - 1 - busy_ticks], bytes[TICKS_A_CYCLE - 1]};
+    return proc_cpu_ns(node.agent.pid) - began_ns;
+}
+
+/// Gives the peak of private memory since the last call.
+static int64_t print_cost(const char *what, int64_t cpu_ns)
+{
+    int64_t most_bytes = atomic_exchange(&memory.most_bytes, 0);
+    printf("%s: %.1f ms of CPU; up to %.2f MiB private, and then %.2f\n", what,
+           (double)cpu_ns / 1e6, mib_of(most_bytes), mib_of(memory.latest_bytes));
+    fflush(stdout);
+    assert_true(most_bytes > 0);
+    return most_bytes;
 }
 
 TEST(the_agent_is_light)
@@ -133,32 +157,28 @@ TEST(the_agent_is_light)
         json_t *added = cli_ask(fleet.home, WORDS("trigger", "add", "all", "--above", "60%"));
         assert_int_equal(number_at(added, "added.nodes_holding"), 1);
     }
-    printf(
-        "agent %d: %.0f ms to start and take in %d probed processes of %d stacks and %d others\n",
-        node.agent.pid, (double)proc_cpu_ns(node.agent.pid) / 1e6, PROBED, STACKS, OTHERS);
-    fflush(stdout);
-
-    struct cost total = {0};
+    printf("agent %d: %d probed processes of %d stacks and %d others\n", node.agent.pid, PROBED,
+           STACKS, OTHERS);
+    int64_t most_bytes = print_cost("taking them in", proc_cpu_ns(node.agent.pid)), cpu_ns = 0;
     int64_t tick_boot_ms = lh_now_boot_ms();
     for (int cycle = 1; cycle <= CYCLES; cycle++) {
         began_unix_ms = lh_now_unix_ms();
-        struct cost cost = measure_cycle(&tick_boot_ms);
-        printf("interval %d: %.1f ms of CPU; %.2f MiB private at rest, and up to %.2f\n", cycle,
-               (double)cost.cpu_ns / 1e6, (double)cost.resting_bytes / LH_MIB,
-               (double)cost.most_bytes / LH_MIB);
-        fflush(stdout);
-        total.cpu_ns += cost.cpu_ns;
-        total.resting_bytes = LH_MAX(total.resting_bytes, cost.resting_bytes);
+        int64_t cycle_ns = run_cycle(&tick_boot_ms);
+        int64_t cycle_bytes = print_cost(test_text("interval %d", cycle), cycle_ns);
+        cpu_ns += cycle_ns;
+        most_bytes = LH_MAX(most_bytes, cycle_bytes);
     }
     assert_all_is_reported(began_unix_ms);
-    double percent = (double)total.cpu_ns / 1e4 / (double)(CYCLES * TICKS_A_CYCLE * plan.tick_ms);
+    memory.is_over = true;
+    assert_int_equal(pthread_join(memory.thread, NULL), 0);
+    double percent = (double)cpu_ns / 1e4 / (double)(CYCLES * TICKS_A_CYCLE * plan.tick_ms);
     if (plan.most_percent)
         printf("CPU: %.3f%% of a core (target: under %g%%)\n", percent, plan.most_percent);
-    printf("private memory: %.2f MiB (target: under %d MiB)\n",
-           (double)total.resting_bytes / LH_MIB, (int)(MOST_PRIVATE_BYTES / LH_MIB));
+    printf("private memory at its peak: %.2f MiB (target: under %g MiB)\n", mib_of(most_bytes),
+           mib_of(MOST_PRIVATE_BYTES));
     assert_int_equal(child_stop(&node.agent, SIGTERM) | child_stop(&fleet.server, SIGTERM), 0);
     assert_true(!plan.most_percent || percent < plan.most_percent);
-    assert_true(total.resting_bytes < MOST_PRIVATE_BYTES);
+    assert_true(most_bytes < MOST_PRIVATE_BYTES);
 }
 
 int main(int argc, char **argv)
