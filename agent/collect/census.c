@@ -46,7 +46,8 @@ struct walk {
     bool is_count;
     const Lh__SnapshotCommand *asked;
     int64_t now_boot_ms;
-    struct lh_error *failure; // the first
+    struct lh_error *failure;        // the first
+    const struct sighting *sighting; // of the process in hand, if the scanner's are used
 };
 
 struct lh_error *census_start(struct census *census)
@@ -265,6 +266,7 @@ static struct lh_error *report(const struct walk *walk, struct bystander *bystan
         .time_unix_ms = lh_now_unix_ms(),
         .in_depth = asked && asked->counters && target_is_named(asked),
         .level_stat = is_level && !asked ? stat : NULL,
+        .level_open_files = outline.open_files,
     };
     struct observation observation = describe(bystander);
     observation.counters = gauge_read(&bystander->gauge, request, &arena);
@@ -287,15 +289,21 @@ static int64_t intervals_rested(const struct walk *walk, const struct bystander 
     return (walk->now_boot_ms - bystander->reported_boot_ms + interval_ms / 2) / interval_ms;
 }
 
+static int64_t count_open_files(const struct walk *walk, pid_t pid)
+{
+    return walk->sighting && walk->sighting->descriptors
+               ? walk->sighting->descriptors
+               : descriptors_count(pid, &walk->census->roster->meter->skips);
+}
+
 static struct lh_error *report_if_due(const struct walk *walk, struct bystander *bystander,
                                       const struct proc_stat *stat)
 {
-    const struct census *census = walk->census;
     bool is_asked = is_asked_for(walk, bystander);
     if (!is_asked && bystander->standing == WAITING && !is_of_age(walk, bystander))
         return NULL;
     struct outline outline = {stat->resident_bytes, stat->virtual_bytes, stat->threads,
-                              descriptors_count(bystander->pid, &census->roster->meter->skips)};
+                              count_open_files(walk, bystander->pid)};
     bool is_due = is_asked ||
                   report_pace_is_due(&bystander->pace, outline, intervals_rested(walk, bystander));
     return is_due ? report(walk, bystander, stat, outline) : NULL;
@@ -348,7 +356,7 @@ static struct lh_error *look_at(const struct walk *walk, pid_t pid, struct bysta
 {
     struct census *census = walk->census;
     struct proc_stat stat;
-    int64_t cpu_ns = proc_cpu_ns(pid);
+    int64_t cpu_ns = walk->sighting ? walk->sighting->cpu_ns : proc_cpu_ns(pid);
     if (roster_running(census->roster, pid) || (bystander && may_rest(walk, bystander, cpu_ns)) ||
         !skips_pass(&census->roster->meter->skips, proc_read_stat(pid, &stat)))
         return NULL;
@@ -396,12 +404,18 @@ static struct lh_error *end_the_unseen(struct census *census)
     return NULL;
 }
 
-static struct lh_error *take_walk(struct walk walk)
+/// With no `scanner`, it lists /proc itself.
+static struct lh_error *take_walk(struct walk walk, const struct scanner *scanner)
 {
     walk.census->walk++;
-    walk.census->latest_pid = proc_latest_pid();
+    walk.census->latest_pid = scanner ? scanner->latest_pid : proc_latest_pid();
     quota_tidy(&walk.census->quota, walk.now_boot_ms);
-    LH_TRY(proc_walk(visit, &walk));
+    if (!scanner)
+        LH_TRY(proc_walk(visit, &walk));
+    for (size_t i = 0; scanner && i < scanner->sightings.count; i++) {
+        walk.sighting = &scanner->sightings.items[i];
+        visit(&walk, walk.sighting->pid);
+    }
     lh_log_error(LH_LOG_WARNING, walk.failure, "cannot report a process");
     return end_the_unseen(walk.census);
 }
@@ -440,7 +454,7 @@ struct lh_error *census_glance(struct census *census, int64_t now_boot_ms)
     pid_t former = census->latest_pid, latest = proc_latest_pid();
     if (!former || latest < former || latest - former > MOST_TRIED_PIDS || has_unfollowed(census) ||
         proc_cpu_ns(getpid()) < 0)
-        return take_walk(walk);
+        return take_walk(walk, NULL);
     census->latest_pid = latest;
     LH_TRY(visit_the_young(&walk));
     // From the former, which may have been given out but not yet in use.
@@ -451,10 +465,12 @@ struct lh_error *census_glance(struct census *census, int64_t now_boot_ms)
     return NULL;
 }
 
-struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *asked,
-                              int64_t now_boot_ms)
+struct lh_error *census_count(struct census *census, const struct scanner *scanner,
+                              const Lh__SnapshotCommand *asked, int64_t now_boot_ms)
 {
-    return take_walk((struct walk){census, true, asked, now_boot_ms, NULL});
+    struct walk walk = {
+        .census = census, .is_count = true, .asked = asked, .now_boot_ms = now_boot_ms};
+    return take_walk(walk, scanner->is_whole ? scanner : NULL);
 }
 
 bool census_has_reported(const struct census *census, pid_t pid)

@@ -2,13 +2,14 @@
 // counters and the reason why they are not seen, once they have lived long enough to matter.
 //
 // A glance tries the pids given out since the last, and reads only the processes that are new or
-// have come of age. A count lists /proc, and also reads one line of each of the others that has
-// run, to notice an exec or a change in size. An end is noticed at once, for as many as there are
-// descriptors to spare.
+// have come of age. A count goes through all of /proc, and also reads one line of each of the
+// others that has run, to notice an exec or a change in size. An end is noticed at once, for as
+// many as there are descriptors to spare.
 #pragma once
 
 #include "agent/collect/resident.h"
 #include "agent/collect/roster.h"
+#include "agent/collect/scanner.h"
 
 /// Zeroed but for its first six fields, it is ready for census_start.
 struct census {
@@ -37,9 +38,10 @@ bool census_has_dying(const struct census *census);
 
 LH_MUST_USE struct lh_error *census_glance(struct census *census, int64_t now_boot_ms);
 
-/// `asked` is NULL but for a command. What that names is reported at once, however young.
-LH_MUST_USE struct lh_error *census_count(struct census *census, const Lh__SnapshotCommand *asked,
-                                          int64_t now_boot_ms);
+/// `scanner` has walked since the last glance or count, which spares this one most of its system
+/// calls. `asked` is NULL but for a command. What that names is reported at once, however young.
+LH_MUST_USE struct lh_error *census_count(struct census *census, const struct scanner *scanner,
+                                          const Lh__SnapshotCommand *asked, int64_t now_boot_ms);
 
 /// Visits those that are this agent's, reported or not.
 void census_visit(const struct census *census, resident_fn *visitor, void *context);

@@ -326,7 +326,7 @@ static void take_census(struct collector *collector, bool is_count,
     int64_t now_boot_ms = lh_now_boot_ms();
     collector->glance_due_boot_ms = now_boot_ms + GLANCE_MS;
     lh_log_error(LH_LOG_WARNING,
-                 is_count ? census_count(census, asked, now_boot_ms)
+                 is_count ? census_count(census, &collector->scanner, asked, now_boot_ms)
                           : census_glance(census, now_boot_ms),
                  "looking for processes with no probe");
     settle_kills(collector, now_boot_ms);

@@ -1,9 +1,12 @@
 #include "agent/collect/maps.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 bool maps_parse_line(char *line, struct mapping *mapping)
@@ -31,20 +34,55 @@ bool maps_parse_line(char *line, struct mapping *mapping)
     return true;
 }
 
+int maps_read_lines(pid_t pid, const char *name, maps_line_fn *take, void *context)
+{
+    LH_AUTO(lh_close) int fd = open(proc_path(pid, name).text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    char text[2 * PATH_MAX + 1];
+    bool begins_line = true;
+    for (size_t held = 0;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, text + held, sizeof text - 1 - held));
+        if (got <= 0)
+            return got ? errno : 0;
+        char *line = text, *end = text + held + got;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));) {
+            *newline = '\0';
+            if (begins_line && take(context, line, true))
+                return 0;
+            begins_line = true;
+            line = newline + 1;
+        }
+        held = (size_t)(end - line);
+        memmove(text, line, held);
+        if (held < sizeof text - 1)
+            continue;
+        text[held] = '\0';
+        if (begins_line && take(context, text, false))
+            return 0;
+        begins_line = false;
+        held = 0;
+    }
+}
+
+struct search {
+    maps_visit_fn *visit;
+    void *context;
+    bool is_over;
+};
+
+static bool visit_line(void *context, char *line, bool is_whole)
+{
+    struct search *search = context;
+    struct mapping mapping;
+    search->is_over =
+        is_whole && maps_parse_line(line, &mapping) && search->visit(search->context, &mapping);
+    return search->is_over;
+}
+
 bool maps_search(pid_t pid, maps_visit_fn *visit, void *context)
 {
-    FILE *maps = fopen(proc_path(pid, "maps").text, "re");
-    if (!maps)
-        return false;
-    char line[PATH_MAX + 128];
-    bool found = false;
-    // The rest of a line that is too long must not pass for one of its own.
-    for (bool begins = true; !found && fgets(line, sizeof line, maps);) {
-        bool ends = strchr(line, '\n') != NULL;
-        struct mapping mapping;
-        found = begins && ends && maps_parse_line(line, &mapping) && visit(context, &mapping);
-        begins = ends;
-    }
-    fclose(maps);
-    return found;
+    struct search search = {visit, context, false};
+    maps_read_lines(pid, "maps", visit_line, &search);
+    return search.is_over;
 }

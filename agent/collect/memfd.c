@@ -9,7 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/maps.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -17,6 +17,8 @@
 #define LEDGER_LINK "/memfd:" RENDEZVOUS_LEDGER_NAME " (deleted)"
 
 enum { MOST_LEDGERS = 8 };
+// To read a link takes the kernel about as long as several lines of a process's maps.
+enum { MANY_DESCRIPTORS = 64, MAPPINGS_A_DESCRIPTOR = 4 };
 
 struct ledger_numbers {
     int items[MOST_LEDGERS];
@@ -63,12 +65,53 @@ static struct ledger_numbers list_ledgers(pid_t pid)
     return numbers;
 }
 
-/// O_PATH pins the file without opening it, so it cannot be swapped after it has been checked.
-static int pin_ledger(pid_t pid, int number, struct memfd_facts *facts)
+struct mapping_search {
+    char inode[32]; // between spaces; empty for any ledger
+    int64_t lines_left;
+    enum memfd_hold hold;
+};
+
+static bool take_mapping(void *context, char *line, LH_UNUSED bool is_whole)
+{
+    struct mapping_search *search = context;
+    if (!search->lines_left--)
+        search->hold = MEMFD_UNKNOWN;
+    else if (lh_text_ends_with(line, LEDGER_LINK) && strstr(line, search->inode))
+        search->hold = MEMFD_MAPPED;
+    else
+        search->hold = MEMFD_GONE;
+    return search->hold != MEMFD_GONE;
+}
+
+/// Of any ledger, if `inode` is 0. Unknown if the process has more than `most_lines` mappings.
+static enum memfd_hold find_mapping(pid_t pid, ino_t inode, int64_t most_lines)
+{
+    struct mapping_search search = {.lines_left = most_lines, .hold = MEMFD_UNKNOWN};
+    if (inode)
+        snprintf(search.inode, sizeof search.inode, " %llu ", (unsigned long long)inode);
+    return maps_read_lines(pid, "maps", take_mapping, &search) ? MEMFD_UNKNOWN : search.hold;
+}
+
+/// A probe maps its ledger, which spares the search of a busy server's sockets. Since Linux 6.2 the
+/// folder's size is their number.
+static bool surely_has_none(pid_t pid)
+{
+    struct stat folder;
+    return stat(proc_path(pid, "fd").text, &folder) == 0 && folder.st_size >= MANY_DESCRIPTORS &&
+           find_mapping(pid, 0, folder.st_size * MAPPINGS_A_DESCRIPTOR) == MEMFD_GONE;
+}
+
+static struct proc_path path_of(pid_t pid, int number)
 {
     char name[24];
     snprintf(name, sizeof name, "fd/%d", number);
-    int pin = open(proc_path(pid, name).text, O_PATH | O_CLOEXEC);
+    return proc_path(pid, name);
+}
+
+/// O_PATH pins the file without opening it, so it cannot be swapped after it has been checked.
+static int pin_ledger(pid_t pid, int number, struct memfd_facts *facts)
+{
+    int pin = open(path_of(pid, number).text, O_PATH | O_CLOEXEC);
     if (pin >= 0 && !memfd_is_ledger(pin, facts))
         lh_close(&pin);
     return pin;
@@ -76,6 +119,8 @@ static int pin_ledger(pid_t pid, int number, struct memfd_facts *facts)
 
 bool memfd_search(pid_t pid, memfd_found_fn *found, void *context)
 {
+    if (surely_has_none(pid))
+        return false;
     struct ledger_numbers numbers = list_ledgers(pid);
     for (size_t i = 0; i < numbers.count; i++) {
         struct memfd_facts facts;
@@ -88,29 +133,15 @@ bool memfd_search(pid_t pid, memfd_found_fn *found, void *context)
     return numbers.count > 0;
 }
 
+/// A lookalike would only keep a ledger watched, as the process could by holding on to the real
+/// one.
 static bool is_open_as(pid_t pid, int number, ino_t inode)
 {
-    struct memfd_facts facts = {0};
-    LH_AUTO(lh_close) int pin = pin_ledger(pid, number, &facts);
-    return pin >= 0 && facts.inode == inode;
-}
-
-static enum memfd_hold find_mapping(pid_t pid, ino_t inode)
-{
-    FILE *maps = fopen(proc_path(pid, "maps").text, "re");
-    if (!maps)
-        return MEMFD_UNKNOWN;
-    char wanted[32], line[256];
-    snprintf(wanted, sizeof wanted, " %llu ", (unsigned long long)inode);
-    enum memfd_hold hold = MEMFD_UNKNOWN;
-    while (hold != MEMFD_MAPPED && fgets(line, sizeof line, maps)) {
-        bool matches = lh_text_ends_with(line, LEDGER_LINK "\n") && strstr(line, wanted);
-        hold = matches ? MEMFD_MAPPED : MEMFD_GONE;
-    }
-    if (ferror(maps))
-        hold = MEMFD_UNKNOWN;
-    fclose(maps);
-    return hold;
+    struct proc_path path = path_of(pid, number);
+    struct statx file;
+    return links_to_ledger(AT_FDCWD, path.text) &&
+           statx(AT_FDCWD, path.text, AT_STATX_DONT_SYNC, STATX_INO, &file) == 0 &&
+           file.stx_ino == inode;
 }
 
 enum memfd_hold memfd_hold(pid_t pid, ino_t inode, int *number)
@@ -124,7 +155,7 @@ enum memfd_hold memfd_hold(pid_t pid, ino_t inode, int *number)
             return MEMFD_OPEN;
     }
     *number = -1;
-    enum memfd_hold hold = find_mapping(pid, inode);
+    enum memfd_hold hold = find_mapping(pid, inode, INT64_MAX);
     if (hold != MEMFD_GONE)
         return hold;
     // An exit cuts the list of mappings short.

@@ -17,7 +17,8 @@ bool memfd_is_ledger(int fd, struct memfd_facts *facts);
 typedef void memfd_found_fn(void *context, pid_t pid, int fd);
 
 /// Opens the first few ledgers that the process has. One that we may not look into has none.
-/// False if it has no descriptor that may be one.
+/// One with many descriptors must also have mapped a ledger, as a probe does. False if it has no
+/// descriptor that may be one.
 bool memfd_search(pid_t pid, memfd_found_fn *found, void *context);
 
 enum memfd_hold {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -29,7 +30,7 @@ enum {
     EXIT_CODE = 52,
 };
 enum { KERNEL_FLAG_EXITING = 4, KERNEL_FLAG_FORK = 0x40, KERNEL_FLAG_THREAD = 0x200000 };
-enum { MAX_FILE_BYTES = LH_MIB };
+enum { MAX_FILE_BYTES = LH_MIB, USUAL_FILE_BYTES = 4 * LH_KIB };
 
 struct proc_path proc_path(pid_t pid, const char *name)
 {
@@ -58,8 +59,14 @@ struct lh_error *proc_parse_stat(const char *text, struct proc_stat *stat)
         return lh_error_new(LH_MALFORMED, "a process's stat has no command");
     uint64_t fields[EXIT_CODE + 1] = {0};
     int count = STATE - 1;
-    for (const char *at = close + 1; at && count < EXIT_CODE; at = strchr(at + 1, ' '))
-        fields[++count] = strtoull(at, NULL, 10);
+    for (const char *at = close + 1; *at && count < EXIT_CODE;) {
+        uint64_t number = 0; // a sign or a letter leaves it at 0
+        for (at++; *at >= '0' && *at <= '9'; at++)
+            number = number * 10 + (uint64_t)(*at - '0');
+        fields[++count] = number;
+        while (*at && *at != ' ')
+            at++;
+    }
     if (count < START_TIME)
         return lh_error_new(LH_MALFORMED, "a process's stat has only %d fields", count);
     *stat = (struct proc_stat){
@@ -143,20 +150,49 @@ struct lh_error *proc_parse_status(const char *text, struct proc_status *status)
     return NULL;
 }
 
+/// A file that the kernel writes in one piece, so that a read which leaves room has all of it.
+struct record {
+    const char *text;
+    struct lh_arena arena; // for one that is unusually long
+};
+
+static void record_deinit(struct record *record)
+{
+    lh_arena_deinit(&record->arena);
+}
+
+static struct lh_error *read_record(const char *path, char room[USUAL_FILE_BYTES],
+                                    struct record *record)
+{
+    record->text = room;
+    *room = '\0';
+    LH_AUTO(lh_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t len = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, room, USUAL_FILE_BYTES - 1));
+    if (len < 0)
+        return lh_error_errno(errno, "cannot read %s", path);
+    room[len] = '\0';
+    if (len < USUAL_FILE_BYTES - 1)
+        return NULL;
+    struct lh_bytes whole;
+    LH_TRY(lh_file_read(&record->arena, path, MAX_FILE_BYTES, &whole));
+    record->text = (const char *)whole.data;
+    return NULL;
+}
+
 struct lh_error *proc_read_stat(pid_t pid, struct proc_stat *stat)
 {
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct lh_bytes text;
-    LH_TRY(lh_file_read(&arena, proc_path(pid, "stat").text, MAX_FILE_BYTES, &text));
-    return proc_parse_stat((const char *)text.data, stat);
+    char room[USUAL_FILE_BYTES];
+    LH_AUTO(record_deinit) struct record record = {0};
+    LH_TRY(read_record(proc_path(pid, "stat").text, room, &record));
+    return proc_parse_stat(record.text, stat);
 }
 
 struct lh_error *proc_read_status(pid_t pid, struct proc_status *status)
 {
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct lh_bytes text;
-    LH_TRY(lh_file_read(&arena, proc_path(pid, "status").text, MAX_FILE_BYTES, &text));
-    return proc_parse_status((const char *)text.data, status);
+    char room[USUAL_FILE_BYTES];
+    LH_AUTO(record_deinit) struct record record = {0};
+    LH_TRY(read_record(proc_path(pid, "status").text, room, &record));
+    return proc_parse_status(record.text, status);
 }
 
 bool proc_try_stat(pid_t pid, struct proc_stat *stat)
@@ -210,10 +246,10 @@ struct lh_error *proc_walk(proc_visit_fn *visit, void *context)
 
 pid_t proc_latest_pid(void)
 {
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct lh_bytes text = {0};
-    lh_error_free(lh_file_read(&arena, "/proc/loadavg", MAX_FILE_BYTES, &text));
-    const char *last = text.data ? strrchr((const char *)text.data, ' ') : NULL;
+    char room[USUAL_FILE_BYTES];
+    LH_AUTO(record_deinit) struct record record = {0};
+    lh_error_free(read_record("/proc/loadavg", room, &record));
+    const char *last = strrchr(record.text, ' ');
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 

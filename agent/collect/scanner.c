@@ -1,5 +1,6 @@
 #include "agent/collect/scanner.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"
@@ -7,28 +8,21 @@
 // Above this, a busy server would be searched on every walk, at a system call a descriptor.
 enum { MOST_COUNTED_DESCRIPTORS = 256 };
 
-union sighting {
-    uint64_t packed;
-    struct {
-        uint32_t signature;
-        uint32_t walks; // since the signature changed
-    };
-};
-
 void scanner_deinit(struct scanner *scanner)
 {
-    lh_map_deinit(&scanner->sightings);
+    free(scanner->sightings.items);
 }
 
 /// A new process has a new inode. Since Linux 6.2 its folder's size is the number of descriptors,
-/// and a new ledger then `shows` in the signature.
-static uint32_t signature_of(pid_t pid, bool *shows)
+/// and a new ledger then shows in the signature.
+static void look_at_descriptors(struct sighting *sighting)
 {
     struct stat folder;
-    if (stat(proc_path(pid, "fd").text, &folder))
-        return 0;
-    *shows = folder.st_size && folder.st_size < MOST_COUNTED_DESCRIPTORS;
-    return (uint32_t)lh_hash_add(folder.st_ino, LH_MIN(folder.st_size, MOST_COUNTED_DESCRIPTORS));
+    if (stat(proc_path(sighting->pid, "fd").text, &folder))
+        return;
+    sighting->descriptors = (uint32_t)folder.st_size;
+    sighting->signature =
+        (uint32_t)lh_hash_add(folder.st_ino, LH_MIN(folder.st_size, MOST_COUNTED_DESCRIPTORS));
 }
 
 /// The second search is for a ledger whose header was not finished at the first.
@@ -40,36 +34,52 @@ static bool is_due(uint32_t walks, pid_t pid, bool ledger_shows)
 }
 
 struct walk {
-    const struct lh_map *earlier;
-    struct lh_map sightings;
+    const struct scanner *earlier;
+    size_t passed; // of its sightings
+    struct scanner later;
     bool is_thorough;
     scanner_search_fn *search;
     void *context;
 };
 
+static const struct sighting *recall(struct walk *walk, pid_t pid)
+{
+    const struct sighting *all = walk->earlier->sightings.items;
+    size_t count = walk->earlier->sightings.count;
+    while (walk->passed < count && all[walk->passed].pid < pid)
+        walk->passed++;
+    return walk->passed < count && all[walk->passed].pid == pid ? &all[walk->passed] : NULL;
+}
+
 static void sight(void *context, pid_t pid)
 {
     struct walk *walk = context;
-    const struct lh_map_entry *earlier = lh_map_find(walk->earlier, (uint64_t)pid);
-    union sighting last = {.packed = earlier ? earlier->number : 0};
-    bool ledger_shows = false;
-    union sighting now = {.signature = signature_of(pid, &ledger_shows)};
-    if (earlier && last.signature == now.signature)
-        now.walks = last.walks + 1;
+    const struct sighting *last = recall(walk, pid);
+    struct sighting now = {.pid = pid, .cpu_ns = proc_cpu_ns(pid)};
+    if (last && now.cpu_ns > 0 && now.cpu_ns == last->cpu_ns && !walk->is_thorough)
+        now = *last; // a process that has not run has opened nothing
+    else
+        look_at_descriptors(&now);
+    if (last && last->signature == now.signature)
+        now.walks = last->walks + 1;
+    bool ledger_shows = now.descriptors && now.descriptors < MOST_COUNTED_DESCRIPTORS;
     if ((walk->is_thorough || is_due(now.walks, pid, ledger_shows)) &&
         !walk->search(walk->context, pid) && ledger_shows)
         now.walks = LH_MAX(now.walks, 1U); // it needs no second search
-    struct lh_map_entry *kept = lh_map_insert(&walk->sightings, (uint64_t)pid);
-    if (kept)
-        kept->number = now.packed;
+    walk->later.is_whole &= LH_PUSH(NULL, &walk->later.sightings, now);
 }
 
 struct lh_error *scanner_walk(struct scanner *scanner, bool thorough, scanner_search_fn *search,
                               void *context)
 {
-    struct walk walk = {&scanner->sightings, {0}, thorough, search, context};
+    struct walk walk = {.earlier = scanner,
+                        .later = {.latest_pid = proc_latest_pid(), .is_whole = true},
+                        .is_thorough = thorough,
+                        .search = search,
+                        .context = context};
+    scanner->is_whole = false;
     LH_TRY(proc_walk(sight, &walk));
-    lh_map_deinit(&scanner->sightings);
-    scanner->sightings = walk.sightings;
+    scanner_deinit(scanner);
+    *scanner = walk.later;
     return NULL;
 }

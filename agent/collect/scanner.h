@@ -3,13 +3,24 @@
 #pragma once
 
 #include "agent/collect/procfs.h"
-#include "base/map.h"
+#include "base/vector.h"
 
 enum { SCANNER_LONGEST_REST = 16 }; // in walks
 
+/// What a walk saw of one process.
+struct sighting {
+    pid_t pid;
+    uint32_t descriptors; // 0 if the kernel does not say
+    uint32_t signature;
+    uint32_t walks; // since the signature changed
+    int64_t cpu_ns; // just before the rest was read
+};
+
 /// Zeroed, it has seen nothing.
 struct scanner {
-    struct lh_map sightings; // by pid
+    LH_VECTOR(struct sighting) sightings; // in the order of /proc, which is by pid
+    pid_t latest_pid;                     // before the walk that made them
+    bool is_whole;                        // they are of the latest walk, and it left none out
 };
 
 void scanner_deinit(struct scanner *scanner);

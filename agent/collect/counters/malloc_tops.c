@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/collect/maps.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -11,15 +10,9 @@
 enum { TOP_WORD = 12, NEXT_WORD = 270 };
 enum { MOST_DATA_WORDS = 2048, MOST_ARENAS = 2048, SMALLEST_PAGE = 4096, SIZE_FLAGS = 7 };
 
-struct libraries {
-    uint64_t data_start, data_end; // libc's variables: its last mapping
-    bool has_other_malloc;
-};
-
-static bool note_library(void *context, const struct mapping *mapping)
+void malloc_libraries_note(struct malloc_libraries *found, const struct mapping *mapping)
 {
     static const char *const others[] = {"libjemalloc", "libtcmalloc", "libmimalloc"};
-    struct libraries *found = context;
     const char *name = lh_base_name(mapping->path);
     for (size_t i = 0; i < LH_COUNT(others); i++)
         found->has_other_malloc |= lh_text_starts_with(name, others[i]);
@@ -28,7 +21,6 @@ static bool note_library(void *context, const struct mapping *mapping)
         found->data_start = mapping->start;
         found->data_end = mapping->end;
     }
-    return false;
 }
 
 struct reader {
@@ -84,7 +76,7 @@ static int64_t add_up_ring(struct reader *reader, uint64_t first)
 /// The main arena has no symbol. It is known by its bins: an empty one points twice to itself, less
 /// two words, and the very last is never used. The search runs backwards to meet that one first,
 /// as the others would lead into the program's blocks.
-static int64_t add_up_tops(struct reader *reader, const struct libraries *found)
+static int64_t add_up_tops(struct reader *reader, const struct malloc_libraries *found)
 {
     enum { LAST_BIN_WORD = NEXT_WORD - 4, PAGE_WORDS = SMALLEST_PAGE / sizeof(uint64_t) };
     uint64_t words[MOST_DATA_WORDS] = {0};
@@ -106,18 +98,16 @@ static int64_t add_up_tops(struct reader *reader, const struct libraries *found)
     return -1;
 }
 
-void malloc_tops_read(pid_t pid, struct lh_sample *sample)
+void malloc_tops_read(pid_t pid, const struct malloc_libraries *found, struct lh_sample *sample)
 {
-    struct libraries found = {0};
-    maps_search(pid, note_library, &found);
-    if (found.has_other_malloc)
+    if (found->has_other_malloc)
         lh_sample_add(sample, LH_COUNTER_OTHER_MALLOC, 1);
-    if (found.data_end <= found.data_start || found.data_end > INT64_MAX)
+    if (found->data_end <= found->data_start || found->data_end > INT64_MAX)
         return;
     LH_AUTO(lh_close) int memory = open(proc_path(pid, "mem").text, O_RDONLY | O_CLOEXEC);
     LH_AUTO(lh_close) int pagemap = open(proc_path(pid, "pagemap").text, O_RDONLY | O_CLOEXEC);
     struct reader reader = {memory, pagemap, MOST_ARENAS};
-    int64_t total = memory < 0 || pagemap < 0 ? -1 : add_up_tops(&reader, &found);
+    int64_t total = memory < 0 || pagemap < 0 ? -1 : add_up_tops(&reader, found);
     if (total >= 0)
         lh_sample_add(sample, LH_COUNTER_MALLOC_TOP, total);
 }

@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "agent/collect/counters/descriptors.h"
-#include "agent/collect/counters/malloc_tops.h"
 #include "agent/collect/counters/smaps.h"
 #include "base/clock.h"
+#include "base/hash.h"
 
 static int64_t read_most_mappings(struct meter *meter)
 {
@@ -86,15 +86,39 @@ void gauge_locate(struct gauge *gauge, pid_t pid, const struct proc_stat *stat)
     cgroup_release(former);
 }
 
-static void add_sizes(const struct proc_stat *stat, const struct proc_status *status,
+/// A process whose size and counts of faults are as they were has the same pages, or all but a few,
+/// so its status can wait for its next survey.
+static bool read_sizes(struct gauge *gauge, struct gauge_request request,
+                       const struct proc_stat *stat)
+{
+    const int64_t signs[] = {stat->resident_bytes, stat->virtual_bytes, stat->minor_faults,
+                             stat->major_faults};
+    uint64_t digest = 0;
+    for (size_t i = 0; i < LH_COUNT(signs); i++)
+        digest = lh_hash_add(digest, (uint64_t)signs[i]);
+    if (request.level_stat && !stat->is_exiting && digest == gauge->stat_digest &&
+        lh_now_boot_ms() < gauge->pace.survey_due_boot_ms)
+        return true;
+    struct proc_status status;
+    if (!skips_pass(&gauge->meter->skips, proc_read_status(request.pid, &status)) ||
+        !status.has_memory)
+        return false;
+    gauge->stat_digest = digest;
+    gauge->sizes =
+        (struct gauge_sizes){status.private_bytes, status.resident_bytes, status.virtual_bytes,
+                             status.peak_bytes,    status.swapped_bytes,  status.shared_bytes};
+    return true;
+}
+
+static void add_sizes(const struct proc_stat *stat, const struct gauge_sizes *sizes,
                       struct lh_sample *sample)
 {
-    lh_sample_add(sample, LH_COUNTER_PRIVATE, status->private_bytes);
-    lh_sample_add(sample, LH_COUNTER_RESIDENT, status->resident_bytes);
-    lh_sample_add(sample, LH_COUNTER_VIRTUAL, status->virtual_bytes);
-    lh_sample_add(sample, LH_COUNTER_PEAK, status->peak_bytes);
-    lh_sample_add(sample, LH_COUNTER_SWAPPED, status->swapped_bytes);
-    lh_sample_add(sample, LH_COUNTER_SHARED, status->shared_bytes);
+    lh_sample_add(sample, LH_COUNTER_PRIVATE, sizes->private_bytes);
+    lh_sample_add(sample, LH_COUNTER_RESIDENT, sizes->resident_bytes);
+    lh_sample_add(sample, LH_COUNTER_VIRTUAL, sizes->virtual_bytes);
+    lh_sample_add(sample, LH_COUNTER_PEAK, sizes->peak_bytes);
+    lh_sample_add(sample, LH_COUNTER_SWAPPED, sizes->swapped_bytes);
+    lh_sample_add(sample, LH_COUNTER_SHARED, sizes->shared_bytes);
     lh_sample_add(sample, LH_COUNTER_THREADS, stat->threads);
     lh_sample_add(sample, LH_COUNTER_MINOR_FAULTS, stat->minor_faults);
     lh_sample_add(sample, LH_COUNTER_MAJOR_FAULTS, stat->major_faults);
@@ -127,20 +151,16 @@ static bool look_deeper(struct gauge *gauge, struct gauge_request request, struc
 {
     struct meter *meter = gauge->meter;
     int64_t now_boot_ms = lh_now_boot_ms();
-    meter->growing -= gauge->pace.samples_growing > 0;
-    enum depth depth = depth_pace_choose(&gauge->pace, outline, now_boot_ms);
-    meter->growing += gauge->pace.samples_growing > 0;
+    bool was_growing = gauge->pace.samples_growing > 0;
+    enum depth depth = depth_pace_choose(&gauge->pace, outline, meter->growing, now_boot_ms);
+    meter->growing += (gauge->pace.samples_growing > 0) - was_growing;
     if (depth == DEPTH_OUTLINE && !request.in_depth)
         return false;
     int64_t began_us = cpu_us();
-    bool is_full = depth == DEPTH_FULL || request.in_depth;
-    smaps_read(request.pid, is_full, &meter->skips, sample);
-    if (is_full)
-        malloc_tops_read(request.pid, sample);
+    smaps_read(request.pid, depth == DEPTH_FULL || request.in_depth, &meter->skips, sample);
     if (outline.open_files >= 0)
         descriptors_survey(request.pid, outline.open_files, &meter->skips, arena, sample);
-    depth_pace_charge(&gauge->pace, cpu_us() - began_us, meter->growing, now_boot_ms,
-                      meter->interval_ms);
+    depth_pace_charge(&gauge->pace, cpu_us() - began_us, now_boot_ms, meter->interval_ms);
     return true;
 }
 
@@ -149,15 +169,14 @@ const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request re
 {
     struct meter *meter = gauge->meter;
     struct proc_stat stat = request.level_stat ? *request.level_stat : (struct proc_stat){0};
-    struct proc_status status;
     if ((!request.level_stat && !skips_pass(&meter->skips, proc_read_stat(request.pid, &stat))) ||
-        !skips_pass(&meter->skips, proc_read_status(request.pid, &status)) || !status.has_memory)
+        !read_sizes(gauge, request, &stat))
         return NULL;
-    gauge->private_bytes = status.private_bytes;
-    struct outline outline = {status.private_bytes, status.virtual_bytes, stat.threads,
-                              descriptors_count(request.pid, &meter->skips)};
+    struct outline outline = {gauge->sizes.private_bytes, gauge->sizes.virtual_bytes, stat.threads,
+                              request.level_stat ? request.level_open_files
+                                                 : descriptors_count(request.pid, &meter->skips)};
     struct lh_sample sample = {0};
-    add_sizes(&stat, &status, &sample);
+    add_sizes(&stat, &gauge->sizes, &sample);
     sample_add_known(&sample, LH_COUNTER_OPEN_FILES, outline.open_files);
     bool is_deep = look_deeper(gauge, request, outline, arena, &sample);
     if (is_deep || !request.level_stat) {

@@ -30,6 +30,10 @@ void meter_begin_turn(struct meter *meter);
 const Lh__CounterReport *meter_read_node(struct meter *meter, bool in_depth,
                                          struct lh_arena *arena);
 
+struct gauge_sizes {
+    int64_t private_bytes, resident_bytes, virtual_bytes, peak_bytes, swapped_bytes, shared_bytes;
+};
+
 /// Zeroed but for its meter, it is ready.
 struct gauge {
     struct meter *meter;
@@ -37,7 +41,8 @@ struct gauge {
     struct depth_pace pace;
     char command[16];
     int64_t started_boot_ms;
-    int64_t private_bytes;                         // in the latest sample
+    struct gauge_sizes sizes;                      // in the latest sample
+    uint64_t stat_digest;                          // from when those were read
     int64_t virtual_limit_bytes, open_files_limit; // -1 for none
 };
 
@@ -54,6 +59,7 @@ struct gauge_request {
     /// Fresh, of a process that has not changed since its last sample; or NULL. Its limits and its
     /// cgroup are then looked up only with its next survey.
     const struct proc_stat *level_stat;
+    int64_t level_open_files; // goes with that; -1 if unknown
 };
 
 /// NULL if the process is ending or cannot be read, or there is no memory.

@@ -56,7 +56,15 @@ static bool rises(int64_t *floor, int64_t value, int64_t least)
     return has_risen;
 }
 
-enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_t now_boot_ms)
+/// Reckoned only now, since those that begin to grow together are met one after another.
+static int64_t samples_to_rest(const struct depth_pace *pace, int64_t growing)
+{
+    int64_t sharers = pace->shares_allowance ? LH_MAX(growing, 1) : 1;
+    return LH_MIN(pace->owed_us * sharers / ALLOWANCE_US, MOST_SAMPLES_RESTING);
+}
+
+enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_t growing,
+                             int64_t now_boot_ms)
 {
     struct outline *floor = &pace->floor;
     if (!floor->virtual_bytes)
@@ -66,19 +74,21 @@ enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_
     signs += rises(&floor->threads, now.threads, 1);
     signs += rises(&floor->open_files, now.open_files, 1);
     pace->samples_growing = signs ? SAMPLES_AFTER_GROWTH + 1 : LH_MAX(pace->samples_growing - 1, 0);
-    if (pace->samples_resting) {
-        pace->samples_resting--;
+    if (pace->samples_rested < samples_to_rest(pace, growing)) {
+        pace->samples_rested++;
         return DEPTH_OUTLINE;
     }
+    pace->owed_us = 0;
     if (pace->samples_growing)
         return DEPTH_FULL;
     return now_boot_ms >= pace->survey_due_boot_ms ? DEPTH_SURVEY : DEPTH_OUTLINE;
 }
 
-void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t growing,
-                       int64_t now_boot_ms, int64_t interval_ms)
+void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t now_boot_ms,
+                       int64_t interval_ms)
 {
-    int64_t samples = cost_us * (pace->samples_growing ? LH_MAX(growing, 1) : 1) / ALLOWANCE_US;
-    pace->samples_resting = (int)LH_MIN(samples, MOST_SAMPLES_RESTING);
+    pace->owed_us = cost_us;
+    pace->samples_rested = 0;
+    pace->shares_allowance = pace->samples_growing > 0;
     pace->survey_due_boot_ms = now_boot_ms + LEVEL_INTERVALS * interval_ms;
 }

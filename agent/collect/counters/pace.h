@@ -31,14 +31,18 @@ enum depth {
 
 /// Zeroed, it has seen no sample.
 struct depth_pace {
-    struct outline floor; // with private bytes; growth is counted from here
-    int samples_growing;  // how many more count as those of a growing process
-    int samples_resting;  // how many more must be cheap, to pay for the last deep one
+    struct outline floor;  // with private bytes; growth is counted from here
+    int samples_growing;   // how many more count as those of a growing process
+    int64_t owed_us;       // for the last deep sample; cheap ones pay it off
+    int samples_rested;    // since that one
+    bool shares_allowance; // it was growing then
     int64_t survey_due_boot_ms;
 };
 
-enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_t now_boot_ms);
+/// The `growing` processes share one allowance of time.
+enum depth depth_pace_choose(struct depth_pace *pace, struct outline now, int64_t growing,
+                             int64_t now_boot_ms);
 
-/// After a sample deeper than an outline. The `growing` processes share one allowance of time.
-void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t growing,
-                       int64_t now_boot_ms, int64_t interval_ms);
+/// After a sample deeper than an outline.
+void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t now_boot_ms,
+                       int64_t interval_ms);

@@ -1,10 +1,9 @@
 #include "agent/collect/counters/smaps.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/counters/malloc_tops.h"
 #include "base/text.h"
 
 enum {
@@ -110,16 +109,27 @@ static uint64_t bytes_after_colon(const char *line)
     return (uint64_t)LH_MAX(bytes, 0);
 }
 
+static bool is_heading(const char *line)
+{
+    return *line < 'A' || *line > 'Z';
+}
+
+/// A mapping has some 25 lines, and their first letters rule out most of them.
+static inline bool has_label(const char *line, const char *label)
+{
+    return line[0] == label[0] && line[1] == label[1] && lh_text_starts_with(line, label);
+}
+
 void smaps_take_line(struct smaps *smaps, const char *line)
 {
     struct smaps_region *region = &smaps->reading;
-    if (*line < 'A' || *line > 'Z') {
+    if (is_heading(line)) {
         take_heading(smaps, line);
-    } else if (lh_text_starts_with(line, "Anonymous:") || lh_text_starts_with(line, "Swap:")) {
+    } else if (has_label(line, "Anonymous:") || has_label(line, "Swap:")) {
         add_bytes(&region->private_bytes, bytes_after_colon(line));
-    } else if (lh_text_starts_with(line, "LazyFree:")) {
+    } else if (has_label(line, "LazyFree:")) {
         add_bytes(&smaps->lazy_free_bytes, bytes_after_colon(line));
-    } else if (lh_text_starts_with(line, "VmFlags:")) {
+    } else if (has_label(line, "VmFlags:")) {
         region->reserves_no_swap |= strstr(line, " nr") != NULL;
         region->shuns_huge_pages |= strstr(line, " nh") != NULL;
         region->has_guard_inside |= strstr(line, " gu") != NULL;
@@ -144,28 +154,34 @@ static void add_split(const struct smaps *smaps, struct lh_sample *sample)
     lh_sample_add(sample, LH_COUNTER_STACKS_VIRTUAL, smaps->stacks_virtual_bytes);
 }
 
+struct reading {
+    bool in_depth;
+    struct smaps smaps;
+    struct malloc_libraries libraries;
+};
+
+static bool take_line(void *context, char *line, bool is_whole)
+{
+    struct reading *reading = context;
+    smaps_take_line(&reading->smaps, line);
+    struct mapping mapping;
+    if (reading->in_depth && is_heading(line) && is_whole && maps_parse_line(line, &mapping))
+        malloc_libraries_note(&reading->libraries, &mapping);
+    return false;
+}
+
 void smaps_read(pid_t pid, bool in_depth, struct skips *skips, struct lh_sample *sample)
 {
-    FILE *file = fopen(proc_path(pid, in_depth ? "smaps" : "maps").text, "re");
-    if (!file) {
-        skips_count_errno(skips, errno);
+    struct reading reading = {.in_depth = in_depth};
+    int errnum = maps_read_lines(pid, in_depth ? "smaps" : "maps", take_line, &reading);
+    if (errnum || !reading.smaps.mappings) {
+        skips_count_errno(skips, errnum ? errnum : ESRCH);
         return;
     }
-    // /proc suggests 1 KiB, which would take the process's mapping lock four times as often.
-    char buffer[16 * LH_KIB], *line = NULL;
-    setvbuf(file, buffer, _IOFBF, sizeof buffer);
-    struct smaps smaps = {0};
-    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
-        smaps_take_line(&smaps, line);
-    int errnum = !feof(file) ? errno : smaps.mappings ? 0 : ESRCH;
-    free(line);
-    fclose(file);
-    if (errnum) {
-        skips_count_errno(skips, errnum);
+    smaps_finish(&reading.smaps);
+    lh_sample_add(sample, LH_COUNTER_MAPPINGS, reading.smaps.mappings);
+    if (!in_depth)
         return;
-    }
-    smaps_finish(&smaps);
-    lh_sample_add(sample, LH_COUNTER_MAPPINGS, smaps.mappings);
-    if (in_depth)
-        add_split(&smaps, sample);
+    add_split(&reading.smaps, sample);
+    malloc_tops_read(pid, &reading.libraries, sample);
 }

@@ -29,6 +29,6 @@ struct smaps {
 void smaps_take_line(struct smaps *smaps, const char *line);
 void smaps_finish(struct smaps *smaps);
 
-/// Adds the number of mappings, and if `in_depth` the split of private memory, for which the
-/// kernel walks the process's page tables.
+/// Adds the number of mappings, and if `in_depth` what malloc_tops_read adds and the split of
+/// private memory, for which the kernel walks the process's page tables.
 void smaps_read(pid_t pid, bool in_depth, struct skips *skips, struct lh_sample *sample);

@@ -1,5 +1,13 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
+#include "base/file.h"
 #include "tests/support/check.h"
 
 #define PARSE(text) environment_parse((struct lh_bytes){(const uint8_t *)(text), sizeof(text) - 1})
@@ -47,6 +55,35 @@ TEST(a_login_or_a_container_has_no_unit)
     assert_string_equal(unit_of(""), "");
 }
 
+struct lines {
+    int cut, strays, stacks;
+};
+
+static bool count_line(void *context, char *line, bool is_whole)
+{
+    struct lines *lines = context;
+    lines->cut += !is_whole;
+    lines->strays += line[strspn(line, "0123456789abcdef")] != '-';
+    lines->stacks += strstr(line, "[stack]") != NULL;
+    return false;
+}
+
+TEST(a_line_too_long_for_a_path_is_cut_and_hides_no_other_mapping)
+{
+    char name[NAME_MAX] = "";
+    memset(name, '\n', sizeof name - 1); // each is shown as four bytes
+    const char *path = test_folder();
+    for (int depth = 0; depth < 10; depth++)
+        assert_int_equal(mkdir(path = test_text("%s/%s", path, name), 0700), 0);
+    LH_AUTO(lh_close) int fd = open(test_text("%s/file", path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    void *mapping = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+    struct lines lines = {0};
+    assert_int_equal(maps_read_lines(getpid(), "maps", count_line, &lines), 0);
+    munmap(mapping, 1);
+    assert_true(lines.cut == 1 && lines.strays == 0 && lines.stacks == 1);
+    assert_int_equal(maps_read_lines(-1, "maps", count_line, &lines), ENOENT);
+}
+
 TEST(a_mapping_keeps_the_spaces_of_its_path)
 {
     struct mapping mapping;
@@ -68,6 +105,7 @@ int main(void)
         cmocka_unit_test(an_overwritten_environment_is_not_taken_for_one_that_sets_nothing),
         cmocka_unit_test(the_unit_is_the_innermost_service),
         cmocka_unit_test(a_login_or_a_container_has_no_unit),
+        cmocka_unit_test(a_line_too_long_for_a_path_is_cut_and_hides_no_other_mapping),
         cmocka_unit_test(a_mapping_keeps_the_spaces_of_its_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

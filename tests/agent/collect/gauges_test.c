@@ -139,6 +139,36 @@ TEST(a_process_that_has_vanished_is_skipped_and_counted)
     meter_deinit(&meter);
 }
 
+static int64_t level_private_bytes(struct gauge *gauge, const struct proc_stat *stat)
+{
+    struct gauge_request request = {.pid = getpid(), .level_stat = stat, .level_open_files = 7};
+    const Lh__CounterReport *report = gauge_read(gauge, request, test_arena());
+    struct lh_sample sample;
+    assert_ok(lh_sample_unpack(test_arena(), lh_bytes_of_pb(report->body), &sample));
+    assert_int_equal(lh_sample_get(&sample, LH_COUNTER_OPEN_FILES), 7);
+    return lh_sample_get(&sample, LH_COUNTER_PRIVATE);
+}
+
+TEST(a_level_process_keeps_its_sizes_only_until_it_touches_a_page)
+{
+    struct meter meter;
+    meter_init(&meter, LH_MINUTE_MS);
+    struct gauge gauge = {.meter = &meter};
+    struct proc_stat stat;
+    assert_ok(proc_read_stat(getpid(), &stat));
+    int64_t bytes = level_private_bytes(&gauge, &stat);
+    memset(LH_NEW(test_arena(), char, 8 * LH_MIB), 1, 8 * LH_MIB);
+    assert_int_equal(level_private_bytes(&gauge, &stat), bytes);
+    stat.minor_faults++;
+    int64_t grown_bytes = level_private_bytes(&gauge, &stat);
+    assert_true(grown_bytes > bytes + 4 * MIB);
+    memset(LH_NEW(test_arena(), char, 8 * LH_MIB), 1, 8 * LH_MIB);
+    gauge.pace.survey_due_boot_ms = 0;
+    assert_true(level_private_bytes(&gauge, &stat) > grown_bytes + 4 * MIB);
+    gauge_deinit(&gauge);
+    meter_deinit(&meter);
+}
+
 TEST(an_entry_that_cannot_be_read_is_counted_apart)
 {
     struct skips skips = {0};
@@ -179,19 +209,21 @@ TEST(only_growth_earns_a_deep_look_and_a_costly_one_is_paid_for_with_rest)
 {
     struct depth_pace pace = {0};
     struct outline outline = {100 * MIB, 200 * MIB, 1, 3};
-    assert_int_equal(depth_pace_choose(&pace, outline, 0), DEPTH_SURVEY);
-    depth_pace_charge(&pace, 100, 0, 0, LH_MINUTE_MS);
-    assert_int_equal(depth_pace_choose(&pace, outline, 1), DEPTH_OUTLINE);
+    assert_int_equal(depth_pace_choose(&pace, outline, 0, 0), DEPTH_SURVEY);
+    depth_pace_charge(&pace, 100, 0, LH_MINUTE_MS);
+    assert_int_equal(depth_pace_choose(&pace, outline, 0, 1), DEPTH_OUTLINE);
     outline.memory_bytes += MIB;
-    assert_int_equal(depth_pace_choose(&pace, outline, 2), DEPTH_FULL);
-    depth_pace_charge(&pace, 10000, 10, 2, LH_MINUTE_MS);
+    assert_int_equal(depth_pace_choose(&pace, outline, 0, 2), DEPTH_FULL);
+    depth_pace_charge(&pace, 10000, 2, LH_MINUTE_MS);
     for (int i = 0; i <= 10; i++) {
         outline.memory_bytes += MIB;
-        assert_int_equal(depth_pace_choose(&pace, outline, 3), i < 10 ? DEPTH_OUTLINE : DEPTH_FULL);
+        assert_int_equal(depth_pace_choose(&pace, outline, 10, 3),
+                         i < 10 ? DEPTH_OUTLINE : DEPTH_FULL);
     }
     for (int i = 0; i <= 4; i++)
-        assert_int_equal(depth_pace_choose(&pace, outline, 4), i < 4 ? DEPTH_FULL : DEPTH_OUTLINE);
-    assert_int_equal(depth_pace_choose(&pace, outline, LH_HOUR_MS), DEPTH_SURVEY);
+        assert_int_equal(depth_pace_choose(&pace, outline, 0, 4),
+                         i < 4 ? DEPTH_FULL : DEPTH_OUTLINE);
+    assert_int_equal(depth_pace_choose(&pace, outline, 0, LH_HOUR_MS), DEPTH_SURVEY);
 }
 
 int main(void)
@@ -202,6 +234,7 @@ int main(void)
         cmocka_unit_test(very_many_descriptors_are_estimated_from_a_share),
         cmocka_unit_test(a_node_has_what_its_files_say_and_no_more),
         cmocka_unit_test(a_process_that_has_vanished_is_skipped_and_counted),
+        cmocka_unit_test(a_level_process_keeps_its_sizes_only_until_it_touches_a_page),
         cmocka_unit_test(an_entry_that_cannot_be_read_is_counted_apart),
         cmocka_unit_test(level_processes_are_reported_rarely_and_small_ones_more_so),
         cmocka_unit_test(only_growth_earns_a_deep_look_and_a_costly_one_is_paid_for_with_rest),

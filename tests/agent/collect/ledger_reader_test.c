@@ -242,6 +242,21 @@ TEST(a_new_stack_can_be_read_after_it_is_overwritten_until_the_copies_are_droppe
                  LH_UNAVAILABLE, "made way");
 }
 
+TEST(stacks_that_come_one_at_a_time_fall_into_order)
+{
+    for (uint64_t round = 0; round < 20; round++) {
+        assert_ok(open_reader());
+        memset(ledger->rows, 0, sizeof ledger->rows);
+        for (size_t i = 0; i < STACK_COUNT; i++) {
+            ledger->rows[i] = overwrite(i, 0x100 * round + i + 1, i + 1);
+            struct lh_snapshot snapshot = snapshot_at(1);
+            assert_int_equal(snapshot.row_count, i + 1);
+            for (const struct lh_row *row = snapshot.rows; row <= snapshot.rows + i; row++)
+                assert_int_equal(address_of(row->stack), 0x100 * round + (uint64_t)row->live_bytes);
+        }
+    }
+}
+
 TEST(a_stack_that_moves_to_another_record_is_found_there)
 {
     for (size_t i = 0; i < 2 * (size_t)STACK_COUNT; i++) {
@@ -403,6 +418,7 @@ int main(void)
             a_record_that_is_used_again_is_another_stack_and_a_row_of_the_old_one_is_left_out),
         ON_A_FRESH_LEDGER(
             a_new_stack_can_be_read_after_it_is_overwritten_until_the_copies_are_dropped),
+        ON_A_FRESH_LEDGER(stacks_that_come_one_at_a_time_fall_into_order),
         ON_A_FRESH_LEDGER(a_stack_that_moves_to_another_record_is_found_there),
         ON_A_FRESH_LEDGER(the_stacks_that_a_record_has_had_do_not_fill_the_readers_table),
         ON_A_FRESH_LEDGER(rows_whose_writer_died_in_them_are_taken_as_they_are),

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/collect/counters/malloc_tops.h"
+#include "agent/collect/counters/smaps.h"
 #include "tests/support/check.h"
 
 enum { BLOCK_BYTES = 8 * LH_MIB, SLACK_BYTES = LH_MIB };
@@ -14,7 +14,7 @@ static void *volatile kept;
 static int64_t top_of(pid_t pid)
 {
     struct lh_sample sample = {0};
-    malloc_tops_read(pid, &sample);
+    smaps_read(pid, true, &(struct skips){0}, &sample);
     assert_int_equal(lh_sample_get(&sample, LH_COUNTER_OTHER_MALLOC), -1);
     return lh_sample_get(&sample, LH_COUNTER_MALLOC_TOP);
 }

@@ -35,6 +35,25 @@ TEST(only_memfds_with_the_name_are_opened)
     assert_int_equal(found, 1);
 }
 
+TEST(among_many_descriptors_a_ledger_is_found_once_it_is_mapped)
+{
+    int ledger = memfd_create(RENDEZVOUS_LEDGER_NAME, MFD_CLOEXEC), others[500], found = 0;
+    for (size_t i = 0; i < LH_COUNT(others); i++)
+        assert_true((others[i] = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0);
+    struct stat folder;
+    assert_int_equal(stat("/proc/self/fd", &folder), 0);
+    bool kernel_counts_them = folder.st_size != 0;
+    assert_int_equal(memfd_search(getpid(), count_found, &found), !kernel_counts_them);
+    void *mapping = mmap(NULL, 1, PROT_READ, MAP_SHARED, ledger, 0);
+    found = 0;
+    assert_true(memfd_search(getpid(), count_found, &found));
+    assert_int_equal(found, 1);
+    munmap(mapping, 1);
+    close(ledger);
+    for (size_t i = 0; i < LH_COUNT(others); i++)
+        close(others[i]);
+}
+
 TEST(a_closed_ledger_is_held_while_it_is_mapped)
 {
     int ledger = memfd_create(RENDEZVOUS_LEDGER_NAME, MFD_CLOEXEC), number = -1;
@@ -71,6 +90,23 @@ static int visits_in(struct scanner *scanner, pid_t pid, int walks, bool thoroug
     return visits.count;
 }
 
+TEST(a_process_that_opens_a_file_is_searched_again)
+{
+    LH_AUTO(scanner_deinit) struct scanner scanner = {0};
+    struct child child = child_start(WORDS("sh", "-c", "read x; exec 7<&0; echo opened; read x"),
+                                     (struct child_options){0});
+    // To just after one of the searches that come anyway.
+    visits_in(&scanner, child.pid, 2 * SCANNER_LONGEST_REST, false);
+    wait_until(visits_in(&scanner, child.pid, 1, false));
+    child_write(&child, "\n");
+    wait_until(*child_output(&child));
+    struct stat folder;
+    assert_int_equal(stat(proc_path(child.pid, "fd").text, &folder), 0);
+    bool kernel_counts_them = folder.st_size != 0;
+    assert_int_equal(visits_in(&scanner, child.pid, 1, false), kernel_counts_them);
+    child_wait(&child);
+}
+
 TEST(a_new_process_is_searched_at_once_and_an_idle_one_rarely)
 {
     LH_AUTO(scanner_deinit) struct scanner scanner = {0};
@@ -90,7 +126,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_memfds_with_the_name_are_opened),
+        cmocka_unit_test(among_many_descriptors_a_ledger_is_found_once_it_is_mapped),
         cmocka_unit_test(a_closed_ledger_is_held_while_it_is_mapped),
+        cmocka_unit_test(a_process_that_opens_a_file_is_searched_again),
         cmocka_unit_test(a_new_process_is_searched_at_once_and_an_idle_one_rarely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,5 @@
+#include <grp.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "agent/collect/procfs.h"
@@ -72,6 +74,20 @@ TEST(a_zombie_has_no_counters)
     assert_false(status.has_memory);
 }
 
+TEST(a_status_of_several_pages_is_read_to_its_end)
+{
+    gid_t groups[2000], former[NGROUPS_MAX];
+    int former_count = getgroups(LH_COUNT(former), former);
+    for (gid_t i = 0; i < LH_COUNT(groups); i++)
+        groups[i] = 10000 + i;
+    if (setgroups(LH_COUNT(groups), groups))
+        skip();
+    struct proc_status status;
+    assert_ok(proc_read_status(getpid(), &status));
+    assert_int_equal(setgroups((size_t)former_count, former), 0);
+    assert_true(status.has_memory && status.inner_pid == getpid());
+}
+
 TEST(this_kernels_files_are_understood)
 {
     struct proc_stat stat;
@@ -93,6 +109,7 @@ int main(void)
         cmocka_unit_test(a_short_file_is_malformed),
         cmocka_unit_test(private_bytes_include_swap),
         cmocka_unit_test(a_zombie_has_no_counters),
+        cmocka_unit_test(a_status_of_several_pages_is_read_to_its_end),
         cmocka_unit_test(this_kernels_files_are_understood),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
