@@ -26,21 +26,39 @@ void draft_init(struct draft *draft, struct outbox *outbox)
 void draft_deinit(struct draft *draft)
 {
     lh_stack_table_writer_deinit(&draft->stacks);
+    lh_buffer_deinit(&draft->packed_stacks);
     lh_arena_deinit(&draft->arena);
+}
+
+static struct lh_error *pack_envelope(struct draft *draft, struct lh_buffer *envelope)
+{
+    struct lh_buffer *stacks = &draft->packed_stacks;
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer heading = {0};
+    if (draft->stacks.table) {
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field_by_name(&lh__report__descriptor, "stacks");
+        lh_pb_append(stacks, &draft->stacks.table->base);
+        lh_pb_begin_field(&heading, field->id, stacks->len);
+    }
+    lh_pb_begin_field(envelope, LH__ENVELOPE__BODY_REPORT,
+                      lh__report__get_packed_size(&draft->report) + heading.len + stacks->len);
+    lh_pb_append(envelope, &draft->report.base);
+    lh_buffer_append(envelope, heading.data, heading.len);
+    lh_buffer_append(envelope, stacks->data, stacks->len);
+    LH_TRY(lh_buffer_error(stacks));
+    LH_TRY(lh_buffer_error(&heading));
+    return lh_buffer_error(envelope);
 }
 
 void draft_seal(struct draft *draft)
 {
     if (!draft->bytes)
         return;
-    Lh__Report *report = &draft->report;
-    report->stacks = draft->stacks.table;
-    Lh__Envelope envelope = LH__ENVELOPE__INIT;
-    envelope.body_case = LH__ENVELOPE__BODY_REPORT;
-    envelope.report = report;
-    struct outbox_entry entry = {.sequence = report->sequence,
-                                 .snapshot_count = report->n_snapshots};
-    struct lh_error *err = lh_pb_pack(&draft->arena, &envelope.base, &entry.envelope);
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer envelope = {0};
+    struct lh_error *err = pack_envelope(draft, &envelope);
+    struct outbox_entry entry = {draft->report.sequence, draft->report.n_snapshots,
+                                 lh_buffer_bytes(&envelope)};
+    draft_deinit(draft); // before the outbox makes its copy
     // No link could carry it, and at the head of the outbox it would hold up all the rest.
     if (!err && entry.envelope.len > LH_MAX_FRAME_BYTES - STAMP_BYTES)
         err = lh_error_new(LH_LIMIT, "it takes %s, and the limit is %s",
@@ -51,7 +69,6 @@ void draft_seal(struct draft *draft)
     else
         outbox_append(draft->outbox, &entry);
     lh_log_error(LH_LOG_WARNING, err, "dropped a report");
-    draft_deinit(draft);
     start(draft, entry.sequence + 1);
 }
 
@@ -59,7 +76,7 @@ static void make_room(struct draft *draft, size_t bytes)
 {
     if (draft->bytes + bytes > DRAFT_FULL_BYTES)
         draft_seal(draft);
-    draft->bytes += bytes;
+    draft->bytes += (draft->bytes ? 0 : MESSAGE_BYTES) + bytes; // the report is a message too
 }
 
 struct lh_error *draft_add_stack(struct draft *draft, const struct lh_raw_stack *stack)
@@ -70,7 +87,9 @@ struct lh_error *draft_add_stack(struct draft *draft, const struct lh_raw_stack 
             bytes += MESSAGE_BYTES + lh_generated_bytes(stack->addresses[i].generated);
     make_room(draft, bytes);
     size_t known = draft->stacks.table ? draft->stacks.table->n_modules : 0;
-    LH_TRY(lh_stack_table_add(&draft->stacks, stack));
+    size_t packed_bytes = draft->packed_stacks.len;
+    LH_TRY(lh_stack_table_add_packed(&draft->stacks, stack, &draft->packed_stacks));
+    draft->bytes -= bytes - (draft->packed_stacks.len - packed_bytes); // most take far less
     const Lh__StackTable *table = draft->stacks.table;
     for (size_t i = known; table && i < table->n_modules; i++)
         draft->bytes += MESSAGE_BYTES + strlen(table->modules[i]->path);

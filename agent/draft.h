@@ -12,8 +12,9 @@ enum { DRAFT_FULL_BYTES = 128 * LH_KIB };
 struct draft {
     struct outbox *outbox;
     struct lh_arena arena;
-    Lh__Report report; // its sequence is that of the next report to be sealed
-    struct lh_stack_table_writer stacks;
+    Lh__Report report;                   // its sequence is that of the next report to be sealed
+    struct lh_stack_table_writer stacks; // has only their modules
+    struct lh_buffer packed_stacks;
     size_t bytes; // at most this many when packed; 0 if it is empty
 };
 

@@ -218,29 +218,28 @@ static void send_stamped(struct uplink *uplink, struct lh_arena *arena,
     enum { MOST_PROBLEM_BYTES = 500 };
     const struct outbox *outbox = uplink->config.outbox;
     struct outbox_backlog backlog = outbox_backlog(outbox, entry->sequence);
-    if (!backlog.bytes && !outbox_losses(outbox).snapshots && !outbox_problem(outbox)) {
+    struct lh_bytes report;
+    if ((!backlog.bytes && !outbox_losses(outbox).snapshots && !outbox_problem(outbox)) ||
+        !lh_envelope_report(entry->envelope, &report)) {
         lh_link_send_packed(uplink->link, entry->envelope);
         return;
     }
-    Lh__Envelope *envelope;
-    struct lh_error *err =
-        lh_pb_unpack(arena, &lh__envelope__descriptor, entry->envelope, &envelope);
-    lh_error_free(err);
-    if (err || envelope->body_case != LH__ENVELOPE__BODY_REPORT) {
-        lh_link_send_packed(uplink->link, entry->envelope);
-        return;
-    }
-    Lh__Report *report = envelope->report;
+    Lh__Report stamp = LH__REPORT__INIT;
+    stamp.sequence = entry->sequence;
     if (outbox_losses(outbox).snapshots)
-        LH_PB_SET(report, dropped_snapshots, outbox_losses(outbox).snapshots);
+        LH_PB_SET(&stamp, dropped_snapshots, outbox_losses(outbox).snapshots);
     if (backlog.bytes) {
-        LH_PB_SET(report, backlog_bytes, backlog.bytes);
-        LH_PB_SET(report, backlog_snapshots, backlog.snapshots);
+        LH_PB_SET(&stamp, backlog_bytes, backlog.bytes);
+        LH_PB_SET(&stamp, backlog_snapshots, backlog.snapshots);
     }
     if (outbox_problem(outbox))
-        report->spool_problem =
-            lh_text_clean_copy(arena, outbox_problem(outbox), MOST_PROBLEM_BYTES);
-    lh_link_send(uplink->link, envelope);
+        stamp.spool_problem = lh_text_clean_copy(arena, outbox_problem(outbox), MOST_PROBLEM_BYTES);
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer stamped = {0};
+    lh_pb_begin_field(&stamped, LH__ENVELOPE__BODY_REPORT,
+                      report.len + lh__report__get_packed_size(&stamp));
+    lh_buffer_append(&stamped, report.data, report.len);
+    lh_pb_append(&stamped, &stamp.base);
+    lh_link_send_packed(uplink->link, stamped.failed ? entry->envelope : lh_buffer_bytes(&stamped));
 }
 
 void uplink_pump(struct uplink *uplink)

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/buffer.h"
+#include "base/reader.h"
+
+enum { WIRE_TYPE_BITS = 3, VARINT_BITS = 7, VARINT_GOES_ON = 1 << VARINT_BITS };
 
 void *lh_pb_new(struct lh_arena *arena, const ProtobufCMessageDescriptor *type)
 {
@@ -30,6 +32,42 @@ struct lh_error *lh_pb_pack(struct lh_arena *arena, const ProtobufCMessage *mess
     LH_TRY_ALLOC(packed);
     *bytes = (struct lh_bytes){packed, protobuf_c_message_pack(message, packed)};
     return NULL;
+}
+
+void lh_pb_append(struct lh_buffer *out, const ProtobufCMessage *message)
+{
+    uint8_t *room = lh_buffer_extend(out, protobuf_c_message_get_packed_size(message));
+    if (room)
+        protobuf_c_message_pack(message, room);
+}
+
+static void append_varint(struct lh_buffer *out, uint64_t number)
+{
+    for (; number >= VARINT_GOES_ON; number >>= VARINT_BITS)
+        lh_buffer_append(out, &(uint8_t){(uint8_t)(number | VARINT_GOES_ON)}, 1);
+    lh_buffer_append(out, &(uint8_t){(uint8_t)number}, 1);
+}
+
+static uint32_t tag_of_message(uint32_t number)
+{
+    return number << WIRE_TYPE_BITS | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+}
+
+void lh_pb_begin_field(struct lh_buffer *out, uint32_t number, size_t len)
+{
+    append_varint(out, tag_of_message(number));
+    append_varint(out, len);
+}
+
+bool lh_envelope_report(struct lh_bytes envelope, struct lh_bytes *report)
+{
+    struct lh_reader in = lh_reader_of(envelope);
+    if (lh_read_u8(&in) != tag_of_message(LH__ENVELOPE__BODY_REPORT))
+        return false;
+    while (lh_read_u8(&in) & VARINT_GOES_ON) // its length, which is all that is left
+        continue;
+    *report = lh_read_bytes(&in, lh_reader_left(&in));
+    return !in.failed;
 }
 
 struct lh_arena lh_pb_arena_for(size_t packed_bytes)

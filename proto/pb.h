@@ -1,6 +1,7 @@
 // protobuf-c on arenas and with our errors.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
 #include "proto/wire.pb-c.h"
@@ -35,6 +36,15 @@ void *lh_pb_make_room(struct lh_arena *arena, void *items, size_t count, size_t 
 
 LH_MUST_USE struct lh_error *lh_pb_pack(struct lh_arena *arena, const ProtobufCMessage *message,
                                         struct lh_bytes *bytes);
+
+/// Packed messages of one type, joined, are one that has the fields of them all. These two build a
+/// large message so, without its unpacked form, which may take several times the memory.
+void lh_pb_append(struct lh_buffer *out, const ProtobufCMessage *message);
+/// Begins field `number`, a message whose `len` bytes are to follow.
+void lh_pb_begin_field(struct lh_buffer *out, uint32_t number, size_t len);
+
+/// The packed Report in an Envelope that this program packed. False if it holds anything else.
+bool lh_envelope_report(struct lh_bytes envelope, struct lh_bytes *report);
 
 /// An arena to unpack this many bytes from outside into. Its limit holds any honest message.
 struct lh_arena lh_pb_arena_for(size_t packed_bytes);

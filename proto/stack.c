@@ -110,30 +110,53 @@ static struct lh_error *append_generated(struct lh_arena *arena,
     return NULL;
 }
 
-struct lh_error *lh_stack_table_add(struct lh_stack_table_writer *writer,
-                                    const struct lh_raw_stack *stack)
+/// Its modules go in the table, and the rest of the copy in `arena`.
+static struct lh_error *copy_stack(struct lh_stack_table_writer *writer,
+                                   const struct lh_raw_stack *stack, struct lh_arena *arena,
+                                   Lh__Stack *copy)
 {
     LH_TRY(check_depth(stack->depth));
     if (!writer->table)
         LH_TRY_ALLOC(writer->table = lh_pb_new(writer->arena, &lh__stack_table__descriptor));
-    Lh__Stack *copy = lh_pb_new(writer->arena, &lh__stack__descriptor);
-    LH_TRY_ALLOC(copy);
     copy->truncated = stack->truncated;
     copy->n_modules = copy->n_offsets = stack->depth;
-    copy->modules = LH_NEW(writer->arena, uint32_t, stack->depth);
-    copy->offsets = LH_NEW(writer->arena, uint64_t, stack->depth);
+    copy->modules = LH_NEW(arena, uint32_t, stack->depth);
+    copy->offsets = LH_NEW(arena, uint64_t, stack->depth);
     LH_TRY_ALLOC(copy->modules && copy->offsets);
     for (uint32_t i = 0; i < stack->depth; i++) {
         if (stack->addresses[i].module)
             LH_TRY(number_module(writer, stack->addresses[i].module, &copy->modules[i]));
         copy->offsets[i] = offset_of(&stack->addresses[i]);
         if (generated_at(&stack->addresses[i])) {
-            LH_TRY(append_generated(writer->arena, stack->addresses[i].generated, copy));
+            LH_TRY(append_generated(arena, stack->addresses[i].generated, copy));
             copy->offsets[i] = copy->n_generated;
         }
     }
+    return NULL;
+}
+
+struct lh_error *lh_stack_table_add(struct lh_stack_table_writer *writer,
+                                    const struct lh_raw_stack *stack)
+{
+    Lh__Stack *copy = lh_pb_new(writer->arena, &lh__stack__descriptor);
+    LH_TRY_ALLOC(copy);
+    LH_TRY(copy_stack(writer, stack, writer->arena, copy));
     LH_TRY_ALLOC(LH_PB_ADD(writer->arena, writer->table, stacks, copy));
     return NULL;
+}
+
+struct lh_error *lh_stack_table_add_packed(struct lh_stack_table_writer *writer,
+                                           const struct lh_raw_stack *stack,
+                                           struct lh_buffer *packed)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    Lh__Stack copy = LH__STACK__INIT, *copies[] = {&copy};
+    LH_TRY(copy_stack(writer, stack, &arena, &copy));
+    Lh__StackTable table = LH__STACK_TABLE__INIT;
+    table.stacks = copies;
+    table.n_stacks = LH_COUNT(copies);
+    lh_pb_append(packed, &table.base);
+    return lh_buffer_error(packed);
 }
 
 static struct lh_error *read_module(const Lh__Module *sent, struct lh_module *module)

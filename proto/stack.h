@@ -55,6 +55,11 @@ void lh_stack_table_writer_deinit(struct lh_stack_table_writer *writer);
 LH_MUST_USE struct lh_error *lh_stack_table_add(struct lh_stack_table_writer *writer,
                                                 const struct lh_raw_stack *stack);
 
+/// Adds only its modules to the table, and appends the stack to `packed`, as a table of its own.
+LH_MUST_USE struct lh_error *lh_stack_table_add_packed(struct lh_stack_table_writer *writer,
+                                                       const struct lh_raw_stack *stack,
+                                                       struct lh_buffer *packed);
+
 /// Checks a table from outside, and gives its `n_stacks` stacks. They borrow from the table.
 LH_MUST_USE struct lh_error *lh_stack_table_read(struct lh_arena *arena,
                                                  const Lh__StackTable *table,

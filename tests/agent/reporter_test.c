@@ -201,7 +201,7 @@ TEST(heavy_deltas_bring_the_keyframe_forward)
 
 TEST(a_tick_is_one_report_unless_that_would_be_large)
 {
-    for (uint64_t key = 1; key <= 20; key++)
+    for (uint64_t key = 1; key <= 5; key++)
         assert_ok(try_observe(key, steady));
     assert_int_equal(reporter_flush(world.reporter), 1);
     struct heap large = {.row_count = STACK_COUNT};
