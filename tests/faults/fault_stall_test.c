@@ -124,7 +124,9 @@ TEST(person_who_stops_reading_costs_bounded_memory_and_holds_up_no_other)
     struct trial_node *node =
         trial_add_node(trial, (struct node_plan){.stacks = MANY_STACKS, .gains_no_stacks = true});
     const char *const *top = WORDS("top", "--limit", "0");
-    cli_ask(trial->fleet.home, WORDS("top")); // which waits for the names
+    // The first snapshot may be from before its stacks. A query also waits for their names.
+    wait_until(json_integer_value(cli_at(cli_ask(trial->fleet.home, WORDS("top")),
+                                         "stacks_total")) > MANY_STACKS / 2);
 
     enum { BEYOND_THE_HANDSHAKE_BYTES = 64 * LH_KIB };
     struct proxy *proxy = proxy_start(trial->fleet.address);
