@@ -11,6 +11,7 @@
 #include "base/log.h"
 
 enum { LAST_FLUSH_MS = 3 * LH_SECOND_MS, TIDY_MS = LH_SECOND_MS };
+enum { YIELD_MS = 2, LONGEST_YIELD_MS = LH_SECOND_MS };
 enum { LARGEST_HEAP_BLOCK_BYTES = 4 * LH_MIB, MOST_SPARE_BYTES = 16 * LH_MIB };
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
@@ -160,14 +161,19 @@ static void on_before_waiting(uv_prepare_t *prepare)
     if (sequence != agent->flushed_sequence)
         plan_tidy(agent);
     agent->flushed_sequence = sequence;
-    uplink_pump(agent->uplink);
+    bool is_sending = uplink_pump(agent->uplink);
     if (agent->is_stopping) {
         if (!uplink_is_welcomed(agent->uplink) || outbox_is_empty(agent->outbox))
             uv_stop(&agent->loop);
         return;
     }
     uv_update_time(&agent->loop);
-    plan(&agent->collector_timer, on_collector_due, collector_due_boot_ms(agent->collector));
+    // A turn sends one large report, but may make many. So a busy collector lets the uplink go
+    // first.
+    int64_t due_boot_ms = collector_due_boot_ms(agent->collector);
+    if (is_sending && due_boot_ms > lh_now_boot_ms() - LONGEST_YIELD_MS)
+        due_boot_ms = LH_MAX(due_boot_ms, lh_now_boot_ms() + YIELD_MS);
+    plan(&agent->collector_timer, on_collector_due, due_boot_ms);
     plan(&agent->lookout_timer, on_lookout_due, lookout_due_boot_ms(agent->lookout));
 }
 

@@ -242,22 +242,24 @@ static void send_stamped(struct uplink *uplink, struct lh_arena *arena,
     lh_link_send_packed(uplink->link, stamped.failed ? entry->envelope : lh_buffer_bytes(&stamped));
 }
 
-void uplink_pump(struct uplink *uplink)
+bool uplink_pump(struct uplink *uplink)
 {
     struct window *window = &uplink->window;
+    size_t count = window->count;
     while (uplink->is_welcomed && window->count < UPLINK_WINDOW_REPORTS &&
            window->bytes < UPLINK_WINDOW_BYTES &&
            lh_link_unsent_bytes(uplink->link) < ENOUGH_UNSENT_BYTES) {
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         struct outbox_entry entry;
         if (!outbox_next(uplink->config.outbox, window->last_sequence, &arena, &entry))
-            return;
+            return false;
         size_t slot = (window->first + window->count++) % UPLINK_WINDOW_REPORTS;
         window->reports[slot].sequence = window->last_sequence = entry.sequence;
         window->reports[slot].bytes = entry.envelope.len;
         window->bytes += entry.envelope.len;
         send_stamped(uplink, &arena, &entry);
     }
+    return window->count > count;
 }
 
 void uplink_answer(struct uplink *uplink, Lh__CommandResult *result)

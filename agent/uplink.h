@@ -38,8 +38,8 @@ void uplink_close(struct uplink *uplink);
 bool uplink_is_welcomed(const struct uplink *uplink);
 
 /// Sends what the outbox has gained, as far as the window and the socket allow. Call it in each
-/// turn of the loop.
-void uplink_pump(struct uplink *uplink);
+/// turn of the loop. True if it sent something, and the next turn may send more.
+bool uplink_pump(struct uplink *uplink);
 
 /// Only for a command of this connection.
 void uplink_answer(struct uplink *uplink, Lh__CommandResult *result);

@@ -32,15 +32,15 @@ struct scan {
     unsigned tries_left;
     uint64_t total_bytes, total_count, total_samples, total_freed;
     LH_VECTOR(struct ledger_row) rows;
-    uint32_t *links;      // for each row, the next of its chain, numbered as the first is
-    struct chain *chains; // for each known stack
+    struct lh_arena arena; // of the next two
+    uint32_t *links;       // for each row, the next of its chain, numbered as the first is
+    struct chain *chains;  // for each known stack
 };
 
 static void scan_deinit(struct scan *scan)
 {
     free(scan->rows.items);
-    free(scan->links);
-    free(scan->chains);
+    lh_arena_deinit(&scan->arena);
 }
 
 /// pread may copy a row's bytes in any order, so a sequence number alone does not show that the
@@ -134,9 +134,9 @@ static unsigned class_of(const struct ledger_row *row)
 static struct lh_error *chain_rows(struct scan *scan, struct ledger_stacks *stacks)
 {
     const struct ledger_row *rows = scan->rows.items;
-    LH_TRY_ALLOC(scan->links = calloc(scan->rows.count + 1, sizeof *scan->links));
+    LH_TRY_ALLOC(scan->links = LH_NEW(&scan->arena, uint32_t, scan->rows.count));
     LH_TRY(ledger_stacks_identify(stacks, rows, scan->rows.count, scan->links));
-    LH_TRY_ALLOC(scan->chains = calloc(stacks->known.count + 1, sizeof *scan->chains));
+    LH_TRY_ALLOC(scan->chains = LH_NEW(&scan->arena, struct chain, stacks->known.count));
     for (uint32_t i = 0; i < scan->rows.count; i++) {
         if (!scan->links[i])
             continue;

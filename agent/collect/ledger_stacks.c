@@ -221,11 +221,6 @@ struct finder {
     uint64_t seed;
 };
 
-static void finder_deinit(struct finder *finder)
-{
-    free(finder->places);
-}
-
 static inline uint32_t *slot_of(const struct finder *finder, const struct known_stack *known,
                                 uint32_t offset)
 {
@@ -235,27 +230,22 @@ static inline uint32_t *slot_of(const struct finder *finder, const struct known_
     return &finder->places[slot];
 }
 
-static struct lh_error *finder_init(struct finder *finder, const struct ledger_stacks *stacks)
-{
-    size_t slots = 1;
-    while (slots < 3 * stacks->known.count)
-        slots *= 2;
-    *finder = (struct finder){calloc(slots, sizeof *finder->places), slots - 1, lh_random()};
-    LH_TRY_ALLOC(finder->places);
-    for (uint32_t i = 0; i < stacks->known.count; i++)
-        *slot_of(finder, stacks->known.items, stacks->known.items[i].offset) = i + 1;
-    return NULL;
-}
-
 /// Gives the place of each row's record, whichever stack that was last known to have.
 static struct lh_error *find_records(const struct ledger_stacks *stacks,
                                      const struct ledger_row *rows, size_t row_count,
                                      uint32_t *places)
 {
-    LH_AUTO(finder_deinit) struct finder finder = {0};
-    LH_TRY(finder_init(&finder, stacks));
+    const struct known_stack *known = stacks->known.items;
+    size_t slots = 1;
+    while (slots < 3 * stacks->known.count)
+        slots *= 2;
+    struct finder finder = {calloc(slots, sizeof *finder.places), slots - 1, lh_random()};
+    LH_TRY_ALLOC(finder.places);
+    for (uint32_t i = 0; i < stacks->known.count; i++)
+        *slot_of(&finder, known, known[i].offset) = i + 1;
     for (size_t i = 0; i < row_count; i++)
-        places[i] = *slot_of(&finder, stacks->known.items, rows[i].stack);
+        places[i] = *slot_of(&finder, known, rows[i].stack);
+    free(finder.places);
     return NULL;
 }
 
