@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/hash.h"
+#include "base/clock.h"
 
 // Above this, a busy server would be searched on every walk, at a system call a descriptor.
 enum { MOST_COUNTED_DESCRIPTORS = 256 };
@@ -13,16 +13,14 @@ void scanner_deinit(struct scanner *scanner)
     free(scanner->sightings.items);
 }
 
-/// A new process has a new inode. Since Linux 6.2 its folder's size is the number of descriptors,
-/// and a new ledger then shows in the signature.
+/// Since Linux 6.2 the folder's size is the number of descriptors, so a new ledger shows there.
 static void look_at_descriptors(struct sighting *sighting)
 {
     struct stat folder;
     if (stat(proc_path(sighting->pid, "fd").text, &folder))
         return;
     sighting->descriptors = (uint32_t)folder.st_size;
-    sighting->signature =
-        (uint32_t)lh_hash_add(folder.st_ino, LH_MIN(folder.st_size, MOST_COUNTED_DESCRIPTORS));
+    sighting->inode = (uint32_t)folder.st_ino;
 }
 
 /// The second search is for a ledger whose header was not finished at the first.
@@ -51,6 +49,19 @@ static const struct sighting *recall(struct walk *walk, pid_t pid)
     return walk->passed < count && all[walk->passed].pid == pid ? &all[walk->passed] : NULL;
 }
 
+/// A new process has a new inode, but so has any other once the kernel has needed the memory.
+static bool is_as_before(const struct walk *walk, const struct sighting *last,
+                         const struct sighting *now)
+{
+    if (LH_MIN(last->descriptors, (uint32_t)MOST_COUNTED_DESCRIPTORS) !=
+        LH_MIN(now->descriptors, (uint32_t)MOST_COUNTED_DESCRIPTORS))
+        return false;
+    struct proc_stat stat;
+    return last->inode == now->inode ||
+           (proc_try_stat(now->pid, &stat) &&
+            proc_started_boot_ms(&stat) < walk->earlier->began_boot_ms - LH_SECOND_MS);
+}
+
 static void sight(void *context, pid_t pid)
 {
     struct walk *walk = context;
@@ -60,7 +71,7 @@ static void sight(void *context, pid_t pid)
         now = *last; // a process that has not run has opened nothing
     else
         look_at_descriptors(&now);
-    if (last && last->signature == now.signature)
+    if (last && is_as_before(walk, last, &now))
         now.walks = last->walks + 1;
     bool ledger_shows = now.descriptors && now.descriptors < MOST_COUNTED_DESCRIPTORS;
     if ((walk->is_thorough || is_due(now.walks, pid, ledger_shows)) &&
@@ -73,7 +84,9 @@ struct lh_error *scanner_walk(struct scanner *scanner, bool thorough, scanner_se
                               void *context)
 {
     struct walk walk = {.earlier = scanner,
-                        .later = {.latest_pid = proc_latest_pid(), .is_whole = true},
+                        .later = {.latest_pid = proc_latest_pid(),
+                                  .began_boot_ms = lh_now_boot_ms(),
+                                  .is_whole = true},
                         .is_thorough = thorough,
                         .search = search,
                         .context = context};

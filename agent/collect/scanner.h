@@ -11,15 +11,16 @@ enum { SCANNER_LONGEST_REST = 16 }; // in walks
 struct sighting {
     pid_t pid;
     uint32_t descriptors; // 0 if the kernel does not say
-    uint32_t signature;
-    uint32_t walks; // since the signature changed
-    int64_t cpu_ns; // just before the rest was read
+    uint32_t inode;       // of their folder
+    uint32_t walks;       // since it was new or its descriptors changed
+    int64_t cpu_ns;       // just before the rest was read
 };
 
 /// Zeroed, it has seen nothing.
 struct scanner {
     LH_VECTOR(struct sighting) sightings; // in the order of /proc, which is by pid
     pid_t latest_pid;                     // before the walk that made them
+    int64_t began_boot_ms;                // of that walk
     bool is_whole;                        // they are of the latest walk, and it left none out
 };
 
