@@ -119,8 +119,8 @@ static inline bool lh_held_cohort_advance(const struct lh_cursor *at, struct lh_
         return false;
     held->number = (uint32_t)__builtin_ctz(held->later_set);
     held->later_set &= held->later_set - 1;
-    held->cohort =
-        held->later_cells ? lh_cell_unpack(*held->later_cells++) : at->row.cohorts[held->number];
+    held->cohort = at->snapshot->packed_rows ? lh_cell_unpack(*held->later_cells++)
+                                             : at->row.cohorts[held->number];
     return true;
 }
 

@@ -233,7 +233,7 @@ static void add_series(struct profile *profile, const struct track *track,
     profile->peak_bytes = peak_bytes;
     profile->held += track->samples;
     profile->mean_held += total / (double)count;
-    if (!has_moved)
+    if (count < 2 || !has_moved)
         return;
     profile->step_sizes += add_steps(profile, held, count, &change);
     profile->rises += fmax(change, 0);
