@@ -1,4 +1,3 @@
-
 #include "base/config/config.h"
 #include "base/daemon.h"
 #include "base/file.h"

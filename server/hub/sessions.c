@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "server/hub/nap.h"
 
 enum {
     MOST_WORK_OUTSTANDING = 16,
@@ -14,9 +15,6 @@ enum {
     MOST_COMMIT_WAIT_MS = 500,
     SESSIONS_FOR_A_MS_OF_WAIT = 4,
     MOST_WORK_THAT_WAITS = 4,
-    SESSIONS_FOR_A_MS_OF_NAP = 100,
-    SHORTEST_NAP_MS = 5,
-    LONGEST_NAP_MS = 50,
 };
 
 enum stage {
@@ -328,17 +326,16 @@ static void on_closed(void *owner, struct lh_error *why)
     free(session);
 }
 
-/// Waking costs more than reading a report, so in a large fleet the loop lets a few gather before
-/// it polls. It does not while anyone may be waiting: a person, a newcomer, or a large frame.
 static void on_before_poll(uv_prepare_t *nap)
 {
     struct sessions *all = nap->data;
-    size_t nap_ms = LH_MIN(all->welcomed_count / SESSIONS_FOR_A_MS_OF_NAP, LONGEST_NAP_MS);
-    if (nap_ms < SHORTEST_NAP_MS || all->welcomed_count < all->by_number.count ||
-        all->intake.reading_bytes || intake_has_line(&all->intake) ||
-        !uv_backend_timeout(all->loop))
+    unsigned ms = nap_ms((struct nap_facts){.sessions = all->by_number.count,
+                                            .welcomed_agents = all->welcomed_count,
+                                            .intake = &all->intake,
+                                            .has_work_due = !uv_backend_timeout(all->loop)});
+    if (!ms)
         return;
-    uv_sleep((unsigned)nap_ms);
+    uv_sleep(ms);
     uv_update_time(all->loop);
 }
 

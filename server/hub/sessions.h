@@ -22,9 +22,9 @@ struct sessions {
     uint64_t last_number;
     struct door_log door_log;
     struct intake intake;
-    uv_timer_t turn_timer;
+    uv_timer_t turn_timer; // runs while agents wait for their turn
     uv_prepare_t nap;
-    size_t welcomed_count; // runs while agents wait for their turn
+    size_t welcomed_count;
 };
 
 /// It needs only `loop`.

@@ -1,5 +1,7 @@
 #include <signal.h>
 
+#include "server/store/database.h"
+#include "server/store/retention.h"
 #include "tests/server/site.h"
 
 enum { KEY = 11, OTHER_KEY = 12, PID = 100, OTHER_PID = 200 };
@@ -150,6 +152,48 @@ TEST(stack_that_the_server_lacks_is_asked_for_and_its_bytes_still_count)
     assert_int_equal(live_bytes(PID), 5000);
 }
 
+/// Runs the script, if any, behind the server's back. Gives retention's clock, or 0 if it has none.
+static int64_t tamper(const char *script)
+{
+    struct store *store = NULL;
+    struct transaction tx;
+    int64_t clock_unix_ms = 0;
+    assert_ok(store_open(site.database, &store));
+    assert_ok(store_begin_write(store, &tx));
+    if (script)
+        assert_ok(database_script(tx.database, script));
+    assert_ok(store_read_retention_clock(&tx, &clock_unix_ms));
+    assert_ok(transaction_commit(&tx));
+    store_close(store);
+    return clock_unix_ms;
+}
+
+TEST(stack_that_was_rolled_back_is_asked_for)
+{
+    tamper("CREATE UNIQUE INDEX no_two_alike ON gauge (private_bytes)");
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_REPORT;
+    Lh__Report *doomed = envelope.report = report_new();
+    uint64_t lost = report_add_stack(doomed, &(struct lh_module){"abcdef0123", "/bin/x"}, 16);
+    report_add_process(doomed, OTHER_KEY, OTHER_PID, "shop");
+    report_add_size(doomed, KEY, 1000, 7);
+    report_add_size(doomed, OTHER_KEY, 1000, 7);
+    lh_client_send(agent.client, &envelope);
+    struct lh_message *reply;
+    assert_fails(lh_client_receive(agent.client, LH_MINUTE_MS, &reply), LH_UNAVAILABLE,
+                 "cannot store reports");
+    fake_agent_connect(&agent);
+    assert_int_equal(send_snapshot(first, snapshot_of(2, lost, 5000))->n_missing_stacks, 1);
+}
+
+TEST(stack_that_retention_has_had_time_to_collect_is_asked_for)
+{
+    wait_until(tamper(NULL));
+    tamper("DELETE FROM stack;"
+           "UPDATE retention SET turn = turn + 1, clock_ms = clock_ms + 3600000");
+    assert_int_equal(send_snapshot(NULL, snapshot_of(2, stack, 5000))->n_missing_stacks, 1);
+}
+
 TEST(report_with_a_bad_field_is_refused_whole_and_the_link_goes_on)
 {
     Lh__Report *report = report_new();
@@ -226,6 +270,8 @@ int main(void)
         WITH_PROCESS(malformed_frame_costs_only_its_connection_and_is_logged),
         WITH_PROCESS(snapshot_of_an_unknown_process_asks_for_its_description),
         WITH_PROCESS(stack_that_the_server_lacks_is_asked_for_and_its_bytes_still_count),
+        WITH_PROCESS(stack_that_was_rolled_back_is_asked_for),
+        WITH_PROCESS(stack_that_retention_has_had_time_to_collect_is_asked_for),
         WITH_PROCESS(report_with_a_bad_field_is_refused_whole_and_the_link_goes_on),
         WITH_PROCESS(names_stay_text),
         WITH_PROCESS(node_cannot_write_to_the_process_of_another),
