@@ -25,6 +25,7 @@ struct worker {
     bool is_woken, gives_way;
     atomic_bool is_halted;
     int64_t session, begun_session; // that has the lease now, and that had it at the last step
+    int64_t stubborn_until_boot_ms; // it gives no way before then
     struct job_standing standing;
 };
 
@@ -102,9 +103,14 @@ static void rest(struct worker *worker, struct timespec soonest, struct timespec
 static void give_way(struct worker *worker)
 {
     struct runner *runner = worker->context.runner;
+    if (!worker->gives_way || lh_now_boot_ms() < worker->stubborn_until_boot_ms)
+        return;
     struct timespec latest = deadline_in(RUNNER_LONGEST_YIELD_MS);
-    while (worker->gives_way && runner->claims && !worker->is_halted &&
-           deadline_wait(&worker->woken, &runner->lock, latest)) {
+    while (runner->claims && !worker->is_halted) {
+        if (deadline_wait(&worker->woken, &runner->lock, latest))
+            continue;
+        worker->stubborn_until_boot_ms = lh_now_boot_ms() + RUNNER_LONGEST_YIELD_MS;
+        return;
     }
 }
 

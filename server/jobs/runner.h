@@ -94,8 +94,8 @@ bool runner_settle(struct runner *runner, const char *name, int64_t timeout_ms,
 
 enum { RUNNER_LONGEST_YIELD_MS = 2 * LH_SECOND_MS };
 
-/// Until each claim is released, a job that gives way puts off every step, but by no more than
-/// RUNNER_LONGEST_YIELD_MS, so that endless queries cannot stop it.
+/// Until each claim is released, a job that gives way puts off every step. Once it has waited for
+/// RUNNER_LONGEST_YIELD_MS it goes on freely for as long, so endless queries only halve its pace.
 void runner_claim_way(struct runner *runner);
 void runner_release_way(struct runner *runner);
 

@@ -111,16 +111,19 @@ TEST(a_job_asks_as_an_operator_of_its_own_name)
     assert_fails(job_ask(&context, test_arena(), NULL, NULL), LH_DENIED, "operator hunts");
 }
 
-TEST(a_job_that_gives_way_waits_for_a_claim_but_not_for_ever)
+TEST(a_job_that_gives_way_waits_for_a_claim_and_then_works_off_its_backlog)
 {
+    enum { STEPS = 100 }; // too many to wait before each
     struct script urgent = {0}, patient = {0};
     struct runner *runner = start(&urgent, &patient);
     wait_until(runner_steps(runner, "second") == 1);
+    patient.hurried_steps = STEPS;
     runner_claim_way(runner);
     int64_t began_ms = lh_now_boot_ms();
     runner_wake(runner, "second");
-    wait_until(patient.steps == 2);
+    wait_until(patient.steps >= 2);
     assert_true(lh_now_boot_ms() - began_ms >= RUNNER_LONGEST_YIELD_MS - 1);
+    wait_until(patient.steps > STEPS);
     runner_release_way(runner);
     runner_destroy(runner);
 }
@@ -134,7 +137,7 @@ int main(void)
         cmocka_unit_test(endless_wakes_do_not_keep_a_costly_job_running),
         cmocka_unit_test(stopping_reaches_a_step_and_no_wait_is_endless),
         cmocka_unit_test(a_job_asks_as_an_operator_of_its_own_name),
-        cmocka_unit_test(a_job_that_gives_way_waits_for_a_claim_but_not_for_ever),
+        cmocka_unit_test(a_job_that_gives_way_waits_for_a_claim_and_then_works_off_its_backlog),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
