@@ -35,6 +35,8 @@ struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
         memcpy(bundle->bodies.items + bundle->bodies.count, sample->body.data, sample->body.len);
     bundle->bodies.count += sample->body.len;
     bundle->last_unix_ms = sample->time_unix_ms;
+    bundle->times.since_unix_ms = LH_MIN(bundle->times.since_unix_ms, sample->time_unix_ms);
+    bundle->times.until_unix_ms = LH_MAX(bundle->times.until_unix_ms, sample->time_unix_ms);
     return NULL;
 }
 
@@ -88,7 +90,7 @@ struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *ar
                                      const char *node, struct bundle *bundle,
                                      waiting_samples *before)
 {
-    *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT};
+    *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT, .times = {INT64_MAX, 0}};
     LH_AUTO(rows_deinit)
     struct rows rows =
         database_query(tx->database,
@@ -111,15 +113,33 @@ struct lh_error *store_begin_bundle(struct transaction *tx, const char *node, st
     return store_follow_bundle(tx, NULL, node, bundle, NULL);
 }
 
+#define SELECT_BUNDLES                                                                             \
+    "SELECT id % $1, head, body FROM bundle WHERE id BETWEEN $2 AND $3"                            \
+    "  AND ($4 >> CAST(id % $1 AS INT)) & 1 = 1 AND until_ms >= $5 AND since_ms <= $6"
+
+/// Reads the bundles in `*places` that overlap the range, or for an end the outermost of them.
+/// It leaves in `*places` those that may still be worth reading.
 static struct lh_error *pick_from_places(struct transaction *tx, const struct picking *picking,
-                                         int64_t node, int first, int last)
+                                         int64_t node, enum waiting_part part, uint64_t *places)
 {
+    static const char *const selections[] = {
+        [WAITING_ALL] = SELECT_BUNDLES,
+        [WAITING_FIRST] = SELECT_BUNDLES " ORDER BY id LIMIT 1",
+        [WAITING_LAST] = SELECT_BUNDLES " ORDER BY id DESC LIMIT 1",
+    };
+    uint64_t asked = *places;
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
-        tx->database, "SELECT id - $3, head, body FROM bundle WHERE id BETWEEN $1 AND $2",
-        SQL_VALUES(sql_bundle(node, first), sql_bundle(node, last), sql_bundle(node, 0)));
+        tx->database, selections[part],
+        SQL_VALUES(sql_number(BUNDLE_PLACES), sql_bundle(node, __builtin_ctzll(asked)),
+                   sql_bundle(node, 63 - __builtin_clzll(asked)), sql_bits(asked),
+                   sql_number(picking->range.since_unix_ms),
+                   sql_number(picking->range.until_unix_ms)));
+    *places = 0;
     while (rows_next(&rows)) {
         int place = (int)rows_number(&rows);
+        if (part != WAITING_ALL)
+            *places = asked & ~(UINT64_C(1) << place);
         LH_TRY(pass_over_damage(pick(picking, place, &rows)));
     }
     return rows_finish(&rows);
@@ -140,8 +160,9 @@ static void sort_samples(waiting_samples *list)
 static struct lh_error *list_all(struct transaction *tx, struct lh_arena *arena, int64_t node,
                                  waiting_samples *list)
 {
-    LH_TRY(pick_from_places(tx, &(struct picking){arena, 0, {0, INT64_MAX}, list}, node, 0,
-                            BUNDLE_PLACES - 1));
+    uint64_t places = (UINT64_C(1) << BUNDLE_PLACES) - 1;
+    LH_TRY(pick_from_places(tx, &(struct picking){arena, 0, {0, INT64_MAX}, list}, node,
+                            WAITING_ALL, &places));
     sort_samples(list);
     return NULL;
 }
@@ -210,8 +231,10 @@ struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *b
     struct lh_bytes packed;
     LH_TRY(lh_pb_pack(&arena, &bundle->samples.base, &packed));
     LH_TRY(database_run(
-        tx->database, "INSERT INTO bundle (id, head, body) VALUES ($1, $2, $3)",
-        SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_blob(packed),
+        tx->database,
+        "INSERT INTO bundle (id, since_ms, until_ms, head, body) VALUES ($1, $2, $3, $4, $5)",
+        SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_number(bundle->times.since_unix_ms),
+                   sql_number(bundle->times.until_unix_ms), sql_blob(packed),
                    sql_blob((struct lh_bytes){bundle->bodies.items, bundle->bodies.count}))));
     LH_TRY(database_run(tx->database, "UPDATE node SET bundles = bundles + 1 WHERE number = $1",
                         SQL_VALUES(sql_number(bundle->node))));
@@ -243,39 +266,15 @@ struct lh_error *store_file_waiting(struct transaction *tx, int64_t process)
     return waiting.places ? file_node(tx, waiting.node) : NULL;
 }
 
-/// Reads the places from one end until one has a sample in the range.
-static struct lh_error *pick_end(struct transaction *tx, const struct picking *picking,
-                                 int64_t node, bool is_last, uint64_t places)
-{
-    for (size_t count = picking->list->count; places && picking->list->count == count;) {
-        int place = is_last ? 63 - __builtin_clzll(places) : __builtin_ctzll(places);
-        places &= ~(UINT64_C(1) << place);
-        LH_TRY(pick_from_places(tx, picking, node, place, place));
-    }
-    return NULL;
-}
-
-/// Reads each run of places with one statement.
-static struct lh_error *pick_all(struct transaction *tx, const struct picking *picking,
-                                 int64_t node, uint64_t places)
-{
-    while (places) {
-        int first = __builtin_ctzll(places), end = first + __builtin_ctzll(~(places >> first));
-        places = places >> end << end;
-        LH_TRY(pick_from_places(tx, picking, node, first, end - 1));
-    }
-    return NULL;
-}
-
 struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
                                     const struct waiting *waiting, struct time_range range,
                                     enum waiting_part part, waiting_samples *list)
 {
     struct picking picking = {arena, waiting->process, range, list};
     uint64_t places = range.since_unix_ms <= waiting->last_unix_ms ? waiting->places : 0;
-    LH_TRY(part == WAITING_ALL
-               ? pick_all(tx, &picking, waiting->node, places)
-               : pick_end(tx, &picking, waiting->node, part == WAITING_LAST, places));
+    // A bundle may overlap the range by the samples of other processes alone.
+    for (size_t count = list->count; places && list->count == count;)
+        LH_TRY(pick_from_places(tx, &picking, waiting->node, part, &places));
     sort_samples(list);
     return NULL;
 }

@@ -27,6 +27,7 @@ struct bundle {
     int place;
     Lh__SampleBundle samples;
     int64_t last_unix_ms;
+    struct time_range times;
     LH_VECTOR(uint8_t) bodies;
 };
 

@@ -24,7 +24,8 @@ LH_MUST_USE struct lh_error *store_expect_last_sample(struct transaction *tx,
                                                       struct time_range range);
 
 /// Appends up to `most` samples, the first and last in the range among them, at a cost that follows
-/// `most` alone. If there are more it takes them evenly, and prefers those that have more readings.
+/// `most` and how many of them wait. If there are more it takes them evenly, and prefers those that
+/// have more readings.
 LH_MUST_USE struct lh_error *store_load_samples(struct transaction *tx, struct sample_owner owner,
                                                 struct time_range range, int64_t most,
                                                 struct lh_arena *arena,

@@ -70,11 +70,13 @@ static const char first_schema[] =
     "CREATE INDEX process_by_pid ON process (pid);"
     "CREATE INDEX process_watched ON process (node) WHERE" IS_WATCHED ";"
 
-    // See gauges.h and bundles.h. A bundle's `head` is a packed SampleBundle.
+    // See gauges.h and bundles.h. A bundle's `head` is a packed SampleBundle, and its times are
+    // those of its earliest and latest sample.
     "CREATE TABLE gauge (process INTEGER PRIMARY KEY, places INTEGER NOT NULL,"
     "  last_sample_ms INTEGER NOT NULL DEFAULT -1, private_bytes INTEGER,"
     "  resident_bytes INTEGER, virtual_bytes INTEGER, peak_bytes INTEGER);"
-    "CREATE TABLE bundle (id INTEGER PRIMARY KEY, head BLOB NOT NULL, body BLOB NOT NULL);"
+    "CREATE TABLE bundle (id INTEGER PRIMARY KEY, since_ms INTEGER NOT NULL,"
+    "  until_ms INTEGER NOT NULL, head BLOB NOT NULL, body BLOB NOT NULL);"
 
     // The large tables. On PostgreSQL they are partitioned by time (see partitions.h), and each key
     // has the service that the process had then, by which they can be sharded.

@@ -26,7 +26,7 @@ static const struct large_table {
     LARGE_TABLE("snapshot", BODY, 260, IN_TIMES),
     LARGE_TABLE("sample", BODY, 130, IN_TIMES),
     LARGE_TABLE("node_sample", BODY, 110, IN_TIMES),
-    LARGE_TABLE("bundle", "pg_column_size(head) + " BODY, 60, ""),
+    LARGE_TABLE("bundle", "pg_column_size(head) + " BODY, 76, ""),
     LARGE_TABLE("gauge", "56", 50, ""),
     LARGE_TABLE("module_piece", BODY, 100, ""),
     LARGE_TABLE("stack", BODY, 100, ""),

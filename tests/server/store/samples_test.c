@@ -4,9 +4,11 @@
 #include "server/store/collection.h"
 #include "server/store/database.h"
 #include "server/store/nodes.h"
+#include "server/store/restore.h"
 #include "server/store/samples.h"
 #include "server/store/sampling.h"
 #include "server/store/unprobed.h"
+#include "tests/base/capture.h"
 #include "tests/server/site.h"
 
 enum { KEY = 5, OTHER_KEY = 6 };
@@ -16,11 +18,16 @@ enum { KEY = 5, OTHER_KEY = 6 };
 static struct store *store;
 static struct transaction tx;
 
-static int set_up(LH_UNUSED void **state)
+static void begin_at(const char *location)
 {
-    assert_ok(store_open(test_store_location(), &store));
+    assert_ok(store_open(location, &store));
     assert_ok(store_begin_write(store, &tx));
     assert_ok(store_add_node(&tx, "node", &(bool){false}));
+}
+
+static int set_up(LH_UNUSED void **state)
+{
+    begin_at(test_store_location());
     return 0;
 }
 
@@ -236,6 +243,62 @@ TEST(damaged_bundle_costs_only_its_own_samples)
     assert_string_equal(loaded(process, EVER, 10), "500=0 2000=2 ");
 }
 
+TEST(ends_are_found_past_bundles_that_overlap_the_range_only_by_other_processes)
+{
+    int64_t process = describe(KEY, "shop");
+    describe(OTHER_KEY, "shop");
+    for (int64_t step = 1; step <= 8; step++) {
+        Lh__Report *report = report_new();
+        report_add_size(report, KEY, 100 * step, step);
+        report_add_size(report, OTHER_KEY, 440 + step, 0);
+        ingest(report);
+    }
+    assert_string_equal(loaded(process, (struct time_range){400, 600}, 2), "400=4 600=6 ");
+    assert_string_equal(loaded(process, (struct time_range){401, 499}, 2), "");
+    assert_int_equal(last_time(process, (struct time_range){0, 499}), 400);
+}
+
+/// Damage shows whether a bundle was read.
+TEST(bundles_outside_the_range_are_not_read)
+{
+    int64_t process = describe(KEY, "shop");
+    for (int64_t step = 1; step <= 8; step++)
+        send_size(KEY, 100 * step, step);
+    assert_ok(database_run(tx.database,
+                           "UPDATE bundle SET body = substr(body, 1, 2)"
+                           "  WHERE since_ms NOT BETWEEN 400 AND 600",
+                           NULL));
+    const struct time_range middle = {301, 699}, past = {0, 199};
+    capture_begin();
+    const char *read = test_text("%s| %s| %s", loaded(process, middle, 2),
+                                 loaded(process, middle, 9), loaded(process, past, 9));
+    int64_t last_unix_ms = last_time(process, past);
+    assert_string_equal(capture_end(), "");
+    assert_string_equal(read, "400=4 600=6 | 400=4 500=5 600=6 | 100=1 ");
+    assert_int_equal(last_unix_ms, 100);
+    capture_begin();
+    loaded(process, EVER, 9);
+    assert_contains(capture_end(), "a damaged bundle");
+}
+
+TEST(samples_that_wait_come_through_a_restore_or_a_move)
+{
+    const char *source = test_text("%s/source.db", test_folder()), *target = test_store_location();
+    begin_at(source);
+    int64_t process = describe(KEY, "shop");
+    for (int64_t step = 1; step <= 3; step++)
+        send_size(KEY, 100 * step, step);
+    assert_ok(transaction_commit(&tx));
+    store_close(store);
+    assert_ok(store_restore(source, target, &(struct restored){0}));
+    begin_at(target);
+    assert_int_equal(number_of("SELECT count(*) FROM bundle"), 2);
+    send_size(KEY, 400, 4);
+    assert_string_equal(loaded(process, EVER, 9), "100=1 200=2 300=3 400=4 ");
+    send_size(KEY, 300, 99);
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 4);
+}
+
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -249,6 +312,9 @@ int main(void)
         WITH_STORE(a_large_report_takes_several_bundles),
         WITH_STORE(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
         WITH_STORE(damaged_bundle_costs_only_its_own_samples),
+        WITH_STORE(ends_are_found_past_bundles_that_overlap_the_range_only_by_other_processes),
+        WITH_STORE(bundles_outside_the_range_are_not_read),
+        cmocka_unit_test_teardown(samples_that_wait_come_through_a_restore_or_a_move, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
