@@ -1,9 +1,12 @@
 // The input is a body to replay after a fixed keyframe. It is also a list of (place, byte) edits to
 // a good delta, which reaches the deep checks with no corpus. Whatever is accepted must also pass
-// inspection and be a snapshot that can be written again.
+// inspection and be a snapshot that can be written again. Our decoder of columns must agree with
+// protobuf-c on all of it.
 #include <stdlib.h>
 
 #include "proto/delta.h"
+#include "proto/delta.pb-c.h"
+#include "proto/pb_columns.h"
 #include "tests/fuzz/fuzz.h"
 
 static void must(struct lh_error *err)
@@ -24,8 +27,27 @@ static const struct lh_snapshot base = {.cohort_seconds = 1, .rows = rows, .row_
 static const struct lh_snapshot next = {
     .age_ms = 9, .cohort_seconds = 2, .rows = rows + 1, .row_count = 4};
 
+static void compare_decoders(struct lh_arena *arena, struct lh_bytes body)
+{
+    ProtobufCMessage *ours, *theirs;
+    struct lh_error *refusal = lh_pb_unpack(arena, &lh__delta__descriptor, body, &theirs);
+    struct lh_error *err = lh_pb_unpack_columns(arena, &lh__delta__descriptor, body, &ours);
+    if (!err != !refusal)
+        abort();
+    if (!err) {
+        struct lh_bytes again[2];
+        must(lh_pb_pack(arena, ours, &again[0]));
+        must(lh_pb_pack(arena, theirs, &again[1]));
+        if (again[0].len != again[1].len || memcmp(again[0].data, again[1].data, again[0].len) != 0)
+            abort();
+    }
+    lh_error_free(err);
+    lh_error_free(refusal);
+}
+
 static void try_body(struct lh_arena *arena, struct lh_bytes body)
 {
+    compare_decoders(arena, body);
     struct lh_replay *replay = lh_replay_create();
     struct lh_bytes written;
     must(lh_delta_encode(arena, NULL, &base, &written));
