@@ -78,6 +78,14 @@ static void on_opened(void *owner)
     uv_timer_start(&uplink->timer, on_welcome_overdue, WELCOME_PATIENCE_MS, 0);
 }
 
+/// Dialling again would only cost the busy server a handshake. The link notices if it dies.
+static void take_place_in_queue(struct uplink *uplink)
+{
+    uv_timer_stop(&uplink->timer);
+    lh_log(LH_LOG_INFO, "%s is busy with other nodes' reports; waiting for a turn",
+           server_of(uplink));
+}
+
 static void take_welcome(struct uplink *uplink)
 {
     uv_timer_stop(&uplink->timer);
@@ -107,6 +115,8 @@ static struct lh_error *take_envelope(struct uplink *uplink, const Lh__Envelope 
 {
     if (!uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_WELCOME)
         take_welcome(uplink);
+    else if (!uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_QUEUED)
+        take_place_in_queue(uplink);
     else if (uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_ACK)
         return take_ack(uplink, envelope->ack);
     else if (uplink->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_COMMAND)

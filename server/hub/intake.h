@@ -12,6 +12,7 @@
 enum {
     INTAKE_BYTES = 64 * LH_MIB,
     INTAKE_TURN_MS = 20000, // for a frame to arrive, while others wait
+    INTAKE_LONG_LINE = 256,
 };
 
 /// One connection's place. Zeroed, it has none.
@@ -25,7 +26,7 @@ struct claim {
 /// It must not move.
 struct intake {
     TAILQ_HEAD(, claim) waiting, reading; // oldest first
-    size_t reading_bytes;
+    size_t waiting_count, reading_bytes;
 };
 
 void intake_init(struct intake *intake);
@@ -40,6 +41,10 @@ void intake_release(struct intake *intake, struct claim *claim);
 struct claim *intake_grant(struct intake *intake, size_t queued_bytes, uint64_t now_ms);
 
 bool intake_has_line(const struct intake *intake);
+
+/// Each waiting frame fills a socket's buffer, and thousands of those make the kernel drop packets
+/// on every connection. So no agent should be let in now.
+bool intake_is_crowded(const struct intake *intake);
 
 /// A claim that has used up its turn while others wait, or NULL.
 struct claim *intake_find_overdue(const struct intake *intake, uint64_t now_ms);

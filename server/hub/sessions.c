@@ -31,7 +31,8 @@ struct session {
     struct lh_identity peer;
     struct visit visit;
     enum stage stage;
-    bool may_have_units;
+    bool may_have_units, is_in_lobby;
+    TAILQ_ENTRY(session) in_lobby;
     size_t work_outstanding, bytes_outstanding;
     size_t commands_outstanding;
     struct claim claim; // for the frame that is arriving
@@ -53,6 +54,14 @@ void sessions_resume(struct visit *visit)
 }
 
 static void on_turn_timer(uv_timer_t *timer);
+static void on_drained(void *owner);
+
+static void leave_lobby(struct session *session)
+{
+    if (session->is_in_lobby)
+        TAILQ_REMOVE(&session->all->lobby, session, in_lobby);
+    session->is_in_lobby = false;
+}
 
 static void give_turns(struct sessions *all)
 {
@@ -60,7 +69,13 @@ static void give_turns(struct sessions *all)
     while (intake_has_line(&all->intake) &&
            (claim = intake_grant(&all->intake, work_queue_bytes(all->ingest), uv_now(all->loop))))
         pace(LH_CONTAINER_OF(claim, struct session, claim));
-    if (!intake_has_line(&all->intake))
+    // One at a time, as it joins the line only later. Its reports bring the next calls.
+    struct session *newcomer = TAILQ_FIRST(&all->lobby);
+    if (newcomer && !intake_is_crowded(&all->intake)) {
+        leave_lobby(newcomer);
+        on_drained(newcomer);
+    }
+    if (!intake_has_line(&all->intake) && TAILQ_EMPTY(&all->lobby))
         return;
     work_queue_hurry(all->ingest);
     uv_handle_t *timer = (uv_handle_t *)&all->turn_timer;
@@ -263,7 +278,8 @@ static void send_letter(struct session *session, struct letter *letter)
 static void on_drained(void *owner)
 {
     struct session *session = owner;
-    while (session->unsent && lh_link_unsent_bytes(session->link) < MOST_BYTES_UNSENT) {
+    while (session->unsent && !session->is_in_lobby &&
+           lh_link_unsent_bytes(session->link) < MOST_BYTES_UNSENT) {
         struct letter *letter = session->unsent;
         session->unsent = letter->next;
         if (!session->unsent)
@@ -271,6 +287,19 @@ static void on_drained(void *owner)
         send_letter(session, letter);
         letter_destroy(letter);
     }
+}
+
+static void queue_if_crowded(struct session *session)
+{
+    struct sessions *all = session->all;
+    if (session->is_in_lobby || (TAILQ_EMPTY(&all->lobby) && !intake_is_crowded(&all->intake)))
+        return;
+    session->is_in_lobby = true;
+    TAILQ_INSERT_TAIL(&all->lobby, session, in_lobby);
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_QUEUED;
+    envelope.queued = &(Lh__Queued)LH__QUEUED__INIT;
+    lh_link_send(session->link, &envelope);
 }
 
 void sessions_deliver(void *sessions, struct letter *letter)
@@ -282,6 +311,8 @@ void sessions_deliver(void *sessions, struct letter *letter)
         letter_destroy(letter);
         return;
     }
+    if (session->stage == STAGE_AWAITING && session->peer.role == LH_ROLE_AGENT && !letter->refusal)
+        queue_if_crowded(session);
     *session->unsent_end = letter;
     session->unsent_end = &letter->next;
     on_drained(session);
@@ -315,6 +346,7 @@ static void on_closed(void *owner, struct lh_error *why)
     struct session *session = owner;
     log_closing(session, why, gate_leave(session->all->gate, &session->visit, why));
     intake_release(&session->all->intake, &session->claim);
+    leave_lobby(session);
     session->all->welcomed_count -= session->stage == STAGE_WELCOMED;
     if (session->stage == STAGE_WELCOMED)
         roster_leave(session->all->roster, session->peer.name, session->number);
@@ -343,6 +375,7 @@ void sessions_init(struct sessions *sessions)
 {
     door_log_init(&sessions->door_log, sessions->loop);
     intake_init(&sessions->intake);
+    TAILQ_INIT(&sessions->lobby);
     uv_timer_init(sessions->loop, &sessions->turn_timer);
     sessions->turn_timer.data = sessions;
     uv_prepare_init(sessions->loop, &sessions->nap);

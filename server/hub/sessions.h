@@ -22,7 +22,8 @@ struct sessions {
     uint64_t last_number;
     struct door_log door_log;
     struct intake intake;
-    uv_timer_t turn_timer; // runs while agents wait for their turn
+    TAILQ_HEAD(, session) lobby; // agents whose Welcome waits while the intake is crowded
+    uv_timer_t turn_timer;       // runs while agents wait for their turn
     uv_prepare_t nap;
     size_t welcomed_count;
 };

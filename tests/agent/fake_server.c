@@ -83,6 +83,11 @@ static void on_received(void *owner, struct lh_message *message)
     } else if (in->body_case == LH__ENVELOPE__BODY_HELLO) {
         server->hellos++;
         server->hello = keep(&in->hello->base);
+        if (server->hellos % 2) { // as a busy server does
+            out.body_case = LH__ENVELOPE__BODY_QUEUED;
+            out.queued = &(Lh__Queued)LH__QUEUED__INIT;
+            lh_link_send(server->link, &out);
+        }
         welcome.version = LH_VERSION;
         out.body_case = LH__ENVELOPE__BODY_WELCOME;
         out.welcome = &welcome;

@@ -153,7 +153,7 @@ Lh__Envelope *fake_agent_expect(struct fake_agent *agent, Lh__Envelope__BodyCase
     return envelope;
 }
 
-void fake_agent_connect(struct fake_agent *agent)
+void fake_agent_greet(struct fake_agent *agent)
 {
     fake_agent_stop(agent);
     assert_ok(lh_client_connect(&agent->credentials, &agent->client));
@@ -166,6 +166,11 @@ void fake_agent_connect(struct fake_agent *agent)
     envelope.body_case = LH__ENVELOPE__BODY_HELLO;
     envelope.hello = &hello;
     lh_client_send(agent->client, &envelope);
+}
+
+void fake_agent_connect(struct fake_agent *agent)
+{
+    fake_agent_greet(agent);
     fake_agent_expect(agent, LH__ENVELOPE__BODY_WELCOME);
 }
 

@@ -57,6 +57,9 @@ struct fake_agent fake_agent_start(struct site *site, const char *name, const ch
 void fake_agent_connect(struct fake_agent *agent);
 void fake_agent_stop(struct fake_agent *agent);
 
+/// Connects anew and sends a Hello, but does not wait for the Welcome.
+void fake_agent_greet(struct fake_agent *agent);
+
 /// The next envelope, which must have this member.
 Lh__Envelope *fake_agent_expect(struct fake_agent *agent, Lh__Envelope__BodyCase member);
 

@@ -207,6 +207,8 @@ static void on_received(void *owner, struct lh_message *message)
         actor->answers_at = 0;
     if (!actor->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_WELCOME)
         take_welcome(actor);
+    else if (!actor->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_QUEUED)
+        uv_timer_stop(&actor->dial_timer);
     else if (actor->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_ACK)
         note_fault(actor, take_ack(actor, envelope->ack));
     else if (actor->is_welcomed && envelope->body_case == LH__ENVELOPE__BODY_COMMAND)
