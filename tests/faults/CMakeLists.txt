@@ -1,8 +1,9 @@
 lh_subject(churn_subject churn_subject.c)
+lh_subject(swell_subject swell_subject.c)
 
 add_library(test_faults account.c audit.c proxy.c spool_files.c trial.c)
 target_link_libraries(test_faults PUBLIC lh_link lh_store test_cli PRIVATE Threads::Threads)
-add_dependencies(test_faults leakhound churn_subject)
+add_dependencies(test_faults leakhound churn_subject swell_subject)
 
 add_library(full_disk MODULE full_disk_library.c)
 target_compile_options(full_disk PRIVATE -fno-sanitize=all)

@@ -26,6 +26,7 @@ struct items {
 struct account {
     struct items snapshots, samples;
     struct lh_map probed;  // the processes that have a snapshot
+    uint64_t bystander;    // the key of one that never gains a probe; 0 for none
     size_t acknowledged;   // how many snapshots there are up to the newest that is
     struct lh_buffer news; // the present agent's lines of other levels than debug
     FILE *log;

@@ -101,11 +101,12 @@ static struct lh_error *compare_snapshots(struct auditing *auditing)
     return rows_finish(&rows);
 }
 
-/// The node, or a process with a ledger. Until a process has one its key is provisional, and the
-/// server moves its samples to the lasting one.
+/// The node, the bystander, or a process with a ledger. Until a process has one its key is
+/// provisional, and the server moves its samples to the lasting one.
 static bool has_lasting_key(const struct account *account, const struct item *sample)
 {
-    return !sample->process || lh_map_find(&account->probed, sample->process);
+    return !sample->process || sample->process == account->bystander ||
+           lh_map_find(&account->probed, sample->process);
 }
 
 static bool was_produced(const struct account *account, const struct item *stored)

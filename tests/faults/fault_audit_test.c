@@ -9,6 +9,7 @@ static int run_without_faults(LH_UNUSED void **state)
 {
     struct trial *trial = trial_begin(NULL);
     node = trial_add_node(trial, (struct node_plan){0});
+    trial_add_bystander(trial, node);
     trial_await_taken(node, 10);
     trial_end_whole(trial);
     assert_ok(database_open(trial->database, true, &database));
@@ -70,6 +71,10 @@ TEST(lost_or_changed_counters_are_found)
     assert_found("DELETE FROM sample WHERE time_ms = (SELECT max(time_ms) FROM sample)",
                  "was acknowledged, but is not stored");
     assert_found("DELETE FROM node_sample WHERE time_ms = (SELECT min(time_ms) FROM node_sample)",
+                 "was acknowledged, but is not stored");
+    // The bystander's last samples wait, unless its node has just filed them.
+    assert_found("UPDATE gauge SET places = 0; DELETE FROM sample WHERE process NOT IN"
+                 "  (SELECT process FROM snapshot) AND NOT EXISTS (SELECT 1 FROM bundle)",
                  "was acknowledged, but is not stored");
     assert_found("UPDATE sample SET body = (SELECT min(body) FROM node_sample)",
                  "is not one that the agent produced");

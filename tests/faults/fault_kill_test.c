@@ -18,6 +18,7 @@ TEST(kills_at_random_points_lose_nothing_and_repeat_nothing)
     struct trial *trial = trial_begin(NULL);
     for (int i = 0; i < 2; i++)
         trial_add_node(trial, (struct node_plan){0});
+    trial_add_bystander(trial, &trial->nodes[0]);
     int kills = test_rounds(10, 200);
     for (int i = 0; i < kills; i++) {
         struct trial_node *node = &trial->nodes[trial_roll(trial->node_count)];

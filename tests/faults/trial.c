@@ -72,6 +72,23 @@ struct trial_node *trial_add_node(struct trial *trial, struct node_plan plan)
     return node;
 }
 
+void trial_add_bystander(const struct trial *trial, struct trial_node *node)
+{
+    node->bystander =
+        real_node_run(&node->real, "bystander", WORDS(test_built("tests/swell_subject")));
+    struct database *database = NULL;
+    struct lh_error *err = NULL;
+    int64_t key = 0;
+    assert_ok(database_open(trial->database, false, &database));
+    wait_until((err = database_number(
+                    database, "SELECT key FROM process WHERE pid = $1 AND service = $2",
+                    SQL_VALUES(sql_number(node->bystander.pid), sql_text("bystander")), &key)) ||
+               key);
+    assert_ok(err);
+    database_close(database);
+    node->account.bystander = (uint64_t)key;
+}
+
 void trial_stop(struct child *daemon, int signal_number)
 {
     int wanted = signal_number == SIGKILL ? 128 + SIGKILL : 0;
@@ -182,6 +199,15 @@ static void check_shown_heap(struct trial *trial, struct trial_node *node)
     assert_int_equal(json_integer_value(cli_at(running, "processes.0.pid")), node->subject.pid);
 }
 
+static void end_bystander(const struct trial *trial, struct trial_node *node)
+{
+    if (!node->account.bystander)
+        return;
+    assert_int_equal(child_wait(&node->bystander), 0);
+    const char *const *ps = WORDS("ps", "--node", node->real.name, "--service", "bystander");
+    wait_until(!json_array_size(cli_at(cli_ask(trial->fleet.home, ps), "processes")));
+}
+
 static void audit_and_tell(const struct trial *trial, struct trial_node *node)
 {
     struct database *database = NULL;
@@ -201,8 +227,10 @@ void trial_end(struct trial *trial)
 {
     struct trial_node *end = trial->nodes + trial->node_count;
     trial_await_all_stored(trial);
-    for (struct trial_node *node = trial->nodes; node < end; node++)
+    for (struct trial_node *node = trial->nodes; node < end; node++) {
+        end_bystander(trial, node);
         check_shown_heap(trial, node);
+    }
     for (struct trial_node *node = trial->nodes; node < end; node++) {
         trial_drain_agent(node);
         assert_int_equal(child_wait(&node->subject), 0);

@@ -21,7 +21,7 @@ struct node_plan {
 struct trial_node {
     struct real_node real;
     struct proxy *proxy;
-    struct child subject;
+    struct child subject, bystander;
     struct account account;
     struct audit audit; // once the trial has ended
 };
@@ -44,6 +44,9 @@ struct trial *trial_begin(const char *database);
 
 /// Returns once a snapshot of its process is stored.
 struct trial_node *trial_add_node(struct trial *trial, struct node_plan plan);
+
+/// Adds a process with no probe, whose counters wait in bundles. Returns once it is stored.
+void trial_add_bystander(const struct trial *trial, struct trial_node *node);
 
 /// Starts another probed process, which the caller ends.
 struct child trial_run_subject(const struct trial_node *node, const char *service);
