@@ -10,19 +10,21 @@ foreach(label IN ITEMS unit server probe e2e)
   add_custom_target(${label}_tests)
 endforeach()
 
-# lh_test(NAME [POSTGRESQL] [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS targets...])
+# lh_test(NAME [POSTGRESQL] [SYMBOLIZED] [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS ...])
 # builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
 # sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc. With POSTGRESQL the
 # program is run again as NAME_postgresql, with its stores in that database; but not under TSan,
-# where the tests that are about PostgreSQL itself cover its threads.
+# where the tests that are about PostgreSQL itself cover its threads. A SYMBOLIZED test has the
+# product name addresses in the test itself, and so keeps its debug information.
 function(lh_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "POSTGRESQL" "LABEL" "LIBRARIES;SOURCES;NEEDS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "POSTGRESQL;SYMBOLIZED" "LABEL" "LIBRARIES;SOURCES;NEEDS")
   if(NOT test_LABEL)
     set(test_LABEL unit)
   endif()
   add_executable(${name}_test ${name}_test.c ${test_SOURCES})
   target_link_libraries(${name}_test PRIVATE test_support ${test_LIBRARIES})
-  if(CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo AND NOT test_LABEL STREQUAL probe)
+  if(CMAKE_BUILD_TYPE STREQUAL RelWithDebInfo AND NOT test_LABEL STREQUAL probe
+     AND NOT test_SYMBOLIZED)
     # These only drive the optimised product, and build three times as fast so.
     target_compile_options(${name}_test PRIVATE -O0 -g0)
     target_link_options(${name}_test PRIVATE LINKER:--strip-debug)
