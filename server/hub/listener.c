@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -26,7 +27,7 @@ struct listener {
     bool is_failing;
     size_t file_limit, most_connections;
     bool has_warned_of_limit;
-    uint64_t next_full_error_ms;
+    uint64_t next_full_error_ms, next_stale_warning_ms;
 };
 
 static void on_readable(uv_poll_t *poll, int status, int events);
@@ -83,6 +84,23 @@ static void read_file_limit(struct listener *listener)
     listener->most_connections = files.rlim_cur - LH_MIN(files.rlim_cur / 2, RESERVED_DESCRIPTORS);
 }
 
+/// The oldest come first. In a long queue each would cost a handshake that its peer gives up on
+/// before the end, and none would get in.
+static bool is_stale(struct listener *listener, int fd)
+{
+    struct tcp_info info = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    if (info.tcpi_last_data_recv <= LH_LINK_USUAL_TIMING.handshake_ms / 2)
+        return false;
+    uint64_t now_ms = uv_now(listener->poll.loop);
+    if (now_ms >= listener->next_stale_warning_ms) {
+        listener->next_stale_warning_ms = now_ms + LH_MINUTE_MS;
+        lh_log(LH_LOG_WARNING, "closing connections that waited too long for a handshake; agents "
+                               "will try again");
+    }
+    return true;
+}
+
 static void on_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
 {
     struct listener *listener = poll->data;
@@ -98,7 +116,10 @@ static void on_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int eve
             return;
         }
         listener->is_failing = false;
-        sessions_accept(listener->sessions, fd);
+        if (is_stale(listener, fd))
+            lh_close(&fd);
+        else
+            sessions_accept(listener->sessions, fd);
     }
 }
 

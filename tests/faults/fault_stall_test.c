@@ -184,6 +184,7 @@ TEST(stalled_peers_are_given_up_and_taken_back)
     proxy_stop(person.proxy);
     lh_client_destroy(person.client);
     trial_thaw(&hung->fleet.server);
+    wait_until(strstr(child_errors(&hung->fleet.server), "waited too long for a handshake"));
     trial_thaw(&frozen->real.agent);
     proxy_pass(deaf->proxy, PROXY_ALL, PROXY_ALL);
     trial_end_whole(hung);
