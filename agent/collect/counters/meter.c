@@ -87,7 +87,7 @@ void gauge_locate(struct gauge *gauge, pid_t pid, const struct proc_stat *stat)
 }
 
 /// A process whose size and counts of faults are as they were has the same pages, or all but a few,
-/// so its status can wait for its next survey.
+/// so its status can wait for as long as a survey does.
 static bool read_sizes(struct gauge *gauge, struct gauge_request request,
                        const struct proc_stat *stat)
 {
@@ -96,14 +96,16 @@ static bool read_sizes(struct gauge *gauge, struct gauge_request request,
     uint64_t digest = 0;
     for (size_t i = 0; i < LH_COUNT(signs); i++)
         digest = lh_hash_add(digest, (uint64_t)signs[i]);
+    int64_t now_boot_ms = lh_now_boot_ms();
     if (request.level_stat && !stat->is_exiting && digest == gauge->stat_digest &&
-        lh_now_boot_ms() < gauge->pace.survey_due_boot_ms)
+        now_boot_ms < gauge->sizes_due_boot_ms)
         return true;
     struct proc_status status;
     if (!skips_pass(&gauge->meter->skips, proc_read_status(request.pid, &status)) ||
         !status.has_memory)
         return false;
     gauge->stat_digest = digest;
+    gauge->sizes_due_boot_ms = now_boot_ms + PACE_LEVEL_INTERVALS * gauge->meter->interval_ms;
     gauge->sizes =
         (struct gauge_sizes){status.private_bytes, status.resident_bytes, status.virtual_bytes,
                              status.peak_bytes,    status.swapped_bytes,  status.shared_bytes};

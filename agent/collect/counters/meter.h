@@ -42,7 +42,8 @@ struct gauge {
     char command[16];
     int64_t started_boot_ms;
     struct gauge_sizes sizes;                      // in the latest sample
-    uint64_t stat_digest;                          // from when those were read
+    int64_t sizes_due_boot_ms;                     // they are not carried over beyond this
+    uint64_t stat_digest;                          // from when they were read
     int64_t virtual_limit_bytes, open_files_limit; // -1 for none
 };
 

@@ -10,7 +10,6 @@ enum {
     LEAST_CHANGE_FILES = 4,
     LEAST_CHANGE_DIVISOR = 256,
     SMALL_BYTES = 16 * LH_MIB,
-    LEVEL_INTERVALS = 15,
     SMALL_LEVEL_INTERVALS = 60,
 
     LEAST_GROWTH_BYTES = 128 * LH_KIB,
@@ -40,7 +39,8 @@ bool report_pace_is_due(const struct report_pace *pace, struct outline now, int6
 
 bool report_pace_note(struct report_pace *pace, struct outline reported)
 {
-    int64_t longest = reported.memory_bytes < SMALL_BYTES ? SMALL_LEVEL_INTERVALS : LEVEL_INTERVALS;
+    int64_t longest =
+        reported.memory_bytes < SMALL_BYTES ? SMALL_LEVEL_INTERVALS : PACE_LEVEL_INTERVALS;
     bool is_level = pace->rest_intervals && !has_changed(pace->reported, reported);
     *pace =
         (struct report_pace){reported, is_level ? LH_MIN(2 * pace->rest_intervals, longest) : 1};
@@ -90,5 +90,5 @@ void depth_pace_charge(struct depth_pace *pace, int64_t cost_us, int64_t now_boo
     pace->owed_us = cost_us;
     pace->samples_rested = 0;
     pace->shares_allowance = pace->samples_growing > 0;
-    pace->survey_due_boot_ms = now_boot_ms + LEVEL_INTERVALS * interval_ms;
+    pace->survey_due_boot_ms = now_boot_ms + PACE_LEVEL_INTERVALS * interval_ms;
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { PACE_LEVEL_INTERVALS = 15 }; // between the readings of a level process
+
 /// What is cheap to read of a process.
 struct outline {
     int64_t memory_bytes, virtual_bytes, threads, open_files;

@@ -163,7 +163,13 @@ TEST(a_level_process_keeps_its_sizes_only_until_it_touches_a_page)
     int64_t grown_bytes = level_private_bytes(&gauge, &stat);
     assert_true(grown_bytes > bytes + 4 * MIB);
     memset(LH_NEW(test_arena(), char, 8 * LH_MIB), 1, 8 * LH_MIB);
-    gauge.pace.survey_due_boot_ms = 0;
+    int64_t due_boot_ms = gauge.sizes_due_boot_ms;
+    assert_in_range(due_boot_ms - lh_now_boot_ms(), 14 * LH_MINUTE_MS, 15 * LH_MINUTE_MS);
+    gauge.pace.samples_growing = 2; // a deep look puts off the next survey, but not the sizes
+    meter.growing = 1;
+    assert_int_equal(level_private_bytes(&gauge, &stat), grown_bytes);
+    assert_int_equal(gauge.sizes_due_boot_ms, due_boot_ms);
+    gauge.sizes_due_boot_ms = 0;
     assert_true(level_private_bytes(&gauge, &stat) > grown_bytes + 4 * MIB);
     gauge_deinit(&gauge);
     meter_deinit(&meter);
