@@ -129,12 +129,11 @@ void ledger_use_perf_map(struct ledger_reader *reader, struct perf_map *map)
     reader->stacks.perf_map = map;
 }
 
-size_t ledger_generated_bytes(const struct ledger_reader *reader)
+size_t ledger_held_bytes(const struct ledger_reader *reader)
 {
     const struct ledger_stacks *stacks = &reader->stacks;
-    return stacks->perf_map
-               ? ledger_stacks_generated_bytes(stacks) + perf_map_bytes(stacks->perf_map)
-               : 0;
+    return ledger_stacks_held_bytes(stacks) +
+           (stacks->perf_map ? perf_map_bytes(stacks->perf_map) : 0);
 }
 
 const struct ledger_identity *ledger_identity(const struct ledger_reader *reader)

@@ -47,8 +47,8 @@ void ledger_reader_destroy(struct ledger_reader *reader);
 /// Names generated code from `map`, which must outlive the reader. Call before the first snapshot.
 void ledger_use_perf_map(struct ledger_reader *reader, struct perf_map *map);
 
-/// About how much memory that takes, the map's own included.
-size_t ledger_generated_bytes(const struct ledger_reader *reader);
+/// About how much memory it keeps between snapshots, the perf map's included.
+size_t ledger_held_bytes(const struct ledger_reader *reader);
 
 const struct ledger_identity *ledger_identity(const struct ledger_reader *reader);
 

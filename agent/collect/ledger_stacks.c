@@ -284,9 +284,10 @@ struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks, const stru
     return NULL;
 }
 
-size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks)
+size_t ledger_stacks_held_bytes(const struct ledger_stacks *stacks)
 {
-    return stacks->generated_frames * sizeof *((struct generated_frames *)NULL)->frames;
+    return stacks->known.capacity * sizeof *stacks->known.items +
+           stacks->generated_frames * sizeof *((struct generated_frames *)NULL)->frames;
 }
 
 /// Several records may have had this stack, and only some have it still.

@@ -39,7 +39,7 @@ LH_MUST_USE struct lh_error *ledger_stacks_identify(struct ledger_stacks *stacks
 
 void ledger_stacks_drop_copies(struct ledger_stacks *stacks);
 
-size_t ledger_stacks_generated_bytes(const struct ledger_stacks *stacks);
+size_t ledger_stacks_held_bytes(const struct ledger_stacks *stacks);
 
 LH_MUST_USE struct lh_error *ledger_stacks_read(struct ledger_stacks *stacks,
                                                 struct lh_arena *arena, uint64_t id,

@@ -10,7 +10,7 @@
 #include "base/random.h"
 #include "base/text.h"
 
-// A row's share of the reader's tables and of the last keyframe.
+// A row's share of the last snapshot, and of reading the next.
 enum { BYTES_A_ROW = 256, BYTES_A_DISK_BLOCK = 512 };
 
 static const struct lh_module *identify(void *context, const char *path, struct lh_bytes build_id)
@@ -138,7 +138,7 @@ size_t watch_held_bytes(const struct watch *watch)
     if (!watch->ledger->reader)
         return 0;
     size_t bytes = watch->most_rows * BYTES_A_ROW + module_set_bytes(watch->modules) +
-                   ledger_generated_bytes(watch->ledger->reader);
+                   ledger_held_bytes(watch->ledger->reader);
     struct stat file;
     if (watch->fate != WATCH_RUNNING && fstat(watch->ledger->fd, &file) == 0)
         bytes += (size_t)file.st_blocks * BYTES_A_DISK_BLOCK;

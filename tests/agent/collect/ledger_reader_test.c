@@ -172,6 +172,19 @@ TEST(equal_stacks_are_merged_and_keys_with_nothing_live_are_left_out)
     assert_int_equal(only_row_at(1).live_bytes, 3);
 }
 
+TEST(each_record_counts_as_memory_held_though_its_rows_are_merged)
+{
+    ledger->header.rows.count = LEDGER_FIRST_EXTENT_ENTRIES;
+    uint16_t *records = (uint16_t *)ledger->later_rows;
+    for (size_t i = 0; i < LEDGER_FIRST_EXTENT_ENTRIES; i++) {
+        memcpy(&records[8 * i], &ledger->stacks[0], 8 * sizeof *records);
+        ledger->rows[i] = row_of(0, 0, 1);
+        ledger->rows[i].stack = offset_of(&records[8 * i]);
+    }
+    assert_int_equal(only_row_at(1).live_bytes, LEDGER_FIRST_EXTENT_ENTRIES);
+    assert_true(ledger_held_bytes(reader) >= LEDGER_FIRST_EXTENT_ENTRIES * 2 * sizeof(uint64_t));
+}
+
 TEST(a_stack_is_found_by_its_id_even_after_its_blocks_have_gone)
 {
     ledger->rows[0] = row_of(1, 0, 1);
@@ -420,6 +433,7 @@ int main(void)
             a_new_stack_can_be_read_after_it_is_overwritten_until_the_copies_are_dropped),
         ON_A_FRESH_LEDGER(stacks_that_come_one_at_a_time_fall_into_order),
         ON_A_FRESH_LEDGER(a_stack_that_moves_to_another_record_is_found_there),
+        ON_A_FRESH_LEDGER(each_record_counts_as_memory_held_though_its_rows_are_merged),
         ON_A_FRESH_LEDGER(the_stacks_that_a_record_has_had_do_not_fill_the_readers_table),
         ON_A_FRESH_LEDGER(rows_whose_writer_died_in_them_are_taken_as_they_are),
         ON_A_FRESH_LEDGER(names_are_cleaned_and_need_no_end),
