@@ -6,6 +6,7 @@
 #include "agent/collect/memfd.h"
 #include "agent/collect/scanner.h"
 #include "agent/probe/rendezvous.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "tests/support/child.h"
 
@@ -90,14 +91,48 @@ static int visits_in(struct scanner *scanner, pid_t pid, int walks, bool thoroug
     return visits.count;
 }
 
+/// Walks to just after one of the searches that come anyway.
+static void begin_rest(struct scanner *scanner, pid_t pid)
+{
+    visits_in(scanner, pid, 2 * SCANNER_LONGEST_REST, false);
+    wait_until(visits_in(scanner, pid, 1, false));
+}
+
+/// A walk that finds that the process has run and has another inode. The walk before it began
+/// `age_ms` after the process did.
+static int visits_with_new_inode(struct scanner *scanner, pid_t pid, int64_t age_ms)
+{
+    struct proc_stat stat;
+    assert_ok(proc_read_stat(pid, &stat));
+    scanner->began_boot_ms = proc_started_boot_ms(&stat) + age_ms;
+    for (size_t i = 0; i < scanner->sightings.count; i++) {
+        struct sighting *sighting = &scanner->sightings.items[i];
+        if (sighting->pid == pid) {
+            sighting->inode++;
+            sighting->cpu_ns--;
+        }
+    }
+    return visits_in(scanner, pid, 1, false);
+}
+
+TEST(a_new_inode_is_a_new_process_only_if_that_is_younger_than_the_last_walk)
+{
+    LH_AUTO(scanner_deinit) struct scanner scanner = {0};
+    struct child child = child_start(WORDS("cat"), (struct child_options){0});
+    child_write(&child, "up");
+    wait_until(*child_output(&child));
+    begin_rest(&scanner, child.pid);
+    assert_int_equal(visits_with_new_inode(&scanner, child.pid, LH_MINUTE_MS), 0);
+    assert_int_equal(visits_with_new_inode(&scanner, child.pid, -LH_SECOND_MS), 1);
+    child_wait(&child);
+}
+
 TEST(a_process_that_opens_a_file_is_searched_again)
 {
     LH_AUTO(scanner_deinit) struct scanner scanner = {0};
     struct child child = child_start(WORDS("sh", "-c", "read x; exec 7<&0; echo opened; read x"),
                                      (struct child_options){0});
-    // To just after one of the searches that come anyway.
-    visits_in(&scanner, child.pid, 2 * SCANNER_LONGEST_REST, false);
-    wait_until(visits_in(&scanner, child.pid, 1, false));
+    begin_rest(&scanner, child.pid);
     child_write(&child, "\n");
     wait_until(*child_output(&child));
     struct stat folder;
@@ -128,6 +163,7 @@ int main(void)
         cmocka_unit_test(only_memfds_with_the_name_are_opened),
         cmocka_unit_test(among_many_descriptors_a_ledger_is_found_once_it_is_mapped),
         cmocka_unit_test(a_closed_ledger_is_held_while_it_is_mapped),
+        cmocka_unit_test(a_new_inode_is_a_new_process_only_if_that_is_younger_than_the_last_walk),
         cmocka_unit_test(a_process_that_opens_a_file_is_searched_again),
         cmocka_unit_test(a_new_process_is_searched_at_once_and_an_idle_one_rarely),
     };
