@@ -161,6 +161,7 @@ static void on_before_waiting(uv_prepare_t *prepare)
     if (sequence != agent->flushed_sequence)
         plan_tidy(agent);
     agent->flushed_sequence = sequence;
+    commands_pump(&agent->commands);
     bool is_sending = uplink_pump(agent->uplink);
     if (agent->is_stopping) {
         if (!uplink_is_welcomed(agent->uplink) || outbox_is_empty(agent->outbox))

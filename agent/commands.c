@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "agent/collect/fetch.h"
+#include "proto/module_id.h"
 
 enum { MOST_WAITING = 256 };
+enum { MOST_MODULE_NAME_BYTES = sizeof(struct lh_module_id) }; // longer than any id
 
 static const char debug_folder[] = "/usr/lib/debug";
 
@@ -15,6 +17,11 @@ struct waiting_result {
     snapshots_taken taken;
     uint64_t next_sequence, last_sequence; // of the reports that carry them, still unacknowledged
     struct lh_error *failure;
+};
+
+struct waiting_fetch {
+    uint64_t id;
+    Lh__FetchCommand command; // owns its module's name
 };
 
 static void waiting_deinit(struct waiting_result *waiting)
@@ -29,6 +36,10 @@ void commands_deinit(struct commands *commands)
         waiting_deinit(&commands->waiting.items[i]);
     free(commands->waiting.items);
     memset(&commands->waiting, 0, sizeof commands->waiting);
+    for (size_t i = 0; i < commands->fetches.count; i++)
+        free(commands->fetches.items[i].command.module);
+    free(commands->fetches.items);
+    memset(&commands->fetches, 0, sizeof commands->fetches);
 }
 
 static void answer_failure(struct commands *commands, uint64_t id, const struct lh_error *why)
@@ -89,16 +100,44 @@ void commands_conclude(void *owner, struct task *task, struct lh_error *failure)
         finish(commands, &waiting);
 }
 
-static struct lh_error *run_fetch(struct commands *commands, const Lh__Command *command)
+/// The server asks for several pieces at once, and they must not all be in memory.
+static struct lh_error *queue_fetch(struct commands *commands, const Lh__Command *command)
+{
+    if (commands->fetches.count >= MOST_WAITING)
+        return lh_error_new(LH_LIMIT, "%d fetch commands are already waiting", MOST_WAITING);
+    LH_TRY_ALLOC(LH_RESERVE(NULL, &commands->fetches, 1));
+    struct waiting_fetch fetch = {command->id, LH__FETCH_COMMAND__INIT};
+    fetch.command.part = command->fetch->part;
+    fetch.command.offset = command->fetch->offset;
+    LH_TRY_ALLOC(fetch.command.module = strndup(command->fetch->module, MOST_MODULE_NAME_BYTES));
+    commands->fetches.items[commands->fetches.count++] = fetch;
+    return NULL;
+}
+
+static void answer_fetch(struct commands *commands, const struct waiting_fetch *fetch)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     Lh__FilePiece piece;
-    LH_TRY(fetch_piece(commands->modules, debug_folder, command->fetch, &arena, &piece));
     Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
-    result.id = command->id;
+    result.id = fetch->id;
     result.piece = &piece;
-    uplink_answer(commands->uplink, &result);
-    return NULL;
+    struct lh_error *err =
+        fetch_piece(commands->modules, debug_folder, &fetch->command, &arena, &piece);
+    if (err)
+        answer_failure(commands, fetch->id, err);
+    else
+        uplink_answer(commands->uplink, &result);
+    lh_error_free(err);
+}
+
+void commands_pump(struct commands *commands)
+{
+    while (commands->fetches.count && uplink_has_room(commands->uplink)) {
+        struct waiting_fetch *all = commands->fetches.items, fetch = *all;
+        memmove(all, all + 1, --commands->fetches.count * sizeof *all);
+        answer_fetch(commands, &fetch);
+        free(fetch.command.module);
+    }
 }
 
 static struct lh_error *run_triggers(struct commands *commands, const Lh__Command *command)
@@ -118,7 +157,7 @@ void commands_run(struct commands *commands, const Lh__Command *command)
         err = run_snapshot(commands, command);
         break;
     case LH__COMMAND__BODY_FETCH:
-        err = run_fetch(commands, command);
+        err = queue_fetch(commands, command);
         break;
     case LH__COMMAND__BODY_TRIGGERS:
         err = run_triggers(commands, command);

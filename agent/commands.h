@@ -18,12 +18,16 @@ struct commands {
     struct outbox *outbox;
     struct uplink *uplink;
     LH_VECTOR(struct waiting_result) waiting;
+    LH_VECTOR(struct waiting_fetch) fetches; // oldest first
 };
 
 /// Drops the results that wait, as when the connection is lost. It stays usable.
 void commands_deinit(struct commands *commands);
 
 void commands_run(struct commands *commands, const Lh__Command *command);
+
+/// Answers fetches, as far as the uplink has room. Call it in each turn of the loop.
+void commands_pump(struct commands *commands);
 
 /// The controller's `done`, whose owner is the struct commands.
 void commands_conclude(void *owner, struct task *task, struct lh_error *failure);

@@ -221,6 +221,11 @@ bool uplink_is_welcomed(const struct uplink *uplink)
     return uplink->is_welcomed;
 }
 
+bool uplink_has_room(const struct uplink *uplink)
+{
+    return uplink->is_welcomed && lh_link_unsent_bytes(uplink->link) < ENOUGH_UNSENT_BYTES;
+}
+
 /// A report may have waited for days, so the state of the spool is added only as it leaves.
 static void send_stamped(struct uplink *uplink, struct lh_arena *arena,
                          const struct outbox_entry *entry)
@@ -256,9 +261,8 @@ bool uplink_pump(struct uplink *uplink)
 {
     struct window *window = &uplink->window;
     size_t count = window->count;
-    while (uplink->is_welcomed && window->count < UPLINK_WINDOW_REPORTS &&
-           window->bytes < UPLINK_WINDOW_BYTES &&
-           lh_link_unsent_bytes(uplink->link) < ENOUGH_UNSENT_BYTES) {
+    while (uplink_has_room(uplink) && window->count < UPLINK_WINDOW_REPORTS &&
+           window->bytes < UPLINK_WINDOW_BYTES) {
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         struct outbox_entry entry;
         if (!outbox_next(uplink->config.outbox, window->last_sequence, &arena, &entry))

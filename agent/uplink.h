@@ -37,6 +37,9 @@ void uplink_close(struct uplink *uplink);
 
 bool uplink_is_welcomed(const struct uplink *uplink);
 
+/// Whether it is welcomed and has little left to write. What is large should wait for that.
+bool uplink_has_room(const struct uplink *uplink);
+
 /// Sends what the outbox has gained, as far as the window and the socket allow. Call it in each
 /// turn of the loop. True if it sent something, and the next turn may send more.
 bool uplink_pump(struct uplink *uplink);

@@ -7,12 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-// A piece is in memory twice as it is sent, but each costs the server a round trip.
-enum {
-    SMALLEST_PIECE_BYTES = 128 * LH_KIB,
-    LARGEST_PIECE_BYTES = LH_MIB,
-    USUAL_MOST_PIECES = 1024
-};
+enum { PIECE_BYTES = 128 * LH_KIB }; // it is in memory twice as it is sent
 
 struct search {
     struct lh_arena *arena;
@@ -126,9 +121,7 @@ static struct lh_error *read_piece(int fd, uint64_t offset, struct lh_arena *are
     lh__file_piece__init(piece);
     piece->file_bytes = (uint64_t)file.st_size;
     offset = LH_MIN(offset, piece->file_bytes);
-    uint64_t share = LH_MAX(piece->file_bytes / USUAL_MOST_PIECES, (uint64_t)SMALLEST_PIECE_BYTES);
-    piece->data.len =
-        LH_MIN(piece->file_bytes - offset, LH_MIN(share, (uint64_t)LARGEST_PIECE_BYTES));
+    piece->data.len = LH_MIN(piece->file_bytes - offset, (uint64_t)PIECE_BYTES);
     LH_TRY_ALLOC(piece->data.data = LH_NEW(arena, uint8_t, piece->data.len));
     return lh_read_at(fd, offset, piece->data.data, piece->data.len);
 }

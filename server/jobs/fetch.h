@@ -1,4 +1,4 @@
-// Brings one file of a module from an agent, a piece at a time.
+// Brings one file of a module from an agent, a few pieces at a time.
 #pragma once
 
 #include "server/hub/roster.h"

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/collect/memfd.h"
+#include "agent/collect/procfs.h"
 #include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"
 #include "agent/uplink.h"
@@ -304,6 +305,30 @@ TEST(a_deleted_program_is_served_after_its_end)
     assert_memory_equal(piece->data.data, bytes.data, bytes.len);
 }
 
+TEST(pieces_that_are_asked_for_together_are_not_in_memory_together)
+{
+    enum { PIECES = 200, PIECE_BYTES = 128 * LH_KIB };
+    start_agent(NULL);
+    struct lh_bytes bytes;
+    char *path = copy_of("tests/agent_subject", test_folder(), &bytes);
+    assert_int_equal(truncate(path, (off_t)PIECES * PIECE_BYTES), 0);
+    struct child subject = start_probed(WORDS(path), rig.folder);
+    run_steps(&subject, "k");
+    ask_snapshot(subject.pid);
+    struct proc_status before, after;
+    assert_ok(proc_read_status(rig.agent.pid, &before));
+    Lh__FetchCommand fetch = LH__FETCH_COMMAND__INIT;
+    fetch.module = lh_map_get(&store->module_ids, lh_hash_text(0, lh_base_name(path)));
+    Lh__Command command = {.body_case = LH__COMMAND__BODY_FETCH, .fetch = &fetch};
+    for (int i = 1; i < PIECES; i++, fetch.offset += PIECE_BYTES)
+        fake_server_send(&rig.server, command);
+    assert_non_null(fake_server_ask(&rig.server, command)->piece);
+    assert_int_equal(rig.server.earlier_piece_bytes, (PIECES - 1) * PIECE_BYTES);
+    assert_ok(proc_read_status(rig.agent.pid, &after));
+    assert_true(after.peak_bytes - before.peak_bytes < (int64_t)(2 * LH_MIB));
+    child_wait(&subject);
+}
+
 TEST(root_watches_the_processes_of_other_users)
 {
     if (geteuid() != 0)
@@ -351,6 +376,8 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_new_agent_carries_on_with_the_same_process, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(
+            pieces_that_are_asked_for_together_are_not_in_memory_together, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_deleted_program_is_served_after_its_end, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(root_watches_the_processes_of_other_users, set_up,

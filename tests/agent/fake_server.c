@@ -91,6 +91,9 @@ static void on_received(void *owner, struct lh_message *message)
         welcome.version = LH_VERSION;
         out.body_case = LH__ENVELOPE__BODY_WELCOME;
         out.welcome = &welcome;
+    } else if (in->body_case == LH__ENVELOPE__BODY_RESULT && in->result->piece &&
+               in->result->id < server->command_count) {
+        server->earlier_piece_bytes += in->result->piece->data.len;
     } else if (in->body_case == LH__ENVELOPE__BODY_RESULT) {
         assert_int_equal(in->result->id, server->command_count);
         server->result = keep(&in->result->base);

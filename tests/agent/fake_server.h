@@ -11,6 +11,7 @@ struct fake_server {
     bool holds_acks; // it then stores nothing either, and only counts the reports
     int enrolments, hellos, held_reports;
     size_t held_snapshots;
+    size_t earlier_piece_bytes; // in the results of commands before the latest
     Lh__Hello *hello;
 
     uv_loop_t loop;

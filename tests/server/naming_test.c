@@ -8,7 +8,7 @@
 #include "server/store/database.h"
 #include "tests/server/site.h"
 
-enum { PIECE_BYTES = 16 * LH_KIB };
+enum { PIECE_BYTES = 16 * LH_KIB, PIECES_A_ROUND = 8 };
 
 static struct site site;
 static struct lh_module_id own_id;
@@ -48,21 +48,39 @@ static void report_heap_at(struct fake_agent *agent, int64_t pid, int (*function
     fake_agent_report(agent, report);
 }
 
+static Lh__Command *expect_fetch(struct fake_agent *agent, Lh__FilePart part, size_t offset)
+{
+    Lh__Command *command = fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command;
+    assert_string_equal(command->fetch->module, own_id.text);
+    assert_int_equal(command->fetch->part, part);
+    assert_int_equal(command->fetch->offset, offset);
+    return command;
+}
+
+static void answer_fetch(struct fake_agent *agent, const Lh__Command *command, struct lh_bytes file,
+                         size_t most_bytes)
+{
+    size_t offset = command->fetch->offset;
+    Lh__FilePiece piece = LH__FILE_PIECE__INIT;
+    piece.file_bytes = file.len;
+    piece.data = lh_pb_of_bytes(
+        (struct lh_bytes){file.data + offset, LH_MIN(file.len - offset, most_bytes)});
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = command->id;
+    result.piece = &piece;
+    fake_agent_answer(agent, &result);
+}
+
+/// After the first piece, it answers none of a round until it has been asked for them all.
 static void serve(struct fake_agent *agent, struct lh_bytes file, Lh__FilePart part)
 {
-    for (size_t sent = 0; sent < file.len; sent += PIECE_BYTES) {
-        Lh__Command *command = fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command;
-        assert_string_equal(command->fetch->module, own_id.text);
-        assert_int_equal(command->fetch->part, part);
-        assert_int_equal(command->fetch->offset, sent);
-        Lh__FilePiece piece = LH__FILE_PIECE__INIT;
-        piece.file_bytes = file.len;
-        piece.data = lh_pb_of_bytes(
-            (struct lh_bytes){file.data + sent, LH_MIN(file.len - sent, (size_t)PIECE_BYTES)});
-        Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
-        result.id = command->id;
-        result.piece = &piece;
-        fake_agent_answer(agent, &result);
+    for (size_t asked = 0, most = 1; asked < file.len; most = PIECES_A_ROUND) {
+        Lh__Command *commands[PIECES_A_ROUND];
+        size_t count = 0;
+        for (; count < most && asked < file.len; asked += PIECE_BYTES)
+            commands[count++] = expect_fetch(agent, part, asked);
+        while (count)
+            answer_fetch(agent, commands[--count], file, PIECE_BYTES);
     }
 }
 
@@ -137,6 +155,19 @@ TEST(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_no
     fake_agent_stop(&right);
 }
 
+TEST(file_with_a_short_piece_in_its_middle_is_refused)
+{
+    struct lh_bytes file = {own_file.data, (size_t)3 * PIECE_BYTES};
+    struct fake_agent agent = fake_agent_start(&site, "a", NULL);
+    report_heap_at(&agent, 1, set_up);
+    for (size_t i = 0; i < 3; i++)
+        answer_fetch(&agent, expect_fetch(&agent, LH__FILE_PART__BINARY, i * PIECE_BYTES), file,
+                     PIECE_BYTES - (i == 1));
+    wait_until(symbol_problem_with(&agent));
+    assert_contains(symbol_problem(), "do not add up");
+    fake_agent_stop(&agent);
+}
+
 TEST(stored_binary_is_not_replaced_by_another_node)
 {
     struct fake_agent first = fake_agent_start(&site, "first", NULL);
@@ -194,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_SERVER(binary_is_fetched_once_and_names_later_stacks_with_no_agent_there),
         WITH_SERVER(file_with_another_build_id_is_refused_and_names_arrive_late_from_another_node),
+        WITH_SERVER(file_with_a_short_piece_in_its_middle_is_refused),
         WITH_SERVER(stored_binary_is_not_replaced_by_another_node),
         WITH_SERVER(node_that_returns_is_asked_at_once_however_long_it_was_away),
         WITH_SERVER(corrupt_binary_leaves_module_and_offset_and_says_why),

@@ -102,15 +102,6 @@ TEST(a_large_binary_comes_in_pieces)
     Lh__FilePiece piece;
     assert_ok(fetch_at(SUBJECT_ID, LH__FILE_PART__BINARY, UINT64_MAX, &piece));
     assert_int_equal(piece.data.len, 0);
-    static const struct {
-        off_t file_mib;
-        size_t piece_kib;
-    } sizes[] = {{128, 128}, {300, 300}, {4000, 1024}};
-    for (size_t i = 0; i < LH_COUNT(sizes); i++) {
-        assert_int_equal(truncate(path, sizes[i].file_mib * LH_MIB), 0);
-        assert_ok(fetch_at(SUBJECT_ID, LH__FILE_PART__BINARY, 0, &piece));
-        assert_int_equal(piece.data.len, sizes[i].piece_kib * LH_KIB);
-    }
 }
 
 TEST(only_reported_modules_are_served)
