@@ -44,6 +44,12 @@ static const struct rule rules[] = {
     COMMANDS(NOTIFY_REMOVE, "notify remove"),
     COMMANDS(BACKUP, "backup"),
     LOOKS_AT_ACCESS(BACKUP_PIECE, "backup read"),
+    COMMANDS(DUMP_PLAN, "dump plan"),
+    COMMANDS(DUMP_TAKE, "dump take"),
+    LOOKS_AT_ACCESS(DUMP_LIST, "dump list"),
+    COMMANDS(DUMP_OPEN, "dump fetch"),
+    LOOKS_AT_ACCESS(DUMP_READ, "dump read"), // it needs the ticket of an audited DUMP_OPEN
+    COMMANDS(DUMP_REMOVE, "dump remove"),
     COMMANDS(TOKEN, "token create"),
     LOOKS_AT_ACCESS(TOKEN_LIST, "token list"),
     COMMANDS(TOKEN_REVOKE, "token revoke"),
