@@ -23,6 +23,15 @@ static struct lh_error *list_nodes(const struct asking *asking, const Lh__Select
     return NULL;
 }
 
+struct lh_error *name_nodes(const struct asking *asking, const Lh__Selection *select,
+                            lh_texts *names)
+{
+    LH_TRY(list_nodes(asking, select, false, names));
+    if (!names->count)
+        return lh_error_new(LH_NOT_FOUND, "no node matches; 'leakhound nodes' lists them");
+    return NULL;
+}
+
 struct lh_error *ask_for_units(const struct asking *asking, Lh__ControlReply *reply)
 {
     struct fan_out plan = {.roster = asking->api->roster, .timeout_ms = UNITS_TIMEOUT_MS};
@@ -30,6 +39,53 @@ struct lh_error *ask_for_units(const struct asking *asking, Lh__ControlReply *re
     Lh__UnitsCommand units = LH__UNITS_COMMAND__INIT;
     lh__control_reply__init(reply);
     return fan_out(&plan, COMMAND(UNITS, units, &units), asking->arena, reply);
+}
+
+static Lh__ProcessMatch match_of(const Lh__Selection *select)
+{
+    Lh__ProcessMatch match = LH__PROCESS_MATCH__INIT;
+    match.has_pid = select->has_pid;
+    match.pid = select->pid;
+    match.service = select->service;
+    match.version = select->version;
+    return match;
+}
+
+static struct lh_error *refuse_several(const Lh__ControlReply *found)
+{
+    enum { MOST_NAMED = 4 };
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer named = {0};
+    for (size_t i = 0; i < found->n_processes && i < MOST_NAMED; i++)
+        lh_buffer_printf(&named, "%s%.40s %" PRId64 " on %s", i ? ", " : "",
+                         found->processes[i]->service, found->processes[i]->pid,
+                         found->processes[i]->node);
+    return lh_error_new(LH_USAGE, "%zu processes match; choose one with --pid and --node: %s%s",
+                        found->n_processes, lh_buffer_text(&named),
+                        found->n_processes > MOST_NAMED ? ", ..." : "");
+}
+
+struct lh_error *ask_for_one_process(const struct asking *asking, const Lh__Selection *select,
+                                     const Lh__ProcessOutcome **process)
+{
+    if (!select->has_pid && !select->service && !select->version)
+        return lh_error_new(LH_USAGE, "choose a process with --pid or --service");
+    struct fan_out search = {.roster = asking->api->roster, .timeout_ms = FIND_TIMEOUT_MS};
+    LH_TRY(name_nodes(asking, select, &search.nodes));
+    Lh__ProcessMatch match = match_of(select);
+    Lh__ControlReply found = LH__CONTROL_REPLY__INIT;
+    LH_TRY(fan_out(&search, COMMAND(FIND, find, &match), asking->arena, &found));
+    if (found.n_processes > 1)
+        return refuse_several(&found);
+    if (found.n_processes) {
+        *process = found.processes[0];
+        return NULL;
+    }
+    if (!found.n_unanswered)
+        return lh_error_new(LH_NOT_FOUND, "no running process matches; 'leakhound ps' lists them");
+    return lh_error_new(found.n_unanswered == search.nodes.count ? LH_UNAVAILABLE : LH_NOT_FOUND,
+                        "no running process matches, but %zu node%s gave no answer (%s: %s)",
+                        found.n_unanswered, lh_plural(found.n_unanswered),
+                        found.unanswered[0]->node, found.unanswered[0]->reason);
 }
 
 /// The store knows only some processes, so the nodes are asked who has the pid before any acts.
@@ -60,11 +116,7 @@ static struct lh_error *command_processes(const struct asking *asking,
                                           Lh__ControlReply *reply)
 {
     bool is_detach = query->action == LH__CONTROL_QUERY__ACTION__DETACH;
-    Lh__ProcessMatch match = LH__PROCESS_MATCH__INIT;
-    match.has_pid = query->select->has_pid;
-    match.pid = query->select->pid;
-    match.service = query->select->service;
-    match.version = query->select->version;
+    Lh__ProcessMatch match = match_of(query->select);
     if (match.has_pid && plan->nodes.count > 1)
         LH_TRY(narrow_to_host(asking, &match, is_detach, plan, reply));
     if (*asking->is_cancelled)
@@ -184,9 +236,7 @@ struct lh_error *answer_control(const struct asking *asking, const Lh__ControlQu
 {
     LH_TRY(lh_control_query_check(asking->arena, query));
     struct fan_out plan = {.roster = asking->api->roster, .timeout_ms = LH_CONTROL_TIMEOUT_MS};
-    LH_TRY(list_nodes(asking, query->select, false, &plan.nodes));
-    if (!plan.nodes.count)
-        return lh_error_new(LH_NOT_FOUND, "no node matches; 'leakhound nodes' lists them");
+    LH_TRY(name_nodes(asking, query->select, &plan.nodes));
     Lh__ControlReply *reply = *answer = lh_pb_new(asking->arena, &lh__control_reply__descriptor);
     LH_TRY_ALLOC(reply);
     bool is_about_unit = query->action == LH__CONTROL_QUERY__ACTION__ENABLE ||
