@@ -51,6 +51,9 @@ static const struct {
     {TAKES_FRAMES,
      {"frames", "N", LH_OPTION_COUNT, AT(frames),
       "Print N frames of a stack (default: 5); 0 is all"}},
+    {TAKES_SYMBOLS,
+     {"symbols", "PATH", LH_OPTION_TEXTS, AT(symbols),
+      "A file or folder with a core's binaries; repeatable"}},
     {TAKES_CHECK, {"check", NULL, LH_OPTION_FLAG, AT(check), "Exit with 3 if there is a leak"}},
     {TAKES_JSON, {"json", NULL, LH_OPTION_FLAG, AT(json), "Print one JSON object"}},
 };
@@ -125,6 +128,7 @@ struct lh_error *shared_options_check(const struct shared_values *values,
                                        .limit = DEFAULT_LIMIT,
                                        .is_limit_given = values->limit != NOT_GIVEN,
                                        .frames = (size_t)values->frames,
+                                       .symbols = values->symbols,
                                        .all = values->all,
                                        .check = values->check,
                                        .json = values->json};

@@ -17,6 +17,7 @@ enum shared_group {
     TAKES_CHECK = 1 << 8,
     TAKES_JSON = 1 << 9,
     TAKES_SAMPLING = 1 << 10,
+    TAKES_SYMBOLS = 1 << 11,
     TAKES_BY = 1 << 15,
     TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
 };
@@ -24,7 +25,7 @@ enum shared_group {
 /// As typed.
 struct shared_values {
     char *service, *node, *version, *kind, *by, *probe_service, *probe_version;
-    lh_texts labels;
+    lh_texts labels, symbols;
     int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, for_ms, limit, frames;
     bool exact, no_follow_exec, all, check, json;
 };
@@ -39,6 +40,7 @@ struct shared_options {
     uint32_t limit;
     bool is_limit_given;
     size_t frames;
+    lh_texts symbols;
     bool all, check, json;
 };
 
