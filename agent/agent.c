@@ -240,7 +240,7 @@ static struct lh_error *create_uplink(struct agent *agent, const struct agent_co
 static struct lh_error *create_controller(struct agent *agent, const struct agent_config *config)
 {
     struct node node = {agent->collector, config->policy, config->systemd,
-                        config->addresses.items[0]};
+                        config->addresses.items[0], agent->modules};
     for (size_t i = 0; i < config->addresses.count; i++)
         if (!*config->addresses.items[i])
             node.address = "";

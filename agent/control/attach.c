@@ -278,4 +278,5 @@ static struct lh_error *end_attach(struct task *task)
 
 const struct task_steps find_steps = {.begin = find};
 const struct task_steps detach_steps = {.begin = detach};
-const struct task_steps attach_steps = {begin_attach, inject_all, end_attach};
+const struct task_steps attach_steps = {
+    .begin = begin_attach, .work = inject_all, .end = end_attach};

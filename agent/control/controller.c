@@ -19,15 +19,21 @@ struct job {
     struct job *next;
 };
 
+struct lane {
+    struct job *running, *waiting;
+    uv_work_t work;
+};
+
 struct controller {
     struct node node;
     controller_done_fn *done;
     void *owner;
-    struct job *running, *waiting;
-    uv_work_t work;
+    struct lane brief, lengthy;
     uv_timer_t expiry_timer;
     bool is_closed; // its timer is
 };
+
+static const struct task_steps no_steps;
 
 static const struct task_steps *steps_of(const Lh__Command *command)
 {
@@ -44,6 +50,8 @@ static const struct task_steps *steps_of(const Lh__Command *command)
         return &disable_steps;
     case LH__COMMAND__BODY_UNITS:
         return &units_steps;
+    case LH__COMMAND__BODY_ABANDON:
+        return &no_steps;
     default:
         return NULL;
     }
@@ -90,17 +98,17 @@ static void plan_expiry(struct controller *controller, bool was_just_tried)
 
 static void work(uv_work_t *request)
 {
-    struct job *job = ((struct controller *)request->data)->running;
+    struct job *job = LH_CONTAINER_OF(request, struct lane, work)->running;
     take_step(job, job->steps->work);
 }
 
 static void after_work(uv_work_t *request, int status);
 
-static void run_waiting(struct controller *controller)
+static void run_waiting(struct controller *controller, struct lane *lane)
 {
-    while (!controller->running && controller->waiting) {
-        struct job *job = controller->waiting;
-        controller->waiting = job->next;
+    while (!lane->running && lane->waiting) {
+        struct job *job = lane->waiting;
+        lane->waiting = job->next;
         if (job->task.command)
             job->failure = task_check_time(&job->task);
         take_step(job, job->steps->begin);
@@ -108,24 +116,31 @@ static void run_waiting(struct controller *controller)
             finish(controller, job);
             continue;
         }
-        controller->running = job;
-        uv_queue_work(controller->expiry_timer.loop, &controller->work, work, after_work);
+        lane->running = job;
+        uv_queue_work(controller->expiry_timer.loop, &lane->work, work, after_work);
     }
+}
+
+static void free_once_idle(struct controller *controller)
+{
+    if (!controller->brief.running && !controller->lengthy.running)
+        free(controller);
 }
 
 static void after_work(uv_work_t *request, LH_UNUSED int status)
 {
     struct controller *controller = request->data;
-    struct job *job = controller->running;
+    struct lane *lane = LH_CONTAINER_OF(request, struct lane, work);
+    struct job *job = lane->running;
     bool was_expiry = job->steps == &expire_steps;
-    controller->running = NULL;
+    lane->running = NULL;
     finish(controller, job);
     if (controller->is_closed) {
-        free(controller);
+        free_once_idle(controller);
         return;
     }
     plan_expiry(controller, was_expiry);
-    run_waiting(controller);
+    run_waiting(controller, lane);
 }
 
 static struct job *job_create(const struct controller *controller, const struct task_steps *steps)
@@ -143,12 +158,12 @@ static void on_expiry_due(uv_timer_t *timer)
 {
     struct controller *controller = timer->data;
     // The task under way plans the next check when it ends.
-    if (controller->running)
+    if (controller->brief.running)
         return;
-    controller->waiting = job_create(controller, &expire_steps);
-    if (!controller->waiting)
+    controller->brief.waiting = job_create(controller, &expire_steps);
+    if (!controller->brief.waiting)
         plan_expiry(controller, true);
-    run_waiting(controller);
+    run_waiting(controller, &controller->brief);
 }
 
 static struct lh_error *copy_command(struct task *task, const Lh__Command *command)
@@ -161,13 +176,39 @@ static struct lh_error *copy_command(struct task *task, const Lh__Command *comma
     return NULL;
 }
 
+static bool is_meant(const struct job *job, const uint64_t *ticket)
+{
+    const Lh__Command *command = job->task.command;
+    return !ticket || (command && command->has_ticket && command->ticket == *ticket);
+}
+
+/// With no `ticket`, every job of the lane.
+static void abandon(struct lane *lane, const uint64_t *ticket)
+{
+    if (lane->running && is_meant(lane->running, ticket))
+        lane->running->task.is_abandoned = true;
+    for (struct job **link = &lane->waiting, *job; (job = *link);) {
+        if (is_meant(job, ticket)) {
+            *link = job->next;
+            job_destroy(job);
+        } else {
+            link = &job->next;
+        }
+    }
+}
+
 struct lh_error *controller_submit(struct controller *controller, const Lh__Command *command)
 {
+    if (command->body_case == LH__COMMAND__BODY_ABANDON) {
+        abandon(&controller->brief, &command->abandon);
+        abandon(&controller->lengthy, &command->abandon);
+    }
     const struct task_steps *steps = steps_of(command);
     if (!steps)
         return lh_error_new(LH_UNSUPPORTED, "agent %s does not know this command", LH_VERSION);
-    bool only_looks = steps == &find_steps || steps == &units_steps;
-    struct job **last = &controller->waiting;
+    bool only_looks = steps == &find_steps || steps == &units_steps || steps == &no_steps;
+    struct lane *lane = steps->is_lengthy ? &controller->lengthy : &controller->brief;
+    struct job **last = &lane->waiting;
     for (int count = 1; *last; last = &(*last)->next)
         if (++count > MOST_WAITING && !only_looks)
             return lh_error_new(LH_LIMIT, "%d commands are already waiting", MOST_WAITING);
@@ -181,19 +222,15 @@ struct lh_error *controller_submit(struct controller *controller, const Lh__Comm
         finish(controller, job);
     } else {
         *last = job;
-        run_waiting(controller);
+        run_waiting(controller, lane);
     }
     return err;
 }
 
 void controller_abandon(struct controller *controller)
 {
-    if (controller->running)
-        controller->running->task.is_abandoned = true;
-    for (struct job *job; (job = controller->waiting);) {
-        controller->waiting = job->next;
-        job_destroy(job);
-    }
+    abandon(&controller->brief, NULL);
+    abandon(&controller->lengthy, NULL);
 }
 
 struct lh_error *controller_create(uv_loop_t *loop, const struct node *node,
@@ -206,7 +243,7 @@ struct lh_error *controller_create(uv_loop_t *loop, const struct node *node,
     made->done = done;
     made->owner = owner;
     uv_timer_init(loop, &made->expiry_timer);
-    made->work.data = made->expiry_timer.data = made;
+    made->brief.work.data = made->lengthy.work.data = made->expiry_timer.data = made;
     plan_expiry(made, false);
     return NULL;
 }
@@ -215,8 +252,7 @@ static void on_timer_closed(uv_handle_t *timer)
 {
     struct controller *controller = timer->data;
     controller->is_closed = true;
-    if (!controller->running)
-        free(controller);
+    free_once_idle(controller);
 }
 
 void controller_close(struct controller *controller)

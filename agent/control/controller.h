@@ -1,5 +1,6 @@
 // Carries out the commands that change a node, one at a time and in order, without blocking the
-// loop. Those that only look do not wait their turn. Loop thread only.
+// loop. Lengthy ones take turns among themselves, and those that only look do not wait at all.
+// Loop thread only.
 #pragma once
 
 #include <uv.h>

@@ -12,7 +12,8 @@ struct node {
     struct collector *collector; // for the loop's thread only
     struct policy policy;
     struct systemd systemd;
-    const char *address; // that leads a new process to this agent; "" for none
+    const char *address;     // that leads a new process to this agent; "" for none
+    struct modules *modules; // for the loop's thread only
 };
 
 struct task {
@@ -31,6 +32,7 @@ typedef struct lh_error *task_step_fn(struct task *task);
 /// error ends the task, and is the command's answer.
 struct task_steps {
     task_step_fn *begin, *work, *end;
+    bool is_lengthy; // it may take minutes, so it waits for and holds up only its like
 };
 
 /// Takes `why`, and gives its message in the task's arena.

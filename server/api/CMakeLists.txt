@@ -21,6 +21,7 @@ add_library(lh_api
   members.c
   notify.c
   observing.c
+  one_process.c
   reading.c
   requests.c
   retention.c

@@ -200,12 +200,25 @@ static struct lh_error *start_call(struct roster *roster, Lh__Command command, i
     return NULL;
 }
 
+/// Nothing signals a cancellation, so it is looked for now and then.
+static void await_calls(struct roster *roster, struct agent_wait *wait, int64_t timeout_ms,
+                        const atomic_bool *is_cancelled)
+{
+    enum { LOOK_EVERY_MS = 100 };
+    do {
+        int64_t slice_ms = is_cancelled ? LH_MIN(timeout_ms, LOOK_EVERY_MS) : timeout_ms;
+        struct timespec deadline = deadline_in(slice_ms);
+        while (wait->waiting && deadline_wait(&wait->all_done, &roster->lock, deadline)) {
+        }
+        timeout_ms -= slice_ms;
+    } while (wait->waiting && timeout_ms > 0 && !(is_cancelled && *is_cancelled));
+}
+
 void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
                  struct agent_call *calls, size_t count)
 {
     struct agent_wait wait = {0};
     deadline_condition_init(&wait.all_done);
-    struct timespec deadline = deadline_in(timeout_ms);
     pthread_mutex_lock(&roster->lock);
     for (size_t i = 0; i < count; i++) {
         calls[i].wait = &wait;
@@ -213,8 +226,7 @@ void roster_call(struct roster *roster, const Lh__Command *command, int64_t time
                                     timeout_ms, &calls[i]);
         wait.waiting += !calls[i].error;
     }
-    while (wait.waiting && deadline_wait(&wait.all_done, &roster->lock, deadline)) {
-    }
+    await_calls(roster, &wait, timeout_ms, count ? calls->is_cancelled : NULL);
     for (size_t i = 0; i < count; i++) {
         lh_map_remove(&roster->calls, calls[i].id);
         calls[i].wait = NULL;

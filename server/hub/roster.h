@@ -2,6 +2,8 @@
 // the loop's must not call. With roster_share it also covers the agents of other servers.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "proto/link.h"
 #include "server/hub/mailbox.h"
 
@@ -28,7 +30,8 @@ bool roster_may_have_units(struct roster *roster, const char *node);
 /// Fill in `node`; afterwards it has either `result` or `error`.
 struct agent_call {
     const char *node;
-    const Lh__Command *command; // its own, or NULL for the one that all share
+    const Lh__Command *command;      // its own, or NULL for the one that all share
+    const atomic_bool *is_cancelled; // may be NULL; the first call's ends the wait for all
     const Lh__CommandResult *result;
     struct lh_error *error;
     // The roster's own.
