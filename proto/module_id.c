@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/reader.h"
 #include "base/text.h"
+#include "proto/elf_note.h"
 
 enum {
     DIGEST_ID_BYTES = 20,
@@ -107,24 +107,13 @@ static bool find_build_id_note(int fd, uint64_t offset, uint64_t size, uint64_t 
                                struct lh_module_id *id)
 {
     uint8_t area[MAX_NOTE_AREA_BYTES];
-    struct lh_reader in = lh_reader_of((struct lh_bytes){area, LH_MIN(size, sizeof area)});
-    if (!succeeded(lh_read_at(fd, offset, area, in.bytes.len)))
+    struct lh_bytes notes = {area, LH_MIN(size, sizeof area)};
+    if (!succeeded(lh_read_at(fd, offset, area, notes.len)))
         return false;
-    size_t padding_mask = alignment == 8 ? 7 : 3;
-    while (lh_reader_left(&in)) {
-        Elf64_Nhdr note;
-        lh_read_into(&in, &note, sizeof note);
-        struct lh_bytes owner = lh_read_bytes(&in, note.n_namesz);
-        lh_read_bytes(&in, -in.offset & padding_mask);
-        struct lh_bytes contents = lh_read_bytes(&in, note.n_descsz);
-        if (note.n_type == NT_GNU_BUILD_ID && contents.len && owner.len == sizeof ELF_NOTE_GNU &&
-            memcmp(owner.data, ELF_NOTE_GNU, owner.len) == 0) {
-            *id = lh_module_id_of_build_id(contents);
-            return true;
-        }
-        lh_read_bytes(&in, -in.offset & padding_mask);
-    }
-    return false;
+    struct lh_bytes build_id = lh_elf_build_id(notes, alignment);
+    if (build_id.len)
+        *id = lh_module_id_of_build_id(build_id);
+    return build_id.len > 0;
 }
 
 static bool find_build_id_in_sections(const struct elf_file *file, struct lh_module_id *id)
@@ -191,14 +180,23 @@ static struct lh_error *id_of_contents(int fd, struct lh_module_id *id)
     return NULL;
 }
 
+/// Sections first: a debug file may keep its binary's program headers, which point elsewhere.
+static bool find_build_id(const struct elf_file *file, struct lh_module_id *id)
+{
+    return find_build_id_in_sections(file, id) || find_build_id_in_segments(file, id);
+}
+
 struct lh_error *lh_module_id_of_file(int fd, struct lh_module_id *id)
 {
     struct elf_file file;
     LH_TRY(open_elf(fd, &file));
-    // Sections first: a debug file may keep its binary's program headers, which point elsewhere.
-    if (find_build_id_in_sections(&file, id) || find_build_id_in_segments(&file, id))
-        return NULL;
-    return id_of_contents(fd, id);
+    return find_build_id(&file, id) ? NULL : id_of_contents(fd, id);
+}
+
+bool lh_build_id_of_file(int fd, struct lh_module_id *id)
+{
+    struct elf_file file;
+    return succeeded(open_elf(fd, &file)) && find_build_id(&file, id);
 }
 
 /// Both kinds of link are a name and a NUL. The shared file's build-id follows; `id` may be NULL.

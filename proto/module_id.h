@@ -24,6 +24,9 @@ struct lh_module_id lh_module_id_of_path(const char *path);
 /// Reads a binary, a debug file or a dwz file, trusting none of it. LH_MALFORMED if it is no ELF.
 LH_MUST_USE struct lh_error *lh_module_id_of_file(int fd, struct lh_module_id *id);
 
+/// The same, for any file, at the cost of a few reads. False unless it has a build-id.
+bool lh_build_id_of_file(int fd, struct lh_module_id *id);
+
 enum { LH_MAX_DEBUG_LINK_BYTES = 4096 };
 
 /// Where an ELF file says that the rest of its debug information is. Absent texts are empty.

@@ -7,11 +7,15 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/// One mapping of the process, or several neighbours that cannot be told apart.
+enum { CORE_PAGE_BYTES = 4096 };
+
+/// One mapping of the process, or several neighbours that cannot be told apart. Whole pages.
 struct core_region {
     uint64_t start, end;
     bool is_readable, is_writable, is_code;
-    const char *path; // NULL for anonymous memory; without " (deleted)"
+    bool is_only_listed; // among the files, so its rights are inferred: gdb omits unchanged ones
+    bool is_cut;         // the file ends before the last of its contents
+    const char *path;    // NULL for anonymous memory; cleaned, and without " (deleted)"
     uint64_t file_offset;
 };
 
@@ -59,6 +63,9 @@ struct core {
 
 /// Whether a file that begins so is meant to be a core, of whatever machine.
 bool core_is_one(struct lh_bytes start);
+
+/// For a file that begins so: the program that unpacks it, or NULL if it is not compressed.
+const char *core_compressor(struct lh_bytes start);
 
 /// LH_UNSUPPORTED for another machine's, and LH_MALFORMED unless it has a thread.
 LH_MUST_USE struct lh_error *core_read(struct lh_arena *arena, struct lh_bytes file,

@@ -13,6 +13,7 @@ struct core_ledger {
     /// of the parent of a fork.
     const char *absence;
     bool has_probe;
+    bool is_left_out; // by a filter on what goes into the core
 };
 
 /// Takes the latest generation. Modules are given to `identify`, as by ledger_reader_create.

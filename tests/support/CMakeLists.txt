@@ -9,3 +9,6 @@ target_link_libraries(test_http PUBLIC test_support PRIVATE Threads::Threads)
 
 add_library(test_postgres postgres.c)
 target_link_libraries(test_postgres PUBLIC test_support PRIVATE lh_store PkgConfig::libpq)
+
+add_library(test_core_builder core_builder.c)
+target_link_libraries(test_core_builder PUBLIC lh_base)
