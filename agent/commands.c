@@ -2,13 +2,12 @@
 
 #include <stdlib.h>
 
+#include "agent/collect/debug_files.h"
 #include "agent/collect/fetch.h"
 #include "proto/module_id.h"
 
 enum { MOST_WAITING = 256 };
 enum { MOST_MODULE_NAME_BYTES = sizeof(struct lh_module_id) }; // longer than any id
-
-static const char debug_folder[] = "/usr/lib/debug";
 
 struct waiting_result {
     uint64_t id;
@@ -122,7 +121,7 @@ static void answer_fetch(struct commands *commands, const struct waiting_fetch *
     result.id = fetch->id;
     result.piece = &piece;
     struct lh_error *err =
-        fetch_piece(commands->modules, debug_folder, &fetch->command, &arena, &piece);
+        fetch_piece(commands->modules, SYSTEM_DEBUG_FOLDER, &fetch->command, &arena, &piece);
     if (err)
         answer_failure(commands, fetch->id, err);
     else

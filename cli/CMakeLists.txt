@@ -29,6 +29,9 @@ add_library(lh_cli
   commands/trigger.c
   commands/up.c
   control.c
+  core_file.c
+  core_snapshot.c
+  core_status.c
   dispatch.c
   help.c
   home.c
@@ -39,6 +42,7 @@ add_library(lh_cli
   local/preload.c
   local/program.c
   local/signals.c
+  module_search.c
   run_report.c
   shared_options.c
   source.c
@@ -67,7 +71,7 @@ add_library(lh_cli
   text/triage.c
   text/triggers.c
 )
-target_link_libraries(lh_cli PUBLIC lh_model PRIVATE lh_analysis lh_formats lh_link lh_zone m)
+target_link_libraries(lh_cli PUBLIC lh_core lh_model PRIVATE lh_analysis lh_formats lh_link lh_symbols lh_zone m)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

@@ -10,9 +10,11 @@ struct core_file {
     const char *path;
     struct lh_bytes bytes;
     struct core core;
+    int64_t time_unix_ms; // the core's own or, if it has none, that of the file's last change
 };
 
-/// False too if it cannot be read.
+/// Also true of what is mistaken for one, and core_file_open explains: any ELF or compressed file.
+/// False if it cannot be read.
 bool core_file_is_one(const char *path);
 
 /// Errors name the path.

@@ -1,10 +1,12 @@
 #include "cli/source.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cli/core_snapshot.h"
 #include "cli/home.h"
 #include "proto/client.h"
 #include "proto/renewal.h"
@@ -70,10 +72,19 @@ static const char *name_of_file(const char *path)
     return strcmp(path, "-") == 0 ? "stdin" : path;
 }
 
-static struct lh_error *read_file(const char *path, struct lh_fleet *fleet)
+static struct lh_error *read_stream(FILE *in, struct lh_fleet *fleet)
+{
+    if (ungetc(getc(in), in) == ELFMAG0)
+        return lh_error_new(LH_UNSUPPORTED, "a core cannot be read as a stream; name its file");
+    return snapshot_lines_read(in, fleet);
+}
+
+static struct lh_error *read_file(struct invocation *call, const char *path, struct lh_fleet *fleet)
 {
     if (strcmp(path, "-") == 0)
-        return lh_error_wrap(snapshot_lines_read(stdin, fleet), "stdin");
+        return lh_error_wrap(read_stream(stdin, fleet), "stdin");
+    if (core_file_is_one(path))
+        return core_snapshot_add(call, path, fleet);
     FILE *file = fopen(path, "re");
     if (!file && errno == ENOENT && !strpbrk(path, "/."))
         return lh_error_new(LH_NOT_FOUND,
@@ -82,7 +93,7 @@ static struct lh_error *read_file(const char *path, struct lh_fleet *fleet)
                             path);
     if (!file)
         return lh_error_errno(errno, "cannot open %s", path);
-    struct lh_error *err = lh_error_wrap(snapshot_lines_read(file, fleet), "%s", path);
+    struct lh_error *err = lh_error_wrap(read_stream(file, fleet), "%s", path);
     fclose(file);
     return err;
 }
@@ -100,7 +111,7 @@ struct lh_error *source_read(struct invocation *call, char *const *paths, size_t
 {
     LH_TRY(source_check_paths(paths, count));
     for (size_t i = 0; i < count; i++)
-        LH_TRY(read_file(paths[i], fleet));
+        LH_TRY(read_file(call, paths[i], fleet));
     const char *name = count == 1 ? name_of_file(paths[0]) : "the files";
     if (!fleet->processes.count)
         return lh_error_new(LH_MALFORMED, "there is no snapshot in %s", name);

@@ -23,6 +23,7 @@ add_library(lh_model ${generated}
   endpoint.c
   executable.c
   fleet.c
+  frames.c
   identity.c
   json.c
   module_id.c

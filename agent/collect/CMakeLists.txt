@@ -14,6 +14,7 @@ add_library(lh_collect
   counters/smaps.c
   coverage.c
   crowd.c
+  debug_files.c
   environment.c
   fetch.c
   jit_name.c

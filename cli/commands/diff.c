@@ -100,10 +100,11 @@ const struct command diff_command = {
     .name = "diff",
     .words_usage = "[A B | FILE...]",
     .summary = "Show which stacks grew or shrank",
-    .description = "A and B are two ids from 'leakhound snapshot', or two files of snapshot lines. "
-                   "Otherwise it compares each process's first and last snapshots in the time "
-                   "range or in the FILEs, or else two versions. A change that sampling alone "
-                   "could explain is marked 'within noise'.",
+    .description =
+        "A and B are two ids from 'leakhound snapshot', or two cores or files of "
+        "snapshot lines. Otherwise it compares each process's first and last snapshots in the time "
+        "range or in the FILEs, or else two versions. A change that sampling alone "
+        "could explain is marked 'within noise'.",
     .examples = {{"Two snapshots", "leakhound diff 41 57"},
                  {"A day's change", "leakhound diff --service checkout --since 1d"},
                  {"What a release changed",
@@ -111,6 +112,7 @@ const struct command diff_command = {
                  {"Two files", "leakhound diff monday.jsonl friday.jsonl"}},
     .max_words = ANY_WORDS,
     OWN_OPTIONS(options, defaults),
-    .takes = TAKES_SELECTION | TAKES_KIND | TAKES_BY | TAKES_LIMIT | TAKES_FRAMES | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_KIND | TAKES_BY | TAKES_LIMIT | TAKES_FRAMES | TAKES_SYMBOLS |
+             TAKES_JSON,
     .run = run_diff,
 };

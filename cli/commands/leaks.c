@@ -42,12 +42,12 @@ const struct command leaks_command = {
     .words_usage = "[FILE...]",
     .summary = "Show what leaks, most important first",
     .description = "A leak is a call site whose blocks keep being born and survive; memory that is "
-                   "only large is listed as level. Given FILEs of snapshot lines (- is stdin), it "
-                   "needs no server.",
+                   "only large is listed as level. Given FILEs, which are cores or snapshot "
+                   "lines (- is stdin), it needs no server.",
     .examples = {{"The whole fleet", "leakhound leaks"},
                  {"One service, lately", "leakhound leaks --service checkout --since 6h"},
                  {"Fail a build if a soak test leaked", "leakhound leaks --check soak.jsonl"}},
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_CHECK | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_CHECK | TAKES_SYMBOLS | TAKES_JSON,
     .run = run_leaks,
 };

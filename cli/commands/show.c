@@ -52,6 +52,6 @@ const struct command show_command = {
                  {"A finding of a soak test", "leakhound show 7f3a9c soak.jsonl"}},
     .min_words = 1,
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_SYMBOLS | TAKES_JSON,
     .run = run_show,
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/core_status.h"
 #include "cli/source.h"
 #include "cli/text/outcomes.h"
 #include "cli/text/table.h"
@@ -115,6 +116,8 @@ static void print_problems(const Lh__StatusReply *reply, struct screen *screen)
 
 static struct lh_error *run_status(struct invocation *call)
 {
+    if (call->words.count)
+        return core_status_print(call, call->words.items[0]);
     Lh__StatusQuery query = LH__STATUS_QUERY__INIT;
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(STATUS, status, &query), &answer));
@@ -132,9 +135,13 @@ static struct lh_error *run_status(struct invocation *call)
 
 const struct command status_command = {
     .name = "status",
+    .words_usage = "[CORE]",
     .summary = "Say whether everything is working, and if not what to do",
-    .description = "It fails only if no server answers.",
-    .examples = {{"Check on the fleet", "leakhound status"}},
+    .description = "It fails only if no server answers. Given a core file it needs none, and "
+                   "says whose it is, whether it is whole, and whether the probe was on.",
+    .examples = {{"Check on the fleet", "leakhound status"},
+                 {"See what a core can tell", "leakhound status core.4211"}},
+    .max_words = 1,
     .takes = TAKES_JSON,
     .run = run_status,
 };

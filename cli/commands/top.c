@@ -57,13 +57,14 @@ const struct command top_command = {
     .summary = "Show which stacks hold the most memory",
     .description = "It adds up the latest snapshot of each running process; with --pid it also "
                    "shows the last snapshot of one that has ended. Large blocks are those of "
-                   "85,000 bytes and up. Given FILEs of snapshot lines (- is stdin), it needs no "
-                   "server.",
+                   "85,000 bytes and up. Given FILEs, which are cores or snapshot lines (- is "
+                   "stdin), it needs no server.",
     .examples = {{"One service, on all its nodes", "leakhound top --service checkout"},
                  {"Which library holds the heap", "leakhound top --pid 4211 --by module"},
-                 {"What a killed process held, in full", "leakhound top --pid 4211 --frames 0"}},
+                 {"What a killed process held, in full", "leakhound top --pid 4211 --frames 0"},
+                 {"A core, with the binaries of its build", "leakhound top core --symbols build/"}},
     .max_words = ANY_WORDS,
     .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_BY | TAKES_LIMIT | TAKES_FRAMES |
-             TAKES_JSON,
+             TAKES_SYMBOLS | TAKES_JSON,
     .run = run_top,
 };

@@ -1,6 +1,7 @@
 #include "server/store/stacks.h"
 
 #include "base/hash.h"
+#include "proto/frames.h"
 #include "proto/rows.h"
 #include "server/store/database.h"
 #include "server/store/modules.h"
@@ -76,26 +77,6 @@ static void loading_deinit(struct loading *loading)
     lh_map_deinit(&loading->frames_at);
 }
 
-/// One frame for each function at the address, or else the unnamed frame itself.
-static struct lh_error *expand(struct lh_arena *arena, struct lh_frame unnamed,
-                               const Lh__Location *location, struct lh_stack *expanded)
-{
-    size_t count = LH_MAX(location->n_functions, 1);
-    struct lh_frame *frames = LH_NEW(arena, struct lh_frame, count);
-    LH_TRY_ALLOC(frames);
-    unnamed.function_start = location->function_start;
-    frames[0] = unnamed;
-    for (size_t i = 0; i < location->n_functions; i++) {
-        frames[i] = unnamed;
-        frames[i].function = location->functions[i]->name;
-        frames[i].file = location->functions[i]->file;
-        frames[i].line = location->functions[i]->line;
-        frames[i].inlined = i + 1 < count;
-    }
-    *expanded = (struct lh_stack){.frames = frames, .depth = (uint32_t)count};
-    return NULL;
-}
-
 static const char select_address[] = "SELECT name, module_id, body FROM location JOIN module"
                                      "  ON id = module WHERE module = $1 AND address = $2";
 
@@ -122,12 +103,13 @@ static struct lh_error *read_address(struct loading *loading, uint32_t module, u
             loading->unnamed_module = unnamed.module;
     }
     LH_TRY(rows_finish(&rows));
-    return expand(loading->arena, unnamed, location, expanded);
+    return lh_frames_of_location(loading->arena, unnamed, location, expanded);
 }
 
-static struct lh_error *frames_at(struct loading *loading, uint32_t module, uint64_t offset,
+static struct lh_error *frames_at(void *context, uint32_t module, uint64_t offset,
                                   const struct lh_stack **expanded)
 {
+    struct loading *loading = context;
     uint64_t key = address_key(module, offset);
     *expanded = lh_map_get(&loading->frames_at, key);
     if (*expanded)
@@ -138,43 +120,12 @@ static struct lh_error *frames_at(struct loading *loading, uint32_t module, uint
     return read_address(loading, module, offset, read);
 }
 
-static struct lh_error *generated_frame(struct lh_arena *arena, const Lh__Function *function,
-                                        struct lh_stack *expanded)
-{
-    struct lh_frame frame = {.module = LH_GENERATED_MODULE, .line = function->line};
-    LH_TRY_ALLOC(frame.function = lh_arena_strdup(arena, function->name ? function->name : ""));
-    if (function->file)
-        LH_TRY_ALLOC(frame.file = lh_arena_strdup(arena, function->file));
-    *expanded = (struct lh_stack){.frames = lh_arena_copy(arena, &frame, sizeof frame), .depth = 1};
-    LH_TRY_ALLOC(expanded->frames);
-    return NULL;
-}
-
 static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw,
                                    struct lh_stack *named)
 {
     if (raw->n_modules != raw->n_offsets || raw->n_modules > LH_MAX_DEPTH)
         return lh_error_new(LH_MALFORMED, "a stored stack is damaged");
-    const struct lh_stack *parts[LH_MAX_DEPTH];
-    struct lh_stack generated[LH_MAX_DEPTH];
-    *named = (struct lh_stack){.truncated = raw->truncated};
-    for (size_t i = 0; i < raw->n_modules; i++) {
-        generated[i] = (struct lh_stack){0};
-        parts[i] = &generated[i];
-        if (!raw->modules[i] && raw->offsets[i] - 1 < raw->n_generated)
-            LH_TRY(generated_frame(loading->arena, raw->generated[raw->offsets[i] - 1],
-                                   &generated[i]));
-        else
-            LH_TRY(frames_at(loading, raw->modules[i], raw->offsets[i], &parts[i]));
-        named->depth += parts[i]->depth;
-    }
-    struct lh_frame *frames = LH_NEW(loading->arena, struct lh_frame, named->depth);
-    LH_TRY_ALLOC(frames);
-    named->frames = frames;
-    for (size_t i = 0; i < raw->n_modules; i++)
-        for (size_t j = 0; j < parts[i]->depth; j++)
-            *frames++ = parts[i]->frames[j];
-    return NULL;
+    return lh_frames_of_stack(loading->arena, raw, frames_at, loading, named);
 }
 
 static const char select_stack[] = "SELECT body FROM stack WHERE id = $1";

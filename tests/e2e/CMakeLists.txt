@@ -84,3 +84,8 @@ target_link_libraries(meddling PRIVATE ${CMAKE_DL_LIBS})
 lh_test(own_leaks LABEL e2e LIBRARIES test_cli NEEDS leakhound hoarder_subject meddling)
 lh_subject(forking_subject forking_subject.c)
 lh_test(forking LABEL e2e LIBRARIES test_cli NEEDS leakhound forking_subject)
+
+lh_subject(crate_subject crate_subject.c)
+lh_subject(other_crate_subject crate_subject.c)
+target_link_options(other_crate_subject PRIVATE -no-pie -Wl,--build-id=md5)
+lh_test(cores LABEL e2e LIBRARIES test_cli NEEDS leakhound crate_subject other_crate_subject)

@@ -1,0 +1,191 @@
+#include "cli/module_search.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/collect/debug_files.h"
+#include "agent/collect/reach.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "proto/module_id.h"
+
+struct given_files {
+    const char *with_dwarf, *without_dwarf;
+};
+
+/// -1 unless it is a regular file with a build-id. The path may be a core's, and name a device.
+static int open_identified(const char *path, struct lh_module_id *id)
+{
+    char absolute[PATH_MAX];
+    LH_AUTO(lh_close) int pin = path && realpath(path, absolute) ? reach_pin(0, absolute) : -1;
+    int fd = reach_open(pin);
+    if (fd >= 0 && !lh_build_id_of_file(fd, id))
+        lh_close(&fd);
+    return fd;
+}
+
+/// The first of the paths that has `id`, or -1. A path may be NULL.
+static int open_first(const char *const *paths, size_t count, const char *id)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct lh_module_id found;
+        int fd = open_identified(paths[i], &found);
+        if (fd >= 0 && strcmp(found.text, id) == 0)
+            return fd;
+        lh_close(&fd);
+    }
+    return -1;
+}
+
+static struct lh_debug_links links_of(int fd)
+{
+    struct lh_debug_links links = {0};
+    if (fd >= 0)
+        lh_error_free(lh_debug_links_of_file(fd, &links));
+    return links;
+}
+
+static struct lh_error *index_file(struct module_search *search, const FTSENT *file)
+{
+    struct lh_module_id id;
+    LH_AUTO(lh_close) int fd = open_identified(file->fts_path, &id);
+    if (fd < 0 && file->fts_level > FTS_ROOTLEVEL)
+        return NULL;
+    if (fd < 0 && access(file->fts_path, R_OK))
+        return lh_error_errno(errno, "cannot read %s", file->fts_path);
+    if (fd < 0)
+        return lh_error_new(LH_MALFORMED, "%s is not an ELF file with a build-id", file->fts_path);
+    struct lh_map_entry *entry = lh_map_insert(&search->given, lh_hash_text(0, id.text));
+    LH_TRY_ALLOC(entry);
+    if (!entry->pointer)
+        LH_TRY_ALLOC(entry->pointer = LH_NEW(&search->arena, struct given_files, 1));
+    struct given_files *files = entry->pointer;
+    const char **path = links_of(fd).has_dwarf ? &files->with_dwarf : &files->without_dwarf;
+    if (!*path)
+        LH_TRY_ALLOC(*path = lh_arena_strdup(&search->arena, file->fts_path));
+    return NULL;
+}
+
+static void close_walk(FTS **walk)
+{
+    if (*walk)
+        fts_close(*walk);
+}
+
+/// Below the top it follows links to files but not to folders, which may lead anywhere.
+static struct lh_error *index_tree(struct module_search *search, char *path)
+{
+    LH_AUTO(close_walk)
+    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return lh_error_errno(errno, "cannot read '%s'", path);
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        if (entry->fts_level == FTS_ROOTLEVEL && entry->fts_errno)
+            return lh_error_errno(entry->fts_errno, "cannot read %s", path);
+        if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)
+            LH_TRY(index_file(search, entry));
+    }
+    return NULL;
+}
+
+struct lh_error *module_search_init(struct module_search *search, const struct invocation *call,
+                                    const char *core_path)
+{
+    *search = (struct module_search){.core_path = core_path};
+    for (size_t i = 0; i < call->shared.symbols.count; i++)
+        LH_TRY(lh_error_wrap(index_tree(search, call->shared.symbols.items[i]), "--symbols"));
+    return NULL;
+}
+
+void module_search_deinit(struct module_search *search)
+{
+    lh_map_deinit(&search->given);
+    lh_arena_deinit(&search->arena);
+}
+
+static struct given_files given_for(const struct module_search *search, const char *id)
+{
+    const struct given_files *files = lh_map_get(&search->given, lh_hash_text(0, id));
+    return files ? *files : (struct given_files){0};
+}
+
+static const char *beside_core(struct module_search *search, const char *path, const char *suffix)
+{
+    int folder_len = (int)(lh_base_name(search->core_path) - search->core_path);
+    return lh_arena_printf(&search->arena, "%.*s%s%s", folder_len, search->core_path,
+                           lh_base_name(path), suffix);
+}
+
+static int open_debug(struct module_search *search, const struct debug_search *usual)
+{
+    const char *paths[] = {given_for(search, usual->id).with_dwarf,
+                           beside_core(search, usual->binary.path, ".debug"),
+                           beside_core(search, usual->binary.path, "")};
+    int fd = debug_search_open(usual);
+    for (size_t i = 0; i < LH_COUNT(paths) && !links_of(fd).has_dwarf; i++) {
+        int other = open_first(&paths[i], 1, usual->id);
+        if (other >= 0) {
+            lh_close(&fd);
+            fd = other;
+        }
+    }
+    return fd;
+}
+
+/// `usual` has the file with the DWARF as its binary.
+static int open_shared(struct module_search *search, const struct debug_search *usual)
+{
+    struct lh_debug_links links = links_of(usual->binary.fd);
+    if (!*links.shared_id.text)
+        return -1;
+    struct given_files given = given_for(search, links.shared_id.text);
+    const char *paths[] = {given.with_dwarf, given.without_dwarf,
+                           beside_core(search, links.shared_path, "")};
+    int fd = debug_search_open_shared(usual);
+    return fd >= 0 ? fd : open_first(paths, LH_COUNT(paths), links.shared_id.text);
+}
+
+static const char *explain_absence(const struct lh_module *module)
+{
+    if (access(module->path, F_OK) && errno != EACCES)
+        return "it is not on this machine";
+    return access(module->path, R_OK) ? "you may not read it"
+                                      : "the file there is of another build";
+}
+
+struct found_module module_search_open(struct module_search *search, const struct lh_module *module)
+{
+    struct found_module found = {.files = {-1, -1, -1}};
+    struct symbol_files *files = &found.files;
+    if (strchr(module->id, '-')) {
+        found.absence = "it has no build-id to tell the right file by";
+        return found;
+    }
+    struct given_files given = given_for(search, module->id);
+    const char *paths[] = {module->path, beside_core(search, module->path, ""), given.without_dwarf,
+                           given.with_dwarf};
+    files->binary = open_first(paths, LH_COUNT(paths), module->id);
+    struct debug_search usual = {.arena = &search->arena,
+                                 .debug_folder = SYSTEM_DEBUG_FOLDER,
+                                 .id = module->id,
+                                 .binary = {.fd = files->binary, .path = module->path}};
+    if (!links_of(files->binary).has_dwarf)
+        files->debug = open_debug(search, &usual);
+    if (files->debug >= 0)
+        usual.binary.fd = files->debug;
+    files->shared_debug = open_shared(search, &usual);
+    if (usual.binary.fd < 0)
+        found.absence = explain_absence(module);
+    return found;
+}
+
+void found_module_close(struct found_module *found)
+{
+    lh_close(&found->files.binary);
+    lh_close(&found->files.debug);
+    lh_close(&found->files.shared_debug);
+}
