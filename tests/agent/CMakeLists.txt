@@ -2,6 +2,7 @@ add_subdirectory(probe)
 add_subdirectory(collect)
 add_subdirectory(control/inject)
 add_subdirectory(control)
+add_subdirectory(graph)
 add_subdirectory(core)
 add_subdirectory(triggers)
 

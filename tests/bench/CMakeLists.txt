@@ -19,6 +19,9 @@ target_link_libraries(overhead_bench PRIVATE test_watched m)
 add_dependencies(overhead_bench ballast heap_subject holder hot_loop interposer paths_subject
                  process_subject)
 
+add_executable(graph_bench graph_bench.c)
+target_link_libraries(graph_bench PRIVATE lh_graph)
+
 add_executable(verdicts_bench verdicts_bench.c)
 target_link_libraries(verdicts_bench PRIVATE analysis_fixtures)
 
