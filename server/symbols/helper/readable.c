@@ -90,6 +90,15 @@ char *readable_name(struct lh_arena *arena, const char *symbol)
     return lh_arena_copy(arena, text, strnlen(text, SYMBOLS_MAX_TEXT_BYTES));
 }
 
+char *readable_variable(struct lh_arena *arena, const char *symbol)
+{
+    char *name = readable_name(arena, symbol);
+    char *dot = name && *name ? strrchr(name + 1, '.') : NULL;
+    if (dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
+        *dot = '\0';
+    return name;
+}
+
 static void simplify_path(char *path)
 {
     bool is_absolute = *path == '/';

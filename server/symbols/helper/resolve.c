@@ -19,7 +19,8 @@ static const char *const source_names[SOURCE_COUNT] = {
 struct resolver {
     struct lh_arena *arena;
     struct elf_image images[SOURCE_COUNT];
-    range_index symbols, unwind_table;
+    struct symbol_tables symbols;
+    range_index unwind_table;
     struct dwarf_index dwarf;
     struct lh_buffer warnings;
 };
@@ -100,7 +101,8 @@ static struct lh_error *build_indexes(struct resolver *resolver, bool use_dwarf)
         if (use_dwarf && !resolver->dwarf.dwarf)
             LH_TRY(tolerate(resolver, source, dwarf_index_open(&resolver->dwarf, elf, shared)));
     }
-    range_index_seal(&resolver->symbols);
+    range_index_seal(&resolver->symbols.functions);
+    range_index_seal(&resolver->symbols.variables);
     range_index_seal(&resolver->unwind_table);
     return NULL;
 }
@@ -108,14 +110,14 @@ static struct lh_error *build_indexes(struct resolver *resolver, bool use_dwarf)
 /// The symbol names the outermost function even where DWARF could, so that the name does not
 /// change when a debug file arrives.
 static struct lh_error *name_by_symbol(struct lh_arena *arena, const struct symbol *symbol,
-                                       Lh__Location *location)
+                                       char *name, Lh__Location *location)
 {
     if (!location->n_functions) {
         Lh__Function *function = lh_pb_new(arena, &lh__function__descriptor);
         LH_TRY_ALLOC(function && LH_PB_ADD(arena, location, functions, function));
     }
     Lh__Function *outermost = location->functions[location->n_functions - 1];
-    LH_TRY_ALLOC(outermost->name = readable_name(arena, symbol->name));
+    LH_TRY_ALLOC(outermost->name = name);
     LH_PB_SET(location, function_start, symbol->start);
     return NULL;
 }
@@ -125,15 +127,23 @@ static struct lh_error *locate(struct resolver *resolver, Lh__Location *location
     struct dwarf_place place;
     LH_TRY(dwarf_index_find(&resolver->dwarf, location->offset, &place));
     const char *hint = place.function ? dwarf_symbol_name(place.function) : NULL;
-    const struct symbol *symbol = symbol_table_find(&resolver->symbols, location->offset, hint);
+    const struct symbol *symbol =
+        symbol_table_find(&resolver->symbols.functions, location->offset, hint);
     if (place.function || (place.unit && symbol))
         LH_TRY(dwarf_frames_add(&resolver->dwarf, place, location));
     if (symbol)
-        return name_by_symbol(resolver->arena, symbol, location);
+        return name_by_symbol(resolver->arena, symbol, readable_name(resolver->arena, symbol->name),
+                              location);
     const struct range *extent = range_index_find(&resolver->unwind_table, location->offset);
     if (extent)
         LH_PB_SET(location, function_start, extent->start);
-    return NULL;
+    if (extent || place.function)
+        return NULL;
+    symbol = symbol_table_find(&resolver->symbols.variables, location->offset, NULL);
+    if (!symbol)
+        return NULL;
+    return name_by_symbol(resolver->arena, symbol, readable_variable(resolver->arena, symbol->name),
+                          location);
 }
 
 struct lh_error *resolve(struct lh_arena *arena, struct symbol_files files,

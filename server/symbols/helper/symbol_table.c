@@ -4,7 +4,27 @@
 
 #include "base/text.h"
 
-static struct lh_error *add_section(struct lh_arena *arena, range_index *table, Elf *elf,
+/// Assembly keeps tables among its code, and may mark a function as an object.
+static bool is_in_data(Elf *elf, const GElf_Sym *entry)
+{
+    GElf_Shdr header;
+    return entry->st_shndx < SHN_LORESERVE &&
+           gelf_getshdr(elf_getscn(elf, entry->st_shndx), &header) &&
+           (header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
+}
+
+/// NULL if the symbol names no address of the file.
+static range_index *table_for(struct symbol_tables *tables, Elf *elf, const GElf_Sym *entry)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    if (entry->st_shndx == SHN_UNDEF)
+        return NULL;
+    if (type == STT_FUNC || type == STT_GNU_IFUNC)
+        return &tables->functions;
+    return type == STT_OBJECT && is_in_data(elf, entry) ? &tables->variables : NULL;
+}
+
+static struct lh_error *add_section(struct lh_arena *arena, struct symbol_tables *tables, Elf *elf,
                                     Elf_Scn *section, size_t names)
 {
     Elf_Data *data = elf_getdata(section, NULL);
@@ -13,8 +33,8 @@ static struct lh_error *add_section(struct lh_arena *arena, range_index *table, 
     size_t nameless = 0;
     GElf_Sym entry;
     for (int i = 0; i < INT_MAX && gelf_getsym(data, i, &entry); i++) {
-        int type = GELF_ST_TYPE(entry.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF)
+        range_index *table = table_for(tables, elf, &entry);
+        if (!table)
             continue;
         const char *name = elf_strptr(elf, names, entry.st_name);
         nameless += !name;
@@ -32,7 +52,7 @@ static struct lh_error *add_section(struct lh_arena *arena, range_index *table, 
     return NULL;
 }
 
-struct lh_error *symbol_table_add(struct lh_arena *arena, range_index *table, Elf *elf)
+struct lh_error *symbol_table_add(struct lh_arena *arena, struct symbol_tables *tables, Elf *elf)
 {
     struct lh_error *first = NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -40,7 +60,7 @@ struct lh_error *symbol_table_add(struct lh_arena *arena, range_index *table, El
         if (!gelf_getshdr(section, &header) ||
             (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
             continue;
-        struct lh_error *err = add_section(arena, table, elf, section, header.sh_link);
+        struct lh_error *err = add_section(arena, tables, elf, section, header.sh_link);
         if (first)
             lh_error_free(err);
         else

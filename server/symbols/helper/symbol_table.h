@@ -1,4 +1,4 @@
-// The functions of .symtab and .dynsym, by the addresses that they span.
+// The functions and variables of .symtab and .dynsym, by the addresses that they span.
 #pragma once
 
 #include <gelf.h>
@@ -12,8 +12,14 @@ struct symbol {
     bool is_local;
 };
 
-/// Adds the file's functions, which borrow from it. After an error those that were sound are in.
-LH_MUST_USE struct lh_error *symbol_table_add(struct lh_arena *arena, range_index *table, Elf *elf);
+struct symbol_tables {
+    range_index functions;
+    range_index variables; // and constants, such as vtables; none lies among code
+};
+
+/// Adds the file's symbols, which borrow from it. After an error those that were sound are in.
+LH_MUST_USE struct lh_error *symbol_table_add(struct lh_arena *arena, struct symbol_tables *tables,
+                                              Elf *elf);
 
 /// The symbol whose extent holds `address`, or NULL. Among aliases it is the most public one, and
 /// between equals the one called `hint`, which may be NULL.

@@ -32,8 +32,23 @@ void discarded(void)
     __asm__ volatile(".fill 65536");
 }
 
+// A variable with room after it that no symbol covers, and an object that lies among code.
+__asm__(".pushsection .data; .type stock, @object; stock: .fill 16; .size stock, 16; .fill 16\n"
+        ".text; .type table, @object; table: .fill 16; .size table, 16; .popsection");
+extern const char stock[] __attribute__((visibility("hidden"))),
+    table[] __attribute__((visibility("hidden")));
+
+static void mark_variables(void)
+{
+    static void *cache[4];
+    mark_data("local", &cache[3]);
+    mark_data("stock", stock);
+    mark_data("table", table);
+}
+
 int main(void)
 {
+    mark_variables();
     outer();
     public_name();
     cloned("clone");

@@ -1,6 +1,7 @@
 #include "tests/server/symbols/marked_subject.h"
 
 #include <cstddef>
+#include <cstring>
 
 namespace shop
 {
@@ -36,10 +37,18 @@ template <typename Amount> APART Amount refund(Amount amount)
     return amount;
 }
 
+struct Receipt {
+    virtual ~Receipt() = default;
+};
+
 } // namespace shop
 
 int main(int argc, char **)
 {
+    shop::Receipt receipt;
+    const void *vtable;
+    std::memcpy(&vtable, static_cast<void *>(&receipt), sizeof vtable);
+    mark_data("vtable", vtable);
     shop::Cart<long> cart;
     return shop::checkout(cart) + shop::refund(argc - 1);
 }

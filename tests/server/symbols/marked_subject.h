@@ -15,6 +15,12 @@ static APART void mark(const char *label, int line)
     printf("%s %zx %d\n", label, call - _r_debug.r_map->l_addr, line);
 }
 
+/// The same for an address of data, with no line.
+static inline void mark_data(const char *label, const void *address)
+{
+    printf("%s %zx 0\n", label, (uintptr_t)address - _r_debug.r_map->l_addr);
+}
+
 // The barrier keeps the call from becoming a jump.
 #define MARK(label)                                                                                \
     do {                                                                                           \

@@ -137,6 +137,20 @@ TEST(function_without_a_symbol_does_not_take_its_neighbours_name)
     assert_string_equal(names_of(locate(paths, mark_of(program, "outer").offset, NULL)), "");
 }
 
+TEST(data_is_named_only_within_a_variable_and_never_among_code)
+{
+    char *program = c_subject();
+    assert_string_equal(names_of(locate_mark(program, "local")), "cache");
+    assert_string_equal(names_of(locate_mark(program, "table")), "");
+    assert_string_equal(names_of(locate_mark(test_built("tests/marked_cpp_dwarf5"), "vtable")),
+                        "vtable for shop::Receipt");
+    uint64_t start = mark_of(program, "stock").offset;
+    struct symbol_paths paths = {.debug = objcopy(program, "--only-keep-debug")};
+    assert_string_equal(names_of(locate(paths, start + 15, NULL)), "stock");
+    assert_int_equal(locate(paths, start + 15, NULL)->function_start, start);
+    assert_string_equal(names_of(locate(paths, start + 16, NULL)), "");
+}
+
 TEST(address_outside_the_code_has_nothing)
 {
     const uint64_t offsets[] = {0, 8, UINT64_C(1) << 40, UINT64_MAX};
@@ -226,6 +240,7 @@ int main(void)
         cmocka_unit_test(mini_debug_info_names_a_stripped_binary),
         cmocka_unit_test(stripped_function_has_no_name_but_the_same_start),
         cmocka_unit_test(function_without_a_symbol_does_not_take_its_neighbours_name),
+        cmocka_unit_test(data_is_named_only_within_a_variable_and_never_among_code),
         cmocka_unit_test(address_outside_the_code_has_nothing),
         cmocka_unit_test(public_alias_and_plain_name_of_a_clone_are_preferred),
         cmocka_unit_test(libc_functions_have_their_public_names_with_or_without_its_debug_file),
