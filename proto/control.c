@@ -24,6 +24,13 @@ static bool is_service_name(const char *service)
     return *service && strcmp(cleaned, service) == 0;
 }
 
+struct lh_error *lh_max_pause_check(int64_t max_pause_ms)
+{
+    if (max_pause_ms < 1 || max_pause_ms > LH_HOUR_MS)
+        return lh_error_new(LH_USAGE, "--max-pause must be from 1ms to 1h");
+    return NULL;
+}
+
 struct lh_error *lh_sampling_check(const Lh__Sampling *sampling)
 {
     if (sampling->has_sample_bytes)

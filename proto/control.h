@@ -17,6 +17,9 @@ enum {
 LH_MUST_USE struct lh_error *lh_sample_bytes_check(int64_t sample_bytes);
 LH_MUST_USE struct lh_error *lh_sampling_check(const Lh__Sampling *sampling);
 
+/// Of the longest that a process may be stopped for, to copy its memory.
+LH_MUST_USE struct lh_error *lh_max_pause_check(int64_t max_pause_ms);
+
 /// The full name of a systemd service, for which "nginx" is short. It is safe as a file's name.
 LH_MUST_USE struct lh_error *lh_unit_name(struct lh_arena *arena, const char *typed, char **unit);
 

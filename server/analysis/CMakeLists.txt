@@ -47,5 +47,10 @@ add_library(lh_analysis
   triage/split.c
   triage/triage.c
   triage/vitals.c
+  why/check.c
+  why/roots.c
+  why/steps.c
+  why/types.c
+  why/why.c
 )
 target_link_libraries(lh_analysis PUBLIC lh_model PRIVATE m)

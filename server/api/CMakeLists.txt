@@ -33,6 +33,7 @@ add_library(lh_api
   triage.c
   triggers.c
   turns.c
+  why.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
                       lh_schedules PRIVATE lh_analysis lh_formats)

@@ -19,6 +19,7 @@
 #include "server/api/status.h"
 #include "server/api/triage.h"
 #include "server/api/triggers.h"
+#include "server/api/why.h"
 
 static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *query,
                                  Lh__Answer *answer)
@@ -42,6 +43,10 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_leaks(asking, query->leaks, &answer->leaks);
     case LH__QUERY__BODY_SHOW:
         return answer_show(asking, query->show, &answer->show);
+    case LH__QUERY__BODY_WHY_PLAN:
+        return answer_why_plan(asking, query->why_plan, &answer->why_plan);
+    case LH__QUERY__BODY_WHY:
+        return answer_why(asking, query->why, &answer->why);
     case LH__QUERY__BODY_FINDINGS_LIST:
         return answer_findings_list(asking, query->findings_list, &answer->findings_list);
     case LH__QUERY__BODY_FINDINGS_HISTORY:

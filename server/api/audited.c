@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "proto/audit.h"
+#include "proto/why.h"
 #include "server/api/describe.h"
 #include "server/api/rules.h"
 #include "server/jobs/audit.h"
@@ -37,6 +38,9 @@ static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEn
         entry->result = lh_arena_printf(arena, "token %s", answer->token->id);
     else if (answer->body_case == LH__ANSWER__BODY_HUNT_START)
         entry->result = lh_arena_printf(arena, "hunt %s", answer->hunt_start->id);
+    else if (answer->body_case == LH__ANSWER__BODY_WHY)
+        entry->result =
+            lh_arena_printf(arena, "paused for %s", lh_format_pause(answer->why->pause_us).text);
     else if (answer->body_case == LH__ANSWER__BODY_SNAPSHOT)
         entry->result = lh_arena_printf(arena, "%zu snapshot%s", answer->snapshot->n_snapshots,
                                         lh_plural(answer->snapshot->n_snapshots));

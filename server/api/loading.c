@@ -298,6 +298,15 @@ struct lh_error *load_snapshot(const struct asking *asking, const char *id, stru
     return explain_unnamed(&loading, loaded);
 }
 
+struct lh_error *load_names(const struct asking *asking, struct loaded *loaded)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    struct loading loading = {.asking = asking};
+    LH_TRY(name_stacks(&loading, &tx, &loaded->fleet));
+    return explain_unnamed(&loading, loaded);
+}
+
 struct lh_error *loaded_add_notes(const struct loaded *loaded, struct lh_arena *arena,
                                   char ***notes, size_t *count)
 {

@@ -49,6 +49,9 @@ LH_MUST_USE struct lh_error *load_in_parts(const struct asking *asking,
 LH_MUST_USE struct lh_error *load_snapshot(const struct asking *asking, const char *id,
                                            struct loaded *loaded);
 
+/// Names the stacks of a fleet that the caller has made, which must be stored.
+LH_MUST_USE struct lh_error *load_names(const struct asking *asking, struct loaded *loaded);
+
 /// Puts the notes of loading among a reply's. If nothing was loaded they alone say why.
 LH_MUST_USE struct lh_error *loaded_add_notes(const struct loaded *loaded, struct lh_arena *arena,
                                               char ***notes, size_t *count);

@@ -109,9 +109,12 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_NOTIFY_TEST:
     case LH__QUERY__BODY_TRIGGER_ADD:
     case LH__QUERY__BODY_TRIGGER_REMOVE:
+    case LH__QUERY__BODY_WHY:
         return SORT_WAITING;
     case LH__QUERY__BODY_COUNTERS:
         return query->counters->now ? SORT_WAITING : SORT_LOADING;
+    case LH__QUERY__BODY_WHY_PLAN:
+        return query->why_plan->id ? SORT_LOADING : SORT_WAITING;
     case LH__QUERY__BODY_TOP:
     case LH__QUERY__BODY_DIFF:
     case LH__QUERY__BODY_LEAKS:

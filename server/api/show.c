@@ -37,24 +37,49 @@ static struct lh_error *add_first_seen(const struct asking *asking, Lh__ShowRepl
     return NULL;
 }
 
+/// Loads the fleet that `showing` points to, judges it, and gives its findings their lasting ids.
+static struct lh_error *judge(const struct asking *asking, struct loaded *loaded,
+                              struct showing *showing, lh_known_findings *remembered,
+                              char **warning)
+{
+    struct lh_label prefix;
+    LH_TRY(lookup_parse(showing->query->id, &prefix));
+    LH_TRY(recall(asking, prefix.text, remembered));
+    Lh__Selection select = *showing->query->select;
+    LH_TRY(narrow(remembered, &select));
+
+    struct load_plan plan = verdict_plan(&select);
+    LH_TRY(load_selection(asking, &plan, loaded));
+    LH_TRY(show_judge(showing));
+    return finding_ids_assign(asking->api->store, asking->arena, &showing->sightings,
+                              showing->leaks->until_unix_ms, warning);
+}
+
+struct lh_error *visit_finding(const struct asking *asking, const Lh__Selection *select,
+                               const char *id, struct leaks_observer observer,
+                               Lh__Finding **finding)
+{
+    Lh__ShowQuery query = LH__SHOW_QUERY__INIT;
+    query.select = (Lh__Selection *)select;
+    query.id = (char *)id;
+    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
+    struct showing showing = {.arena = asking->arena, .fleet = &loaded.fleet, .query = &query};
+    lh_known_findings remembered = {0};
+    LH_TRY(judge(asking, &loaded, &showing, &remembered, &(char *){NULL}));
+    size_t index;
+    LH_TRY(lookup_find(showing.prefix.text, &showing.sightings, &remembered, &index));
+    *finding = showing.sightings.items[index].finding;
+    return show_revisit(&showing, index, observer);
+}
+
 struct lh_error *answer_show(const struct asking *asking, const Lh__ShowQuery *query,
                              Lh__ShowReply **reply)
 {
-    struct lh_label prefix;
-    LH_TRY(lookup_parse(query->id, &prefix));
-    lh_known_findings remembered = {0};
-    LH_TRY(recall(asking, prefix.text, &remembered));
-    Lh__Selection select = *query->select;
-    LH_TRY(narrow(&remembered, &select));
-
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    struct load_plan plan = verdict_plan(&select);
-    LH_TRY(load_selection(asking, &plan, &loaded));
     struct showing showing = {.arena = asking->arena, .fleet = &loaded.fleet, .query = query};
-    LH_TRY(show_judge(&showing));
+    lh_known_findings remembered = {0};
     char *warning;
-    LH_TRY(finding_ids_assign(asking->api->store, asking->arena, &showing.sightings,
-                              showing.leaks->until_unix_ms, &warning));
+    LH_TRY(judge(asking, &loaded, &showing, &remembered, &warning));
     LH_TRY(show_finish(&showing, &remembered, reply));
     if (warning)
         LH_TRY_ALLOC(LH_PB_ADD(asking->arena, *reply, notes, warning));

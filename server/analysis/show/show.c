@@ -1,7 +1,6 @@
 #include "server/analysis/show/show.h"
 
 #include "base/text.h"
-#include "server/analysis/leaks.h"
 #include "server/analysis/show/blocks.h"
 #include "server/analysis/show/neighbours.h"
 #include "server/analysis/show/timeline.h"
@@ -53,7 +52,7 @@ struct lh_error *show_judge(struct showing *showing)
 }
 
 struct revisit {
-    struct showing *showing;
+    struct leaks_observer observer;
     size_t wanted, passed;
 };
 
@@ -62,7 +61,25 @@ static struct lh_error *visit_one(void *context, const struct lead *lead)
     struct revisit *revisit = context;
     if (revisit->passed++ != revisit->wanted)
         return NULL;
-    return describe(revisit->showing, lead, &revisit->showing->details.items[revisit->wanted]);
+    return revisit->observer.visit(revisit->observer.context, lead);
+}
+
+struct lh_error *show_revisit(struct showing *showing, size_t index, struct leaks_observer observer)
+{
+    struct revisit revisit = {.observer = observer, .wanted = index};
+    Lh__LeaksReply *same;
+    return judge(showing, (struct leaks_observer){visit_one, &revisit}, &same);
+}
+
+struct late_details {
+    const struct showing *showing;
+    Lh__ShowReply **details;
+};
+
+static struct lh_error *describe_late(void *context, const struct lead *lead)
+{
+    const struct late_details *late = context;
+    return describe(late->showing, lead, late->details);
 }
 
 struct lh_error *show_finish(struct showing *showing, const lh_known_findings *remembered,
@@ -71,9 +88,8 @@ struct lh_error *show_finish(struct showing *showing, const lh_known_findings *r
     size_t index;
     LH_TRY(lookup_find(showing->prefix.text, &showing->sightings, remembered, &index));
     if (!showing->details.items[index]) {
-        struct revisit revisit = {.showing = showing, .wanted = index};
-        Lh__LeaksReply *same;
-        LH_TRY(judge(showing, (struct leaks_observer){visit_one, &revisit}, &same));
+        struct late_details late = {showing, &showing->details.items[index]};
+        LH_TRY(show_revisit(showing, index, (struct leaks_observer){describe_late, &late}));
     }
     Lh__ShowReply *shown = *reply = showing->details.items[index];
     shown->finding = showing->sightings.items[index].finding;

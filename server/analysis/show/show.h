@@ -3,6 +3,7 @@
 
 #include "proto/show.pb-c.h"
 #include "server/analysis/identity/lookup.h"
+#include "server/analysis/leaks.h"
 
 /// Set the first three fields and zero the rest. The reply is in `arena` and borrows nothing.
 struct showing {
@@ -18,6 +19,10 @@ struct showing {
 
 /// Fills `leaks` and `sightings`.
 LH_MUST_USE struct lh_error *show_judge(struct showing *showing);
+
+/// Judges again, to show the observer what lies behind one of the sightings.
+LH_MUST_USE struct lh_error *show_revisit(struct showing *showing, size_t index,
+                                          struct leaks_observer observer);
 
 /// `remembered` is as for lookup_find.
 LH_MUST_USE struct lh_error *

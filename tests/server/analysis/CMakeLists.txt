@@ -1,7 +1,7 @@
 # Fixtures are tables whose later columns are mostly left at zero.
 add_compile_options(-Wno-missing-field-initializers)
 
-add_library(analysis_fixtures STATIC fixtures.c simulator.c trials.c)
+add_library(analysis_fixtures STATIC fixtures.c scans.c simulator.c trials.c)
 target_link_libraries(analysis_fixtures PUBLIC test_support lh_analysis m)
 
 foreach(name IN ITEMS blame blind_spots diff leaks leaks_merge leaks_odd leaks_properties leaks_reach
@@ -13,4 +13,5 @@ lh_test(registry LIBRARIES analysis_fixtures)
 lh_test(show LIBRARIES analysis_fixtures)
 lh_test(rise LIBRARIES analysis_fixtures)
 lh_test(triage LIBRARIES analysis_fixtures)
+lh_test(why_analysis LIBRARIES analysis_fixtures)
 lh_test(rivals LIBRARIES analysis_fixtures)

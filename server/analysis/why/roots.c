@@ -1,0 +1,230 @@
+#include "server/analysis/why/roots.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "server/analysis/why/check.h"
+
+#define KIND(name) LH__WHY_HOLDER__KIND__##name
+
+enum { NEAR_BYTES = 64, MOST_THREAD_NAME_BYTES = 64 };
+
+/// Where a root is, as far as names tell: roots with the same key are one holder.
+struct root_place {
+    uint64_t key;
+    Lh__WhyHolder__Kind kind;
+    const char *text;
+    const struct lh_frame *word; // of a global
+};
+
+static struct lh_arena *scratch_of(const struct root_names *names)
+{
+    return &names->blocks->fleet.arena;
+}
+
+static const char *describe_thread(struct lh_arena *arena, const char *part,
+                                   const Lh__HeapRoot *root)
+{
+    if (!root->has_thread)
+        return lh_arena_printf(arena, "%s of a thread", part);
+    if (!root->thread_name || !*root->thread_name)
+        return lh_arena_printf(arena, "%s of thread %" PRId64, part, root->thread);
+    return lh_arena_printf(arena, "%s of thread %" PRId64 " (%.*s)", part, root->thread,
+                           MOST_THREAD_NAME_BYTES, root->thread_name);
+}
+
+static const char *describe_mapping(struct lh_arena *arena, const struct lh_stack *stack)
+{
+    if (!stack || !stack->depth)
+        return "a mapping that could not be interpreted";
+    const struct lh_frame *frame = &stack->frames[frames_own(stack).first];
+    const char *name = frame->function ? frame->function : frame->module ? frame->module : "?";
+    return lh_arena_printf(arena, "a mapping from %.*s that could not be interpreted",
+                           (int)function_len_without_parameters(name), name);
+}
+
+static struct root_place place_of(const struct root_names *names, const Lh__HeapRoot *root)
+{
+    struct lh_arena *arena = scratch_of(names);
+    const struct lh_stack *stacks = names->blocks->named->stacks;
+    const struct lh_stack *address = root->has_address ? &stacks[root->address] : NULL;
+    switch (root->kind) {
+    case LH__HEAP_ROOT__KIND__GLOBAL:
+        if (!address || !address->depth || !address->frames->module)
+            return (struct root_place){.kind = KIND(DATA), .text = "a module's data"};
+        return (struct root_place){.kind = address->frames->function ? KIND(VARIABLE) : KIND(DATA),
+                                   .text = address->frames->function,
+                                   .word = address->frames};
+    case LH__HEAP_ROOT__KIND__THREAD_LOCAL:
+        return (struct root_place){.kind = KIND(THREAD_LOCAL),
+                                   .text = describe_thread(arena, "thread-locals", root)};
+    case LH__HEAP_ROOT__KIND__STACK:
+        return (struct root_place){.kind = KIND(STACK),
+                                   .text = describe_thread(arena, "stack", root)};
+    case LH__HEAP_ROOT__KIND__FINISHED_THREAD:
+        return (struct root_place){.kind = KIND(FINISHED_THREAD), .text = "finished threads"};
+    case LH__HEAP_ROOT__KIND__KERNEL:
+        return (struct root_place){.kind = KIND(KERNEL), .text = "the kernel's epoll sets"};
+    case LH__HEAP_ROOT__KIND__MAPPING:
+        return (struct root_place){
+            .kind = KIND(UNINTERPRETED),
+            .text = describe_mapping(arena, root->has_stack ? &stacks[root->stack] : NULL)};
+    default:
+        return (struct root_place){.kind = KIND(UNINTERPRETED),
+                                   .text = "memory that could not be interpreted"};
+    }
+}
+
+static bool is_same_module(const struct lh_frame *a, const struct lh_frame *b)
+{
+    return a && b && lh_text_equal(a->module_id, b->module_id) &&
+           lh_text_equal(a->module, b->module);
+}
+
+/// With no symbol, words that are close together are likely to be one array or struct.
+static bool continues(const struct root_place *place, const struct root_place *before)
+{
+    return before->kind == KIND(DATA) && is_same_module(place->word, before->word) &&
+           place->word->offset - before->word->offset <= NEAR_BYTES;
+}
+
+struct lh_error *root_names_init(struct root_names *names)
+{
+    const Lh__HeapScan *scan = names->blocks->named->scan;
+    LH_TRY_ALLOC(names->places = LH_NEW(scratch_of(names), struct root_place, scan->n_roots));
+    for (size_t i = 0; i < scan->n_roots; i++) {
+        struct root_place *place = &names->places[i];
+        *place = place_of(names, scan->roots[i]);
+        const struct lh_frame *word = place->word;
+        if (word && !word->function)
+            place->text = i && continues(place, place - 1)
+                              ? place[-1].text
+                              : lh_arena_printf(scratch_of(names), "%s+0x%" PRIx64, word->module,
+                                                word->offset);
+        LH_TRY_ALLOC(place->text);
+        place->key = lh_hash_text(place->kind, place->text);
+        // Two files may each have a static variable of one name.
+        if (word && word->function)
+            place->key =
+                lh_hash_add(lh_hash_text(place->key, word->module_id), word->function_start);
+    }
+    return NULL;
+}
+
+struct ends {
+    const struct root_place *first, *last;
+};
+
+static struct ends ends_of(const struct root_names *names, const Lh__Holdings__Span *span)
+{
+    return (struct ends){&names->places[span->first_root], &names->places[span->last_root]};
+}
+
+static uint64_t key_of(struct ends ends)
+{
+    return lh_hash_add(ends.first->key, ends.last->key);
+}
+
+static Lh__WhyHolder__Kind kind_of(struct ends ends)
+{
+    bool has_name = ends.first->kind == KIND(VARIABLE) || ends.last->kind == KIND(VARIABLE);
+    return has_name && ends.first->key != ends.last->key ? KIND(VARIABLES) : ends.first->kind;
+}
+
+struct lh_error *root_names_text(const struct root_names *names, const Lh__Holdings__Span *span,
+                                 char **text)
+{
+    struct lh_arena *arena = names->blocks->arena;
+    struct ends ends = ends_of(names, span);
+    if (ends.first->key == ends.last->key)
+        *text = lh_arena_strdup(arena, ends.first->text);
+    else if (kind_of(ends) == KIND(DATA) && is_same_module(ends.first->word, ends.last->word))
+        *text =
+            lh_arena_printf(arena, "%s to +0x%" PRIx64, ends.first->text, ends.last->word->offset);
+    else
+        *text = lh_arena_printf(arena, "%s%s to %s",
+                                kind_of(ends) == KIND(VARIABLES) ? "variables from " : "",
+                                ends.first->text, ends.last->text);
+    LH_TRY_ALLOC(*text);
+    lh_text_clean(*text);
+    return NULL;
+}
+
+/// The spans of one name.
+struct holding {
+    const Lh__Holdings__Span *heaviest;
+    int64_t bytes;
+    size_t number; // settles ties
+};
+
+/// A family's roots are in the order of their addresses, so an index tells what lies between two.
+static bool is_within(const struct root_names *names, uint32_t root, const Lh__Holdings__Span *span)
+{
+    struct ends ends = ends_of(names, span);
+    uint64_t key = names->places[root].key;
+    return key == ends.first->key || key == ends.last->key ||
+           (span->first_root <= root && root <= span->last_root);
+}
+
+static int64_t retained_within(const struct root_names *names, const Lh__Holdings__Span *whole)
+{
+    const Lh__Holdings *holdings = names->blocks->named->scan->holdings;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < holdings->n_retained; i++) {
+        const Lh__Holdings__Span *span = holdings->retained[i];
+        if (is_within(names, span->first_root, whole) && is_within(names, span->last_root, whole))
+            figure_add(&bytes, span->bytes);
+    }
+    return bytes;
+}
+
+static struct lh_error *describe_holder(const struct root_names *names, struct holding holding,
+                                        bool wants_retained, Lh__WhyHolder **described)
+{
+    struct lh_arena *arena = names->blocks->arena;
+    struct ends ends = ends_of(names, holding.heaviest);
+    Lh__WhyHolder *holder = *described = lh_pb_new(arena, &lh__why_holder__descriptor);
+    LH_TRY_ALLOC(holder);
+    holder->kind = kind_of(ends);
+    holder->bytes = holding.bytes;
+    if (ends.first->word)
+        LH_TRY_ALLOC(holder->module = lh_arena_strdup(arena, ends.first->word->module));
+    if (wants_retained)
+        LH_PB_SET(holder, retained_bytes, retained_within(names, holding.heaviest));
+    LH_TRY(root_names_text(names, holding.heaviest, &holder->root));
+    return block_names_path(names->blocks, holding.heaviest, &holder->path, &holder->n_path);
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct holding *a = left, *b = right;
+    return a->bytes != b->bytes ? LH_COMPARE(b->bytes, a->bytes) : LH_COMPARE(a->number, b->number);
+}
+
+struct lh_error *root_names_holders(const struct root_names *names, const span_list *spans,
+                                    struct holder_wish wish, Lh__WhyHolder ***holders,
+                                    size_t *count)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map by_key = {0};
+    struct holding *merged = LH_NEW(scratch_of(names), struct holding, spans->count);
+    LH_TRY_ALLOC(merged);
+    for (size_t i = 0; i < spans->count; i++) {
+        const Lh__Holdings__Span *span = spans->items[i];
+        struct lh_map_entry *entry = lh_map_insert(&by_key, key_of(ends_of(names, span)));
+        LH_TRY_ALLOC(entry);
+        if (!entry->pointer) {
+            entry->pointer = &merged[by_key.count - 1];
+            merged[by_key.count - 1] = (struct holding){.heaviest = span, .number = i};
+        }
+        struct holding *holding = entry->pointer;
+        figure_add(&holding->bytes, span->bytes);
+        if (span->bytes > holding->heaviest->bytes)
+            holding->heaviest = span;
+    }
+    lh_sort(merged, by_key.count, sizeof *merged, heaviest_first);
+    *count = LH_MIN(by_key.count, wish.most);
+    LH_TRY_ALLOC(*holders = LH_NEW(names->blocks->arena, Lh__WhyHolder *, *count));
+    for (size_t i = 0; i < *count; i++)
+        LH_TRY(describe_holder(names, merged[i], wish.wants_retained, &(*holders)[i]));
+    return NULL;
+}

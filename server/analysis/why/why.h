@@ -1,0 +1,20 @@
+// The answer to `why`: a scan of a heap, in the names that people know.
+#pragma once
+
+#include "proto/fleet.h"
+#include "proto/pb.h"
+
+struct named_scan {
+    const Lh__HeapScan *scan;      // it has passed scan_check
+    const struct lh_stack *stacks; // one for each of its table's
+    const bool *is_of_finding;     // likewise, to keep only a finding's; or NULL
+};
+
+struct why_wish {
+    uint32_t limit;   // of stacks; 0 is all
+    const char *type; // to keep only its stacks; or NULL
+};
+
+/// The reply is in `arena` and borrows nothing. Its node, pause and finding are left unset.
+LH_MUST_USE struct lh_error *why_compute(struct lh_arena *arena, const struct named_scan *named,
+                                         struct why_wish wish, Lh__WhyReply **reply);
