@@ -46,11 +46,13 @@ add_library(lh_cli
   run_report.c
   shared_options.c
   source.c
+  text/block_path.c
   text/breakdown.c
   text/evidence.c
   text/counters.c
   text/findings.c
   text/growth_chart.c
+  text/holders.c
   text/hunt_progress.c
   text/hunts.c
   text/markdown.c

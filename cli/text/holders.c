@@ -1,0 +1,273 @@
+#include "cli/text/holders.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/text/block_path.h"
+#include "cli/text/stack.h"
+#include "proto/why.h"
+
+enum {
+    FEW_HOLDERS = 5,
+    FEW_OTHER_HOLDERS = 3,
+    FEW_RETAINERS = 3,
+    FEW_CYCLES = 3,
+    MOST_MEMBERS = 16,
+    SIZE_COLUMNS = 8,
+    DETAIL_COLUMN = 4,
+    MOST_ROOT_COLUMNS = 56,
+    ROOT_COLUMN = 2 * (2 + SIZE_COLUMNS) + 2,
+};
+
+static bool matters(int64_t bytes, int64_t whole_bytes)
+{
+    return bytes > 0 && bytes >= whole_bytes / 100;
+}
+
+/// A variable's name may be as long as any C++ name, and has nowhere to break.
+static void add_root(const char *root, int indent, struct screen *screen)
+{
+    Lh__Frame frame = LH__FRAME__INIT;
+    frame.function = (char *)root;
+    bool is_long = strlen(root) > MOST_ROOT_COLUMNS && strpbrk(root, ":<");
+    screen_flow(screen, indent, "%s",
+                is_long ? short_name_of_frame(&frame, MOST_ROOT_COLUMNS).text : root);
+}
+
+static void add_amount(int64_t bytes, int64_t count, struct screen *screen)
+{
+    screen_flow(screen, DETAIL_COLUMN, "%s in %s block%s", lh_format_size(bytes).text,
+                lh_format_count(count).text, lh_plural((uint64_t)count));
+}
+
+static void print_totals(const Lh__WhyReply *reply, struct screen *screen)
+{
+    screen_add(screen, STYLE_STRONG, "%s", reply->service ? reply->service : "process");
+    screen_flow(screen, 0, "  pid %" PRId64, reply->pid);
+    if (reply->node)
+        screen_flow(screen, 0, " on %s", reply->node);
+    if (reply->has_pause_us)
+        screen_flow(screen, 0, ", paused for %s", lh_format_pause(reply->pause_us).text);
+    screen_end_line(screen);
+    add_amount(reply->live_bytes, reply->live_count, screen);
+    screen_flow(screen, 0, ": %s held, ", lh_format_size(reply->held_bytes).text);
+    if (reply->unknown_bytes)
+        screen_say(screen, "%s unknown", lh_format_size(reply->unknown_bytes).text);
+    else if (reply->lost_bytes)
+        screen_say(screen, "%s lost", lh_format_size(reply->lost_bytes).text);
+    else
+        screen_say(screen, "nothing lost");
+    if (reply->partial) {
+        screen_add(screen, STYLE_WARNING, "Partial:");
+        screen_say(screen, " some of the heap could not be read.");
+    }
+    if (reply->unknown_bytes)
+        screen_say(screen, "Nothing is called lost, as memory that may hold it is missing.");
+    if (reply->mode == LH__MODE__SAMPLED && reply->n_stacks)
+        screen_say(screen,
+                   "Each stack's figures are estimated from samples; the rest are counted.");
+}
+
+static void print_holders(const Lh__WhyReply *reply, bool shows_all, struct screen *screen)
+{
+    for (size_t i = 0; i < reply->n_holders; i++) {
+        const Lh__WhyHolder *holder = reply->holders[i];
+        if (i && !shows_all && (i == FEW_HOLDERS || !matters(holder->bytes, reply->held_bytes)))
+            break;
+        if (!i) {
+            screen_end_line(screen);
+            screen_add(screen, STYLE_FAINT, "  %*s  %*s  LARGEST HOLDERS", SIZE_COLUMNS, "HOLDS",
+                       SIZE_COLUMNS, "ALONE");
+            screen_end_line(screen);
+        }
+        screen_add(screen, STYLE_PLAIN, "  %*s  %*s  ", SIZE_COLUMNS,
+                   lh_format_size(holder->bytes).text, SIZE_COLUMNS,
+                   lh_format_size(holder->retained_bytes).text);
+        add_root(holder->root, ROOT_COLUMN, screen);
+        block_path_flow(holder->path, holder->n_path, ROOT_COLUMN + 2, screen);
+        screen_end_line(screen);
+    }
+}
+
+/// One that its root points to retains what the root does, and one with nothing behind it is only
+/// large.
+static bool adds_to_holders(const Lh__WhyReply *reply, const Lh__WhyRetainer *retainer)
+{
+    bool is_deep = retainer->n_path > 1 || (retainer->n_path && retainer->path[0]->count > 1);
+    return is_deep && retainer->retained_count > 1 &&
+           retainer->retained_bytes >= reply->held_bytes / 10;
+}
+
+static void print_retainers(const Lh__WhyReply *reply, struct screen *screen)
+{
+    for (size_t i = 0, shown = 0; i < reply->n_retainers && shown < FEW_RETAINERS; i++) {
+        const Lh__WhyRetainer *retainer = reply->retainers[i];
+        if (!adds_to_holders(reply, retainer))
+            continue;
+        if (!shown++) {
+            screen_end_line(screen);
+            screen_add(screen, STYLE_FAINT, "%*s  BEHIND ONE BLOCK", ROOT_COLUMN - 2, "ALONE");
+            screen_end_line(screen);
+        }
+        screen_add(screen, STYLE_PLAIN, "%*s  ", ROOT_COLUMN - 2,
+                   lh_format_size(retainer->retained_bytes).text);
+        add_root(retainer->root, ROOT_COLUMN, screen);
+        block_path_flow(retainer->path, retainer->n_path, ROOT_COLUMN + 2, screen);
+        screen_end_line(screen);
+    }
+}
+
+static void print_members(const Lh__WhyCycle *cycle, struct screen *screen)
+{
+    Lh__WhyStep *steps[MOST_MEMBERS];
+    size_t count = LH_MIN(cycle->n_members, LH_COUNT(steps));
+    for (size_t i = 0; i < count; i++)
+        steps[i] = cycle->members[i]->blocks;
+    if (cycle->kept_bytes)
+        screen_flow(screen, DETAIL_COLUMN, " that keep%s %s more", cycle->count == 1 ? "s" : "",
+                    lh_format_size(cycle->kept_bytes).text);
+    screen_say(screen, ", made of");
+    block_path_print(steps, count, false, screen);
+}
+
+static void add_cycles(const Lh__WhyCycle *cycle, struct screen *screen)
+{
+    screen_flow(screen, DETAIL_COLUMN, " in %s cycle%s", lh_format_count(cycle->count).text,
+                lh_plural((uint64_t)cycle->count));
+}
+
+static void print_holding(const Lh__WhyStack *stack, struct screen *screen)
+{
+    const Lh__WhyHolder *first = stack->held_by[0];
+    screen_add(screen, STYLE_PLAIN, "  ");
+    if (first->bytes != stack->live_bytes)
+        screen_add(screen, STYLE_PLAIN, "%s ", lh_format_size(first->bytes).text);
+    screen_add(screen, STYLE_PLAIN, "held by ");
+    add_root(first->root, DETAIL_COLUMN, screen);
+    screen_end_line(screen);
+    block_path_print(first->path, first->n_path, true, screen);
+    for (size_t i = 1; i < stack->n_held_by && i <= FEW_OTHER_HOLDERS; i++) {
+        const Lh__WhyHolder *other = stack->held_by[i];
+        if (!matters(other->bytes, stack->live_bytes))
+            break;
+        screen_add(screen, STYLE_PLAIN, "  %s held by ", lh_format_size(other->bytes).text);
+        add_root(other->root, DETAIL_COLUMN, screen);
+        screen_end_line(screen);
+    }
+}
+
+static void print_headline(const Lh__WhyStack *stack, struct screen *screen)
+{
+    int64_t unheld_bytes = stack->lost_bytes ? stack->lost_bytes : stack->unknown_bytes;
+    if (stack->lost_bytes)
+        screen_add(screen, STYLE_ALARM, "LOST  ");
+    else if (stack->unknown_bytes)
+        screen_add(screen, STYLE_WARNING, "UNKNOWN  ");
+    else
+        screen_add(screen, STYLE_STRONG, "HELD  ");
+    if (unheld_bytes &&
+        strcmp(lh_format_size(unheld_bytes).text, lh_format_size(stack->live_bytes).text) != 0) {
+        screen_add(screen, STYLE_PLAIN, "%s of ", lh_format_size(unheld_bytes).text);
+        add_amount(stack->live_bytes, stack->live_count, screen);
+    } else {
+        add_amount(unheld_bytes ? unheld_bytes : stack->live_bytes,
+                   stack->lost_bytes ? stack->lost_count : stack->live_count, screen);
+    }
+    if (stack->type)
+        screen_flow(screen, DETAIL_COLUMN, " of %s",
+                    block_path_type(stack->type, stack->shared).text);
+    int64_t behind_bytes = stack->retained_bytes - stack->held_bytes;
+    if (behind_bytes > stack->live_bytes / 10)
+        screen_flow(screen, DETAIL_COLUMN, ", which keep%s %s more",
+                    stack->live_count == 1 ? "s" : "", lh_format_size(behind_bytes).text);
+    screen_end_line(screen);
+}
+
+static void print_stack(const Lh__WhyStack *stack, size_t most_frames, struct screen *screen)
+{
+    screen_end_line(screen);
+    print_headline(stack, screen);
+    stack_print(STACK_TEXT_OF(stack), most_frames, screen);
+    if (stack->cycle) {
+        screen_add(screen, STYLE_PLAIN, " ");
+        add_cycles(stack->cycle, screen);
+        print_members(stack->cycle, screen);
+    }
+    if (stack->lost_owner) {
+        screen_say(screen, "  reached only from other lost blocks");
+        block_path_print(&stack->lost_owner, 1, false, screen);
+    }
+    if (stack->n_held_by && matters(stack->held_bytes, stack->live_bytes))
+        print_holding(stack, screen);
+}
+
+/// Counts and sizes tell a kind of cycle, as a reply has copies of it.
+static bool is_told_by_a_stack(const Lh__WhyReply *reply, const Lh__WhyCycle *cycle)
+{
+    for (size_t i = 0; i < reply->n_stacks; i++) {
+        const Lh__WhyCycle *told = reply->stacks[i]->cycle;
+        if (told && told->count == cycle->count && told->bytes == cycle->bytes)
+            return true;
+    }
+    return false;
+}
+
+/// With few samples or none, a cycle may have no stack.
+static void print_other_cycles(const Lh__WhyReply *reply, struct screen *screen)
+{
+    for (size_t i = 0; i < reply->n_cycles && i < FEW_CYCLES; i++) {
+        const Lh__WhyCycle *cycle = reply->cycles[i];
+        if (is_told_by_a_stack(reply, cycle) ||
+            !matters(cycle->bytes + cycle->kept_bytes, reply->lost_bytes))
+            continue;
+        screen_end_line(screen);
+        screen_add(screen, STYLE_ALARM, "LOST  ");
+        screen_add(screen, STYLE_PLAIN, "%s", lh_format_size(cycle->bytes).text);
+        add_cycles(cycle, screen);
+        print_members(cycle, screen);
+    }
+}
+
+struct weights {
+    int64_t live_bytes, lost_bytes;
+};
+
+/// What a stack's size is judged against: the heap, or those of it that were asked for.
+static struct weights weights_of(const Lh__WhyReply *reply)
+{
+    if (!reply->finding && !reply->type)
+        return (struct weights){reply->live_bytes, reply->lost_bytes};
+    struct weights weights = {0};
+    for (size_t i = 0; i < reply->n_stacks; i++) {
+        weights.live_bytes = LH_MAX(weights.live_bytes, reply->stacks[i]->live_bytes);
+        weights.lost_bytes = LH_MAX(weights.lost_bytes, reply->stacks[i]->lost_bytes);
+    }
+    return weights;
+}
+
+static bool is_worth_showing(const Lh__WhyStack *stack, struct weights weights)
+{
+    return matters(LH_MAX(stack->live_bytes, stack->retained_bytes), weights.live_bytes) ||
+           matters(stack->lost_bytes, weights.lost_bytes) ||
+           (stack->cycle && matters(stack->cycle->kept_bytes, weights.lost_bytes));
+}
+
+void holders_print(const Lh__WhyReply *reply, struct holders_view view, struct screen *screen)
+{
+    print_totals(reply, screen);
+    if (!reply->finding && !reply->type) {
+        print_holders(reply, view.shows_all, screen);
+        print_retainers(reply, screen);
+        print_other_cycles(reply, screen);
+    }
+    struct weights weights = weights_of(reply);
+    size_t shown = 0;
+    for (size_t i = 0; i < reply->n_stacks; i++) {
+        if (view.shows_all || is_worth_showing(reply->stacks[i], weights)) {
+            print_stack(reply->stacks[i], view.most_frames, screen);
+            shown++;
+        }
+    }
+    if ((int64_t)shown < reply->stacks_total)
+        screen_truncated(screen, shown, reply->stacks_total, "stacks");
+}

@@ -1,0 +1,124 @@
+#include "cli/text/holders.h"
+#include "tests/cli/capture.h"
+#include "tests/server/analysis/scans.h"
+
+static char *text_of(const Lh__WhyReply *reply, bool shows_all)
+{
+    struct capture capture;
+    holders_print(reply, (struct holders_view){5, shows_all}, capture_begin(&capture));
+    char *text = capture_end(&capture);
+    assert_fits_the_screen(text);
+    return text;
+}
+
+static struct made_scan shop_scan(void)
+{
+    struct made_scan made = scan_make();
+    Lh__Holdings__Group *pages = scan_group(&made, "malloc;keep_pages#12;main#50", NULL, 409600, 0);
+    Lh__Holdings__Span *span = scan_span(0, 0, 409600);
+    scan_global(&made, "page_cache", 8, 8);
+    SCAN_ADD(
+        span, path,
+        scan_step(scan_label(&made, scan_stack(&made, "add_shelf#7"), "vtable for Shelf"), 30));
+    scan_hold(&made, pages, span);
+    scan_pair(&made,
+              scan_group(&made, "open_session#20;main#51", "vtable for Session", 20480, 20480),
+              scan_group(&made, "listen#30;main#52", NULL, 200, 200));
+    scan_group(&made, "read_config#3;main#49", NULL, 100, 0);
+    return made;
+}
+
+TEST(screen_has_the_holders_then_what_is_lost_then_what_is_held)
+{
+    struct made_scan made = shop_scan();
+    Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){0});
+    reply->node = "web-1";
+    LH_PB_SET(reply, pause_us, 11200);
+    assert_string_equal(text_of(reply, false),
+                        "shop  pid 4211 on web-1, paused for 12 ms\n"
+                        "420 KiB in 4,303 blocks: 400 KiB held, 20 KiB lost\n"
+                        "\n"
+                        "     HOLDS     ALONE  LARGEST HOLDERS\n"
+                        "   400 KiB   400 KiB  page_cache -> 30 x Shelf -> keep_pages\n"
+                        "\n"
+                        "LOST  20 KiB in 204 blocks of Session\n"
+                        "  > open_session    shop.c:20\n"
+                        "    main            shop.c:51\n"
+                        "  in 204 cycles, made of\n"
+                        "    204 x Session  open_session shop.c:20\n"
+                        "    2 x listen     shop.c:30\n"
+                        "\n"
+                        "HELD  400 KiB in 4,096 blocks\n"
+                        "  > keep_pages      shop.c:12\n"
+                        "    main            shop.c:50\n"
+                        "  held by page_cache\n"
+                        "    -> 30 x Shelf  add_shelf shop.c:7\n"
+                        "    -> keep_pages  shop.c:12\n"
+                        "\n"
+                        "Showing 2 of 4 stacks; --limit 0 shows all.\n");
+    assert_contains(text_of(reply, true), "read_config");
+}
+
+TEST(finding_has_only_its_stacks)
+{
+    struct made_scan made = shop_scan();
+    Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){0});
+    reply->finding = "7f3a9c";
+    assert_lacks(text_of(reply, false), "LARGEST HOLDERS");
+}
+
+TEST(missing_memory_is_never_shown_as_lost)
+{
+    struct made_scan made = shop_scan();
+    made.scan->losses_unsure = made.scan->partial = true;
+    made.scan->mode = LH__MODE__SAMPLED;
+    char *text = text_of(scan_answer(&made, (struct why_wish){0}), false);
+    assert_lacks(text, "LOST");
+    assert_lacks(text, "cycle");
+    assert_contains(text, "400 KiB held, 20 KiB unknown\nPartial: ");
+    assert_contains(text, "UNKNOWN  20 KiB in 204 blocks of Session\n");
+    assert_contains(text, "estimated from samples");
+}
+
+TEST(cycle_with_no_stack_is_still_shown)
+{
+    struct made_scan made = shop_scan();
+    made.scan->holdings->n_groups = 0;
+    assert_contains(text_of(scan_answer(&made, (struct why_wish){0}), false),
+                    "LOST  20 KiB in 204 cycles, made of\n    204 x Session ");
+}
+
+TEST(long_and_hostile_names_stay_on_the_screen)
+{
+    struct made_scan made = scan_make();
+    const char *type = "vtable for company::storage::detail::ShardedCache<std::basic_string<char, "
+                       "std::char_traits<char> >, company::Entry>";
+    Lh__Holdings__Group *group = scan_group(
+        &made, "company::storage::detail::insert_entry_if_absent\033[2J#123456", type, 100000, 0);
+    Lh__Holdings__Span *span = scan_span(0, 0, 100000);
+    scan_global(&made,
+                test_text("company::storage::detail::Registry<%090d>::instance()::the_registry", 0),
+                8, 8);
+    for (int i = 0; i < 6; i++) {
+        SCAN_ADD(span, path, scan_step(group->label, 1234567));
+        LH_PB_SET(span->path[i], skipped_before, 9);
+    }
+    scan_hold(&made, group, span);
+    char *text = text_of(scan_answer(&made, (struct why_wish){0}), false);
+    assert_lacks(text, "\033");
+    assert_contains(text, "::ShardedCache");
+    assert_contains(text, "::the_registry");
+    assert_contains(text, "-> (9 more blocks)\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(screen_has_the_holders_then_what_is_lost_then_what_is_held),
+        cmocka_unit_test(finding_has_only_its_stacks),
+        cmocka_unit_test(missing_memory_is_never_shown_as_lost),
+        cmocka_unit_test(cycle_with_no_stack_is_still_shown),
+        cmocka_unit_test(long_and_hostile_names_stay_on_the_screen),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
