@@ -11,7 +11,7 @@
         __auto_type first_ = (items);                                                              \
         size_t left_ = (count);                                                                    \
         for (; left_ > 1; left_ -= left_ / 2)                                                      \
-            first_ = first_[left_ / 2 - 1].end <= (address) ? first_ + left_ / 2 : first_;         \
+            first_ += left_ / 2 & -(size_t)(first_[left_ / 2 - 1].end <= (address));               \
         first_ + (left_ && first_->end <= (address));                                              \
     })
 
