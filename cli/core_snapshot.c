@@ -1,5 +1,7 @@
 #include "cli/core_snapshot.h"
 
+#include "base/calendar.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "proto/delta.h"
 #include "proto/module_id.h"
@@ -120,6 +122,25 @@ static struct lh_error *add_named(struct core_snapshot *taken, const struct lh_s
     return NULL;
 }
 
+/// A copy has a later date than its original, by which a leak would seem to have stopped.
+static void doubt_date(struct invocation *call, const struct core_file *file,
+                       const struct lh_snapshot *snapshot)
+{
+    int64_t cohorts = 0;
+    for (size_t i = 0; i < snapshot->row_count; i++)
+        cohorts = LH_MAX(cohorts, snapshot->rows[i].cohort_count);
+    int64_t quiet_ms = snapshot->age_ms - cohorts * snapshot->cohort_seconds * LH_SECOND_MS;
+    bool is_late = cohorts && quiet_ms > LH_MAX(snapshot->age_ms / 8, LH_MINUTE_MS);
+    if (file->core.time_unix_ms || (!is_late && snapshot->age_ms))
+        return;
+    screen_say(&call->err,
+               "%s does not say when it was taken, and its file's date, %s, is %s%s. If it was "
+               "copied, set the true date with 'touch -d', or ages and rates will be wrong.",
+               file->path, lh_format_local_time(file->time_unix_ms).text,
+               is_late ? lh_format_duration(quiet_ms).text : "",
+               is_late ? " after its newest block" : "before the probe started");
+}
+
 struct lh_error *core_snapshot_add(struct invocation *call, const char *path,
                                    struct lh_fleet *fleet)
 {
@@ -133,6 +154,7 @@ struct lh_error *core_snapshot_add(struct invocation *call, const char *path,
                             core_snapshot_advice(&file, &taken.ledger));
     if (file.core.is_cut)
         screen_say(&call->err, "%s is cut short, but the probe's ledger in it is whole.", path);
+    doubt_date(call, &file, &taken.snapshot);
     Lh__StackTable *table = NULL;
     struct lh_stack *stacks;
     LH_TRY(lh_error_wrap(list_stacks(&taken, &table), "%s", path));

@@ -24,7 +24,8 @@ static struct lh_error *run_leaks(struct invocation *call)
 {
     Lh__LeaksReply *reply;
     LH_TRY(judge(call, &reply));
-    struct next_step next = {&call->shared.select, call->words.items, call->words.count};
+    struct next_step next = {&call->shared.select, call->words.items, call->words.count,
+                             call->shared.symbols};
     if (call->shared.json)
         LH_TRY(screen_json(&call->out, &reply->base));
     else

@@ -67,6 +67,8 @@ void next_step_print(const struct next_step *step, const char *id, struct screen
     screen_add(screen, STYLE_PLAIN, " leakhound show %s", id);
     if (step->select)
         add_selection(step->select, screen);
+    for (size_t i = 0; i < step->symbols.count; i++)
+        add_word(screen, "--symbols ", step->symbols.items[i]);
     if (step->file_count > MOST_FILES)
         add_word(screen, "", "FILE...");
     for (size_t i = 0; step->file_count <= MOST_FILES && i < step->file_count; i++) {

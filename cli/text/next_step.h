@@ -1,6 +1,7 @@
 // The line that ends a finding: the command that shows it, ready to paste.
 #pragma once
 
+#include "base/options.h"
 #include "cli/text/screen.h"
 #include "proto/query.pb-c.h"
 
@@ -9,6 +10,7 @@ struct next_step {
     const Lh__Selection *select; // may be NULL
     char *const *files;
     size_t file_count;
+    lh_texts symbols; // an id is made of names
 };
 
 void next_step_print(const struct next_step *step, const char *id, struct screen *screen);

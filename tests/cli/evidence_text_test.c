@@ -111,10 +111,12 @@ TEST(next_step_can_be_pasted)
     LH_PB_SET(&select, since_unix_ms, EPOCH_UNIX_MS);
     char *files[9] = {"it's.jsonl", "-x", "-"};
     assert_string_equal(
-        next_line((struct next_step){&select, files, 3}),
+        next_line((struct next_step){&select, files, .file_count = 3}),
         "  next: leakhound show 7f3a9c --node 'web 1' --since 2026-09-21T14:13:20Z \\\n"
         "    'it'\\''s.jsonl' ./-x -\n");
-    assert_string_equal(next_line((struct next_step){NULL, files, 9}),
+    assert_string_equal(next_line((struct next_step){.symbols = {(char *[]){"my build"}, 1, 1}}),
+                        "  next: leakhound show 7f3a9c --symbols 'my build'\n");
+    assert_string_equal(next_line((struct next_step){NULL, files, .file_count = 9}),
                         "  next: leakhound show 7f3a9c FILE...\n");
 }
 

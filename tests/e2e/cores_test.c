@@ -122,6 +122,12 @@ TEST(cores_from_gdb_serve_as_snapshots)
     assert_int_equal(number_at(status, "live_bytes"), number_at(top, "live_bytes"));
     assert_contains(text_of(WORDS("status", first)), "depot, version 3");
 
+    assert_lacks(text_of(WORDS("top", first)), "touch -d");
+    run_tool(WORDS("touch", "-d", "3 days", first));
+    assert_contains(text_of(WORDS("top", first)), "3 days after its newest block");
+    run_tool(WORDS("touch", "-d", "yesterday", first));
+    assert_contains(text_of(WORDS("top", first)), "before the probe started");
+
     assert_refused(WORDS("top", of_child), test_text("still that of process %d", subject.pid));
     assert_int_equal(truncate(first, size_of(first) / 2), 0);
     assert_refused(WORDS("status", first), "has lost its threads");
