@@ -184,6 +184,18 @@ struct lh_error *ledger_read_snapshot(struct ledger_reader *reader, int64_t now_
     return NULL;
 }
 
+struct lh_error *ledger_identify_stacks(struct ledger_reader *reader, const struct ledger_row *rows,
+                                        size_t count, uint64_t *ids)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    uint32_t *places = LH_NEW(&scratch, uint32_t, count);
+    LH_TRY_ALLOC(places);
+    LH_TRY(while_reading(ledger_stacks_identify(&reader->stacks, rows, count, places)));
+    for (size_t i = 0; i < count; i++)
+        ids[i] = places[i] ? reader->stacks.known.items[places[i] - 1].id : 0;
+    return NULL;
+}
+
 struct lh_error *ledger_read_stack(struct ledger_reader *reader, struct lh_arena *arena,
                                    uint64_t id, struct lh_raw_stack *stack)
 {

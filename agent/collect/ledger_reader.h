@@ -7,6 +7,7 @@
 
 struct ledger_header;
 struct ledger_reader;
+struct ledger_row;
 struct perf_map;
 
 /// What never changes in one ledger. Texts are cleaned, and empty where the process set none.
@@ -61,6 +62,11 @@ LH_MUST_USE struct lh_error *ledger_read_status(struct ledger_reader *reader,
 LH_MUST_USE struct lh_error *ledger_read_snapshot(struct ledger_reader *reader, int64_t now_unix_ms,
                                                   int64_t now_boot_ms, int64_t least_age_ms,
                                                   struct compact_snapshot *snapshot);
+
+/// The ids of these rows' stacks, as a snapshot would have them; 0 for one that is gone.
+LH_MUST_USE struct lh_error *ledger_identify_stacks(struct ledger_reader *reader,
+                                                    const struct ledger_row *rows, size_t count,
+                                                    uint64_t *ids);
 
 /// The stack that some row of an earlier snapshot had; LH_NOT_FOUND for any other id. Once its
 /// samples are freed the probe may use its record again. It is then LH_UNAVAILABLE, and is

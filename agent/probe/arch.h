@@ -66,6 +66,13 @@ static inline bool arch_count_down(uint64_t *countdown, uint64_t bytes)
         raised_ >> (64 - (count));                                                                 \
     })
 
+static inline char *arch_thread_pointer(void)
+{
+    char *pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 static inline void arch_pause(void)
 {
     __builtin_ia32_pause();

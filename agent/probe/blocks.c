@@ -8,11 +8,16 @@ struct block {
     struct sample sample;
 };
 
+_Static_assert(offsetof(struct block, next) == offsetof(struct tables_block, next) &&
+                   offsetof(struct block, sample.row) == offsetof(struct tables_block, row) &&
+                   sizeof(struct block) == sizeof(struct tables_block),
+               "others read these");
+
 struct shape {
     int bucket_shift, index_bits;
 };
 
-enum table { DENSE, SPARSE, TABLE_COUNT };
+enum table { DENSE, SPARSE, TABLE_COUNT = TABLES_BUCKET_ARRAYS };
 
 static const struct shape shapes[TABLE_COUNT] = {
     [DENSE] = {.bucket_shift = 6, .index_bits = 24},
@@ -99,6 +104,7 @@ static PROBE_RARE bool map_table(enum table table)
     if (!buckets)
         return false;
     system_avoid_huge_pages(buckets, bytes);
+    probe_tables.buckets[table] = (struct tables_area){(uintptr_t)buckets, bytes};
     PROBE_STORE(tables[table], buckets);
     return true;
 }

@@ -100,7 +100,9 @@ static inline word resizes(struct call call, word old, size_t bytes)
 
 static inline word resizes_or_frees(struct call call, word old, size_t bytes)
 {
-    note_free(old, NULL);
+    struct freed_block freed = {0};
+    note_free(old, &freed);
+    tracker_settle_free((void *)old, &freed, false);
     return allocates(call, bytes);
 }
 

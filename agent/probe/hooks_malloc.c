@@ -40,6 +40,10 @@ void hooks_resolve_malloc(void)
     HOOKS_RESOLVE(memalign);
     HOOKS_RESOLVE(valloc);
     HOOKS_RESOLVE(pvalloc);
+    uintptr_t ahead = symbols_find_ahead("malloc").address;
+    probe_tables.malloc_address = ahead ? ahead : (uintptr_t)next.malloc;
+    probe_tables.is_malloc_unseen = ahead != 0;
+    probe_tables.break_at = symbols_find_first("__curbrk").address;
 }
 
 static void first_free(void *block)

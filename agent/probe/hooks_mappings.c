@@ -9,7 +9,7 @@
 #include "agent/probe/symbols.h"
 #include "agent/probe/system.h"
 
-enum { MOST_ALLOCATORS = 4, DONT_UNMAP = 4 }; // MREMAP_DONTUNMAP, which older headers lack
+enum { DONT_UNMAP = 4 }; // MREMAP_DONTUNMAP, which older headers lack
 
 typedef void *mmap_fn(void *, size_t, int, int, int, off_t);
 
@@ -21,7 +21,7 @@ static struct {
     int (*pkey_mprotect)(void *, size_t, int, int);
 } next;
 
-static struct address_range allocators[MOST_ALLOCATORS];
+static struct address_range allocators[TABLES_MOST_ALLOCATORS];
 
 void hooks_resolve_mappings(void)
 {
@@ -39,16 +39,17 @@ void hooks_ignore_mappings_by(struct symbol allocation_call)
     if (!allocation_call.address || !image_find(allocation_call.address, &image))
         return;
     struct address_range code = image_segment_at(&image, allocation_call.address);
-    for (size_t i = 0; i < MOST_ALLOCATORS; i++)
+    for (size_t i = 0; i < TABLES_MOST_ALLOCATORS; i++)
         if (!allocators[i].bytes || allocators[i].start == code.start) {
             allocators[i] = code;
+            probe_tables.allocators[i] = code.start;
             return;
         }
 }
 
 static bool is_allocator(const void *caller)
 {
-    for (size_t i = 0; i < MOST_ALLOCATORS; i++)
+    for (size_t i = 0; i < TABLES_MOST_ALLOCATORS; i++)
         if (address_range_holds(allocators[i], (uintptr_t)caller))
             return true;
     return false;
@@ -68,11 +69,14 @@ static enum range_state state_for(int protection)
     return protection & (PROT_READ | PROT_WRITE | PROT_EXEC) ? RANGE_OPEN : RANGE_RESERVED;
 }
 
-static void *note_map(bool is_watched, void *start, size_t bytes, int protection, int flags)
+static void *note_map(bool has_started, const void *caller, void *start, size_t bytes,
+                      int protection, int flags)
 {
-    if (!is_watched || start == MAP_FAILED)
+    if (!has_started || start == MAP_FAILED)
         return start;
-    if ((flags & MAP_TYPE) == MAP_PRIVATE)
+    if (is_allocator(caller))
+        mappings_note_map(pages_of(start, bytes), RANGE_OF_ALLOCATOR);
+    else if ((flags & MAP_TYPE) == MAP_PRIVATE)
         mappings_note_map(pages_of(start, bytes), state_for(protection));
     else
         mappings_note_unmap(pages_of(start, bytes), ranges_ticket());
@@ -81,14 +85,16 @@ static void *note_map(bool is_watched, void *start, size_t bytes, int protection
 
 PROBE_EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-    bool is_watched = IS_WATCHED();
-    return note_map(is_watched, next.mmap(addr, len, prot, flags, fd, offset), len, prot, flags);
+    bool has_started = lifecycle_start();
+    return note_map(has_started, __builtin_return_address(0),
+                    next.mmap(addr, len, prot, flags, fd, offset), len, prot, flags);
 }
 
 PROBE_EXPORT void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
 {
-    bool is_watched = IS_WATCHED();
-    return note_map(is_watched, next.mmap64(addr, len, prot, flags, fd, offset), len, prot, flags);
+    bool has_started = lifecycle_start();
+    return note_map(has_started, __builtin_return_address(0),
+                    next.mmap64(addr, len, prot, flags, fd, offset), len, prot, flags);
 }
 
 PROBE_EXPORT int munmap(void *addr, size_t len)

@@ -80,7 +80,10 @@ struct ledger_header {
     struct ledger_list rows;
     /// Of uint64_t, and numbered from 1. A module's is its ledger_base plus its record's offset.
     struct ledger_list modules, sites;
-    uint32_t attached; // loaded into a running process, whose earlier blocks are unseen
+    uint32_t attached;       // loaded into a running process, whose earlier blocks are unseen
+    uint64_t tables_address; // in the process, of its struct probe_tables
+    /// Likewise, of a byte that is 0 in a forked child for as long as this ledger is its parent's.
+    uint64_t claimed_address;
 };
 
 /// An order is whole when `sequence` is even and not zero; the agent makes it odd while it writes.

@@ -99,6 +99,11 @@ void lock_claim_process(void)
     PROBE_STORE(state->is_claimed, true);
 }
 
+uintptr_t lock_claim_address(void)
+{
+    return (uintptr_t)&state->is_claimed;
+}
+
 void lock_clear_after_fork(void)
 {
     if (state->is_claimed || state->ticket) // a store would make the cleared page resident

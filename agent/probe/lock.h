@@ -23,5 +23,8 @@ bool lock_is_held_by_caller(void);
 bool lock_is_in_new_process(void);
 void lock_claim_process(void);
 
+/// Of a byte that is 0 while lock_is_in_new_process is true.
+uintptr_t lock_claim_address(void);
+
 /// Does in the child what kernels before 4.14 do not.
 void lock_clear_after_fork(void);

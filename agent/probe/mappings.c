@@ -13,11 +13,11 @@ static void replace(struct address_range pages, enum range_state state, struct s
     if (state == RANGE_OPEN && !stack)
         return;
     struct row *row = stack ? tracker_add_row(stack, LEDGER_MMAP, pages.bytes) : NULL;
-    if ((row || !stack) && ranges_add(pages, row))
+    if ((row || !stack) && ranges_add(pages, state, row))
         return;
     if (row)
         rows_subtract(row, pages.bytes, false);
-    mirror_count_lost(1);
+    mirror_count_lost(state != RANGE_OF_ALLOCATOR);
 }
 
 void mappings_note_map(struct address_range pages, enum range_state state)

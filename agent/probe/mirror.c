@@ -55,6 +55,11 @@ bool mirror_start(void)
     header.addressed_by_home = settings.addressed_by_home;
     header.names = settings.names;
     header.attached = settings.attached;
+    header.tables_address = (uintptr_t)&probe_tables;
+    header.claimed_address = lock_claim_address();
+    probe_tables.row_place_offset = offsetof(struct row, ledger_offset);
+    probe_tables.row_mean_offset = offsetof(struct row, key.birth.sample_bytes);
+    probe_tables.has_skipped = settings.attached;
     return fixed_header;
 }
 
@@ -308,6 +313,7 @@ void mirror_write_order(uint32_t sample_bytes, int64_t deadline_boot_ms,
     if (sample_bytes && !header.sample_bytes && lineage)
         header.resumed_boot_ms = system_now_ms(CLOCK_BOOTTIME);
     header.sample_bytes = sample_bytes;
+    probe_tables.has_skipped |= sample_bytes != 1;
     header.deadline_boot_ms = deadline_boot_ms;
     header.fallback_sample_bytes = fallback_sample_bytes;
     if (!ledger.file.bytes)
@@ -339,6 +345,8 @@ bool mirror_read_order(struct ledger_control *order)
 void mirror_count_lost(uint64_t samples)
 {
     uint64_t total = __atomic_add_fetch(&header.lost_samples, samples, __ATOMIC_RELAXED);
+    if (samples)
+        PROBE_STORE(probe_tables.has_lost, true);
     if (!lock_is_in_new_process())
         PROBE_STORE(fixed_header->lost_samples, total);
 }

@@ -10,9 +10,13 @@ enum { LEVELS = 10, MOST_RANGES = 1 << 20 };
 struct range {
     uintptr_t start, end;
     struct row *row;
-    uint64_t ticket : 56, height : 8;
+    uint64_t is_allocators : 1, ticket : 55, height : 8;
     struct range *next[];
 };
+
+_Static_assert(offsetof(struct range, row) == offsetof(struct tables_range, row) &&
+                   offsetof(struct range, next) == offsetof(struct tables_range, next),
+               "others read these");
 
 /// For each level, the link that leads to the first range that ends above some address.
 struct path {
@@ -56,7 +60,8 @@ static struct range *take_range(void)
     return range;
 }
 
-static bool insert(uintptr_t start, uintptr_t end, struct row *row, uint64_t ticket)
+static bool insert(uintptr_t start, uintptr_t end, struct row *row, bool is_allocators,
+                   uint64_t ticket)
 {
     struct range *range = take_range();
     if (!range)
@@ -64,7 +69,8 @@ static bool insert(uintptr_t start, uintptr_t end, struct row *row, uint64_t tic
     range->start = start;
     range->end = end;
     range->row = row;
-    range->ticket = ticket & (UINT64_MAX >> 8);
+    range->is_allocators = is_allocators;
+    range->ticket = ticket & (UINT64_MAX >> 9);
     struct path path;
     seek(start, &path);
     for (int level = 0; level < range->height; level++) {
@@ -74,10 +80,12 @@ static bool insert(uintptr_t start, uintptr_t end, struct row *row, uint64_t tic
     return true;
 }
 
-bool ranges_add(struct address_range addresses, struct row *row)
+bool ranges_add(struct address_range addresses, enum range_state state, struct row *row)
 {
+    probe_tables.first_range_at = (uintptr_t)heads;
     PROBE_STORE(last_ticket, last_ticket + 1);
-    return insert(addresses.start, addresses.start + addresses.bytes, row, last_ticket);
+    return insert(addresses.start, addresses.start + addresses.bytes, row,
+                  state == RANGE_OF_ALLOCATOR, last_ticket);
 }
 
 static void discard(struct range *range, const struct path *path)
@@ -104,7 +112,7 @@ static void cut(struct range *range, uintptr_t start, uintptr_t end)
         PROBE_STORE(range->start, end);
     if (range->row)
         rows_cut(range->row, end - start, has_two_pieces);
-    if (has_two_pieces && !insert(end, old_end, range->row, range->ticket)) {
+    if (has_two_pieces && !insert(end, old_end, range->row, range->is_allocators, range->ticket)) {
         if (range->row)
             rows_subtract(range->row, old_end - end, false);
         mirror_count_lost(1);
@@ -131,6 +139,8 @@ void ranges_remove(struct address_range addresses, uint64_t ticket)
 
 static enum range_state state_of(const struct range *range)
 {
+    if (range->is_allocators)
+        return RANGE_OF_ALLOCATOR;
     return range->row ? RANGE_OPEN : RANGE_RESERVED;
 }
 

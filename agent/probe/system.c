@@ -13,8 +13,11 @@ enum { ADVICE_POPULATE_WRITE = 23 }; // older headers lack MADV_POPULATE_WRITE
 typedef int clock_fn(clockid_t, struct timespec *);
 
 struct chunk {
-    size_t bytes, used_bytes;
+    struct tables_chunk head;
+    size_t used_bytes;
 };
+
+struct probe_tables probe_tables;
 
 static clock_fn *read_clock;
 static size_t page_bytes;
@@ -44,11 +47,22 @@ int64_t system_now_ns(clockid_t clock)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-void *system_map(size_t bytes)
+static void *map_pages(size_t bytes)
 {
     long start = SYSTEM_CALL(mmap, NULL, bytes, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return start < 0 ? NULL : (void *)start;
+}
+
+void *system_map(size_t bytes)
+{
+    struct tables_area *area = probe_tables.areas;
+    while (area < probe_tables.areas + TABLES_MOST_AREAS && area->start)
+        area++;
+    void *start = area < probe_tables.areas + TABLES_MOST_AREAS ? map_pages(bytes) : NULL;
+    if (start)
+        *area = (struct tables_area){(uintptr_t)start, bytes};
+    return start;
 }
 
 static void advise(void *start, size_t bytes, int advice)
@@ -79,11 +93,12 @@ bool system_is_readable(uintptr_t address)
 
 static PROBE_RARE bool add_chunk(void)
 {
-    size_t bytes = chunk ? LH_MIN(2 * chunk->bytes, LARGEST_CHUNK_BYTES) : FIRST_CHUNK_BYTES;
-    struct chunk *fresh = system_map(bytes);
+    size_t bytes = chunk ? LH_MIN(2 * chunk->head.bytes, LARGEST_CHUNK_BYTES) : FIRST_CHUNK_BYTES;
+    struct chunk *fresh = map_pages(bytes);
     if (!fresh)
         return false;
-    *fresh = (struct chunk){.bytes = bytes, .used_bytes = sizeof *fresh};
+    *fresh = (struct chunk){{bytes, (uintptr_t)chunk}, sizeof *fresh};
+    PROBE_STORE(probe_tables.last_chunk, (uintptr_t)fresh);
     PROBE_STORE(chunk, fresh);
     return true;
 }
@@ -91,7 +106,7 @@ static PROBE_RARE bool add_chunk(void)
 void *system_keep(size_t bytes)
 {
     bytes = (bytes + 7) & ~(size_t)7;
-    if ((!chunk || chunk->bytes - chunk->used_bytes < bytes) && !add_chunk())
+    if ((!chunk || chunk->head.bytes - chunk->used_bytes < bytes) && !add_chunk())
         return NULL;
     void *kept = (char *)chunk + chunk->used_bytes;
     chunk->used_bytes += bytes;

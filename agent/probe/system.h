@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "agent/probe/arch.h"
+#include "agent/probe/tables.h"
 #include "base/macros.h"
 
 /// Static TLS, which needs no allocation and no call to reach.
@@ -37,7 +38,7 @@ static inline int64_t system_now_ms(clockid_t clock)
     return system_now_ns(clock) / 1000000;
 }
 
-/// Zeroed private pages, or NULL.
+/// Zeroed private pages, or NULL. They are listed in probe_tables, which has room for few.
 void *system_map(size_t bytes);
 
 /// A huge page would make megabytes of a sparse table resident for the sake of one entry.

@@ -23,6 +23,7 @@ static struct {
 static int64_t tick_ns; // of the coarse clock, when the precise one was last read
 static uint32_t slice_s;
 static int64_t next_publish_boot_ms, next_check_boot_ms;
+static PROBE_THREAD_LOCAL volatile bool is_moving; // see tables.h
 
 bool tracker_start(void)
 {
@@ -32,6 +33,7 @@ bool tracker_start(void)
     unwind_start();
     modules_start();
     blocks_start();
+    probe_tables.is_moving_offset = (char *)&is_moving - arch_thread_pointer();
     order.sample_bytes = settings.sample_bytes;
     order.deadline_boot_ms = settings.deadline_boot_ms;
     if (!lock_start() || !mirror_start())
@@ -98,7 +100,11 @@ static inline void tend(void)
 
 static inline void forget(uintptr_t address, struct freed_block *freed)
 {
+    if (freed)
+        is_moving = true; // before the block leaves the tables
     struct sample sample = blocks_remove(address);
+    if (freed)
+        is_moving = sample.row && sample.row->key.kind == LEDGER_HEAP;
     if (!sample.row)
         return;
     if (freed) {
@@ -164,6 +170,7 @@ static inline void record(uintptr_t address, size_t bytes, uint32_t sample_bytes
     forget(address, NULL);
     struct birth birth = {mirror_lineage(), slice_s, sample_bytes};
     hold(address, stack ? rows_add(stack, LEDGER_HEAP, birth, bytes) : NULL, bytes);
+    is_moving = false;
     if (LH_UNLIKELY(mirror_is_behind()))
         on_tick();
 }
