@@ -3,6 +3,7 @@ add_subdirectory(collect)
 add_subdirectory(control)
 add_subdirectory(core)
 add_subdirectory(graph)
+add_subdirectory(heap)
 add_subdirectory(spool)
 add_subdirectory(triggers)
 

@@ -16,4 +16,4 @@ struct scan_options {
 /// if its blocks cannot be listed. It needs no system call but for memory, memfd_create and I/O on
 /// that descriptor, and what the perf map needs.
 LH_MUST_USE struct lh_error *heap_scan(struct lh_arena *arena, const struct core *core,
-                                       struct scan_options options, Lh__HeapScan **scan);
+                                       struct scan_options options, Lh__HeapScan **result);

@@ -1,0 +1,16 @@
+add_library(lh_heap
+  areas.c
+  blocks.c
+  glibc_arenas.c
+  glibc_caches.c
+  glibc_chunks.c
+  inventory.c
+  labels.c
+  legend.c
+  links.c
+  roots.c
+  samples.c
+  scan.c
+  threads.c
+)
+target_link_libraries(lh_heap PUBLIC lh_core PRIVATE lh_graph m)

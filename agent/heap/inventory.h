@@ -1,0 +1,25 @@
+// All the live blocks of a core's heap: those of glibc's arenas and those of the probe's tables, as
+// one list.
+#pragma once
+
+#include "agent/graph/holdings.h"
+#include "agent/heap/blocks.h"
+#include "agent/heap/samples.h"
+
+/// Zeroed, it is empty.
+struct inventory {
+    block_list blocks;                      // sorted and apart
+    LH_VECTOR(struct graph_member) members; // the sampled ones; `node` is an index into `blocks`
+    area_set understood; // sealed: nothing here holds a block, unless it is in one
+    const char *allocator;
+    bool has_estimates; // some member stands for other blocks too
+    bool lacks_blocks;  // some in `understood` may not be listed
+    bool has_unknown_heaps;
+    uint64_t unread_bytes; // of heaps, from where they make no sense
+};
+
+void inventory_deinit(struct inventory *inventory);
+
+/// `samples` is empty for a process with no probe. LH_UNSUPPORTED if the blocks cannot be listed.
+LH_MUST_USE struct lh_error *inventory_take(const struct core *core, const struct samples *samples,
+                                            struct inventory *inventory);

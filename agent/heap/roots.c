@@ -1,0 +1,223 @@
+#include "agent/heap/roots.h"
+
+#include <stdlib.h>
+
+#include "agent/heap/threads.h"
+#include "agent/probe/rendezvous.h"
+#include "base/text.h"
+
+enum { DEEPEST_RESIZE_BYTES = 16 * LH_KIB }; // of stack, from realloc's caller inwards
+
+struct gathering {
+    const struct core *core;
+    const struct samples *samples;
+    const struct inventory *inventory;
+    const struct block_finder *finder;
+    struct roots *roots;
+    area_set taken; // what is no root, or is one of an earlier kind
+};
+
+static void gathering_deinit(struct gathering *gathering)
+{
+    areas_deinit(&gathering->taken);
+}
+
+void roots_deinit(struct roots *roots)
+{
+    free(roots->sources.items);
+    areas_deinit(&roots->areas);
+    *roots = (struct roots){0};
+}
+
+uint32_t root_rank(Lh__HeapRoot__Kind kind)
+{
+    return (uint32_t)kind;
+}
+
+static struct lh_error *begin_source(struct gathering *gathering, struct root_source source)
+{
+    source.first_area = source.end_area = gathering->roots->areas.count;
+    LH_TRY_ALLOC(LH_PUSH(NULL, &gathering->roots->sources, source));
+    return NULL;
+}
+
+/// To the latest source.
+static struct lh_error *add_area(struct gathering *gathering, struct area area,
+                                 const area_set *taken)
+{
+    struct roots *roots = gathering->roots;
+    LH_TRY(areas_add_rest(&roots->areas, area, taken));
+    roots->sources.items[roots->sources.count - 1].end_area = roots->areas.count;
+    return NULL;
+}
+
+static struct lh_error *add_source(struct gathering *gathering, struct root_source source,
+                                   struct area area)
+{
+    LH_TRY(begin_source(gathering, source));
+    return add_area(gathering, area, &gathering->taken);
+}
+
+static struct lh_error *add_globals(struct gathering *gathering)
+{
+    const struct core *core = gathering->core;
+    for (int wants_program = 1; wants_program >= 0; wants_program--)
+        for (const struct core_module *module = core->modules;
+             module < core->modules + core->module_count; module++)
+            if (module->is_program == wants_program)
+                LH_TRY(add_source(
+                    gathering, (struct root_source){LH__HEAP_ROOT__KIND__GLOBAL, .module = module},
+                    (struct area){module->data_start, module->data_end}));
+    return NULL;
+}
+
+static struct lh_error *add_thread_variables(struct gathering *gathering)
+{
+    const struct core *core = gathering->core;
+    uint64_t tls_bytes = threads_tls_bytes(core);
+    for (const struct core_thread *thread = core->threads;
+         thread < core->threads + core->thread_count; thread++)
+        LH_TRY(add_source(gathering,
+                          (struct root_source){LH__HEAP_ROOT__KIND__THREAD_LOCAL, .thread = thread},
+                          thread_variables(core, thread, tls_bytes)));
+    return NULL;
+}
+
+/// From each word that points into an allocator's memory, but into no block, up to the next block.
+static struct lh_error *find_unlisted(const struct gathering *gathering, struct words words,
+                                      area_set *unlisted)
+{
+    const block_list *blocks = &gathering->inventory->blocks;
+    for (size_t i = 0; i < words.count; i++) {
+        uint64_t address = words_get(words, i);
+        const struct area *around = areas_find(&gathering->inventory->understood, address);
+        if (!around || areas_find(&gathering->samples->probes, address) ||
+            core_module_at(gathering->core, address) ||
+            block_finder_target(gathering->finder, address) != GRAPH_NONE)
+            continue;
+        uint32_t next = block_finder_below(gathering->finder, address) + 1;
+        uint64_t end = next < blocks->count ? blocks->items[next].start : UINT64_MAX;
+        LH_TRY(areas_add(unlisted, (struct area){address, LH_MIN(end, around->end)}));
+    }
+    return NULL;
+}
+
+/// The probe lists neither the old nor the new block while a thread is in realloc. glibc's arenas
+/// do, but for other allocators the thread's pointers to them are all that is known.
+static struct lh_error *add_moving_blocks(struct gathering *gathering,
+                                          const struct core_thread *thread)
+{
+    const struct core *core = gathering->core;
+    uint8_t is_moving = 0;
+    core_copy(core, thread->thread_pointer + (uint64_t)gathering->samples->tables.is_moving_offset,
+              &is_moving, sizeof is_moving);
+    if (!is_moving || lh_text_equal(gathering->inventory->allocator, "glibc"))
+        return NULL;
+    LH_AUTO(areas_deinit) area_set unlisted = {0};
+    struct words words = {0, thread->registers.data, thread->registers.len / sizeof(uint64_t)};
+    struct word_walk walk = word_walk_of(
+        core, (struct area){thread->stack_pointer, thread->stack_pointer + DEEPEST_RESIZE_BYTES});
+    do
+        LH_TRY(find_unlisted(gathering, words, &unlisted));
+    while (word_walk_next(&walk, &words));
+    areas_seal(&unlisted);
+    for (size_t i = 0; i < unlisted.count; i++)
+        LH_TRY(add_area(gathering, unlisted.items[i], &(area_set){0}));
+    return NULL;
+}
+
+static struct lh_error *add_stacks(struct gathering *gathering, area_set *dead)
+{
+    const struct core *core = gathering->core;
+    for (const struct core_thread *thread = core->threads;
+         thread < core->threads + core->thread_count; thread++) {
+        struct thread_stack stack = thread_stack(core, thread);
+        struct root_source source = {LH__HEAP_ROOT__KIND__STACK, .thread = thread,
+                                     .other_words = {thread->registers, thread->vector_registers}};
+        LH_TRY(add_source(gathering, source, stack.live));
+        LH_TRY(add_moving_blocks(gathering, thread));
+        LH_TRY(areas_add(dead, stack.dead));
+    }
+    return NULL;
+}
+
+static struct lh_error *add_finished_threads(struct gathering *gathering, area_set *dead)
+{
+    LH_AUTO(areas_deinit) area_set records = {0};
+    LH_TRY(threads_find_finished(gathering->core, &records, dead));
+    LH_TRY(begin_source(gathering,
+                        (struct root_source){.kind = LH__HEAP_ROOT__KIND__FINISHED_THREAD}));
+    for (size_t i = 0; i < records.count; i++)
+        LH_TRY(add_area(gathering, records.items[i], &gathering->taken));
+    return NULL;
+}
+
+static int by_group(const void *a, const void *b)
+{
+    const struct program_mapping *first = a, *second = b;
+    return first->group != second->group ? LH_COMPARE(first->group, second->group)
+                                         : LH_COMPARE(first->area.start, second->area.start);
+}
+
+static struct lh_error *add_mappings(struct gathering *gathering)
+{
+    size_t count = gathering->samples->mappings.count;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct program_mapping *all =
+        lh_arena_copy(&scratch, gathering->samples->mappings.items, count * sizeof *all);
+    LH_TRY_ALLOC(all);
+    lh_sort(all, count, sizeof *all, by_group);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || all[i].group != all[i - 1].group)
+            LH_TRY(begin_source(gathering, (struct root_source){LH__HEAP_ROOT__KIND__MAPPING,
+                                                                .group = all[i].group}));
+        LH_TRY(add_area(gathering, all[i].area, &gathering->taken));
+    }
+    return NULL;
+}
+
+static struct lh_error *add_unknown(struct gathering *gathering)
+{
+    const struct core *core = gathering->core;
+    LH_TRY(begin_source(gathering, (struct root_source){.kind = LH__HEAP_ROOT__KIND__UNKNOWN}));
+    for (const struct core_region *region = core->regions;
+         region < core->regions + core->region_count; region++) {
+        bool is_known =
+            region->path && (core_module_at(core, region->start) ||
+                             lh_text_equal(region->path, "/memfd:" RENDEZVOUS_LEDGER_NAME));
+        if (!is_known)
+            LH_TRY(
+                add_area(gathering, (struct area){region->start, region->end}, &gathering->taken));
+    }
+    return NULL;
+}
+
+/// Keeps the sources that follow from having what those so far have, or any of `dead`.
+static struct lh_error *take_all_so_far(struct gathering *gathering, const area_set *dead)
+{
+    LH_TRY(areas_add_all(&gathering->taken, &gathering->roots->areas));
+    LH_TRY(areas_add_all(&gathering->taken, dead));
+    areas_seal(&gathering->taken);
+    return NULL;
+}
+
+struct lh_error *roots_find(const struct core *core, const struct samples *samples,
+                            const struct inventory *inventory, const struct block_finder *finder,
+                            struct roots *roots)
+{
+    LH_AUTO(gathering_deinit)
+    struct gathering gathering = {core, samples, inventory, finder, roots, {0}};
+    LH_AUTO(areas_deinit) area_set dead = {0};
+    LH_TRY(areas_add_all(&gathering.taken, &inventory->understood));
+    LH_TRY(add_globals(&gathering));
+    LH_TRY(add_thread_variables(&gathering));
+    LH_TRY(take_all_so_far(&gathering, &dead));
+    LH_TRY(add_stacks(&gathering, &dead));
+    LH_TRY(add_finished_threads(&gathering, &dead));
+    LH_TRY(begin_source(&gathering, (struct root_source){LH__HEAP_ROOT__KIND__KERNEL,
+                                                         .other_words = {core->kernel_words}}));
+    LH_TRY(take_all_so_far(&gathering, &dead));
+    LH_TRY(add_mappings(&gathering));
+    LH_TRY(take_all_so_far(&gathering, &dead));
+    return add_unknown(&gathering);
+}

@@ -1,0 +1,115 @@
+// A thread's mapping has a guard, its stack, its thread-local variables and, at the thread pointer,
+// glibc's record of it (struct pthread). The first thread has those last two apart from its stack.
+#include "agent/heap/threads.h"
+
+#include "base/map.h"
+
+enum {
+    RED_ZONE_BYTES = 128, // which a function may use below the stack pointer
+    RECORD_BYTES = 2304,
+    RECORD_ALIGNMENT = 64,
+    SELF_AT = 16, // and at 0
+    MOST_TLS_BYTES = LH_MIB,
+    PAGE_BYTES = 4096,
+};
+
+#define USER_ADDRESS_END (UINT64_C(1) << 47)
+
+uint64_t threads_tls_bytes(const struct core *core)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < core->module_count; i++)
+        bytes += LH_MIN(core->modules[i].tls_bytes, MOST_TLS_BYTES) + RECORD_ALIGNMENT;
+    return LH_MIN(bytes, MOST_TLS_BYTES);
+}
+
+struct area thread_variables(const struct core *core, const struct core_thread *thread,
+                             uint64_t tls_bytes)
+{
+    uint64_t record = thread->thread_pointer;
+    const struct core_region *region = core_region_at(core, record);
+    if (!region)
+        return (struct area){0};
+    uint64_t start = record - LH_MIN(tls_bytes, record - region->start);
+    if (thread->stack_pointer > start && thread->stack_pointer < record)
+        start = thread->stack_pointer;
+    return (struct area){start, record + LH_MIN(region->end - record, RECORD_BYTES)};
+}
+
+/// The record has the mapping's start and size, at a place that differs between versions.
+static struct area mapping_of(const struct core *core, uint64_t record)
+{
+    for (size_t at = 0; at < RECORD_BYTES; at += sizeof(uint64_t)) {
+        uint64_t start = core_word(core, record + at);
+        if (!start || start % PAGE_BYTES || start >= record)
+            continue;
+        uint64_t end = start + core_word(core, record + at + sizeof start);
+        if (end >= record + RECORD_BYTES && end - record <= 2 * (uint64_t)PAGE_BYTES)
+            return (struct area){start, end};
+    }
+    return (struct area){0};
+}
+
+/// The kernel puts it above all else that can be written to.
+static struct area first_stack(const struct core *core)
+{
+    for (size_t i = core->region_count; i-- > 0;) {
+        const struct core_region *region = &core->regions[i];
+        if (region->is_writable && region->end <= USER_ADDRESS_END)
+            return region->path ? (struct area){0} : (struct area){region->start, region->end};
+    }
+    return (struct area){0};
+}
+
+static bool holds(struct area area, uint64_t address)
+{
+    return address >= area.start && address < area.end;
+}
+
+struct thread_stack thread_stack(const struct core *core, const struct core_thread *thread)
+{
+    uint64_t pointer = thread->stack_pointer;
+    struct area whole = mapping_of(core, thread->thread_pointer);
+    if (!holds(whole, pointer) && thread->id == core->pid)
+        whole = first_stack(core);
+    if (!holds(whole, pointer))
+        return (struct thread_stack){0};
+    uint64_t edge = pointer - LH_MIN(pointer - whole.start, RED_ZONE_BYTES);
+    return (struct thread_stack){.live = {edge, whole.end}, .dead = {whole.start, edge}};
+}
+
+/// The first in the region, or 0.
+static uint64_t find_record(const struct core *core, const struct core_region *region)
+{
+    struct word_walk walk = word_walk_of(core, (struct area){region->start, region->end});
+    for (struct words words; word_walk_next(&walk, &words);)
+        for (size_t i = -words.address % RECORD_ALIGNMENT / sizeof(uint64_t); i < words.count;
+             i += RECORD_ALIGNMENT / sizeof(uint64_t)) {
+            uint64_t at = words.address + i * sizeof at;
+            if (words_get(words, i) == at && core_word(core, at + SELF_AT) == at)
+                return at;
+        }
+    return 0;
+}
+
+struct lh_error *threads_find_finished(const struct core *core, area_set *records, area_set *dead)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map running = {0};
+    for (size_t i = 0; i < core->thread_count; i++)
+        LH_TRY_ALLOC(lh_map_insert(&running, core->threads[i].thread_pointer));
+    for (size_t i = 1; i < core->region_count; i++) {
+        // A stack with no guard may be the program's own memory, and in other use by now.
+        const struct core_region *region = &core->regions[i], *guard = region - 1;
+        if (region->path || !region->is_writable || guard->path || guard->is_writable ||
+            guard->end != region->start)
+            continue;
+        uint64_t record = find_record(core, region);
+        struct area whole =
+            record && !lh_map_find(&running, record) ? mapping_of(core, record) : (struct area){0};
+        if (whole.start < guard->start || whole.start >= guard->end)
+            continue;
+        LH_TRY(areas_add(dead, (struct area){whole.start, record}));
+        LH_TRY(areas_add(records, (struct area){record, whole.end}));
+    }
+    return NULL;
+}

@@ -1,0 +1,23 @@
+// Which memory is each thread's, as glibc lays it out.
+#pragma once
+
+#include "agent/heap/areas.h"
+
+/// No less than what each thread has just below its thread pointer.
+uint64_t threads_tls_bytes(const struct core *core);
+
+/// Its thread-local variables, and glibc's record of it.
+struct area thread_variables(const struct core *core, const struct core_thread *thread,
+                             uint64_t tls_bytes);
+
+/// Both are empty where a thread runs on other memory than its own stack, such as a fiber's.
+struct thread_stack {
+    struct area live, dead;
+};
+
+struct thread_stack thread_stack(const struct core *core, const struct core_thread *thread);
+
+/// glibc keeps the stacks of threads that have ended. Only its record of each, at the top, still
+/// means something.
+LH_MUST_USE struct lh_error *threads_find_finished(const struct core *core, area_set *records,
+                                                   area_set *dead);
