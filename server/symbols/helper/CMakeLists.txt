@@ -5,11 +5,9 @@ find_path(IBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty REQUIRED)
 # A library only so that tests and the fuzzer can call it; static, as libiberty is.
 add_library(lh_resolve STATIC dwarf_frames.c dwarf_index.c dwarf_name.c elf_image.c range_index.c
                               readable.c resolve.c sandbox.c symbol_table.c unwind_table.c)
-string(COMPARE NOTEQUAL "${LEAKHOUND_SANITIZE}" "" sanitized)
-target_compile_definitions(lh_resolve PUBLIC LH_SANITIZED=${sanitized})
 target_include_directories(lh_resolve SYSTEM PRIVATE ${IBERTY_INCLUDE})
 target_link_libraries(lh_resolve
-  PUBLIC lh_model
+  PUBLIC lh_model lh_confine
   PRIVATE PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma ${IBERTY_LIBRARY})
 
 add_executable(leakhound-symbolize main.c)
