@@ -30,14 +30,6 @@ struct search {
     bool is_done;
 };
 
-static struct lh_error *denied(const struct thread *thread, int errnum)
-{
-    if (errnum == EACCES || errnum == EPERM)
-        return refusal_of_kernel(refusal_read_rights(thread->uid));
-    return errnum == ENOENT || errnum == ESRCH ? threads_ended()
-                                               : lh_error_errno(errnum, "opening its memory");
-}
-
 /// `*is_running` tells whether it may be somewhere else a moment later.
 static struct lh_error *try_thread(struct search *search, const struct thread *thread,
                                    bool *is_running)
@@ -52,7 +44,9 @@ static struct lh_error *try_thread(struct search *search, const struct thread *t
     int errnum = tracee_seize(thread->tid, &tracee);
     // A thread that is ending refuses too, and so does one of io_uring's.
     if (errnum)
-        return errnum == EPERM && thread->tid == search->order->pid ? denied(thread, errnum) : NULL;
+        return errnum == EPERM && thread->tid == search->order->pid
+                   ? refusal_of_errno(thread, errnum)
+                   : NULL;
     struct lh_error *error = NULL;
     enum tracee_stop stop = tracee_wait(&tracee, search->deadline_boot_ms);
     if (stop == TRACEE_INTERRUPTED || stop == TRACEE_AT_SIGNAL) {
@@ -103,13 +97,11 @@ static struct lh_error *try_round(struct search *search)
     thread_list threads;
     LH_TRY(threads_list(&arena, order->pid, &threads));
     const struct thread *first = threads.items;
-    if (first->process != order->pid)
-        return lh_error_new(LH_FAILED, "it is a thread of process %d", first->process);
-    LH_TRY(refusal_of_threads(&threads, order->allows_seccomp_filter));
+    LH_TRY(refusal_of_threads(order->pid, &threads, order->allows_seccomp_filter));
     memory_close(&search->memory);
     int errnum = memory_open(first->tid, &search->memory);
     if (errnum)
-        return denied(first, errnum);
+        return refusal_of_errno(first, errnum);
     LH_TRY(refusal_of_program(&search->memory));
     struct lh_error *error = linkage_read(&arena, &search->memory, &search->linkage);
     if (error && error->code == LH_UNAVAILABLE) {

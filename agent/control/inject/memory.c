@@ -19,6 +19,11 @@ void memory_close(struct memory *memory)
     lh_close(&memory->fd);
 }
 
+bool memory_is_gone(const struct memory *memory)
+{
+    return pread(memory->fd, &(char){0}, 1, 0) == 0; // an address that is not mapped gives an error
+}
+
 size_t memory_read_some(const struct memory *memory, uint64_t address, void *data, size_t len)
 {
     ssize_t got = pread(memory->fd, data, len, (off_t)address);

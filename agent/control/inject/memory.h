@@ -25,6 +25,9 @@ struct memory {
 int memory_open(pid_t tid, struct memory *memory);
 void memory_close(struct memory *memory);
 
+/// Whether the program has ended, or given way to another.
+bool memory_is_gone(const struct memory *memory);
+
 LH_MUST_USE bool memory_read(const struct memory *memory, uint64_t address, void *data, size_t len);
 
 /// Reads as far as the memory is mapped, and gives the number of bytes.

@@ -1,5 +1,6 @@
 #include "agent/control/inject/refusal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
@@ -13,18 +14,25 @@
 #include "base/text.h"
 #include "proto/executable.h"
 
-static struct lh_error *refusal_of_thread(const struct thread *thread, bool allows_filter)
+struct lh_error *refusal_to_trace(pid_t pid, const struct thread *thread)
 {
+    if (thread->process != pid)
+        return lh_error_new(LH_FAILED, "it is a thread of process %d", thread->process);
     if (thread->is_of_kernel)
         return lh_error_new(LH_UNSUPPORTED, "it is a kernel thread");
+    if (thread->tracer)
+        return lh_error_new(LH_UNAVAILABLE, "it is already traced, by process %d", thread->tracer);
+    return NULL;
+}
+
+static struct lh_error *refusal_of_thread(const struct thread *thread, bool allows_filter)
+{
     if (thread->seccomp_mode == SECCOMP_MODE_STRICT)
         return lh_error_new(LH_DENIED, "it runs under strict seccomp, which would kill it for "
                                        "loading a library");
     if (thread->seccomp_mode != SECCOMP_MODE_DISABLED && !allows_filter)
         return lh_error_new(LH_DENIED, "it runs under a seccomp filter, which may kill it for the "
                                        "probe's system calls, and such processes are not allowed");
-    if (thread->tracer)
-        return lh_error_new(LH_UNAVAILABLE, "it is already traced, by process %d", thread->tracer);
     if (thread->state == 'T')
         return lh_error_new(LH_UNAVAILABLE, "it is stopped; continue it first");
     if (thread->has_shadow_stack)
@@ -32,10 +40,12 @@ static struct lh_error *refusal_of_thread(const struct thread *thread, bool allo
     return NULL;
 }
 
-struct lh_error *refusal_of_threads(const thread_list *threads, bool allows_filter)
+struct lh_error *refusal_of_threads(pid_t pid, const thread_list *threads, bool allows_filter)
 {
-    for (size_t i = 0; i < threads->count; i++)
+    for (size_t i = 0; i < threads->count; i++) {
+        LH_TRY(refusal_to_trace(pid, &threads->items[i]));
         LH_TRY(refusal_of_thread(&threads->items[i], allows_filter));
+    }
     return NULL;
 }
 
@@ -108,4 +118,12 @@ struct lh_error *refusal_of_kernel(struct rights rights)
                             rights.yama_scope);
     return lh_error_new(LH_DENIED, "it is not dumpable or has privileges of its own, and the right "
                                    "to trace it needs root or CAP_SYS_PTRACE");
+}
+
+struct lh_error *refusal_of_errno(const struct thread *thread, int errnum)
+{
+    if (errnum == EACCES || errnum == EPERM)
+        return refusal_of_kernel(refusal_read_rights(thread->uid));
+    return errnum == ENOENT || errnum == ESRCH ? threads_ended()
+                                               : lh_error_errno(errnum, "opening its memory");
 }

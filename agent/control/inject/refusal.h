@@ -4,8 +4,12 @@
 #include "agent/control/inject/linkage.h"
 #include "agent/control/inject/threads.h"
 
-/// Seccomp, another tracer, and the like.
-LH_MUST_USE struct lh_error *refusal_of_threads(const thread_list *threads, bool allows_filter);
+/// What rules out even a stop: another tracer, a kernel thread, or a `pid` that is a thread's.
+LH_MUST_USE struct lh_error *refusal_to_trace(pid_t pid, const struct thread *thread);
+
+/// That, seccomp, and the like.
+LH_MUST_USE struct lh_error *refusal_of_threads(pid_t pid, const thread_list *threads,
+                                                bool allows_filter);
 
 /// Go, 32 bits, an allocator inside the program, or a probe that is there already.
 LH_MUST_USE struct lh_error *refusal_of_program(const struct memory *memory);
@@ -21,3 +25,6 @@ struct rights refusal_read_rights(uid_t target);
 
 /// Names the likeliest cause, once the kernel has denied access.
 LH_MUST_USE struct lh_error *refusal_of_kernel(struct rights rights);
+
+/// Explains why the thread could not be seized, or its memory opened.
+LH_MUST_USE struct lh_error *refusal_of_errno(const struct thread *thread, int errnum);

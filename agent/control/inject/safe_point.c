@@ -32,10 +32,18 @@ bool safe_point_is_likely(const struct thread *thread)
            (arch_call_is_a_wait(call.number) && !waits_for_whole_message(call));
 }
 
+/// On a socket with a time-out these fail with EINTR, if they have sent nothing yet.
+static bool is_a_send(long number)
+{
+    return number == SYS_write || number == SYS_writev || number == SYS_sendto ||
+           number == SYS_sendmsg || number == SYS_sendmmsg || number == SYS_sendfile ||
+           number == SYS_splice;
+}
+
 void safe_point_undo_interruption(struct tracee *tracee)
 {
     struct system_call call = arch_system_call(&tracee->state);
-    if (call.result != -EINTR || !arch_call_is_a_wait(call.number))
+    if (call.result != -EINTR || !(arch_call_is_a_wait(call.number) || is_a_send(call.number)))
         return;
     registers state = tracee->state;
     arch_set_result(&state, RESTART_UNLESS_HANDLED);

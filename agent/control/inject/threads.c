@@ -24,7 +24,15 @@ static bool read_text(struct lh_arena *arena, pid_t tid, const char *name, const
     return is_read;
 }
 
-static bool read_thread(pid_t tid, struct thread *thread)
+static pid_t read_inner_tid(const char *status, pid_t tid)
+{
+    char *rest = (char *)field(status, "\nNSpid:");
+    while (*rest == '\t')
+        tid = (pid_t)strtol(rest + 1, &rest, 10);
+    return tid;
+}
+
+bool thread_read(pid_t tid, struct thread *thread)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     const char *status;
@@ -34,6 +42,7 @@ static bool read_thread(pid_t tid, struct thread *thread)
     *thread = (struct thread){.tid = tid,
                               .process = (pid_t)strtol(field(status, "\nTgid:\t"), NULL, 10),
                               .tracer = (pid_t)strtol(field(status, "\nTracerPid:\t"), NULL, 10),
+                              .inner_tid = read_inner_tid(status, tid),
                               .state = *field(status, "\nState:\t"),
                               .seccomp_mode = (int)strtol(field(status, "\nSeccomp:\t"), NULL, 10),
                               .uid = (uid_t)strtoul(field(status, "\nUid:\t"), NULL, 10),
@@ -59,7 +68,7 @@ struct lh_error *threads_list(struct lh_arena *arena, pid_t pid, thread_list *th
     for (struct dirent *entry; has_memory && (entry = readdir(folder));) {
         struct thread thread;
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && read_thread(tid, &thread))
+        if (tid > 0 && thread_read(tid, &thread))
             has_memory = LH_PUSH(arena, threads, thread);
     }
     closedir(folder);

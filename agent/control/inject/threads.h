@@ -9,6 +9,7 @@
 
 struct thread {
     pid_t tid, process, tracer;
+    pid_t inner_tid; // in its own namespace
     char name[32];
     char state; // as ps shows it
     int seccomp_mode;
@@ -17,6 +18,9 @@ struct thread {
 };
 
 typedef LH_VECTOR(struct thread) thread_list;
+
+/// False if it has ended.
+bool thread_read(pid_t tid, struct thread *thread);
 
 /// Those that have not ended. LH_NOT_FOUND if there are none.
 LH_MUST_USE struct lh_error *threads_list(struct lh_arena *arena, pid_t pid, thread_list *threads);
