@@ -86,4 +86,5 @@ set_target_properties(shop PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/leakhound)
 
 # What its commands start.
-add_dependencies(leakhound leakhound-agent leakhound-attach leakhound-server leakhound_probe shop)
+add_dependencies(leakhound leakhound-agent leakhound-attach leakhound-inspect leakhound-server
+                 leakhound_probe shop)

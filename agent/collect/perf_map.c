@@ -23,7 +23,8 @@ enum {
 struct perf_map {
     const struct process *process;
     int own_folder; // its /tmp, which is out of reach once it has ended; -1 if that is ours too
-    bool shares_folder;
+    bool shares_folder, is_settled;
+    int settled_fd; // -1 for none
     struct lh_arena arena;
     struct lh_map functions; // by a hash of each
     size_t name_bytes;
@@ -60,7 +61,7 @@ struct perf_map *perf_map_create(const struct process *process)
 {
     struct perf_map *map = malloc(sizeof *map);
     if (map) {
-        *map = (struct perf_map){.process = process, .own_folder = -1};
+        *map = (struct perf_map){.process = process, .own_folder = -1, .settled_fd = -1};
         find_folder(map);
     }
     return map;
@@ -71,6 +72,7 @@ void perf_map_destroy(struct perf_map *map)
     if (!map)
         return;
     lh_close(&map->own_folder);
+    lh_close(&map->settled_fd);
     lh_map_deinit(&map->functions);
     lh_arena_deinit(&map->arena);
     free(map);
@@ -109,9 +111,29 @@ static int pin_file(struct perf_map *map, struct stat *file)
     return pin;
 }
 
+static int open_file(struct perf_map *map, struct stat *file)
+{
+    LH_AUTO(lh_close) int pin = pin_file(map, file);
+    return pin < 0 ? -1 : reach_open(pin);
+}
+
+void perf_map_settle(struct perf_map *map)
+{
+    map->settled_fd = open_file(map, &(struct stat){0});
+    map->is_settled = true;
+    lh_close(&map->own_folder);
+}
+
+static int settled_file(const struct perf_map *map, struct stat *file)
+{
+    return map->settled_fd >= 0 && fstat(map->settled_fd, file) == 0 ? map->settled_fd : -1;
+}
+
 uint64_t perf_map_stamp(struct perf_map *map)
 {
     struct stat file;
+    if (map->is_settled)
+        return settled_file(map, &file) < 0 ? 0 : reach_stamp(&file);
     LH_AUTO(lh_close) int pin = pin_file(map, &file);
     return pin < 0 ? 0 : reach_stamp(&file);
 }
@@ -207,9 +229,9 @@ struct lh_error *perf_map_look_up(struct perf_map *map, struct perf_map_query *q
                                   size_t count)
 {
     struct stat file;
-    LH_AUTO(lh_close) int pin = count ? pin_file(map, &file) : -1;
-    LH_AUTO(lh_close) int fd = reach_open(pin);
-    if (pin < 0 || fd < 0)
+    LH_AUTO(lh_close) int opened = count && !map->is_settled ? open_file(map, &file) : -1;
+    int fd = count && map->is_settled ? settled_file(map, &file) : opened;
+    if (fd < 0)
         return NULL;
     lh_sort(queries, count, sizeof *queries, by_address);
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};

@@ -16,6 +16,9 @@ struct perf_map;
 LH_MUST_USE struct perf_map *perf_map_create(const struct process *process);
 void perf_map_destroy(struct perf_map *map);
 
+/// Opens the file that is there now, and keeps to it: the map then needs only fstat and pread.
+void perf_map_settle(struct perf_map *map);
+
 /// A number that changes with the file. 0 if there is none that the process could have written.
 uint64_t perf_map_stamp(struct perf_map *map);
 

@@ -17,6 +17,9 @@ struct inspection_order {
     const atomic_bool *is_abandoned; // kills it; may be NULL
 };
 
+/// leakhound-inspect fails with this status plus the code of its error.
+enum { INSPECTION_FAILED_STATUS = 64 };
+
 /// The result has what the order asks for.
 LH_MUST_USE struct lh_error *inspection_run(struct lh_arena *arena,
                                             const struct inspection_order *order,

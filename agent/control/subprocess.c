@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { MAX_OUTPUT_BYTES = LH_MIB, LONGEST_NAP_MS = 20 };
+enum { MAX_TEXT_BYTES = LH_MIB, LONGEST_NAP_MS = 20 };
 
 /// Gives an errno. In a group of its own, so that the agent's Ctrl-C does not cut its work short.
 static int spawn(const char *const *argv, int output_fd, int errors_fd, pid_t *pid)
@@ -42,30 +42,31 @@ static int spawn(const char *const *argv, int output_fd, int errors_fd, pid_t *p
     return errnum;
 }
 
-static struct lh_error *await(pid_t pid, const char *name, int64_t timeout_ms, int *status)
+static bool is_abandoned(struct subprocess_limits limits)
 {
-    int64_t deadline_boot_ms = lh_now_boot_ms() + timeout_ms;
-    for (int nap_ms = 1; lh_now_boot_ms() < deadline_boot_ms; nap_ms += nap_ms < LONGEST_NAP_MS) {
+    return limits.is_abandoned && atomic_load(limits.is_abandoned);
+}
+
+static struct lh_error *await(pid_t pid, const char *name, struct subprocess_limits limits,
+                              int *status)
+{
+    int64_t deadline_boot_ms = lh_now_boot_ms() + limits.timeout_ms;
+    for (int nap_ms = 1; lh_now_boot_ms() < deadline_boot_ms && !is_abandoned(limits);
+         nap_ms += nap_ms < LONGEST_NAP_MS) {
         pid_t ended = waitpid(pid, status, WNOHANG);
         if (ended)
             return ended < 0 ? lh_error_errno(errno, "cannot wait for %s", name) : NULL;
         poll(NULL, 0, nap_ms);
     }
     kill(-pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    if (is_abandoned(limits))
+        return lh_error_new(LH_UNAVAILABLE, "%s was called off", name);
     return lh_error_new(LH_UNAVAILABLE, "%s did not finish in %s", name,
-                        lh_format_duration(timeout_ms).text);
+                        lh_format_duration(limits.timeout_ms).text);
 }
 
-static struct lh_error *read_back(struct lh_arena *arena, int fd, char **text)
-{
-    struct lh_bytes bytes;
-    LH_TRY(lh_file_read(arena, proc_path_of_fd(fd).text, MAX_OUTPUT_BYTES, &bytes));
-    *text = (char *)bytes.data;
-    return NULL;
-}
-
-static struct lh_error *explain(const char *name, int status, char *said)
+static struct lh_error *explain(const char *name, int status, const char *said)
 {
     if (lh_text_starts_with(said, name) && lh_text_starts_with(said + strlen(name), ": "))
         said += strlen(name) + strlen(": ");
@@ -78,9 +79,11 @@ static struct lh_error *explain(const char *name, int status, char *said)
     return lh_error_new(LH_FAILED, "%.*s", (int)len, said);
 }
 
-struct lh_error *subprocess_run(struct lh_arena *arena, const char *const *argv, int64_t timeout_ms,
-                                char **output)
+struct lh_error *subprocess_run_within(struct lh_arena *arena, const char *const *argv,
+                                       struct subprocess_limits limits, struct lh_bytes *output,
+                                       int *wait_status)
 {
+    *wait_status = 0;
     // Files, unlike pipes, never fill, and no grandchild can keep them from ending.
     LH_AUTO(lh_close) int output_fd = memfd_create("output", MFD_CLOEXEC);
     LH_AUTO(lh_close) int errors_fd = memfd_create("errors", MFD_CLOEXEC);
@@ -89,8 +92,20 @@ struct lh_error *subprocess_run(struct lh_arena *arena, const char *const *argv,
     if (errnum)
         return lh_error_errno(errnum, "cannot run %s", argv[0]);
     const char *name = lh_base_name(argv[0]);
-    int status = 0;
-    LH_TRY(await(pid, name, timeout_ms, &status));
-    LH_TRY(read_back(arena, status ? errors_fd : output_fd, output));
-    return status ? explain(name, status, *output) : NULL;
+    LH_TRY(await(pid, name, limits, wait_status));
+    if (!*wait_status)
+        return lh_file_read(arena, proc_path_of_fd(output_fd).text, limits.output_bytes, output);
+    struct lh_bytes said;
+    LH_TRY(lh_file_read(arena, proc_path_of_fd(errors_fd).text, MAX_TEXT_BYTES, &said));
+    return explain(name, *wait_status, (const char *)said.data);
+}
+
+struct lh_error *subprocess_run(struct lh_arena *arena, const char *const *argv, int64_t timeout_ms,
+                                char **output)
+{
+    struct subprocess_limits limits = {.timeout_ms = timeout_ms, .output_bytes = MAX_TEXT_BYTES};
+    struct lh_bytes text = {0};
+    LH_TRY(subprocess_run_within(arena, argv, limits, &text, &(int){0}));
+    *output = (char *)text.data;
+    return NULL;
 }

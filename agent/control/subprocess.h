@@ -1,6 +1,8 @@
 // Runs another program to its end, with no shell. It blocks, so not on the loop's thread.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/arena.h"
 #include "base/error.h"
 
@@ -8,3 +10,14 @@
 /// on stderr; one that outlasts the timeout is killed.
 LH_MUST_USE struct lh_error *subprocess_run(struct lh_arena *arena, const char *const *argv,
                                             int64_t timeout_ms, char **output);
+
+struct subprocess_limits {
+    int64_t timeout_ms;
+    size_t output_bytes;
+    const atomic_bool *is_abandoned; // kills it; may be NULL
+};
+
+/// The same for any output. `*wait_status` is 0 unless the error is the program's own.
+LH_MUST_USE struct lh_error *subprocess_run_within(struct lh_arena *arena, const char *const *argv,
+                                                   struct subprocess_limits limits,
+                                                   struct lh_bytes *output, int *wait_status);

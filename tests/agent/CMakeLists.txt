@@ -1,6 +1,7 @@
 add_subdirectory(probe)
 add_subdirectory(collect)
 add_subdirectory(control/inject)
+add_subdirectory(control/inspect)
 add_subdirectory(control)
 add_subdirectory(graph)
 add_subdirectory(core)
