@@ -57,6 +57,18 @@ static void on_trigger_news(void *owner, const Lh__Report *news)
     reporter_add_trigger_news(((struct agent *)owner)->reporter, news);
 }
 
+static struct lh_error *start_dump(void *owner, const Lh__Trigger *trigger, int64_t pid,
+                                   const char *name)
+{
+    struct commands *commands = &((struct agent *)owner)->commands;
+    return dumper_fire(commands->dumper, commands->controller, trigger, pid, name);
+}
+
+static void on_dump_concluded(void *owner, const char *name, const char *failure)
+{
+    lookout_conclude_dump(((struct agent *)owner)->lookout, name, failure);
+}
+
 static struct lh_error *read_stack(void *owner, uint64_t key, struct lh_arena *arena, uint64_t id,
                                    struct lh_raw_stack *stack)
 {
@@ -223,6 +235,22 @@ static struct lh_error *create_collector(struct agent *agent, const struct agent
     return collector_create(&collector, &agent->collector);
 }
 
+static struct lh_error *create_lookout(struct agent *agent, const struct agent_config *config)
+{
+    struct lookout_config lookout = {.state_folder = config->state_folder,
+                                     .collector = agent->collector,
+                                     .report = on_trigger_news,
+                                     .start_dump = start_dump,
+                                     .owner = agent};
+    struct lh_error *refusal = policy_permit(&config->policy, POLICY_DUMP);
+    if (refusal) {
+        lookout.dump_refusal = lh_arena_strdup(&agent->arena, refusal->message);
+        lh_error_free(refusal);
+        LH_TRY_ALLOC(lookout.dump_refusal);
+    }
+    return lookout_create(&lookout, &agent->lookout);
+}
+
 static struct lh_error *create_uplink(struct agent *agent, const struct agent_config *config)
 {
     static const struct uplink_events events = {on_welcomed, on_acknowledged, on_commanded,
@@ -239,8 +267,11 @@ static struct lh_error *create_uplink(struct agent *agent, const struct agent_co
 
 static struct lh_error *create_controller(struct agent *agent, const struct agent_config *config)
 {
-    struct node node = {agent->collector, config->policy, config->systemd,
-                        config->addresses.items[0], agent->modules};
+    struct dumper_config dumper = {agent->collector, &config->policy, config->dumps,
+                                   on_dump_concluded, agent};
+    LH_TRY(dumper_create(&agent->loop, &dumper, &agent->commands.dumper));
+    struct node node = {agent->collector,           config->policy, config->systemd,
+                        config->addresses.items[0], agent->modules, agent->commands.dumper};
     for (size_t i = 0; i < config->addresses.count; i++)
         if (!*config->addresses.items[i])
             node.address = "";
@@ -278,9 +309,7 @@ static struct lh_error *start(struct agent *agent, const struct agent_config *co
     struct reporter_source source = {read_stack, forget, agent};
     LH_TRY_ALLOC(agent->reporter = reporter_create(agent->outbox, source));
     LH_TRY(create_collector(agent, config));
-    struct lookout_config lookout = {config->state_folder, agent->collector, on_trigger_news,
-                                     agent};
-    LH_TRY(lookout_create(&lookout, &agent->lookout));
+    LH_TRY(create_lookout(agent, config));
     LH_TRY(create_uplink(agent, config));
     agent->commands = (struct commands){.collector = agent->collector,
                                         .lookout = agent->lookout,
@@ -324,10 +353,12 @@ static void finish(struct agent *agent)
     close_handle(&agent->stop_timer);
     close_handle(&agent->before_waiting);
     controller_close(agent->commands.controller);
+    dumper_close(agent->commands.dumper);
     uplink_close(agent->uplink);
     uv_run(&agent->loop, UV_RUN_DEFAULT);
 
     commands_deinit(&agent->commands);
+    dumper_destroy(agent->commands.dumper);
     lookout_destroy(agent->lookout);
     collector_destroy(agent->collector);
     reporter_destroy(agent->reporter);

@@ -1,6 +1,7 @@
 // The running agent: it wires the collector, the reporter and the uplink to one event loop.
 #pragma once
 
+#include "agent/control/dump_shelf.h"
 #include "agent/control/policy.h"
 #include "agent/control/systemd.h"
 #include "base/options.h"
@@ -18,6 +19,7 @@ struct agent_config {
     int64_t brief_processes;   // see agent/collect/crowd.h
     struct policy policy;
     struct systemd systemd;
+    struct shelf_config dumps;
 };
 
 /// Returns after SIGTERM or SIGINT.

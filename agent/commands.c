@@ -20,7 +20,8 @@ struct waiting_result {
 
 struct waiting_fetch {
     uint64_t id;
-    Lh__FetchCommand command; // owns its module's name
+    Lh__FetchCommand command; // owns its module's name; with none, it is for a dump
+    uint64_t ticket;
 };
 
 static void waiting_deinit(struct waiting_result *waiting)
@@ -105,10 +106,16 @@ static struct lh_error *queue_fetch(struct commands *commands, const Lh__Command
     if (commands->fetches.count >= MOST_WAITING)
         return lh_error_new(LH_LIMIT, "%d fetch commands are already waiting", MOST_WAITING);
     LH_TRY_ALLOC(LH_RESERVE(NULL, &commands->fetches, 1));
-    struct waiting_fetch fetch = {command->id, LH__FETCH_COMMAND__INIT};
-    fetch.command.part = command->fetch->part;
-    fetch.command.offset = command->fetch->offset;
-    LH_TRY_ALLOC(fetch.command.module = strndup(command->fetch->module, MOST_MODULE_NAME_BYTES));
+    struct waiting_fetch fetch = {command->id, LH__FETCH_COMMAND__INIT, 0};
+    if (command->body_case == LH__COMMAND__BODY_READ_DUMP) {
+        fetch.ticket = command->read_dump->ticket;
+        fetch.command.offset = command->read_dump->offset;
+    } else {
+        fetch.command.part = command->fetch->part;
+        fetch.command.offset = command->fetch->offset;
+        fetch.command.module = strndup(command->fetch->module, MOST_MODULE_NAME_BYTES);
+        LH_TRY_ALLOC(fetch.command.module);
+    }
     commands->fetches.items[commands->fetches.count++] = fetch;
     return NULL;
 }
@@ -121,7 +128,9 @@ static void answer_fetch(struct commands *commands, const struct waiting_fetch *
     result.id = fetch->id;
     result.piece = &piece;
     struct lh_error *err =
-        fetch_piece(commands->modules, SYSTEM_DEBUG_FOLDER, &fetch->command, &arena, &piece);
+        fetch->command.module
+            ? fetch_piece(commands->modules, SYSTEM_DEBUG_FOLDER, &fetch->command, &arena, &piece)
+            : dumper_read(commands->dumper, fetch->ticket, fetch->command.offset, &arena, &piece);
     if (err)
         answer_failure(commands, fetch->id, err);
     else
@@ -148,6 +157,16 @@ static struct lh_error *run_triggers(struct commands *commands, const Lh__Comman
     return NULL;
 }
 
+static struct lh_error *run_on_dumps(struct commands *commands, const Lh__Command *command)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = command->id;
+    LH_TRY(dumper_run(commands->dumper, commands->controller, command, &arena, &result));
+    uplink_answer(commands->uplink, &result);
+    return NULL;
+}
+
 void commands_run(struct commands *commands, const Lh__Command *command)
 {
     struct lh_error *err;
@@ -156,7 +175,14 @@ void commands_run(struct commands *commands, const Lh__Command *command)
         err = run_snapshot(commands, command);
         break;
     case LH__COMMAND__BODY_FETCH:
+    case LH__COMMAND__BODY_READ_DUMP:
         err = queue_fetch(commands, command);
+        break;
+    case LH__COMMAND__BODY_TAKE_DUMP:
+    case LH__COMMAND__BODY_LIST_DUMPS:
+    case LH__COMMAND__BODY_OPEN_DUMP:
+    case LH__COMMAND__BODY_REMOVE_DUMP:
+        err = run_on_dumps(commands, command);
         break;
     case LH__COMMAND__BODY_TRIGGERS:
         err = run_triggers(commands, command);

@@ -4,6 +4,7 @@
 
 #include "agent/collect/collector.h"
 #include "agent/control/controller.h"
+#include "agent/control/dumper.h"
 #include "agent/reporter.h"
 #include "agent/triggers/lookout.h"
 #include "agent/uplink.h"
@@ -12,6 +13,7 @@
 struct commands {
     struct collector *collector;
     struct controller *controller;
+    struct dumper *dumper;
     struct lookout *lookout;
     struct modules *modules;
     struct reporter *reporter;

@@ -24,6 +24,7 @@ static const char program[] = "leakhound-agent";
 
 #define DEFAULT_CONFIG "/etc/leakhound/agent.conf"
 #define LARGEST_SPOOL_BYTES (64 * (int64_t)LH_GIB)
+#define LONGEST_KEEP_MS (30 * LH_DAY_MS)
 
 enum { SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 7 * LH_DAY_MS, NOT_GIVEN = -1 };
 
@@ -34,6 +35,7 @@ struct options {
     bool join_only, unaddressed, version;
     struct policy policy;
     struct systemd systemd;
+    struct shelf_config dumps;
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -68,10 +70,18 @@ static const struct lh_option option_table[] = {
      "Let the server load the probe into running processes, and set their rates"},
     {POLICY_ENABLE_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ENABLE]),
      "Let the server add the probe to systemd units"},
+    {POLICY_DUMP_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_DUMP]),
+     "Let the server and triggers dump processes; their memory then leaves the node"},
     {POLICY_SECCOMP_FILTER_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_SECCOMP_FILTER]),
      "Attach under a seccomp filter too, which may kill the process"},
     {POLICY_MIN_SAMPLE_BYTES_KEY, "SIZE", LH_OPTION_SIZE, FIELD(policy.min_sample_bytes),
      "The densest sampling that the server may order (default: 1, which is exact)"},
+    {"dump-folder", "DIR", LH_OPTION_TEXT, FIELD(dumps.folder),
+     "Where dumps wait to be fetched (default: dumps, in the state folder)"},
+    {"keep-dumps", "D", LH_OPTION_DURATION, FIELD(dumps.keep_ms),
+     "Remove a dump this long after it was taken (default: 24h)"},
+    {"max-dumps", "N", LH_OPTION_COUNT, FIELD(dumps.most_dumps),
+     "Keep this many of people's dumps, and as many of triggers' (default: 4)"},
     {"unit-folder", "DIR", LH_OPTION_TEXT, FIELD(systemd.unit_folder),
      "Where drop-ins go (default: " SYSTEMD_UNIT_FOLDER ")"},
     {"systemctl", "PROGRAM", LH_OPTION_TEXT, FIELD(systemd.systemctl),
@@ -106,6 +116,16 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     case FIELD(interval_ms):
     case FIELD(first_interval_ms):
         return check_interval(*number);
+    case FIELD(dumps.keep_ms):
+        if (*number < LH_SECOND_MS || *number > LONGEST_KEEP_MS)
+            return lh_error_new(LH_USAGE, "it must be from 1 s to %s",
+                                lh_format_duration(LONGEST_KEEP_MS).text);
+        return NULL;
+    case FIELD(dumps.most_dumps):
+        if (*number < 1 || *number > LH_MAX_DUMPS)
+            return lh_error_new(LH_USAGE, "it must be from 1 to %d", LH_MAX_DUMPS);
+        return NULL;
+    case FIELD(dumps.folder):
     case FIELD(spool_folder):
         return **text ? NULL : lh_error_new(LH_USAGE, "the path is empty");
     case FIELD(spool_bytes):
@@ -211,7 +231,10 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
                                   .ready_fd = (int)options->ready_fd,
                                   .brief_processes = options->brief_processes,
                                   .policy = options->policy,
-                                  .systemd = options->systemd};
+                                  .systemd = options->systemd,
+                                  .dumps = options->dumps};
+    if (!config.dumps.folder)
+        LH_TRY_ALLOC(config.dumps.folder = lh_arena_printf(arena, "%s/dumps", options->state));
     LH_TRY(name_config(arena, options->config, &config.policy.config_path));
     if (options->unaddressed || !config.addresses.count)
         LH_TRY_ALLOC(LH_PUSH(arena, &config.addresses, ""));
@@ -231,7 +254,8 @@ static struct lh_error *run(int argc, char **argv)
                               .ready_fd = NOT_GIVEN,
                               .spool_bytes = OUTBOX_USUAL_BYTES,
                               .brief_processes = CROWD_USUAL_ALLOWANCE,
-                              .systemd = {SYSTEMD_UNIT_FOLDER, "systemctl"}};
+                              .systemd = {SYSTEMD_UNIT_FOLDER, "systemctl"},
+                              .dumps = {.keep_ms = LH_DAY_MS, .most_dumps = SHELF_USUAL_DUMPS}};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &options, &words));
     if (words.wants_help) {

@@ -8,6 +8,7 @@ add_library(lh_cli
   commands/counters.c
   commands/demo.c
   commands/diff.c
+  commands/dump.c
   commands/enable.c
   commands/exec.c
   commands/findings.c
@@ -33,6 +34,9 @@ add_library(lh_cli
   core_snapshot.c
   core_status.c
   dispatch.c
+  dump_transfer.c
+  dump_unpack.c
+  farewell.c
   help.c
   home.c
   hunt_follow.c
@@ -43,6 +47,7 @@ add_library(lh_cli
   local/program.c
   local/signals.c
   module_search.c
+  new_file.c
   run_report.c
   shared_options.c
   source.c
@@ -56,6 +61,7 @@ add_library(lh_cli
   text/hunt_progress.c
   text/hunts.c
   text/markdown.c
+  text/meter.c
   text/next_step.c
   text/outcomes.c
   text/receivers.c
@@ -73,7 +79,8 @@ add_library(lh_cli
   text/triage.c
   text/triggers.c
 )
-target_link_libraries(lh_cli PUBLIC lh_core lh_model PRIVATE lh_analysis lh_formats lh_link lh_symbols lh_zone m)
+target_link_libraries(lh_cli PUBLIC lh_core lh_model PRIVATE lh_analysis lh_formats lh_link lh_symbols lh_zone m
+                      PkgConfig::libzstd)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

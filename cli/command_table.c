@@ -9,7 +9,7 @@ extern const struct command attach_command, backup_command, counters_command, de
     ps_command, run_command, show_command, snapshot_command, status_command, token_command,
     top_command, triage_command, trigger_command, up_command;
 
-extern const struct command access_command, audit_command, schedule_command;
+extern const struct command access_command, audit_command, dump_command, schedule_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -29,6 +29,7 @@ const struct command_entry command_table[] = {
     {NULL, &diff_command},
     {NULL, &counters_command},
     {NULL, &snapshot_command},
+    {NULL, &dump_command},
     {NULL, &trigger_command},
     {NULL, &schedule_command},
     {"Look after a fleet", &status_command},

@@ -1,10 +1,10 @@
 #include "cli/hunt_follow.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/farewell.h"
 #include "cli/source.h"
 #include "cli/text/hunt_progress.h"
 
@@ -17,28 +17,8 @@ struct follower {
     struct hunt_progress progress;
     char *id;
     int64_t give_up_unix_ms; // 0 until the server has answered once
-    bool has_ended;
+    bool is_settled, has_ended;
 };
-
-// A handler says it, because Ctrl-C must also work while a question waits on a silent server.
-static char farewell[256];
-
-static void say_farewell(int number)
-{
-    LH_UNUSED ssize_t written = write(STDERR_FILENO, farewell, strlen(farewell));
-    raise(number);
-}
-
-static void handle_stop_signals(void (*handler)(int))
-{
-    static const int numbers[] = {SIGINT, SIGTERM};
-    const struct sigaction action = {.sa_handler = handler, .sa_flags = (int)SA_RESETHAND};
-    for (size_t i = 0; i < LH_COUNT(numbers); i++) {
-        struct sigaction before;
-        if (!sigaction(numbers[i], NULL, &before) && before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-}
 
 static struct lh_error *settle_on(struct invocation *call, struct follower *follower,
                                   const char *id)
@@ -46,12 +26,11 @@ static struct lh_error *settle_on(struct invocation *call, struct follower *foll
     enum { MOST_ID_BYTES = 64 };
     follower->id = lh_text_clean_copy(&call->arena, id, MOST_ID_BYTES);
     LH_TRY_ALLOC(follower->id);
-    snprintf(farewell, sizeof farewell,
-             "\nThe hunt goes on without you.\n"
-             "  leakhound hunt watch %s    follows it again\n"
-             "  leakhound hunt stop %s     ends it, and puts its processes back\n",
-             follower->id, follower->id);
-    handle_stop_signals(say_farewell);
+    farewell_set("\nThe hunt goes on without you.\n"
+                 "  leakhound hunt watch %s    follows it again\n"
+                 "  leakhound hunt stop %s     ends it, and puts its processes back\n",
+                 follower->id, follower->id);
+    follower->is_settled = true;
     return NULL;
 }
 
@@ -86,7 +65,7 @@ static struct lh_error *watch_once(struct invocation *call, struct follower *fol
     LH_TRY(ask_patiently(follower, &arena, QUERY(HUNT_WATCH, hunt_watch, &query), &answer));
     const Lh__HuntWatchReply *reply = answer->hunt_watch;
     int64_t now_unix_ms = lh_now_unix_ms();
-    if (!lh_text_equal(follower->id, reply->id) || !*farewell)
+    if (!lh_text_equal(follower->id, reply->id) || !follower->is_settled)
         LH_TRY(settle_on(call, follower, reply->id));
     follower->give_up_unix_ms = LH_MAX(reply->hunt->until_unix_ms, now_unix_ms) + PATIENCE_MS;
     follower->has_ended = reply->hunt->state == LH__HUNT__STATE__ENDED;
@@ -102,7 +81,7 @@ static struct lh_error *follow(struct invocation *call, struct follower *followe
         usleep(PAUSE_MICROSECONDS);
         LH_TRY(watch_once(call, follower));
     }
-    handle_stop_signals(SIG_DFL);
+    farewell_clear();
     Lh__HuntReportQuery query = LH__HUNT_REPORT_QUERY__INIT;
     query.id = follower->id;
     query.limit = call->shared.limit;
@@ -121,7 +100,7 @@ struct lh_error *hunt_follow(struct invocation *call, char *id, const Lh__Hunt *
         follower.give_up_unix_ms = started->until_unix_ms + PATIENCE_MS;
     }
     struct lh_error *err = follow(call, &follower, report);
-    handle_stop_signals(SIG_DFL);
+    farewell_clear();
     hunt_progress_clear(&follower.progress);
     return err;
 }

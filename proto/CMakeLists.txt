@@ -20,6 +20,7 @@ add_library(lh_model ${generated}
   delta_reader.c
   delta_replay.c
   delta_rules.c
+  dump.c
   endpoint.c
   executable.c
   fleet.c

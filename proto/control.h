@@ -9,6 +9,8 @@ enum {
     LH_DEFAULT_SAMPLE_BYTES = 512 << 10,
     LH_MAX_SAMPLE_BYTES = 1 << 30,
     LH_MAX_SERVICE_BYTES = 127,
+    /// All of a file's pieces but the last have this many. An agent holds one twice as it sends it.
+    LH_FILE_PIECE_BYTES = 128 << 10,
     /// An agent starts no work for a command this long after it came, so it answers in time.
     LH_CONTROL_PATIENCE_MS = 40 * LH_SECOND_MS,
     LH_CONTROL_TIMEOUT_MS = 90 * LH_SECOND_MS,

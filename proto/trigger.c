@@ -61,7 +61,7 @@ struct lh_error *lh_trigger_check(const Lh__Trigger *trigger)
     LH_TRY(lh_error_wrap(lh_name_check(trigger->name), "the trigger's name"));
     if ((unsigned)trigger->condition > LH__TRIGGER__CONDITION__JUMP)
         return lh_error_new(LH_UNSUPPORTED, "version " LH_VERSION " does not know its condition");
-    if ((unsigned)trigger->action > LH__TRIGGER__ACTION__HUNT)
+    if ((unsigned)trigger->action > LH__TRIGGER__ACTION__DUMP)
         return lh_error_new(LH_UNSUPPORTED, "version " LH_VERSION " does not know its action");
     bool is_jump = trigger->condition == LH__TRIGGER__CONDITION__JUMP;
     LH_TRY(lh_error_wrap(check_threshold(trigger), is_jump ? "--jump" : "--above"));
@@ -70,6 +70,10 @@ struct lh_error *lh_trigger_check(const Lh__Trigger *trigger)
                             "--jump and --within go together, as in --jump 500M --within 5m");
     if (is_jump)
         LH_TRY(check_duration("--within", trigger->within_ms, 7 * LH_DAY_MS));
+    if (trigger->action == LH__TRIGGER__ACTION__DUMP)
+        LH_TRY(lh_max_pause_check(trigger->max_pause_ms));
+    else if (trigger->has_max_pause_ms)
+        return lh_error_new(LH_USAGE, "--max-pause goes with --action dump");
     LH_TRY(check_duration("--cooldown", trigger->cooldown_ms, 30 * LH_DAY_MS));
     return check_selection(trigger->select);
 }

@@ -5,11 +5,10 @@
 
 #include "agent/collect/debug_files.h"
 #include "base/file.h"
+#include "proto/control.h"
 
-enum { PIECE_BYTES = 128 * LH_KIB }; // it is in memory twice as it is sent
-
-static struct lh_error *read_piece(int fd, uint64_t offset, struct lh_arena *arena,
-                                   Lh__FilePiece *piece)
+struct lh_error *fetch_piece_of(int fd, uint64_t offset, struct lh_arena *arena,
+                                Lh__FilePiece *piece)
 {
     struct stat file;
     if (fstat(fd, &file))
@@ -17,7 +16,7 @@ static struct lh_error *read_piece(int fd, uint64_t offset, struct lh_arena *are
     lh__file_piece__init(piece);
     piece->file_bytes = (uint64_t)file.st_size;
     offset = LH_MIN(offset, piece->file_bytes);
-    piece->data.len = LH_MIN(piece->file_bytes - offset, (uint64_t)PIECE_BYTES);
+    piece->data.len = LH_MIN(piece->file_bytes - offset, (uint64_t)LH_FILE_PIECE_BYTES);
     LH_TRY_ALLOC(piece->data.data = LH_NEW(arena, uint8_t, piece->data.len));
     return lh_read_at(fd, offset, piece->data.data, piece->data.len);
 }
@@ -44,6 +43,6 @@ struct lh_error *fetch_piece(struct modules *modules, const char *debug_folder,
     int fd = command->part == LH__FILE_PART__BINARY ? binary : other;
     if (fd < 0)
         return lh_error_new(LH_NOT_FOUND, "this node has no %s for %s", what, search.binary.path);
-    return lh_error_wrap(read_piece(fd, command->offset, arena, piece), "the %s for %s", what,
+    return lh_error_wrap(fetch_piece_of(fd, command->offset, arena, piece), "the %s for %s", what,
                          search.binary.path);
 }

@@ -8,3 +8,7 @@
 LH_MUST_USE struct lh_error *fetch_piece(struct modules *modules, const char *debug_folder,
                                          const Lh__FetchCommand *command, struct lh_arena *arena,
                                          Lh__FilePiece *piece);
+
+/// A piece of any open file.
+LH_MUST_USE struct lh_error *fetch_piece_of(int fd, uint64_t offset, struct lh_arena *arena,
+                                            Lh__FilePiece *piece);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/control/attach.h"
+#include "agent/control/dumper.h"
 #include "agent/control/enable.h"
 #include "base/log.h"
 
@@ -16,6 +17,7 @@ struct job {
     struct task task;
     const struct task_steps *steps;
     struct lh_error *failure;
+    bool is_own, is_urgent; // see controller_start_own
     struct job *next;
 };
 
@@ -50,6 +52,8 @@ static const struct task_steps *steps_of(const Lh__Command *command)
         return &disable_steps;
     case LH__COMMAND__BODY_UNITS:
         return &units_steps;
+    case LH__COMMAND__BODY_PLAN_DUMP:
+        return &plan_dump_steps;
     case LH__COMMAND__BODY_ABANDON:
         return &no_steps;
     default:
@@ -179,10 +183,10 @@ static struct lh_error *copy_command(struct task *task, const Lh__Command *comma
 static bool is_meant(const struct job *job, const uint64_t *ticket)
 {
     const Lh__Command *command = job->task.command;
-    return !ticket || (command && command->has_ticket && command->ticket == *ticket);
+    return ticket ? command && command->has_ticket && command->ticket == *ticket : !job->is_own;
 }
 
-/// With no `ticket`, every job of the lane.
+/// With no `ticket`, every job of the lane but the agent's own.
 static void abandon(struct lane *lane, const uint64_t *ticket)
 {
     if (lane->running && is_meant(lane->running, ticket))
@@ -227,6 +231,24 @@ struct lh_error *controller_submit(struct controller *controller, const Lh__Comm
     return err;
 }
 
+struct task *controller_start_own(struct controller *controller, struct own_task own)
+{
+    struct job *job = job_create(controller, own.steps);
+    if (!job)
+        return NULL;
+    lh_arena_absorb(&job->task.arena, own.arena);
+    job->task.notes = own.notes;
+    job->is_own = true;
+    job->is_urgent = own.is_urgent;
+    struct job **link = &controller->lengthy.waiting;
+    while (*link && (!own.is_urgent || (*link)->is_urgent))
+        link = &(*link)->next;
+    job->next = *link;
+    *link = job;
+    run_waiting(controller, &controller->lengthy);
+    return &job->task;
+}
+
 void controller_abandon(struct controller *controller)
 {
     abandon(&controller->brief, NULL);
@@ -259,6 +281,10 @@ void controller_close(struct controller *controller)
 {
     if (!controller)
         return;
+    if (controller->lengthy.running)
+        controller->lengthy.running->is_own = false;
+    for (struct job *job = controller->lengthy.waiting; job; job = job->next)
+        job->is_own = false;
     controller_abandon(controller);
     uv_close((uv_handle_t *)&controller->expiry_timer, on_timer_closed);
 }

@@ -23,5 +23,16 @@ void controller_close(struct controller *controller);
 LH_MUST_USE struct lh_error *controller_submit(struct controller *controller,
                                                const Lh__Command *command);
 
+/// A lengthy task that answers no command, so that only controller_close abandons it.
+struct own_task {
+    const struct task_steps *steps; // with `work`, and no `begin`
+    struct lh_arena *arena;         // which the task takes over
+    void *notes;
+    bool is_urgent; // it goes ahead of those that wait
+};
+
+/// The task is valid until its `end`, which comes in a later turn of the loop. NULL for no memory.
+struct task *controller_start_own(struct controller *controller, struct own_task own);
+
 /// Drops the tasks that wait. The one under way stops when it safely can, and is not answered.
 void controller_abandon(struct controller *controller);

@@ -7,6 +7,7 @@ static const struct {
 } permissions[POLICY_PERMISSIONS] = {
     [POLICY_ATTACH] = {POLICY_ATTACH_KEY, "attaching or changing a rate"},
     [POLICY_ENABLE] = {POLICY_ENABLE_KEY, "enabling units"},
+    [POLICY_DUMP] = {POLICY_DUMP_KEY, "dumps"},
     [POLICY_SECCOMP_FILTER] = {POLICY_SECCOMP_FILTER_KEY,
                                "attaching under a seccomp filter, which may kill the process"},
 };

@@ -6,10 +6,17 @@
 
 #define POLICY_ATTACH_KEY "allow-attach"
 #define POLICY_ENABLE_KEY "allow-enable"
+#define POLICY_DUMP_KEY "allow-dump"
 #define POLICY_SECCOMP_FILTER_KEY "allow-seccomp-filter"
 #define POLICY_MIN_SAMPLE_BYTES_KEY "min-sample-bytes"
 
-enum permission { POLICY_ATTACH, POLICY_ENABLE, POLICY_SECCOMP_FILTER, POLICY_PERMISSIONS };
+enum permission {
+    POLICY_ATTACH,
+    POLICY_ENABLE,
+    POLICY_SECCOMP_FILTER,
+    POLICY_DUMP,
+    POLICY_PERMISSIONS
+};
 
 /// Zeroed, it allows nothing.
 struct policy {

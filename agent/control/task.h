@@ -14,6 +14,7 @@ struct node {
     struct systemd systemd;
     const char *address;     // that leads a new process to this agent; "" for none
     struct modules *modules; // for the loop's thread only
+    struct dumper *dumper;   // likewise
 };
 
 struct task {

@@ -10,8 +10,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/text.h"
+#include "proto/dump.h"
 
 enum {
+    MOST_FAILURE_BYTES = 400,
     MOST_FILE_BYTES = 64 * LH_MIB,
     // A new process brings on a roll at once, so this only notices ends and changed limits.
     ROLL_MS = 7 * TRIPWIRE_LONGEST_WAIT_MS,
@@ -66,6 +69,17 @@ static struct lh_error *keep_firing(struct lookout *lookout, const Lh__FiringRep
     return NULL;
 }
 
+/// For a firing on the heap.
+static void settle_dump(Lh__FiringReport *firing, const char *failure)
+{
+    firing->has_awaits_dump = firing->awaits_dump = false;
+    if (!failure)
+        return;
+    free(firing->dump);
+    firing->dump = NULL;
+    firing->dump_failure = strndup(failure, LH_MIN(strlen(failure), MOST_FAILURE_BYTES));
+}
+
 static struct lh_error *write_state(struct lookout *lookout)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
@@ -92,7 +106,7 @@ static void save(struct lookout *lookout)
 static struct lh_error *hold(struct lookout *lookout, const Lh__TriggerSet *sent)
 {
     LH_AUTO(trigger_set_deinit) struct trigger_set other = {0};
-    LH_TRY(trigger_set_init(&other, sent));
+    LH_TRY(trigger_set_init(&other, sent, lookout->config.dump_refusal));
     struct trigger_set former = lookout->set;
     lookout->set = other;
     other = former;
@@ -117,6 +131,9 @@ static struct lh_error *load(struct lookout *lookout)
     LH_TRY(hold(lookout, state->set));
     for (size_t i = 0; i < state->n_unacknowledged; i++)
         LH_TRY(keep_firing(lookout, state->unacknowledged[i]));
+    for (size_t i = 0; i < lookout->unacknowledged_count; i++)
+        if (lookout->unacknowledged[i]->awaits_dump)
+            settle_dump(lookout->unacknowledged[i], LH_DUMP_STOPPED);
     return sentry_restore(&lookout->sentry, time_now(), state);
 }
 
@@ -148,13 +165,18 @@ void lookout_destroy(struct lookout *lookout)
     free(lookout);
 }
 
-static void report(struct lookout *lookout, Lh__TriggerHolding *holding, size_t latest_firings)
+/// With the `count` unacknowledged firings from `first` on, but for those that wait for a dump.
+static void report(struct lookout *lookout, Lh__TriggerHolding *holding, size_t first, size_t count)
 {
+    Lh__FiringReport *firings[LOOKOUT_MOST_UNACKNOWLEDGED];
     Lh__Report news = LH__REPORT__INIT;
     news.triggers = holding;
-    news.firings = lookout->unacknowledged + lookout->unacknowledged_count - latest_firings;
-    news.n_firings = latest_firings;
-    lookout->config.report(lookout->config.owner, &news);
+    news.firings = firings;
+    for (size_t i = first; i < first + count; i++)
+        if (!lookout->unacknowledged[i]->awaits_dump)
+            firings[news.n_firings++] = lookout->unacknowledged[i];
+    if (holding || news.n_firings)
+        lookout->config.report(lookout->config.owner, &news);
 }
 
 struct lh_error *lookout_set(struct lookout *lookout, const Lh__TriggerSet *sent)
@@ -164,13 +186,25 @@ struct lh_error *lookout_set(struct lookout *lookout, const Lh__TriggerSet *sent
         lh_log(LH_LOG_INFO, "triggers held: %zu", lookout->set.held.count);
         save(lookout);
     }
-    report(lookout, lookout->set.holding, 0);
+    report(lookout, lookout->set.holding, 0, 0);
     return NULL;
 }
 
 void lookout_report_all(struct lookout *lookout)
 {
-    report(lookout, lookout->set.holding, lookout->unacknowledged_count);
+    report(lookout, lookout->set.holding, 0, lookout->unacknowledged_count);
+}
+
+void lookout_conclude_dump(struct lookout *lookout, const char *name, const char *failure)
+{
+    for (size_t at = 0; at < lookout->unacknowledged_count; at++) {
+        Lh__FiringReport *firing = lookout->unacknowledged[at];
+        if (firing->awaits_dump && lh_text_equal(firing->dump, name)) {
+            settle_dump(firing, failure);
+            save(lookout);
+            report(lookout, NULL, at, 1);
+        }
+    }
 }
 
 void lookout_acknowledge(struct lookout *lookout, const Lh__Ack *ack)
@@ -249,16 +283,29 @@ static struct lh_error *take_snapshot(struct lookout *lookout, Lh__FiringReport 
 static struct lh_error *act(struct lookout *lookout, Lh__FiringReport firing)
 {
     firing.key = lh_random();
+    const Lh__Trigger *trigger = trigger_set_find(&lookout->set, firing.trigger_id);
+    struct lh_dump_name name = lh_dump_name_new();
+    struct lh_error *no_dump = NULL;
+    // The dump starts first, as it races the OOM killer. A ledger outlasts its process.
+    if (trigger->action == LH__TRIGGER__ACTION__DUMP) {
+        no_dump = lookout->config.start_dump(lookout->config.owner, trigger, firing.pid, name.text);
+        firing.dump = name.text;
+        LH_PB_SET(&firing, awaits_dump, true);
+    }
     struct lh_error *failure = take_snapshot(lookout, &firing);
-    lh_log(LH_LOG_INFO, "trigger %s fired: process %" PRId64 " (%s) has %s",
-           trigger_set_name(&lookout->set, firing.trigger_id), firing.pid, firing.service,
-           lh_format_size(firing.private_bytes).text);
+    lh_log(LH_LOG_INFO, "trigger %s fired: process %" PRId64 " (%s) has %s", trigger->name,
+           firing.pid, firing.service, lh_format_size(firing.private_bytes).text);
     if (failure)
         firing.reason = (char *)failure->message;
     struct lh_error *err = keep_firing(lookout, &firing);
+    if (!err) {
+        size_t at = lookout->unacknowledged_count - 1;
+        if (no_dump)
+            settle_dump(lookout->unacknowledged[at], no_dump->message);
+        report(lookout, NULL, at, 1);
+    }
     lh_error_free(failure);
-    if (!err)
-        report(lookout, NULL, 1);
+    lh_error_free(no_dump);
     return err;
 }
 

@@ -14,6 +14,10 @@ struct lookout_config {
     struct collector *collector;
     /// Queues a report that has only a holding and firings, after all that was observed before.
     void (*report)(void *owner, const Lh__Report *news);
+    /// Unless it fails, lookout_conclude_dump is to follow.
+    struct lh_error *(*start_dump)(void *owner, const Lh__Trigger *trigger, int64_t pid,
+                                   const char *name);
+    const char *dump_refusal; // NULL if the node allows dumps; must outlive the lookout
     void *owner;
 };
 
@@ -31,6 +35,9 @@ int64_t lookout_due_boot_ms(const struct lookout *lookout);
 
 /// Does nothing before its time. True if a trigger fired.
 bool lookout_work(struct lookout *lookout);
+
+/// A firing that takes a dump is reported only now. `failure` is NULL if the dump is ready.
+void lookout_conclude_dump(struct lookout *lookout, const char *name, const char *failure);
 
 /// Reports what it holds, and each firing that may not have reached the server.
 void lookout_report_all(struct lookout *lookout);

@@ -9,7 +9,7 @@ void trigger_set_deinit(struct trigger_set *set)
     lh_arena_deinit(&set->arena);
 }
 
-static const Lh__Trigger *find(const struct trigger_set *set, uint64_t id)
+const Lh__Trigger *trigger_set_find(const struct trigger_set *set, uint64_t id)
 {
     for (size_t i = 0; i < set->held.count; i++)
         if (set->held.items[i]->id == id)
@@ -17,12 +17,15 @@ static const Lh__Trigger *find(const struct trigger_set *set, uint64_t id)
     return NULL;
 }
 
-static struct lh_error *sort_in(struct trigger_set *set, Lh__Trigger *trigger)
+static struct lh_error *sort_in(struct trigger_set *set, Lh__Trigger *trigger,
+                                const char *dump_refusal)
 {
     struct lh_arena *arena = &set->arena;
     struct lh_error *flaw = lh_trigger_check(trigger);
-    if (!flaw && (!trigger->has_id || find(set, trigger->id)))
+    if (!flaw && (!trigger->has_id || trigger_set_find(set, trigger->id)))
         flaw = lh_error_new(LH_MALFORMED, "it has no id of its own");
+    if (!flaw && trigger->action == LH__TRIGGER__ACTION__DUMP && dump_refusal)
+        flaw = lh_error_new(LH_DENIED, "%s", dump_refusal);
     if (!flaw) {
         LH_TRY_ALLOC(LH_PUSH(arena, &set->held, trigger) &&
                      LH_PB_ADD(arena, set->holding, held, trigger->id));
@@ -37,7 +40,8 @@ static struct lh_error *sort_in(struct trigger_set *set, Lh__Trigger *trigger)
     return NULL;
 }
 
-struct lh_error *trigger_set_init(struct trigger_set *set, const Lh__TriggerSet *sent)
+struct lh_error *trigger_set_init(struct trigger_set *set, const Lh__TriggerSet *sent,
+                                  const char *dump_refusal)
 {
     *set = (struct trigger_set){0};
     if (sent->n_triggers > LH_MAX_TRIGGERS || lh__trigger_set__get_packed_size(sent) > MOST_BYTES)
@@ -49,14 +53,8 @@ struct lh_error *trigger_set_init(struct trigger_set *set, const Lh__TriggerSet 
     LH_TRY_ALLOC(set->holding = lh_pb_new(&set->arena, &lh__trigger_holding__descriptor));
     set->holding->digest = sent->digest;
     for (size_t i = 0; i < set->sent->n_triggers; i++)
-        LH_TRY(sort_in(set, set->sent->triggers[i]));
+        LH_TRY(sort_in(set, set->sent->triggers[i], dump_refusal));
     return NULL;
-}
-
-const char *trigger_set_name(const struct trigger_set *set, uint64_t id)
-{
-    const Lh__Trigger *trigger = find(set, id);
-    return trigger ? trigger->name : "?";
 }
 
 bool trigger_set_needs_limits(const struct trigger_set *set)

@@ -13,11 +13,13 @@ struct trigger_set {
 };
 
 /// Copies `sent`. It fails only for a set that is too large. Deinit `set` after a failure too.
-LH_MUST_USE struct lh_error *trigger_set_init(struct trigger_set *set, const Lh__TriggerSet *sent);
+/// Given a `dump_refusal`, it ignores the triggers that dump, for that reason.
+LH_MUST_USE struct lh_error *trigger_set_init(struct trigger_set *set, const Lh__TriggerSet *sent,
+                                              const char *dump_refusal);
 void trigger_set_deinit(struct trigger_set *set);
 
-/// "?" for an id that is not held.
-const char *trigger_set_name(const struct trigger_set *set, uint64_t id);
+/// NULL for an id that is not held.
+const Lh__Trigger *trigger_set_find(const struct trigger_set *set, uint64_t id);
 
 /// Whether any threshold is a share of the memory limit.
 bool trigger_set_needs_limits(const struct trigger_set *set);

@@ -3,16 +3,19 @@
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/triggers.h"
+#include "proto/dump.h"
 
 enum { NOT_GIVEN = -1, FIRINGS_OF_EACH = 3, FIRINGS_OF_ONE = 20 };
 
 struct add_settings {
     char *above, *jump, *action;
-    int64_t within_ms, cooldown_ms;
+    int64_t within_ms, cooldown_ms, max_pause_ms;
 };
 
-static const struct add_settings add_defaults = {
-    .action = "snapshot", .within_ms = NOT_GIVEN, .cooldown_ms = LH_DEFAULT_COOLDOWN_MS};
+static const struct add_settings add_defaults = {.action = "snapshot",
+                                                 .within_ms = NOT_GIVEN,
+                                                 .cooldown_ms = LH_DEFAULT_COOLDOWN_MS,
+                                                 .max_pause_ms = NOT_GIVEN};
 
 static const struct lh_option add_options[] = {
     {"above", "AMOUNT", LH_OPTION_TEXT, offsetof(struct add_settings, above),
@@ -22,7 +25,9 @@ static const struct lh_option add_options[] = {
     {"within", "DURATION", LH_OPTION_DURATION, offsetof(struct add_settings, within_ms),
      "The time that a jump may take"},
     {"action", "ACTION", LH_OPTION_TEXT, offsetof(struct add_settings, action),
-     "snapshot (default) or hunt"},
+     "snapshot (default), hunt or dump"},
+    {"max-pause", "DURATION", LH_OPTION_DURATION, offsetof(struct add_settings, max_pause_ms),
+     "The longest pause for a dump (default: 30s)"},
     {"cooldown", "DURATION", LH_OPTION_DURATION, offsetof(struct add_settings, cooldown_ms),
      "The least time between firings (default: 1h)"},
 };
@@ -43,6 +48,10 @@ static struct lh_error *make_trigger(const struct add_settings *settings, Lh__Tr
     LH_TRY(lh_error_wrap(
         lh_pb_enum_parse(&lh__trigger__action__descriptor, settings->action, &action), "--action"));
     trigger->action = (Lh__Trigger__Action)action;
+    if (settings->max_pause_ms != NOT_GIVEN)
+        LH_PB_SET(trigger, max_pause_ms, settings->max_pause_ms);
+    else if (trigger->action == LH__TRIGGER__ACTION__DUMP)
+        LH_PB_SET(trigger, max_pause_ms, LH_DUMP_USUAL_PAUSE_MS);
     trigger->cooldown_ms = settings->cooldown_ms;
     return lh_trigger_check(trigger);
 }
@@ -78,6 +87,7 @@ static const struct command add_command = {
                   "leakhound trigger add near-limit --above 60%"},
                  {"Hunt when a service is too large",
                   "leakhound trigger add big --service shop --above 8G --action hunt"},
+                 {"Keep a core too", "leakhound trigger add last --above 80% --action dump"},
                  {"Catch a sudden rise", "leakhound trigger add spike --jump 500M --within 5m"}},
     .min_words = 1,
     .max_words = 1,
@@ -149,7 +159,7 @@ static const struct command remove_command = {
     .name = "trigger remove",
     .words_usage = "NAME",
     .summary = "Remove a trigger",
-    .description = "Its list of firings goes with it. Their snapshots and hunts stay.",
+    .description = "Its list of firings goes with it. Their snapshots, hunts and dumps stay.",
     .examples = {{"By name", "leakhound trigger remove near-limit"}},
     .min_words = 1,
     .max_words = 1,
@@ -159,7 +169,7 @@ static const struct command remove_command = {
 
 const struct command trigger_command = {
     .name = "trigger",
-    .summary = "Take a snapshot or start a hunt when memory passes a threshold",
+    .summary = "Take a snapshot or dump, or start a hunt, at a threshold of memory",
     .description = "Agents hold the triggers and check them every few seconds, so they fire while "
                    "the server is away too.",
     SUBCOMMANDS(&add_command, &list_command, &remove_command),

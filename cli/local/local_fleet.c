@@ -101,6 +101,7 @@ struct lh_error *local_fleet_add_agent(struct local_fleet *fleet, const struct l
         "--config=/dev/null", // the machine's file is for its fleet's agent
         "--allow-attach",
         "--allow-enable",
+        "--allow-dump",
         "--allow-seccomp-filter",
         NULL, // room for the two below
         NULL,

@@ -1,9 +1,5 @@
 #include "cli/text/hunt_progress.h"
 
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include "base/buffer.h"
 #include "base/calendar.h"
 #include "base/clock.h"
@@ -13,19 +9,14 @@ enum { TEXT_COLUMN = sizeof "14:00:00 ! " - 1, MOST_NODE_LINES = 12, STATUS_LINE
 
 struct hunt_progress hunt_progress_on(struct screen *screen)
 {
-    struct hunt_progress progress = {.screen = screen};
-    struct winsize size;
-    if (!lh_text_equal(getenv("TERM"), "dumb") && !ioctl(fileno(screen->file), TIOCGWINSZ, &size))
-        progress.terminal_columns = size.ws_col ? size.ws_col : SCREEN_COLUMNS;
-    return progress;
+    return (struct hunt_progress){.screen = screen,
+                                  .terminal_columns = screen_terminal_columns(screen)};
 }
 
 void hunt_progress_clear(struct hunt_progress *progress)
 {
-    if (progress->terminal_columns && progress->screen->column) {
-        fputs("\r\033[K", progress->screen->file);
-        progress->screen->column = 0;
-    }
+    if (progress->terminal_columns)
+        screen_erase_line(progress->screen);
 }
 
 static void print_line(struct screen *screen, int64_t unix_ms, const char *node, bool is_problem,

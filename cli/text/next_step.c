@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/calendar.h"
+#include "base/text.h"
 
 enum { CONTINUATION_COLUMN = 4, MOST_FILES = 8 };
 
@@ -22,6 +23,14 @@ static void append_quoted(struct lh_buffer *line, const char *word)
         else
             lh_buffer_append(line, word, 1);
     lh_buffer_append_text(line, "'");
+}
+
+char *next_step_word(struct lh_arena *arena, const char *path)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer word = {0};
+    lh_buffer_append_text(&word, *path == '-' ? "./" : "");
+    append_quoted(&word, path);
+    return word.failed ? NULL : lh_text_clean_copy(arena, lh_buffer_text(&word), word.len);
 }
 
 /// `word` is NULL for an option that was not given.

@@ -14,3 +14,6 @@ struct next_step {
 };
 
 void next_step_print(const struct next_step *step, const char *id, struct screen *screen);
+
+/// A path as a shell would have it, and clean. NULL if there is no memory.
+char *next_step_word(struct lh_arena *arena, const char *path);

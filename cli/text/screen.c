@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -27,6 +28,21 @@ struct screen screen_of(FILE *file)
     return (struct screen){.file = file,
                            .has_colour = !is_refused && isatty(fileno(file)),
                            .has_utf8 = is_locale_utf8()};
+}
+
+int screen_terminal_columns(const struct screen *screen)
+{
+    struct winsize size;
+    if (lh_text_equal(getenv("TERM"), "dumb") || ioctl(fileno(screen->file), TIOCGWINSZ, &size))
+        return 0;
+    return size.ws_col ? size.ws_col : SCREEN_COLUMNS;
+}
+
+void screen_erase_line(struct screen *screen)
+{
+    if (screen->column)
+        fputs("\r\033[K", screen->file);
+    screen->column = 0;
 }
 
 int screen_width(const char *text, size_t len)

@@ -37,6 +37,10 @@ void screen_space_for(struct screen *screen, int width, int indent);
 
 void screen_end_line(struct screen *screen);
 
+/// 0 unless it is a terminal on which a line can be erased.
+int screen_terminal_columns(const struct screen *screen);
+void screen_erase_line(struct screen *screen);
+
 /// Whole lines, broken between words.
 LH_PRINTF(2, 3) void screen_say(struct screen *screen, const char *format, ...);
 

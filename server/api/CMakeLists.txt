@@ -8,6 +8,7 @@ add_library(lh_api
   counter_loading.c
   counters.c
   describe.c
+  dumps.c
   enrolment.c
   finding_changes.c
   finding_ids.c

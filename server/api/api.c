@@ -5,6 +5,7 @@
 #include "server/api/backup.h"
 #include "server/api/control.h"
 #include "server/api/counters.h"
+#include "server/api/dumps.h"
 #include "server/api/finding_changes.h"
 #include "server/api/findings.h"
 #include "server/api/heap.h"
@@ -105,6 +106,18 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_backup(asking, query->backup, &answer->backup);
     case LH__QUERY__BODY_BACKUP_PIECE:
         return answer_backup_piece(asking, query->backup_piece, &answer->backup_piece);
+    case LH__QUERY__BODY_DUMP_PLAN:
+        return answer_dump_plan(asking, query->dump_plan, &answer->dump_plan);
+    case LH__QUERY__BODY_DUMP_TAKE:
+        return answer_dump_take(asking, query->dump_take, &answer->dump_take);
+    case LH__QUERY__BODY_DUMP_LIST:
+        return answer_dump_list(asking, query->dump_list, &answer->dump_list);
+    case LH__QUERY__BODY_DUMP_OPEN:
+        return answer_dump_open(asking, query->dump_open, &answer->dump_open);
+    case LH__QUERY__BODY_DUMP_READ:
+        return answer_dump_read(asking, query->dump_read, &answer->dump_read);
+    case LH__QUERY__BODY_DUMP_REMOVE:
+        return answer_dump_remove(asking, query->dump_remove, &answer->dump_remove);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
     case LH__QUERY__BODY_NOTIFY_ADD:

@@ -1,5 +1,7 @@
 #include "server/api/audited.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "proto/audit.h"
 #include "proto/why.h"
@@ -29,6 +31,11 @@ static void sum_up_control(struct lh_arena *arena, const Lh__ControlReply *reply
                         reply->n_unanswered, reason ? ": " : "", reason ? reason : "");
 }
 
+static char *name_process(struct lh_arena *arena, const Lh__Dump *dump)
+{
+    return lh_arena_printf(arena, "%s, pid %" PRId64, dump->service, dump->pid);
+}
+
 static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEntry *entry)
 {
     entry->outcome = LH__AUDIT_ENTRY__OUTCOME__DONE;
@@ -41,6 +48,10 @@ static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEn
     else if (answer->body_case == LH__ANSWER__BODY_WHY)
         entry->result =
             lh_arena_printf(arena, "paused for %s", lh_format_pause(answer->why->pause_us).text);
+    else if (answer->body_case == LH__ANSWER__BODY_DUMP_TAKE)
+        entry->result = name_process(arena, answer->dump_take);
+    else if (answer->body_case == LH__ANSWER__BODY_DUMP_OPEN)
+        entry->result = name_process(arena, answer->dump_open->dump);
     else if (answer->body_case == LH__ANSWER__BODY_SNAPSHOT)
         entry->result = lh_arena_printf(arena, "%zu snapshot%s", answer->snapshot->n_snapshots,
                                         lh_plural(answer->snapshot->n_snapshots));

@@ -105,6 +105,12 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_CONTROL:
     case LH__QUERY__BODY_BACKUP:
     case LH__QUERY__BODY_BACKUP_PIECE:
+    case LH__QUERY__BODY_DUMP_PLAN:
+    case LH__QUERY__BODY_DUMP_TAKE:
+    case LH__QUERY__BODY_DUMP_LIST:
+    case LH__QUERY__BODY_DUMP_OPEN:
+    case LH__QUERY__BODY_DUMP_READ:
+    case LH__QUERY__BODY_DUMP_REMOVE:
     case LH__QUERY__BODY_HUNT_START:
     case LH__QUERY__BODY_NOTIFY_TEST:
     case LH__QUERY__BODY_TRIGGER_ADD:

@@ -30,9 +30,14 @@ static char *describe(struct lh_arena *arena, const Lh__Trigger *trigger)
         lh_buffer_printf(&text, " on %s", select->node ? select->node : "a node");
     for (size_t i = 0; i < select->n_labels; i++)
         lh_buffer_printf(&text, " %s %s", i ? "and" : "with", select->labels[i]);
-    lh_buffer_printf(&text, ", %s; then cool down for %s.",
-                     trigger->action == LH__TRIGGER__ACTION__HUNT ? "start a hunt"
-                                                                  : "take a snapshot",
+    if (trigger->action == LH__TRIGGER__ACTION__DUMP)
+        lh_buffer_printf(&text, ", take a dump that pauses it for at most %s",
+                         lh_format_duration(trigger->max_pause_ms).text);
+    else
+        lh_buffer_append_text(&text, trigger->action == LH__TRIGGER__ACTION__HUNT
+                                         ? ", start a hunt"
+                                         : ", take a snapshot");
+    lh_buffer_printf(&text, "; then cool down for %s.",
                      lh_format_duration(trigger->cooldown_ms).text);
     return condition && !text.failed ? lh_arena_strdup(arena, lh_buffer_text(&text)) : NULL;
 }

@@ -259,11 +259,8 @@ struct lh_error *gate_hear(struct gate *gate, struct visit *visit, const struct 
     Lh__Envelope__BodyCase body = message->envelope->body_case;
     if (body == LH__ENVELOPE__BODY_REPORT)
         count_report(gate, visit, message);
-    else if (body == LH__ENVELOPE__BODY_RESULT)
-        allowance_spend(&gate->rates[BYTES], visit->name_key, message->frame_bytes,
-                        lh_now_boot_ms());
     // At a hello too, so that connecting anew pays off no debt.
-    if (body == LH__ENVELOPE__BODY_HELLO || body == LH__ENVELOPE__BODY_RESULT)
+    if (body == LH__ENVELOPE__BODY_HELLO)
         hold_if_overdrawn(gate, visit, lh_now_boot_ms());
     if (body != LH__ENVELOPE__BODY_RENEW)
         return NULL;
@@ -271,6 +268,12 @@ struct lh_error *gate_hear(struct gate *gate, struct visit *visit, const struct 
     if (allowance_take(&gate->rates[RENEWALS], visit->name_key, lh_now_boot_ms()))
         return NULL;
     return lh_error_new(LH_LIMIT, "a name may renew %d times a minute", RENEWALS_PER_MINUTE);
+}
+
+void gate_count_result(struct gate *gate, struct visit *visit, size_t frame_bytes)
+{
+    allowance_spend(&gate->rates[BYTES], visit->name_key, frame_bytes, lh_now_boot_ms());
+    hold_if_overdrawn(gate, visit, lh_now_boot_ms());
 }
 
 struct lh_error *gate_count_query(struct gate *gate, const struct visit *visit)

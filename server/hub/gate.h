@@ -63,6 +63,9 @@ LH_MUST_USE struct lh_error *gate_identify(struct gate *gate, struct visit *visi
 LH_MUST_USE struct lh_error *gate_hear(struct gate *gate, struct visit *visit,
                                        const struct lh_message *message);
 
+/// For each result of a command.
+void gate_count_result(struct gate *gate, struct visit *visit, size_t frame_bytes);
+
 /// For each query. An error is to fail only that query.
 LH_MUST_USE struct lh_error *gate_count_query(struct gate *gate, const struct visit *visit);
 

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "proto/control.h"
 #include "server/hub/deadline.h"
 
 struct roster {
@@ -135,22 +136,29 @@ void roster_lose_server(struct roster *roster, uint64_t session)
     pthread_mutex_unlock(&roster->lock);
 }
 
-void roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message)
+bool roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message)
 {
     const Lh__CommandResult *result = message->envelope->result;
     pthread_mutex_lock(&roster->lock);
     struct agent_call *call = lh_map_get(&roster->calls, result->id);
+    bool is_piece = false;
     if (call && call->session == session && is_waiting(call)) {
-        if (result->failure)
+        is_piece = call->reads_dump && message->frame_bytes <= LH_FILE_PIECE_BYTES + LH_KIB;
+        if (call->reads_dump && !is_piece)
+            call->error = lh_error_new(LH_MALFORMED, "its agent sent too large a piece");
+        else if (result->failure)
             call->error = lh_error_of_failure(result->failure);
         else
             call->result = result;
-        call->message = message;
-        message = NULL;
+        if (is_piece || !call->reads_dump) {
+            call->message = message;
+            message = NULL;
+        }
         count_done(roster, call);
     }
     pthread_mutex_unlock(&roster->lock);
     lh_message_destroy(message);
+    return is_piece;
 }
 
 bool roster_is_connected(struct roster *roster, const char *node)
@@ -184,6 +192,7 @@ static struct lh_error *start_call(struct roster *roster, Lh__Command command, i
 {
     call->session = session_of(roster, call->node);
     call->id = command.id = ++roster->last_call_id;
+    call->reads_dump = command.body_case == LH__COMMAND__BODY_READ_DUMP;
     bool is_forwarded = !call->session && call->wait && roster->outside.forward;
     if (is_forwarded)
         LH_TRY(roster->outside.forward(roster->outside.context, call->node, &command, timeout_ms,

@@ -20,7 +20,8 @@ LH_MUST_USE struct lh_error *roster_join(struct roster *roster, const char *node
 void roster_leave(struct roster *roster, const char *node, uint64_t session);
 
 /// Takes a message with a CommandResult. One that nobody waits for from this session is dropped.
-void roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message);
+/// True if it is a piece of a dump that was waited for, and is no larger than one should be.
+bool roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message);
 
 bool roster_is_connected(struct roster *roster, const char *node);
 
@@ -37,6 +38,7 @@ struct agent_call {
     // The roster's own.
     struct lh_message *message;
     uint64_t session, id;
+    bool reads_dump;
     struct agent_wait *wait;
 };
 

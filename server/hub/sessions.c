@@ -173,7 +173,10 @@ static struct lh_error *hear_agent(struct session *session, struct lh_message *m
         hand_over(session, session->all->ingest, message);
     } else if (body == LH__ENVELOPE__BODY_RESULT && session->stage == STAGE_WELCOMED) {
         session->commands_outstanding -= session->commands_outstanding > 0;
-        roster_take_result(session->all->roster, session->number, message);
+        size_t frame_bytes = message->frame_bytes;
+        // A dump's pieces come no faster than an operator asks for them, and are not stored.
+        if (!roster_take_result(session->all->roster, session->number, message))
+            gate_count_result(session->all->gate, &session->visit, frame_bytes);
         pace(session);
     } else {
         return lh_error_new(LH_DENIED, "an agent's certificate is only for a hello and then "

@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "proto/dump.h"
 #include "proto/identity.h"
 #include "proto/sample.h"
 #include "proto/snapshot.h"
@@ -72,6 +73,9 @@ static struct lh_error *check_firing(Lh__FiringReport *firing)
 {
     LH_TRY(check_text("its service", firing->service));
     LH_TRY(check_text("its reason", firing->reason));
+    LH_TRY(check_text("why it has no dump", firing->dump_failure));
+    if (firing->dump)
+        LH_TRY(lh_dump_name_parse(firing->dump, &(struct lh_dump_name){""}));
     LH_TRY(check_range("its time", firing->time_unix_ms, LH_LATEST_UNIX_MS));
     LH_TRY(check_range("its pid", firing->pid, INT32_MAX));
     LH_TRY(check_range("its count of processes", firing->processes, INT32_MAX));

@@ -5,8 +5,7 @@
 
 enum { MAX_TEXT_BYTES = 512 };
 
-/// Replaces an agent's text by a clean copy. False if there is no memory.
-static bool adopt_text(struct lh_arena *arena, char **text)
+bool fan_out_adopt_text(struct lh_arena *arena, char **text)
 {
     return !*text || (*text = lh_text_clean_copy(arena, *text, MAX_TEXT_BYTES));
 }
@@ -20,8 +19,8 @@ static struct lh_error *add_process(struct lh_arena *arena, const char *node,
                                     const Lh__ProcessOutcome *told, Lh__ControlReply *reply)
 {
     Lh__ProcessOutcome *process = lh_arena_copy(arena, told, sizeof *told);
-    LH_TRY_ALLOC(process && adopt_text(arena, &process->service) &&
-                 adopt_text(arena, &process->reason));
+    LH_TRY_ALLOC(process && fan_out_adopt_text(arena, &process->service) &&
+                 fan_out_adopt_text(arena, &process->reason));
     process->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(told->base.descriptor);
     process->node = (char *)node;
     process->until_unix_ms = within(told->until_unix_ms, LH_LATEST_UNIX_MS);
@@ -33,8 +32,9 @@ static struct lh_error *add_unit(struct lh_arena *arena, const char *node,
                                  const Lh__UnitOutcome *told, Lh__ControlReply *reply)
 {
     Lh__UnitOutcome *unit = lh_arena_copy(arena, told, sizeof *told);
-    LH_TRY_ALLOC(unit && adopt_text(arena, &unit->unit) && adopt_text(arena, &unit->service) &&
-                 adopt_text(arena, &unit->reason));
+    LH_TRY_ALLOC(unit && fan_out_adopt_text(arena, &unit->unit) &&
+                 fan_out_adopt_text(arena, &unit->service) &&
+                 fan_out_adopt_text(arena, &unit->reason));
     unit->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(told->base.descriptor);
     unit->node = (char *)node;
     unit->until_unix_ms = within(told->until_unix_ms, LH_LATEST_UNIX_MS);
@@ -54,7 +54,7 @@ struct lh_error *fan_out_gather(struct lh_arena *arena, const struct agent_call 
         LH_TRY_ALLOC(failure);
         failure->node = (char *)call->node;
         failure->reason = (char *)call->error->message;
-        LH_TRY_ALLOC(adopt_text(arena, &failure->reason) &&
+        LH_TRY_ALLOC(fan_out_adopt_text(arena, &failure->reason) &&
                      LH_PB_ADD(arena, reply, unanswered, failure));
         return NULL;
     }

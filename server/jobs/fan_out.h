@@ -24,3 +24,6 @@ LH_MUST_USE struct lh_error *fan_out(const struct fan_out *plan, const Lh__Comma
 /// The same for one call that is over, whose answer it copies and cleans.
 LH_MUST_USE struct lh_error *fan_out_gather(struct lh_arena *arena, const struct agent_call *call,
                                             Lh__ControlReply *reply);
+
+/// Replaces an agent's text, unless it is NULL, by a clean copy. False if there is no memory.
+bool fan_out_adopt_text(struct lh_arena *arena, char **text);

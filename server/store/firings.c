@@ -1,5 +1,6 @@
 #include "server/store/firings.h"
 
+#include "proto/dump.h"
 #include "server/store/database.h"
 
 enum standing { PENDING, FOLLOWS, LEADS };
@@ -27,6 +28,10 @@ struct lh_error *store_add_firing(struct transaction *tx, const char *node,
     firing.pending = true;
     if (told->reason)
         LH_TRY_ALLOC(LH_PB_SAY(&arena, &firing, notes, "No snapshot: %s.", told->reason));
+    if (told->dump)
+        LH_TRY_ALLOC(firing.dump = lh_dump_id_format(&arena, node, told->dump));
+    if (told->dump_failure)
+        LH_TRY_ALLOC(LH_PB_SAY(&arena, &firing, notes, "No dump: %s.", told->dump_failure));
     struct lh_bytes body;
     LH_TRY(lh_pb_pack(&arena, &firing.base, &body));
     return database_run(

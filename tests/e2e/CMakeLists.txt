@@ -73,7 +73,7 @@ target_compile_options(fast_clock PRIVATE -fno-sanitize=all)
 target_link_options(fast_clock PRIVATE -fno-sanitize=all)
 lh_test(certificates LABEL e2e LIBRARIES test_cli lh_link lh_store NEEDS leakhound fast_clock)
 lh_test(two_servers LABEL e2e LIBRARIES test_cli test_postgres lh_store
-        NEEDS leakhound depot_subject other_depot_subject)
+        NEEDS leakhound depot_subject other_depot_subject hoarder_subject)
 lh_test(backup LABEL e2e LIBRARIES test_cli test_postgres
         NEEDS leakhound depot_subject other_depot_subject errand_subject)
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -55,6 +56,8 @@ static void obey(int order)
         sem_wait(&thread_is_done);
     if (order == 'a')
         map_and_write(-1);
+    if (order == 'r' && getrandom(map_and_write(-1), STEP_BYTES, 0) != STEP_BYTES)
+        exit(1);
     if (order == 'm') {
         int fd = memfd_create("hoard", 0);
         if (ftruncate(fd, STEP_BYTES) == 0)

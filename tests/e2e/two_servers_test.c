@@ -18,7 +18,7 @@ static int set_up(LH_UNUSED void **state)
     first = real_fleet_start(options);
     second = real_fleet_start(options);
     east = real_node_join(&first, "east", "--interval 1h --allow-attach");
-    west = real_node_join(&second, "west", "--interval 1h --allow-attach");
+    west = real_node_join(&second, "west", "--interval 1h --allow-attach --allow-dump");
     wait_until(real_fleet_connected(&first) == 2 && real_fleet_connected(&second) == 2);
     return 0;
 }
@@ -60,6 +60,19 @@ static void assert_snapshot_is_named(const struct real_fleet *asked, const char 
     assert_int_equal(json_array_size(cli_at(taken, "snapshots")), 1);
     json_t *top = cli_ask(asked->home, WORDS("top", "--service", service));
     assert_int_equal(cli_total(cli_at(top, "stacks"), "stock_shelves", "live_bytes"), SHELF_BYTES);
+}
+
+TEST(a_dump_comes_through_the_other_server)
+{
+    struct child hoarder =
+        real_node_run(&west, "hoarder", WORDS(test_built("tests/hoarder_subject")));
+    child_write(&hoarder, "rr");
+    wait_until(strlen(child_output(&hoarder)) == 2);
+    json_t *saved = cli_ask(first.home, WORDS("dump", "--service", "hoarder", "--output",
+                                              test_text("%s/core", test_folder())));
+    assert_string_equal(cli_text(saved, "dump.node"), "west");
+    assert_in_range(number_at(saved, "fetched_bytes"), 16 * LH_MIB, 20 * LH_MIB);
+    assert_int_equal(child_wait(&hoarder), 0);
 }
 
 TEST(each_server_lists_both_with_their_nodes_and_jobs)
@@ -197,6 +210,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_server_lists_both_with_their_nodes_and_jobs),
+        cmocka_unit_test(a_dump_comes_through_the_other_server),
         cmocka_unit_test(snapshots_binaries_and_the_wait_for_names_cross_servers),
         cmocka_unit_test(control_and_counters_cross_servers),
         cmocka_unit_test(a_trigger_added_on_one_server_reaches_the_agents_of_both),

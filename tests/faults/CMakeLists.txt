@@ -9,6 +9,8 @@ add_library(full_disk MODULE full_disk_library.c)
 target_compile_options(full_disk PRIVATE -fno-sanitize=all)
 target_link_options(full_disk PRIVATE -fno-sanitize=all)
 
+lh_test(dumping LABEL e2e LIBRARIES test_faults test_http SOURCES small_disk.c
+        NEEDS full_disk hoarder_subject)
 lh_test(fault_audit LABEL e2e LIBRARIES test_faults)
 lh_test(fault_full_disk LABEL e2e LIBRARIES test_faults SOURCES small_disk.c NEEDS full_disk)
 lh_test(fault_kill LABEL e2e LIBRARIES test_faults)

@@ -16,7 +16,7 @@ static struct lh_error *run(struct lh_bytes bytes)
     Lh__TriggerState *state;
     LH_TRY(lh_pb_unpack(&arena, &lh__trigger_state__descriptor, bytes, &state));
     LH_AUTO(trigger_set_deinit) struct trigger_set set = {0};
-    LH_TRY(trigger_set_init(&set, state->set));
+    LH_TRY(trigger_set_init(&set, state->set, NULL));
     struct sentry_time now = {LH_SECOND_MS, LH_DAY_MS};
     LH_AUTO(sentry_deinit) struct sentry sentry = {.senses = {sense, sense, &now}};
     sentry_set(&sentry, set.held.items, set.held.count);

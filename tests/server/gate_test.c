@@ -89,7 +89,7 @@ TEST(results_of_commands_count_against_the_same_bytes_as_reports)
     struct visit *visit = come("uploading");
     int count = 0;
     for (; !visit->is_held && count < MOST_TRIES; count++)
-        assert_ok(say(visit, LH__ENVELOPE__BODY_RESULT, 16 * LH_MIB, 0));
+        gate_count_result(gate, visit, 16 * LH_MIB);
     assert_in_range(count, 2 * 60, MOST_TRIES - 1);
 }
 

@@ -127,6 +127,8 @@ static struct lh_error *summarize(struct lh_arena *arena, const Lh__Firing *firi
                            firing->node, lh_format_size(firing->private_bytes).text));
     if (firing->snapshot)
         LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Snapshot %s was taken.", firing->snapshot));
+    if (firing->dump)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Dump %s waits on the node.", firing->dump));
     if (firing->hunt)
         LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Hunt %s is on it.", firing->hunt));
     for (size_t i = 0; i < firing->n_notes; i++)
@@ -148,9 +150,13 @@ static struct lh_error *tell(struct settling *settling, struct transaction *tx)
     event.subject = firing->trigger;
     event.title = lh_arena_printf(arena, "Trigger %s fired for %s: %s", firing->trigger,
                                   firing->service, condition);
-    event.next = firing->hunt
-                     ? lh_arena_printf(arena, "leakhound hunt watch %s", firing->hunt)
-                     : lh_arena_printf(arena, "leakhound trigger list %s", firing->trigger);
+    if (firing->dump)
+        event.next = lh_arena_printf(arena, "leakhound dump fetch %s --output %" PRId64 ".core",
+                                     firing->dump, firing->pid);
+    else if (firing->hunt)
+        event.next = lh_arena_printf(arena, "leakhound hunt watch %s", firing->hunt);
+    else
+        event.next = lh_arena_printf(arena, "leakhound trigger list %s", firing->trigger);
     LH_TRY_ALLOC(event.title && event.next);
     LH_TRY(summarize(arena, firing, &event));
     LH_TRY(notify_attach(arena, &event, &firing->base));
