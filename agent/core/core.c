@@ -100,13 +100,12 @@ const struct core_piece *core_piece_from(const struct core *core, uint64_t addre
     return piece_from(core, address);
 }
 
-/// NULL unless `piece`, which is from piece_from, has all the bytes.
-static inline const uint8_t *within(const struct core *core, const struct core_piece *piece,
-                                    uint64_t address, size_t len)
+/// `piece` is from piece_from.
+static inline bool has_all(const struct core *core, const struct core_piece *piece,
+                           uint64_t address, size_t len)
 {
-    bool has_all = piece < core->pieces + core->piece_count && piece->start <= address &&
-                   len <= piece->end - address;
-    return has_all ? piece->data + (address - piece->start) : NULL;
+    return piece < core->pieces + core->piece_count && piece->start <= address &&
+           len <= piece->end - address;
 }
 
 static bool copy_parts(const struct core *core, const struct core_piece *piece, uint64_t address,
@@ -125,10 +124,9 @@ static bool copy_parts(const struct core *core, const struct core_piece *piece, 
 bool core_copy(const struct core *core, uint64_t address, void *data, size_t len)
 {
     const struct core_piece *piece = piece_from(core, address);
-    const uint8_t *source = within(core, piece, address, len);
-    if (LH_UNLIKELY(!source))
+    if (LH_UNLIKELY(!has_all(core, piece, address, len)))
         return copy_parts(core, piece, address, data, len);
-    memcpy(data, source, len);
+    memcpy(data, piece->data + (address - piece->start), len);
     return true;
 }
 
@@ -136,9 +134,8 @@ uint64_t core_word(const struct core *core, uint64_t address)
 {
     uint64_t word = 0;
     const struct core_piece *piece = piece_from(core, address);
-    const uint8_t *source = within(core, piece, address, sizeof word);
-    if (LH_LIKELY(source))
-        memcpy(&word, source, sizeof word);
+    if (LH_LIKELY(has_all(core, piece, address, sizeof word)))
+        memcpy(&word, piece->data + (address - piece->start), sizeof word);
     else if (address % sizeof word &&
              !copy_parts(core, piece, address, (uint8_t *)&word, sizeof word))
         word = 0;

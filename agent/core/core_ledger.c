@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "agent/probe/rendezvous.h"
-#include "base/file.h"
 #include "base/text.h"
 
 #define LEDGER_PATH "/memfd:" RENDEZVOUS_LEDGER_NAME
@@ -63,9 +62,13 @@ static const char *explain_absence(const struct search *search, bool has_probe)
                                : "the probe had not finished making its ledger";
 }
 
+/// Pids cannot always tell: the probe knows the one in its own namespace.
 static bool is_of_parent(const struct core *core, const struct ledger_header *header)
 {
-    return header->pid != core->pid;
+    uint8_t is_claimed = 0;
+    bool is_known = core_copy(core, header->claimed_address, &is_claimed, 1) ||
+                    (!core->missing_bytes && core_region_at(core, header->claimed_address));
+    return is_known ? !is_claimed : header->pid != core->pid;
 }
 
 static struct lh_error *write_at(int fd, const uint8_t *data, size_t len, uint64_t offset)
@@ -93,6 +96,15 @@ static struct lh_error *copy_region(const struct core *core, const struct core_r
     return NULL;
 }
 
+static struct lh_error *map_copy(int fd, size_t len, struct lh_bytes *bytes)
+{
+    const uint8_t *data = mmap(NULL, len, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return lh_error_errno(errno, "cannot map the ledger");
+    *bytes = (struct lh_bytes){data, len};
+    return NULL;
+}
+
 static struct lh_error *open_region(const struct core *core, const struct core_region *region,
                                     ledger_identify_fn *identify, void *context,
                                     struct core_ledger *ledger)
@@ -101,17 +113,15 @@ static struct lh_error *open_region(const struct core *core, const struct core_r
     if (len > LEDGER_MAX_BYTES)
         return lh_error_new(LH_MALFORMED, "the ledger is larger than any probe's");
     // Under its own name, an agent on this machine would take it for this process's ledger.
-    LH_AUTO(lh_close) int fd = memfd_create("leakhound-copy", MFD_CLOEXEC);
+    int fd = memfd_create("leakhound-copy", MFD_CLOEXEC);
     if (fd < 0)
         return lh_error_errno(errno, "cannot copy the ledger");
-    LH_TRY(copy_region(core, region, fd));
-    const uint8_t *data = mmap(NULL, len, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        return lh_error_errno(errno, "cannot map the ledger");
-    ledger->bytes = (struct lh_bytes){data, len};
-    int taken = fd;
-    fd = -1;
-    return ledger_reader_create(taken, identify, context, &ledger->reader);
+    struct lh_error *err = copy_region(core, region, fd);
+    if (err || (err = map_copy(fd, len, &ledger->bytes))) {
+        close(fd);
+        return err;
+    }
+    return ledger_reader_create(fd, identify, context, &ledger->reader);
 }
 
 struct lh_error *core_ledger_open(struct lh_arena *arena, const struct core *core,

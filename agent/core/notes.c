@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "agent/core/own_note.h"
+#include "agent/core/ranges.h"
 #include "base/calendar.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -200,23 +201,6 @@ static struct lh_error *read_note(struct reading *reading, const struct lh_elf_n
     return NULL;
 }
 
-static int compare_files(const void *left, const void *right)
-{
-    const struct core_region *a = left, *b = right;
-    return LH_COMPARE(a->start, b->start);
-}
-
-static struct lh_error *order_files(struct core_notes *notes)
-{
-    struct core_region *files = notes->files.items;
-    lh_sort(files, notes->files.count, sizeof *files, compare_files);
-    for (size_t i = 1; i < notes->files.count; i++)
-        if (files[i].start < files[i - 1].end)
-            return lh_error_new(LH_MALFORMED, "two of its mapped files overlap at 0x%" PRIx64,
-                                files[i].start);
-    return NULL;
-}
-
 struct lh_error *core_notes_read(struct lh_arena *arena, const struct lh_bytes *areas,
                                  size_t area_count, struct core_notes *notes, struct core *core)
 {
@@ -240,5 +224,6 @@ struct lh_error *core_notes_read(struct lh_arena *arena, const struct lh_bytes *
     core->thread_count = reading.threads.count;
     if (!core->pid)
         core->pid = threads[0].id;
-    return order_files(notes);
+    return core_ranges_order(notes->files.items, notes->files.count, sizeof *notes->files.items,
+                             "mapped files");
 }

@@ -4,6 +4,7 @@
 
 #include "agent/core/core.h"
 #include "agent/core/header.h"
+#include "agent/core/ranges.h"
 
 /// As much of the range as the file has.
 static struct lh_bytes part_of(struct lh_bytes file, uint64_t offset, uint64_t len)
@@ -85,23 +86,6 @@ static struct lh_error *notes_are_cut(struct lh_bytes file, const Elf64_Phdr *no
                         file.len);
 }
 
-static int compare_loads(const void *left, const void *right)
-{
-    const struct core_load *a = left, *b = right;
-    return LH_COMPARE(a->start, b->start);
-}
-
-static struct lh_error *order_loads(struct core_segments *segments)
-{
-    struct core_load *loads = segments->loads.items;
-    lh_sort(loads, segments->loads.count, sizeof *loads, compare_loads);
-    for (size_t i = 1; i < segments->loads.count; i++)
-        if (loads[i].start < loads[i - 1].end)
-            return lh_error_new(LH_MALFORMED, "two of its segments overlap at 0x%" PRIx64,
-                                loads[i].start);
-    return NULL;
-}
-
 struct lh_error *core_segments_read(struct lh_arena *arena, struct lh_bytes file,
                                     struct core_segments *segments)
 {
@@ -133,5 +117,6 @@ struct lh_error *core_segments_read(struct lh_arena *arena, struct lh_bytes file
         else
             LH_TRY_ALLOC(LH_PUSH(arena, &segments->notes, contents));
     }
-    return order_loads(segments);
+    return core_ranges_order(segments->loads.items, segments->loads.count,
+                             sizeof *segments->loads.items, "segments");
 }

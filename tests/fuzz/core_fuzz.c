@@ -3,6 +3,7 @@
 // as ledger_fuzz has them. The changes fall on what is parsed: headers, notes and a module's
 // headers.
 #include <elf.h>
+#include <signal.h>
 
 #include "agent/core/core_ledger.h"
 #include "agent/core/own_note.h"
@@ -81,7 +82,8 @@ static void add_ledger(struct core_builder *builder, struct lh_reader *in)
                                                          .path = "/memfd:leakhound-ledger"});
     struct ledger_header header = {.magic = LEDGER_MAGIC,
                                    .layout_version = LEDGER_VERSION,
-                                   .pid = 1};
+                                   .pid = 1,
+                                   .claimed_address = HEAP + lh_read_u8(in)};
     struct ledger_list *lists[] = {&header.rows, &header.modules, &header.sites};
     for (size_t i = 0; i < LH_COUNT(lists); i++) {
         lists[i]->count = lh_read_u8(in);
@@ -101,6 +103,7 @@ static void add_process(struct core_builder *builder, bool omits_code, bool is_o
     core_builder_map(builder, (struct built_mapping){.start = HEAP, .bytes = PAGE, .rights = "rw"});
     core_builder_put(builder, HEAP, UINT64_MAX);
     core_builder_thread(builder, (struct built_thread){.id = 1});
+    core_builder_note(builder, "CORE", NT_SIGINFO, &(int){SIGSEGV}, sizeof(int));
     core_builder_note(builder, "LINUX", NT_X86_XSTATE, "vectors", 8);
     struct {
         struct own_note_header header;
