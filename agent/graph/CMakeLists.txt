@@ -1,4 +1,5 @@
 add_library(lh_graph
+  arrays.c
   buckets.c
   components.c
   cycles.c

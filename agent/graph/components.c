@@ -2,6 +2,8 @@
 // position among the open nodes serves as its index.
 #include "agent/graph/components.h"
 
+#include "agent/graph/arrays.h"
+
 struct visit {
     uint32_t position, next_edge;
     uint32_t lowest; // the least position that it is known to lead to
@@ -64,11 +66,11 @@ struct lh_error *components_find(struct lh_arena *arena, const struct graph *gra
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct search search = {.graph = graph, .components = components};
-    *components = (struct components){.numbers = LH_NEW_UNSET(arena, uint32_t, graph->node_count)};
+    *components = (struct components){.numbers = ARRAY_UNSET(arena, uint32_t, graph->node_count)};
     LH_TRY_ALLOC(components->numbers);
-    LH_TRY_ALLOC(search.positions = graph_new_nones(&scratch, graph->node_count));
-    LH_TRY_ALLOC(search.open = LH_NEW_UNSET(&scratch, uint32_t, graph->node_count));
-    LH_TRY_ALLOC(search.visits = LH_NEW_UNSET(&scratch, struct visit, graph->node_count));
+    LH_TRY_ALLOC(search.positions = array_of_nones(&scratch, graph->node_count));
+    LH_TRY_ALLOC(search.open = ARRAY_UNSET(&scratch, uint32_t, graph->node_count));
+    LH_TRY_ALLOC(search.visits = ARRAY_UNSET(&scratch, struct visit, graph->node_count));
     for (uint32_t node = 0; node < graph->node_count; node++)
         if (search.positions[node] == GRAPH_NONE)
             search_from(&search, node);

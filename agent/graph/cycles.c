@@ -1,5 +1,6 @@
 #include "agent/graph/cycles.h"
 
+#include "agent/graph/arrays.h"
 #include "agent/graph/buckets.h"
 #include "agent/graph/fold.h"
 #include "base/hash.h"
@@ -15,7 +16,7 @@ static struct lh_error *find_kinds(struct lh_arena *arena, struct cycles *cycles
     struct buckets blocks;
     LH_TRY(buckets_sort(&scratch, lost->components.numbers, lost->graph.node_count,
                         lost->components.count, &blocks));
-    uint32_t *last_seen_in = graph_new_nones(&scratch, lost->heap->label_count);
+    uint32_t *last_seen_in = array_of_nones(&scratch, lost->heap->label_count);
     LH_TRY_ALLOC(last_seen_in);
     for (uint32_t component = 0; component < lost->components.count; component++) {
         uint32_t start = blocks.starts[component], end = blocks.starts[component + 1];
@@ -66,7 +67,7 @@ static struct lh_error *weigh_kept(struct cycles *cycles)
 struct lh_error *cycles_find(struct lh_arena *arena, const struct lost *lost, struct cycles *cycles)
 {
     *cycles = (struct cycles){.lost = lost};
-    LH_TRY_ALLOC(cycles->block_kinds = graph_new_nones(arena, lost->graph.node_count));
+    LH_TRY_ALLOC(cycles->block_kinds = array_of_nones(arena, lost->graph.node_count));
     LH_TRY(find_kinds(arena, cycles));
     return cycles->kinds.count ? weigh_kept(cycles) : NULL;
 }
@@ -169,8 +170,8 @@ struct lh_error *cycles_describe(struct lh_arena *arena, const struct cycles *cy
     LH_TRY(buckets_sort(&scratch, cycles->block_kinds, cycles->lost->graph.node_count, count,
                         &blocks));
     struct cycle_kind *kinds = lh_arena_copy(&scratch, cycles->kinds.items, count * sizeof *kinds);
-    bool *is_wanted = LH_NEW(&scratch, bool, count);
-    uint32_t *indexes = LH_NEW(&scratch, uint32_t, count);
+    bool *is_wanted = ARRAY_OF_ZEROS(&scratch, bool, count);
+    uint32_t *indexes = ARRAY_OF_ZEROS(&scratch, uint32_t, count);
     LH_TRY_ALLOC(kinds && is_wanted && indexes);
     lh_sort(kinds, count, sizeof *kinds, by_weight);
     for (size_t i = 0; i < holdings->n_groups; i++)

@@ -3,41 +3,65 @@
 // are also in an array.
 #include "agent/graph/dominators.h"
 
+#include "agent/graph/arrays.h"
+
+enum { LOOKAHEAD = 16 };
+
+/// What is read together is kept together: on a large graph, the time goes to misses of the cache.
+struct link {
+    uint32_t ancestor; // at first the depth-first parent; compression moves it up
+    union {
+        struct { // while the places are numbered
+            uint32_t next_edge, end_edge;
+        };
+        struct { // the least semidominator from here to below the ancestor, and whose it is
+            uint32_t least_semi, lowest;
+        };
+    };
+};
+
 /// Each array has an entry for each place.
 struct search {
     const struct graph *graph;
     struct dominators *tree;
-    uint32_t *ancestors; // at first the depth-first parent; compression moves it up
-    uint32_t *semis;     // the semidominator, or the best so far
-    uint32_t *lowest;    // the place with the least semidominator from here to below the ancestor
-    uint32_t *trail;     // for compression
+    struct link *links;
+    uint32_t *semis; // the semidominator, or the best so far
+    uint32_t *trail; // for compression
     // Edges from later places, by target. The others need no search, and are not kept.
     uint32_t *first_sources, *sources;
 };
 
-static void number_depth_first(struct search *search)
+static uint32_t enter(struct search *search, uint32_t node, uint32_t parent)
 {
     const struct graph *graph = search->graph;
     struct dominators *tree = search->tree;
-    uint32_t *next_edges = search->lowest; // which is not in use yet
-    uint32_t count = 1;
-    for (uint32_t root = 0; root < graph->root_count; root++) {
-        uint32_t place = 0, found = root;
-        do {
-            if (!tree->places[found]) {
-                tree->places[found] = count;
-                tree->nodes[count] = found;
-                search->ancestors[count] = search->semis[count] = place;
-                next_edges[count] = graph->first_edges[found];
-                place = count++;
-            }
-            while (place && next_edges[place] == graph->first_edges[tree->nodes[place] + 1])
-                place = search->ancestors[place];
-            if (place)
-                found = graph->targets[next_edges[place]++];
-        } while (place);
+    uint32_t place = tree->places[node] = tree->place_count++;
+    uint32_t first = graph->first_edges[node], end = graph->first_edges[node + 1];
+    tree->nodes[place] = node;
+    search->semis[place] = parent;
+    search->links[place] = (struct link){.ancestor = parent, .next_edge = first, .end_edge = end};
+    for (uint32_t edge = first; edge < end && edge - first < LOOKAHEAD; edge++) {
+        __builtin_prefetch(&tree->places[graph->targets[edge]]);
+        __builtin_prefetch(&graph->first_edges[graph->targets[edge]]);
     }
-    tree->place_count = count;
+    return place;
+}
+
+static void number_depth_first(struct search *search)
+{
+    search->tree->place_count = 1;
+    for (uint32_t root = 0; root < search->graph->root_count; root++) {
+        for (uint32_t place = enter(search, root, 0); place;) {
+            struct link *link = &search->links[place];
+            if (link->next_edge == link->end_edge) {
+                place = link->ancestor;
+                continue;
+            }
+            uint32_t target = search->graph->targets[link->next_edge++];
+            if (!search->tree->places[target])
+                place = enter(search, target, place);
+        }
+    }
 }
 
 /// Counts the edges from later places, and takes the others into `semis`.
@@ -62,12 +86,12 @@ static struct lh_error *list_sources(struct lh_arena *arena, struct search *sear
     const struct graph *graph = search->graph;
     const uint32_t *places = search->tree->places;
     uint32_t count = search->tree->place_count;
-    uint32_t *firsts = search->first_sources = LH_NEW(arena, uint32_t, (size_t)count + 1);
+    uint32_t *firsts = search->first_sources = ARRAY_OF_ZEROS(arena, uint32_t, (size_t)count + 1);
     LH_TRY_ALLOC(firsts);
     count_sources(search);
     for (uint32_t place = 0; place < count; place++)
         firsts[place + 1] += firsts[place];
-    LH_TRY_ALLOC(search->sources = LH_NEW_UNSET(arena, uint32_t, firsts[count]));
+    LH_TRY_ALLOC(search->sources = ARRAY_UNSET(arena, uint32_t, firsts[count]));
     for (uint32_t node = 0; firsts[count] && node < graph->node_count; node++) {
         uint32_t from = places[node], end = graph->first_edges[node + 1];
         for (uint32_t edge = graph->first_edges[node]; from && edge < end; edge++) {
@@ -79,22 +103,39 @@ static struct lh_error *list_sources(struct lh_arena *arena, struct search *sear
     return NULL;
 }
 
-/// Of `place` and its ancestors that come after `limit`, the one with the least semidominator.
-static uint32_t lowest_above(struct search *search, uint32_t place, uint32_t limit)
+/// Compresses the path from `place` through its ancestors that come after `limit`. Its link then
+/// speaks for them all.
+static const struct link *compress(struct search *search, uint32_t place, uint32_t limit)
 {
-    uint32_t *ancestors = search->ancestors, *lowest = search->lowest;
-    uint32_t length = 0;
-    for (; ancestors[place] > limit; place = ancestors[place])
-        search->trail[length++] = place;
-    uint32_t top = ancestors[place], best = lowest[place];
+    struct link *links = search->links;
+    uint32_t length = 0, top = place;
+    for (; links[top].ancestor > limit; top = links[top].ancestor)
+        search->trail[length++] = top;
+    struct link above = links[top];
     while (length) {
-        place = search->trail[--length];
-        if (search->semis[lowest[place]] < search->semis[best])
-            best = lowest[place];
-        lowest[place] = best;
-        ancestors[place] = top;
+        struct link *link = &links[search->trail[--length]];
+        if (link->least_semi < above.least_semi) {
+            above.least_semi = link->least_semi;
+            above.lowest = link->lowest;
+        }
+        *link = above;
     }
-    return best;
+    return &links[place];
+}
+
+static uint32_t find_semi(struct search *search, uint32_t place)
+{
+    uint32_t semi = search->semis[place];
+    for (uint32_t i = search->first_sources[place + 1]; i-- > search->first_sources[place];) {
+        if (i >= 2 * LOOKAHEAD) {
+            const struct link *soon = &search->links[search->sources[i - LOOKAHEAD]];
+            __builtin_prefetch(&search->links[search->sources[i - 2 * LOOKAHEAD]]);
+            __builtin_prefetch(&search->links[soon->ancestor]);
+        }
+        const struct link *link = compress(search, search->sources[i], place);
+        semi = LH_MIN(semi, link->least_semi);
+    }
+    return semi;
 }
 
 /// A place's entry of `parents` has three uses in turn. It begins the list of the places whose
@@ -106,18 +147,14 @@ static void find_parents(struct search *search)
     for (uint32_t place = count - 1;; place--) {
         for (uint32_t waiting = parents[place], next; waiting; waiting = next) {
             next = parents[waiting];
-            uint32_t lowest = lowest_above(search, waiting, place);
-            parents[waiting] = semis[lowest] < place ? lowest : place;
+            const struct link *link = compress(search, waiting, place);
+            parents[waiting] = link->least_semi < place ? link->lowest : place;
         }
         if (!place)
             break;
-        uint32_t semi = semis[place];
-        for (uint32_t i = search->first_sources[place]; i < search->first_sources[place + 1]; i++) {
-            uint32_t lowest = lowest_above(search, search->sources[i], place);
-            semi = LH_MIN(semi, semis[lowest]);
-        }
-        semis[place] = semi;
-        search->lowest[place] = place;
+        uint32_t semi = semis[place] = find_semi(search, place);
+        search->links[place].least_semi = semi;
+        search->links[place].lowest = place;
         parents[place] = parents[semi];
         parents[semi] = place;
     }
@@ -133,15 +170,14 @@ struct lh_error *dominators_find(struct lh_arena *arena, const struct graph *gra
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct search search = {.graph = graph, .tree = tree};
     size_t most = (size_t)graph->node_count + 1;
-    LH_TRY_ALLOC(tree->places = LH_NEW(arena, uint32_t, graph->node_count));
-    LH_TRY_ALLOC(tree->nodes = LH_NEW_UNSET(arena, uint32_t, most));
-    LH_TRY_ALLOC(search.ancestors = LH_NEW_UNSET(&scratch, uint32_t, most));
-    LH_TRY_ALLOC(search.semis = LH_NEW_UNSET(&scratch, uint32_t, most));
-    LH_TRY_ALLOC(search.lowest = LH_NEW_UNSET(&scratch, uint32_t, most));
-    LH_TRY_ALLOC(search.trail = LH_NEW_UNSET(&scratch, uint32_t, most));
+    LH_TRY_ALLOC(tree->places = ARRAY_OF_ZEROS(arena, uint32_t, graph->node_count));
+    LH_TRY_ALLOC(tree->nodes = ARRAY_UNSET(arena, uint32_t, most));
+    LH_TRY_ALLOC(search.links = ARRAY_UNSET(&scratch, struct link, most));
+    LH_TRY_ALLOC(search.semis = ARRAY_UNSET(&scratch, uint32_t, most));
+    LH_TRY_ALLOC(search.trail = ARRAY_UNSET(&scratch, uint32_t, most));
     number_depth_first(&search);
     LH_TRY(list_sources(&scratch, &search));
-    LH_TRY_ALLOC(tree->parents = LH_NEW(arena, uint32_t, tree->place_count));
+    LH_TRY_ALLOC(tree->parents = ARRAY_OF_ZEROS(arena, uint32_t, tree->place_count));
     find_parents(&search);
     return NULL;
 }

@@ -16,10 +16,3 @@ struct graph {
     const uint32_t *first_edges; // node n has those from first_edges[n] up to first_edges[n + 1]
     const uint32_t *targets;     // of each edge
 };
-
-/// An array of `count` times GRAPH_NONE, or NULL if there is no memory.
-static inline uint32_t *graph_new_nones(struct lh_arena *arena, size_t count)
-{
-    uint32_t *numbers = LH_NEW_UNSET(arena, uint32_t, count);
-    return numbers ? memset(numbers, 0xff, count * sizeof *numbers) : NULL;
-}

@@ -1,5 +1,6 @@
 #include "agent/graph/holders.h"
 
+#include "agent/graph/arrays.h"
 #include "agent/graph/fold.h"
 #include "agent/graph/spans.h"
 #include "base/hash.h"
@@ -29,8 +30,8 @@ struct lh_error *holders_init(struct lh_arena *arena, const struct heap_graph *h
                               struct holders *holders)
 {
     const struct graph *graph = &heap->graph;
-    uint32_t *depths = LH_NEW_UNSET(arena, uint32_t, graph->node_count);
-    uint64_t *label_sets = LH_NEW_UNSET(arena, uint64_t, graph->node_count);
+    uint32_t *depths = ARRAY_UNSET(arena, uint32_t, graph->node_count);
+    uint64_t *label_sets = ARRAY_UNSET(arena, uint64_t, graph->node_count);
     LH_TRY_ALLOC(depths && label_sets);
     uint32_t deepest = 0;
     for (uint32_t i = 0; i < paths->reached_count; i++) {
@@ -52,10 +53,10 @@ struct lh_error *holders_init(struct lh_arena *arena, const struct heap_graph *h
         .label_sets = label_sets,
         .walk_left = (uint64_t)WALKS_OF_THE_GRAPH * graph->node_count + SPARE_WALK,
     };
-    LH_TRY_ALLOC(holders->root_spans = graph_new_nones(arena, graph->root_count));
-    LH_TRY_ALLOC(holders->root_bytes = LH_NEW_UNSET(arena, uint64_t, graph->root_count));
-    LH_TRY_ALLOC(holders->path_labels = LH_NEW_UNSET(arena, uint32_t, deepest));
-    LH_TRY_ALLOC(holders->path_groups = LH_NEW_UNSET(arena, uint32_t, deepest));
+    LH_TRY_ALLOC(holders->root_spans = array_of_nones(arena, graph->root_count));
+    LH_TRY_ALLOC(holders->root_bytes = ARRAY_UNSET(arena, uint64_t, graph->root_count));
+    LH_TRY_ALLOC(holders->path_labels = ARRAY_UNSET(arena, uint32_t, deepest));
+    LH_TRY_ALLOC(holders->path_groups = ARRAY_UNSET(arena, uint32_t, deepest));
     return NULL;
 }
 
@@ -152,7 +153,7 @@ static struct lh_error *make_drafts(struct lh_arena *arena, struct holders *hold
                                     size_t *count)
 {
     uint32_t *roots =
-        LH_NEW_UNSET(arena, uint32_t, LH_MIN(set.count, holders->heap->graph.root_count));
+        ARRAY_UNSET(arena, uint32_t, LH_MIN(set.count, holders->heap->graph.root_count));
     LH_TRY_ALLOC(roots);
     size_t root_count = weigh_roots(holders, set, roots);
     struct span *spans = LH_NEW_UNSET(arena, struct span, root_count);

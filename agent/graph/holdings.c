@@ -1,5 +1,6 @@
 #include "agent/graph/holdings.h"
 
+#include "agent/graph/arrays.h"
 #include "agent/graph/buckets.h"
 #include "agent/graph/cycles.h"
 #include "agent/graph/holders.h"
@@ -37,7 +38,7 @@ static struct lh_error *sort_members(struct lh_arena *arena, struct summary *sum
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     const struct heap_graph *heap = summary->heap;
-    uint32_t *keys = LH_NEW_UNSET(&scratch, uint32_t, heap->member_count);
+    uint32_t *keys = ARRAY_UNSET(&scratch, uint32_t, heap->member_count);
     LH_TRY_ALLOC(keys);
     for (uint32_t i = 0; i < heap->member_count; i++)
         keys[i] = heap->members[i].group;
@@ -166,7 +167,7 @@ struct lh_error *holdings_compute(struct lh_arena *arena, const struct heap_grap
     LH_TRY_ALLOC(*holdings = lh_pb_new(arena, &lh__holdings__descriptor));
     struct summary summary = {.arena = arena, .heap = heap, .holdings = *holdings};
     LH_TRY(sole_roots_describe(arena, heap, *holdings));
-    LH_TRY_ALLOC(summary.groups = graph_new_nones(&scratch, heap->graph.node_count));
+    LH_TRY_ALLOC(summary.groups = array_of_nones(&scratch, heap->graph.node_count));
     for (uint32_t i = 0; i < heap->member_count; i++)
         summary.groups[heap->members[i].node] = heap->members[i].group;
     // The dominators take the most memory, so they go ahead of all that stays.

@@ -1,5 +1,6 @@
 #include "agent/graph/lost.h"
 
+#include "agent/graph/arrays.h"
 #include "agent/graph/fold.h"
 
 static struct lh_error *extract(struct lh_arena *arena, const struct paths *paths,
@@ -7,8 +8,9 @@ static struct lh_error *extract(struct lh_arena *arena, const struct paths *path
 {
     const struct graph *whole = &lost->heap->graph;
     uint32_t count = 0, edge_count = 0;
-    LH_TRY_ALLOC(lost->blocks = graph_new_nones(arena, whole->node_count));
-    LH_TRY_ALLOC(lost->nodes = LH_NEW(arena, uint32_t, whole->node_count - paths->reached_count));
+    LH_TRY_ALLOC(lost->blocks = array_of_nones(arena, whole->node_count));
+    LH_TRY_ALLOC(lost->nodes =
+                     ARRAY_OF_ZEROS(arena, uint32_t, whole->node_count - paths->reached_count));
     for (uint32_t node = whole->root_count; node < whole->node_count; node++) {
         if (paths->origins[node] != GRAPH_NONE)
             continue;
@@ -16,8 +18,8 @@ static struct lh_error *extract(struct lh_arena *arena, const struct paths *path
         lost->blocks[node] = count++;
         edge_count += whole->first_edges[node + 1] - whole->first_edges[node];
     }
-    uint32_t *firsts = LH_NEW(arena, uint32_t, (size_t)count + 1);
-    uint32_t *targets = LH_NEW_UNSET(arena, uint32_t, edge_count);
+    uint32_t *firsts = ARRAY_OF_ZEROS(arena, uint32_t, (size_t)count + 1);
+    uint32_t *targets = ARRAY_UNSET(arena, uint32_t, edge_count);
     LH_TRY_ALLOC(firsts && targets);
     for (uint32_t block = 0, kept = 0; block < count; block++) {
         uint32_t node = lost->nodes[block];
@@ -38,7 +40,7 @@ static struct lh_error *find_owners(struct lost *lost)
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     const struct graph *graph = &lost->graph;
     const uint32_t *components = lost->components.numbers;
-    bool *is_entered = LH_NEW(&scratch, bool, lost->components.count);
+    bool *is_entered = ARRAY_OF_ZEROS(&scratch, bool, lost->components.count);
     LH_TRY_ALLOC(is_entered);
     for (uint32_t block = 0; block < graph->node_count; block++) {
         for (uint32_t edge = graph->first_edges[block]; edge < graph->first_edges[block + 1];
@@ -66,10 +68,10 @@ struct lh_error *lost_find(struct lh_arena *arena, const struct heap_graph *heap
     LH_TRY(extract(arena, paths, lost));
     LH_TRY(components_find(arena, &lost->graph, &lost->components));
     uint32_t count = lost->graph.node_count;
-    LH_TRY_ALLOC(lost->has_referrer = LH_NEW(arena, bool, count));
-    LH_TRY_ALLOC(lost->owners = LH_NEW_UNSET(arena, uint32_t, count));
+    LH_TRY_ALLOC(lost->has_referrer = ARRAY_OF_ZEROS(arena, bool, count));
+    LH_TRY_ALLOC(lost->owners = ARRAY_UNSET(arena, uint32_t, count));
     LH_TRY(find_owners(lost));
-    LH_TRY_ALLOC(lost->counted_for = graph_new_nones(arena, count));
+    LH_TRY_ALLOC(lost->counted_for = array_of_nones(arena, count));
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "agent/graph/retention.h"
 
+#include "agent/graph/arrays.h"
 #include "agent/graph/dominators.h"
 
 enum {
@@ -24,7 +25,7 @@ static struct lh_error *arrange(struct subtrees *subtrees)
     for (uint32_t place = tree->place_count - 1; place; place--)
         counts[tree->parents[place]] += ++counts[place];
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    uint32_t *next_free = LH_NEW_UNSET(&scratch, uint32_t, tree->place_count);
+    uint32_t *next_free = ARRAY_UNSET(&scratch, uint32_t, tree->place_count);
     LH_TRY_ALLOC(next_free);
     next_free[0] = 1;
     for (uint32_t place = 1; place < tree->place_count; place++) {
@@ -47,7 +48,7 @@ static struct lh_error *choose_topmost(struct subtrees *subtrees, const uint32_t
                                        uint32_t key_count)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    uint32_t *covered_until = LH_NEW(&scratch, uint32_t, key_count);
+    uint32_t *covered_until = ARRAY_OF_ZEROS(&scratch, uint32_t, key_count);
     LH_TRY_ALLOC(covered_until);
     for (uint32_t at = 1; at < subtrees->tree.place_count; at++) {
         uint32_t place = subtrees->preorder[at], node = subtrees->tree.nodes[place];
@@ -116,12 +117,13 @@ struct lh_error *retention_find(struct lh_arena *arena, const struct heap_graph 
     struct subtrees subtrees = {.heap = heap};
     LH_TRY(dominators_find(&scratch, &heap->graph, &subtrees.tree));
     uint32_t count = subtrees.tree.place_count;
-    LH_TRY_ALLOC(subtrees.counts = LH_NEW(&scratch, uint32_t, count));
-    LH_TRY_ALLOC(subtrees.preorder = LH_NEW_UNSET(&scratch, uint32_t, count));
+    LH_TRY_ALLOC(subtrees.counts = ARRAY_OF_ZEROS(&scratch, uint32_t, count));
+    LH_TRY_ALLOC(subtrees.preorder = ARRAY_UNSET(&scratch, uint32_t, count));
     LH_TRY(arrange(&subtrees));
-    LH_TRY_ALLOC(subtrees.bytes = LH_NEW(&scratch, uint64_t, count));
-    LH_TRY_ALLOC(subtrees.chosen = LH_NEW_UNSET(&scratch, bool, count));
-    *retention = (struct retention){.group_bytes = LH_NEW(arena, uint64_t, heap->group_count)};
+    LH_TRY_ALLOC(subtrees.bytes = ARRAY_OF_ZEROS(&scratch, uint64_t, count));
+    LH_TRY_ALLOC(subtrees.chosen = ARRAY_UNSET(&scratch, bool, count));
+    *retention =
+        (struct retention){.group_bytes = ARRAY_OF_ZEROS(arena, uint64_t, heap->group_count)};
     LH_TRY_ALLOC(retention->group_bytes);
     LH_TRY(weigh_groups(&subtrees, groups, retention->group_bytes));
     return find_retainers(&subtrees, retention);

@@ -1,5 +1,6 @@
 #include "agent/graph/sole_roots.h"
 
+#include "agent/graph/arrays.h"
 #include "agent/graph/paths.h"
 #include "agent/graph/spans.h"
 #include "base/map.h"
@@ -70,7 +71,8 @@ struct lh_error *sole_roots_describe(struct lh_arena *arena, const struct heap_g
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     uint32_t root_count = heap->graph.root_count;
-    LH_AUTO(sums_deinit) struct sums sums = {.by_root = LH_NEW(&scratch, uint64_t, root_count)};
+    LH_AUTO(sums_deinit)
+    struct sums sums = {.by_root = ARRAY_OF_ZEROS(&scratch, uint64_t, root_count)};
     LH_TRY_ALLOC(sums.by_root);
     LH_TRY(add_blocks(heap, &sums));
     struct span *spans = LH_NEW_UNSET(&scratch, struct span, root_count + sums.by_ends.count);

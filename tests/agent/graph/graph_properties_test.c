@@ -416,14 +416,14 @@ PROPERTY(an_owner_has_none_above_it_and_leads_to_the_group)
 PROPERTY(a_key_with_most_of_the_weight_wins_a_vote)
 {
     struct vote vote = {0};
-    uint64_t lead = 0; // of all the others together
+    uint64_t others = 0;
     for (EACH_BLOCK(node)) {
         vote_cast(&vote, node, t->heap->bytes[node]);
-        uint64_t share = node % 3 ? 0 : lead;
-        vote_cast(&vote, UINT64_MAX, share);
-        lead += t->heap->bytes[node] - share;
+        others += t->heap->bytes[node];
     }
-    vote_cast(&vote, UINT64_MAX, lead + 1);
+    // It comes when the seats are taken, and in pieces too light to take one at once.
+    for (uint64_t cast = 0; cast <= others; cast += 8)
+        vote_cast(&vote, UINT64_MAX, 8);
     require(vote_winner(&vote) == UINT64_MAX);
 }
 

@@ -1,5 +1,7 @@
 #include "tests/agent/graph/naive.h"
 
+#include "agent/graph/arrays.h"
+
 /// Relaxes every edge until nothing changes, as if `deleted` were not there.
 static void relax(const struct graph *graph, uint32_t deleted, uint32_t *distances)
 {
@@ -21,7 +23,7 @@ static void relax(const struct graph *graph, uint32_t deleted, uint32_t *distanc
 static uint32_t *distances_from_roots(struct lh_arena *arena, const struct graph *graph,
                                       uint32_t deleted)
 {
-    uint32_t *distances = graph_new_nones(arena, graph->node_count);
+    uint32_t *distances = array_of_nones(arena, graph->node_count);
     for (uint32_t root = 0; root < graph->root_count; root++)
         distances[root] = 0;
     relax(graph, deleted, distances);
@@ -38,7 +40,7 @@ struct naive naive_of(struct lh_arena *arena, const struct heap_graph *heap)
     const uint32_t *whole = distances_from_roots(arena, graph, GRAPH_NONE);
     for (uint32_t node = 0; node < count; node++) {
         naive.is_held[node] = whole[node] != GRAPH_NONE;
-        naive.distances[node] = graph_new_nones(arena, count);
+        naive.distances[node] = array_of_nones(arena, count);
         naive.distances[node][node] = 0;
         relax(graph, GRAPH_NONE, naive.distances[node]);
         const uint32_t *without = distances_from_roots(arena, graph, node);

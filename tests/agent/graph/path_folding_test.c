@@ -1,3 +1,4 @@
+#include "agent/graph/arrays.h"
 #include "agent/graph/fold.h"
 #include "tests/agent/graph/sketch.h"
 #include "tests/support/check.h"
@@ -7,7 +8,7 @@ static const char *folded_with(const char *labels, const char *groups, uint32_t 
 {
     uint32_t length = (uint32_t)strlen(labels);
     uint32_t *label_numbers = LH_NEW(test_arena(), uint32_t, length);
-    uint32_t *group_numbers = graph_new_nones(test_arena(), length);
+    uint32_t *group_numbers = array_of_nones(test_arena(), length);
     for (uint32_t i = 0; i < length; i++) {
         label_numbers[i] = labels[i] - 'A';
         if (groups && groups[i] != ' ')
