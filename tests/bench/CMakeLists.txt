@@ -25,4 +25,9 @@ target_link_libraries(graph_bench PRIVATE lh_graph)
 add_executable(verdicts_bench verdicts_bench.c)
 target_link_libraries(verdicts_bench PRIVATE analysis_fixtures)
 
+lh_subject(why_subject why_subject.c)
+add_executable(why_bench why_bench.c runs.c)
+target_link_libraries(why_bench PRIVATE test_watched m)
+add_dependencies(why_bench leakhound-inspect why_subject)
+
 add_subdirectory(fleet)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/control/inject/threads.h"
+#include "agent/control/inspect/regions.h"
 #include "agent/control/inspect/sink.h"
 
 /// One program of one process.
@@ -9,6 +10,7 @@ struct subject {
     pid_t pid;
     struct memory memory;
     thread_list threads; // when last listed
+    region_list regions; // likewise
     bool withholds;      // what it has marked with MADV_DONTDUMP
 };
 

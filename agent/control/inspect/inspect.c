@@ -57,7 +57,7 @@ static struct lh_error *open_subject(struct inspector *inspector)
     LH_AUTO(lh_close) int fd = open(proc_path(first->tid, "exe").text, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && lh_executable_examine(fd).is_32_bit)
         return lh_error_new(LH_UNSUPPORTED, "it is a 32-bit program");
-    return NULL;
+    return regions_read(inspector->arena, first->tid, &subject->regions);
 }
 
 static uint64_t reserved_bytes(const struct plan *plan)

@@ -35,8 +35,11 @@ static bool is_ledger(const struct region *region)
            lh_text_equal(region->path, "/memfd:" RENDEZVOUS_LEDGER_NAME " (deleted)");
 }
 
+/// At least.
 static uint64_t used_bytes(const struct region *region)
 {
+    if (!region->is_measured)
+        return 0;
     if (region->is_shared)
         return region->is_writable ? region->resident_bytes : 0;
     return region->modified_bytes + region->swapped_bytes;
@@ -65,7 +68,8 @@ static struct lh_error *choose(struct survey *survey, const struct region *regio
         LH_TRY_ALLOC(
             LH_PUSH(survey->arena, &survey->chosen, (struct span){region->span.start, rest.start}));
     }
-    return used ? pages_find(&survey->pages, rest, region->path && !region->is_shared,
+    bool may_be_used = used || (!region->is_measured && (!region->is_shared || region->is_writable));
+    return may_be_used ? pages_find(&survey->pages, rest, region->path && !region->is_shared,
                              survey->arena, &survey->chosen)
                 : NULL;
 }
@@ -102,12 +106,15 @@ static struct lh_error *place(struct survey *survey, const struct region *region
 }
 
 struct lh_error *layout_make(struct lh_arena *arena, pid_t tid, bool withholds,
-                             struct layout *layout)
+                             const region_list *earlier, struct layout *layout)
 {
     *layout = (struct layout){0};
-    LH_TRY(regions_read(arena, tid, &layout->regions));
     struct survey survey = {.arena = arena, .layout = layout};
-    struct lh_error *error = pages_open(tid, &survey.pages);
+    LH_TRY(pages_open(tid, &survey.pages));
+    // smaps takes a fifth as long as the copy. It is needed for its flags, or to skip empty space.
+    struct lh_error *error = withholds || survey.pages.method == PAGES_ONE_BY_ONE
+                                 ? regions_read(arena, tid, &layout->regions)
+                                 : regions_refresh(arena, tid, earlier, &layout->regions);
     for (size_t i = 0; !error && i < layout->regions.count; i++) {
         survey.chosen.count = 0;
         error = choose(&survey, &layout->regions.items[i], withholds);

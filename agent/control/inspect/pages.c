@@ -31,13 +31,31 @@ enum { ENTRY_GUARD = 58, ENTRY_OF_FILE = 61, ENTRY_SWAPPED, ENTRY_PRESENT };
 
 enum { RANGES_A_CALL = 256, ENTRIES_A_CALL = 8192 };
 
+static uint64_t unwanted_traits(enum pages_method method)
+{
+    return IS_ZERO_PAGE | (method == PAGES_BY_RANGES_WITH_GUARDS ? IS_GUARD : 0);
+}
+
+static bool method_works(const struct pages *pages)
+{
+    struct range_query nothing = {.size = sizeof nothing, .all_of = unwanted_traits(pages->method)};
+    return pages->method == PAGES_ONE_BY_ONE || ioctl(pages->fd, FIND_RANGES, &nothing) == 0;
+}
+
+static struct lh_error *failure(void)
+{
+    return errno == ENOENT || errno == ESRCH ? threads_ended()
+                                             : lh_error_errno(errno, "cannot read its page tables");
+}
+
 struct lh_error *pages_open(pid_t tid, struct pages *pages)
 {
     *pages = (struct pages){.fd = open(proc_path(tid, "pagemap").text, O_RDONLY | O_CLOEXEC)};
-    if (pages->fd >= 0)
-        return NULL;
-    return errno == ENOENT || errno == ESRCH ? threads_ended()
-                                             : lh_error_errno(errno, "cannot read its page tables");
+    if (pages->fd < 0)
+        return failure();
+    while (!method_works(pages))
+        pages->method++;
+    return NULL;
 }
 
 void pages_close(struct pages *pages)
@@ -54,12 +72,11 @@ static bool add(struct lh_arena *arena, span_list *found, uint64_t start, uint64
 }
 
 /// Each of these two moves the start of `rest` past what it has looked at.
-static struct lh_error *find_ranges(struct pages *pages, struct span *rest, bool only_modified,
+static struct lh_error *find_ranges(const struct pages *pages, struct span *rest, bool only_modified,
                                     struct lh_arena *arena, span_list *found)
 {
     struct range ranges[RANGES_A_CALL];
-    uint64_t unwanted = IS_ZERO_PAGE | (only_modified ? IS_OF_FILE : 0) |
-                        (pages->method == PAGES_BY_RANGES_WITH_GUARDS ? IS_GUARD : 0);
+    uint64_t unwanted = unwanted_traits(pages->method) | (only_modified ? IS_OF_FILE : 0);
     struct range_query query = {.size = sizeof query,
                                 .start = rest->start,
                                 .end = rest->end,
@@ -70,10 +87,8 @@ static struct lh_error *find_ranges(struct pages *pages, struct span *rest, bool
                                 .any_of = IS_PRESENT | IS_SWAPPED,
                                 .reported = IS_PRESENT};
     int count = ioctl(pages->fd, FIND_RANGES, &query);
-    if (count < 0) {
-        pages->method++;
-        return NULL;
-    }
+    if (count < 0)
+        return failure();
     for (int i = 0; i < count; i++)
         LH_TRY_ALLOC(add(arena, found, ranges[i].start, ranges[i].end));
     rest->start = count < RANGES_A_CALL ? rest->end : ranges[count - 1].end;
@@ -90,14 +105,14 @@ static struct lh_error *find_entries(const struct pages *pages, struct span *res
     ssize_t got = pread(pages->fd, entries, count * sizeof *entries,
                         (off_t)(rest->start / ARCH_PAGE_BYTES * sizeof *entries));
     if (got <= 0)
-        return got ? lh_error_errno(errno, "cannot read its page tables") : threads_ended();
+        return got ? failure() : threads_ended();
     for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, rest->start += ARCH_PAGE_BYTES)
         if (entries[i] & wanted && !(entries[i] & unwanted))
             LH_TRY_ALLOC(add(arena, found, rest->start, rest->start + ARCH_PAGE_BYTES));
     return NULL;
 }
 
-struct lh_error *pages_find(struct pages *pages, struct span span, bool only_modified,
+struct lh_error *pages_find(const struct pages *pages, struct span span, bool only_modified,
                             struct lh_arena *arena, span_list *found)
 {
     while (span.start < span.end)

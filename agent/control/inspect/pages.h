@@ -3,7 +3,6 @@
 
 #include "agent/control/inject/memory.h"
 
-/// Each is tried in turn, until the kernel knows one.
 enum pages_method {
     PAGES_BY_RANGES_WITH_GUARDS, // Linux 6.15
     PAGES_BY_RANGES,             // Linux 6.7. Untouched space costs next to nothing
@@ -17,9 +16,10 @@ struct pages {
 
 typedef LH_VECTOR(struct span) span_list;
 
+/// Chooses the first method that works.
 LH_MUST_USE struct lh_error *pages_open(pid_t tid, struct pages *pages);
 void pages_close(struct pages *pages);
 
 /// Appends them in order, and joins neighbours. `only_modified` leaves out those of a file.
-LH_MUST_USE struct lh_error *pages_find(struct pages *pages, struct span span, bool only_modified,
+LH_MUST_USE struct lh_error *pages_find(const struct pages *pages, struct span span, bool only_modified,
                                         struct lh_arena *arena, span_list *found);

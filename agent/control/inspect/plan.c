@@ -108,7 +108,7 @@ struct lh_error *plan_make(const struct subject *subject, const char *folder, st
     struct layout layout;
     word_list words;
     int64_t began_us = stopwatch_us();
-    LH_TRY(layout_make(&arena, subject->memory.tid, subject->withholds, &layout));
+    LH_TRY(layout_make(&arena, subject->memory.tid, subject->withholds, &subject->regions, &layout));
     LH_TRY(epoll_words_read(&arena, subject->memory.tid, &words));
     size_t threads = subject->threads.count;
     *plan = (struct plan){

@@ -29,6 +29,9 @@ static bool add_region(struct reading *reading, char *line)
     line += strspn(line, " ");
     region.inode = strtoull(line + strcspn(line, " "), &line, 10);
     line += strspn(line, " ");
+    region.is_plain = !region.inode && !region.is_shared &&
+                      (!*line || lh_text_equal(line, "[heap]") || lh_text_equal(line, "[stack]") ||
+                       lh_text_starts_with(line, "[anon:"));
     region.is_vdso = lh_text_equal(line, "[vdso]");
     if ((*line == '/' || region.inode) && !(region.path = lh_arena_strdup(reading->arena, line)))
         return false;
@@ -37,11 +40,13 @@ static bool add_region(struct reading *reading, char *line)
 
 static void take_flags(struct region *region, const char *flags)
 {
+    region->is_measured = true;
     region->is_withheld = strstr(flags, " dd");
     bool is_of_driver = region->is_withheld && strstr(flags, " de") && !strstr(flags, " ht");
     bool may_be_dropped = strstr(flags, " dp"); // the kernel's state for getrandom
-    region->is_foreign =
-        strstr(flags, " io") || strstr(flags, " pf") || is_of_driver || may_be_dropped;
+    bool is_vsyscall = region->span.start > INT64_MAX;
+    region->is_foreign = strstr(flags, " io") || strstr(flags, " pf") || is_of_driver ||
+                         may_be_dropped || is_vsyscall;
 }
 
 static void take_field(struct region *region, char *line)
@@ -70,13 +75,44 @@ static bool take_line(void *context, char *line, LH_UNUSED bool is_whole)
     return reading->lacks_memory;
 }
 
-struct lh_error *regions_read(struct lh_arena *arena, pid_t tid, region_list *regions)
+static struct lh_error *read_file(struct lh_arena *arena, pid_t tid, const char *name,
+                                  region_list *regions)
 {
     *regions = (region_list){0};
     struct reading reading = {arena, regions, false};
-    int errnum = maps_read_lines(tid, "smaps", take_line, &reading);
+    int errnum = maps_read_lines(tid, name, take_line, &reading);
     LH_TRY_ALLOC(!reading.lacks_memory);
     if (errnum && errnum != ENOENT && errnum != ESRCH)
         return lh_error_errno(errnum, "cannot read its mappings");
     return errnum || !regions->count ? threads_ended() : NULL;
+}
+
+struct lh_error *regions_read(struct lh_arena *arena, pid_t tid, region_list *regions)
+{
+    return read_file(arena, tid, "smaps", regions);
+}
+
+static bool are_alike(const struct region *a, const struct region *b)
+{
+    return a->span.start == b->span.start && a->span.end == b->span.end && a->inode == b->inode &&
+           a->file_offset == b->file_offset && a->is_shared == b->is_shared &&
+           a->is_plain == b->is_plain && lh_text_equal(a->path, b->path);
+}
+
+struct lh_error *regions_refresh(struct lh_arena *arena, pid_t tid, const region_list *earlier,
+                                 region_list *regions)
+{
+    LH_TRY(read_file(arena, tid, "maps", regions));
+    size_t at = 0;
+    for (struct region *now = regions->items; now < regions->items + regions->count; now++) {
+        if (now->is_plain)
+            continue;
+        while (at < earlier->count && earlier->items[at].span.start < now->span.start)
+            at++;
+        if (at == earlier->count || !are_alike(now, &earlier->items[at]))
+            return regions_read(arena, tid, regions);
+        now->is_foreign = earlier->items[at].is_foreign;
+        now->swapped_bytes = earlier->items[at].swapped_bytes;
+    }
+    return NULL;
 }

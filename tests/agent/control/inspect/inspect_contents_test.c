@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "agent/collect/procfs.h"
+#include "agent/control/inspect/layout.h"
 #include "agent/control/inspect/pages.h"
 #include "agent/control/inspect/plan.h"
 #include "agent/probe/rendezvous.h"
@@ -98,10 +99,9 @@ TEST(every_way_to_find_pages_finds_the_same)
     enum { COUNT = 5000, STRIDE = 3 }; // more than either takes in one call
     struct watched subject = start_inspected(test_text("scatter %d %d", COUNT, STRIDE));
     make_area(&subject, OF_FILE);
-    for (int method = PAGES_BY_RANGES_WITH_GUARDS; method <= PAGES_ONE_BY_ONE; method++) {
-        LH_AUTO(pages_close) struct pages pages = {.fd = -1};
-        assert_ok(pages_open(subject.child.pid, &pages));
-        pages.method = method;
+    LH_AUTO(pages_close) struct pages pages = {.fd = -1};
+    assert_ok(pages_open(subject.child.pid, &pages));
+    for (; pages.method <= PAGES_ONE_BY_ONE; pages.method++) {
         struct span file = {page_address(OF_FILE, 0), page_address(OF_FILE, AREA_PAGES)};
         struct span sparse = {page_address(SPARSE, 0), page_address(SPARSE, COUNT * STRIDE)};
         span_list all = {0}, modified = {0}, scattered = {0};
@@ -118,6 +118,39 @@ TEST(every_way_to_find_pages_finds_the_same)
             assert_int_equal(scattered.items[n].end, page_address(SPARSE, n * STRIDE + 1));
         }
     }
+    finish(&subject);
+}
+
+static struct layout layout_of(pid_t pid, bool withholds, const region_list *earlier)
+{
+    struct layout layout;
+    assert_ok(layout_make(test_arena(), pid, withholds, earlier, &layout));
+    return layout;
+}
+
+TEST(a_scan_copies_what_a_dump_does_and_also_what_is_withheld)
+{
+    struct watched subject = start_inspected("reserve");
+    pid_t pid = subject.child.pid;
+    region_list stale, fresh;
+    assert_ok(regions_read(test_arena(), pid, &stale));
+    for (enum area area = PLAIN; area <= OF_FILE; area++)
+        if (area != WITHHELD)
+            make_area(&subject, area);
+    wait_until(count_threads_in(pid, 'S') == 1);
+    assert_ok(regions_read(test_arena(), pid, &fresh));
+    struct layout of_dump = layout_of(pid, true, &fresh);
+    const struct layout of_scans[] = {layout_of(pid, false, &stale), layout_of(pid, false, &fresh)};
+    assert_true(of_scans[0].regions.items[0].is_measured); // since it has mapped files meanwhile
+    for (size_t i = 0; i < LH_COUNT(of_scans); i++) {
+        assert_int_equal(of_scans[i].runs.count, of_dump.runs.count);
+        assert_memory_equal(of_scans[i].runs.items, of_dump.runs.items,
+                            of_dump.runs.count * sizeof(struct run));
+    }
+    make_area(&subject, WITHHELD);
+    struct layout with_more = layout_of(pid, false, &fresh);
+    assert_int_equal(with_more.runs.count, layout_of(pid, true, &fresh).runs.count + 3);
+    assert_int_equal(with_more.missing_bytes, 0);
     finish(&subject);
 }
 
@@ -226,6 +259,7 @@ int main(void)
         cmocka_unit_test(a_reserved_terabyte_costs_only_its_used_pages_and_is_not_touched),
         cmocka_unit_test(a_dump_counts_what_is_withheld_as_missing),
         cmocka_unit_test(every_way_to_find_pages_finds_the_same),
+        cmocka_unit_test(a_scan_copies_what_a_dump_does_and_also_what_is_withheld),
         cmocka_unit_test(more_segments_than_a_header_can_count_are_all_there),
         cmocka_unit_test(a_core_has_the_modules_the_names_of_threads_and_the_words_of_epoll_sets),
         cmocka_unit_test(a_core_has_all_of_the_ledger),
