@@ -42,9 +42,9 @@ static struct figures scan_once(pid_t pid, int64_t blocks, int64_t lost_blocks)
 {
     double memcpy_us = time_memcpy((size_t)blocks * CHUNK_BYTES);
     int64_t began_us = stopwatch_us();
-    struct child inspector = child_start(WORDS(test_built("libexec/leakhound/leakhound-inspect"),
-                                               test_text("--pid=%d", pid)),
-                                         (struct child_options){0});
+    struct child inspector = child_start(
+        WORDS(test_built("libexec/leakhound/leakhound-inspect"), test_text("--pid=%d", pid)),
+        (struct child_options){0});
     struct rusage used;
     assert_int_equal(wait4(inspector.pid, &inspector.status, 0, &used), inspector.pid);
     int64_t took_us = stopwatch_us() - began_us;
@@ -84,7 +84,8 @@ static struct figures measure(const char *shape, int64_t sample_bytes, int64_t b
     for (int figure = 0; figure < FIGURE_COUNT; figure++)
         medians.of[figure] = median(values[figure], RUNS);
     const double *of = medians.of;
-    printf("%2" PRId64 " million blocks: heap %.0f MiB, copied %.0f MiB, memcpy %.1f ms, pause %.1f "
+    printf("%2" PRId64
+           " million blocks: heap %.0f MiB, copied %.0f MiB, memcpy %.1f ms, pause %.1f "
            "ms (expected %.1f), whole scan %.2f s, peak %.0f MiB\n",
            blocks / MILLION, (double)blocks * CHUNK_BYTES / LH_MIB, of[COPIED_BYTES] / LH_MIB,
            of[MEMCPY_US] / MILLISECOND_US, of[PAUSE_US] / MILLISECOND_US,

@@ -1,9 +1,10 @@
 // Fills its heap with blocks of one size, in the shapes that the benchmark of scans measures.
+#include "tests/bench/why_subject.h"
+
 #include <sys/prctl.h>
 
 #include "base/macros.h"
 #include "tests/agent/probe/subject.h"
-#include "tests/bench/why_subject.h"
 
 struct node {
     struct node *left, *right;

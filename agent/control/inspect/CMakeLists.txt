@@ -4,6 +4,6 @@ target_link_libraries(lh_inspect PUBLIC lh_inject
                                  PRIVATE lh_confine PkgConfig::libzstd Threads::Threads)
 
 add_executable(leakhound-inspect main.c inspect.c)
-target_link_libraries(leakhound-inspect PRIVATE lh_inspect)
+target_link_libraries(leakhound-inspect PRIVATE lh_heap lh_inspect)
 set_target_properties(leakhound-inspect PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/leakhound)

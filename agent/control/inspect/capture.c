@@ -48,7 +48,8 @@ static struct lh_error *stop_and_copy(struct pause *pause, struct sink *sink)
     if (memory_is_gone(&subject->memory))
         return threads_ended();
     pause->memory = (struct memory){pause->freeze.threads.items[0].facts.tid, subject->memory.fd};
-    LH_TRY(layout_make(&pause->arena, pause->memory.tid, subject->withholds, &subject->regions, &pause->layout));
+    LH_TRY(layout_make(&pause->arena, pause->memory.tid, subject->withholds, &subject->regions,
+                       &pause->layout));
     LH_TRY(
         core_head_make(&pause->arena, subject->pid, &pause->freeze, &pause->layout, &pause->head));
     LH_TRY(sink_reserve(sink, pause->head.bytes.len + pause->layout.data_bytes));

@@ -11,6 +11,7 @@
 #include "agent/control/inspect/restraint.h"
 #include "agent/control/inspect/room.h"
 #include "agent/control/inspect/stopwatch.h"
+#include "agent/heap/scan.h"
 #include "base/file.h"
 #include "proto/executable.h"
 
@@ -111,6 +112,27 @@ static struct lh_error *save_dump(const struct inspector *inspector, Lh__DumpFil
     return NULL;
 }
 
+static struct lh_error *scan_core(struct inspector *inspector, Lh__HeapScan **scan)
+{
+    process_init(&inspector->process, inspector->order->pid, -1);
+    LH_TRY_ALLOC(inspector->perf_map = perf_map_create(&inspector->process));
+    perf_map_settle(inspector->perf_map);
+    struct lh_bytes file = {inspector->sink.memory, inspector->capture.core_bytes};
+    uint64_t scan_bytes = restraint_scan_bytes(file.len);
+    LH_TRY(restraint_enter_scan(file.len, scan_bytes));
+    struct core core;
+    LH_TRY(core_read(inspector->arena, file, &core));
+    struct scan_options options = {.most_stacks = inspector->order->most_stacks,
+                                   .perf_map = inspector->perf_map};
+    struct lh_error *error = heap_scan(inspector->arena, &core, options, scan);
+    if (error && error->code == LH_NO_MEMORY)
+        return lh_error_wrap(error, "the scan may take %s besides the copy",
+                             lh_format_size((int64_t)scan_bytes).text);
+    LH_TRY(error);
+    (*scan)->pid = inspector->order->pid; // the core has that of its own namespace
+    return NULL;
+}
+
 static struct lh_error *carry_out(struct inspector *inspector, Lh__Inspection *inspection)
 {
     const struct inspection_order *order = inspector->order;
@@ -131,7 +153,8 @@ static struct lh_error *carry_out(struct inspector *inspector, Lh__Inspection *i
         return NULL;
     LH_TRY(take_core(inspector));
     LH_PB_SET(inspection, pause_us, inspector->capture.pause_us);
-    return save_dump(inspector, &inspection->dump);
+    return order->dump_path ? save_dump(inspector, &inspection->dump)
+                            : scan_core(inspector, &inspection->scan);
 }
 
 struct lh_error *inspect(struct lh_arena *arena, const struct inspection_order *order,

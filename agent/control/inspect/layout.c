@@ -68,10 +68,11 @@ static struct lh_error *choose(struct survey *survey, const struct region *regio
         LH_TRY_ALLOC(
             LH_PUSH(survey->arena, &survey->chosen, (struct span){region->span.start, rest.start}));
     }
-    bool may_be_used = used || (!region->is_measured && (!region->is_shared || region->is_writable));
+    bool may_be_used =
+        used || (!region->is_measured && (!region->is_shared || region->is_writable));
     return may_be_used ? pages_find(&survey->pages, rest, region->path && !region->is_shared,
-                             survey->arena, &survey->chosen)
-                : NULL;
+                                    survey->arena, &survey->chosen)
+                       : NULL;
 }
 
 /// A segment is some data and the hole that follows it.

@@ -21,5 +21,4 @@ struct layout {
 /// `withholds` leaves out what the process has marked with MADV_DONTDUMP. `earlier` is from
 /// regions_read, and may save the time of another.
 LH_MUST_USE struct lh_error *layout_make(struct lh_arena *arena, pid_t tid, bool withholds,
-                                         const region_list *earlier,
-                                         struct layout *layout);
+                                         const region_list *earlier, struct layout *layout);

@@ -67,8 +67,6 @@ static struct lh_error *run(int argc, char **argv)
     }
     if (words.list.count || options.pid < 1 || options.pid > INT_MAX)
         return lh_error_new(LH_USAGE, "it needs --pid, and takes only options");
-    if (!options.dump_path && !options.only_plans)
-        return lh_error_new(LH_USAGE, "it needs --dump or --plan");
     return answer(&arena, &options);
 }
 

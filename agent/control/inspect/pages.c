@@ -72,8 +72,8 @@ static bool add(struct lh_arena *arena, span_list *found, uint64_t start, uint64
 }
 
 /// Each of these two moves the start of `rest` past what it has looked at.
-static struct lh_error *find_ranges(const struct pages *pages, struct span *rest, bool only_modified,
-                                    struct lh_arena *arena, span_list *found)
+static struct lh_error *find_ranges(const struct pages *pages, struct span *rest,
+                                    bool only_modified, struct lh_arena *arena, span_list *found)
 {
     struct range ranges[RANGES_A_CALL];
     uint64_t unwanted = unwanted_traits(pages->method) | (only_modified ? IS_OF_FILE : 0);

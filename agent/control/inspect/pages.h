@@ -21,5 +21,6 @@ LH_MUST_USE struct lh_error *pages_open(pid_t tid, struct pages *pages);
 void pages_close(struct pages *pages);
 
 /// Appends them in order, and joins neighbours. `only_modified` leaves out those of a file.
-LH_MUST_USE struct lh_error *pages_find(const struct pages *pages, struct span span, bool only_modified,
-                                        struct lh_arena *arena, span_list *found);
+LH_MUST_USE struct lh_error *pages_find(const struct pages *pages, struct span span,
+                                        bool only_modified, struct lh_arena *arena,
+                                        span_list *found);

@@ -14,7 +14,7 @@ enum {
     REHEARSAL_PATIENCE_US = 2 * SECOND_US,
     // What cannot be rehearsed: to stop a thread, read its registers and let it go.
     FIXED_US = 300,
-    US_A_THREAD = 25,
+    US_A_THREAD = 35,
 };
 
 struct rehearsal {
@@ -108,7 +108,8 @@ struct lh_error *plan_make(const struct subject *subject, const char *folder, st
     struct layout layout;
     word_list words;
     int64_t began_us = stopwatch_us();
-    LH_TRY(layout_make(&arena, subject->memory.tid, subject->withholds, &subject->regions, &layout));
+    LH_TRY(
+        layout_make(&arena, subject->memory.tid, subject->withholds, &subject->regions, &layout));
     LH_TRY(epoll_words_read(&arena, subject->memory.tid, &words));
     size_t threads = subject->threads.count;
     *plan = (struct plan){

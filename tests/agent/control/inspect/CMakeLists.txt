@@ -7,5 +7,6 @@ add_dependencies(test_inspecting leakhound-inspect inspected_subject)
 
 lh_test(inspect_contents LABEL probe LIBRARIES test_inspecting)
 lh_test(inspect_pause LABEL probe LIBRARIES test_inspecting)
+lh_test(inspect_scan LABEL probe LIBRARIES test_inspecting NEEDS stack_subject)
 lh_test(inspect_refusals LABEL probe LIBRARIES test_inspecting test_cgroup
         NEEDS confined_32_bit_subject)

@@ -46,6 +46,13 @@ static void fill(enum area area, uint64_t page)
         *(uint64_t *)at = word_at(at);
 }
 
+static void conceal(enum area area, size_t bytes)
+{
+    void *at = (void *)page_address(area, 0);
+    CHECK(area != CLOSED || mprotect(at, bytes, PROT_NONE) == 0);
+    CHECK(area != WITHHELD || madvise(at, bytes, MADV_DONTDUMP) == 0);
+}
+
 static void make_area(size_t area, LH_UNUSED size_t unused)
 {
     size_t bytes = AREA_PAGES * PAGE_BYTES;
@@ -58,8 +65,7 @@ static void make_area(size_t area, LH_UNUSED size_t unused)
             fill(area, page);
         else if (area == OF_FILE)
             (void)at[page * PAGE_BYTES];
-    CHECK(area != CLOSED || mprotect((void *)at, bytes, PROT_NONE) == 0);
-    CHECK(area != WITHHELD || madvise((void *)at, bytes, MADV_DONTDUMP) == 0);
+    conceal(area, bytes);
 }
 
 static void reserve(LH_UNUSED size_t first, LH_UNUSED size_t second)
@@ -137,12 +143,50 @@ static void add_sleepers(size_t count, LH_UNUSED size_t unused)
     start_all(wait_for_ever, count);
 }
 
+static int word_set;
+
+static void leave(uint64_t word)
+{
+    int ends[2];
+    word_set = epoll_create1(0);
+    CHECK(pipe(ends) == 0);
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = word};
+    CHECK(epoll_ctl(word_set, EPOLL_CTL_ADD, ends[0], &event) == 0);
+}
+
 static void leave_word(LH_UNUSED size_t first, LH_UNUSED size_t second)
 {
-    int ends[2], set = epoll_create1(0);
-    CHECK(pipe(ends) == 0);
-    struct epoll_event event = {.events = EPOLLIN, .data.u64 = EPOLL_WORD};
-    CHECK(epoll_ctl(set, EPOLL_CTL_ADD, ends[0], &event) == 0);
+    leave(EPOLL_WORD);
+}
+
+/// So that no stale copy of a pointer holds its block.
+SITE static void wipe_stack(void)
+{
+    char below[SMALL_STACK_BYTES / 2];
+    explicit_bzero(below, sizeof below);
+}
+
+SITE static void leave_new_block(void)
+{
+    leave((uintptr_t)used(calloc(1, 200)));
+}
+
+static void leave_block(LH_UNUSED size_t first, LH_UNUSED size_t second)
+{
+    leave_new_block();
+    wipe_stack();
+}
+
+static void close_set(LH_UNUSED size_t first, LH_UNUSED size_t second)
+{
+    close(word_set);
+}
+
+static void hide_block(size_t area, LH_UNUSED size_t unused)
+{
+    void **at = map(area, PAGE_BYTES, area == SHARED ? MAP_SHARED | MAP_ANONYMOUS : PRIVATE, -1);
+    *at = used(calloc(1, 100));
+    conceal(area, PAGE_BYTES);
 }
 
 static void count_signal(LH_UNUSED int signal_number)
@@ -245,6 +289,9 @@ static void *serve(LH_UNUSED void *unused)
                                         {"waiters", add_waiters},
                                         {"sleepers", add_sleepers},
                                         {"leave_word", leave_word},
+                                        {"leave_block", leave_block},
+                                        {"close_set", close_set},
+                                        {"hide_block", hide_block},
                                         {"signaller", add_signaller},
                                         {"churn", churn},
                                         {"vfork", vfork_behind_gate},
