@@ -1,5 +1,6 @@
 // What a scan costs at 1 and 10 million blocks. Exits with 1 if a target is missed.
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
