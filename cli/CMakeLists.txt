@@ -29,6 +29,7 @@ add_library(lh_cli
   commands/triage.c
   commands/trigger.c
   commands/up.c
+  commands/why.c
   control.c
   core_file.c
   core_snapshot.c
@@ -79,8 +80,8 @@ add_library(lh_cli
   text/triage.c
   text/triggers.c
 )
-target_link_libraries(lh_cli PUBLIC lh_core lh_model PRIVATE lh_analysis lh_formats lh_link lh_symbols lh_zone m
-                      PkgConfig::libzstd)
+target_link_libraries(lh_cli PUBLIC lh_core lh_model
+  PRIVATE lh_analysis lh_formats lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

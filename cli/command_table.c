@@ -7,7 +7,7 @@ extern const struct command attach_command, backup_command, counters_command, de
     detach_command, diff_command, disable_command, enable_command, exec_command, findings_command,
     help_command, hunt_command, leaks_command, login_command, nodes_command, notify_command,
     ps_command, run_command, show_command, snapshot_command, status_command, token_command,
-    top_command, triage_command, trigger_command, up_command;
+    top_command, triage_command, trigger_command, up_command, why_command;
 
 extern const struct command access_command, audit_command, dump_command, schedule_command;
 
@@ -23,6 +23,7 @@ const struct command_entry command_table[] = {
     {"Find leaks", &leaks_command},
     {NULL, &findings_command},
     {NULL, &show_command},
+    {NULL, &why_command},
     {NULL, &hunt_command},
     {NULL, &triage_command},
     {NULL, &top_command},

@@ -8,6 +8,7 @@ static const struct {
     [POLICY_ATTACH] = {POLICY_ATTACH_KEY, "attaching or changing a rate"},
     [POLICY_ENABLE] = {POLICY_ENABLE_KEY, "enabling units"},
     [POLICY_DUMP] = {POLICY_DUMP_KEY, "dumps"},
+    [POLICY_WHY] = {POLICY_WHY_KEY, "pausing a process to scan its heap"},
     [POLICY_SECCOMP_FILTER] = {POLICY_SECCOMP_FILTER_KEY,
                                "attaching under a seccomp filter, which may kill the process"},
 };

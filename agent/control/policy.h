@@ -7,6 +7,7 @@
 #define POLICY_ATTACH_KEY "allow-attach"
 #define POLICY_ENABLE_KEY "allow-enable"
 #define POLICY_DUMP_KEY "allow-dump"
+#define POLICY_WHY_KEY "allow-why"
 #define POLICY_SECCOMP_FILTER_KEY "allow-seccomp-filter"
 #define POLICY_MIN_SAMPLE_BYTES_KEY "min-sample-bytes"
 
@@ -15,6 +16,7 @@ enum permission {
     POLICY_ENABLE,
     POLICY_SECCOMP_FILTER,
     POLICY_DUMP,
+    POLICY_WHY,
     POLICY_PERMISSIONS
 };
 

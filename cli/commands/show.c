@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/evidence.h"
+#include "cli/text/next_step.h"
 
 // More would push the finding's own figures off the screen.
 enum { FEW_LISTED = 10 };
@@ -34,6 +35,8 @@ static struct lh_error *run_show(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
     evidence_print(reply, &call->out);
+    struct next_step next = {.select = &call->shared.select, .file_count = call->words.count - 1};
+    next_step_print_why(&next, reply->finding, &call->out);
     command_notes(call, reply->notes, reply->n_notes);
     return NULL;
 }

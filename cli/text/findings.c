@@ -286,7 +286,7 @@ void findings_print(const Lh__LeaksReply *reply, const struct next_step *next,
             screen_end_line(screen);
         print_growing(reply, reply->findings[i], screen);
         if (next)
-            next_step_print(next, reply->findings[i]->id, screen);
+            next_step_print(next, reply->findings[i], screen);
     }
     if (growing && reply->n_notes)
         screen_end_line(screen);

@@ -53,7 +53,7 @@ static void add_word(struct screen *screen, const char *prefix, const char *word
 }
 
 /// The id says which service it is.
-static void add_selection(const Lh__Selection *select, struct screen *screen)
+static void add_processes(const Lh__Selection *select, struct screen *screen)
 {
     add_word(screen, "--version ", select->version);
     add_word(screen, "--node ", select->node);
@@ -64,18 +64,50 @@ static void add_selection(const Lh__Selection *select, struct screen *screen)
         snprintf(pid.text, sizeof pid.text, "%" PRId64, select->pid);
         add_word(screen, "--pid ", pid.text);
     }
+}
+
+static void add_times(const Lh__Selection *select, struct screen *screen)
+{
     if (select->has_since_unix_ms)
         add_word(screen, "--since ", lh_format_rfc3339(select->since_unix_ms).text);
     if (select->has_until_unix_ms)
         add_word(screen, "--until ", lh_format_rfc3339(select->until_unix_ms).text);
 }
 
-void next_step_print(const struct next_step *step, const char *id, struct screen *screen)
+/// It scans a running process, so it is no step from files or from the past.
+static bool can_ask_why(const struct next_step *step, const Lh__Finding *finding)
+{
+    return finding->kind == LH__KIND__HEAP && !step->file_count &&
+           !(step->select && step->select->has_until_unix_ms);
+}
+
+static void add_why(const struct next_step *step, const Lh__Finding *finding, struct screen *screen)
+{
+    screen_add(screen, STYLE_PLAIN, " leakhound why %s", finding->id);
+    if (step->select)
+        add_processes(step->select, screen);
+    screen_end_line(screen);
+}
+
+void next_step_print_why(const struct next_step *step, const Lh__Finding *finding,
+                         struct screen *screen)
+{
+    if (!can_ask_why(step, finding))
+        return;
+    screen_end_line(screen);
+    screen_add(screen, STYLE_FAINT, "next:");
+    add_why(step, finding, screen);
+}
+
+void next_step_print(const struct next_step *step, const Lh__Finding *finding,
+                     struct screen *screen)
 {
     screen_add(screen, STYLE_FAINT, "  next:");
-    screen_add(screen, STYLE_PLAIN, " leakhound show %s", id);
-    if (step->select)
-        add_selection(step->select, screen);
+    screen_add(screen, STYLE_PLAIN, " leakhound show %s", finding->id);
+    if (step->select) {
+        add_processes(step->select, screen);
+        add_times(step->select, screen);
+    }
     for (size_t i = 0; i < step->symbols.count; i++)
         add_word(screen, "--symbols ", step->symbols.items[i]);
     if (step->file_count > MOST_FILES)
@@ -85,4 +117,8 @@ void next_step_print(const struct next_step *step, const char *id, struct screen
         add_word(screen, file[0] == '-' && file[1] ? "./" : "", file);
     }
     screen_end_line(screen);
+    if (can_ask_why(step, finding)) {
+        screen_pad(screen, (int)strlen("  next:"));
+        add_why(step, finding, screen);
+    }
 }

@@ -1,4 +1,4 @@
-// The line that ends a finding: the command that shows it, ready to paste.
+// The lines that end a finding: the commands that show it and ask who holds it, ready to paste.
 #pragma once
 
 #include "base/options.h"
@@ -13,7 +13,12 @@ struct next_step {
     lh_texts symbols; // an id is made of names
 };
 
-void next_step_print(const struct next_step *step, const char *id, struct screen *screen);
+void next_step_print(const struct next_step *step, const Lh__Finding *finding,
+                     struct screen *screen);
+
+/// What follows `show`, if anything does.
+void next_step_print_why(const struct next_step *step, const Lh__Finding *finding,
+                         struct screen *screen);
 
 /// A path as a shell would have it, and clean. NULL if there is no memory.
 char *next_step_word(struct lh_arena *arena, const char *path);

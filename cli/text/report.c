@@ -38,7 +38,7 @@ static struct lh_error *print_leaks(struct lh_arena *arena, const Lh__ScheduleRe
                            report_words_leak(arena, report, leak), screen));
         stack_print(STACK_TEXT_OF(finding), is_live ? LEAK_FRAMES : 1, screen);
         if (is_live)
-            next_step_print(&(struct next_step){.select = report->select}, finding->id, screen);
+            next_step_print(&(struct next_step){.select = report->select}, finding, screen);
     }
     size_t suspects = report_count_suspects(report);
     if (suspects) {

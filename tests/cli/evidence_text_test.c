@@ -95,16 +95,37 @@ TEST(every_rate_of_threads_is_in_threads)
     assert_lacks(text, "B/h");
 }
 
+static char *next_lines(struct next_step step, Lh__Kind kind)
+{
+    Lh__Finding finding = LH__FINDING__INIT;
+    finding.id = "7f3a9c";
+    finding.kind = kind;
+    struct capture capture;
+    next_step_print(&step, &finding, capture_begin(&capture));
+    return capture_end(&capture);
+}
+
 static char *next_line(struct next_step step)
 {
-    struct capture capture;
-    next_step_print(&step, "7f3a9c", capture_begin(&capture));
-    return capture_end(&capture);
+    return next_lines(step, LH__KIND__HEAP);
+}
+
+TEST(why_is_offered_only_for_the_heap_of_running_processes)
+{
+    Lh__Selection select = LH__SELECTION__INIT;
+    select.node = "web-1";
+    LH_PB_SET(&select, since_unix_ms, EPOCH_UNIX_MS);
+    struct next_step step = {.select = &select};
+    assert_contains(next_line(step), "Z\n        leakhound why 7f3a9c --node web-1\n");
+    assert_lacks(next_lines(step, LH__KIND__MMAP), "why");
+    LH_PB_SET(&select, until_unix_ms, EPOCH_UNIX_MS);
+    assert_lacks(next_line(step), "why");
 }
 
 TEST(next_step_can_be_pasted)
 {
-    assert_string_equal(next_line((struct next_step){0}), "  next: leakhound show 7f3a9c\n");
+    assert_string_equal(next_line((struct next_step){0}),
+                        "  next: leakhound show 7f3a9c\n        leakhound why 7f3a9c\n");
     Lh__Selection select = LH__SELECTION__INIT;
     select.service = "shop";
     select.node = "web 1";
@@ -114,8 +135,9 @@ TEST(next_step_can_be_pasted)
         next_line((struct next_step){&select, files, .file_count = 3}),
         "  next: leakhound show 7f3a9c --node 'web 1' --since 2026-09-21T14:13:20Z \\\n"
         "    'it'\\''s.jsonl' ./-x -\n");
-    assert_string_equal(next_line((struct next_step){.symbols = {(char *[]){"my build"}, 1, 1}}),
-                        "  next: leakhound show 7f3a9c --symbols 'my build'\n");
+    assert_string_equal(
+        next_line((struct next_step){.symbols = {(char *[]){"my build"}, 1, 1}}),
+        "  next: leakhound show 7f3a9c --symbols 'my build'\n        leakhound why 7f3a9c\n");
     assert_string_equal(next_line((struct next_step){NULL, files, .file_count = 9}),
                         "  next: leakhound show 7f3a9c FILE...\n");
 }
@@ -127,6 +149,7 @@ int main(void)
         cmocka_unit_test(what_is_level_is_drawn_from_zero_and_has_no_rate),
         cmocka_unit_test(suspect_restarts_long_names_and_large_blocks_are_set_out),
         cmocka_unit_test(every_rate_of_threads_is_in_threads),
+        cmocka_unit_test(why_is_offered_only_for_the_heap_of_running_processes),
         cmocka_unit_test(next_step_can_be_pasted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

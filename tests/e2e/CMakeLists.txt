@@ -73,7 +73,7 @@ target_compile_options(fast_clock PRIVATE -fno-sanitize=all)
 target_link_options(fast_clock PRIVATE -fno-sanitize=all)
 lh_test(certificates LABEL e2e LIBRARIES test_cli lh_link lh_store NEEDS leakhound fast_clock)
 lh_test(two_servers LABEL e2e LIBRARIES test_cli test_postgres lh_store
-        NEEDS leakhound depot_subject other_depot_subject hoarder_subject)
+        NEEDS leakhound attic_subject depot_subject other_depot_subject hoarder_subject)
 lh_test(backup LABEL e2e LIBRARIES test_cli test_postgres
         NEEDS leakhound depot_subject other_depot_subject errand_subject)
 
@@ -89,3 +89,6 @@ lh_subject(crate_subject crate_subject.c)
 lh_subject(other_crate_subject crate_subject.c)
 target_link_options(other_crate_subject PRIVATE -no-pie -Wl,--build-id=md5)
 lh_test(cores LABEL e2e LIBRARIES test_cli NEEDS leakhound crate_subject other_crate_subject)
+lh_subject(attic_subject attic_subject.c)
+lh_subject(embrace_subject embrace_subject.cpp)
+lh_test(holders LABEL e2e LIBRARIES test_cli NEEDS leakhound attic_subject embrace_subject)

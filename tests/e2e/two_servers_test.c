@@ -18,7 +18,7 @@ static int set_up(LH_UNUSED void **state)
     first = real_fleet_start(options);
     second = real_fleet_start(options);
     east = real_node_join(&first, "east", "--interval 1h --allow-attach");
-    west = real_node_join(&second, "west", "--interval 1h --allow-attach --allow-dump");
+    west = real_node_join(&second, "west", "--interval 1h --allow-attach --allow-dump --allow-why");
     wait_until(real_fleet_connected(&first) == 2 && real_fleet_connected(&second) == 2);
     return 0;
 }
@@ -125,6 +125,16 @@ TEST(control_and_counters_cross_servers)
     child_wait(&depot);
 }
 
+TEST(a_scan_and_the_names_of_its_roots_cross_servers)
+{
+    struct child attic = real_node_run(&west, "attic", WORDS(test_built("tests/attic_subject")));
+    wait_until(*child_output(&attic));
+    json_t *reply = cli_ask(first.home, WORDS("why", "--service", "attic"));
+    assert_string_equal(cli_text(reply, "node"), "west");
+    assert_string_equal(cli_text(reply, "holders.0.root"), "shelves");
+    child_wait(&attic);
+}
+
 TEST(a_trigger_added_on_one_server_reaches_the_agents_of_both)
 {
     cli_ask(second.home, WORDS("trigger", "add", "big", "--service", "shop", "--above", "1G"));
@@ -213,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_dump_comes_through_the_other_server),
         cmocka_unit_test(snapshots_binaries_and_the_wait_for_names_cross_servers),
         cmocka_unit_test(control_and_counters_cross_servers),
+        cmocka_unit_test(a_scan_and_the_names_of_its_roots_cross_servers),
         cmocka_unit_test(a_trigger_added_on_one_server_reaches_the_agents_of_both),
         cmocka_unit_test(a_scheduled_run_happens_once),
         cmocka_unit_test(a_revocation_on_one_server_ends_a_connection_to_the_other),

@@ -1,0 +1,150 @@
+#include "server/analysis/why/why.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "agent/heap/scan.h"
+#include "cli/core_file.h"
+#include "cli/source.h"
+#include "cli/text/holders.h"
+#include "proto/control.h"
+#include "proto/why.h"
+#include "server/analysis/identity/lookup.h"
+#include "server/analysis/why/check.h"
+
+struct settings {
+    char *type;
+    int64_t max_pause_ms;
+};
+
+static const struct settings defaults = {.max_pause_ms = LH_WHY_USUAL_PAUSE_MS};
+
+static const struct lh_option options[] = {
+    {"type", "T", LH_OPTION_TEXT, offsetof(struct settings, type),
+     "Only the stacks whose blocks are of this C++ type"},
+    {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+     "The longest pause to allow (default: 2s)"},
+};
+
+static struct lh_error *scan_core(struct invocation *call, const char *path, Lh__WhyReply **reply)
+{
+    const struct settings *settings = call->settings;
+    const Lh__Selection *select = &call->shared.select;
+    if (select->service || select->node || select->version || select->has_pid || select->n_labels)
+        return lh_error_new(LH_USAGE, "a core is of one process, so it takes no selection");
+    LH_AUTO(core_file_close) struct core_file file = {0};
+    LH_TRY(core_file_open(&call->arena, path, &file));
+    Lh__HeapScan *scan;
+    struct scan_options wish = {
+        .most_stacks = call->shared.limit ? LH_MAX(call->shared.limit, (uint32_t)LH_WHY_MOST_STACKS)
+                                          : UINT32_MAX};
+    LH_TRY(lh_error_wrap(heap_scan(&call->arena, &file.core, wish, &scan), "%s", path));
+    LH_TRY(lh_error_wrap(scan_check(scan), "the scan of %s", path));
+    struct lh_stack *stacks;
+    LH_TRY(core_file_name_stacks(call, &file, scan->stacks, &call->arena, &stacks));
+    return why_compute(&call->arena, &(struct named_scan){.scan = scan, .stacks = stacks},
+                       (struct why_wish){call->shared.limit, settings->type}, reply);
+}
+
+static struct lh_error *announce(struct invocation *call, const Lh__WhyPlanReply *plan)
+{
+    const struct settings *settings = call->settings;
+    const Lh__WhyTarget *target = plan->target;
+    int64_t pause_us = plan->plan->pause_us;
+    screen_notes(&call->err, plan->notes, plan->n_notes);
+    if (pause_us > settings->max_pause_ms * 1000)
+        return lh_error_new(LH_LIMIT,
+                            "copying the %s of %s (pid %" PRId64 " on %s) would pause it for about "
+                            "%s, and --max-pause is %s; drain the node and raise it",
+                            lh_format_size(plan->plan->bytes).text, target->service, target->pid,
+                            target->node, lh_format_pause(pause_us).text,
+                            lh_format_duration(settings->max_pause_ms).text);
+    screen_say(&call->err, "Pausing %s (pid %" PRId64 " on %s) for about %s to copy %s.",
+               target->service, target->pid, target->node, lh_format_pause(pause_us).text,
+               lh_format_size(plan->plan->bytes).text);
+    return screen_flush(&call->err);
+}
+
+static struct lh_error *scan_through(struct invocation *call, struct lh_client *client, char *id,
+                                     Lh__WhyReply **reply)
+{
+    const struct settings *settings = call->settings;
+    Lh__WhyPlanQuery planning = LH__WHY_PLAN_QUERY__INIT;
+    planning.select = &call->shared.select;
+    planning.id = id;
+    Lh__Answer *answer;
+    LH_TRY(lh_client_ask(client, &call->arena, QUERY(WHY_PLAN, why_plan, &planning), &answer));
+    LH_TRY(announce(call, answer->why_plan));
+    Lh__WhyQuery query = LH__WHY_QUERY__INIT;
+    query.target = answer->why_plan->target;
+    query.max_pause_ms = settings->max_pause_ms;
+    query.limit = call->shared.limit;
+    query.type = settings->type;
+    LH_TRY(lh_client_ask(client, &call->arena, QUERY(WHY, why, &query), &answer));
+    *reply = answer->why;
+    return NULL;
+}
+
+static struct lh_error *scan_process(struct invocation *call, char *id, Lh__WhyReply **reply)
+{
+    const Lh__Selection *select = &call->shared.select;
+    if (!id && !select->has_pid && !select->service)
+        return lh_error_new(LH_USAGE, "why needs a finding's id, a core, --pid or --service");
+    struct lh_client *client = NULL;
+    LH_TRY(source_connect(&call->arena, &client));
+    struct lh_error *err = scan_through(call, client, id, reply);
+    lh_client_destroy(client);
+    return err;
+}
+
+/// A file comes first, as reading one stops no process.
+static bool is_path(const char *word)
+{
+    struct lh_error *not_an_id = lookup_parse(word, &(struct lh_label){""});
+    bool is_path = not_an_id || core_file_is_one(word);
+    lh_error_free(not_an_id);
+    return is_path;
+}
+
+static struct lh_error *run_why(struct invocation *call)
+{
+    const struct settings *settings = call->settings;
+    LH_TRY(lh_max_pause_check(settings->max_pause_ms));
+    char *word = call->words.count ? call->words.items[0] : NULL;
+    bool is_core = word && is_path(word);
+    if (is_core && !strpbrk(word, "/.") && access(word, F_OK))
+        return lh_error_new(LH_USAGE,
+                            "'%s' is neither a file nor a finding's id; to select a service or a "
+                            "process, give --service or --pid",
+                            word);
+    Lh__WhyReply *reply;
+    LH_TRY(is_core ? scan_core(call, word, &reply) : scan_process(call, word, &reply));
+    if (call->shared.json)
+        return screen_json(&call->out, &reply->base);
+    struct holders_view view = {call->shared.frames, .shows_all = call->shared.is_limit_given};
+    holders_print(reply, view, &call->out);
+    command_notes(call, reply->notes, reply->n_notes);
+    return NULL;
+}
+
+const struct command why_command = {
+    .name = "why",
+    .words_usage = "[ID | CORE]",
+    .summary = "Show whether memory is lost, or who holds it",
+    .description = "It stops one process while its memory is copied, and then follows every "
+                   "pointer in the copy, on the node. It says how long the pause will be before it "
+                   "begins. ID comes from 'leakhound leaks', and picks the process that has most "
+                   "of that finding; --service picks the largest. The node needs 'allow-why = yes' "
+                   "in its agent's config. Given a CORE, it needs no server. As text it leaves out "
+                   "stacks under 1% of the heap and of its losses, unless --limit is given.",
+    .examples = {{"Who holds a finding's blocks", "leakhound why 7f3a9c"},
+                 {"The largest holders of one process", "leakhound why --pid 4211"},
+                 {"A large heap, on a drained node",
+                  "leakhound why --service search --node node-7 --max-pause 1m"},
+                 {"One type, in a core", "leakhound why checkout.core --type Session"}},
+    .max_words = 1,
+    .takes =
+        TAKES_NODES | TAKES_PROCESSES | TAKES_SYMBOLS | TAKES_LIMIT | TAKES_FRAMES | TAKES_JSON,
+    OWN_OPTIONS(options, defaults),
+    .run = run_why,
+};

@@ -1,0 +1,178 @@
+// `why` from the CLI to a stand-in agent, which says what a real one never would.
+#include <signal.h>
+
+#include "tests/server/analysis/scans.h"
+#include "tests/server/site.h"
+#include "tests/support/cli.h"
+
+enum { START_TICKS = 77 };
+
+static struct site site;
+static const char *home;
+
+/// It runs three processes of the service, of which pid 2 is the largest.
+static struct fake_agent start_node(const char *name)
+{
+    struct fake_agent agent = fake_agent_start(&site, name, NULL);
+    Lh__Report *report = report_new();
+    const int64_t sizes[] = {1000, 9000, 2000};
+    for (size_t i = 0; i < LH_COUNT(sizes); i++) {
+        report_add_process(report, i + 1, (int64_t)i + 1, name);
+        report_add_size(report, i + 1, lh_now_unix_ms(), sizes[i]);
+    }
+    fake_agent_report(&agent, report);
+    return agent;
+}
+
+static const Lh__Command *next_command(struct fake_agent *agent)
+{
+    return fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command;
+}
+
+static void answer(struct fake_agent *agent, const Lh__Command *command, int64_t pause_us,
+                   Lh__HeapScan *scan)
+{
+    Lh__CopyPlan plan = LH__COPY_PLAN__INIT;
+    plan.bytes = 3 << 20;
+    plan.pause_us = pause_us;
+    Lh__Inspection inspection = LH__INSPECTION__INIT;
+    inspection.plan = &plan;
+    inspection.scan = scan;
+    LH_PB_SET(&inspection, pause_us, pause_us);
+    Lh__WhyResult why = LH__WHY_RESULT__INIT;
+    why.start_ticks = START_TICKS;
+    why.service = "shop";
+    why.inspection = &inspection;
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = command->id;
+    result.why = &why;
+    fake_agent_answer(agent, &result);
+}
+
+/// Answers the plan, and gives the command to scan.
+static const Lh__Command *await_scan(struct fake_agent *agent)
+{
+    answer(agent, next_command(agent), 5000, NULL);
+    return next_command(agent);
+}
+
+static json_t *latest_audit(void)
+{
+    json_t *entries = cli_at(cli_ask(home, WORDS("audit", "--limit", "1")), "entries");
+    return json_array_get(entries, 0);
+}
+
+TEST(largest_process_is_scanned_after_its_pause_is_stated_and_the_scan_is_audited)
+{
+    struct fake_agent agent = start_node("plain");
+    struct child cli = cli_start(home, WORDS("why", "--service", "plain", "--json"));
+    const Lh__Command *command = await_scan(&agent);
+    assert_contains(child_errors(&cli), "largest of 3 processes");
+    assert_contains(child_errors(&cli), "(pid 2 on plain) for about 5 ms to copy 3.0 MiB");
+    assert_int_equal(command->why->pid, 2);
+    assert_int_equal(command->why->start_ticks, START_TICKS);
+    assert_int_equal(command->why->max_pause_ms, 2000);
+    struct made_scan made = scan_make();
+    scan_group(&made, "a", NULL, 300, 100);
+    answer(&agent, command, 7000, made.scan);
+    assert_int_equal(child_wait(&cli), 0);
+    json_t *reply = cli_parse(child_output(&cli));
+    assert_int_equal(json_integer_value(cli_at(reply, "stacks.0.lost_bytes")), 100);
+    assert_int_equal(json_integer_value(cli_at(reply, "pause_us")), 7000);
+    assert_string_equal(cli_text(latest_audit(), "action"), "why");
+    assert_contains(cli_text(latest_audit(), "details"), "node=plain pid=2");
+    assert_string_equal(cli_text(latest_audit(), "result"), "paused for 7 ms");
+    fake_agent_stop(&agent);
+}
+
+TEST(pause_beyond_two_seconds_needs_max_pause)
+{
+    struct fake_agent agent = start_node("huge");
+    struct child cli = cli_start(home, WORDS("why", "--service", "huge"));
+    answer(&agent, next_command(&agent), 9000000, NULL);
+    assert_int_equal(child_wait(&cli), 1);
+    assert_contains(child_errors(&cli), "for about 9 s, and --max-pause is 2 s");
+
+    cli = cli_start(home, WORDS("why", "--service", "huge", "--max-pause", "10s"));
+    const Lh__Command *command = next_command(&agent);
+    assert_false(command->why->has_start_ticks);
+    answer(&agent, command, 9000000, NULL);
+    command = next_command(&agent);
+    assert_int_equal(command->why->max_pause_ms, 10000);
+    answer(&agent, command, 9000000, scan_make().scan);
+    assert_int_equal(child_wait(&cli), 0);
+    fake_agent_stop(&agent);
+}
+
+TEST(interrupt_has_the_agent_abandon_the_scan)
+{
+    struct fake_agent agent = start_node("slow");
+    struct child cli = cli_start(home, WORDS("why", "--service", "slow"));
+    const Lh__Command *scan = await_scan(&agent);
+    child_stop(&cli, SIGINT);
+    const Lh__Command *command = next_command(&agent);
+    assert_int_equal(command->body_case, LH__COMMAND__BODY_ABANDON);
+    assert_int_equal(command->abandon, scan->ticket);
+    fake_agent_stop(&agent);
+    wait_until(strstr(cli_text(latest_audit(), "result"), "cancelled"));
+}
+
+TEST(malformed_scan_is_an_error_that_names_the_node)
+{
+    struct fake_agent agent = start_node("liar");
+    struct made_scan bad_label = scan_make(), bad_table = scan_make();
+    scan_group(&bad_label, "a", NULL, 100, 0)->label = 9;
+    scan_stack(&bad_table, "a");
+    SCAN_ADD(bad_table.scan->stacks->stacks[0], modules, 5);
+    SCAN_ADD(bad_table.scan->stacks->stacks[0], offsets, 0);
+    const struct {
+        Lh__HeapScan *scan;
+        const char *words;
+    } cases[] = {{bad_label.scan, "the scan from liar: it refers to label 9 of 1"},
+                 {bad_table.scan, "the scan from liar: "},
+                 {NULL, "the answer of liar lacks"}};
+    for (size_t i = 0; i < LH_COUNT(cases); i++) {
+        struct child cli = cli_start(home, WORDS("why", "--service", "liar"));
+        answer(&agent, await_scan(&agent), 1, cases[i].scan);
+        assert_int_equal(child_wait(&cli), 1);
+        assert_contains(child_errors(&cli), cases[i].words);
+    }
+    fake_agent_stop(&agent);
+}
+
+TEST(finding_of_mappings_is_told_that_why_covers_heap_blocks)
+{
+    enum { KEY = 1, SNAPSHOTS = 40 };
+    struct fake_agent agent = fake_agent_start(&site, "mapper", NULL);
+    Lh__Report *report = report_new();
+    report_add_process(report, KEY, 1, "mapper");
+    uint64_t stack = report_add_stack(report, NULL, 0);
+    for (int64_t i = 1; i <= SNAPSHOTS; i++) {
+        struct lh_snapshot *snapshot = snapshot_of(600 * i, stack, i << 24);
+        ((struct lh_row *)snapshot->rows)->kind = LH__KIND__MMAP;
+        report_add_snapshot(report, KEY, NULL, snapshot);
+    }
+    fake_agent_report(&agent, report);
+    json_t *leaks = cli_ask(home, WORDS("leaks", "--service", "mapper"));
+    struct child cli = cli_run(home, WORDS("why", cli_text(leaks, "findings.0.id")));
+    assert_contains(child_errors(&cli), "is of mappings, and 'why' covers heap blocks");
+    assert_int_equal(cli.status, 1);
+    fake_agent_stop(&agent);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(
+            largest_process_is_scanned_after_its_pause_is_stated_and_the_scan_is_audited),
+        cmocka_unit_test(pause_beyond_two_seconds_needs_max_pause),
+        cmocka_unit_test(interrupt_has_the_agent_abandon_the_scan),
+        cmocka_unit_test(malformed_scan_is_an_error_that_names_the_node),
+        cmocka_unit_test(finding_of_mappings_is_told_that_why_covers_heap_blocks),
+    };
+    site = site_start();
+    home = test_text("%s/operator", site.state);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    site_stop(&site);
+    return failures;
+}
