@@ -65,8 +65,8 @@ static struct lh_error *weigh_groups(struct subtrees *subtrees, const uint32_t *
 {
     const struct heap_graph *heap = subtrees->heap;
     const struct dominators *tree = &subtrees->tree;
-    for (uint32_t i = 0; i < heap->member_count;
-         i++) // the lost ones go to place 0, which is unread
+    // The lost ones go to place 0, which counts for no group.
+    for (uint32_t i = 0; i < heap->member_count; i++)
         subtrees->bytes[tree->places[heap->members[i].node]] = heap->members[i].bytes;
     sum_upwards(subtrees);
     LH_TRY(choose_topmost(subtrees, groups, heap->group_count));
