@@ -208,7 +208,7 @@ struct lh_error *answer_dump_open(const struct asking *asking, const Lh__DumpOpe
     return ask_about(asking, &id, COMMAND(OPEN_DUMP, open_dump, &command), &(*reply)->dump);
 }
 
-static struct lh_error *pass_on(struct lh_arena *arena, const struct agent_call *call,
+static struct lh_error *pass_on(struct lh_arena *arena, struct agent_call *call,
                                 Lh__DumpReadReply *reply)
 {
     LH_TRY(error_of(call));
@@ -219,9 +219,8 @@ static struct lh_error *pass_on(struct lh_arena *arena, const struct agent_call 
     if (!piece ||
         piece->data.len != LH_MIN(piece->file_bytes - offset, (uint64_t)LH_FILE_PIECE_BYTES))
         return nonsense_from(call->node);
-    ProtobufCBinaryData copy = {piece->data.len,
-                                lh_arena_copy(arena, piece->data.data, piece->data.len)};
-    LH_TRY_ALLOC(copy.data && LH_PB_ADD(arena, reply, pieces, copy));
+    agent_call_hand_over(call, arena);
+    LH_TRY_ALLOC(LH_PB_ADD(arena, reply, pieces, piece->data));
     return NULL;
 }
 

@@ -187,6 +187,11 @@ void agent_call_deinit(struct agent_call *call)
     *call = (struct agent_call){.node = call->node};
 }
 
+void agent_call_hand_over(struct agent_call *call, struct lh_arena *arena)
+{
+    lh_arena_absorb(arena, &call->message->arena);
+}
+
 static struct lh_error *start_call(struct roster *roster, Lh__Command command, int64_t timeout_ms,
                                    struct agent_call *call)
 {

@@ -44,6 +44,9 @@ struct agent_call {
 
 void agent_call_deinit(struct agent_call *call);
 
+/// Moves the memory of its result to `arena`, so that the result outlasts the call.
+void agent_call_hand_over(struct agent_call *call, struct lh_arena *arena);
+
 /// Sends the command to every call's node at once, and waits for them all.
 void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
                  struct agent_call *calls, size_t count);
