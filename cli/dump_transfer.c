@@ -36,7 +36,7 @@ void transfer_deinit(struct transfer *transfer)
 {
     farewell_clear();
     meter_clear(&transfer->meter);
-    if (transfer->partial >= 0 && !transfer->have_bytes)
+    if (transfer->owns_partial && !transfer->have_bytes)
         unlink(transfer->partial_path);
     lh_close(&transfer->partial);
     lh_client_destroy(transfer->client);
@@ -100,7 +100,7 @@ struct lh_error *transfer_check_room(const struct transfer *transfer, int64_t by
 static struct lh_error *open_partial(struct transfer *transfer)
 {
     const char *path = transfer->partial_path;
-    LH_AUTO(lh_close) int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int fd = transfer->partial = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return lh_error_errno(errno, "cannot open %s", path);
@@ -110,8 +110,7 @@ static struct lh_error *open_partial(struct transfer *transfer)
     if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         return lh_error_new(LH_FAILED, "another command is writing %s", path);
     transfer->have_bytes = status.st_size;
-    transfer->partial = fd;
-    fd = -1;
+    transfer->owns_partial = true;
     return NULL;
 }
 

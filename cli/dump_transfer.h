@@ -19,6 +19,7 @@ struct transfer {
     const char *resumption; // the command that goes on from here
     char *partial_path;
     int partial;
+    bool owns_partial;
     int64_t have_bytes, fetched_bytes; // in the partial file; by this command
 };
 

@@ -234,11 +234,12 @@ struct lh_error *controller_submit(struct controller *controller, const Lh__Comm
     return err;
 }
 
-struct task *controller_start_own(struct controller *controller, struct own_task own)
+struct lh_error *controller_start_own(struct controller *controller, struct own_task own,
+                                      struct task **task)
 {
     struct job *job = job_create(controller, own.steps);
-    if (!job)
-        return NULL;
+    LH_TRY_ALLOC(job);
+    *task = &job->task;
     lh_arena_absorb(&job->task.arena, own.arena);
     job->task.notes = own.notes;
     job->is_own = true;
@@ -249,7 +250,7 @@ struct task *controller_start_own(struct controller *controller, struct own_task
     job->next = *link;
     *link = job;
     run_waiting(controller, &controller->lengthy);
-    return &job->task;
+    return NULL;
 }
 
 void controller_abandon(struct controller *controller)

@@ -31,8 +31,9 @@ struct own_task {
     bool is_urgent; // it goes ahead of those that wait
 };
 
-/// The task is valid until its `end`, which comes in a later turn of the loop. NULL for no memory.
-struct task *controller_start_own(struct controller *controller, struct own_task own);
+/// The task is valid until its `end`, which comes in a later turn of the loop.
+LH_MUST_USE struct lh_error *controller_start_own(struct controller *controller,
+                                                  struct own_task own, struct task **task);
 
 /// Drops the tasks that wait. The one under way stops when it safely can, and is not answered.
 void controller_abandon(struct controller *controller);

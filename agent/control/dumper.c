@@ -221,12 +221,12 @@ static struct lh_error *start(struct dumper *dumper, struct controller *controll
     dump.trigger = trigger;
     LH_TRY(shelf_begin(&dumper->shelf, &dump));
     struct own_task own = {&steps, &arena, taking, .is_urgent = trigger};
-    if (!(taking->task = controller_start_own(controller, own))) {
+    struct lh_error *err = controller_start_own(controller, own, &taking->task);
+    if (err)
         shelf_remove(&dumper->shelf, dump.id);
-        return lh_error_no_memory();
-    }
-    LIST_INSERT_HEAD(&dumper->takings, taking, among_all);
-    return NULL;
+    else
+        LIST_INSERT_HEAD(&dumper->takings, taking, among_all);
+    return err;
 }
 
 struct lh_error *dumper_fire(struct dumper *dumper, struct controller *controller,

@@ -22,6 +22,35 @@
 #include "server/api/triggers.h"
 #include "server/api/why.h"
 
+/// The queries that copy a process or the store.
+static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__Query *query,
+                                         Lh__Answer *answer)
+{
+    switch (query->body_case) {
+    case LH__QUERY__BODY_WHY:
+        return answer_why(asking, query->why, &answer->why);
+    case LH__QUERY__BODY_BACKUP:
+        return answer_backup(asking, query->backup, &answer->backup);
+    case LH__QUERY__BODY_BACKUP_PIECE:
+        return answer_backup_piece(asking, query->backup_piece, &answer->backup_piece);
+    case LH__QUERY__BODY_DUMP_PLAN:
+        return answer_dump_plan(asking, query->dump_plan, &answer->dump_plan);
+    case LH__QUERY__BODY_DUMP_TAKE:
+        return answer_dump_take(asking, query->dump_take, &answer->dump_take);
+    case LH__QUERY__BODY_DUMP_LIST:
+        return answer_dump_list(asking, query->dump_list, &answer->dump_list);
+    case LH__QUERY__BODY_DUMP_OPEN:
+        return answer_dump_open(asking, query->dump_open, &answer->dump_open);
+    case LH__QUERY__BODY_DUMP_READ:
+        return answer_dump_read(asking, query->dump_read, &answer->dump_read);
+    case LH__QUERY__BODY_DUMP_REMOVE:
+        return answer_dump_remove(asking, query->dump_remove, &answer->dump_remove);
+    default:
+        return lh_error_new(LH_UNSUPPORTED,
+                            "the server (" LH_VERSION ") does not know this query; upgrade it");
+    }
+}
+
 static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *query,
                                  Lh__Answer *answer)
 {
@@ -46,8 +75,6 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_show(asking, query->show, &answer->show);
     case LH__QUERY__BODY_WHY_PLAN:
         return answer_why_plan(asking, query->why_plan, &answer->why_plan);
-    case LH__QUERY__BODY_WHY:
-        return answer_why(asking, query->why, &answer->why);
     case LH__QUERY__BODY_FINDINGS_LIST:
         return answer_findings_list(asking, query->findings_list, &answer->findings_list);
     case LH__QUERY__BODY_FINDINGS_HISTORY:
@@ -102,22 +129,6 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_schedule_reports(asking, query->schedule_reports, &answer->schedule_reports);
     case LH__QUERY__BODY_SCHEDULE_REPORT:
         return answer_schedule_report(asking, query->schedule_report, &answer->schedule_report);
-    case LH__QUERY__BODY_BACKUP:
-        return answer_backup(asking, query->backup, &answer->backup);
-    case LH__QUERY__BODY_BACKUP_PIECE:
-        return answer_backup_piece(asking, query->backup_piece, &answer->backup_piece);
-    case LH__QUERY__BODY_DUMP_PLAN:
-        return answer_dump_plan(asking, query->dump_plan, &answer->dump_plan);
-    case LH__QUERY__BODY_DUMP_TAKE:
-        return answer_dump_take(asking, query->dump_take, &answer->dump_take);
-    case LH__QUERY__BODY_DUMP_LIST:
-        return answer_dump_list(asking, query->dump_list, &answer->dump_list);
-    case LH__QUERY__BODY_DUMP_OPEN:
-        return answer_dump_open(asking, query->dump_open, &answer->dump_open);
-    case LH__QUERY__BODY_DUMP_READ:
-        return answer_dump_read(asking, query->dump_read, &answer->dump_read);
-    case LH__QUERY__BODY_DUMP_REMOVE:
-        return answer_dump_remove(asking, query->dump_remove, &answer->dump_remove);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
     case LH__QUERY__BODY_NOTIFY_ADD:
@@ -135,8 +146,7 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
     case LH__QUERY__BODY_TRIGGER_REMOVE:
         return answer_trigger_remove(asking, query->trigger_remove, &answer->trigger_remove);
     default:
-        return lh_error_new(LH_UNSUPPORTED,
-                            "the server (" LH_VERSION ") does not know this query; upgrade it");
+        return dispatch_copying(asking, query, answer);
     }
 }
 
