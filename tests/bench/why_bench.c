@@ -91,6 +91,8 @@ static struct figures measure(const char *shape, int64_t sample_bytes, int64_t b
            blocks / MILLION, (double)blocks * CHUNK_BYTES / LH_MIB, of[COPIED_BYTES] / LH_MIB,
            of[MEMCPY_US] / MILLISECOND_US, of[PAUSE_US] / MILLISECOND_US,
            of[EXPECTED_US] / MILLISECOND_US, of[WHOLE_US] / SECOND_US, of[PEAK_BYTES] / LH_MIB);
+    printf("the pause is %.3f times a memcpy of all that is copied\n",
+           of[PAUSE_US] / of[COPIED_BYTES] / (of[MEMCPY_US] / (double)blocks / CHUNK_BYTES));
     expect_at_most("the pause, in copies of the heap,", of[PAUSE_US] / of[MEMCPY_US],
                    MOST_COPIES_A_PAUSE);
     return medians;

@@ -83,10 +83,10 @@ struct lh_error *capture_take(const struct subject *subject, int64_t max_pause_m
     timer_t timer;
     LH_TRY(set_death_timer(pause.deadline_us + grace_us, &timer));
     struct lh_error *error = stop_and_copy(&pause, sink);
-    freeze_end(&pause.freeze);
+    if (freeze_end(&pause.freeze))
+        timer_delete(timer);
     *capture = (struct capture){.core_bytes = pause.head.bytes.len + pause.layout.data_bytes,
                                 .pause_us = stopwatch_us() - began_us};
-    timer_delete(timer);
     struct lh_error *of_copy = copy_finish(&pause.copy);
     if (error)
         lh_error_free(of_copy);

@@ -20,6 +20,6 @@ struct capture {
 };
 
 /// The sink grows if it must. The pause is broken off at `max_pause_ms`, and a little later the
-/// kernel kills this process, whatever state that is in.
+/// kernel kills this process, whatever state that is in. After an error, exit soon.
 LH_MUST_USE struct lh_error *capture_take(const struct subject *subject, int64_t max_pause_ms,
                                           struct sink *sink, struct capture *capture);

@@ -19,7 +19,8 @@ struct batch {
 
 static void fail(struct copy *copy, int errnum)
 {
-    atomic_compare_exchange_strong(&copy->errnum, &(int){0}, errnum);
+    if (errnum && atomic_compare_exchange_strong(&copy->errnum, &(int){0}, errnum))
+        sem_post(&copy->finished);
 }
 
 static size_t first_run_past(const struct layout *layout, uint64_t offset)
@@ -102,9 +103,11 @@ static void *work(void *argument)
     uint8_t *buffer = NULL;
     if (!copy->sink->memory && !(buffer = aligned_alloc(ARCH_PAGE_BYTES, COPY_CHUNK_BYTES)))
         fail(copy, ENOMEM);
-    for (uint64_t n; !copy->errnum && (n = copy->taken++) < copy->count;)
+    for (uint64_t n; !copy->errnum && (n = copy->taken++) < copy->count;) {
         copy_chunk(copy, n, buffer);
-    sem_post(&copy->finished);
+        if (++copy->done == copy->count) // so nobody waits for a thread that has had no turn yet
+            sem_post(&copy->finished);
+    }
     free(buffer);
     return NULL;
 }
@@ -118,23 +121,49 @@ size_t copy_threads_for(uint64_t chunk_count)
     return LH_MIN(count, chunk_count);
 }
 
+/// Each thread has its own share of the cores, or the scheduler may leave two on one for
+/// milliseconds. The last has our own core, since it may take that from us at once.
+static void keep_share(cpu_set_t *cores, size_t own_core, size_t share, size_t share_count)
+{
+    for (size_t i = 0, rank = 0; i < CPU_SETSIZE; i++) {
+        size_t core = (own_core + i) % CPU_SETSIZE;
+        if (CPU_ISSET(core, cores) && rank++ % share_count != (share + 1) % share_count)
+            CPU_CLR(core, cores);
+    }
+}
+
+static int add_thread(struct copy *copy, size_t own_core, size_t of_count)
+{
+    pthread_attr_t attributes;
+    cpu_set_t cores;
+    pthread_attr_init(&attributes);
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0) {
+        keep_share(&cores, own_core, copy->thread_count, of_count);
+        pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
+    }
+    pthread_t *thread = &copy->threads[copy->thread_count];
+    int errnum = pthread_create(thread, &attributes, work, copy);
+    if (errnum) // a filter may forbid affinities
+        errnum = pthread_create(thread, NULL, work, copy);
+    pthread_attr_destroy(&attributes);
+    copy->thread_count += !errnum;
+    return errnum;
+}
+
 bool copy_run(struct copy *copy, int64_t deadline_us)
 {
-    sem_init(&copy->finished, 0, 0);
+    sem_init(&copy->finished, 0, !copy->count);
     int errnum = 0;
-    for (size_t wanted = copy_threads_for(copy->count); !errnum && copy->thread_count < wanted;) {
-        errnum = pthread_create(&copy->threads[copy->thread_count], NULL, work, copy);
-        copy->thread_count += !errnum;
-    }
+    size_t wanted = copy_threads_for(copy->count), own_core = (size_t)sched_getcpu();
+    while (!errnum && copy->thread_count < wanted)
+        errnum = add_thread(copy, own_core, wanted);
     if (!copy->thread_count)
         fail(copy, errnum);
     struct timespec deadline = stopwatch_timespec(deadline_us);
-    for (size_t i = 0; i < copy->thread_count; i++)
-        if (TEMP_FAILURE_RETRY(sem_clockwait(&copy->finished, CLOCK_MONOTONIC, &deadline)) != 0) {
-            fail(copy, ETIME);
-            return false;
-        }
-    return true;
+    if (TEMP_FAILURE_RETRY(sem_clockwait(&copy->finished, CLOCK_MONOTONIC, &deadline)) == 0)
+        return true;
+    fail(copy, ETIME);
+    return false;
 }
 
 struct lh_error *copy_finish(struct copy *copy)

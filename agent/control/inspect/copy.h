@@ -20,7 +20,7 @@ struct copy {
     const struct sink *sink;
     uint64_t sink_offset, first, step, count;
 
-    atomic_uint_fast64_t taken, missing_bytes;
+    atomic_uint_fast64_t taken, done, missing_bytes;
     atomic_int errnum; // the first failure, which ends the copy
     pthread_t threads[COPY_MOST_THREADS];
     size_t thread_count;
@@ -35,7 +35,7 @@ static inline uint64_t copy_chunks_of(const struct layout *layout)
 /// How many threads copy so many chunks.
 size_t copy_threads_for(uint64_t chunk_count);
 
-/// False if it was broken off at `deadline_us`, by the stopwatch. Its threads may then still run.
+/// Until it is done or fails. False if it was broken off at `deadline_us`, by the stopwatch.
 bool copy_run(struct copy *copy, int64_t deadline_us);
 
 /// Waits for its threads, and says how they did. Running out of time is no error here.

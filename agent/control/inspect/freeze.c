@@ -204,8 +204,7 @@ bool freeze_holds(const struct freeze *freeze)
     return ptrace(PTRACE_GETEVENTMSG, freeze->threads.items[0].facts.tid, NULL, &(long){0}) == 0;
 }
 
-/// One that never stops cannot be detached, and is let go when we exit.
-void freeze_end(struct freeze *freeze)
+bool freeze_end(struct freeze *freeze)
 {
     const int64_t deadlines_boot_ms[] = {0, lh_now_boot_ms() + STRAGGLER_PATIENCE_MS};
     for (size_t pass = 0; pass < LH_COUNT(deadlines_boot_ms); pass++)
@@ -216,6 +215,9 @@ void freeze_end(struct freeze *freeze)
                 tracee->stop = TRACEE_ENDED;
             }
         }
+    forget_the_ended(freeze);
+    bool are_all_free = !freeze->threads.count;
     lh_map_deinit(&freeze->known);
     *freeze = (struct freeze){0};
+    return are_all_free;
 }

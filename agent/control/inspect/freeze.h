@@ -27,4 +27,5 @@ LH_MUST_USE struct lh_error *freeze_begin(struct lh_arena *arena, pid_t pid,
 /// False once the process has been killed.
 bool freeze_holds(const struct freeze *freeze);
 
-void freeze_end(struct freeze *freeze);
+/// False if a thread has not stopped. It cannot be detached, and is let go when this process exits.
+bool freeze_end(struct freeze *freeze);

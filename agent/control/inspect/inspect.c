@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/collect/perf_map.h"
@@ -25,6 +26,7 @@ struct inspector {
     struct lh_arena *arena;
     const struct inspection_order *order;
     const char *folder; // of a dump
+    int niceness;
     struct subject subject;
     struct plan plan;
     struct sink sink;
@@ -52,12 +54,12 @@ static struct lh_error *open_subject(struct inspector *inspector)
     struct subject *subject = &inspector->subject;
     LH_TRY(list_threads(inspector));
     const struct thread *first = subject->threads.items;
-    int errnum = memory_open(first->tid, &subject->memory);
-    if (errnum)
-        return refusal_of_errno(first, errnum);
     LH_AUTO(lh_close) int fd = open(proc_path(first->tid, "exe").text, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && lh_executable_examine(fd).is_32_bit)
         return lh_error_new(LH_UNSUPPORTED, "it is a 32-bit program");
+    int errnum = memory_open(first->tid, &subject->memory);
+    if (errnum)
+        return refusal_of_errno(first, errnum);
     return regions_read(inspector->arena, first->tid, &subject->regions);
 }
 
@@ -69,9 +71,9 @@ static uint64_t reserved_bytes(const struct plan *plan)
 static struct lh_error *make_plan(struct inspector *inspector)
 {
     const struct plan *plan = &inspector->plan;
-    restraint_set_urgency(URGENCY_OF_PAUSE);
+    restraint_set_urgency(inspector->niceness, URGENCY_OF_PAUSE);
     LH_TRY(plan_make(&inspector->subject, inspector->folder, &inspector->plan));
-    restraint_set_urgency(URGENCY_USUAL);
+    restraint_set_urgency(inspector->niceness, URGENCY_USUAL);
     if (inspector->folder)
         return NULL;
     uint64_t scan_bytes =
@@ -93,10 +95,10 @@ static struct lh_error *take_core(struct inspector *inspector)
         LH_TRY(sink_open_file(inspector->folder, &inspector->sink));
     LH_TRY(sink_reserve(&inspector->sink, reserved_bytes(&inspector->plan)));
     LH_TRY(list_threads(inspector)); // that may have taken seconds
-    restraint_set_urgency(URGENCY_OF_PAUSE);
+    restraint_set_urgency(inspector->niceness, URGENCY_OF_PAUSE);
     struct lh_error *error =
         capture_take(&inspector->subject, max_pause_ms, &inspector->sink, &inspector->capture);
-    restraint_set_urgency(URGENCY_AFTERWARDS);
+    restraint_set_urgency(inspector->niceness, URGENCY_AFTERWARDS);
     memory_close(&inspector->subject.memory);
     return error;
 }
@@ -163,6 +165,7 @@ struct lh_error *inspect(struct lh_arena *arena, const struct inspection_order *
     struct inspector inspector = {
         .arena = arena,
         .order = order,
+        .niceness = getpriority(PRIO_PROCESS, 0),
         .subject = {.pid = order->pid, .memory.fd = -1, .withholds = order->dump_path != NULL},
         .process.pidfd = -1,
         .sink = SINK_IN_MEMORY};

@@ -61,7 +61,10 @@ static struct lh_error *rehearse(struct rehearsal *rehearsal, uint64_t count, ui
     LH_TRY(copy_finish(&copy));
     int64_t took_us = stopwatch_us() - began_us;
     uint64_t taken = LH_MAX(LH_MIN((uint64_t)copy.taken, count), 1);
-    uint64_t bytes = LH_MIN(taken * COPY_CHUNK_BYTES, rehearsal->layout->data_bytes);
+    uint64_t from_last_bytes =
+        rehearsal->layout->data_bytes - (copy.first + (taken - 1) * step) * COPY_CHUNK_BYTES;
+    uint64_t bytes =
+        (taken - 1) * COPY_CHUNK_BYTES + LH_MIN(from_last_bytes, (uint64_t)COPY_CHUNK_BYTES);
     rehearsal->us_a_byte[turn] = (double)took_us / (double)bytes;
     rehearsal->bytes += bytes;
     if (rehearsal->sink.memory)
@@ -86,9 +89,10 @@ static struct lh_error *time_copy(struct rehearsal *rehearsal, const char *folde
                                   struct plan *plan)
 {
     uint64_t chunks = copy_chunks_of(rehearsal->layout);
-    uint64_t count = LH_MIN(chunks, copy_threads_for(chunks) * CHUNKS_A_THREAD);
-    if (!count)
+    if (!chunks)
         return threads_ended();
+    uint64_t most = copy_threads_for(chunks) * CHUNKS_A_THREAD;
+    uint64_t count = LH_MAX(LH_MIN(chunks / REHEARSALS, most), 1);
     if (folder)
         LH_TRY(sink_open_file(folder, &rehearsal->sink));
     LH_TRY(sink_reserve(&rehearsal->sink, REHEARSALS * count * COPY_CHUNK_BYTES));

@@ -43,9 +43,9 @@ struct lh_error *restraint_begin(pid_t parent)
     return die_with(parent);
 }
 
-void restraint_set_urgency(enum urgency urgency)
+void restraint_set_urgency(int usual_niceness, enum urgency urgency)
 {
-    setpriority(PRIO_PROCESS, 0, urgency);
+    setpriority(PRIO_PROCESS, 0, usual_niceness + urgency);
 }
 
 uint64_t restraint_scan_bytes(uint64_t core_bytes)

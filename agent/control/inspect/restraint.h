@@ -11,8 +11,9 @@
 LH_MUST_USE struct lh_error *restraint_begin(pid_t parent);
 
 /// A stopped process waits for us, so we go ahead of other work where we may, and otherwise behind.
+/// Each is added to the niceness that we were started with.
 enum urgency { URGENCY_OF_PAUSE = -10, URGENCY_USUAL = 0, URGENCY_AFTERWARDS = 10 };
-void restraint_set_urgency(enum urgency urgency);
+void restraint_set_urgency(int usual_niceness, enum urgency urgency);
 
 /// What a scan of so large a copy may allocate.
 uint64_t restraint_scan_bytes(uint64_t core_bytes);

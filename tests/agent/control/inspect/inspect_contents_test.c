@@ -3,9 +3,11 @@
 #include <sys/stat.h>
 
 #include "agent/collect/procfs.h"
+#include "agent/control/inspect/copy.h"
 #include "agent/control/inspect/layout.h"
 #include "agent/control/inspect/pages.h"
 #include "agent/control/inspect/plan.h"
+#include "agent/control/inspect/stopwatch.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -91,6 +93,28 @@ TEST(a_dump_counts_what_is_withheld_as_missing)
         written_bytes += is_written(page) ? PAGE_BYTES : 0;
     }
     assert_int_equal(dump.core.missing_bytes, written_bytes);
+    finish(&subject);
+}
+
+TEST(what_cannot_be_read_is_counted_and_the_rest_is_still_copied)
+{
+    enum { PAST_PAGES = 2, PAGES = AREA_PAGES + PAST_PAGES };
+    struct watched subject = start_inspected(test_text("area %d", PLAIN));
+    struct run runs[] = {{page_address(PLAIN, 0), PAGES * PAGE_BYTES, 0},
+                         {page_address(PLAIN, 50), PAGE_BYTES, PAGES * PAGE_BYTES}};
+    struct layout layout = {.runs = {.items = runs, .count = LH_COUNT(runs)},
+                            .data_bytes = (PAGES + 1) * PAGE_BYTES};
+    LH_AUTO(memory_close) struct memory memory = {.fd = -1};
+    assert_int_equal(memory_open(subject.child.pid, &memory), 0);
+    LH_AUTO(sink_close) struct sink sink = SINK_IN_MEMORY;
+    assert_ok(sink_reserve(&sink, layout.data_bytes));
+    struct copy copy = {.memory = &memory, .layout = &layout, .sink = &sink, .step = 1, .count = 1};
+    assert_true(copy_run(&copy, stopwatch_us() + 60 * SECOND_US));
+    assert_ok(copy_finish(&copy));
+    assert_int_equal(copy.missing_bytes, PAST_PAGES * PAGE_BYTES);
+    uint64_t word = word_at(page_address(PLAIN, 50));
+    assert_memory_equal(sink.memory + 50L * PAGE_BYTES, &word, sizeof word);
+    assert_memory_equal(sink.memory + runs[1].offset, &word, sizeof word);
     finish(&subject);
 }
 
@@ -258,6 +282,7 @@ int main(void)
         cmocka_unit_test(written_pages_are_copied_whatever_their_rights_and_holes_stay_holes),
         cmocka_unit_test(a_reserved_terabyte_costs_only_its_used_pages_and_is_not_touched),
         cmocka_unit_test(a_dump_counts_what_is_withheld_as_missing),
+        cmocka_unit_test(what_cannot_be_read_is_counted_and_the_rest_is_still_copied),
         cmocka_unit_test(every_way_to_find_pages_finds_the_same),
         cmocka_unit_test(a_scan_copies_what_a_dump_does_and_also_what_is_withheld),
         cmocka_unit_test(more_segments_than_a_header_can_count_are_all_there),

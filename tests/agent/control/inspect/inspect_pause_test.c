@@ -1,8 +1,10 @@
 // Whatever happens during the pause, the process runs on and notices nothing.
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/control/inject/threads.h"
+#include "agent/control/inspect/capture.h"
 #include "tests/agent/control/inspect/inspecting.h"
 #include "tests/support/cli.h"
 
@@ -174,6 +176,32 @@ TEST(a_process_that_is_killed_in_the_pause_gives_a_clear_error_and_no_file)
     assert_death_is_told(start_inspected("scatter 32768 1"), is_copying);
 }
 
+/// With no plan, which would refuse. In a child, which the timer may kill.
+static bool is_broken_off(pid_t pid, int64_t max_pause_ms)
+{
+    pid_t child = fork();
+    if (!child) {
+        struct subject subject = {.pid = pid};
+        struct sink sink = SINK_IN_MEMORY;
+        if (threads_list(test_arena(), pid, &subject.threads) ||
+            memory_open(pid, &subject.memory) || sink_reserve(&sink, 130 * LH_MIB))
+            _exit(1);
+        struct lh_error *error = capture_take(&subject, max_pause_ms, &sink, &(struct capture){0});
+        _exit(!error || error->code != LH_LIMIT || !strstr(error->message, "--max-pause") ||
+              count_threads_in(pid, 't'));
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status == 0;
+}
+
+TEST(a_copy_that_overruns_the_pause_is_broken_off)
+{
+    struct watched subject = start_inspected("scatter 32768 1");
+    wait_until(is_broken_off(subject.child.pid, 2)); // a busy machine may not even stop it by then
+    assert_unharmed(&subject);
+}
+
 TEST(a_process_that_execs_meanwhile_gives_a_whole_core_or_a_clear_error)
 {
     struct watched subject = watch_unprobed(WORDS(test_built("tests/inspected_subject"), "30"),
@@ -229,6 +257,7 @@ int main(void)
         cmocka_unit_test(the_process_runs_on_if_the_inspector_is_killed),
         cmocka_unit_test(the_kernel_ends_a_pause_whose_inspector_hangs),
         cmocka_unit_test(a_process_that_is_killed_in_the_pause_gives_a_clear_error_and_no_file),
+        cmocka_unit_test(a_copy_that_overruns_the_pause_is_broken_off),
         cmocka_unit_test(a_process_that_execs_meanwhile_gives_a_whole_core_or_a_clear_error),
         cmocka_unit_test(an_abandoned_inspection_ends_and_leaves_no_file),
         cmocka_unit_test(the_inspector_dies_with_its_parent),

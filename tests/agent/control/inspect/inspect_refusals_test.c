@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "agent/control/inject/refusal.h"
 #include "agent/control/inject/threads.h"
 #include "agent/control/inspect/room.h"
 #include "base/file.h"
@@ -38,8 +39,7 @@ TEST(a_plan_stops_nothing_and_a_longer_pause_than_allowed_is_refused)
                              "--max-pause");
     const char *before = switches_of(&subject);
     order.only_plans = true;
-    Lh__Inspection *inspection;
-    assert_ok(inspection_run(test_arena(), &order, &inspection));
+    Lh__Inspection *inspection = carry_out(&order);
     assert_in_range(inspection->plan->bytes, PAGES * PAGE_BYTES, PAGES * PAGE_BYTES + LH_MIB);
     assert_int_equal(inspection->plan->threads, 1);
     assert_false(inspection->has_pause_us);
@@ -73,6 +73,12 @@ TEST(a_traced_process_is_refused)
     assert_refused_unstopped(&subject, &order, LH_UNAVAILABLE,
                              test_text("already traced, by process %d", getpid()));
     finish(&subject);
+}
+
+TEST(a_kernel_thread_is_refused)
+{
+    struct thread thread = {.tid = 2, .process = 2, .is_of_kernel = true};
+    assert_fails(refusal_to_trace(2, &thread), LH_UNSUPPORTED, "it is a kernel thread");
 }
 
 TEST(a_32_bit_program_is_refused)
@@ -154,6 +160,7 @@ int main(void)
         cmocka_unit_test(a_plan_stops_nothing_and_a_longer_pause_than_allowed_is_refused),
         cmocka_unit_test(a_pid_that_is_not_that_of_the_process_meant_is_refused),
         cmocka_unit_test(a_traced_process_is_refused),
+        cmocka_unit_test(a_kernel_thread_is_refused),
         cmocka_unit_test(a_32_bit_program_is_refused),
         cmocka_unit_test(an_inspector_without_rights_is_told_so),
         cmocka_unit_test(a_dump_needs_a_folder_with_room_and_replaces_no_file),

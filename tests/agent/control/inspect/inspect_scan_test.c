@@ -13,8 +13,7 @@
 static Lh__HeapScan *scan_of(pid_t pid)
 {
     struct inspection_order order = order_scan(pid);
-    Lh__Inspection *inspection;
-    assert_ok(inspection_run(test_arena(), &order, &inspection));
+    Lh__Inspection *inspection = carry_out(&order);
     assert_true(inspection->pause_us > 0);
     assert_int_equal(inspection->scan->pid, pid);
     assert_false(inspection->scan->partial);

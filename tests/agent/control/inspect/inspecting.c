@@ -34,6 +34,18 @@ struct lh_error *try_order(const struct inspection_order *order)
     return inspection_run(test_arena(), order, &(Lh__Inspection *){NULL});
 }
 
+Lh__Inspection *carry_out(const struct inspection_order *order)
+{
+    Lh__Inspection *inspection = NULL;
+    struct lh_error *error = inspection_run(test_arena(), order, &inspection);
+    if (error && strstr(error->message, "Yama")) {
+        print_message("skipped: %s\n", error->message);
+        skip();
+    }
+    assert_ok(error);
+    return inspection;
+}
+
 static struct lh_bytes decompress(const char *path, const Lh__DumpFile *file)
 {
     struct lh_bytes packed;
@@ -50,8 +62,7 @@ static struct lh_bytes decompress(const char *path, const Lh__DumpFile *file)
 struct dump take_dump(pid_t pid)
 {
     struct inspection_order order = order_dump(pid);
-    struct dump dump = {.path = order.dump_path};
-    assert_ok(inspection_run(test_arena(), &order, &dump.inspection));
+    struct dump dump = {.inspection = carry_out(&order), .path = order.dump_path};
     dump.bytes = decompress(dump.path, dump.inspection->dump);
     assert_ok(core_read(test_arena(), dump.bytes, &dump.core));
     assert_false(dump.core.is_cut);

@@ -15,6 +15,9 @@ struct inspection_order order_dump(pid_t pid);
 
 struct lh_error *try_order(const struct inspection_order *order);
 
+/// It must succeed, unless Yama stands in its way, which skips the test.
+Lh__Inspection *carry_out(const struct inspection_order *order);
+
 struct dump {
     Lh__Inspection *inspection;
     const char *path; // of the compressed file
@@ -22,7 +25,6 @@ struct dump {
     struct core core;
 };
 
-/// It must succeed.
 struct dump take_dump(pid_t pid);
 
 /// Starts a dump into `folder` without waiting for it.
