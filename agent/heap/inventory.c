@@ -19,6 +19,20 @@ void inventory_deinit(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
+static int by_node(const void *a, const void *b)
+{
+    return LH_COMPARE(((const struct graph_member *)a)->node,
+                      ((const struct graph_member *)b)->node);
+}
+
+uint32_t inventory_group_of(const struct inventory *inventory, uint32_t block)
+{
+    struct graph_member key = {.node = block};
+    const struct graph_member *member =
+        bsearch(&key, inventory->members.items, inventory->members.count, sizeof key, by_node);
+    return member ? member->group : GRAPH_NONE;
+}
+
 static bool has_every_block(const struct probe_tables *tables)
 {
     return tables->malloc_address && !tables->has_skipped && !tables->is_malloc_unseen;

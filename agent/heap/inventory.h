@@ -20,6 +20,9 @@ struct inventory {
 
 void inventory_deinit(struct inventory *inventory);
 
+/// GRAPH_NONE unless the block is a member.
+uint32_t inventory_group_of(const struct inventory *inventory, uint32_t block);
+
 /// `samples` is empty for a process with no probe. LH_UNSUPPORTED if the blocks cannot be listed.
 LH_MUST_USE struct lh_error *inventory_take(const struct core *core, const struct samples *samples,
                                             struct inventory *inventory);

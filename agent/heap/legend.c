@@ -36,7 +36,7 @@ static struct lh_error *number_group(void *context, uint32_t group, uint32_t *nu
     if (!entry->number) {
         LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
         struct lh_raw_stack stack;
-        LH_TRY(ledger_read_stack(legend->sources.ledger, &scratch,
+        LH_TRY(ledger_read_stack(legend->sources.samples->ledger, &scratch,
                                  legend->sources.samples->stack_ids.items[group], &stack));
         LH_TRY(lh_stack_table_add(&legend->stacks, &stack));
         entry->number = legend->stacks.table->n_stacks;

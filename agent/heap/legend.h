@@ -7,7 +7,6 @@
 
 struct legend_sources {
     const struct core *core;
-    struct ledger_reader *ledger;
     const struct samples *samples;
     const struct label *labels;
     const struct root_node *roots;

@@ -58,16 +58,42 @@ static struct lh_error *add_source(struct gathering *gathering, struct root_sour
     return add_area(gathering, area, &gathering->taken);
 }
 
+/// Most of an allocator's pointers say nothing of whether a block is in use. Those to blocks that
+/// it has asked for itself do.
+static struct lh_error *add_allocators_own(struct gathering *gathering,
+                                           const struct core_module *module)
+{
+    struct word_walk walk =
+        word_walk_of(gathering->core, (struct area){module->data_start, module->data_end});
+    for (struct words words; word_walk_next(&walk, &words);)
+        for (size_t i = 0; i < words.count; i++) {
+            uint32_t block = block_finder_target(gathering->finder, words_get(words, i));
+            uint32_t group =
+                block == GRAPH_NONE ? block : inventory_group_of(gathering->inventory, block);
+            uint64_t at = words.address + i * sizeof at;
+            if (group != GRAPH_NONE && samples_come_from(gathering->samples, group, module))
+                LH_TRY(add_area(gathering, (struct area){at, at + sizeof at}, &(area_set){0}));
+        }
+    return NULL;
+}
+
+static struct lh_error *add_module(struct gathering *gathering, const struct core_module *module)
+{
+    LH_TRY(add_source(gathering,
+                      (struct root_source){LH__HEAP_ROOT__KIND__GLOBAL, .module = module},
+                      (struct area){module->data_start, module->data_end}));
+    bool is_allocator = areas_find(&gathering->taken, module->start) &&
+                        !areas_find(&gathering->samples->probes, module->start);
+    return is_allocator ? add_allocators_own(gathering, module) : NULL;
+}
+
 static struct lh_error *add_globals(struct gathering *gathering)
 {
     const struct core *core = gathering->core;
     for (int wants_program = 1; wants_program >= 0; wants_program--)
-        for (const struct core_module *module = core->modules;
-             module < core->modules + core->module_count; module++)
-            if (module->is_program == wants_program)
-                LH_TRY(add_source(
-                    gathering, (struct root_source){LH__HEAP_ROOT__KIND__GLOBAL, .module = module},
-                    (struct area){module->data_start, module->data_end}));
+        for (size_t i = 0; i < core->module_count; i++)
+            if (core->modules[i].is_program == wants_program)
+                LH_TRY(add_module(gathering, &core->modules[i]));
     return NULL;
 }
 

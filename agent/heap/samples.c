@@ -5,8 +5,10 @@
 #include "agent/graph/graph.h"
 #include "base/map.h"
 #include "base/reader.h"
+#include "base/text.h"
+#include "proto/module_id.h"
 
-enum { FREED_MARK = 1 };
+enum { FREED_MARK = 1, INNERMOST_FRAMES = 4 };
 
 /// Until the rows' stacks are known, the `group` of a sample or mapping is an index into `rows`.
 struct reading {
@@ -191,6 +193,7 @@ struct lh_error *samples_read(const struct core *core, const struct core_ledger 
 {
     LH_AUTO(reading_deinit)
     struct reading reading = {.core = core, .ledger = ledger, .samples = samples};
+    samples->ledger = ledger->reader;
     for (size_t i = 0; i < core->piece_count; i++)
         reading.records_left +=
             (core->pieces[i].end - core->pieces[i].start) / sizeof(struct tables_block);
@@ -202,4 +205,18 @@ struct lh_error *samples_read(const struct core *core, const struct core_ledger 
         LH_TRY(read_blocks(&reading, samples->tables.buckets[i]));
     lh_sort(samples->blocks.items, samples->blocks.count, sizeof *samples->blocks.items, by_start);
     return assign_groups(&reading);
+}
+
+bool samples_come_from(const struct samples *samples, uint32_t group,
+                       const struct core_module *module)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_raw_stack stack = {0};
+    lh_error_free(
+        ledger_read_stack(samples->ledger, &scratch, samples->stack_ids.items[group], &stack));
+    struct lh_module_id id = lh_module_id_of_build_id(module->build_id);
+    for (size_t i = 0; i < LH_MIN(stack.depth, INNERMOST_FRAMES); i++)
+        if (stack.addresses[i].module && lh_text_equal(stack.addresses[i].module->id, id.text))
+            return true;
+    return false;
 }

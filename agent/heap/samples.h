@@ -23,6 +23,7 @@ struct program_mapping {
 
 /// Zeroed, it is empty.
 struct samples {
+    struct ledger_reader *ledger; // borrowed
     struct probe_tables tables;
     LH_VECTOR(struct sample) blocks;            // in the order of their addresses
     LH_VECTOR(struct program_mapping) mappings; // likewise, and apart
@@ -35,3 +36,7 @@ void samples_deinit(struct samples *samples);
 
 LH_MUST_USE struct lh_error *samples_read(const struct core *core, const struct core_ledger *ledger,
                                           struct samples *samples);
+
+/// Whether the module is among the innermost frames of a group's stack.
+bool samples_come_from(const struct samples *samples, uint32_t group,
+                       const struct core_module *module);

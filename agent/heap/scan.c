@@ -102,6 +102,21 @@ static struct lh_error *make_graph(struct scanning *scanning, struct heap_graph 
 #define SAY_IF(condition, ...)                                                                     \
     LH_TRY_ALLOC(!(condition) || LH_PB_SAY(arena, scan, notes, __VA_ARGS__))
 
+/// Other tools' cores do not say whether such a mapping was never touched, or was withheld.
+static int64_t absent_mapped_bytes(const struct scanning *scanning)
+{
+    const struct core *core = scanning->core;
+    uint64_t bytes = 0;
+    for (size_t i = 0; !core->time_unix_ms && i < scanning->samples.mappings.count; i++) {
+        struct area area = scanning->samples.mappings.items[i].area;
+        const struct core_region *region = core_region_at(core, area.start);
+        struct word_walk walk = word_walk_of(core, area);
+        if ((!region || !region->path) && !word_walk_next(&walk, &(struct words){0}))
+            bytes += area.end - area.start;
+    }
+    return (int64_t)LH_MIN(bytes, (uint64_t)INT64_MAX);
+}
+
 static struct lh_error *explain_gaps(const struct scanning *scanning, struct lh_arena *arena,
                                      Lh__HeapScan *scan)
 {
@@ -114,6 +129,11 @@ static struct lh_error *explain_gaps(const struct scanning *scanning, struct lh_
     SAY_IF(lacks_memory, "%s of its memory %s, and may hold what seems lost.",
            lh_format_size((int64_t)LH_MIN(core->missing_bytes, (uint64_t)INT64_MAX)).text,
            core->is_cut ? "is cut off the core" : "was withheld or could not be read");
+    int64_t absent_bytes = lacks_memory ? 0 : absent_mapped_bytes(scanning);
+    SAY_IF(absent_bytes,
+           "The core has nothing of %s that the program mapped. Unless that was never used, it may "
+           "hold what seems lost; 'leakhound why --pid' reads it all.",
+           lh_format_size(absent_bytes).text);
     SAY_IF(inventory->lacks_blocks,
            "The probe has missed some blocks, which may hold what seems lost.");
     SAY_IF(is_damaged && !lacks_memory,
@@ -156,7 +176,7 @@ struct lh_error *heap_scan(struct lh_arena *arena, const struct core *core,
     struct heap_graph heap;
     LH_TRY(make_graph(&scanning, &heap));
     LH_TRY(holdings_compute(arena, &heap, options.most_stacks, &scan->holdings));
-    struct legend_sources sources = {core, scanning.ledger.reader, samples, scanning.labels.items,
+    struct legend_sources sources = {core, samples, scanning.labels.items,
                                      scanning.links.roots.items};
     return legend_add(arena, sources, scan);
 }

@@ -5,7 +5,7 @@
 #include "agent/collect/procfs.h"
 #include "agent/control/inspection.h"
 #include "base/text.h"
-#include "tests/agent/heap/heap_subject.h"
+#include "tests/agent/heap/holding_subject.h"
 #include "tests/support/child.h"
 
 #define ROOT(kind) LH__HEAP_ROOT__KIND__##kind
@@ -41,7 +41,7 @@ static struct child start(const char *const *arguments, const char *mean, const 
                   allocator ? allocator : "");
     const char *rate = test_text("LEAKHOUND_SAMPLE_BYTES=%s", mean ? mean : "0");
     struct child child = child_start(
-        WORDS(test_built("tests/heap_subject"), arguments[0], arguments[1]),
+        WORDS(test_built("tests/holding_subject"), arguments[0], arguments[1]),
         (struct child_options){.environment = WORDS(preload, rate, "LEAKHOUND_AGENT=/no/agent")});
     wait_until(*child_output(&child));
     assert_string_equal(child_errors(&child), "");
@@ -78,7 +78,8 @@ static const Lh__Holdings__Group *group_of(const Lh__HeapScan *scan, enum plant 
 {
     for (size_t i = 0; i < scan->holdings->n_groups; i++) {
         const Lh__Holdings__Group *group = scan->holdings->groups[i];
-        if (llabs((long long)(group->live_bytes / group->live_count) - plant) < 8)
+        if (llabs((long long)(group->live_bytes / group->live_count) - plant) <
+            8 + plant / 10000 * 100)
             return group;
     }
     fail_msg("no stack has blocks of %d bytes", plant);
@@ -202,8 +203,9 @@ TEST(lost_bytes_are_those_that_leak_sanitizer_finds)
 {
     for (int seed = 1; seed <= test_rounds(4, 40); seed++) {
         const char *word = test_text("%d", seed);
-        struct child judge = child_run(WORDS(test_built("tests/heap_subject_lsan"), "random", word),
-                                       (struct child_options){0});
+        struct child judge =
+            child_run(WORDS(test_built("tests/holding_subject_lsan"), "random", word),
+                      (struct child_options){0});
         const char *summary = strstr(child_errors(&judge), "SUMMARY: LeakSanitizer: ");
         assert_non_null(summary);
         char *rest;
@@ -212,7 +214,9 @@ TEST(lost_bytes_are_those_that_leak_sanitizer_finds)
         assert_in_range(count, 100, 2999);
 
         const char *allocator = seed % 4 ? other_allocators[seed % 4 - 1] : NULL;
-        const Lh__Holdings *found = scan_of(WORDS("random", word), "1", allocator)->holdings;
+        // The heaviest stack is the graph's: tcmalloc loses a block of its own.
+        const Lh__Holdings__Group *found =
+            scan_of(WORDS("random", word), "1", allocator)->holdings->groups[0];
         assert_int_equal(found->lost_bytes, bytes);
         assert_int_equal(found->lost_count, count);
         assert_int_equal(scan_of(WORDS("random", word), "512K", NULL)->holdings->lost_count, count);

@@ -1,4 +1,5 @@
-// What heap_subject plants. Each plant has blocks of a size of its own, by which a test knows it.
+// What holding_subject plants. Each plant has blocks of a size of its own, by which a test knows
+// it.
 #pragma once
 
 enum plant {

@@ -1,10 +1,10 @@
 // A heap with known contents. It prints "ready" and waits for its input to end.
 //
-//   plants           those of heap_subject.h
+//   plants           those of holding_subject.h
 //   corrupt          the same, and then it overwrites a chunk's size
 //   resizing         a thread resizes, without end, the array that alone holds some blocks
 //   random SEED      a random graph, for comparison with LeakSanitizer
-#include "tests/agent/heap/heap_subject.h"
+#include "tests/agent/heap/holding_subject.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -185,11 +185,11 @@ static OPAQUE void plant(void)
         sched_yield();
     hold_in_globals();
     hold_in_odd_places();
-    hold_in_fiber();
     lose(LOST_PLAINLY);
     lose(LOST_LARGE);
     lose_graphs();
     lose_with_freed_parents();
+    hold_in_fiber(); // last, as its stack keeps an allocator's pointers to blocks yet to come
 }
 
 static OPAQUE void corrupt(void)
