@@ -131,12 +131,13 @@ const struct command why_command = {
     .name = "why",
     .words_usage = "[ID | CORE]",
     .summary = "Show whether memory is lost, or who holds it",
-    .description = "It stops one process while its memory is copied, and then follows every "
-                   "pointer in the copy, on the node. It says how long the pause will be before it "
-                   "begins. ID comes from 'leakhound leaks', and picks the process that has most "
-                   "of that finding; --service picks the largest. The node needs 'allow-why = yes' "
-                   "in its agent's config. Given a CORE, it needs no server. As text it leaves out "
-                   "stacks under 1% of the heap and of its losses, unless --limit is given.",
+    .description =
+        "It stops one process while its memory is copied, and then follows every "
+        "pointer in the copy, on the node. It says how long the pause will be before it "
+        "begins. ID comes from 'leakhound leaks', and picks the process that has most "
+        "of that finding; --service picks the largest. The node needs 'allow-why = yes' "
+        "in its agent's config. Given a CORE, it needs no server. As text it lists only the few "
+        "stacks that matter most, unless --limit is given; --frames 0 also shows paths in full.",
     .examples = {{"Who holds a finding's blocks", "leakhound why 7f3a9c"},
                  {"The largest holders of one process", "leakhound why --pid 4211"},
                  {"A large heap, on a drained node",

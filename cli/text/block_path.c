@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "server/analysis/why/check.h"
 
-enum { STEP_COLUMN = 4, MOST_NAME_COLUMNS = 32, GAP_COLUMNS = 2 };
+enum { STEP_COLUMN = 4, MOST_NAME_COLUMNS = 32, GAP_COLUMNS = 2, FEW_STEPS = 5, MOST_STEPS = 16 };
 
 struct short_name block_path_type(const char *type, bool is_shared)
 {
@@ -17,20 +18,26 @@ struct short_name block_path_type(const char *type, bool is_shared)
     return name;
 }
 
-/// By its type, or else the function that allocates it, or else its size.
-static struct short_name name_of(const Lh__WhyStep *step)
+/// By their type, or else the function that allocates them, or else their size.
+static struct short_name name_of(const Lh__WhyStep *step, bool has_count)
 {
-    struct short_name what = {"block"}, name;
+    struct lh_label count = {""};
+    if (has_count && step->count != 1)
+        snprintf(count.text, sizeof count.text, "%.30s %s", lh_format_count(step->count).text,
+                 step->type ? "x " : "");
+    const char *plural = has_count ? lh_plural((uint64_t)step->count) : "s";
+    struct short_name name;
     if (step->type)
-        what = block_path_type(step->type, step->shared);
+        snprintf(name.text, sizeof name.text, "%s%.200s", count.text,
+                 block_path_type(step->type, step->shared).text);
     else if (step->frame)
-        what = short_name_of_frame(step->frame, MOST_NAME_COLUMNS);
+        snprintf(name.text, sizeof name.text, "%sblock%s from %.200s", count.text, plural,
+                 short_name_of_frame(step->frame, MOST_NAME_COLUMNS).text);
     else if (step->has_block_bytes)
-        snprintf(what.text, sizeof what.text, "%s block", lh_format_size(step->block_bytes).text);
-    if (step->count == 1)
-        return what;
-    snprintf(name.text, sizeof name.text, "%s x %.200s", lh_format_count(step->count).text,
-             what.text);
+        snprintf(name.text, sizeof name.text, "%sblock%s of %s", count.text, plural,
+                 lh_format_size(step->block_bytes).text);
+    else
+        snprintf(name.text, sizeof name.text, "%sblock%s", count.text, plural);
     return name;
 }
 
@@ -39,24 +46,33 @@ static int width_of(const char *text)
     return screen_width(text, strlen(text));
 }
 
-static void add_origin(const Lh__WhyStep *step, struct screen *screen)
+/// What the name leaves out of where they are allocated.
+static void add_origin(const Lh__WhyStep *step, int column, struct screen *screen)
 {
+    if (!step->frame || (!step->type && !step->frame->file))
+        return;
+    screen_pad(screen, column);
+    const char *gap = "";
     struct short_name function = short_name_of_frame(step->frame, MOST_NAME_COLUMNS);
-    int least_place = width_of(short_name_of_place(step->frame, 0).text);
-    if (step->type && screen->column + width_of(function.text) + 1 + least_place <= SCREEN_COLUMNS)
-        screen_add(screen, STYLE_FAINT, "%s%s", function.text, least_place ? " " : "");
-    size_t room = (size_t)LH_MAX(SCREEN_COLUMNS - screen->column, 0);
-    screen_add(screen, STYLE_FAINT, "%s", short_name_of_place(step->frame, room).text);
+    int place_width =
+        step->frame->file ? 1 + width_of(short_name_of_place(step->frame, 0).text) : 0;
+    if (step->type &&
+        column + width_of("from ") + width_of(function.text) + place_width <= SCREEN_COLUMNS) {
+        screen_add(screen, STYLE_FAINT, "from %s", function.text);
+        gap = " ";
+    }
+    size_t room = (size_t)LH_MAX(SCREEN_COLUMNS - 1 - screen->column, 0);
+    if (step->frame->file)
+        screen_add(screen, STYLE_FAINT, "%s%s", gap, short_name_of_place(step->frame, room).text);
 }
 
-void block_path_print(Lh__WhyStep *const *steps, size_t count, bool is_path, struct screen *screen)
+static void print_steps(const Lh__WhyStep *steps, size_t count, const char *arrow,
+                        struct screen *screen)
 {
-    const char *arrow = is_path ? "-> " : "";
     int widest = 0;
     for (size_t i = 0; i < count; i++)
-        widest = LH_MAX(widest, width_of(name_of(steps[i]).text));
-    for (size_t i = 0; i < count; i++) {
-        const Lh__WhyStep *step = steps[i];
+        widest = LH_MAX(widest, width_of(name_of(&steps[i], true).text));
+    for (const Lh__WhyStep *step = steps; step < steps + count; step++) {
         if (step->skipped_before) {
             screen_pad(screen, STEP_COLUMN);
             screen_add(screen, STYLE_FAINT, "%s(%s more block%s)", arrow,
@@ -65,13 +81,41 @@ void block_path_print(Lh__WhyStep *const *steps, size_t count, bool is_path, str
             screen_end_line(screen);
         }
         screen_pad(screen, STEP_COLUMN);
-        screen_add(screen, STYLE_PLAIN, "%s%s", arrow, name_of(step).text);
-        if (step->frame && (step->type || *short_name_of_place(step->frame, 0).text)) {
-            screen_pad(screen, STEP_COLUMN + width_of(arrow) + widest + GAP_COLUMNS);
-            add_origin(step, screen);
-        }
+        screen_add(screen, STYLE_PLAIN, "%s%s", arrow, name_of(step, true).text);
+        add_origin(step, STEP_COLUMN + width_of(arrow) + widest + GAP_COLUMNS, screen);
         screen_end_line(screen);
     }
+}
+
+struct excerpt {
+    Lh__WhyStep steps[MOST_STEPS];
+    size_t count;
+};
+
+/// The start of a long path says whose structure it is, and its end which blocks are meant. The
+/// middle is mostly a walk along a list.
+static struct excerpt excerpt_of(Lh__WhyStep *const *path, size_t count, bool is_whole)
+{
+    size_t most = is_whole ? MOST_STEPS : FEW_STEPS;
+    struct excerpt excerpt = {0};
+    int64_t skipped = 0;
+    for (size_t i = 0; i < count; i++) {
+        figure_add(&skipped, (uint64_t)path[i]->skipped_before);
+        if (count > most && i >= most - 2 && i + 1 < count) {
+            figure_add(&skipped, (uint64_t)path[i]->count);
+            continue;
+        }
+        excerpt.steps[excerpt.count] = *path[i];
+        excerpt.steps[excerpt.count++].skipped_before = skipped;
+        skipped = 0;
+    }
+    return excerpt;
+}
+
+void block_path_print(Lh__WhyStep *const *path, size_t count, bool is_whole, struct screen *screen)
+{
+    struct excerpt excerpt = excerpt_of(path, count, is_whole);
+    print_steps(excerpt.steps, excerpt.count, "-> ", screen);
 }
 
 static void flow_step(const char *text, int indent, struct screen *screen)
@@ -80,11 +124,28 @@ static void flow_step(const char *text, int indent, struct screen *screen)
     screen_add(screen, STYLE_FAINT, "-> %s", text);
 }
 
-void block_path_flow(Lh__WhyStep *const *steps, size_t count, int indent, struct screen *screen)
+void block_path_flow(Lh__WhyStep *const *path, size_t count, int indent, struct screen *screen)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (steps[i]->skipped_before)
+    struct excerpt excerpt = excerpt_of(path, count, false);
+    for (size_t i = 0; i < excerpt.count; i++) {
+        if (excerpt.steps[i].skipped_before)
             flow_step("...", indent, screen);
-        flow_step(name_of(steps[i]).text, indent, screen);
+        flow_step(name_of(&excerpt.steps[i], true).text, indent, screen);
     }
+}
+
+void block_path_print_members(const Lh__WhyCycle *cycle, struct screen *screen)
+{
+    struct excerpt members = {.count = LH_MIN(cycle->n_members, (size_t)MOST_STEPS)};
+    for (size_t i = 0; i < members.count; i++)
+        members.steps[i] = *cycle->members[i]->blocks;
+    print_steps(members.steps, members.count, "", screen);
+}
+
+void block_path_print_kind(const Lh__WhyStep *step, struct screen *screen)
+{
+    screen_pad(screen, STEP_COLUMN);
+    screen_add(screen, STYLE_PLAIN, "%s", name_of(step, false).text);
+    add_origin(step, screen->column + GAP_COLUMNS, screen);
+    screen_end_line(screen);
 }

@@ -8,8 +8,13 @@
 /// Without its template arguments where those make it long.
 struct short_name block_path_type(const char *type, bool is_shared);
 
-/// A line for each step, with its source line. A path has arrows.
-void block_path_print(Lh__WhyStep *const *steps, size_t count, bool is_path, struct screen *screen);
+/// A line for each step. Unless it `is_whole`, a long path is shown by its ends.
+void block_path_print(Lh__WhyStep *const *path, size_t count, bool is_whole, struct screen *screen);
 
 /// Adds the path to the current line, in few words. Further lines start at column `indent`.
-void block_path_flow(Lh__WhyStep *const *steps, size_t count, int indent, struct screen *screen);
+void block_path_flow(Lh__WhyStep *const *path, size_t count, int indent, struct screen *screen);
+
+void block_path_print_members(const Lh__WhyCycle *cycle, struct screen *screen);
+
+/// One line, without their number.
+void block_path_print_kind(const Lh__WhyStep *step, struct screen *screen);

@@ -6,13 +6,14 @@
 #include "cli/text/block_path.h"
 #include "cli/text/stack.h"
 #include "proto/why.h"
+#include "server/analysis/why/steps.h"
 
 enum {
     FEW_HOLDERS = 5,
     FEW_OTHER_HOLDERS = 3,
     FEW_RETAINERS = 3,
     FEW_CYCLES = 3,
-    MOST_MEMBERS = 16,
+    FEW_STACKS = 4, // that lose, and as many that only hold
     SIZE_COLUMNS = 8,
     DETAIL_COLUMN = 4,
     MOST_ROOT_COLUMNS = 56,
@@ -40,6 +41,18 @@ static void add_amount(int64_t bytes, int64_t count, struct screen *screen)
                 lh_format_count(count).text, lh_plural((uint64_t)count));
 }
 
+static void print_sums(const Lh__WhySums *sums, struct screen *screen)
+{
+    add_amount(sums->live_bytes, sums->live_count, screen);
+    screen_flow(screen, DETAIL_COLUMN, ": %s held,",
+                sums->held_bytes ? lh_format_size(sums->held_bytes).text : "nothing");
+    if (sums->unknown_bytes)
+        screen_say(screen, " %s unknown", lh_format_size(sums->unknown_bytes).text);
+    else
+        screen_say(screen, " %s lost",
+                   sums->lost_bytes ? lh_format_size(sums->lost_bytes).text : "nothing");
+}
+
 static void print_totals(const Lh__WhyReply *reply, struct screen *screen)
 {
     screen_add(screen, STYLE_STRONG, "%s", reply->service ? reply->service : "process");
@@ -49,14 +62,18 @@ static void print_totals(const Lh__WhyReply *reply, struct screen *screen)
     if (reply->has_pause_us)
         screen_flow(screen, 0, ", paused for %s", lh_format_pause(reply->pause_us).text);
     screen_end_line(screen);
-    add_amount(reply->live_bytes, reply->live_count, screen);
-    screen_flow(screen, 0, ": %s held, ", lh_format_size(reply->held_bytes).text);
-    if (reply->unknown_bytes)
-        screen_say(screen, "%s unknown", lh_format_size(reply->unknown_bytes).text);
-    else if (reply->lost_bytes)
-        screen_say(screen, "%s lost", lh_format_size(reply->lost_bytes).text);
-    else
-        screen_say(screen, "nothing lost");
+    Lh__WhySums heap = {.live_bytes = reply->live_bytes,
+                        .live_count = reply->live_count,
+                        .lost_bytes = reply->lost_bytes,
+                        .held_bytes = reply->held_bytes,
+                        .unknown_bytes = reply->unknown_bytes};
+    screen_add(screen, STYLE_PLAIN, "The heap has ");
+    print_sums(&heap, screen);
+    if (reply->selected && reply->n_stacks) {
+        screen_flow(screen, DETAIL_COLUMN, "%s %s has ", reply->finding ? "Finding" : "Type",
+                    reply->finding ? reply->finding : reply->type);
+        print_sums(reply->selected, screen);
+    }
     if (reply->partial) {
         screen_add(screen, STYLE_WARNING, "Partial:");
         screen_say(screen, " some of the heap could not be read.");
@@ -64,8 +81,8 @@ static void print_totals(const Lh__WhyReply *reply, struct screen *screen)
     if (reply->unknown_bytes)
         screen_say(screen, "Nothing is called lost, as memory that may hold it is missing.");
     if (reply->mode == LH__MODE__SAMPLED && reply->n_stacks)
-        screen_say(screen,
-                   "Each stack's figures are estimated from samples; the rest are counted.");
+        screen_say(screen, "The figures of stacks%s are estimated from samples.",
+                   reply->selected ? ", and their sum," : "");
 }
 
 static void print_holders(const Lh__WhyReply *reply, bool shows_all, struct screen *screen)
@@ -119,15 +136,11 @@ static void print_retainers(const Lh__WhyReply *reply, struct screen *screen)
 
 static void print_members(const Lh__WhyCycle *cycle, struct screen *screen)
 {
-    Lh__WhyStep *steps[MOST_MEMBERS];
-    size_t count = LH_MIN(cycle->n_members, LH_COUNT(steps));
-    for (size_t i = 0; i < count; i++)
-        steps[i] = cycle->members[i]->blocks;
     if (cycle->kept_bytes)
         screen_flow(screen, DETAIL_COLUMN, " that keep%s %s more", cycle->count == 1 ? "s" : "",
                     lh_format_size(cycle->kept_bytes).text);
     screen_say(screen, ", made of");
-    block_path_print(steps, count, false, screen);
+    block_path_print_members(cycle, screen);
 }
 
 static void add_cycles(const Lh__WhyCycle *cycle, struct screen *screen)
@@ -136,7 +149,7 @@ static void add_cycles(const Lh__WhyCycle *cycle, struct screen *screen)
                 lh_plural((uint64_t)cycle->count));
 }
 
-static void print_holding(const Lh__WhyStack *stack, struct screen *screen)
+static void print_holding(const Lh__WhyStack *stack, bool is_whole, struct screen *screen)
 {
     const Lh__WhyHolder *first = stack->held_by[0];
     screen_add(screen, STYLE_PLAIN, "  ");
@@ -145,7 +158,7 @@ static void print_holding(const Lh__WhyStack *stack, struct screen *screen)
     screen_add(screen, STYLE_PLAIN, "held by ");
     add_root(first->root, DETAIL_COLUMN, screen);
     screen_end_line(screen);
-    block_path_print(first->path, first->n_path, true, screen);
+    block_path_print(first->path, first->n_path, is_whole, screen);
     for (size_t i = 1; i < stack->n_held_by && i <= FEW_OTHER_HOLDERS; i++) {
         const Lh__WhyHolder *other = stack->held_by[i];
         if (!matters(other->bytes, stack->live_bytes))
@@ -183,42 +196,88 @@ static void print_headline(const Lh__WhyStack *stack, struct screen *screen)
     screen_end_line(screen);
 }
 
-static void print_stack(const Lh__WhyStack *stack, size_t most_frames, struct screen *screen)
+/// Counts and sizes tell a kind of cycle, as a reply has copies of it.
+static bool is_same_cycle(const Lh__WhyCycle *a, const Lh__WhyCycle *b)
+{
+    return a && b && a->count == b->count && a->bytes == b->bytes;
+}
+
+/// `above` is the stack that was printed last, or NULL.
+static void print_stack(const Lh__WhyStack *stack, const Lh__WhyStack *above,
+                        struct holders_view view, struct screen *screen)
 {
     screen_end_line(screen);
     print_headline(stack, screen);
-    stack_print(STACK_TEXT_OF(stack), most_frames, screen);
-    if (stack->cycle) {
+    stack_print(STACK_TEXT_OF(stack), view.most_frames, screen);
+    if (above && is_same_cycle(stack->cycle, above->cycle)) {
+        screen_say(screen, "  in the cycles above");
+    } else if (stack->cycle) {
         screen_add(screen, STYLE_PLAIN, " ");
         add_cycles(stack->cycle, screen);
         print_members(stack->cycle, screen);
     }
     if (stack->lost_owner) {
-        screen_say(screen, "  reached only from other lost blocks");
-        block_path_print(&stack->lost_owner, 1, false, screen);
+        screen_say(screen, "  reached only from other lost blocks, mostly");
+        block_path_print_kind(stack->lost_owner, screen);
     }
     if (stack->n_held_by && matters(stack->held_bytes, stack->live_bytes))
-        print_holding(stack, screen);
+        print_holding(stack, !view.most_frames, screen);
 }
 
-/// Counts and sizes tell a kind of cycle, as a reply has copies of it.
-static bool is_told_by_a_stack(const Lh__WhyReply *reply, const Lh__WhyCycle *cycle)
+/// It is judged against the heap, or against the stacks that were asked for.
+static bool is_worth_showing(const Lh__WhyReply *reply, const Lh__WhyStack *stack)
 {
-    for (size_t i = 0; i < reply->n_stacks; i++) {
-        const Lh__WhyCycle *told = reply->stacks[i]->cycle;
-        if (told && told->count == cycle->count && told->bytes == cycle->bytes)
+    int64_t live_bytes = reply->selected ? reply->selected->live_bytes : reply->live_bytes;
+    int64_t lost_bytes = reply->selected ? reply->selected->lost_bytes : reply->lost_bytes;
+    return matters(LH_MAX(stack->live_bytes, stack->retained_bytes), live_bytes) ||
+           matters(stack->lost_bytes, lost_bytes) ||
+           (stack->cycle && matters(stack->cycle->kept_bytes, lost_bytes));
+}
+
+/// The stacks that have been offered so far, in the order of the reply.
+struct picking {
+    size_t counts[2]; // of those picked that only hold, and that lose
+};
+
+static bool pick(struct picking *picking, const Lh__WhyReply *reply, const Lh__WhyStack *stack,
+                 bool shows_all)
+{
+    size_t *count = &picking->counts[stack->lost_bytes > 0];
+    bool is_picked = shows_all || (*count < FEW_STACKS && is_worth_showing(reply, stack));
+    *count += is_picked;
+    return is_picked;
+}
+
+static bool is_shown_with_a_stack(const Lh__WhyReply *reply, const Lh__WhyCycle *cycle,
+                                  bool shows_all)
+{
+    struct picking picking = {0};
+    for (size_t i = 0; i < reply->n_stacks; i++)
+        if (pick(&picking, reply, reply->stacks[i], shows_all) &&
+            is_same_cycle(reply->stacks[i]->cycle, cycle))
             return true;
-    }
+    return false;
+}
+
+/// What keeps a finding's blocks may be a cycle that is no part of the finding.
+static bool owns_a_stack(const Lh__WhyReply *reply, const Lh__WhyCycle *cycle)
+{
+    for (size_t i = 0; i < reply->n_stacks; i++)
+        for (size_t j = 0; reply->stacks[i]->lost_owner && j < cycle->n_members; j++)
+            if (steps_are_alike(reply->stacks[i]->lost_owner, cycle->members[j]->blocks))
+                return true;
     return false;
 }
 
 /// With few samples or none, a cycle may have no stack.
-static void print_other_cycles(const Lh__WhyReply *reply, struct screen *screen)
+static void print_other_cycles(const Lh__WhyReply *reply, bool shows_all, struct screen *screen)
 {
     for (size_t i = 0; i < reply->n_cycles && i < FEW_CYCLES; i++) {
         const Lh__WhyCycle *cycle = reply->cycles[i];
-        if (is_told_by_a_stack(reply, cycle) ||
-            !matters(cycle->bytes + cycle->kept_bytes, reply->lost_bytes))
+        if (is_shown_with_a_stack(reply, cycle, shows_all))
+            continue;
+        if (reply->selected ? !owns_a_stack(reply, cycle)
+                            : !matters(cycle->bytes + cycle->kept_bytes, reply->lost_bytes))
             continue;
         screen_end_line(screen);
         screen_add(screen, STYLE_ALARM, "LOST  ");
@@ -228,46 +287,23 @@ static void print_other_cycles(const Lh__WhyReply *reply, struct screen *screen)
     }
 }
 
-struct weights {
-    int64_t live_bytes, lost_bytes;
-};
-
-/// What a stack's size is judged against: the heap, or those of it that were asked for.
-static struct weights weights_of(const Lh__WhyReply *reply)
-{
-    if (!reply->finding && !reply->type)
-        return (struct weights){reply->live_bytes, reply->lost_bytes};
-    struct weights weights = {0};
-    for (size_t i = 0; i < reply->n_stacks; i++) {
-        weights.live_bytes = LH_MAX(weights.live_bytes, reply->stacks[i]->live_bytes);
-        weights.lost_bytes = LH_MAX(weights.lost_bytes, reply->stacks[i]->lost_bytes);
-    }
-    return weights;
-}
-
-static bool is_worth_showing(const Lh__WhyStack *stack, struct weights weights)
-{
-    return matters(LH_MAX(stack->live_bytes, stack->retained_bytes), weights.live_bytes) ||
-           matters(stack->lost_bytes, weights.lost_bytes) ||
-           (stack->cycle && matters(stack->cycle->kept_bytes, weights.lost_bytes));
-}
-
 void holders_print(const Lh__WhyReply *reply, struct holders_view view, struct screen *screen)
 {
     print_totals(reply, screen);
-    if (!reply->finding && !reply->type) {
+    if (!reply->selected) {
         print_holders(reply, view.shows_all, screen);
         print_retainers(reply, screen);
-        print_other_cycles(reply, screen);
     }
-    struct weights weights = weights_of(reply);
-    size_t shown = 0;
+    print_other_cycles(reply, view.shows_all, screen);
+    struct picking picking = {0};
+    const Lh__WhyStack *above = NULL;
     for (size_t i = 0; i < reply->n_stacks; i++) {
-        if (view.shows_all || is_worth_showing(reply->stacks[i], weights)) {
-            print_stack(reply->stacks[i], view.most_frames, screen);
-            shown++;
+        if (pick(&picking, reply, reply->stacks[i], view.shows_all)) {
+            print_stack(reply->stacks[i], above, view, screen);
+            above = reply->stacks[i];
         }
     }
+    size_t shown = picking.counts[0] + picking.counts[1];
     if ((int64_t)shown < reply->stacks_total)
         screen_truncated(screen, shown, reply->stacks_total, "stacks");
 }

@@ -82,6 +82,9 @@ static struct lh_error *aim_at_most(void *context, const struct lead *lead)
         return NULL;
     Lh__WhyTarget *target = search->reply->target;
     target->pid = most.process->pid;
+    const struct call_path *heaviest = lead_path(lead, 0);
+    if (lead->finding->blame < heaviest->stack->depth)
+        LH_PB_SET(target, blamed_function, heaviest->functions[lead->finding->blame]);
     LH_TRY_ALLOC(target->node = lh_arena_strdup(arena, most.process->node));
     if (count > 1)
         LH_TRY_ALLOC(LH_PB_SAY(arena, search->reply, notes,
@@ -204,6 +207,7 @@ static struct lh_error *name_scan(const struct asking *asking, const Lh__WhyTarg
         is_wanted[i] = lh_map_find(&wanted, rows[i].stack);
     }
     named->stacks = stacks;
+    named->blamed_function = target->blamed_function;
     named->is_of_finding = target->id ? is_wanted : NULL;
     return NULL;
 }

@@ -36,35 +36,37 @@ TEST(screen_has_the_holders_then_what_is_lost_then_what_is_held)
     LH_PB_SET(reply, pause_us, 11200);
     assert_string_equal(text_of(reply, false),
                         "shop  pid 4211 on web-1, paused for 12 ms\n"
-                        "420 KiB in 4,303 blocks: 400 KiB held, 20 KiB lost\n"
+                        "The heap has 420 KiB in 4,303 blocks: 400 KiB held, 20 KiB lost\n"
                         "\n"
                         "     HOLDS     ALONE  LARGEST HOLDERS\n"
-                        "   400 KiB   400 KiB  page_cache -> 30 x Shelf -> keep_pages\n"
+                        "   400 KiB   400 KiB  page_cache -> 30 x Shelf -> block from keep_pages\n"
                         "\n"
                         "LOST  20 KiB in 204 blocks of Session\n"
                         "  > open_session    shop.c:20\n"
                         "    main            shop.c:51\n"
                         "  in 204 cycles, made of\n"
-                        "    204 x Session  open_session shop.c:20\n"
-                        "    2 x listen     shop.c:30\n"
+                        "    204 x Session         from open_session shop.c:20\n"
+                        "    2 blocks from listen  shop.c:30\n"
                         "\n"
                         "HELD  400 KiB in 4,096 blocks\n"
                         "  > keep_pages      shop.c:12\n"
                         "    main            shop.c:50\n"
                         "  held by page_cache\n"
-                        "    -> 30 x Shelf  add_shelf shop.c:7\n"
-                        "    -> keep_pages  shop.c:12\n"
+                        "    -> 30 x Shelf             from add_shelf shop.c:7\n"
+                        "    -> block from keep_pages  shop.c:12\n"
                         "\n"
                         "Showing 2 of 4 stacks; --limit 0 shows all.\n");
     assert_contains(text_of(reply, true), "read_config");
 }
 
-TEST(finding_has_only_its_stacks)
+TEST(finding_has_its_sum_and_only_its_stacks)
 {
     struct made_scan made = shop_scan();
-    Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){0});
+    Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){.type = "Session"});
     reply->finding = "7f3a9c";
-    assert_lacks(text_of(reply, false), "LARGEST HOLDERS");
+    char *text = text_of(reply, false);
+    assert_contains(text, "\nFinding 7f3a9c has 20 KiB in 204 blocks: nothing held, 20 KiB lost\n");
+    assert_lacks(text, "page_cache");
 }
 
 TEST(missing_memory_is_never_shown_as_lost)
@@ -88,6 +90,19 @@ TEST(cycle_with_no_stack_is_still_shown)
                     "LOST  20 KiB in 204 cycles, made of\n    204 x Session ");
 }
 
+TEST(selection_is_shown_only_the_cycle_that_keeps_its_blocks)
+{
+    struct made_scan made = shop_scan();
+    Lh__Holdings__Group *buffers = scan_group(&made, "read#9", "vtable for Buffer", 9000, 9000);
+    buffers->direct_bytes = 0;
+    buffers->owner = scan_step(made.scan->holdings->groups[1]->label, 7);
+    char *text = text_of(scan_answer(&made, (struct why_wish){.type = "Buffer"}), false);
+    assert_contains(text, "in 204 cycles");
+    assert_contains(text, "other lost blocks, mostly\n    Session  from open_session shop.c:20\n");
+    buffers->owner->label = made.scan->holdings->groups[0]->label;
+    assert_lacks(text_of(scan_answer(&made, (struct why_wish){.type = "Buffer"}), false), "cycle");
+}
+
 TEST(long_and_hostile_names_stay_on_the_screen)
 {
     struct made_scan made = scan_make();
@@ -109,15 +124,17 @@ TEST(long_and_hostile_names_stay_on_the_screen)
     assert_contains(text, "::ShardedCache");
     assert_contains(text, "::the_registry");
     assert_contains(text, "-> (9 more blocks)\n");
+    assert_contains(text, "-> (2,469,161 more blocks)\n");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(screen_has_the_holders_then_what_is_lost_then_what_is_held),
-        cmocka_unit_test(finding_has_only_its_stacks),
+        cmocka_unit_test(finding_has_its_sum_and_only_its_stacks),
         cmocka_unit_test(missing_memory_is_never_shown_as_lost),
         cmocka_unit_test(cycle_with_no_stack_is_still_shown),
+        cmocka_unit_test(selection_is_shown_only_the_cycle_that_keeps_its_blocks),
         cmocka_unit_test(long_and_hostile_names_stay_on_the_screen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,6 @@ enum { MOST_MEMBERS = 16 };
 void block_names_deinit(struct block_names *names)
 {
     callers_deinit(&names->callers);
-    callers_deinit(&names->finding_callers);
     catalog_deinit(&names->catalog);
     lh_fleet_deinit(&names->fleet);
 }
@@ -50,9 +49,6 @@ struct lh_error *block_names_init(struct block_names *names)
     const Lh__HeapScan *scan = named->scan;
     LH_TRY(catalog_stacks(names));
     LH_TRY(callers_add_all(&names->callers, &names->catalog));
-    for (uint32_t i = 0; named->is_of_finding && i < scan->stacks->n_stacks; i++)
-        if (named->is_of_finding[i])
-            LH_TRY(callers_add(&names->finding_callers, path_of(names, i)));
     names->shown = LH_NEW(&names->fleet.arena, struct shown_path, names->catalog.paths.count);
     names->types = LH_NEW(&names->fleet.arena, struct block_type, scan->n_labels);
     LH_TRY_ALLOC(names->shown && names->types);
@@ -73,9 +69,7 @@ struct lh_error *block_names_stack(struct block_names *names, uint32_t stack,
     if (made->frames)
         return NULL;
     const struct call_path *path = path_of(names, stack);
-    bool is_of_finding = names->named->is_of_finding && names->named->is_of_finding[stack];
-    made->blame =
-        blame_frame(path, &names->callers, is_of_finding ? &names->finding_callers : NULL);
+    made->blame = blame_frame(path, &names->callers, NULL);
     made->is_cut = path->stack->truncated;
     return frames_export(names->arena, path->stack, &made->frames, &made->frame_count);
 }
@@ -116,8 +110,7 @@ static bool is_same_place(const Lh__Frame *a, const Lh__Frame *b)
            (a->has_line ? a->line == b->line : lh_text_equal(a->offset, b->offset));
 }
 
-/// Where blocks are sampled, most have no frame, and are known by their type or size.
-static bool are_alike(const Lh__WhyStep *a, const Lh__WhyStep *b)
+bool steps_are_alike(const Lh__WhyStep *a, const Lh__WhyStep *b)
 {
     if (!lh_text_equal(a->type, b->type) || a->shared != b->shared)
         return false;
@@ -142,7 +135,7 @@ struct lh_error *block_names_path(struct block_names *names, const Lh__Holdings_
     for (size_t i = 0; i < span->n_path; i++) {
         Lh__WhyStep *step;
         LH_TRY(block_names_step(names, span->path[i], &step));
-        if (*count && !step->skipped_before && are_alike(steps[*count - 1], step))
+        if (*count && !step->skipped_before && steps_are_alike(steps[*count - 1], step))
             fold(steps[*count - 1], step);
         else
             steps[(*count)++] = step;
@@ -156,7 +149,7 @@ static struct lh_error *add_member(struct block_names *names, const Lh__Holdings
     Lh__WhyStep *blocks;
     LH_TRY(block_names_step(names, step, &blocks));
     size_t i = 0;
-    while (i < cycle->n_members && !are_alike(cycle->members[i]->blocks, blocks))
+    while (i < cycle->n_members && !steps_are_alike(cycle->members[i]->blocks, blocks))
         i++;
     if (i == MOST_MEMBERS)
         return NULL;

@@ -13,7 +13,7 @@ struct block_names {
     struct lh_fleet fleet;       // a row for each stack that allocates
     struct lh_snapshot snapshot; // of those rows
     struct catalog catalog;
-    struct callers callers, finding_callers;
+    struct callers callers;
     struct block_type *types; // of each label
     struct shown_path *shown; // of each of the catalog's paths, once it is needed
 };
@@ -42,7 +42,10 @@ LH_MUST_USE struct lh_error *block_names_stack(struct block_names *names, uint32
 LH_MUST_USE struct lh_error *block_names_step(struct block_names *names,
                                               const Lh__Holdings__Step *step, Lh__WhyStep **named);
 
-/// Neighbours that their names do not tell apart become one step.
+/// Where blocks are sampled, most have no frame, and are known by their type or size.
+bool steps_are_alike(const Lh__WhyStep *a, const Lh__WhyStep *b);
+
+/// Neighbours that are alike become one step.
 LH_MUST_USE struct lh_error *block_names_path(struct block_names *names,
                                               const Lh__Holdings__Span *span, Lh__WhyStep ***path,
                                               size_t *count);

@@ -94,6 +94,21 @@ static struct lh_error *merge_groups(const struct answering *answering, entry_li
     return NULL;
 }
 
+static struct lh_error *sum_selected(const struct answering *answering, const entry_list *entries)
+{
+    Lh__WhySums *sums = lh_pb_new(answering->arena, &lh__why_sums__descriptor);
+    LH_TRY_ALLOC(answering->reply->selected = sums);
+    int64_t *unheld_bytes =
+        answering->scan->losses_unsure ? &sums->unknown_bytes : &sums->lost_bytes;
+    for (size_t i = 0; i < entries->count; i++) {
+        figure_add(&sums->live_bytes, (uint64_t)entries->items[i].live_bytes);
+        figure_add(&sums->live_count, (uint64_t)entries->items[i].live_count);
+        figure_add(unheld_bytes, (uint64_t)entries->items[i].lost_bytes);
+    }
+    sums->held_bytes = sums->live_bytes - *unheld_bytes;
+    return NULL;
+}
+
 static int by_share(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
@@ -155,6 +170,17 @@ static struct lh_error *describe_loss(const struct answering *answering, const s
     return block_names_step(answering->blocks, entry->most_owned->owner, &stack->lost_owner);
 }
 
+/// The verdict has seen the whole fleet, and which stacks are one bug.
+static void blame_as_the_finding(const struct answering *answering, uint32_t group,
+                                 Lh__WhyStack *stack)
+{
+    const struct block_names *blocks = answering->blocks;
+    const struct call_path *path = &blocks->catalog.paths.items[block_names_path_of(blocks, group)];
+    for (uint32_t i = path->stack->depth; i-- > 0;)
+        if (path->functions[i] == blocks->named->blamed_function)
+            stack->blame = i;
+}
+
 static struct lh_error *add_stack(const struct answering *answering, const struct entry *entry)
 {
     Lh__WhyStack *stack = lh_pb_new(answering->arena, &lh__why_stack__descriptor);
@@ -162,6 +188,8 @@ static struct lh_error *add_stack(const struct answering *answering, const struc
     const struct shown_path *shown;
     LH_TRY(block_names_stack(answering->blocks, entry->heaviest->group, &shown));
     SHOWN_PATH_PUT(stack, shown);
+    if (answering->blocks->named->is_of_finding)
+        blame_as_the_finding(answering, entry->heaviest->group, stack);
     stack->type = answering->blocks->types[entry->heaviest->label].name;
     stack->shared = answering->blocks->types[entry->heaviest->label].is_shared;
     stack->live_bytes = entry->live_bytes;
@@ -297,6 +325,8 @@ struct lh_error *why_compute(struct lh_arena *arena, const struct named_scan *na
     LH_TRY(describe_heap(&answering));
     entry_list entries = {0};
     LH_TRY(merge_groups(&answering, &entries));
+    if (named->is_of_finding || wish.type)
+        LH_TRY(sum_selected(&answering, &entries));
     keep_weightiest(&answering, &entries);
     for (size_t i = 0; i < entries.count; i++)
         LH_TRY(add_stack(&answering, &entries.items[i]));

@@ -8,6 +8,7 @@ struct named_scan {
     const Lh__HeapScan *scan;      // it has passed scan_check
     const struct lh_stack *stacks; // one for each of its table's
     const bool *is_of_finding;     // likewise, to keep only a finding's; or NULL
+    uint64_t blamed_function;      // the finding's, as a frame_function_key
 };
 
 struct why_wish {

@@ -1,3 +1,4 @@
+#include "server/analysis/frames.h"
 #include "server/analysis/why/check.h"
 #include "server/analysis/why/types.h"
 #include "tests/server/analysis/scans.h"
@@ -210,18 +211,20 @@ TEST(limit_keeps_the_worst_loss_and_the_largest_holder)
     assert_contains(reply->notes[0], "heaviest 4 of 5,000 stacks");
 }
 
-TEST(finding_keeps_its_stacks_and_its_own_callers_make_no_wrapper)
+TEST(finding_keeps_its_stacks_and_its_blame)
 {
     struct made_scan made = scan_make();
     const char *stacks[] = {"note;get;main", "note;put;main", "note;list;main", "cache;main"};
     for (size_t i = 0; i < LH_COUNT(stacks); i++)
-        scan_group(&made, stacks[i], NULL, 100, 0);
+        scan_group(&made, stacks[i], NULL, 100, 50 * (i % 2));
     bool is_of_finding[] = {true, true, true, false};
     Lh__WhyReply *reply;
-    assert_ok(why_compute(test_arena(),
-                          &(struct named_scan){made.scan, made.stacks.items, is_of_finding}, ALL,
-                          &reply));
+    struct named_scan named = {made.scan, made.stacks.items, is_of_finding,
+                               frame_function_key(&(struct lh_frame){.function = "note"})};
+    assert_ok(why_compute(test_arena(), &named, (struct why_wish){.limit = 1}, &reply));
     assert_int_equal(reply->stacks_total, 3);
+    assert_int_equal(reply->selected->held_bytes, 250);
+    assert_int_equal(reply->selected->lost_bytes, 50);
     assert_string_equal(blamed(reply->stacks[0]), "note");
 }
 
@@ -304,7 +307,7 @@ int main(void)
         cmocka_unit_test(stacks_are_merged_as_top_merges_them),
         cmocka_unit_test(cycle_names_its_members_and_needs_a_tenth_of_the_lost_bytes),
         cmocka_unit_test(limit_keeps_the_worst_loss_and_the_largest_holder),
-        cmocka_unit_test(finding_keeps_its_stacks_and_its_own_callers_make_no_wrapper),
+        cmocka_unit_test(finding_keeps_its_stacks_and_its_blame),
         cmocka_unit_test(every_index_and_figure_from_a_node_is_checked),
         cmocka_unit_test(sums_of_very_many_large_figures_do_not_overflow),
     };
