@@ -22,7 +22,7 @@
 #include "base/hash.h"
 #include "base/macros.h"
 
-#define OPAQUE __attribute__((noipa))
+#define OPAQUE __attribute__((noinline))
 #define HIDE(pointer) (~(uintptr_t)(pointer))
 
 enum { PAGE_BYTES = 4096, FIBER_BYTES = 64 << 10, SCRUBBED_BYTES = 32 << 10 };
