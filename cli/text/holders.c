@@ -224,14 +224,45 @@ static void print_stack(const Lh__WhyStack *stack, const Lh__WhyStack *above,
         print_holding(stack, !view.most_frames, screen);
 }
 
+static int64_t weight_of(const Lh__WhyStack *stack)
+{
+    return LH_MAX(stack->live_bytes, stack->retained_bytes);
+}
+
 /// It is judged against the heap, or against the stacks that were asked for.
 static bool is_worth_showing(const Lh__WhyReply *reply, const Lh__WhyStack *stack)
 {
     int64_t live_bytes = reply->selected ? reply->selected->live_bytes : reply->live_bytes;
     int64_t lost_bytes = reply->selected ? reply->selected->lost_bytes : reply->lost_bytes;
-    return matters(LH_MAX(stack->live_bytes, stack->retained_bytes), live_bytes) ||
-           matters(stack->lost_bytes, lost_bytes) ||
+    return matters(weight_of(stack), live_bytes) || matters(stack->lost_bytes, lost_bytes) ||
            (stack->cycle && matters(stack->cycle->kept_bytes, lost_bytes));
+}
+
+static Lh__WhyStep blocks_of(const Lh__WhyStack *stack)
+{
+    Lh__Frame *frame = stack->blame < stack->n_frames ? stack->frames[stack->blame] : NULL;
+    return (Lh__WhyStep){.type = stack->type, .shared = stack->shared, .frame = frame};
+}
+
+static bool look_alike(const Lh__WhyStack *a, const Lh__WhyStack *b)
+{
+    Lh__WhyStep a_blocks = blocks_of(a), b_blocks = blocks_of(b);
+    return steps_are_alike(&a_blocks, &b_blocks) && !a->lost_bytes == !b->lost_bytes &&
+           a->in_cycle == b->in_cycle &&
+           lh_text_equal(a->n_held_by ? a->held_by[0]->root : NULL,
+                         b->n_held_by ? b->held_by[0]->root : NULL);
+}
+
+/// A finding's stacks often differ only inside a library, and then the weightiest tells it all.
+static bool has_stand_in(const Lh__WhyReply *reply, size_t index)
+{
+    const Lh__WhyStack *stack = reply->stacks[index];
+    for (size_t i = 0; reply->finding && i < reply->n_stacks; i++) {
+        int order = LH_COMPARE(weight_of(reply->stacks[i]), weight_of(stack));
+        if ((order ? order > 0 : i < index) && look_alike(reply->stacks[i], stack))
+            return true;
+    }
+    return false;
 }
 
 /// The stacks that have been offered so far, in the order of the reply.
@@ -239,11 +270,12 @@ struct picking {
     size_t counts[2]; // of those picked that only hold, and that lose
 };
 
-static bool pick(struct picking *picking, const Lh__WhyReply *reply, const Lh__WhyStack *stack,
-                 bool shows_all)
+static bool pick(struct picking *picking, const Lh__WhyReply *reply, size_t index, bool shows_all)
 {
+    const Lh__WhyStack *stack = reply->stacks[index];
     size_t *count = &picking->counts[stack->lost_bytes > 0];
-    bool is_picked = shows_all || (*count < FEW_STACKS && is_worth_showing(reply, stack));
+    bool is_picked = shows_all || (*count < FEW_STACKS && is_worth_showing(reply, stack) &&
+                                   !has_stand_in(reply, index));
     *count += is_picked;
     return is_picked;
 }
@@ -253,8 +285,7 @@ static bool is_shown_with_a_stack(const Lh__WhyReply *reply, const Lh__WhyCycle 
 {
     struct picking picking = {0};
     for (size_t i = 0; i < reply->n_stacks; i++)
-        if (pick(&picking, reply, reply->stacks[i], shows_all) &&
-            is_same_cycle(reply->stacks[i]->cycle, cycle))
+        if (pick(&picking, reply, i, shows_all) && is_same_cycle(reply->stacks[i]->cycle, cycle))
             return true;
     return false;
 }
@@ -298,7 +329,7 @@ void holders_print(const Lh__WhyReply *reply, struct holders_view view, struct s
     struct picking picking = {0};
     const Lh__WhyStack *above = NULL;
     for (size_t i = 0; i < reply->n_stacks; i++) {
-        if (pick(&picking, reply, reply->stacks[i], view.shows_all)) {
+        if (pick(&picking, reply, i, view.shows_all)) {
             print_stack(reply->stacks[i], above, view, screen);
             above = reply->stacks[i];
         }

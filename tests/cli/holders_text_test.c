@@ -21,9 +21,9 @@ static struct made_scan shop_scan(void)
         span, path,
         scan_step(scan_label(&made, scan_stack(&made, "add_shelf#7"), "vtable for Shelf"), 30));
     scan_hold(&made, pages, span);
-    scan_pair(&made,
-              scan_group(&made, "open_session#20;main#51", "vtable for Session", 20480, 20480),
-              scan_group(&made, "listen#30;main#52", NULL, 200, 200));
+    Lh__Holdings__Group *sessions =
+        scan_group(&made, "open_session#20;main#51", "vtable for Session", 20480, 20480);
+    scan_pair(&made, sessions, scan_group(&made, "listen#30;main#52", NULL, 200, 200));
     scan_group(&made, "read_config#3;main#49", NULL, 100, 0);
     return made;
 }
@@ -103,6 +103,22 @@ TEST(selection_is_shown_only_the_cycle_that_keeps_its_blocks)
     assert_lacks(text_of(scan_answer(&made, (struct why_wish){.type = "Buffer"}), false), "cycle");
 }
 
+TEST(stacks_of_a_finding_that_look_alike_are_shown_by_the_one_that_keeps_most)
+{
+    struct made_scan made = scan_make();
+    scan_global(&made, "db", 8, 8);
+    const char *stacks[] = {"malloc;query#4", "calloc;query#4", "malloc;update#9"};
+    for (size_t i = 0; i < LH_COUNT(stacks); i++)
+        scan_hold(&made, scan_group(&made, stacks[i], "vtable for Row", 9000 - 100 * i, 0),
+                  scan_span(0, 0, 9000 - 100 * i));
+    made.scan->holdings->groups[1]->retained_bytes = 17900;
+    Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){.type = "Row"});
+    reply->finding = "7f3a9c";
+    char *text = text_of(reply, false);
+    assert_contains(text, "in 89 blocks of Row, which keep");
+    assert_contains(text, "Showing 2 of 3 stacks");
+}
+
 TEST(long_and_hostile_names_stay_on_the_screen)
 {
     struct made_scan made = scan_make();
@@ -135,6 +151,7 @@ int main(void)
         cmocka_unit_test(missing_memory_is_never_shown_as_lost),
         cmocka_unit_test(cycle_with_no_stack_is_still_shown),
         cmocka_unit_test(selection_is_shown_only_the_cycle_that_keeps_its_blocks),
+        cmocka_unit_test(stacks_of_a_finding_that_look_alike_are_shown_by_the_one_that_keeps_most),
         cmocka_unit_test(long_and_hostile_names_stay_on_the_screen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

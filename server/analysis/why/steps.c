@@ -70,6 +70,10 @@ struct lh_error *block_names_stack(struct block_names *names, uint32_t stack,
         return NULL;
     const struct call_path *path = path_of(names, stack);
     made->blame = blame_frame(path, &names->callers, NULL);
+    uint32_t named = made->blame;
+    while (named < path->own.end && !path->stack->frames[named].function)
+        named++;
+    made->named_blame = named < path->own.end ? named : made->blame;
     made->is_cut = path->stack->truncated;
     return frames_export(names->arena, path->stack, &made->frames, &made->frame_count);
 }
@@ -96,7 +100,7 @@ struct lh_error *block_names_step(struct block_names *names, const Lh__Holdings_
     LH_TRY_ALLOC(made);
     made->type = names->types[step->label].name;
     made->shared = names->types[step->label].is_shared;
-    made->frame = stack->frame_count ? stack->frames[stack->blame] : NULL;
+    made->frame = stack->frame_count ? stack->frames[stack->named_blame] : NULL;
     made->has_block_bytes = label->has_block_bytes;
     made->block_bytes = (int64_t)label->block_bytes;
     made->count = (int64_t)step->count;

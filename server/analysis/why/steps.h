@@ -29,6 +29,7 @@ struct shown_path {
     Lh__Frame **frames;
     size_t frame_count;
     uint32_t blame;
+    uint32_t named_blame; // that, or in stripped code the nearest caller that has a name
     bool is_cut;
 };
 

@@ -266,6 +266,18 @@ static struct lh_error *explain_no_type(const struct answering *answering)
     return NULL;
 }
 
+static struct lh_error *explain_nameless_holder(struct lh_arena *arena, Lh__WhyReply *reply)
+{
+    const Lh__WhyHolder *largest = reply->n_holders ? reply->holders[0] : NULL;
+    if (largest && largest->kind == LH__WHY_HOLDER__KIND__DATA && largest->module &&
+        largest->bytes >= LH_MAX(reply->live_bytes / 4, (int64_t)LH_MIB))
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
+                               "%s is a variable with no symbol. On a build of %s that is not "
+                               "stripped, gdb's 'info symbol OFFSET' names it.",
+                               largest->root, largest->module));
+    return NULL;
+}
+
 static struct lh_error *add_notes(const struct answering *answering)
 {
     struct lh_arena *arena = answering->arena;
@@ -280,6 +292,7 @@ static struct lh_error *add_notes(const struct answering *answering)
                                "Only the heaviest %s of %s stacks were described.",
                                lh_format_count((int64_t)scan->holdings->n_groups).text,
                                lh_format_count((int64_t)scan->holdings->groups_total).text));
+    LH_TRY(explain_nameless_holder(arena, reply));
     if (reply->n_stacks || scan->mode == LH__MODE__OFF)
         return NULL;
     if (answering->wish.type)

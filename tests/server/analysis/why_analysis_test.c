@@ -148,6 +148,19 @@ TEST(steps_that_names_do_not_tell_apart_are_folded)
     assert_int_equal(holder->path[3]->block_bytes, 48);
 }
 
+TEST(stripped_code_is_shown_by_its_named_caller_and_stripped_data_gets_advice)
+{
+    struct made_scan made = scan_make();
+    Lh__Holdings__Group *group =
+        scan_group(&made, "malloc;?10+4@libdb.so;open_db;main", NULL, LH_MIB, 0);
+    scan_global(&made, NULL, 0, 0x4070);
+    scan_hold(&made, group, scan_span(0, 0, LH_MIB));
+    Lh__WhyReply *reply = scan_answer(&made, ALL);
+    assert_null(blamed(reply->stacks[0]));
+    assert_string_equal(reply->holders[0]->path[0]->frame->function, "open_db");
+    assert_contains(reply->notes[0], "shop+0x4070 is a variable with no symbol");
+}
+
 TEST(stacks_are_merged_as_top_merges_them)
 {
     struct made_scan made = scan_make();
@@ -304,6 +317,7 @@ int main(void)
         cmocka_unit_test(only_a_vtable_gives_a_type),
         cmocka_unit_test(type_keeps_its_stacks_and_one_that_is_absent_is_told_the_others),
         cmocka_unit_test(steps_that_names_do_not_tell_apart_are_folded),
+        cmocka_unit_test(stripped_code_is_shown_by_its_named_caller_and_stripped_data_gets_advice),
         cmocka_unit_test(stacks_are_merged_as_top_merges_them),
         cmocka_unit_test(cycle_names_its_members_and_needs_a_tenth_of_the_lost_bytes),
         cmocka_unit_test(limit_keeps_the_worst_loss_and_the_largest_holder),
