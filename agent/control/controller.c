@@ -83,7 +83,8 @@ static void finish(struct controller *controller, struct job *job)
     if (job->task.command && !job->task.is_abandoned)
         controller->done(controller->owner, &job->task, job->failure);
     else
-        lh_log_error(LH_LOG_WARNING, job->failure, "a task of control");
+        lh_log_error(job->task.is_abandoned ? LH_LOG_INFO : LH_LOG_WARNING, job->failure,
+                     "a task of control");
     job->failure = NULL;
     job_destroy(job);
 }

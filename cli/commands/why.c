@@ -12,6 +12,8 @@
 #include "server/analysis/identity/lookup.h"
 #include "server/analysis/why/check.h"
 
+enum { SLOW_SCAN_BYTES = 128 * LH_MIB };
+
 struct settings {
     char *type;
     int64_t max_pause_ms;
@@ -62,6 +64,8 @@ static struct lh_error *announce(struct invocation *call, const Lh__WhyPlanReply
     screen_say(&call->err, "Pausing %s (pid %" PRId64 " on %s) for about %s to copy %s.",
                target->service, target->pid, target->node, lh_format_pause(pause_us).text,
                lh_format_size(plan->plan->bytes).text);
+    if (plan->plan->bytes >= SLOW_SCAN_BYTES)
+        screen_say(&call->err, "It runs on while the copy is scanned, which may take minutes.");
     return screen_flush(&call->err);
 }
 
