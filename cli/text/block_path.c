@@ -6,6 +6,9 @@
 
 enum { STEP_COLUMN = 4, MOST_NAME_COLUMNS = 32, GAP_COLUMNS = 2, FEW_STEPS = 5, MOST_STEPS = 16 };
 
+/// A scan knows larger blocks only by a power of two that they reach.
+enum { ROUNDED_FROM_BYTES = 4 * LH_KIB };
+
 struct short_name block_path_type(const char *type, bool is_shared)
 {
     Lh__Frame frame = LH__FRAME__INIT;
@@ -34,8 +37,9 @@ static struct short_name name_of(const Lh__WhyStep *step, bool has_count)
         snprintf(name.text, sizeof name.text, "%sblock%s from %.200s", count.text, plural,
                  short_name_of_frame(step->frame, MOST_NAME_COLUMNS).text);
     else if (step->has_block_bytes)
-        snprintf(name.text, sizeof name.text, "%sblock%s of %s", count.text, plural,
-                 lh_format_size(step->block_bytes).text);
+        snprintf(name.text, sizeof name.text, "%sblock%s of %s%s", count.text, plural,
+                 lh_format_size(step->block_bytes).text,
+                 step->block_bytes >= ROUNDED_FROM_BYTES ? "+" : "");
     else
         snprintf(name.text, sizeof name.text, "%sblock%s", count.text, plural);
     return name;

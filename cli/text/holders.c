@@ -107,12 +107,16 @@ static void print_holders(const Lh__WhyReply *reply, bool shows_all, struct scre
 }
 
 /// One that its root points to retains what the root does, and one with nothing behind it is only
-/// large.
+/// large. Nor does a branch of a tree tell anything, as it has a minor share of what its root
+/// holds.
 static bool adds_to_holders(const Lh__WhyReply *reply, const Lh__WhyRetainer *retainer)
 {
     bool is_deep = retainer->n_path > 1 || (retainer->n_path && retainer->path[0]->count > 1);
-    return is_deep && retainer->retained_count > 1 &&
-           retainer->retained_bytes >= reply->held_bytes / 10;
+    int64_t least_bytes = reply->held_bytes / 10;
+    for (size_t i = 0; i < reply->n_holders; i++)
+        if (lh_text_equal(reply->holders[i]->root, retainer->root))
+            least_bytes = LH_MAX(least_bytes, reply->holders[i]->bytes / 3 * 2);
+    return is_deep && retainer->retained_count > 1 && retainer->retained_bytes >= least_bytes;
 }
 
 static void print_retainers(const Lh__WhyReply *reply, struct screen *screen)

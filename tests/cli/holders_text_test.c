@@ -82,10 +82,14 @@ TEST(missing_memory_is_never_shown_as_lost)
     assert_contains(text, "estimated from samples");
 }
 
-TEST(cycle_with_no_stack_is_still_shown)
+TEST(without_stacks_there_are_still_sizes_and_cycles)
 {
     struct made_scan made = shop_scan();
     made.scan->holdings->n_groups = 0;
+    made.scan->labels[0]->has_stack = false;
+    LH_PB_SET(made.scan->labels[0], block_bytes, 65536);
+    assert_contains(text_of(scan_answer(&made, (struct why_wish){0}), false),
+                    "-> block of 64 KiB+\n");
     assert_contains(text_of(scan_answer(&made, (struct why_wish){0}), false),
                     "LOST  20 KiB in 204 cycles, made of\n    204 x Session ");
 }
@@ -119,6 +123,20 @@ TEST(stacks_of_a_finding_that_look_alike_are_shown_by_the_one_that_keeps_most)
     assert_contains(text, "Showing 2 of 3 stacks");
 }
 
+TEST(block_is_singled_out_only_if_it_keeps_most_of_what_its_root_holds)
+{
+    struct made_scan made = shop_scan();
+    Lh__Holdings__Retainer retainer = LH__HOLDINGS__RETAINER__INIT;
+    retainer.retained_count = 2000;
+    retainer.span = scan_span(0, 0, 204800);
+    SCAN_ADD(retainer.span, path, scan_step(0, 2));
+    SCAN_ADD(made.scan->holdings, retainers, &retainer);
+    assert_lacks(text_of(scan_answer(&made, (struct why_wish){0}), false), "BEHIND");
+    retainer.span->bytes = 307200;
+    assert_contains(text_of(scan_answer(&made, (struct why_wish){0}), false),
+                    "ALONE  BEHIND ONE BLOCK\n             300 KiB  page_cache -> 2 blocks from");
+}
+
 TEST(long_and_hostile_names_stay_on_the_screen)
 {
     struct made_scan made = scan_make();
@@ -149,9 +167,10 @@ int main(void)
         cmocka_unit_test(screen_has_the_holders_then_what_is_lost_then_what_is_held),
         cmocka_unit_test(finding_has_its_sum_and_only_its_stacks),
         cmocka_unit_test(missing_memory_is_never_shown_as_lost),
-        cmocka_unit_test(cycle_with_no_stack_is_still_shown),
+        cmocka_unit_test(without_stacks_there_are_still_sizes_and_cycles),
         cmocka_unit_test(selection_is_shown_only_the_cycle_that_keeps_its_blocks),
         cmocka_unit_test(stacks_of_a_finding_that_look_alike_are_shown_by_the_one_that_keeps_most),
+        cmocka_unit_test(block_is_singled_out_only_if_it_keeps_most_of_what_its_root_holds),
         cmocka_unit_test(long_and_hostile_names_stay_on_the_screen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
