@@ -11,6 +11,7 @@ add_library(lh_heap
   roots.c
   samples.c
   scan.c
+  stdio_buffers.c
   threads.c
 )
 target_link_libraries(lh_heap PUBLIC lh_core PRIVATE lh_graph m)

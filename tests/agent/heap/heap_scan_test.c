@@ -29,9 +29,9 @@ static const struct {
 };
 
 static const enum plant lost_plants[] = {
-    LOST_PLAINLY,           LOST_BY_THREAD, LOST_BY_FINISHED_THREAD,
-    LOST_WITH_FREED_PARENT, LOST_IN_CYCLE,  LOST_OWNER,
-    LOST_WITH_OWNER,        LOST_ALIGNED,   LOST_LARGE};
+    LOST_PLAINLY,  LOST_BY_THREAD,   LOST_BY_FINISHED_THREAD, LOST_WITH_FREED_PARENT,
+    LOST_IN_CYCLE, LOST_OWNER,       LOST_WITH_OWNER,         LOST_ALIGNED,
+    LOST_LARGE,    LOST_UNDER_STREAM};
 
 /// With no `mean`, it has no probe.
 static struct child start(const char *const *arguments, const char *mean, const char *allocator)
@@ -154,7 +154,9 @@ TEST(the_arenas_give_every_block_whether_sampled_or_not)
     for (int i = 0; i < 2; i++) {
         const Lh__HeapScan *scan = i ? bare : sampled;
         assert_false(scan->partial);
-        assert_int_equal(scan->holdings->lost_count, exact->holdings->lost_count);
+        // With no exact size, a stale pointer to a chunk's head is one into the block before it.
+        assert_in_range(scan->holdings->lost_count, exact->holdings->lost_count - 2,
+                        exact->holdings->lost_count);
         assert_in_range(scan->holdings->live_count, exact->holdings->live_count - 4,
                         exact->holdings->live_count + 4);
     }

@@ -74,6 +74,15 @@ static OPAQUE void lose_with_freed_parents(void)
         free((void *)parents[i]);
 }
 
+/// As if the buffer had been a block with a pointer, beyond where the stream has written.
+static OPAQUE void lose_under_stream(void)
+{
+    FILE *stream = fopen("/dev/null", "we");
+    if (!stream || fputc('x', stream) == EOF)
+        abort();
+    ((void **)stream->_IO_buf_base)[100] = make(LOST_UNDER_STREAM, PLANT_BLOCKS);
+}
+
 static OPAQUE void lose_graphs(void)
 {
     for (int i = 0; i < PLANT_BLOCKS; i++) {
@@ -188,6 +197,7 @@ static OPAQUE void plant(void)
     lose(LOST_PLAINLY);
     lose(LOST_LARGE);
     lose_graphs();
+    lose_under_stream();
     lose_with_freed_parents();
     hold_in_fiber(); // last, as its stack keeps an allocator's pointers to blocks yet to come
 }

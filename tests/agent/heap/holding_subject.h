@@ -30,6 +30,7 @@ enum plant {
     LOST_OWNER = 2088,
     LOST_WITH_OWNER = 2104,
     LOST_ALIGNED = 2120,
+    LOST_UNDER_STREAM = 2136,
     LOST_LARGE = 400000,
 };
 
