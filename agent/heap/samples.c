@@ -183,9 +183,34 @@ static struct lh_error *assign_groups(struct reading *reading)
     return NULL;
 }
 
-static int by_start(const void *a, const void *b)
+/// A radix sort, as there may be hundreds of millions. Blocks are aligned, and most of their
+/// addresses' high digits are alike.
+static struct lh_error *sort_blocks(struct samples *samples)
 {
-    return LH_COMPARE(((const struct sample *)a)->start, ((const struct sample *)b)->start);
+    enum { LOWEST_BIT = 3, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    size_t count = samples->blocks.count;
+    struct sample *from = samples->blocks.items, *to = reallocarray(NULL, count + 1, sizeof *to);
+    LH_TRY_ALLOC(to);
+    uint64_t differences = 0;
+    for (size_t i = 1; i < count; i++)
+        differences |= from[i].start ^ from[0].start;
+    for (int shift = LOWEST_BIT; shift < 64; shift += DIGIT_BITS) {
+        if (!((differences >> shift) % DIGITS))
+            continue;
+        size_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].start >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+        samples->blocks.items = to;
+        samples->blocks.capacity = count;
+        to = from;
+        from = samples->blocks.items;
+    }
+    free(to);
+    return NULL;
 }
 
 struct lh_error *samples_read(const struct core *core, const struct core_ledger *ledger,
@@ -203,7 +228,7 @@ struct lh_error *samples_read(const struct core *core, const struct core_ledger 
     LH_TRY(read_ranges(&reading));
     for (size_t i = 0; i < TABLES_BUCKET_ARRAYS; i++)
         LH_TRY(read_blocks(&reading, samples->tables.buckets[i]));
-    lh_sort(samples->blocks.items, samples->blocks.count, sizeof *samples->blocks.items, by_start);
+    LH_TRY(sort_blocks(samples));
     return assign_groups(&reading);
 }
 

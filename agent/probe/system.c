@@ -8,6 +8,8 @@
 #include "agent/probe/symbols.h"
 
 enum { FIRST_CHUNK_BYTES = 64 << 10, LARGEST_CHUNK_BYTES = 4 << 20 };
+// Only millions of exact records come to this. They then fault less, and are quicker to copy.
+enum { HUGE_PAGES_FROM_BYTES = 8 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 enum { ADVICE_POPULATE_WRITE = 23 }; // older headers lack MADV_POPULATE_WRITE
 
 typedef int clock_fn(clockid_t, struct timespec *);
@@ -22,6 +24,7 @@ struct probe_tables probe_tables;
 static clock_fn *read_clock;
 static size_t page_bytes;
 static struct chunk *chunk;
+static size_t kept_bytes;
 
 static int read_clock_by_system_call(clockid_t clock, struct timespec *now)
 {
@@ -91,12 +94,28 @@ bool system_is_readable(uintptr_t address)
     return result == 0 || result == -EAGAIN;
 }
 
+/// Older kernels do not align a mapping by themselves.
+static void *map_huge_pages(size_t bytes)
+{
+    char *start = map_pages(bytes + HUGE_PAGE_BYTES);
+    if (!start)
+        return NULL;
+    size_t skipped = -(uintptr_t)start % HUGE_PAGE_BYTES;
+    if (skipped)
+        SYSTEM_CALL(munmap, start, skipped);
+    SYSTEM_CALL(munmap, start + skipped + bytes, HUGE_PAGE_BYTES - skipped);
+    advise(start + skipped, bytes, MADV_HUGEPAGE);
+    return start + skipped;
+}
+
 static PROBE_RARE bool add_chunk(void)
 {
     size_t bytes = chunk ? LH_MIN(2 * chunk->head.bytes, LARGEST_CHUNK_BYTES) : FIRST_CHUNK_BYTES;
-    struct chunk *fresh = map_pages(bytes);
+    struct chunk *fresh =
+        kept_bytes >= HUGE_PAGES_FROM_BYTES ? map_huge_pages(bytes) : map_pages(bytes);
     if (!fresh)
         return false;
+    kept_bytes += bytes;
     *fresh = (struct chunk){{bytes, (uintptr_t)chunk}, sizeof *fresh};
     PROBE_STORE(probe_tables.last_chunk, (uintptr_t)fresh);
     PROBE_STORE(chunk, fresh);
