@@ -1,6 +1,7 @@
 add_library(lh_heap
   areas.c
   blocks.c
+  estimates.c
   glibc_arenas.c
   glibc_caches.c
   glibc_chunks.c

@@ -19,6 +19,13 @@ static inline uint64_t block_end(struct block block)
     return block.start + LH_MAX((uint64_t)block.bytes, 1);
 }
 
+/// The same for blocks of like size, whether or not the probe knows what was asked for.
+static inline uint64_t block_like_bytes(struct block block)
+{
+    uint64_t bytes = (uint64_t)block.bytes + block.slack_bytes;
+    return bytes <= 4 * LH_KIB ? bytes : UINT64_C(1) << (63 - __builtin_clzll(bytes));
+}
+
 /// On the heap.
 typedef LH_VECTOR(struct block) block_list;
 

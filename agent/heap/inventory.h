@@ -20,6 +20,11 @@ struct inventory {
 
 void inventory_deinit(struct inventory *inventory);
 
+static inline bool inventory_is_damaged(const struct inventory *inventory)
+{
+    return inventory->unread_bytes || inventory->has_unknown_heaps;
+}
+
 /// GRAPH_NONE unless the block is a member.
 uint32_t inventory_group_of(const struct inventory *inventory, uint32_t block);
 

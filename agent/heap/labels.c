@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 
-enum { OFFSET_TO_TOP_AT = -16, LARGEST_EXACT_SIZE = 4 * LH_KIB, MOST_LABELS = 1 << 20 };
+enum { OFFSET_TO_TOP_AT = -16, MOST_LABELS = 1 << 20 };
 
 /// Only the symbols can tell. This keeps other pointers to a module from splitting like blocks.
 static bool may_be_vtable(const struct core *core, uint64_t address)
@@ -18,13 +18,6 @@ static bool may_be_vtable(const struct core *core, uint64_t address)
         return !module->is_relocatable && !region->is_writable;
     const struct core_region *code = core_region_at(core, first_method);
     return code && code->is_code && !core_word(core, address + OFFSET_TO_TOP_AT);
-}
-
-/// Blocks of one size have one usable size, whether or not the probe knows what was asked for.
-static uint64_t like_bytes(struct block block)
-{
-    uint64_t bytes = (uint64_t)block.bytes + block.slack_bytes;
-    return bytes <= LARGEST_EXACT_SIZE ? bytes : UINT64_C(1) << (63 - __builtin_clzll(bytes));
 }
 
 struct lh_error *labels_assign(struct lh_arena *arena, const struct core *core,
@@ -45,7 +38,7 @@ struct lh_error *labels_assign(struct lh_arena *arena, const struct core *core,
         if (first_word && labels->count < MOST_LABELS && may_be_vtable(core, first_word))
             label.vtable = first_word;
         if (!label.vtable && label.group == GRAPH_NONE)
-            label.block_bytes = like_bytes(block);
+            label.block_bytes = block_like_bytes(block);
         uint64_t key =
             lh_hash_add(lh_hash_add(lh_hash_mix(label.vtable), label.block_bytes), label.group);
         if (i && key == last_key) {

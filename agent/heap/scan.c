@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/heap/estimates.h"
 #include "agent/heap/legend.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -123,7 +124,7 @@ static struct lh_error *explain_gaps(const struct scanning *scanning, struct lh_
     const struct core *core = scanning->core;
     const struct inventory *inventory = &scanning->inventory;
     bool lacks_memory = core->missing_bytes || core->is_cut;
-    bool is_damaged = inventory->unread_bytes || inventory->has_unknown_heaps;
+    bool is_damaged = inventory_is_damaged(inventory);
     scan->losses_unsure = lacks_memory || inventory->lacks_blocks;
     scan->partial |= scan->losses_unsure || is_damaged || scanning->samples.is_damaged;
     SAY_IF(lacks_memory, "%s of its memory %s, and may hold what seems lost.",
@@ -165,6 +166,8 @@ struct lh_error *heap_scan(struct lh_arena *arena, const struct core *core,
     struct samples *samples = &scanning.samples;
     LH_TRY(read_probe(&scanning, options, arena, scan));
     LH_TRY(inventory_take(core, samples, &scanning.inventory));
+    if (scanning.inventory.has_estimates && !inventory_is_damaged(&scanning.inventory))
+        LH_TRY(estimates_cap(&scanning.inventory));
     free(samples->blocks.items);
     memset(&samples->blocks, 0, sizeof samples->blocks);
     scan->pid = core->pid;

@@ -24,8 +24,17 @@ TEST(each_layout_of_arenas_and_caches_is_read)
         assert_int_equal(scan->holdings->live_count, MODEL_LIVE_BLOCKS);
         assert_int_equal(scan->holdings->lost_count, MODEL_LOST_BLOCKS);
         assert_int_equal(scan->holdings->n_groups, 1);
-        assert_int_equal(scan->holdings->groups[0]->lost_bytes, 4121); // 50 / (1 - e^(-50/4096))
+        assert_int_equal(scan->holdings->groups[0]->lost_count, 1);
     }
+}
+
+TEST(a_sample_stands_for_no_more_blocks_than_the_heap_is_known_to_have)
+{
+    model_heap_init(&model, MODEL_GLIBC_2_36);
+    assert_int_equal(scan_model()->holdings->groups[0]->live_bytes, 50);
+    *model_word(&model, model.cached_block - 8) = 0;
+    assert_int_equal(scan_model()->holdings->groups[0]->live_bytes,
+                     4121); // 50 / (1 - e^(-50/4096))
 }
 
 TEST(a_mapped_chunk_that_glibc_does_not_count_is_a_root_and_no_block)
@@ -107,6 +116,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_layout_of_arenas_and_caches_is_read),
+        cmocka_unit_test(a_sample_stands_for_no_more_blocks_than_the_heap_is_known_to_have),
         cmocka_unit_test(a_mapped_chunk_that_glibc_does_not_count_is_a_root_and_no_block),
         cmocka_unit_test(a_cache_that_loops_ends),
         cmocka_unit_test(what_follows_a_bad_size_holds_what_it_points_to),
