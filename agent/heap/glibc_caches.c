@@ -53,7 +53,8 @@ static bool read_cache(const struct core *core, const block_list *blocks, uint64
     return has_any && flaws <= 1;
 }
 
-static void empty_cache_at(const struct core *core, const block_list *blocks, uint64_t cache)
+/// False if no cache with chunks is there.
+static bool empty_cache_at(const struct core *core, const block_list *blocks, uint64_t cache)
 {
     for (size_t i = 0; i < LH_COUNT(cache_layouts); i++) {
         struct block *firsts[CACHE_BINS];
@@ -62,28 +63,46 @@ static void empty_cache_at(const struct core *core, const block_list *blocks, ui
             continue;
         for (size_t bin = 0; bin < CACHE_BINS; bin++)
             empty_list(core, blocks, firsts[bin], 0);
+        return true;
     }
+    return false;
 }
 
-void glibc_caches_take_out(const struct core *core, const struct glibc_arenas *arenas,
-                           block_list *blocks)
+/// False if the thread has no cache with chunks.
+static bool empty_cache_of(const struct core *core, const block_list *blocks,
+                           const struct core_thread *thread, uint64_t tls_bytes)
+{
+    bool has_cache = false;
+    struct word_walk walk = word_walk_of(core, thread_variables(core, thread, tls_bytes));
+    for (struct words words; word_walk_next(&walk, &words);)
+        for (size_t at = 0; at < words.count; at++)
+            if (words_get(words, at) && words_get(words, at) % GLIBC_ALIGNMENT == 0)
+                has_cache |= empty_cache_at(core, blocks, words_get(words, at));
+    return has_cache;
+}
+
+struct lh_error *glibc_caches_take_out(const struct core *core, const struct glibc_arenas *arenas,
+                                       block_list *blocks, bool *has_left_threads)
 {
     for (size_t i = 0; i < arenas->fast_bins.count; i++) {
         uint64_t start = arenas->fast_bins.items[i] + GLIBC_CHUNK_HEAD_BYTES;
         empty_list(core, blocks, blocks_starting_at(blocks, start), GLIBC_CHUNK_HEAD_BYTES);
     }
     uint64_t tls_bytes = threads_tls_bytes(core);
-    for (size_t i = 0; i < core->thread_count; i++) {
-        struct word_walk walk =
-            word_walk_of(core, thread_variables(core, &core->threads[i], tls_bytes));
-        for (struct words words; word_walk_next(&walk, &words);)
-            for (size_t at = 0; at < words.count; at++)
-                if (words_get(words, at) && words_get(words, at) % GLIBC_ALIGNMENT == 0)
-                    empty_cache_at(core, blocks, words_get(words, at));
+    for (size_t i = 0; i < core->thread_count; i++)
+        empty_cache_of(core, blocks, &core->threads[i], tls_bytes);
+    // A thread that ends gives its cache back. One that a fork has left behind could not.
+    LH_AUTO(areas_deinit) area_set records = {0};
+    LH_AUTO(areas_deinit) area_set stacks = {0};
+    LH_TRY(threads_find_finished(core, &records, &stacks));
+    for (size_t i = 0; i < records.count; i++) {
+        struct core_thread thread = {.thread_pointer = records.items[i].start};
+        *has_left_threads |= empty_cache_of(core, blocks, &thread, tls_bytes);
     }
     size_t kept = 0;
     for (size_t i = 0; i < blocks->count; i++)
         if (blocks->items[i].bytes)
             blocks->items[kept++] = blocks->items[i];
     blocks->count = kept;
+    return NULL;
 }

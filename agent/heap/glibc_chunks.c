@@ -107,8 +107,10 @@ static struct lh_error *add_mapped(const struct core *core, const struct glibc_a
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < mapped.count; i++)
         total_bytes += mapped.items[i].end - mapped.items[i].start;
-    if (!glibc_has_mapped(core, arenas, total_bytes))
+    if (!glibc_has_mapped(core, arenas, total_bytes)) {
+        chunks->unsure_bytes = total_bytes;
         return NULL;
+    }
     for (size_t i = 0; i < mapped.count; i++) {
         uint64_t start = mapped.items[i].start + GLIBC_CHUNK_HEAD_BYTES;
         LH_TRY_ALLOC(
@@ -122,7 +124,7 @@ struct lh_error *glibc_chunks_list(const struct core *core, const struct glibc_a
 {
     for (size_t i = 0; i < arenas->heaps.count; i++)
         LH_TRY(walk_heap(core, &arenas->heaps.items[i], chunks));
-    glibc_caches_take_out(core, arenas, &chunks->blocks);
+    LH_TRY(glibc_caches_take_out(core, arenas, &chunks->blocks, &chunks->has_left_threads));
     LH_TRY(add_mapped(core, arenas, foreign, chunks));
     // Its pointers are to free chunks' heads, which overlap the blocks before them.
     LH_TRY(areas_add(&chunks->understood, arenas->main_arena));

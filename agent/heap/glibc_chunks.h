@@ -9,6 +9,8 @@ struct glibc_chunks {
     block_list blocks;     // sorted
     area_set understood;   // sealed: all of it is blocks, free space or glibc's own records
     uint64_t unread_bytes; // of heaps, from where their chunks make no sense
+    uint64_t unsure_bytes; // of what look like mapped chunks, but are not listed
+    bool has_left_threads; // behind, when it was forked
 };
 
 void glibc_chunks_deinit(struct glibc_chunks *chunks);

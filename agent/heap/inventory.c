@@ -218,6 +218,8 @@ struct lh_error *inventory_take(const struct core *core, const struct samples *s
     LH_AUTO(glibc_chunks_deinit) struct glibc_chunks chunks = {0};
     LH_TRY(list_chunks(core, samples, &arenas, &chunks));
     inventory->unread_bytes = chunks.unread_bytes;
+    inventory->unsure_bytes = has_every_block(&samples->tables) ? 0 : chunks.unsure_bytes;
+    inventory->has_left_threads = chunks.has_left_threads;
     inventory->has_unknown_heaps = arenas.is_incomplete;
     LH_TRY(merge(core, &chunks, samples, inventory));
     LH_TRY(areas_add_all(&inventory->understood, &chunks.understood));

@@ -15,7 +15,9 @@ struct inventory {
     bool has_estimates; // some member stands for other blocks too
     bool lacks_blocks;  // some in `understood` may not be listed
     bool has_unknown_heaps;
+    bool has_left_threads; // behind, when it was forked
     uint64_t unread_bytes; // of heaps, from where they make no sense
+    uint64_t unsure_bytes; // of what look like mapped chunks, listed only if they are sampled
 };
 
 void inventory_deinit(struct inventory *inventory);

@@ -58,6 +58,19 @@ static struct lh_error *add_globals(struct links *links, const struct block_find
     return NULL;
 }
 
+/// A compiler that runs in the process puts addresses into instructions, at any byte.
+static struct lh_error *add_operands(const struct core *core, struct links *links,
+                                     const struct block_finder *finder, struct words words)
+{
+    const struct core_region *region = core_region_at(core, words.address);
+    if (!region || !region->is_code || !words.count)
+        return NULL;
+    for (size_t shift = 1; shift < sizeof(uint64_t); shift++)
+        LH_TRY(add_edges(links, finder, (struct words){0, words.data + shift, words.count - 1},
+                         GRAPH_NONE));
+    return NULL;
+}
+
 static struct lh_error *add_source(const struct core *core, const struct roots *roots,
                                    const struct root_source *source,
                                    const struct block_finder *finder, struct links *links)
@@ -72,9 +85,12 @@ static struct lh_error *add_source(const struct core *core, const struct roots *
     }
     for (size_t i = source->first_area; i < source->end_area; i++) {
         struct word_walk walk = word_walk_of(core, roots->areas.items[i]);
-        for (struct words words; word_walk_next(&walk, &words);)
+        for (struct words words; word_walk_next(&walk, &words);) {
             LH_TRY(is_global ? add_globals(links, finder, source, words)
                              : add_edges(links, finder, words, GRAPH_NONE));
+            if (source->kind >= LH__HEAP_ROOT__KIND__MAPPING)
+                LH_TRY(add_operands(core, links, finder, words));
+        }
     }
     return NULL;
 }

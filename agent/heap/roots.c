@@ -79,9 +79,11 @@ static struct lh_error *add_allocators_own(struct gathering *gathering,
 
 static struct lh_error *add_module(struct gathering *gathering, const struct core_module *module)
 {
+    // The dynamic loader keeps its first records in the rest of its last page.
+    uint64_t end = module->data_end + -module->data_end % CORE_PAGE_BYTES;
     LH_TRY(add_source(gathering,
                       (struct root_source){LH__HEAP_ROOT__KIND__GLOBAL, .module = module},
-                      (struct area){module->data_start, module->data_end}));
+                      (struct area){module->data_start, end}));
     bool is_allocator = areas_find(&gathering->taken, module->start) &&
                         !areas_find(&gathering->samples->probes, module->start);
     return is_allocator ? add_allocators_own(gathering, module) : NULL;

@@ -142,6 +142,13 @@ static struct lh_error *explain_gaps(const struct scanning *scanning, struct lh_
            "a thread was changing it, and another scan will do better, or it is corrupted.",
            inventory->has_unknown_heaps ? "A part"
                                         : lh_format_size((int64_t)inventory->unread_bytes).text);
+    SAY_IF(inventory->unsure_bytes && !lacks_memory,
+           "Up to %s of large blocks may be missing from the totals, as they differ from glibc's "
+           "own count. What they point to counts as held.",
+           lh_format_size((int64_t)inventory->unsure_bytes).text);
+    SAY_IF(inventory->has_left_threads,
+           "It was forked from a process with other threads. What only they held is lost here, "
+           "but does not grow.");
     SAY_IF(scanning->samples.is_damaged && !lacks_memory,
            "The probe's tables are damaged, so some blocks lack their stacks.");
     SAY_IF(scanning->ledger.reader && scanning->ledger.header.attached,

@@ -43,9 +43,31 @@ TEST(a_mapped_chunk_that_glibc_does_not_count_is_a_root_and_no_block)
     *model_word(&model, model_address(MODEL_MAPPED) + 64) = model.second_chunk + 16 + 48;
     assert_int_equal(scan_model()->holdings->lost_count, MODEL_LOST_BLOCKS);
     *model_word(&model, model.mapped_bytes_at) = 0;
-    const Lh__Holdings *holdings = scan_model()->holdings;
-    assert_int_equal(holdings->live_count, MODEL_LIVE_BLOCKS - 1);
-    assert_int_equal(holdings->groups[0]->lost_bytes, 0);
+    const Lh__HeapScan *scan = scan_model();
+    assert_int_equal(scan->holdings->live_count, MODEL_LIVE_BLOCKS - 1);
+    assert_int_equal(scan->holdings->groups[0]->lost_bytes, 0);
+    assert_contains(scan->notes[0], "Up to 16 KiB of large blocks may be missing");
+}
+
+TEST(the_rest_of_a_modules_last_page_holds)
+{
+    model_heap_init(&model, MODEL_GLIBC_2_36);
+    model.modules[0].end = model.modules[0].data_end -= 1024;
+    *model_word(&model, model.modules[0].end + 512) = model.second_chunk + 16 + 48;
+    assert_int_equal(scan_model()->holdings->lost_count, MODEL_LOST_BLOCKS - 1);
+}
+
+TEST(an_unaligned_pointer_holds_only_in_generated_code)
+{
+    for (size_t shift = 1; shift < sizeof(uint64_t); shift++) {
+        model_heap_init(&model, MODEL_GLIBC_2_36);
+        uint64_t lost = model.second_chunk + 16 + 48;
+        uint8_t *code = (uint8_t *)model_word(&model, model_address(MODEL_THREAD) + 8192);
+        memcpy(code + shift, &lost, sizeof lost);
+        assert_int_equal(scan_model()->holdings->lost_count, MODEL_LOST_BLOCKS);
+        model.regions[MODEL_THREAD].is_code = true;
+        assert_int_equal(scan_model()->holdings->lost_count, MODEL_LOST_BLOCKS - 1);
+    }
 }
 
 TEST(a_cache_that_loops_ends)
@@ -118,6 +140,8 @@ int main(void)
         cmocka_unit_test(each_layout_of_arenas_and_caches_is_read),
         cmocka_unit_test(a_sample_stands_for_no_more_blocks_than_the_heap_is_known_to_have),
         cmocka_unit_test(a_mapped_chunk_that_glibc_does_not_count_is_a_root_and_no_block),
+        cmocka_unit_test(the_rest_of_a_modules_last_page_holds),
+        cmocka_unit_test(an_unaligned_pointer_holds_only_in_generated_code),
         cmocka_unit_test(a_cache_that_loops_ends),
         cmocka_unit_test(what_follows_a_bad_size_holds_what_it_points_to),
         cmocka_unit_test(with_memory_missing_no_loss_is_sure),

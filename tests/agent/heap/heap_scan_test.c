@@ -120,6 +120,7 @@ TEST(each_kind_of_root_holds_and_the_rest_is_lost)
     const Lh__HeapScan *scan = scan_of(WORDS("plants"), "1", NULL);
     assert_string_equal(scan->allocator, "glibc");
     assert_plants_are_told_apart(scan);
+    assert_int_equal(scan->n_notes, 0);
     assert_int_equal(scan->holdings->lost_count, LH_COUNT(lost_plants) * PLANT_BLOCKS);
 
     const Lh__Holdings__Group *owned = group_of(scan, LOST_WITH_OWNER);
@@ -201,6 +202,18 @@ TEST(a_block_in_the_middle_of_a_resize_still_holds)
     }
 }
 
+TEST(what_a_thread_had_freed_before_a_fork_is_not_lost_in_the_child)
+{
+    struct child parent = start(WORDS("forked"), "1", NULL);
+    struct child child = {.pid = (pid_t)strtol(child_output(&parent), NULL, 10)};
+    const Lh__HeapScan *scan = scan_running(&child);
+    assert_in_range(scan->holdings->lost_count, 0, 1); // the cache itself
+    assert_int_equal(scan->n_notes, 1);
+    assert_contains(scan->notes[0], "forked from a process with other threads");
+    assert_int_equal(scan_running(&parent)->n_notes, 0);
+    child_stop(&parent, SIGKILL);
+}
+
 TEST(lost_bytes_are_those_that_leak_sanitizer_finds)
 {
     for (int seed = 1; seed <= test_rounds(4, 40); seed++) {
@@ -234,6 +247,7 @@ int main(void)
         cmocka_unit_test(another_allocator_needs_exact_mode_and_says_so),
         cmocka_unit_test(a_corrupted_heap_gives_a_partial_result_that_loses_nothing_held),
         cmocka_unit_test(a_block_in_the_middle_of_a_resize_still_holds),
+        cmocka_unit_test(what_a_thread_had_freed_before_a_fork_is_not_lost_in_the_child),
         cmocka_unit_test(lost_bytes_are_those_that_leak_sanitizer_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,18 +3,21 @@
 //   plants           those of holding_subject.h
 //   corrupt          the same, and then it overwrites a chunk's size
 //   resizing         a thread resizes, without end, the array that alone holds some blocks
+//   forked           a thread frees blocks into its cache; it prints the id of a child instead
 //   random SEED      a random graph, for comparison with LeakSanitizer
 #include "tests/agent/heap/holding_subject.h"
 
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -222,6 +225,30 @@ static void *run_resizer(LH_UNUSED void *unused)
     return NULL;
 }
 
+static void *run_freer(LH_UNUSED void *unused)
+{
+    for (size_t i = 0; i < CACHED_BLOCKS; i++)
+        free(make(24 + 16 * i, 1));
+    sem_post(&has_planted);
+    for (;;)
+        pause();
+    return NULL;
+}
+
+/// The child ends when its parent does.
+static OPAQUE void fork_beside_thread(void)
+{
+    start(run_freer);
+    sem_wait(&has_planted);
+    if (!fork()) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
+    }
+    for (char byte; read(STDIN_FILENO, &byte, 1) > 0;) {
+    }
+    _exit(0);
+}
+
 static uint64_t random_state;
 
 static size_t below(size_t limit)
@@ -262,6 +289,8 @@ int main(int argc, char **argv)
     } else if (argc > 1 && strcmp(argv[1], "resizing") == 0) {
         start(run_resizer);
         sem_wait(&has_planted);
+    } else if (argc > 1 && strcmp(argv[1], "forked") == 0) {
+        fork_beside_thread();
     } else {
         held = make(HELD_BY_STACK, PLANT_BLOCKS);
         plant();
