@@ -15,11 +15,17 @@ struct root_place {
     Lh__WhyHolder__Kind kind;
     const char *text;
     const struct lh_frame *word; // of a global
+    const char *pool;            // of a thread: its name with no number, which its like have too
 };
 
 static struct lh_arena *scratch_of(const struct root_names *names)
 {
     return &names->blocks->fleet.arena;
+}
+
+static const char *part_of_thread(Lh__WhyHolder__Kind kind, bool is_plural)
+{
+    return kind == KIND(THREAD_LOCAL) ? "thread-locals" : is_plural ? "stacks" : "stack";
 }
 
 static const char *describe_thread(struct lh_arena *arena, const char *part,
@@ -31,6 +37,18 @@ static const char *describe_thread(struct lh_arena *arena, const char *part,
         return lh_arena_printf(arena, "%s of thread %" PRId64, part, root->thread);
     return lh_arena_printf(arena, "%s of thread %" PRId64 " (%.*s)", part, root->thread,
                            MOST_THREAD_NAME_BYTES, root->thread_name);
+}
+
+static struct root_place place_of_thread(struct lh_arena *arena, Lh__WhyHolder__Kind kind,
+                                         const Lh__HeapRoot *root)
+{
+    const char *name = root->thread_name ? root->thread_name : "";
+    size_t len = strnlen(name, MOST_THREAD_NAME_BYTES);
+    while (len && strchr("0123456789 -_#:./", name[len - 1]))
+        len--;
+    const char *pool = lh_arena_copy(arena, name, len);
+    const char *text = pool ? describe_thread(arena, part_of_thread(kind, false), root) : NULL;
+    return (struct root_place){.kind = kind, .text = text, .pool = pool};
 }
 
 static const char *describe_mapping(struct lh_arena *arena, const struct lh_stack *stack)
@@ -56,11 +74,9 @@ static struct root_place place_of(const struct root_names *names, const Lh__Heap
                                    .text = address->frames->function,
                                    .word = address->frames};
     case LH__HEAP_ROOT__KIND__THREAD_LOCAL:
-        return (struct root_place){.kind = KIND(THREAD_LOCAL),
-                                   .text = describe_thread(arena, "thread-locals", root)};
+        return place_of_thread(arena, KIND(THREAD_LOCAL), root);
     case LH__HEAP_ROOT__KIND__STACK:
-        return (struct root_place){.kind = KIND(STACK),
-                                   .text = describe_thread(arena, "stack", root)};
+        return place_of_thread(arena, KIND(STACK), root);
     case LH__HEAP_ROOT__KIND__FINISHED_THREAD:
         return (struct root_place){.kind = KIND(FINISHED_THREAD), .text = "finished threads"};
     case LH__HEAP_ROOT__KIND__KERNEL:
@@ -154,8 +170,12 @@ struct lh_error *root_names_text(const struct root_names *names, const Lh__Holdi
 struct holding {
     const Lh__Holdings__Span *heaviest;
     int64_t bytes;
-    size_t number; // settles ties
+    size_t number;          // settles ties
+    size_t threads;         // that are pooled with its own
+    int64_t retained_bytes; // by each of those threads alone
 };
+
+typedef LH_VECTOR(struct holding) holding_list;
 
 /// A family's roots are in the order of their addresses, so an index tells what lies between two.
 static bool is_within(const struct root_names *names, uint32_t root, const Lh__Holdings__Span *span)
@@ -179,7 +199,7 @@ static int64_t retained_within(const struct root_names *names, const Lh__Holding
 }
 
 static struct lh_error *describe_holder(const struct root_names *names, struct holding holding,
-                                        bool wants_retained, Lh__WhyHolder **described)
+                                        Lh__WhyHolder **described)
 {
     struct lh_arena *arena = names->blocks->arena;
     struct ends ends = ends_of(names, holding.heaviest);
@@ -189,9 +209,15 @@ static struct lh_error *describe_holder(const struct root_names *names, struct h
     holder->bytes = holding.bytes;
     if (ends.first->word)
         LH_TRY_ALLOC(holder->module = lh_arena_strdup(arena, ends.first->word->module));
-    if (wants_retained)
-        LH_PB_SET(holder, retained_bytes, retained_within(names, holding.heaviest));
-    LH_TRY(root_names_text(names, holding.heaviest, &holder->root));
+    if (holding.threads) {
+        const char *pool = ends.first->pool;
+        LH_TRY_ALLOC(holder->root = lh_arena_printf(
+                         arena, "%s of %zu threads%s%s%s", part_of_thread(ends.first->kind, true),
+                         holding.threads + 1, *pool ? " (" : "", pool, *pool ? ")" : ""));
+        lh_text_clean(holder->root);
+    } else {
+        LH_TRY(root_names_text(names, holding.heaviest, &holder->root));
+    }
     return block_names_path(names->blocks, holding.heaviest, &holder->path, &holder->n_path);
 }
 
@@ -201,30 +227,106 @@ static int heaviest_first(const void *left, const void *right)
     return a->bytes != b->bytes ? LH_COMPARE(b->bytes, a->bytes) : LH_COMPARE(a->number, b->number);
 }
 
-struct lh_error *root_names_holders(const struct root_names *names, const span_list *spans,
-                                    struct holder_wish wish, Lh__WhyHolder ***holders,
-                                    size_t *count)
+static struct lh_error *merge_spans(const struct root_names *names, const span_list *spans,
+                                    holding_list *merged)
 {
     LH_AUTO(lh_map_deinit) struct lh_map by_key = {0};
-    struct holding *merged = LH_NEW(scratch_of(names), struct holding, spans->count);
-    LH_TRY_ALLOC(merged);
     for (size_t i = 0; i < spans->count; i++) {
         const Lh__Holdings__Span *span = spans->items[i];
         struct lh_map_entry *entry = lh_map_insert(&by_key, key_of(ends_of(names, span)));
         LH_TRY_ALLOC(entry);
-        if (!entry->pointer) {
-            entry->pointer = &merged[by_key.count - 1];
-            merged[by_key.count - 1] = (struct holding){.heaviest = span, .number = i};
+        if (!entry->number) {
+            LH_TRY_ALLOC(LH_PUSH(scratch_of(names), merged,
+                                 (struct holding){.heaviest = span, .number = i}));
+            entry->number = merged->count;
         }
-        struct holding *holding = entry->pointer;
+        struct holding *holding = &merged->items[entry->number - 1];
         figure_add(&holding->bytes, span->bytes);
         if (span->bytes > holding->heaviest->bytes)
             holding->heaviest = span;
     }
-    lh_sort(merged, by_key.count, sizeof *merged, heaviest_first);
-    *count = LH_MIN(by_key.count, wish.most);
+    lh_sort(merged->items, merged->count, sizeof *merged->items, heaviest_first);
+    return NULL;
+}
+
+/// 0 unless it is a thread's.
+static uint64_t pool_key(const struct root_names *names, const struct holding *holding)
+{
+    const struct root_place *place = ends_of(names, holding->heaviest).first;
+    return place->pool ? lh_hash_text(place->kind, place->pool) : 0;
+}
+
+/// A pool of threads may hold the most while none of them holds much. So like threads are one
+/// holder, but for any that holds as much as the lighter ones together. `holdings` stays sorted.
+static struct lh_error *pool_threads(const struct root_names *names, holding_list *holdings)
+{
+    struct pool {
+        int64_t bytes; // of its threads that are yet to come
+        struct holding *leader;
+    } *pools = LH_NEW(scratch_of(names), struct pool, holdings->count);
+    LH_TRY_ALLOC(pools);
+    LH_AUTO(lh_map_deinit) struct lh_map by_key = {0};
+    for (size_t i = 0; i < holdings->count; i++) {
+        struct lh_map_entry *entry = lh_map_insert(&by_key, pool_key(names, &holdings->items[i]));
+        LH_TRY_ALLOC(entry);
+        struct pool *pool = entry->pointer = entry->pointer ? entry->pointer : &pools[i];
+        figure_add(&pool->bytes, (uint64_t)holdings->items[i].bytes);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < holdings->count; i++) {
+        struct holding holding = holdings->items[i];
+        uint64_t key = pool_key(names, &holding);
+        struct pool *pool = lh_map_get(&by_key, key);
+        if (pool->leader) {
+            figure_add(&pool->leader->bytes, (uint64_t)holding.bytes);
+            figure_add(&pool->leader->retained_bytes, (uint64_t)holding.retained_bytes);
+            pool->leader->threads++;
+            continue;
+        }
+        pool->bytes = LH_MAX(pool->bytes - holding.bytes, 0);
+        if (key && holding.bytes < pool->bytes)
+            pool->leader = &holdings->items[kept];
+        holdings->items[kept++] = holding;
+    }
+    holdings->count = kept;
+    lh_sort(holdings->items, kept, sizeof *holdings->items, heaviest_first);
+    return NULL;
+}
+
+/// Of every thread at once, as there may be very many.
+static struct lh_error *weigh_threads(const struct root_names *names, holding_list *holdings)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map by_key = {0};
+    for (size_t i = 0; i < holdings->count; i++)
+        LH_TRY_ALLOC(lh_map_put(&by_key, key_of(ends_of(names, holdings->items[i].heaviest)),
+                                &holdings->items[i]));
+    const Lh__Holdings *all = names->blocks->named->scan->holdings;
+    for (size_t i = 0; i < all->n_retained; i++) {
+        struct holding *holding = lh_map_get(&by_key, key_of(ends_of(names, all->retained[i])));
+        if (holding)
+            figure_add(&holding->retained_bytes, all->retained[i]->bytes);
+    }
+    return NULL;
+}
+
+struct lh_error *root_names_holders(const struct root_names *names, const span_list *spans,
+                                    struct holder_wish wish, Lh__WhyHolder ***holders,
+                                    size_t *count)
+{
+    holding_list merged = {0};
+    LH_TRY(merge_spans(names, spans, &merged));
+    if (wish.wants_retained)
+        LH_TRY(weigh_threads(names, &merged));
+    LH_TRY(pool_threads(names, &merged));
+    *count = LH_MIN(merged.count, wish.most);
     LH_TRY_ALLOC(*holders = LH_NEW(names->blocks->arena, Lh__WhyHolder *, *count));
-    for (size_t i = 0; i < *count; i++)
-        LH_TRY(describe_holder(names, merged[i], wish.wants_retained, &(*holders)[i]));
+    for (size_t i = 0; i < *count; i++) {
+        struct holding holding = merged.items[i];
+        LH_TRY(describe_holder(names, holding, &(*holders)[i]));
+        if (wish.wants_retained)
+            LH_PB_SET((*holders)[i], retained_bytes,
+                      holding.threads ? holding.retained_bytes
+                                      : retained_within(names, holding.heaviest));
+    }
     return NULL;
 }

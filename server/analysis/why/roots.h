@@ -23,7 +23,8 @@ struct holder_wish {
     bool wants_retained;
 };
 
-/// Merges the spans that have one name, each with the path of its heaviest. Heaviest first.
+/// Merges the spans that have one name, and those of like threads, each with the path of its
+/// heaviest. Heaviest first.
 LH_MUST_USE struct lh_error *root_names_holders(const struct root_names *names,
                                                 const span_list *spans, struct holder_wish wish,
                                                 Lh__WhyHolder ***holders, size_t *count);

@@ -61,6 +61,22 @@ struct lh_error *block_names_init(struct block_names *names)
     return NULL;
 }
 
+/// The nearest caller with a name. Code that only calls back into the blamed module, as an event
+/// loop does, says nothing of the blocks.
+static uint32_t named_stand_in(const struct call_path *path, uint32_t blame)
+{
+    const struct lh_frame *frames = path->stack->frames;
+    uint32_t outermost = blame;
+    for (uint32_t i = blame; i < path->stack->depth; i++)
+        if (lh_text_equal(frames[i].module, frames[blame].module))
+            outermost = i;
+    for (uint32_t i = blame; i < path->own.end; i++)
+        if (frames[i].function &&
+            (i > outermost || lh_text_equal(frames[i].module, frames[blame].module)))
+            return i;
+    return blame;
+}
+
 struct lh_error *block_names_stack(struct block_names *names, uint32_t stack,
                                    const struct shown_path **shown)
 {
@@ -70,10 +86,7 @@ struct lh_error *block_names_stack(struct block_names *names, uint32_t stack,
         return NULL;
     const struct call_path *path = path_of(names, stack);
     made->blame = blame_frame(path, &names->callers, NULL);
-    uint32_t named = made->blame;
-    while (named < path->own.end && !path->stack->frames[named].function)
-        named++;
-    made->named_blame = named < path->own.end ? named : made->blame;
+    made->named_blame = named_stand_in(path, made->blame);
     made->is_cut = path->stack->truncated;
     return frames_export(names->arena, path->stack, &made->frames, &made->frame_count);
 }

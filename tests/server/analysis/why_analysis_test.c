@@ -77,6 +77,31 @@ TEST(every_kind_of_root_has_a_plain_name)
     assert_int_equal(reply->holders[8]->kind, LH__WHY_HOLDER__KIND__UNINTERPRETED);
 }
 
+TEST(like_threads_are_one_holder_but_for_one_that_outweighs_the_rest)
+{
+    struct made_scan made = scan_make();
+    Lh__Holdings__Group *group = scan_group(&made, "fill", NULL, 100000, 0);
+    const struct {
+        char *name;
+        uint64_t bytes;
+    } threads[] = {{"io-1", 300}, {"io-2", 5000}, {"io-3", 300}, {"timer", 400}, {"io-10", 200}};
+    for (size_t i = 0; i < LH_COUNT(threads); i++) {
+        uint32_t root = scan_root(&made, LH__HEAP_ROOT__KIND__STACK);
+        LH_PB_SET(made.scan->roots[root], thread, (int64_t)i + 1);
+        made.scan->roots[root]->thread_name = threads[i].name;
+        scan_hold(&made, group, scan_span(root, root, threads[i].bytes));
+    }
+    made.scan->holdings->retained[2]->bytes = 100;
+    Lh__WhyReply *reply = scan_answer(&made, ALL);
+    assert_int_equal(reply->n_holders, 3);
+    assert_string_equal(reply->holders[0]->root, "stack of thread 2 (io-2)");
+    assert_string_equal(reply->holders[1]->root, "stacks of 3 threads (io)");
+    assert_int_equal(reply->holders[1]->bytes, 800);
+    assert_int_equal(reply->holders[1]->retained_bytes, 600);
+    assert_string_equal(reply->holders[2]->root, "stack of thread 4 (timer)");
+    assert_string_equal(reply->stacks[0]->held_by[1]->root, "stacks of 3 threads (io)");
+}
+
 TEST(only_a_vtable_gives_a_type)
 {
     const struct {
@@ -159,6 +184,17 @@ TEST(stripped_code_is_shown_by_its_named_caller_and_stripped_data_gets_advice)
     assert_null(blamed(reply->stacks[0]));
     assert_string_equal(reply->holders[0]->path[0]->frame->function, "open_db");
     assert_contains(reply->notes[0], "shop+0x4070 is a variable with no symbol");
+}
+
+TEST(stripped_code_is_not_shown_by_the_library_that_calls_it_back)
+{
+    struct made_scan made = scan_make();
+    const char *frames = "malloc;?10+4@cache;event_loop@libevent.so;?90+4@cache";
+    scan_global(&made, "slabs", 8, 8);
+    scan_hold(&made, scan_group(&made, frames, NULL, 100, 0), scan_span(0, 0, 100));
+    const Lh__Frame *frame = scan_answer(&made, ALL)->holders[0]->path[0]->frame;
+    assert_null(frame->function);
+    assert_string_equal(frame->module, "cache");
 }
 
 TEST(stacks_are_merged_as_top_merges_them)
@@ -314,10 +350,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_of_one_variable_are_one_holder_that_retains_the_spans_within_it),
         cmocka_unit_test(every_kind_of_root_has_a_plain_name),
+        cmocka_unit_test(like_threads_are_one_holder_but_for_one_that_outweighs_the_rest),
         cmocka_unit_test(only_a_vtable_gives_a_type),
         cmocka_unit_test(type_keeps_its_stacks_and_one_that_is_absent_is_told_the_others),
         cmocka_unit_test(steps_that_names_do_not_tell_apart_are_folded),
         cmocka_unit_test(stripped_code_is_shown_by_its_named_caller_and_stripped_data_gets_advice),
+        cmocka_unit_test(stripped_code_is_not_shown_by_the_library_that_calls_it_back),
         cmocka_unit_test(stacks_are_merged_as_top_merges_them),
         cmocka_unit_test(cycle_names_its_members_and_needs_a_tenth_of_the_lost_bytes),
         cmocka_unit_test(limit_keeps_the_worst_loss_and_the_largest_holder),
