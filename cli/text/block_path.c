@@ -53,15 +53,18 @@ static int width_of(const char *text)
 /// What the name leaves out of where they are allocated.
 static void add_origin(const Lh__WhyStep *step, int column, struct screen *screen)
 {
-    if (!step->frame || (!step->type && !step->frame->file))
+    if (!step->frame)
         return;
-    screen_pad(screen, column);
     const char *gap = "";
     struct short_name function = short_name_of_frame(step->frame, MOST_NAME_COLUMNS);
     int place_width =
         step->frame->file ? 1 + width_of(short_name_of_place(step->frame, 0).text) : 0;
-    if (step->type &&
-        column + width_of("from ") + width_of(function.text) + place_width <= SCREEN_COLUMNS) {
+    bool has_function =
+        step->type &&
+        column + width_of("from ") + width_of(function.text) + place_width <= SCREEN_COLUMNS;
+    if (has_function || step->frame->file)
+        screen_pad(screen, column);
+    if (has_function) {
         screen_add(screen, STYLE_FAINT, "from %s", function.text);
         gap = " ";
     }

@@ -14,6 +14,7 @@ enum {
     FEW_RETAINERS = 3,
     FEW_CYCLES = 3,
     FEW_STACKS = 4, // that lose, and as many that only hold
+    SLIGHT_LOSS_BYTES = 4 * LH_KIB,
     SIZE_COLUMNS = 8,
     DETAIL_COLUMN = 4,
     MOST_ROOT_COLUMNS = 56,
@@ -25,12 +26,19 @@ static bool matters(int64_t bytes, int64_t whole_bytes)
     return bytes > 0 && bytes >= whole_bytes / 100;
 }
 
-/// A variable's name may be as long as any C++ name, and has nowhere to break.
+static bool read_alike(int64_t bytes, int64_t other_bytes)
+{
+    return strcmp(lh_format_size(bytes).text, lh_format_size(other_bytes).text) == 0;
+}
+
+/// A variable's name may be as long as any C++ name, and has nowhere to break. Other roots are
+/// described in words, which can go on in the next line.
 static void add_root(const char *root, int indent, struct screen *screen)
 {
     Lh__Frame frame = LH__FRAME__INIT;
     frame.function = (char *)root;
-    bool is_long = strlen(root) > MOST_ROOT_COLUMNS && strpbrk(root, ":<");
+    bool is_name = root[strcspn(root, " :<(")] != ' ';
+    bool is_long = is_name && strlen(root) > MOST_ROOT_COLUMNS && strpbrk(root, ":<");
     screen_flow(screen, indent, "%s",
                 is_long ? short_name_of_frame(&frame, MOST_ROOT_COLUMNS).text : root);
 }
@@ -157,7 +165,7 @@ static void print_holding(const Lh__WhyStack *stack, bool is_whole, struct scree
 {
     const Lh__WhyHolder *first = stack->held_by[0];
     screen_add(screen, STYLE_PLAIN, "  ");
-    if (first->bytes != stack->live_bytes)
+    if (!read_alike(first->bytes, stack->live_bytes))
         screen_add(screen, STYLE_PLAIN, "%s ", lh_format_size(first->bytes).text);
     screen_add(screen, STYLE_PLAIN, "held by ");
     add_root(first->root, DETAIL_COLUMN, screen);
@@ -182,8 +190,7 @@ static void print_headline(const Lh__WhyStack *stack, struct screen *screen)
         screen_add(screen, STYLE_WARNING, "UNKNOWN  ");
     else
         screen_add(screen, STYLE_STRONG, "HELD  ");
-    if (unheld_bytes &&
-        strcmp(lh_format_size(unheld_bytes).text, lh_format_size(stack->live_bytes).text) != 0) {
+    if (unheld_bytes && !read_alike(unheld_bytes, stack->live_bytes)) {
         screen_add(screen, STYLE_PLAIN, "%s of ", lh_format_size(unheld_bytes).text);
         add_amount(stack->live_bytes, stack->live_count, screen);
     } else {
@@ -278,8 +285,12 @@ static bool pick(struct picking *picking, const Lh__WhyReply *reply, size_t inde
 {
     const Lh__WhyStack *stack = reply->stacks[index];
     size_t *count = &picking->counts[stack->lost_bytes > 0];
-    bool is_picked = shows_all || (*count < FEW_STACKS && is_worth_showing(reply, stack) &&
-                                   !has_stand_in(reply, index));
+    // Most healthy programs lose a few blocks once. These must not push the holders off the screen.
+    bool is_slight = stack->lost_bytes && !reply->selected &&
+                     reply->lost_bytes < SLIGHT_LOSS_BYTES &&
+                     !matters(weight_of(stack), reply->live_bytes);
+    bool is_picked = shows_all || (*count < (is_slight ? 1 : FEW_STACKS) &&
+                                   is_worth_showing(reply, stack) && !has_stand_in(reply, index));
     *count += is_picked;
     return is_picked;
 }

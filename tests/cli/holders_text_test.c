@@ -137,6 +137,29 @@ TEST(block_is_singled_out_only_if_it_keeps_most_of_what_its_root_holds)
                     "ALONE  BEHIND ONE BLOCK\n             300 KiB  page_cache -> 2 blocks from");
 }
 
+TEST(a_root_that_is_described_in_words_is_never_cut_like_a_name)
+{
+    struct made_scan made = scan_make();
+    uint32_t root = scan_root(&made, LH__HEAP_ROOT__KIND__MAPPING);
+    LH_PB_SET(made.scan->roots[root], stack, scan_stack(&made, "mmap;os::commit_memory_or_exit"));
+    scan_hold(&made, scan_group(&made, "fill", NULL, 1000000, 0), scan_span(root, root, 999999));
+    assert_contains(text_of(scan_answer(&made, (struct why_wish){0}), false),
+                    "\n  held by a mapping from os::commit_memory_or_exit that");
+}
+
+TEST(a_slight_loss_takes_only_one_stack_of_the_screen)
+{
+    struct made_scan made = scan_make();
+    scan_group(&made, "fill", NULL, 1000000, 0);
+    scan_group(&made, "read_options", NULL, 300, 300);
+    scan_group(&made, "set_title", NULL, 200, 200);
+    char *text = text_of(scan_answer(&made, (struct why_wish){0}), false);
+    assert_contains(text, "read_options");
+    assert_lacks(text, "set_title");
+    scan_group(&made, "drip", NULL, 5000, 5000);
+    assert_contains(text_of(scan_answer(&made, (struct why_wish){0}), false), "set_title");
+}
+
 TEST(long_and_hostile_names_stay_on_the_screen)
 {
     struct made_scan made = scan_make();
@@ -171,6 +194,8 @@ int main(void)
         cmocka_unit_test(selection_is_shown_only_the_cycle_that_keeps_its_blocks),
         cmocka_unit_test(stacks_of_a_finding_that_look_alike_are_shown_by_the_one_that_keeps_most),
         cmocka_unit_test(block_is_singled_out_only_if_it_keeps_most_of_what_its_root_holds),
+        cmocka_unit_test(a_root_that_is_described_in_words_is_never_cut_like_a_name),
+        cmocka_unit_test(a_slight_loss_takes_only_one_stack_of_the_screen),
         cmocka_unit_test(long_and_hostile_names_stay_on_the_screen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
