@@ -67,17 +67,12 @@ static struct lh_error *check_output(const struct settings *settings)
     return settings->output ? NULL : lh_error_new(LH_USAGE, "name the core with --output FILE");
 }
 
-static struct lh_error *judge(struct transfer *transfer, const Lh__DumpPlan *plan,
-                              int64_t max_pause_ms)
+static struct lh_error *judge(struct transfer *transfer, const Lh__DumpPlan *plan)
 {
     screen_say(&transfer->call->err,
                "%s, pid %" PRId64 " on %s: %s to copy, with a pause of about %s.", plan->service,
                plan->pid, plan->node, lh_format_size(plan->bytes).text,
                lh_format_pause(plan->pause_us).text);
-    if (plan->pause_us > max_pause_ms * 1000)
-        return lh_error_new(LH_LIMIT,
-                            "that is longer than %s; drain the node and raise --max-pause",
-                            lh_format_duration(max_pause_ms).text);
     // How well it compresses is not known yet, so this is checked again once it is.
     return transfer_check_room(transfer, plan->bytes + plan->bytes / 4);
 }
@@ -91,10 +86,11 @@ static struct lh_error *run_take(struct invocation *call)
     LH_TRY(transfer_open(&transfer));
     Lh__DumpPlanQuery query = LH__DUMP_PLAN_QUERY__INIT;
     query.select = &call->shared.select;
+    query.max_pause_ms = settings->max_pause_ms;
     Lh__Answer *answer;
     LH_TRY(transfer_ask(&transfer, &call->arena, QUERY(DUMP_PLAN, dump_plan, &query), &answer));
     const Lh__DumpPlan *plan = answer->dump_plan;
-    LH_TRY(judge(&transfer, plan, settings->max_pause_ms));
+    LH_TRY(judge(&transfer, plan));
     LH_TRY(transfer_choose(&transfer, plan->id ? plan->id : ""));
     Lh__DumpOrder order = LH__DUMP_ORDER__INIT;
     order.id = plan->id;

@@ -50,20 +50,11 @@ static struct lh_error *scan_core(struct invocation *call, const char *path, Lh_
 
 static struct lh_error *announce(struct invocation *call, const Lh__WhyPlanReply *plan)
 {
-    const struct settings *settings = call->settings;
     const Lh__WhyTarget *target = plan->target;
-    int64_t pause_us = plan->plan->pause_us;
     screen_notes(&call->err, plan->notes, plan->n_notes);
-    if (pause_us > settings->max_pause_ms * 1000)
-        return lh_error_new(LH_LIMIT,
-                            "copying the %s of %s (pid %" PRId64 " on %s) would pause it for about "
-                            "%s, and --max-pause is %s; drain the node and raise it",
-                            lh_format_size(plan->plan->bytes).text, target->service, target->pid,
-                            target->node, lh_format_pause(pause_us).text,
-                            lh_format_duration(settings->max_pause_ms).text);
     screen_say(&call->err, "Pausing %s (pid %" PRId64 " on %s) for about %s to copy %s.",
-               target->service, target->pid, target->node, lh_format_pause(pause_us).text,
-               lh_format_size(plan->plan->bytes).text);
+               target->service, target->pid, target->node,
+               lh_format_pause(plan->plan->pause_us).text, lh_format_size(plan->plan->bytes).text);
     if (plan->plan->bytes >= SLOW_SCAN_BYTES)
         screen_say(&call->err, "It runs on while the copy is scanned, which may take minutes.");
     return screen_flush(&call->err);
@@ -76,6 +67,7 @@ static struct lh_error *scan_through(struct invocation *call, struct lh_client *
     Lh__WhyPlanQuery planning = LH__WHY_PLAN_QUERY__INIT;
     planning.select = &call->shared.select;
     planning.id = id;
+    planning.max_pause_ms = settings->max_pause_ms;
     Lh__Answer *answer;
     LH_TRY(lh_client_ask(client, &call->arena, QUERY(WHY_PLAN, why_plan, &planning), &answer));
     LH_TRY(announce(call, answer->why_plan));

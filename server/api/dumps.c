@@ -86,6 +86,7 @@ static struct lh_error *ask_about(const struct asking *asking, const struct lh_d
 struct lh_error *answer_dump_plan(const struct asking *asking, const Lh__DumpPlanQuery *query,
                                   Lh__DumpPlan **reply)
 {
+    LH_TRY(lh_max_pause_check(query->max_pause_ms));
     const Lh__ProcessOutcome *process;
     LH_TRY(ask_for_one_process(asking, query->select, &process));
     struct lh_dump_name name = lh_dump_name_new();
@@ -106,7 +107,9 @@ struct lh_error *answer_dump_plan(const struct asking *asking, const Lh__DumpPla
     plan->service = process->service;
     plan->bytes = told->bytes;
     plan->pause_us = told->pause_us;
-    return NULL;
+    return permit_pause(
+        (struct planned_pause){plan->node, plan->service, plan->pid, plan->bytes, plan->pause_us},
+        query->max_pause_ms);
 }
 
 struct lh_error *answer_dump_take(const struct asking *asking, const Lh__DumpOrder *query,

@@ -1,7 +1,10 @@
 #include "server/api/one_process.h"
 
+#include <inttypes.h>
+
 #include "base/random.h"
 #include "base/text.h"
+#include "proto/why.h"
 #include "server/api/choice.h"
 #include "server/api/control.h"
 #include "server/jobs/fan_out.h"
@@ -56,6 +59,17 @@ struct lh_error *choose_one_process(const struct asking *asking, const Lh__Selec
     LH_TRY(ask_for_one_process(asking, select, &found));
     *chosen = (struct one_process){.node = found->node, .pid = found->pid};
     return NULL;
+}
+
+struct lh_error *permit_pause(struct planned_pause plan, int64_t max_pause_ms)
+{
+    if (plan.pause_us <= max_pause_ms * 1000)
+        return NULL;
+    return lh_error_new(LH_LIMIT,
+                        "copying the %s of %s (pid %" PRId64 " on %s) would pause it for about %s, "
+                        "and --max-pause is %s; drain the node and raise it",
+                        lh_format_size(plan.bytes).text, plan.service, plan.pid, plan.node,
+                        lh_format_pause(plan.pause_us).text, lh_format_duration(max_pause_ms).text);
 }
 
 struct lh_error *call_until_cancelled(const struct asking *asking, Lh__Command command,

@@ -14,6 +14,15 @@ LH_MUST_USE struct lh_error *choose_one_process(const struct asking *asking,
                                                 const Lh__Selection *select,
                                                 struct one_process *chosen);
 
+/// A copy of a process, as its node has planned it.
+struct planned_pause {
+    const char *node, *service;
+    int64_t pid, bytes, pause_us;
+};
+
+/// LH_LIMIT if it is longer than `max_pause_ms`, which lh_max_pause_check has passed.
+LH_MUST_USE struct lh_error *permit_pause(struct planned_pause plan, int64_t max_pause_ms);
+
 /// Waits for the agent of `call->node`, and has it abandon the command if the query is cancelled or
 /// the time runs out. An error names the node. Deinit the call in any case.
 LH_MUST_USE struct lh_error *call_until_cancelled(const struct asking *asking, Lh__Command command,

@@ -15,7 +15,7 @@ static const struct rule rules[] = {
     LOOKS(EXPORT_LINES, "export"),
     COMMANDS(CONTROL, "control"),
     LOOKS(SHOW, "show"),
-    LOOKS_AT_ACCESS(WHY_PLAN, "why plan"),
+    COMMANDS(WHY_PLAN, "why plan"),
     COMMANDS(WHY, "why"),
     LOOKS(FINDINGS_LIST, "findings list"),
     LOOKS(FINDINGS_HISTORY, "findings history"),

@@ -142,6 +142,7 @@ static int64_t within_reason(int64_t figure)
 struct lh_error *answer_why_plan(const struct asking *asking, const Lh__WhyPlanQuery *query,
                                  Lh__WhyPlanReply **answer)
 {
+    LH_TRY(lh_max_pause_check(query->max_pause_ms));
     struct lh_arena *arena = asking->arena;
     Lh__WhyPlanReply *reply = *answer = lh_pb_new(arena, &lh__why_plan_reply__descriptor);
     LH_TRY_ALLOC(reply && (reply->target = lh_pb_new(arena, &lh__why_target__descriptor)) &&
@@ -160,7 +161,9 @@ struct lh_error *answer_why_plan(const struct asking *asking, const Lh__WhyPlanQ
     reply->plan->pause_us = within_reason(result->inspection->plan->pause_us);
     LH_TRY_ALLOC(target->service =
                      lh_text_clean_copy(arena, result->service, LH_MAX_SERVICE_BYTES));
-    return NULL;
+    return permit_pause((struct planned_pause){target->node, target->service, target->pid,
+                                               reply->plan->bytes, reply->plan->pause_us},
+                        query->max_pause_ms);
 }
 
 static struct lh_error *store_stacks(const struct asking *asking, const char *node,

@@ -168,7 +168,8 @@ TEST(what_cannot_work_is_refused_before_any_pause)
     assert_refused(fleet.home, WORDS("dump", "--pid", pid, "--output", test_text("%s/a", path)),
                    "cannot create");
     assert_refused(fleet.home, WORDS("dump", "--pid", pid, "--output", path, "--max-pause", "1ms"),
-                   "raise --max-pause");
+                   "--max-pause is 1 ms");
+    assert_contains(cli_text(audit_of("dump plan"), "entries.0.result"), "--max-pause is 1 ms");
     assert_refused(fleet.home, WORDS("dump", "fetch", "east:00000000", "--output", path),
                    "no such dump");
     assert_int_equal(count_files(test_text("%s*", path)), 0);

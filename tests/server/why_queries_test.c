@@ -92,6 +92,9 @@ TEST(pause_beyond_two_seconds_needs_max_pause)
     answer(&agent, next_command(&agent), 9000000, NULL);
     assert_int_equal(child_wait(&cli), 1);
     assert_contains(child_errors(&cli), "for about 9 s, and --max-pause is 2 s");
+    assert_string_equal(cli_text(latest_audit(), "action"), "why plan");
+    assert_string_equal(cli_text(latest_audit(), "outcome"), "failed");
+    assert_contains(cli_text(latest_audit(), "result"), "on huge) would pause it for about 9 s");
 
     cli = cli_start(home, WORDS("why", "--service", "huge", "--max-pause", "10s"));
     const Lh__Command *command = next_command(&agent);
