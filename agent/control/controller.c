@@ -18,7 +18,7 @@ struct job {
     struct task task;
     const struct task_steps *steps;
     struct lh_error *failure;
-    bool is_own, is_urgent; // see controller_start_own
+    bool is_own; // see controller_start_own
     struct job *next;
 };
 
@@ -27,11 +27,13 @@ struct lane {
     uv_work_t work;
 };
 
+enum { LANE_BRIEF, LANE_LENGTHY, LANE_URGENT, LANES };
+
 struct controller {
     struct node node;
     controller_done_fn *done;
     void *owner;
-    struct lane brief, lengthy;
+    struct lane lanes[LANES];
     uv_timer_t expiry_timer;
     bool is_closed; // its timer is
 };
@@ -131,8 +133,10 @@ static void run_waiting(struct controller *controller, struct lane *lane)
 
 static void free_once_idle(struct controller *controller)
 {
-    if (!controller->brief.running && !controller->lengthy.running)
-        free(controller);
+    for (size_t i = 0; i < LANES; i++)
+        if (controller->lanes[i].running)
+            return;
+    free(controller);
 }
 
 static void after_work(uv_work_t *request, LH_UNUSED int status)
@@ -165,13 +169,14 @@ static struct job *job_create(const struct controller *controller, const struct 
 static void on_expiry_due(uv_timer_t *timer)
 {
     struct controller *controller = timer->data;
+    struct lane *lane = &controller->lanes[LANE_BRIEF];
     // The task under way plans the next check when it ends.
-    if (controller->brief.running)
+    if (lane->running)
         return;
-    controller->brief.waiting = job_create(controller, &expire_steps);
-    if (!controller->brief.waiting)
+    lane->waiting = job_create(controller, &expire_steps);
+    if (!lane->waiting)
         plan_expiry(controller, true);
-    run_waiting(controller, &controller->brief);
+    run_waiting(controller, lane);
 }
 
 static struct lh_error *copy_command(struct task *task, const Lh__Command *command)
@@ -207,15 +212,14 @@ static void abandon(struct lane *lane, const uint64_t *ticket)
 
 struct lh_error *controller_submit(struct controller *controller, const Lh__Command *command)
 {
-    if (command->body_case == LH__COMMAND__BODY_ABANDON) {
-        abandon(&controller->brief, &command->abandon);
-        abandon(&controller->lengthy, &command->abandon);
-    }
+    if (command->body_case == LH__COMMAND__BODY_ABANDON)
+        for (size_t i = 0; i < LANES; i++)
+            abandon(&controller->lanes[i], &command->abandon);
     const struct task_steps *steps = steps_of(command);
     if (!steps)
         return lh_error_new(LH_UNSUPPORTED, "agent %s does not know this command", LH_VERSION);
     bool only_looks = steps == &find_steps || steps == &units_steps || steps == &no_steps;
-    struct lane *lane = steps->is_lengthy ? &controller->lengthy : &controller->brief;
+    struct lane *lane = &controller->lanes[steps->is_lengthy ? LANE_LENGTHY : LANE_BRIEF];
     struct job **last = &lane->waiting;
     for (int count = 1; *last; last = &(*last)->next)
         if (++count > MOST_WAITING && !only_looks)
@@ -244,20 +248,19 @@ struct lh_error *controller_start_own(struct controller *controller, struct own_
     lh_arena_absorb(&job->task.arena, own.arena);
     job->task.notes = own.notes;
     job->is_own = true;
-    job->is_urgent = own.is_urgent;
-    struct job **link = &controller->lengthy.waiting;
-    while (*link && (!own.is_urgent || (*link)->is_urgent))
-        link = &(*link)->next;
-    job->next = *link;
-    *link = job;
-    run_waiting(controller, &controller->lengthy);
+    struct lane *lane = &controller->lanes[own.is_urgent ? LANE_URGENT : LANE_LENGTHY];
+    struct job **last = &lane->waiting;
+    while (*last)
+        last = &(*last)->next;
+    *last = job;
+    run_waiting(controller, lane);
     return NULL;
 }
 
 void controller_abandon(struct controller *controller)
 {
-    abandon(&controller->brief, NULL);
-    abandon(&controller->lengthy, NULL);
+    for (size_t i = 0; i < LANES; i++)
+        abandon(&controller->lanes[i], NULL);
 }
 
 struct lh_error *controller_create(uv_loop_t *loop, const struct node *node,
@@ -270,7 +273,9 @@ struct lh_error *controller_create(uv_loop_t *loop, const struct node *node,
     made->done = done;
     made->owner = owner;
     uv_timer_init(loop, &made->expiry_timer);
-    made->brief.work.data = made->lengthy.work.data = made->expiry_timer.data = made;
+    made->expiry_timer.data = made;
+    for (size_t i = 0; i < LANES; i++)
+        made->lanes[i].work.data = made;
     plan_expiry(made, false);
     return NULL;
 }
@@ -282,14 +287,24 @@ static void on_timer_closed(uv_handle_t *timer)
     free_once_idle(controller);
 }
 
+/// Each still gets its `end`, since its owner points to it until then.
+static void abandon_own(struct controller *controller, struct lane *lane)
+{
+    if (lane->running)
+        lane->running->task.is_abandoned = true;
+    for (struct job *job; (job = lane->waiting);) {
+        lane->waiting = job->next;
+        job->task.is_abandoned = true;
+        finish(controller, job);
+    }
+}
+
 void controller_close(struct controller *controller)
 {
     if (!controller)
         return;
-    if (controller->lengthy.running)
-        controller->lengthy.running->is_own = false;
-    for (struct job *job = controller->lengthy.waiting; job; job = job->next)
-        job->is_own = false;
     controller_abandon(controller);
+    for (size_t i = 0; i < LANES; i++)
+        abandon_own(controller, &controller->lanes[i]);
     uv_close((uv_handle_t *)&controller->expiry_timer, on_timer_closed);
 }

@@ -28,10 +28,11 @@ struct own_task {
     const struct task_steps *steps; // with `work`, and no `begin`
     struct lh_arena *arena;         // which the task takes over
     void *notes;
-    bool is_urgent; // it goes ahead of those that wait
+    bool is_urgent; // it waits only for others that are urgent
 };
 
-/// The task is valid until its `end`, which comes in a later turn of the loop.
+/// The task is valid until its `end`, which comes in a later turn of the loop or from
+/// controller_close, even if its `work` was never begun.
 LH_MUST_USE struct lh_error *controller_start_own(struct controller *controller,
                                                   struct own_task own, struct task **task);
 

@@ -165,8 +165,6 @@ static struct lh_error *make_dump(struct task *task)
         taking->made = NULL;
         taking->failure = task_reason(task, err);
     }
-    if (!taking->made && task->is_abandoned)
-        taking->failure = LH_DUMP_STOPPED;
     return NULL;
 }
 
@@ -178,6 +176,8 @@ static struct lh_error *end_dump(struct task *task)
     LIST_REMOVE(taking, among_all);
     if (!shelf_find(&dumper->shelf, name))
         taking->failure = "it was removed while it was being taken";
+    else if (!taking->made && task->is_abandoned)
+        taking->failure = LH_DUMP_STOPPED;
     shelf_conclude(&dumper->shelf, name, taking->made, taking->failure, lh_now_unix_ms());
     if (taking->failure)
         lh_log(LH_LOG_WARNING, "no dump of process %d (%s): %s", taking->order.pid, taking->service,

@@ -36,8 +36,8 @@ LH_MUST_USE struct lh_error *dumper_run(struct dumper *dumper, struct controller
                                         const Lh__Command *command, struct lh_arena *arena,
                                         Lh__CommandResult *result);
 
-/// Starts a trigger's dump, ahead of the tasks that wait. Unless it fails, `concluded` follows in a
-/// later turn of the loop.
+/// Starts a trigger's dump, which waits only for others such. Unless it fails, `concluded` follows
+/// in a later turn of the loop.
 LH_MUST_USE struct lh_error *dumper_fire(struct dumper *dumper, struct controller *controller,
                                          const Lh__Trigger *trigger, int64_t pid, const char *name);
 

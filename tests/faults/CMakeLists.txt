@@ -11,6 +11,7 @@ target_link_options(full_disk PRIVATE -fno-sanitize=all)
 
 lh_test(dumping LABEL e2e LIBRARIES test_faults test_http SOURCES small_disk.c
         NEEDS full_disk hoarder_subject)
+lh_test(pausing LABEL e2e LIBRARIES test_faults test_inspecting)
 lh_test(fault_audit LABEL e2e LIBRARIES test_faults)
 lh_test(fault_full_disk LABEL e2e LIBRARIES test_faults SOURCES small_disk.c NEEDS full_disk)
 lh_test(fault_kill LABEL e2e LIBRARIES test_faults)

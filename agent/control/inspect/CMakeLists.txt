@@ -1,5 +1,5 @@
 add_library(lh_inspect STATIC archive.c capture.c copy.c core_head.c epoll_words.c freeze.c layout.c
-                              pages.c plan.c regions.c restraint.c room.c sink.c)
+                              pages.c plan.c regions.c restraint.c room.c sink.c turn.c)
 target_link_libraries(lh_inspect PUBLIC lh_inject
                                  PRIVATE lh_confine PkgConfig::libzstd Threads::Threads)
 

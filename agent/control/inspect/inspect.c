@@ -12,6 +12,7 @@
 #include "agent/control/inspect/restraint.h"
 #include "agent/control/inspect/room.h"
 #include "agent/control/inspect/stopwatch.h"
+#include "agent/control/inspect/turn.h"
 #include "agent/heap/scan.h"
 #include "base/file.h"
 #include "proto/executable.h"
@@ -26,7 +27,7 @@ struct inspector {
     struct lh_arena *arena;
     const struct inspection_order *order;
     const char *folder; // of a dump
-    int niceness;
+    int niceness, turn;
     struct subject subject;
     struct plan plan;
     struct sink sink;
@@ -52,6 +53,7 @@ static struct lh_error *list_threads(struct inspector *inspector)
 static struct lh_error *open_subject(struct inspector *inspector)
 {
     struct subject *subject = &inspector->subject;
+    inspector->turn = turn_take(subject->pid);
     LH_TRY(list_threads(inspector));
     const struct thread *first = subject->threads.items;
     LH_AUTO(lh_close) int fd = open(proc_path(first->tid, "exe").text, O_RDONLY | O_CLOEXEC);
@@ -100,6 +102,7 @@ static struct lh_error *take_core(struct inspector *inspector)
         capture_take(&inspector->subject, max_pause_ms, &inspector->sink, &inspector->capture);
     restraint_set_urgency(inspector->niceness, URGENCY_AFTERWARDS);
     memory_close(&inspector->subject.memory);
+    lh_close(&inspector->turn);
     return error;
 }
 
@@ -166,6 +169,7 @@ struct lh_error *inspect(struct lh_arena *arena, const struct inspection_order *
         .arena = arena,
         .order = order,
         .niceness = getpriority(PRIO_PROCESS, 0),
+        .turn = -1,
         .subject = {.pid = order->pid, .memory.fd = -1, .withholds = order->dump_path != NULL},
         .process.pidfd = -1,
         .sink = SINK_IN_MEMORY};
@@ -176,6 +180,7 @@ struct lh_error *inspect(struct lh_arena *arena, const struct inspection_order *
     perf_map_destroy(inspector.perf_map);
     process_deinit(&inspector.process);
     memory_close(&inspector.subject.memory);
+    lh_close(&inspector.turn);
     sink_close(&inspector.sink);
     return error;
 }

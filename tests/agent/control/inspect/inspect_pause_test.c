@@ -104,6 +104,20 @@ TEST(thousands_of_threads_are_all_in_the_core)
     assert_unharmed(&subject);
 }
 
+TEST(inspectors_of_one_process_take_turns)
+{
+    struct watched subject = start_inspected("scatter 4096 1");
+    struct child inspectors[4];
+    for (size_t i = 0; i < LH_COUNT(inspectors); i++)
+        inspectors[i] = start_inspector(subject.child.pid, test_folder(), LH_MINUTE_MS);
+    for (size_t i = 0; i < LH_COUNT(inspectors); i++) {
+        int status = child_wait(&inspectors[i]);
+        assert_string_equal(child_errors(&inspectors[i]), "");
+        assert_int_equal(status, 0);
+    }
+    assert_unharmed(&subject);
+}
+
 TEST(a_first_thread_that_has_ended_is_left_out)
 {
     struct watched subject = start_inspected("end_first_thread");
@@ -251,6 +265,7 @@ int main(void)
         cmocka_unit_test(no_signal_is_lost_or_repeated),
         cmocka_unit_test(threads_that_come_and_go_are_all_stopped),
         cmocka_unit_test(thousands_of_threads_are_all_in_the_core),
+        cmocka_unit_test(inspectors_of_one_process_take_turns),
         cmocka_unit_test(a_first_thread_that_has_ended_is_left_out),
         cmocka_unit_test(a_stopped_process_stays_stopped),
         cmocka_unit_test(a_thread_that_will_not_stop_is_named_and_the_rest_are_let_go),
