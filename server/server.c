@@ -109,6 +109,7 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     struct api *api = &server->api;
     struct sessions *sessions = &server->sessions;
     LH_TRY(mailbox_create(&server->loop, sessions_deliver, sessions, &server->mailbox));
+    sessions->mailbox_fd = mailbox_fd(server->mailbox);
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
     api->setback = &server->setback;

@@ -174,6 +174,7 @@ struct lh_error *listener_create(struct sessions *sessions, const struct lh_endp
         free(listener);
         return lh_error_errno(-status, "cannot watch the listening socket");
     }
+    sessions->listener_fd = fd;
     fd = -1;
     read_file_limit(listener);
     uv_timer_init(sessions->loop, &listener->rest);

@@ -1,12 +1,16 @@
 #include "server/hub/mailbox.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 
 struct mailbox {
-    uv_async_t wakeup;
+    int fd;
+    uv_poll_t wakeup;
     mailbox_deliver_fn *deliver;
     void *context;
     pthread_mutex_t lock;
@@ -20,9 +24,10 @@ void letter_destroy(struct letter *letter)
     free(letter);
 }
 
-static void on_wakeup(uv_async_t *wakeup)
+static void on_wakeup(uv_poll_t *wakeup, LH_UNUSED int status, LH_UNUSED int events)
 {
     struct mailbox *mailbox = wakeup->data;
+    eventfd_read(mailbox->fd, &(eventfd_t){0});
     pthread_mutex_lock(&mailbox->lock);
     struct letter *letter = mailbox->first;
     mailbox->first = NULL;
@@ -40,18 +45,26 @@ struct lh_error *mailbox_create(uv_loop_t *loop, mailbox_deliver_fn *deliver, vo
 {
     struct mailbox *mailbox = malloc(sizeof *mailbox);
     LH_TRY_ALLOC(mailbox);
-    *mailbox = (struct mailbox){.deliver = deliver,
+    *mailbox = (struct mailbox){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                .deliver = deliver,
                                 .context = context,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .last_next = &mailbox->first};
-    int status = uv_async_init(loop, &mailbox->wakeup, on_wakeup);
+    int status = mailbox->fd < 0 ? -errno : uv_poll_init(loop, &mailbox->wakeup, mailbox->fd);
     if (status) {
+        lh_close(&mailbox->fd);
         free(mailbox);
         return lh_error_errno(-status, "cannot make the loop's mailbox");
     }
     mailbox->wakeup.data = mailbox;
+    uv_poll_start(&mailbox->wakeup, UV_READABLE, on_wakeup);
     *created = mailbox;
     return NULL;
+}
+
+int mailbox_fd(const struct mailbox *mailbox)
+{
+    return mailbox->fd;
 }
 
 static void on_closed(uv_handle_t *wakeup)
@@ -59,6 +72,7 @@ static void on_closed(uv_handle_t *wakeup)
     struct mailbox *mailbox = wakeup->data;
     for (struct letter *letter; (letter = mailbox->first); letter_destroy(letter))
         mailbox->first = letter->next;
+    lh_close(&mailbox->fd);
     pthread_mutex_destroy(&mailbox->lock);
     free(mailbox);
 }
@@ -82,10 +96,12 @@ static void post(struct mailbox *mailbox, struct letter heading, const Lh__Envel
     if (envelope)
         lh__envelope__pack(envelope, letter->envelope);
     pthread_mutex_lock(&mailbox->lock);
+    bool was_empty = !mailbox->first;
     *mailbox->last_next = letter;
     mailbox->last_next = &letter->next;
     pthread_mutex_unlock(&mailbox->lock);
-    uv_async_send(&mailbox->wakeup);
+    if (was_empty)
+        eventfd_write(mailbox->fd, 1);
 }
 
 void mailbox_send(struct mailbox *mailbox, uint64_t session, const Lh__Envelope *envelope)

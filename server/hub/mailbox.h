@@ -31,6 +31,9 @@ struct mailbox;
 LH_MUST_USE struct lh_error *mailbox_create(uv_loop_t *loop, mailbox_deliver_fn *deliver,
                                             void *context, struct mailbox **mailbox);
 
+/// It is readable while letters wait.
+int mailbox_fd(const struct mailbox *mailbox);
+
 /// Loop thread, once no other thread can post. The loop frees it.
 void mailbox_close(struct mailbox *mailbox);
 

@@ -1,5 +1,6 @@
 #include "server/hub/sessions.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,9 +13,10 @@ enum {
     MOST_BYTES_OUTSTANDING = 4 * LH_MIB,
     MOST_BYTES_UNSENT = LH_MIB,
     SMALL_FRAME_BYTES = 4 * LH_KIB,
-    MOST_COMMIT_WAIT_MS = 500,
-    SESSIONS_FOR_A_MS_OF_WAIT = 4,
+    MOST_COMMIT_WAIT_MS = 1000,
+    SESSIONS_FOR_A_MS_OF_WAIT = 3,
     MOST_WORK_THAT_WAITS = 4,
+    HURRY_MS = 1000,
 };
 
 enum stage {
@@ -120,10 +122,17 @@ static int64_t commit_wait_ms(const struct session *session)
     return (int64_t)LH_MIN(wait_ms, MOST_COMMIT_WAIT_MS);
 }
 
+static void shorten_naps(struct sessions *all)
+{
+    all->hurried_until_ms = uv_now(all->loop) + HURRY_MS;
+}
+
 static void hand_over(struct session *session, struct work_queue *queue, struct lh_message *message)
 {
     session->work_outstanding++;
     session->bytes_outstanding += message->frame_bytes;
+    if (session->work_outstanding > MOST_WORK_THAT_WAITS)
+        shorten_naps(session->all);
     struct lh_error *err =
         work_queue_add(queue, session->number, &session->visit.caller, message,
                        queue == session->all->ingest ? commit_wait_ms(session) : 0);
@@ -273,6 +282,7 @@ static void send_letter(struct session *session, struct letter *letter)
         pace(session);
     } else if (session->peer.role == LH_ROLE_AGENT) {
         session->commands_outstanding++;
+        shorten_naps(session->all);
         if (session->work_outstanding)
             work_queue_hurry(session->all->ingest);
     }
@@ -364,13 +374,17 @@ static void on_closed(void *owner, struct lh_error *why)
 static void on_before_poll(uv_prepare_t *nap)
 {
     struct sessions *all = nap->data;
-    unsigned ms = nap_ms((struct nap_facts){.sessions = all->by_number.count,
-                                            .welcomed_agents = all->welcomed_count,
-                                            .intake = &all->intake,
-                                            .has_work_due = !uv_backend_timeout(all->loop)});
+    unsigned ms =
+        nap_ms((struct nap_facts){.sessions = all->by_number.count,
+                                  .welcomed_agents = all->welcomed_count,
+                                  .intake = &all->intake,
+                                  .has_work_due = !uv_backend_timeout(all->loop),
+                                  .is_hurried = uv_now(all->loop) < all->hurried_until_ms});
     if (!ms)
         return;
-    uv_sleep(ms);
+    struct pollfd wakers[] = {{.fd = all->listener_fd, .events = POLLIN},
+                              {.fd = all->mailbox_fd, .events = POLLIN}};
+    poll(wakers, LH_COUNT(wakers), (int)ms);
     uv_update_time(all->loop);
 }
 

@@ -18,6 +18,7 @@ struct sessions {
     struct roster *roster;
     struct work_queue *ingest;   // takes Hello and Report
     struct work_queue *requests; // takes Request, Enrol and Renew
+    int listener_fd, mailbox_fd; // either ends a nap
     struct lh_map by_number;
     uint64_t last_number;
     struct door_log door_log;
@@ -25,6 +26,7 @@ struct sessions {
     TAILQ_HEAD(, session) lobby; // agents whose Welcome waits while the intake is crowded
     uv_timer_t turn_timer;       // runs while agents wait for their turn
     uv_prepare_t nap;
+    uint64_t hurried_until_ms; // by the loop's clock; see nap.h
     size_t welcomed_count;
 };
 
