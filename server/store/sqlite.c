@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "server/store/driver.h"
+#include "server/store/sqlite_commit.h"
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 
@@ -148,7 +149,8 @@ static bool is_lost(LH_UNUSED struct database *database)
 
 static struct lh_error *commit(struct database *database)
 {
-    return run(database, "COMMIT", NULL);
+    int status = sqlite_commit_gathered(connection_of(database)->sqlite);
+    return status == SQLITE_OK ? NULL : last_error(database);
 }
 
 static void roll_back(struct database *database)
@@ -204,10 +206,12 @@ struct lh_error *sqlite_open(const char *path, bool writes, struct database **op
         err = run_script(database, "PRAGMA auto_vacuum = INCREMENTAL");
     // An acknowledgement promises that a report survives a power cut, hence FULL. The cache holds a
     // commit's pages, which would otherwise be written twice. Freed pages are not written at all.
+    // A checkpoint copies a page once, however many of the log's commits have changed it.
     if (!err && writes)
         err = run_script(database, "PRAGMA journal_mode = WAL;"
                                    "PRAGMA synchronous = FULL;"
                                    "PRAGMA cache_size = -16384;"
+                                   "PRAGMA wal_autocheckpoint = 8000;"
                                    "PRAGMA secure_delete = FAST;"
                                    "PRAGMA journal_size_limit = 67108864");
     if (err) {

@@ -252,6 +252,37 @@ TEST(numbers_keep_all_their_bits_even_in_sums)
     }
 }
 
+/// With a small cache SQLite writes pages early, and at the commit goes back to mend their
+/// checksums.
+TEST(commit_that_outgrew_the_cache_can_be_recovered_from_the_log)
+{
+    enum { ROWS = 2000, ROW_BYTES = 1000 };
+    if (store_is_shared(store))
+        skip();
+    assert_ok(database_script(tx.database, "PRAGMA cache_size = 100"));
+    for (int64_t i = 0; i < ROWS; i++)
+        assert_ok(database_run(tx.database, "INSERT INTO stack VALUES ($1, 1, zeroblob($2))",
+                               SQL_VALUES(sql_number(i), sql_number(ROW_BYTES))));
+    assert_ok(database_run(tx.database, "UPDATE stack SET used_ms = 2", NULL));
+    assert_ok(transaction_commit(&tx));
+
+    static const char *const suffixes[] = {"", "-wal"};
+    const char *copy = test_text("%s/crashed.db", test_folder());
+    for (size_t i = 0; i < LH_COUNT(suffixes); i++) {
+        struct lh_bytes bytes;
+        assert_ok(
+            lh_file_read(test_arena(), test_text("%s%s", path, suffixes[i]), 16 * LH_MIB, &bytes));
+        assert_ok(lh_file_replace(test_text("%s%s", copy, suffixes[i]), bytes, 0600));
+    }
+    struct database *recovered = NULL;
+    int64_t sum = 0;
+    assert_ok(database_open(copy, true, &recovered));
+    assert_ok(
+        database_number(recovered, "SELECT sum(used_ms * length(body)) FROM stack", NULL, &sum));
+    database_close(recovered);
+    assert_int_equal(sum, 2 * ROWS * ROW_BYTES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -265,6 +296,7 @@ int main(void)
         WITH_STORE(of_one_pid_the_image_with_a_probe_is_listed_first),
         WITH_STORE(numbers_keep_all_their_bits_even_in_sums),
         WITH_STORE(what_is_not_committed_is_undone),
+        WITH_STORE(commit_that_outgrew_the_cache_can_be_recovered_from_the_log),
         WITH_STORE(store_of_a_later_release_is_refused_and_left_alone),
         WITH_STORE(file_that_is_no_database_is_refused_and_left_alone),
     };
