@@ -96,6 +96,7 @@ static size_t decode(ProtobufCType type, struct lh_bytes packed, void *column)
     case PROTOBUF_C_TYPE_UINT32:
         return decode_varints(PROTOBUF_C_TYPE_UINT32, packed, column);
     case PROTOBUF_C_TYPE_INT64:
+    case PROTOBUF_C_TYPE_UINT64:
         return decode_varints(PROTOBUF_C_TYPE_INT64, packed, column);
     case PROTOBUF_C_TYPE_SINT64:
         return undo_zigzag(column, decode_varints(PROTOBUF_C_TYPE_SINT64, packed, column));

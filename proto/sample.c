@@ -1,7 +1,7 @@
 #include "proto/sample.h"
 
 #include "base/text.h"
-#include "proto/pb.h"
+#include "proto/pb_columns.h"
 #include "proto/sample.pb-c.h"
 
 enum { MOST_BODY_BYTES = 8 * LH_KIB };
@@ -96,7 +96,7 @@ struct lh_error *lh_sample_unpack(struct lh_arena *arena, struct lh_bytes body,
         return lh_error_new(LH_LIMIT, "a sample has %zu bytes, and the limit is %d", body.len,
                             MOST_BODY_BYTES);
     Lh__Sample *packed;
-    LH_TRY(lh_pb_unpack(arena, &lh__sample__descriptor, body, &packed));
+    LH_TRY(lh_pb_unpack_columns(arena, &lh__sample__descriptor, body, &packed));
     if (packed->n_keys != packed->n_values)
         return lh_error_new(LH_MALFORMED, "a sample has %zu keys and %zu values", packed->n_keys,
                             packed->n_values);
