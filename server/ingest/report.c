@@ -93,10 +93,8 @@ static struct lh_error *store_snapshot(struct storing *storing, const Lh__Snapsh
                      storing->node, snapshot->process);
         return ask_for_restart(storing, snapshot->process);
     }
-    if (!tail.has_snapshot) {
+    if (!tail.has_snapshot)
         LH_TRY(store_vouch(storing->tx, tail.id, storing->vouched_unix_ms));
-        LH_TRY(store_end_waiting(storing->tx, tail.id));
-    }
     if (!is_resent(&tail, &summary))
         LH_TRY(store_add_snapshot(storing->tx, &tail, &summary, body));
     return ask_for_missing_stacks(storing, &summary);

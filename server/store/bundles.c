@@ -8,7 +8,7 @@
 
 enum { MOST_BUNDLE_BYTES = 64 * LH_KIB, BYTES_BESIDE_BODY = 32 };
 
-_Static_assert(UINT64_C(1) << BUNDLE_PLACES <= GAUGE_MAY_WAIT, "each place has a bit");
+_Static_assert(UINT64_C(1) << BUNDLE_PLACES <= GAUGE_TOP_BIT, "each place has a bit");
 
 /// A node's bundles are neighbours, so that filing reads and frees whole pages.
 static struct sql_value sql_bundle(int64_t node, int place)
@@ -94,12 +94,13 @@ struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *ar
     LH_AUTO(rows_deinit)
     struct rows rows =
         database_query(tx->database,
-                       "SELECT number, (number + bundles) % $2, head, body FROM node"
+                       "SELECT number, hourly_ms, (number + bundles) % $2, head, body FROM node"
                        "  LEFT JOIN bundle ON id = number * $2 + (number + bundles - 1) % $2"
                        "  WHERE name = $1",
                        SQL_VALUES(sql_text(node), sql_number(BUNDLE_PLACES)));
     if (rows_next(&rows)) {
         bundle->node = rows_number(&rows);
+        bundle->thinned_unix_ms = rows_number(&rows);
         bundle->place = (int)rows_number(&rows);
         if (before && rows_has_value(&rows))
             LH_TRY(pass_over_damage(pick(&(struct picking){arena, 0, {0, INT64_MAX}, before},
@@ -250,7 +251,7 @@ struct lh_error *store_find_waiting(struct transaction *tx, int64_t process,
                        "SELECT places - $2, last_sample_ms,"
                        "  (SELECT number FROM process JOIN node ON name = node WHERE id = $1)"
                        "  FROM gauge WHERE gauge.process = $1 AND places > $2",
-                       SQL_VALUES(sql_number(process), sql_bits(GAUGE_MAY_WAIT)));
+                       SQL_VALUES(sql_number(process), sql_bits(GAUGE_TOP_BIT)));
     if (rows_next(&rows)) {
         waiting->places = (uint64_t)rows_number(&rows);
         waiting->last_unix_ms = rows_number(&rows);

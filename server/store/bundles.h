@@ -1,6 +1,6 @@
-// Where the samples of processes with no snapshots wait. Put straight beside its process's others,
-// each would rewrite a page. So those of one report share a row, a bundle, and a node's bundles
-// are filed by process when it has BUNDLE_PLACES. Nodes reach that by turns.
+// Where the samples of processes wait. Put straight beside its process's others, each would rewrite
+// a page. So those of one report share a row, a bundle, and a node's bundles are filed by process
+// when it has BUNDLE_PLACES. Nodes reach that by turns.
 //
 // A process's gauge has a bit for each place whose bundle has a sample of it. Those that wait are
 // in order of time, and later than all that are filed. File them before removing their process.
@@ -23,7 +23,8 @@ typedef LH_VECTOR(struct waiting_sample) waiting_samples;
 
 /// A node's next bundle, being filled.
 struct bundle {
-    int64_t node; // its number; 0 if the node is unknown
+    int64_t node;            // its number; 0 if the node is unknown
+    int64_t thinned_unix_ms; // the node's own samples are thinned up to then
     int place;
     Lh__SampleBundle samples;
     int64_t last_unix_ms;
@@ -35,7 +36,7 @@ LH_MUST_USE struct lh_error *store_begin_bundle(struct transaction *tx, const ch
                                                 struct bundle *bundle);
 
 /// The same, and lists the samples of the bundle before it, if that still waits. Their processes
-/// exist and may wait, and have no later samples: whatever would change that files the node first.
+/// exist, and have no later samples: whatever would change that files the node first.
 LH_MUST_USE struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *arena,
                                                  const char *node, struct bundle *bundle,
                                                  waiting_samples *before);

@@ -18,6 +18,7 @@ struct lh_error *store_forget_process(struct transaction *tx, const struct upkee
         return NULL;
     LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", SQL_VALUES(id)));
     LH_TRY(store_drop_gauge(tx, process->owner.process));
+    LH_TRY(database_run(tx->database, "DELETE FROM tail WHERE process = $1", SQL_VALUES(id)));
     if (!process->life.has_snapshots)
         return NULL;
     LH_TRY(database_run(tx->database, "DELETE FROM snapshot WHERE process = $1", SQL_VALUES(id)));

@@ -20,10 +20,9 @@ struct sample_outline sample_outline_of(const struct lh_sample *sample)
 }
 
 // Where the service is not asked for, SQLite need not read the process's row.
-static const char select_gauge[] =
-    "SELECT id, coalesce(last_sample_ms, -1),"
-    "  CASE WHEN places = 0 OR coalesce(last_sample_ms, -1) < 0 THEN service END"
-    "  FROM process" AND_GAUGE "WHERE node = $1 AND key = $2";
+static const char select_gauge[] = "SELECT id, coalesce(last_sample_ms, -1),"
+                                   "  CASE WHEN coalesce(last_sample_ms, -1) < 0 THEN service END"
+                                   "  FROM process" AND_GAUGE "WHERE node = $1 AND key = $2";
 
 struct lh_error *store_expect_gauge(struct transaction *tx, const char *node, uint64_t key)
 {
@@ -64,12 +63,11 @@ struct lh_error *store_move_gauge(struct transaction *tx, int64_t process, int64
         "UPDATE gauge SET last_sample_ms = $2, private_bytes = $3, resident_bytes = $4,"
         "  virtual_bytes = $5, peak_bytes = CASE WHEN peak_bytes > $6 THEN peak_bytes ELSE $6 END,"
         "  places = places | $7 WHERE process = $1";
-    return database_run(tx->database, place_bit ? after_bundling : after_filing,
-                        SQL_VALUES(sql_number(process), sql_number(time_unix_ms),
-                                   sql_size(outline->private_bytes),
-                                   sql_size(outline->resident_bytes),
-                                   sql_size(outline->virtual_bytes), sql_size(outline->peak_bytes),
-                                   sql_bits(place_bit ? place_bit : GAUGE_MAY_WAIT)));
+    return database_run(
+        tx->database, place_bit ? after_bundling : after_filing,
+        SQL_VALUES(sql_number(process), sql_number(time_unix_ms), sql_size(outline->private_bytes),
+                   sql_size(outline->resident_bytes), sql_size(outline->virtual_bytes),
+                   sql_size(outline->peak_bytes), sql_bits(place_bit ? place_bit : GAUGE_TOP_BIT)));
 }
 
 struct lh_error *store_raise_peak(struct transaction *tx, const char *node, uint64_t key,
@@ -80,21 +78,13 @@ struct lh_error *store_raise_peak(struct transaction *tx, const char *node, uint
         "INSERT INTO gauge (process, peak_bytes, places)"
         "  SELECT id, $3, $4 FROM process WHERE node = $1 AND key = $2" OR_UPDATE RAISE(
             "peak_bytes"),
-        SQL_VALUES(sql_text(node), sql_bits(key), sql_number(peak_bytes),
-                   sql_bits(GAUGE_MAY_WAIT)));
+        SQL_VALUES(sql_text(node), sql_bits(key), sql_number(peak_bytes), sql_bits(GAUGE_TOP_BIT)));
 }
 
 struct lh_error *store_clear_places(struct transaction *tx, int64_t process)
 {
     return database_run(tx->database, "UPDATE gauge SET places = places & $2 WHERE process = $1",
-                        SQL_VALUES(sql_number(process), sql_bits(GAUGE_MAY_WAIT)));
-}
-
-struct lh_error *store_forbid_waiting(struct transaction *tx, int64_t process)
-{
-    return database_run(tx->database,
-                        "INSERT INTO gauge (process, places) VALUES ($1, 0)" OR_UPDATE "places = 0",
-                        SQL_VALUES(sql_number(process)));
+                        SQL_VALUES(sql_number(process), sql_bits(GAUGE_TOP_BIT)));
 }
 
 struct lh_error *store_hand_down_gauge(struct transaction *tx, int64_t process, int64_t heir)
@@ -104,7 +94,7 @@ struct lh_error *store_hand_down_gauge(struct transaction *tx, int64_t process, 
         "INSERT INTO gauge (process, last_sample_ms, places)"
         "  SELECT $2, last_sample_ms, $3 FROM gauge AS former WHERE process = $1" OR_UPDATE RAISE(
             "last_sample_ms"),
-        SQL_VALUES(sql_number(process), sql_number(heir), sql_bits(GAUGE_MAY_WAIT))));
+        SQL_VALUES(sql_number(process), sql_number(heir), sql_bits(GAUGE_TOP_BIT))));
     return store_drop_gauge(tx, process);
 }
 

@@ -5,9 +5,9 @@
 #include "proto/sample.h"
 #include "server/store/store.h"
 
-/// Set in `places` until the process has a snapshot; see bundles.h for the bits below it. As the
-/// highest it also keeps the column at one width, so that SQLite changes the row in place.
-#define GAUGE_MAY_WAIT (UINT64_C(1) << 62)
+/// Always set in `places`; see bundles.h for the bits below it. It keeps the column at one width,
+/// so that SQLite changes the row in place.
+#define GAUGE_TOP_BIT (UINT64_C(1) << 62)
 
 /// What the store needs to know of a sample's body. A size that it lacks is -1.
 struct sample_outline {
@@ -41,9 +41,6 @@ LH_MUST_USE struct lh_error *store_raise_peak(struct transaction *tx, const char
 
 /// Its samples that waited have been filed.
 LH_MUST_USE struct lh_error *store_clear_places(struct transaction *tx, int64_t process);
-
-/// From now on its samples are filed at once. None may be waiting.
-LH_MUST_USE struct lh_error *store_forbid_waiting(struct transaction *tx, int64_t process);
 
 /// `heir` has been given the samples of `process`.
 LH_MUST_USE struct lh_error *store_hand_down_gauge(struct transaction *tx, int64_t process,

@@ -63,20 +63,19 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
     return reading->replay ? NULL : lh_error_no_memory();
 }
 
-/// A snapshot gets the last sample up to its time, unless an earlier snapshot had that.
-static struct time_range next_sample_range(int64_t *counted_until_unix_ms, int64_t time_unix_ms)
+/// Each snapshot from `first` on gets the last sample up to its time, unless an earlier one had
+/// that.
+static struct lh_error *add_counters(struct reading *reading, int64_t process, size_t first)
 {
-    struct time_range range = {*counted_until_unix_ms + 1, time_unix_ms};
-    *counted_until_unix_ms = LH_MAX(*counted_until_unix_ms, time_unix_ms);
-    return range;
-}
-
-static struct lh_error *add_counters(struct reading *reading, int64_t process, size_t snapshot)
-{
-    int64_t time_unix_ms = reading->history.snapshots.items[snapshot].time_unix_ms;
-    return store_load_last_sample(reading->tx, (struct sample_owner){process, NULL},
-                                  next_sample_range(&reading->counted_until_unix_ms, time_unix_ms),
-                                  reading->arena, &reading->history.counters);
+    struct time_range slots[AT_ONCE];
+    size_t count = reading->history.snapshots.count - first;
+    for (size_t i = 0; i < count; i++) {
+        int64_t time_unix_ms = reading->history.snapshots.items[first + i].time_unix_ms;
+        slots[i] = (struct time_range){reading->counted_until_unix_ms + 1, time_unix_ms};
+        reading->counted_until_unix_ms = LH_MAX(reading->counted_until_unix_ms, time_unix_ms);
+    }
+    return store_load_sample_of_each(reading->tx, process, slots, count, reading->arena,
+                                     &reading->history.counters);
 }
 
 static struct lh_error *take_totals(struct reading *reading, struct lh_snapshot *snapshot)
@@ -141,15 +140,7 @@ static struct lh_error *read_waiting(struct reading *reading, int64_t process)
     }
     for (size_t i = 0; i < count; i++)
         LH_TRY(pass_over_damage(reading, add_snapshot(reading, &places[i])));
-
-    int64_t until_unix_ms = reading->counted_until_unix_ms;
-    for (size_t i = first; i < history->snapshots.count; i++)
-        LH_TRY(store_expect_last_sample(
-            reading->tx, (struct sample_owner){process, NULL},
-            next_sample_range(&until_unix_ms, history->snapshots.items[i].time_unix_ms)));
-    for (size_t i = first; i < history->snapshots.count; i++)
-        LH_TRY(pass_over_damage(reading, add_counters(reading, process, i)));
-    return NULL;
+    return pass_over_damage(reading, add_counters(reading, process, first));
 }
 
 static struct lh_error *try_snapshot(struct reading *reading, const struct snapshot_place *place)
@@ -283,8 +274,8 @@ struct lh_error *history_load_nodes(struct transaction *tx, struct time_range ra
         LH_TRY_ALLOC(entry);
         if (entry->number++)
             continue;
-        LH_TRY(store_load_last_sample(tx, (struct sample_owner){0, node.name}, range, &fleet->arena,
-                                      &node.counters));
+        LH_TRY(store_load_samples(tx, (struct sample_owner){0, node.name}, range, 1, &fleet->arena,
+                                  &node.counters));
         LH_TRY_ALLOC(!node.counters.series.count || LH_PUSH(&fleet->arena, &fleet->nodes, node));
     }
     return NULL;

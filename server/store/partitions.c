@@ -122,8 +122,8 @@ struct lh_error *store_make_partitions(struct store *store, int64_t now_unix_ms)
     "(SELECT process, max(age_ms) AS age_ms FROM %1$s_%2$" PRId64                                  \
     "  WHERE age_ms = keyframe_age_ms GROUP BY process) AS last"
 #define DELETE_ORPHANS                                                                             \
-    "UPDATE process SET last_row_count = -1 FROM " LAST_KEYFRAMES                                  \
-    "  WHERE id = last.process AND last_keyframe_age_ms = last.age_ms;"                            \
+    "UPDATE tail SET last_row_count = -1 FROM " LAST_KEYFRAMES                                     \
+    "  WHERE tail.process = last.process AND last_keyframe_age_ms = last.age_ms;"                  \
     "DELETE FROM snapshot USING " LAST_KEYFRAMES " WHERE snapshot.process = last.process"          \
     "  AND snapshot.age_ms > last.age_ms AND snapshot.keyframe_age_ms = last.age_ms"               \
     "  AND snapshot.age_ms < coalesce((SELECT age_ms FROM snapshot AS later"                       \

@@ -97,7 +97,8 @@ struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
         LH_TRY(database_run(
             tx->database,
             "UPDATE process SET end_is_presumed = 1,"
-            "  ended_ms = coalesce(last_snapshot_ms, $2) WHERE id = $1",
+            "  ended_ms = coalesce((SELECT last_snapshot_ms FROM tail WHERE tail.process = $1), $2)"
+            "  WHERE id = $1",
             SQL_VALUES(sql_number(gone.items[i]), sql_number(inventory->time_unix_ms))));
     for (size_t i = 0; i < back.count; i++)
         LH_TRY(database_run(tx->database,
@@ -108,7 +109,7 @@ struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
 
 static const char select_tail[] = "SELECT id, service, last_age_ms,"
                                   "  last_keyframe_age_ms, last_row_count"
-                                  "  FROM process WHERE node = $1 AND key = $2";
+                                  "  FROM process" AND_TAIL "WHERE node = $1 AND key = $2";
 
 struct lh_error *store_expect_tail(struct transaction *tx, const char *node, uint64_t key)
 {
@@ -139,7 +140,7 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
     "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count, node,"  \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
     "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
-    "  FROM " table " JOIN node ON name = node" AND_GAUGE "WHERE "
+    "  FROM " table " JOIN node ON name = node" AND_GAUGE AND_TAIL "WHERE "
 
 static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *shown)
 {

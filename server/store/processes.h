@@ -24,6 +24,9 @@ struct process_tail {
     int64_t age_ms, keyframe_age_ms, row_count;
 };
 
+/// For a statement's FROM, after the table of processes.
+#define AND_TAIL " LEFT JOIN tail ON tail.process = id "
+
 LH_MUST_USE struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
                                              struct process_tail *tail);
 

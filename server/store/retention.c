@@ -77,7 +77,7 @@ static const char select_due_processes[] =
     "  (SELECT last_seen_ms FROM node WHERE name = process.node),"
     "  (SELECT clock_ms FROM node WHERE name = process.node),"
     "  id, key, pid, hourly_age_ms, daily_age_ms, started_ms, ended_ms, end_is_presumed,"
-    "  last_age_ms, last_snapshot_ms, exit_reason FROM process" ARE_DUE;
+    "  last_age_ms, last_snapshot_ms, exit_reason FROM process" AND_TAIL ARE_DUE;
 
 struct lh_error *store_list_due(struct transaction *tx, struct lh_arena *arena, bool of_nodes,
                                 int64_t now_unix_ms, int64_t most, upkeeps *list)

@@ -59,22 +59,6 @@ static const char *select_last(struct sample_owner owner)
     return owner.node ? of_node : of_process;
 }
 
-struct lh_error *store_expect_last_sample(struct transaction *tx, struct sample_owner owner,
-                                          struct time_range range)
-{
-    return database_read_ahead(tx->database, select_last(owner),
-                               SQL_VALUES(sql_owner(owner), sql_number(range.since_unix_ms),
-                                          sql_number(range.until_unix_ms)));
-}
-
-struct lh_error *store_load_last_sample(struct transaction *tx, struct sample_owner owner,
-                                        struct time_range range, struct lh_arena *arena,
-                                        struct lh_counters *counters)
-{
-    struct search search = {tx, owner, arena, counters, {0}};
-    return load_rows(&search, select_last(owner), range, NULL);
-}
-
 /// The time of the filed sample that has `skipped` before it in the range; -1 if there is none.
 static struct lh_error *find_time(const struct search *search, struct time_range range,
                                   int64_t skipped, int64_t *time_unix_ms)
@@ -147,6 +131,32 @@ static struct lh_error *load_last_of(const struct search *search, struct time_ra
         return load_body(search, waiting->time_unix_ms, waiting->body);
     return load_rows(search, only_in_depth ? select_in_depth : select_last(search->owner), slot,
                      found);
+}
+
+struct lh_error *store_load_sample_of_each(struct transaction *tx, int64_t process,
+                                           const struct time_range *slots, size_t count,
+                                           struct lh_arena *arena, struct lh_counters *counters)
+{
+    if (!count)
+        return NULL;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct search search = {tx, {process, NULL}, arena, counters, {0}};
+    struct time_range range = {slots[0].since_unix_ms, 0};
+    for (size_t i = 0; i < count; i++)
+        range.until_unix_ms = LH_MAX(range.until_unix_ms, slots[i].until_unix_ms);
+    struct waiting waiting;
+    LH_TRY(store_find_waiting(tx, process, &waiting));
+    LH_TRY(store_list_waiting(tx, &scratch, &waiting, range,
+                              count == 1 ? WAITING_LAST : WAITING_ALL, &search.waiting));
+    for (size_t i = 0; i < count; i++)
+        if (!last_waiting(&search, slots[i], false))
+            LH_TRY(database_read_ahead(tx->database, select_last(search.owner),
+                                       SQL_VALUES(sql_number(process),
+                                                  sql_number(slots[i].since_unix_ms),
+                                                  sql_number(slots[i].until_unix_ms))));
+    for (size_t i = 0; i < count; i++)
+        LH_TRY(load_last_of(&search, slots[i], false, &(bool){false}));
+    return NULL;
 }
 
 static struct lh_error *load_one_of(const struct search *search, struct time_range slot)

@@ -1,5 +1,5 @@
 // Reads samples of counters, of processes and of nodes: a blob each, as the agent sent it. The
-// latest of a process with no snapshots may still wait in bundles; see bundles.h.
+// latest of a process may still wait in bundles; see bundles.h.
 #pragma once
 
 #include "proto/sample.h"
@@ -11,17 +11,11 @@ struct sample_owner {
     const char *node;
 };
 
-/// Appends the last sample in the range, if there is one. Only for an owner whose samples never
-/// wait: a node, or a process that has snapshots.
-LH_MUST_USE struct lh_error *store_load_last_sample(struct transaction *tx,
-                                                    struct sample_owner owner,
-                                                    struct time_range range, struct lh_arena *arena,
-                                                    struct lh_counters *counters);
-
-/// Says that the call above will follow. See database_read_ahead.
-LH_MUST_USE struct lh_error *store_expect_last_sample(struct transaction *tx,
-                                                      struct sample_owner owner,
-                                                      struct time_range range);
+/// Appends the process's last sample in each slot that has one. The slots are in order of time.
+LH_MUST_USE struct lh_error *store_load_sample_of_each(struct transaction *tx, int64_t process,
+                                                       const struct time_range *slots, size_t count,
+                                                       struct lh_arena *arena,
+                                                       struct lh_counters *counters);
 
 /// Appends up to `most` samples, the first and last in the range among them, at a cost that follows
 /// `most` and how many of them wait. If there are more it takes them evenly, and prefers those that

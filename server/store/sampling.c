@@ -54,10 +54,10 @@ static struct lh_error *find_gauge(struct sorting *sorting, uint64_t key, struct
 
 static struct lh_error *add_to_node(const struct sorting *sorting, const Lh__CounterReport *report)
 {
+    if (report->time_unix_ms < sorting->bundle.thinned_unix_ms)
+        return NULL;
     return database_run(sorting->tx->database,
-                        "INSERT INTO node_sample SELECT $1, $2, $3 WHERE NOT EXISTS"
-                        "  (SELECT 1 FROM node WHERE name = $1 AND hourly_ms > $2)"
-                        "  ON CONFLICT DO NOTHING",
+                        "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
                         SQL_VALUES(sql_text(sorting->node), sql_number(report->time_unix_ms),
                                    sql_blob(lh_bytes_of_pb(report->body))));
 }
@@ -134,10 +134,4 @@ struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *aren
     }
     LH_TRY(store_add_bundle(tx, &sorting.bundle));
     return add_stragglers(&sorting);
-}
-
-struct lh_error *store_end_waiting(struct transaction *tx, int64_t process)
-{
-    LH_TRY(store_file_waiting(tx, process));
-    return store_forbid_waiting(tx, process);
 }

@@ -19,6 +19,3 @@ typedef LH_VECTOR(uint64_t) process_keys;
 LH_MUST_USE struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *arena,
                                                const struct reported_samples *samples,
                                                process_keys *unknown);
-
-/// Before a process's first snapshot. Its samples are read with its snapshots, so none may wait.
-LH_MUST_USE struct lh_error *store_end_waiting(struct transaction *tx, int64_t process);

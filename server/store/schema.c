@@ -54,14 +54,12 @@ static const char first_schema[] =
     "CREATE INDEX node_by_due ON node (due_ms);"
 
     // An end is only presumed when an agent comes back without the process.
-    // The columns from `last_age_ms` on repeat the newest snapshot.
     "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER NOT NULL,"
     "  boot TEXT, pid INTEGER NOT NULL, service TEXT NOT NULL, version TEXT, command TEXT,"
     "  started_ms INTEGER NOT NULL, observed_since_ms INTEGER, mode INTEGER NOT NULL,"
     "  coverage INTEGER NOT NULL, gap INTEGER, reason TEXT, ended_ms INTEGER,"
     "  end_is_presumed INTEGER NOT NULL DEFAULT 0, exit_reason TEXT,"
-    "  last_age_ms INTEGER, last_keyframe_age_ms INTEGER, last_row_count INTEGER,"
-    "  last_snapshot_ms INTEGER, live_bytes INTEGER, " UPKEEP ", vouched_ms INTEGER,"
+    "  " UPKEEP ", vouched_ms INTEGER,"
     "  hourly_age_ms INTEGER NOT NULL DEFAULT 0, daily_age_ms INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX process_by_due ON process (due_ms);"
     "CREATE INDEX process_by_vouching ON process (vouched_ms) WHERE vouched_ms IS NOT NULL;"
@@ -69,6 +67,11 @@ static const char first_schema[] =
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"
     "CREATE INDEX process_watched ON process (node) WHERE" IS_WATCHED ";"
+
+    // It repeats a process's newest snapshot. Few have one, so a fleet's rows fit in few pages.
+    "CREATE TABLE tail (process INTEGER PRIMARY KEY, last_age_ms INTEGER NOT NULL,"
+    "  last_keyframe_age_ms INTEGER NOT NULL, last_row_count INTEGER NOT NULL,"
+    "  last_snapshot_ms INTEGER NOT NULL, live_bytes INTEGER NOT NULL);"
 
     // See gauges.h and bundles.h. A bundle's `head` is a packed SampleBundle, and its times are
     // those of its earliest and latest sample.

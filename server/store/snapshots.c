@@ -21,13 +21,14 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
         SQL_VALUES(process, age, keyframe_age, time, sql_number(summary->final), sql_blob(stored),
                    sql_number(summary->paused), sql_number(summary->resumed_age_ms),
                    sql_text(tail->service))));
-    return database_run(tx->database,
-                        "UPDATE process SET last_age_ms = $2, last_keyframe_age_ms = $3,"
-                        "  last_snapshot_ms = $4, last_row_count = $5, live_bytes = $6"
-                        "  WHERE id = $1",
-                        SQL_VALUES(process, age, keyframe_age, time,
-                                   sql_number((int64_t)summary->row_count),
-                                   sql_number(summary->live_bytes[LH__KIND__HEAP])));
+    return database_run(
+        tx->database,
+        tail->has_snapshot ? "UPDATE tail SET last_age_ms = $2, last_keyframe_age_ms = $3,"
+                             "  last_snapshot_ms = $4, last_row_count = $5, live_bytes = $6"
+                             "  WHERE process = $1"
+                           : "INSERT INTO tail VALUES ($1, $2, $3, $5, $4, $6)",
+        SQL_VALUES(process, age, keyframe_age, time, sql_number((int64_t)summary->row_count),
+                   sql_number(summary->live_bytes[LH__KIND__HEAP])));
 }
 
 #define SELECT_PLACE                                                                               \

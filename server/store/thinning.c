@@ -90,7 +90,8 @@ struct lh_error *store_find_earliest_needed(struct transaction *tx, int64_t *bef
     return database_number(
         tx->database,
         "SELECT min(s.time_ms) FROM snapshot AS s JOIN process AS p ON p.id = s.process"
-        "  WHERE s.time_ms < $1 AND (s.age_ms >= p.last_keyframe_age_ms OR EXISTS"
+        "  JOIN tail ON tail.process = p.id"
+        "  WHERE s.time_ms < $1 AND (s.age_ms >= last_keyframe_age_ms OR EXISTS"
         "    (SELECT 1 FROM trigger_firing AS f"
         "      WHERE f.node = p.node AND f.process = p.key AND f.age_ms >= s.age_ms))",
         SQL_VALUES(sql_number(*before_unix_ms)), before_unix_ms);

@@ -150,7 +150,7 @@ static struct lh_error *read_counts(struct transaction *tx, struct lh_arena *are
     // A cross join keeps the planner from walking all processes in order of service.
     const char *sql =
         last_id == STORE_NO_SNAPSHOT_SEEN
-            ? "SELECT service, count(*) FROM process WHERE last_snapshot_ms IS NOT NULL"
+            ? "SELECT service, count(*) FROM tail CROSS JOIN process WHERE id = tail.process"
               "  GROUP BY service"
             : "SELECT process.service, count(*) FROM snapshot CROSS JOIN process"
               "  WHERE snapshot.id > $1 AND snapshot.id <= $2 AND process.id = snapshot.process"

@@ -72,10 +72,10 @@ TEST(lost_or_changed_counters_are_found)
                  "was acknowledged, but is not stored");
     assert_found("DELETE FROM node_sample WHERE time_ms = (SELECT min(time_ms) FROM node_sample)",
                  "was acknowledged, but is not stored");
-    // The bystander's last samples wait, unless its node has just filed them.
-    assert_found("UPDATE gauge SET places = 0; DELETE FROM sample WHERE process NOT IN"
-                 "  (SELECT process FROM snapshot) AND NOT EXISTS (SELECT 1 FROM bundle)",
-                 "was acknowledged, but is not stored");
+    // The last samples wait, unless their node has just filed them.
+    assert_found(
+        "UPDATE gauge SET places = 0; DELETE FROM sample WHERE NOT EXISTS (SELECT 1 FROM bundle)",
+        "was acknowledged, but is not stored");
     assert_found("UPDATE sample SET body = (SELECT min(body) FROM node_sample)",
                  "is not one that the agent produced");
 }

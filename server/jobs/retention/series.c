@@ -54,7 +54,7 @@ static struct lh_error *thin_range(struct batch *batch, struct upkeep *owner,
 /// never. Filing fills the batch, so the owner stays due.
 static struct lh_error *plan_filing(struct batch *batch, const struct upkeep *owner)
 {
-    if (owner->owner.node || owner->life.has_snapshots || batch_is_full(batch))
+    if (owner->owner.node || batch_is_full(batch))
         return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct waiting waiting;

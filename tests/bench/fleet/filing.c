@@ -13,10 +13,7 @@ int64_t filing_count(const struct fleet_load *load)
     struct database *database = NULL;
     int64_t count = 0;
     assert_ok(database_open(load_store_path(load->state), false, &database));
-    assert_ok(database_number(database,
-                              "SELECT count(*) FROM sample"
-                              "  WHERE process NOT IN (SELECT process FROM snapshot)",
-                              NULL, &count));
+    assert_ok(database_number(database, "SELECT count(*) FROM sample", NULL, &count));
     database_close(database);
     return count;
 }

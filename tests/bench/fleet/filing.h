@@ -9,7 +9,7 @@ struct filing {
     double cpu_seconds;       // with the commits and checkpoints
 };
 
-/// How many samples of processes with no snapshots have been filed so far.
+/// How many samples of processes have been filed so far.
 int64_t filing_count(const struct fleet_load *load);
 
 /// In the store of a fleet that has stopped.

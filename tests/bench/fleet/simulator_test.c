@@ -42,7 +42,7 @@ TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
     int64_t filed_before = filing_count(load);
     struct filing filing = filing_measure(load);
     assert_true(filing_count(load) - filed_before > 2 * filing.samples);
-    assert_in_range(filing.samples, filing.reports, 2 * filing.reports);
+    assert_in_range(filing.samples, 2 * filing.reports, 3 * filing.reports);
 
     struct cast *cast = &load->stage.cast;
     struct baseline first = baseline_measure(cast, cast->nodes[0].first_unix_ms, true);

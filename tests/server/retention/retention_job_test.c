@@ -35,7 +35,9 @@ TEST(what_stays_replays_exactly_and_the_open_segment_goes_on)
         assert_in_range(count_between(found, model, 18 * LH_HOUR_MS, 2 * LH_DAY_MS), 29, 31);
         assert_in_range(count_between(found, model, 60 * LH_HOUR_MS, 6 * LH_DAY_MS), 3, 4);
     }
-    assert_in_range(rig_number(rig, "SELECT count(*) FROM sample"), 2 * 45 + 54, 2 * 72 + 81);
+    int64_t waiting = rig_count_waiting(rig, "a") + rig_count_waiting(rig, "b");
+    assert_in_range(rig_number(rig, "SELECT count(*) FROM sample") + waiting, 2 * 45 + 54,
+                    2 * 72 + 81);
     assert_in_range(rig_number(rig, "SELECT count(*) FROM node_sample"), 2 * 45 + 54, 2 * 72 + 81);
     rig_close(rig);
 }
@@ -65,27 +67,31 @@ TEST(expired_history_goes_and_its_partitions_with_it)
     rig_close(rig);
 }
 
+static int64_t count_stored(struct rig *rig)
+{
+    return rig_count_waiting(rig, "a") +
+           rig_number(rig, "SELECT (SELECT count(*) FROM snapshot) +"
+                           " (SELECT count(*) FROM sample) + (SELECT count(*) FROM node_sample)");
+}
+
 TEST(a_report_that_comes_again_or_comes_late_is_stored_once)
 {
     struct rig *rig = rig_open(test_store_location(), SHORT, START_MS);
     struct model *model = model_start(rig, "a", 1, 4, 10 * LH_MINUTE_MS, 10);
     pass(rig, LH_DAY_MS, 3 * LH_HOUR_MS, model);
-    static const char rows[] =
-        "SELECT (SELECT count(*) FROM snapshot) +"
-        " (SELECT count(*) FROM sample) + (SELECT count(*) FROM node_sample)";
-    int64_t before = rig_number(rig, rows);
+    int64_t before = count_stored(rig);
     assert_true(before < 2 * model->steps);
     for (int64_t step = 0; step < model->steps; step++)
         send_whole(rig, "a", model_report(model, step));
-    assert_int_equal(rig_number(rig, rows), before);
+    assert_int_equal(count_stored(rig), before);
 
     // Its agent is cut off for longer than everything is kept, and then goes on with a delta.
     pass(rig, LH_DAY_MS, 3 * LH_HOUR_MS, NULL);
-    before = rig_number(rig, rows);
+    before = count_stored(rig);
     int64_t first_late = model->steps;
     assert_true(first_late % model->segment != 0);
     catch_up(rig, model);
-    assert_int_equal(rig_number(rig, rows), before + 3 * (model->steps - first_late));
+    assert_int_equal(count_stored(rig), before + 3 * (model->steps - first_late));
     pass(rig, 3 * LH_HOUR_MS, 3 * LH_HOUR_MS, model);
     assert_in_range(
         count_between(stored_steps(rig, model), model, 10 * LH_HOUR_MS, 26 * LH_HOUR_MS), 15, 17);
@@ -150,7 +156,8 @@ TEST(snapshots_that_are_named_or_last_stay_and_ended_processes_go_in_their_time)
                         " + (SELECT count(*) FROM snapshot) + (SELECT count(*) FROM sample)"
                         " + (SELECT count(*) FROM node_sample) + (SELECT count(*) FROM stack)"
                         " + (SELECT count(*) FROM module) + (SELECT count(*) FROM location)"
-                        " + (SELECT count(*) FROM module_node) + (SELECT count(*) FROM gauge)"),
+                        " + (SELECT count(*) FROM module_node) + (SELECT count(*) FROM gauge)"
+                        " + (SELECT count(*) FROM tail)"),
         0);
     rig_close(rig);
 }

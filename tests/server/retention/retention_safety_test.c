@@ -67,7 +67,8 @@ TEST(a_server_whose_clock_stays_ahead_thins_no_sooner_what_reporting_nodes_sent)
     }
     assert_true(rig_number(rig, "SELECT clock_ms FROM retention") > start_ms + 12 * LH_DAY_MS);
     assert_int_equal(stored_steps(rig, model).count, model->steps);
-    assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample"), model->steps);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample") + rig_count_waiting(rig, "a"),
+                     model->steps);
     rig_close(rig);
 }
 

@@ -1,6 +1,7 @@
 #include "tests/server/retention/rig.h"
 
 #include "server/ingest/report.h"
+#include "server/store/bundles.h"
 #include "server/store/database.h"
 #include "server/store/nodes.h"
 #include "server/store/retention.h"
@@ -86,4 +87,13 @@ int64_t rig_number(struct rig *rig, const char *sql)
     assert_ok(database_number(writing(rig)->database, sql, NULL, &number));
     rig_commit(rig);
     return number;
+}
+
+int64_t rig_count_waiting(struct rig *rig, const char *node)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    waiting_samples list = {0};
+    assert_ok(store_list_bundled(writing(rig), &arena, node, &list));
+    rig_commit(rig);
+    return (int64_t)list.count;
 }

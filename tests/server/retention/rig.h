@@ -30,3 +30,6 @@ LH_MUST_USE struct lh_error *rig_run_job(struct rig *rig);
 
 /// The number that a statement gives; 0 for none. `sql` must be a literal.
 int64_t rig_number(struct rig *rig, const char *sql);
+
+/// The samples of the node's processes that wait in bundles.
+int64_t rig_count_waiting(struct rig *rig, const char *node);

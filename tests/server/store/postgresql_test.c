@@ -286,11 +286,11 @@ TEST(dropped_partition_takes_the_deltas_that_need_it)
     assert_ok(store_drop_partitions(store, now_ms, &dropped));
     assert_int_equal(dropped, 1);
     assert_string_equal(homes_of_snapshots(), "700 701");
-    assert_int_equal(number_of("SELECT last_row_count FROM process"), 1);
+    assert_int_equal(number_of("SELECT last_row_count FROM tail"), 1);
 
     assert_ok(store_drop_partitions(store, now_ms + STORE_PARTITION_MS, &dropped));
     assert_string_equal(homes_of_snapshots(), "");
-    assert_int_equal(number_of("SELECT last_row_count FROM process"), -1);
+    assert_int_equal(number_of("SELECT last_row_count FROM tail"), -1);
 }
 
 TEST(partitions_wait_only_a_moment_for_a_query)

@@ -3,6 +3,7 @@
 #include "server/store/bundles.h"
 #include "server/store/collection.h"
 #include "server/store/database.h"
+#include "server/store/history.h"
 #include "server/store/nodes.h"
 #include "server/store/restore.h"
 #include "server/store/samples.h"
@@ -78,17 +79,22 @@ static int64_t number_of(const char *sql)
 }
 
 /// As "TIME=SIZE " for each.
-static const char *loaded(int64_t process, struct time_range range, int64_t most)
+static const char *text_of(struct lh_counters counters)
 {
-    struct lh_counters counters = {0};
-    assert_ok(store_load_samples(&tx, (struct sample_owner){process, NULL}, range, most,
-                                 test_arena(), &counters));
     const char *text = "";
     for (size_t i = 0; counters.series.count && i < counters.series.items[0].points.count; i++) {
         struct lh_point point = counters.series.items[0].points.items[i];
         text = test_text("%s%lld=%.0f ", text, (long long)point.time_unix_ms, point.value);
     }
     return text;
+}
+
+static const char *loaded(int64_t process, struct time_range range, int64_t most)
+{
+    struct lh_counters counters = {0};
+    assert_ok(store_load_samples(&tx, (struct sample_owner){process, NULL}, range, most,
+                                 test_arena(), &counters));
+    return text_of(counters);
 }
 
 static int64_t last_time(int64_t process, struct time_range range)
@@ -119,7 +125,6 @@ TEST(samples_that_wait_are_read_as_if_they_were_filed)
     enum { REPORTS = 3 * BUNDLE_PLACES / 2, BUSY_KEY = 7 };
     int64_t waits = describe(KEY, "shop"), filed = describe(OTHER_KEY, "shop");
     describe(BUSY_KEY, "shop");
-    assert_ok(store_end_waiting(&tx, filed));
     for (int64_t step = 1; step <= REPORTS; step++) {
         Lh__Report *report = report_new();
         struct lh_sample sample = {0};
@@ -128,7 +133,10 @@ TEST(samples_that_wait_are_read_as_if_they_were_filed)
             lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, step);
         for (int64_t i = 0; i < step % 3; i++) {
             report_add_sample(report, KEY, 10 * step + i, &sample);
-            report_add_sample(report, OTHER_KEY, 10 * step + i, &sample);
+            struct waiting_sample twin = {
+                .process = filed, .time_unix_ms = 10 * step + i, .is_in_depth = step % 7 == 0};
+            assert_ok(lh_sample_pack(test_arena(), &sample, &twin.body));
+            assert_ok(store_file_sample(&tx, "shop", &twin));
         }
         report_add_size(report, BUSY_KEY, 10 * step, 1);
         ingest(report);
@@ -170,17 +178,39 @@ TEST(sizes_are_current_while_their_samples_wait)
     assert_int_equal(list.items[0].shown.private_bytes, 21);
 }
 
-TEST(no_sample_waits_once_its_process_has_a_snapshot)
+static const char *beside_snapshots(int64_t process, int64_t most_snapshots)
+{
+    stored_processes list = {0};
+    struct lh_history history;
+    struct history_plan plan = {.range = EVER, .most_snapshots = most_snapshots};
+    assert_ok(store_get_process(&tx, test_arena(), process, &list));
+    assert_ok(history_read(&tx, list.items, &plan, test_arena(), &history, &(int64_t){0}));
+    return text_of(history.counters);
+}
+
+TEST(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed)
 {
     int64_t process = describe(KEY, "shop");
-    send_size(KEY, 500, 0);
-    send_size(KEY, 1000, 1);
-    Lh__Report *report = report_new();
-    report_add_snapshot(report, KEY, NULL, snapshot_of(1, 1, 100));
-    ingest(report);
-    send_size(KEY, 2000, 2);
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 3);
-    assert_string_equal(loaded(process, EVER, 10), "500=0 1000=1 2000=2 ");
+    for (int64_t step = 1; step <= 4; step++) {
+        Lh__Report *report = report_new();
+        struct lh_snapshot snapshot = *snapshot_of(step, 1, 100);
+        snapshot.time_unix_ms = 1000 * step;
+        report_add_snapshot(report, KEY, NULL, &snapshot);
+        if (step != 3) {
+            report_add_size(report, KEY, 1000 * step - 1, 0);
+            report_add_size(report, KEY, 1000 * step, step);
+        }
+        ingest(report);
+        if (step == 1)
+            assert_ok(store_file_waiting(&tx, process));
+    }
+    send_size(KEY, 4001, 0);
+    assert_int_equal(number_of("SELECT count(*) FROM sample"), 2);
+    for (int round = 0; round < 2; round++) {
+        assert_string_equal(beside_snapshots(process, 9), "1000=1 2000=2 4000=4 ");
+        assert_string_equal(beside_snapshots(process, 1), "4000=4 ");
+        assert_ok(store_file_waiting(&tx, process));
+    }
 }
 
 TEST(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent)
@@ -307,7 +337,7 @@ int main(void)
         WITH_STORE(samples_that_wait_are_read_as_if_they_were_filed),
         WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
         WITH_STORE(sizes_are_current_while_their_samples_wait),
-        WITH_STORE(no_sample_waits_once_its_process_has_a_snapshot),
+        WITH_STORE(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed),
         WITH_STORE(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WITH_STORE(a_large_report_takes_several_bundles),
         WITH_STORE(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
