@@ -11,6 +11,8 @@
 #include "base/map.h"
 #include "proto/certificate.h"
 #include "server/store/access.h"
+#include "server/store/database.h"
+#include "server/store/retention.h"
 #include "tests/support/postgres.h"
 
 enum { SPARE_DESCRIPTORS = 200, PATIENCE_MS = 10 * LH_MINUTE_MS, POLL_MICROSECONDS = 20000 };
@@ -158,6 +160,18 @@ void load_await_backlog(struct fleet_load *load, int64_t most)
 {
     for (int64_t began_ms = lh_now_boot_ms(); load->stage.unacknowledged > most;)
         check_health(load, began_ms);
+}
+
+void load_await_retention(struct fleet_load *load)
+{
+    struct database *database = NULL;
+    assert_ok(database_open(load_store_path(load->state), false, &database));
+    for (int64_t began_ms = lh_now_boot_ms(), has_new = 1; has_new; check_health(load, began_ms))
+        assert_ok(database_number(
+            database,
+            "SELECT count(*) FROM (SELECT 1 FROM process WHERE due_ms = $1 LIMIT 1) AS one",
+            SQL_VALUES(sql_number(UPKEEP_NEW)), &has_new));
+    database_close(database);
 }
 
 double load_server_cpu_seconds(const struct fleet_load *load)

@@ -40,6 +40,10 @@ void load_await_settled(struct fleet_load *load);
 /// Until at most this many reports are unacknowledged.
 void load_await_backlog(struct fleet_load *load, int64_t most);
 
+/// Until retention has planned its visits to all processes. Till then it writes to the same log as
+/// ingest, and would make most of the checkpoints that ingest owes.
+void load_await_retention(struct fleet_load *load);
+
 /// For a signal that ends the server.
 void load_stop_server(struct fleet_load *load, int signal_number);
 void load_start_server(struct fleet_load *load);

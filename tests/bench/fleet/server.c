@@ -44,6 +44,7 @@ static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
 
 static void hold_steady(struct fleet_load *load, struct figures *figures)
 {
+    load_await_retention(load);
     int64_t welcomes = load->stage.welcomes;
     figures->steady_since_unix_ms = lh_now_unix_ms();
     double cpu_before = load_ingest_cpu_seconds(load);
