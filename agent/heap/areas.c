@@ -57,8 +57,13 @@ static size_t first_ending_above(const area_set *set, uint64_t address)
 
 const struct area *areas_find(const area_set *set, uint64_t address)
 {
-    size_t at = first_ending_above(set, address);
-    return at < set->count && set->items[at].start <= address ? &set->items[at] : NULL;
+    return areas_first_in(set, (struct area){address, address + 1});
+}
+
+const struct area *areas_first_in(const area_set *set, struct area area)
+{
+    size_t at = first_ending_above(set, area.start);
+    return at < set->count && set->items[at].start < area.end ? &set->items[at] : NULL;
 }
 
 struct lh_error *areas_add_rest(area_set *set, struct area area, const area_set *taken)

@@ -23,6 +23,9 @@ void areas_seal(area_set *set);
 /// NULL if none holds the address.
 const struct area *areas_find(const area_set *set, uint64_t address);
 
+/// The lowest that overlaps the area, or NULL.
+const struct area *areas_first_in(const area_set *set, struct area area);
+
 /// Adds to `set` what `area` has beyond the sealed `taken`.
 LH_MUST_USE struct lh_error *areas_add_rest(area_set *set, struct area area, const area_set *taken);
 

@@ -154,12 +154,31 @@ static struct lh_error *add_moving_blocks(struct gathering *gathering,
     return NULL;
 }
 
+/// In the roots so far, and in the stacks.
+static struct lh_error *find_suspended(const struct gathering *gathering, area_set *tops)
+{
+    const struct core *core = gathering->core;
+    for (size_t i = 0; i < gathering->roots->areas.count; i++)
+        LH_TRY(threads_find_suspended(core, gathering->roots->areas.items[i], tops));
+    for (size_t i = 0; i < core->thread_count; i++)
+        LH_TRY(threads_find_suspended(core, thread_stack(core, &core->threads[i]).live, tops));
+    areas_seal(tops);
+    return NULL;
+}
+
 static struct lh_error *add_stacks(struct gathering *gathering, area_set *dead)
 {
     const struct core *core = gathering->core;
+    LH_AUTO(areas_deinit) area_set tops = {0};
+    LH_TRY(find_suspended(gathering, &tops));
     for (const struct core_thread *thread = core->threads;
          thread < core->threads + core->thread_count; thread++) {
         struct thread_stack stack = thread_stack(core, thread);
+        // A fiber or a signal's handler may run in a local array, above frames that are yet to go
+        // on.
+        const struct area *top = areas_first_in(&tops, stack.dead);
+        if (top)
+            stack.live.start = stack.dead.end = LH_MAX(top->start, stack.dead.start);
         struct root_source source = {LH__HEAP_ROOT__KIND__STACK, .thread = thread,
                                      .other_words = {thread->registers, thread->vector_registers}};
         LH_TRY(add_source(gathering, source, stack.live));

@@ -4,6 +4,7 @@
 
 #include "agent/heap/estimates.h"
 #include "agent/heap/legend.h"
+#include "agent/heap/threads.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -139,7 +140,8 @@ static struct lh_error *explain_gaps(const struct scanning *scanning, struct lh_
            "The probe has missed some blocks, which may hold what seems lost.");
     SAY_IF(is_damaged && !lacks_memory,
            "%s of glibc's heap could not be walked, so what it points to counts as held. Either "
-           "a thread was changing it, and another scan will do better, or it is corrupted.",
+           "a thread was changing it, and another scan will do better, or it is corrupted, "
+           "or the program calls sbrk itself.",
            inventory->has_unknown_heaps ? "A part"
                                         : lh_format_size((int64_t)inventory->unread_bytes).text);
     SAY_IF(inventory->unsure_bytes && !lacks_memory,
@@ -171,6 +173,7 @@ struct lh_error *heap_scan(struct lh_arena *arena, const struct core *core,
     LH_TRY_ALLOC(scan);
     LH_AUTO(scanning_deinit) struct scanning scanning = {.core = core};
     struct samples *samples = &scanning.samples;
+    LH_TRY(threads_check_apart(core));
     LH_TRY(read_probe(&scanning, options, arena, scan));
     LH_TRY(inventory_take(core, samples, &scanning.inventory));
     if (scanning.inventory.has_estimates && !inventory_is_damaged(&scanning.inventory))

@@ -11,6 +11,16 @@ enum {
     SELF_AT = 16, // and at 0
     MOST_TLS_BYTES = LH_MIB,
     PAGE_BYTES = 4096,
+    MOST_OVERLAPS = 8,
+};
+
+// In a ucontext_t, of swapcontext or of a signal. It points to its floating-point state, just
+// above.
+enum {
+    CONTEXT_STACK_AT = 160,
+    CONTEXT_CODE_AT = 168,
+    CONTEXT_FLOATS_AT = 224,
+    FARTHEST_FLOATS_BYTES = 512
 };
 
 #define USER_ADDRESS_END (UINT64_C(1) << 47)
@@ -76,6 +86,44 @@ struct thread_stack thread_stack(const struct core *core, const struct core_thre
         return (struct thread_stack){0};
     uint64_t edge = pointer - LH_MIN(pointer - whole.start, RED_ZONE_BYTES);
     return (struct thread_stack){.live = {edge, whole.end}, .dead = {whole.start, edge}};
+}
+
+static uint64_t count_words(const struct core *core, struct area area)
+{
+    uint64_t count = 0;
+    struct word_walk walk = word_walk_of(core, area);
+    for (struct words words; word_walk_next(&walk, &words);)
+        count += words.count;
+    return count;
+}
+
+struct lh_error *threads_check_apart(const struct core *core)
+{
+    uint64_t most = MOST_OVERLAPS * count_words(core, (struct area){0, UINT64_MAX});
+    uint64_t tls_bytes = threads_tls_bytes(core), count = 0;
+    for (size_t i = 0; i < core->thread_count && count <= most; i++)
+        count += count_words(core, thread_variables(core, &core->threads[i], tls_bytes)) +
+                 count_words(core, thread_stack(core, &core->threads[i]).live);
+    return count > most
+               ? lh_error_new(LH_MALFORMED, "its threads claim the same memory as their stacks")
+               : NULL;
+}
+
+struct lh_error *threads_find_suspended(const struct core *core, struct area area, area_set *tops)
+{
+    struct word_walk walk = word_walk_of(core, area);
+    for (struct words words; word_walk_next(&walk, &words);)
+        for (size_t i = 0; i < words.count; i++) {
+            uint64_t at = words.address + i * sizeof at, context = at - CONTEXT_FLOATS_AT;
+            if (words_get(words, i) - at - 1 >= FARTHEST_FLOATS_BYTES)
+                continue;
+            const struct core_region *code =
+                core_region_at(core, core_word(core, context + CONTEXT_CODE_AT));
+            uint64_t pointer = core_word(core, context + CONTEXT_STACK_AT);
+            if (code && code->is_code)
+                LH_TRY(areas_add(tops, (struct area){pointer - RED_ZONE_BYTES, pointer}));
+        }
+    return NULL;
 }
 
 /// The first in the region, or 0.

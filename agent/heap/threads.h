@@ -17,6 +17,13 @@ struct thread_stack {
 
 struct thread_stack thread_stack(const struct core *core, const struct core_thread *thread);
 
+/// LH_MALFORMED if threads share so much memory that to read each one's would take without end.
+LH_MUST_USE struct lh_error *threads_check_apart(const struct core *core);
+
+/// Adds the red zone of each context that swapcontext or a signal has saved in the area.
+LH_MUST_USE struct lh_error *threads_find_suspended(const struct core *core, struct area area,
+                                                    area_set *tops);
+
 /// glibc keeps the stacks of threads that have ended. Only its record of each, at the top, still
 /// means something.
 LH_MUST_USE struct lh_error *threads_find_finished(const struct core *core, area_set *records,

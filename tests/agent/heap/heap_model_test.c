@@ -109,6 +109,19 @@ TEST(only_the_live_part_of_a_stack_holds)
     assert_int_equal(scan_model()->holdings->lost_count, MODEL_LOST_BLOCKS - 1);
 }
 
+TEST(many_threads_on_one_stack_are_refused)
+{
+    model_heap_init(&model, MODEL_GLIBC_2_36);
+    static struct core_thread threads[1000];
+    for (size_t i = 0; i < LH_COUNT(threads); i++)
+        threads[i] = model.thread;
+    model.core.threads = threads;
+    model.core.thread_count = LH_COUNT(threads);
+    assert_fails(
+        heap_scan(test_arena(), &model.core, (struct scan_options){0}, &(Lh__HeapScan *){NULL}),
+        LH_MALFORMED, "the same memory");
+}
+
 TEST(the_finder_agrees_with_a_search_of_every_block)
 {
     LH_AUTO(blocks_deinit) block_list blocks = {0};
@@ -146,6 +159,7 @@ int main(void)
         cmocka_unit_test(what_follows_a_bad_size_holds_what_it_points_to),
         cmocka_unit_test(with_memory_missing_no_loss_is_sure),
         cmocka_unit_test(only_the_live_part_of_a_stack_holds),
+        cmocka_unit_test(many_threads_on_one_stack_are_refused),
         cmocka_unit_test(the_finder_agrees_with_a_search_of_every_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

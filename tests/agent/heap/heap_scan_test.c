@@ -214,6 +214,12 @@ TEST(what_a_thread_had_freed_before_a_fork_is_not_lost_in_the_child)
     child_stop(&parent, SIGKILL);
 }
 
+TEST(frames_below_a_fiber_or_a_handler_in_a_local_array_still_hold)
+{
+    assert_int_equal(group_of(scan_of(WORDS("fiber"), "1", NULL), HELD_BY_STACK)->lost_count, 0);
+    assert_int_equal(group_of(scan_of(WORDS("handler"), "1", NULL), HELD_BY_STACK)->lost_count, 0);
+}
+
 TEST(lost_bytes_are_those_that_leak_sanitizer_finds)
 {
     for (int seed = 1; seed <= test_rounds(4, 40); seed++) {
@@ -248,6 +254,7 @@ int main(void)
         cmocka_unit_test(a_corrupted_heap_gives_a_partial_result_that_loses_nothing_held),
         cmocka_unit_test(a_block_in_the_middle_of_a_resize_still_holds),
         cmocka_unit_test(what_a_thread_had_freed_before_a_fork_is_not_lost_in_the_child),
+        cmocka_unit_test(frames_below_a_fiber_or_a_handler_in_a_local_array_still_hold),
         cmocka_unit_test(lost_bytes_are_those_that_leak_sanitizer_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 //   corrupt          the same, and then it overwrites a chunk's size
 //   resizing         a thread resizes, without end, the array that alone holds some blocks
 //   forked           a thread frees blocks into its cache; it prints the id of a child instead
+//   fiber, handler   one of them waits in a local array, above the frame that holds some blocks
 //   random SEED      a random graph, for comparison with LeakSanitizer
 #include "tests/agent/heap/holding_subject.h"
 
@@ -11,6 +12,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -235,6 +237,13 @@ static void *run_freer(LH_UNUSED void *unused)
     return NULL;
 }
 
+static void wait_for_end(void)
+{
+    for (char byte; read(STDIN_FILENO, &byte, 1) > 0;) {
+    }
+    _exit(0);
+}
+
 /// The child ends when its parent does.
 static OPAQUE void fork_beside_thread(void)
 {
@@ -244,9 +253,42 @@ static OPAQUE void fork_beside_thread(void)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dprintf(STDOUT_FILENO, "%d\n", getpid());
     }
-    for (char byte; read(STDIN_FILENO, &byte, 1) > 0;) {
-    }
-    _exit(0);
+    wait_for_end();
+}
+
+static void report_and_wait(void)
+{
+    if (write(STDOUT_FILENO, "ready\n", strlen("ready\n")) > 0)
+        wait_for_end();
+}
+
+static void on_signal(LH_UNUSED int number)
+{
+    report_and_wait();
+}
+
+static OPAQUE void hold_and_suspend(bool has_fiber)
+{
+    LH_UNUSED void *volatile held[1] = {make(HELD_BY_STACK, PLANT_BLOCKS)};
+    scrub();
+    if (has_fiber)
+        swapcontext(&scheduler, &fiber);
+    else
+        raise(SIGUSR1);
+    held[0] = NULL;
+}
+
+static OPAQUE void run_in_local_array(bool has_fiber)
+{
+    char array[FIBER_BYTES];
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = array, .ss_size = sizeof array};
+    makecontext(&fiber, report_and_wait, 0);
+    if (!has_fiber)
+        sigaltstack(&fiber.uc_stack, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK}, NULL);
+    hold_and_suspend(has_fiber);
+    abort();
 }
 
 static uint64_t random_state;
@@ -291,6 +333,8 @@ int main(int argc, char **argv)
         sem_wait(&has_planted);
     } else if (argc > 1 && strcmp(argv[1], "forked") == 0) {
         fork_beside_thread();
+    } else if (argc > 1 && (strcmp(argv[1], "fiber") == 0 || strcmp(argv[1], "handler") == 0)) {
+        run_in_local_array(strcmp(argv[1], "fiber") == 0);
     } else {
         held = make(HELD_BY_STACK, PLANT_BLOCKS);
         plant();
