@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "server/analysis/why/check.h"
 
 #define KIND(name) LH__WHY_HOLDER__KIND__##name
@@ -175,7 +176,10 @@ struct holding {
     int64_t retained_bytes; // by each of those threads alone
 };
 
-typedef LH_VECTOR(struct holding) holding_list;
+struct holdings {
+    struct holding *items;
+    size_t count;
+};
 
 /// A family's roots are in the order of their addresses, so an index tells what lies between two.
 static bool is_within(const struct root_names *names, uint32_t root, const Lh__Holdings__Span *span)
@@ -212,8 +216,9 @@ static struct lh_error *describe_holder(const struct root_names *names, struct h
     if (holding.threads) {
         const char *pool = ends.first->pool;
         LH_TRY_ALLOC(holder->root = lh_arena_printf(
-                         arena, "%s of %zu threads%s%s%s", part_of_thread(ends.first->kind, true),
-                         holding.threads + 1, *pool ? " (" : "", pool, *pool ? ")" : ""));
+                         arena, "%s of %s threads%s%s%s", part_of_thread(ends.first->kind, true),
+                         lh_format_count((int64_t)holding.threads + 1).text, *pool ? " (" : "",
+                         pool, *pool ? ")" : ""));
         lh_text_clean(holder->root);
     } else {
         LH_TRY(root_names_text(names, holding.heaviest, &holder->root));
@@ -228,16 +233,16 @@ static int heaviest_first(const void *left, const void *right)
 }
 
 static struct lh_error *merge_spans(const struct root_names *names, const span_list *spans,
-                                    holding_list *merged)
+                                    struct holdings *merged)
 {
     LH_AUTO(lh_map_deinit) struct lh_map by_key = {0};
+    LH_TRY_ALLOC(merged->items = LH_NEW(scratch_of(names), struct holding, spans->count));
     for (size_t i = 0; i < spans->count; i++) {
         const Lh__Holdings__Span *span = spans->items[i];
         struct lh_map_entry *entry = lh_map_insert(&by_key, key_of(ends_of(names, span)));
         LH_TRY_ALLOC(entry);
         if (!entry->number) {
-            LH_TRY_ALLOC(LH_PUSH(scratch_of(names), merged,
-                                 (struct holding){.heaviest = span, .number = i}));
+            merged->items[merged->count++] = (struct holding){.heaviest = span, .number = i};
             entry->number = merged->count;
         }
         struct holding *holding = &merged->items[entry->number - 1];
@@ -258,7 +263,7 @@ static uint64_t pool_key(const struct root_names *names, const struct holding *h
 
 /// A pool of threads may hold the most while none of them holds much. So like threads are one
 /// holder, but for any that holds as much as the lighter ones together. `holdings` stays sorted.
-static struct lh_error *pool_threads(const struct root_names *names, holding_list *holdings)
+static struct lh_error *pool_threads(const struct root_names *names, struct holdings *holdings)
 {
     struct pool {
         int64_t bytes; // of its threads that are yet to come
@@ -294,7 +299,7 @@ static struct lh_error *pool_threads(const struct root_names *names, holding_lis
 }
 
 /// Of every thread at once, as there may be very many.
-static struct lh_error *weigh_threads(const struct root_names *names, holding_list *holdings)
+static struct lh_error *weigh_threads(const struct root_names *names, struct holdings *holdings)
 {
     LH_AUTO(lh_map_deinit) struct lh_map by_key = {0};
     for (size_t i = 0; i < holdings->count; i++)
@@ -313,7 +318,7 @@ struct lh_error *root_names_holders(const struct root_names *names, const span_l
                                     struct holder_wish wish, Lh__WhyHolder ***holders,
                                     size_t *count)
 {
-    holding_list merged = {0};
+    struct holdings merged = {0};
     LH_TRY(merge_spans(names, spans, &merged));
     if (wish.wants_retained)
         LH_TRY(weigh_threads(names, &merged));
