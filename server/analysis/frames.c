@@ -155,6 +155,16 @@ static bool works_for_an_allocator(const struct lh_stack *stack, uint32_t index)
            lh_text_equal(frame->module, caller->module) && frame_is_plumbing(caller);
 }
 
+/// Of a stack that is all plumbing. Where the loader runs a library's constructor, that is the
+/// frame that tells most.
+static uint32_t outermost_beyond_loader(const struct lh_stack *stack)
+{
+    for (uint32_t i = stack->depth; i-- > 1;)
+        if (!stack->frames[i].module || !lh_text_starts_with(stack->frames[i].module, "ld-"))
+            return i;
+    return stack->depth ? stack->depth - 1 : 0;
+}
+
 struct own_frames frames_own(const struct lh_stack *stack)
 {
     const struct lh_frame *frames = stack->frames;
@@ -163,7 +173,7 @@ struct own_frames frames_own(const struct lh_stack *stack)
            (frame_is_plumbing(&frames[first]) || works_for_an_allocator(stack, first)))
         first++;
     if (first == end)
-        return (struct own_frames){.first = end ? end - 1 : 0, .end = end};
+        return (struct own_frames){.first = outermost_beyond_loader(stack), .end = end};
     first = skip_engine(stack, first);
     if (stack->truncated)
         return (struct own_frames){.first = first, .end = end};

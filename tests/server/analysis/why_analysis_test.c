@@ -197,6 +197,17 @@ TEST(stripped_code_is_not_shown_by_the_library_that_calls_it_back)
     assert_string_equal(frame->module, "cache");
 }
 
+TEST(a_librarys_constructor_is_blamed_and_not_the_loader_that_runs_it)
+{
+    struct made_scan made = scan_make();
+    scan_group(&made, "malloc;make_pool@libstdc++.so.6;_dl_init@ld-linux.so;begin@ld-linux.so",
+               NULL, 200, 0);
+    scan_group(&made, "malloc;add_scope@ld-linux.so;begin@ld-linux.so", NULL, 100, 0);
+    Lh__WhyReply *reply = scan_answer(&made, ALL);
+    assert_string_equal(blamed(reply->stacks[0]), "make_pool");
+    assert_string_equal(blamed(reply->stacks[1]), "begin");
+}
+
 TEST(stacks_are_merged_as_top_merges_them)
 {
     struct made_scan made = scan_make();
@@ -356,6 +367,7 @@ int main(void)
         cmocka_unit_test(steps_that_names_do_not_tell_apart_are_folded),
         cmocka_unit_test(stripped_code_is_shown_by_its_named_caller_and_stripped_data_gets_advice),
         cmocka_unit_test(stripped_code_is_not_shown_by_the_library_that_calls_it_back),
+        cmocka_unit_test(a_librarys_constructor_is_blamed_and_not_the_loader_that_runs_it),
         cmocka_unit_test(stacks_are_merged_as_top_merges_them),
         cmocka_unit_test(cycle_names_its_members_and_needs_a_tenth_of_the_lost_bytes),
         cmocka_unit_test(limit_keeps_the_worst_loss_and_the_largest_holder),
