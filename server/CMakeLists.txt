@@ -9,4 +9,5 @@ add_subdirectory(ingest)
 add_subdirectory(api)
 
 add_executable(leakhound-server main.c server.c state.c trust.c warden.c)
-target_link_libraries(leakhound-server PRIVATE lh_api lh_cluster lh_config lh_ingest lh_retention)
+target_link_libraries(leakhound-server PRIVATE lh_api lh_cluster lh_config lh_ingest lh_retention
+                      OpenSSL::Crypto)

@@ -1,5 +1,6 @@
 #include "server/warden.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -117,6 +118,8 @@ static void run_round(uv_work_t *round)
     warden->is_failing = err != NULL;
     lh_log_error(level, err, "will keep trying");
     flush_refusals(warden);
+    // libuv's threads end after OpenSSL's exit handler, too late to free what it keeps for them.
+    OPENSSL_thread_stop();
 }
 
 static void end_round(uv_work_t *round, LH_UNUSED int status)

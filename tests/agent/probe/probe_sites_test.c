@@ -19,7 +19,8 @@ static const char places[PLACE_COUNT] = {1};
 
 static struct ledger {
     struct ledger_header header;
-    _Alignas(LEDGER_RECORDS_OFFSET) struct ledger_module module;
+    char unused[LEDGER_RECORDS_OFFSET - sizeof(struct ledger_header)];
+    struct ledger_module module;
     uint64_t module_offset, sites[LEDGER_MAX_SITES];
 } * ledger;
 
