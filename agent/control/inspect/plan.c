@@ -58,8 +58,8 @@ static struct lh_error *rehearse(struct rehearsal *rehearsal, uint64_t count, ui
                         .count = count};
     int64_t began_us = stopwatch_us();
     copy_run(&copy, began_us + REHEARSAL_PATIENCE_US);
+    int64_t took_us = stopwatch_us() - began_us; // a pause does not wait for the threads to end
     LH_TRY(copy_finish(&copy));
-    int64_t took_us = stopwatch_us() - began_us;
     uint64_t taken = LH_MAX(LH_MIN((uint64_t)copy.taken, count), 1);
     uint64_t from_last_bytes =
         rehearsal->layout->data_bytes - (copy.first + (taken - 1) * step) * COPY_CHUNK_BYTES;
