@@ -163,7 +163,8 @@ static struct lh_error *make_dump(struct task *task)
         task->is_abandoned ? NULL : inspection_run(&task->arena, &taking->order, &taking->made);
     if (err) {
         taking->made = NULL;
-        taking->failure = task_reason(task, err);
+        const char *reason = task_reason(task, err);
+        taking->failure = task->is_abandoned ? LH_DUMP_STOPPED : reason;
     }
     return NULL;
 }
@@ -176,7 +177,7 @@ static struct lh_error *end_dump(struct task *task)
     LIST_REMOVE(taking, among_all);
     if (!shelf_find(&dumper->shelf, name))
         taking->failure = "it was removed while it was being taken";
-    else if (!taking->made && task->is_abandoned)
+    else if (!taking->made && !taking->failure) // it never began
         taking->failure = LH_DUMP_STOPPED;
     shelf_conclude(&dumper->shelf, name, taking->made, taking->failure, lh_now_unix_ms());
     if (taking->failure)
