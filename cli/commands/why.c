@@ -40,7 +40,8 @@ static struct lh_error *scan_core(struct invocation *call, const char *path, Lh_
     struct scan_options wish = {
         .most_stacks = call->shared.limit ? LH_MAX(call->shared.limit, (uint32_t)LH_WHY_MOST_STACKS)
                                           : UINT32_MAX};
-    LH_TRY(lh_error_wrap(heap_scan(&call->arena, &file.core, wish, &scan), "%s", path));
+    LH_TRY(lh_error_wrap(heap_scan(&call->arena, &file.core, wish, &scan), "%s%s", path,
+                         file.core.is_cut ? ", which is cut short" : ""));
     LH_TRY(lh_error_wrap(scan_check(scan), "the scan of %s", path));
     struct lh_stack *stacks;
     LH_TRY(core_file_name_stacks(call, &file, scan->stacks, &call->arena, &stacks));

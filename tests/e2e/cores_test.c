@@ -242,6 +242,7 @@ TEST(the_kernels_core_is_read_for_as_long_as_it_has_the_whole_ledger)
             assert_refused(WORDS("top", core), "cut short before the end of the probe's ledger");
     }
     assert_non_null(json_string_value(cli_at(status, "reason")));
+    assert_refused(WORDS("why", core), "which is cut short");
 }
 
 TEST(a_filter_that_leaves_out_the_ledger_is_named)
