@@ -159,7 +159,7 @@ static bool works_for_an_allocator(const struct lh_stack *stack, uint32_t index)
 /// frame that tells most.
 static uint32_t outermost_beyond_loader(const struct lh_stack *stack)
 {
-    for (uint32_t i = stack->depth; i-- > 1;)
+    for (uint32_t i = stack->depth; i-- > 0;)
         if (!stack->frames[i].module || !lh_text_starts_with(stack->frames[i].module, "ld-"))
             return i;
     return stack->depth ? stack->depth - 1 : 0;

@@ -62,7 +62,7 @@ struct lh_error *block_names_init(struct block_names *names)
 }
 
 /// The nearest caller with a name. Code that only calls back into the blamed module, as an event
-/// loop does, says nothing of the blocks.
+/// loop does, says nothing of the blocks. Nor does the runtime.
 static uint32_t named_stand_in(const struct call_path *path, uint32_t blame)
 {
     const struct lh_frame *frames = path->stack->frames;
@@ -71,8 +71,8 @@ static uint32_t named_stand_in(const struct call_path *path, uint32_t blame)
         if (lh_text_equal(frames[i].module, frames[blame].module))
             outermost = i;
     for (uint32_t i = blame; i < path->own.end; i++)
-        if (frames[i].function &&
-            (i > outermost || lh_text_equal(frames[i].module, frames[blame].module)))
+        if (frames[i].function && ((i > outermost && !frame_is_plumbing(&frames[i])) ||
+                                   lh_text_equal(frames[i].module, frames[blame].module)))
             return i;
     return blame;
 }

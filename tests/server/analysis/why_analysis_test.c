@@ -200,12 +200,19 @@ TEST(stripped_code_is_not_shown_by_the_library_that_calls_it_back)
 TEST(a_librarys_constructor_is_blamed_and_not_the_loader_that_runs_it)
 {
     struct made_scan made = scan_make();
-    scan_group(&made, "malloc;make_pool@libstdc++.so.6;_dl_init@ld-linux.so;begin@ld-linux.so",
-               NULL, 200, 0);
-    scan_group(&made, "malloc;add_scope@ld-linux.so;begin@ld-linux.so", NULL, 100, 0);
+    scan_group(&made, "make_pool@libstdc++.so.6;_dl_init@ld-linux.so;begin@ld-linux.so", NULL, 200,
+               0);
+    scan_group(&made, "add_scope@ld-linux.so;begin@ld-linux.so", NULL, 100, 0);
     Lh__WhyReply *reply = scan_answer(&made, ALL);
     assert_string_equal(blamed(reply->stacks[0]), "make_pool");
     assert_string_equal(blamed(reply->stacks[1]), "begin");
+
+    made = scan_make();
+    scan_global(&made, "pool", 8, 8);
+    scan_hold(&made, scan_group(&made, "?10+4@libstdc++.so.6;_dl_init@ld-linux.so", NULL, 100, 0),
+              scan_span(0, 0, 100));
+    assert_string_equal(scan_answer(&made, ALL)->holders[0]->path[0]->frame->module,
+                        "libstdc++.so.6");
 }
 
 TEST(stacks_are_merged_as_top_merges_them)
