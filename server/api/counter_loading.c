@@ -13,6 +13,7 @@ struct loading {
     const struct counter_plan *plan;
     struct transaction *tx;
     stored_processes processes;
+    const struct stored_process **by_id; // as they lie in the store, so that each page is read once
     LH_VECTOR(const char *) nodes;
     struct time_range range;
     int64_t most_samples, most_snapshots;
@@ -32,6 +33,23 @@ static struct lh_error *choose(struct loading *loading)
                                  "read. Add --service, --label or --node to read all.",
                                  lh_format_count(left_out).text);
     LH_TRY_ALLOC(note && LH_PUSH(loading->asking->arena, &loaded->notes, note));
+    return NULL;
+}
+
+static int lowest_id_first(const void *left, const void *right)
+{
+    const struct stored_process *const *a = left, *const *b = right;
+    return LH_COMPARE((*a)->id, (*b)->id);
+}
+
+static struct lh_error *order_by_id(struct loading *loading)
+{
+    size_t count = loading->processes.count;
+    LH_TRY_ALLOC(loading->by_id =
+                     LH_NEW(loading->asking->arena, const struct stored_process *, count + 1));
+    for (size_t i = 0; i < count; i++)
+        loading->by_id[i] = &loading->processes.items[i];
+    lh_sort((void *)loading->by_id, count, sizeof *loading->by_id, lowest_id_first);
     return NULL;
 }
 
@@ -71,7 +89,7 @@ static struct lh_error *set_window(struct loading *loading)
         return NULL;
     int64_t newest_unix_ms = 0;
     for (size_t i = 0; i < loading->processes.count; i++)
-        LH_TRY(note_newest(loading, (struct sample_owner){loading->processes.items[i].id, NULL},
+        LH_TRY(note_newest(loading, (struct sample_owner){loading->by_id[i]->id, NULL},
                            &newest_unix_ms));
     for (size_t i = 0; !loading->processes.count && i < loading->nodes.count; i++)
         LH_TRY(note_newest(loading, (struct sample_owner){0, loading->nodes.items[i]},
@@ -105,15 +123,16 @@ static struct lh_error *rank(const struct loading *loading, bool of_nodes, ranki
     for (size_t i = 0; i < count && !*loading->asking->is_cancelled; i++) {
         LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
         struct lh_counters ends = {0};
-        struct sample_owner owner = {of_nodes ? 0 : loading->processes.items[i].id,
+        struct sample_owner owner = {of_nodes ? 0 : loading->by_id[i]->id,
                                      of_nodes ? loading->nodes.items[i] : NULL};
+        size_t index = of_nodes ? i : (size_t)(loading->by_id[i] - loading->processes.items);
         if (count > most)
             LH_TRY(store_load_samples(loading->tx, owner, loading->range, 2, &scratch, &ends));
         double growth = loading->plan->counts_any_growth ? lh_counters_any_growth(&ends)
                                                          : lh_counters_growth(&ends);
         if (count <= most || ends.series.count)
             LH_TRY_ALLOC(
-                LH_PUSH(&loading->loaded->fleet.arena, chosen, (struct ranked){i, growth}));
+                LH_PUSH(&loading->loaded->fleet.arena, chosen, (struct ranked){index, growth}));
     }
     lh_sort(chosen->items, chosen->count, sizeof *chosen->items, most_growth_first);
     *left_out = (int64_t)(chosen->count - LH_MIN(chosen->count, most));
@@ -192,6 +211,7 @@ struct lh_error *load_counters(const struct asking *asking, const struct counter
     LH_TRY(store_begin_read(asking->api->store, &tx));
     struct loading loading = {.asking = asking, .plan = plan, .tx = &tx, .loaded = loaded};
     LH_TRY(choose(&loading));
+    LH_TRY(order_by_id(&loading));
     LH_TRY(list_nodes(&loading));
     LH_TRY(set_window(&loading));
     ranking processes = {0}, nodes = {0};
