@@ -206,12 +206,10 @@ struct lh_error *sqlite_open(const char *path, bool writes, struct database **op
         err = run_script(database, "PRAGMA auto_vacuum = INCREMENTAL");
     // An acknowledgement promises that a report survives a power cut, hence FULL. The cache holds a
     // commit's pages, which would otherwise be written twice. Freed pages are not written at all.
-    // A checkpoint copies a page once, however many of the log's commits have changed it.
     if (!err && writes)
         err = run_script(database, "PRAGMA journal_mode = WAL;"
                                    "PRAGMA synchronous = FULL;"
                                    "PRAGMA cache_size = -16384;"
-                                   "PRAGMA wal_autocheckpoint = 8000;"
                                    "PRAGMA secure_delete = FAST;"
                                    "PRAGMA journal_size_limit = 67108864");
     if (err) {

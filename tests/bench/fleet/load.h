@@ -41,7 +41,7 @@ void load_await_settled(struct fleet_load *load);
 void load_await_backlog(struct fleet_load *load, int64_t most);
 
 /// Until retention has planned its visits to all processes. Till then it writes to the same log as
-/// ingest, and would make most of the checkpoints that ingest owes.
+/// ingest, and each would pay for checkpoints of the other's pages.
 void load_await_retention(struct fleet_load *load);
 
 /// For a signal that ends the server.
