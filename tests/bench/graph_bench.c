@@ -96,12 +96,12 @@ static struct lh_error *measure(enum shape shape, uint32_t count)
 
 int main(int argc, char **argv)
 {
-    enum shape shape = LIST;
+    enum shape shape = argc == 1 ? RANDOM : LIST;
     while (argc == 3 && shape < SHAPE_COUNT && strcmp(argv[1], shape_names[shape]) != 0)
         shape++;
-    long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
-    if (shape == SHAPE_COUNT || count < 1 || count > 1000000000) {
-        fprintf(stderr, "usage: graph_bench list|doubly|lost|tree|table|random BLOCKS\n");
+    long count = argc == 3 ? strtol(argv[2], NULL, 10) : 1000000;
+    if (argc == 2 || argc > 3 || shape == SHAPE_COUNT || count < 1 || count > 1000000000) {
+        fprintf(stderr, "usage: graph_bench [list|doubly|lost|tree|table|random BLOCKS]\n");
         return 2;
     }
     struct lh_error *error = measure(shape, (uint32_t)count);
