@@ -82,9 +82,10 @@ struct lh_error *dump_unpack(const struct unpacking *job)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     LH_AUTO(unpacker_deinit)
-    struct unpacker unpacker = {.job = job,
-                                .context = ZSTD_createDCtx(),
-                                .out = {LH_NEW_UNSET(&arena, uint8_t, CHUNK_BYTES), CHUNK_BYTES}};
+    struct unpacker unpacker = {
+        .job = job,
+        .context = ZSTD_createDCtx(),
+        .out = {LH_NEW_UNSET(&arena, uint8_t, CHUNK_BYTES), CHUNK_BYTES, 0}};
     uint8_t *input = LH_NEW_UNSET(&arena, uint8_t, CHUNK_BYTES);
     LH_TRY_ALLOC(unpacker.context && unpacker.out.dst && input);
     if (ftruncate(job->to, 0) || ftruncate(job->to, job->core_bytes))

@@ -13,8 +13,8 @@ endforeach()
 # lh_test(NAME [POSTGRESQL] [SYMBOLIZED] [LABEL label] [LIBRARIES ...] [SOURCES ...] [NEEDS ...])
 # builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
 # sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc. With POSTGRESQL the
-# program is run again as NAME_postgresql, with its stores in that database; but not under TSan,
-# where the tests that are about PostgreSQL itself cover its threads. A SYMBOLIZED test has the
+# program is run again as NAME_postgresql, with its stores in that database; but not under a
+# sanitizer, where the tests that are about PostgreSQL itself cover its driver. A SYMBOLIZED test has the
 # product name addresses in the test itself, and so keeps its debug information.
 function(lh_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "POSTGRESQL;SYMBOLIZED" "LABEL" "LIBRARIES;SOURCES;NEEDS")
@@ -35,7 +35,7 @@ function(lh_test name)
   add_dependencies(${test_LABEL}_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES LABELS ${test_LABEL})
-  if(test_POSTGRESQL AND NOT LEAKHOUND_SANITIZE STREQUAL thread)
+  if(test_POSTGRESQL AND NOT LEAKHOUND_SANITIZE)
     add_test(NAME ${name}_postgresql COMMAND ${name}_test)
     set_tests_properties(${name}_postgresql PROPERTIES
                          LABELS ${test_LABEL} ENVIRONMENT LEAKHOUND_TEST_DATABASE=postgresql)

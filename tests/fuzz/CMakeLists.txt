@@ -14,7 +14,6 @@ lh_fuzzer(resolve lh_resolve)
 lh_fuzzer(snapshot_lines lh_formats)
 lh_fuzzer(symbol_reply lh_symbols)
 lh_fuzzer(heap_reply lh_analysis)
-lh_fuzzer(short_name lh_cli)
 lh_fuzzer(procfs lh_collect)
 lh_fuzzer(counters lh_collect)
 lh_fuzzer(sample lh_model)
@@ -31,6 +30,10 @@ lh_fuzzer(triggers lh_agent_triggers)
 lh_fuzzer(spool lh_spool)
 lh_fuzzer(cron lh_schedule_logic)
 lh_fuzzer(tzif lh_schedule_logic)
+
+# Built again, so that one file does not cost the whole CLI.
+add_library(short_name_part OBJECT ${PROJECT_SOURCE_DIR}/cli/text/short_name.c)
+lh_fuzzer(short_name short_name_part lh_base)
 
 # The probe's reader of unwind tables, built again so that it is instrumented.
 set(parts cfi.c expression.c image.c symbols.c)
