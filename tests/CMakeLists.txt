@@ -14,8 +14,8 @@ endforeach()
 # builds NAME_test.c. The label is "unit" unless given. Those and "server" also run under
 # sanitizers; "probe" and "e2e" cannot, as a sanitizer replaces malloc. With POSTGRESQL the
 # program is run again as NAME_postgresql, with its stores in that database; but not under a
-# sanitizer, where the tests that are about PostgreSQL itself cover its driver. A SYMBOLIZED test has the
-# product name addresses in the test itself, and so keeps its debug information.
+# sanitizer, where the tests that are about PostgreSQL itself cover its driver. A SYMBOLIZED test
+# has the product name addresses in the test itself, and so keeps its debug information.
 function(lh_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "POSTGRESQL;SYMBOLIZED" "LABEL" "LIBRARIES;SOURCES;NEEDS")
   if(NOT test_LABEL)

@@ -33,7 +33,8 @@ lh_fuzzer(tzif lh_schedule_logic)
 
 # Built again, so that one file does not cost the whole CLI.
 add_library(short_name_part OBJECT ${PROJECT_SOURCE_DIR}/cli/text/short_name.c)
-lh_fuzzer(short_name short_name_part lh_base)
+target_link_libraries(short_name_part PUBLIC lh_model)
+lh_fuzzer(short_name short_name_part)
 
 # The probe's reader of unwind tables, built again so that it is instrumented.
 set(parts cfi.c expression.c image.c symbols.c)
