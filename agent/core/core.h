@@ -61,9 +61,6 @@ struct core {
     struct lh_bytes kernel_words;       // that the kernel holds for it: the data of its epoll sets
 };
 
-/// Whether a file that begins so is meant to be a core, of whatever machine.
-bool core_is_one(struct lh_bytes start);
-
 /// For a file that begins so: the program that unpacks it, or NULL if it is not compressed.
 const char *core_compressor(struct lh_bytes start);
 

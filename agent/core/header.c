@@ -31,11 +31,6 @@ static unsigned half_at(struct lh_bytes file, size_t offset)
     return file.data[EI_DATA] == ELFDATA2MSB ? first << 8 | second : second << 8 | first;
 }
 
-bool core_is_one(struct lh_bytes start)
-{
-    return begins_with(start, ELFMAG) && half_at(start, offsetof(Elf64_Ehdr, e_type)) == ET_CORE;
-}
-
 static const char *name_of_machine(unsigned machine)
 {
     switch (machine) {

@@ -95,11 +95,6 @@ struct lh_error *database_number(struct database *database, const char *sql,
     return rows_finish(&rows);
 }
 
-bool database_is_in_transaction(struct database *database)
-{
-    return database->driver->is_in_transaction(database);
-}
-
 struct lh_error *database_commit(struct database *database)
 {
     return database->driver->commit(database);

@@ -92,8 +92,6 @@ LH_MUST_USE struct lh_error *database_has_changed(struct database *database, boo
 LH_MUST_USE struct lh_error *database_number(struct database *database, const char *sql,
                                              const struct sql_value *values, int64_t *number);
 
-bool database_is_in_transaction(struct database *database);
-
 /// After a failure it is not known whether the transaction took effect.
 LH_MUST_USE struct lh_error *database_commit(struct database *database);
 /// Does nothing outside a transaction.

@@ -18,7 +18,6 @@ struct driver {
 
     struct lh_error *(*wait)(struct database *database);
     int64_t (*changes)(struct database *database);
-    bool (*is_in_transaction)(struct database *database);
     bool (*is_lost)(struct database *database);
     struct lh_error *(*commit)(struct database *database);
     void (*roll_back)(struct database *database);

@@ -167,7 +167,6 @@ static const struct driver driver = {
     .append = run,
     .wait = wait_for_all,
     .changes = changes,
-    .is_in_transaction = is_in_transaction,
     .is_lost = is_lost,
     .commit = commit,
     .roll_back = roll_back,

@@ -58,11 +58,6 @@ static int64_t changes(struct database *database)
     return connection_of(database)->changes;
 }
 
-static bool is_in_transaction(struct database *database)
-{
-    return connection_of(database)->is_in_transaction;
-}
-
 static bool is_lost(struct database *database)
 {
     return connection_of(database)->is_lost;
@@ -148,7 +143,6 @@ static const struct driver driver = {
     .drop_ahead = drop_ahead,
     .wait = wait_for_all,
     .changes = changes,
-    .is_in_transaction = is_in_transaction,
     .is_lost = is_lost,
     .commit = commit,
     .roll_back = roll_back,

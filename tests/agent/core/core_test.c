@@ -290,7 +290,6 @@ TEST(what_is_no_core_is_named)
         memcpy(&header.e_machine, cases[i].machine, 2);
         struct lh_bytes file = {(const uint8_t *)&header, sizeof header};
         assert_refused(file, cases[i].code, cases[i].words);
-        assert_int_equal(core_is_one(file), i >= 2);
     }
 }
 
