@@ -33,6 +33,18 @@ struct lh_error *lh_write_all(int fd, struct lh_bytes bytes)
     return NULL;
 }
 
+int lh_write_at(int fd, uint64_t offset, struct lh_bytes bytes)
+{
+    for (size_t done = 0; done < bytes.len;) {
+        ssize_t put = TEMP_FAILURE_RETRY(
+            pwrite(fd, bytes.data + done, bytes.len - done, (off_t)(offset + done)));
+        if (put <= 0)
+            return put ? errno : ENOSPC;
+        done += (size_t)put;
+    }
+    return 0;
+}
+
 struct lh_error *lh_read_at(int fd, uint64_t offset, void *data, size_t len)
 {
     if (len > INT64_MAX || offset > INT64_MAX - len)

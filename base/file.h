@@ -11,6 +11,9 @@ void lh_close(int *fd);
 
 LH_MUST_USE struct lh_error *lh_write_all(int fd, struct lh_bytes bytes);
 
+/// Gives 0, or errno.
+LH_MUST_USE int lh_write_at(int fd, uint64_t offset, struct lh_bytes bytes);
+
 /// Reads exactly `len` bytes; a file that ends sooner is LH_MALFORMED.
 LH_MUST_USE struct lh_error *lh_read_at(int fd, uint64_t offset, void *data, size_t len);
 

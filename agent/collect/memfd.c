@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define LEDGER_LINK "/memfd:" RENDEZVOUS_LEDGER_NAME " (deleted)"
+#define LEDGER_LINK RENDEZVOUS_LEDGER_PATH " (deleted)"
 
 enum { MOST_LEDGERS = 8 };
 // To read a link takes the kernel about as long as several lines of a process's maps.

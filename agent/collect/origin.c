@@ -23,7 +23,7 @@ static bool note_trace(void *context, const struct mapping *mapping)
     struct probe_traces *traces = context;
     traces->has_library |=
         mapping->is_code && lh_text_equal(lh_base_name(mapping->path), RENDEZVOUS_PROBE_NAME);
-    if (mapping->offset || !lh_text_equal(mapping->path, "/memfd:" RENDEZVOUS_LEDGER_NAME))
+    if (mapping->offset || !lh_text_equal(mapping->path, RENDEZVOUS_LEDGER_PATH))
         return false;
     traces->ledger_start = mapping->start;
     traces->ledger_inode = mapping->inode;

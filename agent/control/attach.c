@@ -196,11 +196,7 @@ static struct lh_error *begin_attach(struct task *task)
     return NULL;
 }
 
-#define ARGUMENT(...)                                                                              \
-    do {                                                                                           \
-        char *word_ = lh_arena_printf(&task->arena, __VA_ARGS__);                                  \
-        LH_TRY_ALLOC(word_ &&LH_PUSH(&task->arena, argv, word_));                                  \
-    } while (0)
+#define ARGUMENT(...) LH_TRY_ALLOC(subprocess_add_word(&task->arena, argv, __VA_ARGS__))
 
 static struct lh_error *list_arguments(struct task *task, const struct injection *injection,
                                        const char *service, lh_texts *argv)

@@ -15,27 +15,21 @@
 /// The inspector limits its own pause and processor time, so this is for one that is stuck.
 enum { INSPECTOR_TIMEOUT_MS = 6 * LH_HOUR_MS, MOST_OUTPUT_BYTES = 256 * LH_MIB };
 
-LH_PRINTF(3, 4) static bool add(struct lh_arena *arena, lh_texts *argv, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *word = lh_arena_vprintf(arena, format, arguments);
-    va_end(arguments);
-    return word && LH_PUSH(arena, argv, word);
-}
-
 static struct lh_error *list_arguments(struct lh_arena *arena, const struct inspection_order *order,
                                        lh_texts *argv)
 {
     char *inspector;
     LH_TRY(lh_installed_path(arena, INSPECTOR, &inspector));
-    LH_TRY_ALLOC(add(arena, argv, "%s", inspector) && add(arena, argv, "--pid=%d", order->pid) &&
-                 add(arena, argv, "--start-ticks=%" PRIu64, order->start_ticks) &&
-                 add(arena, argv, "--parent=%d", getpid()) &&
-                 add(arena, argv, "--max-pause-ms=%" PRId64, order->max_pause_ms) &&
-                 add(arena, argv, "--most-stacks=%" PRIu32, order->most_stacks) &&
-                 (!order->dump_path || add(arena, argv, "--dump=%s", order->dump_path)) &&
-                 (!order->only_plans || add(arena, argv, "--plan")) && LH_PUSH(arena, argv, NULL));
+    LH_TRY_ALLOC(
+        subprocess_add_word(arena, argv, "%s", inspector) &&
+        subprocess_add_word(arena, argv, "--pid=%d", order->pid) &&
+        subprocess_add_word(arena, argv, "--start-ticks=%" PRIu64, order->start_ticks) &&
+        subprocess_add_word(arena, argv, "--parent=%d", getpid()) &&
+        subprocess_add_word(arena, argv, "--max-pause-ms=%" PRId64, order->max_pause_ms) &&
+        subprocess_add_word(arena, argv, "--most-stacks=%" PRIu32, order->most_stacks) &&
+        (!order->dump_path || subprocess_add_word(arena, argv, "--dump=%s", order->dump_path)) &&
+        (!order->only_plans || subprocess_add_word(arena, argv, "--plan")) &&
+        LH_PUSH(arena, argv, NULL));
     return NULL;
 }
 

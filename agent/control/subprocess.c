@@ -79,6 +79,15 @@ static struct lh_error *explain(const char *name, int status, const char *said)
     return lh_error_new(LH_FAILED, "%.*s", (int)len, said);
 }
 
+bool subprocess_add_word(struct lh_arena *arena, lh_texts *argv, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *word = lh_arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return word && LH_PUSH(arena, argv, word);
+}
+
 struct lh_error *subprocess_run_within(struct lh_arena *arena, const char *const *argv,
                                        struct subprocess_limits limits, struct lh_bytes *output,
                                        int *wait_status)

@@ -5,6 +5,11 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/options.h"
+
+/// Appends a formatted argument. False if there is no memory.
+LH_MUST_USE LH_PRINTF(3, 4) bool subprocess_add_word(struct lh_arena *arena, lh_texts *argv,
+                                                     const char *format, ...);
 
 /// argv[0] is looked for in PATH. `*output` is its stdout. If it fails, the error is what it said
 /// on stderr; one that outlasts the timeout is killed.

@@ -6,9 +6,8 @@
 #include <unistd.h>
 
 #include "agent/probe/rendezvous.h"
+#include "base/file.h"
 #include "base/text.h"
-
-#define LEDGER_PATH "/memfd:" RENDEZVOUS_LEDGER_NAME
 
 struct search {
     const struct core_region *latest; // whose header is whole
@@ -38,7 +37,7 @@ static struct search search_regions(const struct core *core, struct core_ledger 
         search.lists_files = true;
         ledger->has_probe |= lh_text_ends_with(region->path, RENDEZVOUS_PROBE_NAME);
         // The probe also has a view of the header alone.
-        if (strcmp(region->path, LEDGER_PATH) == 0 && !region->file_offset &&
+        if (strcmp(region->path, RENDEZVOUS_LEDGER_PATH) == 0 && !region->file_offset &&
             region->end - region->start >= LEDGER_RECORDS_OFFSET)
             consider(core, region, &search, ledger);
     }
@@ -73,14 +72,8 @@ static bool is_of_parent(const struct core *core, const struct ledger_header *he
 
 static struct lh_error *write_at(int fd, const uint8_t *data, size_t len, uint64_t offset)
 {
-    for (size_t done = 0; done < len;) {
-        ssize_t put =
-            TEMP_FAILURE_RETRY(pwrite(fd, data + done, len - done, (off_t)(offset + done)));
-        if (put <= 0)
-            return lh_error_errno(put ? errno : ENOSPC, "cannot copy the ledger");
-        done += (size_t)put;
-    }
-    return NULL;
+    int errnum = lh_write_at(fd, offset, (struct lh_bytes){data, len});
+    return errnum ? lh_error_errno(errnum, "cannot copy the ledger") : NULL;
 }
 
 /// Pages that the core lacks were never written, and stay holes.

@@ -2,11 +2,6 @@
 
 #include "agent/core/core.h"
 
-static bool begins_with(struct lh_bytes file, const char *magic)
-{
-    return file.len >= strlen(magic) && memcmp(file.data, magic, strlen(magic)) == 0;
-}
-
 const char *core_compressor(struct lh_bytes start)
 {
     static const struct {
@@ -17,7 +12,7 @@ const char *core_compressor(struct lh_bytes start)
                    {"\x04\x22\x4d\x18", "lz4"},
                    {"BZh", "bzip2"}};
     for (size_t i = 0; i < LH_COUNT(formats); i++)
-        if (begins_with(start, formats[i].magic))
+        if (lh_bytes_start_with(start, formats[i].magic))
             return formats[i].program;
     return NULL;
 }

@@ -229,9 +229,8 @@ static struct lh_error *add_unknown(struct gathering *gathering)
     LH_TRY(begin_source(gathering, (struct root_source){.kind = LH__HEAP_ROOT__KIND__UNKNOWN}));
     for (const struct core_region *region = core->regions;
          region < core->regions + core->region_count; region++) {
-        bool is_known =
-            region->path && (core_module_at(core, region->start) ||
-                             lh_text_equal(region->path, "/memfd:" RENDEZVOUS_LEDGER_NAME));
+        bool is_known = region->path && (core_module_at(core, region->start) ||
+                                         lh_text_equal(region->path, RENDEZVOUS_LEDGER_PATH));
         if (!is_known)
             LH_TRY(
                 add_area(gathering, (struct area){region->start, region->end}, &gathering->taken));

@@ -19,6 +19,7 @@
 #include "base/hash.h"
 
 #define RENDEZVOUS_LEDGER_NAME "leakhound-ledger"
+#define RENDEZVOUS_LEDGER_PATH "/memfd:" RENDEZVOUS_LEDGER_NAME
 #define RENDEZVOUS_PROBE_NAME "libleakhound.so"
 #define RENDEZVOUS_SOCKET_TYPE SOCK_SEQPACKET
 

@@ -45,11 +45,6 @@ static struct short_name name_of(const Lh__WhyStep *step, bool has_count)
     return name;
 }
 
-static int width_of(const char *text)
-{
-    return screen_width(text, strlen(text));
-}
-
 /// What the name leaves out of where they are allocated.
 static void add_origin(const Lh__WhyStep *step, int column, struct screen *screen)
 {
@@ -58,10 +53,10 @@ static void add_origin(const Lh__WhyStep *step, int column, struct screen *scree
     const char *gap = "";
     struct short_name function = short_name_of_frame(step->frame, MOST_NAME_COLUMNS);
     int place_width =
-        step->frame->file ? 1 + width_of(short_name_of_place(step->frame, 0).text) : 0;
-    bool has_function =
-        step->type &&
-        column + width_of("from ") + width_of(function.text) + place_width <= SCREEN_COLUMNS;
+        step->frame->file ? 1 + screen_text_width(short_name_of_place(step->frame, 0).text) : 0;
+    bool has_function = step->type && column + screen_text_width("from ") +
+                                              screen_text_width(function.text) + place_width <=
+                                          SCREEN_COLUMNS;
     if (has_function || step->frame->file)
         screen_pad(screen, column);
     if (has_function) {
@@ -78,7 +73,7 @@ static void print_steps(const Lh__WhyStep *steps, size_t count, const char *arro
 {
     int widest = 0;
     for (size_t i = 0; i < count; i++)
-        widest = LH_MAX(widest, width_of(name_of(&steps[i], true).text));
+        widest = LH_MAX(widest, screen_text_width(name_of(&steps[i], true).text));
     for (const Lh__WhyStep *step = steps; step < steps + count; step++) {
         if (step->skipped_before) {
             screen_pad(screen, STEP_COLUMN);
@@ -89,7 +84,7 @@ static void print_steps(const Lh__WhyStep *steps, size_t count, const char *arro
         }
         screen_pad(screen, STEP_COLUMN);
         screen_add(screen, STYLE_PLAIN, "%s%s", arrow, name_of(step, true).text);
-        add_origin(step, STEP_COLUMN + width_of(arrow) + widest + GAP_COLUMNS, screen);
+        add_origin(step, STEP_COLUMN + screen_text_width(arrow) + widest + GAP_COLUMNS, screen);
         screen_end_line(screen);
     }
 }
@@ -127,7 +122,7 @@ void block_path_print(Lh__WhyStep *const *path, size_t count, bool is_whole, str
 
 static void flow_step(const char *text, int indent, struct screen *screen)
 {
-    screen_space_for(screen, width_of("-> ") + width_of(text), indent);
+    screen_space_for(screen, screen_text_width("-> ") + screen_text_width(text), indent);
     screen_add(screen, STYLE_FAINT, "-> %s", text);
 }
 

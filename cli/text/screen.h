@@ -5,6 +5,7 @@
 #include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -57,3 +58,9 @@ LH_MUST_USE struct lh_error *screen_flush(struct screen *screen);
 
 /// The columns that `len` bytes of UTF-8 take, at one a character.
 int screen_width(const char *text, size_t len);
+
+/// Of a whole string; 0 for NULL.
+static inline int screen_text_width(const char *text)
+{
+    return text ? screen_width(text, strlen(text)) : 0;
+}

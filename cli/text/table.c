@@ -22,17 +22,12 @@ void table_add(struct table *table, const char *text)
     table_printf(table, "%s", text ? text : "");
 }
 
-static int width_of(const char *text)
-{
-    return text ? screen_width(text, strlen(text)) : 0;
-}
-
 static int column_width(const struct table *table, size_t column)
 {
     int width = 0;
     for (size_t i = column; i < table->cells.count; i += table->column_count)
-        width = LH_MAX(width, width_of(table->cells.items[i]));
-    return width ? LH_MAX(width, width_of(table->columns[column].heading)) : 0;
+        width = LH_MAX(width, screen_text_width(table->cells.items[i]));
+    return width ? LH_MAX(width, screen_text_width(table->columns[column].heading)) : 0;
 }
 
 /// A column that is left out gets 0.
@@ -59,7 +54,7 @@ static void print_row(const struct table *table, const int *widths, char *const 
         const char *text = cells ? cells[i] : table->columns[i].heading;
         bool is_number = table->columns[i].kind == COLUMN_NUMBER;
         if (*text)
-            screen_pad(screen, start + (is_number ? widths[i] - width_of(text) : 0));
+            screen_pad(screen, start + (is_number ? widths[i] - screen_text_width(text) : 0));
         if (cells && i + 1 == table->column_count &&
             start + LEAST_FLOWING_COLUMNS <= SCREEN_COLUMNS)
             screen_flow(screen, start, "%s", text);

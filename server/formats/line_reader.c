@@ -44,11 +44,6 @@ static struct lh_error *take_line(struct line_reader *reader, struct lh_bytes *l
     }
 }
 
-static bool begins_with(struct lh_bytes line, const char *mark)
-{
-    return line.len >= strlen(mark) && memcmp(line.data, mark, strlen(mark)) == 0;
-}
-
 static bool is_white(uint8_t byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
@@ -62,10 +57,10 @@ struct lh_error *line_reader_next(struct line_reader *reader, struct lh_bytes *l
         LH_TRY(take_line(reader, line));
         if (!line->len)
             return NULL;
-        if (begins_with(*line, "\xff\xfe") || begins_with(*line, "\xfe\xff"))
+        if (lh_bytes_start_with(*line, "\xff\xfe") || lh_bytes_start_with(*line, "\xfe\xff"))
             return lh_error_new(LH_UNSUPPORTED, "the text is UTF-16; save it as UTF-8");
         // On any line, as files may have been joined with cat.
-        size_t skipped = begins_with(*line, utf8_mark) ? strlen(utf8_mark) : 0;
+        size_t skipped = lh_bytes_start_with(*line, utf8_mark) ? strlen(utf8_mark) : 0;
         *line = (struct lh_bytes){line->data + skipped, line->len - skipped};
         while (line->len && is_white(line->data[line->len - 1]))
             line->len--;

@@ -51,7 +51,7 @@ struct lh_error *refusal_of_threads(pid_t pid, const thread_list *threads, bool 
 
 static bool is_ledger(LH_UNUSED void *context, const struct mapping *mapping)
 {
-    return lh_text_equal(mapping->path, "/memfd:" RENDEZVOUS_LEDGER_NAME);
+    return lh_text_equal(mapping->path, RENDEZVOUS_LEDGER_PATH);
 }
 
 static struct lh_error *has_probe(void)

@@ -31,8 +31,7 @@ static bool begins_module(const region_list *regions, const struct region *regio
 
 static bool is_ledger(const struct region *region)
 {
-    return region->is_shared &&
-           lh_text_equal(region->path, "/memfd:" RENDEZVOUS_LEDGER_NAME " (deleted)");
+    return region->is_shared && lh_text_equal(region->path, RENDEZVOUS_LEDGER_PATH " (deleted)");
 }
 
 /// At least.

@@ -68,12 +68,5 @@ int sink_write(const struct sink *sink, uint64_t offset, struct lh_bytes bytes)
         memcpy(sink->memory + offset, bytes.data, bytes.len);
         return 0;
     }
-    for (size_t done = 0; done < bytes.len;) {
-        ssize_t put = TEMP_FAILURE_RETRY(
-            pwrite(sink->fd, bytes.data + done, bytes.len - done, (off_t)(offset + done)));
-        if (put <= 0)
-            return put ? errno : ENOSPC;
-        done += (size_t)put;
-    }
-    return 0;
+    return lh_write_at(sink->fd, offset, bytes);
 }
