@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "server/api/choice.h"
 #include "server/api/retention.h"
+#include "server/store/filing.h"
 #include "server/store/snapshots.h"
 
 enum { MOST_UNPROBED_OF_A_FLEET = 10000 };
@@ -85,6 +86,7 @@ struct lh_error *answer_ps(const struct asking *asking, const Lh__PsQuery *query
     int64_t most =
         LH_MIN(query->most_unprobed ? query->most_unprobed : UINT32_MAX, MOST_UNPROBED_OF_A_FLEET);
     LH_TRY(choose_largest(&tx, arena, choice, most, &chosen, &left_out));
+    LH_TRY(store_refresh_sizes(&tx, &chosen));
     Lh__PsReply *reply = *answer = lh_pb_new(arena, &lh__ps_reply__descriptor);
     LH_TRY_ALLOC(reply);
     LH_TRY(list_processes(arena, query, &chosen, reply));

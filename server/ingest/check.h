@@ -19,6 +19,7 @@ struct checked_report {
     /// Empty it if a transaction fails, and long before retention could have deleted them.
     struct lh_map *known_stacks;
     int64_t retention_unix_ms; // retention's clock, which dates the use of stacks; 0 if it has none
+    bool is_server_busy;
 };
 
 /// Cleans its texts in place.

@@ -13,6 +13,8 @@
 // A stack that was used stays for most of a day; see stack_use.h.
 enum { STACKS_KNOWN_FOR_MS = 10 * LH_MINUTE_MS, MOST_KNOWN_STACKS = 350000 };
 
+enum { BUSY_FROM_REPORTS = 16 }; // in one commit
+
 struct answer {
     Lh__Envelope envelope;
     struct lh_error *refusal; // ends the connection, in place of the envelope
@@ -24,7 +26,7 @@ struct batch {
     int64_t now_unix_ms, retention_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
     struct lh_map *known_stacks;
-    bool has_report, has_naming_work, has_trigger_work;
+    bool is_busy, has_report, has_naming_work, has_trigger_work;
 };
 
 static void batch_deinit(struct batch *batch)
@@ -74,6 +76,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
                    ? flaw
                    : refuse_report(batch, work->caller.identity.name, flaw, ack);
     checked.known_stacks = batch->known_stacks;
+    checked.is_server_busy = batch->is_busy;
     checked.retention_unix_ms = batch->retention_unix_ms;
     // An inventory follows each welcome, and by then the node can be asked for files.
     bool has_lacking_files = false;
@@ -106,6 +109,7 @@ static struct lh_error *commit_all(struct batch *batch, struct ingest *ingest, s
     LH_VECTOR(const char *) nodes = {0};
     for (const struct work *work = list; work; work = work->next)
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->caller.identity.name));
+    batch->is_busy = nodes.count >= BUSY_FROM_REPORTS;
     LH_TRY(store_begin_node_write(ingest->store, nodes.items, nodes.count, &batch->tx));
     LH_TRY(store_read_retention_clock(&batch->tx, &batch->retention_unix_ms));
     batch->known_stacks =

@@ -6,7 +6,7 @@
 #include "server/store/database.h"
 #include "server/store/gauges.h"
 
-enum { MOST_BUNDLE_BYTES = 64 * LH_KIB, BYTES_BESIDE_BODY = 32 };
+enum { MOST_BUNDLE_BYTES = 64 * LH_KIB, BYTES_BESIDE_BODY = 32, ANY_OWNER = -1 };
 
 _Static_assert(UINT64_C(1) << BUNDLE_PLACES <= GAUGE_TOP_BIT, "each place has a bit");
 
@@ -40,7 +40,7 @@ struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
     return NULL;
 }
 
-/// Which samples to take from a bundle. `process` is 0 for those of all.
+/// Which samples to take from a bundle.
 struct picking {
     struct lh_arena *arena;
     int64_t process;
@@ -65,7 +65,8 @@ static struct lh_error *pick(const struct picking *picking, int place, struct ro
         if (__builtin_add_overflow(time_unix_ms, samples->time_steps_ms[i], &time_unix_ms))
             return lh_error_new(LH_MALFORMED, "a time is out of range");
         struct lh_bytes body = lh_read_bytes(&bodies, samples->sizes[i] / 2);
-        if (bodies.failed || (picking->process && samples->processes[i] != picking->process) ||
+        if (bodies.failed ||
+            (picking->process != ANY_OWNER && samples->processes[i] != picking->process) ||
             !time_range_has(picking->range, time_unix_ms))
             continue;
         LH_TRY_ALLOC(body.data = lh_arena_copy(picking->arena, body.data, body.len));
@@ -94,17 +95,21 @@ struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *ar
     LH_AUTO(rows_deinit)
     struct rows rows =
         database_query(tx->database,
-                       "SELECT number, hourly_ms, (number + bundles) % $2, head, body FROM node"
+                       "SELECT number, hourly_ms, sampled_ms, unposted, (number + bundles) % $2,"
+                       "  head, body FROM node"
                        "  LEFT JOIN bundle ON id = number * $2 + (number + bundles - 1) % $2"
                        "  WHERE name = $1",
                        SQL_VALUES(sql_text(node), sql_number(BUNDLE_PLACES)));
     if (rows_next(&rows)) {
         bundle->node = rows_number(&rows);
         bundle->thinned_unix_ms = rows_number(&rows);
+        bundle->sampled_unix_ms = rows_number(&rows);
+        bundle->unposted = (uint64_t)rows_number(&rows);
         bundle->place = (int)rows_number(&rows);
         if (before && rows_has_value(&rows))
-            LH_TRY(pass_over_damage(pick(&(struct picking){arena, 0, {0, INT64_MAX}, before},
-                                         bundle->place - 1, &rows)));
+            LH_TRY(
+                pass_over_damage(pick(&(struct picking){arena, ANY_OWNER, {0, INT64_MAX}, before},
+                                      bundle->place - 1, &rows)));
     }
     return rows_finish(&rows);
 }
@@ -158,113 +163,76 @@ static void sort_samples(waiting_samples *list)
     lh_sort(list->items, list->count, sizeof *list->items, compare_samples);
 }
 
-static struct lh_error *list_all(struct transaction *tx, struct lh_arena *arena, int64_t node,
-                                 waiting_samples *list)
+struct lh_error *store_list_bundled(struct transaction *tx, struct lh_arena *arena, int64_t node,
+                                    uint64_t places, waiting_samples *list)
 {
-    uint64_t places = (UINT64_C(1) << BUNDLE_PLACES) - 1;
-    LH_TRY(pick_from_places(tx, &(struct picking){arena, 0, {0, INT64_MAX}, list}, node,
+    if (!places)
+        return NULL;
+    LH_TRY(pick_from_places(tx, &(struct picking){arena, ANY_OWNER, {0, INT64_MAX}, list}, node,
                             WAITING_ALL, &places));
     sort_samples(list);
     return NULL;
 }
 
-struct lh_error *store_list_bundled(struct transaction *tx, struct lh_arena *arena,
-                                    const char *node, waiting_samples *list)
+static struct lh_error *insert_bundle(struct transaction *tx, const struct bundle *bundle)
 {
-    struct bundle next;
-    LH_TRY(store_begin_bundle(tx, node, &next));
-    return list_all(tx, arena, next.node, list);
-}
-
-struct lh_error *store_file_sample(struct transaction *tx, const char *service,
-                                   const struct waiting_sample *sample)
-{
-    return database_append(tx->database,
-                           "INSERT INTO sample (process, time_ms, body, in_depth, service)"
-                           "  VALUES ($1, $2, $3, $4, $5)",
-                           SQL_VALUES(sql_number(sample->process), sql_number(sample->time_unix_ms),
-                                      sql_blob(sample->body), sql_number(sample->is_in_depth),
-                                      sql_text(service)));
-}
-
-static const char select_service[] = "SELECT service FROM process WHERE id = $1";
-
-/// Files the samples from `*at` on that have its process, and moves it past them.
-static struct lh_error *file_process(struct transaction *tx, struct lh_arena *arena,
-                                     const waiting_samples *list, size_t *at)
-{
-    int64_t process = list->items[*at].process;
-    struct rows rows =
-        database_query(tx->database, select_service, SQL_VALUES(sql_number(process)));
-    const char *service = rows_next(&rows) ? rows_text(&rows, arena) : NULL;
-    LH_TRY(rows_finish(&rows));
-    for (; *at < list->count && list->items[*at].process == process; ++*at)
-        if (service)
-            LH_TRY(store_file_sample(tx, service, &list->items[*at]));
-    return store_clear_places(tx, process);
-}
-
-static struct lh_error *delete_bundles(struct transaction *tx, int64_t node)
-{
-    return database_run(tx->database, "DELETE FROM bundle WHERE id BETWEEN $1 AND $2",
-                        SQL_VALUES(sql_bundle(node, 0), sql_bundle(node, BUNDLE_PLACES - 1)));
-}
-
-static struct lh_error *file_node(struct transaction *tx, int64_t node)
-{
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    waiting_samples list = {0};
-    LH_TRY(list_all(tx, &arena, node, &list));
-    for (size_t i = 0; i < list.count; i++)
-        if (!i || list.items[i].process != list.items[i - 1].process)
-            LH_TRY(database_read_ahead(tx->database, select_service,
-                                       SQL_VALUES(sql_number(list.items[i].process))));
-    for (size_t at = 0; at < list.count;)
-        LH_TRY(file_process(tx, &arena, &list, &at));
-    return delete_bundles(tx, node);
-}
-
-struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle)
-{
-    if (!bundle->samples.n_sizes)
-        return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_bytes packed;
     LH_TRY(lh_pb_pack(&arena, &bundle->samples.base, &packed));
-    LH_TRY(database_run(
+    return database_run(
         tx->database,
         "INSERT INTO bundle (id, since_ms, until_ms, head, body) VALUES ($1, $2, $3, $4, $5)",
         SQL_VALUES(sql_bundle(bundle->node, bundle->place), sql_number(bundle->times.since_unix_ms),
                    sql_number(bundle->times.until_unix_ms), sql_blob(packed),
-                   sql_blob((struct lh_bytes){bundle->bodies.items, bundle->bodies.count}))));
-    LH_TRY(database_run(tx->database, "UPDATE node SET bundles = bundles + 1 WHERE number = $1",
-                        SQL_VALUES(sql_number(bundle->node))));
-    return bundle->place == BUNDLE_PLACES - 1 ? file_node(tx, bundle->node) : NULL;
+                   sql_blob((struct lh_bytes){bundle->bodies.items, bundle->bodies.count})));
+}
+
+struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle)
+{
+    bool is_stored = bundle->samples.n_sizes != 0;
+    if (is_stored)
+        LH_TRY(insert_bundle(tx, bundle));
+    return database_run(
+        tx->database,
+        "UPDATE node SET bundles = bundles + $2, unposted = unposted | $3,"
+        "  sampled_ms = $4 WHERE number = $1",
+        SQL_VALUES(sql_number(bundle->node), sql_number(is_stored),
+                   sql_bits((uint64_t)(is_stored && bundle->is_unposted) << bundle->place),
+                   sql_number(bundle->sampled_unix_ms)));
+}
+
+/// The columns are the node's number, `sampled_ms` and `unposted`, then a gauge's places and time.
+static struct lh_error *read_waiting(struct rows *rows, int64_t process, struct waiting *waiting)
+{
+    *waiting = (struct waiting){.process = process};
+    if (rows_next(rows)) {
+        waiting->node = rows_number(rows);
+        int64_t sampled_unix_ms = rows_number(rows);
+        waiting->unposted = (uint64_t)rows_number(rows);
+        waiting->places = waiting->unposted | ((uint64_t)rows_number(rows) & ALL_PLACES);
+        waiting->last_unix_ms = waiting->unposted ? sampled_unix_ms : rows_number(rows);
+    }
+    return rows_finish(rows);
 }
 
 struct lh_error *store_find_waiting(struct transaction *tx, int64_t process,
                                     struct waiting *waiting)
 {
-    *waiting = (struct waiting){.process = process};
     struct rows rows =
         database_query(tx->database,
-                       "SELECT places - $2, last_sample_ms,"
-                       "  (SELECT number FROM process JOIN node ON name = node WHERE id = $1)"
-                       "  FROM gauge WHERE gauge.process = $1 AND places > $2",
-                       SQL_VALUES(sql_number(process), sql_bits(GAUGE_TOP_BIT)));
-    if (rows_next(&rows)) {
-        waiting->places = (uint64_t)rows_number(&rows);
-        waiting->last_unix_ms = rows_number(&rows);
-        waiting->node = rows_number(&rows);
-    }
-    return rows_finish(&rows);
+                       "SELECT number, sampled_ms, unposted, places, last_sample_ms"
+                       "  FROM process JOIN node ON name = node" AND_GAUGE "WHERE id = $1",
+                       SQL_VALUES(sql_number(process)));
+    return read_waiting(&rows, process, waiting);
 }
 
-struct lh_error *store_file_waiting(struct transaction *tx, int64_t process)
+struct lh_error *store_find_waiting_of_node(struct transaction *tx, const char *node,
+                                            struct waiting *waiting)
 {
-    struct waiting waiting;
-    LH_TRY(store_find_waiting(tx, process, &waiting));
-    return waiting.places ? file_node(tx, waiting.node) : NULL;
+    struct rows rows = database_query(
+        tx->database, "SELECT number, sampled_ms, unposted, 0, 0 FROM node WHERE name = $1",
+        SQL_VALUES(sql_text(node)));
+    return read_waiting(&rows, OWNER_IS_NODE, waiting);
 }
 
 struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
@@ -280,9 +248,8 @@ struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *are
     return NULL;
 }
 
-struct lh_error *store_drop_bundles(struct transaction *tx, const char *node)
+struct lh_error *store_drop_bundles(struct transaction *tx, int64_t node)
 {
-    struct bundle next;
-    LH_TRY(store_begin_bundle(tx, node, &next));
-    return delete_bundles(tx, next.node);
+    return database_run(tx->database, "DELETE FROM bundle WHERE id BETWEEN $1 AND $2",
+                        SQL_VALUES(sql_bundle(node, 0), sql_bundle(node, BUNDLE_PLACES - 1)));
 }

@@ -1,7 +1,7 @@
 #include "server/store/collection.h"
 
-#include "server/store/bundles.h"
 #include "server/store/database.h"
+#include "server/store/filing.h"
 #include "server/store/gauges.h"
 
 enum { PIECES_AT_ONCE = 4 }; // of up to 1 MiB each
@@ -43,7 +43,9 @@ struct lh_error *store_retire_node(struct transaction *tx, const char *name,
                             "  (SELECT clock_ms FROM node WHERE name = $1 AND clock_ms < $2), $2)"
                             "  WHERE node = $1 AND ended_ms IS NULL",
                             SQL_VALUES(sql_text(name), sql_number(last_seen_unix_ms)));
-    LH_TRY(store_drop_bundles(tx, name));
+    struct waiting waiting;
+    LH_TRY(store_find_waiting_of_node(tx, name, &waiting));
+    LH_TRY(store_drop_bundles(tx, waiting.node));
     LH_TRY(database_run(tx->database, "DELETE FROM node_sample WHERE node = $1", node));
     LH_TRY(database_run(tx->database, "DELETE FROM trigger_holder WHERE node = $1", node));
     LH_TRY(database_run(

@@ -5,8 +5,8 @@
 // A process has no row until there is something to put in it.
 #define OR_UPDATE " ON CONFLICT (process) DO UPDATE SET "
 #define RAISE(column)                                                                              \
-    column " = CASE WHEN gauge." column " > excluded." column " THEN gauge." column                \
-           " ELSE excluded." column " END"
+    column " = CASE WHEN gauge." column " > excluded." column " OR excluded." column               \
+           " IS NULL THEN gauge." column " ELSE excluded." column " END"
 
 struct sample_outline sample_outline_of(const struct lh_sample *sample)
 {
@@ -24,18 +24,21 @@ static const char select_gauge[] = "SELECT id, coalesce(last_sample_ms, -1),"
                                    "  CASE WHEN coalesce(last_sample_ms, -1) < 0 THEN service END"
                                    "  FROM process" AND_GAUGE "WHERE node = $1 AND key = $2";
 
-struct lh_error *store_expect_gauge(struct transaction *tx, const char *node, uint64_t key)
+static const char select_id[] = "SELECT id, -1, NULL FROM process WHERE node = $1 AND key = $2";
+
+struct lh_error *store_expect_gauge(struct transaction *tx, const char *node, uint64_t key,
+                                    bool only_id)
 {
-    return database_read_ahead(tx->database, select_gauge,
+    return database_read_ahead(tx->database, only_id ? select_id : select_gauge,
                                SQL_VALUES(sql_text(node), sql_bits(key)));
 }
 
 struct lh_error *store_find_gauge(struct transaction *tx, struct lh_arena *arena, const char *node,
-                                  uint64_t key, struct gauge *gauge)
+                                  uint64_t key, bool only_id, struct gauge *gauge)
 {
     *gauge = (struct gauge){0};
-    struct rows rows =
-        database_query(tx->database, select_gauge, SQL_VALUES(sql_text(node), sql_bits(key)));
+    struct rows rows = database_query(tx->database, only_id ? select_id : select_gauge,
+                                      SQL_VALUES(sql_text(node), sql_bits(key)));
     if (rows_next(&rows)) {
         gauge->process = rows_number(&rows);
         gauge->last_sample_unix_ms = rows_number(&rows);
@@ -50,24 +53,18 @@ static struct sql_value sql_size(int64_t bytes)
 }
 
 struct lh_error *store_move_gauge(struct transaction *tx, int64_t process, int64_t time_unix_ms,
-                                  const struct sample_outline *outline, uint64_t place_bit)
+                                  const struct sample_outline *outline, uint64_t places)
 {
     // The kernel's own peak can fall a little, or be reset.
-    static const char after_filing[] =
+    return database_run(
+        tx->database,
         "INSERT INTO gauge (process, last_sample_ms, private_bytes, resident_bytes, virtual_bytes,"
         "  peak_bytes, places) VALUES ($1, $2, $3, $4, $5, $6, $7)" OR_UPDATE
-        "  private_bytes = $3, resident_bytes = $4, virtual_bytes = $5,"
-        "  " RAISE("peak_bytes") ", " RAISE("last_sample_ms");
-    // A sample that waits is its process's latest, and not its first.
-    static const char after_bundling[] =
-        "UPDATE gauge SET last_sample_ms = $2, private_bytes = $3, resident_bytes = $4,"
-        "  virtual_bytes = $5, peak_bytes = CASE WHEN peak_bytes > $6 THEN peak_bytes ELSE $6 END,"
-        "  places = places | $7 WHERE process = $1";
-    return database_run(
-        tx->database, place_bit ? after_bundling : after_filing,
+        "  private_bytes = $3, resident_bytes = $4, virtual_bytes = $5, places = gauge.places | $7,"
+        "  " RAISE("peak_bytes") ", " RAISE("last_sample_ms"),
         SQL_VALUES(sql_number(process), sql_number(time_unix_ms), sql_size(outline->private_bytes),
                    sql_size(outline->resident_bytes), sql_size(outline->virtual_bytes),
-                   sql_size(outline->peak_bytes), sql_bits(place_bit ? place_bit : GAUGE_TOP_BIT)));
+                   sql_size(outline->peak_bytes), sql_bits(places | GAUGE_TOP_BIT)));
 }
 
 struct lh_error *store_raise_peak(struct transaction *tx, const char *node, uint64_t key,

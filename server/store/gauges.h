@@ -25,16 +25,18 @@ struct gauge {
 };
 
 /// The first saves the second a round trip. That must follow, before anything changes the gauge.
+/// With `only_id` the gauge itself is not read, and is given as if any sample may wait.
 LH_MUST_USE struct lh_error *store_expect_gauge(struct transaction *tx, const char *node,
-                                                uint64_t key);
+                                                uint64_t key, bool only_id);
 LH_MUST_USE struct lh_error *store_find_gauge(struct transaction *tx, struct lh_arena *arena,
-                                              const char *node, uint64_t key, struct gauge *gauge);
+                                              const char *node, uint64_t key, bool only_id,
+                                              struct gauge *gauge);
 
-/// Takes a sample's sizes. `place_bit` is that of its bundle, or 0.
+/// Takes a sample's sizes. `places` has the bits of the bundles that its gauge does not know yet.
 LH_MUST_USE struct lh_error *store_move_gauge(struct transaction *tx, int64_t process,
                                               int64_t time_unix_ms,
                                               const struct sample_outline *outline,
-                                              uint64_t place_bit);
+                                              uint64_t places);
 
 LH_MUST_USE struct lh_error *store_raise_peak(struct transaction *tx, const char *node,
                                               uint64_t key, int64_t peak_bytes);

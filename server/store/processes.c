@@ -1,7 +1,7 @@
 #include "server/store/processes.h"
 
-#include "server/store/bundles.h"
 #include "server/store/database.h"
+#include "server/store/filing.h"
 #include "server/store/gauges.h"
 #include "server/store/labels.h"
 #include "server/store/watched.h"
@@ -107,9 +107,12 @@ struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
     return NULL;
 }
 
-static const char select_tail[] = "SELECT id, service, last_age_ms,"
-                                  "  last_keyframe_age_ms, last_row_count"
-                                  "  FROM process" AND_TAIL "WHERE node = $1 AND key = $2";
+#define SELECT_TAIL(table)                                                                         \
+    "SELECT id, service, last_age_ms, last_keyframe_age_ms, last_row_count"                        \
+    "  FROM " table AND_TAIL "WHERE node = $1 AND key = $2"
+
+// The index of watched processes is small, and spares a read of the process's own page.
+static const char select_tail[] = SELECT_TAIL(WATCHED_PROCESSES) " AND" IS_WATCHED;
 
 struct lh_error *store_expect_tail(struct transaction *tx, const char *node, uint64_t key)
 {
@@ -117,12 +120,11 @@ struct lh_error *store_expect_tail(struct transaction *tx, const char *node, uin
                                SQL_VALUES(sql_text(node), sql_bits(key)));
 }
 
-struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
-                                 struct process_tail *tail)
+static struct lh_error *find_tail(struct transaction *tx, const char *sql, const char *node,
+                                  uint64_t key, struct process_tail *tail)
 {
     *tail = (struct process_tail){0};
-    struct rows rows =
-        database_query(tx->database, select_tail, SQL_VALUES(sql_text(node), sql_bits(key)));
+    struct rows rows = database_query(tx->database, sql, SQL_VALUES(sql_text(node), sql_bits(key)));
     if (rows_next(&rows)) {
         tail->id = rows_number(&rows);
         struct lh_bytes service = rows_blob(&rows);
@@ -136,8 +138,16 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
     return rows_finish(&rows);
 }
 
+struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint64_t key,
+                                 struct process_tail *tail)
+{
+    LH_TRY(find_tail(tx, select_tail, node, key, tail));
+    return tail->id ? NULL : find_tail(tx, SELECT_TAIL("process"), node, key, tail);
+}
+
 #define SELECT_FROM(table)                                                                         \
-    "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count, node,"  \
+    "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count,"        \
+    "  number, unposted, node,"                                                                    \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
     "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
     "  FROM " table " JOIN node ON name = node" AND_GAUGE AND_TAIL "WHERE "
@@ -178,6 +188,8 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
         process.observed_since_unix_ms = rows_number(rows);
         process.last_snapshot_unix_ms = rows_number(rows);
         process.last_row_count = rows_number(rows);
+        process.node_number = rows_number(rows);
+        process.unposted = (uint64_t)rows_number(rows);
         read_shown(rows, arena, &process.shown);
         LH_TRY(labels_split(arena, labels, &process.labels, &process.label_count));
         LH_TRY_ALLOC(LH_PUSH(arena, list, process));

@@ -42,6 +42,8 @@ struct stored_process {
     size_t label_count;
     int64_t observed_since_unix_ms;
     int64_t last_snapshot_unix_ms, last_row_count; // 0 if it has none
+    int64_t node_number;
+    uint64_t unposted; // its node's; unless 0, the sizes may be old until store_refresh_sizes
 };
 
 typedef LH_VECTOR(struct stored_process) stored_processes;

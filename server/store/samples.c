@@ -87,8 +87,8 @@ static struct lh_error *find_last_filed(struct transaction *tx, struct sample_ow
 static struct lh_error *find_waiting(struct transaction *tx, struct sample_owner owner,
                                      struct waiting *waiting)
 {
-    *waiting = (struct waiting){0};
-    return owner.node ? NULL : store_find_waiting(tx, owner.process, waiting);
+    return owner.node ? store_find_waiting_of_node(tx, owner.node, waiting)
+                      : store_find_waiting(tx, owner.process, waiting);
 }
 
 struct lh_error *store_find_last_sample(struct transaction *tx, struct sample_owner owner,
@@ -97,7 +97,7 @@ struct lh_error *store_find_last_sample(struct transaction *tx, struct sample_ow
     struct waiting waiting;
     LH_TRY(find_waiting(tx, owner, &waiting));
     *time_unix_ms = waiting.last_unix_ms;
-    if (waiting.places && time_range_has(range, waiting.last_unix_ms))
+    if (waiting.places && !waiting.unposted && time_range_has(range, waiting.last_unix_ms))
         return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     waiting_samples last = {0};

@@ -1,5 +1,5 @@
 // Reads samples of counters, of processes and of nodes: a blob each, as the agent sent it. The
-// latest of a process may still wait in bundles; see bundles.h.
+// latest may still wait in bundles; see bundles.h.
 #pragma once
 
 #include "proto/sample.h"

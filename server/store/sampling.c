@@ -1,8 +1,8 @@
 #include "server/store/sampling.h"
 
 #include "base/map.h"
-#include "server/store/bundles.h"
 #include "server/store/database.h"
+#include "server/store/filing.h"
 
 /// A sample that may be a repeat, as it is not its process's latest.
 struct straggler {
@@ -15,6 +15,7 @@ struct sorting {
     struct lh_arena *arena;
     const char *node;
     struct bundle bundle;
+    bool lags; // every sample goes to the bundle, which stays unposted
     // Busy processes are in every report, so the last bundle spares most look-ups. From a key to
     // the process's latest sample there, until this report brings another.
     struct lh_map recent;
@@ -27,17 +28,40 @@ static void sorting_deinit(struct sorting *sorting)
     lh_map_deinit(&sorting->recent);
 }
 
-static struct lh_error *begin(struct sorting *sorting, const struct reported_samples *samples)
+/// Whether none of the samples can be a repeat, by what the node's row alone tells.
+static struct lh_error *are_all_new(const struct bundle *bundle,
+                                    const struct reported_samples *samples, bool *are_new)
 {
-    waiting_samples before = {0};
-    LH_TRY(
-        store_follow_bundle(sorting->tx, sorting->arena, sorting->node, &sorting->bundle, &before));
-    for (size_t i = 0; i < before.count; i++)
-        LH_TRY_ALLOC(lh_map_put(&sorting->recent, before.items[i].key, &before.items[i]));
+    LH_AUTO(lh_map_deinit) struct lh_map owners = {0};
+    *are_new = true;
     for (size_t i = 0; i < samples->count; i++) {
         const Lh__CounterReport *report = samples->counters[i];
+        LH_TRY_ALLOC(lh_map_insert(&owners, report->has_process ? report->process : 0));
+        *are_new &= report->time_unix_ms > LH_MAX(bundle->sampled_unix_ms, bundle->thinned_unix_ms);
+    }
+    *are_new &= owners.count == samples->count;
+    return NULL;
+}
+
+static struct lh_error *begin(struct sorting *sorting, const struct reported_samples *samples)
+{
+    struct bundle *bundle = &sorting->bundle;
+    waiting_samples before = {0};
+    LH_TRY(store_follow_bundle(sorting->tx, sorting->arena, sorting->node, bundle, &before));
+    if (samples->may_lag && bundle->node)
+        LH_TRY(are_all_new(bundle, samples, &sorting->lags));
+    if (!sorting->lags) {
+        LH_TRY(store_post_bundles(sorting->tx, bundle->node, bundle->unposted));
+        bundle->unposted = 0;
+    }
+    for (size_t i = 0; i < before.count; i++)
+        if (before.items[i].process != OWNER_IS_NODE)
+            LH_TRY_ALLOC(lh_map_put(&sorting->recent, before.items[i].key, &before.items[i]));
+    for (size_t i = 0; i < samples->count; i++) {
+        const Lh__CounterReport *report = samples->counters[i];
+        bundle->sampled_unix_ms = LH_MAX(bundle->sampled_unix_ms, report->time_unix_ms);
         if (report->has_process && !lh_map_find(&sorting->recent, report->process))
-            LH_TRY(store_expect_gauge(sorting->tx, sorting->node, report->process));
+            LH_TRY(store_expect_gauge(sorting->tx, sorting->node, report->process, sorting->lags));
     }
     return NULL;
 }
@@ -46,20 +70,24 @@ static struct lh_error *find_gauge(struct sorting *sorting, uint64_t key, struct
 {
     const struct waiting_sample *recent = lh_map_get(&sorting->recent, key);
     if (!recent)
-        return store_find_gauge(sorting->tx, sorting->arena, sorting->node, key, gauge);
+        return store_find_gauge(sorting->tx, sorting->arena, sorting->node, key, sorting->lags,
+                                gauge);
     *gauge = (struct gauge){recent->process, recent->time_unix_ms, NULL};
     lh_map_remove(&sorting->recent, key);
     return NULL;
 }
 
-static struct lh_error *add_to_node(const struct sorting *sorting, const Lh__CounterReport *report)
+static struct lh_error *add_to_node(struct sorting *sorting, const Lh__CounterReport *report)
 {
-    if (report->time_unix_ms < sorting->bundle.thinned_unix_ms)
+    struct waiting_sample sample = {.process = OWNER_IS_NODE,
+                                    .time_unix_ms = report->time_unix_ms,
+                                    .body = lh_bytes_of_pb(report->body)};
+    if (sorting->lags)
+        return bundle_add(&sorting->bundle, sorting->arena, &sample);
+    if (sample.time_unix_ms < sorting->bundle.thinned_unix_ms)
         return NULL;
-    return database_run(sorting->tx->database,
-                        "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-                        SQL_VALUES(sql_text(sorting->node), sql_number(report->time_unix_ms),
-                                   sql_blob(lh_bytes_of_pb(report->body))));
+    return store_file_node_sample(sorting->tx, sorting->bundle.node, sample.time_unix_ms,
+                                  sample.body);
 }
 
 static struct lh_error *add_to_process(struct sorting *sorting, const Lh__CounterReport *report,
@@ -74,6 +102,8 @@ static struct lh_error *add_to_process(struct sorting *sorting, const Lh__Counte
     struct waiting_sample sample = {gauge.process,         report->time_unix_ms,
                                     outline->is_in_depth,  lh_bytes_of_pb(report->body),
                                     sorting->bundle.place, report->process};
+    if (sorting->lags)
+        return bundle_add(&sorting->bundle, sorting->arena, &sample);
     bool may_wait = !gauge.service;
     if (sample.time_unix_ms <= gauge.last_sample_unix_ms || (may_wait && !sorting->bundle.node)) {
         LH_TRY_ALLOC(
@@ -115,6 +145,13 @@ static struct lh_error *add_stragglers(const struct sorting *sorting)
     return NULL;
 }
 
+static struct lh_error *close_bundle(struct sorting *sorting)
+{
+    sorting->bundle.is_unposted = sorting->lags;
+    LH_TRY(store_add_bundle(sorting->tx, &sorting->bundle));
+    return store_settle_bundles(sorting->tx, &sorting->bundle);
+}
+
 struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *arena,
                                    const struct reported_samples *samples, process_keys *unknown)
 {
@@ -129,9 +166,9 @@ struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *aren
                                    : add_to_node(&sorting, report));
         if (!bundle_is_full(&sorting.bundle))
             continue;
-        LH_TRY(store_add_bundle(tx, &sorting.bundle));
+        LH_TRY(close_bundle(&sorting));
         LH_TRY(store_begin_bundle(tx, samples->node, &sorting.bundle));
     }
-    LH_TRY(store_add_bundle(tx, &sorting.bundle));
+    LH_TRY(close_bundle(&sorting));
     return add_stragglers(&sorting);
 }

@@ -10,6 +10,7 @@ struct reported_samples {
     Lh__CounterReport *const *counters;
     const struct sample_outline *outlines; // one for each
     size_t count;
+    bool may_lag; // their bundle may stay unposted
 };
 
 typedef LH_VECTOR(uint64_t) process_keys;

@@ -44,9 +44,11 @@ static const char first_schema[] =
 
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
     // that `dropped_snapshots` had changed to other than 0. `clock_ms` is the time of its latest
-    // counters, by its own clock. `bundles` counts all that it has had.
+    // counters, by its own clock, and no sample of it is later than `sampled_ms`. `bundles` counts
+    // all that it has had; for `unposted` see bundles.h.
     "CREATE TABLE node (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
     "  agent_version TEXT, bundles INTEGER NOT NULL DEFAULT 0,"
+    "  unposted INTEGER NOT NULL DEFAULT 0, sampled_ms INTEGER NOT NULL DEFAULT 0,"
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
     "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
     "  spool_problem TEXT, clock_ms INTEGER,"
@@ -66,7 +68,7 @@ static const char first_schema[] =
     "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"
-    "CREATE INDEX process_watched ON process (node) WHERE" IS_WATCHED ";"
+    "CREATE INDEX process_watched ON process (node, key, service) WHERE" IS_WATCHED ";"
 
     // It repeats a process's newest snapshot. Few have one, so a fleet's rows fit in few pages.
     "CREATE TABLE tail (process INTEGER PRIMARY KEY, last_age_ms INTEGER NOT NULL,"

@@ -134,22 +134,27 @@ static struct lh_error *compare_sample(struct auditing *auditing, int64_t key, i
     return NULL;
 }
 
-/// One can be read only if its process's gauge says where it is.
+/// One can be read only if its bundle is unposted, or its process's gauge says where it is.
 static struct lh_error *compare_waiting_samples(struct auditing *auditing)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct transaction tx = {.database = auditing->database};
     waiting_samples list = {0};
-    LH_TRY(store_list_bundled(&tx, &arena, auditing->node, &list));
+    struct bundle next;
+    LH_TRY(store_begin_bundle(&tx, auditing->node, &next));
+    LH_TRY(store_list_bundled(&tx, &arena, next.node, ALL_PLACES, &list));
     for (size_t i = 0; i < list.count; i++) {
         const struct waiting_sample *sample = &list.items[i];
+        uint64_t place = UINT64_C(1) << sample->place;
+        bool is_unposted = next.unposted & place;
         int64_t key = 0;
         LH_TRY(database_number(
             auditing->database,
-            "SELECT key FROM process JOIN gauge ON gauge.process = id"
-            "  WHERE id = $1 AND places & $2 <> 0",
-            SQL_VALUES(sql_number(sample->process), sql_bits(UINT64_C(1) << sample->place)), &key));
-        if (key)
+            "SELECT key FROM process LEFT JOIN gauge ON gauge.process = id"
+            "  WHERE id = $1 AND ($3 = 1 OR places & $2 <> 0)",
+            SQL_VALUES(sql_number(sample->process), sql_bits(place), sql_number(is_unposted)),
+            &key));
+        if (key || (is_unposted && sample->process == OWNER_IS_NODE))
             LH_TRY(compare_sample(auditing, key, sample->time_unix_ms, sample->body));
     }
     return NULL;

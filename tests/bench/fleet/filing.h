@@ -1,5 +1,5 @@
-// The work that ingest puts off: filing a node's bundles of counters by process. A fleet that is
-// minutes old has little to file, so some of its nodes are first made to report for hours.
+// The work that ingest puts off: posting and filing a node's bundles of counters. A fleet that is
+// minutes old has little of it, so some of its nodes are first made to report for hours.
 #pragma once
 
 #include "tests/bench/fleet/load.h"

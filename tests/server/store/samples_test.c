@@ -1,8 +1,8 @@
 // Samples of counters, whether they wait in bundles or are filed.
 #include "server/ingest/report.h"
-#include "server/store/bundles.h"
 #include "server/store/collection.h"
 #include "server/store/database.h"
+#include "server/store/filing.h"
 #include "server/store/history.h"
 #include "server/store/nodes.h"
 #include "server/store/restore.h"
@@ -18,6 +18,7 @@ enum { KEY = 5, OTHER_KEY = 6 };
 
 static struct store *store;
 static struct transaction tx;
+static bool is_server_busy;
 
 static void begin_at(const char *location)
 {
@@ -32,8 +33,15 @@ static int set_up(LH_UNUSED void **state)
     return 0;
 }
 
+static int set_up_busy(void **state)
+{
+    is_server_busy = true;
+    return set_up(state);
+}
+
 static int tear_down(LH_UNUSED void **state)
 {
+    is_server_busy = false;
     transaction_end(&tx);
     store_close(store);
     return 0;
@@ -44,6 +52,7 @@ static Lh__Ack ingest(Lh__Report *report)
     struct checked_report checked;
     Lh__Ack ack = LH__ACK__INIT;
     assert_ok(report_check(test_arena(), "node", report, &checked));
+    checked.is_server_busy = is_server_busy;
     assert_ok(report_store(&tx, test_arena(), &checked, 1, &ack));
     return ack;
 }
@@ -176,6 +185,48 @@ TEST(sizes_are_current_while_their_samples_wait)
     assert_ok(store_list_unprobed(&tx, test_arena(), wish, &list, &(int64_t){0}));
     assert_int_equal(list.items[0].shown.pid, OTHER_KEY);
     assert_int_equal(list.items[0].shown.private_bytes, 21);
+}
+
+static void send_node_and_peak(int64_t step, int64_t peak_bytes)
+{
+    Lh__Report *report = report_new();
+    struct lh_sample process = {0}, node = {0};
+    lh_sample_add(&process, LH_COUNTER_PRIVATE, step);
+    lh_sample_add(&process, LH_COUNTER_PEAK, peak_bytes);
+    lh_sample_add(&node, LH_COUNTER_NODE_AVAILABLE, step);
+    report_add_sample(report, KEY, 100 * step, &process);
+    report_add_sample(report, 0, 100 * step, &node);
+    ingest(report);
+}
+
+TEST(busy_server_posts_late_and_answers_as_if_it_had_not)
+{
+    int64_t process = describe(KEY, "shop"), idle = describe(OTHER_KEY, "shop");
+    const struct sample_owner node = {0, "node"};
+    const char *all = "";
+    for (int64_t step = 1; step <= MOST_UNPOSTED + 2; step++) {
+        send_node_and_peak(step, step == 2 ? 900 : 50);
+        assert_ok(store_file_waiting(&tx, idle));
+        int64_t posted = step < MOST_UNPOSTED ? 0 : MOST_UNPOSTED;
+        assert_int_equal(number_of("SELECT count(*) FROM node_sample"), posted);
+        assert_int_equal(number_of("SELECT max(private_bytes) FROM gauge"), posted);
+
+        stored_processes list = {0};
+        assert_ok(store_get_process(&tx, test_arena(), process, &list));
+        assert_ok(store_refresh_sizes(&tx, &list));
+        assert_int_equal(list.items[0].shown.private_bytes, step);
+        assert_int_equal(list.items[0].shown.peak_bytes, step < 2 ? 50 : 900);
+        assert_int_equal(last_time(process, EVER), 100 * step);
+        assert_int_equal(last_time(idle, EVER), 0);
+
+        struct lh_counters counters = {0};
+        all = test_text("%s%d00=%d ", all, (int)step, (int)step);
+        assert_ok(store_load_samples(&tx, node, EVER, 99, test_arena(), &counters));
+        assert_string_equal(text_of(counters), all);
+    }
+    send_node_and_peak(MOST_UNPOSTED + 2, 50);
+    assert_int_equal(number_of("SELECT count(*) FROM node_sample"), MOST_UNPOSTED + 2);
+    assert_string_equal(loaded(process, EVER, 99), all);
 }
 
 static const char *beside_snapshots(int64_t process, int64_t most_snapshots)
@@ -330,6 +381,10 @@ TEST(samples_that_wait_come_through_a_restore_or_a_move)
 }
 
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define WHILE_BUSY(test)                                                                           \
+    {                                                                                              \
+#test " while busy", test, set_up_busy, tear_down, NULL                                    \
+    }
 
 int main(void)
 {
@@ -344,6 +399,13 @@ int main(void)
         WITH_STORE(damaged_bundle_costs_only_its_own_samples),
         WITH_STORE(ends_are_found_past_bundles_that_overlap_the_range_only_by_other_processes),
         WITH_STORE(bundles_outside_the_range_are_not_read),
+        WHILE_BUSY(busy_server_posts_late_and_answers_as_if_it_had_not),
+        WHILE_BUSY(samples_that_wait_are_read_as_if_they_were_filed),
+        WHILE_BUSY(sample_is_stored_once_in_any_order_and_under_any_service),
+        WHILE_BUSY(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed),
+        WHILE_BUSY(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
+        WHILE_BUSY(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
+        WHILE_BUSY(ends_are_found_past_bundles_that_overlap_the_range_only_by_other_processes),
         cmocka_unit_test_teardown(samples_that_wait_come_through_a_restore_or_a_move, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
