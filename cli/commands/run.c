@@ -154,10 +154,10 @@ static struct lh_error *write_snapshots(struct run *run)
     query.select = &everything;
     Lh__Answer *answer;
     LH_TRY(lh_client_ask(run->fleet.client, &run->call->arena,
-                         QUERY(EXPORT_LINES, export_lines, &query), &answer));
+                         QUERY(EXPORT_FILE, export_file, &query), &answer));
     LH_TRY(empty_file(run->output, run->settings->output));
     return lh_error_wrap(
-        lh_write_all(fileno(run->output), lh_bytes_of_pb(answer->export_lines->contents)), "%s",
+        lh_write_all(fileno(run->output), lh_bytes_of_pb(answer->export_file->contents)), "%s",
         run->settings->output);
 }
 

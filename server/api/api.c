@@ -91,8 +91,8 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_findings_mutes(asking, &answer->findings_mutes);
     case LH__QUERY__BODY_COUNTERS:
         return answer_counters(asking, query->counters, &answer->counters);
-    case LH__QUERY__BODY_EXPORT_LINES:
-        return answer_export(asking, query->export_lines, &answer->export_lines);
+    case LH__QUERY__BODY_EXPORT_FILE:
+        return answer_export(asking, query->export_file, &answer->export_file);
     case LH__QUERY__BODY_TOKEN:
         return answer_token(asking, query->token, &answer->token);
     case LH__QUERY__BODY_TOKEN_LIST:

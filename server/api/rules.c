@@ -12,7 +12,7 @@ static const struct rule rules[] = {
     LOOKS(TOP, "top"),
     LOOKS(DIFF, "diff"),
     LOOKS(LEAKS, "leaks"),
-    LOOKS(EXPORT_LINES, "export"),
+    LOOKS(EXPORT_FILE, "export"),
     COMMANDS(CONTROL, "control"),
     LOOKS(SHOW, "show"),
     COMMANDS(WHY_PLAN, "why plan"),

@@ -42,7 +42,7 @@ static int64_t live_bytes(int64_t pid)
 static size_t stored_snapshots(void)
 {
     ProtobufCBinaryData lines =
-        site_ask(&site, query_of(LH__QUERY__BODY_EXPORT_LINES))->export_lines->contents;
+        site_ask(&site, query_of(LH__QUERY__BODY_EXPORT_FILE))->export_file->contents;
     size_t count = 0;
     for (size_t i = 0; i < lines.len; i++)
         count += lines.data[i] == '\n';

@@ -162,7 +162,7 @@ TEST(diff_names_an_id_that_does_not_exist)
 TEST(answer_of_many_pieces_arrives_whole)
 {
     ProtobufCBinaryData lines =
-        site_ask(&site, query_of(LH__QUERY__BODY_EXPORT_LINES))->export_lines->contents;
+        site_ask(&site, query_of(LH__QUERY__BODY_EXPORT_FILE))->export_file->contents;
     size_t count = 0;
     for (size_t i = 0; i < lines.len; i++)
         count += lines.data[i] == '\n';

@@ -8,7 +8,7 @@ static struct site site;
 
 /// Stated apart from rules.c, so that opening a query to viewers takes two edits.
 static const char viewer_queries[] =
-    " status nodes ps top diff leaks export_lines show triage counters findings_list"
+    " status nodes ps top diff leaks export_file show triage counters findings_list"
     " findings_history findings_mutes hunt_list hunt_watch hunt_report trigger_list notify_list"
     " schedule_list schedule_reports schedule_report ";
 
