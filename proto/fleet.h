@@ -36,6 +36,7 @@ struct lh_history {
     int64_t started_unix_ms, observed_since_unix_ms;
     bool counts_frees;                       // so a row with no `freed_samples` has had none freed
     bool end_is_reported;                    // so it is not to be guessed, as from a file
+    bool is_imported;                        // the store has it from files, not from an agent
     bool ended;                              // known to have ended by the end of the window
     int64_t ended_unix_ms;                   // see lh_history_end_unix_ms
     LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; only counter queries have none

@@ -19,5 +19,5 @@ static inline int64_t retention_uncounted_bytes(int64_t binary_bytes, int64_t ma
 struct life {
     int64_t started_unix_ms, ended_unix_ms;
     bool has_ended, end_is_presumed;
-    bool has_snapshots, was_killed;
+    bool has_snapshots, was_killed, is_imported;
 };
