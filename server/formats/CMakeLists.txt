@@ -1,3 +1,13 @@
 add_library(lh_formats fleet_builder.c json_fields.c line_reader.c snapshot_line_counters.c snapshot_line_stacks.c
                        snapshot_lines_read.c snapshot_lines_write.c)
 target_link_libraries(lh_formats PUBLIC lh_model PRIVATE PkgConfig::jansson m)
+
+# Only this folder speaks pprof, so its messages are not part of the model.
+add_custom_command(
+  OUTPUT pprof.pb-c.c pprof.pb-c.h
+  COMMAND ${PROTOC} -I${PROJECT_SOURCE_DIR} --c_out=${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/pprof.proto
+  DEPENDS pprof.proto)
+target_sources(lh_formats PRIVATE pprof.pb-c.c)
+add_custom_target(generated_pprof DEPENDS pprof.pb-c.c)
+add_dependencies(generated_sources generated_pprof)
+add_dependencies(lh_formats generated_pprof)
