@@ -26,7 +26,8 @@ enum lh_unit lh_counter_unit(enum lh_counter counter)
 bool lh_counter_is_cumulative(enum lh_counter counter)
 {
     return counter == LH_COUNTER_MINOR_FAULTS || counter == LH_COUNTER_MAJOR_FAULTS ||
-           (counter >= LH_COUNTER_NODE_SWAPPED_IN && counter <= LH_COUNTER_NODE_UNREADABLE);
+           (counter >= LH_COUNTER_GEN0_COLLECTIONS && counter <= LH_COUNTER_FAULTS) ||
+           (counter >= LH_COUNTER_NODE_SWAPPED_IN && counter <= LH_COUNTER_NODE_FAULTS);
 }
 
 enum lh_counter lh_counter_parse(const char *name, const char **detail)
@@ -65,6 +66,34 @@ struct lh_error *lh_counters_add(struct lh_arena *arena, struct lh_counters *cou
     }
     LH_TRY_ALLOC(LH_PUSH(arena, &series.points, point) &&
                  LH_PUSH(arena, &counters->series, series));
+    return NULL;
+}
+
+static bool is_same_series(const struct lh_series *a, const struct lh_series *b)
+{
+    return a->counter == b->counter && lh_text_equal(a->detail, b->detail) &&
+           (a->counter != LH_COUNTER_OTHER || lh_text_equal(a->name, b->name));
+}
+
+struct lh_error *lh_counters_merge(struct lh_arena *arena, struct lh_counters *counters,
+                                   const struct lh_series *given)
+{
+    size_t at = 0;
+    while (at < counters->series.count && !is_same_series(&counters->series.items[at], given))
+        at++;
+    if (at == counters->series.count) {
+        if (given->detail && at >= LH_MOST_SERIES)
+            return NULL;
+        struct lh_series added = {.counter = given->counter};
+        LH_TRY_ALLOC((added.name = lh_arena_strdup(arena, given->name)) &&
+                     (!given->detail || (added.detail = lh_arena_strdup(arena, given->detail))) &&
+                     LH_RESERVE(arena, &added.points, given->points.count) &&
+                     LH_PUSH(arena, &counters->series, added));
+    }
+    struct lh_series *series = &counters->series.items[at];
+    LH_TRY_ALLOC(LH_RESERVE(arena, &series->points, given->points.count));
+    for (size_t i = 0; i < given->points.count; i++)
+        series->points.items[series->points.count++] = given->points.items[i];
     return NULL;
 }
 

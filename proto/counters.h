@@ -48,7 +48,23 @@ enum lh_unit { LH_UNIT_NONE, LH_UNIT_BYTES, LH_UNIT_COUNT, LH_UNIT_MS };
     X(30, STACKS, "stacks", COUNT)                 /* mapped; a finished thread's may be too */    \
     X(31, STACKS_VIRTUAL, "stacks_virtual_bytes", BYTES)                                           \
     X(40, MALLOC_TOP, "malloc_top_bytes", BYTES)   /* free, at the ends of glibc's heaps */        \
-    X(41, OTHER_MALLOC, "other_malloc", NONE)      /* 1 with jemalloc, tcmalloc or mimalloc */
+    X(41, OTHER_MALLOC, "other_malloc", NONE)      /* 1 with jemalloc, tcmalloc or mimalloc */     \
+    /* Of a managed runtime. The first is current; the next seven date from the last GC. */        \
+    X(42, MANAGED_HEAP, "managed_heap_bytes", BYTES)                                               \
+    X(43, MANAGED_AT_GC, "managed_heap_at_gc_bytes", BYTES)                                        \
+    X(44, MANAGED_GEN0, "gen0_bytes", BYTES)       /* on Windows its budget, not its size */       \
+    X(45, MANAGED_GEN1, "gen1_bytes", BYTES)                                                       \
+    X(46, MANAGED_GEN2, "gen2_bytes", BYTES)                                                       \
+    X(47, MANAGED_LARGE, "large_object_bytes", BYTES)                                              \
+    X(48, MANAGED_PINNED, "pinned_object_bytes", BYTES)                                            \
+    X(49, MANAGED_COMMITTED, "managed_committed_bytes", BYTES)                                     \
+    X(50, GEN0_COLLECTIONS, "gen0_collections", COUNT)                                             \
+    X(51, GEN1_COLLECTIONS, "gen1_collections", COUNT)                                             \
+    X(52, GEN2_COLLECTIONS, "gen2_collections", COUNT)                                             \
+    /* Only from Windows, where OPEN_FILES counts handles. */                                      \
+    X(53, FAULTS, "page_faults", COUNT)            /* minor and major */                           \
+    X(54, PAGED_POOL, "paged_pool_bytes", BYTES)   /* kernel memory that is charged to it */       \
+    X(55, NONPAGED_POOL, "nonpaged_pool_bytes", BYTES)
 
 #define LH_NODE_COUNTERS(X)                                                                        \
     X(64, NODE_TOTAL, "total_bytes", BYTES)                                                        \
@@ -75,7 +91,11 @@ enum lh_unit { LH_UNIT_NONE, LH_UNIT_BYTES, LH_UNIT_COUNT, LH_UNIT_MS };
     X(85, NODE_PRESSURE_FULL, "pressure_full_ms", MS) /* all did */                                \
     /* Entries of /proc that the agent has skipped since it started. */                            \
     X(86, NODE_VANISHED, "proc_vanished", COUNT)                                                   \
-    X(87, NODE_UNREADABLE, "proc_unreadable", COUNT)
+    X(87, NODE_UNREADABLE, "proc_unreadable", COUNT)                                               \
+    /* Only from Windows. */                                                                       \
+    X(88, NODE_FAULTS, "node_page_faults", COUNT)                                                  \
+    X(89, NODE_PAGED_POOL, "node_paged_pool_bytes", BYTES)                                         \
+    X(90, NODE_NONPAGED_POOL, "node_nonpaged_pool_bytes", BYTES)
 
 enum lh_counter {
     LH_COUNTER_OTHER = 0, // an imported column that is none of ours
@@ -122,6 +142,11 @@ enum { LH_MOST_SERIES = 1024 };
 LH_MUST_USE struct lh_error *lh_counters_add(struct lh_arena *arena, struct lh_counters *counters,
                                              enum lh_counter counter, const char *detail,
                                              struct lh_point point);
+
+/// Adds a copy of a series' points to the one that has its counter and detail or, if it is
+/// LH_COUNTER_OTHER, its name. A new series keeps its name.
+LH_MUST_USE struct lh_error *lh_counters_merge(struct lh_arena *arena, struct lh_counters *counters,
+                                               const struct lh_series *given);
 
 /// After points were added out of order: sorts them, and keeps one for each time.
 void lh_counters_order(struct lh_counters *counters);

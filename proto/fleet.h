@@ -39,9 +39,13 @@ struct lh_history {
     bool is_imported;                        // the store has it from files, not from an agent
     bool ended;                              // known to have ended by the end of the window
     int64_t ended_unix_ms;                   // see lh_history_end_unix_ms
-    LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; only counter queries have none
+    LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; counters may come with none
     struct lh_counters counters;
+    const char *first_instance; // what a counter log, where names change, first called it
 };
+
+/// The label of a process that a file shows to have run on Windows.
+#define LH_WINDOWS_LABEL "os=windows"
 
 struct lh_node_history {
     const char *name; // NULL where a file does not say

@@ -190,12 +190,8 @@ static bool update_text(struct lh_arena *arena, const char **text, const char *g
 static struct lh_error *add_counters(struct lh_arena *arena, const struct lh_counters *given,
                                      struct lh_counters *counters)
 {
-    for (size_t i = 0; i < given->series.count; i++) {
-        const struct lh_series *series = &given->series.items[i];
-        for (size_t j = 0; j < series->points.count; j++)
-            LH_TRY(lh_counters_add(arena, counters, series->counter, series->detail,
-                                   series->points.items[j]));
-    }
+    for (size_t i = 0; i < given->series.count; i++)
+        LH_TRY(lh_counters_merge(arena, counters, &given->series.items[i]));
     return NULL;
 }
 
