@@ -49,7 +49,6 @@ struct lh_snapshot {
     bool paused;            // sampling is off
     bool attached;          // the probe came after the start, and never saw the blocks from before
     bool final;             // taken after a clean exit, which frees what was leaking
-    bool untimed;           // its time only keeps it in order, so no rate may rest on it
     /// In the order of lh_row_compare, with no two equal. A row that holds nothing is left out.
     const struct lh_row *rows;
     size_t row_count;

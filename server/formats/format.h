@@ -17,7 +17,6 @@ struct hints {
     lh_texts counters;          // --counter OURS=HEADING, for a column that is not recognised
     const char *service, *node; // for a file that names none
     int64_t time_unix_ms;       // likewise
-    int64_t interval_ms;        // --interval, between snapshots that have no times
     const char *path;           // NULL for a stream
     int64_t changed_unix_ms;    // when the file was last written; 0 where unknown
 };

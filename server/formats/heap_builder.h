@@ -30,8 +30,6 @@ struct heap_origin {
     int64_t pid, time_unix_ms;
     int64_t sample_bytes; // 1 if every block is counted
     int64_t earlier_ms;   // how long before that time it was taken: the old side of a comparison
-    int64_t slack_ms;     // how much later it may be, where the file's clock is coarse
-    bool untimed;         // see lh_snapshot
 };
 
 /// Adds the snapshot to the fleet, and leaves the builder empty.
