@@ -52,6 +52,12 @@ static const struct rule rules[] = {
     COMMANDS(DUMP_OPEN, "dump fetch"),
     LOOKS_AT_ACCESS(DUMP_READ, "dump read"), // it needs the ticket of an audited DUMP_OPEN
     COMMANDS(DUMP_REMOVE, "dump remove"),
+    COMMANDS(SYMBOLS_OFFER, "symbols offer"),
+    LOOKS_AT_ACCESS(SYMBOLS_PIECE, "symbols piece"), // of no effect without an audited SYMBOLS_ADD
+    COMMANDS(SYMBOLS_ADD, "symbols add"),
+    LOOKS_AT_ACCESS(SYMBOLS_WAIT, "symbols wait"),
+    LOOKS(SYMBOLS_LIST, "symbols list"),
+    LOOKS(SYMBOLS_MISSING, "symbols missing"),
     COMMANDS(TOKEN, "token create"),
     LOOKS_AT_ACCESS(TOKEN_LIST, "token list"),
     COMMANDS(TOKEN_REVOKE, "token revoke"),
