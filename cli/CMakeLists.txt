@@ -38,6 +38,9 @@ add_library(lh_cli
   dump_transfer.c
   dump_unpack.c
   farewell.c
+  file_list.c
+  file_notes.c
+  files.c
   help.c
   home.c
   hunt_follow.c
@@ -80,8 +83,8 @@ add_library(lh_cli
   text/triage.c
   text/triggers.c
 )
-target_link_libraries(lh_cli PUBLIC lh_core lh_model
-  PRIVATE lh_analysis lh_formats lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
+target_link_libraries(lh_cli PUBLIC lh_core lh_formats lh_model
+  PRIVATE lh_analysis lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

@@ -84,7 +84,11 @@ struct lh_error *command_parse(struct invocation *call, int argc, char **argv, b
     call->settings = values->settings;
     call->words = words.list;
     LH_TRY(check_word_count(command, &call->words));
-    return shared_options_check(&values->shared, &call->shared);
+    LH_TRY(shared_options_check(&call->arena, &values->shared, &call->shared));
+    if (call->shared.file_words.count && !call->words.count)
+        return lh_error_new(LH_USAGE, "%s is about files, and none is named",
+                            call->shared.file_words.items[0]);
+    return NULL;
 }
 
 void command_notes(struct invocation *call, char *const *notes, size_t count)

@@ -26,6 +26,13 @@ struct example {
     const char *line;
 };
 
+/// How much the times of a series of files matter.
+enum file_use {
+    FILES_FOR_ORDER,
+    FILES_FOR_LATEST,
+    FILES_FOR_RATES, // so a series whose times are unknown is refused
+};
+
 struct command {
     const char *name;        // a subcommand's is both words: "hunt start"
     const char *words_usage; // such as "[FILE...]"; NULL if it takes none
@@ -36,6 +43,7 @@ struct command {
     size_t min_words, max_words;
     bool words_are_program; // the first word ends the options
     unsigned takes;         // enum shared_group
+    enum file_use file_use;
     const struct lh_option *options;
     size_t option_count;
     const void *defaults; // the struct that `options` fill

@@ -1,7 +1,14 @@
 #include "cli/shared_options.h"
 
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/calendar.h"
+#include "base/clock.h"
+#include "base/zone/zone_files.h"
 #include "proto/identity.h"
 #include "proto/pb.h"
+#include "server/formats/decoder.h"
 
 enum { DEFAULT_LIMIT = 20, DEFAULT_FRAMES = 5 };
 
@@ -54,19 +61,42 @@ static const struct {
     {TAKES_SYMBOLS,
      {"symbols", "PATH", LH_OPTION_TEXTS, AT(symbols),
       "A file or folder with a core's binaries; repeatable"}},
+    {TAKES_FORMAT,
+     {"format", "NAME", LH_OPTION_TEXT, AT(format), "The files' format (default: by content)"}},
+    {TAKES_INPUT_FORMAT,
+     {"input-format", "NAME", LH_OPTION_TEXT, AT(format),
+      "The files' format (default: by content)"}},
+    {TAKES_FILE_HINTS,
+     {"encoding", "NAME", LH_OPTION_TEXT, AT(encoding), "The files' encoding, such as CP1251"}},
+    {TAKES_FILE_HINTS,
+     {"radix", "10|16", LH_OPTION_TEXT, AT(radix), "The base of a UMDH comparison's numbers"}},
+    {TAKES_FILE_HINTS,
+     {"dates", "mdy|dmy", LH_OPTION_TEXT, AT(dates), "The order of month and day in the files"}},
+    {TAKES_FILE_HINTS,
+     {"zone", "ZONE", LH_OPTION_TEXT, AT(zone), "For times with none: Asia/Tokyo, +09:00, local"}},
+    {TAKES_FILE_HINTS,
+     {"counter", "OURS=NAME", LH_OPTION_TEXTS, AT(counters),
+      "Read a column as our counter; repeatable"}},
+    {TAKES_FILE_HINTS,
+     {"time", "TIME", LH_OPTION_TIME, AT(time_unix_ms),
+      "For a file with none (default: its date)"}},
+    {TAKES_FILE_HINTS,
+     {"every", "DURATION", LH_OPTION_DURATION, AT(every_ms),
+      "The time between the files, in the order given"}},
     {TAKES_CHECK, {"check", NULL, LH_OPTION_FLAG, AT(check), "Exit with 3 if there is a leak"}},
     {TAKES_JSON, {"json", NULL, LH_OPTION_FLAG, AT(json), "Print one JSON object"}},
 };
 
 struct shared_values shared_values_default(void)
 {
-    return (struct shared_values){.kind = "heap",
-                                  .by = "stack",
+    return (struct shared_values){.by = "stack",
                                   .pid = NOT_GIVEN,
                                   .since_unix_ms = NOT_GIVEN,
                                   .until_unix_ms = NOT_GIVEN,
                                   .sample_bytes = NOT_GIVEN,
                                   .for_ms = NOT_GIVEN,
+                                  .time_unix_ms = NOT_GIVEN,
+                                  .every_ms = NOT_GIVEN,
                                   .limit = NOT_GIVEN,
                                   .frames = DEFAULT_FRAMES};
 }
@@ -117,16 +147,128 @@ static struct lh_error *check_probe(const struct shared_values *values,
     return NULL;
 }
 
-struct lh_error *shared_options_check(const struct shared_values *values,
+static struct lh_error *parse_zone(struct lh_arena *arena, const char *text,
+                                   const struct lh_zone **parsed)
+{
+    struct lh_zone *zone = LH_NEW(arena, struct lh_zone, 1);
+    LH_TRY_ALLOC(*parsed = zone);
+    if (*text != '+' && *text != '-')
+        return lh_zone_load(arena, strcmp(text, "local") ? text : lh_zone_local_name(arena), zone);
+    // The second midnight of 1970 there.
+    const char *midnight = lh_arena_printf(arena, "1970-01-02T00:00:00%s", text);
+    LH_TRY_ALLOC(midnight);
+    int64_t unix_ms;
+    struct lh_error *err = lh_parse_rfc3339(midnight, &unix_ms);
+    if (err) {
+        lh_error_free(err);
+        return lh_error_new(LH_USAGE, "'%s' is not an offset such as +05:30 or -08:00", text);
+    }
+    zone->first_offset_s = (int32_t)((LH_DAY_MS - unix_ms) / LH_SECOND_MS);
+    return NULL;
+}
+
+static bool is_either(const char *text, const char *one, const char *other)
+{
+    return text && (strcasecmp(text, one) == 0 || strcasecmp(text, other) == 0);
+}
+
+static struct lh_error *check_hints(struct lh_arena *arena, const struct shared_values *values,
+                                    struct hints *hints)
+{
+    *hints = (struct hints){.format = values->format,
+                            .counters = values->counters,
+                            .service = values->service,
+                            .node = values->node};
+    const struct format *format;
+    if (values->format)
+        LH_TRY(lh_error_wrap(format_find(values->format, &format), "the files' format"));
+    if (is_either(values->radix, "10", "decimal"))
+        hints->radix = 10;
+    else if (is_either(values->radix, "16", "hex"))
+        hints->radix = 16;
+    else if (values->radix)
+        return lh_error_new(LH_USAGE, "--radix: '%s' is neither 10 nor 16", values->radix);
+    if (is_either(values->dates, "mdy", "month-first"))
+        hints->dates = DATES_MONTH_FIRST;
+    else if (is_either(values->dates, "dmy", "day-first"))
+        hints->dates = DATES_DAY_FIRST;
+    else if (values->dates)
+        return lh_error_new(LH_USAGE, "--dates: '%s' is neither mdy nor dmy", values->dates);
+    return values->zone ? lh_error_wrap(parse_zone(arena, values->zone, &hints->zone), "--zone")
+                        : NULL;
+}
+
+static struct lh_error *check_reading(const struct shared_values *values,
+                                      struct shared_options *options)
+{
+    LH_AUTO(decoder_close) struct decoder decoder = {0};
+    if (values->encoding)
+        LH_TRY(lh_error_wrap(decoder_open(&decoder, values->encoding), "--encoding"));
+    options->encoding = values->encoding;
+    if (values->time_unix_ms != NOT_GIVEN && values->time_unix_ms <= 0)
+        return lh_error_new(LH_USAGE, "--time must be after the start of 1970");
+    if (!values->every_ms)
+        return lh_error_new(LH_USAGE, "--every must be more than 0");
+    options->hints.time_unix_ms = LH_MAX(values->time_unix_ms, 0);
+    options->every_ms = LH_MAX(values->every_ms, 0);
+    return NULL;
+}
+
+static bool add_words(struct lh_arena *arena, const struct lh_option *option, const char *value,
+                      lh_texts *words)
+{
+    char *name = lh_arena_printf(arena, "--%s", option->name);
+    char *copy = lh_arena_strdup(arena, value);
+    return name && copy && LH_PUSH(arena, words, name) && LH_PUSH(arena, words, copy);
+}
+
+static struct lh_label spell_time(const struct lh_option *option, int64_t ms)
+{
+    if (option->type == LH_OPTION_TIME)
+        return lh_format_rfc3339(ms);
+    struct lh_label label;
+    bool is_whole = ms % LH_SECOND_MS == 0;
+    snprintf(label.text, sizeof label.text, "%" PRId64 "%s", is_whole ? ms / LH_SECOND_MS : ms,
+             is_whole ? "s" : "ms");
+    return label;
+}
+
+static struct lh_error *list_file_words(struct lh_arena *arena, const struct shared_values *values,
+                                        lh_texts *words)
+{
+    for (size_t i = 0; i < LH_COUNT(shared); i++) {
+        const struct lh_option *option = &shared[i].option;
+        if (!(shared[i].group & TAKES_FILES))
+            continue;
+        const void *field = (const char *)values + option->offset;
+        if (option->type == LH_OPTION_TEXTS) {
+            const lh_texts *texts = field;
+            for (size_t j = 0; j < texts->count; j++)
+                LH_TRY_ALLOC(add_words(arena, option, texts->items[j], words));
+        } else if (option->type == LH_OPTION_TEXT) {
+            const char *text = *(char *const *)field;
+            LH_TRY_ALLOC(!text || add_words(arena, option, text, words));
+        } else {
+            int64_t ms = *(const int64_t *)field;
+            LH_TRY_ALLOC(ms == NOT_GIVEN ||
+                         add_words(arena, option, spell_time(option, ms).text, words));
+        }
+    }
+    return NULL;
+}
+
+struct lh_error *shared_options_check(struct lh_arena *arena, const struct shared_values *values,
                                       struct shared_options *options)
 {
     int kind, by;
     LH_TRY(lh_error_wrap(lh_pb_enum_parse(&lh__grouping__descriptor, values->by, &by), "--by"));
-    LH_TRY(lh_error_wrap(lh_pb_enum_parse(&lh__kind__descriptor, values->kind, &kind), "--kind"));
+    LH_TRY(lh_error_wrap(lh_pb_enum_parse(&lh__kind__descriptor, values->kind ?: "heap", &kind),
+                         "--kind"));
     *options = (struct shared_options){.kind = (Lh__Kind)kind,
                                        .by = (Lh__Grouping)by,
                                        .limit = DEFAULT_LIMIT,
                                        .is_limit_given = values->limit != NOT_GIVEN,
+                                       .is_kind_given = values->kind != NULL,
                                        .frames = (size_t)values->frames,
                                        .symbols = values->symbols,
                                        .all = values->all,
@@ -135,6 +277,9 @@ struct lh_error *shared_options_check(const struct shared_values *values,
     if (options->is_limit_given)
         options->limit = (uint32_t)LH_MIN(values->limit, UINT32_MAX);
     LH_TRY(check_selection(values, &options->select));
+    LH_TRY(check_hints(arena, values, &options->hints));
+    LH_TRY(check_reading(values, options));
+    LH_TRY(list_file_words(arena, values, &options->file_words));
     LH_TRY(check_probe(values, &options->probe));
     lh__sampling__init(&options->sampling);
     options->sampling.service = values->probe_service;

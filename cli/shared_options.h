@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "cli/local/preload.h"
 #include "proto/query.pb-c.h"
+#include "server/formats/format.h"
 
 enum shared_group {
     TAKES_NODES = 1 << 0,
@@ -18,14 +19,20 @@ enum shared_group {
     TAKES_JSON = 1 << 9,
     TAKES_SAMPLING = 1 << 10,
     TAKES_SYMBOLS = 1 << 11,
+    TAKES_FILE_HINTS = 1 << 12,
+    TAKES_FORMAT = 1 << 13,
+    TAKES_INPUT_FORMAT = 1 << 14, // for a command whose --format is that of its output
     TAKES_BY = 1 << 15,
     TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
+    TAKES_FILES = TAKES_FILE_HINTS | TAKES_FORMAT,
 };
 
 /// As typed.
 struct shared_values {
     char *service, *node, *version, *kind, *by, *probe_service, *probe_version;
-    lh_texts labels, symbols;
+    char *format, *encoding, *radix, *dates, *zone;
+    lh_texts labels, symbols, counters;
+    int64_t time_unix_ms, every_ms;
     int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, for_ms, limit, frames;
     bool exact, no_follow_exec, all, check, json;
 };
@@ -38,9 +45,13 @@ struct shared_options {
     Lh__Kind kind;
     Lh__Grouping by;
     uint32_t limit;
-    bool is_limit_given;
+    bool is_limit_given, is_kind_given;
     size_t frames;
     lh_texts symbols;
+    struct hints hints; // what is the same for all files
+    const char *encoding;
+    int64_t every_ms;
+    lh_texts file_words; // the options about files that were given, each followed by its value
     bool all, check, json;
 };
 
@@ -53,5 +64,6 @@ LH_MUST_USE struct lh_error *shared_options_list(struct lh_arena *arena, unsigne
                                                  option_list *options);
 
 /// Errors are LH_USAGE and name the option.
-LH_MUST_USE struct lh_error *shared_options_check(const struct shared_values *values,
+LH_MUST_USE struct lh_error *shared_options_check(struct lh_arena *arena,
+                                                  const struct shared_values *values,
                                                   struct shared_options *options);

@@ -1,17 +1,16 @@
 #include "cli/source.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "cli/core_snapshot.h"
+#include "cli/files.h"
 #include "cli/home.h"
 #include "proto/client.h"
 #include "proto/renewal.h"
 #include "server/analysis/selection.h"
-#include "server/formats/snapshot_lines.h"
 
 static struct lh_error *advise(struct lh_error *unreachable)
 {
@@ -67,37 +66,6 @@ struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__
     return err;
 }
 
-static const char *name_of_file(const char *path)
-{
-    return strcmp(path, "-") == 0 ? "stdin" : path;
-}
-
-static struct lh_error *read_stream(FILE *in, struct lh_fleet *fleet)
-{
-    if (ungetc(getc(in), in) == ELFMAG0)
-        return lh_error_new(LH_UNSUPPORTED, "a core cannot be read as a stream; name its file");
-    return snapshot_lines_read(in, fleet);
-}
-
-static struct lh_error *read_file(struct invocation *call, const char *path, struct lh_fleet *fleet)
-{
-    if (strcmp(path, "-") == 0)
-        return lh_error_wrap(read_stream(stdin, fleet), "stdin");
-    if (core_file_is_one(path))
-        return core_snapshot_add(call, path, fleet);
-    FILE *file = fopen(path, "re");
-    if (!file && errno == ENOENT && !strpbrk(path, "/."))
-        return lh_error_new(LH_NOT_FOUND,
-                            "cannot open %s: there is no such file; to select a service or a "
-                            "process, give --service or --pid",
-                            path);
-    if (!file)
-        return lh_error_errno(errno, "cannot open %s", path);
-    struct lh_error *err = lh_error_wrap(read_stream(file, fleet), "%s", path);
-    fclose(file);
-    return err;
-}
-
 struct lh_error *source_check_paths(char *const *paths, size_t count)
 {
     size_t uses = 0;
@@ -106,18 +74,32 @@ struct lh_error *source_check_paths(char *const *paths, size_t count)
     return uses > 1 ? lh_error_new(LH_USAGE, "stdin (-) can be read only once") : NULL;
 }
 
+static bool holds_only_managed_types(const struct lh_fleet *fleet)
+{
+    bool has_types = false;
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        const struct lh_history *process = &fleet->processes.items[i];
+        for (size_t j = 0; j < process->snapshots.count; j++) {
+            if (lh_snapshot_live_bytes(&process->snapshots.items[j], LH__KIND__HEAP))
+                return false;
+            has_types |=
+                lh_snapshot_live_bytes(&process->snapshots.items[j], LH__KIND__MANAGED) > 0;
+        }
+    }
+    return has_types;
+}
+
 struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
                              struct lh_fleet *fleet)
 {
     LH_TRY(source_check_paths(paths, count));
-    for (size_t i = 0; i < count; i++)
-        LH_TRY(read_file(call, paths[i], fleet));
-    const char *name = count == 1 ? name_of_file(paths[0]) : "the files";
-    if (!fleet->processes.count)
-        return lh_error_new(LH_MALFORMED, "there is no snapshot in %s", name);
+    LH_TRY(files_read(call, paths, count, call->command->file_use, fleet));
     LH_TRY(selection_apply(&call->shared.select, fleet));
+    if (!call->shared.is_kind_given && holds_only_managed_types(fleet))
+        call->shared.kind = LH__KIND__MANAGED;
     if (!fleet->processes.count) {
-        char *note = lh_arena_printf(&call->arena, "Nothing in %s matches the selection.", name);
+        char *note = lh_arena_printf(&call->arena, "Nothing in %s matches the selection.",
+                                     files_name(paths, count));
         LH_TRY_ALLOC(note);
         command_notes(call, &note, 1);
     }

@@ -18,5 +18,6 @@ LH_MUST_USE struct lh_error *source_check_paths(char *const *paths, size_t count
 
 /// Fills an empty `fleet` with what the command's selection picks from the files; "-" is stdin.
 /// Files with no snapshot at all are an error. A selection that picks none only gets a note.
+/// If they hold managed types and no heap, that becomes the invocation's default kind.
 LH_MUST_USE struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
                                          struct lh_fleet *fleet);

@@ -14,6 +14,7 @@ enum { MAX_FILE_BYTES = LH_MIB };
 
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define END_OF_COPY "\x1a" // Ctrl-Z, which Windows' `copy` adds
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reading {
@@ -71,6 +72,9 @@ static char *next_line(char *buffer, int size, void *context)
     char *line = reading->rest, *end = line + strcspn(line, "\r\n");
     reading->rest = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
     *end = '\0';
+    // On any line, as files may have been joined with cat.
+    if (lh_text_starts_with(line, BYTE_ORDER_MARK))
+        line += strlen(BYTE_ORDER_MARK);
     replace_no_break_spaces(line);
     reading->line = trim(line);
     reading->line_number++;
@@ -220,8 +224,8 @@ struct lh_error *lh_config_read(struct lh_arena *arena, const struct lh_config_s
     char *text = (char *)bytes.data;
     if (strlen(text) != bytes.len)
         return lh_error_new(LH_USAGE, "%s is not text; save it as UTF-8", path);
-    if (lh_text_starts_with(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    if (lh_text_ends_with(text, END_OF_COPY))
+        text[bytes.len - 1] = '\0';
     struct reading reading = {
         .arena = arena, .syntax = syntax, .words = words, .values = values, .rest = text};
     int bad_line = ini_parse_stream(next_line, &reading, on_key, &reading);

@@ -61,7 +61,7 @@ const struct command counters_command = {
                  {"One process, up to this moment", "leakhound counters --pid 4211 --now"},
                  {"A node and its processes", "leakhound counters --node web-1"}},
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_FILES | TAKES_JSON,
     OWN_OPTIONS(options, defaults),
     .run = run_counters,
 };

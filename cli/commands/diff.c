@@ -32,23 +32,25 @@ static struct lh_error *read_side(struct invocation *call, char *path, struct lh
     return selection_prefer_running(fleet, &ended);
 }
 
-static struct lh_error *compare_two_files(struct invocation *call, const Lh__DiffQuery *query,
+static struct lh_error *compare_two_files(struct invocation *call, Lh__DiffQuery *query,
                                           Lh__DiffReply **reply)
 {
     LH_AUTO(lh_fleet_deinit) struct lh_fleet before = {0};
     LH_AUTO(lh_fleet_deinit) struct lh_fleet after = {0};
     LH_TRY(read_side(call, call->words.items[0], &before));
     LH_TRY(read_side(call, call->words.items[1], &after));
+    query->kind = call->shared.kind;
     return diff_between(&call->arena, &before, &after, query, reply);
 }
 
-static struct lh_error *compare_files(struct invocation *call, const Lh__DiffQuery *query,
+static struct lh_error *compare_files(struct invocation *call, Lh__DiffQuery *query,
                                       Lh__DiffReply **reply)
 {
     if (call->words.count == 2 && !query->from_version)
         return compare_two_files(call, query, reply);
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
+    query->kind = call->shared.kind;
     return query->from_version ? diff_versions(&call->arena, &fleet, &fleet, query, reply)
                                : diff_over_time(&call->arena, &fleet, query, reply);
 }
@@ -101,10 +103,10 @@ const struct command diff_command = {
     .words_usage = "[A B | FILE...]",
     .summary = "Show which stacks grew or shrank",
     .description =
-        "A and B are two ids from 'leakhound snapshot', or two cores or files of "
-        "snapshot lines. Otherwise it compares each process's first and last snapshots in the time "
-        "range or in the FILEs, or else two versions. A change that sampling alone "
-        "could explain is marked 'within noise'.",
+        "A and B are two ids from 'leakhound snapshot', or two files: cores, snapshot lines, "
+        "folded stacks, or what UMDH, SOS, pprof, jemalloc or gperftools wrote. Otherwise it "
+        "compares each process's first and last snapshots in the time range or in the FILEs, or "
+        "else two versions. A change that sampling alone could explain is marked 'within noise'.",
     .examples = {{"Two snapshots", "leakhound diff 41 57"},
                  {"A day's change", "leakhound diff --service checkout --since 1d"},
                  {"What a release changed",
@@ -113,6 +115,6 @@ const struct command diff_command = {
     .max_words = ANY_WORDS,
     OWN_OPTIONS(options, defaults),
     .takes = TAKES_SELECTION | TAKES_KIND | TAKES_BY | TAKES_LIMIT | TAKES_FRAMES | TAKES_SYMBOLS |
-             TAKES_JSON,
+             TAKES_FILES | TAKES_JSON,
     .run = run_diff,
 };

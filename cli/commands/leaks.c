@@ -25,7 +25,7 @@ static struct lh_error *run_leaks(struct invocation *call)
     Lh__LeaksReply *reply;
     LH_TRY(judge(call, &reply));
     struct next_step next = {&call->shared.select, call->words.items, call->words.count,
-                             call->shared.symbols};
+                             call->shared.symbols, call->shared.file_words};
     if (call->shared.json)
         LH_TRY(screen_json(&call->out, &reply->base));
     else
@@ -43,12 +43,15 @@ const struct command leaks_command = {
     .words_usage = "[FILE...]",
     .summary = "Show what leaks, most important first",
     .description = "A leak is a call site whose blocks keep being born and survive; memory that is "
-                   "only large is listed as level. Given FILEs, which are cores or snapshot "
-                   "lines (- is stdin), it needs no server.",
+                   "only large is listed as level. Given FILEs or folders (- is stdin), it needs "
+                   "no server. It reads cores, snapshot lines, folded stacks, or what UMDH, SOS, "
+                   "pprof, jemalloc or gperftools wrote.",
     .examples = {{"The whole fleet", "leakhound leaks"},
                  {"One service, lately", "leakhound leaks --service checkout --since 6h"},
-                 {"Fail a build if a soak test leaked", "leakhound leaks --check soak.jsonl"}},
+                 {"Fail a build if a soak test leaked", "leakhound leaks --check soak.jsonl"},
+                 {"Another tool's dumps, taken hourly", "leakhound leaks dumps/ --every 1h"}},
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_CHECK | TAKES_SYMBOLS | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_CHECK | TAKES_SYMBOLS | TAKES_FILES | TAKES_JSON,
+    .file_use = FILES_FOR_RATES,
     .run = run_leaks,
 };

@@ -45,16 +45,17 @@ const struct command show_command = {
     .name = "show",
     .words_usage = "ID [FILE...]",
     .summary = "Show the evidence for one finding",
-    .description = "It gives the rate, the growth on each node and in each version, the blocks by "
-                   "age and by size, the callers and callees of the frame to blame, and the whole "
-                   "stack. ID comes from 'leakhound leaks', and its first digits will do. Given "
-                   "FILEs of snapshot lines (- is stdin), it needs no server. As text it lists 10 "
-                   "nodes, callers and callees unless --limit is given.",
+    .description =
+        "It gives the rate, the growth on each node and in each version, the blocks by age and by "
+        "size, the callers and callees of the frame to blame, and the whole stack. ID comes from "
+        "'leakhound leaks', and its first digits will do. Given the FILEs that leaks was given, it "
+        "needs no server. As text it lists 10 nodes, callers and callees unless --limit is given.",
     .examples = {{"A finding of the fleet", "leakhound show 7f3a9c"},
                  {"On every node, over the last day", "leakhound show 7f3a --since 1d --limit 0"},
                  {"A finding of a soak test", "leakhound show 7f3a9c soak.jsonl"}},
     .min_words = 1,
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_SYMBOLS | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_SYMBOLS | TAKES_FILES | TAKES_JSON,
+    .file_use = FILES_FOR_RATES,
     .run = run_show,
 };

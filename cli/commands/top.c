@@ -5,11 +5,12 @@
 #include "cli/text/stack_lists.h"
 #include "server/analysis/selection.h"
 
-static struct lh_error *compute_from_files(struct invocation *call, const Lh__TopQuery *query,
+static struct lh_error *compute_from_files(struct invocation *call, Lh__TopQuery *query,
                                            Lh__TopReply **reply)
 {
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
+    query->kind = call->shared.kind;
     size_t ended = 0;
     if (!query->all)
         LH_TRY(selection_prefer_running(&fleet, &ended));
@@ -55,16 +56,18 @@ const struct command top_command = {
     .name = "top",
     .words_usage = "[FILE...]",
     .summary = "Show which stacks hold the most memory",
-    .description = "It adds up the latest snapshot of each running process; with --pid it also "
-                   "shows the last snapshot of one that has ended. Large blocks are those of "
-                   "85,000 bytes and up. Given FILEs, which are cores or snapshot lines (- is "
-                   "stdin), it needs no server.",
+    .description =
+        "It adds up the latest snapshot of each running process; with --pid it also shows the last "
+        "snapshot of one that has ended. Large blocks are those of 85,000 bytes and up. Given "
+        "FILEs or folders (- is stdin), it needs no server. It reads cores, snapshot lines, folded "
+        "stacks, or what UMDH, SOS, pprof, jemalloc or gperftools wrote.",
     .examples = {{"One service, on all its nodes", "leakhound top --service checkout"},
                  {"Which library holds the heap", "leakhound top --pid 4211 --by module"},
                  {"What a killed process held, in full", "leakhound top --pid 4211 --frames 0"},
                  {"A core, with the binaries of its build", "leakhound top core --symbols build/"}},
     .max_words = ANY_WORDS,
     .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_BY | TAKES_LIMIT | TAKES_FRAMES |
-             TAKES_SYMBOLS | TAKES_JSON,
+             TAKES_SYMBOLS | TAKES_FILES | TAKES_JSON,
+    .file_use = FILES_FOR_LATEST,
     .run = run_top,
 };

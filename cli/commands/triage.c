@@ -46,6 +46,7 @@ const struct command triage_command = {
                  {"One node, lately", "leakhound triage --node web-7 --since 6h"},
                  {"A process that was killed", "leakhound triage --pid 4211"}},
     .max_words = ANY_WORDS,
-    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_JSON,
+    .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_FILES | TAKES_JSON,
+    .file_use = FILES_FOR_RATES,
     .run = run_triage,
 };

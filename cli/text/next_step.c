@@ -110,6 +110,14 @@ void next_step_print(const struct next_step *step, const Lh__Finding *finding,
     }
     for (size_t i = 0; i < step->symbols.count; i++)
         add_word(screen, "--symbols ", step->symbols.items[i]);
+    // It may have named a service for files that have none.
+    if (step->file_count && step->select)
+        add_word(screen, "--service ", step->select->service);
+    for (size_t i = 0; i + 1 < step->file_words.count; i += 2) {
+        struct lh_label option;
+        snprintf(option.text, sizeof option.text, "%s ", step->file_words.items[i]);
+        add_word(screen, option.text, step->file_words.items[i + 1]);
+    }
     if (step->file_count > MOST_FILES)
         add_word(screen, "", "FILE...");
     for (size_t i = 0; step->file_count <= MOST_FILES && i < step->file_count; i++) {

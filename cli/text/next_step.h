@@ -10,7 +10,8 @@ struct next_step {
     const Lh__Selection *select; // may be NULL
     char *const *files;
     size_t file_count;
-    lh_texts symbols; // an id is made of names
+    lh_texts symbols;    // an id is made of names
+    lh_texts file_words; // options and their values, in turn
 };
 
 void next_step_print(const struct next_step *step, const Lh__Finding *finding,

@@ -1,6 +1,20 @@
-add_library(lh_formats fleet_builder.c json_fields.c line_reader.c snapshot_line_counters.c snapshot_line_stacks.c
-                       snapshot_lines_read.c snapshot_lines_write.c)
-target_link_libraries(lh_formats PUBLIC lh_model PRIVATE PkgConfig::jansson m)
+add_library(lh_formats
+  decoder.c
+  fleet_builder.c
+  format.c
+  heap_builder.c
+  input.c
+  json_fields.c
+  read/folded.c
+  read/snapshot_line_counters.c
+  read/snapshot_lines.c
+  snapshot_line_stacks.c
+  snapshot_lines_write.c
+  timeline.c
+  unpacker.c
+)
+target_link_libraries(lh_formats PUBLIC lh_model lh_zone
+  PRIVATE PkgConfig::jansson PkgConfig::libzstd PkgConfig::zlib m)
 
 # Only this folder speaks pprof, so its messages are not part of the model.
 add_custom_command(

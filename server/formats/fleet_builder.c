@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+enum { MOST_STACKS = 1 << 22 };
+
 /// False if there is no memory. NULL stays NULL.
 static bool own_text(struct lh_arena *arena, const char **text)
 {
@@ -51,6 +53,9 @@ struct lh_error *fleet_builder_add_stack(struct fleet_builder *builder,
     for (*id = hash_stack(stack); (known = lh_map_get(&fleet->stacks, *id)); ++*id)
         if (stacks_are_equal(known, stack))
             return NULL;
+    if (fleet->stacks.count >= MOST_STACKS)
+        return lh_error_new(LH_LIMIT, "the files have more distinct stacks than the limit of %s",
+                            lh_format_count(MOST_STACKS).text);
     struct lh_arena *arena = &fleet->arena;
     struct lh_stack *copy = LH_NEW(arena, struct lh_stack, 1);
     struct lh_frame *frames = LH_NEW(arena, struct lh_frame, stack->depth);
@@ -98,6 +103,14 @@ void fleet_builder_deinit(struct fleet_builder *builder)
     lh_map_deinit(&builder->node_numbers);
     lh_map_deinit(&builder->latest_times);
     lh_map_deinit(&builder->snapshot_numbers);
+}
+
+size_t fleet_builder_process_number(const struct fleet_builder *builder,
+                                    const struct lh_history *process)
+{
+    const struct lh_map_entry *entry =
+        lh_map_find(&builder->process_numbers, hash_identity(process));
+    return entry ? entry->number : builder->fleet->processes.count;
 }
 
 static struct lh_error *find_or_add_process(struct fleet_builder *builder,

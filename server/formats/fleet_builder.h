@@ -24,6 +24,10 @@ void fleet_builder_deinit(struct fleet_builder *builder);
 LH_MUST_USE struct lh_error *fleet_builder_add_stack(struct fleet_builder *builder,
                                                      const struct lh_stack *stack, uint64_t *id);
 
+/// Its place among the fleet's processes, or the one that it would get.
+size_t fleet_builder_process_number(const struct fleet_builder *builder,
+                                    const struct lh_history *process);
+
 /// Of `process` all but the snapshots is used. A snapshot that the fleet already has is passed
 /// over; a different one for the same process and moment is an error.
 LH_MUST_USE struct lh_error *fleet_builder_add_snapshot(struct fleet_builder *builder,

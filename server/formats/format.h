@@ -5,6 +5,7 @@
 #include "base/zone/zone.h"
 #include "server/formats/fleet_builder.h"
 #include "server/formats/input.h"
+#include "server/formats/timeline.h"
 
 enum date_order { DATES_UNKNOWN, DATES_MONTH_FIRST, DATES_DAY_FIRST };
 
@@ -19,6 +20,7 @@ struct hints {
     int64_t time_unix_ms;       // likewise
     const char *path;           // NULL for a stream
     int64_t changed_unix_ms;    // when the file was last written; 0 where unknown
+    struct timeline *timeline;  // shared by the files of a series; may be NULL
 };
 
 /// One file being read.
@@ -28,6 +30,7 @@ struct reading {
     struct fleet_builder *builder;
     struct lh_arena scratch; // lasts to the file's end
     lh_texts *warnings;      // in the fleet's arena
+    bool has_assumed_utc;
 };
 
 struct format {
@@ -37,6 +40,12 @@ struct format {
     /// An error is put down to the line last taken, so it need not say which.
     struct lh_error *(*read)(struct reading *reading);
 };
+
+/// The error is LH_USAGE, and lists the names.
+LH_MUST_USE struct lh_error *format_find(const char *name, const struct format **format);
+
+/// NULL if no reader knows its head.
+const struct format *format_recognise(const struct input *input);
 
 /// Tells the user of something that was assumed or left out, and of the flag that settles it.
 LH_MUST_USE __attribute__((format(printf, 2, 3))) struct lh_error *

@@ -14,6 +14,8 @@ struct input_options {
     /// May be NULL. Called now and then with how many of the file's own bytes have been read.
     void (*on_progress)(void *context, int64_t bytes);
     void *context;
+    size_t most_line_bytes;  // 0 for 256 MiB
+    int64_t allowance_bytes; // what it may unpack to, however small it is; 0 for 4 GiB
 };
 
 struct input;
@@ -26,6 +28,9 @@ void input_destroy(struct input *input);
 /// Up to INPUT_HEAD_BYTES from the start, unpacked and, if it is text, without its mark and in the
 /// encoding of the lines. Valid until the first read.
 struct lh_bytes input_head(const struct input *input);
+
+/// The fault, if one has been met, at which the head or the lines end.
+LH_MUST_USE struct lh_error *input_failure(const struct input *input);
 
 /// Takes the next line that is not blank off a head, as input_next_line would give it. False at
 /// the end. The last line may be cut short.

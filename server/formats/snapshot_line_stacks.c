@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "proto/pb.h"
 
-enum { MAX_FRAMES = 4096, MAX_GIVEN_COHORTS = 1 << 16 };
+enum { MAX_GIVEN_COHORTS = 1 << 16 };
 
 struct stack_reader {
     struct lh_arena *scratch;
@@ -95,7 +95,7 @@ static int64_t read_slices(struct fields *in, const char *name, size_t folding,
 }
 
 /// A block of b bytes is sampled with a chance of 1 - exp(-b / sample_bytes).
-static int64_t estimate_samples(const struct lh_row *row, int64_t sample_bytes)
+int64_t estimate_samples(const struct lh_row *row, int64_t sample_bytes)
 {
     if (!sample_bytes || !row->live_bytes)
         return 0;

@@ -7,6 +7,11 @@
 
 #define MAX_COHORT_SECONDS (INT64_C(1) << 32)
 
+enum { MAX_FRAMES = 4096 };
+
+/// The samples behind a row that does not state them; 0 without `sample_bytes`.
+int64_t estimate_samples(const struct lh_row *row, int64_t sample_bytes);
+
 /// The class of a row that does not state one.
 uint8_t implied_size_class(const struct lh_row *row);
 

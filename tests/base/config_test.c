@@ -52,6 +52,7 @@ TEST(the_ways_that_people_save_a_file_all_mean_the_same)
     static const char *const files[] = {
         "name = web 1\ninterval = 90s\nallow-attach = yes\n",
         "\xef\xbb\xbfname=web 1\r\ninterval=90s\r\nallow-attach=true",
+        "name=web 1\r\n\xef\xbb\xbfinterval=90s\r\nallow-attach=true\r\n\x1a",
         "name: web 1\rinterval: 1m30s\rallow-attach: ON\r",
         "# mine\n[Agent]\n  name = \"web 1\" ; here\n\tinterval = '90s'\n  Allow_Attach = 1 # ok\n",
         "name\xc2\xa0= “web 1”\n\n--interval = 90s\n; more\nallow attach = \"Yes\"\n",
@@ -65,6 +66,10 @@ TEST(the_ways_that_people_save_a_file_all_mean_the_same)
     static const char utf16[] = "\xff\xfen\0a\0m\0e\0=\0\xe9\0\r\0\n";
     assert_ok(read_bytes((struct lh_bytes){(const uint8_t *)utf16, sizeof utf16}, NULL));
     assert_string_equal(values.name, "é");
+    static const char big_endian[] = "\xfe\xff\0n\0a\0m\0e\0=\0\xe8";
+    assert_ok(
+        read_bytes((struct lh_bytes){(const uint8_t *)big_endian, sizeof big_endian - 1}, NULL));
+    assert_string_equal(values.name, "è");
     assert_ok(read_text("allow-attach = no\n"));
     assert_false(values.allows);
 }

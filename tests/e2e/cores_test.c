@@ -258,6 +258,7 @@ TEST(what_is_mistaken_for_a_core_is_named)
     assert_refused(WORDS("status", test_folder()), "a folder");
     assert_ok(lh_file_replace(file, lh_bytes_of_text(""), 0600));
     assert_refused(WORDS("status", file), "it is empty");
+    assert_ok(lh_file_replace(file, lh_bytes_of_text("\177ELF"), 0600));
     run_tool(WORDS("gzip", file));
     assert_refused(WORDS("top", test_text("%s.gz", file)), "gzip -d");
     struct child cli = cli_start(no_home, WORDS("top", "-"));

@@ -2,19 +2,13 @@
 #include <stdlib.h>
 
 #include "server/formats/snapshot_lines.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/format_fuzz.h"
 
 static bool rewrite(struct lh_bytes text, struct lh_buffer *out)
 {
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
-    FILE *in = fmemopen((void *)text.data, text.len, "r");
-    if (!in)
-        return false;
-    struct lh_error *err = snapshot_lines_read(in, &fleet);
-    fclose(in);
-    if (!err && snapshot_lines_write(&fleet, out))
+    if (fuzz_read("lines", text, &fleet) && snapshot_lines_write(&fleet, out))
         abort();
-    lh_error_free(err);
     return out->len > 0;
 }
 

@@ -12,3 +12,7 @@ target_link_libraries(test_postgres PUBLIC test_support PRIVATE lh_store PkgConf
 
 add_library(test_core_builder core_builder.c)
 target_link_libraries(test_core_builder PUBLIC lh_base)
+
+add_library(test_formats format_text.c packing.c)
+target_link_libraries(test_formats PUBLIC test_support lh_formats
+                      PRIVATE PkgConfig::libzstd PkgConfig::zlib)

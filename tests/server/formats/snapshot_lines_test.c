@@ -1,6 +1,7 @@
 #include "proto/size_class.h"
 #include "server/formats/snapshot_lines.h"
 #include "tests/support/check.h"
+#include "tests/support/format_text.h"
 
 static struct lh_fleet fleet;
 
@@ -15,10 +16,7 @@ static char *json(const char *text)
 
 static struct lh_error *add_file(const char *text)
 {
-    FILE *in = fmemopen(json(text), strlen(text), "r");
-    struct lh_error *err = snapshot_lines_read(in, &fleet);
-    fclose(in);
-    return err;
+    return read_text(json(text), (struct hints){0}, &fleet, NULL);
 }
 
 static struct lh_error *read_file(const char *text)
@@ -228,7 +226,6 @@ TEST(bad_line_is_named_with_the_field_at_fault)
         {"7", "not a JSON object"},
         {"[{'time':1,'stacks':[]}]", "an array, not one object a line; jq"},
         {"{\n'time':1,'stacks':[]}", "an object on several lines"},
-        {"{'time':1,'stacks':[]}\r{'time':2,'stacks':[]}", "lines end in CR alone"},
         {"{'stacks':[]}", "'time' is missing"},
         {"{'time':1}", "'stacks' is missing"},
         {"{'time':1,'stacks':{}}", "'stacks' must be an array"},

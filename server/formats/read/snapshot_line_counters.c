@@ -1,4 +1,4 @@
-#include "server/formats/snapshot_line_counters.h"
+#include "server/formats/read/snapshot_line_counters.h"
 
 #include "base/text.h"
 #include "proto/sample.h"

@@ -1,11 +1,10 @@
 #include "base/calendar.h"
 #include "base/text.h"
-#include "server/formats/line_reader.h"
-#include "server/formats/snapshot_line_counters.h"
+#include "server/formats/format.h"
+#include "server/formats/read/snapshot_line_counters.h"
 #include "server/formats/snapshot_line_stacks.h"
-#include "server/formats/snapshot_lines.h"
 
-enum { MAX_LINE_BYTES = 256 * LH_MIB, MAX_LABELS = 256, MAX_COUNTER_SAMPLES = 1 << 20 };
+enum { MAX_LABELS = 256, MAX_COUNTER_SAMPLES = 1 << 20 };
 
 /// Labels are an array of "KEY=VALUE", as in replies, or an object.
 static struct lh_error *read_labels(struct lh_arena *scratch, const json_t *line,
@@ -44,12 +43,12 @@ static const char *origin_field(const struct fields *in)
     return field(in, "observed_since") ? "observed_since" : "started";
 }
 
-static struct lh_history read_process(struct fields *in)
+static struct lh_history read_process(struct fields *in, const struct hints *hints)
 {
     struct lh_history process = {0};
-    process.service = field_text(in, "service");
+    process.service = field_text(in, "service") ?: hints->service;
     process.version = field_text(in, "version");
-    process.node = field_text(in, "node");
+    process.node = field_text(in, "node") ?: hints->node;
     process.boot = field_text(in, "boot");
     process.pid = field_number(in, "pid", UINT32_MAX);
     process.started_unix_ms = field_time(in, "started");
@@ -71,9 +70,11 @@ static int64_t read_age_ms(struct fields *in, int64_t time_unix_ms, int64_t orig
     return time_unix_ms - origin_unix_ms;
 }
 
-static struct lh_snapshot read_snapshot(struct fields *in, const struct lh_history *process)
+static struct lh_snapshot read_snapshot(struct fields *in, const struct lh_history *process,
+                                        const struct hints *hints)
 {
-    struct lh_snapshot snapshot = {.time_unix_ms = field_time(in, "time")};
+    struct lh_snapshot snapshot = {.time_unix_ms = field(in, "time") ? field_time(in, "time")
+                                                                     : hints->time_unix_ms};
     snapshot.age_ms = read_age_ms(in, snapshot.time_unix_ms, process->observed_since_unix_ms);
     snapshot.sample_bytes = field_number(in, "sample_bytes", LH_MAX_QUANTITY);
     snapshot.cohort_seconds = field_number(in, "cohort_seconds", MAX_COHORT_SECONDS);
@@ -88,14 +89,16 @@ static struct lh_snapshot read_snapshot(struct fields *in, const struct lh_histo
     return snapshot;
 }
 
-static struct lh_error *read_object(struct fleet_builder *builder, const json_t *object)
+static struct lh_error *read_object(struct reading *reading, const json_t *object)
 {
+    struct fleet_builder *builder = reading->builder;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct fields in = fields_of(&scratch, object);
-    field_require(&in, "time");
+    if (!reading->hints->time_unix_ms)
+        field_require(&in, "time");
     field_require(&in, "stacks");
-    struct lh_history process = read_process(&in);
-    struct lh_snapshot snapshot = read_snapshot(&in, &process);
+    struct lh_history process = read_process(&in, reading->hints);
+    struct lh_snapshot snapshot = read_snapshot(&in, &process, reading->hints);
     const json_t *stacks = field_array(&in, "stacks", LH_MAX_ROWS);
     const json_t *counters = field_array(&in, "counters", MAX_COUNTER_SAMPLES);
     const json_t *node_counters = field_array(&in, "node_counters", MAX_COUNTER_SAMPLES);
@@ -118,12 +121,10 @@ static struct lh_error *check_layout(struct lh_bytes line)
     if (line.len == 1 && line.data[0] == '{')
         return lh_error_new(LH_MALFORMED,
                             "an object on several lines, not on one; jq -c . converts it");
-    if (memmem(line.data, line.len, "}\r{", strlen("}\r{")))
-        return lh_error_new(LH_MALFORMED, "lines end in CR alone; save them with LF or CRLF");
     return NULL;
 }
 
-static struct lh_error *read_line(struct fleet_builder *builder, struct lh_bytes line)
+static struct lh_error *read_line(struct reading *reading, struct lh_bytes line)
 {
     LH_TRY(check_layout(line));
     json_error_t problem;
@@ -131,26 +132,52 @@ static struct lh_error *read_line(struct fleet_builder *builder, struct lh_bytes
         json_loadb((const char *)line.data, line.len,
                    JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
     if (object)
-        return read_object(builder, object);
+        return read_object(reading, object);
     lh_text_clean(problem.text);
     return lh_error_new(LH_MALFORMED, "not one whole JSON object: %s (column %d)", problem.text,
                         problem.column);
 }
 
-struct lh_error *snapshot_lines_read(FILE *in, struct lh_fleet *fleet)
+/// Whether it begins an object, or an array of them, as no title or prompt does.
+static bool opens_json(struct lh_bytes line)
 {
-    LH_AUTO(line_reader_deinit)
-    struct line_reader lines = {.in = in, .max_line_bytes = MAX_LINE_BYTES};
-    LH_AUTO(fleet_builder_deinit) struct fleet_builder builder = {0};
-    LH_TRY(fleet_builder_init(&builder, fleet));
-    for (;;) {
-        struct lh_bytes line;
-        struct lh_error *err = line_reader_next(&lines, &line);
-        if (!err && !line.len)
-            break;
-        if (err || (err = read_line(&builder, line)))
-            return lh_error_wrap(err, "line %zu", lines.line_number);
+    bool has_brace = false;
+    for (size_t i = 0; i < line.len; i++) {
+        if (!memchr("[{ \t", line.data[i], strlen("[{ \t")))
+            return has_brace && line.data[i] == '"';
+        has_brace |= line.data[i] == '{';
     }
-    fleet_builder_finish(&builder);
-    return NULL;
+    return true;
 }
+
+static bool mentions(struct lh_bytes text, const char *words)
+{
+    return memmem(text.data, text.len, words, strlen(words)) != NULL;
+}
+
+static bool recognises(struct lh_bytes head)
+{
+    if (!mentions(head, "\"stacks\"") && !mentions(head, "\"time\""))
+        return false;
+    for (struct lh_bytes line; head_next_line(&head, &line);)
+        if (opens_json(line))
+            return true;
+    return false;
+}
+
+static struct lh_error *read_lines(struct reading *reading)
+{
+    for (bool has_begun = false;;) {
+        struct lh_bytes line;
+        LH_TRY(input_next_line(reading->input, &line));
+        if (!line.len)
+            return has_begun ? NULL : lh_error_new(LH_MALFORMED, "no line is a JSON object");
+        // A snapshot that has lost its start must not pass for a title.
+        has_begun = has_begun || line.data[0] == '{' || opens_json(line) ||
+                    mentions(line, "\"stacks\":") || mentions(line, "}]}");
+        if (has_begun)
+            LH_TRY(read_line(reading, line));
+    }
+}
+
+const struct format snapshot_lines_format = {"lines", recognises, read_lines};
