@@ -13,6 +13,19 @@ static const char *const runtime_modules[] = {
     "ld-linux", "ld-musl", "ld-2.",     "libjemalloc", "libtcmalloc", "libmimalloc",
 };
 
+/// Windows writes these in any case, and with or without ".dll".
+static const char *const windows_runtime_modules[] = {
+    "ntdll", "kernel32", "kernelbase", "ucrtbase", "msvcr", "msvcp", "vcruntime",
+};
+
+/// What Microsoft's C runtime puts into a program itself.
+static const char *const windows_runtime_prefixes[] = {
+    "_heap_alloc",       "heap_alloc_dbg",   "_nh_malloc",        "_malloc_",
+    "_calloc_",          "_realloc_",        "__scrt_",           "invoke_main",
+    "mainCRTStartup",    "wmainCRTStartup",  "WinMainCRTStartup", "wWinMainCRTStartup",
+    "__tmainCRTStartup", "_callthreadstart", "_threadstart",
+};
+
 static const char *const runtime_prefixes[] = {
     "operator new", "std::",  "__gnu_cxx::", "__cxa_", "__libc_", "alloc::",
     "<alloc::",     "core::", "<core::",     "<std::", "__rust_", "__rdl_",
@@ -101,9 +114,19 @@ static bool names_an_allocator(const char *name)
     return false;
 }
 
+static bool is_runtime_module(const char *module)
+{
+    for (size_t i = 0; i < LH_COUNT(windows_runtime_modules); i++) {
+        const char *name = windows_runtime_modules[i];
+        if (tolower((unsigned char)*module) == *name && !strncasecmp(module, name, strlen(name)))
+            return true;
+    }
+    return starts_with_any(module, runtime_modules, LH_COUNT(runtime_modules));
+}
+
 bool frame_is_plumbing(const struct lh_frame *frame)
 {
-    if (frame->module && starts_with_any(frame->module, runtime_modules, LH_COUNT(runtime_modules)))
+    if (frame->module && is_runtime_module(frame->module))
         return true;
     // Debug information may name an inlined template without its namespace.
     if (frame->file && strstr(frame->file, "/include/c++/"))
@@ -115,6 +138,8 @@ bool frame_is_plumbing(const struct lh_frame *frame)
         if (strcmp(name.qualified, runtime_names[i]) == 0)
             return true;
     return starts_with_any(name.qualified, runtime_prefixes, LH_COUNT(runtime_prefixes)) ||
+           starts_with_any(name.qualified, windows_runtime_prefixes,
+                           LH_COUNT(windows_runtime_prefixes)) ||
            names_an_allocator(name.own);
 }
 

@@ -8,6 +8,11 @@ add_library(lh_formats
   read/folded.c
   read/snapshot_line_counters.c
   read/snapshot_lines.c
+  read/sos.c
+  read/sos_row.c
+  read/umdh.c
+  read/umdh_diff.c
+  read/umdh_stack.c
   snapshot_line_stacks.c
   snapshot_lines_write.c
   timeline.c

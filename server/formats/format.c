@@ -5,9 +5,15 @@
 
 extern const struct format folded_format;
 extern const struct format snapshot_lines_format;
+extern const struct format sos_format;
+extern const struct format umdh_diff_format;
+extern const struct format umdh_format;
 
 /// In the order in which they are tried.
 static const struct format *const formats[] = {
+    &umdh_format,
+    &umdh_diff_format,
+    &sos_format,
     &snapshot_lines_format,
     // Last, as a line of almost anything may end in a number.
     &folded_format,
