@@ -2,27 +2,11 @@
 
 #include <endian.h>
 
-#include "base/reader.h"
+#include "proto/varint.h"
 
-enum { MORE = 0x80, DIGIT_BITS = 7, LONGEST_BITS = 9 * DIGIT_BITS, RUN = 16 };
+enum { RUN = 16 };
 
 #define MORE_IN_EACH_BYTE UINT64_C(0x8080808080808080)
-
-/// One of ten bytes, or with a needless last one, fails the reader.
-static inline uint64_t read_varint(struct lh_reader *in)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < LONGEST_BITS && lh_reader_left(in); shift += DIGIT_BITS) {
-        uint8_t byte = in->bytes.data[in->offset++];
-        value |= (uint64_t)(byte % MORE) << shift;
-        if (byte < MORE) {
-            in->failed = shift && !byte;
-            return value;
-        }
-    }
-    in->failed = true;
-    return 0;
-}
 
 static inline void put(ProtobufCType type, void *column, size_t index, uint64_t value)
 {
@@ -63,15 +47,15 @@ decode_varints(ProtobufCType type, struct lh_bytes packed, void *column)
         }
         // Lengths cannot be predicted, so there is no branch: each byte writes the number so far.
         for (const uint8_t *run_end = at + run; at < run_end; at++) {
-            uint64_t byte = *at, is_last = byte < MORE, goes_on = is_last - 1;
-            value += byte % MORE * weight;
+            uint64_t byte = *at, is_last = byte < LH_VARINT_MORE, goes_on = is_last - 1;
+            value += byte % LH_VARINT_MORE * weight;
             put(type, column, count, value);
             count += is_last;
             value &= goes_on;
-            weights |= weight = (weight << DIGIT_BITS & goes_on) + is_last;
+            weights |= weight = (weight << LH_VARINT_DIGIT_BITS & goes_on) + is_last;
         }
     }
-    return weight == 1 && !(weights >> LONGEST_BITS) ? count : 0;
+    return weight == 1 && !(weights >> LH_VARINT_LONGEST_BITS) ? count : 0;
 }
 
 static size_t undo_zigzag(uint64_t *column, size_t count)
@@ -111,7 +95,7 @@ static size_t decode(ProtobufCType type, struct lh_bytes packed, void *column)
 static bool read_column(struct lh_reader *in, const ProtobufCFieldDescriptor *field, char *message,
                         uint64_t **room)
 {
-    struct lh_bytes packed = lh_read_bytes(in, read_varint(in));
+    struct lh_bytes packed = lh_read_bytes(in, lh_pb_read_varint(in));
     size_t count = packed.len ? decode(field->type, packed, *room) : 0;
     memcpy(message + field->offset, room, sizeof *room);
     memcpy(message + field->quantifier_offset, &count, sizeof count);
@@ -121,7 +105,7 @@ static bool read_column(struct lh_reader *in, const ProtobufCFieldDescriptor *fi
 
 static bool read_number(struct lh_reader *in, const ProtobufCFieldDescriptor *field, char *message)
 {
-    uint64_t value = read_varint(in);
+    uint64_t value = lh_pb_read_varint(in);
     if (field->label == PROTOBUF_C_LABEL_OPTIONAL)
         memcpy(message + field->quantifier_offset, &(protobuf_c_boolean){true},
                sizeof(protobuf_c_boolean));
@@ -145,7 +129,7 @@ static bool read_fields(struct lh_reader in, const ProtobufCMessageDescriptor *t
         uint64_t tag = field->id << 3 | (is_column ? PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED
                                                    : PROTOBUF_C_WIRE_TYPE_VARINT);
         size_t offset = in.offset;
-        if (lh_reader_left(&in) && read_varint(&in) == tag) {
+        if (lh_reader_left(&in) && lh_pb_read_varint(&in) == tag) {
             if (!(is_column ? read_column(&in, field, message, &room)
                             : read_number(&in, field, message)))
                 return false;

@@ -1,8 +1,9 @@
 #include "proto/sample.h"
 
 #include "base/text.h"
-#include "proto/pb_columns.h"
+#include "proto/pb.h"
 #include "proto/sample.pb-c.h"
+#include "proto/varint.h"
 
 enum { MOST_BODY_BYTES = 8 * LH_KIB };
 
@@ -88,6 +89,37 @@ static struct lh_error *read_readings(const Lh__Sample *packed, struct lh_sample
     return NULL;
 }
 
+/// Takes the field if it is next. Otherwise the reader that it gives has failed.
+static struct lh_reader take_field(struct lh_reader *in, unsigned number)
+{
+    if (!lh_reader_left(in) ||
+        in->bytes.data[in->offset] != (number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED))
+        return (struct lh_reader){.failed = true};
+    in->offset++;
+    return lh_reader_of(lh_read_bytes(in, lh_pb_read_varint(in)));
+}
+
+/// Only the form that lh_sample_pack writes, into arrays of LH_MOST_READINGS. A large fleet sends
+/// thousands of samples a second, and protobuf-c takes several times as long.
+static bool unpack_plain(struct lh_arena *arena, struct lh_bytes body, Lh__Sample *packed)
+{
+    struct lh_reader in = lh_reader_of(body);
+    struct lh_reader keys = take_field(&in, 1), values = take_field(&in, 2);
+    for (; lh_reader_left(&keys) && packed->n_keys < LH_MOST_READINGS; packed->n_keys++) {
+        packed->keys[packed->n_keys] = (uint32_t)lh_pb_read_varint(&keys);
+        packed->values[packed->n_values++] = lh_pb_read_varint(&values);
+    }
+    while (lh_reader_left(&in) && packed->n_details < LH_MOST_READINGS) {
+        struct lh_reader detail = take_field(&in, 3);
+        if (detail.failed || in.failed ||
+            !(packed->details[packed->n_details++] =
+                  lh_arena_copy(arena, detail.bytes.data, detail.bytes.len)))
+            return false;
+    }
+    return !(in.failed || keys.failed || values.failed || lh_reader_left(&in) ||
+             lh_reader_left(&keys) || lh_reader_left(&values));
+}
+
 struct lh_error *lh_sample_unpack(struct lh_arena *arena, struct lh_bytes body,
                                   struct lh_sample *sample)
 {
@@ -95,8 +127,12 @@ struct lh_error *lh_sample_unpack(struct lh_arena *arena, struct lh_bytes body,
     if (body.len > MOST_BODY_BYTES)
         return lh_error_new(LH_LIMIT, "a sample has %zu bytes, and the limit is %d", body.len,
                             MOST_BODY_BYTES);
-    Lh__Sample *packed;
-    LH_TRY(lh_pb_unpack_columns(arena, &lh__sample__descriptor, body, &packed));
+    uint32_t keys[LH_MOST_READINGS];
+    uint64_t values[LH_MOST_READINGS];
+    char *details[LH_MOST_READINGS];
+    Lh__Sample plain = {.keys = keys, .values = values, .details = details}, *packed = &plain;
+    if (!unpack_plain(arena, body, &plain))
+        LH_TRY(lh_pb_unpack(arena, &lh__sample__descriptor, body, &packed));
     if (packed->n_keys != packed->n_values)
         return lh_error_new(LH_MALFORMED, "a sample has %zu keys and %zu values", packed->n_keys,
                             packed->n_values);

@@ -15,13 +15,12 @@ struct lh_error *store_file_sample(struct transaction *tx, const char *service,
                                       sql_text(service)));
 }
 
-struct lh_error *store_file_node_sample(struct transaction *tx, int64_t node, int64_t time_unix_ms,
-                                        struct lh_bytes body)
+struct lh_error *store_file_node_sample(struct transaction *tx, const char *node,
+                                        int64_t time_unix_ms, struct lh_bytes body)
 {
     return database_run(tx->database,
-                        "INSERT INTO node_sample SELECT name, $2, $3 FROM node WHERE number = $1"
-                        "  ON CONFLICT DO NOTHING",
-                        SQL_VALUES(sql_number(node), sql_number(time_unix_ms), sql_blob(body)));
+                        "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+                        SQL_VALUES(sql_text(node), sql_number(time_unix_ms), sql_blob(body)));
 }
 
 /// The samples of one owner, out of a list by owner and time.
@@ -57,59 +56,106 @@ static struct sample_outline outline_of_run(struct run run)
     return outline;
 }
 
-static struct lh_error *post_run(struct transaction *tx, int64_t node, struct run run)
+/// One node's bundles, being emptied.
+struct emptying {
+    struct transaction *tx;
+    struct lh_arena arena;
+    int64_t node;
+    uint64_t unposted;
+    waiting_samples list;
+};
+
+static void emptying_deinit(struct emptying *emptying)
 {
-    uint64_t places = 0;
-    for (const struct waiting_sample *sample = run.first; sample <= run.last; sample++) {
-        places |= UINT64_C(1) << sample->place;
-        if (sample->process == OWNER_IS_NODE)
-            LH_TRY(store_file_node_sample(tx, node, sample->time_unix_ms, sample->body));
-    }
-    if (run.last->process == OWNER_IS_NODE)
-        return NULL;
+    lh_arena_deinit(&emptying->arena);
+}
+
+/// Its end, which may be empty: an owner's unposted samples are its latest.
+static struct run unposted_part(const struct emptying *emptying, struct run run)
+{
+    while (run.first <= run.last && !(emptying->unposted >> run.first->place & 1))
+        run.first++;
+    return run;
+}
+
+static struct lh_error *read_text(struct emptying *emptying, const char *sql, int64_t key,
+                                  const char **text)
+{
+    struct rows rows = database_query(emptying->tx->database, sql, SQL_VALUES(sql_number(key)));
+    *text = rows_next(&rows) ? rows_text(&rows, &emptying->arena) : NULL;
+    return rows_finish(&rows);
+}
+
+static struct lh_error *post_node_run(struct emptying *emptying, struct run run)
+{
+    const char *name;
+    LH_TRY(read_text(emptying, "SELECT name FROM node WHERE number = $1", emptying->node, &name));
+    for (const struct waiting_sample *sample = run.first; sample <= run.last; sample++)
+        LH_TRY(store_file_node_sample(emptying->tx, name, sample->time_unix_ms, sample->body));
+    return NULL;
+}
+
+static struct lh_error *move_gauge(struct transaction *tx, struct run run, uint64_t places)
+{
     struct sample_outline outline = outline_of_run(run);
     return store_move_gauge(tx, run.last->process, run.last->time_unix_ms, &outline, places);
+}
+
+static struct lh_error *post_run(struct emptying *emptying, struct run run)
+{
+    if (run.last->process == OWNER_IS_NODE)
+        return post_node_run(emptying, run);
+    uint64_t places = 0;
+    for (const struct waiting_sample *sample = run.first; sample <= run.last; sample++)
+        places |= UINT64_C(1) << sample->place;
+    return move_gauge(emptying->tx, run, places);
+}
+
+static struct lh_error *mark_posted(const struct emptying *emptying)
+{
+    return database_run(emptying->tx->database, "UPDATE node SET unposted = 0 WHERE number = $1",
+                        SQL_VALUES(sql_number(emptying->node)));
 }
 
 struct lh_error *store_post_bundles(struct transaction *tx, int64_t node, uint64_t unposted)
 {
     if (!unposted)
         return NULL;
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    waiting_samples list = {0};
-    LH_TRY(store_list_bundled(tx, &arena, node, unposted, &list));
-    for (struct run run = {0}; next_run(&list, &run);)
-        LH_TRY(post_run(tx, node, run));
-    return database_run(tx->database, "UPDATE node SET unposted = 0 WHERE number = $1",
-                        SQL_VALUES(sql_number(node)));
+    LH_AUTO(emptying_deinit)
+    struct emptying emptying = {.tx = tx, .node = node, .unposted = unposted};
+    LH_TRY(store_list_bundled(tx, &emptying.arena, node, unposted, &emptying.list));
+    for (struct run run = {0}; next_run(&emptying.list, &run);)
+        LH_TRY(post_run(&emptying, run));
+    return mark_posted(&emptying);
 }
 
 static const char select_service[] = "SELECT service FROM process WHERE id = $1";
 
-static struct lh_error *file_run(struct transaction *tx, struct lh_arena *arena, struct run run)
+static struct lh_error *file_run(struct emptying *emptying, struct run run)
 {
-    struct rows rows =
-        database_query(tx->database, select_service, SQL_VALUES(sql_number(run.first->process)));
-    const char *service = rows_next(&rows) ? rows_text(&rows, arena) : NULL;
-    LH_TRY(rows_finish(&rows));
+    struct run unposted = unposted_part(emptying, run);
+    if (run.first->process == OWNER_IS_NODE)
+        return post_node_run(emptying, unposted);
+    const char *service;
+    LH_TRY(read_text(emptying, select_service, run.first->process, &service));
     for (const struct waiting_sample *sample = run.first; service && sample <= run.last; sample++)
-        LH_TRY(store_file_sample(tx, service, sample));
-    return store_clear_places(tx, run.first->process);
+        LH_TRY(store_file_sample(emptying->tx, service, sample));
+    return unposted.first <= unposted.last ? move_gauge(emptying->tx, unposted, 0)
+                                           : store_clear_places(emptying->tx, run.first->process);
 }
 
 static struct lh_error *file_node(struct transaction *tx, int64_t node, uint64_t unposted)
 {
-    LH_TRY(store_post_bundles(tx, node, unposted));
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    waiting_samples list = {0};
-    LH_TRY(store_list_bundled(tx, &arena, node, ALL_PLACES, &list));
-    for (struct run run = {0}; next_run(&list, &run);)
+    LH_AUTO(emptying_deinit)
+    struct emptying emptying = {.tx = tx, .node = node, .unposted = unposted};
+    LH_TRY(store_list_bundled(tx, &emptying.arena, node, ALL_PLACES, &emptying.list));
+    for (struct run run = {0}; next_run(&emptying.list, &run);)
         if (run.first->process != OWNER_IS_NODE)
             LH_TRY(database_read_ahead(tx->database, select_service,
                                        SQL_VALUES(sql_number(run.first->process))));
-    for (struct run run = {0}; next_run(&list, &run);)
-        if (run.first->process != OWNER_IS_NODE)
-            LH_TRY(file_run(tx, &arena, run));
+    for (struct run run = {0}; next_run(&emptying.list, &run);)
+        LH_TRY(file_run(&emptying, run));
+    LH_TRY(mark_posted(&emptying));
     return store_drop_bundles(tx, node);
 }
 

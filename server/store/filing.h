@@ -22,7 +22,7 @@ LH_MUST_USE struct lh_error *store_file_sample(struct transaction *tx, const cha
                                                const struct waiting_sample *sample);
 
 /// One that is there already changes nothing.
-LH_MUST_USE struct lh_error *store_file_node_sample(struct transaction *tx, int64_t node,
+LH_MUST_USE struct lh_error *store_file_node_sample(struct transaction *tx, const char *node,
                                                     int64_t time_unix_ms, struct lh_bytes body);
 
 /// Gives listed processes the sizes that posting would.

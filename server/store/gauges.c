@@ -60,11 +60,13 @@ struct lh_error *store_move_gauge(struct transaction *tx, int64_t process, int64
         tx->database,
         "INSERT INTO gauge (process, last_sample_ms, private_bytes, resident_bytes, virtual_bytes,"
         "  peak_bytes, places) VALUES ($1, $2, $3, $4, $5, $6, $7)" OR_UPDATE
-        "  private_bytes = $3, resident_bytes = $4, virtual_bytes = $5, places = gauge.places | $7,"
+        "  private_bytes = $3, resident_bytes = $4, virtual_bytes = $5, "
+        "  places = CASE WHEN $7 = $8 THEN $7 ELSE gauge.places | $7 END,"
         "  " RAISE("peak_bytes") ", " RAISE("last_sample_ms"),
         SQL_VALUES(sql_number(process), sql_number(time_unix_ms), sql_size(outline->private_bytes),
                    sql_size(outline->resident_bytes), sql_size(outline->virtual_bytes),
-                   sql_size(outline->peak_bytes), sql_bits(places | GAUGE_TOP_BIT)));
+                   sql_size(outline->peak_bytes), sql_bits(places | GAUGE_TOP_BIT),
+                   sql_bits(GAUGE_TOP_BIT)));
 }
 
 struct lh_error *store_raise_peak(struct transaction *tx, const char *node, uint64_t key,

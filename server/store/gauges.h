@@ -32,7 +32,8 @@ LH_MUST_USE struct lh_error *store_find_gauge(struct transaction *tx, struct lh_
                                               const char *node, uint64_t key, bool only_id,
                                               struct gauge *gauge);
 
-/// Takes a sample's sizes. `places` has the bits of the bundles that its gauge does not know yet.
+/// Takes a sample's sizes. `places` has the bits of bundles to add, or is 0 if none of the
+/// process's samples waits.
 LH_MUST_USE struct lh_error *store_move_gauge(struct transaction *tx, int64_t process,
                                               int64_t time_unix_ms,
                                               const struct sample_outline *outline,

@@ -86,8 +86,7 @@ static struct lh_error *add_to_node(struct sorting *sorting, const Lh__CounterRe
         return bundle_add(&sorting->bundle, sorting->arena, &sample);
     if (sample.time_unix_ms < sorting->bundle.thinned_unix_ms)
         return NULL;
-    return store_file_node_sample(sorting->tx, sorting->bundle.node, sample.time_unix_ms,
-                                  sample.body);
+    return store_file_node_sample(sorting->tx, sorting->node, sample.time_unix_ms, sample.body);
 }
 
 static struct lh_error *add_to_process(struct sorting *sorting, const Lh__CounterReport *report,
