@@ -53,7 +53,8 @@ struct lh_error *timeline_place(struct timeline *timeline, size_t process_number
             break;
         }
     }
-    LH_TRY_ALLOC(LH_PUSH(&timeline->arena, known, (struct placed){moment, *unix_ms, known->count}));
+    struct placed placed = {moment, *unix_ms, known->count};
+    LH_TRY_ALLOC(LH_PUSH(&timeline->arena, known, placed));
     return NULL;
 }
 
