@@ -16,9 +16,10 @@ struct invocation {
     struct lh_arena arena;
     struct screen out, err; // for results; for progress and warnings
     struct shared_options shared;
-    const void *settings; // the command's own options, of the type of its `defaults`
-    lh_texts words;       // followed by a NULL
-    int status;           // to exit with; unless it is 0, it also overrides an error's
+    const void *settings;          // the command's own options, of the type of its `defaults`
+    lh_texts words;                // followed by a NULL
+    struct file_notes *held_notes; // if set, files_read adds to them and says nothing
+    int status;                    // to exit with; unless it is 0, it also overrides an error's
 };
 
 struct example {

@@ -18,7 +18,7 @@ struct batch {
     struct invocation *call;
     struct lh_fleet *fleet;
     struct timeline timeline;
-    struct file_notes notes;
+    struct file_notes *notes;
     struct meter meter;
     int64_t done_bytes; // of the files before this one
     bool has_drawn;
@@ -70,7 +70,7 @@ static int64_t date_of(FILE *file)
 
 static struct lh_error *pass_over(struct batch *batch, const char *path)
 {
-    LH_TRY_ALLOC(LH_PUSH(&batch->call->arena, &batch->notes.passed_over, (char *)path));
+    LH_TRY_ALLOC(LH_PUSH(&batch->call->arena, &batch->notes->passed_over, (char *)path));
     return NULL;
 }
 
@@ -133,7 +133,7 @@ static struct lh_error *read_input(struct batch *batch, const struct listed_file
     narrow_stem(&batch->stem, name);
     lh_texts warnings = {0};
     LH_TRY(lh_error_wrap(format_read(input, hints, batch->fleet, &warnings), "%s", name));
-    return file_notes_add(batch->call, &batch->notes, name, warnings);
+    return file_notes_add(batch->call, batch->notes, name, warnings);
 }
 
 static struct lh_error *read_stream(struct batch *batch, const struct listed_file *file,
@@ -188,17 +188,19 @@ static struct lh_error *read_files(struct batch *batch, const file_list *files)
 struct lh_error *files_read(struct invocation *call, char *const *paths, size_t count,
                             enum file_use use, struct lh_fleet *fleet)
 {
+    struct file_notes notes = {0};
     LH_AUTO(batch_deinit)
     struct batch batch = {.call = call,
                           .fleet = fleet,
+                          .notes = call->held_notes ?: &notes,
                           .timeline.every_ms = call->shared.every_ms,
                           .meter = meter_on(&call->err)};
     file_list files = {0};
     LH_TRY(files_list(&call->arena, paths, count, &files));
     LH_TRY(read_files(&batch, &files));
     bool is_empty = !fleet->processes.count && !fleet->nodes.count;
-    if (!is_empty || batch.notes.passed_over.count)
-        LH_TRY(file_notes_say(call, &batch.notes));
+    if (is_empty ? batch.notes->passed_over.count > 0 : !call->held_notes)
+        LH_TRY(file_notes_say(call, batch.notes));
     if (is_empty)
         return lh_error_new(LH_MALFORMED, "there is no snapshot in %s", files_name(paths, count));
     // The name depends on which files are given together, so it is for showing and not for storing.

@@ -132,9 +132,9 @@ static struct lh_error *answer(struct lh_arena *arena, struct tally *tally, uint
     LH_TRY(add_stacks(arena, tally, limit, diff));
     LH_TRY(tally_say_gaps(tally, arena, &diff->notes, &diff->n_notes));
     if (tally->total.noise.is_unknown)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, diff, notes,
-                               "Sampling noise is unknown where a file gives neither "
-                               "\"sample_bytes\" nor \"samples\"."));
+        LH_TRY_ALLOC(
+            LH_PB_SAY(arena, diff, notes,
+                      "Sampling noise is unknown where a file does not say how it was sampled."));
     return NULL;
 }
 

@@ -86,7 +86,11 @@ TEST(diff_of_two_files_follows_their_order_and_not_their_dates)
 {
     char *folder = test_folder();
     char *a = put(folder, "a", "main;f 1024\n", 60), *b = put(folder, "b", "main;f 3072\n", 0);
-    assert_contains(succeed(WORDS("diff", a, b)).out, "+2.0 KiB");
+    struct outcome outcome = succeed(WORDS("diff", a, b));
+    assert_contains(outcome.out, "+2.0 KiB");
+    assert_contains(outcome.err, "a and 1 more file: folded stacks have no unit");
+    assert_contains(outcome.err, "dated before the first");
+    assert_lacks(succeed(WORDS("diff", a, b, "--every", "1h")).err, "dated before");
     assert_contains(succeed(WORDS("top", a, b)).out, "1.0 KiB live");
     assert_lacks(succeed(WORDS("top", a, a)).err, "snapshots");
     assert_contains(succeed(WORDS("top", a, "--time", "2026-03-01T10:00:00Z", "--json")).out,
