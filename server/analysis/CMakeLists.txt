@@ -41,12 +41,14 @@ add_library(lh_analysis
   triage/curve.c
   triage/forecast.c
   triage/indicator.c
+  triage/managed.c
   triage/node.c
   triage/process.c
   triage/rise.c
   triage/split.c
   triage/triage.c
   triage/vitals.c
+  triage/windows.c
   why/check.c
   why/roots.c
   why/steps.c

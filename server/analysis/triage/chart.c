@@ -172,6 +172,8 @@ struct chart chart_of_process(struct lh_arena *scratch, const struct lh_history 
                               const struct lh_node_history *node)
 {
     struct chart chart = {.scratch = scratch, .counters = &process->counters};
+    for (size_t i = 0; i < process->label_count; i++)
+        chart.is_on_windows |= strcmp(process->labels[i], LH_WINDOWS_LABEL) == 0;
     add_live(&chart, process);
     cover(&chart, chart_readings(&chart, fullest(&process->counters)));
     cover(&chart, chart.live[LH__KIND__HEAP].bytes);

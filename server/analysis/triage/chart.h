@@ -17,6 +17,7 @@ struct chart {
     double from_s, until_s; // in which it was watched
     double interval_s;      // at which its node reads counters; 0 if there is no telling
     bool failed;
+    bool is_on_windows; // of a process
 
     struct live live[LH_KIND_COUNT];
     double sample_bytes;

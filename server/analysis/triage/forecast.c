@@ -39,7 +39,8 @@ struct forecast forecast_of_node(const struct lh_counters *node, double rate)
     struct forecast first = {0};
     forecast_consider(&first, (struct forecast){RESOURCE(MEMORY), "the node", total + swap,
                                                 used + swapped, rate});
-    if (lh_counters_latest(node, LH_COUNTER_NODE_COMMIT_IS_STRICT) > 0)
+    // Linux says whether it enforces this; Windows always does.
+    if (lh_counters_latest(node, LH_COUNTER_NODE_COMMIT_IS_STRICT) != 0)
         forecast_consider(
             &first, (struct forecast){RESOURCE(MEMORY), "the node's commit limit",
                                       lh_counters_latest(node, LH_COUNTER_NODE_COMMIT_LIMIT),

@@ -38,7 +38,11 @@ struct indicator indicator_of_series(struct chart *chart, const struct lh_series
 {
     if (!series)
         return (struct indicator){0};
-    return indicator_of(series->name, lh_counter_unit(series->counter) == LH_UNIT_BYTES,
+    // An imported series is named by its heading, which is long and may be in any language.
+    const char *name = series->detail ? series->name : lh_counter_name(series->counter);
+    if (chart->is_on_windows && series->counter == LH_COUNTER_OPEN_FILES)
+        name = "handles";
+    return indicator_of(name, lh_counter_unit(series->counter) == LH_UNIT_BYTES,
                         chart_filled(chart, chart_readings(chart, series)), least);
 }
 

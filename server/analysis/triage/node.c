@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "base/units.h"
 #include "server/analysis/triage/forecast.h"
@@ -26,7 +27,9 @@ static struct indicator read_used(struct chart *chart)
 {
     struct curve available = chart_curve(chart, LH_COUNTER_NODE_AVAILABLE);
     struct curve total = chart_curve(chart, LH_COUNTER_NODE_TOTAL);
-    if (!available.count)
+    // Windows pages a leak out, so there it shows best in what is committed.
+    if (!available.count ||
+        (!total.count && lh_counters_find(chart->counters, LH_COUNTER_NODE_COMMITTED)))
         return indicator_of_counter(chart, LH_COUNTER_NODE_COMMITTED, LEAST_USED_BYTES);
     if (!total.count) { // an imported file may not say
         struct curve most = {(struct mark[]){curve_highest(available)}, 1};
@@ -61,9 +64,11 @@ static struct lh_error *name_slabs(struct survey *survey, const struct rise *ris
 /// Reclaimable slab is left out: it fills what is free, and gives way.
 static struct lh_error *survey_kernel(struct survey *survey)
 {
-    static const enum lh_counter kinds[] = {LH_COUNTER_NODE_SLAB_UNRECLAIMABLE,
-                                            LH_COUNTER_NODE_VMALLOC, LH_COUNTER_NODE_PAGE_TABLES,
-                                            LH_COUNTER_NODE_KERNEL_STACKS};
+    static const enum lh_counter kinds[] = {
+        LH_COUNTER_NODE_SLAB_UNRECLAIMABLE, LH_COUNTER_NODE_VMALLOC,
+        LH_COUNTER_NODE_PAGE_TABLES,        LH_COUNTER_NODE_KERNEL_STACKS,
+        LH_COUNTER_NODE_NONPAGED_POOL,      LH_COUNTER_NODE_PAGED_POOL};
+    bool has_pool_risen = false;
     for (size_t i = 0; i < LH_COUNT(kinds); i++) {
         struct indicator indicator =
             indicator_of_counter(&survey->chart, kinds[i], LEAST_KERNEL_BYTES);
@@ -75,7 +80,11 @@ static struct lh_error *survey_kernel(struct survey *survey)
             LH_TRY(name_slabs(survey, &indicator.rise));
         if (indicator.rise.course != RISE_UNKNOWN)
             survey->told->cause = CAUSE(NONE);
+        has_pool_risen |= kinds[i] >= LH_COUNTER_NODE_PAGED_POOL && indicator_rises(&indicator);
     }
+    if (has_pool_risen)
+        SAY(survey, "A kernel pool is growing, by a driver or by leaked handles. 'poolmon -b' on "
+                    "the node shows the tag that grows, and the tag names the driver.");
     return NULL;
 }
 
@@ -83,9 +92,16 @@ static struct lh_error *blame_tenants(struct survey *survey)
 {
     const Lh__ProcessTriage *fastest = survey->tenants->fastest;
     survey->told->cause = fastest->cause;
-    SAY(survey, "Its processes grow by %s an hour; the fastest is %s%spid %" PRId64 ".",
+    struct lh_label pid = {""};
+    if (fastest->has_pid)
+        snprintf(pid.text, sizeof pid.text, "%spid %" PRId64, fastest->service ? ", " : "",
+                 fastest->pid);
+    SAY(survey, "Its processes grow by %s an hour; the fastest is %s%s.",
         lh_format_size(whole(survey->tenants->bytes_per_hour)).text,
-        fastest->service ? fastest->service : "", fastest->service ? ", " : "", fastest->pid);
+        fastest->service   ? fastest->service
+        : fastest->has_pid ? ""
+                           : "unnamed",
+        pid.text);
     survey->told->next = fastest->next;
     return NULL;
 }
@@ -103,8 +119,13 @@ static struct lh_error *choose_cause(struct survey *survey)
         survey->told->cause = CAUSE(NONE);
     if (most < survey->used.rise.rate / 3) {
         survey->told->cause = CAUSE(UNEXPLAINED);
+        // Only a file lacks the total, and it need not have every process.
+        bool is_logged = !lh_counters_find(survey->chart.counters, LH_COUNTER_NODE_TOTAL);
         SAY(survey, "%s",
-            survey->tenants->are_all
+            survey->tenants->are_all && is_logged
+                ? "No process that was logged grows to match: log the private bytes of all, and "
+                  "the kernel's pools."
+            : survey->tenants->are_all
                 ? "No process grows to match: look for ever more processes, or for a driver."
                 : "The selected processes do not explain it.");
     } else if (most > 0 && most == survey->kernel_rate) {

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "server/analysis/triage/vitals.h"
+#include "server/analysis/triage/windows.h"
 
 enum { MOST_PILES = 3, CLOSE_SAMPLE_BYTES = 4096 };
 
@@ -54,13 +56,17 @@ static void choose_cause(struct visit *visit, cause_t of_memory)
         set_cause(visit, &indicators[VITAL_FILES], CAUSE(FILES));
     if (first == RESOURCE(MAP_COUNT) || first == RESOURCE(ADDRESS_SPACE))
         set_cause(visit, threads, CAUSE(THREADS));
-    if (of_memory != CAUSE(UNEXPLAINED))
+    if (of_memory != CAUSE(UNEXPLAINED) && !(vitals->split.doubts & SPLIT_NATIVE_AS_HEAP))
         set_cause(visit, vitals->memory, of_memory);
     set_cause(visit, threads, CAUSE(THREADS));
     set_cause(visit, &indicators[VITAL_MAPPINGS], CAUSE(MMAP));
     set_cause(visit, vitals->memory, of_memory);
     set_cause(visit, &indicators[VITAL_FILES], CAUSE(FILES));
-    if (!visit->behind_cause)
+    set_cause(visit, &indicators[VITAL_NONPAGED_POOL], CAUSE(KERNEL));
+    set_cause(visit, &indicators[VITAL_PAGED_POOL], CAUSE(KERNEL));
+    if (!visit->behind_cause && vitals->retained_bytes > 0)
+        visit->told->cause = CAUSE(RETENTION);
+    else if (!visit->behind_cause)
         visit->told->cause = count_marks(visit) < RISE_LEAST_MARKS ? CAUSE(UNKNOWN) : CAUSE(NONE);
 }
 
@@ -116,8 +122,11 @@ static struct lh_error *tell_indicators(struct visit *visit)
     const struct indicator *indicators = vitals->indicators;
     const struct indicator *listed[] = {visit->behind_cause,
                                         vitals->memory,
+                                        &indicators[VITAL_MANAGED_HEAP],
                                         vitals_rising_threads(vitals),
                                         &indicators[VITAL_FILES],
+                                        &indicators[VITAL_PAGED_POOL],
+                                        &indicators[VITAL_NONPAGED_POOL],
                                         &indicators[VITAL_MAPPINGS],
                                         vitals->first_limit.resource == RESOURCE(ADDRESS_SPACE)
                                             ? &indicators[VITAL_VIRTUAL]
@@ -188,6 +197,34 @@ static struct lh_error *tell_files(struct visit *visit)
                  : name_piles(visit, LH_COUNTER_OPEN_REGULAR, LH_COUNTER_OPEN_DEVICES, &named);
 }
 
+static struct lh_error *tell_managed(struct visit *visit)
+{
+    const struct vitals *vitals = &visit->vitals;
+    const struct indicator *own = &vitals->indicators[VITAL_PRIVATE];
+    const struct split *split = &vitals->split;
+    bool own_grows = vitals->memory == own, is_managed = visit->told->cause == CAUSE(MANAGED);
+    if (!vitals->managed.name) {
+        if (own_grows && visit->chart.is_on_windows)
+            SAY(visit, evidence,
+                "It has no .NET counters, so the growth is native unless it is a managed program.");
+        return NULL;
+    }
+    struct lh_label size = lh_format_size(whole(curve_last(vitals->managed.curve)));
+    if (vitals->retained_bytes > 0)
+        SAY(visit, evidence, "The managed heap fell by %s, to %s, and private memory stayed at %s.",
+            lh_format_size(whole(vitals->retained_bytes)).text, size.text,
+            lh_format_size(whole(curve_last(own->curve))).text);
+    if (own_grows && is_managed)
+        SAY(visit, evidence, "The managed heap and private memory rise together.");
+    else if (own_grows && split->native_bytes > own->rise.gain / 2)
+        SAY(visit, evidence, "The growth is native: the managed heap, of %s, %s.", size.text,
+            indicator_rises(&vitals->indicators[VITAL_MANAGED_HEAP]) ? "explains less of it"
+                                                                     : "does not rise");
+    if (is_managed && managed_lacks_full_collection(&visit->chart, vitals->memory->rise.from_s))
+        SAY(visit, caveats, "No full collection ran in this time, so some of it may be garbage.");
+    return NULL;
+}
+
 static struct lh_error *tell_doubts(struct visit *visit)
 {
     static const struct {
@@ -205,11 +242,21 @@ static struct lh_error *tell_doubts(struct visit *visit)
          "choice rests on how high the live heap has been."},
         {SPLIT_NO_MAPPINGS,
          "There are too few readings of its mappings to say where the growth is."},
+        {SPLIT_NO_COLLECTION,
+         "The managed heap's size dates from the last collection, and too few ran to say whether "
+         "the growth is native or not yet collected."},
+        {SPLIT_NATIVE_AS_HEAP,
+         "Native growth is counted as heap, but may be fragmentation or other private memory."},
     };
     const struct split *split = &visit->vitals.split;
+    unsigned told = visit->chart.is_on_windows ? ~(unsigned)SPLIT_NO_MAPPINGS : ~0U; // it has none
     for (size_t i = 0; i < LH_COUNT(doubts); i++)
-        if (split->doubts & doubts[i].doubt)
+        if (split->doubts & doubts[i].doubt & told)
             SAY(visit, caveats, "%s", doubts[i].words);
+    if (visit->chart.is_on_windows &&
+        lh_text_equal(visit->told->measured_by, lh_counter_name(LH_COUNTER_RESIDENT)))
+        SAY(visit, caveats,
+            "The working set also grows as pages are touched; log Private Bytes to be sure.");
     if (visit->behind_cause && visit->behind_cause->rise.slowing)
         SAY(visit, caveats, "The growth is slowing, as when a cache warms up.");
     return NULL;
@@ -217,13 +264,17 @@ static struct lh_error *tell_doubts(struct visit *visit)
 
 static const char *meaning_of(const struct visit *visit)
 {
-    bool is_located = !(visit->vitals.split.doubts & SPLIT_NO_MAPPINGS) &&
+    bool is_located = !(visit->vitals.split.doubts & (SPLIT_NO_MAPPINGS | SPLIT_NO_COLLECTION)) &&
                       visit->vitals.memory == &visit->vitals.indicators[VITAL_PRIVATE];
     switch (visit->told->cause) {
     case CAUSE(FRAGMENTATION):
         return "Free space is growing between live blocks, which pin it. Keep long-lived blocks "
                "apart from short-lived ones, or try another allocator.";
     case CAUSE(RETENTION):
+        if (visit->vitals.managed.name &&
+            visit->vitals.split.native_bytes <= visit->vitals.split.bytes[PART_RETENTION] / 2)
+            return "The collector keeps free space that it could give back. Look at its settings "
+                   "(GCConserveMemory, GCRetainVM, server GC) and for pinned objects.";
         return "The allocator keeps free space that it could give back. Look at its settings: the "
                "trim threshold in glibc, decay or release rate in others.";
     case CAUSE(UNEXPLAINED):
@@ -231,6 +282,8 @@ static const char *meaning_of(const struct visit *visit)
                : has_probe(visit)
                    ? "It lies in anonymous memory that came past the probe: from a raw system "
                      "call, from before an attach, or in static data."
+               : visit->vitals.managed.name
+                   ? "It lies in anonymous mappings: large blocks, or the program's own mappings."
                    : "It lies in anonymous mappings: large blocks, the program's own mappings or "
                      "a managed heap.";
     default:
@@ -240,7 +293,7 @@ static const char *meaning_of(const struct visit *visit)
 
 static bool may_attach(const struct visit *visit)
 {
-    return !visit->origin.files && !visit->process->ended;
+    return !visit->origin.files && !visit->process->ended && !visit->chart.is_on_windows;
 }
 
 /// The blocks that pin free space are those that stay, but a few small ones are enough.
@@ -268,7 +321,7 @@ static const char *next_verb(const struct visit *visit)
 static struct lh_error *tell_next(struct visit *visit)
 {
     const struct lh_history *process = visit->process;
-    if (!visit->behind_cause && !visit->told->n_spikes)
+    if (!visit->behind_cause && !visit->told->n_spikes && visit->told->cause != CAUSE(RETENTION))
         return NULL;
     struct lh_arena *scratch = visit->chart.scratch;
     const char *verb = next_verb(visit), *files = visit->origin.files;
@@ -320,10 +373,13 @@ struct lh_error *triage_process(struct lh_arena *arena, const struct lh_history 
     LH_TRY(tell_identity(&visit));
     LH_TRY(tell_memory(&visit));
     LH_TRY(tell_indicators(&visit));
+    LH_TRY(tell_managed(&visit));
     if (meaning_of(&visit))
         SAY(&visit, evidence, "%s", meaning_of(&visit));
     LH_TRY(tell_threads(&visit));
     LH_TRY(tell_files(&visit));
+    if (visit.chart.is_on_windows)
+        LH_TRY(windows_advise(arena, visit.told));
     LH_TRY(tell_doubts(&visit));
     LH_TRY(tell_next(&visit));
     if (!process->ended)

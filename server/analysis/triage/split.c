@@ -11,7 +11,7 @@ struct splitting {
     /// What is yet to be explained, by where it lies.
     double in_glibc, in_anonymous;
     double in_files;
-    bool has_mappings, has_other_malloc;
+    bool has_mappings, has_other_malloc, has_managed_counters;
     struct split split;
 };
 
@@ -98,7 +98,9 @@ static double take_live(struct splitting *work)
                 SAMPLE_OVERHEAD_BYTES * gain_along(work, live[LH__KIND__HEAP].samples);
     double large = fmin(heap, gain_along(work, live[LH__KIND__HEAP].large_bytes));
     double taken = take(work, &work->in_glibc, heap - large, PART_HEAP);
-    take(work, &work->in_anonymous, gain_along(work, live[LH__KIND__MANAGED].bytes), PART_MANAGED);
+    if (!work->has_managed_counters)
+        take(work, &work->in_anonymous, gain_along(work, live[LH__KIND__MANAGED].bytes),
+             PART_MANAGED);
     // Either of these may be partly untouched, so together they can ask for more than there is.
     double rest = heap - taken;
     double mapped = fmax(0, gain_along(work, live[LH__KIND__MMAP].bytes) - work->in_files);
@@ -150,12 +152,33 @@ static void explain_with_probe(struct splitting *work, struct curve live)
         work->split.doubts |= SPLIT_BEGAN_LATE;
 }
 
-struct split split_of(struct chart *chart, const struct rise *growth)
+/// A collector commits in step with its heap, so its free space counts apart only where the heap
+/// is not what drives it.
+static void take_managed(struct splitting *work, const struct managed_heap *heap)
+{
+    struct managed_gain gain = managed_gain_along(work->chart, heap, work->growth);
+    take(work, &work->in_anonymous, gain.heap, PART_MANAGED);
+    take(work, &work->in_anonymous, gain.free,
+         gain.heap >= gain.free / 3 ? PART_MANAGED : PART_RETENTION);
+    if (gain.is_stale) {
+        if (work->in_anonymous > work->growth->gain / 10)
+            work->split.doubts |= SPLIT_NO_COLLECTION;
+        take(work, &work->in_anonymous, INFINITY, PART_UNEXPLAINED);
+    }
+    work->split.native_bytes =
+        work->in_anonymous + work->in_glibc + work->in_files + work->split.bytes[PART_THREADS];
+}
+
+struct split split_of(struct chart *chart, const struct managed_heap *managed,
+                      const struct rise *growth)
 {
     struct splitting work = {.chart = chart, .growth = growth};
     locate(&work);
     work.has_other_malloc =
         work.has_mappings && lh_counters_latest(chart->counters, LH_COUNTER_OTHER_MALLOC) > 0;
+    if (managed->name)
+        take_managed(&work, managed);
+    work.has_managed_counters = managed->name;
     struct curve live = curve_from(chart->live[LH__KIND__HEAP].bytes, growth->from_s);
     if (live.count >= LEAST_SNAPSHOTS) {
         explain_with_probe(&work, live);
@@ -163,9 +186,11 @@ struct split split_of(struct chart *chart, const struct rise *growth)
         take_releasable(&work);
         take_allocators_rest(&work, PART_HEAP, SPLIT_NO_PROBE);
     }
-    if (!work.has_mappings && work.in_anonymous > growth->gain / 10)
-        work.split.doubts |= SPLIT_NO_MAPPINGS;
-    take(&work, &work.in_anonymous, INFINITY, PART_UNEXPLAINED);
+    // Most native growth is the heap's, and nothing more can be learnt of this.
+    bool is_native = managed->name && !work.has_mappings && live.count < LEAST_SNAPSHOTS;
+    if (!work.has_mappings && work.in_anonymous > growth->gain / (is_native ? 4 : 10))
+        work.split.doubts |= is_native ? SPLIT_NATIVE_AS_HEAP : SPLIT_NO_MAPPINGS;
+    take(&work, &work.in_anonymous, INFINITY, is_native ? PART_HEAP : PART_UNEXPLAINED);
     return work.split;
 }
 

@@ -60,6 +60,9 @@ static bool was_replaced(const struct round *round, const struct lh_history *pro
 {
     int64_t seen_ms = history_last_seen_unix_ms(process);
     int64_t since_ms = (int64_t)lh_map_find(&round->newest, post_of(process))->number - seen_ms;
+    // A log is often stopped soon after the restart that it was to explain.
+    if (process->first_instance && since_ms < seen_ms - process->observed_since_unix_ms)
+        return false;
     if (process->ended || process->end_is_reported)
         return process->ended && since_ms > 0;
     size_t count = process->snapshots.count;
@@ -101,8 +104,7 @@ static void ask_again_by(Lh__TriageReply *reply, int64_t unix_ms)
 static void add_tenant(struct tenants *tenants, const struct lh_history *process,
                        const Lh__ProcessTriage *told)
 {
-    const struct lh_series *own = lh_counters_find(&process->counters, LH_COUNTER_PRIVATE);
-    if (process->ended || !own || !lh_text_equal(told->measured_by, own->name))
+    if (process->ended || !lh_text_equal(told->measured_by, lh_counter_name(LH_COUNTER_PRIVATE)))
         return;
     tenants->bytes_per_hour += (double)told->bytes_per_hour;
     if (!tenants->fastest || told->bytes_per_hour > tenants->fastest->bytes_per_hour)
@@ -170,7 +172,8 @@ static int compare_processes(const void *left, const void *right)
     order = order ? order : LH_COMPARE(b->bytes_per_hour, a->bytes_per_hour);
     order = order ? order : LH_COMPARE(b->private_bytes, a->private_bytes);
     order = order ? order : lh_text_compare(a->node, b->node);
-    return order ? order : LH_COMPARE(a->pid, b->pid);
+    order = order ? order : LH_COMPARE(a->pid, b->pid);
+    return order ? order : lh_text_compare(a->service, b->service);
 }
 
 static int compare_nodes(const void *left, const void *right)

@@ -8,6 +8,7 @@ enum {
     LEAST_VIRTUAL_BYTES = 256 * LH_MIB, // glibc reserves 64 MiB for an arena
     LEAST_THREADS = 8,
     LEAST_FILES = 16,
+    LEAST_HANDLES = 100, // events, keys and the like are handles too
     LEAST_MAPPINGS = 64,
 };
 
@@ -32,7 +33,11 @@ static void read_indicators(struct chart *chart, struct indicator *indicators)
     if (!chart->began_late)
         indicators[VITAL_UNJOINED] = indicator_of(
             "unjoined_threads", false, chart->live[LH__KIND__THREAD].blocks, LEAST_THREADS);
-    indicators[VITAL_FILES] = indicator_of_counter(chart, LH_COUNTER_OPEN_FILES, LEAST_FILES);
+    indicators[VITAL_FILES] = indicator_of_counter(
+        chart, LH_COUNTER_OPEN_FILES, chart->is_on_windows ? LEAST_HANDLES : LEAST_FILES);
+    indicators[VITAL_PAGED_POOL] = indicator_of_counter(chart, LH_COUNTER_PAGED_POOL, LEAST_BYTES);
+    indicators[VITAL_NONPAGED_POOL] =
+        indicator_of_counter(chart, LH_COUNTER_NONPAGED_POOL, LEAST_BYTES);
     indicators[VITAL_LIVE_HEAP] = live_indicator(chart, "live_heap_bytes", LH__KIND__HEAP);
     indicators[VITAL_LIVE_MMAP] = live_indicator(chart, "live_mmap_bytes", LH__KIND__MMAP);
     indicators[VITAL_LIVE_MANAGED] = live_indicator(chart, "live_managed_bytes", LH__KIND__MANAGED);
@@ -58,18 +63,16 @@ static void split_memory(struct chart *chart, struct vitals *vitals)
     const struct {
         enum vital vital;
         enum part part;
-    } measures[] = {{VITAL_PRIVATE, PART_COUNT},
-                    {VITAL_LIVE_MANAGED, PART_MANAGED},
-                    {VITAL_LIVE_HEAP, PART_HEAP},
-                    {VITAL_LIVE_MMAP, PART_MMAP},
-                    {VITAL_VIRTUAL, untouched}};
+    } measures[] = {{VITAL_PRIVATE, PART_COUNT},        {VITAL_LIVE_MANAGED, PART_MANAGED},
+                    {VITAL_MANAGED_HEAP, PART_MANAGED}, {VITAL_LIVE_HEAP, PART_HEAP},
+                    {VITAL_LIVE_MMAP, PART_MMAP},       {VITAL_VIRTUAL, untouched}};
     for (size_t i = 0; i < LH_COUNT(measures) && !vitals->memory; i++) {
         const struct indicator *indicator = &vitals->indicators[measures[i].vital];
         if (!indicator_rises(indicator))
             continue;
         vitals->memory = indicator;
         if (measures[i].vital == VITAL_PRIVATE)
-            vitals->split = split_of(chart, &indicator->rise);
+            vitals->split = split_of(chart, &vitals->managed, &indicator->rise);
         else
             vitals->split.bytes[measures[i].part] = indicator->rise.gain;
     }
@@ -130,6 +133,12 @@ void vitals_read(struct chart *chart, const struct lh_node_history *node, struct
 {
     *vitals = (struct vitals){0};
     read_indicators(chart, vitals->indicators);
+    const struct managed_heap *managed = &vitals->managed;
+    vitals->managed = managed_heap_of(chart);
+    vitals->indicators[VITAL_MANAGED_HEAP] =
+        indicator_of(managed->name, true, managed->curve, LEAST_BYTES);
+    vitals->retained_bytes =
+        managed_retained_bytes(managed, vitals->indicators[VITAL_PRIVATE].curve);
     split_memory(chart, vitals);
     foresee(chart, node, vitals);
 }

@@ -13,6 +13,9 @@ enum vital {
     VITAL_LIVE_HEAP,
     VITAL_LIVE_MMAP,
     VITAL_LIVE_MANAGED,
+    VITAL_MANAGED_HEAP, // by the runtime's counters
+    VITAL_PAGED_POOL,
+    VITAL_NONPAGED_POOL,
     VITAL_MAPPINGS,
     VITAL_VIRTUAL,
     VITAL_COUNT,
@@ -23,6 +26,8 @@ struct vitals {
     struct forecast first_limit;
     const struct indicator *memory; // whose gain `split` divides; NULL if no memory grows
     struct split split;
+    struct managed_heap managed;
+    double retained_bytes; // see managed_retained_bytes
 };
 
 /// `node` may be NULL.

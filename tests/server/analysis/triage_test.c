@@ -431,6 +431,40 @@ TEST(pins_that_no_sample_caught_call_for_closer_sampling)
     }
 }
 
+TEST(a_runtimes_counters_tell_managed_from_native_on_linux)
+{
+    AUTO_FLEET(fleet);
+    add_growing(&fleet, (struct growth){.raw = 90, .unprobed = true});
+    add_line(&fleet, LH_COUNTER_MANAGED_HEAP, 40 * MIB, 88 * MIB);
+    // These date from a collection before the hour began.
+    add_line(&fleet, LH_COUNTER_MANAGED_COMMITTED, 45 * MIB, 0);
+    add_line(&fleet, LH_COUNTER_GEN2_COLLECTIONS, 3, 0);
+    Lh__ProcessTriage *told = triage(&fleet)->processes[0];
+    assert_int_equal(told->cause, CAUSE(MANAGED));
+    assert_mib(told->bytes_by_cause->managed, 88);
+    assert_contains(told->caveats[0], "No full collection");
+
+    fleet.processes.count = 0;
+    add_growing(&fleet, (struct growth){.heap = 90, .unprobed = true});
+    add_line(&fleet, LH_COUNTER_MANAGED_HEAP, 40 * MIB, 0);
+    told = triage(&fleet)->processes[0];
+    assert_int_equal(told->cause, CAUSE(HEAP));
+    assert_contains(told->evidence[0], "The growth is native");
+    assert_contains(told->next, "attach");
+}
+
+TEST(free_space_that_a_collector_commits_is_retention)
+{
+    AUTO_FLEET(fleet);
+    add_growing(&fleet, (struct growth){.raw = 90, .unprobed = true});
+    add_line(&fleet, LH_COUNTER_MANAGED_HEAP, 40 * MIB, 0);
+    add_line(&fleet, LH_COUNTER_MANAGED_COMMITTED, 45 * MIB, 90 * MIB);
+    Lh__ProcessTriage *told = triage(&fleet)->processes[0];
+    assert_int_equal(told->cause, CAUSE(RETENTION));
+    assert_mib(told->bytes_by_cause->retention, 90);
+    assert_contains(told->evidence[0], "The collector keeps");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -451,6 +485,8 @@ int main(void)
         cmocka_unit_test(the_next_command_is_safe_to_paste),
         cmocka_unit_test(the_next_command_reads_the_same_files_and_window),
         cmocka_unit_test(pins_that_no_sample_caught_call_for_closer_sampling),
+        cmocka_unit_test(a_runtimes_counters_tell_managed_from_native_on_linux),
+        cmocka_unit_test(free_space_that_a_collector_commits_is_retention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
