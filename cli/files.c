@@ -13,6 +13,7 @@
 #include "cli/file_list.h"
 #include "cli/file_notes.h"
 #include "cli/text/meter.h"
+#include "server/formats/counter_logs.h"
 
 struct batch {
     struct invocation *call;
@@ -206,5 +207,6 @@ struct lh_error *files_read(struct invocation *call, char *const *paths, size_t 
     // The name depends on which files are given together, so it is for showing and not for storing.
     if (call->command->takes & TAKES_TIMES)
         LH_TRY(name_services(&batch));
-    return file_notes_say_times(call, use, timeline_finish(&batch.timeline, fleet));
+    LH_TRY(file_notes_say_times(call, use, timeline_finish(&batch.timeline, fleet)));
+    return counter_logs_join(fleet);
 }

@@ -73,6 +73,8 @@ static const struct {
     {TAKES_FILE_HINTS,
      {"dates", "mdy|dmy", LH_OPTION_TEXT, AT(dates), "The order of month and day in the files"}},
     {TAKES_FILE_HINTS,
+     {"decimal", "MARK", LH_OPTION_TEXT, AT(decimal), "point or comma, in a PerfMon log"}},
+    {TAKES_FILE_HINTS,
      {"zone", "ZONE", LH_OPTION_TEXT, AT(zone), "For times with none: Asia/Tokyo, +09:00, local"}},
     {TAKES_FILE_HINTS,
      {"counter", "OURS=NAME", LH_OPTION_TEXTS, AT(counters),
@@ -194,6 +196,13 @@ static struct lh_error *check_hints(struct lh_arena *arena, const struct shared_
         hints->dates = DATES_DAY_FIRST;
     else if (values->dates)
         return lh_error_new(LH_USAGE, "--dates: '%s' is neither mdy nor dmy", values->dates);
+    if (is_either(values->decimal, "point", "."))
+        hints->decimal_mark = '.';
+    else if (is_either(values->decimal, "comma", ","))
+        hints->decimal_mark = ',';
+    else if (values->decimal)
+        return lh_error_new(LH_USAGE, "--decimal: '%s' is neither point nor comma",
+                            values->decimal);
     return values->zone ? lh_error_wrap(parse_zone(arena, values->zone, &hints->zone), "--zone")
                         : NULL;
 }

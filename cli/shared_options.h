@@ -30,7 +30,7 @@ enum shared_group {
 /// As typed.
 struct shared_values {
     char *service, *node, *version, *kind, *by, *probe_service, *probe_version;
-    char *format, *encoding, *radix, *dates, *zone;
+    char *format, *encoding, *radix, *dates, *decimal, *zone;
     lh_texts labels, symbols, counters;
     int64_t time_unix_ms, every_ms;
     int64_t pid, since_unix_ms, until_unix_ms, sample_bytes, for_ms, limit, frames;

@@ -89,19 +89,44 @@ static bool holds_only_managed_types(const struct lh_fleet *fleet)
     return has_types;
 }
 
+static struct lh_error *note_no_match(struct invocation *call, const char *name)
+{
+    char *note = lh_arena_printf(&call->arena, "Nothing in %s matches the selection.", name);
+    LH_TRY_ALLOC(note);
+    command_notes(call, &note, 1);
+    return NULL;
+}
+
 struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
                              struct lh_fleet *fleet)
 {
     LH_TRY(source_check_paths(paths, count));
     LH_TRY(files_read(call, paths, count, call->command->file_use, fleet));
+    size_t kept = 0;
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        if (fleet->processes.items[i].snapshots.count)
+            fleet->processes.items[kept++] = fleet->processes.items[i];
+    fleet->processes.count = kept;
+    if (!kept)
+        return lh_error_new(LH_UNSUPPORTED,
+                            "there are counters and no stacks in %s; 'leakhound triage' and "
+                            "'leakhound counters' read those",
+                            files_name(paths, count));
     LH_TRY(selection_apply(&call->shared.select, fleet));
     if (!call->shared.is_kind_given && holds_only_managed_types(fleet))
         call->shared.kind = LH__KIND__MANAGED;
-    if (!fleet->processes.count) {
-        char *note = lh_arena_printf(&call->arena, "Nothing in %s matches the selection.",
-                                     files_name(paths, count));
-        LH_TRY_ALLOC(note);
-        command_notes(call, &note, 1);
-    }
-    return NULL;
+    return fleet->processes.count ? NULL : note_no_match(call, files_name(paths, count));
+}
+
+struct lh_error *source_read_counters(struct invocation *call, struct lh_fleet *fleet)
+{
+    const lh_texts *paths = &call->words;
+    LH_TRY(source_check_paths(paths->items, paths->count));
+    LH_TRY(files_read(call, paths->items, paths->count, call->command->file_use, fleet));
+    if (!fleet->processes.count && !fleet->nodes.count)
+        return NULL; // the reader has said why
+    LH_TRY(selection_apply(&call->shared.select, fleet));
+    if (fleet->processes.count || fleet->nodes.count)
+        return NULL;
+    return note_no_match(call, files_name(paths->items, paths->count));
 }

@@ -21,3 +21,6 @@ LH_MUST_USE struct lh_error *source_check_paths(char *const *paths, size_t count
 /// If they hold managed types and no heap, that becomes the invocation's default kind.
 LH_MUST_USE struct lh_error *source_read(struct invocation *call, char *const *paths, size_t count,
                                          struct lh_fleet *fleet);
+
+/// The same for the invocation's words, with the processes that have counters and no snapshot.
+LH_MUST_USE struct lh_error *source_read_counters(struct invocation *call, struct lh_fleet *fleet);

@@ -169,7 +169,9 @@ static double rise_of(const struct lh_counters *counters, enum lh_counter counte
 
 double lh_counters_growth(const struct lh_counters *counters)
 {
-    return rise_of(counters, LH_COUNTER_PRIVATE) - rise_of(counters, LH_COUNTER_NODE_AVAILABLE);
+    bool has_private = lh_counters_find(counters, LH_COUNTER_PRIVATE); // a log may not
+    return rise_of(counters, has_private ? LH_COUNTER_PRIVATE : LH_COUNTER_RESIDENT) -
+           rise_of(counters, LH_COUNTER_NODE_AVAILABLE);
 }
 
 double lh_counters_any_growth(const struct lh_counters *counters)

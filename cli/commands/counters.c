@@ -13,7 +13,7 @@ static const struct settings defaults = {0};
 static const struct lh_option options[] = {
     {"now", NULL, LH_OPTION_FLAG, offsetof(struct settings, now), "Take a sample first"},
     {"all", NULL, LH_OPTION_FLAG, offsetof(struct settings, all),
-     "Every series in full, and processes that have ended"},
+     "Every series or column in full, and ended processes"},
 };
 
 static struct lh_error *fetch(struct invocation *call, Lh__CountersQuery *query,
@@ -21,7 +21,10 @@ static struct lh_error *fetch(struct invocation *call, Lh__CountersQuery *query,
 {
     if (call->words.count) {
         LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
-        LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
+        call->shared.hints.as_written = query->all;
+        if (query->all && !call->shared.is_limit_given)
+            query->limit = 0;
+        LH_TRY(source_read_counters(call, &fleet));
         return counter_list_make(&call->arena, &fleet, query, reply);
     }
     Lh__Answer *answer;
@@ -55,11 +58,12 @@ const struct command counters_command = {
     .summary = "Draw the memory, threads and files of processes and nodes",
     .description = "Every process has counters, with or without the probe. One process or node is "
                    "drawn in full; several get a line each, those that grew most first. With no "
-                   "--since it looks back seven days. Given FILEs of snapshot lines, it needs no "
-                   "server.",
+                   "--since it looks back seven days. Given FILEs, such as PerfMon's logs, it "
+                   "needs no server.",
     .examples = {{"What has grown lately", "leakhound counters --since 6h"},
                  {"One process, up to this moment", "leakhound counters --pid 4211 --now"},
-                 {"A node and its processes", "leakhound counters --node web-1"}},
+                 {"A node and its processes", "leakhound counters --node web-1"},
+                 {"Every column of a PerfMon log", "leakhound counters perf.csv --all"}},
     .max_words = ANY_WORDS,
     .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_FILES | TAKES_JSON,
     OWN_OPTIONS(options, defaults),

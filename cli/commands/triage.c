@@ -3,6 +3,17 @@
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/triage.h"
+#include "server/analysis/triage/indicator.h"
+
+/// So that the next command reads the files in the same way.
+static struct lh_error *add_file_words(struct invocation *call, char **next)
+{
+    for (size_t i = 0; *next && i < call->shared.file_words.count; i++) {
+        const char *word = shell_word(&call->arena, call->shared.file_words.items[i]);
+        LH_TRY_ALLOC(word && (*next = lh_arena_printf(&call->arena, "%s %s", *next, word)));
+    }
+    return NULL;
+}
 
 static struct lh_error *judge(struct invocation *call, Lh__TriageReply **reply)
 {
@@ -12,9 +23,14 @@ static struct lh_error *judge(struct invocation *call, Lh__TriageReply **reply)
     query.fold = !call->shared.json && !query.select->service;
     if (call->words.count) {
         LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
-        LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
-        return triage_judge(&call->arena, &fleet, &query, call->words.items, call->words.count,
-                            reply);
+        LH_TRY(source_read_counters(call, &fleet));
+        LH_TRY(triage_judge(&call->arena, &fleet, &query, call->words.items, call->words.count,
+                            reply));
+        for (size_t i = 0; i < (*reply)->n_processes; i++)
+            LH_TRY(add_file_words(call, &(*reply)->processes[i]->next));
+        for (size_t i = 0; i < (*reply)->n_nodes; i++)
+            LH_TRY(add_file_words(call, &(*reply)->nodes[i]->next));
+        return NULL;
     }
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(TRIAGE, triage, &query), &answer));
@@ -44,7 +60,8 @@ const struct command triage_command = {
                    "server.",
     .examples = {{"The whole fleet", "leakhound triage"},
                  {"One node, lately", "leakhound triage --node web-7 --since 6h"},
-                 {"A process that was killed", "leakhound triage --pid 4211"}},
+                 {"A process that was killed", "leakhound triage --pid 4211"},
+                 {"A PerfMon log", "leakhound triage perf.csv"}},
     .max_words = ANY_WORDS,
     .takes = TAKES_SELECTION | TAKES_LIMIT | TAKES_FILES | TAKES_JSON,
     .file_use = FILES_FOR_RATES,

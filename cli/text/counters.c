@@ -209,6 +209,14 @@ static bool is_worth_a_row(const Lh__Series *series)
     return false;
 }
 
+/// The title has said what the start of a heading says. A total's heading may name a rate.
+static void add_name(const struct page *page, struct table *table, const Lh__Series *series)
+{
+    const char *last = page->shows_all ? NULL : strrchr(series->name, '\\');
+    table_printf(table, "%s%s", last ? last + 1 : series->name,
+                 last && series->cumulative ? ", in total" : "");
+}
+
 static struct lh_error *print_in_full(struct page *page, const struct group *group)
 {
     static const struct column columns[] = {{"HISTORY", COLUMN_TEXT},
@@ -230,7 +238,7 @@ static struct lh_error *print_in_full(struct page *page, const struct group *gro
                          counter_of(series) == LH_COUNTER_OPEN_PILE ? "open" : "slab",
                          series->detail);
         else
-            table_add(&table, series->name);
+            add_name(page, &table, series);
     }
     begin_part(page);
     print_title(page, group->owner, span);
@@ -240,15 +248,40 @@ static struct lh_error *print_in_full(struct page *page, const struct group *gro
     return NULL;
 }
 
+/// A brief table draws the first of these that it has: a log may lack the usual one.
+static const struct measure {
+    enum lh_counter counter;
+    const char *title;
+} measures[] = {
+    {LH_COUNTER_PRIVATE, "Private memory"},
+    {LH_COUNTER_RESIDENT, "Resident memory"},
+    {LH_COUNTER_MANAGED_AT_GC, "Managed heap"},
+    {LH_COUNTER_VIRTUAL, "Virtual memory"},
+    {LH_COUNTER_OPEN_FILES, "Open files or handles"},
+    {LH_COUNTER_THREADS, "Threads"},
+    {LH_COUNTER_NODE_AVAILABLE, "Available memory"},
+    {LH_COUNTER_NODE_COMMITTED, "Committed memory"},
+};
+
+static struct measure measure_of(const groups *list)
+{
+    for (size_t i = 0; i < LH_COUNT(measures); i++)
+        for (size_t j = 0; j < list->count; j++)
+            if (find(&list->items[j], measures[i].counter))
+                return measures[i];
+    return list->items[0].owner->is_node
+               ? (struct measure){LH_COUNTER_NODE_AVAILABLE, "Available memory"}
+               : measures[0];
+}
+
 static void add_brief_row(const struct page *page, struct table *table, const struct group *group,
-                          struct span span, bool names_node)
+                          enum lh_counter counter, struct span span, bool names_node)
 {
     const Lh__CounterOwner *owner = group->owner;
     table_add(table, names_node ? owner->node : NULL);
     table_add(table, owner->has_pid ? lh_arena_printf(page->arena, "%" PRId64, owner->pid) : NULL);
     table_add(table, owner->service);
-    const Lh__Series *series =
-        find(group, owner->is_node ? LH_COUNTER_NODE_AVAILABLE : LH_COUNTER_PRIVATE);
+    const Lh__Series *series = find(group, counter);
     if (series)
         add_figures(page, table, series, span, BRIEF_COLUMNS);
     while (!series && !table->failed && (table->cells.count + 1) % table->column_count)
@@ -269,11 +302,11 @@ static struct lh_error *print_briefly(struct page *page, const groups *list)
         names_nodes |= !lh_text_equal(list->items[i].owner->node, first->node);
     struct table table = TABLE_OF(page->arena, columns);
     struct span span = span_of(list->items, list->count);
+    struct measure measure = measure_of(list);
     for (size_t i = 0; i < list->count; i++)
-        add_brief_row(page, &table, &list->items[i], span, names_nodes);
+        add_brief_row(page, &table, &list->items[i], measure.counter, span, names_nodes);
     begin_part(page);
-    screen_add(page->screen, STYLE_STRONG, "%s",
-               first->is_node ? "Available memory" : "Private memory");
+    screen_add(page->screen, STYLE_STRONG, "%s", measure.title);
     if (!names_nodes)
         screen_flow(page->screen, 2, " on %s", first->node);
     end_title(page, span);

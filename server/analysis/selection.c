@@ -43,6 +43,8 @@ static void keep_counters(const Lh__Selection *select, struct lh_counters *count
 
 static void keep_time_range(const Lh__Selection *select, struct lh_history *process)
 {
+    if (!process->snapshots.count && !time_matches(select, lh_history_end_unix_ms(process)))
+        process->ended = false;
     size_t kept = 0;
     for (size_t i = 0; i < process->snapshots.count; i++) {
         struct lh_snapshot snapshot = process->snapshots.items[i];
@@ -55,6 +57,22 @@ static void keep_time_range(const Lh__Selection *select, struct lh_history *proc
     keep_counters(select, &process->counters);
 }
 
+static void keep_nodes(const Lh__Selection *select, struct lh_fleet *fleet)
+{
+    bool takes_all = !select->service && !select->has_pid && !select->version && !select->n_labels;
+    size_t kept = 0;
+    for (size_t i = 0; i < fleet->nodes.count; i++) {
+        struct lh_node_history node = fleet->nodes.items[i];
+        bool is_wanted = takes_all && text_matches(select->node, node.name);
+        for (size_t j = 0; !is_wanted && !takes_all && j < fleet->processes.count; j++)
+            is_wanted = lh_text_equal(fleet->processes.items[j].node, node.name);
+        keep_counters(select, &node.counters);
+        if (is_wanted && node.counters.series.count)
+            fleet->nodes.items[kept++] = node;
+    }
+    fleet->nodes.count = kept;
+}
+
 struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *fleet)
 {
     struct lh_history *processes = fleet->processes.items;
@@ -62,13 +80,13 @@ struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *f
     for (size_t i = 0; i < fleet->processes.count; i++) {
         if (!process_matches(select, &processes[i]))
             continue;
+        bool has_snapshots = processes[i].snapshots.count;
         keep_time_range(select, &processes[i]);
-        if (processes[i].snapshots.count)
+        if (has_snapshots ? processes[i].snapshots.count : processes[i].counters.series.count)
             processes[kept++] = processes[i];
     }
     fleet->processes.count = kept;
-    for (size_t i = 0; i < fleet->nodes.count; i++)
-        keep_counters(select, &fleet->nodes.items[i].counters);
+    keep_nodes(select, fleet);
     for (size_t i = 1; select->has_pid && i < kept; i++)
         if (!lh_text_equal(processes[i].node, processes[0].node))
             return lh_error_new(LH_USAGE, "pid %" PRId64 " is on several nodes; add --node",

@@ -4,7 +4,7 @@
 #include "proto/fleet.h"
 #include "proto/pb.h"
 
-/// Drops the processes that do not match and the snapshots outside the time range.
+/// Drops the processes and nodes that do not match, and what is outside the time range.
 /// A pid that matches on several nodes is LH_USAGE.
 LH_MUST_USE struct lh_error *selection_apply(const Lh__Selection *select, struct lh_fleet *fleet);
 

@@ -1,4 +1,5 @@
 add_library(lh_formats
+  counter_logs.c
   decoder.c
   fleet_builder.c
   format.c
@@ -6,6 +7,13 @@ add_library(lh_formats
   input.c
   json_fields.c
   read/folded.c
+  read/perfmon.c
+  read/perfmon_cells.c
+  read/perfmon_header.c
+  read/perfmon_log.c
+  read/perfmon_names.c
+  read/perfmon_runs.c
+  read/perfmon_times.c
   read/snapshot_line_counters.c
   read/snapshot_lines.c
   read/sos.c

@@ -75,6 +75,7 @@ static uint64_t hash_identity(const struct lh_history *process)
     uint64_t hash = lh_hash_text(lh_hash_text(0, process->node), process->boot);
     hash = lh_hash_add(lh_hash_add(hash, process->pid), process->started_unix_ms);
     hash = lh_hash_add(hash, process->observed_since_unix_ms);
+    hash = lh_hash_text(hash, process->first_instance);
     return process->pid ? hash
                         : lh_hash_text(lh_hash_text(hash, process->service), process->version);
 }
@@ -126,9 +127,11 @@ static struct lh_error *find_or_add_process(struct fleet_builder *builder,
             .pid = given->pid,
             .started_unix_ms = given->started_unix_ms,
             .observed_since_unix_ms = given->observed_since_unix_ms,
+            .first_instance = given->first_instance,
         };
         LH_TRY_ALLOC(own_text(&fleet->arena, &process.node) &&
-                     own_text(&fleet->arena, &process.boot));
+                     own_text(&fleet->arena, &process.boot) &&
+                     own_text(&fleet->arena, &process.first_instance));
         LH_TRY_ALLOC(entry = lh_map_insert(&builder->process_numbers, identity));
         entry->number = fleet->processes.count;
         LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, process));
@@ -212,8 +215,6 @@ struct lh_error *fleet_builder_add_node(struct fleet_builder *builder,
                                         const struct lh_node_history *given)
 {
     struct lh_fleet *fleet = builder->fleet;
-    if (!given->counters.series.count)
-        return NULL;
     struct lh_map_entry *entry =
         lh_map_insert(&builder->node_numbers, lh_hash_text(0, given->name));
     LH_TRY_ALLOC(entry);
@@ -243,6 +244,17 @@ static struct lh_error *update_process(struct lh_arena *arena, struct lh_history
     process->ended |= given->ended;
     process->end_is_reported |= given->end_is_reported;
     return add_counters(arena, &given->counters, &process->counters);
+}
+
+struct lh_error *fleet_builder_add_counters(struct fleet_builder *builder,
+                                            const struct lh_history *process)
+{
+    size_t number = 0;
+    LH_TRY(find_or_add_process(builder, process, &number));
+    struct lh_history *history = &builder->fleet->processes.items[number];
+    LH_TRY(update_process(&builder->fleet->arena, history, process, true));
+    lh_counters_order(&history->counters);
+    return NULL;
 }
 
 struct lh_error *fleet_builder_add_snapshot(struct fleet_builder *builder,

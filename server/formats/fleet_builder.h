@@ -34,7 +34,11 @@ LH_MUST_USE struct lh_error *fleet_builder_add_snapshot(struct fleet_builder *bu
                                                         const struct lh_history *process,
                                                         const struct lh_snapshot *snapshot);
 
-/// Adds these counters to those that the node has.
+/// For a process that comes with no snapshot. Otherwise as above.
+LH_MUST_USE struct lh_error *fleet_builder_add_counters(struct fleet_builder *builder,
+                                                        const struct lh_history *process);
+
+/// Adds these counters, which may be none, to those that the node has.
 LH_MUST_USE struct lh_error *fleet_builder_add_node(struct fleet_builder *builder,
                                                     const struct lh_node_history *given);
 

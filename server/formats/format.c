@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 extern const struct format folded_format;
+extern const struct format perfmon_format;
 extern const struct format snapshot_lines_format;
 extern const struct format sos_format;
 extern const struct format umdh_diff_format;
@@ -15,6 +16,7 @@ static const struct format *const formats[] = {
     &umdh_diff_format,
     &sos_format,
     &snapshot_lines_format,
+    &perfmon_format,
     // Last, as a line of almost anything may end in a number.
     &folded_format,
 };

@@ -14,6 +14,8 @@ struct hints {
     const char *format;         // --format: a reader's name, in place of recognition
     int radix;                  // --radix: 10 or 16
     enum date_order dates;      // --dates
+    char decimal_mark;          // --decimal
+    bool as_written;            // keep every column of a counter log, and convert none
     const struct lh_zone *zone; // --zone, for times that have none
     lh_texts counters;          // --counter OURS=HEADING, for a column that is not recognised
     const char *service, *node; // for a file that names none

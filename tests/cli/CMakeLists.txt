@@ -3,6 +3,7 @@ foreach(name IN ITEMS counters_text dispatch findings_text screen short_name sub
 endforeach()
 lh_test(evidence_text LIBRARIES lh_cli analysis_fixtures)
 lh_test(holders_text LIBRARIES lh_cli analysis_fixtures)
+lh_test(counter_logs LIBRARIES lh_cli)
 lh_test(files LIBRARIES lh_cli test_formats)
 lh_test(report_text LIBRARIES lh_cli)
 lh_test(sparkline LIBRARIES lh_cli m)

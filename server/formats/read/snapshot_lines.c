@@ -107,7 +107,8 @@ static struct lh_error *read_object(struct reading *reading, const json_t *objec
     LH_TRY(snapshot_line_read_counters(&scratch, "counters", counters, &process.counters));
     struct lh_node_history node = {.name = process.node};
     LH_TRY(snapshot_line_read_counters(&scratch, "node_counters", node_counters, &node.counters));
-    LH_TRY(fleet_builder_add_node(builder, &node));
+    if (node.counters.series.count)
+        LH_TRY(fleet_builder_add_node(builder, &node));
     LH_TRY(snapshot_line_read_stacks(&scratch, builder, stacks, &snapshot));
     return fleet_builder_add_snapshot(builder, &process, &snapshot);
 }
