@@ -20,7 +20,7 @@ struct walk {
 static int in_natural_order(const void *left, const void *right)
 {
     static const char digits[] = "0123456789";
-    const char *first = *(char *const *)left, *second = *(char *const *)right;
+    const char *first = *(const char *const *)left, *second = *(const char *const *)right;
     const char *a = first, *b = second;
     while (*a && *b) {
         size_t len = 1;
@@ -97,6 +97,16 @@ struct lh_error *files_list(struct lh_arena *arena, char *const *words, size_t c
         else
             LH_TRY_ALLOC(
                 LH_PUSH(arena, files, (struct listed_file){words[i], false, status.st_size}));
+    }
+    return NULL;
+}
+
+const struct listed_file *files_find_shell_order(const file_list *files)
+{
+    for (size_t i = 1; i < files->count; i++) {
+        const char *before = files->items[i - 1].path, *after = files->items[i].path;
+        if (strcmp(before, after) < 0 && in_natural_order(&before, &after) > 0)
+            return &files->items[i];
     }
     return NULL;
 }

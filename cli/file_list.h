@@ -17,3 +17,7 @@ typedef LH_VECTOR(struct listed_file) file_list;
 /// and links to folders are left out. Any other word stays as it is, even if nothing has its name.
 LH_MUST_USE struct lh_error *files_list(struct lh_arena *arena, char *const *words, size_t count,
                                         file_list *files);
+
+/// The first file that follows one with a higher number, as in a shell's order 9 follows 89; NULL
+/// if there is none.
+const struct listed_file *files_find_shell_order(const file_list *files);

@@ -91,12 +91,28 @@ static const char *why_no_rates(enum time_doubt doubt)
     }
 }
 
+static struct lh_error *doubt_order(struct invocation *call, const file_list *files)
+{
+    const struct listed_file *late = files_find_shell_order(files);
+    return late ? say(call,
+                      "The order given counts here, and has %s before %s. For the order of their "
+                      "numbers, name their folder or use 'ls -v'.",
+                      late[-1].path, late->path)
+                : NULL;
+}
+
 struct lh_error *file_notes_say_times(struct invocation *call, enum file_use use,
-                                      struct time_verdict times)
+                                      const file_list *files, struct time_verdict times)
 {
     const char *cause = why_no_rates(times.doubt);
+    if (!times.snapshots && call->shared.every_ms && !call->held_notes)
+        return say(
+            call,
+            "--every has no effect: no process has several snapshots in another tool's format.");
     if (!times.snapshots)
         return NULL;
+    if (call->shared.every_ms || times.doubt >= TIMES_SOME_TIE)
+        LH_TRY(doubt_order(call, files));
     if (use == FILES_FOR_LATEST && times.doubt == TIMES_ONLY_ORDERED)
         return NULL;
     if (use == FILES_FOR_LATEST)

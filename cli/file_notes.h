@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/file_list.h"
 #include "server/formats/timeline.h"
 
 /// Zeroed, it is empty. It lives in the invocation's arena.
@@ -19,4 +20,5 @@ LH_MUST_USE struct lh_error *file_notes_say(struct invocation *call,
 
 /// Says what matters for this use, and refuses one that needs rates if the times give none.
 LH_MUST_USE struct lh_error *file_notes_say_times(struct invocation *call, enum file_use use,
+                                                  const file_list *files,
                                                   struct time_verdict times);

@@ -207,6 +207,6 @@ struct lh_error *files_read(struct invocation *call, char *const *paths, size_t 
     // The name depends on which files are given together, so it is for showing and not for storing.
     if (call->command->takes & TAKES_TIMES)
         LH_TRY(name_services(&batch));
-    LH_TRY(file_notes_say_times(call, use, timeline_finish(&batch.timeline, fleet)));
+    LH_TRY(file_notes_say_times(call, use, &files, timeline_finish(&batch.timeline, fleet)));
     return counter_logs_join(fleet);
 }

@@ -82,6 +82,16 @@ TEST(copied_files_keep_the_order_of_their_numbers)
     assert_lacks(outcome.err, "--every");
 }
 
+TEST(an_order_that_a_shell_made_is_pointed_out_where_it_counts)
+{
+    char *folder = series(3600), *tenth = test_text("%s/shop-10.txt", folder);
+    char *ninth = test_text("%s/shop-9.txt", folder);
+    assert_contains(succeed(WORDS("top", tenth, ninth, "--every", "1h")).err, "10.txt before");
+    assert_lacks(succeed(WORDS("top", ninth, tenth, "--every", "1h")).err, "before");
+    assert_lacks(succeed(WORDS("top", tenth, ninth)).err, "before");
+    assert_contains(succeed(WORDS("top", tenth, "--every", "1h")).err, "--every has no effect");
+}
+
 TEST(diff_of_two_files_follows_their_order_and_not_their_dates)
 {
     char *folder = test_folder();
@@ -176,6 +186,7 @@ int main(void)
         cmocka_unit_test(dates_of_files_time_a_series_and_the_user_is_told),
         cmocka_unit_test(copied_files_give_no_rate_until_the_user_gives_their_spacing),
         cmocka_unit_test(copied_files_keep_the_order_of_their_numbers),
+        cmocka_unit_test(an_order_that_a_shell_made_is_pointed_out_where_it_counts),
         cmocka_unit_test(diff_of_two_files_follows_their_order_and_not_their_dates),
         cmocka_unit_test(a_folder_is_read_without_loops_and_strangers_in_it_are_named),
         cmocka_unit_test(a_packed_core_is_explained),
