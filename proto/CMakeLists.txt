@@ -30,6 +30,7 @@ add_library(lh_model ${generated}
   module_id.c
   pb.c
   pb_columns.c
+  plain_name.c
   preload.c
   rows.c
   sample.c
