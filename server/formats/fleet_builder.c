@@ -15,7 +15,7 @@ static bool own_text(struct lh_arena *arena, const char **text)
     return *text != NULL;
 }
 
-static uint64_t hash_stack(const struct lh_stack *stack)
+uint64_t hash_stack(const struct lh_stack *stack)
 {
     uint64_t hash = stack->truncated;
     for (size_t i = 0; i < stack->depth; i++) {

@@ -20,6 +20,9 @@ LH_MUST_USE struct lh_error *fleet_builder_init(struct fleet_builder *builder,
                                                 struct lh_fleet *fleet);
 void fleet_builder_deinit(struct fleet_builder *builder);
 
+/// Of all that its frames say.
+uint64_t hash_stack(const struct lh_stack *stack);
+
 /// Equal stacks get the same id.
 LH_MUST_USE struct lh_error *fleet_builder_add_stack(struct fleet_builder *builder,
                                                      const struct lh_stack *stack, uint64_t *id);

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -111,6 +112,43 @@ static json_t *row_value(struct lh_buffer *out, const struct lh_stack *stack,
     return object;
 }
 
+struct placed_row {
+    struct lh_cursor at;
+    const struct lh_stack *stack;
+    uint64_t hash;
+};
+
+/// The order of a snapshot's rows follows their stacks' ids, which a file does not keep.
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct placed_row *a = left, *b = right;
+    if (a->at.row.live_bytes != b->at.row.live_bytes)
+        return LH_COMPARE(b->at.row.live_bytes, a->at.row.live_bytes);
+    return a->hash != b->hash ? LH_COMPARE(a->hash, b->hash)
+                              : lh_row_compare(&a->at.row, &b->at.row);
+}
+
+static json_t *stacks_value(struct lh_buffer *out, const struct lh_fleet *fleet,
+                            const struct lh_snapshot *snapshot)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct placed_row *rows = LH_NEW_UNSET(&scratch, struct placed_row, snapshot->row_count);
+    if (!rows)
+        return NULL;
+    LH_EACH_ROW (at, snapshot) {
+        const struct lh_stack *stack = lh_fleet_stack(fleet, at.row.stack);
+        rows[at.next - 1] = (struct placed_row){at, stack, hash_stack(stack)};
+    }
+    lh_sort(rows, snapshot->row_count, sizeof *rows, heaviest_first);
+    json_t *stacks = json_array();
+    for (size_t i = 0; i < snapshot->row_count; i++) {
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row row = lh_cursor_whole_row(&rows[i].at, cohorts);
+        append(out, stacks, row_value(out, rows[i].stack, &row, snapshot->sample_bytes > 0));
+    }
+    return stacks;
+}
+
 static void put_process(struct lh_buffer *out, json_t *line, const struct lh_history *process)
 {
     put_text(out, line, "service", process->service);
@@ -141,57 +179,69 @@ static void put_snapshot(struct lh_buffer *out, json_t *line, const struct lh_fl
     put_flag(out, line, "paused", snapshot->paused);
     put_flag(out, line, "attached", snapshot->attached);
     put_flag(out, line, "final", snapshot->final);
-    json_t *stacks = json_array();
-    LH_EACH_ROW (at, snapshot) {
-        struct lh_cohort cohorts[LH_MAX_COHORTS];
-        struct lh_row row = lh_cursor_whole_row(&at, cohorts);
-        append(out, stacks,
-               row_value(out, lh_fleet_stack(fleet, row.stack), &row, snapshot->sample_bytes > 0));
-    }
-    put(out, line, "stacks", stacks);
+    put(out, line, "stacks", stacks_value(out, fleet, snapshot));
 }
 
-/// The earliest time of a point that has yet to be written; INT64_MAX if there is none.
-static int64_t next_sample_time(const struct lh_counters *counters, const size_t *next)
+static int by_counter(const void *left, const void *right)
+{
+    const struct lh_series *a = left, *b = right;
+    return a->counter != b->counter ? LH_COMPARE(a->counter, b->counter)
+                                    : lh_text_compare(a->detail, b->detail);
+}
+
+/// A copy for put_counters to use up, in an order that a reader's is sure to give again.
+static struct lh_counters unwritten_of(struct lh_buffer *out, struct lh_arena *scratch,
+                                       const struct lh_counters *counters)
+{
+    struct lh_counters copy = {0};
+    for (size_t i = 0; i < counters->series.count; i++)
+        out->failed |= !LH_PUSH(scratch, &copy.series, counters->series.items[i]);
+    lh_sort(copy.series.items, copy.series.count, sizeof *copy.series.items, by_counter);
+    return copy;
+}
+
+/// INT64_MAX if there is no point.
+static int64_t first_time(const struct lh_counters *counters)
 {
     int64_t time_unix_ms = INT64_MAX;
     for (size_t i = 0; i < counters->series.count; i++) {
         const struct lh_series *series = &counters->series.items[i];
-        if (next[i] < series->points.count)
-            time_unix_ms = LH_MIN(time_unix_ms, series->points.items[next[i]].time_unix_ms);
+        if (series->points.count)
+            time_unix_ms = LH_MIN(time_unix_ms, series->points.items->time_unix_ms);
     }
     return time_unix_ms;
 }
 
-/// Writes the points from `next[i]` of each series up to a time, and moves `next` past them.
+/// An imported series has its column's heading for a name, which the reader would not know.
+static void put_point(struct lh_buffer *out, json_t *sample, const struct lh_series *series,
+                      double value)
+{
+    const char *name = series->detail ? series->name : lh_counter_name(series->counter);
+    if (name)
+        put(out, sample, name, json_integer(llround(value)));
+}
+
+/// Writes the points up to a time, and takes them off their series.
 static void put_counters(struct lh_buffer *out, json_t *line, const char *name,
-                         const struct lh_counters *counters, int64_t until_unix_ms, size_t *next)
+                         struct lh_counters *unwritten, int64_t until_unix_ms)
 {
     json_t *samples = NULL;
-    for (int64_t at; (at = next_sample_time(counters, next)) < INT64_MAX && at <= until_unix_ms;) {
+    for (int64_t at; (at = first_time(unwritten)) < INT64_MAX && at <= until_unix_ms;) {
         json_t *object = json_object();
         put(out, object, "time", time_value(at));
-        for (size_t i = 0; i < counters->series.count; i++) {
-            const struct lh_series *series = &counters->series.items[i];
-            if (next[i] < series->points.count && series->points.items[next[i]].time_unix_ms == at)
-                put(out, object, series->name,
-                    json_integer((int64_t)series->points.items[next[i]++].value));
+        for (size_t i = 0; i < unwritten->series.count; i++) {
+            struct lh_series *series = &unwritten->series.items[i];
+            if (!series->points.count || series->points.items->time_unix_ms != at)
+                continue;
+            put_point(out, object, series, series->points.items->value);
+            series->points.items++;
+            series->points.count--;
         }
         samples = samples ? samples : json_array();
         append(out, samples, object);
     }
     if (samples)
         put(out, line, name, samples);
-}
-
-static void put_node_counters(struct lh_buffer *out, json_t *line,
-                              const struct lh_node_history *node)
-{
-    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    size_t *next_points = LH_NEW(&scratch, size_t, node->counters.series.count);
-    if (next_points)
-        put_counters(out, line, "node_counters", &node->counters, INT64_MAX, next_points);
-    out->failed |= !next_points;
 }
 
 /// Ages come from a clock that never steps, so they need not follow from the times.
@@ -218,8 +268,7 @@ static void write_process(struct lh_buffer *out, const struct lh_fleet *fleet,
 {
     bool needs_ages = !ages_follow_from_times(process);
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    size_t *next_points = LH_NEW(&scratch, size_t, process->counters.series.count);
-    out->failed |= !next_points;
+    struct lh_counters unwritten = unwritten_of(out, &scratch, &process->counters);
     for (size_t i = 0; i < process->snapshots.count && !out->failed; i++) {
         const struct lh_snapshot *snapshot = &process->snapshots.items[i];
         bool is_last = i + 1 == process->snapshots.count;
@@ -231,11 +280,13 @@ static void write_process(struct lh_buffer *out, const struct lh_fleet *fleet,
         if (is_last && (process->ended || process->end_is_reported))
             put(out, line, "ended", json_boolean(process->ended));
         put_snapshot(out, line, fleet, snapshot);
-        put_counters(out, line, "counters", &process->counters,
-                     is_last ? INT64_MAX : snapshot->time_unix_ms, next_points);
+        put_counters(out, line, "counters", &unwritten,
+                     is_last ? INT64_MAX : snapshot->time_unix_ms);
         const struct lh_node_history *node = is_last ? lh_fleet_node(fleet, process->node) : NULL;
-        if (node)
-            put_node_counters(out, line, node);
+        if (node) {
+            unwritten = unwritten_of(out, &scratch, &node->counters);
+            put_counters(out, line, "node_counters", &unwritten, INT64_MAX);
+        }
         if (json_dump_callback(line, write_piece, out,
                                JSON_COMPACT | JSON_REAL_PRECISION(TIME_DIGITS)))
             out->failed = true;
