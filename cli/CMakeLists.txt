@@ -11,6 +11,7 @@ add_library(lh_cli
   commands/dump.c
   commands/enable.c
   commands/exec.c
+  commands/export.c
   commands/findings.c
   commands/help.c
   commands/hunt.c
@@ -30,6 +31,7 @@ add_library(lh_cli
   commands/trigger.c
   commands/up.c
   commands/why.c
+  compared_files.c
   control.c
   core_file.c
   core_snapshot.c
@@ -37,6 +39,7 @@ add_library(lh_cli
   dispatch.c
   dump_transfer.c
   dump_unpack.c
+  export_files.c
   farewell.c
   file_list.c
   file_notes.c
@@ -84,7 +87,7 @@ add_library(lh_cli
   text/triggers.c
 )
 target_link_libraries(lh_cli PUBLIC lh_core lh_formats lh_model
-  PRIVATE lh_analysis lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
+  PRIVATE lh_analysis lh_export lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

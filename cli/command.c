@@ -67,6 +67,7 @@ static struct lh_error *check_word_count(const struct command *command, const lh
 
 struct lh_error *command_parse(struct invocation *call, int argc, char **argv, bool *wants_help)
 {
+    call->file_use = call->command->file_use;
     const struct command *command = call->command;
     struct lh_command_line syntax;
     LH_TRY(command_syntax(&call->arena, command, &syntax));

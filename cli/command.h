@@ -10,6 +10,13 @@ enum { EXIT_USAGE = 2, EXIT_LEAK_FOUND = 3 };
 
 #define ANY_WORDS SIZE_MAX
 
+/// How much the times of a series of files matter.
+enum file_use {
+    FILES_FOR_ORDER,
+    FILES_FOR_LATEST,
+    FILES_FOR_RATES, // so a series whose times are unknown is refused
+};
+
 /// One use of a command.
 struct invocation {
     const struct command *command;
@@ -17,6 +24,7 @@ struct invocation {
     struct screen out, err; // for results; for progress and warnings
     struct shared_options shared;
     const void *settings;          // the command's own options, of the type of its `defaults`
+    enum file_use file_use;        // the command's, unless it depends on the options
     lh_texts words;                // followed by a NULL
     struct file_notes *held_notes; // if set, files_read adds to them and says nothing
     int status;                    // to exit with; unless it is 0, it also overrides an error's
@@ -25,13 +33,6 @@ struct invocation {
 struct example {
     const char *purpose;
     const char *line;
-};
-
-/// How much the times of a series of files matter.
-enum file_use {
-    FILES_FOR_ORDER,
-    FILES_FOR_LATEST,
-    FILES_FOR_RATES, // so a series whose times are unknown is refused
 };
 
 struct command {

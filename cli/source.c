@@ -101,7 +101,7 @@ struct lh_error *source_read(struct invocation *call, char *const *paths, size_t
                              struct lh_fleet *fleet)
 {
     LH_TRY(source_check_paths(paths, count));
-    LH_TRY(files_read(call, paths, count, call->command->file_use, fleet));
+    LH_TRY(files_read(call, paths, count, call->file_use, fleet));
     size_t kept = 0;
     for (size_t i = 0; i < fleet->processes.count; i++)
         if (fleet->processes.items[i].snapshots.count)
@@ -122,7 +122,7 @@ struct lh_error *source_read_counters(struct invocation *call, struct lh_fleet *
 {
     const lh_texts *paths = &call->words;
     LH_TRY(source_check_paths(paths->items, paths->count));
-    LH_TRY(files_read(call, paths->items, paths->count, call->command->file_use, fleet));
+    LH_TRY(files_read(call, paths->items, paths->count, call->file_use, fleet));
     if (!fleet->processes.count && !fleet->nodes.count)
         return NULL; // the reader has said why
     LH_TRY(selection_apply(&call->shared.select, fleet));

@@ -1,14 +1,8 @@
 #include "server/analysis/diff.h"
 
-#include <unistd.h>
-
-#include "base/calendar.h"
-#include "cli/command.h"
-#include "cli/file_notes.h"
+#include "cli/compared_files.h"
 #include "cli/source.h"
 #include "cli/text/stack_lists.h"
-#include "proto/pb.h"
-#include "server/analysis/selection.h"
 
 struct settings {
     char *from_version, *to_version;
@@ -23,57 +17,18 @@ static const struct lh_option options[] = {
      "with this version's, at the same age"},
 };
 
-static bool is_snapshot_id(const char *word)
-{
-    return *word && !word[strspn(word, "0123456789")] && access(word, F_OK) != 0;
-}
-
-static struct lh_error *read_side(struct invocation *call, char *path, struct lh_fleet *fleet)
-{
-    size_t ended;
-    LH_TRY(source_read(call, &path, 1, fleet));
-    return selection_prefer_running(fleet, &ended);
-}
-
-static struct lh_error *settle_times(struct invocation *call, Lh__DiffReply *reply)
-{
-    if (!reply->has_before_time_unix_ms || !reply->has_after_time_unix_ms)
-        return NULL;
-    int64_t room_ms = LH_LATEST_UNIX_MS - reply->before_time_unix_ms;
-    if (call->shared.every_ms)
-        reply->after_time_unix_ms =
-            reply->before_time_unix_ms + LH_MIN(call->shared.every_ms, room_ms);
-    if (reply->after_time_unix_ms < reply->before_time_unix_ms)
-        LH_TRY_ALLOC(LH_PB_SAY(&call->arena, reply, notes,
-                               "The second file is dated before the first; they are compared in "
-                               "the order given."));
-    return NULL;
-}
-
-static struct lh_error *compare_two_files(struct invocation *call, Lh__DiffQuery *query,
-                                          Lh__DiffReply **reply)
-{
-    LH_AUTO(lh_fleet_deinit) struct lh_fleet before = {0};
-    LH_AUTO(lh_fleet_deinit) struct lh_fleet after = {0};
-    LH_TRY_ALLOC(call->held_notes = LH_NEW(&call->arena, struct file_notes, 1));
-    LH_TRY(read_side(call, call->words.items[0], &before));
-    LH_TRY(read_side(call, call->words.items[1], &after));
-    LH_TRY(file_notes_say(call, call->held_notes));
-    query->kind = call->shared.kind;
-    LH_TRY(diff_between(&call->arena, &before, &after, query, reply));
-    return settle_times(call, *reply);
-}
-
 static struct lh_error *compare_files(struct invocation *call, Lh__DiffQuery *query,
                                       Lh__DiffReply **reply)
 {
-    if (call->words.count == 2 && !query->from_version)
-        return compare_two_files(call, query, reply);
-    LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
-    LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
-    query->kind = call->shared.kind;
-    return query->from_version ? diff_versions(&call->arena, &fleet, &fleet, query, reply)
-                               : diff_over_time(&call->arena, &fleet, query, reply);
+    LH_AUTO(compared_files_deinit) struct compared_files files = {0};
+    LH_TRY(compared_files_read(call, query, &files));
+    LH_TRY(diff_between(&call->arena, &files.before, files.later, query, reply));
+    if (!files.later || !(*reply)->has_before_time_unix_ms || !(*reply)->has_after_time_unix_ms)
+        return NULL;
+    char *note =
+        two_files_settle_times(call, (*reply)->before_time_unix_ms, &(*reply)->after_time_unix_ms);
+    LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, *reply, notes, note));
+    return NULL;
 }
 
 static struct lh_error *compare(struct invocation *call, bool has_ids, Lh__DiffReply **reply)

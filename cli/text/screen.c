@@ -196,6 +196,11 @@ struct lh_error *screen_json(struct screen *screen, const ProtobufCMessage *mess
     return NULL;
 }
 
+void screen_raw(struct screen *screen, struct lh_bytes bytes)
+{
+    put(screen, bytes.data, bytes.len);
+}
+
 struct lh_error *screen_flush(struct screen *screen)
 {
     if (fflush(screen->file) || ferror(screen->file))

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 enum { SCREEN_COLUMNS = 80 };
@@ -52,6 +53,9 @@ void screen_notes(struct screen *screen, char *const *notes, size_t count);
 void screen_truncated(struct screen *screen, size_t shown, int64_t total, const char *things);
 
 LH_MUST_USE struct lh_error *screen_json(struct screen *screen, const ProtobufCMessage *message);
+
+/// A whole file, whose writer has done the cleaning.
+void screen_raw(struct screen *screen, struct lh_bytes bytes);
 
 /// Fails if anything that was ever added did not get through.
 LH_MUST_USE struct lh_error *screen_flush(struct screen *screen);

@@ -37,6 +37,7 @@ add_library(lh_analysis
   track.c
   trend.c
   versions.c
+  weigh.c
   triage/chart.c
   triage/curve.c
   triage/forecast.c

@@ -16,7 +16,7 @@
         (message)->before_bytes = (line)->sides[SIDE_BEFORE].all.bytes;                            \
         (message)->after_bytes = (line)->sides[SIDE_AFTER].all.bytes;                              \
         (message)->noise_bytes = margin_bytes(tally, line);                                        \
-        (message)->within_noise = is_within_noise(tally, line);                                    \
+        (message)->within_noise = diff_is_within_noise(tally, line);                               \
         (message)->has_noise_bytes = (message)->has_within_noise = !(line)->noise.is_unknown;      \
     } while (0)
 
@@ -33,11 +33,6 @@ struct lh_error *diff_check(const Lh__DiffQuery *query)
     if (query->before_id || query->after_id)
         return lh_error_new(LH_USAGE, "compare two snapshot ids or two versions, not both");
     return NULL;
-}
-
-static struct tally tally_for(const Lh__DiffQuery *query)
-{
-    return (struct tally){.by = query->by, .measures_noise = true, .catalog.kind = query->kind};
 }
 
 static bool counts_are_known(const struct tally_line *line)
@@ -61,7 +56,7 @@ static int64_t margin_bytes(const struct tally *tally, const struct tally_line *
     return llround(fmin(noise_margin_bytes(&line->noise, &tally->scale), 0x1p62));
 }
 
-static bool is_within_noise(const struct tally *tally, const struct tally_line *line)
+bool diff_is_within_noise(const struct tally *tally, const struct tally_line *line)
 {
     int64_t margin = margin_bytes(tally, line);
     return !line->noise.is_unknown && margin && llabs(tally_rise_bytes(line)) <= margin;
@@ -89,7 +84,7 @@ static struct lh_error *add_stacks(struct lh_arena *arena, const struct tally *t
     int64_t noisy = 0;
     for (size_t i = 0; i < tally->lines.count; i++) {
         diff->stacks_total += has_changed(&lines[i]);
-        noisy += has_changed(&lines[i]) && is_within_noise(tally, &lines[i]);
+        noisy += has_changed(&lines[i]) && diff_is_within_noise(tally, &lines[i]);
     }
     diff->stacks_within_noise = noisy;
     diff->has_stacks_within_noise = !tally->total.noise.is_unknown;
@@ -98,7 +93,7 @@ static struct lh_error *add_stacks(struct lh_arena *arena, const struct tally *t
     int64_t real_places = LH_MIN(places, diff->stacks_total - noisy);
     int64_t noise_places = places - real_places;
     for (size_t i = 0; i < tally->lines.count; i++) {
-        int64_t *left = is_within_noise(tally, &lines[i]) ? &noise_places : &real_places;
+        int64_t *left = diff_is_within_noise(tally, &lines[i]) ? &noise_places : &real_places;
         if (has_changed(&lines[i]) && (*left)-- > 0)
             LH_TRY(add_stack(arena, tally, &lines[i], diff));
     }
@@ -166,16 +161,15 @@ static struct lh_error *find_twins(struct tally *tally)
     return NULL;
 }
 
-struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *before,
-                              const struct lh_fleet *after, const Lh__DiffQuery *query,
-                              Lh__DiffReply **reply)
+static struct lh_error *compare_latest(struct lh_arena *arena, const struct lh_fleet *before,
+                                       const struct lh_fleet *after, const Lh__DiffQuery *query,
+                                       struct tally *tally, Lh__DiffReply **reply)
 {
-    LH_AUTO(tally_deinit) struct tally tally = tally_for(query);
-    LH_TRY(tally_add_latest(&tally, before, SIDE_BEFORE));
-    LH_TRY(tally_add_latest(&tally, after, SIDE_AFTER));
-    LH_TRY(find_twins(&tally));
+    LH_TRY(tally_add_latest(tally, before, SIDE_BEFORE));
+    LH_TRY(tally_add_latest(tally, after, SIDE_AFTER));
+    LH_TRY(find_twins(tally));
     LH_TRY_ALLOC(*reply = lh_pb_new(arena, &lh__diff_reply__descriptor));
-    LH_TRY(answer(arena, &tally, query->limit, *reply));
+    LH_TRY(answer(arena, tally, query->limit, *reply));
     if (before->processes.count != after->processes.count)
         LH_TRY_ALLOC(LH_PB_SAY(arena, *reply, notes,
                                "The number of processes differs: %zu before and %zu after.",
@@ -183,10 +177,10 @@ struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *bef
     return NULL;
 }
 
-struct lh_error *diff_over_time(struct lh_arena *arena, const struct lh_fleet *fleet,
-                                const Lh__DiffQuery *query, Lh__DiffReply **reply)
+static struct lh_error *compare_ends(struct lh_arena *arena, const struct lh_fleet *fleet,
+                                     const Lh__DiffQuery *query, struct tally *tally,
+                                     Lh__DiffReply **reply)
 {
-    LH_AUTO(tally_deinit) struct tally tally = tally_for(query);
     size_t left_out = 0;
     for (size_t i = 0; i < fleet->processes.count; i++) {
         const struct lh_history *process = &fleet->processes.items[i];
@@ -199,11 +193,11 @@ struct lh_error *diff_over_time(struct lh_arena *arena, const struct lh_fleet *f
             continue;
         }
         const struct lh_snapshot *last = &first[count - 1];
-        LH_TRY(tally_add(&tally, (struct tally_source){fleet, process, first, SIDE_BEFORE, last}));
-        LH_TRY(tally_add(&tally, (struct tally_source){fleet, process, last, SIDE_AFTER, first}));
+        LH_TRY(tally_add(tally, (struct tally_source){fleet, process, first, SIDE_BEFORE, last}));
+        LH_TRY(tally_add(tally, (struct tally_source){fleet, process, last, SIDE_AFTER, first}));
     }
     LH_TRY_ALLOC(*reply = lh_pb_new(arena, &lh__diff_reply__descriptor));
-    LH_TRY(answer(arena, &tally, query->limit, *reply));
+    LH_TRY(answer(arena, tally, query->limit, *reply));
     if (left_out)
         LH_TRY_ALLOC(LH_PB_SAY(arena, *reply, notes,
                                "Left out %zu process%s with fewer than two snapshots to compare.",
@@ -254,7 +248,7 @@ static struct lh_error *say_unfairness(struct lh_arena *arena, const struct tall
     bool has_unmatched[SIDE_COUNT] = {false};
     for (size_t i = 0; i < tally->lines.count; i++) {
         const struct tally_line *line = &tally->lines.items[i];
-        if (is_bound_to_a_build(line) && !is_within_noise(tally, line))
+        if (is_bound_to_a_build(line) && !diff_is_within_noise(tally, line))
             has_unmatched[tally_rise_bytes(line) > 0] = true;
     }
     if (has_unmatched[SIDE_BEFORE] && has_unmatched[SIDE_AFTER])
@@ -264,27 +258,45 @@ static struct lh_error *say_unfairness(struct lh_arena *arena, const struct tall
     return NULL;
 }
 
-struct lh_error *diff_versions(struct lh_arena *arena, const struct lh_fleet *from,
-                               const struct lh_fleet *to, const Lh__DiffQuery *query,
-                               Lh__DiffReply **reply)
+static struct lh_error *compare_versions(struct lh_arena *arena, const struct lh_fleet *from,
+                                         const struct lh_fleet *to, const Lh__DiffQuery *query,
+                                         struct tally *tally, Lh__DiffReply **reply)
 {
     struct version_pair pair;
     LH_TRY(versions_match(arena, from, to, query, &pair));
-    LH_AUTO(tally_deinit) struct tally tally = tally_for(query);
-    tally.takes_means = true;
+    tally->takes_means = true;
     bool has_both = pair.sides[SIDE_BEFORE].members.count && pair.sides[SIDE_AFTER].members.count;
     for (enum side side = 0; has_both && side < SIDE_COUNT; side++) {
         for (size_t i = 0; i < pair.sides[side].members.count; i++) {
             struct version_member member = pair.sides[side].members.items[i];
-            LH_TRY(tally_add(&tally,
+            LH_TRY(tally_add(tally,
                              (struct tally_source){side == SIDE_BEFORE ? from : to, member.process,
                                                    member.snapshot, side, NULL}));
         }
     }
     LH_TRY_ALLOC(*reply = lh_pb_new(arena, &lh__diff_reply__descriptor));
-    LH_TRY(answer(arena, &tally, query->limit, *reply));
+    LH_TRY(answer(arena, tally, query->limit, *reply));
     Lh__DiffReply *diff = *reply;
     LH_TRY(describe_version(arena, &pair.sides[SIDE_BEFORE], diff, &diff->from_version));
     LH_TRY(describe_version(arena, &pair.sides[SIDE_AFTER], diff, &diff->to_version));
-    return has_both ? say_unfairness(arena, &tally, &pair, diff) : NULL;
+    return has_both ? say_unfairness(arena, tally, &pair, diff) : NULL;
+}
+
+struct lh_error *diff_tally(struct lh_arena *arena, const struct lh_fleet *before,
+                            const struct lh_fleet *after, const Lh__DiffQuery *query,
+                            struct tally *tally, Lh__DiffReply **reply)
+{
+    *tally = (struct tally){.by = query->by, .measures_noise = true, .catalog.kind = query->kind};
+    if (query->from_version)
+        return compare_versions(arena, before, after ? after : before, query, tally, reply);
+    return after ? compare_latest(arena, before, after, query, tally, reply)
+                 : compare_ends(arena, before, query, tally, reply);
+}
+
+struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *before,
+                              const struct lh_fleet *after, const Lh__DiffQuery *query,
+                              Lh__DiffReply **reply)
+{
+    LH_AUTO(tally_deinit) struct tally tally = {0};
+    return diff_tally(arena, before, after, query, &tally, reply);
 }

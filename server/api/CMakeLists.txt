@@ -10,6 +10,7 @@ add_library(lh_api
   describe.c
   dumps.c
   enrolment.c
+  export.c
   finding_changes.c
   finding_ids.c
   findings.c
@@ -37,4 +38,4 @@ add_library(lh_api
   why.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
-                      lh_schedules PRIVATE lh_analysis lh_formats)
+                      lh_schedules PRIVATE lh_analysis lh_export lh_formats)

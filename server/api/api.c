@@ -6,6 +6,7 @@
 #include "server/api/control.h"
 #include "server/api/counters.h"
 #include "server/api/dumps.h"
+#include "server/api/export.h"
 #include "server/api/finding_changes.h"
 #include "server/api/findings.h"
 #include "server/api/heap.h"

@@ -8,21 +8,24 @@
 #include "server/analysis/versions.h"
 #include "server/api/finding_ids.h"
 #include "server/api/findings.h"
-#include "server/formats/snapshot_lines.h"
 
 // Cohorts carry a process's whole history in each snapshot, so a large fleet needs few of them.
 enum { VERDICT_SNAPSHOTS = 64, VERDICT_ROWS = 2000000 };
 
 #define DEFAULT_WINDOW_MS (7 * LH_DAY_MS)
 
+struct load_plan top_plan(const Lh__Selection *select, bool all)
+{
+    return (struct load_plan){
+        .choice = {.select = select, .running_only = !all, .pid_may_have_ended = true},
+        .most_snapshots = 1,
+        .adds_up = true};
+}
+
 struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
                             Lh__TopReply **reply)
 {
-    struct load_plan plan = {.choice = {.select = query->select,
-                                        .running_only = !query->all,
-                                        .pid_may_have_ended = true},
-                             .most_snapshots = 1,
-                             .adds_up = true};
+    struct load_plan plan = top_plan(query->select, query->all);
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));
     LH_TRY(top_compute(asking->arena, &loaded.fleet, query, reply));
@@ -31,20 +34,6 @@ struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *que
         LH_TRY_ALLOC(LH_PB_SAY(asking->arena, *reply, notes,
                                "Sampling misses a heap this small; --exact records every block."));
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
-}
-
-static struct lh_error *diff_by_ids(const struct asking *asking, const Lh__DiffQuery *query,
-                                    Lh__DiffReply **reply)
-{
-    if (!query->before_id || !query->after_id)
-        return lh_error_new(LH_USAGE, "a diff needs the ids of two snapshots");
-    LH_AUTO(loaded_deinit) struct loaded before = loaded_init();
-    LH_AUTO(loaded_deinit) struct loaded after = loaded_init();
-    LH_TRY(load_snapshot(asking, query->before_id, &before));
-    LH_TRY(load_snapshot(asking, query->after_id, &after));
-    LH_TRY(diff_between(asking->arena, &before.fleet, &after.fleet, query, reply));
-    return loaded_add_notes(after.notes.count ? &after : &before, asking->arena, &(*reply)->notes,
-                            &(*reply)->n_notes);
 }
 
 /// With `near_age_ms` 0 it loads just enough to tell how old the processes grew.
@@ -72,40 +61,63 @@ static struct lh_error *find_common_age(const struct asking *asking, const Lh__D
     return NULL;
 }
 
-static struct lh_error *diff_by_versions(const struct asking *asking, const Lh__DiffQuery *query,
-                                         Lh__DiffReply **reply)
+struct compared compared_init(void)
 {
-    int64_t age_ms;
-    LH_TRY(find_common_age(asking, query, &age_ms));
-    LH_AUTO(loaded_deinit) struct loaded from = loaded_init();
-    LH_AUTO(loaded_deinit) struct loaded to = loaded_init();
-    LH_TRY(load_version(asking, *query->select, query->from_version, age_ms, &from));
-    LH_TRY(load_version(asking, *query->select, query->to_version, age_ms, &to));
-    LH_TRY(diff_versions(asking->arena, &from.fleet, &to.fleet, query, reply));
-    if (!(*reply)->processes)
-        return NULL;
-    return loaded_add_notes(to.notes.count ? &to : &from, asking->arena, &(*reply)->notes,
-                            &(*reply)->n_notes);
+    return (struct compared){.before = loaded_init(), .after = loaded_init()};
 }
 
-struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *query,
-                             Lh__DiffReply **reply)
+void compared_deinit(struct compared *compared)
+{
+    loaded_deinit(&compared->after);
+    loaded_deinit(&compared->before);
+}
+
+struct lh_error *load_compared(const struct asking *asking, const Lh__DiffQuery *query,
+                               struct compared *compared)
 {
     LH_TRY(diff_check(query));
-    if (query->from_version)
-        return diff_by_versions(asking, query, reply);
-    if (query->before_id || query->after_id)
-        return diff_by_ids(asking, query, reply);
+    if (query->from_version) {
+        int64_t age_ms;
+        LH_TRY(find_common_age(asking, query, &age_ms));
+        compared->later = &compared->after.fleet;
+        LH_TRY(
+            load_version(asking, *query->select, query->from_version, age_ms, &compared->before));
+        return load_version(asking, *query->select, query->to_version, age_ms, &compared->after);
+    }
+    if (!query->before_id != !query->after_id)
+        return lh_error_new(LH_USAGE, "a diff needs the ids of two snapshots");
+    if (query->before_id) {
+        compared->later = &compared->after.fleet;
+        LH_TRY(load_snapshot(asking, query->before_id, &compared->before));
+        return load_snapshot(asking, query->after_id, &compared->after);
+    }
     // The earlier programs that had a pid are no part of its change.
     struct load_plan plan = {.choice = {.select = query->select,
                                         .running_only = query->select->has_pid,
                                         .pid_may_have_ended = true},
                              .most_snapshots = 2,
                              .default_window_ms = DEFAULT_WINDOW_MS};
-    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    LH_TRY(load_selection(asking, &plan, &loaded));
-    LH_TRY(diff_over_time(asking->arena, &loaded.fleet, query, reply));
-    return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
+    return load_selection(asking, &plan, &compared->before);
+}
+
+struct lh_error *compared_add_notes(const struct compared *compared, struct lh_arena *arena,
+                                    char ***notes, size_t *count)
+{
+    // The diff itself says which version has no snapshot.
+    if (compared->later &&
+        (!compared->before.fleet.processes.count || !compared->later->processes.count))
+        return NULL;
+    return loaded_add_notes(compared->after.notes.count ? &compared->after : &compared->before,
+                            arena, notes, count);
+}
+
+struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *query,
+                             Lh__DiffReply **reply)
+{
+    LH_AUTO(compared_deinit) struct compared compared = compared_init();
+    LH_TRY(load_compared(asking, query, &compared));
+    LH_TRY(diff_between(asking->arena, &compared.before.fleet, compared.later, query, reply));
+    return compared_add_notes(&compared, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 
 struct load_plan verdict_plan(const Lh__Selection *select)
@@ -157,20 +169,4 @@ struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery 
     LH_TRY(findings_add_states(asking, (*reply)->findings, (size_t)(*reply)->findings_total));
     put_muted_leaks_last(*reply);
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
-}
-
-struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuery *query,
-                               Lh__ExportReply **reply)
-{
-    LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    LH_TRY(load_selection(asking, &(struct load_plan){.choice.select = query->select}, &loaded));
-    if (loaded.processes_left_out)
-        return lh_error_no_memory();
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer lines = {0};
-    LH_TRY(snapshot_lines_write(&loaded.fleet, &lines));
-    struct lh_bytes kept = {lh_arena_copy(asking->arena, lines.data, lines.len), lines.len};
-    *reply = lh_pb_new(asking->arena, &lh__export_reply__descriptor);
-    LH_TRY_ALLOC(kept.data && *reply);
-    (*reply)->contents = lh_pb_of_bytes(kept);
-    return NULL;
 }

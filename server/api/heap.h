@@ -3,8 +3,28 @@
 
 #include "server/api/loading.h"
 
+/// What `top` adds up; with `all`, of ended processes too.
+struct load_plan top_plan(const Lh__Selection *select, bool all);
+
 LH_MUST_USE struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
                                         Lh__TopReply **reply);
+
+/// What `diff` compares. Ready after `compared_init`.
+struct compared {
+    struct loaded before, after;
+    const struct lh_fleet *later; // that of `after`; NULL if `before` holds both ends of a range
+};
+
+struct compared compared_init(void);
+void compared_deinit(struct compared *compared);
+
+LH_MUST_USE struct lh_error *load_compared(const struct asking *asking, const Lh__DiffQuery *query,
+                                           struct compared *compared);
+
+/// As loaded_add_notes.
+LH_MUST_USE struct lh_error *compared_add_notes(const struct compared *compared,
+                                                struct lh_arena *arena, char ***notes,
+                                                size_t *count);
 
 LH_MUST_USE struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *query,
                                          Lh__DiffReply **reply);
@@ -14,6 +34,3 @@ struct load_plan verdict_plan(const Lh__Selection *select);
 
 LH_MUST_USE struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
                                           Lh__LeaksReply **reply);
-
-LH_MUST_USE struct lh_error *answer_export(const struct asking *asking,
-                                           const Lh__ExportQuery *query, Lh__ExportReply **reply);

@@ -1,0 +1,169 @@
+#include "server/formats/export/export.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/compared_files.h"
+#include "cli/export_files.h"
+#include "cli/new_file.h"
+#include "cli/source.h"
+#include "server/analysis/identity/lookup.h"
+#include "server/analysis/weigh.h"
+
+struct settings {
+    char *format, *output, *finding, *from_version, *to_version;
+    bool force, diff;
+};
+
+static const struct settings defaults = {0};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct lh_option options[] = {
+    {"format", "FORMAT", LH_OPTION_TEXT, AT(format), "pprof, folded, svg, umdh, csv or lines"},
+    {"output", "FILE", LH_OPTION_TEXT, AT(output), "Write to this new file (default: stdout)"},
+    {"force", NULL, LH_OPTION_FLAG, AT(force), "Replace that file if it exists"},
+    {"finding", "ID", LH_OPTION_TEXT, AT(finding), "Only the stacks of this finding"},
+    {"diff", NULL, LH_OPTION_FLAG, AT(diff), "What changed, as 'leakhound diff' finds it"},
+    {"from-version", "VERSION", LH_OPTION_TEXT, AT(from_version), "A diff from this version"},
+    {"to-version", "VERSION", LH_OPTION_TEXT, AT(to_version), "to this one"},
+};
+
+static struct lh_error *take_words(struct invocation *call, Lh__ExportQuery *query)
+{
+    size_t ids = 0;
+    for (size_t i = 0; i < call->words.count; i++) {
+        const char *word = call->words.items[i];
+        if (is_snapshot_id(word))
+            ids++;
+        else if (*word && !word[strspn(word, "0123456789abcdef")] && access(word, F_OK))
+            return lh_error_new(LH_USAGE, "there is no file %s; for a finding, give --finding %s",
+                                word, word);
+    }
+    if (ids && ids < call->words.count)
+        return lh_error_new(LH_USAGE, "give snapshot ids or files, not both; a finding's id "
+                                      "follows --finding");
+    query->snapshot_ids = call->words.items;
+    query->n_snapshot_ids = ids;
+    return source_check_paths(call->words.items, call->words.count);
+}
+
+static struct lh_error *make_query(struct invocation *call, Lh__ExportQuery *query)
+{
+    const struct settings *settings = call->settings;
+    query->select = &call->shared.select;
+    LH_PB_SET(query, kind, call->shared.kind);
+    LH_PB_SET(query, all, call->shared.all);
+    LH_PB_SET(query, diff, settings->diff);
+    query->from_version = settings->from_version;
+    query->to_version = settings->to_version;
+    query->finding_id = settings->finding;
+    if (query->finding_id)
+        LH_TRY(lookup_parse(query->finding_id, &(struct lh_label){""}));
+    LH_TRY(take_words(call, query));
+    return weigh_check(query);
+}
+
+/// Before the work, which may be long. Sets `*mode` to that of the file to come.
+static struct lh_error *prepare_file(struct invocation *call, struct new_file *file, mode_t *mode)
+{
+    const struct settings *settings = call->settings;
+    struct stat old;
+    if (lstat(file->path, &old)) {
+        mode_t mask = umask(0);
+        umask(mask);
+        *mode = DEFFILEMODE & ~mask;
+        return new_file_open(&call->arena, file);
+    }
+    *mode = old.st_mode & ACCESSPERMS;
+    if (!S_ISREG(old.st_mode))
+        return lh_error_new(LH_USAGE, "%s is not a plain file; without --output, stdout is written",
+                            file->path);
+    return settings->force ? NULL
+                           : lh_error_new(LH_USAGE, "%s exists; --force replaces it", file->path);
+}
+
+static struct lh_error *save(struct new_file *file, mode_t mode, struct lh_bytes contents)
+{
+    if (file->fd < 0)
+        return lh_file_replace(file->path, contents, mode);
+    LH_TRY(lh_error_wrap(lh_write_all(file->fd, contents), "%s", file->path));
+    // Some file systems have no modes, and the contents matter more.
+    if (fchmod(file->fd, mode) && errno != EPERM && errno != ENOTSUP)
+        return lh_error_errno(errno, "cannot create %s", file->path);
+    return new_file_publish(file);
+}
+
+static struct lh_error *fetch(struct invocation *call, const Lh__ExportQuery *query,
+                              const struct export_format *format, Lh__ExportReply **reply)
+{
+    if (call->words.count > query->n_snapshot_ids)
+        return export_files(call, query, format, reply);
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query),
+                      &answer));
+    *reply = answer->export_file;
+    return NULL;
+}
+
+static struct lh_error *run_export(struct invocation *call)
+{
+    const struct settings *settings = call->settings;
+    const char *path = lh_text_equal(settings->output, "-") ? NULL : settings->output;
+    const struct export_format *format;
+    LH_TRY(settings->format ? export_format_named(settings->format, &format)
+                            : export_format_of_path(path ? path : "stdout", &format));
+    if (!path && format->is_binary && isatty(fileno(call->out.file)))
+        return lh_error_new(LH_USAGE, "%s is binary; give --output, or redirect stdout",
+                            format->name);
+    Lh__ExportQuery query = LH__EXPORT_QUERY__INIT;
+    query.format = (char *)format->name;
+    LH_TRY(make_query(call, &query));
+    LH_AUTO(new_file_deinit) struct new_file file = NEW_FILE(path, "an export");
+    mode_t mode = 0;
+    if (path)
+        LH_TRY(prepare_file(call, &file, &mode));
+
+    Lh__ExportReply *reply;
+    LH_TRY(fetch(call, &query, format, &reply));
+    struct lh_bytes contents = lh_bytes_of_pb(reply->contents);
+    if (contents.len && !path)
+        screen_raw(&call->out, contents);
+    command_notes(call, reply->notes, reply->n_notes);
+    if (!contents.len)
+        return lh_error_new(LH_NOT_FOUND, "there is nothing to export");
+    if (!path)
+        return NULL;
+    LH_TRY(save(&file, mode, contents));
+    screen_say(&call->err, "Wrote %s (%s, %s).", path, format->name,
+               lh_format_size((int64_t)contents.len).text);
+    return NULL;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .words_usage = "[ID [ID] | FILE...]",
+    .summary = "Write stacks as pprof, a flame graph, CSV and more",
+    .description =
+        "It writes what 'top' adds up, or one snapshot by its ID, or a finding, or a diff: of two "
+        "IDs, of two versions or, with --diff, of two FILEs or the ends of a time range. Snapshot "
+        "lines get every snapshot selected. Given FILEs (- is stdin) it needs no server, and so "
+        "converts them. Without --format, the ending of --output decides: .pb.gz, .folded, .svg, "
+        ".umdh, .csv or .jsonl.",
+    .examples = {{"A service's heap, for 'go tool pprof'",
+                  "leakhound export --service shop --output shop.pb.gz"},
+                 {"A flame graph of a day's growth",
+                  "leakhound export --service shop --diff --since 1d --output day.svg"},
+                 {"A finding's stacks, for a spreadsheet",
+                  "leakhound export --finding 7f3a9c --output leak.csv"},
+                 {"From one tool's format to another's",
+                  "leakhound export jeprof.heap --format folded"}},
+    .max_words = ANY_WORDS,
+    OWN_OPTIONS(options, defaults),
+    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_SYMBOLS | TAKES_FILE_HINTS |
+             TAKES_INPUT_FORMAT,
+    .run = run_export,
+};

@@ -1,0 +1,2 @@
+add_library(lh_export csv.c export.c flame.c flame_layout.c folded.c pprof.c umdh.c writer.c)
+target_link_libraries(lh_export PUBLIC lh_formats PRIVATE PkgConfig::zlib m)
