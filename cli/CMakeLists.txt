@@ -1,4 +1,5 @@
 add_library(lh_cli
+  binary_fit.c
   command.c
   command_table.c
   commands/access.c
@@ -55,6 +56,7 @@ add_library(lh_cli
   local/signals.c
   module_search.c
   new_file.c
+  profile_names.c
   run_report.c
   shared_options.c
   source.c

@@ -12,6 +12,7 @@
 #include "cli/core_snapshot.h"
 #include "cli/file_list.h"
 #include "cli/file_notes.h"
+#include "cli/profile_names.h"
 #include "cli/text/meter.h"
 #include "server/formats/counter_logs.h"
 
@@ -20,6 +21,7 @@ struct batch {
     struct lh_fleet *fleet;
     struct timeline timeline;
     struct file_notes *notes;
+    struct profile_names names;
     struct meter meter;
     int64_t done_bytes; // of the files before this one
     bool has_drawn;
@@ -29,6 +31,7 @@ struct batch {
 static void batch_deinit(struct batch *batch)
 {
     timeline_deinit(&batch->timeline);
+    profile_names_deinit(&batch->names);
 }
 
 static bool is_stdin(const char *path)
@@ -145,6 +148,7 @@ static struct lh_error *read_stream(struct batch *batch, const struct listed_fil
     hints.path = is_stdin(file->path) ? NULL : file->path;
     hints.changed_unix_ms = date_of(stream);
     hints.timeline = &batch->timeline;
+    hints.binaries = &batch->names.binaries;
     struct input_options options = {
         .encoding = shared->encoding, .on_progress = on_progress, .context = batch};
     struct input *input = NULL;
@@ -195,6 +199,7 @@ struct lh_error *files_read(struct invocation *call, char *const *paths, size_t 
                           .fleet = fleet,
                           .notes = call->held_notes ?: &notes,
                           .timeline.every_ms = call->shared.every_ms,
+                          .names = profile_names_for(call),
                           .meter = meter_on(&call->err)};
     file_list files = {0};
     LH_TRY(files_list(&call->arena, paths, count, &files));

@@ -11,18 +11,24 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "proto/executable.h"
 #include "proto/module_id.h"
 
 struct given_files {
     const char *with_dwarf, *without_dwarf;
 };
 
-/// -1 unless it is a regular file with a build-id. The path may be a core's, and name a device.
-static int open_identified(const char *path, struct lh_module_id *id)
+int module_open_regular(const char *path)
 {
     char absolute[PATH_MAX];
     LH_AUTO(lh_close) int pin = path && realpath(path, absolute) ? reach_pin(0, absolute) : -1;
-    int fd = reach_open(pin);
+    return reach_open(pin);
+}
+
+/// -1 unless it is a regular file with a build-id.
+static int open_identified(const char *path, struct lh_module_id *id)
+{
+    int fd = module_open_regular(path);
     if (fd >= 0 && !lh_build_id_of_file(fd, id))
         lh_close(&fd);
     return fd;
@@ -49,11 +55,28 @@ static struct lh_debug_links links_of(int fd)
     return links;
 }
 
+static bool is_binary(const char *path)
+{
+    LH_AUTO(lh_close) int fd = module_open_regular(path);
+    struct lh_segments segments;
+    return fd >= 0 && lh_executable_segments(fd, &segments) && segments.header.e_type != ET_CORE;
+}
+
+static struct lh_error *list_binary(struct module_search *search, const char *path, bool is_named)
+{
+    struct given_binary binary = {lh_arena_strdup(&search->arena, path), is_named};
+    LH_TRY_ALLOC(binary.path && LH_PUSH(&search->arena, &search->binaries, binary));
+    return NULL;
+}
+
 static struct lh_error *index_file(struct module_search *search, const FTSENT *file)
 {
     struct lh_module_id id;
     LH_AUTO(lh_close) int fd = open_identified(file->fts_path, &id);
-    if (fd < 0 && file->fts_level > FTS_ROOTLEVEL)
+    bool has_code = is_binary(file->fts_path);
+    if (has_code)
+        LH_TRY(list_binary(search, file->fts_path, file->fts_level == FTS_ROOTLEVEL));
+    if (fd < 0 && (has_code || file->fts_level > FTS_ROOTLEVEL))
         return NULL;
     if (fd < 0 && access(file->fts_path, R_OK))
         return lh_error_errno(errno, "cannot read %s", file->fts_path);
@@ -113,7 +136,7 @@ static struct given_files given_for(const struct module_search *search, const ch
     return files ? *files : (struct given_files){0};
 }
 
-static const char *beside_core(struct module_search *search, const char *path, const char *suffix)
+const char *module_search_beside(struct module_search *search, const char *path, const char *suffix)
 {
     int folder_len = (int)(lh_base_name(search->core_path) - search->core_path);
     return lh_arena_printf(&search->arena, "%.*s%s%s", folder_len, search->core_path,
@@ -123,8 +146,8 @@ static const char *beside_core(struct module_search *search, const char *path, c
 static int open_debug(struct module_search *search, const struct debug_search *usual)
 {
     const char *paths[] = {given_for(search, usual->id).with_dwarf,
-                           beside_core(search, usual->binary.path, ".debug"),
-                           beside_core(search, usual->binary.path, "")};
+                           module_search_beside(search, usual->binary.path, ".debug"),
+                           module_search_beside(search, usual->binary.path, "")};
     int fd = debug_search_open(usual);
     for (size_t i = 0; i < LH_COUNT(paths) && !links_of(fd).has_dwarf; i++) {
         int other = open_first(&paths[i], 1, usual->id);
@@ -144,17 +167,30 @@ static int open_shared(struct module_search *search, const struct debug_search *
         return -1;
     struct given_files given = given_for(search, links.shared_id.text);
     const char *paths[] = {given.with_dwarf, given.without_dwarf,
-                           beside_core(search, links.shared_path, "")};
+                           module_search_beside(search, links.shared_path, "")};
     int fd = debug_search_open_shared(usual);
     return fd >= 0 ? fd : open_first(paths, LH_COUNT(paths), links.shared_id.text);
 }
 
-static const char *explain_absence(const struct lh_module *module)
+const char *module_absence(const char *path)
 {
-    if (access(module->path, F_OK) && errno != EACCES)
+    if (access(path, F_OK) && errno != EACCES)
         return "it is not on this machine";
-    return access(module->path, R_OK) ? "you may not read it"
-                                      : "the file there is of another build";
+    return access(path, R_OK) ? "you may not read it" : "the file there is of another build";
+}
+
+void module_search_add_debug(struct module_search *search, const struct lh_module *module,
+                             struct symbol_files *files)
+{
+    struct debug_search usual = {.arena = &search->arena,
+                                 .debug_folder = SYSTEM_DEBUG_FOLDER,
+                                 .id = module->id,
+                                 .binary = {.fd = files->binary, .path = module->path}};
+    if (!links_of(files->binary).has_dwarf)
+        files->debug = open_debug(search, &usual);
+    if (files->debug >= 0)
+        usual.binary.fd = files->debug;
+    files->shared_debug = open_shared(search, &usual);
 }
 
 struct found_module module_search_open(struct module_search *search, const struct lh_module *module)
@@ -166,20 +202,12 @@ struct found_module module_search_open(struct module_search *search, const struc
         return found;
     }
     struct given_files given = given_for(search, module->id);
-    const char *paths[] = {module->path, beside_core(search, module->path, ""), given.without_dwarf,
-                           given.with_dwarf};
+    const char *paths[] = {module->path, module_search_beside(search, module->path, ""),
+                           given.without_dwarf, given.with_dwarf};
     files->binary = open_first(paths, LH_COUNT(paths), module->id);
-    struct debug_search usual = {.arena = &search->arena,
-                                 .debug_folder = SYSTEM_DEBUG_FOLDER,
-                                 .id = module->id,
-                                 .binary = {.fd = files->binary, .path = module->path}};
-    if (!links_of(files->binary).has_dwarf)
-        files->debug = open_debug(search, &usual);
-    if (files->debug >= 0)
-        usual.binary.fd = files->debug;
-    files->shared_debug = open_shared(search, &usual);
-    if (usual.binary.fd < 0)
-        found.absence = explain_absence(module);
+    module_search_add_debug(search, module, files);
+    if (files->binary < 0 && files->debug < 0)
+        found.absence = module_absence(module->path);
     return found;
 }
 

@@ -60,7 +60,7 @@ static const struct {
       "Print N frames of a stack (default: 5); 0 is all"}},
     {TAKES_SYMBOLS,
      {"symbols", "PATH", LH_OPTION_TEXTS, AT(symbols),
-      "A file or folder with a core's binaries; repeatable"}},
+      "A file or folder with binaries, for names; repeatable"}},
     {TAKES_FORMAT,
      {"format", "NAME", LH_OPTION_TEXT, AT(format), "The files' format (default: by content)"}},
     {TAKES_INPUT_FORMAT,

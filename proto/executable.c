@@ -1,16 +1,14 @@
 #include "proto/executable.h"
 
-#include <elf.h>
 #include <unistd.h>
 
 #include "base/text.h"
 
-enum { MOST_SEGMENTS = 64, MOST_DYNAMIC_ENTRIES = 256, LONGEST_CHAIN = 256, GO_BUILD_ID_NOTE = 4 };
+enum { MOST_DYNAMIC_ENTRIES = 256, LONGEST_CHAIN = 256, GO_BUILD_ID_NOTE = 4 };
 
 struct elf {
     int fd;
-    Elf64_Phdr segments[MOST_SEGMENTS];
-    size_t segment_count;
+    struct lh_segments segments;
     uint64_t symbols, names, gnu_hash, hash; // offsets in the file; 0 if absent
     bool has_soname;
 };
@@ -29,16 +27,16 @@ static uint32_t word_at(const struct elf *elf, uint64_t table, uint64_t index)
 
 static const Elf64_Phdr *find_segment(const struct elf *elf, uint32_t type)
 {
-    for (size_t i = 0; i < elf->segment_count; i++)
-        if (elf->segments[i].p_type == type)
-            return &elf->segments[i];
+    for (size_t i = 0; i < elf->segments.count; i++)
+        if (elf->segments.items[i].p_type == type)
+            return &elf->segments.items[i];
     return NULL;
 }
 
 static uint64_t offset_of(const struct elf *elf, uint64_t address)
 {
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        const Elf64_Phdr *segment = &elf->segments[i];
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const Elf64_Phdr *segment = &elf->segments.items[i];
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
             return segment->p_offset + (address - segment->p_vaddr);
     }
@@ -133,26 +131,37 @@ static bool names_musl(const struct elf *elf, const Elf64_Phdr *interpreter)
            lh_text_starts_with(lh_base_name(path), "ld-musl");
 }
 
+bool lh_executable_segments(int fd, struct lh_segments *segments)
+{
+    const struct elf elf = {.fd = fd};
+    Elf64_Ehdr header;
+    *segments = (struct lh_segments){0};
+    if (!read_at(&elf, 0, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    segments->header = header;
+    if (header.e_ident[EI_CLASS] == ELFCLASS32 || header.e_phentsize != sizeof(Elf64_Phdr) ||
+        header.e_phnum > LH_MOST_SEGMENTS ||
+        !read_at(&elf, header.e_phoff, segments->items, header.e_phnum * sizeof(Elf64_Phdr)))
+        return false;
+    segments->count = header.e_phnum;
+    return segments->count > 0;
+}
+
 struct lh_executable lh_executable_examine(int fd)
 {
-    struct lh_executable found = {0};
     struct elf elf = {.fd = fd};
-    Elf64_Ehdr header;
-    if (!read_at(&elf, 0, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return found;
-    found.is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
-    elf.segment_count = header.e_phnum;
-    if (found.is_32_bit || header.e_phentsize != sizeof *elf.segments || !elf.segment_count ||
-        elf.segment_count > MOST_SEGMENTS ||
-        !read_at(&elf, header.e_phoff, elf.segments, elf.segment_count * sizeof *elf.segments))
+    bool has_segments = lh_executable_segments(fd, &elf.segments);
+    struct lh_executable found = {.is_32_bit = elf.segments.header.e_ident[EI_CLASS] == ELFCLASS32};
+    if (!has_segments)
         return found;
     read_dynamic(&elf);
     const Elf64_Phdr *interpreter = find_segment(&elf, PT_INTERP);
     // The loader itself, run as a program, has no interpreter but does honour LD_PRELOAD.
     found.is_static = !interpreter && !elf.has_soname;
     found.uses_musl = interpreter && names_musl(&elf, interpreter);
-    for (size_t i = 0; i < elf.segment_count; i++)
-        found.is_go |= elf.segments[i].p_type == PT_NOTE && has_go_note(&elf, &elf.segments[i]);
+    for (size_t i = 0; i < elf.segments.count; i++)
+        found.is_go |=
+            elf.segments.items[i].p_type == PT_NOTE && has_go_note(&elf, &elf.segments.items[i]);
     if (elf.symbols && elf.names)
         found.defines_malloc =
             elf.gnu_hash ? gnu_table_has_malloc(&elf) : elf.hash && old_table_has_malloc(&elf);

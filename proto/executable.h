@@ -2,7 +2,9 @@
 // process's program, and the CLI of one that it is about to start. None of the file is trusted.
 #pragma once
 
+#include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /// Zeroed, nothing stands in the probe's way.
 struct lh_executable {
@@ -15,6 +17,17 @@ struct lh_executable {
 
 /// A file that is no ELF, or a damaged one, gives what could be made out.
 struct lh_executable lh_executable_examine(int fd);
+
+enum { LH_MOST_SEGMENTS = 64 };
+
+struct lh_segments {
+    Elf64_Ehdr header;
+    Elf64_Phdr items[LH_MOST_SEGMENTS];
+    size_t count;
+};
+
+/// False unless it is a 64-bit ELF file with segments. The header is read whenever it is ELF.
+bool lh_executable_segments(int fd, struct lh_segments *segments);
 
 /// Why the probe cannot work in the program at all, as a clause; or NULL.
 const char *lh_executable_obstacle(const struct lh_executable *executable);

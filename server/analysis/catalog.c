@@ -28,6 +28,9 @@ static struct catalog_stack *describe(struct lh_arena *arena, const struct lh_st
             continue;
         entry->build = lh_hash_text(entry->build, frame->module_id);
         entry->lines = lh_hash_add(entry->lines, frame->line ? frame->line : frame->offset);
+        // Go's text profiles have no modules, and tell a line's calls apart within the function.
+        if (frame->line && !frame->module)
+            entry->lines = lh_hash_add(entry->lines, frame->offset);
     }
     return entry;
 }

@@ -37,6 +37,33 @@ static const char *const runtime_names[] = {
     "mmap",   "mmap64",       "mremap", "pthread_create", "thrd_create",
 };
 
+/// The insides of jemalloc and tcmalloc, for where they are linked in, and Go's runtime.
+static const char *const allocator_prefixes[] = {
+    "je_",
+    "_rjem_",
+    "prof_backtrace",
+    "prof_tctx_create",
+    "prof_alloc_prep",
+    "imalloc",
+    "irealloc",
+    "irallocx",
+    "do_rallocx",
+    "mallocx",
+    "rallocx",
+    "newImpl<",
+    "fallback_impl<",
+    "fallbackNewImpl<",
+    "tikv_jemallocator::",
+    "<tikv_jemallocator::",
+    "tcmalloc::",
+    "tc_new",
+    "MallocHook",
+    "DoSampledAllocation",
+    "runtime.",
+    "internal/runtime/",
+    "reflect.unsafe_New",
+};
+
 /// What V8, node and the JVM run between a script's function and the allocator.
 static const char *const engine_prefixes[] = {
     "v8::",        "node::",       "Builtins_", "Builtin:", "BytecodeHandler:",
@@ -97,8 +124,9 @@ static const char *find_word(const char *text, size_t len, const char *word)
 /// "zmalloc_usable" counts and "reallocate_shards" does not.
 static bool names_an_allocator(const char *name)
 {
-    static const char *const suffixes[] = {"_usable", "_internal", "_zero", "_array", "array",
-                                           "zero",    "raw",       "_raw",  "_impl",  "_or_"};
+    static const char *const suffixes[] = {"_usable", "_internal", "_zero",    "_array",
+                                           "array",   "zero",      "raw",      "_raw",
+                                           "_impl",   "_or_",      "_default", "_pages"};
     size_t len = strcspn(name, "(<");
     for (size_t i = 0; i < LH_COUNT(allocator_words); i++) {
         const char *word = find_word(name, len, allocator_words[i]);
@@ -140,6 +168,7 @@ bool frame_is_plumbing(const struct lh_frame *frame)
     return starts_with_any(name.qualified, runtime_prefixes, LH_COUNT(runtime_prefixes)) ||
            starts_with_any(name.qualified, windows_runtime_prefixes,
                            LH_COUNT(windows_runtime_prefixes)) ||
+           starts_with_any(name.qualified, allocator_prefixes, LH_COUNT(allocator_prefixes)) ||
            names_an_allocator(name.own);
 }
 

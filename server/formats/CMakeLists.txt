@@ -14,6 +14,13 @@ add_library(lh_formats
   read/perfmon_names.c
   read/perfmon_runs.c
   read/perfmon_times.c
+  read/gperftools.c
+  read/heap_profile.c
+  read/jemalloc.c
+  read/memory_map.c
+  read/pprof.c
+  read/pprof_fields.c
+  read/text_profile.c
   read/snapshot_line_counters.c
   read/snapshot_lines.c
   read/sos.c

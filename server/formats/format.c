@@ -5,6 +5,9 @@
 
 extern const struct format folded_format;
 extern const struct format perfmon_format;
+extern const struct format gperftools_format;
+extern const struct format jemalloc_format;
+extern const struct format pprof_format;
 extern const struct format snapshot_lines_format;
 extern const struct format sos_format;
 extern const struct format umdh_diff_format;
@@ -12,9 +15,12 @@ extern const struct format umdh_format;
 
 /// In the order in which they are tried.
 static const struct format *const formats[] = {
+    &pprof_format,
     &umdh_format,
     &umdh_diff_format,
     &sos_format,
+    &jemalloc_format,
+    &gperftools_format,
     &snapshot_lines_format,
     &perfmon_format,
     // Last, as a line of almost anything may end in a number.

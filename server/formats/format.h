@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "base/zone/zone.h"
+#include "server/formats/binaries.h"
 #include "server/formats/fleet_builder.h"
 #include "server/formats/input.h"
 #include "server/formats/timeline.h"
@@ -20,6 +21,7 @@ struct hints {
     lh_texts counters;          // --counter OURS=HEADING, for a column that is not recognised
     const char *service, *node; // for a file that names none
     int64_t time_unix_ms;       // likewise
+    struct binaries *binaries;  // to name raw addresses by; NULL for none
     const char *path;           // NULL for a stream
     int64_t changed_unix_ms;    // when the file was last written; 0 where unknown
     struct timeline *timeline;  // shared by the files of a series; may be NULL

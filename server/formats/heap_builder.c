@@ -80,8 +80,10 @@ static struct lh_error *make_rows(const struct heap_builder *heap, struct lh_are
 static struct moment moment_of(const struct hints *hints, struct heap_origin origin,
                                const struct lh_snapshot *snapshot)
 {
-    struct moment moment = {
-        .unix_ms = origin.time_unix_ms, .source = TIME_FROM_CONTENT, .path = hints->path};
+    struct moment moment = {.unix_ms = origin.time_unix_ms,
+                            .source = TIME_FROM_CONTENT,
+                            .sequence = origin.sequence,
+                            .path = hints->path};
     if (!moment.unix_ms) {
         moment.unix_ms = hints->time_unix_ms ?: hints->changed_unix_ms;
         moment.source = hints->time_unix_ms ? TIME_FROM_OPTION : TIME_FROM_DATE;
@@ -106,7 +108,8 @@ struct lh_error *heap_builder_finish(struct heap_builder *heap, struct heap_orig
     struct lh_history process = {.service = origin.service ?: hints->service,
                                  .node = origin.node ?: hints->node,
                                  .pid = origin.pid};
-    struct lh_snapshot snapshot = {.age_ms = AGE_UNKNOWN, .sample_bytes = origin.sample_bytes};
+    struct lh_snapshot snapshot = {
+        .age_ms = AGE_UNKNOWN, .sample_bytes = origin.sample_bytes, .final = origin.final};
     LH_TRY(make_rows(heap, &arena, &snapshot));
     heap_builder_deinit(heap);
     struct moment moment = moment_of(hints, origin, &snapshot);

@@ -30,6 +30,8 @@ struct heap_origin {
     int64_t pid, time_unix_ms;
     int64_t sample_bytes; // 1 if every block is counted
     int64_t earlier_ms;   // how long before that time it was taken: the old side of a comparison
+    int64_t sequence;     // its number among the process's dumps, from 1
+    bool final;           // taken at the exit
 };
 
 /// Adds the snapshot to the fleet, and leaves the builder empty.

@@ -90,6 +90,25 @@ static enum time_doubt doubt_of(const series *all)
     return all->count - ties < ENOUGH_MOMENTS ? TIMES_MOSTLY_TIE : TIMES_SOME_TIE;
 }
 
+static int lowest_number_first(const void *left, const void *right)
+{
+    const struct placed *a = left, *b = right;
+    return a->given.sequence != b->given.sequence ? LH_COMPARE(a->given.sequence, b->given.sequence)
+                                                  : LH_COMPARE(a->order, b->order);
+}
+
+/// A shell lists dump 10 before dump 2. False unless all have numbers.
+static bool order_by_numbers(series *all)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (!all->items[i].given.sequence)
+            return false;
+    lh_sort(all->items, all->count, sizeof *all->items, lowest_number_first);
+    for (size_t i = 0; i < all->count; i++)
+        all->items[i].order = i;
+    return true;
+}
+
 static int youngest_first(const void *left, const void *right)
 {
     const struct lh_snapshot *a = left, *b = right;
@@ -114,6 +133,7 @@ struct time_verdict timeline_finish(const struct timeline *timeline, struct lh_f
         series *all = lh_map_get(&timeline->series, i);
         if (!all || all->count < 2)
             continue;
+        bool is_numbered = order_by_numbers(all);
         const struct placed *last = &all->items[all->count - 1];
         const char *last_given = last->given.path;
         lh_sort(all->items, all->count, sizeof *all->items, earliest_first);
@@ -122,7 +142,8 @@ struct time_verdict timeline_finish(const struct timeline *timeline, struct lh_f
                                        .span_ms = last->unix_ms - all->items[0].unix_ms,
                                        .last_path = last->given.path};
         struct lh_history *process = &fleet->processes.items[i];
-        if (verdict.doubt == TIMES_COPIED && process->snapshots.count == all->count) {
+        bool needs_order = verdict.doubt == TIMES_COPIED || (is_numbered && timeline->every_ms);
+        if (needs_order && process->snapshots.count == all->count) {
             restore_given_order(all, process);
             verdict.last_path = last_given;
         }

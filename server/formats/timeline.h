@@ -15,6 +15,7 @@ enum time_source {
 struct moment {
     int64_t unix_ms;
     enum time_source source;
+    int64_t sequence; // where the writer numbered them, from 1; it wins over the order given
     uint64_t content; // a hash, by which a file that is given twice still counts once
     const char *path; // borrowed; NULL for a stream
 };

@@ -39,6 +39,14 @@ lh_test(counters LABEL e2e LIBRARIES test_cli test_cgroup NEEDS leakhound hoarde
 lh_test(spooling LABEL e2e LIBRARIES test_cli NEEDS leakhound hoarder_subject)
 lh_test(triggers LABEL e2e LIBRARIES test_cli test_http test_cgroup NEEDS leakhound hoarder_subject)
 
+lh_subject(profiled_subject profiled_subject.c)
+lh_subject(edited_profiled_subject profiled_subject.c)
+target_compile_definitions(edited_profiled_subject PRIVATE EDITED)
+lh_subject(fixed_profiled_subject profiled_subject.c)
+target_link_options(fixed_profiled_subject PRIVATE -no-pie -Wl,--build-id=none)
+lh_test(profiles LABEL e2e LIBRARIES test_cli lh_model
+        NEEDS leakhound profiled_subject edited_profiled_subject fixed_profiled_subject)
+
 # Two releases of a library, each with a build-id and without.
 foreach(release IN ITEMS first second)
   foreach(id IN ITEMS sha1 none)

@@ -69,6 +69,19 @@ TEST(a_namespace_does_not_change_what_is_a_wrapper)
     assert_int_equal(BLAME("malloc;std::string (anonymous namespace)::render<int>(int);main"), 1);
 }
 
+TEST(an_allocator_that_is_linked_in_is_passed)
+{
+    assert_int_equal(
+        BLAME("prof_backtrace_impl;je_prof_tctx_create;imalloc_body;je_malloc_default;f;main"), 4);
+    assert_int_equal(BLAME("tcmalloc::allocate_full_malloc_oom(int);tc_newarray;f;main"), 2);
+    assert_int_equal(BLAME("runtime.mallocgc;runtime.growslice;main.add;runtime.main"), 2);
+#define UNNAMED "?10+1@app;?20+1@app;?30+1@app;"
+    assert_int_equal(BLAME(UNNAMED "?40+1@app", UNNAMED "?50+1@app", UNNAMED "?60+1@app"), 3);
+    assert_int_equal(
+        BLAME(UNNAMED "?40+1@app", UNNAMED "?50+1@app", UNNAMED "?60+1@app", "?70+1@app"), 0);
+    assert_int_equal(BLAME(UNNAMED "?40+1@app"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +91,7 @@ int main(void)
         cmocka_unit_test(a_function_that_allocates_for_several_callers_is_a_wrapper),
         cmocka_unit_test(blame_stays_inside_odd_stacks),
         cmocka_unit_test(a_namespace_does_not_change_what_is_a_wrapper),
+        cmocka_unit_test(an_allocator_that_is_linked_in_is_passed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

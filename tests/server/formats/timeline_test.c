@@ -13,8 +13,9 @@ static int release(LH_UNUSED void **state)
 static int64_t place(size_t process, int64_t unix_ms, enum time_source source, uint64_t content)
 {
     int64_t placed;
-    assert_ok(timeline_place(&timeline, process,
-                             (struct moment){unix_ms, source, content << 1, NULL}, &placed));
+    assert_ok(timeline_place(
+        &timeline, process,
+        (struct moment){.unix_ms = unix_ms, .source = source, .content = content << 1}, &placed));
     return placed;
 }
 

@@ -1,0 +1,3 @@
+#include "tests/fuzz/format_fuzz.h"
+
+FUZZ_FORMAT("pprof")
