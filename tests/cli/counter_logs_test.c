@@ -117,6 +117,9 @@ TEST(handles_and_kernel_pools_are_found)
     assert_contains(out, "+1,000/h");
     assert_contains(out, "KERNEL  node WEB\n  node_nonpaged_pool_bytes");
     assert_contains(out, "poolmon");
+    assert_contains(triage(LOG(growing, {"Memory\\Committed Bytes", 4000 * MIB, .gain = 450 * MIB},
+                               {"Memory\\Pool Nonpaged Bytes", 90 * MIB, .gain = 50 * MIB})),
+                    "KERNEL  node WEB");
     assert_contains(triage(LOG({"Process(shop)\\Pool Paged Bytes", MIB, .gain = 9 * MIB})),
                     "KERNEL  shop");
 }

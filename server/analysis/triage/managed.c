@@ -96,7 +96,7 @@ double managed_retained_bytes(const struct managed_heap *heap, struct curve priv
     double regained = curve_slope(end) * curve_duration_s(end);
     double given_back = curve_at(private_bytes, once.time_s) - curve_last(private_bytes);
     bool is_retained = fall >= fmax(LEAST_RETAINED_BYTES, curve_last(private_bytes) / 5) &&
-                       regained < fall / 8 && given_back < fall / 4;
+                       regained < fall / 4 && given_back < fall / 4;
     return is_retained ? fall : 0;
 }
 

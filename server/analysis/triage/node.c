@@ -16,6 +16,8 @@ struct survey {
     struct indicator used;
     struct indicator_lists lists;
     double kernel_rate;
+    bool is_logged; // by another tool, which need not have taken every process
+    bool has_nonpaged_leak;
     Lh__NodeTriage *told;
 };
 
@@ -80,6 +82,8 @@ static struct lh_error *survey_kernel(struct survey *survey)
             LH_TRY(name_slabs(survey, &indicator.rise));
         if (indicator.rise.course != RISE_UNKNOWN)
             survey->told->cause = CAUSE(NONE);
+        survey->has_nonpaged_leak |=
+            kinds[i] == LH_COUNTER_NODE_NONPAGED_POOL && indicator_rises(&indicator);
         has_pool_risen |= kinds[i] >= LH_COUNTER_NODE_PAGED_POOL && indicator_rises(&indicator);
     }
     if (has_pool_risen)
@@ -117,12 +121,12 @@ static struct lh_error *choose_cause(struct survey *survey)
     LH_TRY(indicator_tell_rise(survey->arena, &survey->used, &survey->lists));
     if (survey->used.rise.course != RISE_UNKNOWN)
         survey->told->cause = CAUSE(NONE);
-    if (most < survey->used.rise.rate / 3) {
+    if (survey->has_nonpaged_leak) { // processes have their own entries, and this would have none
+        survey->told->cause = CAUSE(KERNEL);
+    } else if (most < survey->used.rise.rate / 3) {
         survey->told->cause = CAUSE(UNEXPLAINED);
-        // Only a file lacks the total, and it need not have every process.
-        bool is_logged = !lh_counters_find(survey->chart.counters, LH_COUNTER_NODE_TOTAL);
         SAY(survey, "%s",
-            survey->tenants->are_all && is_logged
+            survey->tenants->are_all && survey->is_logged
                 ? "No process that was logged grows to match: log the private bytes of all, and "
                   "the kernel's pools."
             : survey->tenants->are_all
@@ -163,6 +167,7 @@ struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_histor
     LH_TRY_ALLOC(*told = survey.told = lh_pb_new(arena, &lh__node_triage__descriptor));
     LH_TRY_ALLOC(!node->name || (survey.told->node = lh_arena_strdup(arena, node->name)));
     survey.chart = chart_of_node(&scratch, node);
+    survey.is_logged = !lh_counters_find(&node->counters, LH_COUNTER_NODE_TOTAL);
     survey.used = read_used(&survey.chart);
     survey.told->cause = CAUSE(UNKNOWN);
     LH_TRY(survey_kernel(&survey));
@@ -174,7 +179,7 @@ struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_histor
         forecast_of_node(&node->counters, fmax(survey.used.rise.rate, survey.kernel_rate));
     LH_TRY(forecast_tell(arena, &first, &survey.told->first_limit));
     int64_t again_unix_ms = indicator_ask_again_unix_ms(&survey.chart, survey.used.curve.count);
-    if (survey.told->cause == CAUSE(UNKNOWN) && again_unix_ms)
+    if (survey.told->cause == CAUSE(UNKNOWN) && again_unix_ms && !survey.is_logged)
         LH_PB_SET(survey.told, ask_again_unix_ms, again_unix_ms);
     LH_TRY_ALLOC(!survey.chart.failed);
     return NULL;

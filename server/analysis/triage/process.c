@@ -385,7 +385,8 @@ struct lh_error *triage_process(struct lh_arena *arena, const struct lh_history 
     if (!process->ended)
         LH_TRY(forecast_tell(arena, &visit.vitals.first_limit, &visit.told->first_limit));
     int64_t again_unix_ms = indicator_ask_again_unix_ms(&visit.chart, count_marks(&visit));
-    if (visit.told->cause == CAUSE(UNKNOWN) && again_unix_ms && !process->ended)
+    if (visit.told->cause == CAUSE(UNKNOWN) && again_unix_ms && !process->ended &&
+        !visit.chart.is_on_windows)
         LH_PB_SET(visit.told, ask_again_unix_ms, again_unix_ms);
     LH_TRY_ALLOC(!visit.chart.failed);
     return NULL;

@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/macros.h"
+#include "server/formats/read/scan.h"
 
 static const uint8_t *past_spaces(const uint8_t *at, const uint8_t *end)
 {
@@ -55,7 +57,8 @@ static bool is_blank(struct lh_bytes cell)
 {
     static const char *const words[] = {"", "-", "NA", "N/A", "#N/A", "NaN", "\xc2\xa0", "\xa0"};
     for (size_t i = 0; i < LH_COUNT(words); i++)
-        if (cell.len == strlen(words[i]) && lh_bytes_start_with(cell, words[i]))
+        if (cell.len == strlen(words[i]) &&
+            strncasecmp((const char *)cell.data, words[i], cell.len) == 0)
             return true;
     return false;
 }
@@ -80,23 +83,17 @@ struct groups {
     size_t count;
 };
 
-static struct lh_bytes take(struct lh_bytes *text, size_t len)
-{
-    *text = (struct lh_bytes){text->data + len, text->len - len};
-    return (struct lh_bytes){text->data - len, len};
-}
-
 static struct lh_bytes take_digits(struct lh_bytes *text)
 {
     size_t len = 0;
     while (len < text->len && isdigit(text->data[len]))
         len++;
-    return take(text, len);
+    return scan_take(text, len);
 }
 
 static struct lh_bytes take_one_of(struct lh_bytes *text, char a, char b)
 {
-    return take(text, text->len && (*text->data == (uint8_t)a || *text->data == (uint8_t)b));
+    return scan_take(text, text->len && (*text->data == (uint8_t)a || *text->data == (uint8_t)b));
 }
 
 static void take_groups(struct lh_bytes *text, struct groups *groups)
@@ -106,7 +103,7 @@ static void take_groups(struct lh_bytes *text, struct groups *groups)
         groups->mark_before[groups->count] = mark;
         groups->digits[groups->count++] = take_digits(text);
         struct lh_bytes point = take_one_of(text, '.', ',');
-        if (!point.len && (!text->len || !take(text, spacer_len(*text)).len))
+        if (!point.len && (!text->len || !scan_take(text, spacer_len(*text)).len))
             return;
         mark = (char)(point.len ? *point.data : ' ');
     }
