@@ -1,5 +1,7 @@
 #include "cli/text/stack_lists.h"
 
+#include <stdlib.h>
+
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -182,6 +184,13 @@ static void add_ends(int64_t before_bytes, int64_t after_bytes, struct screen *s
                 lh_format_size(after_bytes).text);
 }
 
+/// Sides that are not a second apart have times that were made up to keep them in order.
+static bool spans_time(const Lh__DiffReply *reply)
+{
+    return reply->has_before_time_unix_ms && reply->has_after_time_unix_ms &&
+           llabs(reply->after_time_unix_ms - reply->before_time_unix_ms) >= LH_SECOND_MS;
+}
+
 static void print_diff_total(const Lh__DiffReply *reply, struct screen *screen)
 {
     bool is_of_versions = reply->from_version && reply->to_version;
@@ -195,7 +204,7 @@ static void print_diff_total(const Lh__DiffReply *reply, struct screen *screen)
     if (is_of_versions) {
         print_version("From", reply->from_version, screen);
         print_version("To", reply->to_version, screen);
-    } else if (reply->has_before_time_unix_ms && reply->has_after_time_unix_ms) {
+    } else if (spans_time(reply)) {
         screen_say(screen, "From %s to %s.", lh_format_local_time(reply->before_time_unix_ms).text,
                    lh_format_local_time(reply->after_time_unix_ms).text);
     }
