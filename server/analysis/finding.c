@@ -44,8 +44,9 @@ static struct lh_error *add_evidence(struct lh_arena *arena, const struct bug *b
     else
         SAY(evidence, "Live bytes kept rising for %s and did not fall back.",
             finding_duration(window_s).text);
-    SAY(evidence, "The growth rests on %s independent samples.",
-        lh_format_count(whole(trend->shape.events)).text);
+    SAY(evidence, "The growth rests on %s independent %s.",
+        lh_format_count(whole(trend->shape.events)).text,
+        bug->peers->exact ? "allocations or bursts of them" : "samples");
     if (bug->minorities.count)
         SAY(evidence, "On other nodes the same stack holds far less, and does not keep growing.");
     for (size_t i = 0; i < finding->n_versions_without; i++)
@@ -90,8 +91,14 @@ static struct lh_error *add_doubt(struct lh_arena *arena, const struct bug *bug,
     enum doubt doubt = bug->trend.doubt;
     if (words[doubt].before) {
         double wait_s = wait_for_doubt_s(bug);
-        SAY(caveats, "%s Another %s%s", words[doubt].before, finding_duration(wait_s).text,
-            words[doubt].after);
+        if (doubt == DOUBT_THIN && bug->peers->exact)
+            SAY(caveats,
+                "Too few allocations stand out from the ups and downs to be sure. Another %s would "
+                "settle it.",
+                finding_duration(wait_s).text);
+        else
+            SAY(caveats, "%s Another %s%s", words[doubt].before, finding_duration(wait_s).text,
+                words[doubt].after);
         LH_PB_SET(finding, ask_again_seconds, whole(ceil(wait_s)));
     }
     if (bug->peers->lossy)

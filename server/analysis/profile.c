@@ -210,6 +210,8 @@ static double add_steps(struct profile *profile, const double *held, size_t coun
         double step = held[i] - held[i - 1];
         if (i > 1)
             roughness_add(&profile->net.roughness, previous_step, step);
+        if (i > 1 && 4 * (i - 2) >= count - 1)
+            roughness_add(&profile->late_roughness, previous_step, step);
         profile->step_squares += step * step;
         profile->drop_squares += LH_MIN(step, 0) * LH_MIN(step, 0);
         moved += fabs(step);
@@ -344,13 +346,18 @@ static void add_curve(struct curve *sum, const struct curve *part)
         sum->at[i] += part->at[i];
 }
 
+static void add_roughness(struct roughness *sum, const struct roughness *part)
+{
+    sum->squared_differences += part->squared_differences;
+    sum->sums += part->sums;
+    sum->pairs += part->pairs;
+}
+
 static void add_growth(struct growth *sum, const struct growth *part)
 {
     add_curve(&sum->by_age, &part->by_age);
     add_curve(&sum->by_wall, &part->by_wall);
-    sum->roughness.squared_differences += part->roughness.squared_differences;
-    sum->roughness.sums += part->roughness.sums;
-    sum->roughness.pairs += part->roughness.pairs;
+    add_roughness(&sum->roughness, &part->roughness);
 }
 
 void profile_add(struct profile *sum, const struct profile *part)
@@ -358,6 +365,7 @@ void profile_add(struct profile *sum, const struct profile *part)
     add_growth(&sum->born, &part->born);
     add_growth(&sum->net, &part->net);
     add_curve(&sum->kept, &part->kept);
+    add_roughness(&sum->late_roughness, &part->late_roughness);
     sum->step_squares += part->step_squares;
     sum->step_sizes += part->step_sizes;
     sum->drop_squares += part->drop_squares;

@@ -29,6 +29,7 @@ struct profile {
     struct growth net;
     /// The survivors again, over the span and in the unit of `net.by_age`.
     struct curve kept;
+    struct roughness late_roughness; // of `net`, without the first quarter of the steps
     double step_squares, step_sizes; // of the changes between snapshots
     double drop_squares;             // of those that were downward
     double rises, falls;             // of whole processes, from first snapshot to last

@@ -114,7 +114,7 @@ double shape_rate_error(const struct shape *shape, const struct curve *curve)
 }
 
 /// For Poisson counts the ratio is 1, give or take the root of 3 over the pairs.
-static double burst_samples(const struct roughness *roughness)
+double shape_rough_samples(const struct roughness *roughness)
 {
     if (roughness->pairs == 0)
         return 0;
@@ -123,7 +123,7 @@ static double burst_samples(const struct roughness *roughness)
 
 double shape_own_burst_samples(const struct growth *growth)
 {
-    return burst_samples(&growth->roughness);
+    return shape_rough_samples(&growth->roughness);
 }
 
 double shape_burst_samples(const struct growth *growth)
@@ -132,7 +132,7 @@ double shape_burst_samples(const struct growth *growth)
     const float *at = growth->by_wall.at;
     for (int i = 1; i < CURVE_SLICES; i++)
         roughness_add(&wall, at[i] - at[i - 1], at[i + 1] - at[i]);
-    return fmax(shape_own_burst_samples(growth), burst_samples(&wall));
+    return fmax(shape_own_burst_samples(growth), shape_rough_samples(&wall));
 }
 
 double shape_discovery_cutoff(double *p_values, size_t count, size_t test_count)

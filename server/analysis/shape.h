@@ -42,6 +42,9 @@ double shape_burst_samples(const struct growth *growth);
 /// The same within one process.
 double shape_own_burst_samples(const struct growth *growth);
 
+/// The same by any intervals' roughness.
+double shape_rough_samples(const struct roughness *roughness);
+
 /// The largest p-value that is a discovery by Benjamini and Hochberg's rule, or -1, if these are
 /// the smallest of `test_count` p-values. Sorts them.
 double shape_discovery_cutoff(double *p_values, size_t count, size_t test_count);

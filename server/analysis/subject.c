@@ -177,10 +177,12 @@ struct peers peers_of(const struct subject *subjects, size_t count)
     struct peers peers = {.subjects = subjects,
                           .count = count,
                           .has_cohorts = subjects->cohort_count > 0,
-                          .lossy = subjects->lossy};
+                          .lossy = subjects->lossy,
+                          .exact = true};
     double with_series = 0;
     for (size_t i = 0; i < count; i++) {
         with_series += subjects[i].snapshot_count > 1;
+        peers.exact &= subjects[i].last->sample_bytes == 1;
         peers.age_s += subjects[i].age_s;
         peers.window_s += subjects[i].age_s - subjects[i].first_age_s;
         peers.cohort_count += (double)subjects[i].cohort_count;

@@ -33,6 +33,7 @@ struct peers {
     const struct subject *subjects;
     size_t count;
     bool has_cohorts, lossy;
+    bool exact;                      // every block was counted
     double age_s, cohort_count;      // means over the subjects
     double window_s, interval_count; // and over those that have several snapshots
 };

@@ -7,6 +7,8 @@ enum { LEAST_DOUBLINGS = 2 };
 #define HINT_P_VALUE 0.05
 #define WANDERING_DEVIATIONS 2.5
 #define LEAST_RISE_PER_FALL 1.5
+#define TAIL_RATIO 0.8   // of the pace after an onset to that before it, under which it is no onset
+#define FADING_RATIO 0.9 // of such a tail's later half to its earlier
 
 /// The slices of the window from which a rise is looked for.
 static const int onsets[] = {0, 8, 16, 24, 28};
@@ -103,6 +105,26 @@ static bool outruns_wandering(const struct profile *profile, const struct curve 
            WANDERING_DEVIATIONS * sqrt(variance);
 }
 
+/// Any short piece of a smooth curve looks even, the end of a cache's filling too. But there the
+/// pace was higher before, and still falls. Under a warm-up that has ended, a leak's pace holds.
+static bool is_fading_tail(const struct curve *rise, int from)
+{
+    const float *at = rise->at;
+    int slices = CURVE_SLICES - from, earlier = LH_MIN(slices, from), middle = from + slices / 2;
+    return (at[CURVE_SLICES] - at[from]) * (double)earlier <
+               TAIL_RATIO * (at[from] - at[from - earlier]) * slices &&
+           at[CURVE_SLICES] - at[middle] < FADING_RATIO * (at[middle] - at[from]);
+}
+
+/// Noise can hide the fading of a short tail, but not that of whole quarters.
+static bool fades_by_quarters(const struct curve *rise)
+{
+    enum { QUARTER = CURVE_SLICES / 4 };
+    const float *at = rise->at + QUARTER, *next = at + QUARTER, *last = next + QUARTER;
+    return *last - *next < TAIL_RATIO * (*next - *at) &&
+           last[QUARTER] - *last < TAIL_RATIO * (*last - *next);
+}
+
 static struct trend trend_since(const struct profile *profile, const struct profiles *profiles,
                                 const struct lasting *lasting, double event_samples, int from)
 {
@@ -114,6 +136,8 @@ static struct trend trend_since(const struct profile *profile, const struct prof
     if (peers->has_cohorts && !is_resizing(profile) &&
         (!rise_was_kept(profile, &lasting->rise, from, event_samples) ||
          turns_over(profile, profiles, rise * peers->age_s / span_s)))
+        return (struct trend){0};
+    if (!peers->has_cohorts && is_fading_tail(&lasting->rise, from))
         return (struct trend){0};
 
     struct shape shape = shape_of(&lasting->rise, from, event_samples, lasting->deepest_fall);
@@ -127,6 +151,8 @@ static struct trend trend_since(const struct profile *profile, const struct prof
     trend.resizing = is_resizing(profile);
     trend.from = from;
     trend.rate_error = shape_rate_error(&shape, &profile->net.by_age);
+    if (from && peers->exact && !peers->has_cohorts && fades_by_quarters(&lasting->rise))
+        trend.doubt = DOUBT_SLOWING;
     if (trend.doubt == DOUBT_NONE && !outruns_wandering(profile, &lasting->rise, from))
         trend.doubt = DOUBT_THIN;
     // Cohorts that bear the rise out also show what happened between the snapshots.
@@ -171,10 +197,18 @@ static struct trend trend_of_series(const struct profile *profile, const struct 
     if (profile->rises <= 4 * profile->falls)
         return best;
     // A block that grows is one sample however often it does, so a step may be less than one.
-    double event_samples = fmax(shape_burst_samples(&profile->net),
-                                fmin(1, profile->step_squares / profile->step_sizes));
+    double least_samples = fmin(1, profile->step_squares / profile->step_sizes);
+    double event_samples = fmax(shape_burst_samples(&profile->net), least_samples);
+    // A few snapshots by hand often begin with a warm-up, whose one great step is no measure of
+    // the bursts after it.
+    const struct peers *peers = profiles->peers;
+    double late_samples = event_samples;
+    if (peers->exact && !peers->has_cohorts && peers->count == 1)
+        late_samples =
+            fmin(late_samples, fmax(shape_rough_samples(&profile->late_roughness), least_samples));
     for (size_t i = 0; i < LH_COUNT(onsets); i++) {
-        struct trend trend = trend_since(profile, profiles, lasting, event_samples, onsets[i]);
+        struct trend trend = trend_since(profile, profiles, lasting,
+                                         onsets[i] ? late_samples : event_samples, onsets[i]);
         if (is_firmer(&trend, &best))
             best = trend;
     }

@@ -11,6 +11,7 @@ foreach(name IN ITEMS blame blind_spots diff leaks leaks_merge leaks_odd leaks_p
 endforeach()
 lh_test(registry LIBRARIES analysis_fixtures)
 lh_test(show LIBRARIES analysis_fixtures)
+lh_test(leaks_exact LIBRARIES analysis_fixtures)
 lh_test(rise LIBRARIES analysis_fixtures)
 lh_test(triage LIBRARIES analysis_fixtures)
 lh_test(why_analysis LIBRARIES analysis_fixtures)

@@ -114,6 +114,7 @@ TEST(few_samples_make_a_suspect)
                          .cohorts = cohorts,
                          .cohort_count = LH_COUNT(cohorts)};
     fixture_snapshot(&fleet, fixture_process(&fleet, "a", 1), 25, &row, 1)->cohort_seconds = 1;
+    last_of(fleet.processes.items)->sample_bytes = SIMULATED_SAMPLE_BYTES;
     assert_suspect(&fleet, "Too few samples");
 }
 
