@@ -139,12 +139,17 @@ static struct lh_error *read_line(struct reading *reading, struct lh_bytes line)
                         problem.column);
 }
 
+static bool is_one_of(uint8_t byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
 /// Whether it begins an object, or an array of them, as no title or prompt does.
 static bool opens_json(struct lh_bytes line)
 {
     bool has_brace = false;
     for (size_t i = 0; i < line.len; i++) {
-        if (!memchr("[{ \t", line.data[i], strlen("[{ \t")))
+        if (!is_one_of(line.data[i], "[{ \t"))
             return has_brace && line.data[i] == '"';
         has_brace |= line.data[i] == '{';
     }
@@ -166,6 +171,12 @@ static bool recognises(struct lh_bytes head)
     return false;
 }
 
+/// The prompt or the Markdown fence that a pasted file ends with.
+static bool closes_paste(struct lh_bytes line)
+{
+    return !mentions(line, "\"") && is_one_of(line.data[line.len - 1], "`>$#");
+}
+
 static struct lh_error *read_lines(struct reading *reading)
 {
     for (bool has_begun = false;;) {
@@ -176,7 +187,7 @@ static struct lh_error *read_lines(struct reading *reading)
         // A snapshot that has lost its start must not pass for a title.
         has_begun = has_begun || line.data[0] == '{' || opens_json(line) ||
                     mentions(line, "\"stacks\":") || mentions(line, "}]}");
-        if (has_begun)
+        if (has_begun && !closes_paste(line))
             LH_TRY(read_line(reading, line));
     }
 }

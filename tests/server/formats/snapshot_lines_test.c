@@ -251,6 +251,26 @@ TEST(bad_line_is_named_with_the_field_at_fault)
                      LH_MALFORMED, test_text("line 3: %s", json(cases[i][1])));
 }
 
+TEST(a_title_is_skipped_but_a_line_that_lost_its_start_is_not)
+{
+    assert_ok(read_file(full_line));
+    char *expected = written();
+    assert_ok(
+        read_file(test_text("[root@web-1 ~]# cat shop\r```json\r%s\r```\rPS C:\\> ", full_line)));
+    assert_string_equal(written(), expected);
+    assert_fails(read_file(test_text("'live_bytes':1}]}\n%s", full_line)), LH_MALFORMED, "line 1");
+}
+
+TEST(hints_fill_in_only_what_a_line_lacks)
+{
+    lh_fleet_deinit(&fleet);
+    struct hints hints = {.service = "till", .node = "n2", .time_unix_ms = 5000};
+    assert_ok(read_text(json("{'service':'shop','stacks':[]}"), hints, &fleet, NULL));
+    assert_string_equal(fleet.processes.items->service, "shop");
+    assert_string_equal(fleet.processes.items->node, "n2");
+    assert_int_equal(snapshot_at(0, 0)->time_unix_ms, 5000);
+}
+
 TEST(figures_beyond_the_limits_are_refused)
 {
     assert_fails(read_file(line_with("", "'live_bytes':1e18")), LH_LIMIT, "live_bytes");
@@ -300,6 +320,8 @@ int main(void)
         cmocka_unit_test(texts_are_cleaned_and_loose_forms_are_taken),
         cmocka_unit_test(digits_in_quotes_are_numbers),
         cmocka_unit_test(bad_line_is_named_with_the_field_at_fault),
+        cmocka_unit_test(a_title_is_skipped_but_a_line_that_lost_its_start_is_not),
+        cmocka_unit_test(hints_fill_in_only_what_a_line_lacks),
         cmocka_unit_test(figures_beyond_the_limits_are_refused),
         cmocka_unit_test(the_room_left_and_a_reported_life_survive_writing),
     };
