@@ -16,6 +16,7 @@ add_library(lh_cli
   commands/findings.c
   commands/help.c
   commands/hunt.c
+  commands/import.c
   commands/leaks.c
   commands/login.c
   commands/nodes.c
@@ -57,6 +58,7 @@ add_library(lh_cli
   module_search.c
   new_file.c
   profile_names.c
+  patient_query.c
   run_report.c
   shared_options.c
   source.c
@@ -69,6 +71,7 @@ add_library(lh_cli
   text/holders.c
   text/hunt_progress.c
   text/hunts.c
+  text/import.c
   text/markdown.c
   text/meter.c
   text/next_step.c

@@ -10,7 +10,7 @@ extern const struct command attach_command, backup_command, counters_command, de
     top_command, triage_command, trigger_command, up_command, why_command;
 
 extern const struct command access_command, audit_command, dump_command, schedule_command;
-extern const struct command export_command;
+extern const struct command export_command, import_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -32,6 +32,7 @@ const struct command_entry command_table[] = {
     {NULL, &counters_command},
     {NULL, &snapshot_command},
     {NULL, &dump_command},
+    {NULL, &import_command},
     {NULL, &export_command},
     {NULL, &trigger_command},
     {NULL, &schedule_command},

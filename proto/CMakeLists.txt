@@ -26,6 +26,7 @@ add_library(lh_model ${generated}
   fleet.c
   frames.c
   identity.c
+  import.c
   json.c
   module_id.c
   pb.c

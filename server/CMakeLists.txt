@@ -6,6 +6,7 @@ add_subdirectory(store)
 add_subdirectory(hub)
 add_subdirectory(jobs)
 add_subdirectory(cluster)
+add_subdirectory(import)
 add_subdirectory(ingest)
 add_subdirectory(api)
 

@@ -10,13 +10,15 @@ static struct lh_error *add_node(struct table *table, const Lh__Node *node)
     table_add(table, node->node);
     if (node->connected)
         table_add(table, "connected");
+    else if (node->imported)
+        table_add(table, "imported");
     else if (node->has_last_seen_unix_ms)
         table_printf(table, "away for %s",
                      lh_format_time_between(node->last_seen_unix_ms, lh_now_unix_ms()).text);
     else
         table_add(table, "never seen");
     table_add(table, node->agent_version);
-    table_add(table, lh_format_count(node->processes_probed).text);
+    table_add(table, node->imported ? NULL : lh_format_count(node->processes_probed).text);
     table_add(table, node->backlog_bytes ? lh_format_size(node->backlog_bytes).text : NULL);
     table_add(table,
               node->dropped_snapshots ? lh_format_count(node->dropped_snapshots).text : NULL);

@@ -33,13 +33,18 @@ static void add_coverage(struct table *table, const Lh__Process *process, reason
 static void add_names(struct table *table, const Lh__Process *process)
 {
     table_add(table, process->node);
-    table_printf(table, "%" PRId64, process->pid);
+    if (process->pid || !process->imported)
+        table_printf(table, "%" PRId64, process->pid);
+    else
+        table_add(table, NULL);
     table_add(table, process->service);
 }
 
 static void add_age(struct table *table, const Lh__Process *process)
 {
     int64_t end_unix_ms = process->has_ended_unix_ms ? process->ended_unix_ms : lh_now_unix_ms();
+    if (process->imported)
+        end_unix_ms = process->started_unix_ms + process->age_seconds * LH_SECOND_MS;
     table_add(table, lh_format_time_between(process->started_unix_ms, end_unix_ms).text);
 }
 
@@ -48,7 +53,9 @@ static void add_process(struct table *table, const Lh__Process *process, reason_
     add_names(table, process);
     table_add(table, process->version);
     table_add(table, lh_text_equal(process->command, process->service) ? NULL : process->command);
-    table_add(table, lh_pb_enum_name(&lh__mode__descriptor, (int)process->mode).text);
+    table_add(table, process->imported
+                         ? "imported"
+                         : lh_pb_enum_name(&lh__mode__descriptor, (int)process->mode).text);
     add_coverage(table, process, reasons);
     add_size(table, process->has_live_bytes, process->live_bytes);
     add_size(table, process->has_private_bytes, process->private_bytes);
@@ -65,7 +72,9 @@ static void add_ended(struct table *table, const Lh__Process *process)
     add_age(table, process);
     add_size(table, process->has_peak_bytes, process->peak_bytes);
     table_add(table, process->last_snapshot);
-    table_add(table, process->exit_reason ? process->exit_reason : "unknown");
+    table_add(table, process->exit_reason ? process->exit_reason
+                     : process->imported  ? "unknown (imported)"
+                                          : "unknown");
 }
 
 static int latest_end_first(const void *left, const void *right)

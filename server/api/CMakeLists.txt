@@ -18,6 +18,7 @@ add_library(lh_api
   heap.c
   hunt_start.c
   hunts.c
+  import.c
   inventory.c
   loading.c
   members.c
@@ -38,4 +39,4 @@ add_library(lh_api
   why.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
-                      lh_schedules PRIVATE lh_analysis lh_export lh_formats)
+                      lh_schedules PRIVATE lh_analysis lh_export lh_formats lh_import)

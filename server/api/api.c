@@ -12,6 +12,7 @@
 #include "server/api/heap.h"
 #include "server/api/hunt_start.h"
 #include "server/api/hunts.h"
+#include "server/api/import.h"
 #include "server/api/inventory.h"
 #include "server/api/members.h"
 #include "server/api/notify.h"
@@ -23,7 +24,7 @@
 #include "server/api/triggers.h"
 #include "server/api/why.h"
 
-/// The queries that copy a process or the store.
+/// The queries that copy a process, files or the store.
 static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__Query *query,
                                          Lh__Answer *answer)
 {
@@ -34,6 +35,10 @@ static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__
         return answer_backup(asking, query->backup, &answer->backup);
     case LH__QUERY__BODY_BACKUP_PIECE:
         return answer_backup_piece(asking, query->backup_piece, &answer->backup_piece);
+    case LH__QUERY__BODY_IMPORT_PIECE:
+        return answer_import_piece(asking, query->import_piece, &answer->import_piece);
+    case LH__QUERY__BODY_IMPORT_FILES:
+        return answer_import(asking, query->import_files, &answer->import_files);
     case LH__QUERY__BODY_DUMP_PLAN:
         return answer_dump_plan(asking, query->dump_plan, &answer->dump_plan);
     case LH__QUERY__BODY_DUMP_TAKE:

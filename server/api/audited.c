@@ -36,6 +36,17 @@ static char *name_process(struct lh_arena *arena, const Lh__Dump *dump)
     return lh_arena_printf(arena, "%s, pid %" PRId64, dump->service, dump->pid);
 }
 
+static char *sum_up_import(struct lh_arena *arena, const Lh__ImportReply *reply)
+{
+    char *node = reply->n_snapshots  ? reply->snapshots[0]->node
+                 : reply->n_counters ? reply->counters[0]->node
+                                     : NULL;
+    return lh_arena_printf(arena, "added %" PRId64 " snapshot%s and %" PRId64 " sample%s%s%s",
+                           reply->snapshots_added, lh_plural((uint64_t)reply->snapshots_added),
+                           reply->samples_added, lh_plural((uint64_t)reply->samples_added),
+                           node ? ", the first on " : "", node ? node : "");
+}
+
 static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEntry *entry)
 {
     entry->outcome = LH__AUDIT_ENTRY__OUTCOME__DONE;
@@ -45,6 +56,8 @@ static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEn
         entry->result = lh_arena_printf(arena, "token %s", answer->token->id);
     else if (answer->body_case == LH__ANSWER__BODY_HUNT_START)
         entry->result = lh_arena_printf(arena, "hunt %s", answer->hunt_start->id);
+    else if (answer->body_case == LH__ANSWER__BODY_IMPORT_FILES)
+        entry->result = sum_up_import(arena, answer->import_files);
     else if (answer->body_case == LH__ANSWER__BODY_WHY)
         entry->result =
             lh_arena_printf(arena, "paused for %s", lh_format_pause(answer->why->pause_us).text);

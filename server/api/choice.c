@@ -53,6 +53,13 @@ struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena
 {
     LH_TRY(check_selection(choice.select));
     LH_TRY(list_chosen(tx, arena, choice, chosen));
+    if (choice.needs_agent)
+        stored_processes_keep(chosen, false);
+    if (!chosen->count && !choice.select->has_pid && choice.pid_may_have_ended) {
+        choice.running_only = false;
+        LH_TRY(list_chosen(tx, arena, choice, chosen));
+        stored_processes_keep(chosen, true);
+    }
     bool looks_back = !chosen->count && choice.select->has_pid && choice.pid_may_have_ended;
     if (looks_back)
         LH_TRY(store_list_processes(tx, arena, choice.select, false, chosen));
@@ -79,16 +86,61 @@ struct lh_error *choose_largest(struct transaction *tx, struct lh_arena *arena,
     return NULL;
 }
 
-struct lh_error *choose_nodes(const struct asking *asking, struct transaction *tx,
-                              const Lh__Selection *select, Lh__NodesReply *chosen)
+static struct lh_error *list_nodes(const struct asking *asking, struct transaction *tx,
+                                   const Lh__Selection *select, bool with_imported,
+                                   Lh__NodesReply *chosen)
 {
     LH_TRY(check_selection(select));
     lh__nodes_reply__init(chosen);
-    LH_TRY(store_list_nodes(tx, asking->arena, select, chosen));
+    LH_TRY((with_imported ? store_list_known_nodes : store_list_nodes)(tx, asking->arena, select,
+                                                                       chosen));
     for (size_t i = 0; i < chosen->n_nodes; i++)
         chosen->nodes[i]->connected =
             roster_is_connected(asking->api->roster, chosen->nodes[i]->node);
     return NULL;
+}
+
+struct lh_error *choose_nodes(const struct asking *asking, struct transaction *tx,
+                              const Lh__Selection *select, Lh__NodesReply *chosen)
+{
+    return list_nodes(asking, tx, select, false, chosen);
+}
+
+struct lh_error *choose_known_nodes(const struct asking *asking, struct transaction *tx,
+                                    const Lh__Selection *select, Lh__NodesReply *chosen)
+{
+    return list_nodes(asking, tx, select, true, chosen);
+}
+
+struct lh_error *explain_imported(const struct asking *asking, struct transaction *tx,
+                                  const Lh__Selection *select, char **explanation)
+{
+    Lh__NodesReply nodes;
+    LH_TRY(choose_known_nodes(asking, tx, select, &nodes));
+    bool is_imported = nodes.n_nodes != 0;
+    for (size_t i = 0; i < nodes.n_nodes; i++)
+        is_imported &= nodes.nodes[i]->imported != 0;
+    stored_processes matches = {0};
+    if (!is_imported && (select->service || select->has_pid))
+        LH_TRY(store_list_processes(tx, asking->arena, select, false, &matches));
+    *explanation = NULL;
+    if (is_imported || stored_processes_are_imported(&matches))
+        *explanation = "What matches is known only from imported files, and no agent watches it; "
+                       "'leakhound import' adds newer ones.";
+    return NULL;
+}
+
+struct lh_error *blame_import(const struct asking *asking, const Lh__Selection *select,
+                              struct lh_error *err)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    char *explanation = NULL;
+    struct lh_error *failure = store_begin_read(asking->api->store, &tx);
+    lh_error_free(failure ? failure : explain_imported(asking, &tx, select, &explanation));
+    if (!explanation)
+        return err;
+    lh_error_free(err);
+    return lh_error_new(LH_NOT_FOUND, "%s", explanation);
 }
 
 /// Names or labels, each once, with "..." for those that there is no room for.
@@ -121,7 +173,7 @@ static struct lh_error *explain_no_node(struct transaction *tx, struct lh_arena 
                                         const Lh__Selection *select, char **explanation)
 {
     Lh__NodesReply all = LH__NODES_REPLY__INIT;
-    LH_TRY(store_list_nodes(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, &all));
+    LH_TRY(store_list_known_nodes(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, &all));
     if (!all.n_nodes) {
         *explanation =
             "No node has joined yet; 'leakhound token' prints the command that joins one.";
@@ -173,13 +225,18 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
 {
     struct lh_arena *arena = asking->arena;
     Lh__NodesReply nodes;
-    LH_TRY(choose_nodes(asking, tx, select, &nodes));
+    LH_TRY(choose_known_nodes(asking, tx, select, &nodes));
     stored_processes ended = {0};
     LH_TRY(
         list_chosen(tx, arena, (struct choice){.select = select, .prefers_watched = true}, &ended));
     *explanation = NULL;
     if (!ended.count)
         LH_TRY(explain_range(tx, arena, select, explanation));
+    bool has_running = false;
+    for (size_t i = 0; i < ended.count; i++)
+        has_running |= !ended.items[i].shown.has_ended_unix_ms;
+    if (has_running)
+        LH_TRY(explain_imported(asking, tx, select, explanation));
     if (*explanation)
         return NULL;
     char *services;
@@ -213,7 +270,7 @@ struct lh_error *explain_absent_nodes(const struct asking *asking, const stored_
     const char *example = NULL;
     for (size_t i = 0; i < chosen->count; i++) {
         const Lh__Process *process = &chosen->items[i].shown;
-        if (!process->has_ended_unix_ms &&
+        if (!process->has_ended_unix_ms && !process->imported &&
             !roster_is_connected(asking->api->roster, process->node)) {
             count++;
             example = process->node;

@@ -5,11 +5,13 @@
 #include "server/store/processes.h"
 
 /// With `running_only`, those running at the end of the time range; if that leaves none of a pid,
-/// `pid_may_have_ended` takes the last that had it. A pid on several nodes is LH_USAGE.
+/// `pid_may_have_ended` takes the last that had it. Where none runs it also takes imported ones
+/// that have ended, as commands on files do. A pid on several nodes is LH_USAGE.
 struct choice {
     const Lh__Selection *select;
     bool running_only, pid_may_have_ended;
     bool prefers_watched; // those that nobody meant to probe count only by pid or service
+    bool needs_agent;     // so imported ones do not count
 };
 
 LH_MUST_USE struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,
@@ -21,9 +23,23 @@ LH_MUST_USE struct lh_error *choose_largest(struct transaction *tx, struct lh_ar
                                             struct choice choice, int64_t most,
                                             stored_processes *chosen, int64_t *left_out);
 
-/// With `connected` filled in.
+/// Those that have an agent, with `connected` filled in.
 LH_MUST_USE struct lh_error *choose_nodes(const struct asking *asking, struct transaction *tx,
                                           const Lh__Selection *select, Lh__NodesReply *chosen);
+
+/// The same, and those that are known only from imported files.
+LH_MUST_USE struct lh_error *choose_known_nodes(const struct asking *asking, struct transaction *tx,
+                                                const Lh__Selection *select,
+                                                Lh__NodesReply *chosen);
+
+/// If all that matches was imported, so that no agent can act on it, says so. Otherwise NULL.
+LH_MUST_USE struct lh_error *explain_imported(const struct asking *asking, struct transaction *tx,
+                                              const Lh__Selection *select, char **explanation);
+
+/// For a command that found nothing to act on: that explanation, if it holds, in place of `err`.
+/// It takes a transaction of its own.
+LH_MUST_USE struct lh_error *blame_import(const struct asking *asking, const Lh__Selection *select,
+                                          struct lh_error *err);
 
 /// Why no process was chosen, and what to do next.
 LH_MUST_USE struct lh_error *explain_no_process(const struct asking *asking, struct transaction *tx,

@@ -28,7 +28,9 @@ struct lh_error *name_nodes(const struct asking *asking, const Lh__Selection *se
 {
     LH_TRY(list_nodes(asking, select, false, names));
     if (!names->count)
-        return lh_error_new(LH_NOT_FOUND, "no node matches; 'leakhound nodes' lists them");
+        return blame_import(
+            asking, select,
+            lh_error_new(LH_NOT_FOUND, "no node matches; 'leakhound nodes' lists them"));
     return NULL;
 }
 
@@ -81,7 +83,9 @@ struct lh_error *ask_for_one_process(const struct asking *asking, const Lh__Sele
         return NULL;
     }
     if (!found.n_unanswered)
-        return lh_error_new(LH_NOT_FOUND, "no running process matches; 'leakhound ps' lists them");
+        return blame_import(
+            asking, select,
+            lh_error_new(LH_NOT_FOUND, "no running process matches; 'leakhound ps' lists them"));
     return lh_error_new(found.n_unanswered == search.nodes.count ? LH_UNAVAILABLE : LH_NOT_FOUND,
                         "no running process matches, but %zu node%s gave no answer (%s: %s)",
                         found.n_unanswered, lh_plural(found.n_unanswered),
@@ -154,6 +158,7 @@ static struct lh_error *misses_processes(const struct asking *asking, const Lh__
         stored_processes running = {0};
         on_node.node = reply->unanswered[i]->node;
         LH_TRY(store_list_processes(&tx, asking->arena, &on_node, true, &running));
+        stored_processes_keep(&running, false);
         *misses = running.count || roster_is_connected(asking->api->roster, on_node.node);
     }
     return NULL;
@@ -163,7 +168,13 @@ static struct lh_error *explain_no_match(const struct asking *asking, const Lh__
                                          Lh__ControlReply *reply)
 {
     const char *where = reply->n_unanswered ? " on the nodes that answered" : "";
-    if (query->unit)
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    char *imported;
+    LH_TRY(explain_imported(asking, &tx, query->select, &imported));
+    if (imported)
+        LH_TRY_ALLOC(LH_PB_ADD(asking->arena, reply, notes, imported));
+    else if (query->unit)
         LH_TRY_ALLOC(LH_PB_SAY(asking->arena, reply, notes, "No node%s has %s%s.",
                                reply->n_unanswered ? " that answered" : "", query->unit,
                                query->action == LH__CONTROL_QUERY__ACTION__DISABLE

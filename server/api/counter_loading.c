@@ -15,6 +15,7 @@ struct loading {
     stored_processes processes;
     const struct stored_process **by_id; // as they lie in the store, so that each page is read once
     LH_VECTOR(const char *) nodes;
+    bool has_agents_node;
     struct time_range range;
     int64_t most_samples, most_snapshots;
     struct loaded *loaded;
@@ -62,10 +63,13 @@ static struct lh_error *list_nodes(struct loading *loading)
         LH_TRY_ALLOC(
             lh_map_insert(&hosts, lh_hash_text(0, loading->processes.items[i].shown.node)));
     Lh__NodesReply nodes;
-    LH_TRY(choose_nodes(loading->asking, loading->tx, select, &nodes));
-    for (size_t i = 0; i < nodes.n_nodes; i++)
-        if (takes_all || lh_map_find(&hosts, lh_hash_text(0, nodes.nodes[i]->node)))
-            LH_TRY_ALLOC(LH_PUSH(loading->asking->arena, &loading->nodes, nodes.nodes[i]->node));
+    LH_TRY(choose_known_nodes(loading->asking, loading->tx, select, &nodes));
+    for (size_t i = 0; i < nodes.n_nodes; i++) {
+        if (!takes_all && !lh_map_find(&hosts, lh_hash_text(0, nodes.nodes[i]->node)))
+            continue;
+        LH_TRY_ALLOC(LH_PUSH(loading->asking->arena, &loading->nodes, nodes.nodes[i]->node));
+        loading->has_agents_node |= !nodes.nodes[i]->imported;
+    }
     return NULL;
 }
 
@@ -85,7 +89,9 @@ static struct lh_error *set_window(struct loading *loading)
     loading->range =
         (struct time_range){select->has_since_unix_ms ? select->since_unix_ms : 0,
                             select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX};
-    if (!plan->default_window_ms || select->has_since_unix_ms)
+    bool is_imported = loading->processes.count ? stored_processes_are_imported(&loading->processes)
+                                                : !loading->has_agents_node;
+    if (!plan->default_window_ms || select->has_since_unix_ms || is_imported)
         return NULL;
     int64_t newest_unix_ms = 0;
     for (size_t i = 0; i < loading->processes.count; i++)

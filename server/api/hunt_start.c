@@ -79,8 +79,9 @@ static struct lh_error *check_match(const struct asking *asking, const Lh__Selec
     if (!select->service && !select->has_pid && !select->version)
         return NULL;
     stored_processes running = {0};
-    LH_TRY(choose_processes(&tx, asking->arena,
-                            (struct choice){.select = select, .running_only = true}, &running));
+    LH_TRY(choose_processes(
+        &tx, asking->arena,
+        (struct choice){.select = select, .running_only = true, .needs_agent = true}, &running));
     return running.count ? NULL : refuse_service(&tx, asking->arena, select->service);
 }
 
@@ -92,7 +93,8 @@ static struct lh_error *check_prey(const struct asking *asking, const Lh__Select
         return err;
     lh_error_free(err);
     LH_TRY(sample_counters_now(asking, select, &(note_list){0}));
-    return check_match(asking, select);
+    err = check_match(asking, select);
+    return err ? blame_import(asking, select, err) : NULL;
 }
 
 /// Of the lanes with no hunt under way, gives the one that has the fewest still putting back.

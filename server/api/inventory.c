@@ -16,7 +16,7 @@ struct lh_error *answer_nodes(const struct asking *asking, const Lh__NodesQuery 
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     LH_TRY_ALLOC(*reply = LH_NEW(asking->arena, Lh__NodesReply, 1));
-    return choose_nodes(asking, &tx, query->select, *reply);
+    return choose_known_nodes(asking, &tx, query->select, *reply);
 }
 
 static bool is_oom_kill(const Lh__Process *process)
@@ -63,9 +63,14 @@ static struct lh_error *list_processes(struct lh_arena *arena, const Lh__PsQuery
 
 static struct lh_error *complete(struct transaction *tx, struct lh_arena *arena, Lh__Process *shown)
 {
-    int64_t end_unix_ms = shown->has_ended_unix_ms ? shown->ended_unix_ms : lh_now_unix_ms();
-    LH_PB_SET(shown, age_seconds, LH_MAX(end_unix_ms - shown->started_unix_ms, 0) / LH_SECOND_MS);
     const struct stored_process *process = LH_CONTAINER_OF(shown, struct stored_process, shown);
+    int64_t end_unix_ms = shown->has_ended_unix_ms ? shown->ended_unix_ms : lh_now_unix_ms();
+    if (shown->imported) {
+        end_unix_ms = process->file.last_unix_ms;
+        if (!shown->started_unix_ms)
+            shown->started_unix_ms = process->file.first_unix_ms;
+    }
+    LH_PB_SET(shown, age_seconds, LH_MAX(end_unix_ms - shown->started_unix_ms, 0) / LH_SECOND_MS);
     struct snapshot_place last = {0};
     if (process->last_snapshot_unix_ms)
         LH_TRY(store_find_last_snapshot(tx, process->id, (struct time_range){0, INT64_MAX}, true,

@@ -95,7 +95,9 @@ static struct history_plan plan_histories(const struct load_plan *plan,
     // A node whose clock is far ahead must not push all the others out of the window.
     newest_ms =
         LH_MIN(LH_MIN(newest_ms, lh_now_unix_ms()), LH_MAX(histories.range.until_unix_ms, 0));
-    if (plan->default_window_ms && !select->has_since_unix_ms)
+    // As on files, all that was imported counts.
+    if (plan->default_window_ms && !select->has_since_unix_ms &&
+        !stored_processes_are_imported(chosen))
         histories.range.since_unix_ms = newest_ms - plan->default_window_ms;
     return histories;
 }

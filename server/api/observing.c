@@ -13,6 +13,7 @@ struct look {
     sighting_list sightings;
     lh_known_findings known;
     LH_VECTOR(const Lh__Finding *) rivals;
+    bool has_agents_process;
     bool has_judged_running;
     sighting_list running_sightings;
 };
@@ -99,7 +100,8 @@ static struct lh_error *observe(struct look *look, const Lh__StoredFinding *stor
     *seen = (struct observation){.id = last->id,
                                  .until_unix_ms = look->until_unix_ms,
                                  .verdict = LH__VERDICT__LEVEL,
-                                 .running_verdict = LH__VERDICT__LEVEL};
+                                 .running_verdict = LH__VERDICT__LEVEL,
+                                 .is_imported = !look->has_agents_process};
     const struct lh_known_finding *known = find_known(look, last->id);
     const struct sighting *heir = find_heir(&look->sightings, known);
     if (sighting) {
@@ -188,7 +190,9 @@ struct lh_error *observe_service(const struct job_context *context, struct lh_ar
     LH_TRY_ALLOC(look.is_away = LH_NEW(arena, bool, loaded.fleet.processes.count));
     for (size_t i = 0; i < loaded.fleet.processes.count; i++) {
         const struct lh_history *process = &loaded.fleet.processes.items[i];
-        look.is_away[i] = !roster_is_connected(context->roster, process->node);
+        look.is_away[i] =
+            !process->is_imported && !roster_is_connected(context->roster, process->node);
+        look.has_agents_process |= !process->is_imported;
         view->sampled_processes +=
             is_running(&look, i) && !process->snapshots.items[process->snapshots.count - 1].paused;
     }

@@ -24,7 +24,7 @@ static struct lh_error *choose_largest_running(const struct asking *asking,
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     stored_processes running = {0};
-    struct choice choice = {.select = select, .running_only = true};
+    struct choice choice = {.select = select, .running_only = true, .needs_agent = true};
     LH_TRY(choose_processes(&tx, asking->arena, choice, &running));
     const Lh__Process *largest = NULL;
     size_t count = 0;

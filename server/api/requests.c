@@ -125,6 +125,7 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_DIFF:
     case LH__QUERY__BODY_LEAKS:
     case LH__QUERY__BODY_SHOW:
+    case LH__QUERY__BODY_IMPORT_FILES:
     case LH__QUERY__BODY_TRIAGE:
     case LH__QUERY__BODY_EXPORT_FILE:
         return SORT_LOADING;

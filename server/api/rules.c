@@ -46,6 +46,8 @@ static const struct rule rules[] = {
     COMMANDS(NOTIFY_REMOVE, "notify remove"),
     COMMANDS(BACKUP, "backup"),
     LOOKS_AT_ACCESS(BACKUP_PIECE, "backup read"),
+    LOOKS_AT_ACCESS(IMPORT_PIECE, "import send"), // only an audited IMPORT_FILES stores it
+    COMMANDS(IMPORT_FILES, "import"),
     COMMANDS(DUMP_PLAN, "dump plan"),
     COMMANDS(DUMP_TAKE, "dump take"),
     LOOKS_AT_ACCESS(DUMP_LIST, "dump list"),

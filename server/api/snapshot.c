@@ -25,8 +25,10 @@ static struct lh_error *address_calls(const struct asking *asking, const Lh__Sel
     LH_TRY(store_begin_read(asking->api->store, &tx));
     stored_processes running = {0};
     if (select->has_pid || select->service || select->version)
-        LH_TRY(choose_processes(&tx, asking->arena,
-                                (struct choice){.select = select, .running_only = true}, &running));
+        LH_TRY(choose_processes(
+            &tx, asking->arena,
+            (struct choice){.select = select, .running_only = true, .needs_agent = true},
+            &running));
     LH_AUTO(lh_map_deinit) struct lh_map hosts = {0};
     for (size_t i = 0; i < running.count; i++)
         LH_TRY_ALLOC(lh_map_insert(&hosts, lh_hash_text(0, running.items[i].shown.node)));
@@ -107,7 +109,10 @@ static struct lh_error *gather(const struct asking *asking, const Lh__SnapshotQu
         return NULL;
     stored_processes running = {0};
     note_list gaps = {0};
-    struct choice choice = {.select = query->select, .running_only = true, .prefers_watched = true};
+    struct choice choice = {.select = query->select,
+                            .running_only = true,
+                            .prefers_watched = true,
+                            .needs_agent = true};
     LH_TRY(choose_processes(&tx, arena, choice, &running));
     LH_TRY(gaps_explain(arena, &running, &gaps));
     for (size_t i = 0; i < gaps.count; i++)

@@ -170,6 +170,7 @@ static struct lh_error *check_processes(struct lh_arena *arena, struct transacti
 {
     stored_processes running = {0};
     LH_TRY(store_list_watched(tx, arena, &(Lh__Selection)LH__SELECTION__INIT, true, &running));
+    stored_processes_keep(&running, false);
     gap_groups groups = {0};
     size_t turned_off = 0;
     for (size_t i = 0; i < running.count; i++) {

@@ -141,7 +141,7 @@ static struct lh_error *check_matches(const struct asking *asking, Lh__Selection
     LH_TRY(store_begin_read(asking->api->store, &tx));
     stored_processes running = {0};
     if (select->has_pid || select->service || select->version) {
-        struct choice choice = {.select = select, .running_only = true};
+        struct choice choice = {.select = select, .running_only = true, .needs_agent = true};
         LH_TRY(choose_processes(&tx, asking->arena, choice, &running));
     } else {
         Lh__NodesReply nodes;

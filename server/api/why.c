@@ -71,7 +71,8 @@ static struct lh_error *aim_at_most(void *context, const struct lead *lead)
     size_t count = 0;
     for (size_t i = 0; i < service->subjects.count; i++) {
         const struct lh_history *process = service->subjects.items[i].process;
-        if (process->ended || !roster_is_connected(search->asking->api->roster, process->node))
+        if (process->ended || process->is_imported ||
+            !roster_is_connected(search->asking->api->roster, process->node))
             continue;
         struct share share = share_of(lead, &service->subjects.items[i]);
         count += share.bytes > 0;

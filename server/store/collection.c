@@ -10,7 +10,8 @@ struct lh_error *store_forget_process(struct transaction *tx, const struct upkee
 {
     struct sql_value id = sql_number(process->owner.process);
     LH_TRY(store_file_waiting(tx, process->owner.process));
-    LH_TRY(database_run(tx->database, "DELETE FROM process WHERE id = $1 AND ended_ms = $2",
+    LH_TRY(database_run(tx->database,
+                        "DELETE FROM process WHERE id = $1 AND coalesce(ended_ms, last_ms) = $2",
                         SQL_VALUES(id, sql_number(process->life.ended_unix_ms))));
     bool has_changed;
     LH_TRY(database_has_changed(tx->database, &has_changed));
@@ -41,7 +42,7 @@ struct lh_error *store_retire_node(struct transaction *tx, const char *name,
         return database_run(tx->database,
                             "UPDATE process SET end_is_presumed = 1, ended_ms = coalesce("
                             "  (SELECT clock_ms FROM node WHERE name = $1 AND clock_ms < $2), $2)"
-                            "  WHERE node = $1 AND ended_ms IS NULL",
+                            "  WHERE node = $1 AND ended_ms IS NULL AND key IS NOT NULL",
                             SQL_VALUES(sql_text(name), sql_number(last_seen_unix_ms)));
     struct waiting waiting;
     LH_TRY(store_find_waiting_of_node(tx, name, &waiting));

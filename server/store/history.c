@@ -15,6 +15,7 @@ struct reading {
     struct lh_replay *replay;
     int64_t replay_age_ms; // NO_AGE while the replay holds nothing
     int64_t tried_age_ms;
+    int64_t origin_unix_ms; // see struct process_file
     // Chosen, and not read yet: together they cost two round trips to PostgreSQL.
     struct snapshot_place waiting[AT_ONCE];
     size_t waiting_count;
@@ -31,6 +32,7 @@ static void reading_deinit(struct reading *reading)
 struct lh_history history_begin(const struct stored_process *process, int64_t until_unix_ms)
 {
     const Lh__Process *shown = &process->shown;
+    unsigned facts = shown->imported ? process->file.facts : ~0U;
     return (struct lh_history){
         .node = shown->node,
         .boot = process->boot,
@@ -41,9 +43,11 @@ struct lh_history history_begin(const struct stored_process *process, int64_t un
         .pid = shown->pid,
         .started_unix_ms = shown->started_unix_ms,
         .observed_since_unix_ms = process->observed_since_unix_ms,
-        .counts_frees = true,
-        .end_is_reported = true,
-        .ended = shown->has_ended_unix_ms && shown->ended_unix_ms <= until_unix_ms,
+        .counts_frees = facts & FILE_COUNTS_FREES,
+        .end_is_reported = facts & FILE_REPORTS_END,
+        .is_imported = shown->imported,
+        .ended = facts & FILE_SAYS_ENDED && shown->has_ended_unix_ms &&
+                 shown->ended_unix_ms <= until_unix_ms,
         .ended_unix_ms = shown->ended_unix_ms,
     };
 }
@@ -59,6 +63,7 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
         .replay = lh_replay_create(),
         .replay_age_ms = NO_AGE,
         .tried_age_ms = NO_AGE,
+        .origin_unix_ms = process->file.origin_unix_ms,
     };
     return reading->replay ? NULL : lh_error_no_memory();
 }
@@ -113,6 +118,7 @@ static struct lh_error *add_snapshot(struct reading *reading, const struct snaps
     LH_TRY(reading->totals_only
                ? take_totals(reading, &snapshot)
                : lh_replay_current_packed(reading->replay, reading->arena, &snapshot));
+    snapshot.age_ms -= reading->origin_unix_ms;
     LH_TRY_ALLOC(LH_PUSH(reading->arena, &reading->history.snapshots, snapshot));
     return NULL;
 }
@@ -213,7 +219,8 @@ static struct lh_error *try_before_last(struct reading *reading, const struct hi
         LH_TRY(store_find_snapshot_from(reading->tx, process, last.resumed_age_ms, &first));
     int64_t gaps = plan->most_snapshots - 1, span_ms = last.age_ms - first.age_ms;
     if (plan->near_age_ms)
-        LH_TRY(try_near(reading, &first, &last, plan->near_age_ms));
+        LH_TRY(try_near(reading, &first, &last,
+                        LH_MIN(plan->near_age_ms, LH_MAX_QUANTITY) + reading->origin_unix_ms));
     else
         LH_TRY(try_spread(reading, first, &last, gaps > 0 ? (span_ms + gaps - 1) / gaps : 0));
     return try_snapshot(reading, &last);

@@ -6,8 +6,11 @@
 
 struct lh_error *store_add_node(struct transaction *tx, const char *name, bool *is_new)
 {
-    LH_TRY(database_run(tx->database, "INSERT INTO node (name) VALUES ($1) ON CONFLICT DO NOTHING",
-                        SQL_VALUES(sql_text(name))));
+    LH_TRY(database_run(
+        tx->database,
+        "INSERT INTO node (name) VALUES ($1) ON CONFLICT (name)"
+        "  DO UPDATE SET is_imported = 0, last_seen_ms = NULL WHERE node.is_imported = 1",
+        SQL_VALUES(sql_text(name))));
     return database_has_changed(tx->database, is_new);
 }
 
@@ -20,7 +23,8 @@ struct lh_error *store_greet_node(struct transaction *tx, const char *name, cons
     return database_run(tx->database,
                         "INSERT INTO node (name, boot, agent_version, labels, last_seen_ms)"
                         "  VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO UPDATE"
-                        "  SET boot = $2, agent_version = $3, labels = $4, last_seen_ms = $5",
+                        "  SET boot = $2, agent_version = $3, labels = $4, last_seen_ms = $5,"
+                        "  is_imported = 0",
                         SQL_VALUES(sql_text(name), sql_text(hello->boot), sql_text(hello->version),
                                    sql_text(lh_buffer_text(&labels)), sql_number(now_unix_ms)));
 }
@@ -42,18 +46,19 @@ struct lh_error *store_hear_node(struct transaction *tx, const char *name, const
                    sql_text(report->spool_problem), sql_number_if(count != 0, clock_unix_ms)));
 }
 
-struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena,
-                                  const Lh__Selection *select, Lh__NodesReply *list)
+static struct lh_error *list_nodes(struct transaction *tx, struct lh_arena *arena,
+                                   const Lh__Selection *select, bool with_imported,
+                                   Lh__NodesReply *list)
 {
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
         tx->database,
         "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots, last_drop_ms,"
-        "  backlog_bytes, backlog_snapshots, spool_problem,"
+        "  backlog_bytes, backlog_snapshots, spool_problem, is_imported,"
         "  (SELECT count(*) FROM" WATCHED_PROCESSES "WHERE" IS_WATCHED
-        "    AND node = name AND ended_ms IS NULL AND mode <> $2)"
-        "  FROM node WHERE $1 IS NULL OR name = $1 ORDER BY name",
-        SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF)));
+        "    AND node = name AND ended_ms IS NULL AND mode <> $2 AND key IS NOT NULL)"
+        "  FROM node WHERE ($1 IS NULL OR name = $1) AND is_imported <= $3 ORDER BY name",
+        SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF), sql_number(with_imported)));
     while (rows_next(&rows)) {
         struct lh_bytes labels = rows_blob(&rows);
         if (!labels_match(labels, select))
@@ -69,7 +74,20 @@ struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena
         node->backlog_bytes = rows_number(&rows);
         node->backlog_snapshots = rows_number(&rows);
         node->spool_problem = rows_text(&rows, arena);
+        node->imported = rows_number(&rows) != 0;
         node->processes_probed = rows_number(&rows);
     }
     return rows_finish(&rows);
+}
+
+struct lh_error *store_list_nodes(struct transaction *tx, struct lh_arena *arena,
+                                  const Lh__Selection *select, Lh__NodesReply *list)
+{
+    return list_nodes(tx, arena, select, false, list);
+}
+
+struct lh_error *store_list_known_nodes(struct transaction *tx, struct lh_arena *arena,
+                                        const Lh__Selection *select, Lh__NodesReply *list)
+{
+    return list_nodes(tx, arena, select, true, list);
 }

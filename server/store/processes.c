@@ -76,7 +76,8 @@ static struct lh_error *find_misjudged(struct transaction *tx, struct lh_arena *
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(tx->database,
                                       "SELECT id, key, ended_ms FROM process WHERE node = $1"
-                                      "  AND (ended_ms IS NULL OR end_is_presumed = 1)",
+                                      "  AND (ended_ms IS NULL OR end_is_presumed = 1)"
+                                      "  AND key IS NOT NULL",
                                       SQL_VALUES(sql_text(node)));
     while (rows_next(&rows)) {
         int64_t id = rows_number(&rows);
@@ -146,8 +147,9 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
 }
 
 #define SELECT_FROM(table)                                                                         \
-    "SELECT labels, id, process.boot, observed_since_ms, last_snapshot_ms, last_row_count,"        \
-    "  number, unposted, node,"                                                                    \
+    "SELECT coalesce(file_labels, labels), id, process.boot, observed_since_ms, "                  \
+    "last_snapshot_ms, last_row_count,"                                                            \
+    "  number, unposted, file_facts, first_ms, last_ms, origin_ms, node,"                          \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
     "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
     "  FROM " table " JOIN node ON name = node" AND_GAUGE AND_TAIL "WHERE "
@@ -190,7 +192,13 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
         process.last_row_count = rows_number(rows);
         process.node_number = rows_number(rows);
         process.unposted = (uint64_t)rows_number(rows);
+        bool is_imported = rows_has_value(rows);
+        process.file.facts = (unsigned)rows_number(rows);
+        process.file.first_unix_ms = rows_number(rows);
+        process.file.last_unix_ms = rows_number(rows);
+        process.file.origin_unix_ms = rows_number(rows);
         read_shown(rows, arena, &process.shown);
+        process.shown.imported = is_imported;
         LH_TRY(labels_split(arena, labels, &process.labels, &process.label_count));
         LH_TRY_ALLOC(LH_PUSH(arena, list, process));
     }
@@ -239,6 +247,23 @@ struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *are
                                     stored_processes *list)
 {
     return list_processes(tx, arena, select, running_only, sql_number(LH__GAP__NO_PROBE), list);
+}
+
+void stored_processes_keep(stored_processes *list, bool imported)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if ((bool)list->items[i].shown.imported == imported)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+bool stored_processes_are_imported(const stored_processes *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (!list->items[i].shown.imported)
+            return false;
+    return list->count != 0;
 }
 
 struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *arena, int64_t id,

@@ -1,4 +1,4 @@
-// The processes that agents have reported.
+// The processes that agents have reported, and those of imports.h.
 #pragma once
 
 #include "proto/fleet.h"
@@ -34,6 +34,20 @@ LH_MUST_USE struct lh_error *store_find_tail(struct transaction *tx, const char 
 LH_MUST_USE struct lh_error *store_expect_tail(struct transaction *tx, const char *node,
                                                uint64_t key);
 
+enum file_fact {
+    FILE_COUNTS_FREES = 1,
+    FILE_REPORTS_END = 2,
+    FILE_SAYS_ENDED = 4,
+    FILE_HAS_FINAL = 8,
+};
+
+/// What is known of an imported process; zeroed for an agent's.
+struct process_file {
+    unsigned facts;
+    int64_t first_unix_ms, last_unix_ms; // of its snapshots and samples
+    int64_t origin_unix_ms;              // to take off its snapshots' stored ages
+};
+
 struct stored_process {
     int64_t id;
     Lh__Process shown;
@@ -44,6 +58,7 @@ struct stored_process {
     int64_t last_snapshot_unix_ms, last_row_count; // 0 if it has none
     int64_t node_number;
     uint64_t unposted; // its node's; unless 0, the sizes may be old until store_refresh_sizes
+    struct process_file file;
 };
 
 typedef LH_VECTOR(struct stored_process) stored_processes;
@@ -58,6 +73,12 @@ LH_MUST_USE struct lh_error *store_list_processes(struct transaction *tx, struct
 LH_MUST_USE struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *arena,
                                                 const Lh__Selection *select, bool running_only,
                                                 stored_processes *list);
+
+/// Keeps only the imported ones, or only the others.
+void stored_processes_keep(stored_processes *list, bool imported);
+
+/// Whether there are some, and no others.
+bool stored_processes_are_imported(const stored_processes *list);
 
 /// A list of one.
 LH_MUST_USE struct lh_error *store_get_process(struct transaction *tx, struct lh_arena *arena,

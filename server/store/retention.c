@@ -70,13 +70,14 @@ static void read_process(struct rows *rows, struct lh_arena *arena, struct upkee
 
 #define ARE_DUE " WHERE due_ms <= $1 ORDER BY due_ms LIMIT $2"
 
-static const char select_due_nodes[] =
-    "SELECT name, due_ms, hourly_ms, daily_ms, last_seen_ms, clock_ms FROM node" ARE_DUE;
+static const char select_due_nodes[] = "SELECT name, due_ms, hourly_ms, daily_ms, last_seen_ms, "
+                                       "clock_ms, is_imported FROM node" ARE_DUE;
 static const char select_due_processes[] =
     "SELECT node, due_ms, hourly_ms, daily_ms,"
     "  (SELECT last_seen_ms FROM node WHERE name = process.node),"
     "  (SELECT clock_ms FROM node WHERE name = process.node),"
-    "  id, key, pid, hourly_age_ms, daily_age_ms, started_ms, ended_ms, end_is_presumed,"
+    "  CASE WHEN file_key IS NULL THEN 0 ELSE 1 END, id, key, pid, hourly_age_ms, daily_age_ms,"
+    "  started_ms, coalesce(ended_ms, last_ms), end_is_presumed,"
     "  last_age_ms, last_snapshot_ms, exit_reason FROM process" AND_TAIL ARE_DUE;
 
 struct lh_error *store_list_due(struct transaction *tx, struct lh_arena *arena, bool of_nodes,
@@ -95,6 +96,7 @@ struct lh_error *store_list_due(struct transaction *tx, struct lh_arena *arena, 
         int64_t seen_unix_ms = rows_number(&rows);
         upkeep.last_seen_unix_ms = was_seen ? seen_unix_ms : INT64_MAX;
         upkeep.node_clock_unix_ms = rows_number(&rows);
+        upkeep.life.is_imported = rows_number(&rows);
         if (of_nodes) {
             upkeep.owner.node = upkeep.node;
             upkeep.key = lh_hash_text(0, upkeep.node);

@@ -45,24 +45,29 @@ static const char first_schema[] =
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
     // that `dropped_snapshots` had changed to other than 0. `clock_ms` is the time of its latest
     // counters, by its own clock, and no sample of it is later than `sampled_ms`. `bundles` counts
-    // all that it has had; for `unposted` see bundles.h.
+    // all that it has had; for `unposted` see bundles.h. One that `is_imported` has no agent, and
+    // was last seen when something of it was last imported.
     "CREATE TABLE node (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
     "  agent_version TEXT, bundles INTEGER NOT NULL DEFAULT 0,"
     "  unposted INTEGER NOT NULL DEFAULT 0, sampled_ms INTEGER NOT NULL DEFAULT 0,"
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
     "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
-    "  spool_problem TEXT, clock_ms INTEGER,"
+    "  spool_problem TEXT, clock_ms INTEGER, is_imported INTEGER NOT NULL DEFAULT 0,"
     "  dropped_snapshots INTEGER NOT NULL DEFAULT 0, last_drop_ms INTEGER, " UPKEEP ");"
     "CREATE INDEX node_by_due ON node (due_ms);"
 
-    // An end is only presumed when an agent comes back without the process.
-    "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER NOT NULL,"
+    // An end is only presumed when an agent comes back without the process. An imported process
+    // has no `key`, and has the columns from `file_key` on; see imports.h.
+    "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER,"
     "  boot TEXT, pid INTEGER NOT NULL, service TEXT NOT NULL, version TEXT, command TEXT,"
     "  started_ms INTEGER NOT NULL, observed_since_ms INTEGER, mode INTEGER NOT NULL,"
     "  coverage INTEGER NOT NULL, gap INTEGER, reason TEXT, ended_ms INTEGER,"
     "  end_is_presumed INTEGER NOT NULL DEFAULT 0, exit_reason TEXT,"
     "  " UPKEEP ", vouched_ms INTEGER,"
-    "  hourly_age_ms INTEGER NOT NULL DEFAULT 0, daily_age_ms INTEGER NOT NULL DEFAULT 0);"
+    "  hourly_age_ms INTEGER NOT NULL DEFAULT 0, daily_age_ms INTEGER NOT NULL DEFAULT 0,"
+    "  file_key INTEGER, file_facts INTEGER, file_labels TEXT, first_ms INTEGER, last_ms INTEGER,"
+    "  origin_ms INTEGER);"
+    "CREATE UNIQUE INDEX process_imported ON process (node, file_key) WHERE file_key IS NOT NULL;"
     "CREATE INDEX process_by_due ON process (due_ms);"
     "CREATE INDEX process_by_vouching ON process (vouched_ms) WHERE vouched_ms IS NOT NULL;"
     "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
@@ -101,11 +106,14 @@ static const char first_schema[] =
     "CREATE TABLE node_sample (node TEXT NOT NULL, time_ms INTEGER NOT NULL, body BLOB NOT NULL,"
     "  PRIMARY KEY (node, time_ms))" NODE_SAMPLE_END
 
-    // `body` is a packed Stack whose modules are ids of the next table.
+    // `body` is a packed Stack whose modules are ids of the table of modules. An imported stack
+    // also has `file_frames`, a compressed FileFrames; see file_stacks.h.
     // For `used_ms`, `live_ms` and a process's `vouched_ms`, see stack_use.h.
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, used_ms INTEGER NOT NULL DEFAULT 0,"
-    "  body BLOB NOT NULL);"
+    "  body BLOB NOT NULL, file_frames BLOB);"
     "CREATE INDEX stack_by_use ON stack (used_ms);"
+    "CREATE TABLE import_piece (upload INTEGER NOT NULL, position INTEGER NOT NULL,"
+    "  time_ms INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (upload, position));"
 
     // `parts` has bit N set once the file for FilePart N is whole. `offers` counts the times that
     // a node has said it has the module while its files were lacking.

@@ -90,6 +90,13 @@ struct lh_error *store_vouch(struct transaction *tx, int64_t process, int64_t no
                         SQL_VALUES(sql_number(process), sql_number(now_unix_ms)));
 }
 
+struct lh_error *store_vouch_first(struct transaction *tx, int64_t process, int64_t now_unix_ms)
+{
+    return database_run(tx->database,
+                        "UPDATE process SET vouched_ms = $2 WHERE id = $1 AND vouched_ms IS NULL",
+                        SQL_VALUES(sql_number(process), sql_number(now_unix_ms)));
+}
+
 struct lh_error *store_find_unvouched(struct transaction *tx, int64_t before_unix_ms,
                                       int64_t *process)
 {

@@ -29,6 +29,10 @@ LH_MUST_USE struct lh_error *store_renew_stack(struct transaction *tx, uint64_t 
 LH_MUST_USE struct lh_error *store_vouch(struct transaction *tx, int64_t process,
                                          int64_t now_unix_ms);
 
+/// The same, unless it has vouched before: only its new snapshots' stacks have been dated.
+LH_MUST_USE struct lh_error *store_vouch_first(struct transaction *tx, int64_t process,
+                                               int64_t now_unix_ms);
+
 /// A process that last vouched before then; 0 if there is none.
 LH_MUST_USE struct lh_error *store_find_unvouched(struct transaction *tx, int64_t before_unix_ms,
                                                   int64_t *process);

@@ -4,6 +4,7 @@
 #include "proto/frames.h"
 #include "proto/rows.h"
 #include "server/store/database.h"
+#include "server/store/file_stacks.h"
 #include "server/store/modules.h"
 #include "server/store/stack_use.h"
 
@@ -70,11 +71,13 @@ struct loading {
     struct lh_arena *arena;
     struct lh_map frames_at; // a hash of (module, offset) to a struct lh_stack
     const char *unnamed_module;
+    struct file_stack_reader files;
 };
 
 static void loading_deinit(struct loading *loading)
 {
     lh_map_deinit(&loading->frames_at);
+    lh_map_deinit(&loading->files.texts);
 }
 
 static const char select_address[] = "SELECT name, module_id, body FROM location JOIN module"
@@ -128,16 +131,21 @@ static struct lh_error *name_stack(struct loading *loading, const Lh__Stack *raw
     return lh_frames_of_stack(loading->arena, raw, frames_at, loading, named);
 }
 
-static const char select_stack[] = "SELECT body FROM stack WHERE id = $1";
+static const char select_stack[] = "SELECT body, file_frames FROM stack WHERE id = $1";
 
-/// Leaves `*raw` alone if the stack is not stored.
+/// Leaves `*raw` alone if the stack is not stored, and `*file_frames` unless it was imported.
 static struct lh_error *read_stack(struct transaction *tx, struct lh_arena *arena, uint64_t id,
-                                   Lh__Stack **raw)
+                                   Lh__Stack **raw, struct lh_bytes *file_frames)
 {
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(tx->database, select_stack, SQL_VALUES(sql_bits(id)));
-    if (rows_next(&rows))
-        LH_TRY(lh_pb_unpack(arena, &lh__stack__descriptor, rows_blob(&rows), raw));
+    if (!rows_next(&rows))
+        return rows_finish(&rows);
+    LH_TRY(lh_pb_unpack(arena, &lh__stack__descriptor, rows_blob(&rows), raw));
+    if (rows_has_value(&rows)) {
+        *file_frames = rows_blob(&rows);
+        LH_TRY_ALLOC(file_frames->data = lh_arena_copy(arena, file_frames->data, file_frames->len));
+    }
     return rows_finish(&rows);
 }
 
@@ -159,11 +167,12 @@ static struct lh_error *load_some(struct loading *loading, const uint64_t *ids, 
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     Lh__Stack *raws[STACKS_AT_ONCE] = {0};
+    struct lh_bytes file_frames[STACKS_AT_ONCE] = {0};
     for (size_t i = 0; i < count; i++)
         LH_TRY(
             database_read_ahead(loading->tx->database, select_stack, SQL_VALUES(sql_bits(ids[i]))));
     for (size_t i = 0; i < count; i++)
-        LH_TRY(read_stack(loading->tx, &scratch, ids[i], &raws[i]));
+        LH_TRY(read_stack(loading->tx, &scratch, ids[i], &raws[i], &file_frames[i]));
     for (size_t i = 0; i < count && store_is_shared(loading->tx->store); i++)
         LH_TRY(expect_addresses(loading, raws[i]));
     for (size_t i = 0; i < count; i++) {
@@ -171,7 +180,8 @@ static struct lh_error *load_some(struct loading *loading, const uint64_t *ids, 
             continue;
         struct lh_stack *named = LH_NEW(loading->arena, struct lh_stack, 1);
         LH_TRY_ALLOC(named && lh_map_put(stacks, ids[i], named));
-        LH_TRY(name_stack(loading, raws[i], named));
+        LH_TRY(file_frames[i].len ? file_stack_read(&loading->files, raws[i], file_frames[i], named)
+                                  : name_stack(loading, raws[i], named));
     }
     return NULL;
 }
@@ -201,6 +211,8 @@ struct lh_error *store_load_stacks(struct transaction *tx, struct lh_fleet *flee
                                    const char **unnamed_module)
 {
     LH_AUTO(loading_deinit) struct loading loading = {.tx = tx, .arena = &fleet->arena};
+    loading.files = (struct file_stack_reader){
+        .arena = &fleet->arena, .frames_at = frames_at, .context = &loading};
     lh_map_deinit(&fleet->stacks);
     // Nearly every row's stack has been met before, and ids are hashes: this spares the map.
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};

@@ -57,7 +57,7 @@ struct lh_error *store_list_holders(struct transaction *tx, struct lh_arena *are
     struct rows rows = database_query(tx->database,
                                       "SELECT name, labels, body FROM node"
                                       "  LEFT JOIN trigger_holder ON trigger_holder.node = name"
-                                      "  ORDER BY name",
+                                      "  WHERE is_imported = 0 ORDER BY name",
                                       NULL);
     while (rows_next(&rows)) {
         struct trigger_holder holder = {.node = rows_text(&rows, arena)};

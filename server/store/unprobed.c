@@ -8,7 +8,8 @@
     " WHERE gap = $1 AND ($2 IS NULL OR version = $2)"                                             \
     "  AND (ended_ms IS NULL OR ended_ms >= $3) AND started_ms <= $4"
 #define SELECT_IDS                                                                                 \
-    "SELECT id, CASE WHEN $5 > 0 THEN (SELECT labels FROM node WHERE name = node) END"             \
+    "SELECT id, CASE WHEN $5 > 0 THEN"                                                             \
+    "  coalesce(file_labels, (SELECT labels FROM node WHERE name = node)) END"                     \
     "  FROM process" AND_GAUGE MATCHING
 #define BY_SIZE " coalesce(private_bytes, 0) DESC, service, node, pid LIMIT $6"
 

@@ -11,6 +11,7 @@ lh_test(exec LABEL e2e LIBRARIES test_cli NEEDS leakhound asan_subject)
 lh_test(run LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject static_subject)
 lh_test(export LABEL e2e LIBRARIES test_cli test_site NEEDS leakhound)
 lh_test(windows_files LABEL e2e LIBRARIES test_cli NEEDS leakhound)
+lh_test(importing LABEL e2e LIBRARIES test_cli NEEDS leakhound)
 lh_test(up LABEL e2e LIBRARIES test_cli NEEDS leakhound errand_subject)
 
 lh_subject(depot_subject depot_subject.c)

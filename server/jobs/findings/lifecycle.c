@@ -120,7 +120,8 @@ static bool persists(Lh__StoredFinding *stored, const struct observation *seen, 
     if (is_new)
         streak_add(streak, seen->until_unix_ms);
     // After a hunt no more will come, and its last verdict is one look, not the best of many.
-    return seen->recovery.sight == SIGHT_UNSAMPLED ||
+    // The same goes for an import.
+    return seen->recovery.sight == SIGHT_UNSAMPLED || seen->is_imported ||
            streak_lasts(streak, LEAST_JUDGEMENTS, probation_ms(seen), seen->until_unix_ms);
 }
 

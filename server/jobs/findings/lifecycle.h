@@ -21,6 +21,7 @@ struct observation {
     Lh__LeakProfile *profile;    // if either verdict is LEAK
     const char *merged_into;     // the growing finding that has taken in its stacks
     struct recovery recovery;
+    bool is_imported; // all that was judged came from files
 };
 
 /// A candidate, for an observation whose verdict is LEAK. Observe that next.

@@ -34,6 +34,7 @@ struct lh_error *read_lives(const struct job_context *context, const struct hunt
         if (!entry->number++)
             LH_TRY(store_list_processes(&tx, hunt->arena, &select, false, &found));
     }
+    stored_processes_keep(&found, false);
     for (size_t i = 0; i < found.count; i++)
         LH_TRY_ALLOC(LH_PUSH(hunt->arena, lives,
                              (struct hunt_life){found.items[i].id, &found.items[i].shown}));
@@ -71,6 +72,7 @@ static struct lh_error *list_candidates(const struct job_context *context, struc
     LH_TRY(store_begin_read(context->store, &tx));
     stored_processes running = {0};
     LH_TRY(store_list_processes(&tx, arena, select, true, &running));
+    stored_processes_keep(&running, false);
     for (size_t i = 0; i < running.count; i++) {
         struct hunt_candidate candidate = {running.items[i].id, &running.items[i].shown, false};
         candidate.is_connected = roster_is_connected(context->roster, candidate.shown->node);

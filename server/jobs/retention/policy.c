@@ -132,7 +132,8 @@ int64_t policy_forgetting_unix_ms(const struct retention_policy *policy, const s
     if (!life->has_ended)
         return INT64_MAX;
     bool lived_long = life->ended_unix_ms - life->started_unix_ms >= LH_DAY_MS;
-    bool is_notable = life->has_snapshots && (lived_long || life->was_killed);
+    bool is_notable =
+        life->is_imported || (life->has_snapshots && (lived_long || life->was_killed));
     return life->ended_unix_ms + (is_notable ? policy->daily_ms : policy->hourly_ms);
 }
 

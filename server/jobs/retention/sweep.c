@@ -1,6 +1,7 @@
 #include "server/jobs/retention/sweep.h"
 
 #include "server/store/collection.h"
+#include "server/store/import_pieces.h"
 #include "server/store/left_out.h"
 #include "server/store/stack_use.h"
 
@@ -53,6 +54,8 @@ struct lh_error *sweep_collect(struct round *round, bool *has_more)
         LH_TRY(store_collect_files(&tx, now_unix_ms - idle_ms, has_more));
     if (!*has_more)
         LH_TRY(store_collect_module(&tx, unused_unix_ms - STACK_USE_GRAIN_MS, MOST_ROWS, has_more));
+    if (!*has_more)
+        LH_TRY(store_collect_import_pieces(&tx, now_unix_ms, has_more));
     if (!*has_more)
         LH_TRY(store_forget_left_out(&tx, now_unix_ms - patience_ms(round), MOST_ROWS, has_more));
     if (!*has_more)

@@ -46,7 +46,8 @@ static struct lh_error *conclude(struct transaction *tx, const struct round *rou
     LH_TRY(store_save_upkeep(tx, upkeep));
     if (upkeep->is_forgotten)
         return store_forget_process(tx, upkeep);
-    int64_t silent_since_unix_ms = round->now_unix_ms - round->node_silence_ms;
+    int64_t silent_since_unix_ms =
+        round->now_unix_ms - (upkeep->life.is_imported ? round->expiry_ms : round->node_silence_ms);
     if (upkeep->owner.node && upkeep->last_seen_unix_ms < silent_since_unix_ms)
         return store_retire_node(tx, upkeep->node, silent_since_unix_ms);
     return NULL;

@@ -94,7 +94,8 @@ static struct lh_error *add_missing(struct lh_arena *arena, const struct survey 
         const struct lh_map_entry *entry = lh_map_find(attendance, lh_hash_text(0, node->node));
         uint64_t how = entry ? entry->number : 0;
         bool is_missing = node->connected ? how & OWES_SNAPSHOT : concerns_all || how & HAS_PROCESS;
-        if (how & ANSWERED || !is_missing || report->missing_nodes_total++ >= MOST_MISSING_NODES)
+        if (how & ANSWERED || !is_missing || node->imported ||
+            report->missing_nodes_total++ >= MOST_MISSING_NODES)
             continue;
         Lh__MissingNode *missing = lh_pb_new(arena, &lh__missing_node__descriptor);
         LH_TRY_ALLOC(missing && LH_PB_ADD(arena, report, missing_nodes, missing));
@@ -126,6 +127,8 @@ struct lh_error *survey_take(struct lh_arena *arena, struct survey *survey,
         service->processes_started +=
             survey->previous && shown->started_unix_ms > survey->previous->time_unix_ms;
         service->processes_ended += shown->has_ended_unix_ms;
+        if (shown->imported)
+            continue;
         LH_TRY(mark(&attendance, shown->node, HAS_PROCESS));
         if (shown->has_ended_unix_ms)
             continue;

@@ -261,7 +261,7 @@ TEST(commit_that_outgrew_the_cache_can_be_recovered_from_the_log)
         skip();
     assert_ok(database_script(tx.database, "PRAGMA cache_size = 100"));
     for (int64_t i = 0; i < ROWS; i++)
-        assert_ok(database_run(tx.database, "INSERT INTO stack VALUES ($1, 1, zeroblob($2))",
+        assert_ok(database_run(tx.database, "INSERT INTO stack VALUES ($1, 1, zeroblob($2), NULL)",
                                SQL_VALUES(sql_number(i), sql_number(ROW_BYTES))));
     assert_ok(database_run(tx.database, "UPDATE stack SET used_ms = 2", NULL));
     assert_ok(transaction_commit(&tx));

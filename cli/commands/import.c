@@ -1,0 +1,194 @@
+#include "proto/import.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/files.h"
+#include "cli/patient_query.h"
+#include "cli/source.h"
+#include "cli/text/import.h"
+#include "cli/text/meter.h"
+#include "proto/identity.h"
+
+struct settings {
+    char *service, *node, *version;
+    lh_texts labels;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct settings defaults;
+static const struct lh_option options[] = {
+    {"service", "NAME", LH_OPTION_TEXT, AT(service), "For files that name no service"},
+    {"node", "NAME", LH_OPTION_TEXT, AT(node), "For files that name no node"},
+    {"version", "VERSION", LH_OPTION_TEXT, AT(version), "For files that name no version"},
+    {"label", "KEY=VALUE", LH_OPTION_TEXTS, AT(labels), "For files that lack this key; repeatable"},
+};
+
+static bool has_key_of(const struct lh_history *process, const char *label)
+{
+    for (size_t i = 0; i < process->label_count; i++)
+        if (strncmp(process->labels[i], label, strcspn(label, "=") + 1) == 0)
+            return true;
+    return false;
+}
+
+static struct lh_error *add_labels(struct lh_arena *arena, lh_texts given,
+                                   struct lh_history *process)
+{
+    lh_texts all = {0};
+    for (size_t i = 0; i < process->label_count; i++)
+        LH_TRY_ALLOC(LH_PUSH(arena, &all, process->labels[i]));
+    for (size_t i = 0; i < given.count; i++)
+        LH_TRY_ALLOC(has_key_of(process, given.items[i]) || LH_PUSH(arena, &all, given.items[i]));
+    process->labels = all.items;
+    process->label_count = all.count;
+    return NULL;
+}
+
+static bool is_overruled(const char *option, const char *used)
+{
+    return option && !lh_text_equal(option, used);
+}
+
+static struct lh_error *fill_in(struct invocation *call, struct lh_fleet *fleet, lh_texts *notes)
+{
+    const struct settings *settings = call->settings;
+    bool lacks_service = false, has_other_names = false;
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        struct lh_history *process = &fleet->processes.items[i];
+        process->service = process->service ? process->service : settings->service;
+        process->node = process->node ? process->node : settings->node;
+        process->version = process->version ? process->version : settings->version;
+        LH_TRY(add_labels(&fleet->arena, settings->labels, process));
+        lacks_service |= !process->service;
+        has_other_names |= is_overruled(settings->service, process->service) ||
+                           is_overruled(settings->node, process->node);
+    }
+    for (size_t i = 0; i < fleet->nodes.count; i++)
+        if (!fleet->nodes.items[i].name)
+            fleet->nodes.items[i].name = settings->node;
+    if (has_other_names)
+        LH_TRY_ALLOC(LH_PUSH(&call->arena, notes,
+                             "Where a file names its own service or node, that name is used."));
+    if (lacks_service)
+        LH_TRY_ALLOC(LH_PUSH(&call->arena, notes,
+                             "What names no service is filed under '" LH_IMPORT_UNNAMED
+                             "'; --service keeps programs apart."));
+    return NULL;
+}
+
+static struct lh_error *explain_losses(struct lh_arena *arena, struct lh_import_losses losses,
+                                       lh_texts *notes)
+{
+    if (losses.columns)
+        LH_TRY_ALLOC(
+            LH_PUSH(arena, notes,
+                    "Columns that are none of our counters were not stored; "
+                    "'leakhound counters FILE --all' shows them, and --counter maps one."));
+    if (losses.rounded)
+        LH_TRY_ALLOC(LH_PUSH(arena, notes, "Counters were rounded to whole numbers."));
+    return NULL;
+}
+
+static struct lh_error *read_and_pack(struct invocation *call, struct lh_buffer *packed,
+                                      lh_texts *notes)
+{
+    const struct settings *settings = call->settings;
+    LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
+    call->shared.hints.service = settings->service;
+    call->shared.hints.node = settings->node;
+    LH_TRY(files_read(call, call->words.items, call->words.count, FILES_FOR_RATES, &fleet));
+    LH_TRY(fill_in(call, &fleet, notes));
+    struct lh_import_losses losses;
+    LH_TRY(lh_import_pack(&fleet, settings->labels.items, settings->labels.count, packed, &losses));
+    return explain_losses(&call->arena, losses, notes);
+}
+
+static struct lh_error *send_pieces(struct invocation *call, struct lh_client *client,
+                                    struct meter *meter, struct lh_bytes packed,
+                                    Lh__Answer **answer)
+{
+    Lh__ImportPieceQuery piece = LH__IMPORT_PIECE_QUERY__INIT;
+    piece.upload = lh_random();
+    meter_begin(meter, "Sending", 0, (int64_t)packed.len, lh_now_boot_ms());
+    for (;; piece.offset += piece.data.len) {
+        size_t left = packed.len - piece.offset;
+        piece.data = lh_pb_of_bytes((struct lh_bytes){packed.data + piece.offset,
+                                                      LH_MIN(left, (size_t)LH_IMPORT_PIECE_BYTES)});
+        if (left <= LH_IMPORT_PIECE_BYTES)
+            break;
+        LH_TRY(
+            ask_patiently(client, &call->arena, QUERY(IMPORT_PIECE, import_piece, &piece), answer));
+        meter_show(meter, (int64_t)(piece.offset + piece.data.len), lh_now_boot_ms());
+    }
+    Lh__ImportQuery query = LH__IMPORT_QUERY__INIT;
+    query.last = &piece;
+    return ask_patiently(client, &call->arena, QUERY(IMPORT_FILES, import_files, &query), answer);
+}
+
+static struct lh_error *explain_failure(struct lh_error *err)
+{
+    if (err && (err->code == LH_UNAVAILABLE || err->code == LH_FAILED))
+        return lh_error_wrap(err, "all or nothing was stored, so it is safe to import again");
+    return lh_error_wrap(err, "nothing was stored");
+}
+
+static void release_client(struct lh_client **client)
+{
+    lh_client_destroy(*client);
+}
+
+static struct lh_error *run_import(struct invocation *call)
+{
+    const struct settings *settings = call->settings;
+    for (size_t i = 0; i < settings->labels.count; i++)
+        LH_TRY(lh_label_check(settings->labels.items[i]));
+    LH_TRY(source_check_paths(call->words.items, call->words.count));
+    // Before the reading, which can be long.
+    LH_AUTO(release_client) struct lh_client *client = NULL;
+    LH_TRY(source_connect(&call->arena, &client));
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer packed = {0};
+    lh_texts notes = {0};
+    LH_TRY(read_and_pack(call, &packed, &notes));
+    if (!packed.len)
+        return lh_error_new(LH_MALFORMED, "there is nothing in %s that can be stored",
+                            files_name(call->words.items, call->words.count));
+    struct meter meter = meter_on(&call->err);
+    Lh__Answer *answer;
+    struct lh_error *err =
+        send_pieces(call, client, &meter, (struct lh_bytes){packed.data, packed.len}, &answer);
+    meter_clear(&meter);
+    LH_TRY(explain_failure(err));
+    Lh__ImportReply *reply = answer->import_files;
+    for (size_t i = 0; i < reply->n_notes; i++)
+        LH_TRY_ALLOC(LH_PUSH(&call->arena, &notes, reply->notes[i]));
+    reply->notes = notes.items;
+    reply->n_notes = notes.count;
+    LH_TRY(call->shared.json ? screen_json(&call->out, &reply->base)
+                             : import_print(&call->arena, reply, call->shared.limit, &call->out));
+    command_notes(call, reply->notes, reply->n_notes);
+    return NULL;
+}
+
+const struct command import_command = {
+    .name = "import",
+    .words_usage = "FILE...",
+    .summary = "Store other tools' files on the server",
+    .description = "It reads what 'top' and 'triage' read: files, folders, or - for stdin. All of "
+                   "them are stored or none, and what is stored already stays as it is. Snapshots "
+                   "with the same node and pid, or with no pid the same service and version, join "
+                   "one history, in whatever order they come. It needs an operator.",
+    .examples = {{"UMDH snapshots of one process",
+                  "leakhound import logs/ --service billing --node win-7"},
+                 {"A PerfMon log", "leakhound import memory.csv"},
+                 {"A profile that has no time",
+                  "leakhound import jeprof.heap --service api --time '2026-03-01 14:00'"}},
+    .min_words = 1,
+    .max_words = ANY_WORDS,
+    .takes = TAKES_FILES | TAKES_SYMBOLS | TAKES_LIMIT | TAKES_JSON,
+    OWN_OPTIONS(options, defaults),
+    .run = run_import,
+};

@@ -1,0 +1,11 @@
+// Takes what an operator has read from files; see import.proto.
+#pragma once
+
+#include "server/api/api.h"
+
+LH_MUST_USE struct lh_error *answer_import_piece(const struct asking *asking,
+                                                 const Lh__ImportPieceQuery *query,
+                                                 Lh__ImportPieceReply **reply);
+
+LH_MUST_USE struct lh_error *answer_import(const struct asking *asking,
+                                           const Lh__ImportQuery *query, Lh__ImportReply **reply);

@@ -1,0 +1,118 @@
+// Files are imported into a real server, which must then answer as the files do.
+#include <signal.h>
+#include <stdio.h>
+
+#include "tests/support/real_fleet.h"
+
+// The series spans more than a query's usual week, and its stacks fill several pieces.
+enum { DAYS = 20, LEVEL_STACKS = 1500, FIRST_SECOND = 1600000000 };
+
+static struct real_fleet fleet;
+static char *folder;
+
+static char *day_file(int day)
+{
+    return test_text("%s/%02d.jsonl", folder, day);
+}
+
+static void write_day(int day)
+{
+    FILE *file = fopen(day_file(day), "we");
+    assert_non_null(file);
+    fprintf(file,
+            "{\"service\": \"shop\", \"node\": \"win-7\", \"time\": %d, \"sample_bytes\": 1,"
+            " \"stacks\": [{\"frames\": [\"open_session\", \"main\"], \"live_bytes\": %d,"
+            " \"live_count\": %d}",
+            FIRST_SECOND + day * 86400, (day + 1) * 4000000, (day + 1) * 1000);
+    for (int i = 0; i < (day ? 3 : LEVEL_STACKS); i++)
+        fprintf(file, ", {\"frames\": [\"cache_%0200d\"], \"live_bytes\": %d, \"live_count\": 1}",
+                i, 100 + i);
+    fputs("]}\n", file);
+    assert_int_equal(fclose(file), 0);
+}
+
+static int set_up(LH_UNUSED void **state)
+{
+    fleet = real_fleet_start(NULL);
+    folder = test_folder();
+    for (int day = 0; day < DAYS; day++)
+        write_day(day);
+    cli_ask(fleet.home, WORDS("import", day_file(DAYS / 2), "--label", "os=windows"));
+    json_t *reply = cli_ask(fleet.home, WORDS("import", folder));
+    assert_int_equal(json_integer_value(cli_at(reply, "snapshots_added")), DAYS - 1);
+    return 0;
+}
+
+static int tear_down(LH_UNUSED void **state)
+{
+    return child_stop(&fleet.server, SIGTERM);
+}
+
+static void assert_same(const char *command, const char *path)
+{
+    json_t *stored = cli_at(cli_ask(fleet.home, WORDS(command, "--label", "os=windows")), path);
+    assert_non_null(stored);
+    assert_true(json_equal(stored, cli_at(cli_ask(fleet.home, WORDS(command, folder)), path)));
+}
+
+TEST(the_server_answers_as_the_files_do)
+{
+    assert_same("top", "stacks");
+    assert_same("leaks", "findings.0.evidence");
+    assert_same("leaks", "findings.0.fleet_bytes_per_hour");
+    json_t *leaks = cli_ask(fleet.home, WORDS("leaks", "--service", "shop"));
+    assert_string_equal(cli_text(leaks, "findings.0.verdict"), "leak");
+    assert_string_equal(cli_text(leaks, "findings.0.frames.0.function"), "open_session");
+    json_t *by_files = cli_ask(fleet.home, WORDS("diff", day_file(0), day_file(DAYS - 1)));
+    json_t *stored = cli_ask(fleet.home, WORDS("diff", "--service", "shop"));
+    assert_true(json_equal(cli_at(by_files, "stacks"), cli_at(stored, "stacks")));
+    wait_until(json_array_size(cli_at(cli_ask(fleet.home, WORDS("findings")), "findings")));
+}
+
+TEST(importing_again_changes_nothing_and_says_so)
+{
+    struct child again = cli_run(fleet.home, WORDS("import", folder));
+    assert_int_equal(again.status, 0);
+    assert_contains(child_output(&again), "Nothing changed: the server already had 20 snapshots.");
+    assert_contains(child_output(&again), "leakhound leaks --service shop");
+    struct child audit = cli_run(fleet.home, WORDS("audit", "--action", "import", "--json"));
+    assert_contains(child_output(&audit), "added 19 snapshots");
+}
+
+TEST(a_malformed_file_is_refused_by_line_and_nothing_is_stored)
+{
+    struct child bad = cli_start(fleet.home, WORDS("import", "-", "--node", "other"));
+    child_write(&bad, "{\"time\": 1600000000, \"stacks\": []}\n{\"time\": 1600000060}\n");
+    assert_int_equal(child_wait(&bad), 1);
+    assert_contains(child_errors(&bad), "line 2");
+    assert_int_equal(json_array_size(cli_at(cli_ask(fleet.home, WORDS("nodes")), "nodes")), 1);
+}
+
+TEST(an_imported_node_is_not_missed_and_takes_no_commands)
+{
+    struct child status = cli_run(fleet.home, WORDS("status"));
+    assert_lacks(child_output(&status), "win-7");
+    assert_true(json_is_true(cli_at(cli_ask(fleet.home, WORDS("nodes")), "nodes.0.imported")));
+    json_t *ps = cli_ask(fleet.home, WORDS("ps"));
+    assert_true(json_is_true(cli_at(ps, "processes.0.imported")));
+    assert_int_equal(json_array_size(cli_at(ps, "notes")), 0);
+    const char *const *commands[] = {
+        WORDS("snapshot", "--node", "win-7"), WORDS("attach", "--service", "shop"),
+        WORDS("why", "--service", "shop"), WORDS("hunt", "start", "--service", "shop")};
+    for (size_t i = 0; i < LH_COUNT(commands); i++) {
+        struct child refused = cli_run(fleet.home, commands[i]);
+        assert_int_equal(refused.status, 1);
+        assert_contains(child_errors(&refused), "known only from imported files");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_server_answers_as_the_files_do),
+        cmocka_unit_test(importing_again_changes_nothing_and_says_so),
+        cmocka_unit_test(a_malformed_file_is_refused_by_line_and_nothing_is_stored),
+        cmocka_unit_test(an_imported_node_is_not_missed_and_takes_no_commands),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
