@@ -121,9 +121,9 @@ static struct lh_error *choose_cause(struct survey *survey)
     LH_TRY(indicator_tell_rise(survey->arena, &survey->used, &survey->lists));
     if (survey->used.rise.course != RISE_UNKNOWN)
         survey->told->cause = CAUSE(NONE);
-    if (survey->has_nonpaged_leak) { // processes have their own entries, and this would have none
-        survey->told->cause = CAUSE(KERNEL);
-    } else if (most < survey->used.rise.rate / 3) {
+    // Processes have entries of their own, and a driver's leak has only this one.
+    bool is_kernel = survey->has_nonpaged_leak || (most > 0 && most == survey->kernel_rate);
+    if (!survey->has_nonpaged_leak && most < survey->used.rise.rate / 3) {
         survey->told->cause = CAUSE(UNEXPLAINED);
         SAY(survey, "%s",
             survey->tenants->are_all && survey->is_logged
@@ -132,7 +132,7 @@ static struct lh_error *choose_cause(struct survey *survey)
             : survey->tenants->are_all
                 ? "No process grows to match: look for ever more processes, or for a driver."
                 : "The selected processes do not explain it.");
-    } else if (most > 0 && most == survey->kernel_rate) {
+    } else if (is_kernel) {
         survey->told->cause = CAUSE(KERNEL);
     } else if (most > 0 && most == shared.rise.rate) {
         survey->told->cause = CAUSE(FILES);

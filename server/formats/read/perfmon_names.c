@@ -13,8 +13,8 @@ static const char *const object_names[] = {
         "Сведения о процессоре|Физический диск|Логический диск|Система|Сетевой интерфейс|"
         "Fyzický disk|",
     [OBJECT_PROCESS] = "Process|Process V2|Prozess|Processus|Proceso|Processo|Proces|Процесс|",
-    [OBJECT_CLR] = ".NET CLR Memory|.NET CLR-Speicher|Mémoire CLR .NET|Memoria de .NET CLR|"
-                   "Memória do .NET CLR|Memoria CLR .NET|Память CLR .NET|",
+    [OBJECT_CLR] = (".NET CLR Memory|.NET CLR-Speicher|Mémoire CLR .NET|Memoria de .NET CLR|"
+                    "Memória do .NET CLR|Memoria CLR .NET|Память CLR .NET|"),
     [OBJECT_MEMORY] =
         "Memory|Arbeitsspeicher|Speicher|Mémoire|Memoria|Memória|Pamięć|Paměť|Память|",
 };
