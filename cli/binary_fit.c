@@ -91,13 +91,19 @@ static bool ends_in_arm_call(const uint8_t code[LONGEST_CALL])
     return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
 }
 
-static bool has_call(int fd, uint16_t machine, const struct mapped_call *call)
+static bool has_call(int fd, const struct lh_segments *segments, const struct mapped_call *call)
 {
+    uint64_t address, from = UINT64_MAX;
     uint8_t code[LONGEST_CALL];
-    uint64_t from = call->address - call->code->start + call->code->file_offset + 1 - sizeof code;
+    if (!binary_address_of(segments, call, &address))
+        return false;
+    for (const Elf64_Phdr *each = segments->items; each < segments->items + segments->count; each++)
+        if (is_code(each) && address - each->p_vaddr < each->p_filesz)
+            from = each->p_offset + (address - each->p_vaddr) + 1 - sizeof code;
     if (from > INT64_MAX || pread(fd, code, sizeof code, (off_t)from) != sizeof code)
         return false;
-    return machine == EM_X86_64 ? ends_in_x86_call(code) : ends_in_arm_call(code);
+    return segments->header.e_machine == EM_X86_64 ? ends_in_x86_call(code)
+                                                   : ends_in_arm_call(code);
 }
 
 const char *binary_misfit(int fd, const struct mapped_file *file)
@@ -106,11 +112,12 @@ const char *binary_misfit(int fd, const struct mapped_file *file)
     uint16_t machine = lh_executable_segments(fd, &segments) ? segments.header.e_machine : EM_NONE;
     if (machine != EM_X86_64 && machine != EM_AARCH64)
         return "it is no program or library for x86-64 or ARM64";
-    if (!has_extent(&segments, file))
+    // What `export` writes has ELF addresses, in a mapping with no end.
+    if (file->code_to != UINT64_MAX && !has_extent(&segments, file))
         return "its code has another size";
     size_t strays = 0;
     for (size_t i = 0; i < file->calls.count; i++)
-        strays += !has_call(fd, machine, &file->calls.items[i]);
+        strays += !has_call(fd, &segments, &file->calls.items[i]);
     bool has_many = strays > (file->calls.count + CALLS_FOR_A_STRAY / 2) / CALLS_FOR_A_STRAY;
     return has_many ? "it has no calls where the stacks have them" : NULL;
 }

@@ -1,5 +1,7 @@
 #include "cli/profile_names.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -64,8 +66,8 @@ static struct lh_error *try_binary(struct lookup *lookup, const char *path, bool
         }
         return NULL;
     }
-    *binary = fd;
-    fd = -1;
+    if ((*binary = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return lh_error_errno(errno, "cannot keep %s open", path);
     if (is_the_same)
         return NULL;
     return reading_warn(lookup->reading,

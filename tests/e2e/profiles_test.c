@@ -135,6 +135,20 @@ TEST(mapped_code_that_is_no_elf_file_only_lacks_names)
     assert_int_equal(leaked_in(TOP(path), "ARM64"), 0);
 }
 
+TEST(a_profile_that_was_exported_without_names_gains_them_later)
+{
+    struct run run = run_profiled("tests/profiled_subject", 0);
+    char *exported = test_text("%s/shop.pb.gz", test_folder());
+    assert_int_equal(unlink(run.program), 0);
+    assert_int_equal(
+        cli_run(no_home, WORDS("export", run.last_profile, "--output", exported)).status, 0);
+    char *edited = copy_program("tests/edited_profiled_subject", test_folder());
+    assert_int_equal(leaked_in(TOP(exported, "--symbols", edited), "no calls where"), 0);
+    assert_int_equal(
+        leaked_in(TOP(exported, "--symbols", test_built("tests/profiled_subject")), "may still"),
+        LEAKED_BYTES);
+}
+
 /// The run's profile with a map that lists only the program's code, by build-id, as pprof's does.
 static char *with_build_id(struct run run)
 {
@@ -173,6 +187,7 @@ int main(void)
         cmocka_unit_test(only_a_binary_that_fits_gives_names),
         cmocka_unit_test(calls_on_one_line_of_go_stay_apart_and_match_across_runs),
         cmocka_unit_test(mapped_code_that_is_no_elf_file_only_lacks_names),
+        cmocka_unit_test(a_profile_that_was_exported_without_names_gains_them_later),
         cmocka_unit_test(with_a_build_id_a_debug_file_is_enough),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -289,12 +289,11 @@ static struct lh_error *take_sample(struct pprof *pprof, const void *message)
     return heap_profile_add(&pprof->profile, record);
 }
 
-/// gperftools' CPU profile begins with the words 0, 3 and 0.
+/// gperftools' own, which is a list of words.
 static bool is_old_cpu_profile(struct lh_bytes head)
 {
-    struct lh_reader in = lh_reader_of(head);
-    return lh_read_u64le(&in) == 0 && lh_read_u64le(&in) == 3 && lh_read_u64le(&in) == 0 &&
-           !in.failed;
+    static const uint64_t start[] = {0, 3, 0};
+    return head.len >= sizeof start && memcmp(head.data, start, sizeof start) == 0;
 }
 
 static bool recognises(struct lh_bytes head)
