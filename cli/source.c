@@ -74,21 +74,6 @@ struct lh_error *source_check_paths(char *const *paths, size_t count)
     return uses > 1 ? lh_error_new(LH_USAGE, "stdin (-) can be read only once") : NULL;
 }
 
-static bool holds_only_managed_types(const struct lh_fleet *fleet)
-{
-    bool has_types = false;
-    for (size_t i = 0; i < fleet->processes.count; i++) {
-        const struct lh_history *process = &fleet->processes.items[i];
-        for (size_t j = 0; j < process->snapshots.count; j++) {
-            if (lh_snapshot_live_bytes(&process->snapshots.items[j], LH__KIND__HEAP))
-                return false;
-            has_types |=
-                lh_snapshot_live_bytes(&process->snapshots.items[j], LH__KIND__MANAGED) > 0;
-        }
-    }
-    return has_types;
-}
-
 static struct lh_error *note_no_match(struct invocation *call, const char *name)
 {
     char *note = lh_arena_printf(&call->arena, "Nothing in %s matches the selection.", name);
@@ -113,7 +98,7 @@ struct lh_error *source_read(struct invocation *call, char *const *paths, size_t
                             "'leakhound counters' read those",
                             files_name(paths, count));
     LH_TRY(selection_apply(&call->shared.select, fleet));
-    if (!call->shared.is_kind_given && holds_only_managed_types(fleet))
+    if (!call->shared.is_kind_given && selection_has_only_types(fleet))
         call->shared.kind = LH__KIND__MANAGED;
     return fleet->processes.count ? NULL : note_no_match(call, files_name(paths, count));
 }

@@ -43,7 +43,7 @@ struct lh_frame lh_frame_of_file(const Lh__FileFrame *frame)
 struct packing {
     const struct lh_fleet *fleet;
     struct lh_buffer *packed;
-    struct lh_import_losses *losses;
+    size_t *rounded;
     struct lh_map frame_numbers;    // from 1, by a frame's hash
     LH_VECTOR(size_t) frame_starts; // in `packed`
     struct lh_map packed_stacks;
@@ -135,7 +135,7 @@ static void add_reading(struct packing *packing, const struct lh_series *series,
     if (isnan(value))
         return;
     int64_t whole = llround(fmin(fmax(value, 0), (double)LH_MOST_READING));
-    packing->losses->rounded += (double)whole != value;
+    *packing->rounded += (double)whole != value;
     lh_sample_add_detail(sample, series->counter, series->detail, whole);
 }
 
@@ -146,12 +146,9 @@ static struct lh_error *pack_samples(struct packing *packing, struct lh_arena *a
     const struct lh_series *series = counters->series.items;
     size_t *places = LH_NEW(arena, size_t, counters->series.count);
     LH_TRY_ALLOC(places);
-    for (size_t i = 0; i < counters->series.count; i++) {
-        if (series[i].counter == LH_COUNTER_OTHER) {
+    for (size_t i = 0; i < counters->series.count; i++)
+        if (series[i].counter == LH_COUNTER_OTHER)
             places[i] = series[i].points.count;
-            packing->losses->columns++;
-        }
-    }
     for (int64_t time_unix_ms; (time_unix_ms = next_time(counters, places)) != INT64_MAX;) {
         struct lh_sample sample = {0};
         for (size_t i = 0; i < counters->series.count; i++)
@@ -206,12 +203,11 @@ static struct lh_error *pack_process(struct packing *packing, const struct lh_hi
 }
 
 struct lh_error *lh_import_pack(const struct lh_fleet *fleet, char **node_labels,
-                                size_t label_count, struct lh_buffer *packed,
-                                struct lh_import_losses *losses)
+                                size_t label_count, struct lh_buffer *packed, size_t *rounded)
 {
     LH_AUTO(packing_deinit)
-    struct packing packing = {.fleet = fleet, .packed = packed, .losses = losses};
-    *losses = (struct lh_import_losses){0};
+    struct packing packing = {.fleet = fleet, .packed = packed, .rounded = rounded};
+    *rounded = 0;
     for (size_t i = 0; i < fleet->processes.count; i++)
         LH_TRY(pack_process(&packing, &fleet->processes.items[i]));
     for (size_t i = 0; i < fleet->nodes.count; i++) {

@@ -16,13 +16,8 @@ enum {
 Lh__FileFrame lh_file_frame_of(const struct lh_frame *frame);
 struct lh_frame lh_frame_of_file(const Lh__FileFrame *frame);
 
-/// What the store has no place for.
-struct lh_import_losses {
-    size_t columns; // that are none of our counters
-    size_t rounded; // values with a fraction, or below zero
-};
-
-/// Appends a packed Import. A node's counters get `node_labels`.
+/// Appends a packed Import. A node's counters get `node_labels`. Series that are none of our
+/// counters are left out, and `*rounded` counts the values that had a fraction or were below zero.
 LH_MUST_USE struct lh_error *lh_import_pack(const struct lh_fleet *fleet, char **node_labels,
                                             size_t label_count, struct lh_buffer *packed,
-                                            struct lh_import_losses *losses);
+                                            size_t *rounded);

@@ -37,7 +37,8 @@ static struct lh_error *compare(struct invocation *call, bool has_ids, Lh__DiffR
     Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
     query.select = &call->shared.select;
     query.limit = call->shared.limit;
-    LH_PB_SET(&query, kind, call->shared.kind);
+    query.kind = call->shared.kind;
+    query.has_kind = call->shared.is_kind_given;
     LH_PB_SET(&query, by, call->shared.by);
     query.from_version = settings->from_version;
     query.to_version = settings->to_version;

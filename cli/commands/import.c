@@ -80,31 +80,22 @@ static struct lh_error *fill_in(struct invocation *call, struct lh_fleet *fleet,
     return NULL;
 }
 
-static struct lh_error *explain_losses(struct lh_arena *arena, struct lh_import_losses losses,
-                                       lh_texts *notes)
-{
-    if (losses.columns)
-        LH_TRY_ALLOC(
-            LH_PUSH(arena, notes,
-                    "Columns that are none of our counters were not stored; "
-                    "'leakhound counters FILE --all' shows them, and --counter maps one."));
-    if (losses.rounded)
-        LH_TRY_ALLOC(LH_PUSH(arena, notes, "Counters were rounded to whole numbers."));
-    return NULL;
-}
-
 static struct lh_error *read_and_pack(struct invocation *call, struct lh_buffer *packed,
                                       lh_texts *notes)
 {
     const struct settings *settings = call->settings;
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     call->shared.hints.service = settings->service;
+    call->shared.hints.is_for_storing = true;
     call->shared.hints.node = settings->node;
     LH_TRY(files_read(call, call->words.items, call->words.count, FILES_FOR_RATES, &fleet));
     LH_TRY(fill_in(call, &fleet, notes));
-    struct lh_import_losses losses;
-    LH_TRY(lh_import_pack(&fleet, settings->labels.items, settings->labels.count, packed, &losses));
-    return explain_losses(&call->arena, losses, notes);
+    size_t rounded;
+    LH_TRY(
+        lh_import_pack(&fleet, settings->labels.items, settings->labels.count, packed, &rounded));
+    LH_TRY_ALLOC(!rounded ||
+                 LH_PUSH(&call->arena, notes, "Counters were rounded to whole numbers."));
+    return NULL;
 }
 
 static struct lh_error *send_pieces(struct invocation *call, struct lh_client *client,
@@ -124,6 +115,10 @@ static struct lh_error *send_pieces(struct invocation *call, struct lh_client *c
             ask_patiently(client, &call->arena, QUERY(IMPORT_PIECE, import_piece, &piece), answer));
         meter_show(meter, (int64_t)(piece.offset + piece.data.len), lh_now_boot_ms());
     }
+    meter_clear(meter);
+    if (packed.len > LH_MIB)
+        screen_say(&call->err, "Sent %s, which the server now checks and stores.",
+                   lh_format_size((int64_t)packed.len).text);
     Lh__ImportQuery query = LH__IMPORT_QUERY__INIT;
     query.last = &piece;
     return ask_patiently(client, &call->arena, QUERY(IMPORT_FILES, import_files, &query), answer);

@@ -27,7 +27,8 @@ static struct lh_error *compute(struct invocation *call, Lh__TopReply **reply)
     Lh__TopQuery query = LH__TOP_QUERY__INIT;
     query.select = &call->shared.select;
     query.limit = call->shared.limit;
-    LH_PB_SET(&query, kind, call->shared.kind);
+    query.kind = call->shared.kind;
+    query.has_kind = call->shared.is_kind_given;
     LH_PB_SET(&query, all, call->shared.all);
     LH_PB_SET(&query, by, call->shared.by);
     if (call->words.count)

@@ -141,7 +141,7 @@ static struct lh_error *print_heap_steps(struct lh_arena *arena, const Lh__Impor
             last = each;
     }
     struct lh_enum_name name = lh_pb_enum_name(&lh__kind__descriptor, (int)last->kind);
-    const char *kind = last->kind == LH__KIND__MANAGED ? name.text : NULL;
+    const char *kind = last->kind == LH__KIND__HEAP ? NULL : name.text;
     char *options = scope_options(arena, scope);
     char *ids = lh_arena_printf(arena, "%s %s", first->id, last->id);
     LH_TRY_ALLOC(options && ids);

@@ -124,3 +124,18 @@ struct lh_error *selection_prefer_running(struct lh_fleet *fleet, size_t *droppe
     fleet->processes.count -= *dropped;
     return NULL;
 }
+
+bool selection_has_only_types(const struct lh_fleet *fleet)
+{
+    bool has_types = false;
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        const struct lh_history *process = &fleet->processes.items[i];
+        for (size_t j = 0; j < process->snapshots.count; j++) {
+            if (lh_snapshot_live_bytes(&process->snapshots.items[j], LH__KIND__HEAP))
+                return false;
+            has_types |=
+                lh_snapshot_live_bytes(&process->snapshots.items[j], LH__KIND__MANAGED) > 0;
+        }
+    }
+    return has_types;
+}

@@ -12,3 +12,6 @@ LH_MUST_USE struct lh_error *selection_apply(const Lh__Selection *select, struct
 /// file reports no ends, a process has ended if its node went on to a later one of its service.
 /// `*dropped` is their number.
 LH_MUST_USE struct lh_error *selection_prefer_running(struct lh_fleet *fleet, size_t *dropped);
+
+/// Whether it has managed types and no heap, which makes those the default kind.
+bool selection_has_only_types(const struct lh_fleet *fleet);

@@ -250,6 +250,9 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
                             " matches. One with no probe is listed only after up to a minute; "
                             "'leakhound snapshot --pid %1$" PRId64 "' looks at it now.",
                             select->pid);
+    else if (!ended.count && select->node && nodes.nodes[0]->imported)
+        *explanation = "No snapshot that matches was imported for this node; 'leakhound ps --all' "
+                       "lists its processes, and 'leakhound triage' judges their counters.";
     else if (!*services)
         *explanation = "No process has the probe yet; start one with "
                        "'leakhound exec --service NAME -- COMMAND', or use 'leakhound attach'.";

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/analysis/diff.h"
 #include "server/analysis/leaks.h"
+#include "server/analysis/selection.h"
 #include "server/analysis/subject.h"
 #include "server/analysis/top.h"
 #include "server/analysis/versions.h"
@@ -22,14 +23,26 @@ struct load_plan top_plan(const Lh__Selection *select, bool all)
         .adds_up = true};
 }
 
+/// As on files, where no kind is asked for.
+static bool defaults_to_types(const struct lh_fleet *fleet)
+{
+    for (size_t i = 0; i < fleet->processes.count; i++)
+        if (!fleet->processes.items[i].is_imported)
+            return false;
+    return selection_has_only_types(fleet);
+}
+
 struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
                             Lh__TopReply **reply)
 {
     struct load_plan plan = top_plan(query->select, query->all);
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));
-    LH_TRY(top_compute(asking->arena, &loaded.fleet, query, reply));
-    if (query->kind == LH__KIND__HEAP && !(*reply)->n_stacks && (*reply)->sample_bytes > 1 &&
+    Lh__TopQuery asked = *query;
+    if (!query->has_kind && defaults_to_types(&loaded.fleet))
+        asked.kind = LH__KIND__MANAGED;
+    LH_TRY(top_compute(asking->arena, &loaded.fleet, &asked, reply));
+    if (asked.kind == LH__KIND__HEAP && !(*reply)->n_stacks && (*reply)->sample_bytes > 1 &&
         !loaded.notes.count && !(*reply)->n_notes)
         LH_TRY_ALLOC(LH_PB_SAY(asking->arena, *reply, notes,
                                "Sampling misses a heap this small; --exact records every block."));
@@ -116,7 +129,11 @@ struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *q
 {
     LH_AUTO(compared_deinit) struct compared compared = compared_init();
     LH_TRY(load_compared(asking, query, &compared));
-    LH_TRY(diff_between(asking->arena, &compared.before.fleet, compared.later, query, reply));
+    Lh__DiffQuery asked = *query;
+    if (!query->has_kind &&
+        defaults_to_types(compared.later ? compared.later : &compared.before.fleet))
+        asked.kind = LH__KIND__MANAGED;
+    LH_TRY(diff_between(asking->arena, &compared.before.fleet, compared.later, &asked, reply));
     return compared_add_notes(&compared, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }
 

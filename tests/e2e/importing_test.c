@@ -106,6 +106,48 @@ TEST(an_imported_node_is_not_missed_and_takes_no_commands)
     }
 }
 
+static struct child import_text(const char *text, const char *service)
+{
+    struct child child = cli_start(fleet.home, WORDS("import", "-", "--service", service));
+    child_write(&child, text);
+    assert_int_equal(child_wait(&child), 0);
+    return child;
+}
+
+TEST(managed_types_are_the_default_kind_where_they_are_all_there_is)
+{
+    import_text("{\"time\": 1600000000, \"stacks\": [{\"frames\": [\"System.String\"],"
+                " \"kind\": \"managed\", \"live_bytes\": 64}]}\n",
+                "types");
+    json_t *top = cli_ask(fleet.home, WORDS("top", "--service", "types"));
+    assert_string_equal(cli_text(top, "stacks.0.frames.0.function"), "System.String");
+    top = cli_ask(fleet.home, WORDS("top", "--service", "types", "--kind", "heap"));
+    assert_null(cli_at(top, "stacks.0"));
+}
+
+static char *counter_log(int hour)
+{
+    char *log = "\"(PDH-CSV 4.0) (UTC)(0)\",\"\\\\WIN-8\\Process(w3wp)\\Private Bytes\","
+                "\"\\\\WIN-8\\Process(w3wp)\\% Processor Time\"\n";
+    for (int minute = 0; minute < 60; minute++)
+        log = test_text("%s\"03/25/2021 %02d:%02d:00.000\",\"%d\",\"1.5\"\n", log, hour, minute,
+                        (100 + 60 * hour + minute) * 1000000);
+    return log;
+}
+
+TEST(logs_of_counters_join_and_name_the_growing_process)
+{
+    struct child later = import_text(counter_log(2), "w3wp");
+    assert_contains(child_errors(&later), "stored (1)");
+    import_text(counter_log(1), "w3wp");
+    json_t *triage = cli_ask(fleet.home, WORDS("triage", "--node", "WIN-8"));
+    assert_int_equal(json_array_size(cli_at(triage, "processes")), 1);
+    assert_string_equal(cli_text(triage, "processes.0.service"), "w3wp");
+    assert_string_not_equal(cli_text(triage, "processes.0.cause"), "none");
+    json_t *counters = cli_ask(fleet.home, WORDS("counters", "--service", "w3wp"));
+    assert_int_equal(json_array_size(cli_at(counters, "series.0.points")), 120);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +155,8 @@ int main(void)
         cmocka_unit_test(importing_again_changes_nothing_and_says_so),
         cmocka_unit_test(a_malformed_file_is_refused_by_line_and_nothing_is_stored),
         cmocka_unit_test(an_imported_node_is_not_missed_and_takes_no_commands),
+        cmocka_unit_test(managed_types_are_the_default_kind_where_they_are_all_there_is),
+        cmocka_unit_test(logs_of_counters_join_and_name_the_growing_process),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

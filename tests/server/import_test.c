@@ -54,10 +54,10 @@ static struct lh_error *import_packed(struct lh_bytes packed, Lh__ImportReply *r
     return import_store(&order, test_arena(), reply);
 }
 
-static struct lh_bytes pack_fleet(const struct lh_fleet *fleet, struct lh_import_losses *losses)
+static struct lh_bytes pack_fleet(const struct lh_fleet *fleet, size_t *rounded)
 {
     LH_AUTO(lh_buffer_deinit) struct lh_buffer packed = {0};
-    assert_ok(lh_import_pack(fleet, NULL, 0, &packed, losses));
+    assert_ok(lh_import_pack(fleet, NULL, 0, &packed, rounded));
     return (struct lh_bytes){lh_arena_copy(test_arena(), packed.data, packed.len), packed.len};
 }
 
@@ -65,7 +65,7 @@ static struct lh_bytes pack(const char *lines)
 {
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     assert_ok(read_text(lines, (struct hints){0}, &fleet, NULL));
-    return pack_fleet(&fleet, &(struct lh_import_losses){0});
+    return pack_fleet(&fleet, &(size_t){0});
 }
 
 static Lh__ImportReply import(const char *lines)
@@ -244,7 +244,7 @@ TEST(a_process_has_ended_once_a_later_one_is_imported)
 }
 
 static Lh__ImportReply import_counter(enum lh_counter counter, int64_t second, double value,
-                                      struct lh_import_losses *losses)
+                                      size_t *rounded)
 {
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     struct lh_node_history node = {.name = "win-1"};
@@ -260,19 +260,18 @@ static Lh__ImportReply import_counter(enum lh_counter counter, int64_t second, d
                 LH_PUSH(&fleet.arena, &fleet.processes, process) &&
                 LH_PUSH(&fleet.arena, &fleet.nodes, node));
     Lh__ImportReply reply;
-    assert_ok(import_packed(pack_fleet(&fleet, losses), &reply));
+    assert_ok(import_packed(pack_fleet(&fleet, rounded), &reply));
     return reply;
 }
 
 TEST(counters_join_by_time_and_by_column)
 {
-    struct lh_import_losses losses;
-    assert_int_equal(import_counter(LH_COUNTER_PRIVATE, 60, 2000.6, &losses).samples_added, 2);
-    assert_int_equal(losses.rounded, 1);
-    assert_int_equal(losses.columns, 1);
-    assert_int_equal(import_counter(LH_COUNTER_THREADS, 60, 8, &losses).samples_added, 1);
-    assert_int_equal(import_counter(LH_COUNTER_PRIVATE, 0, 1000, &losses).samples_added, 2);
-    Lh__ImportReply again = import_counter(LH_COUNTER_PRIVATE, 60, 5, &losses);
+    size_t rounded;
+    assert_int_equal(import_counter(LH_COUNTER_PRIVATE, 60, 2000.6, &rounded).samples_added, 2);
+    assert_int_equal(rounded, 1);
+    assert_int_equal(import_counter(LH_COUNTER_THREADS, 60, 8, &rounded).samples_added, 1);
+    assert_int_equal(import_counter(LH_COUNTER_PRIVATE, 0, 1000, &rounded).samples_added, 2);
+    Lh__ImportReply again = import_counter(LH_COUNTER_PRIVATE, 60, 5, &rounded);
     assert_int_equal(again.samples_known, 2);
     assert_contains(again.notes[0], "already had another value");
 
@@ -289,7 +288,7 @@ TEST(counters_join_by_time_and_by_column)
     transaction_end(&tx);
 
     // With no pid, only its size shows that it is a new process.
-    import_counter(LH_COUNTER_PRIVATE, 120, 900, &losses);
+    import_counter(LH_COUNTER_PRIVATE, 120, 900, &rounded);
     assert_int_equal(list(false).count, 2);
 }
 

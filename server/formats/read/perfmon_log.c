@@ -132,7 +132,16 @@ static struct lh_error *choose_kept(struct perfmon_log *log)
         column->is_kept = true;
         column->kept_as = meaning->counter;
     }
-    return NULL;
+    size_t unknown = 0;
+    for (size_t i = 0; i < log->column_count; i++)
+        unknown += log->columns[i].heading.text && !log->columns[i].heading.meaning;
+    if (!unknown || !log->reading->hints->is_for_storing)
+        return NULL;
+    return reading_warn(
+        log->reading,
+        "columns that are none of leakhound's counters are not stored (%zu); "
+        "'leakhound counters --all' shows them, and --counter NAME=HEADING names one",
+        unknown);
 }
 
 struct lh_error *perfmon_log_init(struct perfmon_log *log, struct reading *reading,
