@@ -40,7 +40,7 @@ add_library(lh_model ${generated}
   trigger.c
 )
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
-                      PRIVATE OpenSSL::Crypto PkgConfig::jansson)
+                      PRIVATE OpenSSL::Crypto PkgConfig::jansson m)
 
 # Their loops over columns gain from vectors, which -O2 leaves out.
 set_source_files_properties(delta_reader.c delta_replay.c pb_columns.c
