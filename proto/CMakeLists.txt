@@ -37,6 +37,7 @@ add_library(lh_model ${generated}
   sample.c
   snapshot.c
   stack.c
+  symbol_file.c
   trigger.c
 )
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c

@@ -15,6 +15,7 @@
 enum {
     DIGEST_ID_BYTES = 20,
     MAX_SECTIONS = 1 << 17,
+    ZSTD_COMPRESSION = 2,
     MAX_NOTE_AREAS = 64,
     MAX_NOTE_AREA_BYTES = 8 * LH_KIB,
 };
@@ -220,6 +221,8 @@ static struct lh_error *read_link(int fd, const Elf64_Shdr *section,
 static struct lh_error *note_section(int fd, const Elf64_Shdr *names, const Elf64_Shdr *section,
                                      struct lh_debug_links *links)
 {
+    if (section->sh_flags & SHF_EXECINSTR && section->sh_size)
+        *(section->sh_type == SHT_NOBITS ? &links->has_shed_code : &links->has_code) = true;
     if (section->sh_type == SHT_NOBITS || !section->sh_size || section->sh_name >= names->sh_size)
         return NULL;
     char name[sizeof ".gnu_debugaltlink" + 1] = "";
@@ -230,7 +233,17 @@ static struct lh_error *note_section(int fd, const Elf64_Shdr *names, const Elf6
         return read_link(fd, section, links->debug_name, NULL);
     if (strcmp(name, ".gnu_debugaltlink") == 0)
         return read_link(fd, section, links->shared_path, &links->shared_id);
-    links->has_dwarf |= strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0;
+    bool is_info = strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0;
+    bool is_strings = strcmp(name, ".debug_str") == 0 || strcmp(name, ".zdebug_str") == 0;
+    links->has_dwarf |= is_info;
+    links->has_dwarf_strings |= is_strings;
+    links->has_symbols |= section->sh_type == SHT_SYMTAB;
+    links->has_mini_debug |= strcmp(name, ".gnu_debugdata") == 0;
+    links->is_split_part |= strcmp(name, ".debug_info.dwo") == 0;
+    Elf64_Chdr packing;
+    if ((is_info || is_strings) && section->sh_flags & SHF_COMPRESSED &&
+        succeeded(lh_read_at(fd, section->sh_offset, &packing, sizeof packing)))
+        links->has_zstd |= packing.ch_type == ZSTD_COMPRESSION;
     return NULL;
 }
 
@@ -240,6 +253,7 @@ struct lh_error *lh_debug_links_of_file(int fd, struct lh_debug_links *links)
     struct elf_file file;
     uint64_t count;
     LH_TRY(open_elf(fd, &file));
+    links->is_relocatable = file.header.e_type == ET_REL;
     LH_TRY(count_sections(&file, &count));
     if (!count)
         return NULL;

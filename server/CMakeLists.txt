@@ -11,5 +11,5 @@ add_subdirectory(ingest)
 add_subdirectory(api)
 
 add_executable(leakhound-server main.c server.c state.c trust.c warden.c)
-target_link_libraries(leakhound-server PRIVATE lh_api lh_cluster lh_config lh_ingest lh_retention
-                      OpenSSL::Crypto)
+target_link_libraries(leakhound-server PRIVATE lh_api lh_cluster lh_config lh_debuginfod lh_ingest
+                      lh_retention OpenSSL::Crypto)

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "proto/endpoint.h"
 #include "proto/token.h"
+#include "server/jobs/debuginfod/job.h"
 #include "server/state.h"
 #include "server/store/store.h"
 
@@ -58,6 +59,8 @@ static const struct lh_option options[] = {
      "Keep daily history until this age (default: 365d)"},
     {"max-store-size", "SIZE", LH_OPTION_SIZE, AT(settings.max_store_bytes),
      "Keep less history to stay under this (default: no cap)"},
+    {"debuginfod", "URL", LH_OPTION_TEXTS, AT(settings.debuginfod_urls),
+     "Ask it for debug files; repeatable (default: none)"},
     {"ready-fd", "N", LH_OPTION_COUNT, AT(settings.ready_fd),
      "Write a newline to this descriptor once ready"},
     {"log-level", "LEVEL", LH_OPTION_TEXT, AT(log_level),
@@ -69,6 +72,7 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
 {
     char *const *text = field;
     const int64_t *number = field;
+    const lh_texts *texts = field;
     switch (option->offset) {
     case AT(settings.listen):
         return lh_endpoint_parse(*text, &(struct lh_endpoint){0});
@@ -99,6 +103,8 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
         return policy_check_span(*number);
     case AT(settings.max_store_bytes):
         return policy_check_cap(*number);
+    case AT(settings.debuginfod_urls):
+        return debuginfod_check_url(texts->items[texts->count - 1]);
     case AT(log_level):
         return lh_log_parse_level(*text, &(enum lh_log_level){0});
     default:

@@ -11,6 +11,7 @@
 #include "server/hub/listener.h"
 #include "server/ingest/ingest.h"
 #include "server/jobs/backup.h"
+#include "server/jobs/debuginfod/job.h"
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/module_files.h"
 #include "server/jobs/notify/job.h"
@@ -35,6 +36,7 @@ struct server {
     struct cluster *cluster; // NULL unless the store is shared
     struct backup backup;
     struct module_files module_files;
+    struct debuginfod_job debuginfod;
     struct findings_job findings;
     struct retention_job retention;
     struct ingest ingest;
@@ -73,6 +75,7 @@ static struct lh_error *start_jobs(struct server *server)
         {hunts_job(2), hunts_step, .own = NULL},
         {hunts_job(3), hunts_step, .own = NULL},
         {NAMING_JOB, naming_step, .own = &server->module_files},
+        {DEBUGINFOD_JOB, debuginfod_step, .own = &server->debuginfod},
         {NOTIFY_JOB, notify_step, .own = NULL},
         {PARTITIONS_JOB, partitions_step, .own = &server->partitions_made_unix_ms},
         {RETENTION_JOB, retention_step, .own = &server->retention, .gives_way = true},
@@ -114,8 +117,9 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     sessions->roster = api->roster;
     api->setback = &server->setback;
     LH_TRY(create_cluster(server, bound));
-    server->module_files =
-        (struct module_files){.store = api->store, .roster = api->roster, .scratch_folder = folder};
+    api->scratch_folder = folder;
+    server->module_files.scratch_folder = folder;
+    server->debuginfod.scratch_folder = folder;
     api->backup = &server->backup;
     api->backup->store = api->store;
     api->backup->scratch_folder = folder;
@@ -244,6 +248,7 @@ struct lh_error *server_run(struct server_settings settings)
     server.sessions.loop = &server.loop;
     server.retention =
         (struct retention_job){.wanted = settings.retention, .max_bytes = settings.max_store_bytes};
+    server.debuginfod.urls = settings.debuginfod_urls;
     int status = uv_loop_init(&server.loop);
     if (status)
         return lh_error_errno(-status, "cannot start the event loop");

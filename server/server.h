@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "base/options.h"
 #include "server/hub/gate.h"
 #include "server/jobs/retention/policy.h"
 #include "server/trust.h"
@@ -21,6 +22,7 @@ struct server_settings {
     struct gate_limits limits;
     struct retention_policy retention;
     int64_t max_store_bytes; // 0 for no cap
+    lh_texts debuginfod_urls;
 };
 
 /// Serves until SIGTERM or SIGINT.

@@ -33,6 +33,9 @@ add_library(lh_api
   show.c
   snapshot.c
   status.c
+  symbol_gaps.c
+  symbol_list.c
+  symbol_uploads.c
   triage.c
   triggers.c
   turns.c

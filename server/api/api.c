@@ -20,9 +20,34 @@
 #include "server/api/show.h"
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
+#include "server/api/symbol_gaps.h"
+#include "server/api/symbol_list.h"
+#include "server/api/symbol_uploads.h"
 #include "server/api/triage.h"
 #include "server/api/triggers.h"
 #include "server/api/why.h"
+
+static struct lh_error *dispatch_symbols(const struct asking *asking, const Lh__Query *query,
+                                         Lh__Answer *answer)
+{
+    switch (query->body_case) {
+    case LH__QUERY__BODY_SYMBOLS_OFFER:
+        return answer_symbols_offer(asking, query->symbols_offer, &answer->symbols_offer);
+    case LH__QUERY__BODY_SYMBOLS_PIECE:
+        return answer_symbols_piece(asking, query->symbols_piece, &answer->symbols_piece);
+    case LH__QUERY__BODY_SYMBOLS_ADD:
+        return answer_symbols_add(asking, query->symbols_add, &answer->symbols_add);
+    case LH__QUERY__BODY_SYMBOLS_WAIT:
+        return answer_symbols_wait(asking, &answer->symbols_wait);
+    case LH__QUERY__BODY_SYMBOLS_LIST:
+        return answer_symbols_list(asking, query->symbols_list, &answer->symbols_list);
+    case LH__QUERY__BODY_SYMBOLS_MISSING:
+        return answer_symbols_missing(asking, query->symbols_missing, &answer->symbols_missing);
+    default:
+        return lh_error_new(LH_UNSUPPORTED,
+                            "the server (" LH_VERSION ") does not know this query; upgrade it");
+    }
+}
 
 /// The queries that copy a process, files or the store.
 static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__Query *query,
@@ -52,8 +77,7 @@ static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__
     case LH__QUERY__BODY_DUMP_REMOVE:
         return answer_dump_remove(asking, query->dump_remove, &answer->dump_remove);
     default:
-        return lh_error_new(LH_UNSUPPORTED,
-                            "the server (" LH_VERSION ") does not know this query; upgrade it");
+        return dispatch_symbols(asking, query, answer);
     }
 }
 

@@ -18,6 +18,7 @@ struct api {
     struct turns *turns;
     struct setback *setback;
     struct backup *backup;
+    const char *scratch_folder;
     int64_t server_id; // among those of a shared store
     struct lh_authority authority;
     struct revocations *revocations;

@@ -75,7 +75,8 @@ static struct lh_error *explain_unnamed(const struct loading *loading, struct lo
         return NULL;
     return add_note(loading->asking, loaded,
                     lh_arena_printf(loading->asking->arena,
-                                    "Frames in %s have no names yet; see 'leakhound status'.",
+                                    "Frames in %s have no names yet; see 'leakhound symbols "
+ "missing'.",
                                     loading->unnamed_module));
 }
 
@@ -174,7 +175,7 @@ static struct lh_error *explain(const struct loading *loading, struct loaded *lo
 {
     LH_TRY(explain_thinning(loading, loaded));
     LH_TRY(explain_gaps(loading, loaded));
-    return explain_unnamed(loading, loaded);
+    return loading->plan->explains_names_itself ? NULL : explain_unnamed(loading, loaded);
 }
 
 /// If none is chosen, a note says why.

@@ -31,6 +31,7 @@ struct load_plan {
     /// For the findings job: one thread, which is all that its pacing measures, and no turn, as
     /// the server's memory allows for this load beside one that has the turn.
     bool is_background;
+    bool explains_names_itself; // so it needs no note on frames that have none
     /// Processes that do not fit are left out with a note. 0 is LOAD_MOST_BYTES.
     size_t most_bytes;
 };

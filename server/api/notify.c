@@ -9,7 +9,7 @@
 #include "server/jobs/notify/courier.h"
 #include "server/jobs/notify/job.h"
 #include "server/jobs/notify/settings.h"
-#include "server/jobs/notify/url.h"
+#include "server/jobs/http/url.h"
 #include "server/store/outbox.h"
 #include "server/store/receivers.h"
 

@@ -113,6 +113,9 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_DUMP_REMOVE:
     case LH__QUERY__BODY_HUNT_START:
     case LH__QUERY__BODY_NOTIFY_TEST:
+    case LH__QUERY__BODY_SYMBOLS_PIECE:
+    case LH__QUERY__BODY_SYMBOLS_ADD:
+    case LH__QUERY__BODY_SYMBOLS_WAIT:
     case LH__QUERY__BODY_TRIGGER_ADD:
     case LH__QUERY__BODY_TRIGGER_REMOVE:
     case LH__QUERY__BODY_WHY:
@@ -126,6 +129,7 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_LEAKS:
     case LH__QUERY__BODY_SHOW:
     case LH__QUERY__BODY_IMPORT_FILES:
+    case LH__QUERY__BODY_SYMBOLS_MISSING:
     case LH__QUERY__BODY_TRIAGE:
     case LH__QUERY__BODY_EXPORT_FILE:
         return SORT_LOADING;

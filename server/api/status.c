@@ -200,8 +200,8 @@ static struct lh_error *check_symbols(struct lh_arena *arena, struct transaction
         count_trouble(&unnamed, lh_arena_printf(arena, "%s (%s)", modules.items[i].name,
                                                 modules.items[i].problem));
     return add_trouble(arena, reply, "Symbols are lacking", unnamed,
-                       "Frames with no name show as module+offset. A missing file is fetched once "
-                       "a connected node has it.");
+                       "A missing file is fetched once a connected node has it. 'leakhound symbols "
+                       "missing' says what lacks, and 'leakhound symbols add' uploads it.");
 }
 
 static struct lh_error *check_receivers(struct lh_arena *arena, struct transaction *tx,

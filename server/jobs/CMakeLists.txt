@@ -1,4 +1,6 @@
+add_subdirectory(debuginfod)
 add_subdirectory(findings)
+add_subdirectory(http)
 add_subdirectory(hunts)
 add_subdirectory(notify)
 add_subdirectory(retention)
@@ -9,6 +11,7 @@ add_library(lh_jobs
   backup.c
   fan_out.c
   fetch.c
+  file_keeping.c
   module_files.c
   naming.c
   partitions.c

@@ -4,8 +4,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "proto/module_id.h"
-
-#define MAX_FILE_BYTES ((uint64_t)4 * LH_GIB)
+#include "proto/symbol_file.h"
 
 enum { ROUND_TIMEOUT_MS = 20 * LH_SECOND_MS, FILE_TIMEOUT_MS = 10 * LH_MINUTE_MS };
 // Pieces are small to spare the agent's memory, so several share a round trip.
@@ -24,9 +23,7 @@ static struct lh_error *take_piece(const struct agent_call *call, int fd, struct
     if (!piece || !piece->data.len || call->command->fetch->offset != progress->offset ||
         progress->offset + piece->data.len > piece->file_bytes)
         return lh_error_new(LH_MALFORMED, "the file's pieces do not add up to its size");
-    if (piece->file_bytes > MAX_FILE_BYTES)
-        return lh_error_new(LH_LIMIT, "the file is larger than %s",
-                            lh_format_size(MAX_FILE_BYTES).text);
+    LH_TRY(lh_symbol_file_check_size((int64_t)LH_MIN(piece->file_bytes, (uint64_t)INT64_MAX)));
     *progress =
         (struct progress){progress->offset + piece->data.len, piece->file_bytes, piece->data.len};
     return lh_write_all(fd, lh_bytes_of_pb(piece->data));

@@ -4,8 +4,8 @@ add_library(lh_store access.c compression.c database.c findings.c history.c hunt
 target_sources(lh_store PRIVATE schedules.c tracked_findings.c)
 target_link_libraries(lh_store PUBLIC lh_model
                                PRIVATE PkgConfig::sqlite3 PkgConfig::libzstd Threads::Threads)
-target_sources(lh_store PRIVATE unprobed.c)
 target_sources(lh_store PRIVATE file_stacks.c import_pieces.c import_samples.c imports.c)
+target_sources(lh_store PRIVATE symbol_files.c unprobed.c)
 target_sources(lh_store PRIVATE line.c partitions.c sqlite.c postgresql/address.c
                                 postgresql/connection.c postgresql/copy.c postgresql/driver.c
                                 postgresql/ahead.c postgresql/notices.c postgresql/values.c)

@@ -4,8 +4,6 @@
 #include "server/store/filing.h"
 #include "server/store/gauges.h"
 
-enum { PIECES_AT_ONCE = 4 }; // of up to 1 MiB each
-
 struct lh_error *store_forget_process(struct transaction *tx, const struct upkeep *process)
 {
     struct sql_value id = sql_number(process->owner.process);
@@ -70,30 +68,6 @@ struct lh_error *store_collect_stacks(struct transaction *tx, int64_t before_uni
         before_unix_ms, most, has_more);
 }
 
-static struct lh_error *delete_pieces(struct transaction *tx, int64_t module, bool *has_more)
-{
-    LH_TRY(database_run(tx->database, "UPDATE module SET parts = 0 WHERE id = $1",
-                        SQL_VALUES(sql_number(module))));
-    return delete_some(tx,
-                       "DELETE FROM module_piece WHERE module = $1 AND (part, position) IN"
-                       "  (SELECT part, position FROM module_piece WHERE module = $1 LIMIT $2)",
-                       module, PIECES_AT_ONCE, has_more);
-}
-
-struct lh_error *store_collect_files(struct transaction *tx, int64_t before_unix_ms, bool *has_more)
-{
-    int64_t module = 0;
-    LH_TRY(
-        database_number(tx->database,
-                        "SELECT id FROM module WHERE live_ms < $1"
-                        "  AND EXISTS (SELECT 1 FROM module_piece WHERE module_piece.module = id)"
-                        "  AND NOT EXISTS (SELECT 1 FROM location INDEXED BY location_unnamed"
-                        "    WHERE location.module = id AND body IS NULL) LIMIT 1",
-                        SQL_VALUES(sql_number(before_unix_ms)), &module));
-    *has_more = false;
-    return module ? delete_pieces(tx, module, has_more) : NULL;
-}
-
 struct lh_error *store_collect_module(struct transaction *tx, int64_t before_unix_ms, int64_t most,
                                       bool *has_more)
 {
@@ -107,8 +81,6 @@ struct lh_error *store_collect_module(struct transaction *tx, int64_t before_uni
                        "DELETE FROM location WHERE module = $1 AND address IN"
                        "  (SELECT address FROM location WHERE module = $1 LIMIT $2)",
                        module, most, &has_rows));
-    if (!has_rows)
-        LH_TRY(delete_pieces(tx, module, &has_rows));
     if (!has_rows)
         LH_TRY(delete_some(tx,
                            "DELETE FROM module_node WHERE module = $1 AND node IN"

@@ -16,12 +16,7 @@ LH_MUST_USE struct lh_error *store_retire_node(struct transaction *tx, const cha
 LH_MUST_USE struct lh_error *store_collect_stacks(struct transaction *tx, int64_t before_unix_ms,
                                                   int64_t most, bool *has_more);
 
-/// The binaries that no process has run since then, and whose addresses all have their names. One
-/// that is needed after all is fetched again.
-LH_MUST_USE struct lh_error *store_collect_files(struct transaction *tx, int64_t before_unix_ms,
-                                                 bool *has_more);
-
-/// A module that no stack has had since then, with its files and names.
+/// A module that no stack has had since then, with its names.
 LH_MUST_USE struct lh_error *store_collect_module(struct transaction *tx, int64_t before_unix_ms,
                                                   int64_t most, bool *has_more);
 

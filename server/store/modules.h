@@ -1,4 +1,4 @@
-// The fleet's binaries: which nodes have them, their files, and how far naming them has got.
+// The fleet's binaries: which nodes have them, and how far naming them has got.
 #pragma once
 
 #include "proto/pb.h"
@@ -13,28 +13,57 @@ LH_MUST_USE struct lh_error *store_put_module(struct transaction *tx, const char
 LH_MUST_USE struct lh_error *store_offer_modules_again(struct transaction *tx, const char *node,
                                                        bool *any);
 
+/// How asking debuginfod servers for a module has gone.
+struct module_search_state {
+    int64_t due_unix_ms, tries;
+    const char *outcome; // NULL if the last try lacked nothing
+};
+
 struct stored_module {
     int64_t id;
     const char *module_id, *name;
-    unsigned parts; // bit N: the file for FilePart N is stored
+    bool is_fetched; // the store has what a node had of it
+    Lh__NameQuality quality; // of its latest look-up
     const char *problem;
     int64_t failures, retry_unix_ms;
-    int64_t offers; // rises whenever a node makes it due again
+    int64_t offers; // rises whenever a node or a new file makes it due again
+    /// The first rises with each file that it gains. The second is what the first was when all of
+    /// its addresses were last looked up.
+    int64_t edition, named_edition;
+    struct module_search_state search;
 };
 
 typedef LH_VECTOR(struct stored_module) stored_modules;
 
-/// Those with addresses that have not been looked up, due or not.
+LH_MUST_USE struct lh_error *store_list_modules(struct transaction *tx, struct lh_arena *arena,
+                                                stored_modules *list);
+
+/// Those that have gained a file since their addresses were looked up.
+LH_MUST_USE struct lh_error *
+store_list_outdated_modules(struct transaction *tx, struct lh_arena *arena, stored_modules *list);
+
+/// Those, and those with addresses that have not been looked up, due or not.
 LH_MUST_USE struct lh_error *
 store_list_unnamed_modules(struct transaction *tx, struct lh_arena *arena, stored_modules *list);
 
 LH_MUST_USE struct lh_error *
 store_list_troubled_modules(struct transaction *tx, struct lh_arena *arena, stored_modules *list);
 
-/// Saves `parts`, `problem`, `failures` and `retry_unix_ms`. A module that a node has offered since
-/// it was listed stays due, as the try that failed may not have known of that node.
+/// Saves how a look-up went. A module that has been offered since it was listed stays due, as the
+/// try that failed may not have known of that node or file.
 LH_MUST_USE struct lh_error *store_update_module(struct transaction *tx,
                                                  const struct stored_module *module);
+
+/// Those whose names fall short although naming has had its try, and whose search is due.
+LH_MUST_USE struct lh_error *store_list_modules_to_search_for(struct transaction *tx,
+                                                              struct lh_arena *arena,
+                                                              int64_t now_unix_ms,
+                                                              stored_modules *list);
+
+LH_MUST_USE struct lh_error *store_update_module_search(struct transaction *tx,
+                                                        const struct stored_module *module);
+
+LH_MUST_USE struct lh_error *store_restart_module_searches(struct transaction *tx);
 
 typedef LH_VECTOR(const char *) node_names;
 
@@ -42,19 +71,18 @@ typedef LH_VECTOR(const char *) node_names;
 LH_MUST_USE struct lh_error *store_list_module_nodes(struct transaction *tx, struct lh_arena *arena,
                                                      int64_t module, node_names *nodes);
 
-typedef LH_VECTOR(uint64_t) module_offsets;
+/// Addresses of one module, a page at a time.
+struct address_page {
+    int64_t module, most;
+    bool with_named;
+    int64_t next; // INT64_MIN for the first page
+    LH_VECTOR(uint64_t) offsets;
+    LH_VECTOR(const Lh__Location *) known; // for each offset, what it was found to be, or NULL
+};
 
-LH_MUST_USE struct lh_error *store_list_unnamed_offsets(struct transaction *tx,
-                                                        struct lh_arena *arena, int64_t module,
-                                                        int64_t most, module_offsets *offsets);
+/// Fills the vectors anew, and moves `next` on.
+LH_MUST_USE struct lh_error *store_list_addresses(struct transaction *tx, struct lh_arena *arena,
+                                                  struct address_page *page);
 
 LH_MUST_USE struct lh_error *store_name_location(struct transaction *tx, int64_t module,
                                                  const Lh__Location *location);
-
-/// Pieces go in order. The one at position 0 discards what was stored of the file before.
-LH_MUST_USE struct lh_error *store_add_file_piece(struct transaction *tx, int64_t module,
-                                                  Lh__FilePart part, uint64_t position,
-                                                  struct lh_bytes piece);
-
-LH_MUST_USE struct lh_error *store_copy_file(struct transaction *tx, int64_t module,
-                                             Lh__FilePart part, int to_fd);

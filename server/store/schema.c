@@ -115,17 +115,27 @@ static const char first_schema[] =
     "CREATE TABLE import_piece (upload INTEGER NOT NULL, position INTEGER NOT NULL,"
     "  time_ms INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (upload, position));"
 
-    // `parts` has bit N set once the file for FilePart N is whole. `offers` counts the times that
-    // a node has said it has the module while its files were lacking.
+    // See struct stored_module in modules.h.
     "CREATE TABLE module (id INTEGER PRIMARY KEY AUTOINCREMENT, module_id TEXT NOT NULL UNIQUE,"
-    "  name TEXT NOT NULL, parts INTEGER NOT NULL DEFAULT 0, problem TEXT,"
+    "  name TEXT NOT NULL, is_fetched INTEGER NOT NULL DEFAULT 0, problem TEXT,"
     "  failures INTEGER NOT NULL DEFAULT 0, retry_ms INTEGER NOT NULL DEFAULT 0,"
     "  offers INTEGER NOT NULL DEFAULT 0, used_ms INTEGER NOT NULL DEFAULT 0,"
-    "  live_ms INTEGER NOT NULL DEFAULT 0);"
+    "  live_ms INTEGER NOT NULL DEFAULT 0, quality INTEGER NOT NULL DEFAULT 0,"
+    "  edition INTEGER NOT NULL DEFAULT 0, named_edition INTEGER NOT NULL DEFAULT 0,"
+    "  search_ms INTEGER NOT NULL DEFAULT 0, searches INTEGER NOT NULL DEFAULT 0,"
+    "  search_outcome TEXT);"
     "CREATE TABLE module_node (module INTEGER NOT NULL, node TEXT NOT NULL,"
     "  reported_ms INTEGER NOT NULL, PRIMARY KEY (module, node)) WITHOUT ROWID;"
-    "CREATE TABLE module_piece (module INTEGER NOT NULL, part INTEGER NOT NULL,"
-    "  position INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (module, part, position));"
+
+    // Each is a SymbolFile; see symbol_files.h. `time_ms` is that of its last piece.
+    "CREATE TABLE symbol_file (id INTEGER PRIMARY KEY AUTOINCREMENT, origin INTEGER NOT NULL,"
+    "  source TEXT NOT NULL, standing INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0,"
+    "  time_ms INTEGER NOT NULL DEFAULT 0, kept_until_ms INTEGER NOT NULL DEFAULT 0, build_id TEXT,"
+    "  name TEXT, form INTEGER, grade INTEGER, dwz_id TEXT, quality INTEGER, limitation TEXT);"
+    "CREATE INDEX symbol_file_by_build ON symbol_file (build_id);"
+    "CREATE INDEX symbol_file_by_dwz ON symbol_file (dwz_id);"
+    "CREATE TABLE symbol_piece (file INTEGER NOT NULL, position INTEGER NOT NULL,"
+    "  body BLOB NOT NULL, PRIMARY KEY (file, position));"
 
     // One row; see retention.h.
     "CREATE TABLE retention (turn INTEGER PRIMARY KEY, clock_ms INTEGER NOT NULL,"

@@ -28,7 +28,7 @@ static const struct large_table {
     LARGE_TABLE("node_sample", BODY, 110, IN_TIMES),
     LARGE_TABLE("bundle", "pg_column_size(head) + " BODY, 76, ""),
     LARGE_TABLE("gauge", "56", 50, ""),
-    LARGE_TABLE("module_piece", BODY, 100, ""),
+    LARGE_TABLE("symbol_piece", BODY, 100, ""),
     LARGE_TABLE("stack", BODY, 100, ""),
     LARGE_TABLE("location", "coalesce(" BODY ", 0)", 90, ""),
     LARGE_TABLE("process", "pg_column_size(process.*)", 160, ""),
@@ -61,7 +61,7 @@ static struct lh_error *estimate(struct transaction *tx, int64_t *used_bytes)
 struct lh_error *store_measure_binaries(struct transaction *tx, int64_t *bytes)
 {
     *bytes = 0;
-    return database_number(tx->database, "SELECT sum(length(body)) FROM module_piece", NULL, bytes);
+    return database_number(tx->database, "SELECT sum(length(body)) FROM symbol_piece", NULL, bytes);
 }
 
 struct lh_error *store_measure(struct transaction *tx, struct store_space *space)

@@ -50,11 +50,13 @@ struct lh_error *symbol_reply_read(struct lh_arena *arena, struct lh_bytes bytes
     if (reply->n_locations != count)
         return lh_error_new(LH_MALFORMED, "the symbolizer answered for %zu of %zu addresses",
                             reply->n_locations, count);
+    if ((unsigned)reply->quality > LH__NAME_QUALITY__INLINES)
+        return lh_error_new(LH_MALFORMED, "the symbolizer's reply has an unknown quality");
     char *warning = NULL;
     Lh__Location **locations = LH_NEW(arena, Lh__Location *, count);
     LH_TRY_ALLOC(locations && copy_text(arena, reply->warning, &warning));
     for (size_t i = 0; i < count; i++)
         LH_TRY(copy_location(arena, reply->locations[i], offsets[i], &locations[i]));
-    *result = (struct symbol_result){locations, warning};
+    *result = (struct symbol_result){locations, warning, reply->quality};
     return NULL;
 }

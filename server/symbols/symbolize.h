@@ -12,9 +12,11 @@ struct symbol_files {
 struct symbol_result {
     Lh__Location **locations; // one for each offset, in order; with no functions if none covers it
     const char *warning;      // what was there but could not be used, or NULL
+    Lh__NameQuality quality;
 };
 
-/// `offsets` are as in struct lh_address. Blocks until the child is done.
+/// `offsets` are as in struct lh_address. Blocks until the child is done. With none, it tells
+/// what the files are worth, and does not miss a dwz file.
 LH_MUST_USE struct lh_error *symbolize(struct lh_arena *arena, struct symbol_files files,
                                        const uint64_t *offsets, size_t count,
                                        struct symbol_result *result);

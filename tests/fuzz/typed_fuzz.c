@@ -6,7 +6,7 @@
 #include "proto/endpoint.h"
 #include "proto/token.h"
 #include "proto/trigger.h"
-#include "server/jobs/notify/url.h"
+#include "server/jobs/http/url.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool passes(struct lh_error *err)

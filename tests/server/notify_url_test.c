@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 
 #include "server/jobs/notify/settings.h"
-#include "server/jobs/notify/url.h"
+#include "server/jobs/http/url.h"
 #include "tests/support/check.h"
 
 static struct url parsed(const char *text, const char *path_end)

@@ -1,11 +1,9 @@
 #include "server/jobs/notify/courier.h"
 
-#include <curl/curl.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "server/jobs/notify/url.h"
+#include "server/jobs/http/transfer.h"
 
 enum { MAX_ANSWER_BYTES = 64 * LH_KIB, MAX_CODE_BYTES = 40 };
 
@@ -14,12 +12,10 @@ struct post {
     size_t tag;
     struct lh_arena arena;
     struct url url;
-    CURL *easy;
+    struct transfer transfer;
     struct curl_slist *headers;
-    const char *refusal; // of an address that the host's name led to
     size_t answer_bytes;
     char answer_start[MAX_CODE_BYTES + 1];
-    char error[CURL_ERROR_SIZE];
 };
 
 static void post_destroy(struct courier *courier, struct post *post)
@@ -28,8 +24,7 @@ static void post_destroy(struct courier *courier, struct post *post)
     while (*link != post)
         link = &(*link)->next;
     *link = post->next;
-    curl_multi_remove_handle(courier->multi, post->easy);
-    curl_easy_cleanup(post->easy);
+    transfer_end(&post->transfer, courier->multi);
     curl_slist_free_all(post->headers);
     lh_arena_deinit(&post->arena);
     free(post);
@@ -42,18 +37,6 @@ void courier_deinit(struct courier *courier)
     if (courier->multi)
         curl_multi_cleanup(courier->multi);
     courier->multi = NULL;
-}
-
-/// A name may lead elsewhere today than when it was entered, so each address is checked.
-static curl_socket_t open_socket(void *context, LH_UNUSED curlsocktype purpose,
-                                 struct curl_sockaddr *address)
-{
-    struct post *post = context;
-    const char *refusal = url_address_refusal(&address->addr);
-    if (!refusal)
-        return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-    post->refusal = refusal;
-    return CURL_SOCKET_BAD;
 }
 
 static size_t take_answer(char *data, LH_UNUSED size_t one, size_t len, void *context)
@@ -74,75 +57,38 @@ static bool add_header(struct post *post, const char *line)
     return longer != NULL;
 }
 
-#define SET(option, value)                                                                         \
-    do {                                                                                           \
-        CURLcode code_ = curl_easy_setopt(post->easy, option, value);                              \
-        if (code_)                                                                                 \
-            return lh_error_new(LH_FAILED, "libcurl: %s: %s", #option, curl_easy_strerror(code_)); \
-    } while (0)
-
-static struct lh_error *confine(struct post *post)
-{
-#if CURL_AT_LEAST_VERSION(7, 85, 0)
-    SET(CURLOPT_PROTOCOLS_STR, "http,https");
-#else
-    SET(CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
-#endif
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    SET(CURLOPT_QUICK_EXIT, 1L); // or ending a post would wait for a look-up that hangs
-#endif
-    SET(CURLOPT_NOSIGNAL, 1L);
-    SET(CURLOPT_TIMEOUT_MS, (long)COURIER_TIMEOUT_MS);
-    SET(CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    SET(CURLOPT_OPENSOCKETDATA, post);
-    SET(CURLOPT_WRITEFUNCTION, take_answer);
-    SET(CURLOPT_WRITEDATA, post);
-    if (post->url.is_loopback)
-        SET(CURLOPT_PROXY, ""); // a proxy's loopback is not ours
-    return NULL;
-}
-
 static struct lh_error *prepare(struct post *post, const Lh__ReceiverSettings *receiver,
                                 const struct message *message)
 {
-    LH_TRY_ALLOC(post->easy = curl_easy_init());
+    struct transfer *transfer = &post->transfer;
     LH_TRY(url_parse(&post->arena, receiver->url, NULL, &post->url));
-    LH_TRY(confine(post));
+    LH_TRY(transfer_prepare(transfer, &post->url, COURIER_TIMEOUT_MS));
     LH_TRY_ALLOC(add_header(post, "Content-Type: application/json") && add_header(post, "Expect:"));
     for (size_t i = 0; i < message->headers.count; i++)
         LH_TRY_ALLOC(add_header(post, message->headers.items[i]));
-    SET(CURLOPT_URL, post->url.whole);
-    SET(CURLOPT_HTTPHEADER, post->headers);
-    SET(CURLOPT_USERAGENT, "leakhound/" LH_VERSION);
-    SET(CURLOPT_COPYPOSTFIELDS, message->body);
-    SET(CURLOPT_ERRORBUFFER, post->error);
+    TRANSFER_SET(transfer, CURLOPT_WRITEFUNCTION, take_answer);
+    TRANSFER_SET(transfer, CURLOPT_WRITEDATA, post);
+    TRANSFER_SET(transfer, CURLOPT_HTTPHEADER, post->headers);
+    TRANSFER_SET(transfer, CURLOPT_COPYPOSTFIELDS, message->body);
     if (receiver->ca_pem) {
         struct curl_blob pem = {receiver->ca_pem, strlen(receiver->ca_pem), CURL_BLOB_COPY};
-        SET(CURLOPT_CAINFO_BLOB, &pem);
-        SET(CURLOPT_CAINFO, NULL);
-        SET(CURLOPT_CAPATH, NULL);
+        TRANSFER_SET(transfer, CURLOPT_CAINFO_BLOB, &pem);
+        TRANSFER_SET(transfer, CURLOPT_CAINFO, NULL);
+        TRANSFER_SET(transfer, CURLOPT_CAPATH, NULL);
     }
     return NULL;
-}
-
-static void start_libcurl(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
 struct lh_error *courier_start(struct courier *courier, const Lh__ReceiverSettings *receiver,
                                const struct message *message, size_t tag)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libcurl);
-    if (!courier->multi)
-        LH_TRY_ALLOC(courier->multi = curl_multi_init());
+    LH_TRY(transfer_make_multi(&courier->multi));
     struct post *post = malloc(sizeof *post);
     LH_TRY_ALLOC(post);
     *post = (struct post){.next = courier->posts, .tag = tag};
     courier->posts = post;
     struct lh_error *err = prepare(post, receiver, message);
-    if (!err && curl_multi_add_handle(courier->multi, post->easy))
+    if (!err && curl_multi_add_handle(courier->multi, post->transfer.easy))
         err = lh_error_no_memory();
     if (err)
         post_destroy(courier, post);
@@ -165,8 +111,8 @@ static struct attempt judge(const struct post *post, CURLcode result)
 {
     long status = 0;
     curl_off_t pause_seconds = 0;
-    curl_easy_getinfo(post->easy, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_getinfo(post->easy, CURLINFO_RETRY_AFTER, &pause_seconds);
+    curl_easy_getinfo(post->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(post->transfer.easy, CURLINFO_RETRY_AFTER, &pause_seconds);
     // The status is the answer, even if what followed it was too long or was cut short.
     struct attempt attempt = {.status = status >= 200 ? (int)status : 0,
                               .retry_after_ms =
@@ -174,17 +120,12 @@ static struct attempt judge(const struct post *post, CURLcode result)
     if (attempt_succeeded(&attempt))
         return attempt;
     const char *reason = reason_of(post, status);
-    const int room = (int)sizeof attempt.error - 1;
     if (attempt.status && reason)
         snprintf(attempt.error, sizeof attempt.error, "HTTP %ld (%s)", status, reason);
     else if (attempt.status)
         snprintf(attempt.error, sizeof attempt.error, "HTTP %ld", status);
-    else if (post->refusal)
-        snprintf(attempt.error, sizeof attempt.error, "its host's name leads to what is %s",
-                 post->refusal);
     else
-        snprintf(attempt.error, sizeof attempt.error, "%.*s", room,
-                 *post->error ? post->error : curl_easy_strerror(result));
+        transfer_explain(&post->transfer, result, attempt.error, sizeof attempt.error);
     lh_text_clean(attempt.error);
     return attempt;
 }
@@ -195,7 +136,7 @@ static bool take_ended(struct courier *courier, size_t *tag, struct attempt *att
     curl_multi_perform(courier->multi, &count);
     const CURLMsg *ended = curl_multi_info_read(courier->multi, &count);
     for (struct post *post = courier->posts; ended && post; post = post->next) {
-        if (post->easy == ended->easy_handle) {
+        if (post->transfer.easy == ended->easy_handle) {
             *tag = post->tag;
             *attempt = judge(post, ended->data.result);
             post_destroy(courier, post);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "proto/identity.h"
 #include "server/jobs/notify/message.h"
-#include "server/jobs/notify/url.h"
+#include "server/jobs/http/url.h"
 
 enum {
     MIN_SECRET_BYTES = 16,

@@ -4,6 +4,7 @@
 #include "server/store/import_pieces.h"
 #include "server/store/left_out.h"
 #include "server/store/stack_use.h"
+#include "server/store/symbol_files.h"
 
 enum { MOST_ROWS = 512 };
 
@@ -51,7 +52,7 @@ struct lh_error *sweep_collect(struct round *round, bool *has_more)
     LH_TRY(store_collect_stacks(&tx, unused_unix_ms, MOST_ROWS, has_more));
     int64_t idle_ms = round->is_short_of_room ? LH_DAY_MS : patience_ms(round);
     if (!*has_more)
-        LH_TRY(store_collect_files(&tx, now_unix_ms - idle_ms, has_more));
+        LH_TRY(store_collect_files(&tx, now_unix_ms, now_unix_ms - idle_ms, has_more));
     if (!*has_more)
         LH_TRY(store_collect_module(&tx, unused_unix_ms - STACK_USE_GRAIN_MS, MOST_ROWS, has_more));
     if (!*has_more)

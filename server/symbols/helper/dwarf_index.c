@@ -69,6 +69,7 @@ static struct lh_error *index_units(struct dwarf_index *index)
            0) {
         if (!is_unit(&die))
             note(index, "the debug information is damaged: a unit cannot be read");
+        index->is_split |= type == DW_UT_skeleton;
         if (type == DW_UT_skeleton)
             note(index, "split DWARF (.dwo files) is not read, so inlined frames are missing");
         if (type != DW_UT_compile && type != DW_UT_skeleton)
@@ -97,10 +98,10 @@ static void attach_shared(struct dwarf_index *index, Elf *shared)
     if (index->shared)
         dwarf_setalt(index->dwarf, index->shared);
     else if (wanted_len > 0)
-        note(index, shared ? "the shared debug file (dwz) is damaged or of another build, so "
-                             "inlined functions may lack names"
-                           : "the shared debug file (dwz) is missing, so inlined functions may "
-                             "lack names");
+        index->shared_problem =
+            shared ? "the shared debug file (dwz) is damaged or of another build, so inlined "
+                     "functions may lack names"
+                   : "the shared debug file (dwz) is missing, so inlined functions may lack names";
 }
 
 /// libdw passes over a section that it cannot unpack, which would look like having no DWARF.

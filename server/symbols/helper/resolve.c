@@ -146,6 +146,20 @@ static struct lh_error *locate(struct resolver *resolver, Lh__Location *location
                           location);
 }
 
+static Lh__NameQuality quality_of(const struct resolver *resolver, bool lacks_shared)
+{
+    if (resolver->dwarf.units.count)
+        return resolver->dwarf.is_split || lacks_shared ? LH__NAME_QUALITY__LINES
+                                                        : LH__NAME_QUALITY__INLINES;
+    GElf_Shdr header;
+    for (enum source source = DEBUG_FILE; source <= MINI_DEBUG; source++) {
+        Elf *elf = resolver->images[source].elf;
+        if (elf && elf_section_named(elf, ".symtab", &header))
+            return LH__NAME_QUALITY__FUNCTIONS;
+    }
+    return LH__NAME_QUALITY__EXPORTS;
+}
+
 struct lh_error *resolve(struct lh_arena *arena, struct symbol_files files,
                          const Lh__SymbolizeRequest *request, Lh__SymbolizeReply *reply)
 {
@@ -158,7 +172,11 @@ struct lh_error *resolve(struct lh_arena *arena, struct symbol_files files,
         location->offset = request->offsets[i];
         LH_TRY(locate(&resolver, location));
     }
-    if (resolver.dwarf.problem)
+    bool lacks_shared = resolver.dwarf.shared_problem && request->n_offsets;
+    LH_PB_SET(reply, quality, quality_of(&resolver, lacks_shared));
+    if (lacks_shared)
+        warn(&resolver, resolver.dwarf.shared_problem);
+    else if (resolver.dwarf.problem)
         warn(&resolver, resolver.dwarf.problem);
     if (resolver.warnings.len)
         LH_TRY_ALLOC(reply->warning = lh_arena_strdup(arena, lh_buffer_text(&resolver.warnings)));

@@ -5,6 +5,7 @@
 #include "proto/sample.h"
 #include "server/store/database.h"
 #include "server/store/modules.h"
+#include "server/store/symbol_files.h"
 #include "server/store/snapshots.h"
 
 struct model *model_start(struct rig *rig, const char *node, uint64_t key, size_t rows,
@@ -187,13 +188,22 @@ void add_binary(struct rig *rig, int64_t module, size_t bytes)
     uint8_t *noise = LH_NEW(test_arena(), uint8_t, bytes);
     for (size_t i = 0; i < bytes; i++)
         noise[i] = (uint8_t)lh_hash_mix(i);
-    assert_ok(store_add_file_piece(&rig->tx, module, LH__FILE_PART__BINARY, 0,
-                                   (struct lh_bytes){noise, bytes}));
-    module_offsets offsets = {0};
-    assert_ok(store_list_unnamed_offsets(&rig->tx, test_arena(), module, MOST_ROWS, &offsets));
-    for (size_t i = 0; i < offsets.count; i++) {
+    stored_modules modules = {0};
+    assert_ok(store_list_modules(&rig->tx, test_arena(), &modules));
+    Lh__SymbolFile file = LH__SYMBOL_FILE__INIT;
+    file.bytes = (int64_t)bytes;
+    for (size_t i = 0; i < modules.count; i++)
+        if (modules.items[i].id == module)
+            file.id = (char *)modules.items[i].module_id;
+    struct arrival arrival = {.source = "a"};
+    bool is_kept;
+    assert_ok(store_add_file_piece(&rig->tx, &arrival, 0, (struct lh_bytes){noise, bytes}, 0));
+    assert_ok(store_finish_arrival(&rig->tx, &arrival, &file, &is_kept));
+    struct address_page page = {.module = module, .most = MOST_ROWS};
+    assert_ok(store_list_addresses(&rig->tx, test_arena(), &page));
+    for (size_t i = 0; i < page.offsets.count; i++) {
         Lh__Location location = LH__LOCATION__INIT;
-        location.offset = offsets.items[i];
+        location.offset = page.offsets.items[i];
         assert_ok(store_name_location(&rig->tx, module, &location));
     }
 }

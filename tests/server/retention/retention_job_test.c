@@ -202,7 +202,7 @@ TEST(stacks_outlive_their_snapshots_and_one_that_has_gone_is_asked_for)
     pass(rig, 9 * LH_DAY_MS, LH_DAY_MS, running);
     assert_true(rig_number(rig, "SELECT count(*) FROM location WHERE module = 1") == 5);
     assert_true(rig_number(rig, "SELECT count(*) FROM stack") > 3 + 3);
-    assert_int_equal(rig_number(rig, "SELECT min(module) FROM module_piece"), 2);
+    assert_int_equal(rig_number(rig, "SELECT min(file) FROM symbol_piece"), 2);
 
     pass(rig, 7 * LH_DAY_MS, LH_DAY_MS, running);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM stack"), 3);

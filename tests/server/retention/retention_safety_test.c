@@ -189,12 +189,12 @@ TEST(a_cap_that_binaries_fill_costs_the_idle_ones_and_no_history)
     add_binary(rig, 1, 4 * LH_MIB);
     add_binary(rig, 2, 5 * LH_MIB);
     pass(rig, 4 * LH_DAY_MS, LH_DAY_MS, running);
-    assert_int_equal(rig_number(rig, "SELECT count(*) FROM module_piece"), 2);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM symbol_piece"), 2);
 
     for (rig->job.max_bytes = 8 * LH_MIB; rig->job.max_bytes >= (int64_t)(4 * LH_MIB);
          rig->job.max_bytes /= 2) {
         pass(rig, LH_HOUR_MS, LH_HOUR_MS, running);
-        assert_int_equal(rig_number(rig, "SELECT min(module) FROM module_piece"), 2);
+        assert_int_equal(rig_number(rig, "SELECT min(file) FROM symbol_piece"), 2);
         assert_int_equal(rig_number(rig, "SELECT cuts FROM retention"), 0);
         assert_int_equal(rig_number(rig, "SELECT is_over FROM retention"),
                          rig->job.max_bytes < (int64_t)(5 * LH_MIB));

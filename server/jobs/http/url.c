@@ -1,4 +1,4 @@
-#include "server/jobs/notify/url.h"
+#include "server/jobs/http/url.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -100,7 +100,7 @@ static struct lh_error *check_host(struct lh_arena *arena, const char *host, boo
         if (!*bare || *bare == '.' || strstr(bare, "..") || strpbrk(bare, "<>\"'${}()*,;&=|\\^`!+"))
             return lh_error_new(LH_USAGE, "the URL's host, '%s', is not a host name", host);
     }
-    return why ? lh_error_new(LH_USAGE, "the URL's host, %s, is %s; the server never posts there",
+    return why ? lh_error_new(LH_USAGE, "the URL's host, %s, is %s; the server never connects to it",
                               host, why)
                : NULL;
 }

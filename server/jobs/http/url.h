@@ -1,4 +1,4 @@
-// Which URLs a receiver may have, and which addresses the server will post to. No I/O.
+// Which URLs a receiver or a debuginfod may have, and where the server will connect. No I/O.
 // A URL may be a secret, so errors name only its scheme, host and port.
 #pragma once
 
