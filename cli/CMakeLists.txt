@@ -27,6 +27,7 @@ add_library(lh_cli
   commands/show.c
   commands/snapshot.c
   commands/status.c
+  commands/symbols.c
   commands/token.c
   commands/top.c
   commands/triage.c
@@ -46,6 +47,7 @@ add_library(lh_cli
   file_list.c
   file_notes.c
   files.c
+  file_walk.c
   help.c
   home.c
   hunt_follow.c
@@ -62,6 +64,8 @@ add_library(lh_cli
   run_report.c
   shared_options.c
   source.c
+  symbol_tree.c
+  symbol_upload.c
   text/block_path.c
   text/breakdown.c
   text/evidence.c
@@ -86,6 +90,7 @@ add_library(lh_cli
   text/sparkline.c
   text/stack.c
   text/stack_lists.c
+  text/symbols.c
   text/table.c
   text/tracked_findings.c
   text/triage.c

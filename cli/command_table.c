@@ -10,7 +10,7 @@ extern const struct command attach_command, backup_command, counters_command, de
     top_command, triage_command, trigger_command, up_command, why_command;
 
 extern const struct command access_command, audit_command, dump_command, schedule_command;
-extern const struct command export_command, import_command;
+extern const struct command export_command, import_command, symbols_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -39,6 +39,7 @@ const struct command_entry command_table[] = {
     {"Look after a fleet", &status_command},
     {NULL, &nodes_command},
     {NULL, &ps_command},
+    {NULL, &symbols_command},
     {NULL, &notify_command},
     {NULL, &token_command},
     {NULL, &login_command},

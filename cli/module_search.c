@@ -1,16 +1,14 @@
 #include "cli/module_search.h"
 
 #include <errno.h>
-#include <fts.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "agent/collect/debug_files.h"
-#include "agent/collect/reach.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "cli/file_walk.h"
 #include "proto/executable.h"
 #include "proto/module_id.h"
 
@@ -18,17 +16,10 @@ struct given_files {
     const char *with_dwarf, *without_dwarf;
 };
 
-int module_open_regular(const char *path)
-{
-    char absolute[PATH_MAX];
-    LH_AUTO(lh_close) int pin = path && realpath(path, absolute) ? reach_pin(0, absolute) : -1;
-    return reach_open(pin);
-}
-
 /// -1 unless it is a regular file with a build-id.
 static int open_identified(const char *path, struct lh_module_id *id)
 {
-    int fd = module_open_regular(path);
+    int fd = open_regular_file(path);
     if (fd >= 0 && !lh_build_id_of_file(fd, id))
         lh_close(&fd);
     return fd;
@@ -57,7 +48,7 @@ static struct lh_debug_links links_of(int fd)
 
 static bool is_binary(const char *path)
 {
-    LH_AUTO(lh_close) int fd = module_open_regular(path);
+    LH_AUTO(lh_close) int fd = open_regular_file(path);
     struct lh_segments segments;
     return fd >= 0 && lh_executable_segments(fd, &segments) && segments.header.e_type != ET_CORE;
 }
@@ -69,19 +60,20 @@ static struct lh_error *list_binary(struct module_search *search, const char *pa
     return NULL;
 }
 
-static struct lh_error *index_file(struct module_search *search, const FTSENT *file)
+static struct lh_error *index_file(void *context, const struct walked_file *file)
 {
+    struct module_search *search = context;
     struct lh_module_id id;
-    LH_AUTO(lh_close) int fd = open_identified(file->fts_path, &id);
-    bool has_code = is_binary(file->fts_path);
+    LH_AUTO(lh_close) int fd = open_identified(file->path, &id);
+    bool has_code = is_binary(file->path);
     if (has_code)
-        LH_TRY(list_binary(search, file->fts_path, file->fts_level == FTS_ROOTLEVEL));
-    if (fd < 0 && (has_code || file->fts_level > FTS_ROOTLEVEL))
+        LH_TRY(list_binary(search, file->path, file->is_named));
+    if (fd < 0 && (has_code || !file->is_named))
         return NULL;
-    if (fd < 0 && access(file->fts_path, R_OK))
-        return lh_error_errno(errno, "cannot read %s", file->fts_path);
+    if (fd < 0 && access(file->path, R_OK))
+        return lh_error_errno(errno, "cannot read %s", file->path);
     if (fd < 0)
-        return lh_error_new(LH_MALFORMED, "%s is not an ELF file with a build-id", file->fts_path);
+        return lh_error_new(LH_MALFORMED, "%s is not an ELF file with a build-id", file->path);
     struct lh_map_entry *entry = lh_map_insert(&search->given, lh_hash_text(0, id.text));
     LH_TRY_ALLOC(entry);
     if (!entry->pointer)
@@ -89,29 +81,7 @@ static struct lh_error *index_file(struct module_search *search, const FTSENT *f
     struct given_files *files = entry->pointer;
     const char **path = links_of(fd).has_dwarf ? &files->with_dwarf : &files->without_dwarf;
     if (!*path)
-        LH_TRY_ALLOC(*path = lh_arena_strdup(&search->arena, file->fts_path));
-    return NULL;
-}
-
-static void close_walk(FTS **walk)
-{
-    if (*walk)
-        fts_close(*walk);
-}
-
-/// Below the top it follows links to files but not to folders, which may lead anywhere.
-static struct lh_error *index_tree(struct module_search *search, char *path)
-{
-    LH_AUTO(close_walk)
-    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return lh_error_errno(errno, "cannot read '%s'", path);
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        if (entry->fts_level == FTS_ROOTLEVEL && entry->fts_errno)
-            return lh_error_errno(entry->fts_errno, "cannot read %s", path);
-        if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)
-            LH_TRY(index_file(search, entry));
-    }
+        LH_TRY_ALLOC(*path = lh_arena_strdup(&search->arena, file->path));
     return NULL;
 }
 
@@ -120,7 +90,8 @@ struct lh_error *module_search_init(struct module_search *search, const struct i
 {
     *search = (struct module_search){.core_path = core_path};
     for (size_t i = 0; i < call->shared.symbols.count; i++)
-        LH_TRY(lh_error_wrap(index_tree(search, call->shared.symbols.items[i]), "--symbols"));
+        LH_TRY(lh_error_wrap(file_walk(call->shared.symbols.items[i], index_file, search),
+                             "--symbols"));
     return NULL;
 }
 

@@ -39,9 +39,6 @@ void found_module_close(struct found_module *found);
 
 // For a caller that has no build-id, and tells the binary in another way:
 
-/// -1 unless it is a regular file. The path may be NULL, or be a core's and name a device.
-int module_open_regular(const char *path);
-
 /// The base name of `path` and `suffix`, in the core's folder. NULL if there is no memory.
 const char *module_search_beside(struct module_search *search, const char *path,
                                  const char *suffix);

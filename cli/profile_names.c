@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "cli/binary_fit.h"
+#include "cli/file_walk.h"
 #include "proto/frames.h"
 #include "proto/module_id.h"
 #include "server/formats/format.h"
@@ -46,7 +47,7 @@ static struct lh_error *try_binary(struct lookup *lookup, const char *path, bool
                                    int *binary)
 {
     const struct mapped_file *file = lookup->file;
-    LH_AUTO(lh_close) int fd = module_open_regular(path);
+    LH_AUTO(lh_close) int fd = open_regular_file(path);
     struct stat status, own;
     if (fd < 0 || fstat(fd, &status))
         return NULL;

@@ -34,9 +34,9 @@ enum { LH_MAX_DEBUG_LINK_BYTES = 4096 };
 struct lh_debug_links {
     bool has_dwarf, has_dwarf_strings, has_zstd; // the last: such a section is compressed so
     bool has_symbols, has_mini_debug;
-    bool has_code, has_shed_code; // a debug file keeps only the headers of its code
-    bool is_relocatable;          // an object, or a dwz file
-    bool is_split_part;           // a .dwo or .dwp file
+    bool has_code, has_shed_code;              // a debug file keeps only the headers of its code
+    bool is_relocatable;                       // an object, or a dwz file
+    bool is_split_part;                        // a .dwo or .dwp file
     char debug_name[LH_MAX_DEBUG_LINK_BYTES];  // .gnu_debuglink
     char shared_path[LH_MAX_DEBUG_LINK_BYTES]; // .gnu_debugaltlink
     struct lh_module_id shared_id;

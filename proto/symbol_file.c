@@ -32,7 +32,8 @@ static struct lh_error *describe(struct lh_arena *arena, int fd, Lh__SymbolFile 
     file->bytes = status.st_size;
     LH_TRY(lh_debug_links_of_file(fd, links));
     // A dwz file has no code, and may have nothing but strings.
-    if (links->is_relocatable && !links->has_code && (links->has_dwarf || links->has_dwarf_strings)) {
+    if (links->is_relocatable && !links->has_code &&
+        (links->has_dwarf || links->has_dwarf_strings)) {
         file->form = LH__SYMBOL_FILE__FORM__DWZ;
         links->has_dwarf = true;
     } else if (links->has_shed_code) {

@@ -4,9 +4,12 @@
 
 #include "proto/pb.h"
 
-#define LH_MAX_SYMBOL_FILE_BYTES ((int64_t)4 * LH_GIB)
+#define LH_MAX_SYMBOL_FILE_BYTES ((int64_t)(4 * LH_GIB))
 
-enum { LH_MOST_FILES_OFFERED = 500, LH_UPLOAD_PIECE_BYTES = 2 * LH_MIB, LH_UPLOAD_KEPT_DAYS = 90 };
+/// Each fits in the largest frame that a person may send.
+enum { LH_MOST_FILES_OFFERED = 500, LH_UPLOAD_PIECE_BYTES = 240 * LH_KIB };
+
+enum { LH_UPLOAD_KEPT_DAYS = 90 };
 
 /// The bits of a file's grade. A damaged file has none.
 enum {

@@ -8,6 +8,7 @@
 
 struct settings {
     int64_t interval_ms;
+    lh_texts debuginfod_urls;
 };
 
 static const struct settings defaults = {.interval_ms = LH_MINUTE_MS};
@@ -15,6 +16,8 @@ static const struct settings defaults = {.interval_ms = LH_MINUTE_MS};
 static const struct lh_option options[] = {
     {"interval", "DURATION", LH_OPTION_DURATION, offsetof(struct settings, interval_ms),
      "The time between snapshots (default: 60s)"},
+    {"debuginfod", "URL", LH_OPTION_TEXTS, offsetof(struct settings, debuginfod_urls),
+     "Ask it for debug files; repeatable (default: none)"},
 };
 
 static void print_ready(const struct local_fleet *fleet, const struct local_agent *agent,
@@ -39,7 +42,8 @@ static struct lh_error *run_up(struct invocation *call)
     LH_AUTO(lh_close) int lock_fd = -1;
     LH_TRY(home_claim_up(&call->arena, &home, &lock_fd));
 
-    LH_AUTO(local_fleet_stop) struct local_fleet fleet = {0};
+    LH_AUTO(local_fleet_stop)
+    struct local_fleet fleet = {.debuginfod_urls = settings->debuginfod_urls};
     struct local_agent agent = {.address = home.folder,
                                 .takes_unaddressed = !home.is_named,
                                 .interval_ms = settings->interval_ms};

@@ -50,9 +50,15 @@ struct lh_error *local_fleet_start(struct local_fleet *fleet, const char *folder
         LH_TRY(make_temporary_folder(fleet));
     char *state = lh_arena_printf(&fleet->arena, "--state=%s/server", fleet->folder);
     LH_TRY_ALLOC(state);
-    const char *arguments[] = {state, "--listen=127.0.0.1:0", "--log-level=warning",
-                               "--config=/dev/null", // the machine's file is for its fleet's server
-                               NULL};
+    const char *usual[] = {state, "--listen=127.0.0.1:0", "--log-level=warning",
+                           "--config=/dev/null"}; // the machine's file is for its fleet's server
+    const lh_texts *urls = &fleet->debuginfod_urls;
+    const char **arguments = LH_NEW(&fleet->arena, const char *, LH_COUNT(usual) + urls->count + 1);
+    LH_TRY_ALLOC(arguments);
+    memcpy(arguments, usual, sizeof usual);
+    for (size_t i = 0; i < urls->count; i++)
+        LH_TRY_ALLOC(arguments[LH_COUNT(usual) + i] =
+                         lh_arena_printf(&fleet->arena, "--debuginfod=%s", urls->items[i]));
     struct background_plan plan = {.program = "bin/leakhound-server", .arguments = arguments};
     LH_TRY(local_fleet_add_program(fleet, &plan));
     LH_TRY(local_fleet_credentials(&fleet->arena, fleet->folder, &fleet->credentials));

@@ -3,7 +3,7 @@
 // signals (signals.h).
 #pragma once
 
-#include "base/vector.h"
+#include "base/options.h"
 #include "cli/local/background.h"
 #include "proto/client.h"
 
@@ -21,6 +21,7 @@ struct local_fleet {
     struct lh_arena arena;
     char *folder;
     bool is_temporary;
+    lh_texts debuginfod_urls;          // for its server; set before the start
     struct lh_credentials credentials; // an operator's
     struct lh_client *client;
     LH_VECTOR(struct background) processes; // the server first

@@ -66,7 +66,9 @@ static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEn
     else if (answer->body_case == LH__ANSWER__BODY_DUMP_OPEN)
         entry->result = name_process(arena, answer->dump_open->dump);
     else if (answer->body_case == LH__ANSWER__BODY_SYMBOLS_ADD)
-        entry->result = lh_arena_strdup(arena, lh_pb_enum_name(&lh__added_file__outcome__descriptor, answer->symbols_add->outcome).text);
+        entry->result = lh_arena_strdup(arena, lh_pb_enum_name(&lh__added_file__outcome__descriptor,
+                                                               answer->symbols_add->outcome)
+                                                   .text);
     else if (answer->body_case == LH__ANSWER__BODY_SNAPSHOT)
         entry->result = lh_arena_printf(arena, "%zu snapshot%s", answer->snapshot->n_snapshots,
                                         lh_plural(answer->snapshot->n_snapshots));

@@ -76,7 +76,7 @@ static struct lh_error *explain_unnamed(const struct loading *loading, struct lo
     return add_note(loading->asking, loaded,
                     lh_arena_printf(loading->asking->arena,
                                     "Frames in %s have no names yet; see 'leakhound symbols "
- "missing'.",
+                                    "missing'.",
                                     loading->unnamed_module));
 }
 

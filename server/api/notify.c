@@ -6,10 +6,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "server/api/choice.h"
+#include "server/jobs/http/url.h"
 #include "server/jobs/notify/courier.h"
 #include "server/jobs/notify/job.h"
 #include "server/jobs/notify/settings.h"
-#include "server/jobs/http/url.h"
 #include "server/store/outbox.h"
 #include "server/store/receivers.h"
 

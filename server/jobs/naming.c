@@ -80,7 +80,8 @@ static struct lh_error *name_some(const struct job_context *context, struct lh_a
     size_t named = failure ? 0 : page->offsets.count;
     *has_more = named == OFFSETS_PER_RUN;
     if (failure || named) {
-        note_outcome(pass_arena, module, failure ? failure->message : result.warning, failure != NULL);
+        note_outcome(pass_arena, module, failure ? failure->message : result.warning,
+                     failure != NULL);
         module->quality = result.quality;
     }
     if (!failure && !*has_more)

@@ -24,7 +24,8 @@ struct lh_error *store_put_module(struct transaction *tx, const char *node,
                                   const Lh__Module *module, int64_t now_unix_ms, int64_t *id)
 {
     *id = 0;
-    LH_TRY(database_number(tx->database, "SELECT id FROM module WHERE module_id = $1 AND is_fetched = 1",
+    LH_TRY(database_number(tx->database,
+                           "SELECT id FROM module WHERE module_id = $1 AND is_fetched = 1",
                            SQL_VALUES(sql_text(module->id)), id));
     if (!*id)
         LH_TRY(offer_module(tx, module, id));
@@ -45,11 +46,12 @@ struct lh_error *store_offer_modules_again(struct transaction *tx, const char *n
 }
 
 #define SELECT_MODULES                                                                             \
-    "SELECT id, module_id, name, is_fetched, problem, failures, retry_ms, offers, quality," \
- "  edition, named_edition, search_ms, searches, search_outcome FROM module "
+    "SELECT id, module_id, name, is_fetched, problem, failures, retry_ms, offers, quality,"        \
+    "  edition, named_edition, search_ms, searches, search_outcome FROM module "
 
 static struct lh_error *list_modules(struct transaction *tx, struct lh_arena *arena,
-                                     const char *sql, const struct sql_value *values, stored_modules *list)
+                                     const char *sql, const struct sql_value *values,
+                                     stored_modules *list)
 {
     LH_AUTO(rows_deinit) struct rows rows = database_query(tx->database, sql, values);
     while (rows_next(&rows)) {
@@ -157,7 +159,10 @@ struct lh_error *store_list_module_nodes(struct transaction *tx, struct lh_arena
 struct lh_error *store_list_addresses(struct transaction *tx, struct lh_arena *arena,
                                       struct address_page *page)
 {
-    *page = (struct address_page){.module = page->module, .most = page->most, .with_named = page->with_named, .next = page->next};
+    *page = (struct address_page){.module = page->module,
+                                  .most = page->most,
+                                  .with_named = page->with_named,
+                                  .next = page->next};
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
         tx->database,

@@ -22,7 +22,7 @@ struct module_search_state {
 struct stored_module {
     int64_t id;
     const char *module_id, *name;
-    bool is_fetched; // the store has what a node had of it
+    bool is_fetched;         // the store has what a node had of it
     Lh__NameQuality quality; // of its latest look-up
     const char *problem;
     int64_t failures, retry_unix_ms;

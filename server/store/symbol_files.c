@@ -230,8 +230,8 @@ struct lh_error *store_copy_file(struct transaction *tx, int64_t number, int to_
 }
 
 static const char select_needless[] =
-    "SELECT id FROM symbol_file AS one WHERE standing = " DROPPED
-    "  OR (standing = " ARRIVING " AND time_ms < $3)"
+    "SELECT id FROM symbol_file AS one WHERE standing = " DROPPED "  OR (standing = " ARRIVING
+    " AND time_ms < $3)"
     "  OR (standing = " WHOLE " AND kept_until_ms < $1"
     "    AND NOT EXISTS (SELECT 1 FROM symbol_file AS other WHERE other.dwz_id = one.build_id"
     "      AND other.standing = " WHOLE ")"

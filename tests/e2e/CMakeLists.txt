@@ -22,6 +22,7 @@ lh_test(fleet LABEL e2e LIBRARIES test_cli m NEEDS leakhound depot_subject other
 
 lh_subject(dripping_subject dripping_subject.c)
 lh_test(daily_diff LABEL e2e LIBRARIES test_cli test_http NEEDS leakhound dripping_subject)
+lh_test(late_symbols LABEL e2e LIBRARIES test_builds NEEDS leakhound)
 lh_test(jit LABEL e2e LIBRARIES test_cli NEEDS leakhound stack_subject)
 lh_subject(elusive_subject elusive_subject.c)
 target_link_libraries(elusive_subject PRIVATE ${CMAKE_DL_LIBS})

@@ -1,8 +1,8 @@
 // Only the pure checks: nothing here opens a socket.
 #include <arpa/inet.h>
 
-#include "server/jobs/notify/settings.h"
 #include "server/jobs/http/url.h"
+#include "server/jobs/notify/settings.h"
 #include "tests/support/check.h"
 
 static struct url parsed(const char *text, const char *path_end)

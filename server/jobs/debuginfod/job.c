@@ -134,10 +134,10 @@ static struct lh_error *look_for(const struct step *step, struct stored_module *
     if (*step->context->is_stopping)
         return NULL;
     struct module_search_state *state = &module->search;
-    state->outcome = search.outcome.len
-                         ? lh_text_clean_copy(step->arena, lh_buffer_text(&search.outcome),
-                                              MAX_OUTCOME_BYTES)
-                         : NULL;
+    state->outcome =
+        search.outcome.len
+            ? lh_text_clean_copy(step->arena, lh_buffer_text(&search.outcome), MAX_OUTCOME_BYTES)
+            : NULL;
     state->due_unix_ms = lh_now_unix_ms() + debuginfod_pause_ms(++state->tries, !search.has_failed);
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(step->context->store, &tx));

@@ -100,8 +100,9 @@ static struct lh_error *check_host(struct lh_arena *arena, const char *host, boo
         if (!*bare || *bare == '.' || strstr(bare, "..") || strpbrk(bare, "<>\"'${}()*,;&=|\\^`!+"))
             return lh_error_new(LH_USAGE, "the URL's host, '%s', is not a host name", host);
     }
-    return why ? lh_error_new(LH_USAGE, "the URL's host, %s, is %s; the server never connects to it",
-                              host, why)
+    return why ? lh_error_new(LH_USAGE,
+                              "the URL's host, %s, is %s; the server never connects to it", host,
+                              why)
                : NULL;
 }
 

@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "proto/identity.h"
-#include "server/jobs/notify/message.h"
 #include "server/jobs/http/url.h"
+#include "server/jobs/notify/message.h"
 
 enum {
     MIN_SECRET_BYTES = 16,

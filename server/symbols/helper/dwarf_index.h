@@ -12,7 +12,7 @@ struct dwarf_index {
     struct lh_arena *arena;
     Dwarf *dwarf, *shared;
     range_index code, units;
-    const char *problem; // the first reason why some answers are poorer than they could be
+    const char *problem;        // the first reason why some answers are poorer than they could be
     const char *shared_problem; // why the dwz file that it refers to is not used
     bool is_split;
 };

@@ -5,8 +5,8 @@
 #include "proto/sample.h"
 #include "server/store/database.h"
 #include "server/store/modules.h"
-#include "server/store/symbol_files.h"
 #include "server/store/snapshots.h"
+#include "server/store/symbol_files.h"
 
 struct model *model_start(struct rig *rig, const char *node, uint64_t key, size_t rows,
                           int64_t interval_ms, int64_t segment)
