@@ -14,6 +14,7 @@ add_library(lh_analysis
   identity/lookup.c
   identity/recovery.c
   identity/registry.c
+  identity/renaming.c
   identity/sighting.c
   inquiry.c
   leaks.c

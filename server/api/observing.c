@@ -1,6 +1,7 @@
 #include "server/api/observing.h"
 
 #include "base/text.h"
+#include "server/analysis/identity/renaming.h"
 #include "server/api/finding_ids.h"
 #include "server/api/heap.h"
 #include "server/store/findings.h"
@@ -102,6 +103,9 @@ static struct lh_error *observe(struct look *look, const Lh__StoredFinding *stor
                                  .verdict = LH__VERDICT__LEVEL,
                                  .running_verdict = LH__VERDICT__LEVEL,
                                  .is_imported = !look->has_agents_process};
+    if (stored)
+        LH_TRY(finding_renamed(look->arena, look->fleet, last, &seen->renamed));
+    last = seen->renamed ? seen->renamed : last;
     const struct lh_known_finding *known = find_known(look, last->id);
     const struct sighting *heir = find_heir(&look->sightings, known);
     if (sighting) {

@@ -48,6 +48,7 @@ TEST(finding_gains_its_names_and_keeps_its_id_state_and_history)
     assert_int_equal(json_array_size(findings_of(home)), 1);
     assert_string_equal(cli_text(findings_of(home), "0.finding.id"), id);
     assert_string_equal(cli_text(findings_of(home), "0.finding.state"), "acknowledged");
+    assert_lacks(cli_text(findings_of(home), "0.finding.state_note"), "slowed");
     json_t *after = cli_at(cli_ask(home, WORDS("findings", "history", id)), "changes");
     for (size_t i = 0; i < json_array_size(before); i++)
         assert_true(json_equal(json_array_get(before, i), json_array_get(after, i)));

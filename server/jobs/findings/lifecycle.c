@@ -277,6 +277,11 @@ struct lh_error *lifecycle_observe(struct lh_arena *arena, Lh__StoredFinding *st
     // Not "later": the node whose clock ran ahead may have left the window.
     bool is_new = seen->until_unix_ms != stored->judged_until_unix_ms;
     stored->judged_until_unix_ms = seen->until_unix_ms;
+    if (seen->renamed) {
+        stored->shown->finding->frames = seen->renamed->frames;
+        stored->shown->finding->n_frames = seen->renamed->n_frames;
+        stored->shown->finding->blame = seen->renamed->blame;
+    }
     if (!lifecycle_is_live(stored))
         LH_TRY(open_if_it_persists(arena, stored, seen, is_new, now_unix_ms));
     if (lifecycle_is_live(stored))

@@ -20,6 +20,7 @@ struct observation {
     Lh__Finding *finding;        // unless `verdict` is LEVEL
     Lh__LeakProfile *profile;    // if either verdict is LEAK
     const char *merged_into;     // the growing finding that has taken in its stacks
+    const Lh__Finding *renamed;  // the stored one, if late symbols have given it better frames
     struct recovery recovery;
     bool is_imported; // all that was judged came from files
 };
