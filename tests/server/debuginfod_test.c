@@ -74,7 +74,7 @@ TEST(real_debuginfod_names_modules_that_no_node_has)
     struct site site = site_start_with(
         test_text("debuginfod = %s\ndebuginfod = " REAL_URL "/\n", http_receiver_url(empty)));
 
-    report_heap_in(&site, &build, 1, 1000);
+    import_heap_in(&site, &build, 1);
     wait_until(lacks_nothing(&site));
     assert_contains(top_frame(&site, 1)->file, "dripping_subject.c");
     json_t *list = cli_ask(site_home(&site), WORDS("symbols", "list"));

@@ -1,5 +1,10 @@
 #include "tests/server/symbol_builds.h"
 
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "tests/support/cli.h"
+
 char *run_in(const char *folder, const char *line)
 {
     struct child child = child_run(WORDS("sh", "-ec", test_text("cd '%s'; %s", folder, line)),
@@ -41,6 +46,18 @@ void report_heap_in(struct site *site, const struct build *build, int64_t pid, i
     report_add_snapshot(report, (uint64_t)pid, NULL, snapshot_of(1, stack, live_bytes));
     fake_agent_report(&agent, report);
     fake_agent_stop(&agent);
+}
+
+void import_heap_in(struct site *site, const struct build *build, int64_t pid)
+{
+    const char *path = test_text("%s/heap.jsonl", test_folder());
+    const char *line = test_text(
+        "{\"service\": \"shop\", \"node\": \"far\", \"pid\": %" PRId64 ", \"time\": %" PRId64 ","
+        " \"stacks\": [{\"live_bytes\": 1000, \"frames\": [{\"module\": \"shop\","
+        " \"module_id\": \"%s\", \"offset\": \"0x%" PRIx64 "\"}]}]}\n",
+        pid, lh_now_unix_ms() / LH_SECOND_MS, build->id, build->offset);
+    assert_ok(lh_file_replace(path, lh_bytes_of_text(line), 0600));
+    cli_ask(site_home(site), WORDS("import", path));
 }
 
 Lh__Frame *top_frame(struct site *site, int64_t pid)

@@ -21,6 +21,9 @@ char *run_in(const char *folder, const char *line);
 /// Has a node that then leaves report a heap of one frame. It gives the server no file.
 void report_heap_in(struct site *site, const struct build *build, int64_t pid, int64_t live_bytes);
 
+/// The same by `import`, so that no node has the build.
+void import_heap_in(struct site *site, const struct build *build, int64_t pid);
+
 Lh__Frame *top_frame(struct site *site, int64_t pid);
 
 /// The operator's, for cli_ask and cli_run.

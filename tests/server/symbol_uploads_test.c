@@ -65,6 +65,14 @@ TEST(better_file_replaces_a_poorer_one_and_never_the_reverse)
     assert_contains(cli_text(audit, "entries.0.details"), build.id);
 }
 
+TEST(imported_stack_is_listed_as_missing_and_gains_its_names)
+{
+    import_heap_in(&site, &build, 1);
+    assert_string_equal(cli_text(ASK("missing"), "modules.0.why"), "no node has it");
+    ASK("add", build.debug);
+    assert_string_equal(top_frame(&site, 1)->function, "open_session");
+}
+
 TEST(build_tree_gives_its_best_file_before_any_node_runs_it)
 {
     run_in(
@@ -251,6 +259,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_SERVER(better_file_replaces_a_poorer_one_and_never_the_reverse),
+        WITH_SERVER(imported_stack_is_listed_as_missing_and_gains_its_names),
         WITH_SERVER(build_tree_gives_its_best_file_before_any_node_runs_it),
         WITH_SERVER(adding_fails_if_a_file_is_damaged_or_none_is_of_use),
         WITH_SERVER(damaged_debug_information_does_not_keep_a_sound_file_out),
