@@ -142,15 +142,25 @@ static void name_box(struct drawing *drawing, const struct flame_box *box, bool 
         append_frame_name(&drawing->name, box->frame);
 }
 
+/// A name's end tells most, so its outer namespaces go first.
+static void drop_scopes(struct lh_buffer *name, size_t cells)
+{
+    for (const char *scope;
+         name->len > cells && (scope = strstr(lh_buffer_text(name), "::")) && scope[2];)
+        lh_buffer_consume(name, (size_t)(scope - lh_buffer_text(name)) + strlen("::"));
+}
+
 static void put_label(struct drawing *drawing, const struct flame_box *box, double x, double y)
 {
     double cells = floor((box->width - 2 * LABEL_PADDING) / CELL_WIDTH);
     if (cells < LEAST_LABEL_CELLS)
         return;
     name_box(drawing, box, false);
+    bool is_whole = (double)drawing->name.len <= cells;
+    drop_scopes(&drawing->name, (size_t)cells);
     // On paper and in a picture there are no tooltips.
     struct lh_label size = size_of(drawing, box);
-    if ((double)(drawing->name.len + strlen(" ()") + strlen(size.text)) <= cells)
+    if (is_whole && (double)(drawing->name.len + strlen(" ()") + strlen(size.text)) <= cells)
         lh_buffer_printf(&drawing->name, " (%s)", size.text);
     lh_buffer_printf(drawing->out, "<text x=\"%.1f\" y=\"%.0f\">", x + LABEL_PADDING, y + ROW - 6);
     put_name(drawing, (size_t)cells);

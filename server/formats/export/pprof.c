@@ -118,7 +118,7 @@ static uint64_t location_id_of(struct profiling *to, struct lh_stack call)
     Pprof__Mapping *mapping = real->module || real->module_id ? mapping_of(to, real) : NULL;
     if (mapping) {
         LH_PB_SET(location, mapping_id, mapping->id);
-        // Then pprof looks for the binary, by its build-id, and names the rest itself.
+        // Otherwise a viewer may look for the binary, and name the rest itself.
         mapping->has_functions &= real->function != NULL;
     }
     return location->id;
@@ -199,6 +199,19 @@ static struct lh_error *append_gzipped(struct lh_buffer *out, struct lh_bytes pl
     return NULL;
 }
 
+static struct lh_error *say_gaps(struct writing *writing, const Pprof__Profile *profile)
+{
+    if (writing->weighing->lacks_counts)
+        LH_TRY(writing_note(writing,
+                            "The number of blocks is unknown, so there is no inuse_objects."));
+    for (size_t i = 0; i < profile->n_locations; i++)
+        if (!profile->locations[i]->n_lines)
+            return writing_note(
+                writing,
+                "pprof shows a frame with no name as its module; its -addresses tells them apart.");
+    return NULL;
+}
+
 struct lh_error *write_pprof(struct writing *writing)
 {
     const struct lh_weighing *weighing = writing->weighing;
@@ -224,8 +237,5 @@ struct lh_error *write_pprof(struct writing *writing)
     struct lh_bytes plain;
     LH_TRY(lh_pb_pack(to.arena, &to.profile.base, &plain));
     LH_TRY(append_gzipped(&writing->out, plain));
-    return weighing->lacks_counts
-               ? writing_note(writing,
-                              "The number of blocks is unknown, so there is no inuse_objects.")
-               : NULL;
+    return say_gaps(writing, &to.profile);
 }

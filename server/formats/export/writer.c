@@ -63,11 +63,13 @@ static struct lh_label to_the_second(int64_t unix_ms)
 char *writing_circumstances(struct writing *writing)
 {
     const struct lh_weighing *weighing = writing->weighing;
+    // Sides that are not a second apart have times that were made up to keep them in order.
+    bool spans_time = weighing->is_diff &&
+                      imaxabs(weighing->after_unix_ms - weighing->before_unix_ms) >= LH_SECOND_MS;
     bool is_sampled = weighing->sample_bytes > 1;
     return lh_arena_printf(&writing->scratch, "%s%s%s%s%s",
-                           weighing->is_diff ? to_the_second(weighing->before_unix_ms).text : "",
-                           weighing->is_diff ? " to " : "",
-                           to_the_second(weighing->after_unix_ms).text,
+                           spans_time ? to_the_second(weighing->before_unix_ms).text : "",
+                           spans_time ? " to " : "", to_the_second(weighing->after_unix_ms).text,
                            is_sampled ? ", estimated from a sample every " : "",
                            is_sampled ? lh_format_size(weighing->sample_bytes).text : "");
 }

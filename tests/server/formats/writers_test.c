@@ -192,6 +192,29 @@ TEST(a_name_cannot_forge_a_record_of_umdh)
     }
 }
 
+TEST(pprof_is_read_back_with_its_counts_lines_and_modules)
+{
+    add_shop();
+    AUTO_FLEET(read);
+    assert_ok(read_bytes(bytes_as("pprof", latest_of(&fleet)), dated, &read, NULL));
+    assert_string_equal(text_as("csv", latest_of(&read)), text_as("csv", latest_of(&fleet)));
+    assert_int_equal(latest_of(&read).after_unix_ms, EPOCH_UNIX_MS + 20000);
+}
+
+TEST(a_frame_with_no_name_is_read_back_as_its_module_and_offset)
+{
+    fixture_process(&fleet, "n1", 7);
+    HOLD(&fleet, 10, {"?10+4@libz.so;main", 30, 1}, {"?20+4@libz.so;main", 40, 1});
+    static const char *const names[] = {"umdh", "pprof"};
+    for (size_t i = 0; i < LH_COUNT(names); i++) {
+        AUTO_FLEET(read);
+        assert_ok(read_bytes(bytes_as(names[i], latest_of(&fleet)), dated, &read, NULL));
+        assert_int_equal(count_of(notes, "-addresses"), i);
+        assert_string_equal(text_as("folded", latest_of(&read)),
+                            "main;libz.so+0x14 30\nmain;libz.so+0x24 40\n");
+    }
+}
+
 TEST(a_flame_graph_shares_callers_and_is_as_wide_as_its_bytes)
 {
     add_shop();
@@ -243,6 +266,7 @@ TEST(names_stay_text_in_a_flame_graph)
     assert_int_equal(count_of(svg, "&lt;/text&gt;&lt;a&gt;&amp;x;]]&gt;???"), 4);
     assert_contains(text_as("svg", named("Cache<int, long>::put(int const&)")),
                     ">Cache::put (5 B)<");
+    assert_contains(text_as("svg", named(test_text("%0200d::Cache::put", 1))), ">Cache::put<");
 }
 
 TEST(a_flame_graph_of_many_deep_stacks_is_bounded_and_keeps_what_is_large)
@@ -328,6 +352,8 @@ int main(void)
         WITH_A_FLEET(a_cell_too_long_for_a_spreadsheet_is_cut_between_characters),
         WITH_A_FLEET(umdh_has_its_layout_and_both_sides_are_read_back),
         WITH_A_FLEET(a_name_cannot_forge_a_record_of_umdh),
+        WITH_A_FLEET(pprof_is_read_back_with_its_counts_lines_and_modules),
+        WITH_A_FLEET(a_frame_with_no_name_is_read_back_as_its_module_and_offset),
         WITH_A_FLEET(a_flame_graph_shares_callers_and_is_as_wide_as_its_bytes),
         WITH_A_FLEET(a_flame_graph_of_a_diff_is_red_for_growth_blue_for_a_fall_and_grey_for_noise),
         WITH_A_FLEET(names_stay_text_in_a_flame_graph),
