@@ -222,7 +222,8 @@ const struct mapped_code *memory_map_find(struct memory_map *map, uint64_t addre
     map->is_sorted = true;
     struct mapped_code **found =
         bsearch(&address, map->code.items, map->code.count, sizeof *found, side_of_code);
-    return found ? *found : NULL;
+    // A mapping of everything only says that its own addresses are the ELF file's.
+    return found && (*found)->end != UINT64_MAX ? *found : NULL;
 }
 
 const char *memory_map_program(const struct memory_map *map)
