@@ -65,11 +65,11 @@ static struct lh_error *append(struct packing *packing, const Lh__Import *part)
     return lh_buffer_error(packing->packed);
 }
 
-#define APPEND(packing, field, type, item)                                                         \
+#define APPEND(packing, field, item)                                                               \
     ({                                                                                             \
         Lh__Import part_ = LH__IMPORT__INIT;                                                       \
         part_.n_##field = 1;                                                                       \
-        part_.field = (type *[]){item};                                                            \
+        part_.field = (__typeof__(item)[]){item};                                                  \
         append(packing, &part_);                                                                   \
     })
 
@@ -80,7 +80,7 @@ static struct lh_error *number_frame(struct packing *packing, const struct lh_fr
     struct lh_buffer *packed = packing->packed;
     size_t start = packed->len;
     Lh__FileFrame sent = lh_file_frame_of(frame);
-    LH_TRY(APPEND(packing, frames, Lh__FileFrame, &sent));
+    LH_TRY(APPEND(packing, frames, &sent));
     struct lh_bytes bytes = {packed->data + start, packed->len - start};
     // Two frames with one hash take neighbouring keys.
     for (uint64_t key = lh_hash_bytes(0, bytes);; key++) {
@@ -114,7 +114,7 @@ static struct lh_error *pack_stack(struct packing *packing, uint64_t id)
     LH_TRY_ALLOC(sent.frames = LH_NEW(&scratch, uint32_t, stack->depth));
     for (size_t i = 0; i < stack->depth; i++)
         LH_TRY(number_frame(packing, &stack->frames[i], &sent.frames[i]));
-    return APPEND(packing, stacks, Lh__FileStack, &sent);
+    return APPEND(packing, stacks, &sent);
 }
 
 /// The earliest time that a series has from its place on; INT64_MAX once all are used up.
@@ -199,7 +199,7 @@ static struct lh_error *pack_process(struct packing *packing, const struct lh_hi
     LH_TRY(pack_samples(packing, &arena, &process->counters, sent.samples = &samples));
     LH_TRY(pack_snapshots(packing, &arena, process, &sent));
     bool is_empty = !sent.n_snapshots && !samples.n_bodies;
-    return is_empty ? NULL : APPEND(packing, processes, Lh__FileProcess, &sent);
+    return is_empty ? NULL : APPEND(packing, processes, &sent);
 }
 
 struct lh_error *lh_import_pack(const struct lh_fleet *fleet, char **node_labels,
@@ -220,7 +220,7 @@ struct lh_error *lh_import_pack(const struct lh_fleet *fleet, char **node_labels
         LH_TRY(pack_samples(&packing, &arena, &fleet->nodes.items[i].counters,
                             sent.samples = &samples));
         if (samples.n_bodies)
-            LH_TRY(APPEND(&packing, nodes, Lh__FileNode, &sent));
+            LH_TRY(APPEND(&packing, nodes, &sent));
     }
     return NULL;
 }

@@ -17,6 +17,7 @@
 #define BUILD_ID "00112233445566778899aabbccddeeff00112233"
 
 static struct rig *rig;
+static atomic_bool is_cancelled;
 
 static int set_up(LH_UNUSED void **state)
 {
@@ -34,7 +35,7 @@ static char *line(const char *fields, int64_t second, const char *frames, int64_
 {
     return test_text(
         "{%s \"time\": %lld, \"stacks\": [{\"frames\": [%s], \"live_bytes\": %lld}]}\n", fields,
-        (long long)(SITE_EPOCH_SECONDS + second), frames, (long long)bytes);
+        SITE_EPOCH_SECONDS + (long long)second, frames, (long long)bytes);
 }
 
 static char *shop_line(int64_t second, int64_t bytes)
@@ -50,7 +51,7 @@ static struct lh_error *import_packed(struct lh_bytes packed, Lh__ImportReply *r
     rig_commit(rig);
     lh__import_reply__init(reply);
     struct import_order order = {rig->store, &checked, RETENTION_USUAL, rig->now_unix_ms,
-                                 &(atomic_bool){false}};
+                                 &is_cancelled};
     return import_store(&order, test_arena(), reply);
 }
 
@@ -141,6 +142,15 @@ TEST(a_clash_stores_nothing_of_the_import)
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM snapshot"), 1);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM process"), 1);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM node"), 1);
+}
+
+TEST(an_import_whose_sender_has_gone_stores_nothing)
+{
+    is_cancelled = true;
+    struct lh_error *err = import_packed(pack(shop_line(0, 1)), &(Lh__ImportReply){0});
+    is_cancelled = false;
+    assert_fails(err, LH_FAILED, "cancelled");
+    assert_int_equal(list(false).count, 0);
 }
 
 TEST(deep_stacks_and_long_names_come_back_whole)
@@ -379,6 +389,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_A_NEW_STORE(files_join_one_history_in_any_order_and_count_once),
         ON_A_NEW_STORE(a_clash_stores_nothing_of_the_import),
+        ON_A_NEW_STORE(an_import_whose_sender_has_gone_stores_nothing),
         ON_A_NEW_STORE(deep_stacks_and_long_names_come_back_whole),
         ON_A_NEW_STORE(an_unnamed_frame_gains_its_name_later_and_a_named_one_keeps_its_own),
         ON_A_NEW_STORE(an_agent_and_an_import_leave_each_others_rows_alone),
