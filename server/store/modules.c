@@ -120,7 +120,7 @@ struct lh_error *store_list_modules_to_search_for(struct transaction *tx, struct
     return list_modules(tx, arena,
                         SELECT_MODULES "WHERE search_ms <= $1 AND quality < $2"
                                        "  AND (quality > 0 OR problem IS NOT NULL)"
-                                       "  ORDER BY searches, id DESC",
+                                       "  ORDER BY searches, random()",
                         SQL_VALUES(sql_number(now_unix_ms), sql_number(LH__NAME_QUALITY__INLINES)),
                         list);
 }

@@ -54,7 +54,8 @@ store_list_troubled_modules(struct transaction *tx, struct lh_arena *arena, stor
 LH_MUST_USE struct lh_error *store_update_module(struct transaction *tx,
                                                  const struct stored_module *module);
 
-/// Those whose names fall short although naming has had its try, and whose search is due.
+/// Those whose names fall short although naming has had its try, and whose search is due. The order
+/// varies, so that one file at which a server stalls cannot always come before the others.
 LH_MUST_USE struct lh_error *store_list_modules_to_search_for(struct transaction *tx,
                                                               struct lh_arena *arena,
                                                               int64_t now_unix_ms,

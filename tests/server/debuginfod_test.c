@@ -53,7 +53,8 @@ static bool serves(const char *id, const char *what)
     struct url url;
     assert_ok(url_parse(test_arena(), REAL_URL, test_text("/buildid/%s/%s", id, what), &url));
     LH_AUTO(lh_close) int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    struct lh_error *err = download(&url, &(atomic_bool){false}, fd);
+    atomic_bool is_stopping = false;
+    struct lh_error *err = download(&url, &is_stopping, fd);
     bool has_it = !err;
     lh_error_free(err);
     return has_it;
