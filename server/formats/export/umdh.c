@@ -12,11 +12,11 @@ static void put_change(struct lh_buffer *out, int64_t before, int64_t after)
 static void put_module(struct lh_buffer *out, const char *module)
 {
     char *name = append_clean(out, module && *module ? module : "<no module>");
-    // A reader that ignores indentation would see a record, a comment or, by '=', the total.
+    // A reader that ignores indentation would see a record, the total, a comment or a prompt.
     char *first = name + strspn(name, " ");
-    if (*first && strchr("+-/", *first))
+    if (*first && strchr("+-", *first))
         *first = '_';
-    for (char *at = name; (at = strpbrk(at, "!="));)
+    for (char *at = name; (at = strpbrk(at, "!=:/"));)
         *at = '_';
 }
 
@@ -33,12 +33,14 @@ static void put_frame(struct lh_buffer *out, const struct lh_frame *frame)
 {
     lh_buffer_append_text(out, "\t");
     put_module(out, frame->module);
-    if (!frame->function) {
+    if (!frame->function || !*frame->function) {
         lh_buffer_printf(out, "!???+0 : %" PRIX64 "\r\n", frame->offset);
         return;
     }
     lh_buffer_append_text(out, "!");
-    append_clean(out, frame->function);
+    char *function = append_clean(out, frame->function);
+    if (*function == ' ')
+        *function = '_';
     lh_buffer_printf(out, "+%" PRIX64, offset_in_function(frame));
     if (frame->file) {
         lh_buffer_append_text(out, " (");

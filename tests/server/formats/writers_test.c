@@ -180,8 +180,11 @@ TEST(umdh_has_its_layout_and_both_sides_are_read_back)
 TEST(a_name_cannot_forge_a_record_of_umdh)
 {
     static const char *const names[] = {"+ 9 ( 9 - 0) 1 allocs BackTrace2",
-                                        "f\r\n+ 9 ( 9 - 0) 1 allocs BackTrace2\r\n\tm!g+0", "// a",
-                                        "Total increase == 9"};
+                                        "f\r\n+ 9 ( 9 - 0) 1 allocs BackTrace2\r\n\tm!g+0",
+                                        "// a",
+                                        "Total increase == 9",
+                                        " f",
+                                        "C:\\>"};
     for (size_t i = 0; i < LH_COUNT(names); i++) {
         AUTO_FLEET(read);
         assert_ok(read_text(text_as("umdh", named(names[i])), dated, &read, NULL));
