@@ -136,7 +136,9 @@ static struct lh_error *print_heap_steps(struct lh_arena *arena, const Lh__Impor
     for (size_t i = 0; i < reply->n_snapshots; i++) {
         const Lh__ImportedSnapshot *each = reply->snapshots[i];
         scope_add(&scope, each->node, each->service);
-        if (each->pid == first->pid && lh_text_equal(each->node, first->node) &&
+        // A process's snapshots are listed together, oldest first.
+        if (i && last == reply->snapshots[i - 1] && each->time_unix_ms >= last->time_unix_ms &&
+            each->pid == first->pid && lh_text_equal(each->node, first->node) &&
             lh_text_equal(each->service, first->service))
             last = each;
     }
