@@ -9,6 +9,7 @@ add_subdirectory(cluster)
 add_subdirectory(import)
 add_subdirectory(ingest)
 add_subdirectory(api)
+add_subdirectory(web)
 
 add_executable(leakhound-server main.c server.c state.c trust.c warden.c)
 target_link_libraries(leakhound-server PRIVATE lh_api lh_cluster lh_config lh_debuginfod lh_ingest
