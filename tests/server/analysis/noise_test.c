@@ -116,11 +116,11 @@ static struct score play(const struct scene *scene)
     for (int round = 0; round < rounds; round++) {
         AUTO_FLEET(fleet);
         Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
-        query.from_version = "1";
-        query.to_version = "2";
         Lh__DiffReply *reply;
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         if (scene->processes[0]) {
+            query.from_version = "1";
+            query.to_version = "2";
             play_versions(&fleet, scene);
             assert_ok(diff_versions(&arena, &fleet, &fleet, &query, &reply));
         } else {
@@ -136,6 +136,7 @@ static struct score play(const struct scene *scene)
             listed++;
         }
     }
+    assert_true(listed > 0);
     struct score score = {real / (rounds * STACKS),
                           claimed ? sqrt(squared_errors / (rounds * STACKS) / (claimed / listed))
                                   : 0};
