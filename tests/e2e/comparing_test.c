@@ -138,7 +138,8 @@ TEST(files_give_the_same_groups_in_any_order_and_from_stdin)
     assert_string_equal(text_of(NO_HOME, WORDS("top", second, first, first, "--version", "1")),
                         text_of(NO_HOME, WORDS("top", first)));
 
-    struct child broken = shell(test_text("printf '\\n{}' | \"$0\" diff %s - %s", first, second));
+    struct child broken =
+        shell(test_text("printf '\\n{\"stacks\":[]}' | \"$0\" diff %s - %s", first, second));
     assert_contains(child_errors(&broken), "stdin: line 2: \"time\" is missing");
     assert_int_equal(broken.status, 1);
     assert_int_equal(shell("\"$0\" diff - -").status, 2);
