@@ -61,28 +61,26 @@ static const struct {
     {TAKES_SYMBOLS,
      {"symbols", "PATH", LH_OPTION_TEXTS, AT(symbols),
       "A file or folder with binaries, for names; repeatable"}},
-    {TAKES_FORMAT,
-     {"format", "NAME", LH_OPTION_TEXT, AT(format), "The files' format (default: by content)"}},
-    {TAKES_INPUT_FORMAT,
+    {TAKES_FILES,
      {"input-format", "NAME", LH_OPTION_TEXT, AT(format),
       "The files' format (default: by content)"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"encoding", "NAME", LH_OPTION_TEXT, AT(encoding), "The files' encoding, such as CP1251"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"radix", "10|16", LH_OPTION_TEXT, AT(radix), "The base of a UMDH comparison's numbers"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"dates", "mdy|dmy", LH_OPTION_TEXT, AT(dates), "The order of month and day in the files"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"decimal", "MARK", LH_OPTION_TEXT, AT(decimal), "point or comma, in a PerfMon log"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"zone", "ZONE", LH_OPTION_TEXT, AT(zone), "For times with none: Asia/Tokyo, +09:00, local"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"counter", "OURS=NAME", LH_OPTION_TEXTS, AT(counters),
       "Read a column as our counter; repeatable"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"time", "TIME", LH_OPTION_TIME, AT(time_unix_ms),
       "For a file with none (default: its date)"}},
-    {TAKES_FILE_HINTS,
+    {TAKES_FILES,
      {"every", "DURATION", LH_OPTION_DURATION, AT(every_ms),
       "The time between the files, in the order given"}},
     {TAKES_CHECK, {"check", NULL, LH_OPTION_FLAG, AT(check), "Exit with 3 if there is a leak"}},
@@ -183,7 +181,7 @@ static struct lh_error *check_hints(struct lh_arena *arena, const struct shared_
                             .node = values->node};
     const struct format *format;
     if (values->format)
-        LH_TRY(lh_error_wrap(format_find(values->format, &format), "the files' format"));
+        LH_TRY(lh_error_wrap(format_find(values->format, &format), "--input-format"));
     if (is_either(values->radix, "10", "decimal"))
         hints->radix = 10;
     else if (is_either(values->radix, "16", "hex"))

@@ -19,12 +19,9 @@ enum shared_group {
     TAKES_JSON = 1 << 9,
     TAKES_SAMPLING = 1 << 10,
     TAKES_SYMBOLS = 1 << 11,
-    TAKES_FILE_HINTS = 1 << 12,
-    TAKES_FORMAT = 1 << 13,
-    TAKES_INPUT_FORMAT = 1 << 14, // for a command whose --format is that of its output
-    TAKES_BY = 1 << 15,
+    TAKES_FILES = 1 << 12,
+    TAKES_BY = 1 << 13,
     TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
-    TAKES_FILES = TAKES_FILE_HINTS | TAKES_FORMAT,
 };
 
 /// As typed.

@@ -163,7 +163,6 @@ const struct command export_command = {
                   "leakhound export jeprof.heap --format folded"}},
     .max_words = ANY_WORDS,
     OWN_OPTIONS(options, defaults),
-    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_SYMBOLS | TAKES_FILE_HINTS |
-             TAKES_INPUT_FORMAT,
+    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_SYMBOLS | TAKES_FILES,
     .run = run_export,
 };

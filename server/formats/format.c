@@ -123,8 +123,8 @@ static struct lh_error *explain_unknown(struct reading *reading)
     return lh_error_new(LH_UNSUPPORTED,
                         "its format is not recognised (it begins '%s'); leakhound reads UMDH, "
                         "PerfMon CSV, SOS, jemalloc, gperftools, pprof, folded stacks, snapshot "
-                        "lines and cores; --format (in export, --input-format) names a reader, "
-                        "which will say what it misses",
+                        "lines and cores; --input-format names a reader, which will say what it "
+                        "misses",
                         start);
 }
 

@@ -12,7 +12,7 @@ enum date_order { DATES_UNKNOWN, DATES_MONTH_FIRST, DATES_DAY_FIRST };
 
 /// What the user says of a file, and what else is known of it. Zeroed, it says nothing.
 struct hints {
-    const char *format;         // --format: a reader's name, in place of recognition
+    const char *format;         // --input-format: a reader's name, in place of recognition
     int radix;                  // --radix: 10 or 16
     enum date_order dates;      // --dates
     char decimal_mark;          // --decimal

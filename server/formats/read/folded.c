@@ -167,7 +167,7 @@ static struct lh_error *say_assumptions(struct reading *reading, struct layout l
     if (titles.count)
         LH_TRY(reading_warn(reading,
                             "line %zu is taken as a title, though it ends in a number; with "
-                            "--format folded (in export, --input-format) it counts",
+                            "--input-format folded it counts",
                             titles.first_line));
     if (!others.count)
         return NULL;
