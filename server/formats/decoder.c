@@ -48,6 +48,14 @@ bool decoder_is_wide(struct decoder *decoder)
     return decoder_convert(decoder, &letter, &out) == DECODED_TO_PART_OF_A_CHARACTER;
 }
 
+bool bytes_are_ascii(struct lh_bytes text)
+{
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.len; i++)
+        bits |= text.data[i];
+    return bits < 0x80;
+}
+
 static bool is_ascii_text(uint8_t high, uint8_t low)
 {
     return !high && ((low >= ' ' && low <= '~') || low == '\t' || low == '\r' || low == '\n');

@@ -22,6 +22,8 @@ enum decoded decoder_convert(struct decoder *decoder, struct lh_bytes *text, str
 /// Whether its characters take two bytes or more, so that its text has NULs.
 bool decoder_is_wide(struct decoder *decoder);
 
+bool bytes_are_ascii(struct lh_bytes text);
+
 /// The encoding that a file's first bytes show, by their mark or, for UTF-16, by their zeros; or
 /// NULL.
 const char *encoding_shown_by(struct lh_bytes start);

@@ -108,14 +108,6 @@ static struct lh_error *choose_encoding(struct input *input)
     return NULL;
 }
 
-static bool is_ascii(struct lh_bytes text)
-{
-    uint8_t bits = 0;
-    for (size_t i = 0; i < text.len; i++)
-        bits |= text.data[i];
-    return bits < 0x80;
-}
-
 /// Its last character may be cut short.
 static bool is_utf8(struct input *input, struct lh_bytes text)
 {
@@ -133,7 +125,7 @@ static struct lh_error *read_head(struct input *input)
     if (lh_bytes_start_with(lh_buffer_bytes(&input->text), UTF8_MARK))
         input->taken = strlen(UTF8_MARK);
     struct lh_bytes head = input_head(input);
-    if (!input->encoding && !is_ascii(head) && is_utf8(input, head))
+    if (!input->encoding && !bytes_are_ascii(head) && is_utf8(input, head))
         input->encoding = "UTF-8";
     return NULL;
 }
@@ -301,7 +293,7 @@ static bool decode_name(struct input *input, struct lh_bytes text)
 
 char *input_text(struct input *input, struct lh_arena *arena, struct lh_bytes text)
 {
-    if (!is_ascii(text)) {
+    if (!bytes_are_ascii(text)) {
         if (!decode_name(input, text))
             return NULL;
         text = lh_buffer_bytes(&input->name);

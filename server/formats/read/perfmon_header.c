@@ -1,10 +1,11 @@
 #include "server/formats/read/perfmon_header.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/text.h"
+#include "server/formats/decoder.h"
 #include "server/formats/read/perfmon_cells.h"
+#include "server/formats/read/scan.h"
 
 enum { MOST_COLUMNS = 50000, MOST_BIAS_MINUTES = 24 * 60 };
 
@@ -28,18 +29,22 @@ char header_delimiter(struct lh_bytes line)
     return 0;
 }
 
-/// Only a number in the last brackets is one: the zone's name may be cut short anywhere.
+/// Only a number in the last brackets is one: the zone's name may be cut short anywhere. A blank
+/// before the digits may stand where the sign was.
 static void read_bias(struct lh_bytes cell, struct header *header)
 {
     const uint8_t *open = memrchr(cell.data, '(', cell.len);
-    char text[8] = "", *end;
-    size_t len = open ? (size_t)(cell.data + cell.len - open - 1) : 0;
-    if (!len || len >= sizeof text)
+    if (!open)
         return;
-    memcpy(text, open + 1, len);
-    long minutes = strtol(text, &end, 10);
-    header->has_bias = end > text && strcmp(end, ")") == 0 && labs(minutes) <= MOST_BIAS_MINUTES;
-    header->bias_minutes = (int32_t)minutes;
+    scan_take(&cell, (size_t)(open - cell.data) + 1);
+    if (scan_has(cell, " "))
+        return;
+    int32_t sign = scan_text(&cell, "-") || scan_text(&cell, "\u2212") ? -1 : 1;
+    scan_text(&cell, "+");
+    uint64_t minutes;
+    header->has_bias = scan_number(&cell, 10, &minutes) && minutes <= MOST_BIAS_MINUTES &&
+                       scan_text(&cell, ")") && !cell.len;
+    header->bias_minutes = header->has_bias ? sign * (int32_t)minutes : 0;
 }
 
 struct path {
@@ -69,17 +74,9 @@ static bool split_path(char *text, struct path *path)
     return true;
 }
 
-static bool is_ascii(struct lh_bytes text)
-{
-    uint8_t all = 0;
-    for (size_t i = 0; i < text.len; i++)
-        all |= text.data[i];
-    return all < 0x80;
-}
-
 static bool is_telling(const char *name)
 {
-    return !is_ascii(lh_bytes_of_text(name)) && perfmon_knows_name(name);
+    return !bytes_are_ascii(lh_bytes_of_text(name)) && perfmon_knows_name(name);
 }
 
 static struct lh_error *count_known_names(struct input *input, struct cells cells, size_t *count,
@@ -88,7 +85,7 @@ static struct lh_error *count_known_names(struct input *input, struct cells cell
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     *count = 0;
     for (struct lh_bytes cell; cells_next(&cells, &cell);) {
-        if (!is_like_path(cell) || is_ascii(cell))
+        if (!is_like_path(cell) || bytes_are_ascii(cell))
             continue;
         char *text = input_text(input, &scratch, cell);
         LH_TRY_ALLOC(text);
@@ -104,7 +101,7 @@ static struct lh_error *infer_code_page(struct reading *reading, struct cells ce
 {
     static const char *const pages[] = {"WINDOWS-1252", "WINDOWS-1251", "WINDOWS-1250", "CP850",
                                         "CP866"};
-    if (input_knows_encoding(reading->input) || is_ascii(cells.rest))
+    if (input_knows_encoding(reading->input) || bytes_are_ascii(cells.rest))
         return NULL;
     size_t best = 0, most = 0;
     bool needs_page = false;

@@ -1,6 +1,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "server/formats/format.h"
+#include "server/formats/read/scan.h"
 #include "server/formats/read/snapshot_line_counters.h"
 #include "server/formats/snapshot_line_stacks.h"
 
@@ -156,14 +157,9 @@ static bool opens_json(struct lh_bytes line)
     return true;
 }
 
-static bool mentions(struct lh_bytes text, const char *words)
-{
-    return memmem(text.data, text.len, words, strlen(words)) != NULL;
-}
-
 static bool recognises(struct lh_bytes head)
 {
-    if (!mentions(head, "\"stacks\"") && !mentions(head, "\"time\""))
+    if (!scan_has(head, "\"stacks\"") && !scan_has(head, "\"time\""))
         return false;
     for (struct lh_bytes line; head_next_line(&head, &line);)
         if (opens_json(line))
@@ -174,7 +170,7 @@ static bool recognises(struct lh_bytes head)
 /// The prompt or the Markdown fence that a pasted file ends with.
 static bool closes_paste(struct lh_bytes line)
 {
-    return !mentions(line, "\"") && is_one_of(line.data[line.len - 1], "`>$#");
+    return !scan_has(line, "\"") && is_one_of(line.data[line.len - 1], "`>$#");
 }
 
 static struct lh_error *read_lines(struct reading *reading)
@@ -186,7 +182,7 @@ static struct lh_error *read_lines(struct reading *reading)
             return has_begun ? NULL : lh_error_new(LH_MALFORMED, "no line is a JSON object");
         // A snapshot that has lost its start must not pass for a title.
         has_begun = has_begun || line.data[0] == '{' || opens_json(line) ||
-                    mentions(line, "\"stacks\":") || mentions(line, "}]}");
+                    scan_has(line, "\"stacks\":") || scan_has(line, "}]}");
         if (has_begun && !closes_paste(line))
             LH_TRY(read_line(reading, line));
     }

@@ -114,6 +114,11 @@ TEST(what_typeperf_prints_is_read_as_utc_with_a_warning)
                        "Exiting, please wait...\nThe command completed successfully.\n\nC:~>"));
     assert_fleet("H/a/0 private_bytes=5\n");
     assert_contains(warnings, "--zone");
+    assert_ok(READ("`(Pdh Csv 4.0) (Z)( 120)`" PRIVATE("a") AT("00") "5"));
+    assert_time(0, "2026-03-21T10:00:00Z");
+    assert_contains(warnings, "--zone");
+    assert_ok(READ("`(PDH-CSV 4.0) (Z)(\u2212120)`" PRIVATE("a") AT("00") "5"));
+    assert_time(0, "2026-03-21T08:00:00Z");
     hints.zone = &(struct lh_zone){.first_offset_s = 3 * 3600};
     assert_ok(READ("`(PDH-CSV 4.0) (RTZ 2 (`" PRIVATE("a") AT("00") "5"));
     assert_time(0, "2026-03-21T07:00:00Z");
