@@ -20,6 +20,7 @@ void timeline_deinit(struct timeline *timeline)
     lh_arena_deinit(&timeline->arena);
     lh_map_deinit(&timeline->series);
     lh_map_deinit(&timeline->taken);
+    lh_map_deinit(&timeline->given);
 }
 
 static struct lh_error *find_series(struct timeline *timeline, size_t process_number,
@@ -28,6 +29,31 @@ static struct lh_error *find_series(struct timeline *timeline, size_t process_nu
     struct lh_map_entry *entry = lh_map_insert(&timeline->series, process_number);
     LH_TRY_ALLOC(entry);
     LH_TRY_ALLOC(*found = entry->pointer = entry->pointer ?: LH_NEW(&timeline->arena, series, 1));
+    return NULL;
+}
+
+static uint64_t key_of(size_t process_number, int64_t unix_ms)
+{
+    return lh_hash_add(lh_hash_add(process_number, 0), (uint64_t)unix_ms);
+}
+
+/// The first from `unix_ms` on. The times passed on the way then lead straight past it, or many
+/// snapshots with one time would each step over all the others.
+static struct lh_error *take_free_time(struct timeline *timeline, size_t process_number,
+                                       int64_t *unix_ms)
+{
+    int64_t passed_ms = *unix_ms;
+    struct lh_map_entry *entry;
+    while ((entry = lh_map_find(&timeline->taken, key_of(process_number, *unix_ms))))
+        *unix_ms = (int64_t)entry->number;
+    if (*unix_ms > LH_LATEST_UNIX_MS)
+        return lh_error_new(LH_LIMIT, "its time would be after the year 9999");
+    for (bool is_last = false; !is_last;) {
+        is_last = passed_ms == *unix_ms;
+        LH_TRY_ALLOC(entry = lh_map_insert(&timeline->taken, key_of(process_number, passed_ms)));
+        passed_ms = (int64_t)entry->number;
+        entry->number = (uint64_t)*unix_ms + 1;
+    }
     return NULL;
 }
 
@@ -40,19 +66,16 @@ struct lh_error *timeline_place(struct timeline *timeline, size_t process_number
     if (timeline->every_ms && known->count)
         *unix_ms =
             known->items[known->count - 1].unix_ms + LH_MIN(timeline->every_ms, LH_LATEST_UNIX_MS);
-    for (;; ++*unix_ms) {
-        if (*unix_ms > LH_LATEST_UNIX_MS)
-            return lh_error_new(LH_LIMIT, "its time would be after the year 9999");
-        uint64_t key = lh_hash_add(lh_hash_add(process_number, 0), (uint64_t)*unix_ms);
-        struct lh_map_entry *entry = lh_map_insert(&timeline->taken, key);
-        LH_TRY_ALLOC(entry);
-        if (entry->number == (moment.content | 1))
-            return NULL;
-        if (!entry->number) {
-            entry->number = moment.content | 1;
-            break;
-        }
+    uint64_t key = lh_hash_add(key_of(process_number, *unix_ms), moment.content);
+    const struct lh_map_entry *repeat = lh_map_find(&timeline->given, key);
+    if (repeat) {
+        *unix_ms = (int64_t)repeat->number;
+        return NULL;
     }
+    LH_TRY(take_free_time(timeline, process_number, unix_ms));
+    struct lh_map_entry *entry = lh_map_insert(&timeline->given, key);
+    LH_TRY_ALLOC(entry);
+    entry->number = (uint64_t)*unix_ms;
     struct placed placed = {moment, *unix_ms, known->count};
     LH_TRY_ALLOC(LH_PUSH(&timeline->arena, known, placed));
     return NULL;

@@ -25,7 +25,8 @@ struct timeline {
     int64_t every_ms; // between a process's snapshots, in the order given, whatever they say
     struct lh_arena arena;
     struct lh_map series; // by process number
-    struct lh_map taken;  // the hash of a process and a time, to the content there
+    struct lh_map taken;  // the hash of a process and a time, to a later time that may be free
+    struct lh_map given;  // the hash of a process, a stated time and a content, to the time it got
 };
 
 void timeline_deinit(struct timeline *timeline);

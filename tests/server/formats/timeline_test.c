@@ -34,6 +34,15 @@ TEST(ties_keep_the_order_given_and_a_repeat_keeps_its_time)
     assert_int_equal(doubt(), TIMES_MOSTLY_TIE);
 }
 
+TEST(very_many_ties_each_get_the_next_free_time)
+{
+    enum { TIES = 300000 };
+    assert_int_equal(place(0, 60002, TIME_FROM_CONTENT, TIES), 60002);
+    for (int i = 0; i < TIES; i++)
+        assert_int_equal(place(0, 60000, TIME_FROM_CONTENT, i), 60000 + i + (i >= 2));
+    assert_int_equal(place(0, 60000, TIME_FROM_CONTENT, 1), 60001);
+}
+
 TEST(ties_do_no_harm_over_enough_minutes)
 {
     for (int i = 0; i < 10; i++)
@@ -63,6 +72,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(ties_keep_the_order_given_and_a_repeat_keeps_its_time, release),
+        cmocka_unit_test_teardown(very_many_ties_each_get_the_next_free_time, release),
         cmocka_unit_test_teardown(ties_do_no_harm_over_enough_minutes, release),
         cmocka_unit_test_teardown(processes_that_dump_together_do_not_look_copied, release),
         cmocka_unit_test_teardown(a_spacing_outranks_the_files_times_but_for_the_first, release),
