@@ -119,6 +119,17 @@ static void summarize(const struct tally *tally, Lh__DiffReply *reply)
     }
 }
 
+/// Whether sampled snapshots of one process hide a change that may be real.
+static bool margin_is_wide(const struct tally *tally, const Lh__DiffReply *diff)
+{
+    for (size_t i = 0; diff->stacks_within_noise && i < tally->sources.count; i++) {
+        const struct tally_source *source = &tally->sources.items[i];
+        if (source->twin && !noise_shows_survivors(source->snapshot, source->process->counts_frees))
+            return true;
+    }
+    return false;
+}
+
 static struct lh_error *answer(struct lh_arena *arena, struct tally *tally, uint32_t limit,
                                Lh__DiffReply *diff)
 {
@@ -130,6 +141,11 @@ static struct lh_error *answer(struct lh_arena *arena, struct tally *tally, uint
         LH_TRY_ALLOC(
             LH_PB_SAY(arena, diff, notes,
                       "Sampling noise is unknown where a file does not say how it was sampled."));
+    else if (margin_is_wide(tally, diff))
+        LH_TRY_ALLOC(LH_PB_SAY(arena, diff, notes,
+                               "These snapshots do not show which blocks survived, so a change "
+                               "within noise may be real; 'leakhound leaks' on seven or more can "
+                               "tell."));
     return NULL;
 }
 
@@ -141,13 +157,20 @@ static uint64_t identity_of(const struct lh_history *process)
     return lh_hash_text(hash, process->version);
 }
 
-/// Without a start time, a pid may be another run's: in a container it is always the same.
+/// Without a start time, a pid may be another run's: in a container it is always the same. That
+/// does no harm where only a row that has not changed at all can cancel.
+static bool may_have_twin(const struct tally_source *source)
+{
+    return source->process->observed_since_unix_ms ||
+           !noise_shows_survivors(source->snapshot, source->process->counts_frees);
+}
+
 static struct lh_error *find_twins(struct tally *tally)
 {
     LH_AUTO(lh_map_deinit) struct lh_map earlier = {0};
     for (size_t i = 0; i < tally->sources.count; i++) {
         struct tally_source *source = &tally->sources.items[i];
-        if (!source->process->observed_since_unix_ms)
+        if (!may_have_twin(source))
             continue;
         uint64_t identity = identity_of(source->process);
         struct tally_source *twin = lh_map_get(&earlier, identity);

@@ -17,7 +17,7 @@
 /// Each step squares the error, so after one this small nothing is left of it.
 #define NEWTON_TOLERANCE 1e-6
 
-enum { NEWTON_STEPS = 12 };
+enum { NEWTON_STEPS = 12, LEAST_STILL_SAMPLES = 4 };
 
 /// A row's samples, by when they were born relative to the earlier of two snapshots.
 struct split {
@@ -156,6 +156,13 @@ static int by_row_key(const void *a, const void *b)
     return lh_row_compare(a, b);
 }
 
+/// With few samples, chance alone would often give the same figures twice.
+static bool stands_still(const struct lh_row *row, const struct lh_row *match)
+{
+    return row->samples >= LEAST_STILL_SAMPLES && row->samples == match->samples &&
+           row->live_bytes == match->live_bytes;
+}
+
 static struct split unshared_of(const struct noise_source *source, const struct lh_row *row)
 {
     const struct lh_snapshot *twin = source->twin;
@@ -166,6 +173,9 @@ static struct split unshared_of(const struct noise_source *source, const struct 
         return split_row(row, 1, -1);
     struct split own = {0}, other;
     struct moment here = {source->snapshot, row, &own}, there = {twin, match, &other};
+    if (!source->counts_frees && !(source->snapshot->cohort_seconds && twin->cohort_seconds) &&
+        stands_still(row, match))
+        return own;
     if (source->snapshot->age_ms < twin->age_ms)
         find_unshared(here, there, source->counts_frees);
     else if (source->snapshot->age_ms > twin->age_ms)
@@ -223,4 +233,9 @@ bool noise_counts_frees(const struct lh_snapshot *snapshot)
         if (at.row.freed_samples)
             return true;
     return false;
+}
+
+bool noise_shows_survivors(const struct lh_snapshot *snapshot, bool counts_frees)
+{
+    return snapshot->cohort_seconds || counts_frees || noise_counts_frees(snapshot);
 }

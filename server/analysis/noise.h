@@ -41,3 +41,6 @@ double noise_margin_bytes(const struct noise *noise, const struct noise_scale *s
 
 /// A file need not count frees, and then its zeros mean nothing.
 bool noise_counts_frees(const struct lh_snapshot *snapshot);
+
+/// Whether it has ages or frees to tell which samples another snapshot of its process shares.
+bool noise_shows_survivors(const struct lh_snapshot *snapshot, bool counts_frees);

@@ -105,6 +105,42 @@ TEST(survivors_cancel_only_within_one_process_and_noise_yields_to_the_limit)
     assert_int_equal(reply->stacks_within_noise, 2);
 }
 
+static void add_profile(struct lh_fleet *fleet, double age_s, int64_t leaked)
+{
+    if (!fleet->processes.count)
+        fixture_process(fleet, "a", 1)->observed_since_unix_ms = 0;
+    const int64_t samples[] = {1000, leaked};
+    struct lh_row rows[LH_COUNT(samples)];
+    for (size_t i = 0; i < LH_COUNT(samples); i++)
+        rows[i] = (struct lh_row){.stack = fixture_stack(fleet, i ? "leak" : "cache"),
+                                  .live_bytes = samples[i] << 19,
+                                  .live_count = samples[i] << 19,
+                                  .samples = samples[i]};
+    struct lh_snapshot *snapshot = fixture_snapshot(fleet, fleet->processes.items, age_s, rows, 2);
+    snapshot->sample_bytes = 1 << 19;
+    snapshot->cohort_seconds = 0;
+}
+
+TEST(a_stack_that_stands_still_adds_no_noise_to_two_profiles)
+{
+    AUTO_FLEET(before);
+    AUTO_FLEET(after);
+    add_profile(&before, 0, 4);
+    add_profile(&after, 0, 21);
+    Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
+    Lh__DiffReply *pair, *series;
+    assert_ok(diff_between(test_arena(), &before, &after, &query, &pair));
+    assert_in_range(pair->noise_bytes, (15 << 19) - 16, (15 << 19) + 16);
+    assert_false(pair->within_noise);
+    assert_int_equal(pair->n_notes, 0);
+
+    add_profile(&before, 10, 12);
+    assert_ok(diff_over_time(test_arena(), &before, &query, &series));
+    assert_in_range(series->noise_bytes, (12 << 19) - 16, (12 << 19) + 16);
+    assert_true(series->within_noise);
+    assert_contains(series->notes[0], "do not show which blocks survived");
+}
+
 TEST(exact_figures_have_no_noise_and_bare_ones_have_an_unknown_amount)
 {
     AUTO_FLEET(fleet);
@@ -130,6 +166,7 @@ int main(void)
         cmocka_unit_test(a_time_range_ends_before_a_clean_exit),
         cmocka_unit_test(samples_lost_on_either_side_are_noted),
         cmocka_unit_test(survivors_cancel_only_within_one_process_and_noise_yields_to_the_limit),
+        cmocka_unit_test(a_stack_that_stands_still_adds_no_noise_to_two_profiles),
         cmocka_unit_test(exact_figures_have_no_noise_and_bare_ones_have_an_unknown_amount),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
