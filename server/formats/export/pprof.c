@@ -113,6 +113,8 @@ static uint64_t location_id_of(struct profiling *to, struct lh_stack call)
     LH_PB_SET(location, id, to->profile.n_locations);
     const struct lh_frame *real = &call.frames[call.depth - 1];
     LH_PB_SET(location, address, real->offset);
+    if (!real->function && real->function_start)
+        LH_PB_SET(location, function_start, real->function_start);
     for (uint32_t i = 0; i < call.depth && call.frames[i].function; i++)
         add_line(to, location, &call.frames[i]);
     Pprof__Mapping *mapping = real->module || real->module_id ? mapping_of(to, real) : NULL;

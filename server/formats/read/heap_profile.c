@@ -144,6 +144,7 @@ static struct lh_error *locate(struct heap_profile *profile, struct place *place
     struct lh_frame unnamed = {.offset = place->address, .has_offset = place->address != 0};
     if (code) {
         unnamed = mapped_code_frame(code, place->address);
+        unnamed.function_start = place->function_start;
         if (!place->address)
             unnamed = (struct lh_frame){.module = unnamed.module};
     }

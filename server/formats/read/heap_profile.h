@@ -14,6 +14,7 @@ enum { PROFILE_MAX_DEPTH = 512 }; // a deeper stack is cut
 
 struct place {
     uint64_t address;               // the return address minus one; 0 where unknown
+    uint64_t function_start;        // in the ELF file; 0 where unknown
     const struct mapped_code *code; // NULL to look for it by the address
     struct lh_frame *named;         // innermost first, by the file itself
     uint32_t named_count;

@@ -215,6 +215,7 @@ static struct lh_error *take_location(struct pprof *pprof, const void *message)
     struct place *place;
     LH_TRY(heap_profile_place(&pprof->profile, given->id, &place));
     place->address = given->address;
+    place->function_start = given->function_start;
     place->code = lh_map_get(&pprof->mappings, given->mapping_id);
     LH_TRY(heap_profile_make_names(&pprof->profile, place, given->n_lines));
     for (size_t i = 0; i < given->n_lines; i++) {

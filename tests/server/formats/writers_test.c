@@ -1,4 +1,5 @@
 // The writers, over small fleets and hostile names. Those that have a reader are read back.
+#include "server/analysis/diff.h"
 #include "server/analysis/lead.h"
 #include "server/analysis/weigh.h"
 #include "server/formats/export/export.h"
@@ -218,6 +219,26 @@ TEST(a_frame_with_no_name_is_read_back_as_its_module_and_offset)
     }
 }
 
+TEST(stacks_through_a_stripped_library_match_those_of_their_pprof)
+{
+    struct lh_frame frames[] = {{.module = "libz.so",
+                                 .module_id = "0123456789abcdef0123456789abcdef01234567",
+                                 .offset = 0x14,
+                                 .function_start = 0x10,
+                                 .has_offset = true},
+                                {.function = "main"}};
+    assert_true(lh_map_put(&fleet.stacks, 1, &(struct lh_stack){frames, 2, false}));
+    fixture_snapshot(&fleet, fixture_process(&fleet, "n1", 7), 10,
+                     &(struct lh_row){.stack = 1, .live_bytes = 30, .live_count = 1}, 1);
+    AUTO_FLEET(read);
+    assert_ok(read_bytes(bytes_as("pprof", latest_of(&fleet)), dated, &read, NULL));
+    Lh__DiffReply *diff;
+    assert_ok(
+        diff_between(test_arena(), &fleet, &read, &(Lh__DiffQuery)LH__DIFF_QUERY__INIT, &diff));
+    assert_int_equal(diff->after_bytes, 30);
+    assert_int_equal(diff->n_stacks, 0);
+}
+
 TEST(a_flame_graph_shares_callers_and_is_as_wide_as_its_bytes)
 {
     add_shop();
@@ -357,6 +378,7 @@ int main(void)
         WITH_A_FLEET(a_name_cannot_forge_a_record_of_umdh),
         WITH_A_FLEET(pprof_is_read_back_with_its_counts_lines_and_modules),
         WITH_A_FLEET(a_frame_with_no_name_is_read_back_as_its_module_and_offset),
+        WITH_A_FLEET(stacks_through_a_stripped_library_match_those_of_their_pprof),
         WITH_A_FLEET(a_flame_graph_shares_callers_and_is_as_wide_as_its_bytes),
         WITH_A_FLEET(a_flame_graph_of_a_diff_is_red_for_growth_blue_for_a_fall_and_grey_for_noise),
         WITH_A_FLEET(names_stay_text_in_a_flame_graph),
