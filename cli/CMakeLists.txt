@@ -24,6 +24,7 @@ add_library(lh_cli
   commands/ps.c
   commands/run.c
   commands/schedule.c
+  commands/services.c
   commands/show.c
   commands/snapshot.c
   commands/status.c

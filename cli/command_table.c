@@ -10,7 +10,7 @@ extern const struct command attach_command, backup_command, counters_command, de
     top_command, triage_command, trigger_command, up_command, why_command;
 
 extern const struct command access_command, audit_command, dump_command, schedule_command;
-extern const struct command export_command, import_command, symbols_command;
+extern const struct command export_command, import_command, services_command, symbols_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -37,6 +37,7 @@ const struct command_entry command_table[] = {
     {NULL, &trigger_command},
     {NULL, &schedule_command},
     {"Look after a fleet", &status_command},
+    {NULL, &services_command},
     {NULL, &nodes_command},
     {NULL, &ps_command},
     {NULL, &symbols_command},

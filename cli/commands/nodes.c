@@ -12,6 +12,10 @@ static struct lh_error *add_node(struct table *table, const Lh__Node *node)
         table_add(table, "connected");
     else if (node->imported)
         table_add(table, "imported");
+    else if (node->health == LH__NODE__HEALTH__REVOKED)
+        table_add(table, "revoked");
+    else if (node->health == LH__NODE__HEALTH__EXPIRED)
+        table_add(table, "certificate expired");
     else if (node->has_last_seen_unix_ms)
         table_printf(table, "away for %s",
                      lh_format_time_between(node->last_seen_unix_ms, lh_now_unix_ms()).text);
@@ -48,7 +52,12 @@ static struct lh_error *run_nodes(struct invocation *call)
     struct table table = TABLE_OF(&call->arena, columns);
     for (size_t i = 0; i < reply->n_nodes; i++)
         LH_TRY(add_node(&table, reply->nodes[i]));
-    return table_print(&table, &call->out);
+    LH_TRY(table_print(&table, &call->out));
+    for (size_t i = 0; reply->n_nodes == 1 && i < reply->nodes[0]->n_problems; i++) {
+        const Lh__Problem *problem = reply->nodes[0]->problems[i];
+        screen_say(&call->out, "%s. %s", problem->what, problem->advice);
+    }
+    return NULL;
 }
 
 const struct command nodes_command = {
@@ -56,7 +65,8 @@ const struct command nodes_command = {
     .summary = "List the nodes that have joined",
     .description = "PROBED counts the processes being sampled. BACKLOG is what waited in the "
                    "agent's spool when it last reported. DROPPED counts the snapshots that it has "
-                   "lost in all, to a full spool or to damage.",
+                   "lost in all, to a full spool or to damage. Of a single node it also says why "
+                   "it does not report.",
     .examples = {{"All of them", "leakhound nodes"},
                  {"Those with a label", "leakhound nodes --label zone=west"}},
     .takes = TAKES_NODES | TAKES_JSON,

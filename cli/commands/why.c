@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/heap/scan.h"
+#include "base/calendar.h"
 #include "cli/core_file.h"
 #include "cli/source.h"
 #include "cli/text/holders.h"
@@ -17,6 +18,7 @@ enum { SLOW_SCAN_BYTES = 128 * LH_MIB };
 struct settings {
     char *type;
     int64_t max_pause_ms;
+    bool last;
 };
 
 static const struct settings defaults = {.max_pause_ms = LH_WHY_USUAL_PAUSE_MS};
@@ -26,6 +28,8 @@ static const struct lh_option options[] = {
      "Only the stacks whose blocks are of this C++ type"},
     {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
      "The longest pause to allow (default: 2s)"},
+    {"last", NULL, LH_OPTION_FLAG, offsetof(struct settings, last),
+     "The latest answer for this finding; it pauses nothing"},
 };
 
 static struct lh_error *scan_core(struct invocation *call, const char *path, Lh__WhyReply **reply)
@@ -103,11 +107,43 @@ static bool is_path(const char *word)
     return is_path;
 }
 
+static void print_reply(struct invocation *call, const Lh__WhyReply *reply)
+{
+    struct holders_view view = {call->shared.frames, .shows_all = call->shared.is_limit_given};
+    holders_print(reply, view, &call->out);
+    command_notes(call, reply->notes, reply->n_notes);
+}
+
+static struct lh_error *show_last(struct invocation *call, char *id)
+{
+    if (!id || ((const struct settings *)call->settings)->type)
+        return lh_error_new(LH_USAGE, "--last needs a finding's id, and takes no --type");
+    Lh__FindingIdQuery query = LH__FINDING_ID_QUERY__INIT;
+    query.id = id;
+    Lh__Answer *answer;
+    LH_TRY(source_ask(&call->arena, QUERY(WHY_LAST, why_last, &query), &answer));
+    const Lh__WhyLastReply *last = answer->why_last;
+    if (call->shared.json)
+        return screen_json(&call->out, &last->base);
+    if (!last->why)
+        return lh_error_new(LH_NOT_FOUND,
+                            "no answer is kept for %1$s; an operator gets one with 'leakhound why "
+                            "%1$s'",
+                            id);
+    screen_say(&call->err, "As %s was told at %s.", last->user,
+               lh_format_local_time(last->time_unix_ms).text);
+    LH_TRY(screen_flush(&call->err));
+    print_reply(call, last->why);
+    return NULL;
+}
+
 static struct lh_error *run_why(struct invocation *call)
 {
     const struct settings *settings = call->settings;
     LH_TRY(lh_max_pause_check(settings->max_pause_ms));
     char *word = call->words.count ? call->words.items[0] : NULL;
+    if (settings->last)
+        return show_last(call, word);
     bool is_core = word && is_path(word);
     if (is_core && !strpbrk(word, "/.") && access(word, F_OK))
         return lh_error_new(LH_USAGE,
@@ -118,9 +154,7 @@ static struct lh_error *run_why(struct invocation *call)
     LH_TRY(is_core ? scan_core(call, word, &reply) : scan_process(call, word, &reply));
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
-    struct holders_view view = {call->shared.frames, .shows_all = call->shared.is_limit_given};
-    holders_print(reply, view, &call->out);
-    command_notes(call, reply->notes, reply->n_notes);
+    print_reply(call, reply);
     return NULL;
 }
 

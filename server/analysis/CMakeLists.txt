@@ -28,6 +28,7 @@ add_library(lh_analysis
   shape.c
   show/blocks.c
   show/holdings.c
+  show/limit.c
   show/neighbours.c
   show/show.c
   show/timeline.c

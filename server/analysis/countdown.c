@@ -6,6 +6,7 @@
 struct room {
     double bytes;            // NaN where unknown, or if the process has ended
     double most_bytes_per_s; // that can count against it
+    double sharers;
 };
 
 /// Counters do not name the cgroup, but its use tells about how many such processes it holds.
@@ -38,8 +39,9 @@ static struct room room_of(const struct inquiry *inquiry, const struct subject *
     // Mappings and thread stacks cost only the pages that are touched.
     bool is_sparse =
         inquiry->catalog.kind == LH__KIND__MMAP || inquiry->catalog.kind == LH__KIND__THREAD;
-    return (struct room){headroom.bytes / count_sharers(process, headroom.is_cgroup, on_node),
-                         is_sparse ? rise_beside_heap_per_s(subject) : INFINITY};
+    double sharers = count_sharers(process, headroom.is_cgroup, on_node);
+    return (struct room){headroom.bytes / sharers,
+                         is_sparse ? rise_beside_heap_per_s(subject) : INFINITY, sharers};
 }
 
 static struct countdown count_down(const struct service *service, const struct room *rooms,
@@ -54,7 +56,8 @@ static struct countdown count_down(const struct service *service, const struct r
         double bytes_per_s =
             fmin(extent_process_bytes_per_s(extent, service, i), rooms[i].most_bytes_per_s);
         if (bytes_per_s > 0 && rooms[i].bytes / bytes_per_s < first.seconds)
-            first = (struct countdown){rooms[i].bytes / bytes_per_s, subjects[i].process->node};
+            first = (struct countdown){rooms[i].bytes / bytes_per_s, subjects[i].process->node,
+                                       subjects[i].process, bytes_per_s * rooms[i].sharers};
     }
     return first;
 }

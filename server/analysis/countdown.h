@@ -7,6 +7,8 @@
 struct countdown {
     double seconds; // on the first node to run out; infinity where nothing says
     const char *node;
+    const struct lh_history *process; // whose limit that is
+    double bytes_per_s;               // in all the processes that share it
 };
 
 /// One for each of the inquiry's bugs, in its arena.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "server/analysis/extent.h"
+#include "server/analysis/countdown.h"
 
 /// Valid only during a visit, but for the finding, which is the reply's.
 struct lead {
@@ -10,6 +10,7 @@ struct lead {
     const struct inquiry *inquiry; // `service->subjects` are the processes judged
     const struct bug *bug;
     const struct extent *extent;
+    const struct countdown *countdown; // it counts if the finding has `seconds_to_limit`
 };
 
 /// One of the `bug->paths.count` that were merged. The first is the finding's `frames`.

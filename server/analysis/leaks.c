@@ -117,8 +117,9 @@ static struct lh_error *judge_kind(struct leaks_report *report, const struct ser
             LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
         }
         if (report->observer.visit)
-            LH_TRY(report->observer.visit(report->observer.context,
-                                          &(struct lead){finding, &inquiry, bug, &extents[i]}));
+            LH_TRY(report->observer.visit(
+                report->observer.context,
+                &(struct lead){finding, &inquiry, bug, &extents[i], &countdowns[i]}));
     }
     return NULL;
 }

@@ -22,6 +22,7 @@ add_library(lh_api
   inventory.c
   loading.c
   members.c
+  node_health.c
   notify.c
   observing.c
   one_process.c
@@ -30,6 +31,8 @@ add_library(lh_api
   retention.c
   rules.c
   schedules.c
+  service_trend.c
+  services.c
   show.c
   snapshot.c
   status.c
@@ -42,4 +45,4 @@ add_library(lh_api
   why.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
-                      lh_schedules PRIVATE lh_analysis lh_export lh_formats lh_import)
+                      lh_schedules PRIVATE lh_analysis lh_export lh_formats lh_import m)

@@ -17,6 +17,7 @@
 #include "server/api/members.h"
 #include "server/api/notify.h"
 #include "server/api/schedules.h"
+#include "server/api/services.h"
 #include "server/api/show.h"
 #include "server/api/snapshot.h"
 #include "server/api/status.h"
@@ -56,6 +57,8 @@ static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__
     switch (query->body_case) {
     case LH__QUERY__BODY_WHY:
         return answer_why(asking, query->why, &answer->why);
+    case LH__QUERY__BODY_WHY_LAST:
+        return answer_why_last(asking, query->why_last, &answer->why_last);
     case LH__QUERY__BODY_BACKUP:
         return answer_backup(asking, query->backup, &answer->backup);
     case LH__QUERY__BODY_BACKUP_PIECE:
@@ -91,6 +94,8 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_status(asking, &answer->status);
     case LH__QUERY__BODY_NODES:
         return answer_nodes(asking, query->nodes, &answer->nodes);
+    case LH__QUERY__BODY_SERVICES:
+        return answer_services(asking, query->services, &answer->services);
     case LH__QUERY__BODY_PS:
         return answer_ps(asking, query->ps, &answer->ps);
     case LH__QUERY__BODY_SNAPSHOT:
@@ -123,6 +128,8 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_counters(asking, query->counters, &answer->counters);
     case LH__QUERY__BODY_EXPORT_FILE:
         return answer_export(asking, query->export_file, &answer->export_file);
+    case LH__QUERY__BODY_FLAME:
+        return answer_flame(asking, query->flame, &answer->flame);
     case LH__QUERY__BODY_TOKEN:
         return answer_token(asking, query->token, &answer->token);
     case LH__QUERY__BODY_TOKEN_LIST:

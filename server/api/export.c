@@ -5,14 +5,29 @@
 #include "server/api/heap.h"
 #include "server/api/show.h"
 #include "server/formats/export/export.h"
+#include "server/formats/export/flame_tree.h"
 
 struct order {
     const struct asking *asking;
     const Lh__ExportQuery *query;
-    const struct export_format *format;
+    const struct export_format *format; // NULL for a call tree
+    const Lh__FlameQuery *flame_query;
     Lh__Finding *finding;
     Lh__ExportReply **reply;
+    Lh__FlameReply **flame;
 };
+
+static struct lh_error *deliver(const struct order *order, const struct lh_weighing *weighing)
+{
+    struct lh_arena *arena = order->asking->arena;
+    return order->format ? export_reply(arena, order->format, weighing, order->reply)
+                         : flame_tree(arena, weighing, order->flame_query, order->flame);
+}
+
+static bool wants_history(const struct order *order)
+{
+    return order->format && order->format->holds_history;
+}
 
 static struct lh_error *export_lead(void *context, const struct lead *lead)
 {
@@ -20,7 +35,7 @@ static struct lh_error *export_lead(void *context, const struct lead *lead)
     struct lh_arena *arena = order->asking->arena;
     struct lh_weighing weighing = {0};
     LH_TRY(weigh_finding(arena, lead, order->finding->id, &weighing));
-    return export_reply(arena, order->format, &weighing, order->reply);
+    return deliver(order, &weighing);
 }
 
 static struct lh_error *export_diff(const struct order *order, const Lh__DiffQuery *diff)
@@ -31,7 +46,7 @@ static struct lh_error *export_diff(const struct order *order, const Lh__DiffQue
     struct lh_weighing weighing = {0};
     LH_TRY(weigh_diff(arena, &compared.before.fleet, compared.later, diff, &weighing));
     LH_TRY(compared_add_notes(&compared, arena, &weighing.notes, &weighing.n_notes));
-    return export_reply(arena, order->format, &weighing, order->reply);
+    return deliver(order, &weighing);
 }
 
 static struct lh_error *load(const struct order *order, struct loaded *loaded)
@@ -39,7 +54,7 @@ static struct lh_error *load(const struct order *order, struct loaded *loaded)
     const Lh__ExportQuery *query = order->query;
     if (query->n_snapshot_ids)
         return load_snapshot(order->asking, query->snapshot_ids[0], loaded);
-    if (!order->format->holds_history) {
+    if (!wants_history(order)) {
         struct load_plan plan = top_plan(query->select, query->all);
         return load_selection(order->asking, &plan, loaded);
     }
@@ -55,10 +70,33 @@ static struct lh_error *export_snapshots(const struct order *order)
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load(order, &loaded));
     struct lh_weighing weighing = {.excerpts[0] = loaded.fleet};
-    if (!order->format->holds_history)
+    if (!wants_history(order))
         LH_TRY(weigh_latest(arena, &loaded.fleet, order->query->kind, &weighing));
     LH_TRY(loaded_add_notes(&loaded, arena, &weighing.notes, &weighing.n_notes));
-    return export_reply(arena, order->format, &weighing, order->reply);
+    return deliver(order, &weighing);
+}
+
+static struct lh_error *export_finding(struct order *order)
+{
+    const struct asking *asking = order->asking;
+    const char *id = order->query->finding_id;
+    struct leaks_observer observer = {export_lead, order};
+    Lh__Selection select = *order->query->select;
+    struct lh_error *err = visit_finding(asking, &select, id, observer, &order->finding);
+    if (!err)
+        return NULL;
+    LH_TRY(look_back(asking, id, err, &select));
+    return visit_finding(asking, &select, id, observer, &order->finding);
+}
+
+static struct lh_error *fulfil(struct order *order)
+{
+    LH_TRY(weigh_check(order->query));
+    if (order->query->finding_id)
+        return export_finding(order);
+    Lh__DiffQuery diff;
+    return weigh_wants_diff(order->query, &diff) ? export_diff(order, &diff)
+                                                 : export_snapshots(order);
 }
 
 struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuery *query,
@@ -66,10 +104,23 @@ struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuer
 {
     struct order order = {.asking = asking, .query = query, .reply = reply};
     LH_TRY(export_format_named(query->format ? query->format : "lines", &order.format));
-    LH_TRY(weigh_check(query));
-    if (query->finding_id)
-        return visit_finding(asking, query->select, query->finding_id,
-                             (struct leaks_observer){export_lead, &order}, &order.finding);
-    Lh__DiffQuery diff;
-    return weigh_wants_diff(query, &diff) ? export_diff(&order, &diff) : export_snapshots(&order);
+    return fulfil(&order);
+}
+
+struct lh_error *answer_flame(const struct asking *asking, const Lh__FlameQuery *query,
+                              Lh__FlameReply **reply)
+{
+    LH_TRY(flame_tree_check(query));
+    Lh__ExportQuery same = LH__EXPORT_QUERY__INIT;
+    same.select = query->select;
+    LH_PB_SET(&same, kind, query->kind);
+    LH_PB_SET(&same, all, query->all);
+    same.snapshot_ids = query->snapshot_ids;
+    same.n_snapshot_ids = query->n_snapshot_ids;
+    LH_PB_SET(&same, diff, query->diff);
+    same.from_version = query->from_version;
+    same.to_version = query->to_version;
+    same.finding_id = query->finding_id;
+    return fulfil(
+        &(struct order){.asking = asking, .query = &same, .flame_query = query, .flame = reply});
 }

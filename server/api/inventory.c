@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "server/api/choice.h"
+#include "server/api/node_health.h"
 #include "server/api/retention.h"
 #include "server/store/filing.h"
 #include "server/store/snapshots.h"
@@ -16,7 +17,8 @@ struct lh_error *answer_nodes(const struct asking *asking, const Lh__NodesQuery 
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     LH_TRY_ALLOC(*reply = LH_NEW(asking->arena, Lh__NodesReply, 1));
-    return choose_known_nodes(asking, &tx, query->select, *reply);
+    LH_TRY(choose_known_nodes(asking, &tx, query->select, *reply));
+    return node_health_assess(asking, &tx, *reply, &(struct node_troubles *){NULL});
 }
 
 static bool is_oom_kill(const Lh__Process *process)

@@ -132,6 +132,7 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_SYMBOLS_MISSING:
     case LH__QUERY__BODY_TRIAGE:
     case LH__QUERY__BODY_EXPORT_FILE:
+    case LH__QUERY__BODY_FLAME:
         return SORT_LOADING;
     default:
         return SORT_QUICK;

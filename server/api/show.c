@@ -1,5 +1,6 @@
 #include "server/api/show.h"
 
+#include "base/calendar.h"
 #include "base/text.h"
 #include "server/analysis/show/show.h"
 #include "server/api/finding_ids.h"
@@ -72,7 +73,31 @@ struct lh_error *visit_finding(const struct asking *asking, const Lh__Selection 
     return show_revisit(&showing, index, observer);
 }
 
-struct lh_error *answer_show(const struct asking *asking, const Lh__ShowQuery *query,
+static struct lh_error *find_last_showing(const struct asking *asking, const char *id,
+                                          Lh__Selection *select)
+{
+    struct lh_label prefix;
+    LH_TRY(lookup_parse(id, &prefix));
+    lh_known_findings known = {0};
+    LH_TRY(recall(asking, prefix.text, &known));
+    if (known.count == 1)
+        LH_PB_SET(select, until_unix_ms, known.items->judged_until_unix_ms);
+    return NULL;
+}
+
+struct lh_error *look_back(const struct asking *asking, const char *id, struct lh_error *err,
+                           Lh__Selection *select)
+{
+    if (err->code != LH_NOT_FOUND || select->has_since_unix_ms || select->has_until_unix_ms)
+        return err;
+    struct lh_error *failure = find_last_showing(asking, id, select);
+    if (!failure && !select->has_until_unix_ms)
+        return err;
+    lh_error_free(err);
+    return failure;
+}
+
+static struct lh_error *show(const struct asking *asking, const Lh__ShowQuery *query,
                              Lh__ShowReply **reply)
 {
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
@@ -86,4 +111,25 @@ struct lh_error *answer_show(const struct asking *asking, const Lh__ShowQuery *q
     LH_TRY(add_first_seen(asking, *reply));
     LH_TRY(findings_add_states(asking, &(*reply)->finding, 1));
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
+}
+
+struct lh_error *answer_show(const struct asking *asking, const Lh__ShowQuery *query,
+                             Lh__ShowReply **reply)
+{
+    struct lh_error *err = show(asking, query, reply);
+    if (!err)
+        return NULL;
+    Lh__Selection select = *query->select;
+    LH_TRY(look_back(asking, query->id, err, &select));
+    Lh__ShowQuery earlier = *query;
+    earlier.select = &select;
+    LH_TRY(show(asking, &earlier, reply));
+    // A limit that it neared then is no longer ahead.
+    (*reply)->forecast = NULL;
+    (*reply)->finding->has_seconds_to_limit = false;
+    (*reply)->finding->limit_node = NULL;
+    LH_TRY_ALLOC(LH_PB_SAY(asking->arena, *reply, notes,
+                           "It no longer shows in the latest snapshots. This is as it was at %s.",
+                           lh_format_rfc3339(select.until_unix_ms / 1000 * 1000).text));
+    return NULL;
 }

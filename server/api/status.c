@@ -1,7 +1,6 @@
 #include "server/api/status.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #include "base/calendar.h"
 #include "base/clock.h"
@@ -11,16 +10,15 @@
 #include "proto/audit.h"
 #include "server/api/control.h"
 #include "server/api/gaps.h"
+#include "server/api/node_health.h"
 #include "server/api/notify.h"
 #include "server/api/retention.h"
 #include "server/store/audit.h"
-#include "server/store/members.h"
 #include "server/store/modules.h"
 #include "server/store/servers.h"
 
-enum { DROP_IS_NEWS_MS = LH_HOUR_MS, GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
+enum { GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
 
-enum { BACKLOG_IS_NEWS_SNAPSHOTS = 100 }; // fewer may just be the rest of one interval's
 #define CLONE_IS_NEWS_MS (3 * LH_MINUTE_MS)
 #define AUTHORITY_END_IS_NEWS_MS (60 * LH_DAY_MS)
 
@@ -65,7 +63,7 @@ static struct lh_error *check_ingest(const struct asking *asking, Lh__StatusRepl
         return NULL;
     return add_problem(asking->arena, reply,
                        lh_arena_printf(asking->arena, "Cannot store reports: %s", cause.text),
-                       "Agents are turned away, and spool their reports until this is mended.");
+                       TURNED_AWAY_ADVICE);
 }
 
 static struct lh_error *check_servers(const struct asking *asking, struct transaction *tx,
@@ -83,17 +81,20 @@ static struct lh_error *check_servers(const struct asking *asking, struct transa
                        "notice ends when it is back, or after an hour.");
 }
 
-/// A node that was revoked is not missed.
-static struct lh_error *count_absent(const struct api *api, struct transaction *tx,
-                                     const char *node, struct trouble *absent)
+static struct lh_error *add_node_trouble(struct lh_arena *arena, const Lh__NodesReply *list,
+                                         const struct node_troubles *troubles,
+                                         enum node_trouble kind, Lh__StatusReply *reply)
 {
-    struct stored_member member = {.who.role = LH_ROLE_AGENT};
-    snprintf(member.who.name, sizeof member.who.name, "%s", node);
-    if (revocations_void_until(api->revocations, &member.who))
-        LH_TRY(store_find_member(tx, &member));
-    if (!member_is_revoked(&member))
-        count_trouble(absent, node);
-    return NULL;
+    struct trouble trouble = {0};
+    for (size_t i = 0; i < list->n_nodes; i++) {
+        const char *node = list->nodes[i]->node, *detail = troubles[i].details[kind];
+        if (detail)
+            count_trouble(&trouble, trouble.count || kind == NODE_ABSENT
+                                        ? node
+                                        : lh_arena_printf(arena, "%s (%s)", node, detail));
+    }
+    struct trouble_words words = node_trouble_words(kind);
+    return add_trouble(arena, reply, words.heading, trouble, words.advice);
 }
 
 static struct lh_error *check_nodes(const struct asking *asking, struct transaction *tx,
@@ -101,24 +102,10 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
 {
     Lh__NodesReply list;
     LH_TRY(choose_nodes(asking, tx, &(Lh__Selection)LH__SELECTION__INIT, &list));
-    struct lh_arena *arena = asking->arena;
-    struct trouble absent = {0}, lossy = {0}, behind = {0}, diskless = {0};
     for (size_t i = 0; i < list.n_nodes; i++) {
         const Lh__Node *node = list.nodes[i];
         reply->processes_probed += node->processes_probed;
         reply->nodes_connected += node->connected;
-        if (!node->connected)
-            LH_TRY(count_absent(asking->api, tx, node->node, &absent));
-        if (node->dropped_snapshots && lh_now_unix_ms() - node->last_drop_unix_ms < DROP_IS_NEWS_MS)
-            count_trouble(&lossy, lh_arena_printf(arena, "%s (%s in all)", node->node,
-                                                  lh_format_count(node->dropped_snapshots).text));
-        if (node->backlog_snapshots >= BACKLOG_IS_NEWS_SNAPSHOTS)
-            count_trouble(&behind, lh_arena_printf(arena, "%s (%s snapshots, %s)", node->node,
-                                                   lh_format_count(node->backlog_snapshots).text,
-                                                   lh_format_size(node->backlog_bytes).text));
-        if (node->spool_problem)
-            count_trouble(&diskless,
-                          lh_arena_printf(arena, "%s (%s)", node->node, node->spool_problem));
         reply->dropped_snapshots += node->dropped_snapshots;
         reply->backlog_bytes += node->backlog_bytes;
     }
@@ -126,15 +113,12 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
     if (!list.n_nodes)
         return add_problem(asking->arena, reply, "No node has joined",
                            "Run 'leakhound token', and on each node the command that it prints.");
-    LH_TRY(add_trouble(asking->arena, reply, "Not connected", absent,
-                       "Check that leakhound-agent runs there and can reach the server."));
-    LH_TRY(add_trouble(arena, reply, "Still sending what it spooled", behind,
-                       "Its newest snapshots come last; 'leakhound nodes' shows the progress."));
-    LH_TRY(add_trouble(arena, reply, "Cannot use its spool", diskless,
-                       "Its reports wait in memory, where a restart of the agent loses them."));
-    return add_trouble(arena, reply, "Dropped snapshots", lossy,
-                       "Their history has a gap: the spool was full or damaged, as the agent's log "
-                       "tells. This notice ends an hour after the last drop.");
+    struct node_troubles *troubles;
+    LH_TRY(node_health_assess(asking, tx, &list, &troubles));
+    for (enum node_trouble kind = 0; kind < NODE_TROUBLES; kind++)
+        if (kind != NODE_REVOKED) // such a node is not missed
+            LH_TRY(add_node_trouble(asking->arena, &list, troubles, kind, reply));
+    return NULL;
 }
 
 /// A reason's advice, if it has any, follows a semicolon.

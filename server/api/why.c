@@ -8,15 +8,18 @@
 #include "server/analysis/lead.h"
 #include "server/analysis/why/check.h"
 #include "server/analysis/why/why.h"
+#include "server/api/findings.h"
 #include "server/api/heap.h"
 #include "server/api/one_process.h"
 #include "server/api/show.h"
 #include "server/jobs/fan_out.h"
+#include "server/store/last_why.h"
 #include "server/store/stacks.h"
 
 enum {
     SCAN_TIMEOUT_MS = 2 * LH_HOUR_MS,
     MOST_SCANNED_STACKS = 1 << 18,
+    MOST_KEPT_BYTES = LH_MIB,
 };
 
 /// How much of a finding one running process has.
@@ -216,6 +219,32 @@ static struct lh_error *name_scan(const struct asking *asking, const Lh__WhyTarg
     return NULL;
 }
 
+static struct lh_error *keep(const struct asking *asking, Lh__WhyReply *reply)
+{
+    Lh__WhyLastReply last = LH__WHY_LAST_REPLY__INIT;
+    last.why = reply;
+    LH_PB_SET(&last, time_unix_ms, lh_now_unix_ms());
+    last.user = (char *)asking->caller->name;
+    if (protobuf_c_message_get_packed_size(&last.base) > MOST_KEPT_BYTES)
+        return lh_error_new(LH_LIMIT, "it is too large; ask with a smaller --limit");
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_write(asking->api->store, &tx));
+    struct named_finding named = {0};
+    LH_TRY(findings_resolve(&tx, asking->arena, reply->finding, false, &named));
+    LH_TRY(store_put_last_why(&tx, named.id, &last));
+    return transaction_commit(&tx);
+}
+
+/// The answer cost a pause, so it is given even if it cannot be kept.
+static struct lh_error *try_keeping(const struct asking *asking, Lh__WhyReply *reply)
+{
+    struct lh_error *err = keep(asking, reply);
+    bool is_told = !err || LH_PB_SAY(asking->arena, reply, notes,
+                                     "This answer is not kept for --last: %s.", err->message);
+    lh_error_free(err);
+    return is_told ? NULL : lh_error_no_memory();
+}
+
 struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *query,
                             Lh__WhyReply **answer)
 {
@@ -242,5 +271,16 @@ struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *que
     reply->service = target->service;
     reply->finding = target->id;
     LH_PB_SET(reply, pause_us, within_reason(inspection->pause_us));
-    return loaded_add_notes(&loaded, asking->arena, &reply->notes, &reply->n_notes);
+    LH_TRY(loaded_add_notes(&loaded, asking->arena, &reply->notes, &reply->n_notes));
+    return target->id && !query->type ? try_keeping(asking, reply) : NULL;
+}
+
+struct lh_error *answer_why_last(const struct asking *asking, const Lh__FindingIdQuery *query,
+                                 Lh__WhyLastReply **reply)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(asking->api->store, &tx));
+    struct named_finding named = {0};
+    LH_TRY(findings_resolve(&tx, asking->arena, query->id, false, &named));
+    return store_get_last_why(&tx, asking->arena, named.id, reply);
 }

@@ -10,3 +10,8 @@ LH_MUST_USE struct lh_error *answer_why_plan(const struct asking *asking,
 
 LH_MUST_USE struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *query,
                                         Lh__WhyReply **reply);
+
+/// What the latest `why` of a finding said. It pauses nothing.
+LH_MUST_USE struct lh_error *answer_why_last(const struct asking *asking,
+                                             const Lh__FindingIdQuery *query,
+                                             Lh__WhyLastReply **reply);

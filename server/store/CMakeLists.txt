@@ -1,7 +1,7 @@
 add_library(lh_store access.c compression.c database.c findings.c history.c hunts.c labels.c modules.c nodes.c
                      outbox.c processes.c receivers.c samples.c schema.c snapshots.c stacks.c store.c
                      firings.c triggers.c dialect.c)
-target_sources(lh_store PRIVATE schedules.c tracked_findings.c)
+target_sources(lh_store PRIVATE last_why.c schedules.c tracked_findings.c)
 target_link_libraries(lh_store PUBLIC lh_model
                                PRIVATE PkgConfig::sqlite3 PkgConfig::libzstd Threads::Threads)
 target_sources(lh_store PRIVATE file_stacks.c import_pieces.c import_samples.c imports.c)

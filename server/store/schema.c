@@ -224,6 +224,9 @@ static const char first_schema[] =
     "  ended_ms INTEGER, due_ms INTEGER NOT NULL, body BLOB NOT NULL);"
     "CREATE INDEX tracked_finding_by_service ON tracked_finding (service);"
     "CREATE INDEX tracked_finding_by_due ON tracked_finding (due_ms);"
+    // `body` is a packed WhyLastReply.
+    "CREATE TABLE last_why (finding INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL,"
+    "  body BLOB NOT NULL);"
     // `finding` is -1 for a pattern; texts are empty where absent. `body` is a packed Mute.
     "CREATE TABLE mute (finding INTEGER NOT NULL, frame TEXT NOT NULL, service TEXT NOT NULL,"
     "  until_ms INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (finding, frame, service));";

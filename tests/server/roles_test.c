@@ -10,6 +10,7 @@ static struct site site;
 static const char viewer_queries[] =
     " status nodes ps top diff leaks export_file show triage counters findings_list"
     " findings_history findings_mutes hunt_list hunt_watch hunt_report trigger_list notify_list"
+    " services flame why_last"
     " schedule_list schedule_reports schedule_report symbols_list symbols_missing ";
 
 static bool is_among(const char *name, const char *names)

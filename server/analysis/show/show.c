@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "server/analysis/show/blocks.h"
+#include "server/analysis/show/limit.h"
 #include "server/analysis/show/neighbours.h"
 #include "server/analysis/show/timeline.h"
 
@@ -18,6 +19,7 @@ static struct lh_error *describe(const struct showing *showing, const struct lea
                                "No running process holds any of it, so ages, sizes and callers are "
                                "of those that have ended."));
     LH_TRY(timeline_draw(arena, lead, showing->query->limit, &reply->timeline));
+    LH_TRY(limit_forecast(arena, lead, &reply->forecast));
     LH_TRY(blocks_by_age(arena, &holdings, reply));
     LH_TRY(blocks_by_size(arena, &holdings, reply));
     return neighbours_list(arena, lead, &holdings, showing->query->limit, reply);

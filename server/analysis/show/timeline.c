@@ -23,6 +23,7 @@ struct node {
 
 struct version {
     const char *name;
+    double released_unix_s;
     struct sum sum;
 };
 
@@ -114,7 +115,8 @@ static struct lh_error *list_versions(struct drawing *drawing, const struct subj
 {
     lh_sort(subjects, count, sizeof *subjects, by_start);
     for (size_t i = 0; i < count; i++) {
-        struct version fresh = {.name = subjects[i]->process->version};
+        struct version fresh = {.name = subjects[i]->process->version,
+                                .released_unix_s = subject_started_unix_s(subjects[i])};
         struct lh_map_entry *entry =
             lh_map_insert(&drawing->version_numbers, lh_hash_text(0, fresh.name));
         LH_TRY_ALLOC(entry);
@@ -331,6 +333,7 @@ static struct lh_error *export_version(const struct drawing *drawing, const stru
     double bytes_per_s = version_bytes_per_s(drawing->lead->extent, version->name);
     if (grows(drawing->lead) && !isnan(bytes_per_s))
         LH_PB_SET(growth, bytes_per_hour, whole_bytes(3600 * bytes_per_s));
+    LH_PB_SET(growth, released_unix_ms, llround(1000 * version->released_unix_s));
     growth->processes = (int64_t)version->sum.count;
     LH_TRY(copy_text(drawing, version->name, &growth->version));
     return EXPORT_SUM(drawing, &version->sum, true, growth);

@@ -3,6 +3,7 @@
 #include "server/formats/export/flame_layout.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
@@ -16,12 +17,13 @@ struct strand {
 
 struct laying {
     struct flame_layout *layout;
+    struct flame_bounds bounds;
     double columns_per_byte;
     bool is_full;
 };
 
 /// A stack whose outer frames are missing hangs from a box that says so, as it has no true root.
-static const struct lh_frame *frame_in_row(const struct lh_stack *stack, uint32_t row)
+const struct lh_frame *flame_frame_in_row(const struct lh_stack *stack, uint32_t row)
 {
     static const struct lh_frame missing = {.function = "[outer frames missing]"}, unknown;
     if (row == 1 && !stack->depth)
@@ -57,7 +59,9 @@ static void add_strands(const struct laying *laying, const struct strand *strand
         double width = change_of(weighed) * laying->columns_per_byte;
         lh_weighed_add(&box->sum, weighed);
         box->width += width;
+        box->width_bytes += llabs(lh_weighed_rise_bytes(weighed));
         if (!weighed->is_noise && width > 0) {
+            box->sure_rise_bytes += lh_weighed_rise_bytes(weighed);
             box->lean += copysign(width, (double)lh_weighed_rise_bytes(weighed));
             box->is_noise = false;
         }
@@ -67,7 +71,7 @@ static void add_strands(const struct laying *laying, const struct strand *strand
 static void place(struct laying *laying, struct flame_box box)
 {
     struct flame_layout *layout = laying->layout;
-    laying->is_full |= layout->boxes.count == FLAME_MOST_BOXES;
+    laying->is_full |= layout->boxes.count == laying->bounds.most_boxes;
     if (laying->is_full)
         return;
     box.lean = box.width > 0 ? box.lean / box.width : 0;
@@ -80,9 +84,9 @@ static void lay_row(struct laying *laying, struct strand *strands, size_t count,
 {
     struct flame_layout *layout = laying->layout;
     for (size_t i = 0; i < count; i++)
-        strands[i].frame = frame_in_row(strands[i].weighed->stack, row);
+        strands[i].frame = flame_frame_in_row(strands[i].weighed->stack, row);
     lh_sort(strands, count, sizeof *strands, by_frame);
-    if (row == FLAME_MOST_ROWS) {
+    if (row == laying->bounds.most_rows) {
         layout->is_too_deep |= strands[0].frame != NULL;
         return;
     }
@@ -94,7 +98,7 @@ static void lay_row(struct laying *laying, struct strand *strands, size_t count,
         struct flame_box box = {
             .frame = strands[from].frame, .row = row, .left = left, .is_noise = true};
         add_strands(laying, strands + from, to - from, &box);
-        if (box.width >= layout->least_width) {
+        if (box.width > 0 && box.width >= layout->least_width) {
             place(laying, box);
             lay_row(laying, strands + from, to - from, row + 1, left);
             left += box.width;
@@ -105,17 +109,17 @@ static void lay_row(struct laying *laying, struct strand *strands, size_t count,
     }
     rest.left = left;
     layout->has_narrow_boxes |= rest.narrow_count > 0;
-    if (rest.width >= layout->least_width)
+    if (rest.narrow_count && rest.width >= layout->least_width)
         place(laying, rest);
 }
 
-struct lh_error *flame_lay_out(struct lh_arena *arena, const struct lh_weighing *weighing,
-                               struct flame_layout *layout)
+struct lh_error *flame_lay_out_within(struct lh_arena *arena, const struct lh_weighing *weighing,
+                                      struct flame_bounds bounds, struct flame_layout *layout)
 {
-    *layout = (struct flame_layout){.least_width = FINEST_WIDTH};
+    *layout = (struct flame_layout){.least_width = bounds.finest_width};
     size_t count = weighing->stacks.count;
     struct strand *strands = LH_NEW(arena, struct strand, count);
-    LH_TRY_ALLOC(strands && LH_RESERVE(arena, &layout->boxes, FLAME_MOST_BOXES));
+    LH_TRY_ALLOC(strands && LH_RESERVE(arena, &layout->boxes, bounds.most_boxes));
     double all_bytes = 0;
     for (size_t i = 0; i < count; i++) {
         strands[i].weighed = &weighing->stacks.items[i];
@@ -124,6 +128,7 @@ struct lh_error *flame_lay_out(struct lh_arena *arena, const struct lh_weighing 
     // It ends, since each row has room for only so many boxes of the least width.
     for (;;) {
         struct laying laying = {.layout = layout,
+                                .bounds = bounds,
                                 .columns_per_byte = FLAME_COLUMNS / fmax(all_bytes, 1)};
         struct flame_box top = {.is_noise = all_bytes > 0};
         add_strands(&laying, strands, count, &top);
@@ -132,8 +137,16 @@ struct lh_error *flame_lay_out(struct lh_arena *arena, const struct lh_weighing 
         lay_row(&laying, strands, count, 1, 0);
         if (!laying.is_full)
             return NULL;
-        *layout = (struct flame_layout){.boxes = layout->boxes,
-                                        .least_width = layout->least_width * COARSENING};
+        double wider =
+            fmax(layout->least_width * COARSENING, FLAME_COLUMNS / (double)bounds.most_boxes);
+        *layout = (struct flame_layout){.boxes = layout->boxes, .least_width = wider};
         layout->boxes.count = 0;
     }
+}
+
+struct lh_error *flame_lay_out(struct lh_arena *arena, const struct lh_weighing *weighing,
+                               struct flame_layout *layout)
+{
+    struct flame_bounds bounds = {FLAME_MOST_BOXES, FLAME_MOST_ROWS, FINEST_WIDTH};
+    return flame_lay_out_within(arena, weighing, bounds, layout);
 }
