@@ -27,6 +27,7 @@ add_library(lh_model ${generated}
   frames.c
   identity.c
   import.c
+  import_names.c
   json.c
   module_id.c
   pb.c
@@ -41,7 +42,7 @@ add_library(lh_model ${generated}
   trigger.c
 )
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
-                      PRIVATE OpenSSL::Crypto PkgConfig::jansson m)
+                      PRIVATE OpenSSL::Crypto m)
 
 # Their loops over columns gain from vectors, which -O2 leaves out.
 set_source_files_properties(delta_reader.c delta_replay.c pb_columns.c

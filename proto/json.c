@@ -1,161 +1,233 @@
-// The makers here return NULL when there is no memory, which jansson's setters take as a failure.
+// Written straight to text: a tree of a large reply would take tens of times its size.
 #include "proto/json.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/calendar.h"
 #include "base/text.h"
 #include "proto/pb.h"
+#include "proto/pb_fields.h"
 
 static const char time_suffix[] = "_unix_ms";
 
-static json_t *json_of_message(const ProtobufCMessage *message);
-
-static json_t *json_of_text(const char *text)
+bool lh_json_is_time(const ProtobufCFieldDescriptor *field)
 {
-    char *cleaned = strdup(text);
-    lh_text_clean(cleaned);
-    json_t *json = json_string(cleaned);
-    free(cleaned);
-    return json;
+    return lh_text_ends_with(field->name, time_suffix);
 }
 
-static json_t *json_of_bytes(const ProtobufCBinaryData *bytes)
+size_t lh_json_key_length(const ProtobufCFieldDescriptor *field)
 {
-    char *hex = malloc(2 * bytes->len + 1);
+    return strlen(field->name) - (lh_json_is_time(field) ? strlen(time_suffix) : 0);
+}
+
+struct writer {
+    struct lh_buffer *out;
+    struct lh_buffer cleaned;
+    size_t depth;
+};
+
+static void put(struct writer *writer, const char *text)
+{
+    lh_buffer_append_text(writer->out, text);
+}
+
+static void begin_line(struct writer *writer)
+{
+    uint8_t *line = lh_buffer_extend(writer->out, 1 + 2 * writer->depth);
+    if (line) {
+        line[0] = '\n';
+        memset(line + 1, ' ', 2 * writer->depth);
+    }
+}
+
+static void open_bracket(struct writer *writer, const char *bracket)
+{
+    put(writer, bracket);
+    writer->depth++;
+}
+
+static void begin_item(struct writer *writer, size_t index)
+{
+    if (index)
+        put(writer, ",");
+    begin_line(writer);
+}
+
+static void close_bracket(struct writer *writer, const char *bracket, size_t item_count)
+{
+    writer->depth--;
+    if (item_count)
+        begin_line(writer);
+    put(writer, bracket);
+}
+
+static void write_text(struct writer *writer, const char *text)
+{
+    lh_buffer_truncate(&writer->cleaned, 0);
+    lh_buffer_append_text(&writer->cleaned, text);
+    lh_text_clean((char *)writer->cleaned.data);
+    put(writer, "\"");
+    for (const char *rest = lh_buffer_text(&writer->cleaned); *rest;) {
+        size_t plain = strcspn(rest, "\"\\");
+        lh_buffer_append(writer->out, rest, plain);
+        rest += plain;
+        if (*rest)
+            lh_buffer_append(writer->out, (char[]){'\\', *rest++}, 2);
+    }
+    put(writer, "\"");
+}
+
+static void write_bytes(struct writer *writer, const ProtobufCBinaryData *bytes)
+{
+    put(writer, "\"");
+    char *hex = (char *)lh_buffer_extend(writer->out, 2 * bytes->len);
     if (hex)
         lh_hex_encode(lh_bytes_of_pb(*bytes), hex);
-    json_t *json = json_string(hex);
-    free(hex);
-    return json;
+    put(writer, "\"");
 }
 
-static json_t *json_of_real(double value)
+static void write_real(struct writer *writer, double value)
 {
-    return isfinite(value) ? json_real(value) : json_null();
+    struct lh_label number;
+    snprintf(number.text, sizeof number.text, "%.15g", value);
+    put(writer, isfinite(value) ? number.text : "null");
+    if (isfinite(value) && !strpbrk(number.text, ".e"))
+        put(writer, ".0");
 }
 
-static json_t *json_of_value(const ProtobufCFieldDescriptor *field, const void *value)
+static void write_integer(struct writer *writer, int64_t value)
+{
+    lh_buffer_printf(writer->out, "%" PRId64, value);
+}
+
+static void write_message(struct writer *writer, const ProtobufCMessage *message);
+
+static void write_value(struct writer *writer, const ProtobufCFieldDescriptor *field,
+                        const void *value)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_INT32:
     case PROTOBUF_C_TYPE_SINT32:
     case PROTOBUF_C_TYPE_SFIXED32:
-        return json_integer(*(const int32_t *)value);
+        write_integer(writer, *(const int32_t *)value);
+        break;
     case PROTOBUF_C_TYPE_UINT32:
     case PROTOBUF_C_TYPE_FIXED32:
-        return json_integer(*(const uint32_t *)value);
+        write_integer(writer, *(const uint32_t *)value);
+        break;
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_SINT64:
     case PROTOBUF_C_TYPE_SFIXED64:
-        if (lh_text_ends_with(field->name, time_suffix))
-            return json_string(lh_format_rfc3339(*(const int64_t *)value).text);
-        return json_integer(*(const int64_t *)value);
+        if (lh_json_is_time(field))
+            write_text(writer, lh_format_rfc3339(*(const int64_t *)value).text);
+        else
+            write_integer(writer, *(const int64_t *)value);
+        break;
     case PROTOBUF_C_TYPE_UINT64:
     case PROTOBUF_C_TYPE_FIXED64:
-        return json_sprintf("%" PRIu64, *(const uint64_t *)value);
+        lh_buffer_printf(writer->out, "\"%" PRIu64 "\"", *(const uint64_t *)value);
+        break;
     case PROTOBUF_C_TYPE_FLOAT:
-        return json_of_real(*(const float *)value);
+        write_real(writer, *(const float *)value);
+        break;
     case PROTOBUF_C_TYPE_DOUBLE:
-        return json_of_real(*(const double *)value);
+        write_real(writer, *(const double *)value);
+        break;
     case PROTOBUF_C_TYPE_BOOL:
-        return json_boolean(*(const protobuf_c_boolean *)value);
+        put(writer, *(const protobuf_c_boolean *)value ? "true" : "false");
+        break;
     case PROTOBUF_C_TYPE_ENUM:
-        return json_string(lh_pb_enum_name(field->descriptor, *(const int *)value).text);
+        write_text(writer, lh_pb_enum_name(field->descriptor, *(const int *)value).text);
+        break;
     case PROTOBUF_C_TYPE_BYTES:
-        return json_of_bytes(value);
+        write_bytes(writer, value);
+        break;
     case PROTOBUF_C_TYPE_STRING:
-        return *(char *const *)value ? json_of_text(*(char *const *)value) : json_null();
+        if (*(char *const *)value)
+            write_text(writer, *(char *const *)value);
+        else // as it would be after its way over the link
+            put(writer, field->label == PROTOBUF_C_LABEL_OPTIONAL ? "null" : "\"\"");
+        break;
     case PROTOBUF_C_TYPE_MESSAGE:
-        return *(void *const *)value ? json_of_message(*(void *const *)value) : json_null();
-    }
-    return NULL;
-}
-
-static size_t item_size(ProtobufCType type)
-{
-    switch (type) {
-    case PROTOBUF_C_TYPE_INT64:
-    case PROTOBUF_C_TYPE_SINT64:
-    case PROTOBUF_C_TYPE_SFIXED64:
-    case PROTOBUF_C_TYPE_UINT64:
-    case PROTOBUF_C_TYPE_FIXED64:
-    case PROTOBUF_C_TYPE_DOUBLE:
-        return sizeof(uint64_t);
-    case PROTOBUF_C_TYPE_STRING:
-    case PROTOBUF_C_TYPE_MESSAGE:
-        return sizeof(void *);
-    case PROTOBUF_C_TYPE_BYTES:
-        return sizeof(ProtobufCBinaryData);
-    default:
-        return sizeof(uint32_t);
+        write_message(writer, *(void *const *)value);
+        break;
     }
 }
 
-static json_t *json_of_list(const ProtobufCFieldDescriptor *field, const char *items, size_t count)
+static void write_list(struct writer *writer, const ProtobufCFieldDescriptor *field,
+                       const char *items, size_t count)
 {
-    json_auto_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        if (json_array_append_new(list, json_of_value(field, items + i * item_size(field->type))))
-            return NULL;
-    return json_incref(list);
+    open_bracket(writer, "[");
+    for (size_t i = 0; i < count; i++) {
+        begin_item(writer, i);
+        write_value(writer, field, items + i * lh_pb_item_size(field->type));
+    }
+    close_bracket(writer, "]", count);
 }
 
-static json_t *json_of_field(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
+static void write_field(struct writer *writer, const ProtobufCMessage *message,
+                        const ProtobufCFieldDescriptor *field)
 {
+    put(writer, "\"");
+    lh_buffer_append(writer->out, field->name, lh_json_key_length(field));
+    put(writer, "\": ");
     const void *value = (const char *)message + field->offset;
     // A list's length, a oneof's chosen number or a `has_` flag; other fields have none.
     const void *quantifier = (const char *)message + field->quantifier_offset;
-    if (field->label == PROTOBUF_C_LABEL_REPEATED)
-        return json_of_list(field, *(char *const *)value, *(const size_t *)quantifier);
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        write_list(writer, field, *(char *const *)value, *(const size_t *)quantifier);
+        return;
+    }
     bool is_present = true;
     if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
         is_present = *(const uint32_t *)quantifier == field->id;
     else if (field->quantifier_offset)
         is_present = *(const protobuf_c_boolean *)quantifier;
-    return is_present ? json_of_value(field, value) : json_null();
+    if (is_present)
+        write_value(writer, field, value);
+    else
+        put(writer, "null");
 }
 
-static json_t *json_of_point(const Lh__Point *point)
+static void write_point(struct writer *writer, const Lh__Point *point)
 {
     const double largest_whole = 1e18;
     double value = point->value;
-    bool is_whole =
-        value > -largest_whole && value < largest_whole && value == (double)(int64_t)value;
-    return json_pack("[so]", lh_format_rfc3339(point->time_unix_ms).text,
-                     is_whole ? json_integer((int64_t)value) : json_of_real(value));
+    open_bracket(writer, "[");
+    begin_item(writer, 0);
+    write_text(writer, lh_format_rfc3339(point->time_unix_ms).text);
+    begin_item(writer, 1);
+    if (value > -largest_whole && value < largest_whole && value == (double)(int64_t)value)
+        write_integer(writer, (int64_t)value);
+    else
+        write_real(writer, value);
+    close_bracket(writer, "]", 2);
 }
 
-static json_t *json_of_message(const ProtobufCMessage *message)
+static void write_message(struct writer *writer, const ProtobufCMessage *message)
 {
-    if (message->descriptor == &lh__point__descriptor)
-        return json_of_point((const Lh__Point *)message);
-    json_auto_t *object = json_object();
-    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        size_t suffix_len = lh_text_ends_with(field->name, time_suffix) ? strlen(time_suffix) : 0;
-        char key[128];
-        snprintf(key, sizeof key, "%.*s", (int)(strlen(field->name) - suffix_len), field->name);
-        if (json_object_set_new(object, key, json_of_field(message, field)))
-            return NULL;
+    if (!message) {
+        put(writer, "null");
+    } else if (message->descriptor == &lh__point__descriptor) {
+        write_point(writer, (const Lh__Point *)message);
+    } else {
+        open_bracket(writer, "{");
+        for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+            begin_item(writer, i);
+            write_field(writer, message, &message->descriptor->fields[i]);
+        }
+        close_bracket(writer, "}", message->descriptor->n_fields);
     }
-    return json_incref(object);
-}
-
-static int append_text(const char *text, size_t len, void *out)
-{
-    lh_buffer_append(out, text, len);
-    return 0;
 }
 
 struct lh_error *lh_json_append(struct lh_buffer *out, const ProtobufCMessage *message)
 {
-    json_auto_t *json = json_of_message(message);
-    if (json_dump_callback(json, append_text, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15)))
-        return lh_error_no_memory();
-    lh_buffer_append_text(out, "\n");
+    struct writer writer = {.out = out};
+    write_message(&writer, message);
+    put(&writer, "\n");
+    out->failed |= writer.cleaned.failed;
+    lh_buffer_deinit(&writer.cleaned);
     return lh_buffer_error(out);
 }

@@ -12,3 +12,8 @@
 
 /// Appends one indented object and a newline.
 LH_MUST_USE struct lh_error *lh_json_append(struct lh_buffer *out, const ProtobufCMessage *message);
+
+bool lh_json_is_time(const ProtobufCFieldDescriptor *field);
+
+/// How much of the field's name is its key.
+size_t lh_json_key_length(const ProtobufCFieldDescriptor *field);

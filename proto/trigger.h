@@ -10,6 +10,9 @@ enum {
     LH_MAX_TRIGGERS = 64,
     LH_MAX_REPORTED_FIRINGS = 256, // in one report
     LH_DEFAULT_COOLDOWN_MS = LH_HOUR_MS,
+    // That are listed, unless a limit is given.
+    LH_FIRINGS_OF_EACH = 3,
+    LH_FIRINGS_OF_ONE = 20,
 };
 
 /// LH_USAGE, in the words of `trigger add`; or LH_UNSUPPORTED for what a later release added.

@@ -1,4 +1,4 @@
-#include "proto/import.h"
+#include "cli/text/import.h"
 
 #include "base/clock.h"
 #include "base/random.h"
@@ -8,18 +8,13 @@
 #include "cli/files.h"
 #include "cli/patient_query.h"
 #include "cli/source.h"
-#include "cli/text/import.h"
 #include "cli/text/meter.h"
 #include "proto/identity.h"
+#include "proto/import_names.h"
 
-struct settings {
-    char *service, *node, *version;
-    lh_texts labels;
-};
+#define AT(field) offsetof(struct lh_import_names, field)
 
-#define AT(field) offsetof(struct settings, field)
-
-static const struct settings defaults;
+static const struct lh_import_names defaults;
 static const struct lh_option options[] = {
     {"service", "NAME", LH_OPTION_TEXT, AT(service), "For files that name no service"},
     {"node", "NAME", LH_OPTION_TEXT, AT(node), "For files that name no node"},
@@ -27,75 +22,16 @@ static const struct lh_option options[] = {
     {"label", "KEY=VALUE", LH_OPTION_TEXTS, AT(labels), "For files that lack this key; repeatable"},
 };
 
-static bool has_key_of(const struct lh_history *process, const char *label)
-{
-    for (size_t i = 0; i < process->label_count; i++)
-        if (strncmp(process->labels[i], label, strcspn(label, "=") + 1) == 0)
-            return true;
-    return false;
-}
-
-static struct lh_error *add_labels(struct lh_arena *arena, lh_texts given,
-                                   struct lh_history *process)
-{
-    lh_texts all = {0};
-    for (size_t i = 0; i < process->label_count; i++)
-        LH_TRY_ALLOC(LH_PUSH(arena, &all, process->labels[i]));
-    for (size_t i = 0; i < given.count; i++)
-        LH_TRY_ALLOC(has_key_of(process, given.items[i]) || LH_PUSH(arena, &all, given.items[i]));
-    process->labels = all.items;
-    process->label_count = all.count;
-    return NULL;
-}
-
-static bool is_overruled(const char *option, const char *used)
-{
-    return option && !lh_text_equal(option, used);
-}
-
-static struct lh_error *fill_in(struct invocation *call, struct lh_fleet *fleet, lh_texts *notes)
-{
-    const struct settings *settings = call->settings;
-    bool lacks_service = false, has_other_names = false;
-    for (size_t i = 0; i < fleet->processes.count; i++) {
-        struct lh_history *process = &fleet->processes.items[i];
-        process->service = process->service ? process->service : settings->service;
-        process->node = process->node ? process->node : settings->node;
-        process->version = process->version ? process->version : settings->version;
-        LH_TRY(add_labels(&fleet->arena, settings->labels, process));
-        lacks_service |= !process->service;
-        has_other_names |= is_overruled(settings->service, process->service) ||
-                           is_overruled(settings->node, process->node);
-    }
-    for (size_t i = 0; i < fleet->nodes.count; i++)
-        if (!fleet->nodes.items[i].name)
-            fleet->nodes.items[i].name = settings->node;
-    if (has_other_names)
-        LH_TRY_ALLOC(LH_PUSH(&call->arena, notes,
-                             "Where a file names its own service or node, that name is used."));
-    if (lacks_service)
-        LH_TRY_ALLOC(LH_PUSH(&call->arena, notes,
-                             "What names no service is filed under '" LH_IMPORT_UNNAMED
-                             "'; --service keeps programs apart."));
-    return NULL;
-}
-
 static struct lh_error *read_and_pack(struct invocation *call, struct lh_buffer *packed,
                                       lh_texts *notes)
 {
-    const struct settings *settings = call->settings;
+    const struct lh_import_names *settings = call->settings;
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     call->shared.hints.service = settings->service;
     call->shared.hints.is_for_storing = true;
     call->shared.hints.node = settings->node;
     LH_TRY(files_read(call, call->words.items, call->words.count, FILES_FOR_RATES, &fleet));
-    LH_TRY(fill_in(call, &fleet, notes));
-    size_t rounded;
-    LH_TRY(
-        lh_import_pack(&fleet, settings->labels.items, settings->labels.count, packed, &rounded));
-    LH_TRY_ALLOC(!rounded ||
-                 LH_PUSH(&call->arena, notes, "Counters were rounded to whole numbers."));
-    return NULL;
+    return lh_import_prepare(&fleet, settings, packed, &call->arena, notes);
 }
 
 static struct lh_error *send_pieces(struct invocation *call, struct lh_client *client,
@@ -138,7 +74,7 @@ static void release_client(struct lh_client **client)
 
 static struct lh_error *run_import(struct invocation *call)
 {
-    const struct settings *settings = call->settings;
+    const struct lh_import_names *settings = call->settings;
     for (size_t i = 0; i < settings->labels.count; i++)
         LH_TRY(lh_label_check(settings->labels.items[i]));
     LH_TRY(source_check_paths(call->words.items, call->words.count));

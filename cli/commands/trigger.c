@@ -5,7 +5,7 @@
 #include "cli/text/triggers.h"
 #include "proto/dump.h"
 
-enum { NOT_GIVEN = -1, FIRINGS_OF_EACH = 3, FIRINGS_OF_ONE = 20 };
+enum { NOT_GIVEN = -1 };
 
 struct add_settings {
     char *above, *jump, *action;
@@ -108,7 +108,7 @@ static struct lh_error *run_list(struct invocation *call)
     query.name = call->words.count ? call->words.items[0] : NULL;
     int64_t limit = *(const int64_t *)call->settings;
     if (limit == NOT_GIVEN)
-        limit = query.name ? FIRINGS_OF_ONE : FIRINGS_OF_EACH;
+        limit = query.name ? LH_FIRINGS_OF_ONE : LH_FIRINGS_OF_EACH;
     LH_PB_SET(&query, limit, (uint32_t)LH_MIN(limit, UINT32_MAX));
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(TRIGGER_LIST, trigger_list, &query), &answer));

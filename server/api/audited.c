@@ -108,6 +108,9 @@ struct lh_error *answer_audited(const struct asking *asking, const Lh__Query *qu
 struct lh_error *answer_audit(const struct asking *asking, const Lh__AuditQuery *query,
                               Lh__AuditReply **reply)
 {
+    if (query->has_since_unix_ms && query->has_until_unix_ms &&
+        query->since_unix_ms > query->until_unix_ms)
+        return lh_error_new(LH_USAGE, "--since is later than --until");
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__audit_reply__descriptor));
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));

@@ -186,6 +186,8 @@ struct lh_error *answer_findings_list(const struct asking *asking,
                                       const Lh__FindingsListQuery *query,
                                       Lh__FindingsListReply **answer)
 {
+    if (query->all && query->n_states)
+        return lh_error_new(LH_USAGE, "--all lists every state, so leave out either it or --state");
     struct lh_arena *arena = asking->arena;
     Lh__FindingsListReply *reply = *answer = lh_pb_new(arena, &lh__findings_list_reply__descriptor);
     LH_TRY_ALLOC(reply);

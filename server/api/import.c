@@ -45,15 +45,22 @@ static struct lh_error *take_pieces(struct store *store, const Lh__ImportPieceQu
     return transaction_commit(&tx);
 }
 
+struct lh_error *import_join(struct store *store, const Lh__ImportPieceQuery *last,
+                             struct lh_buffer *joined)
+{
+    LH_TRY(check_piece(last));
+    if (last->offset)
+        LH_TRY(take_pieces(store, last, joined));
+    if (last->data.len)
+        lh_buffer_append(joined, last->data.data, last->data.len);
+    return lh_buffer_error(joined);
+}
+
 static struct lh_error *read_import(struct store *store, const Lh__ImportPieceQuery *last,
                                     struct lh_arena *arena, struct checked_import *checked)
 {
     LH_AUTO(lh_buffer_deinit) struct lh_buffer joined = {0};
-    if (last->offset)
-        LH_TRY(take_pieces(store, last, &joined));
-    if (last->data.len)
-        lh_buffer_append(&joined, last->data.data, last->data.len);
-    LH_TRY(lh_buffer_error(&joined));
+    LH_TRY(import_join(store, last, &joined));
     struct lh_error *err = import_check(arena, (struct lh_bytes){joined.data, joined.len}, checked);
     if (!err || err->code != LH_NO_MEMORY)
         return err;
@@ -66,7 +73,6 @@ struct lh_error *answer_import(const struct asking *asking, const Lh__ImportQuer
                                Lh__ImportReply **reply)
 {
     const struct api *api = asking->api;
-    LH_TRY(check_piece(query->last));
     LH_AUTO(turn_end) struct turn turn = {0};
     LH_TRY(turn_take(api->turns, asking->is_cancelled, &turn));
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = lh_arena_with_limit(MOST_CHECKED_BYTES);

@@ -9,3 +9,7 @@ LH_MUST_USE struct lh_error *answer_import_piece(const struct asking *asking,
 
 LH_MUST_USE struct lh_error *answer_import(const struct asking *asking,
                                            const Lh__ImportQuery *query, Lh__ImportReply **reply);
+
+/// Takes the earlier pieces out of the store, and puts them and `last` in an empty buffer.
+LH_MUST_USE struct lh_error *import_join(struct store *store, const Lh__ImportPieceQuery *last,
+                                         struct lh_buffer *joined);

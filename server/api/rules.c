@@ -90,6 +90,20 @@ const struct rule *rule_of(const Lh__Query *query)
     return member < LH_COUNT(rules) && rules[member].action ? &rules[member] : NULL;
 }
 
+size_t rules_of_member(Lh__Query__BodyCase member, const struct rule *found[MOST_RULES_OF_MEMBER])
+{
+    _Static_assert(LH_COUNT(controls) <= MOST_RULES_OF_MEMBER, "`found` holds them all");
+    size_t count = 0;
+    if (member == LH__QUERY__BODY_CONTROL)
+        for (; count < LH_COUNT(controls); count++)
+            found[count] = &controls[count];
+    else if ((size_t)member < LH_COUNT(rules) && rules[member].action)
+        found[count++] = &rules[member];
+    if (member == LH__QUERY__BODY_COUNTERS)
+        found[count++] = &counters_now;
+    return count;
+}
+
 struct lh_error *rule_check(const struct rule *rule, const struct lh_identity *caller)
 {
     if (!rule)

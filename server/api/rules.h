@@ -14,4 +14,9 @@ struct rule {
 /// NULL if it has none.
 const struct rule *rule_of(const Lh__Query *query);
 
+enum { MOST_RULES_OF_MEMBER = 4 };
+
+/// Gives the rule of each command that this member of a query can be, and returns their count.
+size_t rules_of_member(Lh__Query__BodyCase member, const struct rule *found[MOST_RULES_OF_MEMBER]);
+
 LH_MUST_USE struct lh_error *rule_check(const struct rule *rule, const struct lh_identity *caller);

@@ -118,6 +118,8 @@ static struct lh_error *aim_at_finding(const struct asking *asking, const Lh__Wh
 static struct lh_error *aim_at_selection(const struct asking *asking, const Lh__Selection *select,
                                          Lh__WhyPlanReply *reply)
 {
+    if (!select->has_pid && !select->service)
+        return lh_error_new(LH_USAGE, "why needs a finding's id, --pid or --service");
     struct one_process chosen;
     LH_TRY(choose_one_process(asking, select, &chosen));
     reply->target->node = (char *)chosen.node;

@@ -29,11 +29,16 @@ void web_fail(struct lh_arena *arena, struct lh_error *err, struct web_response 
         int status;
         const char *code;
     } sorts[] = {
-        [LH_FAILED] = {500, "failed"},           [LH_NO_MEMORY] = {500, "no_memory"},
-        [LH_USAGE] = {400, "usage"},             [LH_MALFORMED] = {400, "malformed"},
-        [LH_LIMIT] = {400, "limit"},             [LH_NOT_FOUND] = {404, "not_found"},
-        [LH_DENIED] = {403, "denied"},           [LH_UNAVAILABLE] = {503, "unavailable"},
-        [LH_UNSUPPORTED] = {501, "unsupported"}, [LH_DISPLACED] = {409, "displaced"},
+        [LH_FAILED] = {500, "failed"},
+        [LH_NO_MEMORY] = {500, "no_memory"},
+        [LH_USAGE] = {400, "usage"},
+        [LH_MALFORMED] = {400, "malformed"},
+        [LH_LIMIT] = {422, "limit"},
+        [LH_NOT_FOUND] = {404, "not_found"},
+        [LH_DENIED] = {403, "denied"},
+        [LH_UNAVAILABLE] = {503, "unavailable"},
+        [LH_UNSUPPORTED] = {501, "unsupported"},
+        [LH_DISPLACED] = {409, "displaced"},
     };
     // A node of a later release can fail with a code that this one does not know.
     bool is_known = (size_t)err->code < LH_COUNT(sorts) && sorts[err->code].code;

@@ -1,0 +1,139 @@
+#include "server/web/rest/customs.h"
+
+#include "base/text.h"
+#include "proto/dump.h"
+#include "proto/token.h"
+#include "proto/trigger.h"
+#include "server/web/rest/forms.pb-c.h"
+#include "server/web/rest/import.h"
+
+enum { MOST_REPORT_WAIT_MS = 5 * LH_MINUTE_MS };
+
+static struct lh_error *plan_and_scan(const struct asking *asking, const struct route *route,
+                                      ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    const Lh__WhyForm *wish = (Lh__WhyForm *)form;
+    Lh__WhyPlanQuery planning = LH__WHY_PLAN_QUERY__INIT;
+    planning.select = wish->select;
+    planning.id = wish->id;
+    planning.max_pause_ms = wish->max_pause_ms;
+    Lh__WhyPlanReply *plan;
+    LH_TRY(ask_member(asking, LH__QUERY__BODY_WHY_PLAN, &planning, &plan));
+    Lh__WhyQuery query = LH__WHY_QUERY__INIT;
+    query.target = plan->target;
+    query.max_pause_ms = wish->max_pause_ms;
+    query.limit = wish->limit;
+    query.type = wish->type;
+    return ask_member(asking, route->member, &query, reply);
+}
+
+static struct lh_error *plan_and_dump(const struct asking *asking, const struct route *route,
+                                      ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    Lh__DumpPlan *plan;
+    LH_TRY(ask_member(asking, LH__QUERY__BODY_DUMP_PLAN, form, &plan));
+    Lh__DumpOrder order = LH__DUMP_ORDER__INIT;
+    order.id = plan->id;
+    order.pid = plan->pid;
+    LH_PB_SET(&order, start_ticks, plan->start_ticks);
+    LH_PB_SET(&order, max_pause_ms, ((Lh__DumpPlanQuery *)form)->max_pause_ms);
+    return ask_member(asking, route->member, &order, reply);
+}
+
+/// The server holds each question for a moment, so this does not spin.
+static struct lh_error *await_report(const struct asking *asking, const struct route *route,
+                                     ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    Lh__ScheduleReport *report;
+    LH_TRY(ask_member(asking, route->member, form, &report));
+    Lh__ScheduleReportQuery query = LH__SCHEDULE_REPORT_QUERY__INIT;
+    query.report = report->id;
+    int64_t deadline_boot_ms = lh_now_boot_ms() + MOST_REPORT_WAIT_MS;
+    while (report->state == LH__SCHEDULE_REPORT__STATE__PENDING && !*asking->is_cancelled &&
+           lh_now_boot_ms() < deadline_boot_ms)
+        LH_TRY(ask_member(asking, LH__QUERY__BODY_SCHEDULE_REPORT, &query, &report));
+    *reply = &report->base;
+    return NULL;
+}
+
+static struct lh_error *add_trigger(const struct asking *asking, const struct route *route,
+                                    ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    Lh__Trigger *trigger = ((Lh__TriggerAddQuery *)form)->trigger;
+    if (trigger->action == LH__TRIGGER__ACTION__DUMP && !trigger->has_max_pause_ms)
+        LH_PB_SET(trigger, max_pause_ms, LH_DUMP_USUAL_PAUSE_MS);
+    return ask_member(asking, route->member, form, reply);
+}
+
+static struct lh_error *list_triggers(const struct asking *asking, const struct route *route,
+                                      ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    Lh__TriggerListQuery *query = (Lh__TriggerListQuery *)form;
+    if (!query->has_limit)
+        LH_PB_SET(query, limit, query->name ? LH_FIRINGS_OF_ONE : LH_FIRINGS_OF_EACH);
+    return ask_member(asking, route->member, form, reply);
+}
+
+/// Given the token itself, it keeps that out of the audit log.
+static struct lh_error *revoke_token(const struct asking *asking, const struct route *route,
+                                     ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    Lh__TokenRevokeQuery *query = (Lh__TokenRevokeQuery *)form;
+    struct lh_token token;
+    struct lh_error *not_a_token = lh_token_parse(query->id, &token);
+    if (!not_a_token)
+        LH_TRY_ALLOC(query->id = lh_arena_strdup(asking->arena, lh_token_id_of(&token).text));
+    lh_error_free(not_a_token);
+    return ask_member(asking, route->member, form, reply);
+}
+
+#define TIMES "since", "until"
+#define PROCESSES "service", "version", "pid"
+
+static const struct custom customs[] = {
+    {"nodes", .hidden = {TIMES, PROCESSES}},
+    {"snapshot", .defaults = {"kind=heap"}},
+    {"top", .defaults = {"by=stack"}},
+    {"diff", .defaults = {"by=stack"}},
+    {"export", .defaults = {"format=lines", "kind=heap"}},
+    {"triage", .defaults = {"limit=0"}},
+    {"counters", .hidden = {"now"}},
+    {"counters now", .defaults = {"now=true"}, .hidden = {"now"}},
+    {"attach", .defaults = {"action=attach"}, .hidden = {"action", "unit", TIMES}},
+    {"detach", .defaults = {"action=detach"},
+     .hidden = {"action", "unit", "as", "sample_bytes", "for_ms", TIMES}},
+    {"enable", .defaults = {"action=enable"}, .hidden = {"action", TIMES, PROCESSES}},
+    {"disable", .defaults = {"action=disable"},
+     .hidden = {"action", "as", "sample_bytes", "for_ms", TIMES, PROCESSES}},
+    {"why plan", .defaults = {"max_pause_ms=2s"}, .hidden = {TIMES}},
+    {"why", .defaults = {"max_pause_ms=2s"}, .hidden = {TIMES}, .form = &lh__why_form__descriptor,
+     .perform = plan_and_scan},
+    {"hunt start", .hidden = {TIMES}},
+    {"hunt watch", .defaults = {"after=0"}},
+    {"schedule add", .hidden = {TIMES}},
+    {"schedule run", .perform = await_report},
+    {"schedule report", .perform = await_report},
+    {"trigger add", .defaults = {"condition=above", "action=snapshot", "cooldown_ms=1h"},
+     .hidden = {"id", "added", "added_by", TIMES}, .perform = add_trigger},
+    {"trigger list", .perform = list_triggers},
+    {"token create", .defaults = {"role=agent", "lifetime_ms=1h"}},
+    {"token revoke", .perform = revoke_token},
+    {"dump plan", .defaults = {"max_pause_ms=30s"}, .hidden = {TIMES}},
+    {"dump take", .defaults = {"max_pause_ms=30s"}, .hidden = {TIMES},
+     .form = &lh__dump_plan_query__descriptor, .perform = plan_and_dump},
+    {"dump list", .hidden = {"version", TIMES}},
+    {"dump read", .defaults = {"offset=0", "bytes=8M"}},
+    {"backup read", .defaults = {"offset=0"}},
+    {"import send", .defaults = {"offset=0"}},
+    {"import", .form = &lh__import_form__descriptor, .perform = import_file},
+    {"symbols piece", .defaults = {"offset=0"}},
+};
+
+const struct custom *custom_of(const char *words)
+{
+    static const struct custom none;
+    for (size_t i = 0; i < LH_COUNT(customs); i++)
+        if (lh_text_equal(customs[i].words, words))
+            return &customs[i];
+    return &none;
+}
