@@ -7,7 +7,10 @@
  */
 
 /** @type {Route[]} */
-export const routes = [];
+export const routes = [
+    { path: "/", load: () => import("./views/fleet.js") },
+    { path: "/findings/:id", load: () => import("./views/finding.js") },
+];
 
 /** The navigation bar. A path belongs to the last section that it starts with. */
 export const sections = [{ path: "/", title: "Fleet" }];

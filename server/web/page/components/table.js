@@ -30,54 +30,75 @@ function compare(a, b, direction) {
 
 /**
  * @template Row
- * @param {{caption: string, rows: readonly Row[], columns: Column<Row>[], pageSize?: number}} parts
+ * @param {object} parts
+ * @param {string} parts.caption
+ * @param {readonly Row[]} parts.rows
+ * @param {Column<Row>[]} parts.columns
+ * @param {number} [parts.pageSize]
+ * @param {{view: import("../router.js").View, key: string}} [parts.keep]
+ *     keeps the order and the page in the address, as KEY_sort and KEY_page
  */
-export function table({ caption, rows, columns, pageSize = 25 }) {
-    let ordered = rows;
-    let first = 0;
+export function table({ caption, rows, columns, pageSize = 25, keep }) {
+    const kept = (/** @type {string} */ name) => keep?.view.query.get(`${keep.key}_${name}`) ?? "";
+    const lastPage = Math.max(Math.ceil(rows.length / pageSize), 1);
+    let page = Math.min(Math.max(parseInt(kept("page")) || 1, 1), lastPage);
+    let order = kept("sort"); // a column's title, after "-" if it descends
     const classOf = (/** @type {Column<Row>} */ { numeric, wide }) =>
         [numeric && "numeric", wide && "wide"].filter(Boolean).join(" ") || null;
     const body = h("tbody");
     const position = h("span", { class: "muted", role: "status" });
-    const previous = button("Previous", () => turnTo(first - pageSize));
-    const next = button("Next", () => turnTo(first + pageSize));
+    const previous = button("Previous", () => page > 1 && change(order, page - 1));
+    const next = button("Next", () => page < lastPage && change(order, page + 1));
+    const headings = columns.map((column) => {
+        const { sort, title, numeric } = column;
+        const [usual, reverse] = numeric ? [`-${title}`, title] : [title, `-${title}`];
+        const reorder = () => change(order === usual ? reverse : usual, 1);
+        const label = sort && rows.length > 1 ? button(title, reorder) : title;
+        return h("th", { scope: "col", class: classOf(column) }, label);
+    });
 
-    /** @param {number} index */
-    function turnTo(index) {
-        if (index < 0 || (index && index >= rows.length)) return;
-        first = index;
-        const page = ordered.slice(first, first + pageSize);
+    function draw() {
+        const direction = order.startsWith("-") ? -1 : 1;
+        const index = columns.findIndex(
+            ({ title, sort }) => sort && title === order.replace(/^-/, ""),
+        );
+        const sort = columns[index]?.sort;
+        const ordered = sort
+            ? [...rows].sort((a, b) => compare(sort(a), sort(b), direction))
+            : rows;
+        for (const heading of headings) heading.removeAttribute("aria-sort");
+        headings[index]?.setAttribute("aria-sort", direction < 0 ? "descending" : "ascending");
+        const first = (page - 1) * pageSize;
+        const shown = ordered.slice(first, first + pageSize);
         const cells = (/** @type {Row} */ row) =>
             columns.map((column) => h("td", { class: classOf(column) }, column.cell(row)));
         fill(
             body,
-            page.map((row) => h("tr", null, cells(row))),
+            shown.map((row) => h("tr", null, cells(row))),
         );
         fill(
             position,
-            `${count(first + 1)}–${count(first + page.length)} of ${count(rows.length)}`,
+            `${count(first + 1)}–${count(first + shown.length)} of ${count(rows.length)}`,
         );
         // A button that is really disabled would drop the keyboard's focus.
-        previous.setAttribute("aria-disabled", String(first === 0));
-        next.setAttribute("aria-disabled", String(first + pageSize >= rows.length));
+        previous.setAttribute("aria-disabled", String(page === 1));
+        next.setAttribute("aria-disabled", String(page === lastPage));
     }
 
-    const headings = columns.map((column) => {
-        const { sort, title, numeric } = column;
-        const heading = h("th", { scope: "col", class: classOf(column) });
-        if (!sort || rows.length < 2) return fill(heading, title);
-        const reorder = () => {
-            const was = heading.getAttribute("aria-sort");
-            const descends = was ? was === "ascending" : numeric;
-            for (const other of headings) other.removeAttribute("aria-sort");
-            heading.setAttribute("aria-sort", descends ? "descending" : "ascending");
-            ordered = [...rows].sort((a, b) => compare(sort(a), sort(b), descends ? -1 : 1));
-            turnTo(0);
-        };
-        return fill(heading, button(title, reorder));
-    });
+    /**
+     * @param {string} newOrder
+     * @param {number} newPage
+     */
+    function change(newOrder, newPage) {
+        [order, page] = [newOrder, newPage];
+        keep?.view.setQuery({
+            [`${keep.key}_sort`]: order,
+            [`${keep.key}_page`]: page > 1 ? String(page) : null,
+        });
+        draw();
+    }
 
-    turnTo(0);
+    draw();
     return h(
         "div",
         { class: "table" },
@@ -86,6 +107,6 @@ export function table({ caption, rows, columns, pageSize = 25 }) {
             { class: "scrolls" },
             h("table", { "aria-label": caption }, h("thead", null, h("tr", null, headings)), body),
         ),
-        rows.length > pageSize && h("div", { class: "pager row" }, position, previous, next),
+        lastPage > 1 && h("div", { class: "pager row" }, position, previous, next),
     );
 }

@@ -1,0 +1,92 @@
+// One finding: the verdict, its evidence, and what an operator can do about it.
+
+import { ApiError, get } from "../api.js";
+import { copyLinkButton } from "../components/copy_link.js";
+import { rangeOf, rangePicker } from "../components/range.js";
+import { later } from "../components/states.js";
+import { fill, h } from "../lib/dom.js";
+import { blamedName } from "../lib/finding_words.js";
+import { servicePath } from "../lib/paths.js";
+import { actions } from "./finding/actions.js";
+import { evidence } from "./finding/evidence.js";
+import { historyCard } from "./finding/history.js";
+import { holdersCard } from "./finding/holders.js";
+import { verdict } from "./finding/verdict.js";
+
+/** Enough lines to see a crowd move together. The server spreads them over all nodes. */
+const MOST_NODES = 40;
+
+/** If the evidence takes longer than this, the stored verdict is shown meanwhile. */
+const PATIENCE_MS = 300;
+
+/**
+ * @param {string} id
+ * @param {AbortSignal} signal
+ * @returns {Promise<Lh.FindingsHistoryReply | null>} null if the server does not follow it
+ */
+function loadHistory(id, signal) {
+    return get("findings/history", { id }, signal).catch((error) => {
+        if (error instanceof ApiError && error.status === 404) return null;
+        throw error;
+    });
+}
+
+/** @param {import("../router.js").View} view */
+export async function render(view) {
+    const { params, query, signal } = view;
+    const range = rangeOf(query);
+    const loadEvidence = () => get("show", { id: params.id, limit: MOST_NODES, ...range }, signal);
+    const showing = loadEvidence();
+    /** @type {Promise<null>} */
+    const impatience = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, null));
+    const prompt = await Promise.race([showing.catch(() => null), impatience]);
+    let history = prompt && !prompt.finding.state ? null : await loadHistory(params.id, signal);
+    let finding = prompt?.finding ?? history?.tracked.finding ?? (await showing).finding;
+
+    const head = h("div", { class: "stacked" });
+    const changes = h("div");
+    const controls = h("span", { class: "row" });
+    const picker = rangePicker(view);
+    const draw = () => {
+        const { service } = finding;
+        const crumbs = [{ text: "Fleet", href: "/" }];
+        if (service) crumbs.push({ text: service, href: servicePath(service) });
+        view.setTitle(`${blamedName(finding)}${service ? ` in ${service}` : ""}`);
+        // The stored state is never older than the one that came with the evidence.
+        const { state, state_note, fixed_version } = history?.tracked.finding ?? finding;
+        const current = { ...finding, state, state_note, fixed_version };
+        fill(controls, history && actions(history.tracked, afterChange), copyLinkButton());
+        const hadFocus = head.contains(document.activeElement);
+        fill(head, verdict(current, { crumbs, actions: controls, tracked: history?.tracked }));
+        fill(changes, history && historyCard(history));
+        const title = head.querySelector("h1");
+        title?.setAttribute("tabindex", "-1");
+        if (hadFocus) title?.focus({ preventScroll: true });
+    };
+    async function afterChange() {
+        history = await loadHistory(finding.id, signal);
+        draw();
+    }
+    draw();
+
+    /** @param {Lh.ShowReply} reply */
+    const bodyOf = (reply) =>
+        evidence(reply, signal, { picker, holders: holdersCard(reply.finding, signal), view });
+    let attempts = 0;
+    const lateBody = async () => {
+        const reply = await (attempts++ ? loadEvidence() : showing);
+        finding = reply.finding;
+        draw();
+        return bodyOf(reply);
+    };
+    // The picker moves into the chart's card, and until then offers a way out of a range with no data.
+    const rangeRow = !prompt && h("div", { class: "row" }, picker);
+    return h(
+        "div",
+        { class: "stacked" },
+        head,
+        rangeRow,
+        prompt ? bodyOf(prompt) : later(signal, lateBody),
+        changes,
+    );
+}

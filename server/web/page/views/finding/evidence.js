@@ -1,0 +1,72 @@
+// All that `leakhound show` says below the verdict. It asks the server nothing.
+
+import { card, notes } from "../../components/layout.js";
+import { stack } from "../../components/stack.js";
+import { h } from "../../lib/dom.js";
+import { count } from "../../lib/format.js";
+import { agesCard, neighboursCard } from "./breakdown.js";
+import { forecastCard } from "./forecast.js";
+import { growthCard, nodesCard } from "./growth.js";
+
+/** Frames beyond the blamed one that are shown before the whole stack is asked for. */
+const FRAMES_SHOWN = 12;
+
+/** @param {Lh.Finding} finding */
+function stackCard(finding) {
+    const merged =
+        finding.stacks > 1
+            ? `The heaviest of ${count(finding.stacks)} merged, innermost first`
+            : "Innermost first";
+    const isLong = finding.frames.length > FRAMES_SHOWN + 4;
+    const whole = h(
+        "details",
+        { class: "whole-stack" },
+        h("summary", null, `All ${finding.frames.length} frames`),
+        stack(finding),
+    );
+    return card(
+        { title: "Stack", hint: `${merged}; look first at the marked line` },
+        isLong ? [whole, stack(finding, FRAMES_SHOWN)] : stack(finding),
+    );
+}
+
+/** @param {Lh.Finding} finding */
+function reasonsCard({ evidence, caveats, verdict }) {
+    if (!evidence.length && !caveats.length) return null;
+    return card(
+        { title: "Evidence" },
+        h("div", { class: "reasons" }, notes(evidence)),
+        caveats.length > 0 &&
+            h(
+                "div",
+                { class: "callout caution reasons" },
+                h("h3", null, verdict === "suspect" ? "What would settle it" : "Caveats"),
+                notes(caveats),
+            ),
+    );
+}
+
+/**
+ * @param {Lh.ShowReply} reply
+ * @param {AbortSignal} [signal]
+ * @param {{picker?: Node, holders?: Node | null, view?: import("../../router.js").View}} [live]
+ *     the parts that need a server
+ */
+export function evidence(reply, signal, { picker, holders, view } = {}) {
+    const { finding, timeline } = reply;
+    return h(
+        "div",
+        { class: "stacked" },
+        h(
+            "div",
+            { class: "charts" },
+            growthCard(reply, signal, picker),
+            forecastCard(reply, signal),
+        ),
+        notes(reply.notes),
+        h("div", { class: "columns" }, stackCard(finding), reasonsCard(finding)),
+        holders,
+        h("div", { class: "columns" }, agesCard(reply), neighboursCard(reply)),
+        timeline.nodes.length > 0 && nodesCard(reply, view),
+    );
+}
