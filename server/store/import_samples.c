@@ -132,6 +132,14 @@ static struct lh_error *move_gauge(const struct importing *importing)
                         SQL_VALUES(importing->sql_owner, sql_number(outline.peak_bytes)));
 }
 
+/// An agent may join under the node's name, and must not have its samples wait behind these.
+static struct lh_error *raise_sampled_time(const struct importing *importing)
+{
+    return database_run(importing->tx->database,
+                        "UPDATE node SET sampled_ms = $2 WHERE name = $1 AND sampled_ms < $2",
+                        SQL_VALUES(importing->sql_owner, sql_number(importing->latest_unix_ms)));
+}
+
 struct lh_error *store_import_samples(struct transaction *tx, struct sample_owner owner,
                                       const char *service, const Lh__FileSamples *samples,
                                       struct sample_tally *tally)
@@ -149,5 +157,7 @@ struct lh_error *store_import_samples(struct transaction *tx, struct sample_owne
     for (size_t i = 0; i < samples->n_bodies; i++)
         LH_TRY(import_sample(&importing, samples->times_unix_ms[i],
                              lh_bytes_of_pb(samples->bodies[i])));
-    return tally->added && !owner.node ? move_gauge(&importing) : NULL;
+    if (!tally->added)
+        return NULL;
+    return owner.node ? raise_sampled_time(&importing) : move_gauge(&importing);
 }
