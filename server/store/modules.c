@@ -140,6 +140,13 @@ struct lh_error *store_restart_module_searches(struct transaction *tx)
     return database_run(tx->database, "UPDATE module SET search_ms = 0 WHERE search_ms > 0", NULL);
 }
 
+struct lh_error *store_count_renamings(struct transaction *tx, int64_t *count)
+{
+    return database_number(tx->database,
+                           "SELECT CAST(coalesce(sum(named_edition), 0) AS BIGINT) FROM module",
+                           NULL, count);
+}
+
 struct lh_error *store_list_module_nodes(struct transaction *tx, struct lh_arena *arena,
                                          int64_t module, node_names *nodes)
 {

@@ -66,6 +66,9 @@ LH_MUST_USE struct lh_error *store_update_module_search(struct transaction *tx,
 
 LH_MUST_USE struct lh_error *store_restart_module_searches(struct transaction *tx);
 
+/// It changes whenever a module has been named again from a better file.
+LH_MUST_USE struct lh_error *store_count_renamings(struct transaction *tx, int64_t *count);
+
 typedef LH_VECTOR(const char *) node_names;
 
 /// The most recent reporter first.

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "server/jobs/effort.h"
+#include "server/store/modules.h"
 
 enum {
     SHORTEST_POLL_MS = 250,
@@ -29,6 +30,19 @@ static struct lh_error *take_news(const struct job_context *context, struct find
         job->last_news_ms = lh_now_boot_ms();
     job->last_snapshot_id = last_id;
     job->has_begun = true;
+    return NULL;
+}
+
+/// A service that is silent, or was imported, could otherwise wait half an hour for its new names.
+static struct lh_error *notice_new_names(const struct job_context *context,
+                                         struct findings_job *job)
+{
+    int64_t before = job->renamings;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(context->store, &tx));
+    LH_TRY(store_count_renamings(&tx, &job->renamings));
+    if (job->renamings != before)
+        pace_hasten_followed(&job->pace);
     return NULL;
 }
 
@@ -119,6 +133,7 @@ struct lh_error *findings_job_step(const struct job_context *context, int64_t no
     int64_t began_us = effort_us();
     LH_TRY(settle_due(context, now_unix_ms));
     LH_TRY(take_news(context, job));
+    LH_TRY(notice_new_names(context, job));
     struct paced_service *service = pace_next(&job->pace, lh_now_boot_ms());
     if (service) {
         struct judgement_cost cost = {0};

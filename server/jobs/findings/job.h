@@ -23,6 +23,7 @@ struct findings_job {
     struct pace pace;
     bool has_begun;
     int64_t last_snapshot_id, last_news_ms, leased_boot_ms;
+    int64_t renamings; // as last counted
 };
 
 void findings_job_deinit(struct findings_job *job);

@@ -32,6 +32,16 @@ struct lh_error *pace_add_snapshots(struct pace *pace, const char *name, int64_t
     return NULL;
 }
 
+void pace_hasten_followed(struct pace *pace)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&pace->services, &cursor));) {
+        struct paced_service *service = entry->pointer;
+        if (service && service->is_followed)
+            service->fresh_snapshots += LH_MAX(service->round_snapshots, 1);
+    }
+}
+
 static bool is_due(const struct paced_service *service, int64_t now_ms)
 {
     if (service->fresh_snapshots >= LH_MAX(service->round_snapshots, 1))

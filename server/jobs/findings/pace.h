@@ -28,6 +28,9 @@ void pace_deinit(struct pace *pace);
 LH_MUST_USE struct lh_error *pace_add_snapshots(struct pace *pace, const char *service,
                                                 int64_t count);
 
+/// Makes those due that have live findings.
+void pace_hasten_followed(struct pace *pace);
+
 /// Of the services that are due, the one judged longest ago; NULL if none is, or while resting.
 struct paced_service *pace_next(const struct pace *pace, int64_t now_ms);
 

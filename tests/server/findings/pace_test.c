@@ -56,12 +56,28 @@ TEST(a_silent_service_is_looked_at_ever_more_rarely_and_only_for_its_findings)
     assert_in_range(followed, 14, 20);
 }
 
+TEST(new_names_make_only_the_services_with_findings_due_and_only_once)
+{
+    LH_AUTO(pace_deinit) struct pace pace = {0};
+    for (int is_followed = 0; is_followed < 2; is_followed++) {
+        assert_ok(pace_add_snapshots(&pace, is_followed ? "leaky" : "sound", 1));
+        pace_judged(&pace, pace_next(&pace, 1), (struct judgement_cost){0, 9, is_followed}, 1);
+    }
+    assert_null(pace_next(&pace, 2));
+    pace_hasten_followed(&pace);
+    struct paced_service *due = pace_next(&pace, 2);
+    assert_string_equal(due->name, "leaky");
+    pace_judged(&pace, due, (struct judgement_cost){0, 9, true}, 2);
+    assert_null(pace_next(&pace, 3));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_service_is_judged_once_for_each_round_of_its_snapshots),
         cmocka_unit_test(costly_services_take_turns_within_the_share_of_cpu),
         cmocka_unit_test(a_silent_service_is_looked_at_ever_more_rarely_and_only_for_its_findings),
+        cmocka_unit_test(new_names_make_only_the_services_with_findings_due_and_only_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
