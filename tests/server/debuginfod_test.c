@@ -47,14 +47,20 @@ static bool lacks_nothing(struct site *site)
     return !site_ask(site, query_of(LH__QUERY__BODY_SYMBOLS_MISSING))->symbols_missing->n_modules;
 }
 
+static struct lh_error *download_from(const char *server, const char *path, int64_t timeout_ms)
+{
+    struct url url;
+    assert_ok(url_parse(test_arena(), server, path, &url));
+    LH_AUTO(lh_close) int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    atomic_bool is_stopping = false;
+    return download(&url, timeout_ms, &is_stopping, fd);
+}
+
 /// It serves a file only once it has indexed it.
 static bool serves(const char *id, const char *what)
 {
-    struct url url;
-    assert_ok(url_parse(test_arena(), REAL_URL, test_text("/buildid/%s/%s", id, what), &url));
-    LH_AUTO(lh_close) int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    atomic_bool is_stopping = false;
-    struct lh_error *err = download(&url, &is_stopping, fd);
+    struct lh_error *err =
+        download_from(REAL_URL, test_text("/buildid/%s/%s", id, what), LH_MINUTE_MS);
     bool has_it = !err;
     lh_error_free(err);
     return has_it;
@@ -153,6 +159,15 @@ TEST(silent_server_holds_up_neither_naming_nor_the_end)
     http_receiver_stop(receiver);
 }
 
+TEST(download_ends_when_its_time_is_up)
+{
+    struct http_receiver *receiver = http_receiver_start();
+    http_receiver_answer(receiver, HTTP_NO_ANSWER, "", "");
+    assert_fails(download_from(http_receiver_url(receiver), "/file", 50), LH_UNAVAILABLE,
+                 "timed out");
+    http_receiver_stop(receiver);
+}
+
 TEST(pauses_double_up_to_a_bound_and_urls_are_checked)
 {
     assert_int_equal(debuginfod_pause_ms(1, true), 10 * LH_MINUTE_MS);
@@ -170,6 +185,7 @@ int main(void)
         cmocka_unit_test(environment_names_no_server),
         cmocka_unit_test(bad_answer_is_explained_without_the_secret_and_not_asked_for_again),
         cmocka_unit_test(silent_server_holds_up_neither_naming_nor_the_end),
+        cmocka_unit_test(download_ends_when_its_time_is_up),
         cmocka_unit_test(pauses_double_up_to_a_bound_and_urls_are_checked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -203,6 +203,25 @@ TEST(upload_is_whole_and_of_its_build_or_absent)
     assert_int_equal(count_at(ASK("list"), "builds"), 0);
 }
 
+TEST(upload_may_reach_the_limit_of_size_and_not_pass_it)
+{
+    struct lh_bytes file = contents_of(build.debug);
+    int64_t upload = begin_upload(file, 100);
+    struct store *store;
+    assert_ok(store_open(site.database, &store));
+    struct transaction tx = {0};
+    assert_ok(store_begin_write(store, &tx));
+    assert_ok(database_run(tx.database, "UPDATE symbol_file SET bytes = $1",
+                           SQL_VALUES(sql_number(LH_MAX_SYMBOL_FILE_BYTES - 1))));
+    assert_ok(transaction_commit(&tx));
+    store_close(store);
+    Lh__Query *one_byte = piece_of(file, upload, 0, 1);
+    one_byte->symbols_piece->offset = LH_MAX_SYMBOL_FILE_BYTES - 1;
+    site_ask(&site, one_byte);
+    one_byte->symbols_piece->offset++;
+    assert_fails(ask_as(site.operator_credentials, one_byte), LH_LIMIT, "larger than 4.0 GiB");
+}
+
 TEST(upload_goes_on_at_another_server_or_after_a_restart)
 {
     report_heap_in(&site, &build, 1, 1000);
@@ -266,6 +285,7 @@ int main(void)
         WITH_SERVER(dwz_file_is_asked_for_by_its_id_and_completes_stored_stacks),
         WITH_SERVER(split_and_zstd_dwarf_are_reported_as_such_with_most_bytes_first),
         WITH_SERVER(upload_is_whole_and_of_its_build_or_absent),
+        WITH_SERVER(upload_may_reach_the_limit_of_size_and_not_pass_it),
         WITH_SERVER(upload_goes_on_at_another_server_or_after_a_restart),
         WITH_SERVER(upload_is_kept_for_its_time_and_its_names_outlive_it),
     };

@@ -7,7 +7,6 @@
 
 enum {
     CONNECT_TIMEOUT_MS = 10 * LH_SECOND_MS,
-    FILE_TIMEOUT_MS = 30 * LH_MINUTE_MS,
     STALL_SECONDS = 90, // a debuginfod is silent while it unpacks the package that has the file
     STALL_BYTES_PER_SECOND = LH_KIB,
     POLL_MS = 100,
@@ -53,11 +52,11 @@ static size_t take(char *data, LH_UNUSED size_t one, size_t len, void *context)
     return download->failure ? 0 : len;
 }
 
-static struct lh_error *start(struct download *download, const struct url *url)
+static struct lh_error *start(struct download *download, const struct url *url, int64_t timeout_ms)
 {
     struct transfer *transfer = &download->transfer;
     LH_TRY(transfer_make_multi(&download->multi));
-    LH_TRY(transfer_prepare(transfer, url, FILE_TIMEOUT_MS));
+    LH_TRY(transfer_prepare(transfer, url, timeout_ms));
     TRANSFER_SET(transfer, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     TRANSFER_SET(transfer, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
     TRANSFER_SET(transfer, CURLOPT_LOW_SPEED_LIMIT, (long)STALL_BYTES_PER_SECOND);
@@ -83,10 +82,11 @@ static struct lh_error *judge(const struct download *download, CURLcode result)
     return lh_error_new(LH_UNAVAILABLE, "%s", why);
 }
 
-struct lh_error *download(const struct url *url, const atomic_bool *is_stopping, int fd)
+struct lh_error *download(const struct url *url, int64_t timeout_ms, const atomic_bool *is_stopping,
+                          int fd)
 {
     LH_AUTO(download_deinit) struct download download = {.fd = fd};
-    LH_TRY(start(&download, url));
+    LH_TRY(start(&download, url, timeout_ms));
     while (!*is_stopping) {
         int count;
         CURLMcode failure = curl_multi_perform(download.multi, &count);

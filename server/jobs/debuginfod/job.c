@@ -10,7 +10,7 @@
 #include "server/jobs/naming.h"
 #include "server/store/modules.h"
 
-enum { MOST_DOUBLINGS = 16, MAX_OUTCOME_BYTES = 512 };
+enum { MOST_DOUBLINGS = 16, MAX_OUTCOME_BYTES = 512, FILE_TIMEOUT_MS = 30 * LH_MINUTE_MS };
 
 struct step {
     const struct job_context *context;
@@ -56,7 +56,7 @@ static struct lh_error *bring(struct search *search, size_t server, const struct
         return lh_error_new(LH_UNAVAILABLE, "%s", step->silences[server]);
     LH_AUTO(lh_close) int fd = -1;
     LH_TRY(create_scratch_file(step->job->scratch_folder, &fd));
-    struct lh_error *err = download(url, step->context->is_stopping, fd);
+    struct lh_error *err = download(url, FILE_TIMEOUT_MS, step->context->is_stopping, fd);
     if (err && err->code == LH_UNAVAILABLE) {
         step->silences[server] = lh_arena_strdup(step->arena, err->message);
         if (!*step->context->is_stopping)
