@@ -127,7 +127,7 @@ static struct lh_error *explain(const struct survey *survey, struct transaction 
     const struct stored_module *module = module_of(survey, gap->module_id);
     if (!module) {
         shown->why = "it was imported with no build-id to match a file by";
-        shown->advice = "import it again with --symbols, from a file that has build-ids";
+        shown->advice = "give --symbols when you import its next files; these stay as they are";
         return NULL;
     }
     shown->quality = module->quality;

@@ -21,7 +21,7 @@ struct storing {
     int64_t used_unix_ms, vouched_unix_ms; // dates for stacks, and for a process that has them
     int64_t due_unix_ms;
     int64_t oldest_unix_ms; // of all that was added
-    int64_t samples_differing;
+    int64_t samples_differing, snapshots_renamed;
     struct lh_map claimed; // the stored processes that this import's have been matched with
     size_t agents_processes, agents_nodes; // that were left out
 };
@@ -120,6 +120,7 @@ static struct lh_error *store_snapshot(struct storing *storing, const struct own
     told->added = outcome == IMPORT_ADDED;
     reply->snapshots_added += told->added;
     reply->snapshots_known += !told->added;
+    storing->snapshots_renamed += outcome == IMPORT_RENAMED;
     if (told->added)
         storing->oldest_unix_ms = LH_MIN(storing->oldest_unix_ms, summary->time_unix_ms);
     return NULL;
@@ -252,6 +253,12 @@ static struct lh_error *explain(const struct storing *storing)
                                "In %s sample%s a counter already had another value, which stays.",
                                lh_format_count(storing->samples_differing).text,
                                lh_plural((uint64_t)storing->samples_differing)));
+    if (storing->snapshots_renamed)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
+                               "For %s snapshot%s the server had the same total under other names, "
+                               "which stay; 'leakhound symbols add' names what has none.",
+                               lh_format_count(storing->snapshots_renamed).text,
+                               lh_plural((uint64_t)storing->snapshots_renamed)));
     return explain_retention(storing);
 }
 

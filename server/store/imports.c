@@ -167,13 +167,21 @@ struct lh_error *store_settle_imported_ends(struct transaction *tx, const char *
 }
 
 /// Unpacked, as another release of zstd may pack the same bytes otherwise.
-static struct lh_error *compare_bodies(struct lh_bytes a, struct lh_bytes b,
+static struct lh_error *compare_bodies(struct lh_bytes stored, const struct file_snapshot *snapshot,
                                        enum import_outcome *outcome)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    LH_TRY(compression_unpack(&arena, a, &a));
-    LH_TRY(compression_unpack(&arena, b, &b));
-    *outcome = a.len == b.len && memcmp(a.data, b.data, a.len) == 0 ? IMPORT_KNOWN : IMPORT_CLASHES;
+    struct lh_bytes given;
+    LH_TRY(compression_unpack(&arena, stored, &stored));
+    LH_TRY(compression_unpack(&arena, snapshot->stored, &given));
+    *outcome = IMPORT_KNOWN;
+    if (stored.len == given.len && memcmp(stored.data, given.data, stored.len) == 0)
+        return NULL;
+    struct lh_delta_summary summary;
+    LH_TRY(lh_delta_inspect(&arena, stored, &summary));
+    *outcome = memcmp(summary.live_bytes, snapshot->summary.live_bytes, sizeof summary.live_bytes)
+                   ? IMPORT_CLASHES
+                   : IMPORT_RENAMED;
     return NULL;
 }
 
@@ -187,7 +195,7 @@ static struct lh_error *find_twin(struct transaction *tx, int64_t process,
         SQL_VALUES(sql_number(process), sql_number(snapshot->summary.age_ms)));
     if (rows_next(&rows)) {
         *id = rows_number(&rows);
-        LH_TRY(compare_bodies(rows_blob(&rows), snapshot->stored, outcome));
+        LH_TRY(compare_bodies(rows_blob(&rows), snapshot, outcome));
     }
     return rows_finish(&rows);
 }

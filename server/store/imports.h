@@ -82,7 +82,12 @@ struct file_snapshot {
     struct lh_bytes stored;          // compressed
 };
 
-enum import_outcome { IMPORT_ADDED, IMPORT_KNOWN, IMPORT_CLASHES };
+enum import_outcome {
+    IMPORT_ADDED,
+    IMPORT_KNOWN,
+    IMPORT_RENAMED, // known by its totals: names depend on the binaries that the importer had
+    IMPORT_CLASHES,
+};
 
 /// `*id` is that of the snapshot of this age, whichever the outcome.
 LH_MUST_USE struct lh_error *store_import_snapshot(struct transaction *tx,

@@ -144,6 +144,18 @@ TEST(a_clash_stores_nothing_of_the_import)
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM node"), 1);
 }
 
+TEST(a_file_that_is_read_again_with_other_binaries_is_known_by_its_totals)
+{
+    import(line("", 0, "{\"module\": \"shop\", \"offset\": \"0x10\"}", 2000));
+    Lh__ImportReply reply =
+        import(test_text("%s%s", line("", 0, "\"put\"", 2000), line("", 60, "\"put\"", 3000)));
+    assert_int_equal(reply.snapshots_known, 1);
+    assert_int_equal(reply.snapshots_added, 1);
+    assert_contains(reply.notes[0], "For 1 snapshot the server had the same total");
+    LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
+    assert_null(first_stack(&fleet)->frames[0].function);
+}
+
 TEST(an_import_whose_sender_has_gone_stores_nothing)
 {
     is_cancelled = true;
@@ -389,6 +401,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_A_NEW_STORE(files_join_one_history_in_any_order_and_count_once),
         ON_A_NEW_STORE(a_clash_stores_nothing_of_the_import),
+        ON_A_NEW_STORE(a_file_that_is_read_again_with_other_binaries_is_known_by_its_totals),
         ON_A_NEW_STORE(an_import_whose_sender_has_gone_stores_nothing),
         ON_A_NEW_STORE(deep_stacks_and_long_names_come_back_whole),
         ON_A_NEW_STORE(an_unnamed_frame_gains_its_name_later_and_a_named_one_keeps_its_own),
