@@ -29,7 +29,7 @@ static const struct large_table {
     LARGE_TABLE("bundle", "pg_column_size(head) + " BODY, 76, ""),
     LARGE_TABLE("gauge", "56", 50, ""),
     LARGE_TABLE("symbol_piece", BODY, 100, ""),
-    LARGE_TABLE("stack", BODY, 100, ""),
+    LARGE_TABLE("stack", BODY " + coalesce(pg_column_size(file_frames), 0)", 100, ""),
     LARGE_TABLE("location", "coalesce(" BODY ", 0)", 90, ""),
     LARGE_TABLE("process", "pg_column_size(process.*)", 160, ""),
 };
