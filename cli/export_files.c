@@ -60,9 +60,19 @@ static struct lh_error *export_diff(struct invocation *call, Lh__DiffQuery *diff
     return export_reply(&call->arena, format, &weighing, reply);
 }
 
+static struct lh_error *export_counters(struct invocation *call, const struct export_format *format,
+                                        Lh__ExportReply **reply)
+{
+    LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
+    LH_TRY(source_read_counters(call, &fleet));
+    return export_reply(&call->arena, format, &(struct lh_weighing){.excerpts[0] = fleet}, reply);
+}
+
 struct lh_error *export_files(struct invocation *call, const Lh__ExportQuery *query,
                               const struct export_format *format, Lh__ExportReply **reply)
 {
+    if (format->is_of_counters)
+        return export_counters(call, format, reply);
     Lh__DiffQuery diff;
     if (weigh_wants_diff(query, &diff))
         return export_diff(call, &diff, format, reply);

@@ -95,7 +95,8 @@ struct lh_error *source_read(struct invocation *call, char *const *paths, size_t
     if (!kept)
         return lh_error_new(LH_UNSUPPORTED,
                             "there are counters and no stacks in %s; 'leakhound triage' and "
-                            "'leakhound counters' read those",
+                            "'leakhound counters' read those, and 'leakhound export --format "
+                            "counters' writes them",
                             files_name(paths, count));
     LH_TRY(selection_apply(&call->shared.select, fleet));
     if (!call->shared.is_kind_given && selection_has_only_types(fleet))

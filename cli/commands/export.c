@@ -23,7 +23,8 @@ static const struct settings defaults = {0};
 #define AT(field) offsetof(struct settings, field)
 
 static const struct lh_option options[] = {
-    {"format", "FORMAT", LH_OPTION_TEXT, AT(format), "pprof, folded, svg, umdh, csv or lines"},
+    {"format", "FORMAT", LH_OPTION_TEXT, AT(format),
+     "pprof, folded, svg, umdh, csv, counters or lines"},
     {"output", "FILE", LH_OPTION_TEXT, AT(output), "Write to this new file (default: stdout)"},
     {"force", NULL, LH_OPTION_FLAG, AT(force), "Replace that file if it exists"},
     {"finding", "ID", LH_OPTION_TEXT, AT(finding), "Only the stacks of this finding"},
@@ -55,7 +56,8 @@ static struct lh_error *make_query(struct invocation *call, Lh__ExportQuery *que
 {
     const struct settings *settings = call->settings;
     query->select = &call->shared.select;
-    LH_PB_SET(query, kind, call->shared.kind);
+    query->kind = call->shared.kind;
+    query->has_kind = call->shared.is_kind_given;
     LH_PB_SET(query, all, call->shared.all);
     LH_PB_SET(query, diff, settings->diff);
     query->from_version = settings->from_version;
@@ -122,6 +124,7 @@ static struct lh_error *run_export(struct invocation *call)
     Lh__ExportQuery query = LH__EXPORT_QUERY__INIT;
     query.format = (char *)format->name;
     LH_TRY(make_query(call, &query));
+    LH_TRY(export_check(format, &query));
     LH_AUTO(new_file_deinit) struct new_file file = NEW_FILE(path, "an export");
     mode_t mode = 0;
     if (path)
@@ -150,7 +153,8 @@ const struct command export_command = {
     .description =
         "It writes what 'top' adds up, or one snapshot by its ID, or a finding, or a diff: of two "
         "IDs, of two versions or, with --diff, of two FILEs or the ends of a time range. Snapshot "
-        "lines get every snapshot selected. Given FILEs (- is stdin) it needs no server, and so "
+        "lines get every snapshot selected, and 'counters' is CSV of every sample of counters. "
+        "Given FILEs (- is stdin) it needs no server, and so "
         "converts them. Without --format, the ending of --output decides: .pb.gz, .folded, .svg, "
         ".umdh, .csv or .jsonl.",
     .examples = {{"A service's heap, for 'go tool pprof'",

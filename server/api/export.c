@@ -2,6 +2,7 @@
 
 #include "server/analysis/lead.h"
 #include "server/analysis/weigh.h"
+#include "server/api/counter_loading.h"
 #include "server/api/heap.h"
 #include "server/api/show.h"
 #include "server/formats/export/export.h"
@@ -38,11 +39,13 @@ static struct lh_error *export_lead(void *context, const struct lead *lead)
     return deliver(order, &weighing);
 }
 
-static struct lh_error *export_diff(const struct order *order, const Lh__DiffQuery *diff)
+static struct lh_error *export_diff(const struct order *order, Lh__DiffQuery *diff)
 {
     struct lh_arena *arena = order->asking->arena;
     LH_AUTO(compared_deinit) struct compared compared = compared_init();
     LH_TRY(load_compared(order->asking, diff, &compared));
+    if (!order->query->has_kind)
+        diff->kind = usual_kind(compared.later ? compared.later : &compared.before.fleet);
     struct lh_weighing weighing = {0};
     LH_TRY(weigh_diff(arena, &compared.before.fleet, compared.later, diff, &weighing));
     LH_TRY(compared_add_notes(&compared, arena, &weighing.notes, &weighing.n_notes));
@@ -52,6 +55,11 @@ static struct lh_error *export_diff(const struct order *order, const Lh__DiffQue
 static struct lh_error *load(const struct order *order, struct loaded *loaded)
 {
     const Lh__ExportQuery *query = order->query;
+    if (order->format && order->format->is_of_counters) {
+        LH_TRY(loaded_take_turn(order->asking, loaded));
+        struct counter_plan plan = {.choice.select = query->select, .most_samples = INT32_MAX};
+        return load_counters(order->asking, &plan, loaded);
+    }
     if (query->n_snapshot_ids)
         return load_snapshot(order->asking, query->snapshot_ids[0], loaded);
     if (!wants_history(order)) {
@@ -70,8 +78,9 @@ static struct lh_error *export_snapshots(const struct order *order)
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load(order, &loaded));
     struct lh_weighing weighing = {.excerpts[0] = loaded.fleet};
+    Lh__Kind kind = order->query->has_kind ? order->query->kind : usual_kind(&loaded.fleet);
     if (!wants_history(order))
-        LH_TRY(weigh_latest(arena, &loaded.fleet, order->query->kind, &weighing));
+        LH_TRY(weigh_latest(arena, &loaded.fleet, kind, &weighing));
     LH_TRY(loaded_add_notes(&loaded, arena, &weighing.notes, &weighing.n_notes));
     return deliver(order, &weighing);
 }
@@ -104,6 +113,7 @@ struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuer
 {
     struct order order = {.asking = asking, .query = query, .reply = reply};
     LH_TRY(export_format_named(query->format ? query->format : "lines", &order.format));
+    LH_TRY(export_check(order.format, query));
     return fulfil(&order);
 }
 
@@ -113,7 +123,8 @@ struct lh_error *answer_flame(const struct asking *asking, const Lh__FlameQuery 
     LH_TRY(flame_tree_check(query));
     Lh__ExportQuery same = LH__EXPORT_QUERY__INIT;
     same.select = query->select;
-    LH_PB_SET(&same, kind, query->kind);
+    same.kind = query->kind;
+    same.has_kind = query->has_kind;
     LH_PB_SET(&same, all, query->all);
     same.snapshot_ids = query->snapshot_ids;
     same.n_snapshot_ids = query->n_snapshot_ids;

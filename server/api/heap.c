@@ -23,13 +23,12 @@ struct load_plan top_plan(const Lh__Selection *select, bool all)
         .adds_up = true};
 }
 
-/// As on files, where no kind is asked for.
-static bool defaults_to_types(const struct lh_fleet *fleet)
+Lh__Kind usual_kind(const struct lh_fleet *fleet)
 {
     for (size_t i = 0; i < fleet->processes.count; i++)
         if (!fleet->processes.items[i].is_imported)
-            return false;
-    return selection_has_only_types(fleet);
+            return LH__KIND__HEAP;
+    return selection_has_only_types(fleet) ? LH__KIND__MANAGED : LH__KIND__HEAP;
 }
 
 struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
@@ -39,8 +38,8 @@ struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *que
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));
     Lh__TopQuery asked = *query;
-    if (!query->has_kind && defaults_to_types(&loaded.fleet))
-        asked.kind = LH__KIND__MANAGED;
+    if (!query->has_kind)
+        asked.kind = usual_kind(&loaded.fleet);
     LH_TRY(top_compute(asking->arena, &loaded.fleet, &asked, reply));
     if (asked.kind == LH__KIND__HEAP && !(*reply)->n_stacks && (*reply)->sample_bytes > 1 &&
         !loaded.notes.count && !(*reply)->n_notes)
@@ -130,9 +129,8 @@ struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *q
     LH_AUTO(compared_deinit) struct compared compared = compared_init();
     LH_TRY(load_compared(asking, query, &compared));
     Lh__DiffQuery asked = *query;
-    if (!query->has_kind &&
-        defaults_to_types(compared.later ? compared.later : &compared.before.fleet))
-        asked.kind = LH__KIND__MANAGED;
+    if (!query->has_kind)
+        asked.kind = usual_kind(compared.later ? compared.later : &compared.before.fleet);
     LH_TRY(diff_between(asking->arena, &compared.before.fleet, compared.later, &asked, reply));
     return compared_add_notes(&compared, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }

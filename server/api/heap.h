@@ -6,6 +6,9 @@
 /// What `top` adds up; with `all`, of ended processes too.
 struct load_plan top_plan(const Lh__Selection *select, bool all);
 
+/// Where no kind is asked for: the heap or, as on files, the types if nothing else was imported.
+Lh__Kind usual_kind(const struct lh_fleet *fleet);
+
 LH_MUST_USE struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
                                         Lh__TopReply **reply);
 

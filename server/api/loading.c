@@ -198,7 +198,7 @@ static struct lh_error *choose(struct loading *loading, struct loaded *loaded)
     return add_note(asking, loaded, explanation);
 }
 
-static struct lh_error *take_turn(const struct asking *asking, struct loaded *loaded)
+struct lh_error *loaded_take_turn(const struct asking *asking, struct loaded *loaded)
 {
     if (!loaded->runner)
         runner_claim_way(loaded->runner = asking->api->runner);
@@ -225,7 +225,7 @@ static struct lh_error *load_part(struct loading *loading, size_t first, size_t 
     bool is_heavy = !plan->most_snapshots || rows * reading.histories.most_snapshots > LIGHT_ROWS;
     reading.uses_two_threads = is_heavy && !plan->is_background;
     if (reading.uses_two_threads)
-        LH_TRY(take_turn(asking, part));
+        LH_TRY(loaded_take_turn(asking, part));
     part->fleet.may_use_two_threads = reading.uses_two_threads;
 
     LH_AUTO(transaction_end) struct transaction tx = {0};

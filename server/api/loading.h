@@ -18,6 +18,9 @@ struct loaded {
 struct loaded loaded_init(void);
 void loaded_deinit(struct loaded *loaded);
 
+/// Before a large load other than those below, which take theirs. No transaction may be open.
+LH_MUST_USE struct lh_error *loaded_take_turn(const struct asking *asking, struct loaded *loaded);
+
 struct load_plan {
     struct choice choice;
     int64_t most_snapshots; // of each process; see struct history_plan

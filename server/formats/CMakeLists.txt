@@ -28,6 +28,7 @@ add_library(lh_formats
   read/umdh.c
   read/umdh_diff.c
   read/umdh_stack.c
+  series_walk.c
   snapshot_line_stacks.c
   snapshot_lines_write.c
   timeline.c

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "proto/pb.h"
 #include "proto/rows.h"
+#include "server/formats/series_walk.h"
 #include "server/formats/snapshot_line_stacks.h"
 #include "server/formats/snapshot_lines.h"
 
@@ -182,13 +183,6 @@ static void put_snapshot(struct lh_buffer *out, json_t *line, const struct lh_fl
     put(out, line, "stacks", stacks_value(out, fleet, snapshot));
 }
 
-static int by_counter(const void *left, const void *right)
-{
-    const struct lh_series *a = left, *b = right;
-    return a->counter != b->counter ? LH_COMPARE(a->counter, b->counter)
-                                    : lh_text_compare(a->detail, b->detail);
-}
-
 /// A copy for put_counters to use up, in an order that a reader's is sure to give again.
 static struct lh_counters unwritten_of(struct lh_buffer *out, struct lh_arena *scratch,
                                        const struct lh_counters *counters)
@@ -196,20 +190,8 @@ static struct lh_counters unwritten_of(struct lh_buffer *out, struct lh_arena *s
     struct lh_counters copy = {0};
     for (size_t i = 0; i < counters->series.count; i++)
         out->failed |= !LH_PUSH(scratch, &copy.series, counters->series.items[i]);
-    lh_sort(copy.series.items, copy.series.count, sizeof *copy.series.items, by_counter);
+    lh_sort(copy.series.items, copy.series.count, sizeof *copy.series.items, series_compare);
     return copy;
-}
-
-/// INT64_MAX if there is no point.
-static int64_t first_time(const struct lh_counters *counters)
-{
-    int64_t time_unix_ms = INT64_MAX;
-    for (size_t i = 0; i < counters->series.count; i++) {
-        const struct lh_series *series = &counters->series.items[i];
-        if (series->points.count)
-            time_unix_ms = LH_MIN(time_unix_ms, series->points.items->time_unix_ms);
-    }
-    return time_unix_ms;
 }
 
 /// An imported series has its column's heading for a name, which the reader would not know.
@@ -226,16 +208,16 @@ static void put_counters(struct lh_buffer *out, json_t *line, const char *name,
                          struct lh_counters *unwritten, int64_t until_unix_ms)
 {
     json_t *samples = NULL;
-    for (int64_t at; (at = first_time(unwritten)) < INT64_MAX && at <= until_unix_ms;) {
+    for (int64_t at;
+         (at = series_first_time(unwritten->series.items, unwritten->series.count)) < INT64_MAX &&
+         at <= until_unix_ms;) {
         json_t *object = json_object();
         put(out, object, "time", time_value(at));
         for (size_t i = 0; i < unwritten->series.count; i++) {
             struct lh_series *series = &unwritten->series.items[i];
-            if (!series->points.count || series->points.items->time_unix_ms != at)
-                continue;
-            put_point(out, object, series, series->points.items->value);
-            series->points.items++;
-            series->points.count--;
+            struct lh_point point;
+            if (series_take(series, at, &point))
+                put_point(out, object, series, point.value);
         }
         samples = samples ? samples : json_array();
         append(out, samples, object);

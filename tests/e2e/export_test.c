@@ -126,6 +126,28 @@ TEST(other_parsers_read_hostile_names_as_text)
         "2 'warm <- =<a>&\",\\uffff;?'\n");
 }
 
+TEST(counters_have_a_row_for_each_sample_and_their_names_stay_text)
+{
+    char *path = path_of("counted.jsonl"), *csv = path_of("a.counters.csv");
+    const char *lines =
+        "{\"service\":\"=sum\",\"node\":\"007\",\"pid\":5,\"time\":1790000000,\"stacks\":[],"
+        "\"counters\":[{\"time\":1789999999.5,\"threads\":3},"
+        "{\"time\":1790000000,\"private_bytes\":1125899906842624}],"
+        "\"node_counters\":[{\"time\":1790000000,\"available_bytes\":0}]}\n";
+    assert_ok(lh_file_replace(path, lh_bytes_of_text(lines), 0600));
+    run_export(WORDS("export", path, "--output", csv));
+    assert_string_equal(
+        contents_of(csv),
+        "time_utc,node,service,pid,\"private_bytes\",\"threads\",\"available_bytes\"\r\n"
+        "2026-09-21 14:13:19.500,\"'007\",\"'=sum\",5,,3,\r\n"
+        "2026-09-21 14:13:20,\"'007\",\"'=sum\",5,1125899906842624,,\r\n"
+        "2026-09-21 14:13:20,\"'007\",\"\",,,,0\r\n");
+    assert_refused(test_folder(), WORDS("export", heap_file(1, 1), "--format", "counters"), 1,
+                   "nothing to export");
+    assert_refused(test_folder(), WORDS("export", "--format", "counters", "7"), 2,
+                   "not of a snapshot");
+}
+
 TEST(a_finding_of_files_has_only_its_stacks)
 {
     char *heap = heap_file(1, 40);
@@ -235,6 +257,7 @@ int main(void)
         cmocka_unit_test(the_pprof_of_go_reads_values_inlined_frames_and_build_ids),
         cmocka_unit_test(the_pprof_of_go_shows_a_diff_as_shares_of_the_earlier_heap),
         cmocka_unit_test(other_parsers_read_hostile_names_as_text),
+        cmocka_unit_test(counters_have_a_row_for_each_sample_and_their_names_stay_text),
         cmocka_unit_test(a_finding_of_files_has_only_its_stacks),
         cmocka_unit_test(a_file_is_replaced_only_by_force_and_a_failure_leaves_none),
         cmocka_unit_test(pprof_is_not_written_to_a_terminal),

@@ -123,6 +123,9 @@ TEST(managed_types_are_the_default_kind_where_they_are_all_there_is)
     assert_string_equal(cli_text(top, "stacks.0.frames.0.function"), "System.String");
     top = cli_ask(fleet.home, WORDS("top", "--service", "types", "--kind", "heap"));
     assert_null(cli_at(top, "stacks.0"));
+    struct child folded =
+        cli_run(fleet.home, WORDS("export", "--service", "types", "--format", "folded"));
+    assert_string_equal(child_output(&folded), "System.String 64\n");
 }
 
 static char *counter_log(int hour)
@@ -146,6 +149,15 @@ TEST(logs_of_counters_join_and_name_the_growing_process)
     assert_string_not_equal(cli_text(triage, "processes.0.cause"), "none");
     json_t *counters = cli_ask(fleet.home, WORDS("counters", "--service", "w3wp"));
     assert_int_equal(json_array_size(cli_at(counters, "series.0.points")), 120);
+
+    struct child of_file = cli_start(fleet.home, WORDS("export", "-", "--format", "counters"));
+    child_write(&of_file, counter_log(2));
+    assert_int_equal(child_wait(&of_file), 0);
+    struct child stored = cli_run(fleet.home, WORDS("export", "--node", "WIN-8", "--format",
+                                                    "counters", "--since", "2021-03-25T02:00:00Z"));
+    assert_contains(child_output(&stored),
+                    "\r\n2021-03-25 02:59:00,\"WIN-8\",\"w3wp\",,279000000\r\n");
+    assert_string_equal(child_output(&stored), child_output(&of_file));
 }
 
 int main(void)

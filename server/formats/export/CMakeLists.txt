@@ -1,3 +1,3 @@
-add_library(lh_export csv.c export.c flame.c flame_layout.c flame_tree.c
+add_library(lh_export counters.c csv.c csv_cell.c export.c flame.c flame_layout.c flame_tree.c
                       folded.c pprof.c umdh.c writer.c)
 target_link_libraries(lh_export PUBLIC lh_formats PRIVATE PkgConfig::zlib m)

@@ -2,48 +2,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "server/formats/export/csv_cell.h"
 #include "server/formats/export/writer.h"
-
-/// Excel spills a cell of over 32,767 characters into a new row, where it could begin a formula.
-enum { MOST_CELL_BYTES = 30000 };
-
-static bool begins_a_formula(const char *text)
-{
-    // The last four are the full-width forms, which East Asian spreadsheets also obey.
-    static const char *const signs[] = {"=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20"};
-    text += strspn(text, " \"");
-    for (size_t i = 0; i < LH_COUNT(signs); i++)
-        if (lh_text_starts_with(text, signs[i]))
-            return true;
-    return false;
-}
-
-static bool looks_like_a_number(const char *text)
-{
-    return strpbrk(text, "0123456789") && !text[strspn(text, "0123456789.,:/+-eE%$() ")];
-}
-
-/// Takes the clean text that is in `cell`. Returns whether it had to be cut.
-static bool put_cell(struct lh_buffer *out, struct lh_buffer *cell)
-{
-    const char *text = lh_buffer_text(cell);
-    lh_buffer_append_text(out,
-                          begins_a_formula(text) || looks_like_a_number(text) ? ",\"'" : ",\"");
-    size_t end = out->len + MOST_CELL_BYTES;
-    for (; *text && !out->failed && (out->len < end || (*text & 0xc0) == 0x80); text++) {
-        lh_buffer_append(out, text, 1);
-        if (*text == '"')
-            lh_buffer_append_text(out, "\"");
-        // Where ';' is the separator, a spreadsheet splits there whatever the quotes.
-        else if (*text == ';' && begins_a_formula(text + 1))
-            lh_buffer_append_text(out, "'");
-    }
-    bool was_cut = *text;
-    lh_buffer_append_text(out, was_cut ? "...\"" : "\"");
-    out->failed |= cell->failed;
-    lh_buffer_truncate(cell, 0);
-    return was_cut;
-}
 
 static void put_figures(struct lh_buffer *out, bool is_diff, int64_t before, int64_t after)
 {

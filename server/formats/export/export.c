@@ -17,6 +17,11 @@ static const struct export_format formats[] = {
     {.name = "folded", .endings = {".folded", ".collapsed"}, .write = write_folded},
     {.name = "svg", .endings = {".svg"}, .write = write_flame_graph},
     {.name = "umdh", .endings = {".umdh"}, .write = write_umdh},
+    {.name = "counters",
+     .endings = {".counters.csv"},
+     .holds_history = true,
+     .is_of_counters = true,
+     .write = write_counters},
     {.name = "csv", .endings = {".csv"}, .write = write_csv},
     {.name = "lines",
      .endings = {".jsonl", ".ndjson"},
@@ -54,6 +59,15 @@ struct lh_error *export_format_of_path(const char *path, const struct export_for
             if (has_ending(path, (*format)->endings[i]))
                 return NULL;
     return refuse("cannot tell which format to write to", path);
+}
+
+struct lh_error *export_check(const struct export_format *format, const Lh__ExportQuery *query)
+{
+    if (format->is_of_counters && (query->n_snapshot_ids || query->finding_id || query->diff ||
+                                   query->from_version || query->to_version))
+        return lh_error_new(LH_USAGE, "counters are exported of a selection or of files, and not "
+                                      "of a snapshot, a diff or a finding");
+    return NULL;
 }
 
 static void writing_deinit(struct writing *writing)

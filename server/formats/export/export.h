@@ -11,7 +11,8 @@ struct export_format {
     const char *name;
     const char *endings[3]; // of a file's name
     bool is_binary;
-    bool holds_history; // it is written from a weighing's excerpts, and not from its stacks
+    bool holds_history;  // it is written from a weighing's excerpts, and not from its stacks
+    bool is_of_counters; // it holds history too, but no snapshots
     struct lh_error *(*write)(struct writing *writing);
 };
 
@@ -20,6 +21,10 @@ LH_MUST_USE struct lh_error *export_format_named(const char *name,
                                                  const struct export_format **format);
 LH_MUST_USE struct lh_error *export_format_of_path(const char *path,
                                                    const struct export_format **format);
+
+/// Whether the format can hold what is asked for.
+LH_MUST_USE struct lh_error *export_check(const struct export_format *format,
+                                          const Lh__ExportQuery *query);
 
 /// The notes are the weighing's, and then what the format could not show. The contents are empty
 /// if there is nothing to write. The reply is in `arena`, and borrows only those notes.

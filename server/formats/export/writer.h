@@ -13,6 +13,7 @@ struct writing {
     Lh__ExportReply *reply;
 };
 
+LH_MUST_USE struct lh_error *write_counters(struct writing *writing);
 LH_MUST_USE struct lh_error *write_csv(struct writing *writing);
 LH_MUST_USE struct lh_error *write_flame_graph(struct writing *writing);
 LH_MUST_USE struct lh_error *write_folded(struct writing *writing);
