@@ -16,7 +16,7 @@ struct hints {
     int radix;                  // --radix: 10 or 16
     enum date_order dates;      // --dates
     char decimal_mark;          // --decimal
-    bool is_for_storing;        // so a column that is passed over is lost
+    bool is_for_storing;        // so what is passed over is lost, and each snapshot is history
     bool as_written;            // keep every column of a counter log, and convert none
     const struct lh_zone *zone; // --zone, for times that have none
     lh_texts counters;          // --counter OURS=HEADING, for a column that is not recognised

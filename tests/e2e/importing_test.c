@@ -128,6 +128,15 @@ TEST(managed_types_are_the_default_kind_where_they_are_all_there_is)
     assert_string_equal(child_output(&folded), "System.String 64\n");
 }
 
+TEST(a_umdh_log_compared_with_nothing_is_one_snapshot)
+{
+    struct child child = import_text("+ 4A00 ( 4A00 - 0) 1 allocs\tBackTrace1\n"
+                                     "+ 1 ( 1 - 0)\tBackTrace1\tallocations\n\n\tapp!main+3B\n\n"
+                                     "Total increase == 4A00 requested + 10 overhead = 4A10\n",
+                                     "lone");
+    assert_contains(child_output(&child), "Stored 1 snapshot.");
+}
+
 static char *counter_log(int hour)
 {
     char *log = "\"(PDH-CSV 4.0) (UTC)(0)\",\"\\\\WIN-8\\Process(w3wp)\\Private Bytes\","
@@ -168,6 +177,7 @@ int main(void)
         cmocka_unit_test(a_malformed_file_is_refused_by_line_and_nothing_is_stored),
         cmocka_unit_test(an_imported_node_is_not_missed_and_takes_no_commands),
         cmocka_unit_test(managed_types_are_the_default_kind_where_they_are_all_there_is),
+        cmocka_unit_test(a_umdh_log_compared_with_nothing_is_one_snapshot),
         cmocka_unit_test(logs_of_counters_join_and_name_the_growing_process),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -244,7 +244,7 @@ static bool adds_old_side(const struct comparison *log, const struct version *as
 {
     const struct hints *hints = log->reading->hints;
     if (!hints->timeline || !hints->timeline->every_ms)
-        return true;
+        return as->total_bytes[OLD] > 0 || !hints->is_for_storing;
     struct lh_history process = {.service = log->program ?: hints->service, .node = hints->node};
     return as->total_bytes[OLD] > 0 &&
            !timeline_has(hints->timeline,
