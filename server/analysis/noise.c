@@ -171,11 +171,10 @@ static struct split unshared_of(const struct noise_source *source, const struct 
                                 : NULL;
     if (!match)
         return split_row(row, 1, -1);
+    if (!source->counts_frees && !source->snapshot->cohort_seconds && !twin->cohort_seconds)
+        return stands_still(row, match) ? (struct split){0} : split_row(row, 1, -1);
     struct split own = {0}, other;
     struct moment here = {source->snapshot, row, &own}, there = {twin, match, &other};
-    if (!source->counts_frees && !(source->snapshot->cohort_seconds && twin->cohort_seconds) &&
-        stands_still(row, match))
-        return own;
     if (source->snapshot->age_ms < twin->age_ms)
         find_unshared(here, there, source->counts_frees);
     else if (source->snapshot->age_ms > twin->age_ms)
