@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "cli/file_notes.h"
+#include "cli/files.h"
 #include "cli/source.h"
 #include "server/analysis/selection.h"
 
@@ -25,6 +26,21 @@ static struct lh_error *read_side(struct invocation *call, char *path, struct lh
     return selection_prefer_running(fleet, &ended);
 }
 
+/// SOS's types beside a native heap would look like a heap that came from nothing, or went.
+static struct lh_error *check_kinds(const struct invocation *call,
+                                    const struct compared_files *files)
+{
+    bool types_are_later = selection_has_only_types(&files->after);
+    if (call->shared.is_kind_given || types_are_later == selection_has_only_types(&files->before) ||
+        !files->before.stacks.count || !files->after.stacks.count)
+        return NULL;
+    return lh_error_new(LH_USAGE,
+                        "%s has only managed types and %s has a native heap; give two files of "
+                        "one sort, or say with --kind which to compare",
+                        files_name(&call->words.items[types_are_later], 1),
+                        files_name(&call->words.items[!types_are_later], 1));
+}
+
 struct lh_error *compared_files_read(struct invocation *call, Lh__DiffQuery *query,
                                      struct compared_files *files)
 {
@@ -32,6 +48,7 @@ struct lh_error *compared_files_read(struct invocation *call, Lh__DiffQuery *que
         LH_TRY_ALLOC(call->held_notes = LH_NEW(&call->arena, struct file_notes, 1));
         LH_TRY(read_side(call, call->words.items[0], &files->before));
         LH_TRY(read_side(call, call->words.items[1], &files->after));
+        LH_TRY(check_kinds(call, files));
         LH_TRY(file_notes_say(call, call->held_notes));
         files->later = &files->after;
     } else {

@@ -145,6 +145,10 @@ TEST(files_of_managed_types_need_no_kind)
     assert_contains(succeed(WORDS("top", file)).out, "64 B live");
     assert_contains(succeed(WORDS("top", file, "--kind", "heap")).out, "0 B live");
     assert_contains(succeed(WORDS("diff", file, file, "--json")).out, "\"managed\"");
+    char *native = put(test_folder(), "native", "main;f 9\n", 0);
+    assert_refused(WORDS("diff", native, file), 2, "types has only managed types");
+    assert_refused(WORDS("diff", file, native), 2, "native has a native heap");
+    assert_contains(succeed(WORDS("diff", native, file, "--kind", "managed")).out, "+64 B");
 }
 
 TEST(wrong_hints_are_bad_usage)
