@@ -41,6 +41,7 @@ lh_fuzzer(triggers lh_agent_triggers)
 lh_fuzzer(spool lh_spool)
 lh_fuzzer(cron lh_schedule_logic)
 lh_fuzzer(tzif lh_schedule_logic)
+lh_fuzzer(rest lh_rest)
 
 # Built again, so that one file does not cost the whole CLI.
 add_library(short_name_part OBJECT ${PROJECT_SOURCE_DIR}/cli/text/short_name.c)

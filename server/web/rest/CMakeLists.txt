@@ -28,4 +28,5 @@ add_dependencies(lh_rest generated_rest)
 add_executable(write_openapi openapi/comments.c openapi/main.c openapi/paths.c openapi/schemas.c
                openapi/summaries.c)
 target_link_libraries(write_openapi PRIVATE lh_rest PkgConfig::jansson)
+set_target_properties(write_openapi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_custom_target(openapi COMMAND write_openapi ${PROJECT_SOURCE_DIR} ${document})
