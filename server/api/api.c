@@ -3,6 +3,7 @@
 #include "server/api/access.h"
 #include "server/api/audited.h"
 #include "server/api/backup.h"
+#include "server/api/choice.h"
 #include "server/api/control.h"
 #include "server/api/counters.h"
 #include "server/api/dumps.h"
@@ -87,6 +88,7 @@ static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__
 static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *query,
                                  Lh__Answer *answer)
 {
+    LH_TRY(check_selection_of(query));
     lh__answer__init(answer);
     answer->body_case = (Lh__Answer__BodyCase)query->body_case;
     switch (query->body_case) {

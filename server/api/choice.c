@@ -20,6 +20,20 @@ static struct lh_error *check_selection(const Lh__Selection *select)
     return NULL;
 }
 
+struct lh_error *check_selection_of(const Lh__Query *query)
+{
+    const ProtobufCFieldDescriptor *member =
+        protobuf_c_message_descriptor_get_field(&lh__query__descriptor, query->body_case);
+    const ProtobufCFieldDescriptor *field =
+        member ? protobuf_c_message_descriptor_get_field_by_name(member->descriptor, "select")
+               : NULL;
+    if (!field)
+        return NULL;
+    const char *body = *(const char *const *)((const char *)query + member->offset);
+    const Lh__Selection *select = *(const Lh__Selection *const *)(body + field->offset);
+    return select ? check_selection(select) : NULL;
+}
+
 static struct lh_error *check_one_node(const Lh__Selection *select, const stored_processes *chosen)
 {
     for (size_t i = 1; select->has_pid && i < chosen->count; i++) {

@@ -4,6 +4,9 @@
 #include "server/api/api.h"
 #include "server/store/processes.h"
 
+/// That of any query that has one, since not every handler goes on to choose by it.
+LH_MUST_USE struct lh_error *check_selection_of(const Lh__Query *query);
+
 /// With `running_only`, those running at the end of the time range; if that leaves none of a pid,
 /// `pid_may_have_ended` takes the last that had it. Where none runs it also takes imported ones
 /// that have ended, as commands on files do. A pid on several nodes is LH_USAGE.

@@ -95,7 +95,7 @@ static const struct custom customs[] = {
     {"snapshot", .defaults = {"kind=heap"}},
     {"top", .defaults = {"by=stack"}},
     {"diff", .defaults = {"by=stack"}},
-    {"export", .defaults = {"format=lines", "kind=heap"}},
+    {"export", .defaults = {"format=lines"}},
     {"triage", .defaults = {"limit=0"}},
     {"counters", .hidden = {"now"}},
     {"counters now", .defaults = {"now=true"}, .hidden = {"now"}},

@@ -15,6 +15,7 @@ static const char *content_type_of(const struct export_format *format)
     } types[] = {
         {"svg", "image/svg+xml"},
         {"csv", "text/csv; charset=utf-8"},
+        {"counters", "text/csv; charset=utf-8"},
         {"html", "text/html; charset=utf-8"},
         {"lines", "application/x-ndjson"},
     };
