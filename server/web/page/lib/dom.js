@@ -1,7 +1,6 @@
 // The only way in which the page makes elements. Strings become text nodes and are never parsed.
 
-/** @typedef {Node | string | number | false | null | undefined} Leaf */
-/** @typedef {Leaf | readonly (Leaf | readonly (Leaf | readonly Leaf[])[])[]} Child */
+/** @typedef {Node | string | number | false | null | undefined | readonly Child[]} Child */
 /** @typedef {Record<string, unknown> | null} Attributes */
 
 /**

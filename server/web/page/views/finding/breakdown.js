@@ -84,7 +84,7 @@ function side(title, neighbours, total, withoutFrame) {
                       h("span", { class: "muted" }, framePlace(frame)),
                   )
                 : h("span", { class: "muted" }, withoutFrame),
-            value: part,
+            value: part ?? 0,
             text: [size(live_bytes), h("span", { class: "muted" }, ` · ${share(part)}`)],
         }));
     const more = total - entries.length;

@@ -64,7 +64,7 @@ export function panel(view, { title, key, hint, actions, load, wordsOf, draw, dr
         return body;
     });
     return {
-        element: card({ title, hint, actions: [filter, [actions].flat()], flush: true }, content),
+        element: card({ title, hint, actions: [filter, actions], flush: true }, content),
         async refresh() {
             const fresh = await load();
             if (

@@ -18,7 +18,10 @@ const VERSIONS_SHOWN = 2;
 function changeOf({ trend }) {
     const [first, last] = [trend[0], trend.at(-1)];
     if (!first || !last || first === last) return null;
-    return { bytes: last[1] - first[1], ms: Date.parse(last[0]) - Date.parse(first[0]) };
+    return {
+        bytes: Number(last[1]) - Number(first[1]),
+        ms: Date.parse(last[0]) - Date.parse(first[0]),
+    };
 }
 
 /** @param {Lh.ServiceSummary} service */

@@ -1,0 +1,90 @@
+import assert from "node:assert/strict";
+import { findingOf } from "../demo.js";
+import { HOSTILE } from "../fleets.js";
+
+export default {
+    async "an operator acknowledges, reopens, mutes and unmutes"({ page, open, api }) {
+        const { id } = await findingOf(api, HOSTILE.service);
+        const press = (name) => page.getByRole("button", { name, exact: true }).click();
+        const becomes = async (state) => {
+            await page.locator(".page-header").getByText(state, { exact: true }).waitFor();
+            assert.equal((await findingOf(api, HOSTILE.service)).state, state.toLowerCase());
+        };
+        await open(`/findings/${id}`);
+        await press("Acknowledge");
+        await becomes("Acknowledged");
+        await press("Reopen");
+        await becomes("Open");
+        await press("Mute…");
+        await page.getByLabel("Reason").fill("<i>upstream</i>");
+        await press("Mute");
+        await becomes("Muted");
+        await page.getByRole("table", { name: "History" }).getByText("<i>upstream</i>").waitFor();
+        await press("Unmute");
+        await becomes("Open");
+    },
+
+    async "the link that is copied has the time range"({ page, open, api, settled }) {
+        const { id } = await findingOf(api, HOSTILE.service);
+        await open(`/findings/${id}`);
+        const asked = page.waitForRequest(/\/show\?.*since=30d/);
+        await page.getByLabel("Time range").selectOption("30d");
+        await asked;
+        await settled();
+        await page.getByRole("button", { name: "Copy link" }).click();
+        await page.getByText("Copied").waitFor();
+        assert.equal(
+            await page.evaluate(() => navigator.clipboard.readText()),
+            `${new URL(page.url()).origin}/findings/${id}?since=30d`,
+        );
+    },
+
+    async "a viewer on a phone sees all, with no control that would be refused"({ api, newTab }) {
+        const { id } = await findingOf(api, HOSTILE.service);
+        const { token } = await api("token/create", {
+            api: true,
+            role: "viewer",
+            name: "vera",
+            lifetime_ms: "1h",
+        });
+        const { page, open } = await newTab({
+            viewport: { width: 375, height: 700 },
+            extraHTTPHeaders: { authorization: `Bearer ${token}` },
+        });
+        for (const path of ["/", `/findings/${id}`]) {
+            await open(path);
+            assert.equal(
+                await page.evaluate(() => document.documentElement.scrollWidth),
+                375,
+                path,
+            );
+        }
+        await page.getByText("An operator can run a scan").waitFor();
+        assert.deepEqual(await page.locator("main button:not(.table *)").allTextContents(), [
+            "Copy link",
+        ]);
+    },
+
+    async "the demo's leak opens from the fleet, and a scan says who holds it"({
+        page,
+        open,
+        demoLeak,
+    }) {
+        const { id } = await demoLeak();
+        await open("/");
+        await page.getByRole("link", { name: "start_basket" }).click();
+        await page
+            .getByRole("heading", { name: /^shop leaks .*\/h a node in start_basket$/ })
+            .waitFor();
+        assert.equal(new URL(page.url()).pathname, `/findings/${id}`);
+        await page.locator(".stack .blamed", { hasText: /start_basket.*shop\.c:\d+/ }).waitFor();
+        await page.getByRole("region", { name: "Live bytes by node" }).locator("canvas").waitFor();
+        await page.getByRole("button", { name: "Scan a process…" }).click();
+        await page
+            .getByRole("dialog")
+            .getByText(/This stops shop .* for about \d+/)
+            .waitFor();
+        await page.getByRole("button", { name: "Pause and scan" }).click();
+        await page.getByText(/is (lost|still held)/).waitFor();
+    },
+};
