@@ -1,6 +1,7 @@
 // The only way in which the page makes elements. Strings become text nodes and are never parsed.
 
-/** @typedef {Node | string | number | false | null | undefined | readonly Child[]} Child */
+/** @typedef {Node | string | number | false | null | undefined | Children} Child */
+/** @typedef {{readonly [index: number]: Child, flat: unknown}} Children an array, of any depth */
 /** @typedef {Record<string, unknown> | null} Attributes */
 
 /**
