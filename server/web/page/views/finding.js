@@ -2,11 +2,12 @@
 
 import { ApiError, get } from "../api.js";
 import { copyLinkButton } from "../components/copy_link.js";
-import { rangeOf, rangePicker } from "../components/range.js";
+import { rangePicker } from "../components/range.js";
 import { later } from "../components/states.js";
 import { fill, h } from "../lib/dom.js";
 import { blamedName } from "../lib/finding_words.js";
 import { servicePath } from "../lib/paths.js";
+import { scopeOfQuery } from "../lib/scope.js";
 import { actions } from "./finding/actions.js";
 import { evidence } from "./finding/evidence.js";
 import { historyCard } from "./finding/history.js";
@@ -34,8 +35,8 @@ function loadHistory(id, signal) {
 /** @param {import("../router.js").View} view */
 export async function render(view) {
     const { params, query, signal } = view;
-    const range = rangeOf(query);
-    const loadEvidence = () => get("show", { id: params.id, limit: MOST_NODES, ...range }, signal);
+    const scope = scopeOfQuery(query);
+    const loadEvidence = () => get("show", { id: params.id, limit: MOST_NODES, ...scope }, signal);
     const showing = loadEvidence();
     /** @type {Promise<null>} */
     const impatience = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, null));

@@ -1,0 +1,167 @@
+// The flame graph of a scope, with what it weighs, its downloads and its stacks as text.
+
+import { get } from "../../api.js";
+import { choice } from "../../components/fields.js";
+import { card, notes } from "../../components/layout.js";
+import { diffTable, topTable } from "../../components/stack_tables.js";
+import { empty, later } from "../../components/states.js";
+import { flameGraph } from "../../flame/graph.js";
+import { h } from "../../lib/dom.js";
+import { plural, size, time } from "../../lib/format.js";
+import { withQuery } from "../../lib/paths.js";
+
+/** @typedef {import("../../lib/scope.js").Scope} Scope */
+/** @typedef {import("../../router.js").View} View */
+
+/**
+ * What is weighed, as parameters that `flame` and `export` share.
+ * @typedef {Scope & {kind: string, diff?: boolean, from_version?: string, to_version?: string}} Weighed
+ */
+
+const MOST_STACKS = 10;
+
+/** The server refuses a request whose head is much longer. */
+const LONGEST_QUERY = 6000;
+
+const KINDS = [
+    ["heap", "Heap"],
+    ["mmap", "Mappings"],
+    ["thread", "Thread stacks"],
+    ["managed", "Managed heap"],
+];
+const DOWNLOADS = [
+    ["pprof", "pprof"],
+    ["folded", "Folded"],
+    ["svg", "SVG"],
+];
+
+/**
+ * @param {View} view
+ * @param {Scope} scope
+ * @param {string[]} versions oldest first
+ * @returns {Weighed}
+ */
+function weighedOf({ query }, scope, versions) {
+    const plain = { ...scope, kind: query.get("kind") ?? "heap" };
+    if (query.get("compare") === "times") return { ...plain, diff: true };
+    if (query.get("compare") !== "versions") return plain;
+    const from_version = query.get("from") ?? versions.at(-2);
+    return {
+        ...plain,
+        version: null,
+        from_version,
+        to_version: query.get("to") ?? versions.at(-1),
+    };
+}
+
+/**
+ * @param {View} view
+ * @param {Weighed} weighed
+ * @param {string[]} versions
+ */
+function controls(view, { kind, diff, from_version: from, to_version: to }, versions) {
+    const modes = [
+        ["", "What is live"],
+        ["times", "Change over the time range"],
+        ...(versions.length > 1 || from ? [["versions", "Change between versions"]] : []),
+    ];
+    // The versions go into the address, so that a link means the same after the next release.
+    const compare = (/** @type {string} */ mode) => {
+        const [older, newer] = mode === "versions" ? versions.slice(-2) : [];
+        view.go({ compare: mode, from: older, to: newer });
+    };
+    const known = [...new Set([...versions, from ?? [], to ?? []].flat())].map((v) => [v, v]);
+    return [
+        choice("Kind", "kind", KINDS, kind, (value) => view.go({ kind: value, zoom: null })),
+        choice("Show", "compare", modes, from ? "versions" : diff ? "times" : "", compare),
+        from && choice("From", "from", known, from, (value) => view.go({ from: value })),
+        to && choice("To", "to", known, to, (value) => view.go({ to: value })),
+    ];
+}
+
+/**
+ * @param {Lh.FlameReply} reply
+ * @param {Weighed} weighed
+ */
+function caption({ subject, before_time, after_time, sample_bytes }, { diff, from_version }) {
+    const when = diff ? `${time(before_time)} to ${time(after_time)}` : `as of ${time(after_time)}`;
+    const rate = sample_bytes === 1 ? "exact" : `a sample every ${size(sample_bytes)}`;
+    const parts = [subject, !from_version && after_time && when, sample_bytes && rate];
+    return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {Weighed} weighed */
+function downloads(weighed) {
+    const links = DOWNLOADS.map(([format, text]) =>
+        h("a", { href: withQuery("/api/v1/export", { ...weighed, format }), download: true }, text),
+    );
+    return h("p", { class: "row downloads" }, h("span", { class: "muted" }, "Download"), links);
+}
+
+/**
+ * @param {View} view
+ * @param {Weighed} weighed
+ */
+async function graph(view, weighed) {
+    const { query, signal } = view;
+    const reply = await get("flame", weighed, signal);
+    if (!reply.bytes[0]) {
+        const isDiff = weighed.diff || weighed.from_version;
+        return empty(isDiff ? "No change to show" : "Nothing of this kind to show", ...reply.notes);
+    }
+    const drawing = flameGraph(
+        reply,
+        {
+            zoom: query.get("zoom") ?? "",
+            search: query.get("search") ?? "",
+            onchange: view.setQuery,
+            refine: async (path) =>
+                withQuery("", { path }).length > LONGEST_QUERY
+                    ? null
+                    : get("flame", { ...weighed, path }, signal),
+        },
+        signal,
+    );
+    const head = h(
+        "div",
+        { class: "row flame-head" },
+        h("p", { class: "muted" }, caption(reply, weighed)),
+        downloads(weighed),
+    );
+    return h("div", { class: "stacked" }, head, drawing, notes(reply.notes));
+}
+
+/**
+ * @param {Weighed} weighed
+ * @param {AbortSignal} signal
+ */
+function stacksCard({ diff, ...chosen }, signal) {
+    const isDiff = diff || chosen.from_version;
+    const list = later(signal, async () => {
+        const query = { ...chosen, limit: MOST_STACKS };
+        const reply = await (isDiff ? get("diff", query, signal) : get("top", query, signal));
+        if (!reply.stacks.length) return empty("No stacks");
+        const cut = `These are ${reply.stacks.length} of ${plural(reply.stacks_total, "stack")}.`;
+        return [
+            "delta_bytes" in reply ? diffTable(reply) : topTable(reply),
+            reply.truncated && notes([cut]),
+        ];
+    });
+    return card({ title: isDiff ? "Largest changes" : "Largest stacks", flush: true }, list);
+}
+
+/**
+ * @param {View} view
+ * @param {Scope} scope
+ * @param {string[]} [versions] that can be compared, oldest first
+ */
+export function flameCards(view, scope, versions = []) {
+    const weighed = weighedOf(view, scope, versions);
+    return [
+        card(
+            { title: "Flame graph", actions: controls(view, weighed, versions) },
+            later(view.signal, () => graph(view, weighed)),
+        ),
+        stacksCard(weighed, view.signal),
+    ];
+}
