@@ -56,17 +56,21 @@ struct lh_error *import_join(struct store *store, const Lh__ImportPieceQuery *la
     return lh_buffer_error(joined);
 }
 
-static struct lh_error *read_import(struct store *store, const Lh__ImportPieceQuery *last,
-                                    struct lh_arena *arena, struct checked_import *checked)
+struct lh_error *import_blame_size(struct lh_error *err)
 {
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer joined = {0};
-    LH_TRY(import_join(store, last, &joined));
-    struct lh_error *err = import_check(arena, (struct lh_bytes){joined.data, joined.len}, checked);
     if (!err || err->code != LH_NO_MEMORY)
         return err;
     lh_error_free(err);
     return lh_error_new(LH_LIMIT,
                         "the import does not fit in memory; import fewer files at a time");
+}
+
+static struct lh_error *read_import(struct store *store, const Lh__ImportPieceQuery *last,
+                                    struct lh_arena *arena, struct checked_import *checked)
+{
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer joined = {0};
+    LH_TRY(import_join(store, last, &joined));
+    return import_blame_size(import_check(arena, lh_buffer_bytes(&joined), checked));
 }
 
 struct lh_error *answer_import(const struct asking *asking, const Lh__ImportQuery *query,

@@ -13,3 +13,6 @@ LH_MUST_USE struct lh_error *answer_import(const struct asking *asking,
 /// Takes the earlier pieces out of the store, and puts them and `last` in an empty buffer.
 LH_MUST_USE struct lh_error *import_join(struct store *store, const Lh__ImportPieceQuery *last,
                                          struct lh_buffer *joined);
+
+/// Takes `err`, and makes a lack of memory LH_LIMIT.
+LH_MUST_USE struct lh_error *import_blame_size(struct lh_error *err);

@@ -38,7 +38,7 @@ static struct lh_error *make_hints(struct importing *importing, struct hints *hi
         return lh_error_new(LH_USAGE, "every_ms: it must be more than 0");
     for (size_t i = 0; i < form->n_label; i++)
         LH_TRY(lh_error_wrap(lh_label_check(form->label[i]), "label"));
-    *hints = (struct hints){.format = form->format,
+    *hints = (struct hints){.format = form->input_format,
                             .radix = (int)form->radix,
                             .is_for_storing = true,
                             .counters = {.items = form->counter, .count = form->n_counter},
@@ -59,10 +59,9 @@ static struct lh_error *make_hints(struct importing *importing, struct hints *hi
     return lh_error_wrap(lh_zone_load(importing->arena, form->zone, zone), "zone");
 }
 
-static struct lh_error *read_file(struct importing *importing, struct lh_bytes file)
+static struct lh_error *read_file(struct importing *importing, const struct hints *hints,
+                                  struct lh_bytes file)
 {
-    struct hints hints;
-    LH_TRY(make_hints(importing, &hints));
     if (!file.len)
         return lh_error_new(LH_USAGE, "send the file as the body");
     FILE *stream = fmemopen((void *)file.data, file.len, "r");
@@ -73,7 +72,7 @@ static struct lh_error *read_file(struct importing *importing, struct lh_bytes f
                                     .allowance_bytes = MOST_UNPACKED_BYTES};
     struct input *input = NULL;
     struct lh_error *err = input_create(stream, options, &input);
-    err = err ? err : format_read(input, &hints, &importing->fleet, &importing->notes);
+    err = err ? err : format_read(input, hints, &importing->fleet, &importing->notes);
     input_destroy(input);
     fclose(stream);
     LH_TRY(err);
@@ -93,12 +92,15 @@ static struct lh_error *pack_file(const struct asking *asking, const Lh__ImportF
     last.upload = form->upload;
     last.offset = form->offset;
     last.data = form->data;
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer file = {0};
-    LH_TRY(import_join(asking->api->store, &last, &file));
     LH_AUTO(importing_deinit)
     struct importing importing = {form, asking->arena, .timeline.every_ms = form->every_ms,
                                   .fleet.arena = lh_arena_with_limit(MOST_FLEET_BYTES)};
-    LH_TRY(read_file(&importing, lh_buffer_bytes(&file)));
+    // First, so that a slip in a key does not use up the pieces.
+    struct hints hints;
+    LH_TRY(make_hints(&importing, &hints));
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer file = {0};
+    LH_TRY(import_join(asking->api->store, &last, &file));
+    LH_TRY(import_blame_size(read_file(&importing, &hints, lh_buffer_bytes(&file))));
     for (size_t i = 0; i < importing.notes.count; i++) {
         char *note = lh_arena_strdup(asking->arena, importing.notes.items[i]);
         LH_TRY_ALLOC(note && LH_PUSH(asking->arena, notes, note));
