@@ -33,8 +33,8 @@ find_package(OpenSSL 3.0 REQUIRED)
 # calls, which need no memory and so cannot fail.
 add_compile_definitions(OPENSSL_NO_DEPRECATED OPENSSL_API_COMPAT=10101)
 find_package(PkgConfig REQUIRED)
-foreach(package IN ITEMS inih jansson libcurl libdw libelf libpq libprotobuf-c libuv libzstd sqlite3
-                         zlib)
+foreach(package IN ITEMS inih jansson libcurl libdw libelf libevent libevent_openssl libpq
+                         libprotobuf-c libuv libzstd sqlite3 zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 

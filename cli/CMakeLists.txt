@@ -34,6 +34,7 @@ add_library(lh_cli
   commands/triage.c
   commands/trigger.c
   commands/up.c
+  commands/web.c
   commands/why.c
   compared_files.c
   control.c
@@ -96,6 +97,7 @@ add_library(lh_cli
   text/tracked_findings.c
   text/triage.c
   text/triggers.c
+  web_link.c
 )
 target_link_libraries(lh_cli PUBLIC lh_core lh_formats lh_model
   PRIVATE lh_analysis lh_export lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)

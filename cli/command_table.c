@@ -10,7 +10,8 @@ extern const struct command attach_command, backup_command, counters_command, de
     top_command, triage_command, trigger_command, up_command, why_command;
 
 extern const struct command access_command, audit_command, dump_command, schedule_command;
-extern const struct command export_command, import_command, services_command, symbols_command;
+extern const struct command export_command, import_command, services_command, symbols_command,
+    web_command;
 
 const struct command_entry command_table[] = {
     {"Watch programs", &demo_command},
@@ -24,6 +25,7 @@ const struct command_entry command_table[] = {
     {"Find leaks", &leaks_command},
     {NULL, &findings_command},
     {NULL, &show_command},
+    {NULL, &web_command},
     {NULL, &why_command},
     {NULL, &hunt_command},
     {NULL, &triage_command},

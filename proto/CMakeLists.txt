@@ -40,6 +40,7 @@ add_library(lh_model ${generated}
   stack.c
   symbol_file.c
   trigger.c
+  view.c
 )
 target_link_libraries(lh_model PUBLIC lh_base PkgConfig::libprotobuf-c
                       PRIVATE OpenSSL::Crypto m)

@@ -1,5 +1,6 @@
 #include "proto/certificate.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <openssl/x509v3.h>
 #include <stdio.h>
@@ -110,6 +111,40 @@ static struct lh_error *read_proven_key(const char *request, EVP_PKEY **key)
     return NULL;
 }
 
+/// A certificate that lacks only its names and its signature.
+struct draft {
+    X509 *leaf, *issuer;
+    EVP_PKEY *issuer_key;
+};
+
+static void draft_deinit(struct draft *draft)
+{
+    X509_free(draft->leaf);
+    X509_free(draft->issuer);
+    EVP_PKEY_free(draft->issuer_key);
+}
+
+static struct lh_error *draft_begin(const struct lh_authority *authority, EVP_PKEY *key,
+                                    const char *purpose, int64_t now_unix_ms, struct draft *draft)
+{
+    LH_TRY(lh_error_wrap(lh_x509_read(authority->certificate, &draft->issuer), "the CA"));
+    LH_TRY(lh_error_wrap(lh_key_read(authority->key, &draft->issuer_key), "the CA's key"));
+    X509 *issuer = draft->issuer, *leaf = draft->leaf = X509_new();
+    int64_t lifetime_ms = authority->lifetime_ms ? authority->lifetime_ms : LH_USUAL_LIFETIME_MS;
+    int64_t last_unix_ms = lh_asn1_unix_ms(X509_get0_notAfter(issuer));
+    if (now_unix_ms >= last_unix_ms)
+        return lh_error_new(LH_FAILED, "the server's CA expired at %s",
+                            lh_format_rfc3339(last_unix_ms).text);
+    if (!begin(leaf, key, now_unix_ms, LH_MIN(now_unix_ms + lifetime_ms, last_unix_ms)) ||
+        !add_extension(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE") ||
+        !add_extension(leaf, issuer, NID_key_usage, "critical,digitalSignature") ||
+        !add_extension(leaf, issuer, NID_ext_key_usage, purpose) ||
+        (X509_get0_subject_key_id(issuer) &&
+         !add_extension(leaf, issuer, NID_authority_key_identifier, "keyid")))
+        return lh_error_openssl(LH_FAILED, "cannot issue a certificate");
+    return NULL;
+}
+
 struct lh_error *lh_authority_issue(struct lh_arena *arena, const struct lh_authority *authority,
                                     const char *request, const struct lh_identity *to,
                                     int64_t now_unix_ms, char **certificate)
@@ -127,30 +162,44 @@ struct lh_error *lh_authority_certify(struct lh_arena *arena, const struct lh_au
     if (to->role == LH_ROLE_NONE)
         return lh_error_new(LH_USAGE, "a certificate needs a role");
     LH_AUTO(lh_key_release) EVP_PKEY *key = NULL;
-    LH_AUTO(lh_key_release) EVP_PKEY *issuer_key = NULL;
-    LH_AUTO(lh_x509_release) X509 *issuer = NULL;
     LH_TRY(read_proven_key(request, &key));
-    LH_TRY(lh_error_wrap(lh_x509_read(authority->certificate, &issuer), "the CA"));
-    LH_TRY(lh_error_wrap(lh_key_read(authority->key, &issuer_key), "the CA's key"));
-    int64_t lifetime_ms = authority->lifetime_ms ? authority->lifetime_ms : LH_USUAL_LIFETIME_MS;
-    int64_t last_unix_ms = lh_asn1_unix_ms(X509_get0_notAfter(issuer));
-    if (now_unix_ms >= last_unix_ms)
-        return lh_error_new(LH_FAILED, "the server's CA expired at %s",
-                            lh_format_rfc3339(last_unix_ms).text);
+    LH_AUTO(draft_deinit) struct draft draft = {0};
     const char *purpose = to->role == LH_ROLE_SERVER ? "serverAuth" : "clientAuth";
-    LH_AUTO(lh_x509_release) X509 *leaf = X509_new();
-    if (!begin(leaf, key, now_unix_ms, LH_MIN(now_unix_ms + lifetime_ms, last_unix_ms)) ||
-        !add_to_subject(leaf, NID_organizationalUnitName, lh_role_name(to->role)) ||
-        !add_to_subject(leaf, NID_commonName, to->name) ||
-        !add_extension(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE") ||
-        !add_extension(leaf, issuer, NID_key_usage, "critical,digitalSignature") ||
-        !add_extension(leaf, issuer, NID_ext_key_usage, purpose) ||
-        (X509_get0_subject_key_id(issuer) &&
-         !add_extension(leaf, issuer, NID_authority_key_identifier, "keyid")) ||
-        !lh_mark_add(leaf, (struct lh_mark){authority->fleet, joined_unix_ms}) ||
-        !sign(leaf, issuer, issuer_key))
+    LH_TRY(draft_begin(authority, key, purpose, now_unix_ms, &draft));
+    if (!add_to_subject(draft.leaf, NID_organizationalUnitName, lh_role_name(to->role)) ||
+        !add_to_subject(draft.leaf, NID_commonName, to->name) ||
+        !lh_mark_add(draft.leaf, (struct lh_mark){authority->fleet, joined_unix_ms}) ||
+        !sign(draft.leaf, draft.issuer, draft.issuer_key))
         return lh_error_openssl(LH_FAILED, "cannot issue a certificate");
-    return lh_x509_write(arena, leaf, certificate);
+    return lh_x509_write(arena, draft.leaf, certificate);
+}
+
+struct lh_error *lh_authority_certify_hosts(struct lh_arena *arena,
+                                            const struct lh_authority *authority,
+                                            const char *const *hosts, size_t count,
+                                            int64_t now_unix_ms, char **key, char **certificate)
+{
+    const char *names = "";
+    for (size_t i = 0; i < count; i++) {
+        struct in6_addr address;
+        bool is_address = inet_pton(AF_INET, hosts[i], &address) == 1 ||
+                          inet_pton(AF_INET6, hosts[i], &address) == 1;
+        LH_TRY_ALLOC(names = lh_arena_printf(arena, "%s%s%s:%s", names, i ? "," : "",
+                                             is_address ? "IP" : "DNS", hosts[i]));
+    }
+    // Browsers refuse a certificate that lasts much over a year.
+    struct lh_authority brief = *authority;
+    brief.lifetime_ms = LH_MIN(brief.lifetime_ms, LH_USUAL_LIFETIME_MS);
+    LH_AUTO(lh_key_release) EVP_PKEY *pair = NULL;
+    LH_TRY(generate_key(&pair));
+    LH_AUTO(draft_deinit) struct draft draft = {0};
+    LH_TRY(draft_begin(&brief, pair, "serverAuth", now_unix_ms, &draft));
+    if (!add_to_subject(draft.leaf, NID_organizationName, "leakhound web") ||
+        !add_extension(draft.leaf, draft.issuer, NID_subject_alt_name, names) ||
+        !sign(draft.leaf, draft.issuer, draft.issuer_key))
+        return lh_error_openssl(LH_FAILED, "cannot issue a certificate");
+    LH_TRY(lh_key_write(arena, pair, key));
+    return lh_x509_write(arena, draft.leaf, certificate);
 }
 
 struct lh_error *lh_certificate_term(const char *certificate, struct lh_term *term)

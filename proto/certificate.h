@@ -44,6 +44,14 @@ LH_MUST_USE struct lh_error *lh_authority_certify(struct lh_arena *arena,
                                                   int64_t joined_unix_ms, int64_t now_unix_ms,
                                                   char **certificate);
 
+/// A new key, and its certificate for HTTPS at these host names and addresses. It has no role and
+/// no mark, so no link takes it.
+LH_MUST_USE struct lh_error *lh_authority_certify_hosts(struct lh_arena *arena,
+                                                        const struct lh_authority *authority,
+                                                        const char *const *hosts, size_t count,
+                                                        int64_t now_unix_ms, char **key,
+                                                        char **certificate);
+
 LH_MUST_USE struct lh_error *lh_certificate_term(const char *certificate, struct lh_term *term);
 
 /// Of its public key, so that it still holds for a CA whose certificate was issued again.

@@ -1,6 +1,5 @@
 // The extension that marks a certificate as one that a leakhound server issued. An operator's own
-// CA signs other things too, and a subject alone could come from any of them. Private to the link's
-// library.
+// CA signs other things too, and a subject alone could come from any of them.
 #pragma once
 
 #include <openssl/x509.h>

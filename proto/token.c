@@ -62,15 +62,52 @@ struct lh_token_id lh_token_id_of(const struct lh_token *token)
     return lh_token_id(&digest);
 }
 
-void lh_token_blot(char *text)
+enum { SECRET_BYTES = 32, SECRET_DIGITS = 2 * SECRET_BYTES };
+
+static const char *const secret_prefixes[] = {[LH_SECRET_API_TOKEN] = "lhapi_",
+                                              [LH_SECRET_LOGIN_CODE] = "lhlogin_",
+                                              [LH_SECRET_SESSION] = "lhsession_"};
+
+struct lh_error *lh_secret_create(enum lh_secret_kind kind, struct lh_token_text *secret)
+{
+    uint8_t bits[SECRET_BYTES];
+    if (RAND_priv_bytes(bits, sizeof bits) != 1)
+        return lh_error_openssl(LH_FAILED, "cannot make a secret");
+    lh_hex_encode((struct lh_bytes){bits, sizeof bits},
+                  stpcpy(secret->text, secret_prefixes[kind]));
+    return NULL;
+}
+
+bool lh_secret_is(enum lh_secret_kind kind, const char *text)
+{
+    if (!lh_text_starts_with(text, secret_prefixes[kind]))
+        return false;
+    text += strlen(secret_prefixes[kind]);
+    return strspn(text, "0123456789abcdef") == SECRET_DIGITS && !text[SECRET_DIGITS];
+}
+
+struct lh_token_id lh_secret_id(const char *secret)
+{
+    struct lh_fingerprint digest = lh_token_digest(lh_bytes_of_text(secret));
+    return lh_token_id(&digest);
+}
+
+static void blot_after(const char *start, char *text)
 {
     enum { FEWEST_DIGITS = 16 }; // so that a name such as "lh1_db" stays
-    while (text && (text = strstr(text, prefix))) {
-        text += strlen(prefix);
+    while (text && (text = strstr(text, start))) {
+        text += strlen(start);
         size_t digits = strspn(text, "0123456789abcdefABCDEF");
         if (digits >= FEWEST_DIGITS)
             memset(text, 'x', digits);
     }
+}
+
+void lh_token_blot(char *text)
+{
+    blot_after(prefix, text);
+    for (size_t i = 0; i < LH_COUNT(secret_prefixes); i++)
+        blot_after(secret_prefixes[i], text);
 }
 
 struct lh_error *lh_token_blot_error(struct lh_error *error)

@@ -30,7 +30,18 @@ struct lh_token_id {
 struct lh_token_id lh_token_id(const struct lh_fingerprint *digest);
 struct lh_token_id lh_token_id_of(const struct lh_token *token);
 
-/// Overwrites the secret of every token in a text, in place. NULL is ignored.
+/// What HTTPS clients show. Each is a word with a prefix of its own, then 256 bits in hex.
+enum lh_secret_kind { LH_SECRET_API_TOKEN, LH_SECRET_LOGIN_CODE, LH_SECRET_SESSION };
+
+LH_MUST_USE struct lh_error *lh_secret_create(enum lh_secret_kind kind,
+                                              struct lh_token_text *secret);
+
+/// Whether the text has the form of one.
+bool lh_secret_is(enum lh_secret_kind kind, const char *text);
+
+struct lh_token_id lh_secret_id(const char *secret);
+
+/// Overwrites every such secret and that of every token in a text, in place. NULL is ignored.
 void lh_token_blot(char *text);
 
 /// For an error about to be shown, which may quote a token typed in the wrong place. Passes NULL

@@ -1,4 +1,4 @@
-// OpenSSL's objects with our errors and scope guards. Private to the link's library.
+// OpenSSL's objects with our errors and scope guards. For code that itself calls OpenSSL.
 #pragma once
 
 #include <openssl/x509.h>

@@ -13,4 +13,4 @@ add_subdirectory(web)
 
 add_executable(leakhound-server main.c server.c state.c trust.c warden.c)
 target_link_libraries(leakhound-server PRIVATE lh_api lh_cluster lh_config lh_debuginfod lh_ingest
-                      lh_retention OpenSSL::Crypto)
+                      lh_retention lh_web OpenSSL::Crypto)

@@ -8,6 +8,7 @@
 #include "server/jobs/debuginfod/job.h"
 #include "server/state.h"
 #include "server/store/store.h"
+#include "server/web/place.h"
 
 #define PROGRAM "leakhound-server"
 #define DEFAULT_CONFIG "/etc/leakhound/server.conf"
@@ -32,6 +33,15 @@ static const struct lh_option options[] = {
      "Where to listen (default: every address, port 7421)"},
     {"advertise", "HOST:PORT", LH_OPTION_TEXT, AT(settings.advertise),
      "What tokens tell others to dial (default: host name)"},
+    {"web-listen", "HOST:PORT", LH_OPTION_TEXT, AT(settings.web.listen),
+     "Where to serve HTTPS, or off (default: port 7422)"},
+    {"web-url", "URL", LH_OPTION_TEXT, AT(settings.web.url),
+     "What links begin with (default: the advertised host)"},
+    {"web-certificate", "FILE", LH_OPTION_TEXT, AT(settings.web.certificate_path),
+     "Your own for HTTPS (default: one from the fleet's CA)"},
+    {"web-key", "FILE", LH_OPTION_TEXT, AT(settings.web.key_path), "Its key, of mode 0600"},
+    {"web-timeout", "D", LH_OPTION_DURATION, AT(settings.web.timeout_ms),
+     "For a client to send a request (default: 30s)"},
     {"ca-certificate", "FILE", LH_OPTION_TEXT, AT(settings.trust.certificate_path),
      "Your own CA's certificate, in place of the server's"},
     {"ca-key", "FILE", LH_OPTION_TEXT, AT(settings.trust.key_path), "Its key, of mode 0600"},
@@ -49,6 +59,8 @@ static const struct lh_option options[] = {
      "Processes a second from one node (default: 2000)"},
     {"max-query-rate", "N", LH_OPTION_COUNT, AT(settings.limits.query_rate),
      "Queries a second from one person (default: 200)"},
+    {"max-web-connections", "N", LH_OPTION_COUNT, AT(settings.web.connections),
+     "At once; half from one address (default: 512)"},
     {"restore", "FILE", LH_OPTION_TEXT, AT(restore),
      "Fill the empty store from a backup, and exit"},
     {"keep-all", "D", LH_OPTION_DURATION, AT(settings.retention.all_ms),
@@ -84,6 +96,14 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
                                       "out and choose the folder with --state");
     case AT(settings.advertise):
         return lh_endpoint_list_parse(*text, &(struct lh_endpoint_list){0});
+    case AT(settings.web.listen):
+        return place_parse_listen(*text, &(struct lh_endpoint){0}); // "off" has the form of a host
+    case AT(settings.web.url):
+        return place_parse_url(*text, &(struct lh_endpoint){0});
+    case AT(settings.web.timeout_ms):
+        if (*number < LH_SECOND_MS || *number > LH_HOUR_MS)
+            return lh_error_new(LH_USAGE, "it must be from 1s to 1h");
+        return NULL;
     case AT(settings.trust.lifetime_ms):
         if (*number < SHORTEST_LIFETIME_MS || *number > LONGEST_LIFETIME_MS)
             return lh_error_new(LH_USAGE, "it must be from 3s to 3650d");
@@ -91,6 +111,7 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
     case AT(settings.tls_groups):
         return lh_tls_check_groups(*text);
     case AT(settings.limits.handshakes):
+    case AT(settings.web.connections):
         return *number < 2 ? lh_error_new(LH_USAGE, "it must be at least 2") : NULL;
     case AT(settings.limits.report_rate):
     case AT(settings.limits.stack_rate):
@@ -144,9 +165,11 @@ static void warn_if_password_is_exposed(const char *config, const char *url)
 static struct lh_error *run(int argc, char **argv)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct arguments arguments = {
-        .settings = {.listen = "[::]", .ready_fd = -1, .limits = GATE_USUAL_LIMITS},
-        .log_level = "info"};
+    struct arguments arguments = {.settings = {.listen = "[::]",
+                                               .ready_fd = -1,
+                                               .web = WEB_USUAL_SETTINGS,
+                                               .limits = GATE_USUAL_LIMITS},
+                                  .log_level = "info"};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &arguments, &words));
     if (words.wants_help) {

@@ -9,6 +9,7 @@
 #include "server/api/requests.h"
 #include "server/cluster/cluster.h"
 #include "server/hub/listener.h"
+#include "server/hub/socket.h"
 #include "server/ingest/ingest.h"
 #include "server/jobs/backup.h"
 #include "server/jobs/debuginfod/job.h"
@@ -21,6 +22,7 @@
 #include "server/jobs/triggers/job.h"
 #include "server/state.h"
 #include "server/warden.h"
+#include "server/web/web.h"
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
@@ -45,6 +47,8 @@ struct server {
     int64_t partitions_made_unix_ms;
     struct requests requests;
     struct warden warden;
+    struct web_settings web_settings;
+    struct web *web; // NULL if it is off
 };
 
 static struct lh_error *open_state(struct server *server, struct server_settings *settings)
@@ -135,18 +139,13 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     return requests_start(&server->requests, &sessions->requests);
 }
 
-static bool is_wildcard(const struct lh_endpoint *endpoint)
-{
-    return strcmp(endpoint->host, "::") == 0 || strcmp(endpoint->host, "0.0.0.0") == 0;
-}
-
 static struct lh_error *choose_advertised(struct server *server, const char *given,
                                           struct lh_endpoint bound)
 {
     struct lh_endpoint_list checked;
     if (given)
         LH_TRY(lh_error_wrap(lh_endpoint_list_parse(given, &checked), "--advertise"));
-    else if (is_wildcard(&bound))
+    else if (socket_is_wildcard(&bound))
         gethostname(bound.host, sizeof bound.host - 1);
     server->api.advertised =
         lh_arena_strdup(&server->arena, given ? given : lh_endpoint_format(&bound).text);
@@ -164,7 +163,7 @@ static struct lh_error *open_trust(struct server *server, const struct server_se
 static struct lh_error *start_warden(struct server *server, const char *state_folder,
                                      struct lh_endpoint bound)
 {
-    if (is_wildcard(&bound))
+    if (socket_is_wildcard(&bound))
         snprintf(bound.host, sizeof bound.host, "127.0.0.1");
     struct warden_plan plan = {
         .api = &server->api,
@@ -175,6 +174,20 @@ static struct lh_error *start_warden(struct server *server, const char *state_fo
     LH_TRY(warden_start(&server->warden, plan));
     lh_log(LH_LOG_INFO, "to join a node: LEAKHOUND_HOME=%s leakhound token", plan.operator_folder);
     return NULL;
+}
+
+static struct lh_error *open_web(struct server *server, const struct server_settings *settings,
+                                 struct lh_endpoint link)
+{
+    server->web_settings = settings->web;
+    struct web_plan plan = {.api = &server->api,
+                            .api_arena = &server->arena,
+                            .settings = &server->web_settings,
+                            .link = {link, server->api.advertised},
+                            .state_folder = settings->state_folder,
+                            .tls_groups = settings->tls_groups,
+                            .query_rate = settings->limits.query_rate};
+    return web_create(plan, &server->web);
 }
 
 static void on_stop_signal(uv_signal_t *handle, LH_UNUSED int number)
@@ -195,11 +208,13 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     LH_TRY(open_trust(server, &settings));
     LH_TRY(listener_create(&server->sessions, &wanted, &server->listener, &bound));
     LH_TRY(choose_advertised(server, settings.advertise, bound));
+    LH_TRY(open_web(server, &settings, wanted));
     LH_TRY(start_threads(server, settings.state_folder, bound));
     lh_log(LH_LOG_INFO, LH_VERSION " listening on %s", lh_endpoint_format(&bound).text);
     LH_TRY(start_warden(server, settings.state_folder, bound));
     if (settings.tls_groups)
         LH_TRY(lh_tls_set_groups(server->sessions.tls, settings.tls_groups));
+    LH_TRY(web_start(server->web));
     lh_daemon_ready((int)settings.ready_fd);
     return NULL;
 }
@@ -216,6 +231,7 @@ static void stop(struct server *server)
     while (sessions->by_number.count)
         uv_run(&server->loop, UV_RUN_ONCE);
     warden_stop(&server->warden);
+    web_destroy(server->web);
     work_queue_destroy(sessions->requests);
     work_queue_destroy(sessions->ingest);
     ingest_deinit(&server->ingest);

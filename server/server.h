@@ -10,6 +10,7 @@
 #include "server/hub/gate.h"
 #include "server/jobs/retention/policy.h"
 #include "server/trust.h"
+#include "server/web/settings.h"
 
 struct server_settings {
     char *state_folder; // NULL for the default
@@ -19,6 +20,7 @@ struct server_settings {
     char *tls_groups; // NULL for the system's choice
     int64_t ready_fd;
     struct trust_settings trust;
+    struct web_settings web;
     struct gate_limits limits;
     struct retention_policy retention;
     int64_t max_store_bytes; // 0 for no cap

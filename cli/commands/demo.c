@@ -6,6 +6,7 @@
 #include "cli/local/signals.h"
 #include "cli/query.h"
 #include "cli/text/findings.h"
+#include "cli/web_link.h"
 
 enum {
     NODES = 4,
@@ -14,6 +15,17 @@ enum {
     SHORTEST_HUNT_MS = 20 * LH_SECOND_MS,
     LONGEST_HUNT_MS = 50 * LH_SECOND_MS,
     POLLS_TO_AGREE = 4,
+};
+
+struct settings {
+    bool wants_web;
+};
+
+static const struct settings defaults = {0};
+
+static const struct lh_option options[] = {
+    {"web", NULL, LH_OPTION_FLAG, offsetof(struct settings, wants_web),
+     "Open its web page, and keep it running until Ctrl-C"},
 };
 
 static struct lh_error *add_node(struct local_fleet *fleet, int number)
@@ -101,8 +113,31 @@ static struct lh_error *hunt(struct invocation *call, Lh__LeaksReply **reply)
     return NULL;
 }
 
+/// The link comes at once, so that the leak can be watched as it shows itself.
+static struct lh_error *serve(struct invocation *call)
+{
+    struct signals signals;
+    signals_hold(&signals);
+    LH_AUTO(local_fleet_stop) struct local_fleet fleet = {.serves_web = true};
+    LH_TRY(start_fleet(&fleet, &call->err));
+    Lh__WebLinkReply *link;
+    LH_TRY(web_link_ask(&call->arena, fleet.client, NULL, &link));
+    screen_say(&call->err, "The leak shows within a minute, and Ctrl-C ends the demo. For another "
+                           "link, or any other command:");
+    screen_add(&call->err, STYLE_PLAIN, "  LEAKHOUND_HOME=%s/server/operator leakhound web",
+               fleet.folder);
+    screen_end_line(&call->err);
+    screen_end_line(&call->err);
+    LH_TRY(web_link_present(call, link, true));
+    while (!signals_asks_to_stop(signals_take(&signals, SIGNALS_FOREVER).si_signo))
+        LH_TRY(local_fleet_check(&fleet));
+    return NULL;
+}
+
 static struct lh_error *run_demo(struct invocation *call)
 {
+    if (((const struct settings *)call->settings)->wants_web)
+        return serve(call);
     Lh__LeaksReply *reply = NULL;
     LH_TRY(hunt(call, &reply));
     if (call->status || !reply)
@@ -125,7 +160,9 @@ const struct command demo_command = {
     .summary = "Hunt a leak in a small fleet on this machine",
     .description = "It starts a real server, agents and processes on loopback, reports within a "
                    "minute, and leaves nothing behind.",
-    .examples = {{"See what leakhound does", "leakhound demo"}},
+    .examples = {{"See what leakhound does", "leakhound demo"},
+                 {"Watch the same in a browser", "leakhound demo --web"}},
     .takes = TAKES_JSON,
+    OWN_OPTIONS(options, defaults),
     .run = run_demo,
 };

@@ -44,6 +44,8 @@ static struct lh_error *print_facts(struct invocation *call, const Lh__StatusRep
                  lh_format_size(reply->store_bytes).text);
     table_add(&table, "You");
     table_printf(&table, "%s, with the role %s", reply->user, reply->role);
+    table_add(&table, "Web page");
+    table_add(&table, reply->web_url ? reply->web_url : "off");
     table_add(&table, "Nodes");
     table_printf(&table, "%s of %s connected", lh_format_count(reply->nodes_connected).text,
                  lh_format_count(reply->nodes_total).text);

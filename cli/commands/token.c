@@ -8,40 +8,50 @@
 #include "cli/text/table.h"
 #include "proto/identity.h"
 
-enum { ANY_USES = -1 };
+enum { ANY_USES = -1, USUAL_LIFETIME = -1 };
+
+#define API_LIFETIME_MS (90 * LH_DAY_MS)
 
 struct settings {
     char *role, *name;
     int64_t lifetime_ms, uses;
+    bool is_api;
 };
 
-static const struct settings defaults = {
-    .role = "agent", .lifetime_ms = LH_HOUR_MS, .uses = ANY_USES};
+static const struct settings defaults = {.lifetime_ms = USUAL_LIFETIME, .uses = ANY_USES};
 
 static const struct lh_option options[] = {
     {"role", "ROLE", LH_OPTION_TEXT, offsetof(struct settings, role),
      "agent (default), viewer or operator"},
     {"for", "DURATION", LH_OPTION_DURATION, offsetof(struct settings, lifetime_ms),
-     "How long it may be used (default: 1h)"},
+     "How long it may be used (default: 1h; --api: 90d)"},
     {"uses", "N", LH_OPTION_COUNT, offsetof(struct settings, uses),
      "How often it may be used (default: any number of times)"},
     {"name", "NAME", LH_OPTION_TEXT, offsetof(struct settings, name),
      "The only name it may join as; needed to replace a node"},
+    {"api", NULL, LH_OPTION_FLAG, offsetof(struct settings, is_api),
+     "A bearer token for HTTPS, by default a viewer's"},
 };
 
 static struct lh_error *make_query(const struct settings *settings, Lh__TokenQuery *query)
 {
-    enum lh_role role = lh_role_of_name(settings->role);
+    query->role = settings->role ? settings->role : settings->is_api ? "viewer" : "agent";
+    enum lh_role role = lh_role_of_name(query->role);
     if (role == LH_ROLE_NONE || role == LH_ROLE_SERVER)
         return lh_error_new(LH_USAGE, "--role: '%s' is not one of agent, viewer, operator",
-                            settings->role);
+                            query->role);
+    if (settings->is_api && !settings->name)
+        return lh_error_new(LH_USAGE, "--api needs --name, by which the audit log will know it");
     if (!settings->lifetime_ms || !settings->uses)
         return lh_error_new(LH_USAGE, "--%s must be more than 0", settings->uses ? "for" : "uses");
     if (settings->name)
         LH_TRY(lh_error_wrap(lh_name_check(settings->name), "--name"));
-    query->role = settings->role;
     query->name = settings->name;
     query->lifetime_ms = settings->lifetime_ms;
+    if (settings->lifetime_ms == USUAL_LIFETIME)
+        query->lifetime_ms = settings->is_api ? API_LIFETIME_MS : LH_HOUR_MS;
+    if (settings->is_api)
+        LH_PB_SET(query, api, true);
     if (settings->uses != ANY_USES)
         LH_PB_SET(query, uses, settings->uses);
     return NULL;
@@ -66,6 +76,15 @@ static void explain(const Lh__TokenQuery *query, const Lh__TokenReply *reply, st
                    reply->server);
 }
 
+static void explain_api(const Lh__TokenReply *reply, struct screen *screen)
+{
+    screen_say(screen,
+               "Send this as 'Authorization: Bearer TOKEN' to %s. Keep it secret: it has the role "
+               "%s until %s, or until 'leakhound token revoke %s'.",
+               reply->server, reply->role, lh_format_local_time(reply->expires_unix_ms).text,
+               reply->id);
+}
+
 static struct lh_error *run_token(struct invocation *call)
 {
     Lh__TokenQuery query = LH__TOKEN_QUERY__INIT;
@@ -74,8 +93,12 @@ static struct lh_error *run_token(struct invocation *call)
     LH_TRY(source_ask(&call->arena, QUERY(TOKEN, token, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->token->base);
-    explain(&query, answer->token, &call->err);
-    screen_add(&call->out, STYLE_PLAIN, "%s", answer->token->command);
+    if (query.api)
+        explain_api(answer->token, &call->err);
+    else
+        explain(&query, answer->token, &call->err);
+    screen_add(&call->out, STYLE_PLAIN, "%s",
+               query.api ? answer->token->token : answer->token->command);
     screen_end_line(&call->out);
     return NULL;
 }
@@ -91,10 +114,10 @@ static struct lh_error *print_tokens(struct invocation *call, Lh__TokenInfo *con
     for (size_t i = 0; i < count; i++) {
         const Lh__TokenInfo *token = tokens[i];
         table_add(&table, token->id);
-        table_add(&table, token->role);
+        table_printf(&table, "%s%s", token->role, token->api ? " (API)" : "");
         table_add(&table, token->name);
         table_add(&table, lh_pb_enum_name(&lh__token_info__state__descriptor, token->state).text);
-        table_add(&table, lh_format_count(token->uses).text);
+        table_add(&table, token->api ? NULL : lh_format_count(token->uses).text);
         table_add(&table, token->has_uses_left ? lh_format_count(token->uses_left).text : "any");
         table_add(&table, lh_format_local_time(token->expires_unix_ms).text);
         table_add(&table, token->created_by);
@@ -124,6 +147,9 @@ static struct lh_error *run_revoke(struct invocation *call)
     if (!not_a_token) {
         id = lh_token_id_of(&token);
         query.id = id.text;
+    } else if (lh_secret_is(LH_SECRET_API_TOKEN, query.id)) {
+        id = lh_secret_id(query.id);
+        query.id = id.text;
     }
     lh_error_free(not_a_token);
     Lh__Answer *answer;
@@ -144,9 +170,11 @@ static const struct command create_command = {
     .name = "token create",
     .summary = "Print the command that joins a node or a person",
     .description = "The token in it expires, and pins this server's certificate authority. The "
-                   "newcomer makes its own key, which never leaves it.",
+                   "newcomer makes its own key, which never leaves it. With --api it prints a "
+                   "token for the HTTP API and /metrics instead, which cannot join.",
     .examples = {{"Join nodes for the next day", "leakhound token --for 1d"},
-                 {"Let one colleague look", "leakhound token --role viewer --name ada --uses 1"}},
+                 {"Let one colleague look", "leakhound token --role viewer --name ada --uses 1"},
+                 {"Let Prometheus scrape", "leakhound token --api --name prometheus > token"}},
     .takes = TAKES_JSON,
     OWN_OPTIONS(options, defaults),
     .run = run_token,

@@ -30,6 +30,7 @@ static void print_ready(const struct local_fleet *fleet, const struct local_agen
     screen_say(screen, "  leakhound exec -- PROGRAM");
     screen_say(screen, "  leakhound ps");
     screen_say(screen, "  leakhound leaks");
+    screen_say(screen, "  leakhound web");
 }
 
 static struct lh_error *run_up(struct invocation *call)
@@ -43,7 +44,7 @@ static struct lh_error *run_up(struct invocation *call)
     LH_TRY(home_claim_up(&call->arena, &home, &lock_fd));
 
     LH_AUTO(local_fleet_stop)
-    struct local_fleet fleet = {.debuginfod_urls = settings->debuginfod_urls};
+    struct local_fleet fleet = {.debuginfod_urls = settings->debuginfod_urls, .serves_web = true};
     struct local_agent agent = {.address = home.folder,
                                 .takes_unaddressed = !home.is_named,
                                 .interval_ms = settings->interval_ms};

@@ -51,6 +51,7 @@ struct lh_error *local_fleet_start(struct local_fleet *fleet, const char *folder
     char *state = lh_arena_printf(&fleet->arena, "--state=%s/server", fleet->folder);
     LH_TRY_ALLOC(state);
     const char *usual[] = {state, "--listen=127.0.0.1:0", "--log-level=warning",
+                           fleet->serves_web ? "--web-listen=127.0.0.1:0" : "--web-listen=off",
                            "--config=/dev/null"}; // the machine's file is for its fleet's server
     const lh_texts *urls = &fleet->debuginfod_urls;
     const char **arguments = LH_NEW(&fleet->arena, const char *, LH_COUNT(usual) + urls->count + 1);

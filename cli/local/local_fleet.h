@@ -22,6 +22,7 @@ struct local_fleet {
     char *folder;
     bool is_temporary;
     lh_texts debuginfod_urls;          // for its server; set before the start
+    bool serves_web;                   // likewise
     struct lh_credentials credentials; // an operator's
     struct lh_client *client;
     LH_VECTOR(struct background) processes; // the server first

@@ -42,6 +42,7 @@ add_library(lh_api
   triage.c
   triggers.c
   turns.c
+  web_access.c
   why.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job

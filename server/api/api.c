@@ -27,6 +27,7 @@
 #include "server/api/symbol_uploads.h"
 #include "server/api/triage.h"
 #include "server/api/triggers.h"
+#include "server/api/web_access.h"
 #include "server/api/why.h"
 
 static struct lh_error *dispatch_symbols(const struct asking *asking, const Lh__Query *query,
@@ -142,6 +143,10 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_access_list(asking, query->access_list, &answer->access_list);
     case LH__QUERY__BODY_ACCESS_REVOKE:
         return answer_access_revoke(asking, query->access_revoke, &answer->access_revoke);
+    case LH__QUERY__BODY_WEB_LINK:
+        return answer_web_link(asking, query->web_link, &answer->web_link);
+    case LH__QUERY__BODY_WEB_CA:
+        return answer_web_ca(asking, &answer->web_ca);
     case LH__QUERY__BODY_AUDIT:
         return answer_audit(asking, query->audit, &answer->audit);
     case LH__QUERY__BODY_CONTROL:

@@ -23,6 +23,8 @@ struct api {
     struct lh_authority authority;
     struct revocations *revocations;
     const char *advertised; // the HOST:PORT that others should dial
+    const char *web_url;    // https://HOST:PORT; NULL if it serves no HTTPS
+    bool has_own_web_certificate;
     int64_t started_unix_ms;
 };
 

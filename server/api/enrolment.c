@@ -14,7 +14,7 @@ static struct lh_error *check_token(const struct stored_token *token, const Lh__
                                     int64_t now_unix_ms)
 {
     static const char advice[] = "get a new one with 'leakhound token'";
-    if (token->role == LH_ROLE_NONE)
+    if (token->role == LH_ROLE_NONE || token->is_api)
         return lh_error_new(LH_DENIED, "the server does not know this token; %s", advice);
     if (token->is_revoked)
         return lh_error_new(LH_DENIED, "the token was revoked; %s", advice);

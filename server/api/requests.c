@@ -93,14 +93,9 @@ static void handle_all(void *requests, struct work *list)
     }
 }
 
-enum sort { SORT_QUICK, SORT_WAITING, SORT_LOADING, SORT_COUNT };
-
-static size_t sort_of(const Lh__Envelope *envelope)
+enum query_sort requests_sort_of(Lh__Query__BodyCase member)
 {
-    if (envelope->body_case != LH__ENVELOPE__BODY_REQUEST)
-        return SORT_QUICK;
-    const Lh__Query *query = envelope->request->query;
-    switch (query->body_case) {
+    switch (member) {
     case LH__QUERY__BODY_SNAPSHOT:
     case LH__QUERY__BODY_CONTROL:
     case LH__QUERY__BODY_BACKUP:
@@ -119,11 +114,9 @@ static size_t sort_of(const Lh__Envelope *envelope)
     case LH__QUERY__BODY_TRIGGER_ADD:
     case LH__QUERY__BODY_TRIGGER_REMOVE:
     case LH__QUERY__BODY_WHY:
+    case LH__QUERY__BODY_WHY_PLAN:
         return SORT_WAITING;
     case LH__QUERY__BODY_COUNTERS:
-        return query->counters->now ? SORT_WAITING : SORT_LOADING;
-    case LH__QUERY__BODY_WHY_PLAN:
-        return query->why_plan->id ? SORT_LOADING : SORT_WAITING;
     case LH__QUERY__BODY_TOP:
     case LH__QUERY__BODY_DIFF:
     case LH__QUERY__BODY_LEAKS:
@@ -137,6 +130,18 @@ static size_t sort_of(const Lh__Envelope *envelope)
     default:
         return SORT_QUICK;
     }
+}
+
+static size_t sort_of(const Lh__Envelope *envelope)
+{
+    if (envelope->body_case != LH__ENVELOPE__BODY_REQUEST)
+        return SORT_QUICK;
+    const Lh__Query *query = envelope->request->query;
+    if (query->body_case == LH__QUERY__BODY_COUNTERS && query->counters->now)
+        return SORT_WAITING;
+    if (query->body_case == LH__QUERY__BODY_WHY_PLAN && query->why_plan->id)
+        return SORT_LOADING;
+    return requests_sort_of(query->body_case);
 }
 
 /// A query can wait a minute for agents, or long for its turn to load. Each sort has threads of its

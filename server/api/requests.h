@@ -4,6 +4,11 @@
 #include "server/api/api.h"
 #include "server/hub/work_queue.h"
 
+enum query_sort { SORT_QUICK, SORT_WAITING, SORT_LOADING, SORT_COUNT };
+
+/// What such a query usually spends its time on.
+enum query_sort requests_sort_of(Lh__Query__BodyCase member);
+
 struct requests {
     const struct api *api;
     struct mailbox *mailbox;

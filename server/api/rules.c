@@ -69,6 +69,8 @@ static const struct rule rules[] = {
     LOOKS_AT_ACCESS(ACCESS_LIST, "access list"),
     COMMANDS(ACCESS_REVOKE, "access revoke"),
     LOOKS_AT_ACCESS(AUDIT, "audit"),
+    LOOKS(WEB_LINK, "web link"), // its use is audited, as a login
+    LOOKS(WEB_CA, "web ca"),
 };
 
 // Where a field makes one query into several commands.

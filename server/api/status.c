@@ -283,6 +283,7 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_TRY_ALLOC(reply);
     reply->server_version = LH_VERSION;
     reply->started_unix_ms = asking->api->started_unix_ms;
+    reply->web_url = (char *)asking->api->web_url;
     reply->user = (char *)asking->caller->name;
     reply->role = (char *)lh_role_name(asking->caller->role);
     LH_TRY(check_units(asking, reply));

@@ -1,6 +1,15 @@
 #include "server/hub/allowance.h"
 
+#include "base/clock.h"
+
 enum { MICROS_PER_MS = 1000, MICROS_PER_SECOND = 1000000, FEWEST_TO_PRUNE = 1024 };
+
+struct allowance allowance_per_minute(double count)
+{
+    double each_ms = LH_MINUTE_MS / count;
+    return (struct allowance){.per_second = LH_SECOND_MS / each_ms,
+                              .burst_ms = LH_MINUTE_MS - (int64_t)each_ms};
+}
 
 void allowance_deinit(struct allowance *allowance)
 {

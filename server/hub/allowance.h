@@ -12,6 +12,9 @@ struct allowance {
     size_t prune_at_count;
 };
 
+/// All of which may be spent at once.
+struct allowance allowance_per_minute(double count);
+
 void allowance_deinit(struct allowance *allowance);
 
 /// 0 if the key may spend now.

@@ -16,11 +16,8 @@ enum {
     MOST_CONNECTIONS_PER_NAME = 128,
     REPORT_BYTES_PER_SECOND = 32 * LH_MIB,
     AGENT_BURST_MS = LH_MINUTE_MS,
-    QUERY_BURST_MS = 10 * LH_SECOND_MS,
     FAILED_JOINS_PER_MINUTE = 60,
     RENEWALS_PER_MINUTE = 60,
-    NOTES_PER_SECOND = 20,
-    MOST_NOTES_WAITING = 1024,
 };
 
 // The first AGENT_RATES are those that hold an agent back.
@@ -50,12 +47,6 @@ static struct allowance rate_of(double per_second, int64_t burst_ms)
     return (struct allowance){.per_second = per_second, .burst_ms = burst_ms};
 }
 
-static struct allowance per_minute(double count)
-{
-    double each_ms = LH_MINUTE_MS / count;
-    return rate_of(LH_SECOND_MS / each_ms, LH_MINUTE_MS - (int64_t)each_ms);
-}
-
 struct lh_error *gate_create(struct gate_limits limits, struct revocations *revocations,
                              gate_resume_fn *resume, struct gate **gate)
 {
@@ -70,9 +61,9 @@ struct lh_error *gate_create(struct gate_limits limits, struct revocations *revo
                   [STACKS] = rate_of((double)limits.stack_rate, AGENT_BURST_MS),
                   [PROCESSES] = rate_of((double)limits.process_rate, AGENT_BURST_MS),
                   [QUERIES] = rate_of((double)limits.query_rate, QUERY_BURST_MS),
-                  [FAILED_JOINS] = per_minute(FAILED_JOINS_PER_MINUTE),
-                  [RENEWALS] = per_minute(RENEWALS_PER_MINUTE),
-                  [REPEATS] = per_minute(1),
+                  [FAILED_JOINS] = allowance_per_minute(FAILED_JOINS_PER_MINUTE),
+                  [RENEWALS] = allowance_per_minute(RENEWALS_PER_MINUTE),
+                  [REPEATS] = allowance_per_minute(1),
                   [NOTES] = rate_of(NOTES_PER_SECOND, QUERY_BURST_MS)},
     };
     handshakes_init(&(*gate)->handshakes, (size_t)limits.handshakes);

@@ -9,6 +9,9 @@
 #include "server/hub/revocations.h"
 #include "server/hub/work_queue.h"
 
+// These hold for HTTPS too.
+enum { QUERY_BURST_MS = 10 * LH_SECOND_MS, NOTES_PER_SECOND = 20, MOST_NOTES_WAITING = 1024 };
+
 struct gate_limits {
     int64_t handshakes;
     int64_t report_rate, stack_rate, process_rate, query_rate; // a second

@@ -1,13 +1,14 @@
 #include "server/hub/listener.h"
 
 #include <errno.h>
-#include <netdb.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "server/hub/socket.h"
 
 // A handshake costs over a millisecond, so a fleet that reconnects at once is let in by turns.
 enum { ACCEPTS_PER_TURN = 32, REST_MS = 200 };
@@ -123,48 +124,11 @@ static void on_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int eve
     }
 }
 
-/// Returns 0 or an errno.
-static int listen_at(const struct addrinfo *address, int *fd)
-{
-    static const int yes = 1, no = 0;
-    *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (*fd >= 0 && !setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) &&
-        (address->ai_family != AF_INET6 ||
-         !setsockopt(*fd, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no)) &&
-        !bind(*fd, address->ai_addr, address->ai_addrlen) && !listen(*fd, SOMAXCONN))
-        return 0;
-    int errnum = errno;
-    lh_close(fd);
-    return errnum;
-}
-
-static struct lh_error *open_socket(const char *host, uint16_t port, int *fd)
-{
-    char service[8];
-    snprintf(service, sizeof service, "%u", port);
-    struct addrinfo *addresses, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int status = getaddrinfo(host, service, &hints, &addresses);
-    if (status)
-        return lh_error_new(LH_NOT_FOUND, "%s", gai_strerror(status));
-    int errnum = EADDRNOTAVAIL;
-    for (const struct addrinfo *address = addresses; address && errnum; address = address->ai_next)
-        errnum = listen_at(address, fd);
-    freeaddrinfo(addresses);
-    if (errnum == EAFNOSUPPORT && strcmp(host, "::") == 0)
-        return open_socket("0.0.0.0", port, fd);
-    return errnum ? lh_error_errno(errnum, "choose another --listen") : NULL;
-}
-
 struct lh_error *listener_create(struct sessions *sessions, const struct lh_endpoint *wanted,
                                  struct listener **created, struct lh_endpoint *bound)
 {
     LH_AUTO(lh_close) int fd = -1;
-    LH_TRY(lh_error_wrap(open_socket(wanted->host, wanted->port, &fd), "cannot listen on %s",
-                         lh_endpoint_format(wanted).text));
-    struct sockaddr_storage address;
-    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}))
-        return lh_error_errno(errno, "cannot tell which port is open");
-    *bound = lh_endpoint_of_socket((struct sockaddr *)&address);
+    LH_TRY(socket_listen(wanted, "listen", &fd, bound));
 
     struct listener *listener = malloc(sizeof *listener);
     LH_TRY_ALLOC(listener);

@@ -54,12 +54,13 @@ static struct sql_value digest_of(const struct stored_token *token)
 struct lh_error *store_add_token(struct transaction *tx, const char *id,
                                  const struct stored_token *token)
 {
-    return database_run(
-        tx->database, "INSERT INTO token VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0)",
-        SQL_VALUES(digest_of(token), sql_text(lh_role_name(token->role)), sql_text(token->name),
-                   sql_number(token->expires_unix_ms),
-                   sql_number_if(token->is_counted, token->uses_left), sql_text(id),
-                   sql_text(token->created_by), sql_number(token->created_unix_ms)));
+    return database_run(tx->database,
+                        "INSERT INTO token VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0, $9)",
+                        SQL_VALUES(digest_of(token), sql_text(lh_role_name(token->role)),
+                                   sql_text(token->name), sql_number(token->expires_unix_ms),
+                                   sql_number_if(token->is_counted, token->uses_left), sql_text(id),
+                                   sql_text(token->created_by), sql_number(token->created_unix_ms),
+                                   sql_number(token->is_api)));
 }
 
 struct lh_error *store_find_token(struct transaction *tx, struct lh_arena *arena,
@@ -68,7 +69,7 @@ struct lh_error *store_find_token(struct transaction *tx, struct lh_arena *arena
     token->role = LH_ROLE_NONE;
     struct rows rows = database_query(
         tx->database,
-        "SELECT role, name, expires_ms, uses_left, created_by, created_ms, is_revoked"
+        "SELECT role, name, expires_ms, uses_left, created_by, created_ms, is_revoked, is_api"
         "  FROM token WHERE digest = $1",
         SQL_VALUES(digest_of(token)));
     if (rows_next(&rows)) {
@@ -81,6 +82,7 @@ struct lh_error *store_find_token(struct transaction *tx, struct lh_arena *arena
         token->created_by = rows_text(&rows, arena);
         token->created_unix_ms = rows_number(&rows);
         token->is_revoked = rows_number(&rows);
+        token->is_api = rows_number(&rows);
     }
     return rows_finish(&rows);
 }
@@ -119,8 +121,8 @@ struct lh_error *store_list_tokens(struct transaction *tx, struct lh_arena *aren
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(
         tx->database,
-        "SELECT id, role, name, created_by, created_ms, expires_ms, uses, uses_left, is_revoked"
-        "  FROM token WHERE id = coalesce($1, id) ORDER BY created_ms DESC",
+        "SELECT id, role, name, created_by, created_ms, expires_ms, uses, uses_left, is_revoked,"
+        "  is_api FROM token WHERE id = coalesce($1, id) ORDER BY created_ms DESC",
         SQL_VALUES(sql_text(id)));
     while (rows_next(&rows)) {
         Lh__TokenInfo *token = lh_pb_new(arena, &lh__token_info__descriptor);
@@ -134,6 +136,7 @@ struct lh_error *store_list_tokens(struct transaction *tx, struct lh_arena *aren
         token->uses = rows_number(&rows);
         ROWS_OPTIONAL(&rows, token, uses_left);
         token->state = state_of(token, rows_number(&rows), now_unix_ms);
+        token->api = rows_number(&rows) != 0;
     }
     return rows_finish(&rows);
 }

@@ -22,6 +22,7 @@ struct stored_token {
     const char *created_by;
     int64_t created_unix_ms, expires_unix_ms;
     bool is_counted, is_revoked;
+    bool is_api; // a bearer token, which cannot join
     int64_t uses_left;
 };
 

@@ -31,6 +31,19 @@ struct lh_error *store_put_member(struct transaction *tx, const struct lh_identi
                    sql_number(term.expires_unix_ms)));
 }
 
+struct lh_error *store_put_bearer(struct transaction *tx, const struct lh_identity *who,
+                                  struct lh_term term)
+{
+    struct stored_member member = {.who = *who};
+    LH_TRY(store_find_member(tx, &member));
+    if (!member.joined_unix_ms || member_is_revoked(&member))
+        return store_put_member(tx, who, term);
+    return database_run(
+        tx->database,
+        "UPDATE member SET expires_ms = $3 WHERE role = $1 AND name = $2 AND expires_ms < $3",
+        SQL_VALUES(KEY_OF(who), sql_number(term.expires_unix_ms)));
+}
+
 struct lh_error *store_revoke_member(struct transaction *tx, const struct stored_member *member,
                                      const char *by)
 {

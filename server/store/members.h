@@ -25,6 +25,11 @@ LH_MUST_USE struct lh_error *store_find_member(struct transaction *tx,
 LH_MUST_USE struct lh_error *store_put_member(struct transaction *tx, const struct lh_identity *who,
                                               struct lh_term term);
 
+/// Notes an API token just made, so that its name can be listed and revoked as others can. Of one
+/// who is in already, it can only put off the end.
+LH_MUST_USE struct lh_error *store_put_bearer(struct transaction *tx, const struct lh_identity *who,
+                                              struct lh_term term);
+
 /// Saves `member->void_until_unix_ms`, as a revocation later than all before.
 LH_MUST_USE struct lh_error *
 store_revoke_member(struct transaction *tx, const struct stored_member *member, const char *by);

@@ -27,7 +27,11 @@ static const char first_schema[] =
     "CREATE TABLE token (digest BLOB PRIMARY KEY, role TEXT NOT NULL, name TEXT,"
     "  expires_ms INTEGER NOT NULL, uses_left INTEGER, id TEXT NOT NULL,"
     "  created_by TEXT NOT NULL, created_ms INTEGER NOT NULL, uses INTEGER NOT NULL,"
-    "  is_revoked INTEGER NOT NULL);"
+    "  is_revoked INTEGER NOT NULL, is_api INTEGER NOT NULL);"
+
+    // Login links' codes and browsers' sessions; see passes.h.
+    "CREATE TABLE pass (digest BLOB PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL,"
+    "  joined_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL, is_session INTEGER NOT NULL);"
 
     // See members.h. `revision` numbers the revocations, so that a server can ask for new ones.
     "CREATE TABLE member (role TEXT NOT NULL, name TEXT NOT NULL, joined_ms INTEGER NOT NULL,"

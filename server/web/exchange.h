@@ -22,7 +22,7 @@ struct web_request {
     const char *path;                       // with no query string
     const struct web_parameter *parameters; // of the query string, in order, repeats and all
     size_t parameter_count;
-    struct lh_bytes body; // of a POST, which says that it is JSON; it may be empty
+    struct lh_bytes body; // of a POST, declared as JSON or as raw bytes; it may be empty
 };
 
 /// All of it is static or in the asking's arena.
@@ -31,7 +31,9 @@ struct web_response {
     const char *content_type; // NULL if there is no body
     struct lh_bytes body;
     const char *file_name; // to save it under; NULL to show it
-    const char *allow;     // with status 405: the methods that the path has
+    char *const *notes;    // about a file; they are sent as Leakhound-Note headers
+    size_t note_count;
+    const char *allow; // with status 405: the methods that the path has
 };
 
 /// `response` comes as 200 with no body. An error is sent as web_fail makes it.

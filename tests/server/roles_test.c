@@ -8,6 +8,7 @@ static struct site site;
 
 /// Stated apart from rules.c, so that opening a query to viewers takes two edits.
 static const char viewer_queries[] =
+    " web_link web_ca"
     " status nodes ps top diff leaks export_file show triage counters findings_list"
     " findings_history findings_mutes hunt_list hunt_watch hunt_report trigger_list notify_list"
     " services flame why_last"

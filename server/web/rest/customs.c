@@ -84,6 +84,8 @@ static struct lh_error *revoke_token(const struct asking *asking, const struct r
     if (!not_a_token)
         LH_TRY_ALLOC(query->id = lh_arena_strdup(asking->arena, lh_token_id_of(&token).text));
     lh_error_free(not_a_token);
+    if (lh_secret_is(LH_SECRET_API_TOKEN, query->id))
+        LH_TRY_ALLOC(query->id = lh_arena_strdup(asking->arena, lh_secret_id(query->id).text));
     return ask_member(asking, route->member, form, reply);
 }
 

@@ -38,6 +38,9 @@ static bool next_route(struct place *place, struct route *route)
 {
     for (; place->member < lh__query__descriptor.n_fields; place->member++, place->rule = 0) {
         const ProtobufCFieldDescriptor *member = &lh__query__descriptor.fields[place->member];
+        // A token or a session could otherwise make sessions that outlast it.
+        if (member->id == LH__QUERY__BODY_WEB_LINK)
+            continue;
         const struct rule *rules[MOST_RULES_OF_MEMBER];
         if (place->rule < rules_of_member((Lh__Query__BodyCase)member->id, rules)) {
             *route = route_of(member, rules[place->rule++]);

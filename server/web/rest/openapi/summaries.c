@@ -70,6 +70,7 @@ static const char *const summaries[][2] = {
     {"token revoke", "Make a token useless, by its id or by itself"},
     {"access list", "The people and nodes that were given certificates"},
     {"access revoke", "Shut a person or a node out"},
+    {"web ca", "The certificate of the fleet's CA"},
     {"audit", "Who commanded what, and who was refused"},
 };
 

@@ -1,0 +1,9 @@
+// Sends a call's response through evhttp, with the headers that every response has. Loop thread.
+#pragma once
+
+#include <event2/http.h>
+
+#include "server/web/call.h"
+
+/// Takes the call's arena if it can, and keeps it until the body has been sent.
+void reply_send(struct evhttp_request *request, struct call *call);
