@@ -1,3 +1,8 @@
+add_library(lh_procfs environment.c procfs.c reach.c)
+target_link_libraries(lh_procfs PUBLIC lh_base)
+
+add_subdirectory(dotnet)
+
 add_library(lh_collect
   cadence.c
   census.c
@@ -15,7 +20,6 @@ add_library(lh_collect
   coverage.c
   crowd.c
   debug_files.c
-  environment.c
   fetch.c
   jit_name.c
   ledger_frames.c
@@ -30,12 +34,10 @@ add_library(lh_collect
   origin.c
   perf_map.c
   process.c
-  procfs.c
   quota.c
-  reach.c
   roster.c
   scanner.c
   target.c
   watch.c
 )
-target_link_libraries(lh_collect PUBLIC lh_model)
+target_link_libraries(lh_collect PUBLIC lh_dotnet lh_model)

@@ -5,6 +5,13 @@
 
 enum { MAX_FILE_BYTES = 2 * LH_MIB, LONGEST_UNIT_BYTES = 255 };
 
+static const char *const diagnostics_switches[] = {
+    "DOTNET_EnableDiagnostics=0",
+    "DOTNET_EnableDiagnostics_IPC=0",
+    "COMPlus_EnableDiagnostics=0",
+    "COMPlus_EnableDiagnostics_IPC=0",
+};
+
 /// The first setting counts, as it does for getenv.
 static void take(const char *entry, const char *prefix, const char **value)
 {
@@ -14,7 +21,7 @@ static void take(const char *entry, const char *prefix, const char **value)
 
 struct environment environment_parse(struct lh_bytes bytes)
 {
-    struct environment found = {bytes.len > 0, "", "", "", "", ""};
+    struct environment found = {bytes.len > 0, "", "", "", "", "", "", NULL};
     for (size_t at = 0; at < bytes.len;) {
         const char *entry = (const char *)bytes.data + at;
         found.is_intact &= strchr(entry, '=') != NULL;
@@ -23,6 +30,10 @@ struct environment environment_parse(struct lh_bytes bytes)
         take(entry, "LEAKHOUND_AGENT=", &found.agent);
         take(entry, "LEAKHOUND_HOME=", &found.home);
         take(entry, "LD_PRELOAD=", &found.preload);
+        take(entry, "TMPDIR=", &found.temporary_folder);
+        for (size_t i = 0; i < LH_COUNT(diagnostics_switches); i++)
+            if (lh_text_equal(entry, diagnostics_switches[i]))
+                found.diagnostics_switch = diagnostics_switches[i];
         at += strlen(entry) + 1;
     }
     return found;

@@ -7,7 +7,8 @@
 struct environment {
     /// False if it is empty, unreadable, or overwritten, as by a server that sets its title.
     bool is_intact;
-    const char *service, *version, *agent, *home, *preload;
+    const char *service, *version, *agent, *home, *preload, *temporary_folder;
+    const char *diagnostics_switch; // the setting that closes .NET's diagnostics socket, or NULL
 };
 
 /// `bytes` is followed by a NUL.

@@ -12,18 +12,19 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-static int pin_anything(pid_t pid, const char *path)
+static int pin_anything(pid_t pid, const char *path, int flags)
 {
-    const int flags = O_PATH | O_CLOEXEC;
+    flags |= O_PATH | O_CLOEXEC;
     bool is_absolute = *path == '/';
     if (!pid)
         return is_absolute ? open(path, flags) : -1;
-    LH_AUTO(lh_close) int start = open(proc_path(pid, is_absolute ? "root" : "cwd").text, flags);
+    LH_AUTO(lh_close)
+    int start = open(proc_path(pid, is_absolute ? "root" : "cwd").text, O_PATH | O_CLOEXEC);
     if (start < 0)
         return -1;
     if (is_absolute) {
         // This keeps a container's absolute links inside it. Older kernels and filters refuse it.
-        struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT};
+        struct open_how how = {.flags = (uint64_t)flags, .resolve = RESOLVE_IN_ROOT};
         int pin = (int)syscall(SYS_openat2, start, path, &how, sizeof how);
         if (pin >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
             return pin;
@@ -33,12 +34,17 @@ static int pin_anything(pid_t pid, const char *path)
 
 int reach_pin(pid_t pid, const char *path)
 {
-    int pin = pin_anything(pid, path);
+    int pin = pin_anything(pid, path, 0);
     struct stat file;
     // What /proc shows has no size, and reading some of it has effects.
     if (pin >= 0 && (fstat(pin, &file) || !S_ISREG(file.st_mode) || !file.st_size))
         lh_close(&pin);
     return pin;
+}
+
+int reach_pin_entry(pid_t pid, const char *path)
+{
+    return pin_anything(pid, path, O_NOFOLLOW);
 }
 
 int reach_open(int pin)

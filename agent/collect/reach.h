@@ -10,6 +10,10 @@
 /// unless it is a regular file.
 int reach_pin(pid_t pid, const char *path);
 
+/// Pins whatever has this path for process `pid`; if that is a link, the link itself. Gives -1,
+/// with errno, if it cannot.
+int reach_pin_entry(pid_t pid, const char *path);
+
 /// A descriptor to read a pinned file by, or -1.
 int reach_open(int pin);
 

@@ -104,3 +104,6 @@ lh_test(cores LABEL e2e LIBRARIES test_cli NEEDS leakhound crate_subject other_c
 lh_subject(attic_subject attic_subject.c)
 lh_subject(embrace_subject embrace_subject.cpp)
 lh_test(holders LABEL e2e LIBRARIES test_cli NEEDS leakhound attic_subject embrace_subject)
+
+add_subdirectory(dotnet)
+lh_test(dotnet_client LABEL e2e LIBRARIES test_dotnet)

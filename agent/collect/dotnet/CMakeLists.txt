@@ -1,0 +1,2 @@
+add_library(lh_dotnet diagnostics.c nettrace.c nettrace_blocks.c nettrace_text.c runtime.c)
+target_link_libraries(lh_dotnet PUBLIC lh_procfs)
