@@ -9,14 +9,9 @@ const MOST_POLLS = 480;
 
 /** Resolves with the login link, once the demo has printed it. */
 export function startDemo(leakhound) {
-    // With no display, the demo opens no browser of its own.
-    const env = {
-        ...process.env,
-        DISPLAY: undefined,
-        WAYLAND_DISPLAY: undefined,
-        BROWSER: undefined,
-    };
-    const child = spawn(leakhound, ["demo", "--web"], { env, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawn(leakhound, ["demo", "--web", "--json"], {
+        stdio: ["ignore", "pipe", "pipe"],
+    });
     const ended = once(child, "exit");
     const stop = () => {
         child.kill("SIGTERM");
@@ -27,7 +22,7 @@ export function startDemo(leakhound) {
     return new Promise((resolve, reject) => {
         const read = (piece) => {
             output += piece;
-            const link = /(https:\S+\/login\S+)\s/.exec(output)?.[1];
+            const link = /"url": "(.+)"/.exec(output)?.[1];
             if (link) resolve({ link, stop });
         };
         child.stdout.on("data", read);
