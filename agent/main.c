@@ -74,6 +74,8 @@ static const struct lh_option option_table[] = {
      "Let the server and triggers dump processes; their memory then leaves the node"},
     {POLICY_WHY_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_WHY]),
      "Let the server pause a process, and have its heap scanned here"},
+    {POLICY_HEAP_GRAPH_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_HEAP_GRAPH]),
+     "Let the server pause a .NET process for its heap graph, which is read here"},
     {POLICY_SECCOMP_FILTER_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_SECCOMP_FILTER]),
      "Attach under a seccomp filter too, which may kill the process"},
     {POLICY_MIN_SAMPLE_BYTES_KEY, "SIZE", LH_OPTION_SIZE, FIELD(policy.min_sample_bytes),

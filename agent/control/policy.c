@@ -9,6 +9,7 @@ static const struct {
     [POLICY_ENABLE] = {POLICY_ENABLE_KEY, "enabling units"},
     [POLICY_DUMP] = {POLICY_DUMP_KEY, "dumps"},
     [POLICY_WHY] = {POLICY_WHY_KEY, "pausing a process to scan its heap"},
+    [POLICY_HEAP_GRAPH] = {POLICY_HEAP_GRAPH_KEY, "pausing a .NET process for its heap graph"},
     [POLICY_SECCOMP_FILTER] = {POLICY_SECCOMP_FILTER_KEY,
                                "attaching under a seccomp filter, which may kill the process"},
 };

@@ -8,6 +8,7 @@
 #define POLICY_ENABLE_KEY "allow-enable"
 #define POLICY_DUMP_KEY "allow-dump"
 #define POLICY_WHY_KEY "allow-why"
+#define POLICY_HEAP_GRAPH_KEY "allow-heap-graph"
 #define POLICY_SECCOMP_FILTER_KEY "allow-seccomp-filter"
 #define POLICY_MIN_SAMPLE_BYTES_KEY "min-sample-bytes"
 
@@ -17,6 +18,7 @@ enum permission {
     POLICY_SECCOMP_FILTER,
     POLICY_DUMP,
     POLICY_WHY,
+    POLICY_HEAP_GRAPH,
     POLICY_PERMISSIONS
 };
 

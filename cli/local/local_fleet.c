@@ -110,6 +110,7 @@ struct lh_error *local_fleet_add_agent(struct local_fleet *fleet, const struct l
         "--allow-enable",
         "--allow-dump",
         "--allow-why",
+        "--allow-heap-graph",
         "--allow-seccomp-filter",
         NULL, // room for the two below
         NULL,

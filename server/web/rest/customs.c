@@ -17,6 +17,8 @@ static struct lh_error *plan_and_scan(const struct asking *asking, const struct 
     planning.select = wish->select;
     planning.id = wish->id;
     planning.max_pause_ms = wish->max_pause_ms;
+    planning.has_kind = wish->has_kind;
+    planning.kind = wish->kind;
     Lh__WhyPlanReply *plan;
     LH_TRY(ask_member(asking, LH__QUERY__BODY_WHY_PLAN, &planning, &plan));
     Lh__WhyQuery query = LH__WHY_QUERY__INIT;
