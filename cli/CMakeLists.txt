@@ -100,7 +100,7 @@ add_library(lh_cli
   web_link.c
 )
 target_link_libraries(lh_cli PUBLIC lh_core lh_formats lh_model
-  PRIVATE lh_analysis lh_export lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
+  PRIVATE lh_analysis lh_dossier lh_export lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)
 
 add_executable(leakhound main.c)
 target_link_libraries(leakhound PRIVATE lh_cli)

@@ -68,3 +68,15 @@ char *two_files_settle_times(const struct invocation *call, int64_t before_unix_
                ? "The second file is dated before the first; they are compared in the order given."
                : NULL;
 }
+
+struct lh_error *compared_files_settle_diff(struct invocation *call,
+                                            const struct compared_files *files,
+                                            Lh__DiffReply *reply)
+{
+    if (!files->later || !reply->has_before_time_unix_ms || !reply->has_after_time_unix_ms)
+        return NULL;
+    char *note =
+        two_files_settle_times(call, reply->before_time_unix_ms, &reply->after_time_unix_ms);
+    LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, reply, notes, note));
+    return NULL;
+}

@@ -22,3 +22,8 @@ LH_MUST_USE struct lh_error *compared_files_read(struct invocation *call, Lh__Di
 /// Applies --every. Returns a note if the files seem to be the wrong way round, or else NULL.
 char *two_files_settle_times(const struct invocation *call, int64_t before_unix_ms,
                              int64_t *after_unix_ms);
+
+/// Does that to the diff of `files`, if they are two.
+LH_MUST_USE struct lh_error *compared_files_settle_diff(struct invocation *call,
+                                                        const struct compared_files *files,
+                                                        Lh__DiffReply *reply);

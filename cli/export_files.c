@@ -1,11 +1,16 @@
 #include "cli/export_files.h"
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "cli/compared_files.h"
+#include "cli/files.h"
 #include "cli/source.h"
 #include "server/analysis/lead.h"
 #include "server/analysis/selection.h"
 #include "server/analysis/show/show.h"
 #include "server/analysis/weigh.h"
+#include "server/dossier/html.h"
+#include "server/formats/export/flame_tree.h"
 
 struct wanted_lead {
     struct lh_arena *arena;
@@ -33,16 +38,25 @@ static struct lh_error *find_and_weigh(struct lh_arena *arena, const struct lh_f
     return show_revisit(&showing, index, (struct leaks_observer){weigh_lead, &wanted});
 }
 
-static struct lh_error *weigh_running(struct invocation *call, struct lh_fleet *fleet,
-                                      struct lh_weighing *weighing)
+/// Sets `*note` if it leaves any out.
+static struct lh_error *prefer_running(struct invocation *call, struct lh_fleet *fleet, char **note)
 {
     size_t ended = 0;
     if (!call->shared.all)
         LH_TRY(selection_prefer_running(fleet, &ended));
     if (ended)
-        LH_TRY_ALLOC(LH_PB_SAY(&call->arena, weighing, notes,
-                               "Left out %zu ended process%s, which --all includes.", ended,
-                               ended == 1 ? "" : "es"));
+        LH_TRY_ALLOC(*note = lh_arena_printf(&call->arena,
+                                             "Left out %zu ended process%s, which --all includes.",
+                                             ended, ended == 1 ? "" : "es"));
+    return NULL;
+}
+
+static struct lh_error *weigh_running(struct invocation *call, struct lh_fleet *fleet,
+                                      struct lh_weighing *weighing)
+{
+    char *note = NULL;
+    LH_TRY(prefer_running(call, fleet, &note));
+    LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, weighing, notes, note));
     return weigh_latest(&call->arena, fleet, call->shared.kind, weighing);
 }
 
@@ -68,9 +82,77 @@ static struct lh_error *export_counters(struct invocation *call, const struct ex
     return export_reply(&call->arena, format, &(struct lh_weighing){.excerpts[0] = fleet}, reply);
 }
 
+static struct lh_error *gather_diff(struct invocation *call, Lh__DiffQuery *query,
+                                    struct dossier *dossier)
+{
+    LH_AUTO(compared_files_deinit) struct compared_files files = {0};
+    LH_TRY(compared_files_read(call, query, &files));
+    LH_TRY(dossier_set_diff(dossier, &files.before, files.later, *query));
+    LH_TRY(compared_files_settle_diff(call, &files, dossier->diff));
+    dossier->flame->after_time_unix_ms = dossier->diff->after_time_unix_ms;
+    return NULL;
+}
+
+static struct lh_error *gather_finding(const struct lh_fleet *fleet, struct dossier *dossier)
+{
+    Lh__ShowQuery show = LH__SHOW_QUERY__INIT;
+    show.select = dossier->query->select;
+    show.id = dossier->query->finding_id;
+    show.limit = DOSSIER_LISTED;
+    struct dossier_case only;
+    LH_TRY(show_compute(dossier->arena, fleet, &show, &only.show));
+    struct lh_weighing weighing = {0};
+    LH_TRY(find_and_weigh(dossier->arena, fleet, dossier->query, &weighing));
+    LH_TRY(flame_tree(dossier->arena, &weighing, NULL, &only.flame));
+    return dossier_set_case(dossier, only);
+}
+
+static struct lh_error *gather_selection(struct invocation *call, struct lh_fleet *fleet,
+                                         struct dossier *dossier)
+{
+    Lh__LeaksQuery query = LH__LEAKS_QUERY__INIT;
+    query.select = dossier->query->select;
+    query.limit = DOSSIER_FINDINGS;
+    Lh__LeaksReply *leaks;
+    LH_TRY(leaks_judge_observed(&call->arena, fleet, &query, dossier_observer(dossier), &leaks));
+    LH_TRY(dossier_set_leaks(dossier, leaks));
+    char *note = NULL;
+    LH_TRY(prefer_running(call, fleet, &note));
+    LH_TRY(dossier_set_latest(dossier, fleet, call->shared.kind));
+    LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, dossier->top, notes, note));
+    return NULL;
+}
+
+static struct lh_error *gather(struct invocation *call, struct dossier *dossier)
+{
+    Lh__DiffQuery diff;
+    if (weigh_wants_diff(dossier->query, &diff))
+        return gather_diff(call, &diff, dossier);
+    call->file_use = FILES_FOR_RATES;
+    LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
+    LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
+    return dossier->query->finding_id ? gather_finding(&fleet, dossier)
+                                      : gather_selection(call, &fleet, dossier);
+}
+
+static struct lh_error *export_dossier(struct invocation *call, const Lh__ExportQuery *query,
+                                       Lh__ExportReply **reply)
+{
+    // The report travels, and the folders of this machine are nobody's business.
+    const char *name = lh_base_name(files_name(call->words.items, call->words.count));
+    struct dossier dossier = {.arena = &call->arena,
+                              .query = query,
+                              .source = *name ? name : "a folder",
+                              .made_unix_ms = lh_now_unix_ms()};
+    LH_TRY(gather(call, &dossier));
+    return dossier_write_html(&dossier, reply);
+}
+
 struct lh_error *export_files(struct invocation *call, const Lh__ExportQuery *query,
                               const struct export_format *format, Lh__ExportReply **reply)
 {
+    if (!format->write)
+        return export_dossier(call, query, reply);
     if (format->is_of_counters)
         return export_counters(call, format, reply);
     Lh__DiffQuery diff;

@@ -23,13 +23,14 @@ static struct lh_error *was_probed(struct lh_arena *arena, struct lh_client *cli
     return NULL;
 }
 
-static struct lh_error *note_unseen(struct lh_arena *arena, char *why, Lh__LeaksReply *leaks)
+static struct lh_error *note_unseen(struct lh_arena *arena, char *why, struct run_report *report)
 {
+    Lh__LeaksReply *leaks = report->leaks;
     // With no process at all, the server's advice is for a fleet and would mislead.
     size_t kept = leaks->processes ? leaks->n_notes : 0;
     char **notes = LH_NEW(arena, char *, kept + 1);
     LH_TRY_ALLOC(why && notes);
-    notes[0] = why;
+    notes[0] = report->unseen = why;
     for (size_t i = 0; i < kept; i++)
         notes[i + 1] = leaks->notes[i];
     leaks->notes = notes;
@@ -85,13 +86,13 @@ struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *cli
     // The agent has said the same, if the program lived long enough to be looked into.
     const char *reason = report->warning ? strstr(report->warning, ": ") : NULL;
     if (reason && !(report->leaks->processes && has_note(report->leaks, reason)))
-        return note_unseen(arena, report->warning, report->leaks);
+        return note_unseen(arena, report->warning, report);
     if (is_probed || reason)
         return NULL;
     return note_unseen(
         arena,
         lh_arena_printf(arena, "The probe never loaded into %s, so its memory was not seen.", name),
-        report->leaks);
+        report);
 }
 
 static struct lh_error *print_json(const struct run_report *report, struct screen *screen)

@@ -10,6 +10,7 @@ struct run_report {
     Lh__TopReply *live_at_exit;
     int exit_status;
     char *warning;        // why the probe could not see the program, if that was known; or NULL
+    char *unseen;         // the note that was put first in `leaks` to say so; or NULL
     char *snapshots_path; // where they were saved; or NULL
 };
 

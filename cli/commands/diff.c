@@ -23,12 +23,7 @@ static struct lh_error *compare_files(struct invocation *call, Lh__DiffQuery *qu
     LH_AUTO(compared_files_deinit) struct compared_files files = {0};
     LH_TRY(compared_files_read(call, query, &files));
     LH_TRY(diff_between(&call->arena, &files.before, files.later, query, reply));
-    if (!files.later || !(*reply)->has_before_time_unix_ms || !(*reply)->has_after_time_unix_ms)
-        return NULL;
-    char *note =
-        two_files_settle_times(call, (*reply)->before_time_unix_ms, &(*reply)->after_time_unix_ms);
-    LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, *reply, notes, note));
-    return NULL;
+    return compared_files_settle_diff(call, &files, *reply);
 }
 
 static struct lh_error *compare(struct invocation *call, bool has_ids, Lh__DiffReply **reply)

@@ -24,7 +24,7 @@ static const struct settings defaults = {0};
 
 static const struct lh_option options[] = {
     {"format", "FORMAT", LH_OPTION_TEXT, AT(format),
-     "pprof, folded, svg, umdh, csv, counters or lines"},
+     "html, pprof, folded, svg, umdh, csv, counters or lines"},
     {"output", "FILE", LH_OPTION_TEXT, AT(output), "Write to this new file (default: stdout)"},
     {"force", NULL, LH_OPTION_FLAG, AT(force), "Replace that file if it exists"},
     {"finding", "ID", LH_OPTION_TEXT, AT(finding), "Only the stacks of this finding"},
@@ -149,20 +149,20 @@ static struct lh_error *run_export(struct invocation *call)
 const struct command export_command = {
     .name = "export",
     .words_usage = "[ID [ID] | FILE...]",
-    .summary = "Write stacks as pprof, a flame graph, CSV and more",
+    .summary = "Write an HTML report, pprof, a flame graph, CSV and more",
     .description =
         "It writes what 'top' adds up, or one snapshot by its ID, or a finding, or a diff: of two "
         "IDs, of two versions or, with --diff, of two FILEs or the ends of a time range. Snapshot "
         "lines get every snapshot selected, and 'counters' is CSV of every sample of counters. "
-        "Given FILEs (- is stdin) it needs no server, and so "
-        "converts them. Without --format, the ending of --output decides: .pb.gz, .folded, .svg, "
-        ".umdh, .csv or .jsonl.",
+        "HTML is a self-contained report, with the findings and their evidence. Given FILEs (- is "
+        "stdin) it needs no server, and so converts them. Without --format, the ending of --output "
+        "decides: .html, .pb.gz, .folded, .svg, .umdh, .csv or .jsonl.",
     .examples = {{"A service's heap, for 'go tool pprof'",
                   "leakhound export --service shop --output shop.pb.gz"},
                  {"A flame graph of a day's growth",
                   "leakhound export --service shop --diff --since 1d --output day.svg"},
-                 {"A finding's stacks, for a spreadsheet",
-                  "leakhound export --finding 7f3a9c --output leak.csv"},
+                 {"A finding with its evidence, for a ticket",
+                  "leakhound export --finding 7f3a9c --output leak.html"},
                  {"From one tool's format to another's",
                   "leakhound export jeprof.heap --format folded"}},
     .max_words = ANY_WORDS,

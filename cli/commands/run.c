@@ -19,7 +19,7 @@
 enum { MOST_BRIEF_CHILDREN = 20000 };
 
 struct settings {
-    char *report, *output;
+    char *report, *output, *html;
 };
 
 static const struct settings defaults = {0};
@@ -29,6 +29,8 @@ static const struct lh_option options[] = {
      "Write the report here, not to stderr"},
     {"output", "FILE", LH_OPTION_TEXT, offsetof(struct settings, output),
      "Also save every snapshot, as snapshot lines"},
+    {"html", "FILE", LH_OPTION_TEXT, offsetof(struct settings, html),
+     "Also write a self-contained report with charts"},
 };
 
 struct run {
@@ -36,7 +38,7 @@ struct run {
     const struct settings *settings;
     const char *name; // of the program
     char *warning;    // why the probe will not see it; or NULL
-    FILE *report, *output;
+    FILE *report, *output, *html;
     struct signals signals;
     struct local_fleet fleet;
     struct program program;
@@ -49,6 +51,8 @@ static void run_deinit(struct run *run)
         fclose(run->report);
     if (run->output)
         fclose(run->output);
+    if (run->html)
+        fclose(run->html);
 }
 
 /// Finds out before a long run that its results cannot be kept. What the file holds stays until
@@ -88,8 +92,12 @@ static struct lh_error *prepare(struct run *run)
 {
     LH_TRY(reserve_file(run->settings->report, &run->report));
     LH_TRY(reserve_file(run->settings->output, &run->output));
+    LH_TRY(reserve_file(run->settings->html, &run->html));
     if (is_same_regular_file(run->report, run->output))
         return lh_error_new(LH_USAGE, "--report and --output are the same file");
+    if (is_same_regular_file(run->html, run->report) ||
+        is_same_regular_file(run->html, run->output))
+        return lh_error_new(LH_USAGE, "--html needs a file of its own");
     run->warning = fitness_warning(&run->call->arena, run->call->words.items[0]);
     if (run->warning)
         screen_say(&run->call->err, "leakhound: %s", run->warning);
@@ -147,18 +155,47 @@ static struct lh_error *write_report(struct run *run, const struct run_report *r
                          run->report ? run->settings->report : "stderr");
 }
 
-static struct lh_error *write_snapshots(struct run *run)
+static struct lh_error *write_export(struct run *run, Lh__ExportQuery query, FILE *file,
+                                     const char *path)
 {
     Lh__Selection everything = LH__SELECTION__INIT;
-    Lh__ExportQuery query = LH__EXPORT_QUERY__INIT;
     query.select = &everything;
     Lh__Answer *answer;
     LH_TRY(lh_client_ask(run->fleet.client, &run->call->arena,
                          QUERY(EXPORT_FILE, export_file, &query), &answer));
-    LH_TRY(empty_file(run->output, run->settings->output));
-    return lh_error_wrap(
-        lh_write_all(fileno(run->output), lh_bytes_of_pb(answer->export_file->contents)), "%s",
-        run->settings->output);
+    LH_TRY(empty_file(file, path));
+    return lh_error_wrap(lh_write_all(fileno(file), lh_bytes_of_pb(answer->export_file->contents)),
+                         "%s", path);
+}
+
+static struct lh_error *write_snapshots(struct run *run)
+{
+    return write_export(run, (Lh__ExportQuery)LH__EXPORT_QUERY__INIT, run->output,
+                        run->settings->output);
+}
+
+/// It leaves out the program's arguments, which may hold secrets.
+static struct lh_error *write_html(struct run *run, const struct run_report *report)
+{
+    char *remarks[] = {lh_arena_printf(&run->call->arena,
+                                       "A run of %s, which ended with status %d.", run->name,
+                                       report->exit_status),
+                       report->unseen};
+    LH_TRY_ALLOC(remarks[0]);
+    Lh__ExportQuery query = LH__EXPORT_QUERY__INIT;
+    query.format = "html";
+    LH_PB_SET(&query, all, true);
+    query.remarks = remarks;
+    query.n_remarks = report->unseen ? 2 : 1;
+    return write_export(run, query, run->html, run->settings->html);
+}
+
+/// Frees the other.
+static struct lh_error *first_of(struct lh_error *first, struct lh_error *second)
+{
+    if (first)
+        lh_error_free(second);
+    return first ? first : second;
 }
 
 static struct lh_error *conclude(struct run *run)
@@ -167,14 +204,12 @@ static struct lh_error *conclude(struct run *run)
     struct run_report report = {.exit_status = run->program.status, .warning = run->warning};
     LH_TRY(run_report_gather(&call->arena, run->fleet.client, run->name, run->program.pid,
                              &call->shared, &report));
-    // A failure of one must not cost the other.
+    // A failure of one must not cost the others.
     struct lh_error *unsaved = run->output ? write_snapshots(run) : NULL;
     if (!unsaved && can_be_read_again(run->output))
         report.snapshots_path = run->settings->output;
-    struct lh_error *unreported = write_report(run, &report);
-    if (unsaved && unreported)
-        lh_error_free(unreported);
-    LH_TRY(unsaved ? unsaved : unreported);
+    unsaved = first_of(unsaved, run->html ? write_html(run, &report) : NULL);
+    LH_TRY(first_of(unsaved, write_report(run, &report)));
     if (!call->status && call->shared.check && findings_fail_check(report.leaks))
         call->status = EXIT_LEAK_FOUND;
     return NULL;
@@ -211,7 +246,7 @@ const struct command run_command = {
     .examples = {{"Watch a server until Ctrl-C", "leakhound run -- ./my-server --port 8080"},
                  {"What a short program leaves unfreed", "leakhound run --exact -- ./my-tool"},
                  {"Fail a build if a soak test leaks",
-                  "leakhound run --check --output soak.jsonl -- ./soak-test"}},
+                  "leakhound run --check --html soak.html -- ./soak-test"}},
     .min_words = 1,
     .max_words = ANY_WORDS,
     .words_are_program = true,

@@ -8,6 +8,7 @@ add_library(lh_api
   counter_loading.c
   counters.c
   describe.c
+  dossier.c
   dumps.c
   enrolment.c
   export.c
@@ -46,4 +47,4 @@ add_library(lh_api
   why.c
 )
 target_link_libraries(lh_api PUBLIC lh_findings lh_hunts lh_jobs lh_notify lh_trigger_job
-                      lh_schedules PRIVATE lh_analysis lh_export lh_formats lh_import m)
+                      lh_schedules PRIVATE lh_analysis lh_dossier lh_export lh_formats lh_import m)

@@ -3,6 +3,7 @@
 #include "server/analysis/lead.h"
 #include "server/analysis/weigh.h"
 #include "server/api/counter_loading.h"
+#include "server/api/dossier.h"
 #include "server/api/heap.h"
 #include "server/api/show.h"
 #include "server/formats/export/export.h"
@@ -114,7 +115,7 @@ struct lh_error *answer_export(const struct asking *asking, const Lh__ExportQuer
     struct order order = {.asking = asking, .query = query, .reply = reply};
     LH_TRY(export_format_named(query->format ? query->format : "lines", &order.format));
     LH_TRY(export_check(order.format, query));
-    return fulfil(&order);
+    return order.format->write ? fulfil(&order) : answer_dossier(asking, query, reply);
 }
 
 struct lh_error *answer_flame(const struct asking *asking, const Lh__FlameQuery *query,

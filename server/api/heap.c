@@ -164,15 +164,28 @@ static void put_muted_leaks_last(Lh__LeaksReply *reply)
     }
 }
 
+static struct lh_error *visit_both(void *context, const struct lead *lead)
+{
+    const struct leaks_observer *both = context;
+    LH_TRY(both[0].visit(both[0].context, lead));
+    return both[1].visit ? both[1].visit(both[1].context, lead) : NULL;
+}
+
 struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
                               Lh__LeaksReply **reply)
+{
+    return answer_leaks_observed(asking, query, (struct leaks_observer){0}, reply);
+}
+
+struct lh_error *answer_leaks_observed(const struct asking *asking, const Lh__LeaksQuery *query,
+                                       struct leaks_observer observer, Lh__LeaksReply **reply)
 {
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     sighting_list sightings = {0};
     struct sighting_collector collector = {asking->arena, &sightings};
+    struct leaks_observer both[] = {{sighting_collect, &collector}, observer};
     LH_AUTO(leaks_report_deinit)
-    struct leaks_report report = {.arena = asking->arena,
-                                  .observer = {sighting_collect, &collector}};
+    struct leaks_report report = {.arena = asking->arena, .observer = {visit_both, both}};
     struct load_plan plan = verdict_plan(query->select);
     LH_TRY(load_in_parts(asking, &plan, judge_part, &report, &loaded));
     LH_TRY(leaks_report_finish(&report, query, reply));

@@ -1,6 +1,7 @@
 // The queries about memory: each loads the snapshots that it needs, and hands them to analysis.
 #pragma once
 
+#include "server/analysis/leaks.h"
 #include "server/api/loading.h"
 
 /// What `top` adds up; with `all`, of ended processes too.
@@ -37,3 +38,9 @@ struct load_plan verdict_plan(const Lh__Selection *select);
 
 LH_MUST_USE struct lh_error *answer_leaks(const struct asking *asking, const Lh__LeaksQuery *query,
                                           Lh__LeaksReply **reply);
+
+/// The findings that the observer is shown get their lasting ids and their states afterwards.
+LH_MUST_USE struct lh_error *answer_leaks_observed(const struct asking *asking,
+                                                   const Lh__LeaksQuery *query,
+                                                   struct leaks_observer observer,
+                                                   Lh__LeaksReply **reply);

@@ -158,6 +158,24 @@ TEST(a_finding_of_files_has_only_its_stacks)
                    "--finding 7f3a9c");
 }
 
+TEST(files_give_a_report_of_all_of_a_finding_or_of_a_diff)
+{
+    char *heap = heap_file(1, 40), *path = path_of("report.html");
+    const char *id = cli_text(cli_ask(test_folder(), WORDS("leaks", heap)), "findings.0.id");
+    run_export(WORDS("export", heap, "--output", path));
+    assert_contains(contents_of(path), test_text("\nLEAK %s", id));
+    assert_contains(contents_of(path), ", from heap.jsonl<");
+    assert_contains(run_export(WORDS("export", heap, "--finding", id, "--format", "html")),
+                    test_text("<h1>Finding %s", id));
+    char *diff = run_export(WORDS("export", "--diff", heap_file(1, 1), heap_file(3, 3), "--every",
+                                  "1h", "--format", "html"));
+    assert_contains(diff, "\n+1.9 MiB, from 977 KiB to 2.9 MiB\n");
+    assert_contains(diff, "14:14:20Z</time> to <time>2026-09-21T15:14:20Z");
+    assert_refused(test_folder(),
+                   WORDS("export", heap, "--until", "2001-01-01", "--format", "html"), 1,
+                   "nothing to export");
+}
+
 TEST(a_file_is_replaced_only_by_force_and_a_failure_leaves_none)
 {
     char *home = test_folder(), *heap = heap_file(1, 3), *path = test_text("%s/a.folded", home);
@@ -227,6 +245,8 @@ static void add_process(struct site *site, char *node, int64_t bytes_a_minute)
 #define FIGURES(home, ...)                                                                         \
     strchr(output_of(cli_run(home, WORDS("export", "--format", "folded", __VA_ARGS__))), ' ')
 
+#define REPORT(home, ...) output_of(cli_run(home, WORDS("export", "--format", "html", __VA_ARGS__)))
+
 TEST(the_server_exports_snapshots_selections_diffs_and_findings)
 {
     struct site site = site_start();
@@ -244,6 +264,13 @@ TEST(the_server_exports_snapshots_selections_diffs_and_findings)
     assert_refused(home, WORDS("export", "--format", "svg", "--service", "shpo"), 1, "shop");
     assert_refused(home, WORDS("export", "--format", "svg", "999"), 1, "no snapshot 999");
 
+    assert_contains(REPORT(home, "--service", "shop"),
+                    test_text("{\"show\":{\"finding\": {\"id\": \"%s\"", id));
+    assert_contains(REPORT(home, "--finding", id), test_text("\nLEAK %s  shop  1.5 GiB", id));
+    assert_contains(REPORT(home, "3"), "\nLive: 29 MiB\n");
+    assert_contains(REPORT(home, "5", "3"), "\nIn all: -19 MiB, from 48 MiB to 29 MiB");
+    assert_refused(home, WORDS("export", "--format", "html", "--service", "shpo"), 1, "shop");
+
     char *path = path_of("all.jsonl");
     output_of(cli_run(home, WORDS("export", "--output", path)));
     assert_contains(contents_of(path), "\"private_bytes\":2400000000");
@@ -259,6 +286,7 @@ int main(void)
         cmocka_unit_test(other_parsers_read_hostile_names_as_text),
         cmocka_unit_test(counters_have_a_row_for_each_sample_and_their_names_stay_text),
         cmocka_unit_test(a_finding_of_files_has_only_its_stacks),
+        cmocka_unit_test(files_give_a_report_of_all_of_a_finding_or_of_a_diff),
         cmocka_unit_test(a_file_is_replaced_only_by_force_and_a_failure_leaves_none),
         cmocka_unit_test(pprof_is_not_written_to_a_terminal),
         cmocka_unit_test(what_contradicts_itself_is_bad_usage),

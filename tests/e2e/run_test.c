@@ -72,10 +72,15 @@ TEST(the_report_and_the_snapshots_go_to_files)
 
 TEST(a_file_that_cannot_be_written_stops_it_before_the_program_starts)
 {
-    struct child run = cli_run(NO_HOME, WORDS("run", "--output", "/dev/null/x", "echo", "ran"));
-    assert_int_equal(run.status, 1);
-    assert_contains(child_errors(&run), "cannot write /dev/null/x");
-    assert_string_equal(child_output(&run), "");
+    for (const char *const *option = WORDS("--output", "--html"); *option; option++) {
+        struct child run = cli_run(NO_HOME, WORDS("run", *option, "/dev/null/x", "echo", "ran"));
+        assert_int_equal(run.status, 1);
+        assert_contains(child_errors(&run), "cannot write /dev/null/x");
+        assert_string_equal(child_output(&run), "");
+    }
+    char *path = new_path();
+    assert_int_equal(
+        cli_run(NO_HOME, WORDS("run", "--html", path, "--report", path, "true")).status, 2);
     assert_int_equal(cli_run(NO_HOME, WORDS("run", "--report", "/dev/full", "true")).status, 1);
 }
 
@@ -90,6 +95,24 @@ TEST(the_program_keeps_its_streams_and_its_exit_status)
     assert_ok(lh_file_replace(report, lh_bytes_of_text("earlier"), 0600));
     assert_int_equal(cli_run(NO_HOME, WORDS("run", "--report", report, new_path())).status, 127);
     assert_string_equal(contents(report), "earlier");
+}
+
+TEST(the_html_report_has_what_was_live_and_costs_the_program_nothing)
+{
+    char *path = new_path();
+    const char *script = "\"$0\" keep; exit 42 # secret";
+    struct child run =
+        cli_run(NO_HOME, WORDS("run", "--exact", "--html", path, "sh", "-c", script, subject()));
+    assert_int_equal(run.status, 42);
+    assert_contains(child_errors(&run), "Live at exit");
+    assert_contains(contents(path), "A run of sh, which ended with status 42.");
+    assert_contains(contents(path), "98 KiB\n  > keep_blocks");
+    assert_lacks(contents(path), "# secret");
+
+    run = cli_run(NO_HOME, WORDS("run", "--html", "/dev/full", "sh", "-c", "exit 42"));
+    assert_int_equal(run.status, 42);
+    assert_contains(child_errors(&run), "/dev/full");
+    assert_contains(child_errors(&run), "Live at exit");
 }
 
 TEST(the_program_keeps_its_signal_dispositions)
@@ -180,10 +203,14 @@ TEST(the_program_outlives_a_dead_server)
 
 TEST(a_program_that_cannot_take_the_probe_is_not_called_healthy)
 {
-    struct child run = cli_run(NO_HOME, WORDS("run", test_built("tests/static_subject"), "keep"));
+    char *html = new_path();
+    struct child run =
+        cli_run(NO_HOME, WORDS("run", "--html", html, test_built("tests/static_subject"), "keep"));
     assert_int_equal(run.status, 0);
     assert_contains(child_errors(&run), "cannot see the heap of static_subject");
     assert_lacks(child_errors(&run), "No leak");
+    assert_contains(contents(html), "cannot see the heap of static_subject");
+    assert_contains(contents(html), "<h1>No memory was seen");
 }
 
 TEST(check_gives_3_for_a_leak)
@@ -206,6 +233,7 @@ int main(void)
         cmocka_unit_test(the_report_and_the_snapshots_go_to_files),
         cmocka_unit_test(a_file_that_cannot_be_written_stops_it_before_the_program_starts),
         cmocka_unit_test(the_program_keeps_its_streams_and_its_exit_status),
+        cmocka_unit_test(the_html_report_has_what_was_live_and_costs_the_program_nothing),
         cmocka_unit_test(the_program_keeps_its_signal_dispositions),
         cmocka_unit_test(a_signal_is_passed_on_and_the_report_still_comes),
         cmocka_unit_test(a_request_to_stop_also_reaches_what_a_shell_leaves),

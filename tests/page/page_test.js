@@ -34,6 +34,7 @@ async function runCase(run, browser, origin, tab) {
         await run({
             ...tab,
             api,
+            leakhound,
             newTab,
             demoLeak: () => findingOf(api, "shop"),
             expect: (regex) => expected.push(regex),

@@ -20,6 +20,8 @@ lh_test(naming POSTGRESQL SYMBOLIZED LABEL server LIBRARIES test_site lh_store N
 lh_test(finding_ids POSTGRESQL LABEL server LIBRARIES test_site lh_store Threads::Threads NEEDS leakhound-server)
 lh_test(import POSTGRESQL LIBRARIES lh_import retention_rig test_formats)
 lh_test(loading LABEL server LIBRARIES test_site lh_api NEEDS leakhound-server)
+lh_test(dossier LIBRARIES analysis_fixtures lh_dossier OpenSSL::Crypto PkgConfig::jansson)
+target_compile_options(dossier_test PRIVATE -Wno-missing-field-initializers)
 lh_test(runner LIBRARIES lh_jobs)
 lh_test(gate LIBRARIES lh_hub)
 lh_test(intake LIBRARIES lh_hub)

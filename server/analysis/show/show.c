@@ -6,10 +6,9 @@
 #include "server/analysis/show/neighbours.h"
 #include "server/analysis/show/timeline.h"
 
-static struct lh_error *describe(const struct showing *showing, const struct lead *lead,
-                                 Lh__ShowReply **described)
+struct lh_error *show_describe(struct lh_arena *arena, const struct lead *lead, uint32_t limit,
+                               Lh__ShowReply **described)
 {
-    struct lh_arena *arena = showing->arena;
     Lh__ShowReply *reply = *described = lh_pb_new(arena, &lh__show_reply__descriptor);
     LH_TRY_ALLOC(reply);
     LH_AUTO(holdings_deinit) struct holdings holdings = {0};
@@ -18,11 +17,11 @@ static struct lh_error *describe(const struct showing *showing, const struct lea
         LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
                                "No running process holds any of it, so ages, sizes and callers are "
                                "of those that have ended."));
-    LH_TRY(timeline_draw(arena, lead, showing->query->limit, &reply->timeline));
+    LH_TRY(timeline_draw(arena, lead, limit, &reply->timeline));
     LH_TRY(limit_forecast(arena, lead, &reply->forecast));
     LH_TRY(blocks_by_age(arena, &holdings, reply));
     LH_TRY(blocks_by_size(arena, &holdings, reply));
-    return neighbours_list(arena, lead, &holdings, showing->query->limit, reply);
+    return neighbours_list(arena, lead, &holdings, limit, reply);
 }
 
 static struct lh_error *judge(struct showing *showing, struct leaks_observer observer,
@@ -41,7 +40,7 @@ static struct lh_error *visit_all(void *context, const struct lead *lead)
     Lh__ShowReply *details = NULL;
     LH_TRY(sighting_of(showing->arena, lead, &sighting));
     if (lh_text_starts_with(lead->finding->id, showing->prefix.text))
-        LH_TRY(describe(showing, lead, &details));
+        LH_TRY(show_describe(showing->arena, lead, showing->query->limit, &details));
     LH_TRY_ALLOC(LH_PUSH(showing->arena, &showing->sightings, sighting) &&
                  LH_PUSH(showing->arena, &showing->details, details));
     return NULL;
@@ -81,7 +80,7 @@ struct late_details {
 static struct lh_error *describe_late(void *context, const struct lead *lead)
 {
     const struct late_details *late = context;
-    return describe(late->showing, lead, late->details);
+    return show_describe(late->showing->arena, lead, late->showing->query->limit, late->details);
 }
 
 struct lh_error *show_finish(struct showing *showing, const lh_known_findings *remembered,

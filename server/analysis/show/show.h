@@ -28,6 +28,10 @@ LH_MUST_USE struct lh_error *show_revisit(struct showing *showing, size_t index,
 LH_MUST_USE struct lh_error *
 show_finish(struct showing *showing, const lh_known_findings *remembered, Lh__ShowReply **reply);
 
+/// All of a reply but its finding. `limit` is as in the query.
+LH_MUST_USE struct lh_error *show_describe(struct lh_arena *arena, const struct lead *lead,
+                                           uint32_t limit, Lh__ShowReply **described);
+
 /// Both steps, where no ids are stored.
 LH_MUST_USE struct lh_error *show_compute(struct lh_arena *arena, const struct lh_fleet *fleet,
                                           const Lh__ShowQuery *query, Lh__ShowReply **reply);

@@ -16,6 +16,7 @@ static const struct export_format formats[] = {
     {.name = "pprof", .endings = {".pb.gz", ".pprof"}, .is_binary = true, .write = write_pprof},
     {.name = "folded", .endings = {".folded", ".collapsed"}, .write = write_folded},
     {.name = "svg", .endings = {".svg"}, .write = write_flame_graph},
+    {.name = "html", .endings = {".html", ".htm"}},
     {.name = "umdh", .endings = {".umdh"}, .write = write_umdh},
     {.name = "counters",
      .endings = {".counters.csv"},

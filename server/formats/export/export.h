@@ -13,7 +13,7 @@ struct export_format {
     bool is_binary;
     bool holds_history;  // it is written from a weighing's excerpts, and not from its stacks
     bool is_of_counters; // it holds history too, but no snapshots
-    struct lh_error *(*write)(struct writing *writing);
+    struct lh_error *(*write)(struct writing *writing); // NULL for a report: see server/dossier/
 };
 
 /// The errors of these two are LH_USAGE, and list what there is.
