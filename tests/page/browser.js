@@ -61,9 +61,23 @@ export async function openTab(browser, origin, options = {}) {
     });
     const settled = () =>
         page.locator("main:not([aria-busy], :empty, :has(.later > .loading))").waitFor();
-    const open = async (path) => {
+    const load = async (path) => {
         await page.goto(path);
         await settled();
     };
-    return { page, complaints, open, settled };
+    // As the Back and Forward buttons do, which costs a fraction of loading the page anew.
+    const open = async (path) => {
+        if (!page.url().startsWith(origin)) return load(path);
+        await page.evaluate(
+            (addresses) => {
+                for (const address of addresses) {
+                    history.pushState(null, "", address);
+                    dispatchEvent(new PopStateEvent("popstate"));
+                }
+            },
+            ["/no/such/view", path],
+        );
+        await settled();
+    };
+    return { page, complaints, load, open, settled };
 }

@@ -50,7 +50,7 @@ async function runCase(run, browser, origin, tab) {
         throw error;
     } finally {
         await Promise.all(tabs.slice(1).map(({ page }) => page.context().close()));
-        await tab.page.goto("about:blank");
+        await tab.open("/no/such/view");
         await tab.page.unrouteAll();
         await tab.page.setViewportSize(VIEWPORT);
         tab.complaints.length = 0;
@@ -65,7 +65,7 @@ try {
         viewport: VIEWPORT,
         permissions: ["clipboard-read", "clipboard-write"],
     });
-    await tab.open(demo.link);
+    await tab.load(demo.link);
     await apiOf(tab.page, origin)("import", hostileService());
     const cases = await loadCases();
     assert.ok(cases.length, `no case matches '${pattern}'`);

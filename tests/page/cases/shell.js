@@ -23,8 +23,7 @@ export default {
     }) {
         await findingOf(api, HOSTILE.service);
         await open("/");
-        await tabTo(page, "Skip to content");
-        await page.keyboard.press("Enter");
+        await page.getByRole("button", { name: "Skip to content" }).press("Enter");
         await tabTo(page, HOSTILE.file);
         assert.equal(
             await page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle),
@@ -45,12 +44,12 @@ export default {
         assert.equal(await page.title(), "Fleet · leakhound");
     },
 
-    async "the theme follows the system until it is switched"({ page, open }) {
+    async "the theme follows the system until it is switched"({ page, open, load }) {
         await open("/no/such/view");
         await page.getByText("There is no such page").waitFor();
         await page.emulateMedia({ colorScheme: "dark" });
         await page.getByRole("button", { name: "Dark theme", pressed: true }).click();
-        await open("/no/such/view");
+        await load("/no/such/view");
         await page.locator("html[data-theme=light]").waitFor();
         await page.getByRole("button", { name: "Dark theme", pressed: false }).click();
         await page.emulateMedia({ colorScheme: "light" });

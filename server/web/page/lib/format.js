@@ -96,6 +96,14 @@ export function time(when) {
     return local.toISOString().slice(0, -".000Z".length).replace("T", " ");
 }
 
+/**
+ * As `time`, without the seconds.
+ * @param {string | number} when
+ */
+export function minute(when) {
+    return time(when).slice(0, -":00".length);
+}
+
 /** @param {string | null | undefined} when RFC 3339 */
 export function ago(when) {
     if (!when) return UNKNOWN;

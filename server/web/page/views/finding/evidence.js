@@ -11,6 +11,9 @@ import { growthCard, nodesCard } from "./growth.js";
 /** Frames beyond the blamed one that are shown before the whole stack is asked for. */
 const FRAMES_SHOWN = 12;
 
+/** @param {...(Node | false | null)} cards */
+const pile = (...cards) => cards.some(Boolean) && h("div", { class: "pile" }, cards);
+
 /** @param {Lh.Finding} finding */
 function stackCard(finding) {
     const merged =
@@ -64,9 +67,13 @@ export function evidence(reply, signal, { picker, holders, view } = {}) {
             forecastCard(reply, signal),
         ),
         notes(reply.notes),
-        h("div", { class: "columns" }, stackCard(finding), reasonsCard(finding)),
+        h(
+            "div",
+            { class: "columns" },
+            pile(stackCard(finding), neighboursCard(reply)),
+            pile(reasonsCard(finding), agesCard(reply)),
+        ),
         holders,
-        h("div", { class: "columns" }, agesCard(reply), neighboursCard(reply)),
         timeline.nodes.length > 0 && nodesCard(reply, view),
     );
 }

@@ -3,7 +3,7 @@
 import { card } from "../../components/layout.js";
 import { timeChart } from "../../components/time_chart.js";
 import { timeToLimit } from "../../lib/finding_words.js";
-import { SECOND_MS, size, time } from "../../lib/format.js";
+import { SECOND_MS, minute, size } from "../../lib/format.js";
 
 /** So that the cursor has values to read along the way. */
 const STEPS = 24;
@@ -31,7 +31,7 @@ export function forecastCard({ finding, forecast }, signal) {
         forecast.scope === "cgroup"
             ? `The cgroup${node ? ` on ${node}` : ""}`
             : (node ?? "The node");
-    const hint = `${place} is full at about ${time(nowMs + leftMs).slice(0, -":00".length)}`;
+    const hint = `${place} is full at about ${minute(nowMs + leftMs)}`;
     const chart = {
         label: `${size(used_bytes)} of ${size(limit_bytes)} is in use. ${hint}`,
         series: [

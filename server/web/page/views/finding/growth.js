@@ -58,7 +58,10 @@ function linesOf({ finding, timeline }) {
         name: nameOf(node),
         points: withGaps(timeline, node.points),
     });
-    if (nodes.length <= MOST_NAMED_LINES && !timeline.truncated) return nodes.map(lineOf);
+    if (nodes.length <= MOST_NAMED_LINES && !timeline.truncated)
+        return nodes
+            .map(lineOf)
+            .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     return [
         ...nodes.map((node) => ({ ...lineOf(node), faint: true, color: colorOf(node.presence) })),
         ...means.map(({ presence, nodes, points }) => ({

@@ -43,9 +43,9 @@ function stepItem(step) {
  * The start of a long path says whose structure it is, and its end which blocks are meant.
  * @param {Lh.WhyHolder} holder
  */
-function pathOf({ root, bytes, path }) {
+function pathOf({ root, module, bytes, path }) {
     const items = [
-        h("li", { class: "root" }, h("span", null, root), h("small", null, `holds ${size(bytes)}`)),
+        h("li", { class: "root" }, h("span", null, root), module && h("small", null, module)),
     ];
     let skipped = 0;
     path.forEach((step, i) => {
@@ -58,7 +58,10 @@ function pathOf({ root, bytes, path }) {
         items.push(stepItem(step));
         skipped = 0;
     });
-    return h("ol", { class: "block-path", "aria-label": "The path of pointers" }, items);
+    return [
+        h("p", null, `${size(bytes)} is held by`),
+        h("ol", { class: "block-path", "aria-label": "The path of pointers" }, items),
+    ];
 }
 
 /** @param {Lh.WhyStack} entry */

@@ -13,7 +13,7 @@ import {
     perNode,
     timeToLimit,
 } from "../../lib/finding_words.js";
-import { count, plural, share, size, time } from "../../lib/format.js";
+import { count, minute, plural, share, size } from "../../lib/format.js";
 import { link } from "../../lib/link.js";
 import { framePlace } from "../../lib/names.js";
 import { findingPath } from "../../lib/paths.js";
@@ -58,7 +58,7 @@ function summary(finding) {
     const since = since_version
         ? ` since version ${since_version}`
         : finding.since
-          ? ` since ${time(finding.since)}`
+          ? ` since ${minute(finding.since)}`
           : "";
     const kept = share_freed
         ? `${share(1 - share_freed)} of its ${unit}s are still live`
@@ -104,7 +104,9 @@ function figures(finding, isSoonFatal) {
         isFleet && [
             "Nodes",
             grows ? `${count(nodes_growing)} of ${count(nodes_total)}` : count(nodes_total),
-            nodes_without.length > 0 && `not on ${someOf(nodes_without, finding.nodes_clear)}`,
+            nodes_without.length
+                ? `not on ${someOf(nodes_without, finding.nodes_clear)}`
+                : grows && "show the growth",
         ],
         versions_with.length > 0 && [
             "Versions",
