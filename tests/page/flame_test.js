@@ -212,3 +212,19 @@ test("a link to a box that was too narrow to list still finds it", async () => {
     assert.ok(await detail.sharpen(address, 1000));
     assert.equal(stackOf(detail.tree, follow(detail.tree, address).box), "b;small;y");
 });
+
+test("a search fetches the missing boxes once, however fast it is typed", async () => {
+    const { detail, asked } = coarseDetail(UNEVEN);
+    assert.deepEqual(found(detail.tree, "small"), []);
+    await Promise.all([detail.sharpen("", 1000, true), detail.sharpen("", 1000, true)]);
+    assert.equal(await detail.sharpen("", 1000, true), false);
+    assert.deepEqual(asked, [""]);
+    assert.deepEqual(found(detail.tree, "small"), [boxOf(detail.tree, "b;small")]);
+});
+
+test("a part that has since been freed is not asked for again", async () => {
+    const { detail, asked } = coarseDetail({ "a;big": 9000 });
+    const address = addressOf(detail.tree, boxOf(detail.tree, "b"));
+    for (const isSearched of [false, false, true]) await detail.sharpen(address, 1000, isSearched);
+    assert.deepEqual(asked, ["b"]);
+});

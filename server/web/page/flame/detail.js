@@ -1,57 +1,76 @@
 // The server leaves out boxes that are too narrow to see. This keeps a tree, and fetches the
-// missing boxes of a part when zooming would show them.
+// missing boxes of a part when zooming would show them or a search might find them.
 import { addressOf, follow } from "./address.js";
 import { LEAST_PIXELS } from "./layout.js";
 import { chainTo, graft, nameOf, NARROW, treeOf } from "./tree.js";
 
-/** @typedef {(path: string[]) => Promise<Lh.FlameReply | null>} Refine null if it cannot ask */
+/**
+ * Asks for the stacks that begin with `path`, in all the detail there is if `isThorough`.
+ * @typedef {(path: string[], isThorough: boolean) => Promise<Lh.FlameReply | null>} Refine
+ */
 
-/** @param {Lh.FlameReply} reply */
-function leastBytesOf(reply) {
-    return reply.truncated ? reply.least_bytes : 0;
+/**
+ * @param {Lh.FlameReply} reply
+ * @param {boolean} isThorough
+ */
+function partOf(reply, isThorough) {
+    return { leastBytes: reply.truncated ? Math.max(reply.least_bytes, 1) : 0, isThorough };
 }
 
 export class Detail {
-    /** The narrowest box that is listed, by the address of each part that was fetched. */
-    #leastBytes;
+    /** What was fetched, by its address. */
+    #parts;
     #refine;
+    isFetching = false;
 
     /** @param {Lh.FlameReply} reply @param {Refine} [refine] */
     constructor(reply, refine) {
         this.tree = treeOf(reply);
-        this.#leastBytes = new Map([["", leastBytesOf(reply)]]);
+        this.#parts = new Map([["", partOf(reply, false)]]);
         this.#refine = refine;
     }
 
     /** Boxes below `box` that are narrower than this are missing. @param {number} box */
     leastBytesIn(box) {
         const address = addressOf(this.tree, box);
-        const around = [...this.#leastBytes].filter(([part]) => address.startsWith(part));
-        return Math.min(...around.map(([, bytes]) => bytes));
+        const around = [...this.#parts].filter(([part]) => address.startsWith(part));
+        return Math.min(...around.map(([, { leastBytes }]) => leastBytes));
+    }
+
+    /** @param {string} address @param {number} width @param {boolean} isSearched */
+    #lacksBoxes(address, width, isSearched) {
+        const { box, isExact } = follow(this.tree, address);
+        const least = this.leastBytesIn(box);
+        const fetched = this.#parts.get(addressOf(this.tree, box));
+        if (!least || nameOf(this.tree, box) === NARROW) return false;
+        if (isSearched) return !fetched?.isThorough;
+        return !fetched && (!isExact || least * width > LEAST_PIXELS * this.tree.reply.bytes[box]);
     }
 
     /**
-     * Fetches what the box at `address` lacks to fill `width` pixels.
-     * @param {string} address @param {number} width @returns {Promise<boolean>} whether it did
+     * Fetches what the box at `address` lacks to fill `width` pixels, one request at a time.
+     * @param {string} address @param {number} width @param {boolean} isSearched
+     * @returns {Promise<boolean>} whether it asked, and so should be called again
      */
-    async sharpen(address, width) {
-        const { tree } = this;
-        const { box, isExact } = follow(tree, address);
-        const reached = addressOf(tree, box);
-        const least = this.leastBytesIn(box);
-        const isCoarse = isExact ? least * width > LEAST_PIXELS * tree.reply.bytes[box] : least > 0;
-        if (!isCoarse || this.#leastBytes.has(reached) || nameOf(tree, box) === NARROW)
+    async sharpen(address, width, isSearched) {
+        if (!this.#refine || this.isFetching || !this.#lacksBoxes(address, width, isSearched))
             return false;
-        const reply = await this.#refine?.(chainTo(tree, box).map((at) => nameOf(tree, at)));
-        if (!reply?.parent.length) return false;
-        // Another part may have been grafted meanwhile.
-        const finer = treeOf(reply);
-        const [here, there] = [follow(this.tree, reached), follow(finer, reached)];
-        if (!here.isExact || !there.isExact) return false;
-        this.tree = graft(this.tree, here.box, finer, there.box);
-        for (const part of this.#leastBytes.keys())
-            if (part.startsWith(reached)) this.#leastBytes.delete(part);
-        this.#leastBytes.set(reached, leastBytesOf(reply));
+        const { tree } = this;
+        const { box } = follow(tree, address);
+        const reached = addressOf(tree, box);
+        const path = chainTo(tree, box).map((at) => nameOf(tree, at));
+        this.isFetching = true;
+        const reply = await this.#refine(path, isSearched).finally(() => (this.isFetching = false));
+        const finer = reply?.parent.length ? treeOf(reply) : null;
+        const there = finer && follow(finer, reached);
+        if (!finer || !there?.isExact) {
+            this.#parts.set(reached, { leastBytes: this.leastBytesIn(box), isThorough: true });
+            return true;
+        }
+        this.tree = graft(tree, box, finer, there.box);
+        for (const part of this.#parts.keys())
+            if (part.startsWith(reached)) this.#parts.delete(part);
+        this.#parts.set(reached, partOf(finer.reply, isSearched));
         return true;
     }
 }

@@ -63,14 +63,15 @@ class FlameGraph {
     #detail;
     #address;
     #onchange;
-    #cursor = ROOT;
+    /** The address of the box that the keys act on. */
+    #cursor;
     /** @type {Scene} */
     #scene;
 
     /** @param {Lh.FlameReply} reply @param {Options} options @param {AbortSignal} [signal] */
     constructor(reply, options, signal) {
         this.#detail = new Detail(reply, options.refine);
-        this.#address = options.zoom ?? "";
+        this.#address = this.#cursor = options.zoom ?? "";
         this.#onchange = options.onchange;
         this.#input.value = options.search ?? "";
         this.#scene = this.#compose();
@@ -136,7 +137,7 @@ class FlameGraph {
         const { tree, zoom, matches } = scene;
         paint(this.#canvas, scene);
         this.#unhover();
-        this.#moveCursor(zoom);
+        this.#showCursor();
         this.#zoomOut.disabled = this.#reset.disabled = zoom === ROOT;
         const isPartial = this.#detail.leastBytesIn(zoom) > 0;
         this.#matched.textContent =
@@ -147,18 +148,20 @@ class FlameGraph {
     /** Draws what there is at once, and again as finer detail comes. */
     async #show() {
         const address = this.#address;
+        this.#draw();
         try {
-            do this.#draw();
-            while (
-                address === this.#address &&
-                (await this.#detail.sharpen(address, this.#scene.width))
-            );
+            const isSearched = Boolean(this.#scene.matches);
+            if (await this.#detail.sharpen(address, this.#scene.width, isSearched)) {
+                void this.#show();
+            } else if (address === this.#address && !this.#detail.isFetching) {
+                if (!follow(this.#scene.tree, address).isExact)
+                    this.#say(
+                        "The box that the link names is not in this graph; this is its caller.",
+                    );
+            }
         } catch (error) {
             this.#say(`Finer detail did not load: ${/** @type {Error} */ (error).message}`);
-            return;
         }
-        if (address === this.#address && !follow(this.#scene.tree, address).isExact)
-            this.#say("The box that the link names is not in this graph; this is its caller.");
     }
 
     /** @param {string} text */
@@ -173,7 +176,7 @@ class FlameGraph {
 
     /** @param {number} box */
     #zoomTo(box) {
-        this.#address = addressOf(this.#scene.tree, box);
+        this.#address = this.#cursor = addressOf(this.#scene.tree, box);
         this.#change();
         this.#cursorOutline.scrollIntoView({ block: "nearest" });
     }
@@ -196,9 +199,12 @@ class FlameGraph {
         this.#plot.focus({ preventScroll: true });
     }
 
-    /** @param {number} box */
-    #moveCursor(box) {
-        this.#cursor = box;
+    #boxAtCursor() {
+        return follow(this.#scene.tree, this.#cursor).box;
+    }
+
+    #showCursor() {
+        const box = this.#boxAtCursor();
         placeOutline(this.#cursorOutline, this.#scene, box);
         fill(this.#status, describe(this.#scene.tree, box));
     }
@@ -234,9 +240,13 @@ class FlameGraph {
         const { key } = event;
         if (Object.hasOwn(WAYS, key)) {
             const { tree, cells } = this.#scene;
-            this.#moveCursor(neighbourOf(tree, cells, this.#cursor, WAYS[key]));
+            this.#cursor = addressOf(
+                tree,
+                neighbourOf(tree, cells, this.#boxAtCursor(), WAYS[key]),
+            );
+            this.#showCursor();
             this.#cursorOutline.scrollIntoView({ block: "nearest" });
-        } else if (key === "Enter" || key === " ") this.#zoomTo(this.#cursor);
+        } else if (key === "Enter" || key === " ") this.#zoomTo(this.#boxAtCursor());
         else if (key === "Backspace") this.#zoomTo(this.#callerOfZoom());
         else if (key === "Escape") this.#zoomTo(ROOT);
         else if (key === "/") this.#input.focus();

@@ -44,14 +44,15 @@ function figures(hunt) {
     ];
     const meter = h("progress", { value: tookMs, max: allowedMs, "aria-label": "Time used" });
     return facts([
-        ["Found", foundInWords(hunt) || "Nothing"],
+        ["Found", foundInWords(hunt) || (hunt.ended ? "Nothing" : "Nothing yet")],
         hunt.ended
             ? ["Took", duration(tookMs), `of at most ${duration(allowedMs)}`]
             : ["Time", `${duration(tookMs)} of ${duration(allowedMs)}`, meter],
         [
             "Nodes sampled",
             `${count(hunt.nodes_sampled)} of ${count(hunt.nodes_total)}`,
-            absent.filter(Boolean).join(", ") || `a sample every ${size(hunt.sample_bytes)}`,
+            absent.filter(Boolean).join(", ") ||
+                `a sample every ${size(hunt.sample_bytes)} or less`,
         ],
         ["Rounds of snapshots", count(hunt.rounds), `one every ${duration(hunt.every_ms)}`],
     ]);

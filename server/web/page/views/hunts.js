@@ -1,4 +1,4 @@
-// The hunts, newest first.
+// The hunts: those under way, then the rest, newest first.
 
 import { get } from "../api.js";
 import { card, pageHeader } from "../components/layout.js";
@@ -23,6 +23,8 @@ const COLUMNS = [
     },
     { title: "State", cell: huntBadge },
     { title: "Found", cell: (hunt) => foundInWords(hunt) || UNKNOWN },
+    { title: "Started", wide: true, cell: (hunt) => time(hunt.started) },
+    { title: "By", wide: true, cell: (hunt) => hunt.cause ?? hunt.started_by },
     {
         title: "Nodes",
         numeric: true,
@@ -35,37 +37,28 @@ const COLUMNS = [
         wide: true,
         cell: (hunt) => (hunt.ended ? duration(elapsedMs(hunt)) : UNKNOWN),
     },
-    { title: "Started", wide: true, cell: (hunt) => time(hunt.started) },
-    { title: "By", wide: true, cell: (hunt) => hunt.cause ?? hunt.started_by },
 ];
 
-/** @param {Lh.Hunt[]} hunts */
-function lists(hunts) {
-    if (!hunts.length) {
-        const advice = isOperator()
-            ? "Start one when a service grows and no finding explains it."
-            : "An operator can start one, and you can then follow it here.";
-        return h("div", { class: "card" }, empty("No hunt yet", advice));
-    }
-    /**
-     * @param {string} title
-     * @param {boolean} hasEnded
-     */
-    const part = (title, hasEnded) => {
-        const rows = hunts.filter(({ state }) => (state === "ended") === hasEnded);
-        return (
-            rows.length > 0 &&
-            card({ title, flush: true }, table({ caption: title, rows, columns: COLUMNS }))
-        );
-    };
-    return [part("Under way", false), part("Ended", true)];
+/**
+ * @param {import("../router.js").View} view
+ * @param {Lh.Hunt[]} hunts
+ */
+function list(view, hunts) {
+    const advice = isOperator()
+        ? "Start one when a service grows and no finding explains it."
+        : "An operator can start one, and you can then follow it here.";
+    if (!hunts.length) return empty("No hunt yet", advice);
+    const rows = hunts.toSorted(
+        (a, b) => Number(a.state === "ended") - Number(b.state === "ended"),
+    );
+    return table({ caption: "Hunts", rows, columns: COLUMNS, keep: { view, key: "hunts" } });
 }
 
 /** @param {import("../router.js").View} view */
 export async function render(view) {
     view.setTitle("Hunts");
     const load = async () => (await get("hunt/list", { limit: 0 }, view.signal)).hunts;
-    const hunts = live(await load(), lists);
+    const hunts = live(await load(), (rows) => list(view, rows));
     view.every(REFRESH_MS, async () => hunts.show(await load()));
     return h(
         "div",
@@ -75,6 +68,6 @@ export async function render(view) {
             subtitle: "A hunt samples a service on a few nodes until the leak is named.",
             actions: huntButton(view, {}, "primary"),
         }),
-        hunts.place,
+        card({ title: "Under way and recent", flush: true }, hunts.place),
     );
 }

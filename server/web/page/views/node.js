@@ -44,6 +44,7 @@ export async function render(view) {
         title: node.node,
         crumbs: [{ text: "Fleet", href: "/" }],
         subtitle: ["Node", ...node.labels].join(" · "),
+        isLive: node.connected,
     };
     const first = () => [problems(node), ...overview(view, scope, figures(node))];
     return subjectFrame(view, own, heading, [

@@ -47,6 +47,7 @@ export async function render(view) {
     );
     if (!process) throw new ApiError(404, "not_found", `no pid ${pid} is known on '${node}'`);
     const heading = {
+        isLive: process.state === "running" && !process.imported,
         title: `${process.service}, pid ${process.pid}`,
         crumbs: [
             { text: "Fleet", href: "/" },

@@ -47,8 +47,9 @@ export async function render(view) {
         ? `last snapshot ${ago(summary.last_snapshot)}`
         : "not sampled";
     const subtitle = `${summary.imported ? "Imported service" : "Service"} · ${seen}`;
-    return subjectFrame(view, own, { ...heading, subtitle }, [
-        { name: "", title: "Overview", draw: () => overview(view, scope, figures(summary)) },
+    const heap = summary.trend_of === "live_bytes" ? summary.trend : [];
+    return subjectFrame(view, own, { ...heading, subtitle, isLive: !summary.imported }, [
+        { name: "", title: "Overview", draw: () => overview(view, scope, figures(summary), heap) },
         { name: "flame", title: "Flame graph", draw: () => flameCards(view, scope, versions) },
         { name: "counters", title: "Counters", draw: () => comparedCounters(scope, view.signal) },
         { name: "processes", title: "Processes", draw: () => processLists(view, scope) },

@@ -30,7 +30,10 @@ function verdictCard(verdict) {
     const { findings, scope, hasEnded } = verdict;
     return card(
         { title: hasEnded ? "Findings" : "Findings so far", flush: true },
-        !findings.length && empty(hasEnded ? "It named no leak" : "Nothing yet"),
+        !findings.length &&
+            (hasEnded
+                ? empty("It named no leak")
+                : empty("Nothing yet", "It judges after each round of snapshots.")),
         findingList(verdict, scope),
     );
 }
@@ -47,13 +50,7 @@ function processTable(processes) {
                 sort: (row) => row.node,
             },
             { title: "Pid", cell: (row) => link(processPath(row.node, row.pid), row.pid) },
-            {
-                title: "Counters",
-                numeric: true,
-                wide: true,
-                cell: (row) => rate(row.bytes_per_hour),
-                sort: (row) => row.bytes_per_hour,
-            },
+
             {
                 title: "Role",
                 wide: true,
@@ -67,6 +64,13 @@ function processTable(processes) {
                     h("span", { class: "muted" }, row.reason),
                 ],
                 sort: (row) => row.state,
+            },
+            {
+                title: "Growth when chosen",
+                numeric: true,
+                wide: true,
+                cell: (row) => rate(row.bytes_per_hour),
+                sort: (row) => row.bytes_per_hour,
             },
         ],
     });

@@ -101,7 +101,16 @@ export const GROUPS = [
     },
 ];
 
-const TITLES = new Map(GROUPS.flatMap(({ lines }) => Object.entries(lines)));
+/** What triage works out from snapshots or from other counters. */
+const DERIVED = {
+    live_heap_bytes: "Live heap",
+    live_mmap_bytes: "Live mappings",
+    live_managed_bytes: "Live managed heap",
+    used_bytes: "Memory in use",
+    available_bytes_lost: "Available memory lost",
+};
+
+const TITLES = new Map([DERIVED, ...GROUPS.map(({ lines }) => lines)].flatMap(Object.entries));
 
 /** @param {string} counter */
 export const counterTitle = (counter) => TITLES.get(counter) ?? counter;

@@ -103,10 +103,10 @@ function countersOfProcesses({ series, owners }) {
 }
 
 /** @param {Lh.CountersReply} reply */
-function selectionNotes({ owners, processes_total: total, notes: given }) {
+function cutNotes({ owners, processes_total: total }) {
     const shown = owners.filter(({ is_node }) => !is_node).length;
     const cut = `These are the ${shown} of ${plural(total, "process")} that grew most.`;
-    return notes(shown < total ? [cut, ...given] : given);
+    return shown < total ? [cut] : [];
 }
 
 /** @param {Lh.CountersReply} reply */
@@ -127,12 +127,17 @@ function load(scope, signal, limit = MOST_PROCESSES) {
  * One counter, which can be chosen, with a line for each process.
  * @param {View} view
  * @param {Scope} scope
+ * @param {Lh.Point[]} meanHeap to draw if there are no counters
  */
-export function trendCard(view, scope) {
+export function trendCard(view, scope, meanHeap) {
     const chooser = h("div", { class: "row" });
     const body = later(view.signal, async () => {
         const reply = await load(scope, view.signal);
         const names = countersOfProcesses(reply);
+        if (!names.length && meanHeap.length) {
+            const label = "Live heap of the mean process";
+            return timeChart({ label, series: [{ name: label, points: meanHeap }] }, view.signal);
+        }
         if (!names.length) return noCounters(reply);
         const chart = h("div");
         const draw = (/** @type {string} */ name) =>
@@ -144,7 +149,7 @@ export function trendCard(view, scope) {
             draw(counter);
         };
         fill(chooser, choice("Counter", "counter", options, current, choose));
-        return h("div", { class: "stacked" }, draw(current), selectionNotes(reply));
+        return h("div", { class: "stacked" }, draw(current), notes(cutNotes(reply)));
     });
     return card({ title: "Over time", actions: chooser }, body);
 }
@@ -168,7 +173,7 @@ export function comparedCounters(scope, signal) {
             );
         if (!cards.length) return noCounters(reply);
         const charts = h("div", { class: "columns" }, cards);
-        return h("div", { class: "stacked" }, selectionNotes(reply), charts);
+        return h("div", { class: "stacked" }, notes(cutNotes(reply)), charts, notes(reply.notes));
     });
 }
 

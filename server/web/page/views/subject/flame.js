@@ -20,8 +20,11 @@ import { withQuery } from "../../lib/paths.js";
 
 const MOST_STACKS = 10;
 
+/** As many as the server gives. */
+const MOST_BOXES = 100_000;
+
 /** The server refuses a request whose head is much longer. */
-const LONGEST_QUERY = 6000;
+const LONGEST_QUERY = 12_000;
 
 const KINDS = [
     ["heap", "Heap"],
@@ -33,6 +36,7 @@ const DOWNLOADS = [
     ["pprof", "pprof"],
     ["folded", "Folded"],
     ["svg", "SVG"],
+    ["html", "HTML report"],
 ];
 
 /**
@@ -86,7 +90,8 @@ function controls(view, { kind, diff, from_version: from, to_version: to }, vers
 function caption({ subject, before_time, after_time, sample_bytes }, { diff, from_version }) {
     const when = diff ? `${time(before_time)} to ${time(after_time)}` : `as of ${time(after_time)}`;
     const rate = sample_bytes === 1 ? "exact" : `a sample every ${size(sample_bytes)}`;
-    const parts = [subject, !from_version && after_time && when, sample_bytes && rate];
+    const what = from_version ? [`Change in ${subject}`] : [subject, after_time && when];
+    const parts = [...what, sample_bytes && rate];
     return parts.filter(Boolean).join(" · ");
 }
 
@@ -115,10 +120,14 @@ async function graph(view, weighed) {
             zoom: query.get("zoom") ?? "",
             search: query.get("search") ?? "",
             onchange: view.setQuery,
-            refine: async (path) =>
+            refine: async (path, isThorough) =>
                 withQuery("", { path }).length > LONGEST_QUERY
                     ? null
-                    : get("flame", { ...weighed, path }, signal),
+                    : get(
+                          "flame",
+                          { ...weighed, path, most_boxes: isThorough ? MOST_BOXES : null },
+                          signal,
+                      ),
         },
         signal,
     );

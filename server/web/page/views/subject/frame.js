@@ -48,7 +48,8 @@ function filterChips(view, own) {
 /**
  * @param {View} view
  * @param {Scope} own
- * @param {Omit<Parameters<typeof pageHeader>[0], "actions">} heading
+ * @param {Omit<Parameters<typeof pageHeader>[0], "actions"> & {isLive?: boolean}} heading
+ *     `isLive` if there is something that a hunt could sample
  * @param {Tab[]} tabs
  */
 export function subjectFrame(view, own, heading, tabs) {
@@ -69,7 +70,7 @@ export function subjectFrame(view, own, heading, tabs) {
         filterChips(view, own),
         rangePicker(view),
         copyLinkButton(),
-        huntButton(view, scope),
+        heading.isLive && huntButton(view, scope),
     ];
     return h(
         "div",

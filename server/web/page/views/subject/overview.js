@@ -8,12 +8,13 @@ import { growthCard } from "./growth.js";
  * @param {import("../../router.js").View} view
  * @param {import("../../lib/scope.js").Scope} scope
  * @param {Node} figures
+ * @param {Lh.Point[]} [meanHeap] to draw if there are no counters
  */
-export function overview(view, scope, figures) {
+export function overview(view, scope, figures, meanHeap = []) {
     const growth = growthCard(scope, view.signal);
     return [
         figures,
         findingsCard(scope, view.signal),
-        h("div", { class: "columns uneven" }, trendCard(view, scope), growth),
+        h("div", { class: "columns" }, trendCard(view, scope, meanHeap), growth),
     ];
 }

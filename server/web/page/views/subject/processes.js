@@ -137,7 +137,7 @@ function endedOf({ processes }) {
  */
 export function processLists(view, scope) {
     return later(view.signal, async () => {
-        const query = { ...scope, all: true, most_unprobed: MOST_UNPROBED };
+        const query = { ...scope, all: true, limit: MOST_UNPROBED };
         const reply = await get("ps", query, view.signal);
         const lists = [
             { title: "Running", key: "processes", more: RUNNING, listed: runningOf(reply) },
