@@ -42,6 +42,7 @@ lh_fuzzer(spool lh_spool)
 lh_fuzzer(cron lh_schedule_logic)
 lh_fuzzer(tzif lh_schedule_logic)
 lh_fuzzer(rest lh_rest)
+lh_fuzzer(head lh_web_head)
 
 # Built again, so that one file does not cost the whole CLI.
 add_library(short_name_part OBJECT ${PROJECT_SOURCE_DIR}/cli/text/short_name.c)

@@ -11,6 +11,7 @@ add_subdirectory(retention)
 add_subdirectory(schedules)
 add_subdirectory(symbols)
 add_subdirectory(store)
+add_subdirectory(web)
 
 foreach(name IN ITEMS access counter_queries ingest queries)
   lh_test(${name} POSTGRESQL LABEL server LIBRARIES test_site NEEDS leakhound-server)

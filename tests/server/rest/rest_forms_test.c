@@ -90,7 +90,7 @@ TEST(every_query_has_a_route_of_its_own_whose_keys_are_distinct)
         assert_keys_are_sound(&found);
         members += !i || found.member != routes.items[i - 1].member;
     }
-    assert_int_equal(members, lh__query__descriptor.n_fields);
+    assert_int_equal(members, lh__query__descriptor.n_fields - 1); // all but web_link
 }
 
 TEST(parameters_are_typed_as_for_the_cli)
