@@ -47,6 +47,8 @@ static struct lh_error *check_process(Lh__ProcessReport *process)
     LH_TRY(check_text("its version", process->version));
     LH_TRY(check_text("its command", process->command));
     LH_TRY(check_text("its reason", process->reason));
+    LH_TRY(check_text("its runtime", process->runtime));
+    LH_TRY(check_text("its runtime's reason", process->runtime_reason));
     LH_TRY(check_text("its exit reason", process->exit_reason));
     LH_TRY(check_range("its pid", process->pid, INT32_MAX));
     LH_TRY(check_range("its mode", process->mode, LH__MODE__EXACT));

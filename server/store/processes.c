@@ -12,12 +12,14 @@ static struct lh_error *put_process(struct transaction *tx, const char *node,
     return database_run(
         tx->database,
         "INSERT INTO process (node, key, boot, pid, service, version, command, started_ms,"
-        "  observed_since_ms, mode, coverage, reason, ended_ms, exit_reason, gap)"
+        "  observed_since_ms, mode, coverage, reason, ended_ms, exit_reason, gap, runtime,"
+        "  runtime_reason)"
         "  VALUES ($1, $2, (SELECT boot FROM node WHERE name = $1), $3, $4, $5, $6, $7, $8, $9,"
-        "    $10, $11, $12, $13, $14)"
+        "    $10, $11, $12, $13, $14, $15, $16)"
         "  ON CONFLICT (node, key) DO UPDATE SET service = $4, version = $5, command = $6,"
         "    observed_since_ms = $8, mode = $9, coverage = $10, reason = $11, ended_ms = $12,"
-        "    exit_reason = $13, gap = $14, end_is_presumed = 0"
+        "    exit_reason = $13, gap = $14, runtime = $15, runtime_reason = $16,"
+        "    end_is_presumed = 0"
         "  WHERE process.ended_ms IS NULL OR process.end_is_presumed = 1",
         SQL_VALUES(
             sql_text(node), sql_bits(process->key), sql_number(process->pid),
@@ -26,7 +28,8 @@ static struct lh_error *put_process(struct transaction *tx, const char *node,
             sql_number_if(process->has_observed_since_unix_ms, process->observed_since_unix_ms),
             sql_number(process->mode), sql_number(process->coverage), sql_text(process->reason),
             sql_number_if(process->has_ended_unix_ms, process->ended_unix_ms),
-            sql_text(process->exit_reason), sql_number_if(process->has_gap, process->gap)));
+            sql_text(process->exit_reason), sql_number_if(process->has_gap, process->gap),
+            sql_text(process->runtime), sql_text(process->runtime_reason)));
 }
 
 /// Moves the counters of the record that the process had before its probe, and removes that.
@@ -151,7 +154,8 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
     "last_snapshot_ms, last_row_count,"                                                            \
     "  number, unposted, file_facts, first_ms, last_ms, origin_ms, node,"                          \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
-    "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap"                  \
+    "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap, runtime,"        \
+    "  runtime_reason"                                                                             \
     "  FROM " table " JOIN node ON name = node" AND_GAUGE AND_TAIL "WHERE "
 
 static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *shown)
@@ -174,6 +178,8 @@ static void read_shown(struct rows *rows, struct lh_arena *arena, Lh__Process *s
     ROWS_OPTIONAL(rows, shown, virtual_bytes);
     ROWS_OPTIONAL(rows, shown, peak_bytes);
     ROWS_OPTIONAL(rows, shown, gap);
+    shown->runtime = rows_text(rows, arena);
+    shown->runtime_reason = rows_text(rows, arena);
     shown->state =
         shown->has_ended_unix_ms ? LH__PROCESS__STATE__EXITED : LH__PROCESS__STATE__RUNNING;
 }
@@ -247,6 +253,18 @@ struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *are
                                     stored_processes *list)
 {
     return list_processes(tx, arena, select, running_only, sql_number(LH__GAP__NO_PROBE), list);
+}
+
+struct lh_error *store_list_without_counters(struct transaction *tx, struct lh_arena *arena,
+                                             stored_processes *list)
+{
+    LH_AUTO(rows_deinit)
+    struct rows rows =
+        database_query(tx->database,
+                       SELECT_FROM("process") "runtime_reason IS NOT NULL AND ended_ms IS NULL"
+                                              "  ORDER BY runtime_reason, id",
+                       NULL);
+    return read_processes(&rows, arena, NULL, list);
 }
 
 void stored_processes_keep(stored_processes *list, bool imported)

@@ -74,6 +74,10 @@ LH_MUST_USE struct lh_error *store_list_watched(struct transaction *tx, struct l
                                                 const Lh__Selection *select, bool running_only,
                                                 stored_processes *list);
 
+/// The running processes whose runtime gives no counters, with like reasons together.
+LH_MUST_USE struct lh_error *
+store_list_without_counters(struct transaction *tx, struct lh_arena *arena, stored_processes *list);
+
 /// Keeps only the imported ones, or only the others.
 void stored_processes_keep(stored_processes *list, bool imported);
 
