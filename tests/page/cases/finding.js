@@ -33,6 +33,10 @@ export default {
         await settled();
         await page.getByRole("button", { name: "Copy link" }).click();
         await page.getByText("Copied").waitFor();
+        const report = await page.request.get(
+            await page.getByRole("link", { name: "Download" }).getAttribute("href"),
+        );
+        assert.match(await report.text(), new RegExp(`^<!doctype html>.*${id}`, "is"));
         assert.equal(
             await page.evaluate(() => navigator.clipboard.readText()),
             `${new URL(page.url()).origin}/findings/${id}?since=30d`,

@@ -123,6 +123,6 @@ export function drawLimit(plot, { value, label }) {
         pen.moveTo(left, y);
         pen.lineTo(left + width, y);
         pen.stroke();
-        pen.fillText(label, left + 4 * pixel, y - 3 * pixel);
+        pen.fillText(label, left + (width - pen.measureText(label).width) / 2, y - 3 * pixel);
     });
 }

@@ -60,9 +60,17 @@ export function facts(entries) {
     );
 }
 
+/**
+ * The server's sentences put commands in quotes.
+ * @param {string} text
+ */
+export function withCommands(text) {
+    return text.split(/'(leakhound [^']+)'/).map((part, i) => (i % 2 ? command(part) : part));
+}
+
 /** @param {string[]} sentences */
 export function notes(sentences) {
-    const items = sentences.map((text) => h("li", null, text));
+    const items = sentences.map((text) => h("li", null, withCommands(text)));
     return items.length ? h("ul", { class: "notes" }, items) : null;
 }
 

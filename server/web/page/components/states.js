@@ -4,7 +4,7 @@ import { ApiError } from "../lib/api_error.js";
 import { fill, h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { button } from "./fields.js";
-import { command } from "./layout.js";
+import { command, withCommands } from "./layout.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 
@@ -34,7 +34,7 @@ function explain(error) {
         console.error(error);
         return ["The page has a fault", String(error)];
     }
-    const said = sentence(error.message);
+    const said = withCommands(sentence(error.message));
     if (error.status === 401)
         return [
             "Your session has ended",

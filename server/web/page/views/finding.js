@@ -6,7 +6,7 @@ import { rangePicker } from "../components/range.js";
 import { later } from "../components/states.js";
 import { fill, h } from "../lib/dom.js";
 import { blamedName } from "../lib/finding_words.js";
-import { servicePath } from "../lib/paths.js";
+import { servicePath, withQuery } from "../lib/paths.js";
 import { scopeOfQuery } from "../lib/scope.js";
 import { actions } from "./finding/actions.js";
 import { evidence } from "./finding/evidence.js";
@@ -48,6 +48,21 @@ export async function render(view) {
     const changes = h("div");
     const controls = h("span", { class: "row" });
     const picker = rangePicker(view);
+    const report = withQuery("/api/v1/export", {
+        ...scope,
+        format: "html",
+        finding_id: finding.id,
+    });
+    const download = h(
+        "a",
+        {
+            class: "button",
+            href: report,
+            download: true,
+            title: "One HTML file that needs no server",
+        },
+        "Download",
+    );
     const draw = () => {
         const { service } = finding;
         const crumbs = [{ text: "Fleet", href: "/" }];
@@ -56,9 +71,17 @@ export async function render(view) {
         // The stored state is never older than the one that came with the evidence.
         const { state, state_note, fixed_version } = history?.tracked.finding ?? finding;
         const current = { ...finding, state, state_note, fixed_version };
-        fill(controls, history && actions(history.tracked, afterChange), copyLinkButton());
         const hadFocus = head.contains(document.activeElement);
-        fill(head, verdict(current, { crumbs, actions: controls, tracked: history?.tracked }));
+        fill(
+            controls,
+            history && actions(history.tracked, afterChange),
+            copyLinkButton(),
+            download,
+        );
+        fill(
+            head,
+            verdict(current, { crumbs, actions: controls, tracked: history?.tracked ?? null }),
+        );
         fill(changes, history && historyCard(history));
         const title = head.querySelector("h1");
         title?.setAttribute("tabindex", "-1");

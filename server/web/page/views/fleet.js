@@ -1,11 +1,11 @@
 // The fleet at a glance: what leaks, what runs, and which nodes are silent.
 
 import { get } from "../api.js";
-import { command, facts, pageHeader } from "../components/layout.js";
+import { command, facts, pageHeader, withCommands } from "../components/layout.js";
 import { empty } from "../components/states.js";
 import { fill, h } from "../lib/dom.js";
 import { blamedName, timeToLimit } from "../lib/finding_words.js";
-import { SECOND_MS, ago, count, plural, size } from "../lib/format.js";
+import { SECOND_MS, ago, count, plural, sentence, size } from "../lib/format.js";
 import { findingsPanel } from "./fleet/findings.js";
 import { nodesPanel } from "./fleet/nodes.js";
 import { servicesPanel } from "./fleet/services.js";
@@ -79,7 +79,7 @@ function figures(status, tracked) {
 /** @param {Lh.Problem[]} problems */
 function problemList(problems) {
     const items = problems.map(({ what, advice }) =>
-        h("li", null, h("b", null, what), " ", advice),
+        h("li", null, h("b", null, sentence(what)), " ", withCommands(advice)),
     );
     return (
         items.length > 0 && h("ul", { class: "callout problems", "aria-label": "Problems" }, items)

@@ -2,6 +2,7 @@
 
 import { card } from "../../components/layout.js";
 import { timeChart } from "../../components/time_chart.js";
+import { h } from "../../lib/dom.js";
 import { timeToLimit } from "../../lib/finding_words.js";
 import { SECOND_MS, minute, size } from "../../lib/format.js";
 
@@ -31,9 +32,9 @@ export function forecastCard({ finding, forecast }, signal) {
         forecast.scope === "cgroup"
             ? `The cgroup${node ? ` on ${node}` : ""}`
             : (node ?? "The node");
-    const hint = `${place} is full at about ${minute(nowMs + leftMs)}`;
+    const hint = [`${place} fills at `, h("span", { class: "name" }, minute(nowMs + leftMs))];
     const chart = {
-        label: `${size(used_bytes)} of ${size(limit_bytes)} is in use. ${hint}`,
+        label: `${size(used_bytes)} of ${size(limit_bytes)} is in use, and the rest lasts ${timeToLimit(finding)}`,
         series: [
             {
                 name: `In use: ${size(used_bytes)}`,

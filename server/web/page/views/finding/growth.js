@@ -15,6 +15,9 @@ import { nodePath } from "../../lib/paths.js";
 const MOST_NAMED_LINES = 6;
 const MOST_RELEASES = 8;
 
+/** Unlike that of the crowd, whose lines darken where they overlap. */
+const MEAN_COLOR = 1;
+
 /** @type {Record<Lh.NodeGrowth["presence"], {text: string, tone: import("../../components/badge.js").Tone, color: Line["color"]}>} */
 const PRESENCE = {
     growing: { text: "Growing", tone: "danger", color: 0 },
@@ -67,7 +70,7 @@ function linesOf({ finding, timeline }) {
         ...means.map(({ presence, nodes, points }) => ({
             name: `Mean of ${plural(nodes, "node")}${isLevel ? "" : `: ${PRESENCE[presence].text.toLowerCase()}`}`,
             points: withGaps(timeline, points),
-            color: colorOf(presence),
+            color: isLevel || presence === "growing" ? MEAN_COLOR : colorOf(presence),
             dashed: !isLevel && presence !== "growing",
         })),
     ];
@@ -105,7 +108,7 @@ export function growthCard(reply, signal, picker) {
             series.some(({ faint }) => faint) &&
                 legendEntry(
                     timeline.truncated ? `${count(timeline.nodes.length)} of the nodes` : "A node",
-                    "--faint",
+                    "--series-0",
                     "thin",
                 ),
             releases.length > 0 && legendEntry("Release", "--muted", "release"),
@@ -114,7 +117,7 @@ export function growthCard(reply, signal, picker) {
     };
     const hint =
         timeline.basis === "births"
-            ? "The snapshots cover little of this time, so a line adds up what is still live by when it was born."
+            ? "Snapshots are sparse here, so a line adds up what is still live by when it was born"
             : "Only what this finding’s stacks allocated";
     return card({ title, hint, actions: picker }, timeChart(chart, signal));
 }

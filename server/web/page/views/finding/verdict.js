@@ -23,15 +23,20 @@ const NAMES_SHOWN = 3;
 /** @param {Lh.Finding} finding */
 const isOver = ({ state }) => state === "fixed" || state === "lapsed";
 
-/**
- * @param {string[]} names
- * @param {number} [total] may be more than the names given
- */
-function someOf(names, total = names.length) {
+/** @param {string[]} names */
+function someOf(names) {
+    const total = names.length;
     const shown = names.slice(0, NAMES_SHOWN);
     return (
         shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length)} more` : "")
     );
+}
+
+/** @param {Lh.Finding} finding */
+function clearNodes({ nodes_clear, nodes_without }) {
+    return nodes_clear > 2
+        ? `${count(nodes_clear)} are clear of it`
+        : `not on ${nodes_without.join(", ")}`;
 }
 
 /** @param {Lh.Finding} finding */
@@ -64,10 +69,11 @@ function summary(finding) {
         ? `${share(1 - share_freed)} of its ${unit}s are still live`
         : `none of its ${unit}s was ${freed}`;
     const limit = !isOver(finding) && timeToLimit(finding);
-    const first = nodes_total > 1 && limit_node ? `, first on ${limit_node}` : "";
+    const first = nodes_total > 1 &&
+        limit_node && [", first on ", h("span", { class: "name" }, limit_node)];
     return [
         `It ${isOver(finding) ? "grew" : "has grown"}${reach}${since}${share_freed === null ? "" : `, and ${kept}`}.`,
-        limit && ` At this rate memory runs out in ${limit}${first}.`,
+        limit && [" At this rate memory runs out in ", h("b", null, limit), first, "."],
     ];
 }
 
@@ -94,7 +100,7 @@ function figures(finding, isSoonFatal) {
                 "Rate in all",
                 growth(finding, finding.fleet_bytes_per_hour),
                 finding.share_of_growth !== null &&
-                    `${share(finding.share_of_growth)} of the service’s growth`,
+                    `${share(finding.share_of_growth)} of service growth`,
             ],
         [
             live === "live" ? "Live" : "Mapped",
@@ -104,9 +110,7 @@ function figures(finding, isSoonFatal) {
         isFleet && [
             "Nodes",
             grows ? `${count(nodes_growing)} of ${count(nodes_total)}` : count(nodes_total),
-            nodes_without.length
-                ? `not on ${someOf(nodes_without, finding.nodes_clear)}`
-                : grows && "show the growth",
+            nodes_without.length ? clearNodes(finding) : grows && "show the growth",
         ],
         versions_with.length > 0 && [
             "Versions",
@@ -125,7 +129,8 @@ function figures(finding, isSoonFatal) {
 
 /**
  * @param {Lh.Finding} finding
- * @param {{crumbs?: {text: string, href: string}[], actions?: Node, tracked?: Lh.TrackedFinding}} [around]
+ * @param {{crumbs?: {text: string, href: string}[], actions?: Node, tracked?: Lh.TrackedFinding | null}} [around]
+ *     `tracked` is null if a server does not follow it
  */
 export function verdict(finding, { crumbs, actions, tracked } = {}) {
     const frame = finding.frames[finding.blame];
@@ -135,7 +140,8 @@ export function verdict(finding, { crumbs, actions, tracked } = {}) {
         { class: "row" },
         !isOver(finding) && verdictBadge(finding),
         isSoonFatal && badge("Soon fatal", "danger"),
-        stateBadge(finding),
+        stateBadge(finding) ??
+            (tracked === null && finding.verdict === "leak" && badge("Not yet opened")),
         h(
             "span",
             { class: "mono" },

@@ -2,14 +2,16 @@
 
 import { get } from "../../api.js";
 import { badge } from "../../components/badge.js";
-import { command } from "../../components/layout.js";
+import { command, notes } from "../../components/layout.js";
 import { empty } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { h } from "../../lib/dom.js";
-import { UNKNOWN, count } from "../../lib/format.js";
+import { UNKNOWN, count, sentence } from "../../lib/format.js";
 import { link } from "../../lib/link.js";
 import { nodePath } from "../../lib/paths.js";
 import { panel } from "./panel.js";
+
+const MOST_ADVICE = 8;
 
 /** @type {Record<NonNullable<Lh.Node["health"]>, {rank: number, text: string, tone: import("../../components/badge.js").Tone}>} */
 const HEALTH = {
@@ -29,10 +31,19 @@ const healthOf = (node) => HEALTH[node.health ?? (node.connected ? "reporting" :
 /** @param {Lh.Node} node */
 function stateCell(node) {
     const { text, tone } = healthOf(node);
-    const reasons = node.problems.map(({ what, advice }) =>
-        h("p", { class: "reason" }, what, " ", h("span", { class: "muted" }, advice)),
+    const reasons = node.problems.map(({ what }) => sentence(what)).join(" ");
+    return h("span", { class: "row reason" }, badge(text, tone), reasons);
+}
+
+/**
+ * Nodes in the same trouble share their advice, which is given once.
+ * @param {Lh.Node[]} nodes
+ */
+function adviceFor(nodes) {
+    const all = nodes.flatMap((node) =>
+        node.problems.map(({ advice }) => `${healthOf(node).text}: ${advice}`),
     );
-    return [badge(text, tone), reasons];
+    return notes([...new Set(all)].slice(0, MOST_ADVICE));
 }
 
 /** @type {import("../../components/table.js").Column<Lh.Node>[]} */
@@ -68,8 +79,10 @@ export function nodesPanel(view) {
             return { rows: nodes.sort((a, b) => healthOf(a).rank - healthOf(b).rank) };
         },
         wordsOf: (node) => [node.node, healthOf(node).text, ...node.labels],
-        draw: (rows) =>
+        draw: (rows) => [
             table({ caption: "Nodes", rows, columns, pageSize: 10, keep: { view, key: "nodes" } }),
+            adviceFor(rows),
+        ],
         drawEmpty: () =>
             empty("No node has joined", [
                 command("leakhound token"),

@@ -64,7 +64,7 @@ function runningVersions({ versions }) {
 /** @type {import("../../components/table.js").Column<Lh.ServiceSummary>[]} */
 const columns = [
     { title: "Service", cell: nameCell, sort: (row) => row.service },
-    { title: "Trend of a process", cell: trendCell, sort: (row) => changeOf(row)?.bytes },
+    { title: "Trend", cell: trendCell, sort: (row) => changeOf(row)?.bytes },
     { title: "Version", cell: (row) => runningVersions(row) || UNKNOWN, wide: true },
     {
         title: "Nodes",
@@ -100,6 +100,7 @@ export function servicesPanel(view) {
     return panel(view, {
         title: "Services",
         key: "services",
+        hint: "The trend is that of the mean process",
         async load() {
             const { services, notes } = await get("services", { limit: 0 }, view.signal);
             return { rows: services, notes: services.length ? notes : [] };
