@@ -14,7 +14,8 @@ struct link {
         struct { // while the places are numbered
             uint32_t next_edge, end_edge;
         };
-        struct { // the least semidominator from here to below the ancestor, and whose it is
+        struct { // the least semidominator from here to below the ancestor, and whose it is;
+                 // until its place has its turn, the best semidominator so far
             uint32_t least_semi, lowest;
         };
     };
@@ -25,8 +26,7 @@ struct search {
     const struct graph *graph;
     struct dominators *tree;
     struct link *links;
-    uint32_t *semis; // the semidominator, or the best so far
-    uint32_t *trail; // for compression
+    bool *is_deferred; // its dominator is that of the place in `parents`
     // Edges from later places, by target. The others need no search, and are not kept.
     uint32_t *first_sources, *sources;
 };
@@ -37,8 +37,6 @@ static uint32_t enter(struct search *search, uint32_t node, uint32_t parent)
     struct dominators *tree = search->tree;
     uint32_t place = tree->places[node] = tree->place_count++;
     uint32_t first = graph->first_edges[node], end = graph->first_edges[node + 1];
-    tree->nodes[place] = node;
-    search->semis[place] = parent;
     search->links[place] = (struct link){.ancestor = parent, .next_edge = first, .end_edge = end};
     for (uint32_t edge = first; edge < end && edge - first < LOOKAHEAD; edge++) {
         __builtin_prefetch(&tree->places[graph->targets[edge]]);
@@ -62,9 +60,12 @@ static void number_depth_first(struct search *search)
                 place = enter(search, target, place);
         }
     }
+    search->links[0] = (struct link){0};
+    for (uint32_t place = 1; place < search->tree->place_count; place++)
+        search->links[place].least_semi = search->links[place].ancestor;
 }
 
-/// Counts the edges from later places, and takes the others into `semis`.
+/// Counts the edges from later places, and takes the others into `least_semi`.
 static void count_sources(struct search *search)
 {
     const struct graph *graph = search->graph;
@@ -75,8 +76,8 @@ static void count_sources(struct search *search)
             uint32_t to = places[graph->targets[edge]];
             if (from > to)
                 search->first_sources[to]++;
-            else if (from < search->semis[to])
-                search->semis[to] = from;
+            else if (from < search->links[to].least_semi)
+                search->links[to].least_semi = from;
         }
     }
 }
@@ -108,12 +109,19 @@ static struct lh_error *list_sources(struct lh_arena *arena, struct search *sear
 static const struct link *compress(struct search *search, uint32_t place, uint32_t limit)
 {
     struct link *links = search->links;
-    uint32_t length = 0, top = place;
-    for (; links[top].ancestor > limit; top = links[top].ancestor)
-        search->trail[length++] = top;
+    // On the way up each link is turned to lead back down, which saves a stack as deep as the
+    // graph.
+    uint32_t below = 0, top = place;
+    while (links[top].ancestor > limit) {
+        uint32_t next = links[top].ancestor;
+        links[top].ancestor = below;
+        below = top;
+        top = next;
+    }
     struct link above = links[top];
-    while (length) {
-        struct link *link = &links[search->trail[--length]];
+    while (below) {
+        struct link *link = &links[below];
+        below = link->ancestor;
         if (link->least_semi < above.least_semi) {
             above.least_semi = link->least_semi;
             above.lowest = link->lowest;
@@ -125,7 +133,7 @@ static const struct link *compress(struct search *search, uint32_t place, uint32
 
 static uint32_t find_semi(struct search *search, uint32_t place)
 {
-    uint32_t semi = search->semis[place];
+    uint32_t semi = search->links[place].least_semi;
     for (uint32_t i = search->first_sources[place + 1]; i-- > search->first_sources[place];) {
         if (i >= 2 * LOOKAHEAD) {
             const struct link *soon = &search->links[search->sources[i - LOOKAHEAD]];
@@ -142,17 +150,18 @@ static uint32_t find_semi(struct search *search, uint32_t place)
 /// semidominator it is, then links it into its own semidominator's list, and then has the answer.
 static void find_parents(struct search *search)
 {
-    uint32_t *parents = search->tree->parents, *semis = search->semis;
+    uint32_t *parents = search->tree->parents;
     uint32_t count = search->tree->place_count;
     for (uint32_t place = count - 1;; place--) {
         for (uint32_t waiting = parents[place], next; waiting; waiting = next) {
             next = parents[waiting];
             const struct link *link = compress(search, waiting, place);
-            parents[waiting] = link->least_semi < place ? link->lowest : place;
+            search->is_deferred[waiting] = link->least_semi < place;
+            parents[waiting] = search->is_deferred[waiting] ? link->lowest : place;
         }
         if (!place)
             break;
-        uint32_t semi = semis[place] = find_semi(search, place);
+        uint32_t semi = find_semi(search, place);
         search->links[place].least_semi = semi;
         search->links[place].lowest = place;
         parents[place] = parents[semi];
@@ -160,7 +169,7 @@ static void find_parents(struct search *search)
     }
     parents[0] = 0;
     for (uint32_t place = 1; place < count; place++)
-        if (parents[place] != semis[place])
+        if (search->is_deferred[place])
             parents[place] = parents[parents[place]];
 }
 
@@ -170,14 +179,16 @@ struct lh_error *dominators_find(struct lh_arena *arena, const struct graph *gra
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct search search = {.graph = graph, .tree = tree};
     size_t most = (size_t)graph->node_count + 1;
-    LH_TRY_ALLOC(tree->places = ARRAY_OF_ZEROS(arena, uint32_t, graph->node_count));
-    LH_TRY_ALLOC(tree->nodes = ARRAY_UNSET(arena, uint32_t, most));
+    LH_TRY_ALLOC(tree->places = ARRAY_OF_ZEROS(arena, uint32_t, most));
     LH_TRY_ALLOC(search.links = ARRAY_UNSET(&scratch, struct link, most));
-    LH_TRY_ALLOC(search.semis = ARRAY_UNSET(&scratch, uint32_t, most));
-    LH_TRY_ALLOC(search.trail = ARRAY_UNSET(&scratch, uint32_t, most));
+    LH_TRY_ALLOC(search.is_deferred = ARRAY_UNSET(&scratch, bool, most));
     number_depth_first(&search);
     LH_TRY(list_sources(&scratch, &search));
     LH_TRY_ALLOC(tree->parents = ARRAY_OF_ZEROS(arena, uint32_t, tree->place_count));
     find_parents(&search);
+    lh_arena_deinit(&scratch);
+    LH_TRY_ALLOC(tree->nodes = ARRAY_UNSET(arena, uint32_t, tree->place_count));
+    for (uint32_t node = 0; node < graph->node_count; node++)
+        tree->nodes[tree->places[node]] = node;
     return NULL;
 }

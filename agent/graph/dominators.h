@@ -7,7 +7,7 @@
 /// for all roots together, and has no node.
 struct dominators {
     uint32_t place_count;
-    uint32_t *places;  // of each node; 0 if no root reaches it
+    uint32_t *places;  // of each node; 0 if no root reaches it. It has one entry to spare
     uint32_t *nodes;   // of each place
     uint32_t *parents; // of each place: that of its nearest dominator
 };

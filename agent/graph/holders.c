@@ -41,7 +41,7 @@ struct lh_error *holders_init(struct lh_arena *arena, const struct heap_graph *h
             continue;
         }
         uint32_t parent = paths->parents[node];
-        label_sets[node] = label_sets[parent] | (uint64_t)1 << heap->labels[node] % 64;
+        label_sets[node] = label_sets[parent] | (uint64_t)1 << heap_label_of(heap, node) % 64;
         depths[node] = depths[parent] + 1;
         deepest = LH_MAX(deepest, depths[node]);
     }
@@ -56,7 +56,8 @@ struct lh_error *holders_init(struct lh_arena *arena, const struct heap_graph *h
     LH_TRY_ALLOC(holders->root_spans = array_of_nones(arena, graph->root_count));
     LH_TRY_ALLOC(holders->root_bytes = ARRAY_UNSET(arena, uint64_t, graph->root_count));
     LH_TRY_ALLOC(holders->path_labels = ARRAY_UNSET(arena, uint32_t, deepest));
-    LH_TRY_ALLOC(holders->path_groups = ARRAY_UNSET(arena, uint32_t, deepest));
+    LH_TRY_ALLOC(holders->path_groups =
+                     groups ? ARRAY_UNSET(arena, uint32_t, deepest) : holders->path_labels);
     return NULL;
 }
 
@@ -71,8 +72,9 @@ struct lh_error *holders_trace(struct lh_arena *arena, struct holders *holders, 
     uint32_t depth = holders->depths[node], length = can_walk(holders, node) ? depth : FREE_WALK;
     holders->walk_left -= LH_MIN(holders->walk_left, length);
     for (uint32_t i = length; i-- > 0; node = holders->paths->parents[node]) {
-        holders->path_labels[i] = holders->heap->labels[node];
-        holders->path_groups[i] = holders->groups[node];
+        holders->path_labels[i] = heap_label_of(holders->heap, node);
+        if (holders->groups)
+            holders->path_groups[i] = holders->groups[node];
     }
     struct block_path path = {holders->path_labels, holders->path_groups, length, depth - length};
     return fold_path(arena, path, span);
@@ -83,9 +85,14 @@ static inline bool block_at(const struct holders *holders, struct block_set set,
                             struct held_block *block)
 {
     const struct heap_graph *heap = holders->heap;
-    const struct graph_member *member = set.members ? &heap->members[set.members[index]] : NULL;
-    block->node = member ? member->node : heap->graph.root_count + index;
-    block->bytes = member ? member->bytes : heap->bytes[block->node];
+    if (set.members) {
+        struct graph_member member = heap_member(heap, set.members[index]);
+        block->node = member.node;
+        block->bytes = member.bytes;
+    } else {
+        block->node = heap->graph.root_count + index;
+        block->bytes = heap_bytes_of(heap, block->node);
+    }
     block->root = holders->paths->origins[block->node];
     return block->root != GRAPH_NONE;
 }
@@ -120,7 +127,7 @@ static size_t weigh_roots(struct holders *holders, struct block_set set, uint32_
 
 static uint64_t shape_of(const struct holders *holders, uint32_t node)
 {
-    return lh_hash_add(holders->label_sets[node], holders->heap->labels[node]);
+    return lh_hash_add(holders->label_sets[node], heap_label_of(holders->heap, node));
 }
 
 static void choose_blocks(const struct holders *holders, struct block_set set, struct draft *drafts,

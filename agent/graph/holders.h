@@ -27,7 +27,7 @@ struct block_set {
     uint32_t count;
 };
 
-/// `groups` has that of each node, and `paths` is from the roots.
+/// `groups` has that of each node, or is NULL in the compact form, and `paths` is from the roots.
 LH_MUST_USE struct lh_error *holders_init(struct lh_arena *arena, const struct heap_graph *heap,
                                           const uint32_t *groups, const struct paths *paths,
                                           struct holders *holders);

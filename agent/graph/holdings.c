@@ -16,7 +16,7 @@ struct summary {
     struct lh_arena *arena; // of the result
     const struct heap_graph *heap;
     Lh__Holdings *holdings;
-    uint32_t *groups; // of each node
+    uint32_t *groups; // of each node; NULL in the compact form
     struct retention retention;
     struct buckets members; // by group
     struct paths paths;
@@ -41,7 +41,7 @@ static struct lh_error *sort_members(struct lh_arena *arena, struct summary *sum
     uint32_t *keys = ARRAY_UNSET(&scratch, uint32_t, heap->member_count);
     LH_TRY_ALLOC(keys);
     for (uint32_t i = 0; i < heap->member_count; i++)
-        keys[i] = heap->members[i].group;
+        keys[i] = heap_member(heap, i).group;
     return buckets_sort(arena, keys, heap->member_count, heap->group_count, &summary->members);
 }
 
@@ -52,9 +52,9 @@ static void sum_blocks(const struct summary *summary)
     holdings->live_count = heap->graph.node_count - heap->graph.root_count;
     holdings->lost_count = heap->graph.node_count - summary->paths.reached_count;
     for (uint32_t node = heap->graph.root_count; node < heap->graph.node_count; node++) {
-        holdings->live_bytes += heap->bytes[node];
+        holdings->live_bytes += heap_bytes_of(heap, node);
         if (summary->paths.origins[node] == GRAPH_NONE)
-            holdings->lost_bytes += heap->bytes[node];
+            holdings->lost_bytes += heap_bytes_of(heap, node);
     }
 }
 
@@ -69,12 +69,12 @@ static void sum_members(const struct summary *summary, Lh__Holdings__Group *grou
     struct vote labels = {0};
     double live_count = 0, lost_count = 0;
     for (uint32_t i = 0; i < set.count; i++) {
-        const struct graph_member *member = &summary->heap->members[set.members[i]];
-        vote_cast(&labels, summary->heap->labels[member->node], member->bytes);
-        live_count += member->count;
-        if (summary->paths.origins[member->node] == GRAPH_NONE) {
-            group->lost_bytes += member->bytes;
-            lost_count += member->count;
+        struct graph_member member = heap_member(summary->heap, set.members[i]);
+        vote_cast(&labels, heap_label_of(summary->heap, member.node), member.bytes);
+        live_count += member.count;
+        if (summary->paths.origins[member.node] == GRAPH_NONE) {
+            group->lost_bytes += member.bytes;
+            lost_count += member.count;
         }
     }
     group->label = (uint32_t)vote_winner(&labels);
@@ -95,7 +95,7 @@ static struct lh_error *choose_groups(const struct summary *summary, uint32_t mo
     struct weighed_group *groups = LH_NEW(&scratch, struct weighed_group, heap->group_count);
     LH_TRY_ALLOC(groups);
     for (uint32_t i = 0; i < heap->member_count; i++)
-        groups[heap->members[i].group].bytes += heap->members[i].bytes;
+        groups[heap_member(heap, i).group].bytes += heap_member(heap, i).bytes;
     uint32_t count = 0;
     for (uint32_t group = 0; group < heap->group_count; group++)
         if (members_of(summary, group).count)
@@ -167,15 +167,19 @@ struct lh_error *holdings_compute(struct lh_arena *arena, const struct heap_grap
     LH_TRY_ALLOC(*holdings = lh_pb_new(arena, &lh__holdings__descriptor));
     struct summary summary = {.arena = arena, .heap = heap, .holdings = *holdings};
     LH_TRY(sole_roots_describe(arena, heap, *holdings));
-    LH_TRY_ALLOC(summary.groups = array_of_nones(&scratch, heap->graph.node_count));
-    for (uint32_t i = 0; i < heap->member_count; i++)
-        summary.groups[heap->members[i].node] = heap->members[i].group;
+    if (!heap->sorts) {
+        LH_TRY_ALLOC(summary.groups = array_of_nones(&scratch, heap->graph.node_count));
+        for (uint32_t i = 0; i < heap->member_count; i++)
+            summary.groups[heap->members[i].node] = heap->members[i].group;
+    }
     // The dominators take the most memory, so they go ahead of all that stays.
     LH_TRY(retention_find(&scratch, heap, summary.groups, &summary.retention));
     LH_TRY(sort_members(&scratch, &summary));
     LH_TRY(paths_from_roots(&scratch, heap, &summary.paths));
+    if (heap->edges_arena)
+        lh_arena_deinit(heap->edges_arena);
     sum_blocks(&summary);
     LH_TRY(choose_groups(&summary, most_groups));
     LH_TRY(describe_held(&summary));
-    return (*holdings)->lost_count ? describe_lost(&summary) : NULL;
+    return (*holdings)->lost_count && !heap->sorts ? describe_lost(&summary) : NULL;
 }

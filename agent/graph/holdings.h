@@ -29,7 +29,30 @@ struct heap_graph {
     uint32_t label_count, group_count;
     const struct graph_member *members; // in the order of their nodes, each at most once
     uint32_t member_count;
+    /// The compact form, for a heap in which every block counts. If given, it has the sort of each
+    /// node, and `bytes` and `labels` are those of each sort. Every block is then a member of the
+    /// group that has its label's number, `members` is not read, and lost blocks are only summed.
+    const uint32_t *sorts;
+    struct lh_arena *edges_arena; // of the compact form: emptied once the edges have served
 };
+
+static inline uint64_t heap_bytes_of(const struct heap_graph *heap, uint32_t node)
+{
+    return heap->bytes[heap->sorts ? heap->sorts[node] : node];
+}
+
+static inline uint32_t heap_label_of(const struct heap_graph *heap, uint32_t node)
+{
+    return heap->labels[heap->sorts ? heap->sorts[node] : node];
+}
+
+static inline struct graph_member heap_member(const struct heap_graph *heap, uint32_t index)
+{
+    if (!heap->sorts)
+        return heap->members[index];
+    uint32_t node = heap->graph.root_count + index;
+    return (struct graph_member){node, heap_label_of(heap, node), heap_bytes_of(heap, node), 1};
+}
 
 /// Describes the `most_groups` heaviest groups. The result has the numbers that `heap` has for
 /// labels, groups and roots.

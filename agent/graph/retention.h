@@ -20,6 +20,6 @@ struct retention {
     uint32_t retainer_count;
 };
 
-/// `groups` has that of each node.
+/// `groups` has that of each node, or is NULL in the compact form.
 LH_MUST_USE struct lh_error *retention_find(struct lh_arena *arena, const struct heap_graph *heap,
                                             const uint32_t *groups, struct retention *retention);

@@ -33,15 +33,16 @@ static struct lh_error *add_blocks(const struct heap_graph *heap, struct sums *s
     struct lh_map_entry *entry = NULL;
     for (uint32_t node = heap->graph.root_count; node < heap->graph.node_count; node++) {
         uint32_t first = least[node], last = greatest[node];
-        if (first == GRAPH_NONE || !heap->bytes[node])
+        uint64_t bytes = heap_bytes_of(heap, node);
+        if (first == GRAPH_NONE || !bytes)
             continue;
         if (first == last) {
-            sums->by_root[first] += heap->bytes[node];
+            sums->by_root[first] += bytes;
         } else if (heap->roots[first].family == heap->roots[last].family) {
             uint64_t key = (uint64_t)first << 32 | last;
             if (!entry || entry->key != key)
                 LH_TRY_ALLOC(entry = lh_map_insert(&sums->by_ends, key));
-            entry->number += heap->bytes[node];
+            entry->number += bytes;
         }
     }
     return NULL;
