@@ -4,6 +4,7 @@ add_subdirectory(control)
 add_subdirectory(core)
 add_subdirectory(graph)
 add_subdirectory(heap)
+add_subdirectory(managed)
 add_subdirectory(spool)
 add_subdirectory(triggers)
 

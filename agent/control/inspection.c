@@ -5,15 +5,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/collect/dotnet/runtime.h"
 #include "agent/control/subprocess.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/options.h"
+#include "proto/why.h"
 
 #define INSPECTOR "libexec/leakhound/leakhound-inspect"
 
 /// The inspector limits its own pause and processor time, so this is for one that is stuck.
 enum { INSPECTOR_TIMEOUT_MS = 6 * LH_HOUR_MS, MOST_OUTPUT_BYTES = 256 * LH_MIB };
+
+enum { RETRY_GROWTH = 8 }; // of a buffer
 
 static struct lh_error *list_arguments(struct lh_arena *arena, const struct inspection_order *order,
                                        lh_texts *argv)
@@ -28,6 +32,10 @@ static struct lh_error *list_arguments(struct lh_arena *arena, const struct insp
         subprocess_add_word(arena, argv, "--max-pause-ms=%" PRId64, order->max_pause_ms) &&
         subprocess_add_word(arena, argv, "--most-stacks=%" PRIu32, order->most_stacks) &&
         (!order->dump_path || subprocess_add_word(arena, argv, "--dump=%s", order->dump_path)) &&
+        (order->aim == INSPECT_NATIVE ||
+         (subprocess_add_word(arena, argv, "--managed-%s",
+                              order->aim == INSPECT_MANAGED_TYPES ? "types" : "holdings") &&
+          subprocess_add_word(arena, argv, "--buffer-mib=%" PRIu32, order->buffer_mib))) &&
         (!order->only_plans || subprocess_add_word(arena, argv, "--plan")) &&
         LH_PUSH(arena, argv, NULL));
     return NULL;
@@ -53,8 +61,8 @@ static struct lh_error *interpret(struct lh_error *error, int status)
     return clearer;
 }
 
-struct lh_error *inspection_run(struct lh_arena *arena, const struct inspection_order *order,
-                                Lh__Inspection **inspection)
+static struct lh_error *run_once(struct lh_arena *arena, const struct inspection_order *order,
+                                 Lh__Inspection **inspection)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     lh_texts argv = {0};
@@ -70,7 +78,62 @@ struct lh_error *inspection_run(struct lh_arena *arena, const struct inspection_
         return interpret(error, status);
     LH_TRY(lh_error_wrap(lh_pb_unpack(arena, &lh__inspection__descriptor, packed, inspection),
                          "the answer of leakhound-inspect"));
-    bool has_result = order->dump_path ? (*inspection)->dump != NULL : (*inspection)->scan != NULL;
+    return NULL;
+}
+
+/// The inspector is confined by the time that it reads the stream, and cannot tell why it was cut.
+static struct lh_error *run_for_graph(struct lh_arena *arena, const struct inspection_order *order,
+                                      Lh__Inspection **inspection)
+{
+    struct lh_error *error = run_once(arena, order, inspection);
+    if (!error || error->code != LH_UNAVAILABLE)
+        return error;
+    struct lh_error *ended =
+        dotnet_check_alive((struct dotnet_process){order->pid, order->start_ticks});
+    lh_error_free(ended ? error : NULL);
+    return ended ? lh_error_wrap(ended, INSPECTION_NO_GRAPH, order->pid) : error;
+}
+
+static struct lh_error *refuse_loss(const struct inspection_order *order,
+                                    const Lh__Inspection *inspection, const char *ending)
+{
+    return lh_error_new(LH_LIMIT,
+                        INSPECTION_NO_GRAPH
+                        ": after a pause of %s it came incomplete from a buffer "
+                        "of %" PRIu32 " MiB (%s), and was discarded; %s",
+                        order->pid, lh_format_pause(inspection->pause_us).text,
+                        inspection->loss->buffer_mib, inspection->loss->reason, ending);
+}
+
+static struct lh_error *take_graph(struct lh_arena *arena, const struct inspection_order *order,
+                                   Lh__Inspection **inspection)
+{
+    LH_TRY(run_for_graph(arena, order, inspection));
+    Lh__Inspection__Loss *loss = (*inspection)->loss;
+    if (!loss)
+        return NULL;
+    if (loss->most_buffer_mib <= loss->buffer_mib)
+        return refuse_loss(order, *inspection, "there is no room for a larger buffer");
+    if ((*inspection)->pause_us / 1000 > order->max_pause_ms)
+        return refuse_loss(order, *inspection, "a second try needs a longer --max-pause");
+    struct inspection_order again = *order;
+    again.buffer_mib =
+        (uint32_t)LH_MIN((uint64_t)loss->buffer_mib * RETRY_GROWTH, loss->most_buffer_mib);
+    LH_TRY(run_for_graph(arena, &again, inspection));
+    if ((*inspection)->loss)
+        return refuse_loss(order, *inspection, "that was the second try");
+    (*inspection)->loss = loss;
+    return NULL;
+}
+
+struct lh_error *inspection_run(struct lh_arena *arena, const struct inspection_order *order,
+                                Lh__Inspection **inspection)
+{
+    LH_TRY(order->aim == INSPECT_NATIVE ? run_once(arena, order, inspection)
+                                        : take_graph(arena, order, inspection));
+    bool has_result = order->aim == INSPECT_MANAGED_TYPES ? (*inspection)->types != NULL
+                      : order->dump_path                  ? (*inspection)->dump != NULL
+                                                          : (*inspection)->scan != NULL;
     if (!order->only_plans && !has_result)
         return lh_error_new(LH_MALFORMED, "the answer of leakhound-inspect has no result");
     return NULL;

@@ -26,6 +26,9 @@ struct inspection_order {
     const atomic_bool *is_abandoned; // kills it; may be NULL
 };
 
+/// What an error about a managed heap begins with.
+#define INSPECTION_NO_GRAPH "cannot take the heap graph of process %d"
+
 /// leakhound-inspect fails with this status plus the code of its error.
 enum { INSPECTION_FAILED_STATUS = 64 };
 

@@ -178,7 +178,7 @@ static struct lh_error *blame_exit(struct dotnet_process process, struct lh_erro
     return ended ? ended : err;
 }
 
-static struct lh_error *await_reply(struct dotnet_trace *trace, int64_t deadline_boot_ms)
+struct lh_error *dotnet_trace_await_reply(struct dotnet_trace *trace, int64_t deadline_boot_ms)
 {
     while (!trace->has_begun) {
         if (!await(trace->fd, -1, deadline_boot_ms))
@@ -194,7 +194,7 @@ struct lh_error *dotnet_trace_start(struct dotnet_process process, const struct 
                                     int64_t deadline_boot_ms, struct dotnet_trace *trace)
 {
     LH_TRY(dotnet_trace_request(process, order, trace));
-    struct lh_error *err = await_reply(trace, deadline_boot_ms);
+    struct lh_error *err = dotnet_trace_await_reply(trace, deadline_boot_ms);
     if (err)
         dotnet_trace_close(trace);
     return blame_exit(process, err);
@@ -209,13 +209,18 @@ struct lh_error *dotnet_trace_read(struct dotnet_trace *trace, struct nettrace *
     return NULL;
 }
 
+struct lh_error *dotnet_trace_ask_stop(const struct dotnet_trace *trace,
+                                       struct dotnet_trace *command)
+{
+    return send_command(trace->process, STOP_TRACING,
+                        (struct lh_bytes){(const uint8_t *)&trace->id, sizeof trace->id}, command);
+}
+
 static struct lh_error *stop(struct dotnet_trace *trace, struct nettrace *reader,
                              int64_t deadline_boot_ms)
 {
     LH_AUTO(dotnet_trace_close) struct dotnet_trace command = DOTNET_TRACE_INIT;
-    LH_TRY(send_command(trace->process, STOP_TRACING,
-                        (struct lh_bytes){(const uint8_t *)&trace->id, sizeof trace->id},
-                        &command));
+    LH_TRY(dotnet_trace_ask_stop(trace, &command));
     // The reply comes once the trace is gone, which a trace that follows may depend on.
     while (!nettrace_has_ended(reader) || !command.has_begun) {
         if (!await(nettrace_has_ended(reader) ? -1 : trace->fd, command.has_begun ? -1 : command.fd,

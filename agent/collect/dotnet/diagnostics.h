@@ -61,6 +61,14 @@ LH_MUST_USE struct lh_error *dotnet_trace_read(struct dotnet_trace *trace, struc
 LH_MUST_USE struct lh_error *dotnet_trace_finish(struct dotnet_trace *trace,
                                                  struct nettrace *reader, int64_t deadline_boot_ms);
 
+/// The same in steps, for a caller that may connect no more once it reads. `command` stands for the
+/// request, and must be closed. Its reply comes once the trace is gone, which takes reading any
+/// stream that is more than a socket holds.
+LH_MUST_USE struct lh_error *dotnet_trace_ask_stop(const struct dotnet_trace *trace,
+                                                   struct dotnet_trace *command);
+LH_MUST_USE struct lh_error *dotnet_trace_await_reply(struct dotnet_trace *trace,
+                                                      int64_t deadline_boot_ms);
+
 /// For an event loop: as dotnet_trace_start, but it leaves the reply to dotnet_trace_step.
 LH_MUST_USE struct lh_error *dotnet_trace_request(struct dotnet_process process,
                                                   const struct dotnet_order *order,

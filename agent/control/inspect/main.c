@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/control/inspect/inspect.h"
+#include "agent/control/inspect/managed.h"
 #include "agent/control/inspect/restraint.h"
 #include "base/clock.h"
 #include "base/daemon.h"
@@ -13,9 +14,9 @@
 static const char program[] = "leakhound-inspect";
 
 struct options {
-    int64_t pid, start_ticks, parent, max_pause_ms, most_stacks;
+    int64_t pid, start_ticks, parent, max_pause_ms, most_stacks, buffer_mib;
     char *dump_path;
-    bool only_plans;
+    bool only_plans, wants_types, wants_holdings;
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -29,6 +30,10 @@ static const struct lh_option option_table[] = {
     {"max-pause-ms", "N", LH_OPTION_COUNT, FIELD(max_pause_ms),
      "The longest pause allowed (default: 2000)"},
     {"most-stacks", "N", LH_OPTION_COUNT, FIELD(most_stacks), "Of a scan (default: 100)"},
+    {"managed-types", NULL, LH_OPTION_FLAG, FIELD(wants_types), "Sum a .NET heap by type"},
+    {"managed-holdings", NULL, LH_OPTION_FLAG, FIELD(wants_holdings), "Scan a .NET heap"},
+    {"buffer-mib", "N", LH_OPTION_COUNT, FIELD(buffer_mib),
+     "The most that a .NET process may buffer (default: as planned)"},
 };
 
 static const struct lh_command_line syntax = {.options = option_table,
@@ -36,17 +41,25 @@ static const struct lh_command_line syntax = {.options = option_table,
 
 static struct lh_error *answer(struct lh_arena *arena, const struct options *options)
 {
-    struct inspection_order order = {.pid = (pid_t)options->pid,
-                                     .start_ticks = (uint64_t)options->start_ticks,
-                                     .dump_path = options->dump_path,
-                                     .only_plans = options->only_plans,
-                                     .max_pause_ms = LH_MIN(options->max_pause_ms, LH_DAY_MS),
-                                     .most_stacks =
-                                         (uint32_t)LH_MIN(options->most_stacks, UINT32_MAX)};
+    struct inspection_order order = {
+        .aim = options->wants_holdings ? INSPECT_MANAGED_HOLDINGS
+               : options->wants_types  ? INSPECT_MANAGED_TYPES
+                                       : INSPECT_NATIVE,
+        .pid = (pid_t)options->pid,
+        .start_ticks = (uint64_t)options->start_ticks,
+        .dump_path = options->dump_path,
+        .only_plans = options->only_plans,
+        .max_pause_ms = LH_MIN(options->max_pause_ms, LH_DAY_MS),
+        .buffer_mib = (uint32_t)LH_MIN(options->buffer_mib, UINT32_MAX),
+        .most_stacks = (uint32_t)LH_MIN(options->most_stacks, UINT32_MAX)};
     struct lh_bytes packed = {0};
     LH_TRY(restraint_begin((pid_t)options->parent));
-    LH_TRY(lh_error_wrap(inspect(arena, &order, &packed), "cannot %s process %d",
-                         order.dump_path ? "dump" : "scan", order.pid));
+    if (order.aim == INSPECT_NATIVE)
+        LH_TRY(lh_error_wrap(inspect(arena, &order, &packed), "cannot %s process %d",
+                             order.dump_path ? "dump" : "scan", order.pid));
+    else
+        LH_TRY(
+            lh_error_wrap(inspect_managed(arena, &order, &packed), INSPECTION_NO_GRAPH, order.pid));
     return lh_write_all(STDOUT_FILENO, packed);
 }
 

@@ -76,16 +76,29 @@ static struct lh_error *drop_privileges(void)
     return die_with(parent);
 }
 
+static struct lh_error *enter(uint64_t input_bytes, uint64_t memory_bytes, const int *calls,
+                              size_t call_count)
+{
+    struct proc_status own;
+    LH_TRY(proc_read_status(getpid(), &own));
+    if (!LH_SANITIZED) // whose check for leaks traces this process
+        LH_TRY(drop_privileges());
+    return lh_confine(LEAST_CPU_SECONDS + input_bytes / COPY_BYTES_A_CPU_SECOND,
+                      (uint64_t)own.virtual_bytes + memory_bytes, calls, call_count);
+}
+
+struct lh_error *restraint_enter_stream(uint64_t stream_bytes)
+{
+    static const int calls[] = {SYS_close, SYS_madvise, SYS_poll, SYS_recvfrom};
+    // A list that doubles has twice the address space that it uses.
+    return enter(stream_bytes, LEAST_SCAN_BYTES + 2 * stream_bytes, calls, LH_COUNT(calls));
+}
+
 struct lh_error *restraint_enter_scan(uint64_t core_bytes, uint64_t scan_bytes)
 {
     // The ledger's reader takes a file, and so does that of a perf map.
     static const int calls[] = {SYS_close,      SYS_fcntl,   SYS_fstat,   SYS_ftruncate,
                                 SYS_lseek,      SYS_madvise, SYS_pread64, SYS_memfd_create,
                                 SYS_newfstatat, SYS_pwrite64};
-    struct proc_status own;
-    LH_TRY(proc_read_status(getpid(), &own));
-    if (!LH_SANITIZED) // whose check for leaks traces this process
-        LH_TRY(drop_privileges());
-    return lh_confine(LEAST_CPU_SECONDS + core_bytes / COPY_BYTES_A_CPU_SECOND,
-                      (uint64_t)own.virtual_bytes + scan_bytes, calls, LH_COUNT(calls));
+    return enter(core_bytes, scan_bytes, calls, LH_COUNT(calls));
 }

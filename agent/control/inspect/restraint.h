@@ -18,5 +18,8 @@ void restraint_set_urgency(int usual_niceness, enum urgency urgency);
 /// What a scan of so large a copy may allocate.
 uint64_t restraint_scan_bytes(uint64_t core_bytes);
 
+/// Gives up every privilege, and all system calls but those that read a stream from open sockets.
+LH_MUST_USE struct lh_error *restraint_enter_stream(uint64_t stream_bytes);
+
 /// Gives up every privilege, and all system calls but those of a scan. One thread must be left.
 LH_MUST_USE struct lh_error *restraint_enter_scan(uint64_t core_bytes, uint64_t scan_bytes);

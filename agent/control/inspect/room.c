@@ -2,9 +2,11 @@
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "agent/collect/counters/cgroups.h"
 #include "agent/collect/counters/node.h"
+#include "agent/collect/procfs.h"
 #include "agent/control/inject/arch.h"
 #include "base/file.h"
 #include "base/units.h"
@@ -21,8 +23,7 @@ static const char *read_text(struct lh_arena *arena, const char *path)
     return text ? text : "";
 }
 
-/// Each of these two gives INT64_MAX where it cannot tell.
-static int64_t room_in_node(void)
+int64_t room_in_node(void)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct lh_sample sample = {0};
@@ -31,14 +32,14 @@ static int64_t room_in_node(void)
     return bytes < 0 ? INT64_MAX : bytes;
 }
 
-static int64_t room_in_cgroup(void)
+int64_t room_in_cgroup(pid_t pid)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct cgroups cgroups = {
         .mount = cgroup_mount_parse(&arena, read_text(&arena, "/proc/self/mountinfo")),
         .skips = &(struct skips){0}};
-    const char *folder =
-        cgroup_folder_parse(&arena, &cgroups.mount, read_text(&arena, "/proc/self/cgroup"));
+    const char *folder = cgroup_folder_parse(&arena, &cgroups.mount,
+                                             read_text(&arena, proc_path(pid, "cgroup").text));
     struct cgroup *cgroup = folder ? cgroups_get(&cgroups, folder) : NULL;
     struct lh_sample sample = {0};
     if (cgroup)
@@ -52,7 +53,7 @@ static int64_t room_in_cgroup(void)
 
 uint64_t room_in_memory(void)
 {
-    int64_t node = room_in_node(), cgroup = room_in_cgroup();
+    int64_t node = room_in_node(), cgroup = room_in_cgroup(getpid());
     return (uint64_t)LH_MIN(node, cgroup);
 }
 
@@ -72,7 +73,7 @@ uint64_t room_in_page_cache(void)
 struct lh_error *room_check_memory(uint64_t bytes, const char *purpose)
 {
     int64_t needed = (int64_t)bytes + MEMORY_RESERVE_BYTES;
-    int64_t node = room_in_node(), cgroup = room_in_cgroup();
+    int64_t node = room_in_node(), cgroup = room_in_cgroup(getpid());
     if (needed <= LH_MIN(node, cgroup))
         return NULL;
     return lh_error_new(LH_LIMIT, "the %s needs about %s of memory, and %s has only %s to spare",

@@ -2,8 +2,14 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
+
+/// What the node has available, and the least that one of a process's cgroups has left. Each gives
+/// INT64_MAX where it cannot tell.
+int64_t room_in_node(void);
+int64_t room_in_cgroup(pid_t pid);
 
 /// What the node has available, or the least that one of our cgroups has left.
 uint64_t room_in_memory(void);
