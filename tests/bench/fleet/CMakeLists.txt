@@ -4,6 +4,11 @@ pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 add_library(synthetic_fleet fill.c heap.c node.c program.c)
 target_link_libraries(synthetic_fleet PUBLIC lh_store PRIVATE lh_ingest m)
 
+add_library(showcase showcase.c)
+target_link_libraries(showcase PUBLIC lh_store PRIVATE lh_api synthetic_fleet)
+add_executable(fill_showcase fill_showcase.c)
+target_link_libraries(fill_showcase PRIVATE showcase)
+
 # The real server under the load of simulated agents.
 add_library(fleet_load actor.c audit.c baseline.c cast.c filing.c load.c
                        ${PROJECT_SOURCE_DIR}/agent/redial.c)

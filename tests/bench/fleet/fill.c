@@ -48,11 +48,11 @@ static struct lh_error *store_report(struct filling *filling, struct lh_arena *a
 static struct lh_error *name_module(struct filling *filling, int64_t module)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    module_offsets offsets = {0};
-    LH_TRY(store_list_unnamed_offsets(&filling->tx, &arena, module, INT32_MAX, &offsets));
-    for (size_t i = 0; i < offsets.count; i++) {
+    struct address_page page = {.module = module, .most = INT32_MAX, .next = INT64_MIN};
+    LH_TRY(store_list_addresses(&filling->tx, &arena, &page));
+    for (size_t i = 0; i < page.offsets.count; i++) {
         Lh__Location *location;
-        LH_TRY(program_name(filling->program, &arena, offsets.items[i], &location));
+        LH_TRY(program_name(filling->program, &arena, page.offsets.items[i], &location));
         LH_TRY(store_name_location(&filling->tx, module, location));
     }
     return NULL;
@@ -89,11 +89,14 @@ static struct lh_error *add_nodes(struct filling *filling)
             plan->interval_ms * (int64_t)(plan->processes - 1 - i) / (int64_t)plan->processes;
         *node = (struct synthetic_node){.program = filling->program,
                                         .bystanders = plan->bystanders,
+                                        .version = plan->version,
+                                        .run = plan->run,
                                         .first_unix_ms = plan->last_unix_ms - early_ms -
                                                          (plan->snapshots - 1) * plan->interval_ms,
                                         .first_age_ms = plan->first_age_ms,
                                         .interval_ms = plan->interval_ms};
-        snprintf(node->name, sizeof node->name, "%.24s-%zu", plan->service, i);
+        snprintf(node->name, sizeof node->name, "%.24s-%zu", plan->node_prefix,
+                 plan->first_node + i);
         filling->segments[i] = node_first_segment(node);
         LH_TRY(store_greet_node(&filling->tx, node->name, &hello, node->first_unix_ms));
     }
@@ -123,14 +126,22 @@ static struct lh_error *store_step(struct filling *filling, int64_t step)
         LH_TRY(heap_take(filling->heaps.items[i], &arena, &takes[i]));
     for (size_t i = 0; i < filling->plan.processes; i++) {
         LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-        const struct synthetic_node *node = &filling->nodes[i];
+        struct synthetic_node *node = &filling->nodes[i];
         const struct heap_take *take = &takes[i % filling->plan.distinct_heaps];
+        if (!step && filling->plan.room_bytes)
+            node->limit_bytes = node_private_bytes(take) + filling->plan.room_bytes;
+        node->ends = filling->plan.ends && step + 1 == filling->plan.snapshots;
         bool as_keyframe = heap_segment_wants_keyframe(&filling->segments[i], take);
         Lh__Report report;
         LH_TRY(node_report(node, step, take, as_keyframe, &scratch, &report));
         LH_TRY(store_report(filling, &scratch, node->name, &report, node_time_unix_ms(node, step)));
     }
-    return NULL;
+    const struct fill_plan *plan = &filling->plan;
+    if (!plan->watch || step < plan->snapshots - plan->watched_steps)
+        return NULL;
+    LH_TRY(transaction_commit(&filling->tx));
+    LH_TRY(plan->watch(plan->watcher));
+    return store_begin_write(filling->store, &filling->tx);
 }
 
 #define DEFAULT(field, value) ((field) = (field) ? (field) : (value))
@@ -140,6 +151,7 @@ struct lh_error *fill_store(struct store *store, struct fill_plan plan)
     DEFAULT(plan.interval_ms, LH_MINUTE_MS);
     DEFAULT(plan.last_unix_ms, lh_now_unix_ms());
     DEFAULT(plan.first_age_ms, plan.interval_ms);
+    DEFAULT(plan.node_prefix, plan.service);
     DEFAULT(plan.stacks, HEAP_STACKS);
     DEFAULT(plan.distinct_heaps, USUAL_DISTINCT_HEAPS);
     DEFAULT(plan.leak_bytes_per_hour, (int64_t)(2 * LH_MIB));
@@ -148,6 +160,8 @@ struct lh_error *fill_store(struct store *store, struct fill_plan plan)
     LH_AUTO(filling_deinit) struct filling filling = {.store = store, .plan = plan};
     LH_TRY(program_create(&filling.arena, plan.service, plan.stacks + plan.stacks / 20,
                           &filling.program));
+    if (plan.leaking_function)
+        filling.program->leaking_function = plan.leaking_function;
     LH_TRY(add_heaps(&filling));
     LH_TRY(store_begin_write(store, &filling.tx));
     LH_TRY(add_nodes(&filling));

@@ -16,7 +16,18 @@ struct fill_plan {
     size_t distinct_heaps; // 16, which the processes share; a snapshot of each takes about 1 ms
     size_t healthy_heaps;  // the first so many of those have no leak; none
     size_t bystanders;     // processes with no probe on each node; none
-    int64_t leak_bytes_per_hour; // 2 MiB in PROGRAM_LEAKING_FUNCTION; below 0 for no leak
+    int64_t leak_bytes_per_hour;  // 2 MiB in PROGRAM_LEAKING_FUNCTION; below 0 for no leak
+    const char *leaking_function; // in place of that one
+    const char *version;          // 1.0
+    const char *node_prefix;      // in place of SERVICE in the nodes' names
+    size_t first_node;            // the number of its first node; 0
+    int run;                      // another number gives the same nodes new processes
+    bool ends;                    // the processes end at their last snapshots
+    int64_t room_bytes;           // that each has at first, below its cgroup's limit; no limit
+    /// If set, it is called once each of the last `watched_steps` rounds of reports is committed.
+    struct lh_error *(*watch)(void *watcher);
+    void *watcher;
+    int64_t watched_steps;
 };
 
 LH_MUST_USE struct lh_error *fill_store(struct store *store, struct fill_plan plan);

@@ -9,7 +9,7 @@ enum { GROWING_PROCESS = 1, SURVEY_INTERVALS = 15, PAGE_BYTES = 4096 };
 
 uint64_t node_process_key(const struct synthetic_node *node, size_t process)
 {
-    return lh_hash_add(lh_hash_text(0, node->name), process);
+    return lh_hash_add(lh_hash_text((uint64_t)node->run, node->name), process);
 }
 
 static int64_t intervals_between_samples(size_t process)
@@ -41,9 +41,9 @@ static struct lh_error *describe(const struct synthetic_node *node, size_t index
     process->key = node_process_key(node, index);
     process->started_unix_ms = node->first_unix_ms - node->first_age_ms;
     if (!index) {
-        process->pid = NODE_PROBED_PID;
+        process->pid = NODE_PROBED_PID - node->run;
         process->service = process->command = (char *)node->program->service;
-        process->version = "1.0";
+        process->version = node->version ? (char *)node->version : "1.0";
         process->mode = LH__MODE__SAMPLED;
         LH_PB_SET(process, observed_since_unix_ms, process->started_unix_ms);
         return NULL;
@@ -68,7 +68,7 @@ static int64_t private_bytes_of(size_t process, uint64_t key, int64_t step,
 {
     int64_t intervals = intervals_between_samples(process), mib = LH_MIB;
     if (!process)
-        return take->live_bytes + take->live_bytes / 8;
+        return node_private_bytes(take);
     if (intervals == SMALL_INTERVALS)
         return mib + (int64_t)(key % (8 * LH_MIB));
     int64_t level = 32 * mib + (int64_t)(key % (256 * LH_MIB));
@@ -181,11 +181,17 @@ struct lh_error *node_report(const struct synthetic_node *node, int64_t step,
     struct lh_sample sample;
     for (size_t i = 0; i <= node->bystanders; i++) {
         uint64_t key = node_process_key(node, i);
-        if (i ? !step : as_keyframe)
+        if (i ? !step : as_keyframe || node->ends)
             LH_TRY(describe(node, i, arena, report));
+        if (!i && node->ends) {
+            LH_PB_SET(report->processes[0], ended_unix_ms, time_unix_ms);
+            report->processes[0]->exit_reason = "signal SIGTERM";
+        }
         if (!is_due(key, step, intervals_between_samples(i)))
             continue;
         sample_process(i, key, step, take, &sample);
+        if (!i && node->limit_bytes)
+            lh_sample_add(&sample, LH_COUNTER_CGROUP_LIMIT, node->limit_bytes);
         LH_TRY(add_counters(&sample, &key, time_unix_ms, arena, report));
     }
     sample_node(snapshot->process, step, &sample);

@@ -16,7 +16,18 @@ struct synthetic_node {
     const struct program *program;
     size_t bystanders;
     int64_t first_unix_ms, first_age_ms, interval_ms;
+    // Of the probed process.
+    const char *version; // NULL is 1.0
+    int run;             // how often it has been restarted
+    int64_t limit_bytes; // of its cgroup; 0 is none
+    bool ends;           // with the next report
 };
+
+/// Of the probed process.
+static inline int64_t node_private_bytes(const struct heap_take *take)
+{
+    return take->live_bytes + take->live_bytes / 8;
+}
 
 /// Process 0 is the probed one.
 uint64_t node_process_key(const struct synthetic_node *node, size_t process);

@@ -89,6 +89,7 @@ struct lh_error *program_create(struct lh_arena *arena, const char *service, siz
     struct program *program = *created = LH_NEW(arena, struct program, 1);
     LH_TRY_ALLOC(program);
     *program = (struct program){.service = lh_arena_strdup(arena, service),
+                                .leaking_function = PROGRAM_LEAKING_FUNCTION,
                                 .seed = lh_hash_text(0, service),
                                 .stacks = LH_NEW(arena, struct lh_raw_stack, stack_count),
                                 .ids = LH_NEW(arena, uint64_t, stack_count)};
@@ -118,13 +119,12 @@ struct lh_error *program_stack_table(const struct program *program, struct lh_ar
 struct lh_error *program_name(const struct program *program, struct lh_arena *arena,
                               uint64_t offset, Lh__Location **named)
 {
-    static const char *const fixed[FIRST_FRAMEWORK] = {"operator new",
-                                                       "std::vector<char>::_M_realloc_insert",
-                                                       "std::string::_M_create",
-                                                       "std::_Hashtable<long>::_M_rehash",
-                                                       "xmalloc",
-                                                       "main",
-                                                       PROGRAM_LEAKING_FUNCTION};
+    static const char *const fixed[LEAKING] = {"operator new",
+                                               "std::vector<char>::_M_realloc_insert",
+                                               "std::string::_M_create",
+                                               "std::_Hashtable<long>::_M_rehash",
+                                               "xmalloc",
+                                               "main"};
     static const char *const nouns[] = {"Cart",  "Order",  "Price", "Query", "Route", "Shard",
                                         "Token", "Index",  "Frame", "Batch", "Lease", "Stream",
                                         "Table", "Ledger", "Quota", "Schema"};
@@ -144,7 +144,7 @@ struct lh_error *program_name(const struct program *program, struct lh_arena *ar
     LH_PB_SET(location, function_start, CODE_START + number * FUNCTION_BYTES);
     function->name =
         number < FIRST_FRAMEWORK
-            ? lh_arena_strdup(arena, fixed[number])
+            ? lh_arena_strdup(arena, number == LEAKING ? program->leaking_function : fixed[number])
             : lh_arena_printf(arena, "%s::%s%s::%s%s", number < FIRST_OWN ? "framework" : "app",
                               noun, role, verb, object);
     function->file = lh_arena_printf(arena, "src/%s%s.cpp", noun, role);

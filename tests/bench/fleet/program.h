@@ -12,7 +12,7 @@ enum { PROGRAM_MODULES = 3 };
 #define PROGRAM_LEAKING_FUNCTION "remember_session"
 
 struct program {
-    const char *service;
+    const char *service, *leaking_function;
     uint64_t seed;
     struct lh_module modules[PROGRAM_MODULES];
     size_t stack_count;
