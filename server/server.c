@@ -43,6 +43,7 @@ struct server {
     struct retention_job retention;
     struct ingest ingest;
     struct setback setback;
+    struct meters meters;
     struct schedules_start schedules;
     int64_t partitions_made_unix_ms;
     struct requests requests;
@@ -120,6 +121,7 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
     api->setback = &server->setback;
+    api->meters = &server->meters;
     LH_TRY(create_cluster(server, bound));
     api->scratch_folder = folder;
     server->module_files.scratch_folder = folder;
@@ -132,10 +134,12 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     server->ingest = (struct ingest){.store = api->store,
                                      .mailbox = server->mailbox,
                                      .runner = api->runner,
-                                     .setback = api->setback};
+                                     .setback = api->setback,
+                                     .meters = api->meters};
     server->requests = (struct requests){api, server->mailbox};
     LH_TRY(work_queue_create(1, INGEST_BATCH, ingest_batch, &server->ingest, &sessions->ingest));
     work_queue_name(sessions->ingest, "ingest");
+    api->meters->ingest = sessions->ingest;
     return requests_start(&server->requests, &sessions->requests);
 }
 

@@ -196,5 +196,8 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
 
 struct lh_error *api_answer(const struct asking *asking, const Lh__Query *query, Lh__Answer *answer)
 {
-    return answer_audited(asking, query, dispatch, answer);
+    int64_t began_us = meters_now_us();
+    struct lh_error *err = answer_audited(asking, query, dispatch, answer);
+    meters_count_query(asking->api->meters, began_us, query->body_case, err != NULL);
+    return err;
 }

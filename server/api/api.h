@@ -5,6 +5,7 @@
 
 #include "proto/certificate.h"
 #include "server/api/turns.h"
+#include "server/hub/meters.h"
 #include "server/hub/revocations.h"
 #include "server/hub/setback.h"
 #include "server/jobs/naming.h"
@@ -17,6 +18,7 @@ struct api {
     struct runner *runner;
     struct turns *turns;
     struct setback *setback;
+    struct meters *meters;
     struct backup *backup;
     const char *scratch_folder;
     int64_t server_id; // among those of a shared store

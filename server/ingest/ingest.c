@@ -26,7 +26,8 @@ struct batch {
     int64_t now_unix_ms, retention_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
     struct lh_map *known_stacks;
-    bool is_busy, has_report, has_naming_work, has_trigger_work;
+    int64_t stored, refused; // reports
+    bool is_busy, has_naming_work, has_trigger_work;
 };
 
 static void batch_deinit(struct batch *batch)
@@ -53,6 +54,7 @@ static struct lh_error *take_hello(struct batch *batch, const struct work *work,
 static struct lh_error *refuse_report(struct batch *batch, const char *node, struct lh_error *flaw,
                                       Lh__Ack *ack)
 {
+    batch->refused++;
     Lh__Failure failure = lh_failure_of_error(flaw);
     failure.message = lh_arena_strdup(&batch->arena, flaw->message);
     lh_log_error(LH_LOG_WARNING, flaw, "%s: refused a report", node);
@@ -83,7 +85,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
     if (report->inventory)
         LH_TRY(
             store_offer_modules_again(&batch->tx, work->caller.identity.name, &has_lacking_files));
-    batch->has_report = true;
+    batch->stored++;
     batch->has_naming_work |= report->stacks || has_lacking_files;
     batch->has_trigger_work |= report->triggers || report->n_firings;
     return report_store(&batch->tx, &batch->arena, &checked, batch->now_unix_ms, ack);
@@ -128,11 +130,13 @@ void ingest_batch(void *context, struct work *list)
 {
     struct ingest *ingest = context;
     LH_AUTO(batch_deinit) struct batch batch = {.now_unix_ms = lh_now_unix_ms()};
+    int64_t began_us = meters_now_us();
     struct lh_error *err = commit_all(&batch, ingest, list);
     // A hello may fit on a disk that has no room for a report.
-    if (err || batch.has_report)
+    if (err || batch.stored)
         setback_note(ingest->setback, err ? err->message : "", lh_now_boot_ms());
     if (err) {
+        ingest->meters->commits_failed++;
         lh_map_deinit(&ingest->known_stacks);
         for (const struct work *work = list; work; work = work->next)
             mailbox_refuse(
@@ -141,6 +145,7 @@ void ingest_batch(void *context, struct work *list)
         lh_log_error(LH_LOG_ERROR, err, "cannot store reports; the agents keep them");
         return;
     }
+    meters_count_commit(ingest->meters, began_us, batch.stored, batch.refused);
     if (batch.has_naming_work)
         runner_wake(ingest->runner, NAMING_JOB);
     if (batch.has_trigger_work)

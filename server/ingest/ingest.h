@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "server/hub/meters.h"
 #include "server/hub/setback.h"
 #include "server/hub/work_queue.h"
 #include "server/jobs/naming.h"
@@ -14,6 +15,7 @@ struct ingest {
     struct mailbox *mailbox;
     struct runner *runner;
     struct setback *setback;
+    struct meters *meters;
     // See checked_report. They date from a time by the clock that dates the use of stacks.
     struct lh_map known_stacks;
     int64_t known_since_unix_ms;

@@ -138,6 +138,9 @@ static void *run_worker(void *argument)
         struct timespec soonest = deadline_in(LH_MIN(rest_ms, deaf_ms));
         pthread_mutex_lock(&runner->lock);
         worker->standing.steps++;
+        worker->standing.failures += retry_ms && !worker->is_halted;
+        if (!retry_ms)
+            worker->standing.succeeded_unix_ms = lh_now_unix_ms();
         if (!worker->is_halted)
             worker->standing.served = LH_MAX(worker->standing.served, tickets);
         pthread_cond_broadcast(&runner->stepped);

@@ -105,6 +105,8 @@ void runner_release_way(struct runner *runner);
 struct job_standing {
     const char *name;
     uint64_t wakes, steps, tickets, served;
+    uint64_t failures;         // of steps on this server
+    int64_t succeeded_unix_ms; // likewise; 0 if none has
 };
 
 size_t runner_job_count(const struct runner *runner);

@@ -2,6 +2,7 @@
 add_library(lh_web_exchange exchange.c)
 target_link_libraries(lh_web_exchange PUBLIC lh_api PRIVATE PkgConfig::jansson)
 
+add_subdirectory(metrics)
 add_subdirectory(rest)
 
 # The page's files, for the server and for reports that stand alone.
@@ -21,4 +22,4 @@ target_link_libraries(lh_web_head PUBLIC lh_model PRIVATE OpenSSL::Crypto)
 add_library(lh_web connections.c credentials.c crew.c door.c https.c place.c porter.c reply.c
                    routes.c signpost.c web.c)
 target_link_libraries(lh_web PUBLIC lh_web_exchange
-  PRIVATE lh_page lh_rest lh_web_head OpenSSL::SSL PkgConfig::libevent PkgConfig::libevent_openssl)
+  PRIVATE lh_metrics lh_page lh_rest lh_web_head OpenSSL::SSL PkgConfig::libevent PkgConfig::libevent_openssl)

@@ -143,24 +143,45 @@ TEST(malformed_scan_is_an_error_that_names_the_node)
     fake_agent_stop(&agent);
 }
 
-TEST(finding_of_mappings_is_told_that_why_covers_heap_blocks)
+/// Gives the id of the finding.
+static const char *report_leak(struct fake_agent *agent, const char *service, Lh__Kind kind)
 {
     enum { KEY = 1, SNAPSHOTS = 40 };
-    struct fake_agent agent = fake_agent_start(&site, "mapper", NULL);
     Lh__Report *report = report_new();
-    report_add_process(report, KEY, 1, "mapper");
+    report_add_process(report, KEY, 1, service);
     uint64_t stack = report_add_stack(report, NULL, 0);
     for (int64_t i = 1; i <= SNAPSHOTS; i++) {
         struct lh_snapshot *snapshot = snapshot_of(600 * i, stack, i << 24);
-        ((struct lh_row *)snapshot->rows)->kind = LH__KIND__MMAP;
+        ((struct lh_row *)snapshot->rows)->kind = kind;
         report_add_snapshot(report, KEY, NULL, snapshot);
     }
-    fake_agent_report(&agent, report);
-    json_t *leaks = cli_ask(home, WORDS("leaks", "--service", "mapper"));
-    struct child cli = cli_run(home, WORDS("why", cli_text(leaks, "findings.0.id")));
+    fake_agent_report(agent, report);
+    return cli_text(cli_ask(home, WORDS("leaks", "--service", service)), "findings.0.id");
+}
+
+TEST(finding_of_mappings_is_told_that_why_covers_heap_blocks)
+{
+    struct fake_agent agent = fake_agent_start(&site, "mapper", NULL);
+    struct child cli = cli_run(home, WORDS("why", report_leak(&agent, "mapper", LH__KIND__MMAP)));
     assert_contains(child_errors(&cli), "is of mappings, and 'why' covers heap blocks");
     assert_int_equal(cli.status, 1);
     fake_agent_stop(&agent);
+}
+
+TEST(latest_answer_for_a_finding_is_read_again_with_no_agent)
+{
+    struct fake_agent agent = fake_agent_start(&site, "keeper", NULL);
+    const char *id = report_leak(&agent, "keeper", LH__KIND__HEAP);
+    struct child cli = cli_run(home, WORDS("why", id, "--last"));
+    assert_contains(child_errors(&cli), "no answer is kept");
+    for (int64_t pause_us = 1; pause_us <= 2; pause_us++) {
+        cli = cli_start(home, WORDS("why", id, "--json"));
+        answer(&agent, await_scan(&agent), pause_us, scan_make().scan);
+        assert_int_equal(child_wait(&cli), 0);
+    }
+    fake_agent_stop(&agent);
+    json_t *last = cli_ask(home, WORDS("why", id, "--last"));
+    assert_true(json_equal(cli_at(last, "why"), cli_parse(child_output(&cli))));
 }
 
 int main(void)
@@ -172,6 +193,7 @@ int main(void)
         cmocka_unit_test(interrupt_has_the_agent_abandon_the_scan),
         cmocka_unit_test(malformed_scan_is_an_error_that_names_the_node),
         cmocka_unit_test(finding_of_mappings_is_told_that_why_covers_heap_blocks),
+        cmocka_unit_test(latest_answer_for_a_finding_is_read_again_with_no_agent),
     };
     site = site_start();
     home = test_text("%s/operator", site.state);
