@@ -92,6 +92,21 @@ struct lh_token_id lh_secret_id(const char *secret)
     return lh_token_id(&digest);
 }
 
+bool lh_token_id_of_text(const char *text, struct lh_token_id *id)
+{
+    if (lh_secret_is(LH_SECRET_API_TOKEN, text)) {
+        *id = lh_secret_id(text);
+        return true;
+    }
+    struct lh_token token;
+    struct lh_error *not_a_token = lh_token_parse(text, &token);
+    bool is_token = !not_a_token;
+    lh_error_free(not_a_token);
+    if (is_token)
+        *id = lh_token_id_of(&token);
+    return is_token;
+}
+
 static void blot_after(const char *start, char *text)
 {
     enum { FEWEST_DIGITS = 16 }; // so that a name such as "lh1_db" stays

@@ -2,6 +2,7 @@
 // fingerprint of the server's CA. Its text is one word that is safe in a shell.
 #pragma once
 
+#include "base/clock.h"
 #include "proto/certificate.h"
 
 struct lh_token {
@@ -40,6 +41,19 @@ LH_MUST_USE struct lh_error *lh_secret_create(enum lh_secret_kind kind,
 bool lh_secret_is(enum lh_secret_kind kind, const char *text);
 
 struct lh_token_id lh_secret_id(const char *secret);
+
+/// Whether the text is a token, for joining or for the API; if so, gives its id.
+bool lh_token_id_of_text(const char *text, struct lh_token_id *id);
+
+static inline const char *lh_token_usual_role(bool is_api)
+{
+    return is_api ? "viewer" : "agent";
+}
+
+static inline int64_t lh_token_usual_lifetime_ms(bool is_api)
+{
+    return is_api ? 90 * LH_DAY_MS : LH_HOUR_MS;
+}
 
 /// Overwrites every such secret and that of every token in a text, in place. NULL is ignored.
 void lh_token_blot(char *text);

@@ -1,7 +1,6 @@
 #include "proto/token.h"
 
 #include "base/calendar.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
@@ -9,8 +8,6 @@
 #include "proto/identity.h"
 
 enum { ANY_USES = -1, USUAL_LIFETIME = -1 };
-
-#define API_LIFETIME_MS (90 * LH_DAY_MS)
 
 struct settings {
     char *role, *name;
@@ -35,7 +32,7 @@ static const struct lh_option options[] = {
 
 static struct lh_error *make_query(const struct settings *settings, Lh__TokenQuery *query)
 {
-    query->role = settings->role ? settings->role : settings->is_api ? "viewer" : "agent";
+    query->role = settings->role ? settings->role : (char *)lh_token_usual_role(settings->is_api);
     enum lh_role role = lh_role_of_name(query->role);
     if (role == LH_ROLE_NONE || role == LH_ROLE_SERVER)
         return lh_error_new(LH_USAGE, "--role: '%s' is not one of agent, viewer, operator",
@@ -49,7 +46,7 @@ static struct lh_error *make_query(const struct settings *settings, Lh__TokenQue
     query->name = settings->name;
     query->lifetime_ms = settings->lifetime_ms;
     if (settings->lifetime_ms == USUAL_LIFETIME)
-        query->lifetime_ms = settings->is_api ? API_LIFETIME_MS : LH_HOUR_MS;
+        query->lifetime_ms = lh_token_usual_lifetime_ms(settings->is_api);
     if (settings->is_api)
         LH_PB_SET(query, api, true);
     if (settings->uses != ANY_USES)
@@ -141,17 +138,9 @@ static struct lh_error *run_revoke(struct invocation *call)
 {
     Lh__TokenRevokeQuery query = LH__TOKEN_REVOKE_QUERY__INIT;
     query.id = call->words.items[0];
-    struct lh_token token;
     struct lh_token_id id;
-    struct lh_error *not_a_token = lh_token_parse(query.id, &token);
-    if (!not_a_token) {
-        id = lh_token_id_of(&token);
+    if (lh_token_id_of_text(query.id, &id))
         query.id = id.text;
-    } else if (lh_secret_is(LH_SECRET_API_TOKEN, query.id)) {
-        id = lh_secret_id(query.id);
-        query.id = id.text;
-    }
-    lh_error_free(not_a_token);
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(TOKEN_REVOKE, token_revoke, &query), &answer));
     const Lh__TokenInfo *revoked = answer->token_revoke;

@@ -108,6 +108,8 @@ enum query_sort requests_sort_of(Lh__Query__BodyCase member)
     case LH__QUERY__BODY_DUMP_REMOVE:
     case LH__QUERY__BODY_HUNT_START:
     case LH__QUERY__BODY_NOTIFY_TEST:
+    case LH__QUERY__BODY_SCHEDULE_RUN:
+    case LH__QUERY__BODY_SCHEDULE_REPORT:
     case LH__QUERY__BODY_SYMBOLS_PIECE:
     case LH__QUERY__BODY_SYMBOLS_ADD:
     case LH__QUERY__BODY_SYMBOLS_WAIT:

@@ -76,6 +76,7 @@ endforeach()
 lh_test(comparing LABEL e2e LIBRARIES test_cli
         NEEDS leakhound errand_subject till1_subject till2_subject)
 lh_test(show_files LABEL e2e LIBRARIES test_cli NEEDS leakhound)
+lh_test(api LABEL e2e LIBRARIES test_openapi NEEDS leakhound attic_subject dripping_subject)
 lh_subject(growing_subject growing_subject.c)
 lh_test(triage_live LABEL e2e LIBRARIES test_cli NEEDS leakhound growing_subject)
 lh_subject(kiosk_subject kiosk_subject.c)

@@ -21,7 +21,7 @@ add_library(lh_rest document.c forms.pb-c.c
   routes.c
   values.c
 )
-target_link_libraries(lh_rest PUBLIC lh_web_exchange PRIVATE lh_export lh_formats PkgConfig::jansson m)
+target_link_libraries(lh_rest PUBLIC lh_web_exchange PRIVATE lh_export lh_formats lh_link PkgConfig::jansson m)
 add_dependencies(lh_rest generated_rest)
 
 # Writes the document, and is no part of the server: `cmake --build build --target openapi`.

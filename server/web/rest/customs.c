@@ -1,5 +1,7 @@
 #include "server/web/rest/customs.h"
 
+#include <poll.h>
+
 #include "base/text.h"
 #include "proto/dump.h"
 #include "proto/token.h"
@@ -7,7 +9,13 @@
 #include "server/web/rest/forms.pb-c.h"
 #include "server/web/rest/import.h"
 
-enum { MOST_REPORT_WAIT_MS = 5 * LH_MINUTE_MS };
+enum { MOST_WAIT_MS = 5 * LH_MINUTE_MS, DUMP_NAP_MS = 250 };
+
+/// When it may not, the caller gets the work as it stands, and can ask after it.
+static bool may_wait(const struct asking *asking, int64_t began_boot_ms)
+{
+    return !*asking->is_cancelled && lh_now_boot_ms() - began_boot_ms < MOST_WAIT_MS;
+}
 
 static struct lh_error *plan_and_scan(const struct asking *asking, const struct route *route,
                                       ProtobufCMessage *form, ProtobufCMessage **reply)
@@ -29,6 +37,24 @@ static struct lh_error *plan_and_scan(const struct asking *asking, const struct 
     return ask_member(asking, route->member, &query, reply);
 }
 
+static struct lh_error *await_dump(const struct asking *asking, Lh__Dump **dump)
+{
+    Lh__DumpListQuery query = LH__DUMP_LIST_QUERY__INIT;
+    query.id = (*dump)->id;
+    int64_t began_boot_ms = lh_now_boot_ms();
+    while ((*dump)->state == LH__DUMP__STATE__TAKING && may_wait(asking, began_boot_ms)) {
+        poll(NULL, 0, DUMP_NAP_MS);
+        Lh__DumpListReply *list;
+        LH_TRY(lh_error_wrap(ask_member(asking, LH__QUERY__BODY_DUMP_LIST, &query, &list),
+                             "waiting for dump %s", query.id));
+        *dump = list->dumps[0];
+    }
+    if ((*dump)->state == LH__DUMP__STATE__FAILED)
+        return lh_error_new(LH_FAILED, "dump %s failed: %s", query.id,
+                            (*dump)->failure ?: "no reason was given");
+    return NULL;
+}
+
 static struct lh_error *plan_and_dump(const struct asking *asking, const struct route *route,
                                       ProtobufCMessage *form, ProtobufCMessage **reply)
 {
@@ -39,7 +65,11 @@ static struct lh_error *plan_and_dump(const struct asking *asking, const struct 
     order.pid = plan->pid;
     LH_PB_SET(&order, start_ticks, plan->start_ticks);
     LH_PB_SET(&order, max_pause_ms, ((Lh__DumpPlanQuery *)form)->max_pause_ms);
-    return ask_member(asking, route->member, &order, reply);
+    Lh__Dump *dump;
+    LH_TRY(ask_member(asking, route->member, &order, &dump));
+    LH_TRY(await_dump(asking, &dump));
+    *reply = &dump->base;
+    return NULL;
 }
 
 /// The server holds each question for a moment, so this does not spin.
@@ -50,9 +80,8 @@ static struct lh_error *await_report(const struct asking *asking, const struct r
     LH_TRY(ask_member(asking, route->member, form, &report));
     Lh__ScheduleReportQuery query = LH__SCHEDULE_REPORT_QUERY__INIT;
     query.report = report->id;
-    int64_t deadline_boot_ms = lh_now_boot_ms() + MOST_REPORT_WAIT_MS;
-    while (report->state == LH__SCHEDULE_REPORT__STATE__PENDING && !*asking->is_cancelled &&
-           lh_now_boot_ms() < deadline_boot_ms)
+    int64_t began_boot_ms = lh_now_boot_ms();
+    while (report->state == LH__SCHEDULE_REPORT__STATE__PENDING && may_wait(asking, began_boot_ms))
         LH_TRY(ask_member(asking, LH__QUERY__BODY_SCHEDULE_REPORT, &query, &report));
     *reply = &report->base;
     return NULL;
@@ -76,18 +105,29 @@ static struct lh_error *list_triggers(const struct asking *asking, const struct 
     return ask_member(asking, route->member, form, reply);
 }
 
+static struct lh_error *create_token(const struct asking *asking, const struct route *route,
+                                     ProtobufCMessage *form, ProtobufCMessage **reply)
+{
+    const Lh__TokenForm *wish = (Lh__TokenForm *)form;
+    Lh__TokenQuery query = LH__TOKEN_QUERY__INIT;
+    query.role = wish->role ? wish->role : (char *)lh_token_usual_role(wish->api);
+    query.lifetime_ms =
+        wish->has_lifetime_ms ? wish->lifetime_ms : lh_token_usual_lifetime_ms(wish->api);
+    query.name = wish->name;
+    LH_PB_SET(&query, api, wish->api);
+    if (wish->has_uses)
+        LH_PB_SET(&query, uses, wish->uses);
+    return ask_member(asking, route->member, &query, reply);
+}
+
 /// Given the token itself, it keeps that out of the audit log.
 static struct lh_error *revoke_token(const struct asking *asking, const struct route *route,
                                      ProtobufCMessage *form, ProtobufCMessage **reply)
 {
     Lh__TokenRevokeQuery *query = (Lh__TokenRevokeQuery *)form;
-    struct lh_token token;
-    struct lh_error *not_a_token = lh_token_parse(query->id, &token);
-    if (!not_a_token)
-        LH_TRY_ALLOC(query->id = lh_arena_strdup(asking->arena, lh_token_id_of(&token).text));
-    lh_error_free(not_a_token);
-    if (lh_secret_is(LH_SECRET_API_TOKEN, query->id))
-        LH_TRY_ALLOC(query->id = lh_arena_strdup(asking->arena, lh_secret_id(query->id).text));
+    struct lh_token_id id;
+    if (lh_token_id_of_text(query->id, &id))
+        LH_TRY_ALLOC(query->id = lh_arena_strdup(asking->arena, id.text));
     return ask_member(asking, route->member, form, reply);
 }
 
@@ -120,7 +160,8 @@ static const struct custom customs[] = {
     {"trigger add", .defaults = {"condition=above", "action=snapshot", "cooldown_ms=1h"},
      .hidden = {"id", "added", "added_by", TIMES}, .perform = add_trigger},
     {"trigger list", .perform = list_triggers},
-    {"token create", .defaults = {"role=agent", "lifetime_ms=1h"}},
+    {"token create", .form = &lh__token_form__descriptor, .perform = create_token},
+    {"web link", .makes_something = true},
     {"token revoke", .perform = revoke_token},
     {"dump plan", .defaults = {"max_pause_ms=30s"}, .hidden = {TIMES}},
     {"dump take", .defaults = {"max_pause_ms=30s"}, .hidden = {TIMES},

@@ -51,6 +51,8 @@ static struct lh_error *respond_with_export(struct lh_arena *arena, const Lh__Ex
     LH_TRY(export_format_named(query->format, &format));
     response->content_type = content_type_of(format);
     response->body = lh_bytes_of_pb(reply->contents);
+    response->notes = reply->notes;
+    response->note_count = reply->n_notes;
     LH_TRY_ALLOC(response->file_name = name_file(arena, query, format));
     return NULL;
 }

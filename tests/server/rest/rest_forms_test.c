@@ -265,6 +265,7 @@ TEST(export_gets_a_safe_name_and_the_type_of_its_format)
     assert_ok(file_respond(test_arena(), &query->base, &reply.base, &response));
     assert_string_equal(response.file_name, "leakhound-___a___X____.svg");
     assert_string_equal(response.content_type, "image/svg+xml");
+    assert_int_equal(response.note_count, 1);
 }
 
 int main(void)

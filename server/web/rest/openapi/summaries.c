@@ -54,7 +54,7 @@ static const char *const summaries[][2] = {
     {"import", "Store another tool's file, or the last piece of one"},
     {"import send", "Send a piece of a file that is too large for one request"},
     {"dump plan", "Find a dump's size and pause, without taking it"},
-    {"dump take", "Dump one running process; its node keeps the dump"},
+    {"dump take", "Dump one process, and wait up to five minutes until its node has it ready"},
     {"dump list", "The dumps that wait on nodes"},
     {"dump fetch", "Get the ticket that dump/read needs"},
     {"dump read", "A piece of a dump, which is a core compressed with zstd"},
