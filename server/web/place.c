@@ -82,18 +82,18 @@ static struct lh_error *listen_anywhere(struct lh_arena *arena, struct lh_endpoi
     return NULL;
 }
 
+/// `address` comes as the one that was listened on, as it was written.
 static struct lh_error *choose_address(const struct web_settings *settings,
                                        const struct link_place *link, const struct web_place *place,
                                        struct lh_endpoint *address)
 {
     if (settings->url)
         return place_parse_url(settings->url, address);
-    *address = place->bound;
-    if (!socket_is_wildcard(&place->bound) && settings->listen)
-        return NULL;
-    struct lh_endpoint_list advertised;
-    LH_TRY(lh_endpoint_list_parse(link->advertised, &advertised));
-    LH_TRY(lh_endpoint_parse(advertised.items[0].text, address));
+    if (!settings->listen || socket_is_wildcard(&place->bound)) {
+        struct lh_endpoint_list advertised;
+        LH_TRY(lh_endpoint_list_parse(link->advertised, &advertised));
+        LH_TRY(lh_endpoint_parse(advertised.items[0].text, address));
+    }
     address->port = place->bound.port;
     return NULL;
 }
@@ -137,7 +137,7 @@ struct lh_error *place_open(struct lh_arena *arena, const struct web_settings *s
                             struct web_place *place)
 {
     // A server that keeps off the link's usual port may be one of several on its machine.
-    struct lh_endpoint wanted = link->wanted, address;
+    struct lh_endpoint wanted = link->wanted;
     wanted.port = wanted.port == LH_DEFAULT_PORT ? WEB_DEFAULT_PORT : 0;
     if (settings->listen)
         LH_TRY(place_parse_listen(settings->listen, &wanted));
@@ -146,6 +146,7 @@ struct lh_error *place_open(struct lh_arena *arena, const struct web_settings *s
     // Connections inherit it. Without it each request on a kept one waits 40 ms for an ACK.
     if (setsockopt(place->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)))
         return lh_error_errno(errno, "cannot set up the web page's socket");
+    struct lh_endpoint address = wanted;
     LH_TRY(choose_address(settings, link, place, &address));
     return name_place(arena, address, place);
 }

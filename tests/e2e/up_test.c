@@ -32,6 +32,7 @@ TEST(every_query_answers_in_text_and_data_survives_a_restart)
     struct child up = cli_up(home), subject = start_subject(home);
     const char *before = grow(home, &subject), *after = grow(home, &subject);
     assert_contains(text_of(home, WORDS("status")), "1 of 1 connected");
+    assert_contains(text_of(home, WORDS("web", "--no-open")), "https://127.0.0.1:");
     assert_contains(text_of(home, WORDS("nodes")), "connected");
     assert_contains(text_of(home, WORDS("ps")), test_text("%d  errands", subject.pid));
     assert_contains(text_of(home, WORDS("snapshot")), "195 KiB");

@@ -185,6 +185,15 @@ static struct https_connection begin_plan(struct site *on, struct fake_agent *ag
     return connection;
 }
 
+static void confirm_abandonment(struct fake_agent *agent)
+{
+    Lh__Command *command = fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command;
+    assert_int_equal(command->body_case, LH__COMMAND__BODY_ABANDON);
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = command->id;
+    fake_agent_answer(agent, &result);
+}
+
 TEST(query_is_cancelled_when_its_client_leaves_or_is_revoked)
 {
     struct fake_agent agent = start_mute_agent(&site);
@@ -194,10 +203,12 @@ TEST(query_is_cancelled_when_its_client_leaves_or_is_revoked)
     LH_AUTO(https_close)
     struct https_connection staying = begin_plan(&site, &agent, "stayer", NULL);
     https_close(&leaving);
+    confirm_abandonment(&agent);
     Lh__Query *revoke = query_of(LH__QUERY__BODY_ACCESS_REVOKE);
     revoke->access_revoke->name = "ousted";
     site_ask(&site, revoke);
     assert_int_equal(https_read(&ousted).status, 0);
+    confirm_abandonment(&agent);
     wait_until(outcome_of_plan(&site, "leaver") == LH__AUDIT_ENTRY__OUTCOME__FAILED &&
                outcome_of_plan(&site, "ousted") == LH__AUDIT_ENTRY__OUTCOME__FAILED);
     assert_int_equal(outcome_of_plan(&site, "stayer"), LH__AUDIT_ENTRY__OUTCOME__STARTED);
