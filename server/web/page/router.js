@@ -31,6 +31,8 @@ let shell;
 let leaving = new AbortController();
 /** @type {string | undefined} */
 let shownPath;
+/** A browser never fetches a module again once that has failed, unless the page is reloaded. */
+let lacksModule = false;
 
 /** @param {string} path */
 function match(path) {
@@ -115,6 +117,7 @@ async function render(signal) {
         return empty("There is no such page", h("a", { href: "/" }, "Go to the fleet"));
     }
     const fetching = found.route.load().catch(() => {
+        lacksModule = true;
         throw new ApiError(0, "unreachable", "the server does not answer");
     });
     const [code] = await Promise.all([fetching, shell.prepare(signal)]);
@@ -156,8 +159,7 @@ async function show() {
     const content = await render(signal).catch((error) => {
         if (signal.aborted) return null;
         setTitle("Not shown");
-        // A browser never fetches a module again once it has failed, unless the page is reloaded.
-        return failure(error, () => location.reload());
+        return failure(error, () => (lacksModule ? location.reload() : void show()));
     });
     if (signal.aborted) return;
     fill(main, content).removeAttribute("aria-busy");

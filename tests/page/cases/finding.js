@@ -43,6 +43,12 @@ export default {
         );
     },
 
+    async "a finding that does not exist leads back to the fleet"({ page, open, expect }) {
+        expect(/status of 404/);
+        await open("/findings/ffffff");
+        await page.getByText("There is no finding ffffff").waitFor();
+    },
+
     async "a viewer on a phone sees all, with no control that would be refused"({ api, newTab }) {
         const { id } = await findingOf(api, HOSTILE.service);
         const { token } = await api("token/create", {

@@ -38,7 +38,7 @@ export default {
         await page.keyboard.press("Escape");
         assert.equal(await focused(page), "Mute…");
         await page.getByRole("group", { name: /bytes by node/ }).press("End");
-        await page.locator(".chart-tip", { hasText: /Mean of 12 nodes.*MiB/ }).waitFor();
+        await page.locator(".chart-tip", { hasText: /Mean of 12 growing nodes.*MiB/ }).waitFor();
         await page.goBack();
         await page.locator("h1:focus", { hasText: "Fleet" }).waitFor();
         assert.equal(await page.title(), "Fleet · leakhound");

@@ -61,11 +61,12 @@ export function facts(entries) {
 }
 
 /**
- * The server's sentences put commands in quotes.
+ * Sets off the quoted commands and the flags in a sentence of the server's.
  * @param {string} text
  */
 export function withCommands(text) {
-    return text.split(/'(leakhound [^']+)'/).map((part, i) => (i % 2 ? command(part) : part));
+    const parts = text.split(/('leakhound [^']+'|(?<= )--[a-z][a-z-]*)/);
+    return parts.map((part, i) => (i % 2 ? command(part.replaceAll("'", "")) : part));
 }
 
 /** @param {string[]} sentences */

@@ -3,11 +3,11 @@
 import { ApiError, get } from "../api.js";
 import { copyLinkButton } from "../components/copy_link.js";
 import { rangePicker } from "../components/range.js";
-import { later } from "../components/states.js";
+import { empty, later } from "../components/states.js";
 import { fill, h } from "../lib/dom.js";
 import { blamedName } from "../lib/finding_words.js";
 import { servicePath, withQuery } from "../lib/paths.js";
-import { scopeOfQuery } from "../lib/scope.js";
+import { scopeInWords, scopeOfQuery } from "../lib/scope.js";
 import { actions } from "./finding/actions.js";
 import { evidence } from "./finding/evidence.js";
 import { historyCard } from "./finding/history.js";
@@ -20,6 +20,9 @@ const MOST_NODES = 40;
 /** If the evidence takes longer than this, the stored verdict is shown meanwhile. */
 const PATIENCE_MS = 300;
 
+/** @param {unknown} error */
+const isNotFound = (error) => error instanceof ApiError && error.status === 404;
+
 /**
  * @param {string} id
  * @param {AbortSignal} signal
@@ -27,13 +30,13 @@ const PATIENCE_MS = 300;
  */
 function loadHistory(id, signal) {
     return get("findings/history", { id }, signal).catch((error) => {
-        if (error instanceof ApiError && error.status === 404) return null;
+        if (isNotFound(error)) return null;
         throw error;
     });
 }
 
 /** @param {import("../router.js").View} view */
-export async function render(view) {
+async function renderFinding(view) {
     const { params, query, signal } = view;
     const scope = scopeOfQuery(query);
     const loadEvidence = () => get("show", { id: params.id, limit: MOST_NODES, ...scope }, signal);
@@ -95,7 +98,11 @@ export async function render(view) {
 
     /** @param {Lh.ShowReply} reply */
     const bodyOf = (reply) =>
-        evidence(reply, signal, { picker, holders: holdersCard(reply.finding, signal), view });
+        evidence(reply, signal, {
+            picker,
+            holders: holdersCard(reply.finding, scope, signal),
+            view,
+        });
     let attempts = 0;
     const lateBody = async () => {
         const reply = await (attempts++ ? loadEvidence() : showing);
@@ -103,14 +110,37 @@ export async function render(view) {
         draw();
         return bodyOf(reply);
     };
+    const isNarrowed = ["version", "node", "pid", "label"].some((key) => query.has(key));
+    const narrowing =
+        isNarrowed &&
+        h(
+            "p",
+            { class: "callout" },
+            `This is only ${scopeInWords(scope)}. `,
+            h("a", { href: withQuery(location.pathname, { service: scope.service }) }, "Show all"),
+        );
     // The picker moves into the chart's card, and until then offers a way out of a range with no data.
     const rangeRow = !prompt && h("div", { class: "row" }, picker);
     return h(
         "div",
         { class: "stacked" },
         head,
+        narrowing,
         rangeRow,
         prompt ? bodyOf(prompt) : later(signal, lateBody),
         changes,
     );
+}
+
+/** @param {import("../router.js").View} view */
+export function render(view) {
+    return renderFinding(view).catch((error) => {
+        if (!isNotFound(error)) throw error;
+        view.setTitle("No such finding");
+        return empty(
+            `There is no finding ${view.params.id}${view.query.size ? " in this selection" : ""}`,
+            "A suspect goes when it stops growing, and a fixed finding after 90 days.",
+            h("a", { href: "/" }, "See the fleet’s findings"),
+        );
+    });
 }

@@ -68,7 +68,7 @@ function linesOf({ finding, timeline }) {
     return [
         ...nodes.map((node) => ({ ...lineOf(node), faint: true, color: colorOf(node.presence) })),
         ...means.map(({ presence, nodes, points }) => ({
-            name: `Mean of ${plural(nodes, "node")}${isLevel ? "" : `: ${PRESENCE[presence].text.toLowerCase()}`}`,
+            name: `Mean of ${plural(nodes, isLevel ? "node" : `${presence} node`)}`,
             points: withGaps(timeline, points),
             color: isLevel || presence === "growing" ? MEAN_COLOR : colorOf(presence),
             dashed: !isLevel && presence !== "growing",

@@ -22,7 +22,7 @@ function confirmPause({ target, plan, notes: remarks }) {
                 null,
                 `This stops ${target.service} (pid ${target.pid} on ${target.node}) for `,
                 h("b", null, `about ${pause(plan.pause_us)}`),
-                ` to copy ${size(plan.bytes)}, and never for longer than ${pause(1000 * LONGEST_PAUSE_MS)}.`,
+                ` to copy ${size(plan.bytes)}, and gives up if that takes over ${pause(1000 * LONGEST_PAUSE_MS)}.`,
             ),
             h(
                 "p",
@@ -37,16 +37,17 @@ function confirmPause({ target, plan, notes: remarks }) {
 
 /**
  * @param {Lh.Finding} finding
+ * @param {import("../../lib/scope.js").Scope} scope from which the process is picked
  * @param {AbortSignal} signal
  */
-export function holdersCard({ id, kind }, signal) {
+export function holdersCard({ id, kind }, scope, signal) {
     if (kind !== "heap") return null;
     const progress = h("div");
     const answer = h("div");
     let isBusy = false;
 
     const scan = async () => {
-        const query = { id, max_pause_ms: LONGEST_PAUSE_MS };
+        const query = { ...scope, id, max_pause_ms: LONGEST_PAUSE_MS };
         fill(progress, loading("Measuring how long the pause would be…"));
         const planned = await post("why/plan", query, signal);
         fill(progress);
