@@ -99,7 +99,7 @@ static struct lh_error *gather_finding(const struct lh_fleet *fleet, struct doss
     show.select = dossier->query->select;
     show.id = dossier->query->finding_id;
     show.limit = DOSSIER_LISTED;
-    struct dossier_case only;
+    struct dossier_case only = {0};
     LH_TRY(show_compute(dossier->arena, fleet, &show, &only.show));
     struct lh_weighing weighing = {0};
     LH_TRY(find_and_weigh(dossier->arena, fleet, dossier->query, &weighing));

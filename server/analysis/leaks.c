@@ -11,10 +11,13 @@
 
 #define NOISE_DEVIATIONS 2.5
 
-struct entrant {
-    Lh__Finding *finding;
-    bool may_only_seem_to_grow;
-};
+struct entrant leaks_entrant(const struct lead *lead)
+{
+    Lh__Finding *finding = lead->finding;
+    return (struct entrant){finding, finding->verdict == LH__VERDICT__SUSPECT &&
+                                         finding->kind == LH__KIND__HEAP &&
+                                         lead->extent->rival.is_behind};
+}
 
 void leaks_report_deinit(struct leaks_report *report)
 {
@@ -107,19 +110,15 @@ static struct lh_error *judge_kind(struct leaks_report *report, const struct ser
         Lh__Finding *finding = lh_pb_new(report->arena, &lh__finding__descriptor);
         LH_TRY_ALLOC(finding && LH_PB_ADD(report->arena, report->reply, findings, finding));
         LH_TRY(finding_write(report->arena, &inquiry, bug, &extents[i], finding));
-        struct entrant entrant = {finding, finding->verdict == LH__VERDICT__SUSPECT &&
-                                               kind == LH__KIND__HEAP &&
-                                               extents[i].rival.is_behind};
-        LH_TRY_ALLOC(LH_PUSH(NULL, &report->entrants, entrant));
+        struct lead lead = {finding, &inquiry, bug, &extents[i], &countdowns[i]};
+        LH_TRY_ALLOC(LH_PUSH(NULL, &report->entrants, leaks_entrant(&lead)));
         LH_TRY(assign_id(report, inquiry_site(&inquiry, bug), finding));
         if (really_grows(&extents[i], kind)) {
             LH_TRY(finding_set_limit(report->arena, countdowns[i], finding));
             LH_PB_SET(finding, share_of_growth, extents[i].bytes_per_s / growth);
         }
         if (report->observer.visit)
-            LH_TRY(report->observer.visit(
-                report->observer.context,
-                &(struct lead){finding, &inquiry, bug, &extents[i], &countdowns[i]}));
+            LH_TRY(report->observer.visit(report->observer.context, &lead));
     }
     return NULL;
 }
@@ -191,7 +190,7 @@ static int by_service(const void *left, const void *right)
     return order ? order : LH_COMPARE(a, b);
 }
 
-static int by_importance(const void *left, const void *right)
+int leaks_by_importance(const void *left, const void *right)
 {
     const struct entrant *one = left, *other = right;
     const Lh__Finding *a = one->finding, *b = other->finding;
@@ -235,7 +234,8 @@ struct lh_error *leaks_report_finish(struct leaks_report *report, const Lh__Leak
     if (!leaks->processes)
         LH_TRY_ALLOC(LH_PB_SAY(report->arena, leaks, notes, "There are no snapshots to judge."));
     leaks->nodes = (int64_t)report->nodes.count;
-    lh_sort(report->entrants.items, report->entrants.count, sizeof(struct entrant), by_importance);
+    lh_sort(report->entrants.items, report->entrants.count, sizeof(struct entrant),
+            leaks_by_importance);
     for (size_t i = 0; i < report->entrants.count; i++)
         leaks->findings[i] = report->entrants.items[i].finding;
     leaks->findings_total = (int64_t)leaks->n_findings;

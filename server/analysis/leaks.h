@@ -23,6 +23,17 @@ LH_MUST_USE struct lh_error *leaks_judge_observed(struct lh_arena *arena,
                                                   struct leaks_observer observer,
                                                   Lh__LeaksReply **reply);
 
+/// What a finding is ranked by.
+struct entrant {
+    Lh__Finding *finding;
+    bool may_only_seem_to_grow;
+};
+
+struct entrant leaks_entrant(const struct lead *lead);
+
+/// Compares two entrants, for sorting: the more important comes first.
+int leaks_by_importance(const void *left, const void *right);
+
 /// A reply in the making, for services that are not all in memory at once. Set the first two
 /// fields and zero the rest.
 struct leaks_report {

@@ -14,7 +14,7 @@ static struct lh_error *gather_finding(const struct asking *asking, struct dossi
     show.select = flame.select = dossier->query->select;
     show.id = flame.finding_id = dossier->query->finding_id;
     show.limit = DOSSIER_LISTED;
-    struct dossier_case only;
+    struct dossier_case only = {0};
     LH_TRY(answer_show(asking, &show, &only.show));
     LH_TRY(answer_flame(asking, &flame, &only.flame));
     return dossier_set_case(dossier, only);

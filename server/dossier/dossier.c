@@ -10,18 +10,6 @@
 
 enum { CASE_BOXES = 1000 };
 
-/// Only where the ranking of `leaks` is sure to agree. Between suspects it knows more than these.
-static bool outranks(const Lh__Finding *a, const Lh__Finding *b)
-{
-    if (a->verdict != b->verdict)
-        return a->verdict < b->verdict;
-    if (a->verdict == LH__VERDICT__SUSPECT)
-        return false;
-    return a->fleet_bytes_per_hour != b->fleet_bytes_per_hour
-               ? a->fleet_bytes_per_hour > b->fleet_bytes_per_hour
-               : a->live_bytes > b->live_bytes;
-}
-
 static struct lh_error *draw_lead(struct lh_arena *arena, const struct lead *lead,
                                   Lh__FlameReply **flame)
 {
@@ -40,12 +28,12 @@ static struct lh_error *draw_lead(struct lh_arena *arena, const struct lead *lea
 static struct lh_error *open_case(void *context, const struct lead *lead)
 {
     struct dossier *dossier = context;
+    struct dossier_case opened = {.entrant = leaks_entrant(lead)};
     size_t ahead = 0;
     for (size_t i = 0; i < dossier->cases.count; i++)
-        ahead += outranks(dossier->cases.items[i].show->finding, lead->finding);
+        ahead += leaks_by_importance(&dossier->cases.items[i].entrant, &opened.entrant) < 0;
     if (ahead >= DOSSIER_CASES)
         return NULL;
-    struct dossier_case opened;
     LH_TRY(show_describe(dossier->arena, lead, DOSSIER_LISTED, &opened.show));
     opened.show->finding = lead->finding;
     LH_TRY(draw_lead(dossier->arena, lead, &opened.flame));

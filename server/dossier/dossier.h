@@ -13,6 +13,7 @@ enum {
 struct dossier_case {
     Lh__ShowReply *show;
     Lh__FlameReply *flame;
+    struct entrant entrant; // unless it is the only one
 };
 
 /// Set the first four fields and zero the rest. It is in `arena`, and borrows nothing from a fleet.

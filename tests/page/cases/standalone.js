@@ -15,7 +15,8 @@ async function withReport(page, contents, use) {
     const folder = mkdtempSync(join(tmpdir(), "leakhound-report-"));
     const file = join(folder, "report.html");
     const requests = new Set();
-    page.on("request", (request) => requests.add(request.url().replace(/#.*/, "")));
+    const record = (request) => requests.add(request.url().replace(/#.*/, ""));
+    page.on("request", record);
     try {
         writeFileSync(file, contents);
         const { href } = pathToFileURL(file);
@@ -26,6 +27,7 @@ async function withReport(page, contents, use) {
             [href],
         );
     } finally {
+        page.off("request", record);
         rmSync(folder, { recursive: true });
     }
 }
@@ -41,11 +43,7 @@ function reportOfFiles(leakhound) {
 }
 
 export default {
-    async "a report of files draws its evidence, and zooms, with no request"({
-        newTab,
-        leakhound,
-    }) {
-        const { page } = await newTab();
+    async "a report of files draws its evidence, and zooms, with no request"({ page, leakhound }) {
         await withReport(page, reportOfFiles(leakhound), async () => {
             await page.getByRole("group", { name: /bytes by node/ }).waitFor();
             assert.match(
@@ -64,6 +62,7 @@ export default {
     },
 
     async "a report shows its verdicts with no script, and runs none that is added"({
+        page,
         newTab,
         leakhound,
         expect,
@@ -77,7 +76,6 @@ export default {
             );
         });
         expect(/Content Security Policy/);
-        const { page } = await newTab();
         const added = "<script src='data:,window.ran=1'></script><script>window.ran=1</script>";
         await withReport(page, report.replace("</main>", `</main>${added}`), async () => {
             await page.getByRole("heading", { name: "Stack", exact: true }).waitFor();
@@ -85,12 +83,11 @@ export default {
         });
     },
 
-    async "the API exports a diff as a report"({ page: loggedIn, newTab }) {
-        const response = await loggedIn.request.get("/api/v1/export", {
+    async "the API exports a diff as a report"({ page }) {
+        const response = await page.request.get("/api/v1/export", {
             params: { format: "html", service: HOSTILE.service, diff: true },
         });
         assert.match(response.headers()["content-disposition"], /^attachment.*\.html/);
-        const { page } = await newTab();
         await withReport(page, await response.body(), async () => {
             await page.getByRole("application", { name: /Flame graph/ }).waitFor();
             await page.getByRole("table").getByText(HOSTILE.file).first().waitFor();

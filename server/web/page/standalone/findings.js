@@ -10,6 +10,8 @@ import { verdict } from "../views/finding/verdict.js";
 
 /** @typedef {{show: Lh.ShowReply, flame: Lh.FlameReply | null}} Case */
 
+const NOTES_SHOWN = 5;
+
 /** @param {Case} one */
 const addressOf = ({ show }) => `#${show.finding.id}`;
 
@@ -40,12 +42,24 @@ function listCard({ findings, truncated, findings_total }, cases) {
         return findingCard(finding, { href: one ? addressOf(one) : null });
     });
     const hint = [
-        truncated ? `The first ${count(findings.length)} of ${count(findings_total)}.` : "",
+        truncated
+            ? `The first ${count(findings.length)} of ${count(findings_total)}.`
+            : `${count(findings.length)} in all.`,
         cases.length < findings.length
             ? "Those that are links have their evidence here."
             : "Choose one to see its evidence.",
     ];
-    return card({ title: "Findings", hint: hint.join(" "), flush: true }, cards);
+    return card(
+        { title: "Findings", hint: hint.join(" "), flush: true },
+        h("div", { class: "finding-scroller" }, cards),
+    );
+}
+
+/** A fleet may have some for each service. @param {string[]} sentences */
+function remarks(sentences) {
+    if (sentences.length <= NOTES_SHOWN) return notes(sentences);
+    const summary = h("summary", null, `${count(sentences.length)} notes on what was judged`);
+    return h("details", null, summary, notes(sentences));
 }
 
 /**
@@ -80,5 +94,5 @@ export function findings(leaks, embedded) {
         if (target instanceof HTMLAnchorElement && target.hash === location.hash) approach();
     });
     draw();
-    return [notes(leaks?.notes ?? []), list, place];
+    return [list, remarks(leaks?.notes ?? []), place];
 }
