@@ -163,7 +163,7 @@ static const struct command create_command = {
                    "token for the HTTP API and /metrics instead, which cannot join.",
     .examples = {{"Join nodes for the next day", "leakhound token --for 1d"},
                  {"Let one colleague look", "leakhound token --role viewer --name ada --uses 1"},
-                 {"Let Prometheus scrape", "leakhound token --api --name prometheus > token"}},
+                 {"Let Prometheus scrape", "leakhound token --api --name prometheus"}},
     .takes = TAKES_JSON,
     OWN_OPTIONS(options, defaults),
     .run = run_token,

@@ -125,7 +125,7 @@ const struct command web_command = {
     .examples = {{"See the fleet", "leakhound web"},
                  {"See one finding", "leakhound web 7f3a9c"},
                  {"See a service's last day", "leakhound web --service shop --since 1d"},
-                 {"Let curl or Prometheus check the server", "leakhound web --ca > ca.pem"}},
+                 {"Let curl or Prometheus check the server", "leakhound web --ca"}},
     .max_words = 1,
     .takes = TAKES_SELECTION | TAKES_JSON,
     OWN_OPTIONS(options, defaults),

@@ -27,15 +27,15 @@ LH_MUST_USE struct lh_error *connections_create(struct connections_plan plan,
                                                 struct connections **connections);
 
 /// Cancels every call. Before evhttp is freed.
-void connections_stop(struct connections *connections);
+void connections_stop(struct connections *all);
 
 /// After the event base is freed, which ends the last of them.
-void connections_destroy(struct connections *connections);
+void connections_destroy(struct connections *all);
 
 /// Ties a call to the connection of its request, and gives it the peer's address. False if that
 /// connection is not one of ours, and so has no TLS.
-LH_MUST_USE bool connections_begin_call(struct connections *connections,
-                                        struct evhttp_request *request, struct call *call);
+LH_MUST_USE bool connections_begin_call(struct connections *all, struct evhttp_request *request,
+                                        struct call *call);
 
 /// Just before its response is sent.
 void connections_end_call(struct evhttp_request *request, struct call *call);

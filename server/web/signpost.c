@@ -16,7 +16,7 @@ static const char top[] =
 static const char bottom[] =
     ".</p>\n<pre>leakhound web</pre>\n<p>That command gives you a link that logs this browser in. "
     "It works wherever you have run <code>leakhound login</code> or <code>leakhound up</code>. "
-    "Then open this address again.</p></main></html>\n";
+    "After that, links that others share open too.</p></main></html>\n";
 
 /// A reason's advice, after its semicolon, is left to the rest of the page.
 static void write_page(struct lh_buffer *page, const char *why)
