@@ -74,7 +74,8 @@ TEST(service_sums_what_runs_and_lists_versions_that_have_ended)
 
 TEST(forecast_reaches_the_limit_when_the_finding_says)
 {
-    const Lh__ShowReply *shown = show(leak_of("shop"));
+    run_version("cart", "1", 10, true, false);
+    const Lh__ShowReply *shown = show(leak_of("cart"));
     const Lh__LimitForecast *forecast = shown->forecast;
     assert_string_equal(forecast->node, shown->finding->limit_node);
     assert_int_equal(forecast->scope, LH__LIMIT_FORECAST__SCOPE__CGROUP);
@@ -82,9 +83,8 @@ TEST(forecast_reaches_the_limit_when_the_finding_says)
                            (double)forecast->bytes_per_hour,
                        (double)shown->finding->seconds_to_limit, 2);
     assert_true(forecast->points[0]->live_bytes < forecast->used_bytes);
-    Lh__VersionGrowth **versions = shown->timeline->versions;
-    assert_in_range(versions[1]->released_unix_ms - versions[0]->released_unix_ms,
-                    LH_DAY_MS - LH_SECOND_MS, LH_DAY_MS + LH_SECOND_MS);
+    assert_in_range(began_unix_ms + 10 * LH_DAY_MS - shown->timeline->versions[0]->released_unix_ms,
+                    SNAPSHOTS * LH_MINUTE_MS, (SNAPSHOTS + 1) * LH_MINUTE_MS);
 }
 
 /// Checks that it is a tree whose boxes hold their callees.
