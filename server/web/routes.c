@@ -6,7 +6,8 @@
 
 bool routes_has(const char *path)
 {
-    return lh_text_starts_with(path, "/api/") || lh_text_equal(path, "/metrics");
+    return lh_text_starts_with(path, "/api/") || strcmp(path, REST_SYMBOLS_PATH) == 0 ||
+           lh_text_equal(path, "/metrics");
 }
 
 void routes_choose(struct call *call)

@@ -285,6 +285,9 @@ TEST(refusals_have_a_fitting_status_and_the_cause)
     assert_refusal(request(viewer_token, "counters/now", "{}"), 403, "needs operator");
     assert_refusal(request(viewer_token, "audit", NULL), 403, "needs operator");
     assert_refusal(request(viewer_token, "import", "@/dev/null"), 403, "needs operator");
+    save("prose.txt", "Dear reader,\n");
+    assert_refusal(request(operator_token, "import", test_text("@%s", path_of("prose.txt"))), 415,
+                   "nothing was stored");
     char *labels = "\"a=0\"";
     for (int i = 0; i < 300; i++)
         labels = test_text("%s, \"k%d=v\"", labels, i);
@@ -296,9 +299,13 @@ TEST(refusals_have_a_fitting_status_and_the_cause)
 
 TEST(pprof_opens_a_service_of_any_name_with_a_viewers_token)
 {
-    save("odd.folded", "main;std::vector<script> 4096\n");
+    // For the frame with no name, pprof comes back to ask.
+    save("odd.jsonl", test_text("{\"time\": %lld, \"stacks\": [{\"live_bytes\": 4096, \"frames\": "
+                                "[\"std::vector<script>\", {\"module\": \"odd\", \"module_id\": "
+                                "\"ab12\", \"offset\": \"0x99\"}]}]}",
+                                (long long)(lh_now_unix_ms() / LH_SECOND_MS)));
     json_t *imported =
-        ask("import?service=" HOSTILE_ENCODED, test_text("@%s", path_of("odd.folded")));
+        ask("import?service=" HOSTILE_ENCODED, test_text("@%s", path_of("odd.jsonl")));
     assert_string_equal(cli_text(imported, "snapshots.0.service"), HOSTILE);
     char *top = run_script(test_text(
         "SSL_CERT_FILE=ca.pem go tool pprof -top -unit=B 'https://x:%s@%s/api/v1/pprof/%s'",

@@ -10,7 +10,6 @@
 #include "server/formats/format.h"
 #include "server/web/rest/forms.pb-c.h"
 
-#define MOST_UNPACKED_BYTES (512 * LH_MIB)
 #define MOST_FLEET_BYTES (640 * LH_MIB)
 
 struct importing {
@@ -69,7 +68,7 @@ static struct lh_error *read_file(struct importing *importing, const struct hint
         return lh_error_errno(errno, "cannot read the file");
     struct input_options options = {.encoding = importing->form->encoding,
                                     .most_line_bytes = 32 * LH_MIB,
-                                    .allowance_bytes = MOST_UNPACKED_BYTES};
+                                    .allowance_bytes = LH_IMPORT_MOST_BYTES};
     struct input *input = NULL;
     struct lh_error *err = input_create(stream, options, &input);
     err = err ? err : format_read(input, hints, &importing->fleet, &importing->notes);

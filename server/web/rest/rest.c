@@ -99,6 +99,8 @@ static struct lh_error *follow(const struct asking *asking, const struct route *
 struct lh_error *rest_handle(const struct asking *asking, const struct web_request *request,
                              struct web_response *response)
 {
+    if (lh_text_equal(request->path, REST_SYMBOLS_PATH))
+        return NULL; // a profile already has every name that the server knows
     struct route route = {.method = WEB_GET};
     bool is_document = lh_text_equal(request->path, REST_DOCUMENT_PATH);
     if (!is_document && !find_route(request->path, &route))
@@ -113,9 +115,12 @@ struct lh_error *rest_handle(const struct asking *asking, const struct web_reque
         return NULL;
     }
     struct lh_error *err = follow(asking, &route, *request, response);
-    if (!err || err->code != LH_LIMIT || !bytes_field_of(route.form))
+    if (!err || !bytes_field_of(route.form))
         return err;
+    enum lh_code code = err->code;
     web_fail(asking->arena, err, response);
-    response->status = 413; // the limit is on what was sent
+    // These are about what was sent.
+    if (code == LH_LIMIT || code == LH_UNSUPPORTED)
+        response->status = code == LH_LIMIT ? 413 : 415;
     return NULL;
 }

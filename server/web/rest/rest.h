@@ -3,6 +3,10 @@
 
 #include "server/web/exchange.h"
 
+/// Go's pprof posts here for the names that a profile lacks, and gives up unless that succeeds.
+#define REST_SYMBOLS_PATH "/symbolz"
+
+/// For that path, and all under /api/.
 web_handler rest_handle;
 
 /// The query that a request leads to, by its path alone; NOT_SET if there is none.
