@@ -6,7 +6,7 @@
 
 bool routes_has(const char *path)
 {
-    return lh_text_starts_with(path, "/api/") || strcmp(path, REST_SYMBOLS_PATH) == 0 ||
+    return lh_text_starts_with(path, "/api/") || lh_text_equal(path, REST_SYMBOLS_PATH) ||
            lh_text_equal(path, "/metrics");
 }
 
