@@ -21,6 +21,7 @@ static const struct group {
     struct stint stints[MOST_STINTS];
     int64_t room_mib;
     const char *node_prefix, *leaking_function;
+    int64_t uptime_days; // when its history begins
 } groups[] = {
     {"checkout", 0, 60, 400, {{"2.3.0", HOURS, 0}}, .room_mib = 2048},
     {"checkout",
@@ -30,8 +31,9 @@ static const struct group {
      {{"2.3.0", 20, 0}, {"2.4.0", 50, 12}, {"2.4.0", HOURS, 12}},
      .room_mib = 2048},
     {"checkout", 200, 400, 400, {{"2.3.0", 30, 0}, {"2.4.0", HOURS, 12}}, .room_mib = 2048},
-    // A heap each: among so many stacks, the noise of copies would pass for leaks.
-    {"search", 0, HEAPS, 20000, {{"7.1", 36, 0}, {"7.2", HOURS, 40}}, .room_mib = 0},
+    // Old, since in a young synthetic heap hundreds of so many stacks still seem to fill.
+    {"search", 0, 2, 20000, {{"7.1", HOURS, 0}}, .uptime_days = 180},
+    {"search", 2, 2, 20000, {{"7.2", HOURS, 1}}, .uptime_days = 170},
     {"gateway", 0, 236, 300, {{"1.18.2", 60, 0}, {"1.19.0", HOURS, 0}}, .room_mib = 1024},
     {"payments", 0, 100, 300, {{"41", HOURS, 0}}, .room_mib = 1024},
     {"mailer", 0, 50, 200, {{"0.9", HOURS, 6}}, .room_mib = 512},
@@ -40,9 +42,9 @@ static const struct group {
      10,
      100,
      {{"</script>&amp;", HOURS, 8}},
-     4096,
-     "odd",
-     "std::vector<script>::at(\"</script><b>\\\")"},
+     .room_mib = 4096,
+     .node_prefix = "odd",
+     .leaking_function = "std::vector<script>::at(\"</script><b>\\\")"},
 };
 
 /// The server's own job, so that findings are opened as they would have been.
@@ -99,6 +101,7 @@ static struct lh_error *fill_group(struct judge *judge, const struct group *grou
             .snapshots = stint->until_hour - hour,
             .interval_ms = LH_HOUR_MS,
             .last_unix_ms = now_unix_ms - (HOURS - stint->until_hour) * LH_HOUR_MS,
+            .first_age_ms = group->uptime_days * LH_DAY_MS,
             .stacks = group->stacks,
             .distinct_heaps = HEAPS,
             .leak_bytes_per_hour = stint->leak_mib_per_hour ? stint->leak_mib_per_hour << 20 : -1,
