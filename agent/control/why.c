@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/collect/dotnet/runtime.h"
 #include "agent/control/inspection.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -15,7 +16,9 @@ enum { ENVELOPE_BYTES = 4 * LH_KIB };
 static struct lh_error *begin(struct task *task)
 {
     const Lh__WhyCommand *command = task->command->why;
-    LH_TRY(policy_permit(&task->node->policy, POLICY_WHY));
+    bool is_managed = command->has_kind ? command->kind == LH__KIND__MANAGED
+                                        : dotnet_runs_in((pid_t)command->pid);
+    LH_TRY(policy_permit(&task->node->policy, is_managed ? POLICY_HEAP_GRAPH : POLICY_WHY));
     if (command->has_start_ticks)
         LH_TRY(lh_max_pause_check(command->max_pause_ms));
     Lh__SnapshotCommand which = LH__SNAPSHOT_COMMAND__INIT;
@@ -30,6 +33,7 @@ static struct lh_error *begin(struct task *task)
     struct process *process = task->notes = LH_NEW(&task->arena, struct process, 1);
     LH_TRY_ALLOC(result && process);
     result->start_ticks = target->start_ticks;
+    LH_PB_SET(result, kind, is_managed ? LH__KIND__MANAGED : LH__KIND__HEAP);
     result->service = (char *)target->service;
     // Its user decides which files may be read, and it may be gone by the end.
     process_init(process, target->pid, -1);
@@ -41,12 +45,14 @@ static struct lh_error *inspect(struct task *task)
 {
     const Lh__WhyCommand *command = task->command->why;
     Lh__WhyResult *result = task->result->why;
-    struct inspection_order order = {.pid = (pid_t)command->pid,
-                                     .start_ticks = result->start_ticks,
-                                     .only_plans = !command->has_start_ticks,
-                                     .max_pause_ms = command->max_pause_ms,
-                                     .most_stacks = LH_WHY_MOST_STACKS,
-                                     .is_abandoned = &task->is_abandoned};
+    struct inspection_order order = {
+        .aim = result->kind == LH__KIND__MANAGED ? INSPECT_MANAGED_HOLDINGS : INSPECT_NATIVE,
+        .pid = (pid_t)command->pid,
+        .start_ticks = result->start_ticks,
+        .only_plans = !command->has_start_ticks,
+        .max_pause_ms = command->max_pause_ms,
+        .most_stacks = LH_WHY_MOST_STACKS,
+        .is_abandoned = &task->is_abandoned};
     return inspection_run(&task->arena, &order, &result->inspection);
 }
 

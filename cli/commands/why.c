@@ -24,8 +24,7 @@ struct settings {
 static const struct settings defaults = {.max_pause_ms = LH_WHY_USUAL_PAUSE_MS};
 
 static const struct lh_option options[] = {
-    {"type", "T", LH_OPTION_TEXT, offsetof(struct settings, type),
-     "Only the stacks whose blocks are of this C++ type"},
+    {"type", "T", LH_OPTION_TEXT, offsetof(struct settings, type), "Only this C++ or .NET type"},
     {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
      "The longest pause to allow (default: 2s)"},
     {"last", NULL, LH_OPTION_FLAG, offsetof(struct settings, last),
@@ -38,6 +37,8 @@ static struct lh_error *scan_core(struct invocation *call, const char *path, Lh_
     const Lh__Selection *select = &call->shared.select;
     if (select->service || select->node || select->version || select->has_pid || select->n_labels)
         return lh_error_new(LH_USAGE, "a core is of one process, so it takes no selection");
+    if (call->shared.kind != LH__KIND__HEAP)
+        return lh_error_new(LH_USAGE, "in a core, why covers only --kind heap");
     LH_AUTO(core_file_close) struct core_file file = {0};
     LH_TRY(core_file_open(&call->arena, path, &file));
     Lh__HeapScan *scan;
@@ -57,6 +58,15 @@ static struct lh_error *announce(struct invocation *call, const Lh__WhyPlanReply
 {
     const Lh__WhyTarget *target = plan->target;
     screen_notes(&call->err, plan->notes, plan->n_notes);
+    if (target->kind == LH__KIND__MANAGED) {
+        screen_say(&call->err,
+                   "Pausing %s (pid %" PRId64 " on %s) for about %s while .NET writes its heap "
+                   "graph, into about %s of its own memory.",
+                   target->service, target->pid, target->node,
+                   lh_format_pause(plan->plan->pause_us).text,
+                   lh_format_size(plan->plan->bytes).text);
+        return screen_flush(&call->err);
+    }
     screen_say(&call->err, "Pausing %s (pid %" PRId64 " on %s) for about %s to copy %s.",
                target->service, target->pid, target->node,
                lh_format_pause(plan->plan->pause_us).text, lh_format_size(plan->plan->bytes).text);
@@ -72,6 +82,8 @@ static struct lh_error *scan_through(struct invocation *call, struct lh_client *
     Lh__WhyPlanQuery planning = LH__WHY_PLAN_QUERY__INIT;
     planning.select = &call->shared.select;
     planning.id = id;
+    planning.has_kind = call->shared.is_kind_given;
+    planning.kind = call->shared.kind;
     planning.max_pause_ms = settings->max_pause_ms;
     Lh__Answer *answer;
     LH_TRY(lh_client_ask(client, &call->arena, QUERY(WHY_PLAN, why_plan, &planning), &answer));
@@ -168,15 +180,16 @@ const struct command why_command = {
         "begins. ID comes from 'leakhound leaks', and picks the process that has most "
         "of that finding; --service picks the largest. The node needs 'allow-why = yes' "
         "in its agent's config. Given a CORE, it needs no server. As text it lists only the few "
-        "stacks that matter most, unless --limit is given; --frames 0 also shows paths in full.",
+        "stacks that matter most, unless --limit is given; --frames 0 also shows paths in full. "
+        "On a .NET process it tells what roots each managed type, which needs 'allow-heap-graph = "
+        "yes'; --kind heap scans that process's native heap instead.",
     .examples = {{"Who holds a finding's blocks", "leakhound why 7f3a9c"},
                  {"The largest holders of one process", "leakhound why --pid 4211"},
-                 {"A large heap, on a drained node",
-                  "leakhound why --service search --node node-7 --max-pause 1m"},
+                 {"What roots a .NET type", "leakhound why --service shop --type 'byte[]'"},
                  {"One type, in a core", "leakhound why checkout.core --type Session"}},
     .max_words = 1,
-    .takes =
-        TAKES_NODES | TAKES_PROCESSES | TAKES_SYMBOLS | TAKES_LIMIT | TAKES_FRAMES | TAKES_JSON,
+    .takes = TAKES_NODES | TAKES_PROCESSES | TAKES_KIND | TAKES_SYMBOLS | TAKES_LIMIT |
+             TAKES_FRAMES | TAKES_JSON,
     OWN_OPTIONS(options, defaults),
     .run = run_why,
 };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "server/analysis/why/check.h"
+#include "server/analysis/why/managed_types.h"
 
 enum { STEP_COLUMN = 4, MOST_NAME_COLUMNS = 32, GAP_COLUMNS = 2, FEW_STEPS = 5, MOST_STEPS = 16 };
 
@@ -21,8 +22,23 @@ struct short_name block_path_type(const char *type, bool is_shared)
     return name;
 }
 
+struct short_name block_path_managed_type(const char *type, bool has_namespace)
+{
+    enum { MOST_COLUMNS = 48 };
+    struct managed_type_name whole = managed_type_short(type);
+    const char *open = strchr(whole.text, '<'), *close = strrchr(whole.text, '>');
+    struct short_name name;
+    if (strlen(whole.text) > MOST_COLUMNS && open && close > open)
+        snprintf(name.text, sizeof name.text, "%.*s<...>%.20s", (int)LH_MIN(open - whole.text, 100),
+                 whole.text, close + 1);
+    else
+        snprintf(name.text, sizeof name.text, "%.200s", has_namespace && !open ? type : whole.text);
+    lh_text_clean(name.text);
+    return name;
+}
+
 /// By their type, or else the function that allocates them, or else their size.
-static struct short_name name_of(const Lh__WhyStep *step, bool has_count)
+static struct short_name name_of(const Lh__WhyStep *step, bool has_count, bool is_managed)
 {
     struct lh_label count = {""};
     if (has_count && step->count != 1)
@@ -32,7 +48,9 @@ static struct short_name name_of(const Lh__WhyStep *step, bool has_count)
     struct short_name name;
     if (step->type)
         snprintf(name.text, sizeof name.text, "%s%.200s", count.text,
-                 block_path_type(step->type, step->shared).text);
+                 (is_managed ? block_path_managed_type(step->type, false)
+                             : block_path_type(step->type, step->shared))
+                     .text);
     else if (step->frame)
         snprintf(name.text, sizeof name.text, "%sblock%s from %.200s", count.text, plural,
                  short_name_of_frame(step->frame, MOST_NAME_COLUMNS).text);
@@ -68,22 +86,22 @@ static void add_origin(const Lh__WhyStep *step, int column, struct screen *scree
         screen_add(screen, STYLE_FAINT, "%s%s", gap, short_name_of_place(step->frame, room).text);
 }
 
-static void print_steps(const Lh__WhyStep *steps, size_t count, const char *arrow,
+static void print_steps(const Lh__WhyStep *steps, size_t count, bool is_managed, const char *arrow,
                         struct screen *screen)
 {
     int widest = 0;
     for (size_t i = 0; i < count; i++)
-        widest = LH_MAX(widest, screen_text_width(name_of(&steps[i], true).text));
+        widest = LH_MAX(widest, screen_text_width(name_of(&steps[i], true, is_managed).text));
     for (const Lh__WhyStep *step = steps; step < steps + count; step++) {
         if (step->skipped_before) {
             screen_pad(screen, STEP_COLUMN);
-            screen_add(screen, STYLE_FAINT, "%s(%s more block%s)", arrow,
-                       lh_format_count(step->skipped_before).text,
+            screen_add(screen, STYLE_FAINT, "%s(%s more %s%s)", arrow,
+                       lh_format_count(step->skipped_before).text, is_managed ? "object" : "block",
                        lh_plural((uint64_t)step->skipped_before));
             screen_end_line(screen);
         }
         screen_pad(screen, STEP_COLUMN);
-        screen_add(screen, STYLE_PLAIN, "%s%s", arrow, name_of(step, true).text);
+        screen_add(screen, STYLE_PLAIN, "%s%s", arrow, name_of(step, true, is_managed).text);
         add_origin(step, STEP_COLUMN + screen_text_width(arrow) + widest + GAP_COLUMNS, screen);
         screen_end_line(screen);
     }
@@ -114,10 +132,10 @@ static struct excerpt excerpt_of(Lh__WhyStep *const *path, size_t count, bool is
     return excerpt;
 }
 
-void block_path_print(Lh__WhyStep *const *path, size_t count, bool is_whole, struct screen *screen)
+void block_path_print(struct block_steps path, bool is_whole, struct screen *screen)
 {
-    struct excerpt excerpt = excerpt_of(path, count, is_whole);
-    print_steps(excerpt.steps, excerpt.count, "-> ", screen);
+    struct excerpt excerpt = excerpt_of(path.steps, path.count, is_whole);
+    print_steps(excerpt.steps, excerpt.count, path.is_managed, "-> ", screen);
 }
 
 static void flow_step(const char *text, int indent, struct screen *screen)
@@ -126,13 +144,13 @@ static void flow_step(const char *text, int indent, struct screen *screen)
     screen_add(screen, STYLE_FAINT, "-> %s", text);
 }
 
-void block_path_flow(Lh__WhyStep *const *path, size_t count, int indent, struct screen *screen)
+void block_path_flow(struct block_steps path, int indent, struct screen *screen)
 {
-    struct excerpt excerpt = excerpt_of(path, count, false);
+    struct excerpt excerpt = excerpt_of(path.steps, path.count, false);
     for (size_t i = 0; i < excerpt.count; i++) {
         if (excerpt.steps[i].skipped_before)
             flow_step("...", indent, screen);
-        flow_step(name_of(&excerpt.steps[i], true).text, indent, screen);
+        flow_step(name_of(&excerpt.steps[i], true, path.is_managed).text, indent, screen);
     }
 }
 
@@ -141,13 +159,13 @@ void block_path_print_members(const Lh__WhyCycle *cycle, struct screen *screen)
     struct excerpt members = {.count = LH_MIN(cycle->n_members, (size_t)MOST_STEPS)};
     for (size_t i = 0; i < members.count; i++)
         members.steps[i] = *cycle->members[i]->blocks;
-    print_steps(members.steps, members.count, "", screen);
+    print_steps(members.steps, members.count, false, "", screen);
 }
 
 void block_path_print_kind(const Lh__WhyStep *step, struct screen *screen)
 {
     screen_pad(screen, STEP_COLUMN);
-    screen_add(screen, STYLE_PLAIN, "%s", name_of(step, false).text);
+    screen_add(screen, STYLE_PLAIN, "%s", name_of(step, false, false).text);
     add_origin(step, screen->column + GAP_COLUMNS, screen);
     screen_end_line(screen);
 }

@@ -43,15 +43,29 @@ static void add_root(const char *root, int indent, struct screen *screen)
                 is_long ? short_name_of_frame(&frame, MOST_ROOT_COLUMNS).text : root);
 }
 
-static void add_amount(int64_t bytes, int64_t count, struct screen *screen)
+static bool is_managed(const Lh__WhyReply *reply)
 {
-    screen_flow(screen, DETAIL_COLUMN, "%s in %s block%s", lh_format_size(bytes).text,
-                lh_format_count(count).text, lh_plural((uint64_t)count));
+    return reply->kind == LH__KIND__MANAGED;
 }
 
-static void print_sums(const Lh__WhySums *sums, struct screen *screen)
+static void add_amount(const Lh__WhyReply *reply, int64_t bytes, int64_t count,
+                       struct screen *screen)
 {
-    add_amount(sums->live_bytes, sums->live_count, screen);
+    screen_flow(screen, DETAIL_COLUMN, "%s in %s %s%s", lh_format_size(bytes).text,
+                lh_format_count(count).text, is_managed(reply) ? "object" : "block",
+                lh_plural((uint64_t)count));
+}
+
+static void print_sums(const Lh__WhyReply *reply, const Lh__WhySums *sums, struct screen *screen)
+{
+    add_amount(reply, sums->live_bytes, sums->live_count, screen);
+    if (is_managed(reply)) {
+        if (matters(sums->unknown_bytes, sums->live_bytes))
+            screen_flow(screen, DETAIL_COLUMN, ", of which %s has no root that .NET reports",
+                        lh_format_size(sums->unknown_bytes).text);
+        screen_end_line(screen);
+        return;
+    }
     screen_flow(screen, DETAIL_COLUMN, ": %s held,",
                 sums->held_bytes ? lh_format_size(sums->held_bytes).text : "nothing");
     if (sums->unknown_bytes)
@@ -75,18 +89,18 @@ static void print_totals(const Lh__WhyReply *reply, struct screen *screen)
                         .lost_bytes = reply->lost_bytes,
                         .held_bytes = reply->held_bytes,
                         .unknown_bytes = reply->unknown_bytes};
-    screen_add(screen, STYLE_PLAIN, "The heap has ");
-    print_sums(&heap, screen);
+    screen_add(screen, STYLE_PLAIN, "The %sheap has ", is_managed(reply) ? "managed " : "");
+    print_sums(reply, &heap, screen);
     if (reply->selected && reply->n_stacks) {
         screen_flow(screen, DETAIL_COLUMN, "%s %s has ", reply->finding ? "Finding" : "Type",
                     reply->finding ? reply->finding : reply->type);
-        print_sums(reply->selected, screen);
+        print_sums(reply, reply->selected, screen);
     }
     if (reply->partial) {
         screen_add(screen, STYLE_WARNING, "Partial:");
         screen_say(screen, " some of the heap could not be read.");
     }
-    if (reply->unknown_bytes)
+    if (reply->unknown_bytes && !is_managed(reply))
         screen_say(screen, "Nothing is called lost, as memory that may hold it is missing.");
     if (reply->mode == LH__MODE__SAMPLED && reply->n_stacks)
         screen_say(screen, "The figures of stacks%s are estimated from samples.",
@@ -109,7 +123,7 @@ static void print_holders(const Lh__WhyReply *reply, bool shows_all, struct scre
                    lh_format_size(holder->bytes).text, SIZE_COLUMNS,
                    lh_format_size(holder->retained_bytes).text);
         add_root(holder->root, ROOT_COLUMN, screen);
-        block_path_flow(holder->path, holder->n_path, ROOT_COLUMN + 2, screen);
+        block_path_flow(BLOCK_STEPS_OF(reply, holder), ROOT_COLUMN + 2, screen);
         screen_end_line(screen);
     }
 }
@@ -121,9 +135,15 @@ static bool adds_to_holders(const Lh__WhyReply *reply, const Lh__WhyRetainer *re
 {
     bool is_deep = retainer->n_path > 1 || (retainer->n_path && retainer->path[0]->count > 1);
     int64_t least_bytes = reply->held_bytes / 10;
-    for (size_t i = 0; i < reply->n_holders; i++)
-        if (lh_text_equal(reply->holders[i]->root, retainer->root))
-            least_bytes = LH_MAX(least_bytes, reply->holders[i]->bytes / 3 * 2);
+    for (size_t i = 0; i < reply->n_holders; i++) {
+        const Lh__WhyHolder *holder = reply->holders[i];
+        if (!lh_text_equal(holder->root, retainer->root))
+            continue;
+        // A managed collection always has an array inside that retains what the collection does.
+        if (is_managed(reply) && read_alike(holder->retained_bytes, retainer->retained_bytes))
+            return false;
+        least_bytes = LH_MAX(least_bytes, holder->bytes / 3 * 2);
+    }
     return is_deep && retainer->retained_count > 1 && retainer->retained_bytes >= least_bytes;
 }
 
@@ -135,13 +155,14 @@ static void print_retainers(const Lh__WhyReply *reply, struct screen *screen)
             continue;
         if (!shown++) {
             screen_end_line(screen);
-            screen_add(screen, STYLE_FAINT, "%*s  BEHIND ONE BLOCK", ROOT_COLUMN - 2, "ALONE");
+            screen_add(screen, STYLE_FAINT, "%*s  BEHIND ONE %s", ROOT_COLUMN - 2, "ALONE",
+                       is_managed(reply) ? "OBJECT" : "BLOCK");
             screen_end_line(screen);
         }
         screen_add(screen, STYLE_PLAIN, "%*s  ", ROOT_COLUMN - 2,
                    lh_format_size(retainer->retained_bytes).text);
         add_root(retainer->root, ROOT_COLUMN, screen);
-        block_path_flow(retainer->path, retainer->n_path, ROOT_COLUMN + 2, screen);
+        block_path_flow(BLOCK_STEPS_OF(reply, retainer), ROOT_COLUMN + 2, screen);
         screen_end_line(screen);
     }
 }
@@ -161,7 +182,8 @@ static void add_cycles(const Lh__WhyCycle *cycle, struct screen *screen)
                 lh_plural((uint64_t)cycle->count));
 }
 
-static void print_holding(const Lh__WhyStack *stack, bool is_whole, struct screen *screen)
+static void print_holding(const Lh__WhyReply *reply, const Lh__WhyStack *stack, bool is_whole,
+                          struct screen *screen)
 {
     const Lh__WhyHolder *first = stack->held_by[0];
     screen_add(screen, STYLE_PLAIN, "  ");
@@ -169,8 +191,11 @@ static void print_holding(const Lh__WhyStack *stack, bool is_whole, struct scree
         screen_add(screen, STYLE_PLAIN, "%s ", lh_format_size(first->bytes).text);
     screen_add(screen, STYLE_PLAIN, "held by ");
     add_root(first->root, DETAIL_COLUMN, screen);
+    if (matters(first->retained_bytes, first->bytes))
+        screen_flow(screen, DETAIL_COLUMN, ", which retains %s in all",
+                    lh_format_size(first->retained_bytes).text);
     screen_end_line(screen);
-    block_path_print(first->path, first->n_path, is_whole, screen);
+    block_path_print(BLOCK_STEPS_OF(reply, first), is_whole, screen);
     for (size_t i = 1; i < stack->n_held_by && i <= FEW_OTHER_HOLDERS; i++) {
         const Lh__WhyHolder *other = stack->held_by[i];
         if (!matters(other->bytes, stack->live_bytes))
@@ -181,25 +206,31 @@ static void print_holding(const Lh__WhyStack *stack, bool is_whole, struct scree
     }
 }
 
-static void print_headline(const Lh__WhyStack *stack, struct screen *screen)
+static void print_headline(const Lh__WhyReply *reply, const Lh__WhyStack *stack,
+                           struct screen *screen)
 {
-    int64_t unheld_bytes = stack->lost_bytes ? stack->lost_bytes : stack->unknown_bytes;
+    // A runtime has a few objects of its own that need no root.
+    bool is_unknown = stack->unknown_bytes > (is_managed(reply) ? stack->held_bytes : 0);
+    int64_t unheld_bytes = stack->lost_bytes ? stack->lost_bytes
+                           : is_unknown      ? stack->unknown_bytes
+                                             : 0;
     if (stack->lost_bytes)
         screen_add(screen, STYLE_ALARM, "LOST  ");
-    else if (stack->unknown_bytes)
+    else if (is_unknown)
         screen_add(screen, STYLE_WARNING, "UNKNOWN  ");
     else
         screen_add(screen, STYLE_STRONG, "HELD  ");
     if (unheld_bytes && !read_alike(unheld_bytes, stack->live_bytes)) {
         screen_add(screen, STYLE_PLAIN, "%s of ", lh_format_size(unheld_bytes).text);
-        add_amount(stack->live_bytes, stack->live_count, screen);
+        add_amount(reply, stack->live_bytes, stack->live_count, screen);
     } else {
-        add_amount(unheld_bytes ? unheld_bytes : stack->live_bytes,
+        add_amount(reply, unheld_bytes ? unheld_bytes : stack->live_bytes,
                    stack->lost_bytes ? stack->lost_count : stack->live_count, screen);
     }
     if (stack->type)
         screen_flow(screen, DETAIL_COLUMN, " of %s",
-                    block_path_type(stack->type, stack->shared).text);
+                    is_managed(reply) ? block_path_managed_type(stack->type, true).text
+                                      : block_path_type(stack->type, stack->shared).text);
     int64_t behind_bytes = stack->retained_bytes - stack->held_bytes;
     if (behind_bytes > stack->live_bytes / 10)
         screen_flow(screen, DETAIL_COLUMN, ", which keep%s %s more",
@@ -214,12 +245,13 @@ static bool is_same_cycle(const Lh__WhyCycle *a, const Lh__WhyCycle *b)
 }
 
 /// `above` is the stack that was printed last, or NULL.
-static void print_stack(const Lh__WhyStack *stack, const Lh__WhyStack *above,
-                        struct holders_view view, struct screen *screen)
+static void print_stack(const Lh__WhyReply *reply, const Lh__WhyStack *stack,
+                        const Lh__WhyStack *above, struct holders_view view, struct screen *screen)
 {
     screen_end_line(screen);
-    print_headline(stack, screen);
-    stack_print(STACK_TEXT_OF(stack), view.most_frames, screen);
+    print_headline(reply, stack, screen);
+    if (!is_managed(reply))
+        stack_print(STACK_TEXT_OF(stack), view.most_frames, screen);
     if (above && is_same_cycle(stack->cycle, above->cycle)) {
         screen_say(screen, "  in the cycles above");
     } else if (stack->cycle) {
@@ -232,7 +264,7 @@ static void print_stack(const Lh__WhyStack *stack, const Lh__WhyStack *above,
         block_path_print_kind(stack->lost_owner, screen);
     }
     if (stack->n_held_by && matters(stack->held_bytes, stack->live_bytes))
-        print_holding(stack, !view.most_frames, screen);
+        print_holding(reply, stack, !view.most_frames, screen);
 }
 
 static int64_t weight_of(const Lh__WhyStack *stack)
@@ -345,11 +377,12 @@ void holders_print(const Lh__WhyReply *reply, struct holders_view view, struct s
     const Lh__WhyStack *above = NULL;
     for (size_t i = 0; i < reply->n_stacks; i++) {
         if (pick(&picking, reply, i, view.shows_all)) {
-            print_stack(reply->stacks[i], above, view, screen);
+            print_stack(reply, reply->stacks[i], above, view, screen);
             above = reply->stacks[i];
         }
     }
     size_t shown = picking.counts[0] + picking.counts[1];
     if ((int64_t)shown < reply->stacks_total)
-        screen_truncated(screen, shown, reply->stacks_total, "stacks");
+        screen_truncated(screen, shown, reply->stacks_total,
+                         is_managed(reply) ? "types" : "stacks");
 }

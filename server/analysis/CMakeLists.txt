@@ -53,8 +53,10 @@ add_library(lh_analysis
   triage/vitals.c
   triage/windows.c
   why/check.c
+  why/managed_types.c
   why/roots.c
   why/steps.c
+  why/suggestions.c
   why/types.c
   why/why.c
 )

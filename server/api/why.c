@@ -54,11 +54,20 @@ static struct lh_error *list_stacks(struct lh_arena *arena, const struct lead *l
     return NULL;
 }
 
+static struct lh_error *list_types(struct lh_arena *arena, const struct lead *lead,
+                                   Lh__WhyTarget *target)
+{
+    for (size_t i = 0; i < lead->bug->paths.count && i < LH_WHY_MOST_STACKS; i++) {
+        const struct lh_stack *stack = lead_path(lead, i)->stack;
+        if (stack->depth && stack->frames->function)
+            LH_TRY_ALLOC(LH_PB_SAY(arena, target, types, "%s", stack->frames->function));
+    }
+    return NULL;
+}
+
 static struct lh_error *refuse_kind(const Lh__Finding *finding)
 {
-    const char *things = finding->kind == LH__KIND__MMAP     ? "mappings"
-                         : finding->kind == LH__KIND__THREAD ? "threads"
-                                                             : "managed objects";
+    const char *things = finding->kind == LH__KIND__MMAP ? "mappings" : "threads";
     return lh_error_new(LH_UNSUPPORTED,
                         "finding %1$s is of %2$s, and 'why' covers heap blocks; 'leakhound show "
                         "%1$s' has the stack that makes them",
@@ -95,7 +104,13 @@ static struct lh_error *aim_at_most(void *context, const struct lead *lead)
                                "Of %zu processes with this finding, this one has the most; --node "
                                "or --pid picks another.",
                                count));
-    return list_stacks(arena, lead, most.last, target);
+    return lead->finding->kind == LH__KIND__MANAGED ? list_types(arena, lead, target)
+                                                    : list_stacks(arena, lead, most.last, target);
+}
+
+static bool is_scannable(Lh__Kind kind)
+{
+    return kind == LH__KIND__HEAP || kind == LH__KIND__MANAGED;
 }
 
 static struct lh_error *aim_at_finding(const struct asking *asking, const Lh__WhyPlanQuery *query,
@@ -104,8 +119,12 @@ static struct lh_error *aim_at_finding(const struct asking *asking, const Lh__Wh
     struct leaks_observer observer = {aim_at_most, &(struct finding_search){asking, reply}};
     Lh__Finding *finding;
     LH_TRY(visit_finding(asking, query->select, query->id, observer, &finding));
-    if (finding->kind != LH__KIND__HEAP)
+    if (!is_scannable(finding->kind))
         return refuse_kind(finding);
+    if (query->has_kind && query->kind != finding->kind)
+        return lh_error_new(LH_USAGE, "finding %s is of kind %s; leave out --kind", finding->id,
+                            lh_pb_enum_name(&lh__kind__descriptor, finding->kind).text);
+    LH_PB_SET(reply->target, kind, finding->kind);
     if (!reply->target->node)
         return lh_error_new(LH_NOT_FOUND,
                             "no running process on a connected node has any of finding %s; see "
@@ -145,10 +164,30 @@ static int64_t within_reason(int64_t figure)
     return LH_MIN(LH_MAX(figure, 0), LH_MAX_QUANTITY);
 }
 
+static struct lh_error *permit_graph(const struct asking *asking, int64_t max_pause_ms,
+                                     Lh__WhyPlanReply *reply)
+{
+    const Lh__WhyTarget *target = reply->target;
+    if (reply->plan->pause_us > max_pause_ms * 1000)
+        return lh_error_new(LH_LIMIT,
+                            "the heap graph of %s (pid %" PRId64 " on %s) would pause it for about "
+                            "%s, and --max-pause is %s; drain the node and raise it",
+                            target->service, target->pid, target->node,
+                            lh_format_pause(reply->plan->pause_us).text,
+                            lh_format_duration(max_pause_ms).text);
+    if (reply->plan->guessed)
+        LH_TRY_ALLOC(LH_PB_SAY(asking->arena, reply, notes,
+                               "The agent may not read this process's memory, so the pause and the "
+                               "buffer are guessed from its size."));
+    return NULL;
+}
+
 struct lh_error *answer_why_plan(const struct asking *asking, const Lh__WhyPlanQuery *query,
                                  Lh__WhyPlanReply **answer)
 {
     LH_TRY(lh_max_pause_check(query->max_pause_ms));
+    if (query->has_kind && !is_scannable(query->kind))
+        return lh_error_new(LH_USAGE, "why covers --kind heap and --kind managed");
     struct lh_arena *arena = asking->arena;
     Lh__WhyPlanReply *reply = *answer = lh_pb_new(arena, &lh__why_plan_reply__descriptor);
     LH_TRY_ALLOC(reply && (reply->target = lh_pb_new(arena, &lh__why_target__descriptor)) &&
@@ -158,6 +197,8 @@ struct lh_error *answer_why_plan(const struct asking *asking, const Lh__WhyPlanQ
     Lh__WhyTarget *target = reply->target;
     Lh__WhyCommand command = LH__WHY_COMMAND__INIT;
     command.pid = target->pid;
+    command.has_kind = target->has_kind || query->has_kind;
+    command.kind = target->has_kind ? target->kind : query->kind;
     LH_AUTO(agent_call_deinit) struct agent_call call = {.node = target->node};
     LH_TRY(ask_agent(asking, &command, &call));
     const Lh__WhyResult *result = call.result->why;
@@ -167,6 +208,12 @@ struct lh_error *answer_why_plan(const struct asking *asking, const Lh__WhyPlanQ
     reply->plan->pause_us = within_reason(result->inspection->plan->pause_us);
     LH_TRY_ALLOC(target->service =
                      lh_text_clean_copy(arena, result->service, LH_MAX_SERVICE_BYTES));
+    bool is_managed = result->kind == LH__KIND__MANAGED;
+    LH_PB_SET(target, kind, is_managed ? LH__KIND__MANAGED : LH__KIND__HEAP);
+    if (is_managed) {
+        LH_PB_SET(reply->plan, guessed, result->inspection->plan->guessed);
+        return permit_graph(asking, query->max_pause_ms, reply);
+    }
     return permit_pause((struct planned_pause){target->node, target->service, target->pid,
                                                reply->plan->bytes, reply->plan->pause_us},
                         query->max_pause_ms);
@@ -188,9 +235,11 @@ static struct lh_error *name_scan(const struct asking *asking, const Lh__WhyTarg
 {
     struct lh_arena *arena = &loaded->fleet.arena;
     const Lh__StackTable *table = named->scan->stacks;
-    if (table->n_stacks > MOST_SCANNED_STACKS)
+    if (scan_stack_count(named->scan) > MOST_SCANNED_STACKS)
         return lh_error_new(LH_LIMIT, "a scan may have %d stacks, not %zu", MOST_SCANNED_STACKS,
-                            table->n_stacks);
+                            scan_stack_count(named->scan));
+    if (scan_is_managed(named->scan))
+        return why_name_types(arena, target->id ? target : NULL, named);
     for (size_t i = 0; i < table->n_modules; i++)
         lh_text_clean(table->modules[i]->path);
     struct lh_raw_stack *raw;
@@ -247,6 +296,21 @@ static struct lh_error *try_keeping(const struct asking *asking, Lh__WhyReply *r
     return is_told ? NULL : lh_error_no_memory();
 }
 
+/// The runtime's pause cannot be broken off, so the least is to own up to it.
+static struct lh_error *explain_graph(struct lh_arena *arena, const Lh__Inspection *inspection,
+                                      int64_t max_pause_ms, Lh__WhyReply *reply)
+{
+    if (inspection->loss)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
+                               "A first graph was incomplete and was discarded, so the process "
+                               "was paused twice."));
+    if (reply->pause_us > max_pause_ms * 1000)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
+                               "The pause was longer than --max-pause: once a runtime has begun "
+                               "its graph, nothing can break that off."));
+    return NULL;
+}
+
 struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *query,
                             Lh__WhyReply **answer)
 {
@@ -256,6 +320,7 @@ struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *que
     command.pid = target->pid;
     LH_PB_SET(&command, start_ticks, target->start_ticks);
     LH_PB_SET(&command, max_pause_ms, query->max_pause_ms);
+    LH_PB_SET(&command, kind, target->kind);
     LH_AUTO(agent_call_deinit) struct agent_call call = {.node = target->node};
     LH_TRY(ask_agent(asking, &command, &call));
 
@@ -273,7 +338,10 @@ struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *que
     reply->service = target->service;
     reply->finding = target->id;
     LH_PB_SET(reply, pause_us, within_reason(inspection->pause_us));
-    LH_TRY(loaded_add_notes(&loaded, asking->arena, &reply->notes, &reply->n_notes));
+    if (reply->kind == LH__KIND__MANAGED)
+        LH_TRY(explain_graph(asking->arena, inspection, query->max_pause_ms, reply));
+    else
+        LH_TRY(loaded_add_notes(&loaded, asking->arena, &reply->notes, &reply->n_notes));
     return target->id && !query->type ? try_keeping(asking, reply) : NULL;
 }
 

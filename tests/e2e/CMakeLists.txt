@@ -109,3 +109,4 @@ lh_test(holders LABEL e2e LIBRARIES test_cli NEEDS leakhound attic_subject embra
 add_subdirectory(dotnet)
 lh_test(dotnet_client LABEL e2e LIBRARIES test_dotnet)
 lh_test(dotnet_graph LABEL e2e LIBRARIES test_dotnet lh_control NEEDS leakhound-inspect)
+lh_test(dotnet_why LABEL e2e LIBRARIES test_dotnet test_cli NEEDS leakhound)

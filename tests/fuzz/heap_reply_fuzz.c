@@ -59,9 +59,11 @@ static struct lh_error *answer(struct lh_arena *arena, struct lh_reader in)
     LH_TRY_ALLOC(stacks);
     for (uint32_t i = 0; i < scan->stacks->n_stacks; i++)
         stacks[i] = (struct lh_stack){.frames = frames + i % 3, .depth = (i + 1) % 4 % 3};
+    struct named_scan named = {.scan = scan, .stacks = stacks};
+    if (scan_is_managed(scan))
+        LH_TRY(why_name_types(arena, NULL, &named));
     Lh__WhyReply *reply;
-    return why_compute(arena, &(struct named_scan){.scan = scan, .stacks = stacks},
-                       (struct why_wish){.limit = 2}, &reply);
+    return why_compute(arena, &named, (struct why_wish){.limit = 2}, &reply);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -11,7 +11,7 @@ static struct lh_error *check_index(const char *what, bool is_given, uint32_t in
 
 static struct lh_error *check_stack(const Lh__HeapScan *scan, bool is_given, uint32_t index)
 {
-    return check_index("stack", is_given, index, scan->stacks->n_stacks);
+    return check_index("stack", is_given, index, scan_stack_count(scan));
 }
 
 static struct lh_error *check_figures(const uint64_t *figures, size_t count)
@@ -94,6 +94,8 @@ struct lh_error *scan_check(const Lh__HeapScan *scan)
     LH_TRY(check_index("mode", true, scan->mode, lh__mode__descriptor.n_values));
     for (size_t i = 0; i < scan->n_labels; i++) {
         const Lh__BlockLabel *label = scan->labels[i];
+        if (scan_is_managed(scan) != (label->type != NULL))
+            return lh_error_new(LH_MALFORMED, "its labels are not of its kind");
         LH_TRY(check_stack(scan, label->has_stack, label->stack));
         LH_TRY(check_stack(scan, label->has_vtable, label->vtable));
         LH_TRY(CHECK_FIGURES(label->block_bytes));
@@ -101,7 +103,8 @@ struct lh_error *scan_check(const Lh__HeapScan *scan)
     for (size_t i = 0; i < scan->n_roots; i++) {
         const Lh__HeapRoot *root = scan->roots[i];
         LH_TRY(check_index("kind of root", true, root->kind,
-                           lh__heap_root__kind__descriptor.n_values));
+                           scan_is_managed(scan) ? lh__heap_root__kind__descriptor.n_values
+                                                 : LH__HEAP_ROOT__KIND__STATIC));
         LH_TRY(check_stack(scan, root->has_address, root->address));
         LH_TRY(check_stack(scan, root->has_stack, root->stack));
     }

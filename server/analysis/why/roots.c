@@ -8,7 +8,7 @@
 
 #define KIND(name) LH__WHY_HOLDER__KIND__##name
 
-enum { NEAR_BYTES = 64, MOST_THREAD_NAME_BYTES = 64 };
+enum { NEAR_BYTES = 64, MOST_THREAD_NAME_BYTES = 64, MOST_FIELD_BYTES = 200 };
 
 /// Where a root is, as far as names tell: roots with the same key are one holder.
 struct root_place {
@@ -62,6 +62,16 @@ static const char *describe_mapping(struct lh_arena *arena, const struct lh_stac
                            (int)function_len_without_parameters(name), name);
 }
 
+/// The field behind a property is called "<Name>k__BackingField".
+static const char *describe_static(struct lh_arena *arena, const char *field)
+{
+    if (!field || !*field)
+        return "a static field";
+    bool is_property = *field == '<' && lh_text_ends_with(field, ">k__BackingField");
+    size_t len = is_property ? strcspn(++field, ">") : strlen(field);
+    return lh_arena_printf(arena, "static %.*s", (int)LH_MIN(len, (size_t)MOST_FIELD_BYTES), field);
+}
+
 static struct root_place place_of(const struct root_names *names, const Lh__HeapRoot *root)
 {
     struct lh_arena *arena = scratch_of(names);
@@ -76,7 +86,18 @@ static struct root_place place_of(const struct root_names *names, const Lh__Heap
                                    .word = address->frames};
     case LH__HEAP_ROOT__KIND__THREAD_LOCAL:
         return place_of_thread(arena, KIND(THREAD_LOCAL), root);
+    case LH__HEAP_ROOT__KIND__STATIC:
+        return (struct root_place){.kind = KIND(STATIC),
+                                   .text = describe_static(arena, root->field)};
+    case LH__HEAP_ROOT__KIND__HANDLE:
+        return (struct root_place){.kind = KIND(HANDLE), .text = "strong handles"};
+    case LH__HEAP_ROOT__KIND__PINNED_HANDLE:
+        return (struct root_place){.kind = KIND(HANDLE), .text = "pinned handles"};
+    case LH__HEAP_ROOT__KIND__FINALIZER_QUEUE:
+        return (struct root_place){.kind = KIND(FINALIZER_QUEUE), .text = "the finalizer queue"};
     case LH__HEAP_ROOT__KIND__STACK:
+        if (scan_is_managed(names->blocks->named->scan))
+            return (struct root_place){.kind = KIND(STACK), .text = "threads' stacks"};
         return place_of_thread(arena, KIND(STACK), root);
     case LH__HEAP_ROOT__KIND__FINISHED_THREAD:
         return (struct root_place){.kind = KIND(FINISHED_THREAD), .text = "finished threads"};
@@ -124,6 +145,9 @@ struct lh_error *root_names_init(struct root_names *names)
         if (word && word->function)
             place->key =
                 lh_hash_add(lh_hash_text(place->key, word->module_id), word->function_start);
+        // So may two classes, and the runtime does not say whose a field is.
+        if (place->kind == KIND(STATIC))
+            place->key = lh_hash_add(place->key, i);
     }
     return NULL;
 }
@@ -137,8 +161,16 @@ static struct ends ends_of(const struct root_names *names, const Lh__Holdings__S
     return (struct ends){&names->places[span->first_root], &names->places[span->last_root]};
 }
 
+/// Their order means nothing, so all such spans are one holder.
+static bool are_several_statics(struct ends ends)
+{
+    return ends.first->kind == KIND(STATIC) && ends.first != ends.last;
+}
+
 static uint64_t key_of(struct ends ends)
 {
+    if (are_several_statics(ends))
+        return 0;
     return lh_hash_add(ends.first->key, ends.last->key);
 }
 
@@ -155,6 +187,8 @@ struct lh_error *root_names_text(const struct root_names *names, const Lh__Holdi
     struct ends ends = ends_of(names, span);
     if (ends.first->key == ends.last->key)
         *text = lh_arena_strdup(arena, ends.first->text);
+    else if (are_several_statics(ends))
+        *text = lh_arena_strdup(arena, "other static fields");
     else if (kind_of(ends) == KIND(DATA) && is_same_module(ends.first->word, ends.last->word))
         *text =
             lh_arena_printf(arena, "%s to +0x%" PRIx64, ends.first->text, ends.last->word->offset);

@@ -17,7 +17,7 @@ void block_names_deinit(struct block_names *names)
 static struct lh_error *catalog_stacks(struct block_names *names)
 {
     const Lh__HeapScan *scan = names->named->scan;
-    size_t count = scan->stacks->n_stacks;
+    size_t count = scan_stack_count(scan);
     struct lh_row *rows = LH_NEW(&names->fleet.arena, struct lh_row, count);
     LH_TRY_ALLOC(rows);
     for (size_t i = 0; i < count; i++) {
@@ -54,7 +54,10 @@ struct lh_error *block_names_init(struct block_names *names)
     LH_TRY_ALLOC(names->shown && names->types);
     for (size_t i = 0; i < scan->n_labels; i++) {
         const Lh__BlockLabel *label = scan->labels[i];
-        if (label->has_vtable && named->stacks[label->vtable].depth)
+        if (label->type)
+            LH_TRY_ALLOC(names->types[i].name =
+                             lh_arena_strdup(names->arena, named->stacks[i].frames->function));
+        else if (label->has_vtable && named->stacks[label->vtable].depth)
             LH_TRY(block_type_of(names->arena, named->stacks[label->vtable].frames->function,
                                  &names->types[i]));
     }
@@ -98,7 +101,7 @@ static struct lh_error *stack_of_step(struct block_names *names, const Lh__Holdi
     static const struct shown_path unknown;
     const Lh__BlockLabel *label = names->named->scan->labels[step->label];
     *shown = &unknown;
-    if (!label->has_stack && !step->has_group)
+    if (label->type || (!label->has_stack && !step->has_group))
         return NULL;
     return block_names_stack(names, label->has_stack ? label->stack : step->group, shown);
 }

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "server/analysis/why/check.h"
+#include "server/analysis/why/managed_types.h"
 #include "server/analysis/why/roots.h"
+#include "server/analysis/why/suggestions.h"
 
 enum {
     MOST_HOLDERS = 20,
@@ -11,7 +13,6 @@ enum {
     MOST_CYCLES = 10,
     MOST_NOTES = 32,
     MOST_TEXT_BYTES = 512,
-    MOST_TYPES_LISTED = 8,
     CYCLE_SHARE_DIVISOR = 10,
 };
 
@@ -70,8 +71,10 @@ static bool is_wanted(const struct answering *answering, const Lh__Holdings__Gro
 {
     const bool *is_of_finding = answering->blocks->named->is_of_finding;
     const char *type = answering->blocks->types[group->label].name;
+    const char *typed = answering->wish.type;
     return (!is_of_finding || is_of_finding[group->group]) &&
-           (!answering->wish.type || block_type_matches(type, answering->wish.type));
+           (!typed || (scan_is_managed(answering->scan) ? managed_type_matches(type, typed)
+                                                        : block_type_matches(type, typed)));
 }
 
 static struct lh_error *merge_groups(const struct answering *answering, entry_list *entries)
@@ -136,6 +139,8 @@ static void keep_weightiest(const struct answering *answering, entry_list *entri
         struct entry *entry = &entries->items[i];
         entry->share =
             LH_MAX((double)entry->live_bytes / live_bytes, (double)entry->lost_bytes / lost_bytes);
+        if (scan_is_managed(answering->scan)) // its few objects with no root are no loss
+            entry->share = (double)entry->live_bytes;
     }
     lh_sort(entries->items, entries->count, sizeof *entries->items, by_share);
     uint32_t limit = answering->wish.limit;
@@ -143,7 +148,8 @@ static void keep_weightiest(const struct answering *answering, entry_list *entri
     answering->reply->truncated = limit && limit < entries->count;
     if (answering->reply->truncated)
         entries->count = limit;
-    lh_sort(entries->items, entries->count, sizeof *entries->items, lost_then_held);
+    if (!scan_is_managed(answering->scan))
+        lh_sort(entries->items, entries->count, sizeof *entries->items, lost_then_held);
 }
 
 static struct lh_error *name_cycle(const struct answering *answering, size_t index,
@@ -201,8 +207,8 @@ static struct lh_error *add_stack(const struct answering *answering, const struc
     else
         LH_TRY(describe_loss(answering, entry, stack));
     return root_names_holders(&answering->roots, &entry->held_by,
-                              (struct holder_wish){.most = MOST_HOLDERS}, &stack->held_by,
-                              &stack->n_held_by);
+                              (struct holder_wish){MOST_HOLDERS, scan_is_managed(answering->scan)},
+                              &stack->held_by, &stack->n_held_by);
 }
 
 static struct lh_error *add_retainer(const struct answering *answering,
@@ -243,29 +249,6 @@ static struct lh_error *describe_heap(const struct answering *answering)
     return NULL;
 }
 
-static struct lh_error *explain_no_type(const struct answering *answering)
-{
-    const Lh__Holdings *holdings = answering->scan->holdings;
-    const char *listed[MOST_TYPES_LISTED], *text = "";
-    size_t count = 0;
-    for (size_t i = 0; i < holdings->n_groups && count < LH_COUNT(listed); i++) {
-        const char *type = answering->blocks->types[holdings->groups[i]->label].name;
-        bool is_new = type != NULL;
-        for (size_t j = 0; j < count; j++)
-            is_new &= !lh_text_equal(type, listed[j]);
-        if (!is_new)
-            continue;
-        listed[count++] = type;
-        LH_TRY_ALLOC(text = lh_arena_printf(answering->scratch, "%s%s%.60s", text,
-                                            count > 1 ? ", " : " The heap has ", type));
-    }
-    LH_TRY_ALLOC(LH_PB_SAY(answering->arena, answering->reply, notes,
-                           "No stack's blocks have the type %s. Only a C++ object with a vtable, "
-                           "or from std::make_shared, has a type.%s%s",
-                           answering->reply->type, text, count ? "." : ""));
-    return NULL;
-}
-
 static struct lh_error *explain_nameless_holder(struct lh_arena *arena, Lh__WhyReply *reply)
 {
     const Lh__WhyHolder *largest = reply->n_holders ? reply->holders[0] : NULL;
@@ -288,17 +271,18 @@ static struct lh_error *add_notes(const struct answering *answering)
         LH_TRY_ALLOC(note && LH_PB_ADD(arena, reply, notes, note));
     }
     if (scan->holdings->groups_total > scan->holdings->n_groups)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
-                               "Only the heaviest %s of %s stacks were described.",
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "Only the heaviest %s of %s %s were described.",
                                lh_format_count((int64_t)scan->holdings->n_groups).text,
-                               lh_format_count((int64_t)scan->holdings->groups_total).text));
+                               lh_format_count((int64_t)scan->holdings->groups_total).text,
+                               scan_is_managed(scan) ? "types" : "stacks"));
     LH_TRY(explain_nameless_holder(arena, reply));
     if (reply->n_stacks || scan->mode == LH__MODE__OFF)
         return NULL;
     if (answering->wish.type)
-        return explain_no_type(answering);
+        return suggest_types(answering->blocks, reply);
     if (answering->blocks->named->is_of_finding)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "The scan met no block of this finding."));
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "The scan met no %s of this finding.",
+                               scan_is_managed(scan) ? "object" : "block"));
     return NULL;
 }
 
@@ -308,6 +292,7 @@ static struct lh_error *describe_process(const struct answering *answering)
     Lh__WhyReply *reply = answering->reply;
     reply->pid = scan->pid;
     reply->mode = scan->mode;
+    reply->kind = scan_is_managed(scan) ? LH__KIND__MANAGED : LH__KIND__HEAP;
     reply->partial = scan->partial;
     const char *texts[] = {scan->service, scan->allocator, answering->wish.type};
     char **copies[] = {&reply->service, &reply->allocator, &reply->type};
@@ -315,6 +300,28 @@ static struct lh_error *describe_process(const struct answering *answering)
         if (texts[i])
             LH_TRY_ALLOC(*copies[i] =
                              lh_text_clean_copy(answering->arena, texts[i], MOST_TEXT_BYTES));
+    return NULL;
+}
+
+struct lh_error *why_name_types(struct lh_arena *arena, const Lh__WhyTarget *finding,
+                                struct named_scan *named)
+{
+    size_t count = named->scan->n_labels;
+    struct lh_frame *frames = LH_NEW(arena, struct lh_frame, count);
+    struct lh_stack *stacks = LH_NEW(arena, struct lh_stack, count);
+    bool *is_wanted = LH_NEW(arena, bool, count);
+    LH_TRY_ALLOC(frames && stacks && is_wanted);
+    LH_AUTO(lh_map_deinit) struct lh_map wanted = {0};
+    for (size_t i = 0; finding && i < finding->n_types; i++)
+        LH_TRY_ALLOC(lh_map_insert(&wanted, lh_hash_text(0, finding->types[i])));
+    for (size_t i = 0; i < count; i++) {
+        LH_TRY_ALLOC(frames[i].function =
+                         lh_text_clean_copy(arena, named->scan->labels[i]->type, MOST_TEXT_BYTES));
+        stacks[i] = (struct lh_stack){.frames = &frames[i], .depth = 1};
+        is_wanted[i] = lh_map_find(&wanted, lh_hash_text(0, frames[i].function));
+    }
+    named->stacks = stacks;
+    named->is_of_finding = finding ? is_wanted : NULL;
     return NULL;
 }
 

@@ -14,6 +14,17 @@ const LONGEST_PAUSE_MS = 2 * SECOND_MS;
 
 /** @param {Lh.WhyPlanReply} reply */
 function confirmPause({ target, plan, notes: remarks }) {
+    const limit = pause(1000 * LONGEST_PAUSE_MS);
+    const [purpose, afterwards] =
+        target.kind === "managed"
+            ? [
+                  ` while .NET writes its heap graph, into about ${size(plan.bytes)} of its own memory. That cannot be broken off.`,
+                  "It runs on while the graph is read. Only names and sizes leave the node.",
+              ]
+            : [
+                  ` to copy ${size(plan.bytes)}, and gives up if that takes over ${limit}.`,
+                  "It runs on while the copy is scanned. The copy does not leave the node.",
+              ];
     return ask({
         title: "Pause a process?",
         body: [
@@ -22,13 +33,9 @@ function confirmPause({ target, plan, notes: remarks }) {
                 null,
                 `This stops ${target.service} (pid ${target.pid} on ${target.node}) for `,
                 h("b", null, `about ${pause(plan.pause_us)}`),
-                ` to copy ${size(plan.bytes)}, and gives up if that takes over ${pause(1000 * LONGEST_PAUSE_MS)}.`,
+                purpose,
             ),
-            h(
-                "p",
-                { class: "muted" },
-                "It runs on while the copy is scanned. The copy does not leave the node.",
-            ),
+            h("p", { class: "muted" }, afterwards),
             notes(remarks),
         ],
         confirm: "Pause and scan",
@@ -41,7 +48,11 @@ function confirmPause({ target, plan, notes: remarks }) {
  * @param {AbortSignal} signal
  */
 export function holdersCard({ id, kind }, scope, signal) {
-    if (kind !== "heap") return null;
+    if (kind !== "heap" && kind !== "managed") return null;
+    const question =
+        kind === "managed"
+            ? "what roots these objects"
+            : "whether these blocks are lost or what still points to them";
     const progress = h("div");
     const answer = h("div");
     let isBusy = false;
@@ -70,7 +81,7 @@ export function holdersCard({ id, kind }, scope, signal) {
         return h(
             "p",
             { class: "muted" },
-            `Nobody has looked yet. ${who} pauses one process briefly, and tells whether these blocks are lost or what still points to them.`,
+            `Nobody has looked yet. ${who} pauses one process briefly, and tells ${question}.`,
         );
     };
     return card(

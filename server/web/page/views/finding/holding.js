@@ -42,10 +42,12 @@ function stepItem(step) {
 /**
  * The start of a long path says whose structure it is, and its end which blocks are meant.
  * @param {Lh.WhyHolder} holder
+ * @param {string} noun
  */
-function pathOf({ root, module, bytes, path }) {
+function pathOf({ root, module, bytes, retained_bytes, path }, noun) {
+    const detail = retained_bytes ? `retains ${size(retained_bytes)} in all` : module;
     const items = [
-        h("li", { class: "root" }, h("span", null, root), module && h("small", null, module)),
+        h("li", { class: "root" }, h("span", null, root), detail && h("small", null, detail)),
     ];
     let skipped = 0;
     path.forEach((step, i) => {
@@ -54,7 +56,7 @@ function pathOf({ root, module, bytes, path }) {
             skipped += step.count;
             return;
         }
-        if (skipped) items.push(h("li", { class: "muted" }, plural(skipped, "more block")));
+        if (skipped) items.push(h("li", { class: "muted" }, plural(skipped, `more ${noun}`)));
         items.push(stepItem(step));
         skipped = 0;
     });
@@ -64,9 +66,15 @@ function pathOf({ root, module, bytes, path }) {
     ];
 }
 
-/** @param {Lh.WhyStack} entry */
-function fateOf(entry) {
-    const { live_bytes, live_count, lost_bytes, unknown_bytes, cycle, lost_owner, held_by } = entry;
+/**
+ * @param {Lh.WhyStack} entry
+ * @param {boolean} isManaged
+ */
+function fateOf(entry, isManaged) {
+    const { live_bytes, live_count, lost_bytes, held_bytes, cycle, lost_owner, held_by } = entry;
+    const noun = isManaged ? "object" : "block";
+    // A runtime has a few objects of its own that need no root.
+    const unknown_bytes = isManaged && entry.unknown_bytes <= held_bytes ? 0 : entry.unknown_bytes;
     const unheld = lost_bytes || unknown_bytes;
     const fate = lost_bytes
         ? badge("Lost", "danger")
@@ -77,12 +85,7 @@ function fateOf(entry) {
     return h(
         "div",
         { class: "fate" },
-        h(
-            "p",
-            { class: "row" },
-            fate,
-            `${part}${size(live_bytes)} in ${plural(live_count, "block")}`,
-        ),
+        h("p", { class: "row" }, fate, `${part}${size(live_bytes)} in ${plural(live_count, noun)}`),
         stack(entry, 1),
         cycle && [
             h("p", null, `In ${plural(cycle.count, "cycle")}, made of`),
@@ -99,13 +102,14 @@ function fateOf(entry) {
         held_by
             .filter(({ bytes }) => bytes >= live_bytes / 100)
             .slice(0, HOLDERS_SHOWN)
-            .map(pathOf),
+            .map((holder) => pathOf(holder, noun)),
     );
 }
 
 /** @param {Lh.WhyReply} why */
-function conclusion({ selected, stacks }) {
-    if (!selected?.live_bytes) return "The scan found none of this finding’s blocks.";
+function conclusion({ selected, stacks, kind }) {
+    if (!selected?.live_bytes)
+        return `The scan found none of this finding’s ${kind === "managed" ? "objects" : "blocks"}.`;
     const { live_bytes, lost_bytes, held_bytes } = selected;
     const of = (/** @type {number} */ bytes) =>
         size(bytes) === size(live_bytes)
@@ -114,6 +118,7 @@ function conclusion({ selected, stacks }) {
     const [holder] = stacks.flatMap(({ held_by }) => held_by).sort((a, b) => b.bytes - a.bytes);
     if (lost_bytes > held_bytes)
         return `${of(lost_bytes)} is lost: the program can no longer reach it.`;
+    if (!holder && kind === "managed") return "The runtime reports no root for them.";
     if (!holder) return "No holder was found, but some memory could not be read.";
     return [
         `${of(held_bytes)} is still held, chiefly by `,
@@ -132,13 +137,13 @@ export function holding(why, when) {
         `Pid ${why.pid} on ${why.node} was scanned ${when}, with a pause of ${pause(why.pause_us ?? 0)}.`,
         why.mode === "sampled" && "The figures are estimated from samples.",
         why.partial && "Some of the heap could not be read.",
-        more > 0 && `It has ${plural(more, "more stack")}.`,
+        more > 0 && `It has ${plural(more, why.kind === "managed" ? "more type" : "more stack")}.`,
     ];
     return h(
         "div",
         { class: "stacked" },
         h("p", { class: "lead" }, conclusion(why)),
-        why.stacks.slice(0, STACKS_SHOWN).map(fateOf),
+        why.stacks.slice(0, STACKS_SHOWN).map((entry) => fateOf(entry, why.kind === "managed")),
         h("p", { class: "muted" }, remarks.filter(Boolean).join(" ")),
         notes(why.notes),
     );
