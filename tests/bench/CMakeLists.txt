@@ -30,6 +30,10 @@ add_executable(why_bench why_bench.c runs.c)
 target_link_libraries(why_bench PRIVATE test_watched m)
 add_dependencies(why_bench leakhound-inspect why_subject)
 
+add_executable(dotnet_bench dotnet_bench.c runs.c)
+target_link_libraries(dotnet_bench PRIVATE lh_managed test_dotnet test_watched m)
+add_dependencies(dotnet_bench leakhound-inspect)
+
 add_executable(formats_bench formats_bench.c runs.c)
 target_link_libraries(formats_bench PRIVATE test_watched test_cli m)
 add_dependencies(formats_bench leakhound)

@@ -115,3 +115,24 @@ void assert_targets_met(void)
     if (count)
         fail_msg("%d target%s missed", count, lh_plural((uint64_t)count));
 }
+
+int run_named_parts(const struct CMUnitTest *parts, size_t count, int argc, char **argv)
+{
+    struct CMUnitTest *named = LH_NEW(test_arena(), struct CMUnitTest, count);
+    size_t named_count = 0, known_words = 0;
+    for (size_t i = 0; named && i < count; i++) {
+        size_t known_before = known_words;
+        for (int word = 1; word < argc; word++)
+            known_words += strcmp(argv[word], parts[i].name) == 0;
+        if (argc == 1 || known_words > known_before)
+            named[named_count++] = parts[i];
+    }
+    if (known_words + 1 < (size_t)argc) {
+        fprintf(stderr, "Usage: %s [PART...]\n\nParts (default: all):\n", argv[0]);
+        for (size_t i = 0; i < count; i++)
+            fprintf(stderr, "  %s\n", parts[i].name);
+        return 2;
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    return _cmocka_run_group_tests("parts", named, named_count, NULL, NULL) != 0;
+}

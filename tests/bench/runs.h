@@ -50,3 +50,6 @@ void expect_at_most(const char *what, double figure, double limit);
 
 /// Ends every part: fails it if any figure was over its limit.
 void assert_targets_met(void);
+
+/// A benchmark's main: runs the parts that its words name, or all, and gives the exit status.
+int run_named_parts(const struct CMUnitTest *parts, size_t count, int argc, char **argv);

@@ -123,22 +123,9 @@ static void run_part(void **state)
 
 int main(int argc, char **argv)
 {
-    struct CMUnitTest tests[LH_COUNT(parts)] = {0}; // cmocka passes over the empty ones
-    int named_count = 0;
-    for (size_t i = 0; i < LH_COUNT(parts); i++) {
-        int named_before = named_count;
-        for (int word = 1; word < argc; word++)
-            named_count += lh_text_equal(argv[word], parts[i].name);
-        if (argc == 1 || named_count > named_before)
-            tests[i] = (struct CMUnitTest){
-                .name = parts[i].name, .test_func = run_part, .initial_state = (void *)&parts[i]};
-    }
-    if (named_count < argc - 1) {
-        fputs("Usage: why_bench [PART...]\n\nParts (default: all):\n", stderr);
-        for (size_t i = 0; i < LH_COUNT(parts); i++)
-            fprintf(stderr, "  %s\n", parts[i].name);
-        return 2;
-    }
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+    struct CMUnitTest tests[LH_COUNT(parts)];
+    for (size_t i = 0; i < LH_COUNT(parts); i++)
+        tests[i] = (struct CMUnitTest){
+            .name = parts[i].name, .test_func = run_part, .initial_state = (void *)&parts[i]};
+    return run_named_parts(tests, LH_COUNT(tests), argc, argv);
 }
