@@ -230,6 +230,7 @@ static struct lh_error *create_collector(struct agent *agent, const struct agent
         .node_observed = on_node_observed,
         .left_out = on_left_out,
         .brief_processes = config->brief_processes,
+        .reads_dotnet_counters = config->reads_dotnet_counters,
         .owner = agent,
     };
     return collector_create(&collector, &agent->collector);

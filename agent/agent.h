@@ -17,6 +17,7 @@ struct agent_config {
     int64_t first_interval_ms; // 0 for none
     int ready_fd;              // -1 for none
     int64_t brief_processes;   // see agent/collect/crowd.h
+    bool reads_dotnet_counters;
     struct policy policy;
     struct systemd systemd;
     struct shelf_config dumps;

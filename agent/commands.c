@@ -4,9 +4,10 @@
 
 #include "agent/collect/debug_files.h"
 #include "agent/collect/fetch.h"
+#include "base/clock.h"
 #include "proto/module_id.h"
 
-enum { MOST_WAITING = 256 };
+enum { MOST_WAITING = 256, LONGEST_SAMPLE_WAIT_MS = 15 * LH_SECOND_MS };
 enum { MOST_MODULE_NAME_BYTES = sizeof(struct lh_module_id) }; // longer than any id
 
 struct waiting_result {
@@ -24,6 +25,14 @@ struct waiting_fetch {
     uint64_t ticket;
 };
 
+/// A command for counters, to be run again once .NET processes have sent fresh ones.
+struct waiting_sample {
+    uint64_t id;
+    struct lh_arena arena;
+    Lh__SnapshotCommand *which;
+    int64_t latest_boot_ms; // or later commands could put it off for ever
+};
+
 static void waiting_deinit(struct waiting_result *waiting)
 {
     lh_arena_deinit(&waiting->arena);
@@ -36,6 +45,10 @@ void commands_deinit(struct commands *commands)
         waiting_deinit(&commands->waiting.items[i]);
     free(commands->waiting.items);
     memset(&commands->waiting, 0, sizeof commands->waiting);
+    for (size_t i = 0; i < commands->samples.count; i++)
+        lh_arena_deinit(&commands->samples.items[i].arena);
+    free(commands->samples.items);
+    memset(&commands->samples, 0, sizeof commands->samples);
     for (size_t i = 0; i < commands->fetches.count; i++)
         free(commands->fetches.items[i].command.module);
     free(commands->fetches.items);
@@ -67,21 +80,59 @@ static void finish(struct commands *commands, struct waiting_result *waiting)
     waiting_deinit(waiting);
 }
 
-static struct lh_error *run_snapshot(struct commands *commands, const Lh__Command *command)
+static struct lh_error *put_off_sample(struct commands *commands, uint64_t id,
+                                       const Lh__SnapshotCommand *which)
+{
+    if (commands->samples.count >= MOST_WAITING)
+        return lh_error_new(LH_LIMIT, "%d commands already wait for .NET counters", MOST_WAITING);
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct waiting_sample sample = {.id = id,
+                                    .latest_boot_ms = lh_now_boot_ms() + LONGEST_SAMPLE_WAIT_MS};
+    struct lh_bytes packed;
+    LH_TRY(lh_pb_pack(&arena, &which->base, &packed));
+    LH_TRY(lh_pb_unpack(&arena, &lh__snapshot_command__descriptor, packed, &sample.which));
+    sample.arena = arena;
+    LH_TRY_ALLOC(LH_PUSH(NULL, &commands->samples, sample));
+    arena = (struct lh_arena){0};
+    return NULL;
+}
+
+static struct lh_error *run_snapshot(struct commands *commands, uint64_t id,
+                                     const Lh__SnapshotCommand *which, bool may_wait)
 {
     if (commands->waiting.count >= MOST_WAITING)
         return lh_error_new(LH_LIMIT, "%d snapshot commands are already waiting", MOST_WAITING);
     LH_TRY_ALLOC(LH_RESERVE(NULL, &commands->waiting, 1));
-    struct waiting_result waiting = {.id = command->id};
+    struct waiting_result waiting = {.id = id};
+    int64_t began_boot_ms = lh_now_boot_ms();
     waiting.next_sequence = reporter_flush(commands->reporter) + 1;
     waiting.failure =
-        collector_snapshot(commands->collector, command->snapshot, &waiting.arena, &waiting.taken);
+        collector_snapshot(commands->collector, which, &waiting.arena, &waiting.taken);
     waiting.last_sequence = reporter_flush(commands->reporter);
+    if (may_wait && collector_ask_fresh_counters(commands->collector, began_boot_ms)) {
+        waiting_deinit(&waiting);
+        return put_off_sample(commands, id, which);
+    }
     if (outbox_is_empty(commands->outbox))
         finish(commands, &waiting);
     else
         commands->waiting.items[commands->waiting.count++] = waiting;
     return NULL;
+}
+
+static void take_samples(struct commands *commands)
+{
+    while (commands->samples.count &&
+           (!collector_awaits_counters(commands->collector) ||
+            lh_now_boot_ms() >= commands->samples.items->latest_boot_ms)) {
+        struct waiting_sample *all = commands->samples.items, sample = *all;
+        memmove(all, all + 1, --commands->samples.count * sizeof *all);
+        struct lh_error *err = run_snapshot(commands, sample.id, sample.which, false);
+        if (err)
+            answer_failure(commands, sample.id, err);
+        lh_error_free(err);
+        lh_arena_deinit(&sample.arena);
+    }
 }
 
 void commands_conclude(void *owner, struct task *task, struct lh_error *failure)
@@ -140,6 +191,7 @@ static void answer_fetch(struct commands *commands, const struct waiting_fetch *
 
 void commands_pump(struct commands *commands)
 {
+    take_samples(commands);
     while (commands->fetches.count && uplink_has_room(commands->uplink)) {
         struct waiting_fetch *all = commands->fetches.items, fetch = *all;
         memmove(all, all + 1, --commands->fetches.count * sizeof *all);
@@ -172,7 +224,7 @@ void commands_run(struct commands *commands, const Lh__Command *command)
     struct lh_error *err;
     switch (command->body_case) {
     case LH__COMMAND__BODY_SNAPSHOT:
-        err = run_snapshot(commands, command);
+        err = run_snapshot(commands, command->id, command->snapshot, command->snapshot->counters);
         break;
     case LH__COMMAND__BODY_FETCH:
     case LH__COMMAND__BODY_READ_DUMP:

@@ -20,6 +20,7 @@ struct commands {
     struct outbox *outbox;
     struct uplink *uplink;
     LH_VECTOR(struct waiting_result) waiting;
+    LH_VECTOR(struct waiting_sample) samples;
     LH_VECTOR(struct waiting_fetch) fetches; // oldest first
 };
 
@@ -28,7 +29,8 @@ void commands_deinit(struct commands *commands);
 
 void commands_run(struct commands *commands, const Lh__Command *command);
 
-/// Answers fetches, as far as the uplink has room. Call it in each turn of the loop.
+/// Answers fetches, as far as the uplink has room, and takes the samples that waited for .NET
+/// counters. Call it in each turn of the loop.
 void commands_pump(struct commands *commands);
 
 /// The controller's `done`, whose owner is the struct commands.

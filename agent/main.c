@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/collect/counters/runtimes.h"
 #include "agent/collect/crowd.h"
 #include "agent/join.h"
 #include "agent/spool/outbox.h"
@@ -32,7 +33,7 @@ struct options {
     char *config, *state, *server, *token, *name, *log_level, *spool_folder;
     lh_texts labels, addresses;
     int64_t interval_ms, first_interval_ms, ready_fd, spool_bytes, brief_processes;
-    bool join_only, unaddressed, version;
+    bool join_only, unaddressed, dotnet_counters, version;
     struct policy policy;
     struct systemd systemd;
     struct shelf_config dumps;
@@ -66,6 +67,8 @@ static const struct lh_option option_table[] = {
      "The most that may wait there; then the oldest are dropped (default: 256M)"},
     {"brief-processes", "N", LH_OPTION_COUNT, FIELD(brief_processes),
      "Report this many young processes of a service in 10 hours; count the rest (default: 64)"},
+    {RUNTIMES_KEY, NULL, LH_OPTION_FLAG, FIELD(dotnet_counters),
+     "Read the managed heap's counters from each .NET process"},
     {POLICY_ATTACH_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ATTACH]),
      "Let the server load the probe into running processes, and set their rates"},
     {POLICY_ENABLE_KEY, NULL, LH_OPTION_FLAG, FIELD(policy.allows[POLICY_ENABLE]),
@@ -234,6 +237,7 @@ static struct lh_error *serve(struct lh_arena *arena, struct options *options)
                                   .first_interval_ms = LH_MAX(options->first_interval_ms, 0),
                                   .ready_fd = (int)options->ready_fd,
                                   .brief_processes = options->brief_processes,
+                                  .reads_dotnet_counters = options->dotnet_counters,
                                   .policy = options->policy,
                                   .systemd = options->systemd,
                                   .dumps = options->dumps};

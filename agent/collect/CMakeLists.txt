@@ -15,6 +15,7 @@ add_library(lh_collect
   counters/node.c
   counters/oom.c
   counters/pace.c
+  counters/runtimes.c
   counters/skips.c
   counters/smaps.c
   coverage.c

@@ -148,6 +148,7 @@ static void end(struct census *census, struct bystander *bystander, bool by_exec
     if (bystander->standing == REPORTED) {
         struct observation observation = describe(bystander);
         ending_describe(&ending, lh_now_unix_ms(), &observation.process);
+        gauge_describe(&bystander->gauge, &observation.process);
         lh_log_error(LH_LOG_WARNING, census->observed(census->owner, &observation),
                      "cannot report the end of process %d", bystander->pid);
     }
@@ -270,6 +271,7 @@ static struct lh_error *report(const struct walk *walk, struct bystander *bystan
     };
     struct observation observation = describe(bystander);
     observation.counters = gauge_read(&bystander->gauge, request, &arena);
+    gauge_describe(&bystander->gauge, &observation.process);
     return census->observed(census->owner, &observation);
 }
 
@@ -304,6 +306,8 @@ static struct lh_error *report_if_due(const struct walk *walk, struct bystander 
         return NULL;
     struct outline outline = {stat->resident_bytes, stat->virtual_bytes, stat->threads,
                               count_open_files(walk, bystander->pid)};
+    if (gauge_has_news(&bystander->gauge))
+        bystander->pace = (struct report_pace){0};
     bool is_due = is_asked ||
                   report_pace_is_due(&bystander->pace, outline, intervals_rested(walk, bystander));
     return is_due ? report(walk, bystander, stat, outline) : NULL;
@@ -348,7 +352,7 @@ static bool may_rest(const struct walk *walk, const struct bystander *bystander,
         return false;
     if (bystander->standing == FOREIGN)
         return !bystander->address.is_home;
-    return bystander->standing == REPORTED &&
+    return bystander->standing == REPORTED && !gauge_has_news(&bystander->gauge) &&
            intervals_rested(walk, bystander) < bystander->pace.rest_intervals;
 }
 

@@ -39,9 +39,10 @@ struct collector {
     uint64_t arrivals; // of watches
 };
 
-static size_t room_for_processes(void)
+static size_t room_for_processes(const struct collector_config *config)
 {
-    long room = (sysconf(_SC_OPEN_MAX) - OTHER_DESCRIPTORS) / DESCRIPTORS_A_PROCESS;
+    long others = OTHER_DESCRIPTORS + (config->reads_dotnet_counters ? RUNTIMES_MOST_TRACES : 0);
+    long room = (sysconf(_SC_OPEN_MAX) - others) / DESCRIPTORS_A_PROCESS;
     return (size_t)LH_MAX(room, FEWEST_PROCESSES);
 }
 
@@ -56,7 +57,7 @@ struct lh_error *collector_create(const struct collector_config *config,
 {
     struct collector *made = malloc(sizeof *made);
     LH_TRY_ALLOC(*collector = made);
-    size_t room = room_for_processes();
+    size_t room = room_for_processes(config);
     *made = (struct collector){
         .config = *config,
         .roster = {.addressees = config->addressees,
@@ -76,7 +77,11 @@ struct lh_error *collector_create(const struct collector_config *config,
     meter_init(&made->meter, config->cadence.interval_ms);
     LH_TRY(census_start(&made->census));
     LH_TRY(offers_create(config->addressees, config->addressee_count, &made->offers));
-    if (!wake_on(made, offers_fd(made->offers), NULL) || !wake_on(made, made->census.epoll, NULL))
+    struct runtimes *runtimes = &made->meter.runtimes;
+    if (config->reads_dotnet_counters)
+        LH_TRY(runtimes_switch_on(runtimes, config->cadence.interval_ms));
+    if (!wake_on(made, offers_fd(made->offers), NULL) || !wake_on(made, made->census.epoll, NULL) ||
+        (config->reads_dotnet_counters && !wake_on(made, runtimes->epoll, NULL)))
         return lh_error_errno(errno, "cannot wait for processes");
     return NULL;
 }
@@ -103,6 +108,7 @@ int collector_fd(const struct collector *collector)
 int64_t collector_due_boot_ms(const struct collector *collector)
 {
     int64_t due_boot_ms = LH_MIN(collector->scan_due_boot_ms, collector->glance_due_boot_ms);
+    due_boot_ms = LH_MIN(due_boot_ms, runtimes_due_ms(&collector->meter.runtimes));
     for (size_t i = 0; i < collector->roster.watches.count; i++) {
         const struct watch *watch = collector->roster.watches.items[i];
         if (watch->is_finished)
@@ -342,6 +348,7 @@ void collector_work(struct collector *collector)
     int64_t now_boot_ms = lh_now_boot_ms();
     meter_begin_turn(&collector->meter);
     take_offers(collector);
+    runtimes_work(&collector->meter.runtimes, now_boot_ms);
     bool scans = now_boot_ms >= collector->scan_due_boot_ms;
     if (scans) {
         const struct cadence *cadence = &collector->config.cadence;
@@ -442,6 +449,16 @@ struct lh_error *collector_snapshot(struct collector *collector, const Lh__Snaps
     observe_due(collector, lh_now_boot_ms());
     take_census(collector, true, which);
     return list_taken(roster, which, arena, taken);
+}
+
+bool collector_ask_fresh_counters(struct collector *collector, int64_t since_boot_ms)
+{
+    return runtimes_ask_fresh(&collector->meter.runtimes, since_boot_ms, lh_now_boot_ms());
+}
+
+bool collector_awaits_counters(const struct collector *collector)
+{
+    return runtimes_owe_fresh(&collector->meter.runtimes);
 }
 
 struct lh_error *collector_list(struct collector *collector, const Lh__SnapshotCommand *which,

@@ -23,6 +23,7 @@ struct collector_config {
     node_observed_fn *node_observed;
     left_out_fn *left_out; // NULL to report every process
     int64_t brief_processes;
+    bool reads_dotnet_counters;
     void *owner;
 };
 
@@ -54,6 +55,11 @@ typedef LH_VECTOR(Lh__SnapshotTaken) snapshots_taken;
 LH_MUST_USE struct lh_error *collector_snapshot(struct collector *collector,
                                                 const Lh__SnapshotCommand *which,
                                                 struct lh_arena *arena, snapshots_taken *taken);
+
+/// A .NET runtime sends counters in its own time. This says whether any that has been sampled since
+/// then is yet to send newer ones; collector_awaits_counters is then true until all have.
+bool collector_ask_fresh_counters(struct collector *collector, int64_t since_boot_ms);
+bool collector_awaits_counters(const struct collector *collector);
 
 /// Catches up as collector_snapshot does, and lists this agent's running processes that match, with
 /// or without a probe. A pid finds its process whomever that is addressed to.

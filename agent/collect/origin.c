@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "agent/collect/dotnet/application.h"
 #include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
 #include "agent/probe/ledger.h"
@@ -144,6 +145,8 @@ struct lh_error *origin_find(const struct roster *roster, pid_t pid, const struc
         origin->service =
             lh_arena_copy(arena, origin->unit, (size_t)(strrchr(origin->unit, '.') - origin->unit));
     if (!origin->service || !*origin->service)
+        origin->service = application_of_process(arena, pid, origin->command);
+    if (!origin->service)
         origin->service = origin->command;
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "agent/collect/dotnet/application.h"
 #include "agent/collect/perf_map.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -51,9 +52,13 @@ static void take_identity(struct watch *watch)
         identity->instance = lh_random();
     if (!*identity->command)
         snprintf(identity->command, sizeof identity->command, "%s", process->command);
-    if (!*identity->service)
-        snprintf(identity->service, sizeof identity->service, "%s",
-                 *identity->command ? identity->command : "unnamed");
+    if (*identity->service)
+        return;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const char *service = application_of_process(&arena, process->pid, identity->command);
+    if (!service)
+        service = *identity->command ? identity->command : "unnamed";
+    snprintf(identity->service, sizeof identity->service, "%s", service);
 }
 
 static void take_ledger(struct watch *watch, struct opened_ledger *ledger)
@@ -225,6 +230,7 @@ struct lh_error *watch_describe(struct watch *watch, const struct compact_snapsh
             explain_end(watch, snapshot);
         ending_describe(&watch->ending, now_unix_ms, report);
     }
+    gauge_describe(&watch->gauge, report);
     return describe_coverage(watch, arena, observation);
 }
 

@@ -15,19 +15,32 @@ static void add_size(struct table *table, bool is_known, int64_t bytes)
 /// The distinct reasons, each said once under the table. A row has its reason's number.
 typedef LH_VECTOR(const char *) reason_list;
 
+/// "[1]", or "" if there is no reason.
+static struct lh_label mark_reason(struct table *table, const char *reason, reason_list *reasons)
+{
+    struct lh_label mark = {0};
+    if (!reason)
+        return mark;
+    size_t index = 0;
+    while (index < reasons->count && !lh_text_equal(reasons->items[index], reason))
+        index++;
+    if (index == reasons->count && !LH_PUSH(table->arena, reasons, reason))
+        table->failed = true;
+    snprintf(mark.text, sizeof mark.text, "[%zu]", index + 1);
+    return mark;
+}
+
 static void add_coverage(struct table *table, const Lh__Process *process, reason_list *reasons)
 {
-    struct lh_enum_name name = lh_pb_enum_name(&lh__coverage__descriptor, (int)process->coverage);
-    if (!process->reason) {
-        table_add(table, name.text);
-        return;
-    }
-    size_t index = 0;
-    while (index < reasons->count && !lh_text_equal(reasons->items[index], process->reason))
-        index++;
-    if (index == reasons->count && !LH_PUSH(table->arena, reasons, process->reason))
-        table->failed = true;
-    table_printf(table, "%s [%zu]", name.text, index + 1);
+    const char *lack = NULL;
+    if (process->runtime_reason)
+        table->failed |= !(
+            lack = lh_arena_printf(table->arena, "no .NET counters: %s", process->runtime_reason));
+    struct lh_label first = mark_reason(table, process->reason, reasons);
+    struct lh_label second = mark_reason(table, lack, reasons);
+    table_printf(table, "%s%s%s%s",
+                 lh_pb_enum_name(&lh__coverage__descriptor, (int)process->coverage).text,
+                 process->reason || lack ? " " : "", first.text, second.text);
 }
 
 static void add_names(struct table *table, const Lh__Process *process)

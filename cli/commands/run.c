@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/collect/dotnet/application.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -110,6 +111,9 @@ static struct lh_error *prepare(struct run *run)
     LH_TRY(local_fleet_add_agent(&run->fleet, &agent));
     struct probe_settings probe = run->call->shared.probe;
     probe.agent = agent.address;
+    if (!probe.service)
+        probe.service = application_of_words(
+            &run->call->arena, (const char *const *)run->call->words.items, run->call->words.count);
     if (!probe.service)
         probe.service = run->name;
     return preload_add(&run->call->arena, &probe);

@@ -106,6 +106,7 @@ struct lh_error *local_fleet_add_agent(struct local_fleet *fleet, const struct l
         lh_arena_printf(arena, "--first-interval=%" PRId64 "ms", first_ms),
         "--log-level=warning",
         "--config=/dev/null", // the machine's file is for its fleet's agent
+        "--dotnet-counters",
         "--allow-attach",
         "--allow-enable",
         "--allow-dump",

@@ -1,11 +1,13 @@
 #include "server/api/status.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "proto/audit.h"
 #include "server/api/control.h"
@@ -18,6 +20,7 @@
 #include "server/store/servers.h"
 
 enum { GIVING_UP_IS_NEWS_MS = LH_DAY_MS };
+enum { MOST_RUNTIME_REASONS = 5 }; // the last stands for all the rest
 
 #define CLONE_IS_NEWS_MS (3 * LH_MINUTE_MS)
 #define AUTHORITY_END_IS_NEWS_MS (60 * LH_DAY_MS)
@@ -121,13 +124,12 @@ static struct lh_error *check_nodes(const struct asking *asking, struct transact
     return NULL;
 }
 
-/// A reason's advice, if it has any, follows a semicolon.
-static struct lh_error *add_gap(struct lh_arena *arena, Lh__StatusReply *reply,
-                                struct gap_group group)
+/// `what` ends with the reason, whose advice, if it has any, follows a semicolon.
+static struct lh_error *add_reasoned(struct lh_arena *arena, Lh__StatusReply *reply, char *what,
+                                     const char *reason)
 {
-    char *what = gaps_sentence(arena, group);
     LH_TRY_ALLOC(what);
-    char *cut = strstr(what + strlen(what) - strlen(group.example->reason), "; ");
+    char *cut = strstr(what + strlen(what) - strlen(reason), "; ");
     if (!cut)
         return add_problem(arena, reply, what, "'leakhound ps' gives the reason for each process.");
     *cut = '\0';
@@ -170,7 +172,31 @@ static struct lh_error *check_processes(struct lh_arena *arena, struct transacti
     if (reply->nodes_total && !reply->processes_probed)
         LH_TRY(explain_idleness(arena, turned_off, reply));
     for (size_t i = 0; i < groups.count; i++)
-        LH_TRY(add_gap(arena, reply, groups.items[i]));
+        LH_TRY(add_reasoned(arena, reply, gaps_sentence(arena, groups.items[i]),
+                            groups.items[i].example->reason));
+    return NULL;
+}
+
+static struct lh_error *check_runtimes(struct lh_arena *arena, struct transaction *tx,
+                                       Lh__StatusReply *reply)
+{
+    stored_processes lacking = {0};
+    LH_TRY(store_list_without_counters(tx, arena, &lacking));
+    for (size_t first = 0, end, told = 0; first < lacking.count; first = end, told++) {
+        const Lh__Process *shown = &lacking.items[first].shown;
+        end = told + 1 == MOST_RUNTIME_REASONS ? lacking.count : first + 1;
+        while (end < lacking.count &&
+               lh_text_equal(lacking.items[end].shown.runtime_reason, shown->runtime_reason))
+            end++;
+        const char *others =
+            end - first > 1 ? lh_arena_printf(arena, " and %zu more", end - first - 1) : "";
+        LH_TRY_ALLOC(others);
+        LH_TRY(add_reasoned(
+            arena, reply,
+            lh_arena_printf(arena, "No .NET counters from %s (pid %" PRId64 " on %s)%s: %s",
+                            shown->service, shown->pid, shown->node, others, shown->runtime_reason),
+            shown->runtime_reason));
+    }
     return NULL;
 }
 
@@ -296,6 +322,7 @@ struct lh_error *answer_status(const struct asking *asking, Lh__StatusReply **an
     LH_TRY(check_clones(asking->arena, &tx, reply));
     LH_TRY(check_authority(asking, reply));
     LH_TRY(check_processes(asking->arena, &tx, reply));
+    LH_TRY(check_runtimes(asking->arena, &tx, reply));
     LH_TRY(describe_history(&tx, asking->arena, reply));
     LH_TRY(check_receivers(asking->arena, &tx, reply));
     return check_symbols(asking->arena, &tx, reply);

@@ -107,6 +107,7 @@ lh_subject(embrace_subject embrace_subject.cpp)
 lh_test(holders LABEL e2e LIBRARIES test_cli NEEDS leakhound attic_subject embrace_subject)
 
 add_subdirectory(dotnet)
+lh_test(dotnet_counters LABEL e2e LIBRARIES test_cli test_dotnet NEEDS leakhound)
 lh_test(dotnet_client LABEL e2e LIBRARIES test_dotnet)
 lh_test(dotnet_graph LABEL e2e LIBRARIES test_dotnet lh_control NEEDS leakhound-inspect)
 lh_test(dotnet_why LABEL e2e LIBRARIES test_dotnet test_cli NEEDS leakhound)

@@ -7,8 +7,11 @@
 
 #include "agent/collect/counters/descriptors.h"
 #include "agent/collect/counters/smaps.h"
+#include "agent/collect/dotnet/runtime.h"
 #include "base/clock.h"
 #include "base/hash.h"
+
+enum { FEWEST_DOTNET_THREADS = 4 };
 
 static int64_t read_most_mappings(struct meter *meter)
 {
@@ -28,6 +31,7 @@ void meter_init(struct meter *meter, int64_t interval_ms)
 
 void meter_deinit(struct meter *meter)
 {
+    runtimes_deinit(&meter->runtimes);
     oom_watch_deinit(&meter->oom);
     cgroups_deinit(&meter->cgroups);
     lh_arena_deinit(&meter->arena);
@@ -66,6 +70,7 @@ void gauge_deinit(struct gauge *gauge)
     if (gauge->pace.samples_growing)
         gauge->meter->growing--;
     cgroup_release(gauge->cgroup);
+    runtime_destroy(gauge->runtime);
     *gauge = (struct gauge){.meter = gauge->meter};
 }
 
@@ -166,6 +171,24 @@ static bool look_deeper(struct gauge *gauge, struct gauge_request request, struc
     return true;
 }
 
+/// A program may start its runtime late, so it is looked for again, ever more rarely.
+static void add_runtime(struct gauge *gauge, pid_t pid, const struct proc_stat *stat,
+                        struct lh_sample *sample)
+{
+    if (!gauge->is_dotnet && stat->threads >= FEWEST_DOTNET_THREADS &&
+        __builtin_popcount(++gauge->runtime_looks) == 1)
+        gauge->is_dotnet = dotnet_runs_in(pid);
+    struct runtimes *runtimes = &gauge->meter->runtimes;
+    if (!gauge->is_dotnet || !runtimes->period_ms)
+        return;
+    int64_t now_boot_ms = lh_now_boot_ms();
+    if (!gauge->runtime)
+        gauge->runtime =
+            runtime_create(runtimes, (struct dotnet_process){pid, stat->start_ticks}, now_boot_ms);
+    if (gauge->runtime)
+        runtime_sample(gauge->runtime, now_boot_ms, sample);
+}
+
 const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request request,
                                     struct lh_arena *arena)
 {
@@ -187,6 +210,7 @@ const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request re
     }
     add_limits(gauge, &sample);
     cgroup_read(gauge->cgroup, &sample);
+    add_runtime(gauge, request.pid, &stat, &sample);
     // What a process shows while it is torn down would pass for a sudden fall.
     if (is_deep && !stat.is_exiting &&
         (!skips_pass(&meter->skips, proc_read_stat(request.pid, &stat)) || stat.is_exiting))
@@ -195,6 +219,25 @@ const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request re
     if (report)
         LH_PB_SET(report, process, request.key);
     return report;
+}
+
+bool gauge_has_news(const struct gauge *gauge)
+{
+    return gauge->runtime && runtime_has_news(gauge->runtime);
+}
+
+void gauge_describe(const struct gauge *gauge, Lh__ProcessReport *report)
+{
+    if (!gauge->is_dotnet)
+        return;
+    report->runtime = ".NET";
+    if (report->has_ended_unix_ms)
+        return;
+    if (gauge->runtime)
+        report->runtime_reason = (char *)runtime_reason(gauge->runtime);
+    else if (!gauge->meter->runtimes.period_ms)
+        report->runtime_reason =
+            "they are off on its node; set '" RUNTIMES_KEY " = yes' in its agent's config";
 }
 
 struct ending gauge_explain_end(struct gauge *gauge, const struct process *process)

@@ -5,6 +5,7 @@
 #include "agent/collect/counters/node.h"
 #include "agent/collect/counters/oom.h"
 #include "agent/collect/counters/pace.h"
+#include "agent/collect/counters/runtimes.h"
 #include "agent/collect/process.h"
 #include "proto/pb.h"
 
@@ -16,6 +17,7 @@ struct meter {
     struct cgroups cgroups;
     struct oom_watch oom;
     struct node_gauge node;
+    struct runtimes runtimes;
     int64_t most_mappings; // vm.max_map_count
     int64_t growing;       // gauges
 };
@@ -45,6 +47,9 @@ struct gauge {
     int64_t sizes_due_boot_ms;                     // they are not carried over beyond this
     uint64_t stat_digest;                          // from when they were read
     int64_t virtual_limit_bytes, open_files_limit; // -1 for none
+    uint32_t runtime_looks;                        // samples in which it might have been .NET
+    bool is_dotnet;
+    struct runtime *runtime; // NULL while .NET counters are off
 };
 
 void gauge_deinit(struct gauge *gauge);
@@ -66,6 +71,12 @@ struct gauge_request {
 /// NULL if the process is ending or cannot be read, or there is no memory.
 const Lh__CounterReport *gauge_read(struct gauge *gauge, struct gauge_request request,
                                     struct lh_arena *arena);
+
+/// Whether it should be sampled for its managed heap's sake, however level the rest is.
+bool gauge_has_news(const struct gauge *gauge);
+
+/// Fills in the runtime of a report, after its end if it has one. It borrows from the gauge.
+void gauge_describe(const struct gauge *gauge, Lh__ProcessReport *report);
 
 struct ending {
     struct lh_label reason; // empty if unknown

@@ -24,9 +24,14 @@ static bool has_moved(int64_t from, int64_t to, int64_t least)
     return llabs(to - from) >= LH_MAX(least, from / LEAST_CHANGE_DIVISOR);
 }
 
+bool pace_size_has_moved(int64_t from_bytes, int64_t to_bytes)
+{
+    return has_moved(from_bytes, to_bytes, LEAST_CHANGE_BYTES);
+}
+
 static bool has_changed(struct outline from, struct outline to)
 {
-    return has_moved(from.memory_bytes, to.memory_bytes, LEAST_CHANGE_BYTES) ||
+    return pace_size_has_moved(from.memory_bytes, to.memory_bytes) ||
            has_moved(from.virtual_bytes, to.virtual_bytes, LEAST_VIRTUAL_CHANGE_BYTES) ||
            has_moved(from.threads, to.threads, 1) ||
            has_moved(from.open_files, to.open_files, LEAST_CHANGE_FILES);

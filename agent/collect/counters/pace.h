@@ -11,6 +11,9 @@ struct outline {
     int64_t memory_bytes, virtual_bytes, threads, open_files;
 };
 
+/// Whether a size of memory has changed enough to be worth a report.
+bool pace_size_has_moved(int64_t from_bytes, int64_t to_bytes);
+
 /// For a process with no probe. Zeroed, it has never been reported.
 struct report_pace {
     struct outline reported; // with resident bytes

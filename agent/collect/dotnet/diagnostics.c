@@ -153,6 +153,7 @@ struct lh_error *dotnet_trace_step(struct dotnet_trace *trace, struct nettrace *
     size_t len;
     LH_TRY(receive(trace, piece, sizeof piece, "in the middle of its trace", &len));
     *is_idle = !len;
+    trace->received_bytes += len;
     return nettrace_feed(reader, (struct lh_bytes){piece, len});
 }
 

@@ -33,7 +33,8 @@ struct dotnet_trace {
     struct dotnet_process process;
     int fd; // does not block; the stream for nettrace.h
     uint64_t id;
-    bool has_begun; // the runtime's reply has come
+    uint64_t received_bytes; // of the stream
+    bool has_begun;          // the runtime's reply has come
     uint8_t reply[28], reply_len;
 };
 

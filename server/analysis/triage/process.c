@@ -311,6 +311,9 @@ static const char *next_verb(const struct visit *visit)
     cause_t cause = visit->told->cause;
     if (cause == CAUSE(NONE) || cause == CAUSE(FILES) || cause == CAUSE(RETENTION))
         return "counters";
+    if (cause == CAUSE(MANAGED) &&
+        visit->chart.live[LH__KIND__MANAGED].bytes.count < RISE_LEAST_MARKS && may_attach(visit))
+        return "snapshot";
     if (!has_probe(visit))
         return may_attach(visit) ? "attach" : "counters";
     if (cause == CAUSE(UNEXPLAINED))
@@ -331,7 +334,8 @@ static struct lh_error *tell_next(struct visit *visit)
     const char *options =
         looks_closer ? lh_arena_printf(scratch, " --sample-bytes %d --for 10m", CLOSE_SAMPLE_BYTES)
         : attaches   ? ""
-                     : visit->origin.window;
+        : strcmp(verb, "snapshot") == 0 ? " --kind managed"
+                                        : visit->origin.window;
     // A verdict is surest from all of a service's processes.
     bool by_service = process->service && (!process->pid || strcmp(verb, "leaks") == 0);
     const char *name = by_service ? process->service : process->node;

@@ -14,3 +14,5 @@ lh_test(coverage_rules LIBRARIES lh_collect)
 lh_test(environment LIBRARIES lh_collect)
 lh_test(gauges LIBRARIES lh_collect)
 lh_test(cgroups LIBRARIES lh_collect)
+
+add_subdirectory(dotnet)

@@ -29,29 +29,31 @@ static const char *const *ended(struct words *words)
     return words->list.items;
 }
 
-/// The folder of its libraries: ROOT/shared/Microsoft.NETCore.App/VERSION.
+/// The folder of its libraries, ROOT/shared/Microsoft.NETCore.App/VERSION; or "".
 static const char *find_runtime(int major)
 {
-    const char *ten = RUNTIME_10, *eight = RUNTIME_8;
-    const char *found = major == 8 || (!major && !*ten) ? eight : ten;
-    if (*found)
-        return found;
-    if (!*ten && !*eight && getenv("CI"))
-        fail_msg("CI needs .NET: put dotnet or micromamba on PATH, and run ./dev test");
-    print_message("skipped: .NET %d or its SDK is missing; ./dev test takes them from a dotnet on "
-                  "PATH, or installs them with micromamba\n",
-                  major ? major : 10);
-    skip();
-    return found;
+    return major == 8 || (!major && !*RUNTIME_10) ? RUNTIME_8 : RUNTIME_10;
 }
 
-static void need_namespaces(void)
+static bool can_contain(void)
 {
     const char *const *trial = WORDS("unshare", "--pid", "--fork", "--mount-proc", "true");
-    if (geteuid() == 0 && child_run(trial, (struct child_options){0}).status == 0)
-        return;
-    print_message("skipped: only root may change user and make namespaces, and not everywhere\n");
-    skip();
+    return geteuid() == 0 && child_run(trial, (struct child_options){0}).status == 0;
+}
+
+bool shop_can_start(struct shop_options options)
+{
+    if (!*find_runtime(0) && getenv("CI"))
+        fail_msg("CI needs .NET: put dotnet or micromamba on PATH, and run ./dev test");
+    if (!*find_runtime(options.runtime))
+        print_message("skipped: .NET %d or the SDK is missing; ./dev test takes them from a dotnet "
+                      "on PATH, or installs them with micromamba\n",
+                      options.runtime ? options.runtime : 10);
+    else if (options.is_contained && !can_contain())
+        print_message("skipped: only root may change user and make namespaces, where allowed\n");
+    else
+        return true;
+    return false;
 }
 
 static size_t written_bytes(const struct child *child)
@@ -91,12 +93,13 @@ static struct dotnet_process identify(pid_t started, bool is_contained)
 
 struct shop shop_start(struct shop_options options)
 {
+    if (!shop_can_start(options))
+        skip();
     const char *runtime = find_runtime(options.runtime), *version = lh_base_name(runtime);
     const char *root = test_text("%s/../../..", runtime), *program = test_built("tests/shop");
     const char *folder = test_folder();
     struct words argv = {0}, environment = {0};
     if (options.is_contained) {
-        need_namespaces();
         add(&argv, WORDS("unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", contain,
                          "sh", folder, root, program));
         root = test_text("%s/dotnet", folder);

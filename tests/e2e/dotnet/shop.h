@@ -17,6 +17,9 @@ struct shop {
     struct dotnet_process process; // the runtime's, as the test sees it
 };
 
+/// Whether shop_start could start it. If not, this prints why.
+bool shop_can_start(struct shop_options options);
+
 /// Returns once it obeys. Skips the test, with the reason, where that runtime is missing or
 /// namespaces cannot be made; but in CI a machine with no .NET at all fails it.
 struct shop shop_start(struct shop_options options);
