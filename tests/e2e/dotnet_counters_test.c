@@ -1,6 +1,7 @@
 // Managed or native: the counters of real .NET processes, from the runtime to `triage`.
 #include <signal.h>
 
+#include "agent/collect/dotnet/figures.h"
 #include "base/text.h"
 #include "tests/e2e/dotnet/shop.h"
 #include "tests/support/real_fleet.h"
@@ -104,6 +105,21 @@ static void grow(struct site *site, int step)
                             (int64_t)step * one->step_bytes + OTHER_BYTES);
 }
 
+/// The runtime has one timer for all who listen, which must outlast this one.
+static void listen_as_another_tool(const struct shop *shop)
+{
+    struct dotnet_provider provider = {FIGURES_PROVIDER, 0, 4, "EventCounterIntervalSec=60"};
+    struct dotnet_order order = {.providers = &provider, .provider_count = 1, .buffer_mib = 1};
+    struct dotnet_trace trace;
+    struct nettrace *reader;
+    struct figures figures = {0};
+    assert_ok(nettrace_create(figures_take_event, &figures, &reader));
+    int64_t deadline_boot_ms = lh_now_boot_ms() + LH_MINUTE_MS;
+    assert_ok(dotnet_trace_start(shop->process, &order, deadline_boot_ms, &trace));
+    assert_ok(dotnet_trace_finish(&trace, reader, deadline_boot_ms));
+    nettrace_destroy(reader);
+}
+
 static void check_growth(const char *home, const struct subject *subject)
 {
     json_t *told = triage_of(home, &subject->shop);
@@ -143,6 +159,7 @@ TEST(cache_is_managed_growth_then_retention_and_a_native_leak_is_neither)
     for (struct subject *one = site.subjects; one < site.end; one++) {
         json_t *shown = cli_await_process(site.home, one->shop.process.pid, "runtime", ".NET");
         assert_string_equal(cli_text(shown, "service"), "Shop");
+        listen_as_another_tool(&one->shop);
     }
 
     for (int step = 1; step <= FEWEST_STEPS || !have_their_causes(&site); step++) {

@@ -11,11 +11,13 @@ struct words {
     LH_VECTOR(const char *) list;
 };
 
-// $1 is an empty folder, $2 the root of .NET and $3 the program's folder.
+// $1 is an empty folder, $2 the root of .NET and $3 the program's folder. TMPDIR is an absolute
+// link, which leads nowhere if it is followed out of the namespace.
 static const char contain[] =
     "mount -t tmpfs none \"$1\" && cd \"$1\" && mkdir dotnet shop && mkdir -m 1777 private && "
-    "mount --bind \"$2\" dotnet && mount --bind \"$3\" shop && export TMPDIR=\"$1/private\" && "
-    "shift 3 && exec setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL \"$@\"";
+    "ln -s \"$1/private\" tmp && export TMPDIR=\"$1/tmp\" && "
+    "mount --bind \"$2\" dotnet && mount --bind \"$3\" shop && shift 3 && "
+    "exec setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL \"$@\"";
 
 static void add(struct words *words, const char *const *more)
 {
