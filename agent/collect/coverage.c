@@ -151,6 +151,9 @@ static const char *find_gap(const struct coverage *coverage,
     *gap = LH__GAP__OTHER_ALLOCATOR;
     if (!heap_is_far_below(coverage, snapshot->heading.sample_bytes))
         *gap = snapshot->heading.lost_samples ? LH__GAP__LOST_SAMPLES : LH__GAP__NO_GAP;
+    else if (coverage->is_dotnet)
+        return "most of its memory is not from malloc, as is usual in .NET; 'leakhound snapshot "
+               "--kind managed' shows the managed heap";
     else if (snapshot->live_bytes[LH__KIND__MMAP] > coverage->private_bytes / 2)
         return "most of its memory is not from malloc but mapped directly, as by a statically "
                "linked allocator or a managed heap; see 'leakhound top --kind mmap'";

@@ -20,7 +20,7 @@ const char *coverage_why_no_probe(pid_t pid, const struct proc_stat *stat, bool 
 struct coverage {
     const char *blind_spot; // what its program or its libraries hide from the probe
     bool is_examined;
-    bool was_attached, was_off;
+    bool was_attached, was_off, is_dotnet;
     int64_t most_heap_bytes;
     int64_t private_bytes; // the latest known
 };

@@ -183,6 +183,7 @@ static struct lh_error *describe_coverage(struct watch *watch, struct lh_arena *
     watch->coverage.was_attached = watch->identity.attached;
     if (observation->counters) {
         coverage_examine(&watch->coverage, watch->process.pid);
+        watch->coverage.is_dotnet = watch->gauge.is_dotnet;
         watch->coverage.private_bytes = watch->gauge.sizes.private_bytes;
     }
     return coverage_judge(&watch->coverage, observation->snapshot, arena, report);

@@ -38,4 +38,8 @@ add_executable(formats_bench formats_bench.c runs.c)
 target_link_libraries(formats_bench PRIVATE test_watched test_cli m)
 add_dependencies(formats_bench leakhound)
 
+add_executable(dotnet_counters_bench dotnet_counters_bench.c)
+target_link_libraries(dotnet_counters_bench PRIVATE test_cli test_dotnet test_nettrace)
+add_dependencies(dotnet_counters_bench leakhound)
+
 add_subdirectory(fleet)

@@ -105,6 +105,9 @@ TEST(a_heap_that_fell_while_private_bytes_stayed_is_retention)
     const char *out = triage(LOG(level, heap));
     assert_contains(out, "RETENTION  shop");
     assert_contains(out, "fell by 350 MiB, to 50 MiB");
+    out = triage(LOG({PRIVATE, 500 * MIB, .until = ROWS / 2, .then = "314572800"}, heap));
+    assert_contains(out, "RETENTION  shop");
+    assert_contains(out, "private memory fell only to");
     assert_contains(triage(LOG({PRIVATE, 500 * MIB, .until = ROWS / 2, .then = "157286400"}, heap)),
                     "No growth in 1 process");
 }

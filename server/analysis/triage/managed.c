@@ -82,10 +82,10 @@ static struct curve parts_of(struct curve curve, size_t first, size_t count)
 
 /// A sawtooth falls all the time, so the heap's top must now be under what was once its floor, and
 /// must not be on its way up again.
-double managed_retained_bytes(const struct managed_heap *heap, struct curve private_bytes)
+struct managed_fall managed_fall_of(const struct managed_heap *heap, struct curve private_bytes)
 {
     if (heap->curve.count < PARTS || !private_bytes.count)
-        return 0;
+        return (struct managed_fall){0};
     struct mark once = curve_lowest(parts_of(heap->curve, 0, 1));
     for (size_t part = 1; part < PARTS - 2; part++) {
         struct mark floor = curve_lowest(parts_of(heap->curve, part, 1));
@@ -95,9 +95,11 @@ double managed_retained_bytes(const struct managed_heap *heap, struct curve priv
     double fall = once.value - curve_highest(end).value;
     double regained = curve_slope(end) * curve_duration_s(end);
     double given_back = curve_at(private_bytes, once.time_s) - curve_last(private_bytes);
-    bool is_retained = fall >= fmax(LEAST_RETAINED_BYTES, curve_last(private_bytes) / 5) &&
-                       regained < fall / 4 && given_back < fall / 4;
-    return is_retained ? fall : 0;
+    double kept = fall - fmax(0, given_back);
+    bool is_retained =
+        kept >= fmax(LEAST_RETAINED_BYTES, curve_last(private_bytes) / 5) && regained < kept / 4;
+    return is_retained ? (struct managed_fall){fall, given_back >= fall / 4}
+                       : (struct managed_fall){0};
 }
 
 bool managed_lacks_full_collection(struct chart *chart, double since_s)

@@ -24,8 +24,13 @@ struct managed_gain {
 struct managed_gain managed_gain_along(struct chart *chart, const struct managed_heap *heap,
                                        const struct rise *growth);
 
-/// How far the heap has fallen, for good, with private memory staying up; 0 if it has not.
-double managed_retained_bytes(const struct managed_heap *heap, struct curve private_bytes);
+struct managed_fall {
+    double bytes;
+    bool is_partly_returned; // private memory fell too, but by much less
+};
+
+/// How far the heap has fallen, for good, with private memory staying up; zeros if it has not.
+struct managed_fall managed_fall_of(const struct managed_heap *heap, struct curve private_bytes);
 
 /// Whether its counters show that no full collection has run since then.
 bool managed_lacks_full_collection(struct chart *chart, double since_s);

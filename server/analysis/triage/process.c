@@ -64,7 +64,7 @@ static void choose_cause(struct visit *visit, cause_t of_memory)
     set_cause(visit, &indicators[VITAL_FILES], CAUSE(FILES));
     set_cause(visit, &indicators[VITAL_NONPAGED_POOL], CAUSE(KERNEL));
     set_cause(visit, &indicators[VITAL_PAGED_POOL], CAUSE(KERNEL));
-    if (!visit->behind_cause && vitals->retained_bytes > 0)
+    if (!visit->behind_cause && vitals->fall.bytes > 0)
         visit->told->cause = CAUSE(RETENTION);
     else if (!visit->behind_cause)
         visit->told->cause = count_marks(visit) < RISE_LEAST_MARKS ? CAUSE(UNKNOWN) : CAUSE(NONE);
@@ -210,9 +210,10 @@ static struct lh_error *tell_managed(struct visit *visit)
         return NULL;
     }
     struct lh_label size = lh_format_size(whole(curve_last(vitals->managed.curve)));
-    if (vitals->retained_bytes > 0)
-        SAY(visit, evidence, "The managed heap fell by %s, to %s, and private memory stayed at %s.",
-            lh_format_size(whole(vitals->retained_bytes)).text, size.text,
+    if (vitals->fall.bytes > 0)
+        SAY(visit, evidence, "The managed heap fell by %s, to %s, and private memory %s %s.",
+            lh_format_size(whole(vitals->fall.bytes)).text, size.text,
+            vitals->fall.is_partly_returned ? "fell only to" : "stayed at",
             lh_format_size(whole(curve_last(own->curve))).text);
     if (own_grows && is_managed)
         SAY(visit, evidence, "The managed heap and private memory rise together.");

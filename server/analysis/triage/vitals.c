@@ -137,8 +137,7 @@ void vitals_read(struct chart *chart, const struct lh_node_history *node, struct
     vitals->managed = managed_heap_of(chart);
     vitals->indicators[VITAL_MANAGED_HEAP] =
         indicator_of(managed->name, true, managed->curve, LEAST_BYTES);
-    vitals->retained_bytes =
-        managed_retained_bytes(managed, vitals->indicators[VITAL_PRIVATE].curve);
+    vitals->fall = managed_fall_of(managed, vitals->indicators[VITAL_PRIVATE].curve);
     split_memory(chart, vitals);
     foresee(chart, node, vitals);
 }

@@ -27,7 +27,7 @@ struct vitals {
     const struct indicator *memory; // whose gain `split` divides; NULL if no memory grows
     struct split split;
     struct managed_heap managed;
-    double retained_bytes; // see managed_retained_bytes
+    struct managed_fall fall;
 };
 
 /// `node` may be NULL.
