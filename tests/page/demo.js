@@ -1,6 +1,6 @@
 // `leakhound demo --web`, and its API.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -19,11 +19,15 @@ export function startDemo(leakhound) {
     };
     process.on("exit", stop);
     let output = "";
+    const newLink = () => {
+        const env = { ...process.env, LEAKHOUND_HOME: /LEAKHOUND_HOME=(\S+)/.exec(output)[1] };
+        return JSON.parse(execFileSync(leakhound, ["web", "--json"], { env })).url;
+    };
     return new Promise((resolve, reject) => {
         const read = (piece) => {
             output += piece;
             const link = /"url": "(.+)"/.exec(output)?.[1];
-            if (link) resolve({ link, stop });
+            if (link) resolve({ link, newLink, stop });
         };
         child.stdout.on("data", read);
         child.stderr.on("data", read);

@@ -36,6 +36,7 @@ async function runCase(run, browser, origin, tab) {
             api,
             leakhound,
             newTab,
+            newLink: demo.newLink,
             demoLeak: () => findingOf(api, "shop"),
             expect: (regex) => expected.push(regex),
         });

@@ -74,4 +74,17 @@ export default {
             await page.context().addCookies(cookies);
         }
     },
+
+    async "logging out ends the session, and a new link begins another"({
+        page,
+        load,
+        api,
+        newLink,
+    }) {
+        await page.getByRole("button", { name: "Log out" }).click();
+        await page.getByText("You are logged out").waitFor();
+        await assert.rejects(api("status"), /unauthenticated/);
+        await load(newLink());
+        await page.getByRole("heading", { name: "Fleet" }).waitFor();
+    },
 };

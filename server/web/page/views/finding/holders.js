@@ -58,7 +58,13 @@ export function holdersCard({ id, kind }, scope, signal) {
     let isBusy = false;
 
     const scan = async () => {
-        const query = { ...scope, id, max_pause_ms: LONGEST_PAUSE_MS };
+        const query = {
+            ...scope,
+            since: undefined,
+            until: undefined,
+            id,
+            max_pause_ms: LONGEST_PAUSE_MS,
+        };
         fill(progress, loading("Measuring how long the pause would be…"));
         const planned = await post("why/plan", query, signal);
         fill(progress);
