@@ -23,6 +23,7 @@ static const struct group {
     const char *node_prefix, *leaking_function;
     int64_t uptime_days; // when its history begins
 } groups[] = {
+    {"checkout", 200, 400, 400, {{"2.3.0", 30, 0}, {"2.4.0", HOURS, 12}}, .room_mib = 2048},
     {"checkout", 0, 60, 400, {{"2.3.0", HOURS, 0}}, .room_mib = 2048},
     {"checkout",
      60,
@@ -30,10 +31,9 @@ static const struct group {
      400,
      {{"2.3.0", 20, 0}, {"2.4.0", 50, 12}, {"2.4.0", HOURS, 12}},
      .room_mib = 2048},
-    {"checkout", 200, 400, 400, {{"2.3.0", 30, 0}, {"2.4.0", HOURS, 12}}, .room_mib = 2048},
     // Old, since in a young synthetic heap hundreds of so many stacks still seem to fill.
-    {"search", 0, 2, 20000, {{"7.1", HOURS, 0}}, .uptime_days = 180},
     {"search", 2, 2, 20000, {{"7.2", HOURS, 1}}, .uptime_days = 170},
+    {"search", 0, 2, 20000, {{"7.1", HOURS, 0}}, .uptime_days = 180},
     {"gateway", 0, 236, 300, {{"1.18.2", 60, 0}, {"1.19.0", HOURS, 0}}, .room_mib = 1024},
     {"payments", 0, 100, 300, {{"41", HOURS, 0}}, .room_mib = 1024},
     {"mailer", 0, 50, 200, {{"0.9", HOURS, 6}}, .room_mib = 512},
@@ -44,7 +44,7 @@ static const struct group {
      {{"</script>&amp;", HOURS, 8}},
      .room_mib = 4096,
      .node_prefix = "odd",
-     .leaking_function = "std::vector<script>::at(\"</script><b>\\\")"},
+     .leaking_function = "app::Cache<script>::put(\"</script><b>\\\")"},
 };
 
 /// The server's own job, so that findings are opened as they would have been.
@@ -90,8 +90,8 @@ static struct lh_error *judge_what_is_due(void *watcher)
 static struct lh_error *fill_group(struct judge *judge, const struct group *group, size_t percent,
                                    int64_t now_unix_ms)
 {
-    const struct group *next = group + 1;
-    bool is_last = next == groups + LH_COUNT(groups) || strcmp(next->service, group->service) != 0;
+    // A judgement counts only if the service's newest snapshot is new.
+    bool is_first = group == groups || strcmp(group[-1].service, group->service) != 0;
     for (int64_t run = 0, hour = 0; hour < HOURS; hour = group->stints[run++].until_hour) {
         const struct stint *stint = &group->stints[run];
         bool ends = stint->until_hour < HOURS;
@@ -114,7 +114,7 @@ static struct lh_error *fill_group(struct judge *judge, const struct group *grou
             .room_bytes = group->room_mib << 20,
             .watch = judge_what_is_due,
             .watcher = judge,
-            .watched_steps = ends || !is_last ? 0 : JUDGED_STEPS};
+            .watched_steps = ends || !is_first ? 0 : JUDGED_STEPS};
         LH_TRY(lh_error_wrap(fill_store(judge->api.store, plan), "filling %s", group->service));
     }
     return NULL;
