@@ -181,7 +181,17 @@ static struct https_connection begin_plan(struct site *on, struct fake_agent *ag
     https_write(&connection,
                 https_request("POST /api/v1/dump/plan", test_text(HTTPS_JSON "%s", own),
                               "{\"node\": \"mute\", \"pid\": 812}"));
-    fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND);
+    // The server first asks which process is meant, in a wait that cannot be cancelled.
+    Lh__ProcessOutcome process = LH__PROCESS_OUTCOME__INIT;
+    process.node = "mute";
+    process.pid = 812;
+    process.service = "shop";
+    Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
+    result.id = fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command->id;
+    assert_true(LH_PB_ADD(test_arena(), &result, processes, &process));
+    fake_agent_answer(agent, &result);
+    assert_int_equal(fake_agent_expect(agent, LH__ENVELOPE__BODY_COMMAND)->command->body_case,
+                     LH__COMMAND__BODY_PLAN_DUMP);
     return connection;
 }
 
