@@ -88,8 +88,8 @@ class FlameGraph {
             ),
             this.#plot,
             this.#status,
-            h("p", { class: "flame-help muted" }, KEYS_HELP),
             this.#legend,
+            h("p", { class: "flame-help muted" }, `Click a box to zoom. ${KEYS_HELP}`),
             this.#tip,
         );
         this.#listen(signal);

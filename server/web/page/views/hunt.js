@@ -45,9 +45,11 @@ function figures(hunt) {
     const meter = h("progress", { value: tookMs, max: allowedMs, "aria-label": "Time used" });
     return facts([
         ["Found", foundInWords(hunt) || (hunt.ended ? "Nothing" : "Nothing yet")],
-        hunt.ended
-            ? ["Took", duration(tookMs), `of at most ${duration(allowedMs)}`]
-            : ["Time", `${duration(tookMs)} of ${duration(allowedMs)}`, meter],
+        [
+            hunt.ended ? "Took" : "Running for",
+            duration(tookMs),
+            [`of at most ${duration(allowedMs)}`, !hunt.ended && meter],
+        ],
         [
             "Nodes sampled",
             `${count(hunt.nodes_sampled)} of ${count(hunt.nodes_total)}`,

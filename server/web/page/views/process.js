@@ -9,7 +9,7 @@ import { ownCounters } from "./subject/counters.js";
 import { flameCards } from "./subject/flame.js";
 import { scopeOfView, subjectFrame } from "./subject/frame.js";
 import { overview } from "./subject/overview.js";
-import { ageOf, coverageBadge, endOf, lastAliveMs } from "./subject/processes.js";
+import { ageOf, coverageBadge, endOf, latestFirst } from "./subject/processes.js";
 
 /** @param {Lh.Process} process */
 function figures(process) {
@@ -40,11 +40,7 @@ export async function render(view) {
     view.setTitle(`pid ${pid} on ${node}`);
     const reply = await get("ps", { ...own, until: scope.until, all: true }, view.signal);
     // A pid stands for the latest program to have it.
-    const [process] = reply.processes.sort(
-        (a, b) =>
-            Number(b.state === "running") - Number(a.state === "running") ||
-            lastAliveMs(b) - lastAliveMs(a),
-    );
+    const [process] = reply.processes.sort(latestFirst);
     if (!process) throw new ApiError(404, "not_found", `no pid ${pid} is known on '${node}'`);
     const heading = {
         isLive: process.state === "running" && !process.imported,

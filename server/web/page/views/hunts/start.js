@@ -3,7 +3,7 @@
 import { post } from "../../api.js";
 import { ask } from "../../components/dialog.js";
 import { button, field } from "../../components/fields.js";
-import { bodyOf, scopeFields } from "../../components/scope_fields.js";
+import { bodyOf, scopeFields } from "../scope_fields.js";
 import { h } from "../../lib/dom.js";
 import { huntPath } from "../../lib/paths.js";
 import { navigate } from "../../router.js";
@@ -43,7 +43,7 @@ async function askToStart(view, scope) {
                 field("Nodes to sample", { name: "nodes", placeholder: "10%, from 5 to 50" }),
                 field("Give up after", { name: "for_ms", placeholder: "6h" }),
                 field("Snapshot every", { name: "every_ms", placeholder: "5m" }),
-                field("Bytes between samples", { name: "sample_bytes", placeholder: "64K" }),
+                field("Sample every", { name: "sample_bytes", placeholder: "64K" }),
             ),
         ],
         confirm: "Start",

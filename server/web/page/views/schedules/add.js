@@ -3,7 +3,7 @@
 import { post } from "../../api.js";
 import { ask } from "../../components/dialog.js";
 import { choice, field } from "../../components/fields.js";
-import { bodyOf, scopeFields } from "../../components/scope_fields.js";
+import { bodyOf, scopeFields } from "../scope_fields.js";
 import { fill, h } from "../../lib/dom.js";
 
 const TIMINGS = [

@@ -61,7 +61,8 @@ function groupCard({ title, lines, limit: bounding }, own, signal) {
     if (!drawn.length) return null;
     const format = formatOf(drawn[0]);
     const bound = find(bounding);
-    const limit = bound && { value: lastOf(bound), label: `Limit: ${format(lastOf(bound))}` };
+    const word = bounding === "total_bytes" ? "Total" : "Limit";
+    const limit = bound && { value: lastOf(bound), label: `${word}: ${format(lastOf(bound))}` };
     const isNear = limit && limit.value <= FARTHEST_LIMIT * Math.max(...drawn.map(lastOf));
     const series = drawn.map((one) => ({
         name: counterTitle(one.counter ?? one.name),

@@ -131,13 +131,13 @@ async function graph(view, weighed) {
         },
         signal,
     );
-    const head = h(
+    const foot = h(
         "div",
-        { class: "row flame-head" },
+        { class: "row flame-foot" },
         h("p", { class: "muted" }, caption(reply, weighed)),
         downloads(weighed),
     );
-    return h("div", { class: "stacked" }, head, drawing, notes(reply.notes));
+    return h("div", { class: "stacked" }, drawing, foot, notes(reply.notes));
 }
 
 /**
@@ -168,7 +168,14 @@ export function flameCards(view, scope, versions = []) {
     const weighed = weighedOf(view, scope, versions);
     return [
         card(
-            { title: "Flame graph", actions: controls(view, weighed, versions) },
+            {
+                title: "Flame graph",
+                actions: h(
+                    "div",
+                    { class: "row flame-choices" },
+                    controls(view, weighed, versions),
+                ),
+            },
             later(view.signal, () => graph(view, weighed)),
         ),
         stacksCard(weighed, view.signal),

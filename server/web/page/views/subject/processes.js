@@ -28,20 +28,27 @@ export function endOf({ exit_reason: reason }) {
     return h("span", { class: isViolent ? "urgent" : null }, reason ?? "unknown");
 }
 
-/**
- * A pid stands for the latest program to have it, so a link to an ended one says until when.
- * @param {Lh.Process} process
- * @param {Scope} scope
- */
-function pathOf({ node, pid, ended }, { since, until }) {
-    return withQuery(processPath(node, pid), { since, until: ended ?? until });
-}
+/** @param {Lh.Process} process */
+const pathOf = ({ node, pid }) => processPath(node, pid);
 
 /**
+ * A pid stands for the latest program to have it, so a link to an earlier one says until when.
  * @param {Scope} scope
+ * @param {Lh.Process[]} processes
  * @returns {Column[]}
  */
-function nameColumns(scope) {
+function nameColumns(scope, processes) {
+    const latest = new Map(
+        processes
+            .toSorted(latestFirst)
+            .reverse()
+            .map((one) => [pathOf(one), one]),
+    );
+    /** @param {Lh.Process} row */
+    const addressOf = (row) => {
+        const until = latest.get(pathOf(row)) === row ? scope.until : row.ended;
+        return withQuery(pathOf(row), { since: scope.since, until });
+    };
     /** @type {Column} */
     const node = {
         title: "Node",
@@ -58,7 +65,7 @@ function nameColumns(scope) {
         scope.service ? node : service,
         {
             title: "Pid",
-            cell: (row) => (row.pid ? link(pathOf(row, scope), row.pid) : UNKNOWN),
+            cell: (row) => (row.pid ? link(addressOf(row), row.pid) : UNKNOWN),
             sort: (row) => row.pid,
         },
         {
@@ -97,17 +104,17 @@ const RUNNING = [
         cell: (row) => [coverageBadge(row), " ", h("span", { class: "muted wide" }, row.reason)],
         sort: (row) => row.coverage,
     },
+    AGE,
     sizeColumn("Heap", "live_bytes", true),
     sizeColumn("Private", "private_bytes", false),
-    AGE,
 ];
 
 /** @type {Column[]} */
 const ENDED = [
     { title: "Ended", wide: true, cell: (row) => time(row.ended), sort: (row) => row.ended },
     { title: "Ended by", cell: endOf, sort: (row) => row.exit_reason },
-    sizeColumn("Peak", "peak_bytes", false),
     AGE,
+    sizeColumn("Peak", "peak_bytes", false),
 ];
 
 /** @param {Lh.Process} process */
@@ -115,8 +122,17 @@ function wordsOf({ node, pid, service, version, command, coverage, reason, exit_
     return [node, String(pid), service, version, command, coverage, reason, exit_reason];
 }
 
-/** @param {Lh.Process} process */
-export const lastAliveMs = ({ ended, started }) => Date.parse(ended ?? started);
+/**
+ * Those that run, and then the rest by their end.
+ * @param {Lh.Process} a
+ * @param {Lh.Process} b
+ */
+export function latestFirst(a, b) {
+    return (
+        Number(b.state === "running") - Number(a.state === "running") ||
+        Date.parse(b.ended ?? b.started) - Date.parse(a.ended ?? a.started)
+    );
+}
 
 /** @param {Lh.PsReply} reply */
 function runningOf({ processes, truncated, unprobed_total: total, notes }) {
@@ -128,7 +144,7 @@ function runningOf({ processes, truncated, unprobed_total: total, notes }) {
 /** @param {Lh.PsReply} reply */
 function endedOf({ processes }) {
     const rows = processes.filter(({ state }) => state === "exited");
-    return { rows: rows.sort((a, b) => lastAliveMs(b) - lastAliveMs(a)) };
+    return { rows: rows.sort(latestFirst) };
 }
 
 /**
@@ -143,7 +159,7 @@ export function processLists(view, scope) {
             { title: "Running", key: "processes", more: RUNNING, listed: runningOf(reply) },
             { title: "Ended", key: "exits", more: ENDED, listed: endedOf(reply) },
         ].map(({ title, key, more, listed }) => {
-            const columns = [...nameColumns(scope), ...more];
+            const columns = [...nameColumns(scope, reply.processes), ...more];
             return panel(view, {
                 title,
                 key,

@@ -1,8 +1,8 @@
-// The fields of a form that say where to look, and the command that a form stands for.
+// The fields of a form that say where to look, and the request that a form stands for.
 
 import { get } from "../api.js";
 import { fill, h } from "../lib/dom.js";
-import { field } from "./fields.js";
+import { field } from "../components/fields.js";
 
 /** @typedef {import("../lib/scope.js").Scope} Scope */
 
