@@ -90,3 +90,13 @@ export function manyStacks(count) {
     }
     return stacks;
 }
+
+/** A snapshot line of the service "wide". @param {number} count */
+export function manyStacksLine(count) {
+    const stacks = Object.entries(manyStacks(count)).map(([stack, live_bytes]) => ({
+        frames: stack.split(";").reverse(),
+        live_bytes,
+    }));
+    const time = Math.floor(Date.now() / 1000);
+    return JSON.stringify({ service: "wide", node: "web-1", pid: 1, time, stacks });
+}
