@@ -6,6 +6,7 @@ add_subdirectory(control)
 add_subdirectory(graph)
 add_subdirectory(core)
 add_subdirectory(heap)
+add_subdirectory(managed)
 add_subdirectory(triggers)
 
 lh_subject(agent_subject agent_subject.c)

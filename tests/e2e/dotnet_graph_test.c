@@ -1,12 +1,15 @@
 // Heap graphs of the real runtimes, as the agent's tasks take them.
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 
 #include "agent/collect/procfs.h"
 #include "agent/control/inspection.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "proto/size_class.h"
 #include "tests/e2e/dotnet/shop.h"
+#include "tests/e2e/memory_cgroup.h"
 
 enum { NODES = 100000, NODE_BYTES = 32, ARRAY_BYTES = 1000024 };
 
@@ -46,6 +49,22 @@ static void assert_nodes(const struct shop *shop, uint64_t count)
     assert_row(inspection->types, "Shop.Node", count, NODE_BYTES);
 }
 
+/// One that listens, and one for each open trace.
+static int diagnostics_threads(const struct shop *shop)
+{
+    glob_t names;
+    assert_int_equal(glob(test_text("/proc/%d/task/*/comm", shop->process.pid), 0, NULL, &names),
+                     0);
+    int count = 0;
+    for (size_t i = 0; i < names.gl_pathc; i++) {
+        struct lh_bytes name = {0};
+        lh_error_free(lh_file_read(test_arena(), names.gl_pathv[i], LH_KIB, &name));
+        count += lh_bytes_start_with(name, ".NET EventPipe");
+    }
+    globfree(&names);
+    return count;
+}
+
 TEST(types_are_exact_and_named_each_time_beside_another_trace)
 {
     struct shop shop = shop_start((struct shop_options){.runtime = shop_runtime(state)});
@@ -56,6 +75,7 @@ TEST(types_are_exact_and_named_each_time_beside_another_trace)
     struct dotnet_trace other;
     assert_ok(dotnet_trace_start(shop.process, &passive, lh_now_boot_ms() + LH_MINUTE_MS, &other));
     assert_nodes(&shop, NODES);
+    wait_until(diagnostics_threads(&shop) == 2);
     Lh__Inspection *inspection;
     assert_ok(take(order_for(&shop), &inspection));
     assert_null(inspection->loss);
@@ -97,6 +117,19 @@ TEST(a_pause_that_would_be_too_long_is_never_begun)
     assert_int_equal(shop_call(&shop, "Heap.Collections"), collections);
     assert_int_equal(child_wait(&shop.child), 0);
     assert_fails(take(order, &inspection), LH_NOT_FOUND, "has ended");
+}
+
+TEST(a_buffer_that_its_cgroup_cannot_hold_is_refused)
+{
+    struct shop shop = shop_start((struct shop_options){0});
+    shop_call(&shop, "Roots.Tree %d", 20 * NODES);
+    make_cgroup(64 * LH_MIB);
+    confine(shop.process.pid);
+    int64_t collections = shop_call(&shop, "Heap.Collections");
+    assert_fails(take(order_for(&shop), &(Lh__Inspection *){NULL}), LH_LIMIT,
+                 "its cgroup has only");
+    assert_int_equal(shop_call(&shop, "Heap.Collections"), collections);
+    assert_int_equal(child_wait(&shop.child), 0);
 }
 
 struct attempt {
@@ -150,9 +183,10 @@ static int64_t peak_bytes(const struct shop *shop)
 }
 
 /// Returns while the runtime fills its buffer.
-static struct shop begin_large_graph(struct attempt *attempt, const atomic_bool *is_abandoned)
+static struct shop begin_large_graph(int runtime, struct attempt *attempt,
+                                     const atomic_bool *is_abandoned)
 {
-    struct shop shop = shop_start((struct shop_options){0});
+    struct shop shop = shop_start((struct shop_options){.runtime = runtime});
     shop_call(&shop, "Roots.Tree %d", 20 * NODES);
     shop_call(&shop, "Heap.Collect");
     int64_t before = peak_bytes(&shop);
@@ -163,24 +197,25 @@ static struct shop begin_large_graph(struct attempt *attempt, const atomic_bool 
     return shop;
 }
 
-TEST(an_abandoned_graph_leaves_the_runtime_fit_for_the_next)
+TEST(an_abandoned_graph_leaves_no_trace_open)
 {
     atomic_bool is_abandoned = false;
     struct attempt attempt;
-    struct shop shop = begin_large_graph(&attempt, &is_abandoned);
+    struct shop shop = begin_large_graph(shop_runtime(state), &attempt, &is_abandoned);
     kill(shop.process.pid, SIGSTOP);
     is_abandoned = true;
     assert_fails(await(&attempt), LH_UNAVAILABLE, "called off");
     kill(shop.process.pid, SIGCONT);
     shop_call(&shop, "Roots.Tree %d", NODES);
     assert_nodes(&shop, NODES);
+    wait_until(diagnostics_threads(&shop) == 1);
     assert_int_equal(child_wait(&shop.child), 0);
 }
 
 TEST(a_process_that_ends_during_its_graph_is_said_to_have_ended)
 {
     struct attempt attempt;
-    struct shop shop = begin_large_graph(&attempt, NULL);
+    struct shop shop = begin_large_graph(0, &attempt, NULL);
     child_stop(&shop.child, SIGKILL);
     assert_fails(await(&attempt), LH_NOT_FOUND, "ended");
 }
@@ -199,8 +234,9 @@ int main(void)
         SHOP_TESTS(types_are_exact_and_named_each_time_beside_another_trace),
         SHOP_TESTS(a_lossy_graph_is_taken_once_more_and_never_reported),
         cmocka_unit_test(a_pause_that_would_be_too_long_is_never_begun),
+        cmocka_unit_test_teardown(a_buffer_that_its_cgroup_cannot_hold_is_refused, remove_cgroup),
         cmocka_unit_test(graphs_of_one_process_take_turns),
-        cmocka_unit_test(an_abandoned_graph_leaves_the_runtime_fit_for_the_next),
+        SHOP_TESTS(an_abandoned_graph_leaves_no_trace_open),
         cmocka_unit_test(a_process_that_ends_during_its_graph_is_said_to_have_ended),
         cmocka_unit_test(another_user_in_other_namespaces_is_no_obstacle),
     };

@@ -436,6 +436,47 @@ PROPERTY(the_result_is_the_same_every_time)
     require(first.len == second.len && memcmp(first.data, second.data, first.len) == 0);
 }
 
+static struct lh_bytes packed_but_for_losses(struct trial *t, const struct heap_graph *heap)
+{
+    Lh__Holdings *holdings;
+    assert_ok(holdings_compute(&t->sketch.arena, heap, UINT32_MAX, &holdings));
+    holdings->n_cycles = 0;
+    for (size_t i = 0; i < holdings->n_groups; i++) {
+        Lh__Holdings__Group *group = holdings->groups[i];
+        group->direct_bytes = group->cycle_bytes = group->has_cycle = 0;
+        group->owner = NULL;
+    }
+    struct lh_bytes packed;
+    assert_ok(lh_pb_pack(&t->sketch.arena, &holdings->base, &packed));
+    return packed;
+}
+
+PROPERTY(the_compact_form_gives_what_a_member_for_each_block_does)
+{
+    struct lh_arena *arena = &t->sketch.arena;
+    uint32_t count = t->heap->graph.node_count, root_count = t->heap->graph.root_count;
+    struct graph_member *members = LH_NEW(arena, struct graph_member, count);
+    uint32_t *sorts = LH_NEW(arena, uint32_t, count), *labels = LH_NEW(arena, uint32_t, count);
+    uint64_t *bytes = LH_NEW(arena, uint64_t, count);
+    for (EACH_BLOCK(node)) {
+        uint32_t sort = sorts[node] = count - 1 - node;
+        labels[sort] = t->heap->labels[node];
+        bytes[sort] = t->heap->bytes[node];
+        members[node - root_count] = (struct graph_member){node, labels[sort], bytes[sort], 1};
+    }
+    struct heap_graph heap = *t->heap;
+    heap.members = members;
+    heap.member_count = count - root_count;
+    heap.group_count = heap.label_count;
+    struct lh_bytes plain = packed_but_for_losses(t, &heap);
+    heap.members = NULL;
+    heap.sorts = sorts;
+    heap.labels = labels;
+    heap.bytes = bytes;
+    struct lh_bytes compact = packed_but_for_losses(t, &heap);
+    require(plain.len == compact.len && memcmp(plain.data, compact.data, plain.len) == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -451,6 +492,7 @@ int main(void)
         cmocka_unit_test(an_owner_has_none_above_it_and_leads_to_the_group),
         cmocka_unit_test(a_key_with_most_of_the_weight_wins_a_vote),
         cmocka_unit_test(the_result_is_the_same_every_time),
+        cmocka_unit_test(the_compact_form_gives_what_a_member_for_each_block_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
