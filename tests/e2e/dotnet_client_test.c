@@ -83,6 +83,27 @@ TEST(socket_whose_path_the_runtime_cut_is_found)
         .runtime = shop_runtime(state), .environment = WORDS(test_text("TMPDIR=%s", folder))});
 }
 
+static int64_t count_sockets(const struct shop *shop)
+{
+    struct child find = child_run(WORDS("find", test_text("/proc/%d/fd", shop->process.pid),
+                                        "-lname", "socket:*", "-printf", "s"),
+                                  (struct child_options){0});
+    return (int64_t)strlen(child_output(&find));
+}
+
+TEST(trace_that_is_only_closed_ends_in_the_runtime_at_its_next_event)
+{
+    struct shop shop = shop_start((struct shop_options){.runtime = shop_runtime(state)});
+    int64_t sockets = count_sockets(&shop);
+    struct recording recording;
+    record(&recording, &shop);
+    assert_int_equal(count_sockets(&shop), sockets + 1);
+    dotnet_trace_close(&recording.trace);
+    wait_until((shop_call(&shop, "Heap.Collect"), count_sockets(&shop) == sockets));
+    nettrace_destroy(recording.reader);
+    assert_int_equal(child_wait(&shop.child), 0);
+}
+
 static void check_refusal(struct shop *shop, enum lh_code code, const char *words)
 {
     struct dotnet_trace trace;
@@ -126,6 +147,7 @@ int main(void)
         SHOP_TESTS(trace_has_events_and_stacks),
         cmocka_unit_test(process_of_another_user_in_other_namespaces_is_traced),
         SHOP_TESTS(socket_whose_path_the_runtime_cut_is_found),
+        SHOP_TESTS(trace_that_is_only_closed_ends_in_the_runtime_at_its_next_event),
         SHOP_TESTS(diagnostics_that_are_switched_off_are_named),
         cmocka_unit_test(socket_that_was_deleted_is_named),
         cmocka_unit_test(

@@ -28,7 +28,8 @@ struct dotnet_order {
     bool rundown;        // at the end, the runtime describes its methods
 };
 
-/// One recording. Closing its descriptor ends it in the runtime too, so no exit leaves one open.
+/// One recording. Closing its descriptor ends it in the runtime too, by its next event, so no
+/// exit leaves one open.
 struct dotnet_trace {
     struct dotnet_process process;
     int fd; // does not block; the stream for nettrace.h

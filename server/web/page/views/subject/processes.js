@@ -101,7 +101,11 @@ const RUNNING = [
     { title: "Sampling", wide: true, cell: (row) => (row.imported ? "imported" : row.mode) },
     {
         title: "Coverage",
-        cell: (row) => [coverageBadge(row), " ", h("span", { class: "muted wide" }, row.reason)],
+        cell: (row) => [
+            coverageBadge(row),
+            " ",
+            h("span", { class: "muted wide" }, reasonsOf(row)),
+        ],
         sort: (row) => row.coverage,
     },
     AGE,
@@ -171,4 +175,8 @@ export function processLists(view, scope) {
         });
         return h("div", { class: "stacked" }, lists);
     });
+}
+
+function reasonsOf({ reason, runtime_reason: lack }) {
+    return [reason, lack && `no .NET counters: ${lack}`].filter(Boolean).join("; ");
 }
