@@ -11,7 +11,8 @@
 #include "tests/e2e/dotnet/shop.h"
 #include "tests/support/real_fleet.h"
 
-enum { SHOPS = 8, WARM_UP_S = 40, MEASURED_S = 60, STREAM_BYTES = 45000000, PIECE_BYTES = 65536 };
+enum { WARM_UP_S = 40, LONG_WARM_UP_S = 360 }; // the runtime recompiles code after 30 calls
+enum { SHOPS = 8, MEASURED_S = 60, STREAM_BYTES = 45000000, PIECE_BYTES = 65536 };
 
 struct side {
     struct real_node node;
@@ -103,7 +104,7 @@ int main(void)
     struct side off, on;
     start(&off, &fleet, "off", "");
     start(&on, &fleet, "on", "--dotnet-counters");
-    sleep(WARM_UP_S);
+    sleep((unsigned)test_rounds(WARM_UP_S, LONG_WARM_UP_S));
     add_cpu(&off, -1);
     add_cpu(&on, -1);
     sleep(MEASURED_S);
