@@ -61,18 +61,15 @@ export default {
             viewport: { width: 375, height: 700 },
             extraHTTPHeaders: { authorization: `Bearer ${token}` },
         });
-        for (const path of ["/", `/findings/${id}`]) {
-            await open(path);
-            assert.equal(
-                await page.evaluate(() => document.documentElement.scrollWidth),
-                375,
-                path,
-            );
-        }
+        const width = () => page.evaluate(() => document.documentElement.scrollWidth);
+        await open(`/findings/${id}`);
         await page.getByText("An operator can run a scan").waitFor();
         assert.deepEqual(await page.locator("main button:not(.table *)").allTextContents(), [
             "Copy link",
         ]);
+        assert.equal(await width(), 375);
+        await open("/");
+        assert.equal(await width(), 375);
     },
 
     async "the demo's leak opens from the fleet, and a scan says who holds it"({

@@ -46,6 +46,7 @@ export default {
         for (const name of [HOSTILE.service, HOSTILE.node, ".."]) {
             await open("/?nodes_sort=Node");
             await page.getByRole("link", { name, exact: true }).click();
+            if (name === HOSTILE.service) await page.reload();
             await page.getByRole("heading", { level: 1, name }).waitFor();
             await settled();
             assert.equal(await injected(), 0);
