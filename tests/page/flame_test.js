@@ -228,3 +228,11 @@ test("a part that has since been freed is not asked for again", async () => {
     for (const isSearched of [false, false, true]) await detail.sharpen(address, 1000, isSearched);
     assert.deepEqual(asked, ["b"]);
 });
+
+test("a thin, deep stack is cut until it is zoomed to", () => {
+    const tree = treeOf(replyOf({ "main;wide": 99, [`main${";deep".repeat(100)}`]: 1 }));
+    const lastOf = (zoom) => layout.cellsOf(tree, zoom, 1000).at(-1);
+    const [cut, whole] = [lastOf(ROOT), lastOf(boxOf(tree, "main;deep"))];
+    assert.deepEqual([tree.depth[cut.box], cut.isCut], [2 + layout.MOST_THIN_ROWS, true]);
+    assert.deepEqual([tree.depth[whole.box], whole.isCut], [101, false]);
+});

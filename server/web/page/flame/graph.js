@@ -142,7 +142,10 @@ class FlameGraph {
         const isPartial = this.#detail.leastBytesIn(zoom) > 0;
         this.#matched.textContent =
             matches && matchesInWords(tree, outermostMatches(tree, matches, zoom), zoom, isPartial);
-        fill(this.#legend, legend(tree.reply, scene.palette));
+        const cut =
+            scene.cells.some(({ isCut }) => isCut) &&
+            h("span", null, "Thin stacks go deeper; zoom in to see the rest.");
+        fill(this.#legend, legend(tree.reply, scene.palette), cut);
     }
 
     /** Draws what there is at once, and again as finer detail comes. */

@@ -11,9 +11,14 @@ import { chainTo, childrenOf, holds, NO_BOX, ROOT } from "./tree.js";
  * @property {number} x
  * @property {number} width
  * @property {boolean} isSliver its callees are not painted
+ * @property {boolean} [isCut] nor are they here, so that one thin stack cannot make the graph very tall
  */
 
 export const LEAST_PIXELS = 2;
+
+/** Below the last row with a box of this share of the width, only so many more are painted. */
+const WIDE_SHARE = 1 / 25;
+export const MOST_THIN_ROWS = 10;
 
 /** @param {Tree} tree @param {number} zoom @param {number} width */
 function pixelsPerByte({ reply }, zoom, width) {
@@ -34,21 +39,27 @@ export function cellsOf(tree, zoom, width) {
         width,
         isSliver: false,
     }));
+    let lastWideRow = 0;
+    // Row by row, so that a wide box is met before any thin one below it.
     for (let next = cells.length - 1; next < cells.length; next++) {
-        if (cells[next].isSliver) continue;
-        let { x } = cells[next];
+        const cell = cells[next];
+        const row = tree.depth[cell.box];
+        if (cell.width >= WIDE_SHARE * width) lastWideRow = row;
+        cell.isCut = row >= lastWideRow + MOST_THIN_ROWS && tree.end[cell.box] > cell.box + 1;
+        if (cell.isSliver || cell.isCut) continue;
+        let { x } = cell;
         /** @type {Cell | null} */
         let run = null;
-        for (const box of childrenOf(tree, cells[next].box)) {
+        for (const box of childrenOf(tree, cell.box)) {
             const pixels = tree.reply.bytes[box] * scale;
             const isSliver = pixels < LEAST_PIXELS;
             if (isSliver && run && run.width < LEAST_PIXELS) {
                 run.last = box;
                 run.width += pixels;
             } else {
-                const cell = { box, last: box, x, width: pixels, isSliver };
-                cells.push(cell);
-                run = isSliver ? cell : null;
+                const callee = { box, last: box, x, width: pixels, isSliver };
+                cells.push(callee);
+                run = isSliver ? callee : null;
             }
             x += pixels;
         }

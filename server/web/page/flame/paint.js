@@ -33,9 +33,9 @@ export function fitted(name, room) {
 }
 
 /** @param {Scene} scene @param {Cell} cell */
-function shadeOf({ tree, zoom, matches, palette }, { box, last, isSliver }) {
+function shadeOf({ tree, zoom, matches, palette }, { box, last, isSliver, isCut }) {
     const isMatch =
-        matches && (isSliver ? hasMatch(tree, matches, box, last) : matches.isMatch[box]);
+        matches && (isSliver || isCut ? hasMatch(tree, matches, box, last) : matches.isMatch[box]);
     // In a difference the colour is the message, so a match stands out only by being undimmed.
     const colour = isMatch && !tree.reply.diff ? palette.match : colourOf(palette, tree, box);
     const alpha = matches && !isMatch ? UNMATCHED_ALPHA : box < zoom ? CALLER_ALPHA : 1;

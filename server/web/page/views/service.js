@@ -20,7 +20,11 @@ function figures({ processes, nodes, processes_ended, private_bytes, live_bytes,
     return facts([
         ["Processes", count(processes), `on ${plural(nodes, "node")}${ended}`],
         ["Private memory", size(private_bytes), each(private_bytes)],
-        ["Live heap", size(live_bytes), live_bytes === null ? "not sampled" : each(live_bytes)],
+        [
+            "Live heap",
+            size(live_bytes),
+            live_bytes === null && processes ? "not sampled" : each(live_bytes),
+        ],
         running.length > 0 && [
             "Version",
             running.at(-1),

@@ -121,7 +121,9 @@ function noCounters(reply) {
  * @param {number} limit
  */
 function load(scope, signal, limit = MOST_PROCESSES) {
-    return get("counters", { ...scope, limit, all: Boolean(scope.service || scope.pid) }, signal);
+    // A pid finds its latest program even if that has ended; `all` would add those before an exec.
+    const all = Boolean(scope.service && !scope.pid);
+    return get("counters", { ...scope, limit, all }, signal);
 }
 
 /**

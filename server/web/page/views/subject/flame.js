@@ -8,6 +8,7 @@ import { empty, later } from "../../components/states.js";
 import { flameGraph } from "../../flame/graph.js";
 import { h } from "../../lib/dom.js";
 import { plural, size, time } from "../../lib/format.js";
+import { link } from "../../lib/link.js";
 import { withQuery } from "../../lib/paths.js";
 
 /** @typedef {import("../../lib/scope.js").Scope} Scope */
@@ -112,7 +113,13 @@ async function graph(view, weighed) {
     const reply = await get("flame", weighed, signal);
     if (!reply.bytes[0]) {
         const isDiff = weighed.diff || weighed.from_version;
-        return empty(isDiff ? "No change to show" : "Nothing of this kind to show", ...reply.notes);
+        const processes = withQuery(location.pathname, { tab: "processes" });
+        const advice = !weighed.pid && [
+            "See which ",
+            link(processes, "processes"),
+            " are sampled. One that has ended keeps its last snapshot.",
+        ];
+        return empty(isDiff ? "No change to show" : "Nothing to show", ...reply.notes, advice);
     }
     const drawing = flameGraph(
         reply,
