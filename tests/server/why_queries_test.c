@@ -43,6 +43,8 @@ static void answer(struct fake_agent *agent, const Lh__Command *command, int64_t
     why.start_ticks = START_TICKS;
     why.service = "shop";
     why.inspection = &inspection;
+    why.has_kind = command->why->has_kind;
+    why.kind = command->why->kind;
     Lh__CommandResult result = LH__COMMAND_RESULT__INIT;
     result.id = command->id;
     result.why = &why;
@@ -143,13 +145,25 @@ TEST(malformed_scan_is_an_error_that_names_the_node)
     fake_agent_stop(&agent);
 }
 
+static uint64_t report_add_type(Lh__Report *report, const char *name)
+{
+    struct lh_address address = {.generated = &(struct lh_generated){.name = name}};
+    struct lh_raw_stack stack = {.addresses = &address, .depth = 1};
+    LH_AUTO(lh_stack_table_writer_deinit)
+    struct lh_stack_table_writer writer = {.arena = test_arena()};
+    assert_ok(lh_stack_table_add(&writer, &stack));
+    report->stacks = writer.table;
+    return lh_raw_stack_id(&stack);
+}
+
 /// Gives the id of the finding.
 static const char *report_leak(struct fake_agent *agent, const char *service, Lh__Kind kind)
 {
     enum { KEY = 1, SNAPSHOTS = 40 };
     Lh__Report *report = report_new();
     report_add_process(report, KEY, 1, service);
-    uint64_t stack = report_add_stack(report, NULL, 0);
+    uint64_t stack = kind == LH__KIND__MANAGED ? report_add_type(report, "Shop.Cart")
+                                               : report_add_stack(report, NULL, 0);
     for (int64_t i = 1; i <= SNAPSHOTS; i++) {
         struct lh_snapshot *snapshot = snapshot_of(600 * i, stack, i << 24);
         ((struct lh_row *)snapshot->rows)->kind = kind;
@@ -157,6 +171,33 @@ static const char *report_leak(struct fake_agent *agent, const char *service, Lh
     }
     fake_agent_report(agent, report);
     return cli_text(cli_ask(home, WORDS("leaks", "--service", service)), "findings.0.id");
+}
+
+TEST(managed_finding_keeps_its_type_and_owns_up_to_an_overrun)
+{
+    struct fake_agent agent = fake_agent_start(&site, "typed", NULL);
+    const char *id = report_leak(&agent, "typed", LH__KIND__MANAGED);
+    struct child cli = cli_run(home, WORDS("why", id, "--kind", "heap"));
+    assert_contains(child_errors(&cli), "is of kind managed");
+    cli = cli_start(home, WORDS("why", id));
+    const Lh__Command *command = await_scan(&agent);
+    assert_int_equal(command->why->kind, LH__KIND__MANAGED);
+    struct made_scan made = scan_make();
+    LH_PB_SET(made.scan, kind, LH__KIND__MANAGED);
+    char *types[] = {"System.String", "Shop.Cart"};
+    for (size_t i = 0; i < LH_COUNT(types); i++) {
+        uint32_t root = scan_root(&made, LH__HEAP_ROOT__KIND__STATIC);
+        made.scan->roots[root]->field = test_text("s_%zu\033", i);
+        scan_hold(&made, scan_group(&made, "a", NULL, 300, 0), scan_span(root, root, 300));
+        made.scan->labels[i]->type = types[i];
+    }
+    answer(&agent, command, 3000000, made.scan);
+    assert_int_equal(child_wait(&cli), 0);
+    assert_contains(child_output(&cli), "3 objects of Shop.Cart\n  held by static s_1?,");
+    assert_lacks(child_output(&cli), "String");
+    assert_contains(child_errors(&cli), "longer than --max-pause");
+    assert_string_equal(cli_text(cli_ask(home, WORDS("why", id, "--last")), "why.kind"), "managed");
+    fake_agent_stop(&agent);
 }
 
 TEST(finding_of_mappings_is_told_that_why_covers_heap_blocks)
@@ -192,6 +233,7 @@ int main(void)
         cmocka_unit_test(pause_beyond_two_seconds_needs_max_pause),
         cmocka_unit_test(interrupt_has_the_agent_abandon_the_scan),
         cmocka_unit_test(malformed_scan_is_an_error_that_names_the_node),
+        cmocka_unit_test(managed_finding_keeps_its_type_and_owns_up_to_an_overrun),
         cmocka_unit_test(finding_of_mappings_is_told_that_why_covers_heap_blocks),
         cmocka_unit_test(latest_answer_for_a_finding_is_read_again_with_no_agent),
     };
