@@ -18,6 +18,7 @@ add_library(lh_agent
   reporter.c
   segment.c
   sent_stacks.c
+  type_rows.c
   uplink.c
 )
 target_link_libraries(lh_agent PUBLIC lh_agent_triggers lh_collect lh_control lh_link lh_spool)

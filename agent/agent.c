@@ -26,6 +26,7 @@ struct agent {
     struct lookout *lookout;
     struct uplink *uplink;
     struct commands commands;
+    struct type_names type_names;
     uint64_t flushed_sequence;
     int ready_fd;
     bool is_stopping;
@@ -72,7 +73,10 @@ static void on_dump_concluded(void *owner, const char *name, const char *failure
 static struct lh_error *read_stack(void *owner, uint64_t key, struct lh_arena *arena, uint64_t id,
                                    struct lh_raw_stack *stack)
 {
-    return collector_read_stack(((struct agent *)owner)->collector, key, arena, id, stack);
+    struct agent *agent = owner;
+    if (type_names_find(&agent->type_names, id, stack))
+        return NULL;
+    return collector_read_stack(agent->collector, key, arena, id, stack);
 }
 
 static void forget(void *owner, uint64_t key)
@@ -84,8 +88,10 @@ static void forget(void *owner, uint64_t key)
 static void on_tidy_due(uv_timer_t *timer)
 {
     struct agent *agent = timer->loop->data;
-    if (outbox_is_empty(agent->outbox))
+    if (outbox_is_empty(agent->outbox)) {
         modules_unpin_old(agent->modules, lh_now_boot_ms());
+        type_names_deinit(&agent->type_names);
+    }
     malloc_trim(0);
 }
 
@@ -317,7 +323,8 @@ static struct lh_error *start(struct agent *agent, const struct agent_config *co
                                         .modules = agent->modules,
                                         .reporter = agent->reporter,
                                         .outbox = agent->outbox,
-                                        .uplink = agent->uplink};
+                                        .uplink = agent->uplink,
+                                        .type_names = &agent->type_names};
     LH_TRY(create_controller(agent, config));
     int status = start_handles(agent);
     if (status)
@@ -363,6 +370,7 @@ static void finish(struct agent *agent)
     lookout_destroy(agent->lookout);
     collector_destroy(agent->collector);
     reporter_destroy(agent->reporter);
+    type_names_deinit(&agent->type_names);
     outbox_destroy(agent->outbox);
     modules_destroy(agent->modules);
     lh_arena_deinit(&agent->arena);

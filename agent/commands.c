@@ -4,6 +4,7 @@
 
 #include "agent/collect/debug_files.h"
 #include "agent/collect/fetch.h"
+#include "agent/control/types.h"
 #include "base/clock.h"
 #include "proto/module_id.h"
 
@@ -135,19 +136,56 @@ static void take_samples(struct commands *commands)
     }
 }
 
+static struct lh_error *report_counted(struct commands *commands,
+                                       const struct counted_types *counted)
+{
+    LH_AUTO(compact_snapshot_deinit)
+    struct compact_snapshot snapshot = {
+        .heading = {.time_unix_ms = counted->time_unix_ms, .age_ms = counted->age_ms}};
+    LH_TRY(type_rows_add(counted->table, commands->type_names, &snapshot));
+    return reporter_add_types(commands->reporter, counted->target.pid, counted->identity,
+                              &snapshot);
+}
+
+static struct lh_error *report_types(struct commands *commands, struct task *task,
+                                     snapshots_taken *all)
+{
+    const type_counts *counts = task->notes;
+    for (size_t i = 0; i < counts->count; i++) {
+        const struct counted_types *counted = &counts->items[i];
+        if (!counted->table)
+            continue;
+        Lh__SnapshotTaken taken = LH__SNAPSHOT_TAKEN__INIT;
+        taken.process = counted->identity;
+        taken.age_ms = counted->age_ms;
+        LH_PB_SET(&taken, pause_us, counted->pause_us);
+        struct lh_error *err = report_counted(commands, counted);
+        if (err)
+            LH_TRY(types_refuse(task, &counted->target, err));
+        else
+            LH_TRY_ALLOC(LH_PUSH(&task->arena, all, taken));
+    }
+    return NULL;
+}
+
 void commands_conclude(void *owner, struct task *task, struct lh_error *failure)
 {
     struct commands *commands = owner;
     // What was done stays done, whatever becomes of the reports, so no Ack is held against it.
     struct waiting_result waiting = {.id = task->command->id,
-                                     .arena = task->arena,
                                      .result = task->result,
                                      .next_sequence = UINT64_MAX,
-                                     .last_sequence = reporter_flush(commands->reporter),
                                      .failure = failure};
+    if (!failure && task->command->body_case == LH__COMMAND__BODY_TYPES) {
+        waiting.next_sequence = reporter_flush(commands->reporter) + 1; // but one is against these
+        waiting.failure = report_types(commands, task, &waiting.taken);
+    }
+    waiting.last_sequence = reporter_flush(commands->reporter);
+    waiting.arena = task->arena;
     task->arena = (struct lh_arena){0};
-    if (!waiting.result->n_processes || outbox_is_empty(commands->outbox) ||
-        commands->waiting.count >= MOST_WAITING || !LH_PUSH(NULL, &commands->waiting, waiting))
+    if (!(waiting.result->n_processes || waiting.taken.count) ||
+        outbox_is_empty(commands->outbox) || commands->waiting.count >= MOST_WAITING ||
+        !LH_PUSH(NULL, &commands->waiting, waiting))
         finish(commands, &waiting);
 }
 

@@ -7,6 +7,7 @@
 #include "agent/control/dumper.h"
 #include "agent/reporter.h"
 #include "agent/triggers/lookout.h"
+#include "agent/type_rows.h"
 #include "agent/uplink.h"
 
 /// Zeroed but for the parts that it borrows, it has nothing waiting.
@@ -19,6 +20,7 @@ struct commands {
     struct reporter *reporter;
     struct outbox *outbox;
     struct uplink *uplink;
+    struct type_names *type_names;
     LH_VECTOR(struct waiting_result) waiting;
     LH_VECTOR(struct waiting_sample) samples;
     LH_VECTOR(struct waiting_fetch) fetches; // oldest first

@@ -11,6 +11,8 @@
 
 struct stream {
     uint64_t key;
+    uint64_t types_key;           // of the stream that has its managed snapshots; 0 if none has
+    int64_t pid;                  // 0 for such a stream
     struct lh_buffer description; // the latest ProcessReport, packed
     struct segment segment;
     uint64_t snapshot_sequence; // of the report that first carried the latest snapshot
@@ -170,25 +172,41 @@ static struct lh_error *send_observation(struct reporter *reporter, struct strea
     return segment_commit(&stream->segment, &step);
 }
 
+/// The server ends that history with its process.
+static void drop_types(struct reporter *reporter, struct stream *stream)
+{
+    struct stream *types =
+        stream->types_key ? lh_map_get(&reporter->streams, stream->types_key) : NULL;
+    stream->types_key = 0;
+    if (!types)
+        return;
+    lh_map_remove(&reporter->streams, types->key);
+    stream_destroy(types);
+}
+
 /// The server makes the two one, so the former gets no end of its own.
-static void drop_former(struct reporter *reporter, const Lh__ProcessReport *process)
+static void drop_former(struct reporter *reporter, const Lh__ProcessReport *process,
+                        struct stream *heir)
 {
     struct stream *former =
         process->has_former_key ? lh_map_get(&reporter->streams, process->former_key) : NULL;
     if (!former || former->has_ended || former->key == process->key)
         return;
+    heir->types_key = former->types_key;
     lh_map_remove(&reporter->streams, former->key);
     stream_destroy(former);
 }
 
 struct lh_error *reporter_add(struct reporter *reporter, const struct observation *observation)
 {
-    drop_former(reporter, &observation->process);
     struct stream *stream = stream_for(reporter, observation->process.key);
     LH_TRY_ALLOC(stream);
+    drop_former(reporter, &observation->process, stream);
+    stream->pid = observation->process.has_types_of ? 0 : observation->process.pid;
     if (observation->process.has_ended_unix_ms && !stream->has_ended) {
         LH_TRY_ALLOC(LH_PUSH(NULL, &reporter->ended, stream));
         stream->has_ended = true;
+        drop_types(reporter, stream);
     }
     // An Ack names a process and not a snapshot, so a report has one of each at most.
     if (stream->goes_alone || stream->snapshot_sequence == reporter->draft.report.sequence)
@@ -198,6 +216,45 @@ struct lh_error *reporter_add(struct reporter *reporter, const struct observatio
     if (stream->goes_alone)
         draft_seal(&reporter->draft);
     return err;
+}
+
+static struct stream *find_running(const struct reporter *reporter, int64_t pid)
+{
+    size_t cursor = 0;
+    for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));) {
+        struct stream *stream = entry->pointer;
+        if (stream->pid == pid && !stream->has_ended)
+            return stream;
+    }
+    return NULL;
+}
+
+struct lh_error *reporter_add_types(struct reporter *reporter, int64_t pid, uint64_t key,
+                                    const struct compact_snapshot *snapshot)
+{
+    struct stream *owner = find_running(reporter, pid);
+    if (!owner)
+        return lh_error_new(LH_NOT_FOUND, "it has ended, or the agent does not report it");
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    Lh__ProcessReport *process;
+    LH_TRY(lh_pb_unpack(&arena, &lh__process_report__descriptor,
+                        lh_buffer_bytes(&owner->description), &process));
+    if (owner->types_key != key)
+        drop_types(reporter, owner);
+    owner->types_key = key;
+    struct observation observation = {.process = LH__PROCESS_REPORT__INIT, .snapshot = snapshot};
+    Lh__ProcessReport *types = &observation.process;
+    types->key = key;
+    types->pid = pid;
+    types->service = process->service;
+    types->version = process->version;
+    types->command = process->command;
+    types->started_unix_ms = process->started_unix_ms;
+    types->mode = LH__MODE__EXACT;
+    types->coverage = LH__COVERAGE__FULL;
+    LH_PB_SET(types, observed_since_unix_ms, snapshot->heading.time_unix_ms);
+    LH_PB_SET(types, types_of, owner->key);
+    return reporter_add(reporter, &observation);
 }
 
 struct lh_error *reporter_add_node(struct reporter *reporter, const Lh__CounterReport *counters)

@@ -31,6 +31,11 @@ void reporter_destroy(struct reporter *reporter);
 /// After a failure the snapshot is not reported, and the next follows on from the one before.
 LH_MUST_USE struct lh_error *reporter_add(struct reporter *reporter,
                                           const struct observation *observation);
+/// Adds a managed snapshot to the history `key`, which is tied to the running process `pid`, and is
+/// dropped when that ends. LH_NOT_FOUND if there is none.
+LH_MUST_USE struct lh_error *reporter_add_types(struct reporter *reporter, int64_t pid,
+                                                uint64_t key,
+                                                const struct compact_snapshot *snapshot);
 LH_MUST_USE struct lh_error *reporter_add_node(struct reporter *reporter,
                                                const Lh__CounterReport *counters);
 LH_MUST_USE struct lh_error *reporter_add_left_out(struct reporter *reporter,

@@ -34,11 +34,12 @@ struct lh_history {
     size_t label_count;
     int64_t pid;
     int64_t started_unix_ms, observed_since_unix_ms;
-    bool counts_frees;                       // so a row with no `freed_samples` has had none freed
-    bool end_is_reported;                    // so it is not to be guessed, as from a file
-    bool is_imported;                        // the store has it from files, not from an agent
-    bool ended;                              // known to have ended by the end of the window
-    int64_t ended_unix_ms;                   // see lh_history_end_unix_ms
+    bool counts_frees;     // so a row with no `freed_samples` has had none freed
+    bool end_is_reported;  // so it is not to be guessed, as from a file
+    bool is_imported;      // the store has it from files, not from an agent
+    bool is_of_types;      // an agent's managed snapshots; the process's others are a history apart
+    bool ended;            // known to have ended by the end of the window
+    int64_t ended_unix_ms; // see lh_history_end_unix_ms
     LH_VECTOR(struct lh_snapshot) snapshots; // oldest first; counters may come with none
     struct lh_counters counters;
     const char *first_instance; // what a counter log, where names change, first called it

@@ -20,9 +20,10 @@ struct lh_error *lh_frames_of_location(struct lh_arena *arena, struct lh_frame u
 }
 
 static struct lh_error *generated_frame(struct lh_arena *arena, const Lh__Function *function,
-                                        struct lh_stack *part)
+                                        bool is_type, struct lh_stack *part)
 {
-    struct lh_frame frame = {.module = LH_GENERATED_MODULE, .line = function->line};
+    struct lh_frame frame = {.module = is_type ? NULL : LH_GENERATED_MODULE,
+                             .line = function->line};
     LH_TRY_ALLOC(frame.function = lh_arena_strdup(arena, function->name ? function->name : ""));
     if (function->file)
         LH_TRY_ALLOC(frame.file = lh_arena_strdup(arena, function->file));
@@ -42,7 +43,8 @@ struct lh_error *lh_frames_of_stack(struct lh_arena *arena, const Lh__Stack *raw
         generated[i] = (struct lh_stack){0};
         parts[i] = &generated[i];
         if (!raw->modules[i] && raw->offsets[i] - 1 < raw->n_generated)
-            LH_TRY(generated_frame(arena, raw->generated[raw->offsets[i] - 1], &generated[i]));
+            LH_TRY(generated_frame(arena, raw->generated[raw->offsets[i] - 1], raw->is_type,
+                                   &generated[i]));
         else
             LH_TRY(frames_at(context, raw->modules[i], raw->offsets[i], &parts[i]));
         named->depth += parts[i]->depth;

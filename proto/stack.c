@@ -27,14 +27,14 @@ static void hash_text(SHA256_CTX *hash, const char *text)
     SHA256_Update(hash, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
-// Ids are stored, so what is hashed can never change: a byte for `truncated`, then for each frame
+// Ids are stored, so what is hashed can never change: a byte of two flags, then for each frame
 // its module's id, a NUL, and its offset as 8 little-endian bytes. A generated function has
 // LH_GENERATED_MODULE, its name and its file, each with a NUL, and its line in place of an offset.
 uint64_t lh_raw_stack_id(const struct lh_raw_stack *stack)
 {
     SHA256_CTX hash;
     SHA256_Init(&hash);
-    SHA256_Update(&hash, &(uint8_t){stack->truncated}, 1);
+    SHA256_Update(&hash, &(uint8_t){(uint8_t)(stack->truncated | stack->is_type << 1)}, 1);
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct lh_address *address = &stack->addresses[i];
         const struct lh_generated *generated = generated_at(address);
@@ -119,6 +119,7 @@ static struct lh_error *copy_stack(struct lh_stack_table_writer *writer,
     if (!writer->table)
         LH_TRY_ALLOC(writer->table = lh_pb_new(writer->arena, &lh__stack_table__descriptor));
     copy->truncated = stack->truncated;
+    copy->has_is_type = copy->is_type = stack->is_type;
     copy->n_modules = copy->n_offsets = stack->depth;
     copy->modules = LH_NEW(arena, uint32_t, stack->depth);
     copy->offsets = LH_NEW(arena, uint64_t, stack->depth);
@@ -170,11 +171,11 @@ static struct lh_error *read_module(const Lh__Module *sent, struct lh_module *mo
     return NULL;
 }
 
-static bool is_fit_to_show(const char *text)
+static bool is_fit_to_show(const char *text, size_t most_bytes)
 {
-    char cleaned[LH_MAX_GENERATED_BYTES + 1];
+    char cleaned[LH_MAX_TYPE_BYTES + 1];
     size_t len = strlen(text);
-    if (!len || len >= sizeof cleaned)
+    if (!len || len > most_bytes)
         return false;
     lh_text_clean(memcpy(cleaned, text, len + 1));
     return strcmp(cleaned, text) == 0;
@@ -184,16 +185,17 @@ static struct lh_error *read_generated(struct lh_arena *arena, const Lh__Stack *
                                        struct lh_generated **functions)
 {
     LH_TRY(check_depth(sent->n_generated));
+    size_t most_bytes = sent->is_type ? LH_MAX_TYPE_BYTES : LH_MAX_GENERATED_BYTES;
     if (sent->n_generated)
         LH_TRY_ALLOC(*functions = LH_NEW(arena, struct lh_generated, sent->n_generated));
     for (size_t i = 0; i < sent->n_generated; i++) {
         const Lh__Function *function = sent->generated[i];
-        if (!function->name || !is_fit_to_show(function->name) ||
-            (function->file && !is_fit_to_show(function->file)))
+        if (!function->name || !is_fit_to_show(function->name, most_bytes) ||
+            (function->file && !is_fit_to_show(function->file, most_bytes)))
             return lh_error_new(
                 LH_MALFORMED,
-                "a generated function's name or file is not clean text of 1 to %d bytes",
-                LH_MAX_GENERATED_BYTES);
+                "a generated function's name or file is not clean text of 1 to %zu bytes",
+                most_bytes);
         (*functions)[i] = (struct lh_generated){function->name, function->file, function->line};
     }
     return NULL;
@@ -222,7 +224,8 @@ static struct lh_error *read_stack(struct lh_arena *arena, const Lh__Stack *sent
         else if (sent->offsets[i] - 1 < sent->n_generated)
             addresses[i].generated = &generated[sent->offsets[i] - 1];
     }
-    *stack = (struct lh_raw_stack){addresses, (uint32_t)sent->n_offsets, sent->truncated};
+    *stack =
+        (struct lh_raw_stack){addresses, (uint32_t)sent->n_offsets, sent->truncated, sent->is_type};
     return NULL;
 }
 

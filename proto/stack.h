@@ -6,6 +6,7 @@
 #include "proto/pb.h"
 
 enum { LH_MAX_DEPTH = 128, LH_MAX_PATH_BYTES = 4096, LH_MAX_GENERATED_BYTES = 255 };
+enum { LH_MAX_TYPE_BYTES = 400 };
 
 struct lh_module {
     const char *id; // see module_id.h
@@ -37,6 +38,7 @@ struct lh_raw_stack {
     const struct lh_address *addresses;
     uint32_t depth;
     bool truncated;
+    bool is_type; // a managed one: its one frame is generated, with up to LH_MAX_TYPE_BYTES
 };
 
 /// The stack's id on every node: the start of a SHA-256, so that no node can choose another's.

@@ -172,6 +172,6 @@ struct lh_error *ledger_frames_decode(struct ledger_frames *frames,
         addresses[i].module = module;
         addresses[i].offset = base + ledger_frame_offset(expanded[i]);
     }
-    *stack = (struct lh_raw_stack){addresses, depth, record->truncated};
+    *stack = (struct lh_raw_stack){addresses, depth, .truncated = record->truncated};
     return NULL;
 }

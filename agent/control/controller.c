@@ -5,6 +5,7 @@
 #include "agent/control/attach.h"
 #include "agent/control/dumper.h"
 #include "agent/control/enable.h"
+#include "agent/control/types.h"
 #include "agent/control/why.h"
 #include "base/log.h"
 
@@ -59,6 +60,8 @@ static const struct task_steps *steps_of(const Lh__Command *command)
         return &plan_dump_steps;
     case LH__COMMAND__BODY_WHY:
         return command->why->has_start_ticks ? &why_scan_steps : &why_plan_steps;
+    case LH__COMMAND__BODY_TYPES:
+        return &types_steps;
     case LH__COMMAND__BODY_ABANDON:
         return &no_steps;
     default:

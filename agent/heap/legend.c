@@ -54,7 +54,7 @@ static struct lh_error *number_address(struct legend *legend, const struct core_
         LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
         struct lh_address frame = {.offset = address - module->bias};
         LH_TRY_ALLOC(frame.module = legend_identify(&scratch, module->path, module->build_id));
-        LH_TRY(lh_stack_table_add(&legend->stacks, &(struct lh_raw_stack){&frame, 1, false}));
+        LH_TRY(lh_stack_table_add(&legend->stacks, &(struct lh_raw_stack){&frame, .depth = 1}));
         entry->number = legend->stacks.table->n_stacks;
     }
     *number = (uint32_t)entry->number - 1;

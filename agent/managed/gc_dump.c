@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "agent/collect/dotnet/diagnostics.h"
+#include "base/hash.h"
+#include "base/text.h"
 
 enum { TYPES = 15, ROOTS = 16, DEPENDENCES = 17, OBJECTS = 18, REFERENCES = 19, STATICS = 38 };
 enum { ROOT_OF_STACK = 0, ROOT_OF_FINALIZER = 1, ROOT_IS_PINNED = 1, ROOT_IS_WEAK = 2 };
@@ -78,6 +80,22 @@ static struct lh_error *find_type(struct gc_dump *dump, uint64_t id, uint32_t *t
     return NULL;
 }
 
+/// Generic types may differ only far into their names, so one that is cut ends in a hash of it all.
+static char *read_type_name(struct lh_reader *in, struct lh_arena *arena)
+{
+    enum {
+        MOST_READ_BYTES = 32 * LH_KIB,
+        KEPT_BYTES = GC_DUMP_MOST_NAME_BYTES - sizeof "...#12345678"
+    };
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    char *name = nettrace_read_text(in, &scratch, MOST_READ_BYTES);
+    if (!name || strlen(name) <= GC_DUMP_MOST_NAME_BYTES)
+        return name ? lh_arena_strdup(arena, name) : NULL;
+    char *start = lh_text_clean_copy(&scratch, name, KEPT_BYTES);
+    return start ? lh_arena_printf(arena, "%s...#%08x", start, (unsigned)lh_hash_text(0, name))
+                 : NULL;
+}
+
 static struct lh_error *take_types(struct gc_dump *dump, struct lh_reader *in)
 {
     enum { MODULE_TO_ELEMENT_TYPE_BYTES = 17 };
@@ -86,7 +104,7 @@ static struct lh_error *take_types(struct gc_dump *dump, struct lh_reader *in)
     for (uint32_t i = 0, type; i < count && !in->failed; i++) {
         LH_TRY(find_type(dump, lh_read_u64le(in), &type));
         lh_read_bytes(in, MODULE_TO_ELEMENT_TYPE_BYTES);
-        char *name = nettrace_read_text(in, &dump->arena, GC_DUMP_MOST_NAME_BYTES);
+        char *name = read_type_name(in, &dump->arena);
         LH_TRY_ALLOC(name || in->failed);
         dump->type_names.items[type] = name && !*name ? "(a type with no name)" : name;
         lh_read_bytes(in, lh_read_u32le(in) * sizeof(uint64_t));

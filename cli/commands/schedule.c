@@ -7,10 +7,11 @@
 
 struct settings {
     char *daily, *cron, *zone;
-    bool markdown;
+    bool markdown, managed;
+    int64_t max_pause_ms;
 };
 
-static const struct settings defaults = {0};
+static const struct settings defaults = {.max_pause_ms = -1};
 
 static const struct lh_option add_options[] = {
     {"daily", "HH:MM", LH_OPTION_TEXT, offsetof(struct settings, daily),
@@ -19,6 +20,10 @@ static const struct lh_option add_options[] = {
      "Or by five cron fields, such as '0 8 * * mon-fri'"},
     {"zone", "ZONE", LH_OPTION_TEXT, offsetof(struct settings, zone),
      "Such as Europe/Berlin (default: this machine's)"},
+    {"managed", NULL, LH_OPTION_FLAG, offsetof(struct settings, managed),
+     "Also count .NET's types, which pauses each process"},
+    {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+     "The longest such pause (default: 2s)"},
 };
 
 static const struct lh_option report_options[] = {
@@ -39,6 +44,9 @@ static struct lh_error *run_add(struct invocation *call)
     query.select = &call->shared.select;
     query.cron = settings->cron;
     query.daily = settings->daily;
+    query.has_managed = query.managed = settings->managed;
+    if (settings->max_pause_ms >= 0)
+        LH_PB_SET(&query, max_pause_ms, settings->max_pause_ms);
     query.zone = settings->zone ? settings->zone : (char *)lh_zone_local_name(&call->arena);
     Lh__Answer *answer;
     LH_TRY(source_ask(&call->arena, QUERY(SCHEDULE_ADD, schedule_add, &query), &answer));

@@ -77,8 +77,8 @@ static void add_times(const Lh__Selection *select, struct screen *screen)
 /// It scans a running process, so it is no step from files or from the past.
 static bool can_ask_why(const struct next_step *step, const Lh__Finding *finding)
 {
-    return finding->kind == LH__KIND__HEAP && !step->file_count &&
-           !(step->select && step->select->has_until_unix_ms);
+    return (finding->kind == LH__KIND__HEAP || finding->kind == LH__KIND__MANAGED) &&
+           !step->file_count && !(step->select && step->select->has_until_unix_ms);
 }
 
 static void add_why(const struct next_step *step, const Lh__Finding *finding, struct screen *screen)

@@ -119,11 +119,16 @@ char *report_words_service(struct lh_arena *arena, const Lh__ReportedService *se
                          lh_format_count(service->processes).text,
                          service->processes == 1 ? "" : "es");
     else
-        lh_buffer_append_text(&text, "no snapshot");
+        lh_buffer_append_text(&text,
+                              service->has_managed_bytes ? "no native snapshot" : "no snapshot");
     if (service->has_previous_live_bytes)
         lh_buffer_printf(&text, " (was %s in %s)",
                          lh_format_size(service->previous_live_bytes).text,
                          lh_format_count(service->previous_processes).text);
+    if (service->has_managed_bytes)
+        lh_buffer_printf(&text, "; %s managed", lh_format_size(service->managed_bytes).text);
+    if (service->has_managed_bytes && service->has_previous_managed_bytes)
+        lh_buffer_printf(&text, " (was %s)", lh_format_size(service->previous_managed_bytes).text);
     if (service->processes_started || service->processes_ended)
         lh_buffer_printf(&text, "; %s started and %s ended",
                          lh_format_count(service->processes_started).text,

@@ -16,6 +16,8 @@ void schedules_print_one(const Lh__Schedule *schedule, struct screen *screen)
         screen_flow(screen, INDENT, " cron '%s'", schedule->cron);
     const char *scope = report_words_scope(&arena, schedule->select);
     screen_flow(screen, INDENT, " in %s, for %s", schedule->zone, scope ? scope : "its selection");
+    if (schedule->managed)
+        screen_flow(screen, INDENT, " and its managed types");
     screen_end_line(screen);
     if (schedule->problem) {
         screen_add(screen, STYLE_WARNING, "  cannot run:");

@@ -163,6 +163,20 @@ static struct lh_error *add_notes(struct leaks_report *report, const struct serv
                            report->arena, &report->reply->notes, &report->reply->n_notes);
 }
 
+/// Waiting brings no managed snapshot, so it counts those that are lacking in place of a time.
+static struct lh_error *add_types_note(struct leaks_report *report, const struct service *service)
+{
+    double intervals = 0;
+    for (size_t i = 0; i < service->groups.count; i++)
+        intervals = fmax(intervals, service->groups.items[i].interval_count);
+    int lacking = (int)ceil(LEAST_INTERVALS - intervals);
+    if (lacking > 0)
+        NOTE("too early to tell for its types, which need %d more managed snapshot%s of each "
+             "process, spread over time ('leakhound snapshot --kind managed').",
+             lacking, lh_plural((uint64_t)lacking));
+    return NULL;
+}
+
 static struct lh_error *judge_service(struct leaks_report *report,
                                       const struct lh_history *const *processes, size_t count)
 {
@@ -179,7 +193,7 @@ static struct lh_error *judge_service(struct leaks_report *report,
             LH_PB_SET(reply, since_unix_ms, first_unix_ms);
         LH_PB_SET(reply, until_unix_ms, LH_MAX(reply->until_unix_ms, subject->last->time_unix_ms));
     }
-    return add_notes(report, &service);
+    return (processes[0]->is_of_types ? add_types_note : add_notes)(report, &service);
 }
 
 static int by_service(const void *left, const void *right)
@@ -187,7 +201,36 @@ static int by_service(const void *left, const void *right)
     const struct lh_history *a = *(const struct lh_history *const *)left;
     const struct lh_history *b = *(const struct lh_history *const *)right;
     int order = lh_text_compare(a->service, b->service);
+    order = order ? order : LH_COMPARE(a->is_of_types, b->is_of_types);
     return order ? order : LH_COMPARE(a, b);
+}
+
+/// Of one service, in that order. A process with both native snapshots and types is one.
+static struct lh_error *count_processes(const struct lh_history *const *histories, size_t count,
+                                        int64_t *processes)
+{
+    LH_AUTO(lh_map_deinit) struct lh_map seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct lh_history *each = histories[i];
+        uint64_t key = lh_hash_add(lh_hash_text(0, each->node), (uint64_t)each->pid);
+        *processes += !each->is_of_types || !lh_map_find(&seen, key);
+        LH_TRY_ALLOC(!histories[count - 1]->is_of_types || lh_map_insert(&seen, key));
+    }
+    return NULL;
+}
+
+/// Types are counted at times of their own, so they are judged apart.
+static struct lh_error *judge_sides(struct leaks_report *report,
+                                    const struct lh_history *const *histories, size_t count)
+{
+    size_t native = 0;
+    while (native < count && !histories[native]->is_of_types)
+        native++;
+    if (native)
+        LH_TRY(judge_service(report, histories, native));
+    if (native < count)
+        LH_TRY(judge_service(report, histories + native, count - native));
+    return count_processes(histories, count, &report->reply->processes);
 }
 
 int leaks_by_importance(const void *left, const void *right)
@@ -218,9 +261,8 @@ struct lh_error *leaks_report_add(struct leaks_report *report, const struct lh_f
     for (size_t from = 0, to = 0; from < count; from = to) {
         while (to < count && lh_text_equal(processes[to]->service, processes[from]->service))
             to++;
-        LH_TRY(judge_service(report, processes + from, to - from));
+        LH_TRY(judge_sides(report, processes + from, to - from));
     }
-    report->reply->processes += (int64_t)count;
     lh_arena_deinit(&report->scratch);
     return NULL;
 }

@@ -35,6 +35,7 @@ add_library(lh_api
   service_trend.c
   services.c
   show.c
+  sides.c
   snapshot.c
   status.c
   symbol_gaps.c

@@ -45,19 +45,28 @@ static struct lh_error *check_one_node(const Lh__Selection *select, const stored
     return NULL;
 }
 
+/// With its types, if those were listed.
 static void keep_newest(stored_processes *chosen)
 {
-    for (size_t i = 1; i < chosen->count; i++)
-        if (chosen->items[i].observed_since_unix_ms > chosen->items[0].observed_since_unix_ms)
-            chosen->items[0] = chosen->items[i];
-    chosen->count = LH_MIN(chosen->count, 1);
+    struct stored_process newest = {.observed_since_unix_ms = -1};
+    for (size_t i = 0; i < chosen->count; i++)
+        if (chosen->items[i].observed_since_unix_ms > newest.observed_since_unix_ms)
+            newest = chosen->items[i];
+    size_t kept = 0;
+    for (size_t i = 0; i < chosen->count; i++)
+        if (chosen->items[i].owner_id == newest.owner_id)
+            chosen->items[kept++] = chosen->items[i];
+    chosen->count = kept;
 }
 
 static struct lh_error *list_chosen(struct transaction *tx, struct lh_arena *arena,
                                     struct choice choice, stored_processes *chosen)
 {
     const Lh__Selection *select = choice.select;
-    if (choice.prefers_watched && !select->has_pid && !select->service)
+    bool watched_only = choice.prefers_watched && !select->has_pid && !select->service;
+    if (choice.with_types)
+        return store_list_histories(tx, arena, select, choice.running_only, watched_only, chosen);
+    if (watched_only)
         return store_list_watched(tx, arena, select, choice.running_only, chosen);
     return store_list_processes(tx, arena, select, choice.running_only, chosen);
 }
@@ -75,8 +84,9 @@ struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena
         stored_processes_keep(chosen, true);
     }
     bool looks_back = !chosen->count && choice.select->has_pid && choice.pid_may_have_ended;
+    choice.running_only = false;
     if (looks_back)
-        LH_TRY(store_list_processes(tx, arena, choice.select, false, chosen));
+        LH_TRY(list_chosen(tx, arena, choice, chosen));
     LH_TRY(check_one_node(choice.select, chosen));
     if (looks_back)
         keep_newest(chosen);

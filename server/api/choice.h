@@ -14,6 +14,7 @@ struct choice {
     const Lh__Selection *select;
     bool running_only, pid_may_have_ended;
     bool prefers_watched; // those that nobody meant to probe count only by pid or service
+    bool with_types;      // the records of their types too
     bool needs_agent;     // so imported ones do not count
 };
 

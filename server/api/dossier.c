@@ -24,6 +24,7 @@ static struct lh_error *gather_diff(const struct asking *asking, Lh__DiffQuery *
                                     struct dossier *dossier)
 {
     LH_AUTO(compared_deinit) struct compared compared = compared_init();
+    query->has_kind = dossier->query->has_kind;
     LH_TRY(load_compared(asking, query, &compared));
     if (!dossier->query->has_kind)
         query->kind = usual_kind(compared.later ? compared.later : &compared.before.fleet);
@@ -49,8 +50,8 @@ static struct lh_error *gather_latest(const struct asking *asking, struct dossie
 {
     const Lh__ExportQuery *query = dossier->query;
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
-    struct load_plan plan = top_plan(query->select, query->all);
-    LH_TRY(query->n_snapshot_ids ? load_snapshot(asking, query->snapshot_ids[0], &loaded)
+    struct load_plan plan = top_plan(query->select, query->all, SIDE_OF(query));
+    LH_TRY(query->n_snapshot_ids ? load_snapshot(asking, query->snapshot_ids[0], plan.side, &loaded)
                                  : load_selection(asking, &plan, &loaded));
     Lh__Kind kind = query->has_kind ? query->kind : usual_kind(&loaded.fleet);
     LH_TRY(dossier_set_latest(dossier, &loaded.fleet, kind));

@@ -44,6 +44,7 @@ static struct lh_error *export_diff(const struct order *order, Lh__DiffQuery *di
 {
     struct lh_arena *arena = order->asking->arena;
     LH_AUTO(compared_deinit) struct compared compared = compared_init();
+    diff->has_kind = order->query->has_kind;
     LH_TRY(load_compared(order->asking, diff, &compared));
     if (!order->query->has_kind)
         diff->kind = usual_kind(compared.later ? compared.later : &compared.before.fleet);
@@ -62,13 +63,14 @@ static struct lh_error *load(const struct order *order, struct loaded *loaded)
         return load_counters(order->asking, &plan, loaded);
     }
     if (query->n_snapshot_ids)
-        return load_snapshot(order->asking, query->snapshot_ids[0], loaded);
+        return load_snapshot(order->asking, query->snapshot_ids[0], SIDE_OF(query), loaded);
     if (!wants_history(order)) {
-        struct load_plan plan = top_plan(query->select, query->all);
+        struct load_plan plan = top_plan(query->select, query->all, SIDE_OF(query));
         return load_selection(order->asking, &plan, loaded);
     }
-    LH_TRY(
-        load_selection(order->asking, &(struct load_plan){.choice.select = query->select}, loaded));
+    LH_TRY(load_selection(
+        order->asking, &(struct load_plan){.choice.select = query->select, .side = SIDE_OF(query)},
+        loaded));
     // A copy that lacks some processes would be taken for the whole.
     return loaded->processes_left_out ? lh_error_no_memory() : NULL;
 }

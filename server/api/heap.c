@@ -15,16 +15,19 @@ enum { VERDICT_SNAPSHOTS = 64, VERDICT_ROWS = 2000000 };
 
 #define DEFAULT_WINDOW_MS (7 * LH_DAY_MS)
 
-struct load_plan top_plan(const Lh__Selection *select, bool all)
+struct load_plan top_plan(const Lh__Selection *select, bool all, enum side side)
 {
     return (struct load_plan){
         .choice = {.select = select, .running_only = !all, .pid_may_have_ended = true},
+        .side = side,
         .most_snapshots = 1,
         .adds_up = true};
 }
 
 Lh__Kind usual_kind(const struct lh_fleet *fleet)
 {
+    if (fleet->processes.count && fleet->processes.items->is_of_types)
+        return LH__KIND__MANAGED;
     for (size_t i = 0; i < fleet->processes.count; i++)
         if (!fleet->processes.items[i].is_imported)
             return LH__KIND__HEAP;
@@ -34,7 +37,7 @@ Lh__Kind usual_kind(const struct lh_fleet *fleet)
 struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,
                             Lh__TopReply **reply)
 {
-    struct load_plan plan = top_plan(query->select, query->all);
+    struct load_plan plan = top_plan(query->select, query->all, SIDE_OF(query));
     LH_AUTO(loaded_deinit) struct loaded loaded = loaded_init();
     LH_TRY(load_selection(asking, &plan, &loaded));
     Lh__TopQuery asked = *query;
@@ -49,11 +52,14 @@ struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *que
 }
 
 /// With `near_age_ms` 0 it loads just enough to tell how old the processes grew.
-static struct lh_error *load_version(const struct asking *asking, Lh__Selection select,
+static struct lh_error *load_version(const struct asking *asking, const Lh__DiffQuery *query,
                                      char *version, int64_t near_age_ms, struct loaded *loaded)
 {
+    Lh__Selection select = *query->select;
     select.version = version;
     struct load_plan plan = {.choice.select = &select,
+                             // Left to themselves, two versions could take different sides.
+                             .side = query->has_kind ? SIDE_OF(query) : SIDE_NATIVE,
                              .most_snapshots = 2,
                              .near_age_ms = near_age_ms ? near_age_ms : INT64_MAX,
                              .most_bytes = LOAD_MOST_BYTES / 2};
@@ -65,8 +71,8 @@ static struct lh_error *find_common_age(const struct asking *asking, const Lh__D
 {
     LH_AUTO(loaded_deinit) struct loaded from = loaded_init();
     LH_AUTO(loaded_deinit) struct loaded to = loaded_init();
-    LH_TRY(load_version(asking, *query->select, query->from_version, 0, &from));
-    LH_TRY(load_version(asking, *query->select, query->to_version, 0, &to));
+    LH_TRY(load_version(asking, query, query->from_version, 0, &from));
+    LH_TRY(load_version(asking, query, query->to_version, 0, &to));
     struct version_pair pair;
     LH_TRY(versions_match(asking->arena, &from.fleet, &to.fleet, query, &pair));
     *age_ms = pair.age_ms;
@@ -92,21 +98,25 @@ struct lh_error *load_compared(const struct asking *asking, const Lh__DiffQuery 
         int64_t age_ms;
         LH_TRY(find_common_age(asking, query, &age_ms));
         compared->later = &compared->after.fleet;
-        LH_TRY(
-            load_version(asking, *query->select, query->from_version, age_ms, &compared->before));
-        return load_version(asking, *query->select, query->to_version, age_ms, &compared->after);
+        LH_TRY(load_version(asking, query, query->from_version, age_ms, &compared->before));
+        return load_version(asking, query, query->to_version, age_ms, &compared->after);
     }
     if (!query->before_id != !query->after_id)
         return lh_error_new(LH_USAGE, "a diff needs the ids of two snapshots");
     if (query->before_id) {
         compared->later = &compared->after.fleet;
-        LH_TRY(load_snapshot(asking, query->before_id, &compared->before));
-        return load_snapshot(asking, query->after_id, &compared->after);
+        LH_TRY(load_snapshot(asking, query->before_id, SIDE_OF(query), &compared->before));
+        const struct lh_history *first = compared->before.fleet.processes.items;
+        enum side side = first->is_imported   ? SIDE_OF(query)
+                         : first->is_of_types ? SIDE_MANAGED
+                                              : SIDE_NATIVE;
+        return load_snapshot(asking, query->after_id, side, &compared->after);
     }
     // The earlier programs that had a pid are no part of its change.
     struct load_plan plan = {.choice = {.select = query->select,
                                         .running_only = query->select->has_pid,
                                         .pid_may_have_ended = true},
+                             .side = SIDE_OF(query),
                              .most_snapshots = 2,
                              .default_window_ms = DEFAULT_WINDOW_MS};
     return load_selection(asking, &plan, &compared->before);
@@ -138,6 +148,7 @@ struct lh_error *answer_diff(const struct asking *asking, const Lh__DiffQuery *q
 struct load_plan verdict_plan(const Lh__Selection *select)
 {
     return (struct load_plan){.choice.select = select,
+                              .side = SIDE_BOTH,
                               .most_snapshots = VERDICT_SNAPSHOTS,
                               .sampled_only = true,
                               .most_rows = VERDICT_ROWS,

@@ -5,9 +5,9 @@
 #include "server/api/loading.h"
 
 /// What `top` adds up; with `all`, of ended processes too.
-struct load_plan top_plan(const Lh__Selection *select, bool all);
+struct load_plan top_plan(const Lh__Selection *select, bool all, enum side side);
 
-/// Where no kind is asked for: the heap or, as on files, the types if nothing else was imported.
+/// Where no kind is asked for: the heap, or the types if there is nothing else.
 Lh__Kind usual_kind(const struct lh_fleet *fleet);
 
 LH_MUST_USE struct lh_error *answer_top(const struct asking *asking, const Lh__TopQuery *query,

@@ -185,15 +185,22 @@ static struct lh_error *choose(struct loading *loading, struct loaded *loaded)
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(asking->api->store, &tx));
     struct choice choice = loading->plan->choice;
-    choice.prefers_watched = true;
+    choice.prefers_watched = choice.with_types = true;
     LH_TRY(choose_processes(&tx, &loaded->fleet.arena, choice, &loading->chosen));
+    bool has_matches = loading->chosen.count;
+    if (has_matches)
+        LH_TRY(side_keep(asking->arena, loading->plan->side, choice.select, &loading->chosen,
+                         &loaded->notes));
     loading->histories = plan_histories(loading->plan, &loading->chosen);
     char *explanation;
     LH_TRY(explain_left_out(&tx, asking->arena, choice.select, &explanation));
     if (explanation)
         LH_TRY(add_note(asking, loaded, explanation));
-    if (loading->chosen.count)
+    if (has_matches)
         return NULL;
+    if (loading->plan->side == SIDE_MANAGED && !choice.select->service && !choice.select->has_pid)
+        return side_keep(asking->arena, SIDE_MANAGED, choice.select, &loading->chosen,
+                         &loaded->notes);
     LH_TRY(explain_no_process(asking, &tx, choice.select, &explanation));
     return add_note(asking, loaded, explanation);
 }
@@ -284,7 +291,8 @@ struct lh_error *load_in_parts(const struct asking *asking, const struct load_pl
     return explain(&loading, loaded);
 }
 
-struct lh_error *load_snapshot(const struct asking *asking, const char *id, struct loaded *loaded)
+struct lh_error *load_snapshot(const struct asking *asking, const char *id, enum side side,
+                               struct loaded *loaded)
 {
     int64_t number;
     LH_TRY(lh_error_wrap(lh_parse_count(id, &number), "a snapshot's id"));
@@ -296,6 +304,7 @@ struct lh_error *load_snapshot(const struct asking *asking, const char *id, stru
         return lh_error_new(LH_NOT_FOUND,
                             "there is no snapshot %s; 'leakhound snapshot' prints the ids", id);
     LH_TRY(lh_error_wrap(history_load_one(&tx, &place, &loaded->fleet), "snapshot %s", id));
+    LH_TRY(side_check(side, loaded->fleet.processes.items, id));
     struct loading loading = {.asking = asking};
     LH_TRY(name_stacks(&loading, &tx, &loaded->fleet));
     return explain_unnamed(&loading, loaded);

@@ -1,7 +1,7 @@
 // From a selection to a fleet with named stacks, ready for analysis.
 #pragma once
 
-#include "server/api/gaps.h"
+#include "server/api/sides.h"
 
 #define LOAD_MOST_BYTES (192 * LH_MIB)
 
@@ -23,6 +23,7 @@ LH_MUST_USE struct lh_error *loaded_take_turn(const struct asking *asking, struc
 
 struct load_plan {
     struct choice choice;
+    enum side side;
     int64_t most_snapshots; // of each process; see struct history_plan
     bool sampled_only;      // likewise
     int64_t near_age_ms;    // likewise
@@ -51,7 +52,7 @@ LH_MUST_USE struct lh_error *load_in_parts(const struct asking *asking,
                                            void *context, struct loaded *loaded);
 
 LH_MUST_USE struct lh_error *load_snapshot(const struct asking *asking, const char *id,
-                                           struct loaded *loaded);
+                                           enum side side, struct loaded *loaded);
 
 /// Names the stacks of a fleet that the caller has made, which must be stored.
 LH_MUST_USE struct lh_error *load_names(const struct asking *asking, struct loaded *loaded);

@@ -6,10 +6,17 @@
 #include "server/api/heap.h"
 #include "server/store/findings.h"
 
+/// The histories that can show a finding, of which each has an entry in `is_away`.
+struct witnesses {
+    struct lh_fleet fleet;
+    LH_VECTOR(bool) is_away;
+};
+
 struct look {
     struct lh_arena *arena;
     const struct lh_fleet *fleet;
     bool *is_away;
+    struct witnesses native, managed;
     int64_t until_unix_ms;
     sighting_list sightings;
     lh_known_findings known;
@@ -78,7 +85,9 @@ static const struct sighting *find_heir(const sighting_list *sightings,
 
 static struct leak_search search_for(const struct look *look, const Lh__Finding *finding)
 {
-    return (struct leak_search){look->fleet, look->is_away, finding, look->rivals.items,
+    const struct witnesses *side =
+        finding->kind == LH__KIND__MANAGED ? &look->managed : &look->native;
+    return (struct leak_search){&side->fleet, side->is_away.items, finding, look->rivals.items,
                                 look->rivals.count};
 }
 
@@ -143,9 +152,25 @@ static struct lh_error *add_observation(struct look *look, const Lh__StoredFindi
     return NULL;
 }
 
+/// A native snapshot has no types, which must not pass for the end of a managed leak; or the
+/// reverse.
+static struct lh_error *find_witnesses(struct look *look, bool of_types, struct witnesses *side)
+{
+    side->fleet = (struct lh_fleet){.nodes = look->fleet->nodes, .stacks = look->fleet->stacks};
+    for (size_t i = 0; i < look->fleet->processes.count; i++) {
+        const struct lh_history *process = &look->fleet->processes.items[i];
+        if (process->is_imported || process->is_of_types == of_types)
+            LH_TRY_ALLOC(LH_PUSH(look->arena, &side->fleet.processes, *process) &&
+                         LH_PUSH(look->arena, &side->is_away, look->is_away[i]));
+    }
+    return NULL;
+}
+
 static struct lh_error *observe_all(struct look *look, const stored_findings *tracked,
                                     struct service_view *view)
 {
+    LH_TRY(find_witnesses(look, false, &look->native));
+    LH_TRY(find_witnesses(look, true, &look->managed));
     const struct sighting *sightings = look->sightings.items;
     bool *is_tracked = LH_NEW(look->arena, bool, look->sightings.count);
     LH_TRY_ALLOC(is_tracked);

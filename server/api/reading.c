@@ -39,16 +39,17 @@ static int by_rank(const void *left, const void *right)
 /// Ranks are hashes, so the next query that cannot read all leaves out much the same processes.
 static void plan_errands(const struct reading_plan *plan, struct errand *errands)
 {
-    for (size_t i = 0, first_of_service = 0; i < plan->count; i++) {
+    size_t seen[2] = {0}; // native histories, and those of types
+    for (size_t i = 0; i < plan->count; i++) {
         const struct stored_process *process = &plan->processes[i];
         // Counted within each service, or a small one could be passed over altogether.
-        if (!lh_text_equal(process->shown.service, plan->processes[first_of_service].shown.service))
-            first_of_service = i;
+        if (i && !lh_text_equal(process->shown.service, process[-1].shown.service))
+            seen[0] = seen[1] = 0;
         uint64_t has_ended = process->shown.has_ended_unix_ms != 0;
         errands[i] =
             (struct errand){.index = i,
                             .rank = has_ended << 63 | lh_hash_mix((uint64_t)process->id) >> 1,
-                            .is_over_time = (i - first_of_service) % plan->stride == 0};
+                            .is_over_time = seen[process->is_of_types]++ % plan->stride == 0};
     }
     lh_sort(errands, plan->count, sizeof *errands, by_rank);
 }

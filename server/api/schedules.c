@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "proto/control.h"
 #include "server/api/choice.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/schedules/record.h"
@@ -74,6 +75,10 @@ static struct lh_error *check_addition(const Lh__ScheduleAddQuery *query)
                             query->name);
     if (!query->cron == !query->daily)
         return lh_error_new(LH_USAGE, "give one of --daily HH:MM and --cron EXPR");
+    if (query->has_max_pause_ms && !query->managed)
+        return lh_error_new(LH_USAGE, "only --managed pauses a process; leave out --max-pause");
+    if (query->has_max_pause_ms)
+        LH_TRY(lh_max_pause_check(query->max_pause_ms));
     const Lh__Selection *select = query->select;
     if (select->has_since_unix_ms || select->has_until_unix_ms)
         return lh_error_new(LH_USAGE, "each run has its own times; leave out --since and --until");
@@ -93,6 +98,9 @@ static struct lh_error *make_schedule(const struct asking *asking,
     schedule->name = query->name;
     schedule->select = query->select;
     schedule->cron = query->cron;
+    LH_PB_SET(schedule, managed, query->managed);
+    schedule->has_max_pause_ms = query->has_max_pause_ms;
+    schedule->max_pause_ms = query->max_pause_ms;
     schedule->daily = query->daily;
     schedule->zone = query->zone ? query->zone : "UTC";
     schedule->created_unix_ms = lh_now_unix_ms();

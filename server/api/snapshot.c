@@ -4,9 +4,15 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "proto/control.h"
+#include "proto/why.h"
+#include "server/jobs/fan_out.h"
 #include "server/store/thinning.h"
 
 enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5, NOTED_AT_ONCE = 1024 };
+enum { ABANDON_TIMEOUT_MS = 2 * LH_SECOND_MS, MOST_REASON_BYTES = 1024 };
 
 typedef LH_VECTOR(struct agent_call) agent_calls;
 
@@ -68,6 +74,48 @@ static struct lh_error *describe(struct transaction *tx, struct lh_arena *arena,
     info->time_unix_ms = summary.time_unix_ms;
     info->live_bytes = summary.live_bytes[kind];
     info->final = summary.final;
+    if (taken->has_pause_us)
+        LH_PB_SET(info, pause_us, LH_MIN(LH_MAX(taken->pause_us, 0), LH_MAX_QUANTITY));
+    return NULL;
+}
+
+static struct lh_error *add_refusal(struct lh_arena *arena, const char *node,
+                                    const Lh__ProcessOutcome *sent, Lh__SnapshotReply *reply)
+{
+    Lh__ProcessOutcome *refusal = lh_pb_new(arena, &lh__process_outcome__descriptor);
+    LH_TRY_ALLOC(refusal && LH_PB_ADD(arena, reply, refused, refusal));
+    refusal->node = (char *)node;
+    refusal->pid = sent->pid;
+    refusal->outcome = LH__OUTCOME__REFUSED;
+    refusal->service = lh_text_clean_copy(arena, sent->service, LH_MAX_SERVICE_BYTES);
+    refusal->reason =
+        lh_text_clean_copy(arena, sent->reason ? sent->reason : "", MOST_REASON_BYTES);
+    LH_TRY_ALLOC(refusal->service && refusal->reason);
+    return NULL;
+}
+
+static int64_t max_pause_ms_of(const Lh__SnapshotQuery *query)
+{
+    return query->has_max_pause_ms ? query->max_pause_ms : LH_WHY_USUAL_PAUSE_MS;
+}
+
+static struct lh_error *explain_types(struct lh_arena *arena, const Lh__SnapshotQuery *query,
+                                      const agent_calls *calls, Lh__SnapshotReply *reply)
+{
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct agent_call *call = &calls->items[i];
+        for (size_t j = 0; call->result && j < call->result->n_processes; j++)
+            LH_TRY(add_refusal(arena, call->node, call->result->processes[j], reply));
+    }
+    bool has_overrun = false;
+    for (size_t i = 0; i < reply->n_snapshots; i++)
+        has_overrun |= reply->snapshots[i]->pause_us > max_pause_ms_of(query) * 1000;
+    if (has_overrun)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
+                               "A pause was longer than --max-pause, as a heap graph cannot be "
+                               "broken off."));
+    if (!reply->n_snapshots && !reply->n_refused)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes, "No running .NET process matches."));
     return NULL;
 }
 
@@ -107,6 +155,8 @@ static struct lh_error *gather(const struct asking *asking, const Lh__SnapshotQu
     }
     if (failures && failures == calls->count)
         return NULL;
+    if (query->kind == LH__KIND__MANAGED)
+        return explain_types(arena, query, calls, reply);
     stored_processes running = {0};
     note_list gaps = {0};
     struct choice choice = {.select = query->select,
@@ -140,6 +190,45 @@ static struct lh_error *command_agents(const struct asking *asking, const Lh__Se
     command.snapshot = &request;
     roster_call(asking->api->roster, &command, AGENT_TIMEOUT_MS, calls->items, calls->count);
     return NULL;
+}
+
+/// So that no node goes on to pause its other processes for a query that has given up on it.
+static struct lh_error *abandon(const struct asking *asking, uint64_t ticket,
+                                const agent_calls *calls)
+{
+    LH_AUTO(agent_calls_deinit) agent_calls endings = {0};
+    for (size_t i = 0; i < calls->count; i++)
+        if (calls->items[i].error && calls->items[i].error->code == LH_UNAVAILABLE)
+            LH_TRY_ALLOC(LH_PUSH(asking->arena, &endings,
+                                 (struct agent_call){.node = calls->items[i].node}));
+    if (endings.count)
+        roster_call(asking->api->roster, COMMAND(ABANDON, abandon, ticket), ABANDON_TIMEOUT_MS,
+                    endings.items, endings.count);
+    return NULL;
+}
+
+static struct lh_error *command_types(const struct asking *asking, const Lh__SnapshotQuery *query,
+                                      agent_calls *calls)
+{
+    const Lh__Selection *select = query->select;
+    Lh__ProcessMatch match = LH__PROCESS_MATCH__INIT;
+    match.has_pid = select->has_pid;
+    match.pid = select->pid;
+    match.service = select->service;
+    match.version = select->version;
+    Lh__TypesCommand request = LH__TYPES_COMMAND__INIT;
+    request.match = &match;
+    request.max_pause_ms = max_pause_ms_of(query);
+    LH_TRY(lh_max_pause_check(request.max_pause_ms));
+    LH_TRY(address_calls(asking, select, calls));
+    if (!calls->count)
+        return NULL;
+    Lh__Command command = *COMMAND(TYPES, types, &request);
+    LH_PB_SET(&command, ticket, lh_random());
+    calls->items->is_cancelled = asking->is_cancelled;
+    roster_call(asking->api->roster, &command, LH_CONTROL_TIMEOUT_MS + request.max_pause_ms,
+                calls->items, calls->count);
+    return abandon(asking, command.ticket, calls);
 }
 
 struct lh_error *sample_counters_now(const struct asking *asking, const Lh__Selection *select,
@@ -179,8 +268,13 @@ struct lh_error *answer_snapshot(const struct asking *asking, const Lh__Snapshot
         return lh_error_new(LH_USAGE, "a snapshot is taken now; leave out --since and --until");
     if ((unsigned)query->kind >= LH_KIND_COUNT)
         return lh_error_new(LH_UNSUPPORTED, "the server does not know this kind of memory");
+    bool is_managed = query->kind == LH__KIND__MANAGED;
+    if (query->has_max_pause_ms && !is_managed)
+        return lh_error_new(LH_USAGE,
+                            "only --kind managed pauses a process; leave out --max-pause");
     LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
-    LH_TRY(command_agents(asking, select, false, &calls));
+    LH_TRY(is_managed ? command_types(asking, query, &calls)
+                      : command_agents(asking, select, false, &calls));
     LH_TRY(note_asked(asking, &calls));
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__snapshot_reply__descriptor));
     return gather(asking, query, &calls, *reply);

@@ -15,6 +15,7 @@ struct reading {
     struct lh_replay *replay;
     int64_t replay_age_ms; // NO_AGE while the replay holds nothing
     int64_t tried_age_ms;
+    int64_t owner_id;       // which has the counters
     int64_t origin_unix_ms; // see struct process_file
     // Chosen, and not read yet: together they cost two round trips to PostgreSQL.
     struct snapshot_place waiting[AT_ONCE];
@@ -43,9 +44,10 @@ struct lh_history history_begin(const struct stored_process *process, int64_t un
         .pid = shown->pid,
         .started_unix_ms = shown->started_unix_ms,
         .observed_since_unix_ms = process->observed_since_unix_ms,
-        .counts_frees = facts & FILE_COUNTS_FREES,
+        .counts_frees = facts & FILE_COUNTS_FREES && !process->is_of_types,
         .end_is_reported = facts & FILE_REPORTS_END,
         .is_imported = shown->imported,
+        .is_of_types = process->is_of_types,
         .ended = facts & FILE_SAYS_ENDED && shown->has_ended_unix_ms &&
                  shown->ended_unix_ms <= until_unix_ms,
         .ended_unix_ms = shown->ended_unix_ms,
@@ -63,6 +65,7 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
         .replay = lh_replay_create(),
         .replay_age_ms = NO_AGE,
         .tried_age_ms = NO_AGE,
+        .owner_id = process->owner_id,
         .origin_unix_ms = process->file.origin_unix_ms,
     };
     return reading->replay ? NULL : lh_error_no_memory();
@@ -70,7 +73,7 @@ static struct lh_error *reading_init(struct reading *reading, struct transaction
 
 /// Each snapshot from `first` on gets the last sample up to its time, unless an earlier one had
 /// that.
-static struct lh_error *add_counters(struct reading *reading, int64_t process, size_t first)
+static struct lh_error *add_counters(struct reading *reading, size_t first)
 {
     struct time_range slots[AT_ONCE];
     size_t count = reading->history.snapshots.count - first;
@@ -79,7 +82,7 @@ static struct lh_error *add_counters(struct reading *reading, int64_t process, s
         slots[i] = (struct time_range){reading->counted_until_unix_ms + 1, time_unix_ms};
         reading->counted_until_unix_ms = LH_MAX(reading->counted_until_unix_ms, time_unix_ms);
     }
-    return store_load_sample_of_each(reading->tx, process, slots, count, reading->arena,
+    return store_load_sample_of_each(reading->tx, reading->owner_id, slots, count, reading->arena,
                                      &reading->history.counters);
 }
 
@@ -133,7 +136,7 @@ static struct lh_error *pass_over_damage(struct reading *reading, struct lh_erro
     return NULL;
 }
 
-static struct lh_error *read_waiting(struct reading *reading, int64_t process)
+static struct lh_error *read_waiting(struct reading *reading)
 {
     const struct lh_history *history = &reading->history;
     const struct snapshot_place *places = reading->waiting;
@@ -146,7 +149,7 @@ static struct lh_error *read_waiting(struct reading *reading, int64_t process)
     }
     for (size_t i = 0; i < count; i++)
         LH_TRY(pass_over_damage(reading, add_snapshot(reading, &places[i])));
-    return pass_over_damage(reading, add_counters(reading, process, first));
+    return pass_over_damage(reading, add_counters(reading, first));
 }
 
 static struct lh_error *try_snapshot(struct reading *reading, const struct snapshot_place *place)
@@ -155,7 +158,7 @@ static struct lh_error *try_snapshot(struct reading *reading, const struct snaps
         return NULL;
     reading->tried_age_ms = place->age_ms;
     reading->waiting[reading->waiting_count++] = *place;
-    return reading->waiting_count == AT_ONCE ? read_waiting(reading, place->process) : NULL;
+    return reading->waiting_count == AT_ONCE ? read_waiting(reading) : NULL;
 }
 
 static struct lh_error *expect_places(struct reading *reading, const struct snapshot_place *last,
@@ -241,7 +244,7 @@ struct lh_error *history_read(struct transaction *tx, const struct stored_proces
     if (plan->most_snapshots != 1)
         LH_TRY(try_before_last(&reading, plan, last));
     LH_TRY(try_snapshot(&reading, &last));
-    LH_TRY(read_waiting(&reading, last.process));
+    LH_TRY(read_waiting(&reading));
     LH_TRY(database_drop_ahead(tx->database));
     *unreadable += reading.unreadable;
     *history = reading.history;
@@ -266,7 +269,7 @@ struct lh_error *history_load_one(struct transaction *tx, const struct snapshot_
     LH_AUTO(reading_deinit) struct reading reading = {0};
     LH_TRY(reading_init(&reading, tx, &processes.items[0], INT64_MAX, &fleet->arena));
     LH_TRY(add_snapshot(&reading, place));
-    LH_TRY(add_counters(&reading, place->process, 0));
+    LH_TRY(add_counters(&reading, 0));
     LH_TRY_ALLOC(LH_PUSH(&fleet->arena, &fleet->processes, reading.history));
     return NULL;
 }

@@ -56,7 +56,8 @@ static struct lh_error *list_nodes(struct transaction *tx, struct lh_arena *aren
         "SELECT labels, name, last_seen_ms, agent_version, dropped_snapshots, last_drop_ms,"
         "  backlog_bytes, backlog_snapshots, spool_problem, is_imported,"
         "  (SELECT count(*) FROM" WATCHED_PROCESSES "WHERE" IS_WATCHED
-        "    AND node = name AND ended_ms IS NULL AND mode <> $2 AND key IS NOT NULL)"
+        "    AND node = name AND ended_ms IS NULL AND mode <> $2 AND key IS NOT NULL"
+        "    AND types_of IS NULL)"
         "  FROM node WHERE ($1 IS NULL OR name = $1) AND is_imported <= $3 ORDER BY name",
         SQL_VALUES(sql_text(select->node), sql_number(LH__MODE__OFF), sql_number(with_imported)));
     while (rows_next(&rows)) {

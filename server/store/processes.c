@@ -13,11 +13,13 @@ static struct lh_error *put_process(struct transaction *tx, const char *node,
         tx->database,
         "INSERT INTO process (node, key, boot, pid, service, version, command, started_ms,"
         "  observed_since_ms, mode, coverage, reason, ended_ms, exit_reason, gap, runtime,"
-        "  runtime_reason)"
+        "  runtime_reason, types_of)"
         "  VALUES ($1, $2, (SELECT boot FROM node WHERE name = $1), $3, $4, $5, $6, $7, $8, $9,"
-        "    $10, $11, $12, $13, $14, $15, $16)"
+        "    $10, $11, $12, $13, $14, $15, $16, $17)"
         "  ON CONFLICT (node, key) DO UPDATE SET service = $4, version = $5, command = $6,"
-        "    observed_since_ms = $8, mode = $9, coverage = $10, reason = $11, ended_ms = $12,"
+        "    observed_since_ms ="
+        "      CASE WHEN process.types_of IS NULL THEN $8 ELSE process.observed_since_ms END,"
+        "    mode = $9, coverage = $10, reason = $11, ended_ms = $12,"
         "    exit_reason = $13, gap = $14, runtime = $15, runtime_reason = $16,"
         "    end_is_presumed = 0"
         "  WHERE process.ended_ms IS NULL OR process.end_is_presumed = 1",
@@ -29,7 +31,26 @@ static struct lh_error *put_process(struct transaction *tx, const char *node,
             sql_number(process->mode), sql_number(process->coverage), sql_text(process->reason),
             sql_number_if(process->has_ended_unix_ms, process->ended_unix_ms),
             sql_text(process->exit_reason), sql_number_if(process->has_gap, process->gap),
-            sql_text(process->runtime), sql_text(process->runtime_reason)));
+            sql_text(process->runtime), sql_text(process->runtime_reason),
+            sql_number_if(process->has_types_of, (int64_t)process->types_of)));
+}
+
+/// Keeps the record of its types with it, through a change of key and at its end.
+static struct lh_error *lead_types(struct transaction *tx, const char *node,
+                                   const Lh__ProcessReport *process)
+{
+    if (process->has_former_key)
+        LH_TRY(database_run(
+            tx->database, "UPDATE process SET types_of = $3 WHERE node = $1 AND types_of = $2",
+            SQL_VALUES(sql_text(node), sql_bits(process->former_key), sql_bits(process->key))));
+    if (!process->has_ended_unix_ms)
+        return NULL;
+    return database_run(tx->database,
+                        "UPDATE process SET ended_ms = $3, exit_reason = $4, end_is_presumed = 0"
+                        "  WHERE node = $1 AND types_of = $2",
+                        SQL_VALUES(sql_text(node), sql_bits(process->key),
+                                   sql_number(process->ended_unix_ms),
+                                   sql_text(process->exit_reason)));
 }
 
 /// Moves the counters of the record that the process had before its probe, and removes that.
@@ -60,6 +81,7 @@ struct lh_error *store_put_process(struct transaction *tx, const char *node,
                                    const Lh__ProcessReport *process)
 {
     LH_TRY(put_process(tx, node, process));
+    LH_TRY(lead_types(tx, node, process));
     if (process->has_last_resident_bytes)
         LH_TRY(store_raise_peak(tx, node, process->key, process->last_resident_bytes));
     return process->has_former_key ? absorb_former(tx, node, process) : NULL;
@@ -78,7 +100,8 @@ static struct lh_error *find_misjudged(struct transaction *tx, struct lh_arena *
         LH_TRY_ALLOC(lh_map_insert(&listed, inventory->processes[i]));
     LH_AUTO(rows_deinit)
     struct rows rows = database_query(tx->database,
-                                      "SELECT id, key, ended_ms FROM process WHERE node = $1"
+                                      "SELECT id, coalesce(types_of, key), ended_ms FROM process"
+                                      "  WHERE node = $1"
                                       "  AND (ended_ms IS NULL OR end_is_presumed = 1)"
                                       "  AND key IS NOT NULL",
                                       SQL_VALUES(sql_text(node)));
@@ -152,6 +175,8 @@ struct lh_error *store_find_tail(struct transaction *tx, const char *node, uint6
 #define SELECT_FROM(table)                                                                         \
     "SELECT coalesce(file_labels, labels), id, process.boot, observed_since_ms, "                  \
     "last_snapshot_ms, last_row_count,"                                                            \
+    "  CASE WHEN types_of IS NOT NULL THEN coalesce((SELECT own.id FROM process AS own"            \
+    "    WHERE own.node = process.node AND own.key = process.types_of), process.id) END,"          \
     "  number, unposted, file_facts, first_ms, last_ms, origin_ms, node,"                          \
     "  pid, service, version, command, mode, coverage, reason, exit_reason, started_ms, ended_ms," \
     "  live_bytes, private_bytes, resident_bytes, virtual_bytes, peak_bytes, gap, runtime,"        \
@@ -196,6 +221,9 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
         process.observed_since_unix_ms = rows_number(rows);
         process.last_snapshot_unix_ms = rows_number(rows);
         process.last_row_count = rows_number(rows);
+        process.is_of_types = rows_has_value(rows);
+        int64_t owner_id = rows_number(rows);
+        process.owner_id = process.is_of_types ? owner_id : process.id;
         process.node_number = rows_number(rows);
         process.unposted = (uint64_t)rows_number(rows);
         bool is_imported = rows_has_value(rows);
@@ -217,14 +245,15 @@ static struct lh_error *read_processes(struct rows *rows, struct lh_arena *arena
     indexed                                                                                        \
         " AND ($2 IS NULL OR service = $2) AND ($3 IS NULL OR node = $3)"                          \
         " AND ($4 IS NULL OR version = $4) AND (ended_ms IS NULL OR ended_ms >= $5)"               \
-        " AND ($7 IS NULL OR gap IS NULL OR gap <> $7)"                                            \
+        " AND ($7 IS NULL OR gap IS NULL OR gap <> $7) AND ($8 = 1 OR types_of IS NULL)"           \
         " AND started_ms <= $6 ORDER BY service, node, pid, observed_since_ms DESC NULLS LAST, "   \
         "id DESC"
 
 static struct lh_error *list_processes(struct transaction *tx, struct lh_arena *arena,
                                        const Lh__Selection *select, bool running_only,
-                                       struct sql_value skipped_gap, stored_processes *list)
+                                       bool watched_only, bool with_types, stored_processes *list)
 {
+    struct sql_value skipped_gap = sql_number_if(watched_only, LH__GAP__NO_PROBE);
     const char *sql = select->has_pid       ? SELECT_MATCHING("process", "pid = $1")
                       : select->node        ? SELECT_MATCHING("process", "node = $3")
                       : select->service     ? SELECT_MATCHING("process", "service = $2")
@@ -233,11 +262,11 @@ static struct lh_error *list_processes(struct transaction *tx, struct lh_arena *
     int64_t since_ms = select->has_since_unix_ms ? select->since_unix_ms : 0;
     int64_t until_ms = select->has_until_unix_ms ? select->until_unix_ms : INT64_MAX;
     LH_AUTO(rows_deinit)
-    struct rows rows = database_query(tx->database, sql,
-                                      SQL_VALUES(sql_number(select->pid), sql_text(select->service),
-                                                 sql_text(select->node), sql_text(select->version),
-                                                 sql_number(running_only ? until_ms : since_ms),
-                                                 sql_number(until_ms), skipped_gap));
+    struct rows rows = database_query(
+        tx->database, sql,
+        SQL_VALUES(sql_number(select->pid), sql_text(select->service), sql_text(select->node),
+                   sql_text(select->version), sql_number(running_only ? until_ms : since_ms),
+                   sql_number(until_ms), skipped_gap, sql_number(with_types)));
     return read_processes(&rows, arena, select, list);
 }
 
@@ -245,14 +274,21 @@ struct lh_error *store_list_processes(struct transaction *tx, struct lh_arena *a
                                       const Lh__Selection *select, bool running_only,
                                       stored_processes *list)
 {
-    return list_processes(tx, arena, select, running_only, sql_number_if(false, 0), list);
+    return list_processes(tx, arena, select, running_only, false, false, list);
 }
 
 struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *arena,
                                     const Lh__Selection *select, bool running_only,
                                     stored_processes *list)
 {
-    return list_processes(tx, arena, select, running_only, sql_number(LH__GAP__NO_PROBE), list);
+    return list_processes(tx, arena, select, running_only, true, false, list);
+}
+
+struct lh_error *store_list_histories(struct transaction *tx, struct lh_arena *arena,
+                                      const Lh__Selection *select, bool running_only,
+                                      bool watched_only, stored_processes *list)
+{
+    return list_processes(tx, arena, select, running_only, watched_only, true, list);
 }
 
 struct lh_error *store_list_without_counters(struct transaction *tx, struct lh_arena *arena,

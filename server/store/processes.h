@@ -1,4 +1,8 @@
 // The processes that agents have reported, and those of imports.h.
+//
+// Managed snapshots are rare, and native ones come each interval, so in one history each would show
+// the other's heap as empty. A process's types therefore have a record of their own, which ends
+// with it. Only store_list_histories lists those.
 #pragma once
 
 #include "proto/fleet.h"
@@ -41,7 +45,7 @@ enum file_fact {
     FILE_HAS_FINAL = 8,
 };
 
-/// What is known of an imported process; zeroed for an agent's.
+/// What is known of an imported process; zeroed for an agent's, but for the origin of types.
 struct process_file {
     unsigned facts;
     int64_t first_unix_ms, last_unix_ms; // of its snapshots and samples
@@ -50,6 +54,8 @@ struct process_file {
 
 struct stored_process {
     int64_t id;
+    bool is_of_types;
+    int64_t owner_id; // the process whose types it holds; otherwise, or if that is gone, `id`
     Lh__Process shown;
     const char *boot;
     char **labels;
@@ -73,6 +79,11 @@ LH_MUST_USE struct lh_error *store_list_processes(struct transaction *tx, struct
 LH_MUST_USE struct lh_error *store_list_watched(struct transaction *tx, struct lh_arena *arena,
                                                 const Lh__Selection *select, bool running_only,
                                                 stored_processes *list);
+
+/// As one of those two, with the records of types among them.
+LH_MUST_USE struct lh_error *store_list_histories(struct transaction *tx, struct lh_arena *arena,
+                                                  const Lh__Selection *select, bool running_only,
+                                                  bool watched_only, stored_processes *list);
 
 /// The running processes whose runtime gives no counters, with like reasons together.
 LH_MUST_USE struct lh_error *

@@ -61,13 +61,14 @@ static const char first_schema[] =
     "CREATE INDEX node_by_due ON node (due_ms);"
 
     // An end is only presumed when an agent comes back without the process. An imported process
-    // has no `key`, and has the columns from `file_key` on; see imports.h.
+    // has no `key`, and has the columns from `file_key` on; see imports.h. A row with `types_of` is
+    // no process, but holds the managed snapshots of the one with that key; see processes.h.
     "CREATE TABLE process (id INTEGER PRIMARY KEY, node TEXT NOT NULL, key INTEGER,"
     "  boot TEXT, pid INTEGER NOT NULL, service TEXT NOT NULL, version TEXT, command TEXT,"
     "  started_ms INTEGER NOT NULL, observed_since_ms INTEGER, mode INTEGER NOT NULL,"
     "  coverage INTEGER NOT NULL, gap INTEGER, reason TEXT, ended_ms INTEGER,"
     "  end_is_presumed INTEGER NOT NULL DEFAULT 0, exit_reason TEXT,"
-    "  runtime TEXT, runtime_reason TEXT,"
+    "  runtime TEXT, runtime_reason TEXT, types_of INTEGER,"
     "  " UPKEEP ", vouched_ms INTEGER,"
     "  hourly_age_ms INTEGER NOT NULL DEFAULT 0, daily_age_ms INTEGER NOT NULL DEFAULT 0,"
     "  file_key INTEGER, file_facts INTEGER, file_labels TEXT, first_ms INTEGER, last_ms INTEGER,"
@@ -78,6 +79,7 @@ static const char first_schema[] =
     "  WHERE runtime_reason IS NOT NULL AND ended_ms IS NULL;"
     "CREATE INDEX process_by_vouching ON process (vouched_ms) WHERE vouched_ms IS NOT NULL;"
     "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
+    "CREATE INDEX process_types ON process (node, types_of) WHERE types_of IS NOT NULL;"
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"
     "CREATE INDEX process_watched ON process (node, key, service) WHERE" IS_WATCHED ";"

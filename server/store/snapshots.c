@@ -21,6 +21,12 @@ struct lh_error *store_add_snapshot(struct transaction *tx, const struct process
         SQL_VALUES(process, age, keyframe_age, time, sql_number(summary->final), sql_blob(stored),
                    sql_number(summary->paused), sql_number(summary->resumed_age_ms),
                    sql_text(tail->service))));
+    // Types are watched from their first snapshot on, as a heap is from an attach.
+    if (!tail->has_snapshot && summary->live_bytes[LH__KIND__MANAGED])
+        LH_TRY(
+            database_run(tx->database,
+                         "UPDATE process SET origin_ms = $2 WHERE id = $1 AND types_of IS NOT NULL",
+                         SQL_VALUES(process, age)));
     return database_run(
         tx->database,
         tail->has_snapshot ? "UPDATE tail SET last_age_ms = $2, last_keyframe_age_ms = $3,"

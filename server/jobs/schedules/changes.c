@@ -31,12 +31,9 @@ static bool only_sees_frees(const struct survey *survey, const char *service)
 }
 
 static struct lh_error *add_service(const struct job_context *context, struct lh_arena *arena,
-                                    Lh__Selection *select, bool rises_only,
-                                    Lh__ScheduleReport *report)
+                                    Lh__DiffQuery diff, bool rises_only, Lh__ScheduleReport *report)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    Lh__DiffQuery diff = LH__DIFF_QUERY__INIT;
-    diff.select = select;
     Lh__Query query = LH__QUERY__INIT;
     query.body_case = LH__QUERY__BODY_DIFF;
     query.diff = &diff;
@@ -53,7 +50,8 @@ static struct lh_error *add_service(const struct job_context *context, struct lh
             continue;
         Lh__ReportedChange *change = lh_pb_new(arena, &lh__reported_change__descriptor);
         LH_TRY_ALLOC(change && LH_PB_ADD(arena, report, changes, change));
-        change->service = select->service;
+        change->service = diff.select->service;
+        change->has_managed = change->managed = diff.kind == LH__KIND__MANAGED;
         struct lh_bytes packed;
         LH_TRY(lh_pb_pack(&scratch, &stacks[i]->base, &packed));
         LH_TRY(lh_pb_unpack(arena, &lh__diff_stack__descriptor, packed, &change->stack));
@@ -75,8 +73,17 @@ struct lh_error *changes_find(const struct job_context *context, struct lh_arena
                   before && before->has_snapshot_unix_ms ? before->snapshot_unix_ms
                                                          : previous->time_unix_ms);
         bool rises_only = only_sees_frees(survey, select.service);
-        LH_TRY(lh_error_wrap(add_service(context, arena, &select, rises_only, report),
-                             "comparing %s", select.service));
+        Lh__DiffQuery diff = LH__DIFF_QUERY__INIT;
+        diff.select = &select;
+        diff.has_kind = !stored_processes_are_imported(&survey->processes);
+        LH_TRY(lh_error_wrap(add_service(context, arena, diff, rises_only, report), "comparing %s",
+                             select.service));
+        if (!report->services[i]->has_managed_bytes || !before || !before->has_managed_unix_ms)
+            continue;
+        select.since_unix_ms = before->managed_unix_ms;
+        LH_PB_SET(&diff, kind, LH__KIND__MANAGED);
+        LH_TRY(lh_error_wrap(add_service(context, arena, diff, false, report),
+                             "comparing the types of %s", select.service));
     }
     lh_sort(report->changes, report->n_changes, sizeof *report->changes, largest_change_first);
     report->n_changes = LH_MIN(report->n_changes, (size_t)MOST_CHANGES);

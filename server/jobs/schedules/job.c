@@ -161,9 +161,10 @@ static struct lh_error *run_one(const struct job_context *context, int64_t now_u
     *next_unix_ms = now_unix_ms; // others may be pending
     Lh__ScheduleReport *report;
     LH_TRY(begin_report(&arena, &attempt, now_unix_ms, &report));
-    struct lh_error *err = attempt.run.attempts > MOST_ATTEMPTS
-                               ? lh_error_new(LH_FAILED, "the server died each time that it tried")
-                               : run_make_report(context, &arena, attempt.previous, report);
+    struct lh_error *err =
+        attempt.run.attempts > MOST_ATTEMPTS
+            ? lh_error_new(LH_FAILED, "the server died each time that it tried")
+            : run_make_report(context, &arena, attempt.stored->schedule, attempt.previous, report);
     // A server that is stopping drops its agents, which the report would call missing.
     if (*context->is_stopping) {
         lh_error_free(err);

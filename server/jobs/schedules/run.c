@@ -1,5 +1,7 @@
 #include "server/jobs/schedules/run.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "server/jobs/schedules/changes.h"
 #include "server/jobs/schedules/event.h"
@@ -34,8 +36,8 @@ static struct lh_error *list_processes(struct run *run)
         LH_PB_SET(&select, since_unix_ms, previous->time_unix_ms);
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(run->context->store, &tx));
-    return (select.service || select.has_pid ? store_list_processes : store_list_watched)(
-        &tx, run->arena, &select, !previous, &run->survey.processes);
+    return store_list_histories(&tx, run->arena, &select, !previous,
+                                !select.service && !select.has_pid, &run->survey.processes);
 }
 
 /// The usual window of a week still holds the processes that had the leak.
@@ -95,14 +97,41 @@ static struct lh_error *judge_leaks(struct run *run, const Lh__LeaksReply *leaks
     return standing_judge(run->arena, &facts, run->report);
 }
 
+static struct lh_error *take_types(struct run *run, const Lh__Schedule *schedule)
+{
+    Lh__SnapshotQuery snapshot = LH__SNAPSHOT_QUERY__INIT;
+    snapshot.select = run->report->select;
+    LH_PB_SET(&snapshot, kind, LH__KIND__MANAGED);
+    snapshot.has_max_pause_ms = schedule->has_max_pause_ms;
+    snapshot.max_pause_ms = schedule->max_pause_ms;
+    Lh__Query query = LH__QUERY__INIT;
+    query.body_case = LH__QUERY__BODY_SNAPSHOT;
+    query.snapshot = &snapshot;
+    Lh__Answer answer;
+    LH_TRY(job_ask(run->context, run->arena, &query, &answer));
+    run->survey.types = answer.snapshot;
+    for (size_t i = 0; i < answer.snapshot->n_refused; i++) {
+        const Lh__ProcessOutcome *refusal = answer.snapshot->refused[i];
+        char *note =
+            lh_arena_printf(run->arena, "%s (pid %" PRId64 " on %s) gave no managed snapshot: %s.",
+                            refusal->service, refusal->pid, refusal->node, refusal->reason);
+        LH_TRY_ALLOC(note);
+        LH_TRY(add_notes(run, &note, 1));
+    }
+    return add_notes(run, answer.snapshot->notes, answer.snapshot->n_notes);
+}
+
 struct lh_error *run_make_report(const struct job_context *context, struct lh_arena *arena,
-                                 const Lh__ScheduleReport *previous, Lh__ScheduleReport *report)
+                                 const Lh__Schedule *schedule, const Lh__ScheduleReport *previous,
+                                 Lh__ScheduleReport *report)
 {
     struct run run = {
         .context = context, .arena = arena, .report = report, .survey.previous = previous};
     Lh__Answer taken, nodes, judged;
     LH_TRY(lh_error_wrap(ASK(&run, SNAPSHOT, snapshot, Snapshot, report->select, &taken),
                          "taking snapshots"));
+    if (schedule->managed)
+        LH_TRY(lh_error_wrap(take_types(&run, schedule), "taking managed snapshots"));
     LH_TRY(ASK(&run, NODES, nodes, Nodes, report->select, &nodes));
     run.survey.snapshots = taken.snapshot;
     run.survey.nodes = nodes.nodes;

@@ -7,6 +7,6 @@
 /// Completes a report that has its time and selection. It is safe to do again. `previous` may be
 /// NULL, and the report borrows from it.
 LH_MUST_USE struct lh_error *run_make_report(const struct job_context *context,
-                                             struct lh_arena *arena,
+                                             struct lh_arena *arena, const Lh__Schedule *schedule,
                                              const Lh__ScheduleReport *previous,
                                              Lh__ScheduleReport *report);

@@ -79,7 +79,8 @@ static struct view view_of(const struct standing_facts *facts, const Lh__Schedul
     bool all_are_clear = now != NULL;
     for (size_t i = 0; i < facts->witness_count; i++) {
         const struct witness *witness = &facts->witnesses[i];
-        if (!lh_text_equal(witness->service, then->service))
+        if (!lh_text_equal(witness->service, then->service) ||
+            witness->is_of_types != (then->kind == LH__KIND__MANAGED))
             continue;
         bool had_it =
             !then->n_nodes_with || is_listed(witness->node, then->nodes_with, then->n_nodes_with);

@@ -16,6 +16,7 @@ struct witness {
     const char *service, *node, *version;
     bool is_seen; // it is being sampled in full, and gave this run a snapshot
     int64_t watched_ms;
+    bool is_of_types; // so it speaks of managed leaks, and of no others
 };
 
 /// A service judged again, by the processes that run now alone.

@@ -33,18 +33,31 @@ static struct lh_error *add_service(struct lh_arena *arena, const Lh__ScheduleRe
     LH_PB_SET(service, previous_processes, before->processes);
     service->has_previous_live_bytes = before->has_live_bytes;
     service->previous_live_bytes = before->live_bytes;
+    service->has_previous_managed_bytes = before->has_managed_bytes;
+    service->previous_managed_bytes = before->managed_bytes;
     service->previous_versions = before->versions;
     service->n_previous_versions = before->n_versions;
     return NULL;
+}
+
+static int64_t add_bytes(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+static void count_types(const Lh__SnapshotInfo *snapshot, Lh__ReportedService *service)
+{
+    LH_PB_SET(service, managed_bytes, add_bytes(service->managed_bytes, snapshot->live_bytes));
+    if (!service->has_managed_unix_ms || snapshot->time_unix_ms < service->managed_unix_ms)
+        LH_PB_SET(service, managed_unix_ms, snapshot->time_unix_ms);
 }
 
 static struct lh_error *count_snapshot(struct lh_arena *arena, const Lh__SnapshotInfo *snapshot,
                                        char *version, Lh__ReportedService *service)
 {
     service->processes++;
-    int64_t sum;
-    bool overflows = __builtin_add_overflow(service->live_bytes, snapshot->live_bytes, &sum);
-    LH_PB_SET(service, live_bytes, overflows ? INT64_MAX : sum);
+    LH_PB_SET(service, live_bytes, add_bytes(service->live_bytes, snapshot->live_bytes));
     if (!service->has_snapshot_unix_ms || snapshot->time_unix_ms < service->snapshot_unix_ms)
         LH_PB_SET(service, snapshot_unix_ms, snapshot->time_unix_ms);
     bool is_known = !version || service->n_versions == MOST_VERSIONS;
@@ -65,11 +78,15 @@ static struct lh_error *add_running(struct lh_arena *arena, struct survey *surve
                                     const Lh__SnapshotInfo *snapshot, Lh__ReportedService *service)
 {
     const Lh__Process *shown = &process->shown;
-    struct witness witness = {shown->service, shown->node, shown->version, false, 0};
+    struct witness witness = {shown->service, shown->node, shown->version,
+                              .is_of_types = process->is_of_types};
     if (snapshot && is_sampled(shown)) {
         witness.is_seen = shown->gap == LH__GAP__NO_GAP || shown->gap == LH__GAP__LATE_START;
         witness.watched_ms = snapshot->time_unix_ms - process->observed_since_unix_ms;
-        LH_TRY(count_snapshot(arena, snapshot, shown->version, service));
+        if (process->is_of_types)
+            count_types(snapshot, service);
+        else
+            LH_TRY(count_snapshot(arena, snapshot, shown->version, service));
     }
     LH_TRY_ALLOC(LH_PUSH(arena, &survey->witnesses, witness));
     return NULL;
@@ -118,12 +135,23 @@ struct lh_error *survey_take(struct lh_arena *arena, struct survey *survey,
                      lh_map_put(&snapshots, key_of(snapshot->node, snapshot->pid), snapshot));
         LH_TRY(mark(&attendance, snapshot->node, ANSWERED));
     }
+    LH_AUTO(lh_map_deinit) struct lh_map types = {0};
+    for (size_t i = 0; survey->types && i < survey->types->n_snapshots; i++) {
+        Lh__SnapshotInfo *snapshot = survey->types->snapshots[i];
+        LH_TRY_ALLOC(lh_map_put(&types, key_of(snapshot->node, snapshot->pid), snapshot));
+    }
     for (size_t i = 0; i < survey->processes.count; i++) {
         const struct stored_process *process = &survey->processes.items[i];
         const Lh__Process *shown = &process->shown;
         if (!i || !lh_text_equal(shown->service, process[-1].shown.service))
             LH_TRY(add_service(arena, survey->previous, shown->service, report));
         Lh__ReportedService *service = report->services[report->n_services - 1];
+        if (process->is_of_types) {
+            if (!shown->has_ended_unix_ms)
+                LH_TRY(add_running(arena, survey, process,
+                                   lh_map_get(&types, key_of(shown->node, shown->pid)), service));
+            continue;
+        }
         service->processes_started +=
             survey->previous && shown->started_unix_ms > survey->previous->time_unix_ms;
         service->processes_ended += shown->has_ended_unix_ms;

@@ -7,6 +7,7 @@
 struct survey {
     const Lh__ScheduleReport *previous; // may be NULL
     const Lh__SnapshotReply *snapshots;
+    const Lh__SnapshotReply *types; // NULL if the run took no managed snapshots
     const Lh__NodesReply *nodes;
     stored_processes processes; // in the store's order; those that ran since the previous run
 

@@ -74,15 +74,19 @@ export function changesCard({ changes, changes_total, previous_report, services,
     const head = { title: "Largest changes", hint: "Since the previous run", flush: true };
     if (!changes.length) return card(head, empty("No stack changed by more than sampling noise"));
     const range = { since: report.previous_time, until: report.time };
-    const flameOf = (/** @type {string} */ service) =>
+    const flameOf = (/** @type {string} */ service, /** @type {string | null} */ kind) =>
         link(
-            withQuery(servicePath(service), { tab: "flame", compare: "times", ...range }),
+            withQuery(servicePath(service), { tab: "flame", compare: "times", kind, ...range }),
             service,
         );
-    const stacks = changes.map(({ service, stack }) => ({ ...stack, service }));
+    const stacks = changes.map(({ service, stack, managed }) => ({
+        ...stack,
+        service,
+        kind: managed ? "managed" : null,
+    }));
     return card(
         head,
-        diffTable({ stacks }, [{ title: "Service", cell: (row) => flameOf(row.service) }]),
+        diffTable({ stacks }, [{ title: "Service", cell: (row) => flameOf(row.service, row.kind) }]),
         cutNote(changes.length, changes_total),
     );
 }
@@ -120,6 +124,12 @@ function versionsInWords({ versions, previous_versions: previous }) {
     return now && before && now !== before ? `${before} became ${now}` : now || UNKNOWN;
 }
 
+const MANAGED_COLUMN = {
+    title: "Managed heap",
+    numeric: true,
+    cell: (/** @type {Lh.ReportedService} */ row) => size(row.managed_bytes),
+};
+
 /** @param {Lh.ScheduleReport} report */
 export function servicesCard({ services }) {
     if (!services.length) return null;
@@ -146,6 +156,7 @@ export function servicesCard({ services }) {
                 cell: (row) => sizeChange(heapChange(row)),
                 sort: heapChange,
             },
+            ...(services.some((row) => row.managed_bytes !== null) ? [MANAGED_COLUMN] : []),
         ],
     });
     return card({ title: "Services", flush: true }, rows);
