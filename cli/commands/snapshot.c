@@ -25,9 +25,7 @@ static struct lh_error *print_snapshots(struct invocation *call, const Lh__Snaps
                                             {"SERVICE", COLUMN_TEXT}, {"PID", COLUMN_NUMBER},
                                             {"TIME", COLUMN_TEXT},    {"LIVE", COLUMN_NUMBER},
                                             {"PAUSE", COLUMN_NUMBER}};
-    bool has_pauses = call->shared.kind == LH__KIND__MANAGED;
     struct table table = TABLE_OF(&call->arena, columns);
-    table.column_count -= !has_pauses;
     for (size_t i = 0; i < reply->n_snapshots; i++) {
         const Lh__SnapshotInfo *snapshot = reply->snapshots[i];
         table_add(&table, snapshot->id);
@@ -36,8 +34,7 @@ static struct lh_error *print_snapshots(struct invocation *call, const Lh__Snaps
         table_printf(&table, "%" PRId64, snapshot->pid);
         table_add(&table, lh_format_local_time(snapshot->time_unix_ms).text);
         table_add(&table, lh_format_size(snapshot->live_bytes).text);
-        if (has_pauses)
-            table_add(&table, lh_format_pause(snapshot->pause_us).text);
+        table_add(&table, snapshot->has_pause_us ? lh_format_pause(snapshot->pause_us).text : NULL);
     }
     LH_TRY(table_print(&table, &call->out));
     for (size_t i = 0; i < reply->n_refused; i++) {

@@ -127,7 +127,7 @@ static struct lh_error *find_places(const struct asking *asking, struct transact
     if (places->is_everywhere && !select->service && !select->version && !select->has_since_unix_ms)
         return NULL;
     stored_processes chosen = {0};
-    struct choice choice = {.select = select, .prefers_watched = true};
+    struct choice choice = {.select = select, .prefers_watched = true, .with_types = true};
     LH_TRY(choose_processes(tx, asking->arena, choice, &chosen));
     for (size_t i = 0; i < chosen.count; i++) {
         const Lh__Process *process = &chosen.items[i].shown;

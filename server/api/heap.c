@@ -15,7 +15,7 @@ enum { VERDICT_SNAPSHOTS = 64, VERDICT_ROWS = 2000000 };
 
 #define DEFAULT_WINDOW_MS (7 * LH_DAY_MS)
 
-struct load_plan top_plan(const Lh__Selection *select, bool all, enum side side)
+struct load_plan top_plan(const Lh__Selection *select, bool all, enum heap_side side)
 {
     return (struct load_plan){
         .choice = {.select = select, .running_only = !all, .pid_may_have_ended = true},
@@ -107,9 +107,9 @@ struct lh_error *load_compared(const struct asking *asking, const Lh__DiffQuery 
         compared->later = &compared->after.fleet;
         LH_TRY(load_snapshot(asking, query->before_id, SIDE_OF(query), &compared->before));
         const struct lh_history *first = compared->before.fleet.processes.items;
-        enum side side = first->is_imported   ? SIDE_OF(query)
-                         : first->is_of_types ? SIDE_MANAGED
-                                              : SIDE_NATIVE;
+        enum heap_side side = first->is_imported   ? SIDE_OF(query)
+                              : first->is_of_types ? SIDE_MANAGED
+                                                   : SIDE_NATIVE;
         return load_snapshot(asking, query->after_id, side, &compared->after);
     }
     // The earlier programs that had a pid are no part of its change.

@@ -5,7 +5,7 @@
 #include "server/api/loading.h"
 
 /// What `top` adds up; with `all`, of ended processes too.
-struct load_plan top_plan(const Lh__Selection *select, bool all, enum side side);
+struct load_plan top_plan(const Lh__Selection *select, bool all, enum heap_side side);
 
 /// Where no kind is asked for: the heap, or the types if there is nothing else.
 Lh__Kind usual_kind(const struct lh_fleet *fleet);

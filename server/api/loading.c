@@ -291,7 +291,7 @@ struct lh_error *load_in_parts(const struct asking *asking, const struct load_pl
     return explain(&loading, loaded);
 }
 
-struct lh_error *load_snapshot(const struct asking *asking, const char *id, enum side side,
+struct lh_error *load_snapshot(const struct asking *asking, const char *id, enum heap_side side,
                                struct loaded *loaded)
 {
     int64_t number;

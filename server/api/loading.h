@@ -23,7 +23,7 @@ LH_MUST_USE struct lh_error *loaded_take_turn(const struct asking *asking, struc
 
 struct load_plan {
     struct choice choice;
-    enum side side;
+    enum heap_side side;
     int64_t most_snapshots; // of each process; see struct history_plan
     bool sampled_only;      // likewise
     int64_t near_age_ms;    // likewise
@@ -52,7 +52,7 @@ LH_MUST_USE struct lh_error *load_in_parts(const struct asking *asking,
                                            void *context, struct loaded *loaded);
 
 LH_MUST_USE struct lh_error *load_snapshot(const struct asking *asking, const char *id,
-                                           enum side side, struct loaded *loaded);
+                                           enum heap_side side, struct loaded *loaded);
 
 /// Names the stacks of a fleet that the caller has made, which must be stored.
 LH_MUST_USE struct lh_error *load_names(const struct asking *asking, struct loaded *loaded);

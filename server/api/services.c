@@ -36,6 +36,33 @@ static int by_service_node_and_end(const void *left, const void *right)
     return order ? order : LH_COMPARE(a->pid, b->pid);
 }
 
+/// A process with no probe is a member too once its types have been counted.
+static struct lh_error *choose_counted(struct transaction *tx, struct lh_arena *arena,
+                                       const Lh__Selection *select, stored_processes *chosen)
+{
+    stored_processes all = {0};
+    struct choice choice = {select, .prefers_watched = true, .with_types = true};
+    LH_TRY(choose_processes(tx, arena, choice, &all));
+    LH_AUTO(lh_map_deinit) struct lh_map members = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!all.items[i].is_of_types)
+            LH_TRY_ALLOC(lh_map_insert(&members, (uint64_t)all.items[i].id));
+    *chosen = all;
+    chosen->count = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        struct stored_process each = all.items[i];
+        if (!each.is_of_types) {
+            chosen->items[chosen->count++] = each;
+        } else if (!lh_map_find(&members, (uint64_t)each.owner_id)) {
+            LH_TRY_ALLOC(lh_map_insert(&members, (uint64_t)each.owner_id));
+            stored_processes owner = {0};
+            LH_TRY(store_get_process(tx, arena, each.owner_id, &owner));
+            chosen->items[chosen->count++] = *owner.items;
+        }
+    }
+    return NULL;
+}
+
 /// Those of the last week or, if all is older, as imported files may be, those of any time.
 static struct lh_error *choose_members(struct transaction *tx, struct lh_arena *arena,
                                        const Lh__Selection *select, stored_processes *chosen)
@@ -44,10 +71,9 @@ static struct lh_error *choose_members(struct transaction *tx, struct lh_arena *
     Lh__Selection recent = *select;
     if (!select->has_since_unix_ms && until_unix_ms > USUAL_RANGE_MS)
         LH_PB_SET(&recent, since_unix_ms, until_unix_ms - USUAL_RANGE_MS);
-    LH_TRY(choose_processes(tx, arena, (struct choice){&recent, .prefers_watched = true}, chosen));
+    LH_TRY(choose_counted(tx, arena, &recent, chosen));
     if (!chosen->count)
-        LH_TRY(
-            choose_processes(tx, arena, (struct choice){select, .prefers_watched = true}, chosen));
+        LH_TRY(choose_counted(tx, arena, select, chosen));
     lh_sort(chosen->items, chosen->count, sizeof *chosen->items, by_service_node_and_end);
     return NULL;
 }

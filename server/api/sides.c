@@ -45,8 +45,8 @@ static struct lh_error *say(struct lh_arena *arena, note_list *notes, char *note
     return NULL;
 }
 
-static struct lh_error *explain(struct lh_arena *arena, enum side side, const struct tally *tally,
-                                note_list *notes)
+static struct lh_error *explain(struct lh_arena *arena, enum heap_side side,
+                                const struct tally *tally, note_list *notes)
 {
     if (tally->uncounted)
         LH_TRY(say(arena, notes,
@@ -73,7 +73,7 @@ static struct lh_error *explain(struct lh_arena *arena, enum side side, const st
             lh_format_time_between(tally->stalest->last_snapshot_unix_ms, now_unix_ms).text));
 }
 
-struct lh_error *side_keep(struct lh_arena *arena, enum side side, const Lh__Selection *select,
+struct lh_error *side_keep(struct lh_arena *arena, enum heap_side side, const Lh__Selection *select,
                            stored_processes *chosen, note_list *notes)
 {
     struct tally tally = {0};
@@ -100,7 +100,7 @@ struct lh_error *side_keep(struct lh_arena *arena, enum side side, const Lh__Sel
                    : "What matches has only managed snapshots, which --kind managed shows.");
 }
 
-struct lh_error *side_check(enum side side, const struct lh_history *history, const char *id)
+struct lh_error *side_check(enum heap_side side, const struct lh_history *history, const char *id)
 {
     if (history->is_imported || side != (history->is_of_types ? SIDE_NATIVE : SIDE_MANAGED))
         return NULL;

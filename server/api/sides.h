@@ -4,7 +4,7 @@
 
 #include "server/api/gaps.h"
 
-enum side {
+enum heap_side {
     SIDE_NATIVE,
     SIDE_MANAGED,
     SIDE_USUAL, // the native one, unless only the other has snapshots
@@ -19,10 +19,10 @@ enum side {
 
 /// Narrows a list that has both. An imported history may hold any kind, and always stays. If a list
 /// becomes empty, a note says why.
-LH_MUST_USE struct lh_error *side_keep(struct lh_arena *arena, enum side side,
+LH_MUST_USE struct lh_error *side_keep(struct lh_arena *arena, enum heap_side side,
                                        const Lh__Selection *select, stored_processes *chosen,
                                        note_list *notes);
 
 /// LH_USAGE if the snapshot `id`, which is of this history, is not of that side.
-LH_MUST_USE struct lh_error *side_check(enum side side, const struct lh_history *history,
+LH_MUST_USE struct lh_error *side_check(enum heap_side side, const struct lh_history *history,
                                         const char *id);

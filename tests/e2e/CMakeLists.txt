@@ -111,4 +111,5 @@ lh_test(dotnet_counters LABEL e2e LIBRARIES test_cli test_dotnet NEEDS leakhound
 lh_test(dotnet_client LABEL e2e LIBRARIES test_dotnet)
 lh_test(dotnet_graph LABEL e2e LIBRARIES test_dotnet test_cgroup lh_control
         NEEDS leakhound-inspect)
+lh_test(dotnet_types LABEL e2e LIBRARIES test_dotnet test_cli NEEDS leakhound)
 lh_test(dotnet_why LABEL e2e LIBRARIES test_dotnet test_cli NEEDS leakhound)

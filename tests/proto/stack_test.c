@@ -23,6 +23,9 @@ TEST(an_id_follows_contents_and_not_paths)
     assert_int_not_equal(id, lh_raw_stack_id(STACK({&libc, 2, NULL}, {&app, 1, NULL})));
     assert_int_not_equal(id, lh_raw_stack_id(STACK({&app, 1, NULL}, {&libc, 3, NULL})));
     assert_int_not_equal(id, lh_raw_stack_id(STACK({&app, 1, NULL}, {&app, 2, NULL})));
+    stack->is_type = true;
+    assert_int_not_equal(id, lh_raw_stack_id(stack));
+    stack->is_type = false;
     stack->truncated = true;
     assert_int_not_equal(id, lh_raw_stack_id(stack));
 }

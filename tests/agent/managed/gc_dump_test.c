@@ -243,6 +243,21 @@ TEST(a_table_has_a_name_once_with_large_objects_apart_and_keeps_no_object)
     assert_int_equal(table->objects[4], 1);
 }
 
+TEST(names_that_differ_only_beyond_the_limit_stay_apart)
+{
+    struct writing writing = begin(), *w = &writing;
+    for (int type = 1; type <= 2; type++) {
+        object(w, (uint64_t)type * SLOTS, SIZE, (uint64_t)type, 0);
+        name_type(w, (uint64_t)type, test_text("List%0*d", 2 * GC_DUMP_MOST_NAME_BYTES, type));
+    }
+    assert_ok(read_back(w, false));
+    Lh__TypeTable *table;
+    assert_ok(type_table_make(test_arena(), &dump, &table));
+    assert_int_equal(table->n_names, 2);
+    assert_contains(table->names[1], "List000");
+    assert_true(strlen(table->names[1]) <= GC_DUMP_MOST_NAME_BYTES);
+}
+
 static const Lh__Holdings__Group *group_of(const Lh__HeapScan *scan, const char *type)
 {
     for (size_t i = 0; i < scan->holdings->n_groups; i++)
@@ -323,6 +338,7 @@ int main(void)
         cmocka_unit_test(a_table_has_a_name_once_with_large_objects_apart_and_keeps_no_object),
         cmocka_unit_test(
             statics_come_first_weak_roots_hold_nothing_and_dependent_handles_are_edges),
+        cmocka_unit_test(names_that_differ_only_beyond_the_limit_stay_apart),
         cmocka_unit_test(a_ring_at_shuffled_addresses_is_followed_whole),
         cmocka_unit_test(an_event_that_breaks_its_layout_is_an_error),
     };

@@ -65,7 +65,7 @@ static struct lh_error *grow_stack(struct program *program, struct lh_arena *are
         *--top = call_site(program, FIRST_WRAPPER + dice_roll(dice, START - FIRST_WRAPPER), 0);
     *--top = call_site(program, OPERATOR_NEW, 0);
     *stack = (struct lh_raw_stack){lh_arena_copy(arena, top, (size_t)(end - top) * sizeof *top),
-                                   (uint32_t)(end - top), false};
+                                   .depth = (uint32_t)(end - top)};
     return stack->addresses ? NULL : lh_error_no_memory();
 }
 

@@ -106,6 +106,55 @@ TEST(snapshot_after_a_clean_exit_does_not_displace_the_one_before)
     assert_true(load(1)->snapshots.items[0].final);
 }
 
+static const struct stored_process *find_types(bool running_only)
+{
+    stored_processes list = {0};
+    assert_ok(store_list_histories(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT,
+                                   running_only, true, &list));
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i].is_of_types)
+            return &list.items[i];
+    return NULL;
+}
+
+static void take_inventory_of(uint64_t key)
+{
+    Lh__Inventory inventory = LH__INVENTORY__INIT;
+    inventory.time_unix_ms = 1;
+    inventory.processes = &key;
+    inventory.n_processes = 1;
+    assert_ok(store_take_inventory(&tx, "node", &inventory));
+}
+
+TEST(types_follow_their_process_through_an_attach_inventories_and_its_end)
+{
+    enum { UNPROBED = 6, TYPES, STRANGER };
+    bool is_new;
+    assert_ok(store_add_node(&tx, "node", &is_new));
+    assert_ok(
+        store_put_process(&tx, "node", report_add_process(report_new(), UNPROBED, 1, "shop")));
+    Lh__ProcessReport *types = report_add_process(report_new(), TYPES, 1, "shop");
+    LH_PB_SET(types, types_of, UNPROBED);
+    assert_ok(store_put_process(&tx, "node", types));
+    Lh__ProcessReport *probed = report_add_process(report_new(), KEY, 1, "shop");
+    LH_PB_SET(probed, former_key, UNPROBED);
+    assert_ok(store_put_process(&tx, "node", probed));
+
+    stored_processes list = {0};
+    assert_ok(
+        store_list_processes(&tx, test_arena(), &(Lh__Selection)LH__SELECTION__INIT, false, &list));
+    assert_int_equal(list.count, 1);
+    assert_int_equal(find_types(true)->owner_id, list.items[0].id);
+    take_inventory_of(STRANGER);
+    assert_null(find_types(true));
+    take_inventory_of(KEY);
+    assert_non_null(find_types(true));
+    LH_PB_SET(probed, ended_unix_ms, 9);
+    assert_ok(store_put_process(&tx, "node", probed));
+    assert_ok(store_put_process(&tx, "node", types)); // as a report that is sent again
+    assert_int_equal(find_types(false)->shown.ended_unix_ms, 9);
+}
+
 TEST(latest_snapshot_is_found_after_the_clock_was_set_back)
 {
     add_history();
@@ -288,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_STORE(history_is_spread_from_its_first_snapshot_to_its_last),
         WITH_STORE(snapshot_after_a_clean_exit_does_not_displace_the_one_before),
+        WITH_STORE(types_follow_their_process_through_an_attach_inventories_and_its_end),
         WITH_STORE(latest_snapshot_is_found_after_the_clock_was_set_back),
         WITH_STORE(damaged_delta_costs_only_the_rest_of_its_segment),
         WITH_STORE(failed_fetch_does_not_put_off_a_node_that_came_meanwhile),
