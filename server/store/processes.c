@@ -35,7 +35,8 @@ static struct lh_error *put_process(struct transaction *tx, const char *node,
             sql_number_if(process->has_types_of, (int64_t)process->types_of)));
 }
 
-/// Keeps the record of its types with it, through a change of key and at its end.
+/// Keeps the record of its types with it, through a change of key, its end, and its return after
+/// one that was presumed.
 static struct lh_error *lead_types(struct transaction *tx, const char *node,
                                    const Lh__ProcessReport *process)
 {
@@ -43,14 +44,15 @@ static struct lh_error *lead_types(struct transaction *tx, const char *node,
         LH_TRY(database_run(
             tx->database, "UPDATE process SET types_of = $3 WHERE node = $1 AND types_of = $2",
             SQL_VALUES(sql_text(node), sql_bits(process->former_key), sql_bits(process->key))));
-    if (!process->has_ended_unix_ms)
+    if (!process->has_ended_unix_ms && !process->runtime)
         return NULL;
-    return database_run(tx->database,
-                        "UPDATE process SET ended_ms = $3, exit_reason = $4, end_is_presumed = 0"
-                        "  WHERE node = $1 AND types_of = $2",
-                        SQL_VALUES(sql_text(node), sql_bits(process->key),
-                                   sql_number(process->ended_unix_ms),
-                                   sql_text(process->exit_reason)));
+    return database_run(
+        tx->database,
+        "UPDATE process SET ended_ms = $3, exit_reason = $4, end_is_presumed = 0"
+        "  WHERE node = $1 AND types_of = $2 AND (ended_ms IS NULL OR end_is_presumed = 1)",
+        SQL_VALUES(sql_text(node), sql_bits(process->key),
+                   sql_number_if(process->has_ended_unix_ms, process->ended_unix_ms),
+                   sql_text(process->exit_reason)));
 }
 
 /// Moves the counters of the record that the process had before its probe, and removes that.

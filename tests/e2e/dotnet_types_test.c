@@ -63,11 +63,16 @@ static const char *take_types(const char *service)
     return cli_text(reply, "snapshots.0.id");
 }
 
-/// A snapshot's reply follows all that its nodes knew, and so the end.
+/// The reply follows the report of every process that has started or ended.
+static void catch_up(void)
+{
+    cli_run(fleet.home, WORDS("snapshot"));
+}
+
 static void finish(struct shop *shop)
 {
     assert_int_equal(child_wait(&shop->child), 0);
-    cli_run(fleet.home, WORDS("snapshot"));
+    catch_up();
 }
 
 static void assert_refused(const char *const *words, const char *reason)
@@ -123,6 +128,7 @@ TEST(types_stay_with_their_process_through_a_restart_and_its_end)
         "1m");
     child_stop(&nodes[1].agent, SIGTERM);
     real_node_restart(&nodes[1]);
+    catch_up();
     for (int i = 0; i < 3; i++)
         shop_call(&shop, "Cache.Fill");
     assert_int_equal(number_at(ASK("top", "--service", "lasting"), "processes"), 1);
@@ -173,7 +179,7 @@ TEST(subscribers_on_three_nodes_are_a_leak)
     struct shop shops[NODES];
     for (int i = 0; i < NODES; i++)
         shops[i] = start(&nodes[i], 0, "events", i == 0);
-    cli_await_process(fleet.home, shops[0].process.pid, "runtime", ".NET");
+    catch_up();
     assert_contains(notes_of(ASK("leaks", "--service", "events")), "snapshot --kind managed");
     ASK("schedule", "add", "types", "--service", "events", "--cron", "@yearly", "--managed",
         "--max-pause", "1m");

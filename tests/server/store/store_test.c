@@ -149,6 +149,10 @@ TEST(types_follow_their_process_through_an_attach_inventories_and_its_end)
     assert_null(find_types(true));
     take_inventory_of(KEY);
     assert_non_null(find_types(true));
+    take_inventory_of(STRANGER);
+    probed->runtime = ".NET";
+    assert_ok(store_put_process(&tx, "node", probed));
+    assert_non_null(find_types(true));
     LH_PB_SET(probed, ended_unix_ms, 9);
     assert_ok(store_put_process(&tx, "node", probed));
     assert_ok(store_put_process(&tx, "node", types)); // as a report that is sent again
