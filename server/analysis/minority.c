@@ -9,6 +9,8 @@
 #include "base/text.h"
 
 #define CHANCE_OF_ERROR 0.05 // over all the minorities and paths compared
+#define NEARLY_ALL 0.9
+#define SQUEEZED_BURST_RATIO 4
 
 struct minority {
     struct peers peers;
@@ -116,6 +118,17 @@ static double gain_between(const struct profile *profile, bool from_series, int 
     return curve->at[to] - curve->at[from];
 }
 
+/// Where the rest hold next to nothing they add only their time, and in a week of that a new
+/// release's growth is one slice, which passes for one burst.
+static bool is_squeezed(const struct profile *part, const struct profile *whole,
+                        const struct trend *trend)
+{
+    const struct growth *own = trend->from_series ? &part->net : &part->born;
+    const struct growth *pooled = trend->from_series ? &whole->net : &whole->born;
+    return part->held >= NEARLY_ALL * whole->held &&
+           shape_burst_samples(pooled) > SQUEEZED_BURST_RATIO * fmax(shape_burst_samples(own), 1);
+}
+
 /// A busy node holds more of everything. One that leaks also gains, for its size, more than the
 /// rest in the quarter in which they gain least.
 static bool differs_in_shape(const struct census *census, const struct profiles *own,
@@ -127,6 +140,8 @@ static bool differs_in_shape(const struct census *census, const struct profiles 
         profile_add(&whole, census->search->whole->of_path[bug->paths.items[i]]);
     }
     const struct trend *trend = &bug->trend;
+    if (is_squeezed(&part, &whole, trend))
+        return true;
     int quarter = (CURVE_SLICES - trend->from) / 4;
     double gain = 0, others_gain = INFINITY;
     for (int from = trend->from; from < CURVE_SLICES; from += quarter) {

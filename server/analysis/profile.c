@@ -114,22 +114,44 @@ static struct span window_of(const struct subject *subject)
     return (struct span){subject->first_age_s, subject->age_s};
 }
 
-static struct span wall_span(const struct peers *peers,
-                             struct span (*span_of)(const struct subject *))
+struct watch {
+    struct span wall;
+    size_t subject;
+};
+
+static int by_beginning(const void *left, const void *right)
 {
-    struct span wall = {INFINITY, -INFINITY};
-    for (size_t i = 0; i < peers->count; i++) {
-        const struct subject *subject = &peers->subjects[i];
-        wall.from_s = fmin(wall.from_s, subject_unix_s(subject, span_of(subject).from_s));
-        wall.to_s = fmax(wall.to_s, subject_unix_s(subject, span_of(subject).to_s));
-    }
-    return wall;
+    const struct watch *a = left, *b = right;
+    return LH_COMPARE(a->wall.from_s, b->wall.from_s);
 }
 
-static struct span ages_during(const struct subject *subject, struct span wall)
+/// The wall time of all the subjects' spans, as each one's ages. Time that none covers is cut out,
+/// or a day's silence would squeeze an hour's even growth into one slice, as if it were a burst.
+static struct lh_error *lay_out_wall(struct lh_arena *arena, const struct peers *peers,
+                                     struct span (*span_of)(const struct subject *),
+                                     const struct span **walls)
 {
-    double began_unix_s = subject_unix_s(subject, 0);
-    return (struct span){wall.from_s - began_unix_s, wall.to_s - began_unix_s};
+    struct watch *watches = LH_NEW(arena, struct watch, peers->count);
+    struct span *ages = LH_NEW(arena, struct span, peers->count);
+    LH_TRY_ALLOC(watches && ages);
+    for (size_t i = 0; i < peers->count; i++) {
+        const struct subject *subject = &peers->subjects[i];
+        struct span span = span_of(subject);
+        watches[i] = (struct watch){
+            {subject_unix_s(subject, span.from_s), subject_unix_s(subject, span.to_s)}, i};
+    }
+    lh_sort(watches, peers->count, sizeof *watches, by_beginning);
+    double first_s = watches->wall.from_s, last_s = first_s, silent_s = 0;
+    for (const struct watch *watch = watches; watch < watches + peers->count; watch++) {
+        silent_s += fmax(watch->wall.from_s - last_s, 0);
+        last_s = fmax(last_s, watch->wall.to_s);
+        ages[watch->subject].from_s =
+            first_s + silent_s - subject_unix_s(&peers->subjects[watch->subject], 0);
+    }
+    for (size_t i = 0; i < peers->count; i++)
+        ages[i].to_s = ages[i].from_s + (last_s - first_s - silent_s);
+    *walls = ages;
+    return NULL;
 }
 
 static void plan_axes(struct axes *axes, const struct subject *subject, struct span born_wall,
@@ -143,16 +165,14 @@ static void plan_axes(struct axes *axes, const struct subject *subject, struct s
             edges_s[i] = subject_cohort_end_s(subject, i - 1);
         struct span life = {edges_s[1], subject->age_s};
         plan_overlaps(&axes->born_by_age, edges_s, count, life, life);
-        plan_overlaps(&axes->born_by_wall, edges_s, count, ages_during(subject, born_wall),
-                      middle_of_life(subject));
+        plan_overlaps(&axes->born_by_wall, edges_s, count, born_wall, middle_of_life(subject));
         plan_overlaps(&axes->kept, edges_s, count, window, window);
     }
     if (subject->snapshot_count > 1) {
         for (size_t i = 0; i < subject->snapshot_count; i++)
             edges_s[i] = snapshot_age_s(subject->snapshots[i]);
         plan(&axes->net_by_age, edges_s, subject->snapshot_count, window, window);
-        plan(&axes->net_by_wall, edges_s, subject->snapshot_count, ages_during(subject, net_wall),
-             window);
+        plan(&axes->net_by_wall, edges_s, subject->snapshot_count, net_wall, window);
     }
 }
 
@@ -269,7 +289,8 @@ static void prefetch_draft(const struct draft *draft)
 struct share {
     const struct catalog *catalog;
     const struct peers *peers;
-    size_t *slot_of_path; // TRACK_NONE for the other's; NULL if it has none
+    const struct span *born_walls, *net_walls; // by subject
+    size_t *slot_of_path;                      // TRACK_NONE for the other's; NULL if it has none
     struct draft **drafts;
     struct lh_arena arena;
     double deaths_span;
@@ -283,8 +304,6 @@ static struct lh_error *gather_share(void *argument)
     struct tracker tracker = {.catalog = share->catalog,
                               .slot_of_path = share->slot_of_path,
                               .slot_count = share->catalog->paths.count};
-    struct span born_wall = wall_span(peers, middle_of_life),
-                net_wall = wall_span(peers, window_of);
     for (size_t i = 0; share->slot_of_path && i < peers->count; i++) {
         const struct subject *subject = &peers->subjects[i];
         LH_TRY(tracker_follow(&tracker, subject));
@@ -292,7 +311,7 @@ static struct lh_error *gather_share(void *argument)
             share->deaths_span +=
                 (1 - snapshot_age_s(tracker.checkpoint) / subject->age_s) / (double)peers->count;
         struct axes axes = {0};
-        plan_axes(&axes, subject, born_wall, net_wall);
+        plan_axes(&axes, subject, share->born_walls[i], share->net_walls[i]);
         for (const struct track *track; (track = tracker_next(&tracker));) {
             prefetch_draft(share->drafts[tracker_slot_ahead(&tracker)]);
             struct draft **draft = &share->drafts[track->slot];
@@ -328,6 +347,8 @@ struct lh_error *profiles_gather(struct lh_arena *arena, const struct catalog *c
     struct draft **drafts = LH_NEW(arena, struct draft *, catalog->paths.count);
     LH_TRY_ALLOC(drafts);
     struct share share = {.catalog = catalog, .peers = peers, .drafts = drafts};
+    LH_TRY(lay_out_wall(arena, peers, middle_of_life, &share.born_walls));
+    LH_TRY(lay_out_wall(arena, peers, window_of, &share.net_walls));
     struct share shares[2] = {share, share};
     LH_TRY(deal_paths(arena, shares, uses_two_threads ? 2 : 1));
     struct lh_error *err = lh_run_pair(gather_share, &shares[0], &shares[1], uses_two_threads);

@@ -72,6 +72,12 @@ TEST(service_sums_what_runs_and_lists_versions_that_have_ended)
     assert_contains(child_output(&cli), "shop");
 }
 
+TEST(leak_of_a_release_is_found_beside_the_healthy_one_before_it)
+{
+    const Lh__Finding *finding = show(leak_of("shop"))->finding;
+    assert_int_equal(finding->verdict, LH__VERDICT__LEAK);
+}
+
 TEST(forecast_reaches_the_limit_when_the_finding_says)
 {
     run_version("cart", "1", 10, true, false);
@@ -186,6 +192,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(service_sums_what_runs_and_lists_versions_that_have_ended),
+        cmocka_unit_test(leak_of_a_release_is_found_beside_the_healthy_one_before_it),
         cmocka_unit_test(forecast_reaches_the_limit_when_the_finding_says),
         cmocka_unit_test(call_tree_is_bounded_and_a_path_gives_its_subtree),
         cmocka_unit_test(call_tree_of_two_versions_has_the_rise),

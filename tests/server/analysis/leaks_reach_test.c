@@ -230,6 +230,44 @@ TEST(a_level_caches_noise_is_no_part_of_the_services_growth)
     assert_true(only_leak(&fleet)->share_of_growth < 0.5);
 }
 
+/// Half an hour of some new processes, which ends so long before the others'.
+static void run_earlier(struct lh_fleet *fleet, int64_t earlier_ms, int nodes, const char *version,
+                        struct source source)
+{
+    size_t first = fleet->processes.count;
+    SIMULATE(fleet, 1, ((struct world){nodes, 13, 1800, 60, 60, .version = version}), source);
+    for (size_t i = first; i < fleet->processes.count; i++) {
+        struct lh_history *process = &fleet->processes.items[i];
+        process->ended = earlier_ms > 0;
+        process->started_unix_ms = process->observed_since_unix_ms -= earlier_ms;
+        for (size_t j = 0; j < process->snapshots.count; j++)
+            process->snapshots.items[j].time_unix_ms -= earlier_ms;
+    }
+}
+
+static const struct source healthy = {"malloc;load;main", START_UP, 20};
+
+TEST(time_in_which_nothing_ran_does_not_make_a_burst_of_a_leak)
+{
+    for (int earlier_leaks = 0; earlier_leaks <= 1; earlier_leaks++) {
+        AUTO_FLEET(fleet);
+        run_earlier(&fleet, LH_DAY_MS, 3, NULL, earlier_leaks ? leak : healthy);
+        run_earlier(&fleet, 0, 3, NULL, leak);
+        assert_rate(only_leak(&fleet), 3);
+    }
+}
+
+TEST(days_of_short_healthy_lives_do_not_hide_the_leak_of_a_new_release)
+{
+    for (int leaks = 0; leaks <= 1; leaks++) {
+        AUTO_FLEET(fleet);
+        for (int life = 1; life <= 200; life++)
+            run_earlier(&fleet, 30 * LH_MINUTE_MS * life, 1, "old", healthy);
+        run_earlier(&fleet, 0, 3, "new", leaks ? leak : (struct source){SITE, ONE_OFF, 200, 900});
+        assert_int_equal(count_verdicts(judge(&fleet), LH__VERDICT__LEAK), leaks);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +283,8 @@ int main(void)
         cmocka_unit_test(untouched_mappings_do_not_get_the_time_left_of_a_heap_leak_beside_them),
         cmocka_unit_test(a_node_whose_clock_is_behind_still_runs_but_a_silent_one_does_not),
         cmocka_unit_test(a_level_caches_noise_is_no_part_of_the_services_growth),
+        cmocka_unit_test(time_in_which_nothing_ran_does_not_make_a_burst_of_a_leak),
+        cmocka_unit_test(days_of_short_healthy_lives_do_not_hide_the_leak_of_a_new_release),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
