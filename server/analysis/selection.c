@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "server/analysis/subject.h"
 
 static bool text_matches(const char *wanted, const char *text)
 {
@@ -102,9 +103,9 @@ static uint64_t post_of(const struct lh_history *process)
 static bool has_ended(const struct lh_history *process, const struct lh_map *newest_starts)
 {
     const struct lh_snapshot *last = &process->snapshots.items[process->snapshots.count - 1];
-    uint64_t newest_unix_ms = lh_map_find(newest_starts, post_of(process))->number;
+    int64_t newest_unix_ms = (int64_t)lh_map_find(newest_starts, post_of(process))->number;
     return process->ended || last->final ||
-           (!process->end_is_reported && newest_unix_ms > (uint64_t)last->time_unix_ms);
+           subject_was_replaced(process, last->time_unix_ms, newest_unix_ms);
 }
 
 struct lh_error *selection_prefer_running(struct lh_fleet *fleet, size_t *dropped)

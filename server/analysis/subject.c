@@ -130,7 +130,7 @@ static void find_running(struct service *service, const struct watch *watches)
         int64_t seen_unix_ms = subjects[i].seen_unix_ms;
         int64_t end_unix_ms = end_by_clock_of(watches[subjects[i].node], latest, silence_ms);
         bool replaced =
-            !subjects[i].process->end_is_reported && newest->started_unix_ms > seen_unix_ms;
+            subject_was_replaced(subjects[i].process, seen_unix_ms, newest->started_unix_ms);
         subjects[i].running &= (double)(end_unix_ms - seen_unix_ms) <= silence_ms && !replaced;
         any_running |= subjects[i].running;
     }

@@ -60,6 +60,14 @@ struct peers peers_of(const struct subject *subjects, size_t count);
 /// Over the later half of the counters, by when a cache that was filling at an attach is full.
 double subject_private_bytes_per_s(const struct subject *subject);
 
+/// Where no ends are reported: whether the newest process of its node and service took its place.
+static inline bool subject_was_replaced(const struct lh_history *process, int64_t seen_unix_ms,
+                                        int64_t newest_start_unix_ms)
+{
+    return !process->end_is_reported && newest_start_unix_ms >= seen_unix_ms &&
+           newest_start_unix_ms > process->started_unix_ms;
+}
+
 static inline double snapshot_age_s(const struct lh_snapshot *snapshot)
 {
     return (double)snapshot->age_ms / 1000;

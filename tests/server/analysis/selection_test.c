@@ -75,6 +75,23 @@ TEST(a_restart_ends_a_process_only_where_ends_are_not_reported)
     }
 }
 
+TEST(a_successor_may_start_at_the_last_snapshot_but_no_process_succeeds_itself)
+{
+    AUTO_FLEET(fleet);
+    fixture_process(&fleet, "a", 1);
+    HOLD(&fleet, 5, {"f", 1, 1});
+    int64_t last_unix_ms = fleet.processes.items[0].snapshots.items[0].time_unix_ms;
+    fixture_process(&fleet, "a", 2)->started_unix_ms = last_unix_ms;
+    HOLD(&fleet, 9, {"f", 1, 1});
+    fixture_process(&fleet, "b", 3);
+    HOLD(&fleet, 5, {"f", 1, 1});
+    fleet.processes.items[2].started_unix_ms = last_unix_ms;
+    size_t dropped;
+    assert_ok(selection_prefer_running(&fleet, &dropped));
+    assert_int_equal(dropped, 1);
+    assert_int_equal(fleet.processes.items[0].pid, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -82,6 +99,7 @@ int main(void)
         cmocka_unit_test(a_time_range_drops_snapshots_and_the_processes_left_with_none),
         cmocka_unit_test(a_pid_on_several_nodes_is_refused),
         cmocka_unit_test(a_restart_ends_a_process_only_where_ends_are_not_reported),
+        cmocka_unit_test(a_successor_may_start_at_the_last_snapshot_but_no_process_succeeds_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
