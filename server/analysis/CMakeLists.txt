@@ -16,6 +16,7 @@ add_library(lh_analysis
   identity/registry.c
   identity/renaming.c
   identity/sighting.c
+  identity/stack_index.c
   inquiry.c
   leaks.c
   merge.c

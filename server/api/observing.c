@@ -24,6 +24,7 @@ struct look {
     bool has_agents_process;
     bool has_judged_running;
     sighting_list running_sightings;
+    struct stack_index *index;
 };
 
 static struct lh_error *judge_fleet(struct lh_arena *arena, const struct lh_fleet *fleet,
@@ -87,8 +88,8 @@ static struct leak_search search_for(const struct look *look, const Lh__Finding 
 {
     const struct witnesses *side =
         finding->kind == LH__KIND__MANAGED ? &look->managed : &look->native;
-    return (struct leak_search){&side->fleet, side->is_away.items, finding, look->rivals.items,
-                                look->rivals.count};
+    return (struct leak_search){&side->fleet,       side->is_away.items, finding,
+                                look->rivals.items, look->rivals.count,  look->index};
 }
 
 static bool needs_running_verdict(const Lh__StoredFinding *stored, const struct observation *seen)
@@ -215,7 +216,8 @@ struct lh_error *observe_service(const struct job_context *context, struct lh_ar
     struct load_plan plan = verdict_plan(&select);
     plan.is_background = true;
     LH_TRY(load_selection(&asking, &plan, &loaded));
-    struct look look = {.arena = arena, .fleet = &loaded.fleet};
+    LH_AUTO(stack_index_deinit) struct stack_index index = {0};
+    struct look look = {.arena = arena, .fleet = &loaded.fleet, .index = &index};
     LH_TRY_ALLOC(look.is_away = LH_NEW(arena, bool, loaded.fleet.processes.count));
     for (size_t i = 0; i < loaded.fleet.processes.count; i++) {
         const struct lh_history *process = &loaded.fleet.processes.items[i];

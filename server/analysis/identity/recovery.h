@@ -7,6 +7,7 @@
 
 #include "proto/findings.pb-c.h"
 #include "server/analysis/identity/sighting.h"
+#include "server/analysis/identity/stack_index.h"
 
 enum leak_sight {
     SIGHT_GONE,      // no process that could have it runs
@@ -32,6 +33,7 @@ struct leak_search {
     /// The service's findings. A stack that reaches one of their blamed functions first is theirs.
     const Lh__Finding *const *rivals;
     size_t rival_count;
+    struct stack_index *index; // shared by all searches of the fleet
 };
 
 /// The texts of `recovery` are the fleet's or the arena's.

@@ -1,7 +1,7 @@
 // A leak of one sample a minute in version 1, and what may or may not pass for its end.
 #include "base/clock.h"
 #include "server/analysis/frames.h"
-#include "server/analysis/identity/recovery.h"
+#include "server/analysis/identity/exposure.h"
 #include "tests/support/check.h"
 
 enum { SAMPLE = 512 * 1024, LEAKING = 1, MOVED, NAMELESS, RIVAL, REBUILT, STACK_COUNT };
@@ -63,7 +63,11 @@ static Lh__Finding *finding_of(const struct lh_stack *stack)
 
 static struct leak_search search(void)
 {
-    return (struct leak_search){&fleet, is_away, finding, (const Lh__Finding *const *)&rival, 1};
+    static struct stack_index index;
+    stack_index_deinit(&index); // the fleet may have changed
+    index = (struct stack_index){0};
+    return (struct leak_search){&fleet, is_away, finding, (const Lh__Finding *const *)&rival,
+                                1,      &index};
 }
 
 /// An hour of the leak on node a.
@@ -195,6 +199,39 @@ TEST(a_profile_borrows_nothing_from_the_fleet)
     assert_ptr_not_equal(profile->releases[0], frames[LEAKING][0].module_id);
 }
 
+TEST(searches_that_share_an_index_each_find_their_own_rows_among_many)
+{
+    enum { STACKS = 1000, FIRST = 100, SIZES = 2, SEARCHES = 7 };
+    begin(OLD());
+    struct lh_row *rows = LH_NEW(test_arena(), struct lh_row, (size_t)STACKS * SIZES);
+    Lh__Finding *findings[SEARCHES];
+    double held[SEARCHES] = {0};
+    for (int i = 0; i < STACKS; i++) {
+        int owner =
+            i < SEARCHES ? i : i * i / 3 % SEARCHES; // in runs and with gaps of several lengths
+        struct lh_frame frame = FRAME(test_text("f%d", owner), "aa");
+        struct lh_stack stack = {lh_arena_copy(test_arena(), &frame, sizeof frame), 1, false};
+        assert_true(lh_map_put(&fleet.stacks, FIRST + i,
+                               lh_arena_copy(test_arena(), &stack, sizeof stack)));
+        findings[owner] = finding_of(&stack);
+        for (int size = 0; size < SIZES; size++)
+            rows[i * SIZES + size] =
+                (struct lh_row){.stack = FIRST + i, .size_class = size, .live_bytes = i + 1};
+        held[owner] += SIZES * (i + 1);
+    }
+    struct lh_snapshot *only = fleet.processes.items[0].snapshots.items;
+    fleet.processes.items[0].snapshots.count = 1;
+    only->rows = rows;
+    only->row_count = (size_t)STACKS * SIZES;
+    struct leak_search leak = search();
+    for (int i = 0; i < SEARCHES; i++) {
+        leak.finding = findings[i];
+        struct exposure *exposures;
+        assert_ok(exposures_measure(test_arena(), &leak, &exposures));
+        assert_int_equal(exposures->gained_bytes, held[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +244,7 @@ int main(void)
         cmocka_unit_test(without_versions_a_restart_is_told_from_a_new_build),
         cmocka_unit_test(a_young_version_that_warms_up_is_not_learnt_as_leaking),
         cmocka_unit_test(a_profile_borrows_nothing_from_the_fleet),
+        cmocka_unit_test(searches_that_share_an_index_each_find_their_own_rows_among_many),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     lh_fleet_deinit(&fleet);
