@@ -39,6 +39,8 @@ static struct lh_bytes after(struct lh_bytes bytes, size_t count)
 
 static struct lh_error *unpack_chunk(struct input *input, struct lh_buffer *into)
 {
+    if (input->options.is_cancelled && *input->options.is_cancelled)
+        return lh_error_new(LH_UNAVAILABLE, "the reading was cancelled");
     uint8_t *room = lh_buffer_extend(into, CHUNK_BYTES);
     LH_TRY_ALLOC(room);
     size_t filled = 0;

@@ -2,6 +2,7 @@
 // an ANSI code page; with any line ends. It streams, and needs no seeking.
 #pragma once
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/arena.h"
@@ -14,8 +15,9 @@ struct input_options {
     /// May be NULL. Called now and then with how many of the file's own bytes have been read.
     void (*on_progress)(void *context, int64_t bytes);
     void *context;
-    size_t most_line_bytes;  // 0 for 256 MiB
-    int64_t allowance_bytes; // what it may unpack to, however small it is; 0 for 4 GiB
+    const atomic_bool *is_cancelled; // may be NULL. Once it is set, the input ends with a failure
+    size_t most_line_bytes;          // 0 for 256 MiB
+    int64_t allowance_bytes;         // what it may unpack to, however small it is; 0 for 4 GiB
 };
 
 struct input;

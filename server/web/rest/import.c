@@ -15,6 +15,7 @@
 struct importing {
     const Lh__ImportForm *form;
     struct lh_arena *arena;
+    const atomic_bool *is_cancelled;
     struct lh_fleet fleet;
     struct timeline timeline;
     lh_texts notes;
@@ -67,6 +68,7 @@ static struct lh_error *read_file(struct importing *importing, const struct hint
     if (!stream)
         return lh_error_errno(errno, "cannot read the file");
     struct input_options options = {.encoding = importing->form->encoding,
+                                    .is_cancelled = importing->is_cancelled,
                                     .most_line_bytes = 32 * LH_MIB,
                                     .allowance_bytes = LH_IMPORT_MOST_BYTES};
     struct input *input = NULL;
@@ -92,7 +94,8 @@ static struct lh_error *pack_file(const struct asking *asking, const Lh__ImportF
     last.offset = form->offset;
     last.data = form->data;
     LH_AUTO(importing_deinit)
-    struct importing importing = {form, asking->arena, .timeline.every_ms = form->every_ms,
+    struct importing importing = {form, asking->arena, asking->is_cancelled,
+                                  .timeline.every_ms = form->every_ms,
                                   .fleet.arena = lh_arena_with_limit(MOST_FLEET_BYTES)};
     // First, so that a slip in a key does not use up the pieces.
     struct hints hints;

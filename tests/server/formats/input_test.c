@@ -225,6 +225,21 @@ TEST(progress_counts_the_bytes_of_the_file_itself)
     assert_int_equal(bytes, packed.len);
 }
 
+static void cancel(void *is_cancelled, LH_UNUSED int64_t bytes)
+{
+    *(atomic_bool *)is_cancelled = true;
+}
+
+TEST(cancelled_input_fails_instead_of_reading_on)
+{
+    atomic_bool is_cancelled = false;
+    struct input_options options = {
+        .on_progress = cancel, .context = &is_cancelled, .is_cancelled = &is_cancelled};
+    const char *lines;
+    assert_fails(read_lines(lh_bytes_of_text(repeated("\n", LH_MIB)), options, &lines),
+                 LH_UNAVAILABLE, "cancelled");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,6 +258,7 @@ int main(void)
         cmocka_unit_test_teardown(names_are_cleaned_and_cut_between_characters, close_input),
         cmocka_unit_test_teardown(bytes_that_are_no_text_come_through_unchanged, close_input),
         cmocka_unit_test_teardown(progress_counts_the_bytes_of_the_file_itself, close_input),
+        cmocka_unit_test_teardown(cancelled_input_fails_instead_of_reading_on, close_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
