@@ -17,6 +17,7 @@
 enum {
     TICK_MICROSECONDS = 250000,
     SLOWEST_BYTES_PER_MS = 128, // at which a response must be read, beyond the timeout
+    SHARE_BYTES = 2 * LH_MIB,   // of the memory for unread responses, for each connection allowed
     // evhttp has no limit of its own on a chunk's first line, or on what follows a request.
     MAX_UNPARSED_BYTES = WEB_MAX_BODY_BYTES + 8 * WEB_MAX_HEAD_BYTES,
 };
@@ -43,6 +44,7 @@ struct connection {
     enum stage stage;
     int64_t deadline_boot_ms;
     struct call *call; // while it is working
+    size_t held_bytes; // by its response, while it is writing
 };
 
 struct connections {
@@ -281,12 +283,35 @@ static void on_sent(LH_UNUSED struct evhttp_request *request, void *connection)
     enter(connection, STAGE_IDLE, 0);
 }
 
+/// A response keeps its memory until it is read. So that readers who dawdle cannot pile up large
+/// ones, the largest make way for a new one.
+static void make_room(struct connections *all, size_t wanted_bytes)
+{
+    while (wanted_bytes > SHARE_BYTES) {
+        size_t total_bytes = wanted_bytes;
+        struct connection *largest = NULL;
+        for (struct connection *each = LIST_FIRST(&all->list); each;
+             each = LIST_NEXT(each, among_all)) {
+            if (each->stage != STAGE_WRITING || each->held_bytes <= SHARE_BYTES)
+                continue;
+            total_bytes += each->held_bytes;
+            largest = largest && largest->held_bytes > each->held_bytes ? largest : each;
+        }
+        if (!largest || total_bytes <= all->plan.most * SHARE_BYTES)
+            return;
+        refuse(largest,
+               "too many large HTTPS responses wait to be read (the server's max-web-connections)");
+    }
+}
+
 void connections_end_call(struct evhttp_request *request, struct call *call)
 {
     struct connection *connection = call->connection;
     if (!connection)
         return;
     connection->call = NULL;
+    connection->held_bytes = call->arena.reserved_bytes;
+    make_room(connection->all, connection->held_bytes);
     enter(connection, STAGE_WRITING, (int64_t)(call->response.body.len / SLOWEST_BYTES_PER_MS));
     evhttp_request_set_on_complete_cb(request, on_sent, connection);
 }

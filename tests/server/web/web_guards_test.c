@@ -1,6 +1,7 @@
 #include <openssl/sha.h>
 
 #include "server/web/exchange.h"
+#include "tests/bench/fleet/fill.h"
 #include "tests/server/web/https_client.h"
 
 enum { MOST_CONNECTIONS = 4 };
@@ -304,6 +305,28 @@ TEST(each_name_is_held_to_the_query_rate_and_each_address_to_a_rate_of_failures)
     site_stop(&own);
 }
 
+TEST(large_response_that_lies_unread_makes_way_for_the_next)
+{
+    struct site own = site_start_with(
+        test_text("max-web-connections = %d\nweb-timeout = 1h\n", MOST_CONNECTIONS));
+    struct store *store = NULL;
+    assert_ok(store_open(own.database, &store));
+    assert_ok(fill_store(
+        store,
+        (struct fill_plan){.service = "shop", .processes = 2, .snapshots = 20, .stacks = 100}));
+    store_close(store);
+    struct https_server server = https_server_of(&own);
+    const char *request =
+        https_request("GET /api/v1/export?service=shop&since=1h",
+                      https_bearer(https_token(&own, "viewer", "slow", LH_HOUR_MS)->token), "");
+    LH_AUTO(https_close) struct https_connection dawdling = https_connect(server);
+    LH_AUTO(https_close) struct https_connection next = https_connect(server);
+    assert_true(https_write(&dawdling, request) && SSL_read(dawdling.ssl, &(char){0}, 1) == 1);
+    assert_int_equal(status_on(&next, request), 200);
+    wait_until(https_has_ended(&dawdling) && strstr(refusals(&own), "wait to be read"));
+    site_stop(&own);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -320,6 +343,7 @@ int main(void)
             connections_are_capped_for_an_address_and_in_all_but_none_at_work_makes_way),
         cmocka_unit_test(
             each_name_is_held_to_the_query_rate_and_each_address_to_a_rate_of_failures),
+        cmocka_unit_test(large_response_that_lies_unread_makes_way_for_the_next),
     };
     site = site_start_with("web-timeout = 1h\n");
     web = https_server_of(&site);
