@@ -121,7 +121,6 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     LH_TRY(roster_create(server->mailbox, &api->roster));
     sessions->roster = api->roster;
     api->setback = &server->setback;
-    api->meters = &server->meters;
     LH_TRY(create_cluster(server, bound));
     api->scratch_folder = folder;
     server->module_files.scratch_folder = folder;
@@ -184,6 +183,7 @@ static struct lh_error *open_web(struct server *server, const struct server_sett
                                  struct lh_endpoint link)
 {
     server->web_settings = settings->web;
+    server->api.meters = &server->meters;
     struct web_plan plan = {.api = &server->api,
                             .api_arena = &server->arena,
                             .settings = &server->web_settings,
@@ -210,7 +210,8 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     LH_TRY(lh_error_wrap(lh_endpoint_parse(settings.listen, &wanted), "--listen"));
     LH_TRY(open_state(server, &settings));
     LH_TRY(open_trust(server, &settings));
-    LH_TRY(listener_create(&server->sessions, &wanted, &server->listener, &bound));
+    LH_TRY(listener_create(&server->sessions, &wanted, web_most_connections(&settings.web),
+                           &server->listener, &bound));
     LH_TRY(choose_advertised(server, settings.advertise, bound));
     LH_TRY(open_web(server, &settings, wanted));
     LH_TRY(start_threads(server, settings.state_folder, bound));

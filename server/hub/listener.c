@@ -77,12 +77,13 @@ static bool has_room(struct listener *listener)
     return false;
 }
 
-static void read_file_limit(struct listener *listener)
+static void read_file_limit(struct listener *listener, size_t others_files)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
     listener->file_limit = files.rlim_cur;
-    listener->most_connections = files.rlim_cur - LH_MIN(files.rlim_cur / 2, RESERVED_DESCRIPTORS);
+    listener->most_connections =
+        files.rlim_cur - others_files - LH_MIN(files.rlim_cur / 2, RESERVED_DESCRIPTORS);
 }
 
 /// The oldest come first. In a long queue each would cost a handshake that its peer gives up on
@@ -125,7 +126,8 @@ static void on_readable(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int eve
 }
 
 struct lh_error *listener_create(struct sessions *sessions, const struct lh_endpoint *wanted,
-                                 struct listener **created, struct lh_endpoint *bound)
+                                 size_t others_files, struct listener **created,
+                                 struct lh_endpoint *bound)
 {
     LH_AUTO(lh_close) int fd = -1;
     LH_TRY(socket_listen(wanted, "listen", &fd, bound));
@@ -140,7 +142,7 @@ struct lh_error *listener_create(struct sessions *sessions, const struct lh_endp
     }
     sessions->listener_fd = fd;
     fd = -1;
-    read_file_limit(listener);
+    read_file_limit(listener, others_files);
     uv_timer_init(sessions->loop, &listener->rest);
     listener->poll.data = listener->rest.data = listener;
     uv_poll_start(&listener->poll, UV_READABLE, on_readable);

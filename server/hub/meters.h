@@ -19,7 +19,8 @@ struct meters {
     _Atomic int64_t reports_stored, reports_refused, commits_failed;
     _Atomic int64_t commits[METERS_COMMIT_BUCKETS + 1], commits_us;
     struct query_meter queries[METERS_QUERY_MEMBERS]; // by the member of Query
-    const struct work_queue *_Atomic ingest;          // NULL until it has started
+    _Atomic int64_t web_certificate_expires_unix_ms;
+    const struct work_queue *_Atomic ingest; // NULL until it has started
 };
 
 /// Of a clock that never steps.

@@ -72,6 +72,7 @@ static struct lh_error *adopt(struct https *https, const char *certificates, con
     struct face former = https->face;
     https->face = face;
     face = former;
+    *https->plan.expires_unix_ms = lh_x509_term(https->face.certificate).expires_unix_ms;
     return NULL;
 }
 
@@ -93,7 +94,7 @@ static struct lh_error *read_operators(struct https *https, struct lh_arena *are
         return NULL;
     LH_TRY(adopt(https, (const char *)certificates.data, (const char *)key.data));
     https->files_hash = hash;
-    int64_t ends_unix_ms = lh_x509_term(https->face.certificate).expires_unix_ms;
+    int64_t ends_unix_ms = *https->plan.expires_unix_ms;
     if (ends_unix_ms < lh_now_unix_ms())
         lh_log(LH_LOG_WARNING, "%s expired at %s", settings->certificate_path,
                lh_format_rfc3339(ends_unix_ms).text);
@@ -162,16 +163,21 @@ static struct lh_error *refresh(struct https *https)
     return lh_error_wrap(read_operators(https, &arena), "web-certificate and web-key");
 }
 
+void https_keep_current(struct https *https)
+{
+    if (lh_now_boot_ms() < https->next_look_boot_ms)
+        return;
+    struct lh_error *err = refresh(https);
+    enum lh_log_level level = https->is_failing ? LH_LOG_DEBUG : LH_LOG_ERROR;
+    https->is_failing = err != NULL;
+    lh_log_error(level, err, "the web page keeps its former certificate");
+    ERR_clear_error();
+}
+
 static int on_handshake(SSL *session, void *context)
 {
     struct https *https = context;
-    if (lh_now_boot_ms() >= https->next_look_boot_ms) {
-        struct lh_error *err = refresh(https);
-        enum lh_log_level level = https->is_failing ? LH_LOG_DEBUG : LH_LOG_ERROR;
-        https->is_failing = err != NULL;
-        lh_log_error(level, err, "the web page keeps its former certificate");
-        ERR_clear_error();
-    }
+    https_keep_current(https);
     return show_face(session, &https->face);
 }
 

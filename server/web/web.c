@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "server/web/connections.h"
 #include "server/web/crew.h"
 #include "server/web/https.h"
@@ -174,6 +175,7 @@ static bool take_in(struct web *web, struct evhttp_request *request, struct call
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct web *web = context;
+    https_keep_current(web->https); // a scraper may never shake hands again
     struct errand *errand = malloc(sizeof *errand);
     if (!errand) {
         evhttp_send_error(request, STATUS_UNAVAILABLE, NULL);
@@ -194,12 +196,17 @@ static void drop_libevent_message(LH_UNUSED int severity, LH_UNUSED const char *
 {
 }
 
+static bool is_off(const struct web_settings *settings)
+{
+    return lh_text_equal(settings->listen, WEB_OFF);
+}
+
 /// Agents need descriptors more than browsers do.
-static size_t most_connections(const struct web_settings *settings)
+size_t web_most_connections(const struct web_settings *settings)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
-    return LH_MIN((size_t)settings->connections, files.rlim_cur / 4);
+    return is_off(settings) ? 0 : LH_MIN((size_t)settings->connections, files.rlim_cur / 4);
 }
 
 static struct lh_error *make_loop(struct web *web)
@@ -228,13 +235,13 @@ static struct lh_error *make_loop(struct web *web)
     const struct web_settings *settings = web->plan.settings;
     return connections_create(
         (struct connections_plan){web->base, web->http, listener, https_context(web->https),
-                                  &web->door, most_connections(settings), settings->timeout_ms},
+                                  &web->door, web_most_connections(settings), settings->timeout_ms},
         &web->connections);
 }
 
 struct lh_error *web_create(struct web_plan plan, struct web **created)
 {
-    if (plan.settings->listen && strcmp(plan.settings->listen, WEB_OFF) == 0)
+    if (is_off(plan.settings))
         return NULL;
     struct web *web = *created = malloc(sizeof *web);
     LH_TRY_ALLOC(web);
@@ -243,7 +250,8 @@ struct lh_error *web_create(struct web_plan plan, struct web **created)
     STAILQ_INIT(&web->done);
     LH_TRY(place_open(&web->arena, plan.settings, &plan.link, plan.state_folder, &web->place));
     LH_TRY(https_create((struct https_plan){plan.settings, &web->place, &plan.api->authority,
-                                            plan.state_folder, plan.tls_groups},
+                                            plan.state_folder, plan.tls_groups,
+                                            &plan.api->meters->web_certificate_expires_unix_ms},
                         &web->https));
     LH_TRY(door_init(&web->door, plan.api, plan.query_rate));
     LH_TRY(crew_create(DOOR_THREADS, &web->door_crew));

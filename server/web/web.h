@@ -18,6 +18,9 @@ struct web_plan {
 
 struct web;
 
+/// How many descriptors its connections may take.
+size_t web_most_connections(const struct web_settings *settings);
+
 /// Takes its port and tells `api` the URL, so it comes before any thread that reads that. `*web`
 /// stays NULL if HTTPS is off; after a failure it still needs to be destroyed.
 LH_MUST_USE struct lh_error *web_create(struct web_plan plan, struct web **web);

@@ -53,10 +53,10 @@ TEST(a_low_limit_on_open_files_is_named_and_connections_wait_for_room)
     wait_until(*child_output(&server));
     struct lh_credentials credentials;
     assert_ok(lh_credentials_load(test_arena(), test_text("%s/operator", folder), &credentials));
-    int fds[62];
+    int fds[32];
     for (size_t i = 0; i < LH_COUNT(fds); i++)
         fds[i] = dial(credentials.server);
-    wait_until(strstr(child_errors(&server), "cannot take more than 60 connections, as the limit "
+    wait_until(strstr(child_errors(&server), "cannot take more than 30 connections, as the limit "
                                              "on open files is 120; raise it"));
     for (size_t i = 0; i < LH_COUNT(fds); i++)
         close(fds[i]);

@@ -95,6 +95,9 @@ void metrics_of_server(const struct api *api, struct exposition *out)
     exposition_sample(out, LABELS({"version", LH_VERSION}), 1);
     exposition_gauge(out, "start_time_seconds", "When this server started.",
                      (double)api->started_unix_ms / LH_SECOND_MS);
+    exposition_gauge(out, "web_certificate_expiry_timestamp_seconds",
+                     "When this server's certificate for HTTPS expires.",
+                     (double)api->meters->web_certificate_expires_unix_ms / LH_SECOND_MS);
     put_ingest(api, out);
     put_jobs(api->runner, out);
     put_queries(api->meters, out);

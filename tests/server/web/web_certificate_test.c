@@ -95,6 +95,13 @@ TEST(own_certificate_is_taken_up_when_its_files_change_unless_they_are_unfit)
     wait_until(*certificate_of(server) && strstr(child_errors(&site.server), "keeps its former"));
     server.authority = write_own(folder, 0600);
     wait_until(*certificate_of(server));
+
+    struct lh_term term;
+    assert_ok(lh_certificate_term(read_text(folder, "web.crt"), &term));
+    const char *bearer = https_bearer(https_token(&site, "viewer", "scraper", LH_HOUR_MS)->token);
+    assert_contains(https_ask(server, "GET /metrics", bearer).body,
+                    test_text("\nleakhound_web_certificate_expiry_timestamp_seconds %lld",
+                              (long long)(term.expires_unix_ms / LH_SECOND_MS)));
     site_stop(&site);
 }
 
