@@ -147,11 +147,17 @@ TEST(commands_do_what_the_cli_then_sees)
         cli_text(ask("attach", "{\"service\": \"attic\", \"sample_bytes\": \"1M\"}"),
                  "processes.0.outcome"),
         "changed");
+    assert_string_equal(cli_text(ask("detach", "{\"service\": \"attic\"}"), "processes.0.outcome"),
+                        "detached");
+    ask("attach", "{\"service\": \"attic\", \"sample_bytes\": \"1M\"}");
     const char *hunt = cli_text(ask("hunt/start", "{\"service\": \"attic\"}"), "id");
     assert_string_equal(cli_text(cli_ask(fleet.home, WORDS("hunt", "list")), "hunts.0.id"), hunt);
     ask("hunt/stop", "");
     wait_until(json_is_string(cli_at(ask("hunt/watch", NULL), "hunt.ended")));
     assert_string_equal(cli_text(ask("schedule/run", "{\"name\": \"daily\"}"), "state"), "done");
+
+    ask("trigger/add", "{\"name\": \"leap\", \"bytes\": \"1T\", \"within_ms\": \"5m\"}");
+    assert_contains(run_script("leakhound trigger list leap --json"), "\"jump\"");
 
     // No trigger fires, so nothing is ever sent.
     ask("notify/add", test_text("{\"name\": \"hook\", \"format\": \"webhook\", \"url\": \"%s\", "
@@ -164,6 +170,21 @@ TEST(commands_do_what_the_cli_then_sees)
     assert_string_equal(cli_text(revoked, "id"), cli_text(token, "id"));
     json_t *audit = cli_ask(fleet.home, WORDS("audit", "--action", "attach"));
     assert_contains(cli_text(audit, "entries.0.details"), "sample_bytes=1048576");
+}
+
+TEST(unit_is_enabled_and_disabled)
+{
+    assert_ok(lh_file_replace(
+        path_of("systemctl"),
+        lh_bytes_of_text("#!/bin/sh\necho Id=shop.service; echo LoadState=loaded\n"), 0700));
+    real_node_join(
+        &fleet, "units",
+        test_text("--allow-enable --unit-folder=%1$s --systemctl=%1$s/systemctl", folder));
+    const char *order = "{\"unit\": \"shop\", \"node\": \"units\"}";
+    assert_string_equal(cli_text(ask("enable", order), "units.0.outcome"), "enabled");
+    assert_contains(run_script("cat shop.service.d/*"), "LD_PRELOAD");
+    assert_string_equal(cli_text(ask("disable", order), "units.0.outcome"), "disabled");
+    assert_string_equal(run_script("find . -path './shop.service.d/*'"), "");
 }
 
 TEST(examples_of_the_manual_work)
@@ -224,6 +245,9 @@ TEST(queries_give_the_bytes_that_the_cli_prints)
     const char *id = cli_text(ask("leaks?service=shop", NULL), "findings.0.id");
     answer_like(test_text("show?id=%s&service=shop", id),
                 test_text("show %s --service shop --json", id));
+    wait_until(cli_at(ask("findings/list?service=shop", NULL), "findings.0"));
+    const char *history = test_text("findings/history?id=%s", id);
+    reply_of(history, "get", answer_like(history, test_text("findings history %s --json", id)));
     answer_like("export?service=shop&format=csv", "export --service shop --format csv");
 }
 
@@ -269,7 +293,9 @@ TEST(refusals_have_a_fitting_status_and_the_cause)
         {"why", "{\"node\": \"open\"}", 400, "needs a finding's id"},
         {"hunt/start", "{\"service\": \"attic\", \"nodes\": 0}", 400, "nodes"},
         {"hunt/start", "{\"service\": \"attic\", \"share_of_nodes\": 2}", 400, "nodes"},
-        {"hunt/start", "{\"service\": \"attic\", \"for_ms\": 0}", 400, "--for"},
+        {"hunt/start", "{\"service\": \"attic\", \"for_ms\": 0}", 400, "'for_ms' must be"},
+        {"trigger/add", "{\"name\": \"x\", \"bytes\": 9, \"within_ms\": \"5m\"}", 400,
+         "'bytes': the size"},
         {"schedule/add", "{\"name\": \"x\"}", 400, "daily"},
         {"import", "@/dev/null", 400, "send the file"},
         {"import?upload=1&offset=5", "@/dev/null", 404, "nothing was stored"},
@@ -321,6 +347,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(commands_do_what_the_cli_then_sees),
+        cmocka_unit_test(unit_is_enabled_and_disabled),
         cmocka_unit_test(examples_of_the_manual_work),
         cmocka_unit_test(queries_give_the_bytes_that_the_cli_prints),
         cmocka_unit_test(every_route_that_selects_checks_the_selection),

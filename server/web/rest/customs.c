@@ -91,6 +91,8 @@ static struct lh_error *add_trigger(const struct asking *asking, const struct ro
                                     ProtobufCMessage *form, ProtobufCMessage **reply)
 {
     Lh__Trigger *trigger = ((Lh__TriggerAddQuery *)form)->trigger;
+    if (trigger->has_within_ms)
+        trigger->condition = LH__TRIGGER__CONDITION__JUMP;
     if (trigger->action == LH__TRIGGER__ACTION__DUMP && !trigger->has_max_pause_ms)
         LH_PB_SET(trigger, max_pause_ms, LH_DUMP_USUAL_PAUSE_MS);
     return ask_member(asking, route->member, form, reply);
@@ -158,17 +160,18 @@ static const struct custom customs[] = {
     {"schedule run", .perform = await_report},
     {"schedule report", .perform = await_report},
     {"trigger add", .defaults = {"condition=above", "action=snapshot", "cooldown_ms=1h"},
-     .hidden = {"id", "added", "added_by", TIMES}, .perform = add_trigger},
+     .hidden = {"id", "condition", "added", "added_by", TIMES}, .perform = add_trigger},
     {"trigger list", .perform = list_triggers},
     {"token create", .form = &lh__token_form__descriptor, .perform = create_token},
-    {"web link", .makes_something = true},
     {"token revoke", .perform = revoke_token},
     {"dump plan", .defaults = {"max_pause_ms=30s"}, .hidden = {TIMES}},
     {"dump take", .defaults = {"max_pause_ms=30s"}, .hidden = {TIMES},
      .form = &lh__dump_plan_query__descriptor, .perform = plan_and_dump},
     {"dump list", .hidden = {"version", TIMES}},
-    {"dump read", .defaults = {"offset=0", "bytes=8M"}},
-    {"backup read", .defaults = {"offset=0"}},
+    // The ticket stays out of URLs, which proxies log.
+    {"dump read", .defaults = {"offset=0", "bytes=8M"}, .is_post = true},
+    // The last piece drops the copy, which no HEAD or prefetch may do.
+    {"backup read", .defaults = {"offset=0"}, .is_post = true},
     {"import send", .defaults = {"offset=0"}},
     {"import", .form = &lh__import_form__descriptor, .perform = import_file},
     {"symbols piece", .defaults = {"offset=0"}},

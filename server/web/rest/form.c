@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "proto/pb_fields.h"
 #include "server/web/rest/values.h"
 
@@ -154,6 +155,51 @@ static struct lh_error *parse_body(struct lh_bytes body, json_t **object)
         return lh_error_new(LH_USAGE, "the body is bad JSON at line %d, column %d: %s", fault.line,
                             fault.column, fault.text);
     return json_is_object(*object) ? NULL : lh_error_new(LH_USAGE, "the body is not a JSON object");
+}
+
+/// The key that the CLI's option of this name stands for, or NULL.
+static const struct key *key_of_option(const key_list *keys, const char *option, int len)
+{
+    static const char *const endings[] = {"", "_ms", "_bytes", "s"};
+    const struct key *key = NULL;
+    for (size_t i = 0; !key && i < LH_COUNT(endings); i++) {
+        struct lh_label name;
+        snprintf(name.text, sizeof name.text, "%.*s%s", len, option, endings[i]);
+        for (char *dash; (dash = strchr(name.text, '-'));)
+            *dash = '_';
+        bool is_threshold = lh_text_equal(name.text, "above") || lh_text_equal(name.text, "jump");
+        key = find_key(keys, is_threshold ? "bytes" : name.text);
+    }
+    return key;
+}
+
+struct lh_error *form_reword(struct lh_arena *arena, const struct route *route,
+                             struct lh_error *err)
+{
+    key_list keys = {0};
+    lh_error_free(keys_list(arena, route->form, route->custom, &(ProtobufCMessage *){NULL}, &keys));
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer words = {0};
+    for (const char *at = err->message; *at;) {
+        bool begins_word = at == err->message || at[-1] == ' ';
+        size_t len = 1;
+        const struct key *key = NULL;
+        if (begins_word && *at == '\'') { // a command for the CLI, or what the caller sent
+            len += strcspn(at + 1, "'");
+        } else if (begins_word && lh_text_starts_with(at, "--")) {
+            len = strspn(at, "abcdefghijklmnopqrstuvwxyz-");
+            key = key_of_option(&keys, at + 2, (int)len - 2);
+        }
+        if (key)
+            lh_buffer_printf(&words, "'%s'", key->name);
+        else
+            lh_buffer_append(&words, at, len);
+        at += len;
+    }
+    if (words.failed)
+        return err;
+    enum lh_code code = err->code;
+    lh_error_free(err);
+    return lh_error_new(code, "%s", lh_buffer_text(&words));
 }
 
 struct lh_error *form_read(struct lh_arena *arena, const struct route *route,

@@ -8,3 +8,7 @@
 LH_MUST_USE struct lh_error *form_read(struct lh_arena *arena, const struct route *route,
                                        const struct web_request *request, int64_t now_unix_ms,
                                        ProtobufCMessage **form);
+
+/// Takes an error that names options of the CLI, and gives one that names the route's keys.
+LH_MUST_USE struct lh_error *form_reword(struct lh_arena *arena, const struct route *route,
+                                         struct lh_error *err);

@@ -115,7 +115,10 @@ struct lh_error *rest_handle(const struct asking *asking, const struct web_reque
         return NULL;
     }
     struct lh_error *err = follow(asking, &route, *request, response);
-    if (!err || !bytes_field_of(route.form))
+    if (!err)
+        return NULL;
+    err = form_reword(asking->arena, &route, err);
+    if (!bytes_field_of(route.form))
         return err;
     enum lh_code code = err->code;
     web_fail(asking->arena, err, response);

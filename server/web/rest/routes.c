@@ -22,7 +22,7 @@ static struct route route_of(const ProtobufCFieldDescriptor *member, const struc
                      ->descriptor,
         .custom = custom_of(rule->action)};
     route.form = route.custom->form ? route.custom->form : member->descriptor;
-    bool acts = rule->is_audited || route.custom->makes_something || bytes_field_of(route.form);
+    bool acts = rule->is_audited || route.custom->is_post || bytes_field_of(route.form);
     route.method = acts ? WEB_POST : WEB_GET;
     snprintf(route.path, sizeof route.path, REST_ROOT "%s", rule->action);
     for (char *space; (space = strchr(route.path, ' '));)

@@ -22,7 +22,7 @@ struct custom {
     const char *hidden[9];   // keys that cannot be given, though they may have a default
     const ProtobufCMessageDescriptor *form; // NULL for the query's own type
     route_fn *perform;                      // NULL to ask the query as it is
-    bool makes_something;                   // so it is a POST, though it is not audited
+    bool is_post;                           // though it is not audited
 };
 
 struct route {

@@ -108,7 +108,7 @@ TEST(parameters_are_typed_as_for_the_cli)
 
     Lh__FindingsListQuery *list = form_of("findings/list?states=fixed&states=muted&all=0", NULL);
     assert_true(list->n_states == 2 && list->states[1] == LH__FINDING__STATE__MUTED && !list->all);
-    Lh__BackupPieceQuery *piece = form_of("backup/read?copy=18446744073709551615", NULL);
+    Lh__BackupPieceQuery *piece = form_of("backup/read", "{\"copy\": \"18446744073709551615\"}");
     assert_true(piece->copy == UINT64_MAX);
 }
 
@@ -187,11 +187,11 @@ TEST(bad_parameters_are_refused_with_the_cause)
         {"top?by=colour", "by: 'colour' is not one of stack, function"},
         {"top?all=maybe", "all: 'maybe' is neither true nor false"},
         {"show", "id: it must be given"},
-        {"backup/read?copy=18446744073709551616", "at most 64 bits"},
-        {"backup/read?copy=-1", "at most 64 bits"},
     };
     for (size_t i = 0; i < LH_COUNT(cases); i++)
         assert_refused(cases[i][0], NULL, cases[i][1]);
+    assert_refused("import/send?upload=18446744073709551616", "", "at most 64 bits");
+    assert_refused("import/send?upload=-1", "", "at most 64 bits");
     char *many = "leaks?label=a=b";
     for (int i = 0; i < 1000; i++)
         many = test_text("%s&label", many);
@@ -268,6 +268,18 @@ TEST(export_gets_a_safe_name_and_the_type_of_its_format)
     assert_int_equal(response.note_count, 1);
 }
 
+TEST(errors_name_keys_and_not_options_but_leave_quotations_alone)
+{
+    struct route route;
+    assert_true(route_find(REST_ROOT "hunt/start", &route));
+    struct lh_error *err = lh_error_new(
+        LH_USAGE,
+        "--for: a hunt's --sample-bytes, not --since; see 'leakhound ps --node a' --node '--");
+    assert_fails(
+        form_reword(test_arena(), &route, err), LH_USAGE,
+        "'for_ms': a hunt's 'sample_bytes', not --since; see 'leakhound ps --node a' 'node' '--");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +293,7 @@ int main(void)
         cmocka_unit_test(bad_bodies_are_refused_with_the_cause),
         cmocka_unit_test(wrong_path_gets_a_suggestion_and_wrong_method_the_right_one),
         cmocka_unit_test(export_gets_a_safe_name_and_the_type_of_its_format),
+        cmocka_unit_test(errors_name_keys_and_not_options_but_leave_quotations_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
