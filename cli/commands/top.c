@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/source.h"
+#include "cli/text/next_step.h"
 #include "cli/text/stack_lists.h"
 #include "server/analysis/selection.h"
 
@@ -49,6 +50,9 @@ static struct lh_error *run_top(struct invocation *call)
         stack_list_print_top(reply, call->shared.frames, &call->out);
     else
         LH_TRY(stack_list_tabulate_top(&call->arena, reply, &call->out));
+    const Lh__TopStack *first = reply->n_stacks ? reply->stacks[0] : NULL;
+    if (!call->words.count && reply->kind == LH__KIND__MANAGED && first && first->n_frames)
+        next_step_print_type(&call->shared.select, first->frames[0]->function, &call->out);
     command_notes(call, reply->notes, reply->n_notes);
     return NULL;
 }

@@ -193,7 +193,8 @@ static void print_side(struct side side, const char *blamed, struct screen *scre
 void breakdown_print_neighbours(const Lh__ShowReply *reply, struct screen *screen)
 {
     const Lh__Finding *finding = reply->finding;
-    if (finding->blame >= finding->n_frames)
+    // A type has no callers.
+    if (finding->blame >= finding->n_frames || finding->kind == LH__KIND__MANAGED)
         return;
     struct short_name blamed = short_name_of_frame(finding->frames[finding->blame],
                                                    SCREEN_COLUMNS - strlen("Callers of "));

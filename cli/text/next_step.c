@@ -130,3 +130,16 @@ void next_step_print(const struct next_step *step, const Lh__Finding *finding,
         add_why(step, finding, screen);
     }
 }
+
+void next_step_print_type(const Lh__Selection *select, const char *type, struct screen *screen)
+{
+    if (select->has_until_unix_ms || !(select->service || select->has_pid))
+        return;
+    screen_end_line(screen);
+    screen_add(screen, STYLE_FAINT, "next:");
+    screen_add(screen, STYLE_PLAIN, " leakhound why");
+    add_word(screen, "--service ", select->service);
+    add_processes(select, screen);
+    add_word(screen, "--type ", type);
+    screen_end_line(screen);
+}

@@ -9,14 +9,19 @@
 enum { FRESH_MS = 10 * LH_MINUTE_MS };
 
 struct tally {
+    struct lh_map owners; // the processes that have types
     size_t native, types;
     size_t uncounted; // running .NET processes with no types
     const struct stored_process *an_uncounted, *stalest;
 };
 
+static void tally_deinit(struct tally *tally)
+{
+    lh_map_deinit(&tally->owners);
+}
+
 static struct lh_error *take_tally(const stored_processes *chosen, struct tally *tally)
 {
-    LH_AUTO(lh_map_deinit) struct lh_map owners = {0};
     for (size_t i = 0; i < chosen->count; i++) {
         const struct stored_process *each = &chosen->items[i];
         if (!each->last_snapshot_unix_ms)
@@ -24,7 +29,7 @@ static struct lh_error *take_tally(const stored_processes *chosen, struct tally 
         ++*(each->is_of_types ? &tally->types : &tally->native);
         if (!each->is_of_types)
             continue;
-        LH_TRY_ALLOC(lh_map_insert(&owners, (uint64_t)each->owner_id));
+        LH_TRY_ALLOC(lh_map_insert(&tally->owners, (uint64_t)each->owner_id));
         if (!each->shown.has_ended_unix_ms &&
             (!tally->stalest ||
              each->last_snapshot_unix_ms < tally->stalest->last_snapshot_unix_ms))
@@ -33,7 +38,7 @@ static struct lh_error *take_tally(const stored_processes *chosen, struct tally 
     for (size_t i = 0; i < chosen->count; i++) {
         const struct stored_process *each = &chosen->items[i];
         if (each->shown.runtime && !each->shown.has_ended_unix_ms &&
-            !lh_map_find(&owners, (uint64_t)each->id) && !tally->uncounted++)
+            !lh_map_find(&tally->owners, (uint64_t)each->id) && !tally->uncounted++)
             tally->an_uncounted = each;
     }
     return NULL;
@@ -73,10 +78,20 @@ static struct lh_error *explain(struct lh_arena *arena, enum heap_side side,
             lh_format_time_between(tally->stalest->last_snapshot_unix_ms, now_unix_ms).text));
 }
 
+static bool belongs(const struct stored_process *history, enum heap_side side,
+                    const struct tally *tally)
+{
+    if (side != SIDE_BOTH)
+        return history->shown.imported || history->is_of_types == (side == SIDE_MANAGED);
+    // Or a note would call a process "not seen" beside a verdict on its types.
+    return history->is_of_types || history->shown.gap != LH__GAP__NO_PROBE ||
+           !lh_map_find(&tally->owners, (uint64_t)history->id);
+}
+
 struct lh_error *side_keep(struct lh_arena *arena, enum heap_side side, const Lh__Selection *select,
                            stored_processes *chosen, note_list *notes)
 {
-    struct tally tally = {0};
+    LH_AUTO(tally_deinit) struct tally tally = {0};
     LH_TRY(take_tally(chosen, &tally));
     bool is_asked_for_native = side == SIDE_NATIVE;
     if (side == SIDE_USUAL)
@@ -84,12 +99,9 @@ struct lh_error *side_keep(struct lh_arena *arena, enum heap_side side, const Lh
     size_t notes_before = notes->count, kept = 0;
     if (!is_asked_for_native && !select->has_until_unix_ms)
         LH_TRY(explain(arena, side, &tally, notes));
-    for (size_t i = 0; i < chosen->count; i++) {
-        const struct stored_process *each = &chosen->items[i];
-        if (side == SIDE_BOTH || each->shown.imported ||
-            each->is_of_types == (side == SIDE_MANAGED))
-            chosen->items[kept++] = *each;
-    }
+    for (size_t i = 0; i < chosen->count; i++)
+        if (belongs(&chosen->items[i], side, &tally))
+            chosen->items[kept++] = chosen->items[i];
     chosen->count = kept;
     if (kept || notes->count > notes_before)
         return NULL;

@@ -21,6 +21,7 @@ add_library(test_agent_rig STATIC fake_server.c fake_store.c offering.c rig.c)
 target_link_libraries(test_agent_rig PUBLIC test_support lh_agent)
 
 lh_test(redial LIBRARIES lh_agent)
+lh_test(type_rows LIBRARIES lh_agent)
 lh_test(outbox LIBRARIES lh_agent)
 lh_test(reporter LIBRARIES test_agent_rig test_plain_snapshot)
 lh_test(agent_program LIBRARIES test_agent_rig NEEDS leakhound-agent)

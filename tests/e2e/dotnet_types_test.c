@@ -134,6 +134,8 @@ TEST(types_stay_with_their_process_through_a_restart_and_its_end)
     assert_int_equal(number_at(ASK("top", "--service", "lasting"), "processes"), 1);
     take_types("lasting");
     assert_cache_is_first(ASK("top", "--service", "lasting"));
+    struct child cli = cli_run(fleet.home, WORDS("top", "--service", "lasting"));
+    assert_contains(child_output(&cli), "leakhound why --service lasting --type 'System.Byte[]'");
     assert_int_equal(number_at(ASK("services", "--node", nodes[1].name), "services.0.processes"),
                      1);
     assert_true(number_at(ASK("diff", "--pid", pid), "delta_bytes") > CACHE_BYTES - SLACK_BYTES);
@@ -201,6 +203,7 @@ TEST(subscribers_on_three_nodes_are_a_leak)
     }
     json_t *leaks = ASK("leaks", "--service", "events", "--limit", "0");
     assert_int_equal(number_at(leaks, "processes"), NODES);
+    assert_lacks(notes_of(leaks), "not seen");
     const char *id = assert_only_the_event_leaks(cli_at(leaks, "findings"));
     assert_string_equal(cli_text(ASK("show", id), "finding.kind"), "managed");
     assert_string_equal(cli_text(ASK("why", id, "--max-pause", "1m"), "stacks.0.held_by.0.root"),
