@@ -119,6 +119,22 @@ TEST(a_pause_that_would_be_too_long_is_never_begun)
     assert_fails(take(order, &inspection), LH_NOT_FOUND, "has ended");
 }
 
+/// The runtime gives itself such a limit in any container that has one.
+TEST(a_heap_with_a_hard_limit_is_not_underestimated)
+{
+    enum { MANY_NODES = 5 * NODES };
+    struct shop shop = shop_start((struct shop_options){
+        .runtime = shop_runtime(state), .environment = WORDS("DOTNET_GCHeapHardLimit=0x6000000")});
+    shop_call(&shop, "Roots.Tree %d", MANY_NODES);
+    struct inspection_order order = order_for(&shop);
+    order.only_plans = true;
+    Lh__Inspection *inspection;
+    assert_ok(take(order, &inspection));
+    if (!inspection->plan->guessed)
+        assert_in_range(inspection->plan->bytes, MANY_NODES * 44 / 2, MANY_NODES * 44 * 3);
+    assert_int_equal(child_wait(&shop.child), 0);
+}
+
 TEST(a_buffer_that_its_cgroup_cannot_hold_is_refused)
 {
     struct shop shop = shop_start((struct shop_options){0});
@@ -234,6 +250,7 @@ int main(void)
         SHOP_TESTS(types_are_exact_and_named_each_time_beside_another_trace),
         SHOP_TESTS(a_lossy_graph_is_taken_once_more_and_never_reported),
         cmocka_unit_test(a_pause_that_would_be_too_long_is_never_begun),
+        SHOP_TESTS(a_heap_with_a_hard_limit_is_not_underestimated),
         cmocka_unit_test_teardown(a_buffer_that_its_cgroup_cannot_hold_is_refused, remove_cgroup),
         cmocka_unit_test(graphs_of_one_process_take_turns),
         SHOP_TESTS(an_abandoned_graph_leaves_no_trace_open),

@@ -24,7 +24,10 @@ enum {
     RESERVE_BYTES = 16 * LH_MIB,
 };
 
-/// The collector reserves one range for all of its heap, which dwarfs any other.
+#define TELLING_RANGE_BYTES (16 * (uint64_t)LH_GIB)
+
+/// The collector reserves one range for all of its heap, which dwarfs any other. But under a memory
+/// limit it can be narrower than the runtime's range for code, and then all memory has to count.
 static struct span find_heap(const region_list *regions)
 {
     struct span widest = {0}, run = {0};
@@ -37,7 +40,7 @@ static struct span find_heap(const region_list *regions)
         if (run.end - run.start > widest.end - widest.start)
             widest = run;
     }
-    return widest;
+    return widest.end - widest.start >= TELLING_RANGE_BYTES ? widest : (struct span){0, UINT64_MAX};
 }
 
 static bool is_pointer(const region_list *regions, uint64_t word)
@@ -52,7 +55,7 @@ static bool is_pointer(const region_list *regions, uint64_t word)
 
 static uint64_t pages_of_heap(const struct region *region, struct span heap)
 {
-    return region->is_writable && span_holds(heap, region->span.start)
+    return region->is_plain && region->is_writable && span_holds(heap, region->span.start)
                ? (region->span.end - region->span.start) / ARCH_PAGE_BYTES
                : 0;
 }
