@@ -33,6 +33,12 @@ static struct lh_error *take_value(struct figures *figures, enum figure figure,
         nettrace_read_text(in, NULL, 0);
     double value;
     lh_read_into(in, &value, sizeof value);
+    // A runtime miscounts beside pinned objects, at times to below zero. The last figure stands.
+    if (figure == FIGURE_HEAP && value < 0 && !in->failed) {
+        if (!figures->coming[figure])
+            return NULL;
+        value = (double)figures->coming[figure] / MEGABYTE;
+    }
     value = value * counters[figure].unit + (is_count ? (double)figures->coming[figure] : 0);
     if (in->failed || !(value >= 0 && value <= LARGEST_VALUE))
         return lh_error_new(LH_MALFORMED, "the counter %s has no sound value",

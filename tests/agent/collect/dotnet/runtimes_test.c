@@ -202,6 +202,18 @@ TEST(unsound_value_closes_the_trace)
     assert_true(mock_is_hung_up(connection));
 }
 
+TEST(negative_heap_is_passed_over_and_the_trace_stays)
+{
+    send_round(-1, 0, 0);
+    assert_int_equal(sampled(LH_COUNTER_MANAGED_HEAP), -1);
+    send_round(5, 0, 0);
+    send_round(-0.25, 0, 0);
+    assert_int_equal(sampled(LH_COUNTER_MANAGED_HEAP), 5000000);
+    send_round(6, 0, 0);
+    assert_int_equal(sampled(LH_COUNTER_MANAGED_HEAP), 6000000);
+    assert_null(runtime_reason(runtime));
+}
+
 TEST(flood_closes_the_trace)
 {
     for (int i = 0; i < 5000 && !runtime_reason(runtime); i++)
@@ -248,6 +260,7 @@ int main(int argc, char **argv)
         MOCK_TEST(broken_trace_is_reopened_ever_more_slowly_and_leaves_no_old_figures),
         MOCK_TEST(silent_trace_is_closed),
         MOCK_TEST(unsound_value_closes_the_trace),
+        MOCK_TEST(negative_heap_is_passed_over_and_the_trace_stays),
         MOCK_TEST(flood_closes_the_trace),
         MOCK_TEST(process_that_ended_is_not_tried_again),
         MOCK_TEST(traces_beyond_the_limit_wait_for_a_place),
