@@ -149,7 +149,8 @@ static const char *find_gap(const struct coverage *coverage,
     if (coverage->was_off)
         return "blocks from while sampling was off are unseen";
     *gap = LH__GAP__OTHER_ALLOCATOR;
-    if (!heap_is_far_below(coverage, snapshot->heading.sample_bytes))
+    if (coverage->has_managed_counters ||
+        !heap_is_far_below(coverage, snapshot->heading.sample_bytes))
         *gap = snapshot->heading.lost_samples ? LH__GAP__LOST_SAMPLES : LH__GAP__NO_GAP;
     else if (coverage->is_dotnet)
         return "most of its memory is not from malloc, as is usual in .NET; 'leakhound snapshot "

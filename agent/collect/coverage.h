@@ -21,6 +21,7 @@ struct coverage {
     const char *blind_spot; // what its program or its libraries hide from the probe
     bool is_examined;
     bool was_attached, was_off, is_dotnet;
+    bool has_managed_counters; // which show what is not from malloc
     int64_t most_heap_bytes;
     int64_t private_bytes; // the latest known
 };

@@ -184,6 +184,8 @@ static struct lh_error *describe_coverage(struct watch *watch, struct lh_arena *
     if (observation->counters) {
         coverage_examine(&watch->coverage, watch->process.pid);
         watch->coverage.is_dotnet = watch->gauge.is_dotnet;
+        watch->coverage.has_managed_counters =
+            watch->gauge.runtime && !runtime_reason(watch->gauge.runtime);
         watch->coverage.private_bytes = watch->gauge.sizes.private_bytes;
     }
     return coverage_judge(&watch->coverage, observation->snapshot, arena, report);

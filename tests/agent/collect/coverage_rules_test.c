@@ -37,6 +37,14 @@ TEST(memory_that_the_heap_once_held_is_no_gap)
     assert_int_equal(judge(&coverage, MIB, MIB, 0).coverage, LH__COVERAGE__FULL);
 }
 
+TEST(a_managed_heap_is_a_gap_only_without_its_counters)
+{
+    struct coverage coverage = {.private_bytes = 1000 * MIB, .is_dotnet = true};
+    assert_contains(judge(&coverage, MIB, MIB, 0).reason, "--kind managed");
+    coverage.has_managed_counters = true;
+    assert_int_equal(judge(&coverage, MIB, MIB, 0).coverage, LH__COVERAGE__FULL);
+}
+
 TEST(a_late_start_is_not_blamed_on_an_allocator)
 {
     struct coverage attached = {.private_bytes = 1000 * MIB, .was_attached = true};
@@ -63,6 +71,7 @@ int main(void)
         cmocka_unit_test(
             a_heap_far_below_private_memory_is_a_gap_unless_size_or_chance_explains_it),
         cmocka_unit_test(memory_that_the_heap_once_held_is_no_gap),
+        cmocka_unit_test(a_managed_heap_is_a_gap_only_without_its_counters),
         cmocka_unit_test(a_late_start_is_not_blamed_on_an_allocator),
         cmocka_unit_test(lost_samples_are_told_beside_any_other_reason),
     };
