@@ -146,8 +146,11 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct inquiry 
     LH_TRY(add_doubt(arena, bug, finding));
     LH_TRY(add_attach_doubt(arena, extent, finding));
     if (finding->kind == LH__KIND__MMAP && stack->depth && frame_is_collector(stack->frames))
-        SAY(caveats, "A garbage collector maps this memory, and takes more at times even when no "
-                     "object leaks. The runtime's own heap tools would settle it.");
+        SAY(caveats,
+            "A garbage collector maps this memory, and takes more at times even when no "
+            "object leaks. %s would settle it.",
+            frame_is_dotnet(stack->frames) ? "'leakhound hunt start --kind managed'"
+                                           : "The runtime's own heap tools");
     if (reach_has_ended(extent))
         SAY(caveats, "Only processes that have ended show it. Select their time or version to "
                      "judge them alone.");

@@ -192,12 +192,18 @@ static uint32_t skip_engine(const struct lh_stack *stack, uint32_t first)
     return is_script ? next : first;
 }
 
+bool frame_is_dotnet(const struct lh_frame *frame)
+{
+    static const char *const modules[] = {"libcoreclr.so", "libclrgc"};
+    return frame->module && starts_with_any(frame->module, modules, LH_COUNT(modules));
+}
+
 bool frame_is_collector(const struct lh_frame *frame)
 {
-    static const char *const modules[] = {"libjvm.so", "libj9",       "libcoreclr.so",
-                                          "libclrgc",  "libmonosgen", "libnode.so",
-                                          "libv8",     "libmozjs",    "libgc.so"};
-    return (frame->module && starts_with_any(frame->module, modules, LH_COUNT(modules))) ||
+    static const char *const modules[] = {"libjvm.so", "libj9",    "libmonosgen", "libnode.so",
+                                          "libv8",     "libmozjs", "libgc.so"};
+    return frame_is_dotnet(frame) ||
+           (frame->module && starts_with_any(frame->module, modules, LH_COUNT(modules))) ||
            (frame->function && lh_text_starts_with(parse_name(frame->function).qualified, "v8::"));
 }
 

@@ -18,6 +18,7 @@ bool frame_is_plumbing(const struct lh_frame *frame);
 
 /// Whether the frame is in a virtual machine that maps memory for its garbage collector.
 bool frame_is_collector(const struct lh_frame *frame);
+bool frame_is_dotnet(const struct lh_frame *frame);
 
 /// Equal for two frames in the same function, on any node and in any release.
 uint64_t frame_function_key(const struct lh_frame *frame);

@@ -131,7 +131,7 @@ TEST(steady_threads_and_a_small_mapping_are_not_called_large)
 TEST(a_collectors_growing_mappings_are_at_most_a_suspect)
 {
     static const char *const mappers[] = {"reload@shop", "v8::base::OS::Allocate(void*)@node",
-                                          "os::commit_memory@libjvm.so"};
+                                          "os::commit_memory@libjvm.so", "commit@libcoreclr.so"};
     struct lh_cohort cohorts[LH_MAX_COHORTS];
     for (size_t i = 0; i < LH_MAX_COHORTS; i++)
         cohorts[i] = (struct lh_cohort){10 * LH_MIB, 10};
@@ -145,8 +145,12 @@ TEST(a_collectors_growing_mappings_are_at_most_a_suspect)
                              .cohort_count = LH_MAX_COHORTS};
         struct lh_history *process = fixture_process(&fleet, "a", 1);
         fixture_snapshot(&fleet, process, LH_MAX_COHORTS, &row, 1)->cohort_seconds = 1;
-        assert_true(
-            has_verdict(judge(&fleet), "main", i ? LH__VERDICT__SUSPECT : LH__VERDICT__LEAK));
+        Lh__LeaksReply *reply = judge(&fleet);
+        assert_true(has_verdict(reply, "main", i ? LH__VERDICT__SUSPECT : LH__VERDICT__LEAK));
+        bool advises_types = false;
+        for (size_t j = 0; j < reply->findings[0]->n_caveats; j++)
+            advises_types |= strstr(reply->findings[0]->caveats[j], "--kind managed") != NULL;
+        assert_int_equal(advises_types, strstr(mappers[i], "coreclr") != NULL);
     }
 }
 
