@@ -6,6 +6,7 @@
 struct page_asset {
     const char *path;      // below page/
     struct lh_bytes bytes; // a NUL follows them
+    const char *etag;      // a hash of them, in quotes
 };
 
 /// In the order of their paths, and ended by one whose path is NULL.

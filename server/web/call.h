@@ -8,6 +8,7 @@ enum {
     STATUS_OK = 200,
     STATUS_NO_CONTENT = 204,
     STATUS_SEE_OTHER = 303,
+    STATUS_NOT_MODIFIED = 304,
     STATUS_BAD_REQUEST = 400,
     STATUS_UNAUTHENTICATED = 401,
     STATUS_FORBIDDEN = 403,
@@ -36,5 +37,6 @@ struct call {
 
     struct web_response response;
     const char *location, *set_cookie;
+    const char *etag; // lets a browser keep the response, and ask whether it has changed
     bool ends_connection;
 };

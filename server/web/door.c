@@ -204,10 +204,16 @@ static struct lh_error *tell_session(struct call *call)
 static struct lh_error *send_asset(struct call *call)
 {
     const char *path = call->request.path;
-    const struct page_asset *asset =
-        page_asset(lh_text_starts_with(path, ASSETS) ? path + strlen(ASSETS) : "index.html");
+    bool is_view = !lh_text_starts_with(path, ASSETS);
+    const struct page_asset *asset = page_asset(is_view ? "index.html" : path + strlen(ASSETS));
     if (!asset)
         return lh_error_new(LH_NOT_FOUND, "the page has no such file");
+    // A view's address names services and nodes, which are not to stay in a browser's cache.
+    call->etag = is_view ? NULL : asset->etag;
+    if (call->etag && call->head.if_none_match && strstr(call->head.if_none_match, call->etag)) {
+        call->response.status = STATUS_NOT_MODIFIED;
+        return NULL;
+    }
     call->response.content_type = page_asset_type(asset);
     call->response.body = asset->bytes;
     return NULL;

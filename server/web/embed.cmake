@@ -8,7 +8,9 @@ foreach(path IN LISTS paths)
   file(READ ${FOLDER}/${path} hex HEX)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
   string(APPEND arrays "static const uint8_t file_${number}[] = \"${escaped}\";\n")
-  string(APPEND entries "    {\"${path}\", {file_${number}, sizeof file_${number} - 1}},\n")
+  file(SHA1 ${FOLDER}/${path} hash)
+  string(APPEND entries "    {\"${path}\", {file_${number}, sizeof file_${number} - 1}, "
+                        "\"\\\"${hash}\\\"\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "#include \"server/web/assets.h\"\n\n${arrays}\n"
                      "const struct page_asset page_assets[] = {\n${entries}    {0},\n};\n")

@@ -5,7 +5,7 @@
 
 /// Each is NULL if the request lacks it.
 struct head {
-    const char *authorization, *cookie, *content_type, *accept;
+    const char *authorization, *cookie, *content_type, *accept, *if_none_match;
     const char *host, *origin, *fetch_site, *fetch_dest;
 };
 

@@ -16,7 +16,6 @@ static const char *const usual_headers[][2] = {
      "default-src 'none'; script-src 'self'; style-src 'self' " SIGNPOST_STYLE_HASH
      "; img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'self'; "
      "frame-ancestors 'none'; require-trusted-types-for 'script'"},
-    {"Cache-Control", "no-store"},
     {"Cross-Origin-Opener-Policy", "same-origin"},
     {"Cross-Origin-Resource-Policy", "same-origin"},
     {"Referrer-Policy", "same-origin"},
@@ -45,6 +44,8 @@ static void add_headers(struct evkeyvalq *headers, struct call *call)
     const struct web_response *response = &call->response;
     for (size_t i = 0; i < LH_COUNT(usual_headers); i++)
         add_header(headers, usual_headers[i][0], usual_headers[i][1]);
+    add_header(headers, "Cache-Control", call->etag ? "private, no-cache" : "no-store");
+    add_header(headers, "ETag", call->etag);
     add_header(headers, "Content-Type", response->content_type);
     add_header(headers, "Allow", response->allow);
     add_header(headers, "Location", call->location);

@@ -125,6 +125,7 @@ static struct lh_error *copy_head(struct evhttp_request *request, struct call *c
                   {"Cookie", &head->cookie},
                   {"Content-Type", &head->content_type},
                   {"Accept", &head->accept},
+                  {"If-None-Match", &head->if_none_match},
                   {"Host", &head->host},
                   {"Origin", &head->origin},
                   {"Sec-Fetch-Site", &head->fetch_site},

@@ -129,6 +129,18 @@ TEST(page_is_served_at_every_view_and_its_files_under_assets)
     assert_int_equal(status_of("POST /", test_text(HTTPS_JSON "%s", session)), 405);
 }
 
+TEST(browser_keeps_a_file_of_the_page_until_it_changes)
+{
+    const char *session = https_log_in(web, link_of(site.operator_credentials, NULL));
+    struct https_reply script = https_ask(web, "GET /assets/main.js", session);
+    assert_string_equal(https_header(script, "Cache-Control"), "private, no-cache");
+    const char *if_changed = test_text("If-None-Match: %s\r\n", https_header(script, "ETag"));
+    const char *headers = test_text("%s%s", if_changed, session);
+    assert_int_equal(status_of("GET /assets/main.js", headers), 304);
+    assert_int_equal(status_of("GET /assets/api.js", headers), 200);
+    assert_int_equal(status_of("GET /assets/main.js", if_changed), 401);
+}
+
 TEST(link_and_session_expire)
 {
     struct lh_credentials person = site_join(&site, "viewer", "late");
@@ -282,6 +294,7 @@ int main(void)
         cmocka_unit_test(link_logs_in_once_as_whoever_asked_and_leads_to_its_view),
         cmocka_unit_test(link_never_leads_to_another_server),
         cmocka_unit_test(page_is_served_at_every_view_and_its_files_under_assets),
+        cmocka_unit_test(browser_keeps_a_file_of_the_page_until_it_changes),
         cmocka_unit_test(link_and_session_expire),
         cmocka_unit_test(logging_out_ends_that_session_only),
         cmocka_unit_test(only_the_newest_links_of_a_name_are_kept),
