@@ -3,7 +3,7 @@
 import { command } from "./components/layout.js";
 import { empty, failure } from "./components/states.js";
 import { fill, h } from "./lib/dom.js";
-import { startRouter } from "./router.js";
+import { startRouter, stopRouter } from "./router.js";
 import { sections } from "./routes.js";
 import { loadSession, logOut } from "./session.js";
 import { themeSwitch } from "./theme.js";
@@ -25,6 +25,8 @@ async function leave() {
         warn(failure(error, leave));
         return;
     }
+    stopRouter();
+    document.title = "Logged out · leakhound";
     const farewell = empty("You are logged out", "To log in again, run", command("leakhound web"));
     fill(document.body, h("main", null, farewell));
 }

@@ -16,6 +16,9 @@ import { routes } from "./routes.js";
  * @property {(title: string) => void} setTitle
  * @property {(changes: Changes) => void} setQuery changes only the address
  * @property {(changes: Changes) => void} go adds to the history, and renders again
+ * @property {(changes: Changes) => void} remember adds to the history, and renders nothing
+ * @property {(keys: string[], catchUp: () => void) => void} follow
+ *     if Back or Forward changes only `keys` of `query`, calls `catchUp` and renders nothing
  * @property {() => void} reload
  * @property {(ms: number, step: () => Promise<boolean | void>) => void} every
  *     repeats `step` while the view is in sight, until it returns false
@@ -31,6 +34,8 @@ let shell;
 let leaving = new AbortController();
 /** @type {string | undefined} */
 let shownPath;
+/** @type {{query: URLSearchParams, keys: string[], catchUp: () => void} | null} */
+let follower = null;
 /** A browser never fetches a module again once that has failed, unless the page is reloaded. */
 let lacksModule = false;
 
@@ -59,13 +64,30 @@ function setTitle(title) {
 }
 
 /**
+ * Ends early if the signal is aborted.
+ * @param {number} ms
+ * @param {AbortSignal} signal
+ */
+function sleep(ms, signal) {
+    return new Promise((resolve) => {
+        const wake = () => {
+            clearTimeout(timer);
+            signal.removeEventListener("abort", wake);
+            resolve(null);
+        };
+        const timer = setTimeout(wake, ms);
+        signal.addEventListener("abort", wake);
+    });
+}
+
+/**
  * @param {AbortSignal} signal
  * @param {number} ms
  * @param {() => Promise<boolean | void>} step
  */
 async function repeat(signal, ms, step) {
-    for (;;) {
-        await new Promise((resolve) => setTimeout(resolve, ms));
+    while (!signal.aborted) {
+        await sleep(ms, signal);
         if (signal.aborted) return;
         if (document.hidden) continue;
         try {
@@ -104,6 +126,9 @@ function viewOf(params, signal) {
         setQuery: (changes) =>
             void (signal.aborted || history.replaceState(null, "", addressWith(changes))),
         go: (changes) => void (signal.aborted || navigate(addressWith(changes))),
+        remember: (changes) =>
+            void (signal.aborted || history.pushState(null, "", addressWith(changes))),
+        follow: (keys, catchUp) => void (signal.aborted || (follower = { query, keys, catchUp })),
         reload: () => void (signal.aborted || show()),
         every: (ms, step) => void repeat(signal, ms, step),
     };
@@ -149,6 +174,7 @@ async function show() {
     shownPath = location.pathname;
     leaving.abort();
     leaving = new AbortController();
+    follower = null;
     const { signal } = leaving;
     shell.warn(null);
     main.setAttribute("aria-busy", "true");
@@ -183,10 +209,31 @@ function followLink(event) {
     navigate(link.pathname + link.search);
 }
 
+function followHistory() {
+    if (!follower || location.pathname !== shownPath) return void show();
+    const { query, keys, catchUp } = follower;
+    const wanted = new URLSearchParams(location.search);
+    const restOf = (/** @type {URLSearchParams} */ all) =>
+        JSON.stringify([...all].filter(([key]) => !keys.includes(key)));
+    if (restOf(wanted) !== restOf(query)) return void show();
+    for (const key of keys) {
+        query.delete(key);
+        for (const value of wanted.getAll(key)) query.append(key, value);
+    }
+    catchUp();
+}
+
 /** @param {Shell} parts */
 export function startRouter(parts) {
     shell = parts;
     addEventListener("click", followLink);
-    addEventListener("popstate", () => void show());
+    addEventListener("popstate", followHistory);
     void show();
+}
+
+/** Ends all that the view was doing. Back and Forward then load the page anew. */
+export function stopRouter() {
+    leaving.abort();
+    removeEventListener("popstate", followHistory);
+    addEventListener("popstate", () => location.reload());
 }

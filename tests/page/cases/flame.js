@@ -32,7 +32,12 @@ export default {
         await page.locator(".flame-tip", { hasText: "of all" }).waitFor();
         await plotOf(page).click({ position });
         assert.ok(inAddress(page, "zoom"));
+        const graph = await plotOf(page).elementHandle();
+        await page.goBack();
+        await page.getByRole("button", { name: "Reset zoom", disabled: true }).waitFor();
+        await page.goForward();
         await page.getByRole("button", { name: "Reset zoom" }).click();
+        assert.ok(await graph.evaluate((element) => element.isConnected));
         assert.equal(inAddress(page, "zoom"), null);
 
         await page.getByRole("searchbox").fill(blamed);

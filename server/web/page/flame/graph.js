@@ -15,11 +15,14 @@ import { matchesInWords } from "./words.js";
 /** @import { Refine } from "./detail.js" */
 /** @import { Scene } from "./paint.js" */
 
+/** @typedef {{zoom: string, search: string}} State */
+
 /**
  * @typedef {object} Options
  * @property {string} [zoom] a box's address
  * @property {string} [search]
- * @property {(state: {zoom: string, search: string}) => void} [onchange]
+ * @property {(state: State) => void} [onchange]
+ * @property {(restore: (state: State) => void) => void} [onready] is given a way to set the state
  * @property {Refine} [refine]
  */
 
@@ -93,6 +96,14 @@ class FlameGraph {
             this.#tip,
         );
         this.#listen(signal);
+        options.onready?.((state) => this.#restore(state));
+    }
+
+    /** @param {State} state */
+    #restore(state) {
+        this.#address = this.#cursor = state.zoom;
+        this.#input.value = state.search;
+        void this.#show();
     }
 
     /** @param {AbortSignal} [signal] */

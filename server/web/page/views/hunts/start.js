@@ -49,7 +49,7 @@ async function askToStart(view, scope) {
         confirm: "Start",
         submit: async (form) => ({ id } = await post("hunt/start", { ...queryOf(form), key })),
     });
-    if (hasStarted) navigate(huntPath(id));
+    if (hasStarted && !view.signal.aborted) navigate(huntPath(id));
 }
 
 /**

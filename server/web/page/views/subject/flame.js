@@ -121,12 +121,14 @@ async function graph(view, weighed) {
         ];
         return empty(isDiff ? "No change to show" : "Nothing to show", ...reply.notes, advice);
     }
+    const state = () => ({ zoom: query.get("zoom") ?? "", search: query.get("search") ?? "" });
     const drawing = flameGraph(
         reply,
         {
-            zoom: query.get("zoom") ?? "",
-            search: query.get("search") ?? "",
-            onchange: view.setQuery,
+            ...state(),
+            // Back undoes a zoom, but not each letter of a search.
+            onchange: (next) => (next.zoom === state().zoom ? view.setQuery : view.remember)(next),
+            onready: (restore) => view.follow(["zoom", "search"], () => restore(state())),
             refine: async (path, isThorough) =>
                 withQuery("", { path }).length > LONGEST_QUERY
                     ? null
