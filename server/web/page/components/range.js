@@ -1,5 +1,6 @@
 // The time range of a view, which is `since` and `until` in its address, typed as for the CLI.
 
+import { h } from "../lib/dom.js";
 import { time } from "../lib/format.js";
 import { ask } from "./dialog.js";
 import { choice, field } from "./fields.js";
@@ -16,7 +17,7 @@ const PRESETS = [
 ];
 
 /** @param {URLSearchParams} query */
-export function rangeOf(query) {
+function rangeOf(query) {
     return { since: query.get("since"), until: query.get("until") };
 }
 
@@ -38,12 +39,20 @@ async function askForRange(view) {
         const value = isAbsolute(range[name]) ? time(range[name]).replace(" ", "T") : null;
         return field(label, { name, value, type: "datetime-local", step: 1 }, hint);
     };
+    const body = h(
+        "div",
+        { class: "stacked" },
+        input("From", "since", "In your time zone."),
+        input("To", "until", "Leave it empty for the newest data."),
+    );
+    const [from, to] = body.querySelectorAll("input");
+    body.addEventListener("input", () => {
+        const isBackwards = Date.parse(to.value) <= Date.parse(from.value);
+        to.setCustomValidity(isBackwards ? "The range must end after it begins." : "");
+    });
     const isChosen = await ask({
         title: "Choose a time range",
-        body: [
-            input("From", "since", "In your time zone."),
-            input("To", "until", "Leave it empty for the newest data."),
-        ],
+        body,
         confirm: "Show",
         // The address has UTC, so that it means the same to whoever is sent it.
         submit: (form) => {

@@ -13,6 +13,12 @@ export function blamedName({ frames, blame }) {
 }
 
 /**
+ * Whether it is of a managed type, with no stack that allocates it.
+ * @param {Lh.Finding} finding
+ */
+export const isType = ({ kind, frames }) => kind === "managed" && frames.length === 1;
+
+/**
  * Threads are counted, as their stacks are mostly untouched.
  * @param {Lh.Finding} finding
  * @param {number} bytes
@@ -57,5 +63,6 @@ export function timeToLimit({ seconds_to_limit: seconds }) {
 export function kindWords({ kind }) {
     if (kind === "mmap") return { unit: "mapping", freed: "unmapped", live: "mapped" };
     if (kind === "thread") return { unit: "thread", freed: "joined", live: "mapped" };
+    if (kind === "managed") return { unit: "object", freed: "collected", live: "live" };
     return { unit: "block", freed: "freed", live: "live" };
 }

@@ -1,9 +1,8 @@
 // One report of a schedule.
 
 import { get } from "../api.js";
-import { badge } from "../components/badge.js";
 import { copyLinkButton } from "../components/copy_link.js";
-import { notes, pageHeader } from "../components/layout.js";
+import { notes, pageHeader, withCommands } from "../components/layout.js";
 import { loading } from "../components/states.js";
 import { h } from "../lib/dom.js";
 import { SECOND_MS, duration, sentence, time } from "../lib/format.js";
@@ -39,12 +38,16 @@ export async function render(view) {
         { text: "Reports", href: "/reports" },
         { text: schedule, href: withQuery("/reports", { schedule }) },
     ];
-    const result = [state === "failed" && badge("Failed", "danger"), " ", sentence(headline ?? "")];
+    const result = h(
+        "p",
+        { class: state === "failed" ? "callout caution" : "lead" },
+        headline && withCommands(sentence(headline)),
+    );
     return h(
         "div",
         { class: "stacked" },
         pageHeader({ title, crumbs, subtitle: preface(report), actions: copyLinkButton() }),
-        state === "pending" ? loading("Taking snapshots…") : h("p", { class: "lead" }, result),
+        state === "pending" ? loading("Taking snapshots…") : result,
         leakCards(report),
         changesCard(report),
         missingCard(report),

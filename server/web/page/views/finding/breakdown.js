@@ -21,7 +21,7 @@ export function agesCard({ ages, unknown_age_bytes }) {
         unknown_age_bytes > 0 &&
         h("p", { class: "muted" }, `${size(unknown_age_bytes)} is of unknown age.`);
     const oldest = ages.at(-1)?.to_seconds;
-    if (!oldest) return unknown && card({ title: "By age" }, unknown);
+    if (!oldest) return null;
     const unit = AGE_UNITS.find(({ seconds }) => oldest >= 3 * seconds) ?? {
         seconds: 1,
         name: "seconds",
@@ -102,7 +102,12 @@ export function neighboursCard(reply) {
     const { finding, callers, callees, elsewhere_bytes, sizes } = reply;
     if (!callers.length && !callees.length) return null;
     const { unit } = kindWords(finding);
-    const verb = { block: "allocates", mapping: "maps them", thread: "starts them" }[unit];
+    const verb = {
+        block: "allocates",
+        object: "allocates",
+        mapping: "maps them",
+        thread: "starts them",
+    }[unit];
     const bands = sizes.map((band) => ({
         label: sizesOf(band),
         value: band.live_bytes,

@@ -3,6 +3,7 @@
 import { card, notes } from "../../components/layout.js";
 import { stack } from "../../components/stack.js";
 import { h } from "../../lib/dom.js";
+import { isType } from "../../lib/finding_words.js";
 import { count } from "../../lib/format.js";
 import { agesCard, neighboursCard } from "./breakdown.js";
 import { forecastCard } from "./forecast.js";
@@ -16,6 +17,8 @@ const pile = (...cards) => cards.some(Boolean) && h("div", { class: "pile" }, ca
 
 /** @param {Lh.Finding} finding */
 function stackCard(finding) {
+    if (isType(finding))
+        return card({ title: "Type", hint: "Its live objects are counted" }, stack(finding));
     const merged =
         finding.stacks > 1
             ? `The heaviest of ${count(finding.stacks)} merged, innermost first`
@@ -57,6 +60,9 @@ function reasonsCard({ evidence, caveats, verdict }) {
  */
 export function evidence(reply, signal, { picker, holders, view } = {}) {
     const { finding, timeline } = reply;
+    const ages = agesCard(reply);
+    // A type is not called by anything.
+    const neighbours = !isType(finding) && neighboursCard(reply);
     return h(
         "div",
         { class: "stacked" },
@@ -70,9 +76,10 @@ export function evidence(reply, signal, { picker, holders, view } = {}) {
         h(
             "div",
             { class: "columns" },
-            pile(stackCard(finding), neighboursCard(reply)),
-            pile(reasonsCard(finding), agesCard(reply)),
+            pile(stackCard(finding), ages && neighbours),
+            pile(reasonsCard(finding), ages),
         ),
+        !ages && neighbours,
         holders,
         timeline.nodes.length > 0 && nodesCard(reply, view),
     );

@@ -4,7 +4,7 @@ import { badge } from "../../components/badge.js";
 import { card } from "../../components/layout.js";
 import { table } from "../../components/table.js";
 import { legendEntry, timeChart } from "../../components/time_chart.js";
-import { amount, growth, kindWords } from "../../lib/finding_words.js";
+import { amount, growth, isType, kindWords } from "../../lib/finding_words.js";
 import { UNKNOWN, count, plural, size } from "../../lib/format.js";
 import { link } from "../../lib/link.js";
 import { nodePath } from "../../lib/paths.js";
@@ -32,34 +32,32 @@ const nameOf = ({ node }) => node ?? "(unnamed)";
  * A step at which nothing is known breaks the line.
  * @param {Lh.Timeline} timeline
  * @param {Lh.GrowthPoint[]} points
+ * @param {number} unitBytes
  * @returns {Line["points"]}
  */
-function withGaps({ since, until, steps }, points) {
+function withGaps({ since, until, steps }, points, unitBytes) {
     const stepMs = (Date.parse(until) - Date.parse(since)) / Math.max(steps - 1, 1);
     return points.flatMap(({ time, live_bytes }, i) => {
         const ms = Date.parse(time);
         const skips = i + 1 < points.length && Date.parse(points[i + 1].time) - ms > 1.5 * stepMs;
-        return skips
-            ? [
-                  [ms, live_bytes],
-                  [Math.round(ms + stepMs), null],
-              ]
-            : [[ms, live_bytes]];
+        const point = [ms, live_bytes / unitBytes];
+        return skips ? [point, [Math.round(ms + stepMs), null]] : [point];
     });
 }
 
 /**
  * @param {Lh.ShowReply} reply
+ * @param {number} unitBytes
  * @returns {Line[]}
  */
-function linesOf({ finding, timeline }) {
+function linesOf({ finding, timeline }, unitBytes) {
     const { nodes, means } = timeline;
     const isLevel = finding.verdict === "level";
     const colorOf = (/** @type {Lh.NodeGrowth["presence"]} */ presence) =>
         isLevel ? 0 : PRESENCE[presence].color;
     const lineOf = (/** @type {Lh.NodeGrowth} */ node) => ({
         name: nameOf(node),
-        points: withGaps(timeline, node.points),
+        points: withGaps(timeline, node.points, unitBytes),
     });
     if (nodes.length <= MOST_NAMED_LINES && !timeline.truncated)
         return nodes
@@ -69,7 +67,7 @@ function linesOf({ finding, timeline }) {
         ...nodes.map((node) => ({ ...lineOf(node), faint: true, color: colorOf(node.presence) })),
         ...means.map(({ presence, nodes, points }) => ({
             name: `Mean of ${plural(nodes, isLevel ? "node" : `${presence} node`)}`,
-            points: withGaps(timeline, points),
+            points: withGaps(timeline, points, unitBytes),
             color: isLevel || presence === "growing" ? MEAN_COLOR : colorOf(presence),
             dashed: !isLevel && presence !== "growing",
         })),
@@ -83,7 +81,9 @@ function linesOf({ finding, timeline }) {
  */
 export function growthCard(reply, signal, picker) {
     const { finding, timeline } = reply;
-    const series = linesOf(reply);
+    // Threads are drawn by their number, so that the axis has round ones.
+    const threadBytes = finding.kind === "thread" && finding.block_bytes;
+    const series = linesOf(reply, threadBytes || 1);
     const restarts = timeline.nodes.flatMap((node) => node.restarts.map(({ time }) => ({ time })));
     const releases = timeline.versions
         .flatMap(({ version, released }) =>
@@ -92,16 +92,13 @@ export function growthCard(reply, signal, picker) {
                 : [],
         )
         .slice(-MOST_RELEASES);
-    const isThreads = finding.kind === "thread";
-    const title = isThreads
+    const title = threadBytes
         ? "Threads by node"
         : `${kindWords(finding).live === "live" ? "Live" : "Mapped"} bytes by node`;
     const chart = {
         label: `${title}, also given in the table of nodes`,
         series,
-        format: isThreads
-            ? (/** @type {number} */ bytes) => amount(finding, bytes).replace(" threads", "")
-            : size,
+        format: threadBytes ? count : size,
         marks: [...restarts, ...releases],
         height: 280,
         legend: [
@@ -118,7 +115,9 @@ export function growthCard(reply, signal, picker) {
     const hint =
         timeline.basis === "births"
             ? "Snapshots are sparse here, so a line adds up what is still live by when it was born"
-            : "Only what this finding’s stacks allocated";
+            : isType(finding)
+              ? "Only the objects of this type"
+              : "Only what this finding’s stacks allocated";
     return card({ title, hint, actions: picker }, timeChart(chart, signal));
 }
 

@@ -89,11 +89,14 @@ function figures(finding, isSoonFatal) {
     const { unit, live } = kindWords(finding);
     const limit = !isOver(finding) && timeToLimit(finding);
     const bound = (/** @type {number} */ bytes) => amount(finding, perNode(finding, bytes));
+    const show = isOver(finding) ? "showed" : "show";
     return facts([
         grows && [
             isFleet ? "Rate on a node" : "Rate",
             nodeGrowth(finding),
-            low !== null && high !== null && `${bound(low)} to ${bound(high)} (95%)`,
+            low !== null &&
+                high !== null &&
+                `${bound(low).replace(" threads", "")} to ${bound(high)}/h (95%)`,
         ],
         grows &&
             isFleet && [
@@ -105,12 +108,12 @@ function figures(finding, isSoonFatal) {
         [
             live === "live" ? "Live" : "Mapped",
             size(finding.live_bytes),
-            block_bytes !== null && `${size(block_bytes)} a ${unit}`,
+            block_bytes !== null && `${size(block_bytes)} per ${unit}`,
         ],
         isFleet && [
             "Nodes",
             grows ? `${count(nodes_growing)} of ${count(nodes_total)}` : count(nodes_total),
-            nodes_without.length ? clearNodes(finding) : grows && "show the growth",
+            nodes_without.length ? clearNodes(finding) : grows && `${show} the growth`,
         ],
         versions_with.length > 0 && [
             "Versions",

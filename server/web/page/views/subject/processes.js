@@ -177,6 +177,7 @@ export function processLists(view, scope) {
     });
 }
 
+/** @param {Lh.Process} process */
 function reasonsOf({ reason, runtime_reason: lack }) {
     return [reason, lack && `no .NET counters: ${lack}`].filter(Boolean).join("; ");
 }
