@@ -1,6 +1,11 @@
 import assert from "node:assert/strict";
-import { findingOf } from "../demo.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { HOUR_MS, minute } from "../../../server/web/page/lib/format.js";
+import { findingOf, until } from "../demo.js";
 import { HOSTILE } from "../fleets.js";
+
+/** Long enough for the view to look for a stored verdict, if it is going to. */
+const SLOW_SHOW_MS = 500;
 
 export default {
     async "an operator acknowledges, reopens, mutes and unmutes"({ page, open, api }) {
@@ -22,6 +27,11 @@ export default {
         await page.getByRole("table", { name: "History" }).getByText("<i>upstream</i>").waitFor();
         await press("Unmute");
         await becomes("Open");
+        // What someone else does shows by itself.
+        await page.getByRole("heading", { level: 1 }).click();
+        await api("findings/ack", { id });
+        await becomes("Acknowledged");
+        await api("findings/reopen", { id });
     },
 
     async "the link that is copied has the time range"({ page, open, api, settled }) {
@@ -32,7 +42,7 @@ export default {
         await asked;
         await settled();
         await page.getByRole("button", { name: "Copy link" }).click();
-        await page.getByText("Copied").waitFor();
+        await until("the copy", () => page.evaluate(() => navigator.clipboard.readText()));
         const report = await page.request.get(
             await page.getByRole("link", { name: "Download" }).getAttribute("href"),
         );
@@ -41,6 +51,23 @@ export default {
             await page.evaluate(() => navigator.clipboard.readText()),
             `${new URL(page.url()).origin}/findings/${id}?since=30d`,
         );
+
+        const since = new Date(Date.now() - 30 * HOUR_MS).setSeconds(0, 0);
+        await page.getByLabel("Time range").selectOption("custom");
+        await page.getByLabel("From").fill(minute(since).replace(" ", "T"));
+        await page.getByRole("button", { name: "Show", exact: true }).click();
+        await page.getByRole("option", { name: "to now" }).waitFor({ state: "attached" });
+        assert.equal(Date.parse(new URL(page.url()).searchParams.get("since")), since);
+    },
+
+    async "a finding that the server does not follow opens from its service"({ page, open }) {
+        await open(`/services/${encodeURIComponent(HOSTILE.service)}`);
+        await page.route("**/api/v1/show?*", async (route) => {
+            await sleep(SLOW_SHOW_MS);
+            await route.continue();
+        });
+        await page.getByRole("link", { name: "load_prices" }).click();
+        await page.getByRole("heading", { name: "is level" }).waitFor();
     },
 
     async "a finding that does not exist leads back to the fleet"({ page, open, expect }) {
@@ -86,6 +113,8 @@ export default {
         assert.equal(new URL(page.url()).pathname, `/findings/${id}`);
         await page.locator(".stack .blamed", { hasText: /start_basket.*shop\.c:\d+/ }).waitFor();
         await page.getByRole("region", { name: "Live bytes by node" }).locator("canvas").waitFor();
+        for (const name of ["By age", "Callers and callees"])
+            await page.getByRole("region", { name }).waitFor();
         await page.getByRole("button", { name: "Scan a process…" }).click();
         await page
             .getByRole("dialog")

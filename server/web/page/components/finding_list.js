@@ -12,10 +12,11 @@ import { notes } from "./layout.js";
  * A finding that the server does not track can only be found again in the scope that showed it.
  * @param {Lh.Finding} finding
  * @param {Scope} scope
+ * @param {boolean} [soonFatal]
  */
-export function scopedCard(finding, scope) {
-    const href = withQuery(findingPath(finding.id), finding.state ? {} : scope);
-    return findingCard(finding, { href });
+export function scopedCard(finding, scope, soonFatal) {
+    const where = finding.state ? {} : { ...scope, service: finding.service };
+    return findingCard(finding, { href: withQuery(findingPath(finding.id), where), soonFatal });
 }
 
 /**

@@ -1,6 +1,7 @@
 // The parts that every view is laid out with.
 
 import { h } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 
@@ -73,6 +74,16 @@ export function withCommands(text) {
 export function notes(sentences) {
     const items = sentences.map((text) => h("li", null, withCommands(text)));
     return items.length ? h("ul", { class: "notes" }, items) : null;
+}
+
+/** @param {Lh.Problem[]} problems */
+export function problemList(problems) {
+    const items = problems.map(({ what, advice }) =>
+        h("li", null, h("b", null, sentence(what)), " ", withCommands(advice)),
+    );
+    return (
+        items.length > 0 && h("ul", { class: "callout problems", "aria-label": "Problems" }, items)
+    );
 }
 
 /**

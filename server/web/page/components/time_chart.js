@@ -27,6 +27,9 @@ import { axesOf, drawLimit, drawMarks, token } from "./chart_paint.js";
 const COLORS = 8;
 const MOST_READINGS = 8;
 
+/** Room for a time that is centred on the right edge. */
+const HALF_TICK_PX = 26;
+
 /**
  * @param {Line} line
  * @param {number} index
@@ -102,6 +105,18 @@ function stepCursor(plot, event) {
 }
 
 /**
+ * So that a refresh leaves it alone.
+ * @param {uPlot} plot
+ */
+function markZoom({ root, scales, data: [times] }) {
+    const { min, max } = scales.x;
+    root.classList.toggle(
+        "zoomed",
+        Number(min) > times[0] || Number(max) < times[times.length - 1],
+    );
+}
+
+/**
  * @param {Chart} chart
  * @param {HTMLElement} tip
  * @returns {Omit<uPlot.Options, "width" | "height">}
@@ -115,7 +130,7 @@ function optionsOf(chart, tip) {
     ];
     return {
         ms: 1,
-        padding: [marks.some(({ label }) => label) ? 22 : 10, 14, 0, 0],
+        padding: [marks.some(({ label }) => label) ? 22 : 10, HALF_TICK_PX, 0, 0],
         legend: { show: false },
         cursor: { y: false, points: { show: false } },
         scales: { y: { range } },
@@ -133,6 +148,7 @@ function optionsOf(chart, tip) {
         hooks: {
             drawAxes: [(plot) => drawMarks(plot, marks)],
             draw: [(plot) => limit && drawLimit(plot, limit)],
+            setScale: [markZoom],
             setCursor: [(plot) => showReadings(plot, tip, chart)],
         },
     };
@@ -160,6 +176,7 @@ export function timeChart(chart, signal) {
     const end = () => {
         observer.disconnect();
         removeEventListener("themechange", repaint);
+        signal?.removeEventListener("abort", end);
         plot?.destroy();
         plot = undefined;
     };

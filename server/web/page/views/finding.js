@@ -2,6 +2,7 @@
 
 import { ApiError, get } from "../api.js";
 import { copyLinkButton } from "../components/copy_link.js";
+import { isInUse, refreshMs } from "../components/live.js";
 import { rangePicker } from "../components/range.js";
 import { empty, later } from "../components/states.js";
 import { fill, h } from "../lib/dom.js";
@@ -43,7 +44,10 @@ async function renderFinding(view) {
     const showing = loadEvidence();
     /** @type {Promise<null>} */
     const impatience = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, null));
-    const prompt = await Promise.race([showing.catch(() => null), impatience]);
+    // A link names the service only if the server does not follow the finding, and has none stored.
+    const prompt = await (scope.service
+        ? showing
+        : Promise.race([showing.catch(() => null), impatience]));
     let history = prompt && !prompt.finding.state ? null : await loadHistory(params.id, signal);
     let finding = prompt?.finding ?? history?.tracked.finding ?? (await showing).finding;
 
@@ -85,7 +89,7 @@ async function renderFinding(view) {
             head,
             verdict(current, { crumbs, actions: controls, tracked: history?.tracked ?? null }),
         );
-        fill(changes, history && historyCard(history));
+        fill(changes, history && historyCard(history, view));
         const title = head.querySelector("h1");
         title?.setAttribute("tabindex", "-1");
         if (hadFocus) title?.focus({ preventScroll: true });
@@ -96,20 +100,42 @@ async function renderFinding(view) {
     }
     draw();
 
+    const body = h("div");
+    /** @type {Node | null | undefined} it outlasts a refresh, since a scan may be under way */
+    let holders;
+    /** @type {string | undefined} */
+    let drawn;
     /** @param {Lh.ShowReply} reply */
-    const bodyOf = (reply) =>
-        evidence(reply, signal, {
-            picker,
-            holders: holdersCard(reply.finding, scope, signal),
-            view,
-        });
+    const drawBody = (reply) => {
+        const focused = document.activeElement;
+        drawn = JSON.stringify(reply);
+        holders ??= holdersCard(reply.finding, scope, signal);
+        fill(body, evidence(reply, signal, { picker, holders, view }));
+        if (focused instanceof HTMLElement && body.contains(focused))
+            focused.focus({ preventScroll: true });
+        return body;
+    };
     let attempts = 0;
     const lateBody = async () => {
         const reply = await (attempts++ ? loadEvidence() : showing);
         finding = reply.finding;
         draw();
-        return bodyOf(reply);
+        return drawBody(reply);
     };
+    view.every(refreshMs(finding.nodes_total), async () => {
+        if (!drawn) return;
+        const reply = await loadEvidence();
+        const before = history;
+        const latest = reply.finding.state ? await loadHistory(finding.id, signal) : null;
+        // An operator's change that was drawn meanwhile is newer than this.
+        const isNews =
+            JSON.stringify([reply.finding, latest]) !== JSON.stringify([finding, history]);
+        if (isNews && history === before && !isInUse(head) && !isInUse(changes)) {
+            [finding, history] = [reply.finding, latest];
+            draw();
+        }
+        if (JSON.stringify(reply) !== drawn && !isInUse(body)) drawBody(reply);
+    });
     const isNarrowed = ["version", "node", "pid", "label"].some((key) => query.has(key));
     const narrowing =
         isNarrowed &&
@@ -127,7 +153,7 @@ async function renderFinding(view) {
         head,
         narrowing,
         rangeRow,
-        prompt ? bodyOf(prompt) : later(signal, lateBody),
+        prompt ? drawBody(prompt) : later(signal, lateBody),
         changes,
     );
 }

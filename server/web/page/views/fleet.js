@@ -1,17 +1,15 @@
 // The fleet at a glance: what leaks, what runs, and which nodes are silent.
 
 import { get } from "../api.js";
-import { command, facts, pageHeader, withCommands } from "../components/layout.js";
+import { command, facts, pageHeader, problemList } from "../components/layout.js";
+import { isInUse, refreshMs } from "../components/live.js";
 import { empty } from "../components/states.js";
 import { fill, h } from "../lib/dom.js";
 import { blamedName, timeToLimit } from "../lib/finding_words.js";
-import { SECOND_MS, ago, count, plural, sentence, size } from "../lib/format.js";
+import { ago, count, plural, size } from "../lib/format.js";
 import { findingsPanel } from "./fleet/findings.js";
 import { nodesPanel } from "./fleet/nodes.js";
 import { servicesPanel } from "./fleet/services.js";
-
-/** A large fleet costs more to ask about, and changes more slowly. */
-const REFRESH = { smallFleetNodes: 50, smallMs: 3 * SECOND_MS, largeMs: 30 * SECOND_MS };
 
 /** @param {AbortSignal} signal */
 function loadOverview(signal) {
@@ -76,19 +74,9 @@ function figures(status, tracked) {
     ]);
 }
 
-/** @param {Lh.Problem[]} problems */
-function problemList(problems) {
-    const items = problems.map(({ what, advice }) =>
-        h("li", null, h("b", null, sentence(what)), " ", withCommands(advice)),
-    );
-    return (
-        items.length > 0 && h("ul", { class: "callout problems", "aria-label": "Problems" }, items)
-    );
-}
-
 /** @param {import("../router.js").View} view */
 function welcome(view) {
-    view.every(REFRESH.smallMs, async () => {
+    view.every(refreshMs(0), async () => {
         const status = await get("status", {}, view.signal);
         if (status.nodes_total || status.last_snapshot) view.reload();
     });
@@ -119,10 +107,9 @@ export async function render(view) {
     };
     draw();
     const panels = [findingsPanel(view, () => open), servicesPanel(view), nodesPanel(view)];
-    const isSmall = status.nodes_total <= REFRESH.smallFleetNodes;
-    view.every(isSmall ? REFRESH.smallMs : REFRESH.largeMs, async () => {
+    view.every(refreshMs(status.nodes_total), async () => {
         [status, open] = await loadOverview(view.signal);
-        draw();
+        if (!isInUse(summary)) draw();
         await Promise.all(panels.map(({ refresh }) => refresh()));
     });
     return h(

@@ -1,8 +1,7 @@
 // One node, with all of its services.
 
 import { ApiError, get } from "../api.js";
-import { card, facts } from "../components/layout.js";
-import { h } from "../lib/dom.js";
+import { facts, problemList } from "../components/layout.js";
 import { UNKNOWN, ago, count, plural, size } from "../lib/format.js";
 import { ownCounters } from "./subject/counters.js";
 import { flameCards } from "./subject/flame.js";
@@ -25,14 +24,6 @@ function figures(node) {
     ]);
 }
 
-/** @param {Lh.Node} node */
-function problems({ problems: list }) {
-    const lines = list.map(({ what, advice }) =>
-        h("p", null, h("b", { class: "urgent" }, what), " ", advice),
-    );
-    return lines.length > 0 && card({ title: "Problems" }, lines);
-}
-
 /** @param {import("../router.js").View} view */
 export async function render(view) {
     const own = { node: view.params.name };
@@ -46,7 +37,7 @@ export async function render(view) {
         subtitle: ["Node", ...node.labels].join(" · "),
         isLive: node.connected,
     };
-    const first = () => [problems(node), ...overview(view, scope, figures(node))];
+    const first = () => [problemList(node.problems), ...overview(view, scope, figures(node))];
     return subjectFrame(view, own, heading, [
         { name: "", title: "Overview", draw: first },
         { name: "flame", title: "Flame graph", draw: () => flameCards(view, scope) },

@@ -16,10 +16,14 @@ const columns = [
     },
 ];
 
-/** @param {Lh.FindingsHistoryReply} history */
-export function historyCard({ changes, truncated }) {
+/**
+ * @param {Lh.FindingsHistoryReply} history
+ * @param {import("../../router.js").View} view
+ */
+export function historyCard({ changes, truncated }, view) {
+    const keep = { view, key: "history" };
     return card(
         { title: "History", hint: truncated && "Some early changes were dropped", flush: true },
-        table({ caption: "History", rows: [...changes].reverse(), columns, pageSize: 8 }),
+        table({ caption: "History", rows: [...changes].reverse(), columns, pageSize: 8, keep }),
     );
 }

@@ -2,12 +2,11 @@
 
 import { get } from "../../api.js";
 import { button, choice } from "../../components/fields.js";
-import { findingCard } from "../../components/finding_card.js";
+import { scopedCard } from "../../components/finding_list.js";
 import { empty } from "../../components/states.js";
 import { h } from "../../lib/dom.js";
 import { blamedName } from "../../lib/finding_words.js";
 import { count } from "../../lib/format.js";
-import { findingPath, withQuery } from "../../lib/paths.js";
 import { panel } from "./panel.js";
 
 /** @typedef {{finding: Lh.Finding, soon_fatal?: boolean}} Row */
@@ -21,13 +20,6 @@ const LISTS = [
     ["lapsed", "Lapsed"],
     ["now", "Judged now, with suspects"],
 ];
-
-/**
- * The server has to look for a finding that it does not follow, and is told where.
- * @param {Lh.Finding} finding
- */
-const pathOf = ({ id, state, service }) =>
-    withQuery(findingPath(id), { service: state ? null : service });
 
 /**
  * @param {import("../../router.js").View} view
@@ -46,7 +38,7 @@ function cards(view, rows) {
     /** @param {number} end */
     function extendTo(end) {
         for (const { finding, soon_fatal } of rows.slice(list.childElementCount, end))
-            list.append(findingCard(finding, { href: pathOf(finding), soonFatal: soon_fatal }));
+            list.append(scopedCard(finding, {}, soon_fatal));
         position.textContent = `${count(list.childElementCount)} of ${count(rows.length)}`;
         footer.hidden = end >= rows.length;
     }

@@ -2,6 +2,7 @@
 
 import { filterBox } from "../../components/fields.js";
 import { card, notes } from "../../components/layout.js";
+import { isInUse } from "../../components/live.js";
 import { empty, later } from "../../components/states.js";
 import { fill, h } from "../../lib/dom.js";
 
@@ -9,18 +10,6 @@ import { fill, h } from "../../lib/dom.js";
 
 /** Fewer rows are taken in at a glance. */
 const FEWEST_ROWS_TO_FILTER = 9;
-
-/**
- * Redrawing would take away the focus or a selection, or move a link from under a click.
- * @param {HTMLElement} element
- */
-function isInUse(element) {
-    const selection = getSelection();
-    return (
-        element.matches(":has(:focus-visible), :active") ||
-        (selection?.type === "Range" && selection.containsNode(element, true))
-    );
-}
 
 /**
  * @template Row
