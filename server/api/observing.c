@@ -92,6 +92,21 @@ static struct leak_search search_for(const struct look *look, const Lh__Finding 
                                 look->rivals.items, look->rivals.count,  look->index};
 }
 
+/// A table of types that has grown old confirms nothing, however many native snapshots follow it.
+static int64_t seen_until_unix_ms(const struct look *look, const Lh__Finding *finding)
+{
+    const struct lh_fleet *fleet = &look->managed.fleet;
+    if (finding->kind != LH__KIND__MANAGED || !fleet->processes.count)
+        return look->until_unix_ms;
+    int64_t newest_unix_ms = 0;
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        const struct lh_history *process = &fleet->processes.items[i];
+        newest_unix_ms = LH_MAX(
+            newest_unix_ms, process->snapshots.items[process->snapshots.count - 1].time_unix_ms);
+    }
+    return LH_MIN(newest_unix_ms, look->until_unix_ms);
+}
+
 static bool needs_running_verdict(const Lh__StoredFinding *stored, const struct observation *seen)
 {
     if (lifecycle_is_candidate(stored) || (!seen->finding && !seen->merged_into))
@@ -109,7 +124,7 @@ static struct lh_error *observe(struct look *look, const Lh__StoredFinding *stor
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list of findings holds no NULL
     const Lh__Finding *last = stored ? stored->shown->finding : sighting->finding;
     *seen = (struct observation){.id = last->id,
-                                 .until_unix_ms = look->until_unix_ms,
+                                 .until_unix_ms = seen_until_unix_ms(look, last),
                                  .verdict = LH__VERDICT__LEVEL,
                                  .running_verdict = LH__VERDICT__LEVEL,
                                  .is_imported = !look->has_agents_process};

@@ -21,6 +21,7 @@ static struct {
     uint64_t key;
     int64_t started_minute, minute;
     bool leaks;
+    bool counts_types; // in place of native snapshots
 } shop;
 
 static void add_process(Lh__Report *report, bool ends)
@@ -44,6 +45,12 @@ static void report_minutes(struct fake_agent *agent, int64_t minutes)
     Lh__Report *report = report_new();
     report->stacks = writer.table;
     add_process(report, false);
+    uint64_t key = shop.counts_types ? ~shop.key : shop.key;
+    if (shop.counts_types) {
+        add_process(report, false);
+        report->processes[1]->key = key;
+        LH_PB_SET(report->processes[1], types_of, shop.key);
+    }
     for (int64_t minute = shop.minute + 1; minute <= shop.minute + minutes; minute++) {
         int64_t age = minute - shop.started_minute, samples = shop.leaks ? 20 * age : 2;
         struct lh_snapshot *snapshot =
@@ -51,7 +58,8 @@ static void report_minutes(struct fake_agent *agent, int64_t minutes)
         snapshot->age_ms = age * LH_MINUTE_MS;
         struct lh_row *row = (struct lh_row *)snapshot->rows;
         row->samples = row->live_count = samples;
-        report_add_snapshot(report, shop.key, NULL, snapshot);
+        row->kind = shop.counts_types ? LH__KIND__MANAGED : LH__KIND__HEAP;
+        report_add_snapshot(report, key, NULL, snapshot);
     }
     assert_null(fake_agent_report(agent, report)->refused);
 }
@@ -82,6 +90,15 @@ static void deploy(char *version, bool leaks)
     pass(2);
 }
 
+static void open_shop(void)
+{
+    memset(&shop, 0, sizeof shop);
+    shop.site = site_start();
+    shop.home = test_text("%s/operator", shop.site.state);
+    for (size_t i = 0; i < NODES; i++)
+        shop.agents[i] = fake_agent_start(&shop.site, test_text("n%zu", i), NULL);
+}
+
 static void crash_server(void)
 {
     site_restart(&shop.site, SIGKILL);
@@ -109,16 +126,18 @@ static bool is_in(Lh__Finding__State state, const char *note)
 }
 
 /// Snapshots go on coming, but not at every poll, which would bury the server in them.
+static void go_on(void)
+{
+    static int64_t sent_ms;
+    if (lh_now_boot_ms() - sent_ms > 200) {
+        pass(STRIDE_MINUTES);
+        sent_ms = lh_now_boot_ms();
+    }
+}
+
 static void run_until(Lh__Finding__State state)
 {
-    int64_t sent_ms = 0;
-    wait_until(is_in(state, NULL) || ({
-                   if (lh_now_boot_ms() - sent_ms > 200) {
-                       pass(STRIDE_MINUTES);
-                       sent_ms = lh_now_boot_ms();
-                   }
-                   false;
-               }));
+    wait_until(is_in(state, NULL) || (go_on(), false));
 }
 
 static const char *say(int status, const char *const *words)
@@ -232,10 +251,7 @@ static void check_store(const char *id, int64_t events)
 
 TEST(a_leak_is_followed_through_a_restart_a_fix_a_rollback_and_kills_of_the_server)
 {
-    shop.site = site_start();
-    shop.home = test_text("%s/operator", shop.site.state);
-    for (size_t i = 0; i < NODES; i++)
-        shop.agents[i] = fake_agent_start(&shop.site, test_text("n%zu", i), NULL);
+    open_shop();
     struct http_receiver *desk = http_receiver_start();
     say(0, WORDS("notify", "add", "desk", "--webhook", http_receiver_url(desk)));
     deploy("1.0", true);
@@ -271,11 +287,42 @@ TEST(a_leak_is_followed_through_a_restart_a_fix_a_rollback_and_kills_of_the_serv
     check_store(id, 5); // new, muted, reopened, fixed, reopened
 }
 
+/// Native snapshots go on, until the leak that they show is open too.
+static bool is_beside_a_native_leak(Lh__Finding **managed)
+{
+    go_on();
+    Lh__Query *query = query_of(LH__QUERY__BODY_FINDINGS_LIST);
+    LH_PB_SET(query->findings_list, all, true);
+    Lh__FindingsListReply *reply = site_ask(&shop.site, query)->findings_list;
+    for (size_t i = 0; i < reply->n_findings; i++)
+        if (reply->findings[i]->finding->kind == LH__KIND__MANAGED)
+            *managed = reply->findings[i]->finding;
+    return reply->n_findings == 2;
+}
+
+TEST(native_snapshots_do_not_fix_a_managed_leak)
+{
+    open_shop();
+    shop.counts_types = true;
+    deploy("1.0", true);
+    run_until(STATE(OPEN));
+    assert_int_equal(tracked()->kind, LH__KIND__MANAGED);
+    shop.counts_types = false;
+    Lh__Finding *managed = tracked();
+    wait_until(is_beside_a_native_leak(&managed));
+    assert_int_equal(managed->state, STATE(OPEN));
+    assert_null(managed->state_note);
+    for (size_t i = 0; i < NODES; i++)
+        fake_agent_stop(&shop.agents[i]);
+    site_stop(&shop.site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(
             a_leak_is_followed_through_a_restart_a_fix_a_rollback_and_kills_of_the_server),
+        cmocka_unit_test(native_snapshots_do_not_fix_a_managed_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -86,7 +86,9 @@ export function changesCard({ changes, changes_total, previous_report, services,
     }));
     return card(
         head,
-        diffTable({ stacks }, [{ title: "Service", cell: (row) => flameOf(row.service, row.kind) }]),
+        diffTable({ stacks }, [
+            { title: "Service", cell: (row) => flameOf(row.service, row.kind) },
+        ]),
         cutNote(changes.length, changes_total),
     );
 }
