@@ -69,6 +69,7 @@ add_library(lh_cli
   symbol_tree.c
   symbol_upload.c
   text/block_path.c
+  text/allocators.c
   text/breakdown.c
   text/evidence.c
   text/counters.c

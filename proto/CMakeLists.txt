@@ -14,6 +14,7 @@ add_custom_target(generated_sources DEPENDS ${generated}) # all that the linter 
 
 # The model: no sockets, no files of its own.
 add_library(lh_model ${generated}
+  allocations.c
   control.c
   counters.c
   delta_encode.c

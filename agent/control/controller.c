@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/control/allocations.h"
 #include "agent/control/attach.h"
 #include "agent/control/dumper.h"
 #include "agent/control/enable.h"
@@ -56,6 +57,8 @@ static const struct task_steps *steps_of(const Lh__Command *command)
         return &disable_steps;
     case LH__COMMAND__BODY_UNITS:
         return &units_steps;
+    case LH__COMMAND__BODY_ALLOCATIONS:
+        return &allocations_steps;
     case LH__COMMAND__BODY_PLAN_DUMP:
         return &plan_dump_steps;
     case LH__COMMAND__BODY_WHY:

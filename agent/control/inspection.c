@@ -32,7 +32,9 @@ static struct lh_error *list_arguments(struct lh_arena *arena, const struct insp
         subprocess_add_word(arena, argv, "--max-pause-ms=%" PRId64, order->max_pause_ms) &&
         subprocess_add_word(arena, argv, "--most-stacks=%" PRIu32, order->most_stacks) &&
         (!order->dump_path || subprocess_add_word(arena, argv, "--dump=%s", order->dump_path)) &&
-        (order->aim == INSPECT_NATIVE ||
+        (!order->for_ms ||
+         subprocess_add_word(arena, argv, "--allocations-ms=%" PRId64, order->for_ms)) &&
+        (order->aim == INSPECT_NATIVE || order->aim == INSPECT_ALLOCATIONS ||
          (subprocess_add_word(arena, argv, "--managed-%s",
                               order->aim == INSPECT_MANAGED_TYPES ? "types" : "holdings") &&
           subprocess_add_word(arena, argv, "--buffer-mib=%" PRIu32, order->buffer_mib))) &&
@@ -61,8 +63,9 @@ static struct lh_error *interpret(struct lh_error *error, int status)
     return clearer;
 }
 
+/// `answer` points to a pointer to the aim's message.
 static struct lh_error *run_once(struct lh_arena *arena, const struct inspection_order *order,
-                                 Lh__Inspection **inspection)
+                                 void *answer)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     lh_texts argv = {0};
@@ -76,22 +79,29 @@ static struct lh_error *run_once(struct lh_arena *arena, const struct inspection
         subprocess_run_within(&scratch, (const char *const *)argv.items, limits, &packed, &status);
     if (error)
         return interpret(error, status);
-    LH_TRY(lh_error_wrap(lh_pb_unpack(arena, &lh__inspection__descriptor, packed, inspection),
+    const ProtobufCMessageDescriptor *type = order->aim == INSPECT_ALLOCATIONS
+                                                 ? &lh__allocations__descriptor
+                                                 : &lh__inspection__descriptor;
+    LH_TRY(lh_error_wrap(lh_pb_unpack(arena, type, packed, answer),
                          "the answer of leakhound-inspect"));
     return NULL;
 }
 
 /// The inspector is confined by the time that it reads the stream, and cannot tell why it was cut.
-static struct lh_error *run_for_graph(struct lh_arena *arena, const struct inspection_order *order,
-                                      Lh__Inspection **inspection)
+static struct lh_error *run_for_stream(struct lh_arena *arena, const struct inspection_order *order,
+                                       void *answer)
 {
-    struct lh_error *error = run_once(arena, order, inspection);
+    struct lh_error *error = run_once(arena, order, answer);
     if (!error || error->code != LH_UNAVAILABLE)
         return error;
     struct lh_error *ended =
         dotnet_check_alive((struct dotnet_process){order->pid, order->start_ticks});
     lh_error_free(ended ? error : NULL);
-    return ended ? lh_error_wrap(ended, INSPECTION_NO_GRAPH, order->pid) : error;
+    return ended ? lh_error_wrap(ended,
+                                 order->aim == INSPECT_ALLOCATIONS ? INSPECTION_NO_RECORDING
+                                                                   : INSPECTION_NO_GRAPH,
+                                 order->pid)
+                 : error;
 }
 
 static struct lh_error *refuse_loss(const struct inspection_order *order,
@@ -108,7 +118,7 @@ static struct lh_error *refuse_loss(const struct inspection_order *order,
 static struct lh_error *take_graph(struct lh_arena *arena, const struct inspection_order *order,
                                    Lh__Inspection **inspection)
 {
-    LH_TRY(run_for_graph(arena, order, inspection));
+    LH_TRY(run_for_stream(arena, order, (void *)inspection));
     Lh__Inspection__Loss *loss = (*inspection)->loss;
     if (!loss)
         return NULL;
@@ -119,7 +129,7 @@ static struct lh_error *take_graph(struct lh_arena *arena, const struct inspecti
     struct inspection_order again = *order;
     again.buffer_mib =
         (uint32_t)LH_MIN((uint64_t)loss->buffer_mib * RETRY_GROWTH, loss->most_buffer_mib);
-    LH_TRY(run_for_graph(arena, &again, inspection));
+    LH_TRY(run_for_stream(arena, &again, (void *)inspection));
     if ((*inspection)->loss)
         return refuse_loss(order, *inspection, "that was the second try");
     (*inspection)->loss = loss;
@@ -129,7 +139,7 @@ static struct lh_error *take_graph(struct lh_arena *arena, const struct inspecti
 struct lh_error *inspection_run(struct lh_arena *arena, const struct inspection_order *order,
                                 Lh__Inspection **inspection)
 {
-    LH_TRY(order->aim == INSPECT_NATIVE ? run_once(arena, order, inspection)
+    LH_TRY(order->aim == INSPECT_NATIVE ? run_once(arena, order, (void *)inspection)
                                         : take_graph(arena, order, inspection));
     bool has_result = order->aim == INSPECT_MANAGED_TYPES ? (*inspection)->types != NULL
                       : order->dump_path                  ? (*inspection)->dump != NULL
@@ -137,4 +147,10 @@ struct lh_error *inspection_run(struct lh_arena *arena, const struct inspection_
     if (!order->only_plans && !has_result)
         return lh_error_new(LH_MALFORMED, "the answer of leakhound-inspect has no result");
     return NULL;
+}
+
+struct lh_error *inspection_record(struct lh_arena *arena, const struct inspection_order *order,
+                                   Lh__Allocations **allocations)
+{
+    return run_for_stream(arena, order, (void *)allocations);
 }

@@ -7,11 +7,12 @@
 
 #include "proto/pb.h"
 
-/// The two of a managed heap need POLICY_HEAP_GRAPH, and take no `dump_path`.
+/// All but the first need POLICY_HEAP_GRAPH, and take no `dump_path`.
 enum inspection_aim {
     INSPECT_NATIVE,
     INSPECT_MANAGED_TYPES,    // gives `types`, and holds no object in memory
     INSPECT_MANAGED_HOLDINGS, // gives `scan`
+    INSPECT_ALLOCATIONS,      // for inspection_record
 };
 
 struct inspection_order {
@@ -23,11 +24,13 @@ struct inspection_order {
     int64_t max_pause_ms;  // a longer one is refused; a native one is also broken off
     uint32_t buffer_mib;   // of a managed heap's first graph; 0 leaves it to the plan
     uint32_t most_stacks;  // of a scan
+    int64_t for_ms;        // of a recording
     const atomic_bool *is_abandoned; // kills it; may be NULL
 };
 
 /// What an error about a managed heap begins with.
 #define INSPECTION_NO_GRAPH "cannot take the heap graph of process %d"
+#define INSPECTION_NO_RECORDING "cannot record the allocations of process %d"
 
 /// leakhound-inspect fails with this status plus the code of its error.
 enum { INSPECTION_FAILED_STATUS = 64 };
@@ -37,3 +40,8 @@ enum { INSPECTION_FAILED_STATUS = 64 };
 LH_MUST_USE struct lh_error *inspection_run(struct lh_arena *arena,
                                             const struct inspection_order *order,
                                             Lh__Inspection **inspection);
+
+/// Records who allocates in a .NET process. That stops nothing, and takes turns with heap graphs.
+LH_MUST_USE struct lh_error *inspection_record(struct lh_arena *arena,
+                                               const struct inspection_order *order,
+                                               Lh__Allocations **allocations);

@@ -10,12 +10,14 @@ enum { NOT_GIVEN = -1 };
 
 struct settings {
     char *nodes;
-    int64_t for_ms, every_ms, sample_bytes;
+    int64_t for_ms, every_ms, sample_bytes, max_pause_ms;
     bool wait;
 };
 
-static const struct settings defaults = {
-    .for_ms = NOT_GIVEN, .every_ms = NOT_GIVEN, .sample_bytes = NOT_GIVEN};
+static const struct settings defaults = {.for_ms = NOT_GIVEN,
+                                         .every_ms = NOT_GIVEN,
+                                         .sample_bytes = NOT_GIVEN,
+                                         .max_pause_ms = NOT_GIVEN};
 
 static const struct lh_option start_options[] = {
     {"nodes", "N|N%", LH_OPTION_TEXT, offsetof(struct settings, nodes),
@@ -26,6 +28,8 @@ static const struct lh_option start_options[] = {
      "Between snapshots (default: 5m; less in a short hunt)"},
     {"sample-bytes", "SIZE", LH_OPTION_SIZE, offsetof(struct settings, sample_bytes),
      "The mean bytes between samples (default: 64K)"},
+    {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+     "Of each managed snapshot (default: 2s)"},
     {"wait", NULL, LH_OPTION_FLAG, offsetof(struct settings, wait),
      "Follow it to its end, and print its report"},
 };
@@ -57,6 +61,10 @@ static struct lh_error *make_start_query(struct invocation *call, Lh__HuntStartQ
         LH_PB_SET(query, every_ms, settings->every_ms);
     if (settings->sample_bytes != NOT_GIVEN)
         LH_PB_SET(query, sample_bytes, settings->sample_bytes);
+    if (settings->max_pause_ms != NOT_GIVEN)
+        LH_PB_SET(query, max_pause_ms, settings->max_pause_ms);
+    if (call->shared.is_kind_given)
+        LH_PB_SET(query, kind, call->shared.kind);
     return settings->nodes ? parse_nodes(settings->nodes, query) : NULL;
 }
 
@@ -151,7 +159,8 @@ static struct lh_error *run_stop(struct invocation *call)
     if (reply->was_over)
         screen_say(&call->out, "Hunt %s was over already. %s", reply->id, reply->hunt->summary);
     else
-        screen_say(&call->out, "Hunt %s is stopping, and puts its processes back.", reply->id);
+        screen_say(&call->out, "Hunt %s is stopping%s.", reply->id,
+                   reply->hunt->kind == LH__KIND__MANAGED ? "" : ", and puts its processes back");
     suggest(&call->out, reply->hunt->has_ended_unix_ms ? "report" : "watch", reply->id);
     return NULL;
 }
@@ -161,13 +170,16 @@ static const struct command start_command = {
     .summary = "Sample a few nodes until the leak is named",
     .description = "It picks the nodes whose counters grow most and some that do not, attaches "
                    "where they allow it, ends once the verdict is firm, and puts every process "
-                   "back. With no --service or --pid, it finds the service from counters.",
+                   "back. With no --service or --pid, it finds the service from counters. With "
+                   "--kind managed it "
+                   "pauses .NET processes for their types instead, and names the methods that "
+                   "allocate those which grow.",
     .examples = {{"From a service to a line of code",
                   "leakhound hunt start --service checkout --wait"},
                  {"Something in this zone leaks", "leakhound hunt start --label zone=eu-1"},
                  {"A faint leak: more nodes, for longer",
                   "leakhound hunt start --service checkout --nodes 25% --for 2d"}},
-    .takes = TAKES_NODES | TAKES_PROCESSES | TAKES_LIMIT | TAKES_JSON,
+    .takes = TAKES_NODES | TAKES_PROCESSES | TAKES_KIND | TAKES_LIMIT | TAKES_JSON,
     OWN_OPTIONS(start_options, defaults),
     .run = run_start,
 };

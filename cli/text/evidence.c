@@ -5,6 +5,7 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/text/allocators.h"
 #include "cli/text/breakdown.h"
 #include "cli/text/findings.h"
 #include "cli/text/growth_chart.h"
@@ -186,5 +187,6 @@ void evidence_print(const Lh__ShowReply *reply, struct screen *screen)
     breakdown_print_ages(reply, screen);
     breakdown_print_sizes(reply, screen);
     breakdown_print_neighbours(reply, screen);
+    allocators_print(reply->allocations, reply->allocations_hunt, screen);
     print_stack(finding, screen);
 }

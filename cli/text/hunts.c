@@ -5,9 +5,10 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/text/allocators.h"
 #include "cli/text/findings.h"
 #include "cli/text/table.h"
-#include "proto/pb.h"
+#include "proto/why.h"
 
 #define STATE(name) LH__HUNT_PROCESS__STATE__##name
 
@@ -20,6 +21,9 @@ void hunts_print_plan(const Lh__Hunt *hunt, struct screen *screen)
         screen_flow(screen, 0, " of %s has started.", hunt->service);
     else
         screen_flow(screen, 0, " has started, and will pick a service by its counters.");
+    if (hunt->has_max_pause_ms)
+        screen_flow(screen, 0, " It pauses no process that would take over %s.",
+                    lh_format_duration(hunt->max_pause_ms).text);
     screen_say(screen, " It takes a snapshot every %s, for at most %s.",
                lh_format_duration(hunt->every_ms).text,
                lh_format_time_between(hunt->started_unix_ms, hunt->until_unix_ms).text);
@@ -81,7 +85,7 @@ struct lh_error *hunts_print_list(struct lh_arena *arena, const Lh__HuntListRepl
 
 static bool was_watched(const Lh__HuntProcess *process)
 {
-    return process->has_sample_bytes && process->state != STATE(REFUSED) &&
+    return (process->has_sample_bytes || process->graphs) && process->state != STATE(REFUSED) &&
            process->state != STATE(MISSING) && process->state != STATE(SKIPPED);
 }
 
@@ -124,9 +128,14 @@ static void add_process(struct table *table, const Lh__HuntProcess *process)
     table_add(table, process->role == LH__HUNT_PROCESS__ROLE__UNKNOWN
                          ? NULL
                          : in_words(&lh__hunt_process__role__descriptor, (int)process->role).text);
-    table_printf(table, "%s%s%s",
-                 in_words(&lh__hunt_process__state__descriptor, (int)process->state).text,
-                 process->reason ? ": " : "", process->reason ? process->reason : "");
+    if (process->state == STATE(WATCHED) && !process->reason)
+        table_printf(table, "paused %" PRId64 " time%s, at most %s", process->graphs,
+                     lh_plural((uint64_t)process->graphs),
+                     lh_format_pause(process->longest_pause_us).text);
+    else
+        table_printf(table, "%s%s%s",
+                     in_words(&lh__hunt_process__state__descriptor, (int)process->state).text,
+                     process->reason ? ": " : "", process->reason ? process->reason : "");
 }
 
 static struct lh_error *print_processes(struct lh_arena *arena, const Lh__HuntReport *report,
@@ -187,11 +196,18 @@ struct lh_error *hunts_print_report(struct lh_arena *arena, const Lh__HuntReport
     screen_end_line(screen);
     screen_say(screen, "%s", hunt->summary);
     print_verdict(report, screen);
+    allocators_print(report->allocations, NULL, screen);
     if (report->n_choice)
         screen_end_line(screen);
     for (size_t i = 0; i < report->n_choice; i++)
         screen_say(screen, "%s", report->choice[i]);
     LH_TRY(print_processes(arena, report, limit, screen));
     print_missing(report, limit, screen);
+    const Lh__Finding *first = report->n_findings ? report->findings[0] : NULL;
+    if (first && first->verdict != LH__VERDICT__LEVEL && lh_finding_type(first)) {
+        Lh__Selection select = *hunt->select;
+        select.service = hunt->service;
+        next_step_print_type(&select, lh_finding_type(first), screen);
+    }
     return NULL;
 }

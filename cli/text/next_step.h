@@ -21,7 +21,7 @@ void next_step_print(const struct next_step *step, const Lh__Finding *finding,
 void next_step_print_why(const struct next_step *step, const Lh__Finding *finding,
                          struct screen *screen);
 
-/// What follows `top` on types: the command that finds the roots of this one.
+/// What follows `top` or a hunt on types: the command that finds the roots of this one.
 void next_step_print_type(const Lh__Selection *select, const char *type, struct screen *screen);
 
 /// A path as a shell would have it, and clean. NULL if there is no memory.

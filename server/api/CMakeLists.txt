@@ -1,5 +1,6 @@
 add_library(lh_api
   access.c
+  allocators.c
   api.c
   audited.c
   backup.c

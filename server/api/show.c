@@ -3,6 +3,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "server/analysis/show/show.h"
+#include "server/api/allocators.h"
 #include "server/api/finding_ids.h"
 #include "server/api/findings.h"
 #include "server/api/heap.h"
@@ -109,6 +110,7 @@ static struct lh_error *show(const struct asking *asking, const Lh__ShowQuery *q
     if (warning)
         LH_TRY_ALLOC(LH_PB_ADD(asking->arena, *reply, notes, warning));
     LH_TRY(add_first_seen(asking, *reply));
+    LH_TRY(allocators_add(asking, *reply));
     LH_TRY(findings_add_states(asking, &(*reply)->finding, 1));
     return loaded_add_notes(&loaded, asking->arena, &(*reply)->notes, &(*reply)->n_notes);
 }

@@ -187,6 +187,11 @@ void agent_call_deinit(struct agent_call *call)
     *call = (struct agent_call){.node = call->node};
 }
 
+bool agent_call_was_answered(const struct agent_call *call)
+{
+    return call->message;
+}
+
 void agent_call_hand_over(struct agent_call *call, struct lh_arena *arena)
 {
     lh_arena_absorb(arena, &call->message->arena);

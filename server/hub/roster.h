@@ -44,6 +44,9 @@ struct agent_call {
 
 void agent_call_deinit(struct agent_call *call);
 
+/// Whether the agent replied, be it with an error.
+bool agent_call_was_answered(const struct agent_call *call);
+
 /// Moves the memory of its result to `arena`, so that the result outlasts the call.
 void agent_call_hand_over(struct agent_call *call, struct lh_arena *arena);
 

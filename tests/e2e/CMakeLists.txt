@@ -108,6 +108,7 @@ lh_test(holders LABEL e2e LIBRARIES test_cli NEEDS leakhound attic_subject embra
 
 add_subdirectory(dotnet)
 lh_test(dotnet_counters LABEL e2e LIBRARIES test_cli test_dotnet NEEDS leakhound)
+lh_test(dotnet_hunt LABEL e2e LIBRARIES test_dotnet test_cli NEEDS leakhound)
 lh_test(dotnet_client LABEL e2e LIBRARIES test_dotnet)
 lh_test(dotnet_graph LABEL e2e LIBRARIES test_dotnet test_cgroup lh_control
         NEEDS leakhound-inspect)

@@ -1,4 +1,4 @@
-// Heap graphs of the real runtimes, as the agent's tasks take them.
+// Heap graphs and recordings of the real runtimes, as the agent's tasks take them.
 #include <glob.h>
 #include <pthread.h>
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include "agent/control/inspection.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "proto/allocations.h"
 #include "proto/size_class.h"
 #include "tests/e2e/dotnet/shop.h"
 #include "tests/e2e/memory_cgroup.h"
@@ -154,12 +155,16 @@ struct attempt {
     struct lh_arena arena;
     Lh__Inspection *inspection;
     struct lh_error *error;
+    Lh__Allocations *allocations;
 };
 
 static void *make_attempt(void *context)
 {
     struct attempt *attempt = context;
-    attempt->error = inspection_run(&attempt->arena, &attempt->order, &attempt->inspection);
+    attempt->error =
+        attempt->order.aim == INSPECT_ALLOCATIONS
+            ? inspection_record(&attempt->arena, &attempt->order, &attempt->allocations)
+            : inspection_run(&attempt->arena, &attempt->order, &attempt->inspection);
     return NULL;
 }
 
@@ -236,6 +241,55 @@ TEST(a_process_that_ends_during_its_graph_is_said_to_have_ended)
     assert_fails(await(&attempt), LH_NOT_FOUND, "ended");
 }
 
+/// Returns once the trace is open.
+static void begin_recording(const struct shop *shop, int64_t for_ms,
+                            const atomic_bool *is_abandoned, struct attempt *attempt)
+{
+    struct inspection_order order = order_for(shop);
+    order.aim = INSPECT_ALLOCATIONS;
+    order.for_ms = for_ms;
+    order.is_abandoned = is_abandoned;
+    begin(attempt, order);
+    wait_until(diagnostics_threads(shop) > 1);
+}
+
+TEST(a_graph_waits_for_a_recording_and_both_name_each_type_alike)
+{
+    struct shop shop = shop_start((struct shop_options){.runtime = shop_runtime(state)});
+    struct attempt recording;
+    begin_recording(&shop, 1500, NULL, &recording);
+    shop_call(&shop, "Orders.Place 20000");
+    Lh__Inspection *graph;
+    assert_ok(take(order_for(&shop), &graph));
+    assert_null(graph->loss);
+    assert_ok(await(&recording));
+    int lines = 0;
+    for (size_t i = 0; i < graph->types->n_names; i++) {
+        const char *name = graph->types->names[i];
+        const Lh__TypeAllocations *type = lh_allocations_find(recording.allocations, name);
+        if (type && strstr(name, "Line"))
+            lines += lh_text_equal(lh_allocator_method(type->allocators[0]),
+                                   lh_text_ends_with(name, "[]") ? "Shop.Orders.Grow"
+                                                                 : "Shop.Orders.AddLines");
+    }
+    assert_int_equal(lines, 2);
+    assert_int_equal(child_wait(&shop.child), 0);
+}
+
+TEST(a_recording_ends_when_it_is_abandoned_or_its_process_dies)
+{
+    struct shop shop = shop_start((struct shop_options){0});
+    atomic_bool is_abandoned = false;
+    struct attempt attempt;
+    begin_recording(&shop, LH_LONGEST_RECORDING_MS, &is_abandoned, &attempt);
+    is_abandoned = true;
+    assert_fails(await(&attempt), LH_UNAVAILABLE, "called off");
+    wait_until((shop_call(&shop, "Heap.Collect"), diagnostics_threads(&shop) == 1));
+    begin_recording(&shop, LH_LONGEST_RECORDING_MS, NULL, &attempt);
+    child_stop(&shop.child, SIGKILL);
+    assert_fails(await(&attempt), LH_NOT_FOUND, "ended");
+}
+
 TEST(another_user_in_other_namespaces_is_no_obstacle)
 {
     struct shop shop = shop_start((struct shop_options){.is_contained = true});
@@ -255,6 +309,8 @@ int main(void)
         cmocka_unit_test(graphs_of_one_process_take_turns),
         SHOP_TESTS(an_abandoned_graph_leaves_no_trace_open),
         cmocka_unit_test(a_process_that_ends_during_its_graph_is_said_to_have_ended),
+        SHOP_TESTS(a_graph_waits_for_a_recording_and_both_name_each_type_alike),
+        cmocka_unit_test(a_recording_ends_when_it_is_abandoned_or_its_process_dies),
         cmocka_unit_test(another_user_in_other_namespaces_is_no_obstacle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -210,6 +210,21 @@ struct lh_error *dotnet_trace_read(struct dotnet_trace *trace, struct nettrace *
     return NULL;
 }
 
+struct lh_error *dotnet_trace_hold(struct dotnet_trace *trace, int64_t deadline_boot_ms,
+                                   size_t most_bytes, struct lh_buffer *held)
+{
+    while (held->len < most_bytes && await(trace->fd, -1, deadline_boot_ms)) {
+        uint8_t piece[PIECE_BYTES];
+        size_t len;
+        LH_TRY(blame_exit(trace->process,
+                          receive(trace, piece, sizeof piece, "in the middle of its trace", &len)));
+        trace->received_bytes += len;
+        lh_buffer_append(held, piece, len);
+        LH_TRY(lh_buffer_error(held));
+    }
+    return NULL;
+}
+
 struct lh_error *dotnet_trace_ask_stop(const struct dotnet_trace *trace,
                                        struct dotnet_trace *command)
 {

@@ -58,6 +58,12 @@ struct nettrace;
 LH_MUST_USE struct lh_error *dotnet_trace_read(struct dotnet_trace *trace, struct nettrace *reader,
                                                int64_t deadline_boot_ms);
 
+struct lh_buffer;
+
+/// Appends the stream to `held`, unread, until the deadline or until that has about `most_bytes`.
+LH_MUST_USE struct lh_error *dotnet_trace_hold(struct dotnet_trace *trace, int64_t deadline_boot_ms,
+                                               size_t most_bytes, struct lh_buffer *held);
+
 /// Asks the runtime to stop, and reads the stream to its end meanwhile, or the runtime would block.
 /// It closes the trace in any case.
 LH_MUST_USE struct lh_error *dotnet_trace_finish(struct dotnet_trace *trace,

@@ -5,6 +5,7 @@
 
 #include "agent/control/inspect/inspect.h"
 #include "agent/control/inspect/managed.h"
+#include "agent/control/inspect/recording.h"
 #include "agent/control/inspect/restraint.h"
 #include "base/clock.h"
 #include "base/daemon.h"
@@ -14,7 +15,7 @@
 static const char program[] = "leakhound-inspect";
 
 struct options {
-    int64_t pid, start_ticks, parent, max_pause_ms, most_stacks, buffer_mib;
+    int64_t pid, start_ticks, parent, max_pause_ms, most_stacks, buffer_mib, allocations_ms;
     char *dump_path;
     bool only_plans, wants_types, wants_holdings;
 };
@@ -34,6 +35,8 @@ static const struct lh_option option_table[] = {
     {"managed-holdings", NULL, LH_OPTION_FLAG, FIELD(wants_holdings), "Scan a .NET heap"},
     {"buffer-mib", "N", LH_OPTION_COUNT, FIELD(buffer_mib),
      "The most that a .NET process may buffer (default: as planned)"},
+    {"allocations-ms", "N", LH_OPTION_COUNT, FIELD(allocations_ms),
+     "Record who allocates in a .NET process, for this long"},
 };
 
 static const struct lh_command_line syntax = {.options = option_table,
@@ -54,7 +57,12 @@ static struct lh_error *answer(struct lh_arena *arena, const struct options *opt
         .most_stacks = (uint32_t)LH_MIN(options->most_stacks, UINT32_MAX)};
     struct lh_bytes packed = {0};
     LH_TRY(restraint_begin((pid_t)options->parent));
-    if (order.aim == INSPECT_NATIVE)
+    if (options->allocations_ms)
+        LH_TRY(lh_error_wrap(
+            record_allocations(arena, (struct dotnet_process){order.pid, order.start_ticks},
+                               options->allocations_ms, &packed),
+            INSPECTION_NO_RECORDING, order.pid));
+    else if (order.aim == INSPECT_NATIVE)
         LH_TRY(lh_error_wrap(inspect(arena, &order, &packed), "cannot %s process %d",
                              order.dump_path ? "dump" : "scan", order.pid));
     else

@@ -6,6 +6,7 @@
 #include "agent/control/inspect/managed_plan.h"
 #include "agent/control/inspect/restraint.h"
 #include "agent/control/inspect/stopwatch.h"
+#include "agent/control/inspect/stream.h"
 #include "agent/control/inspect/turn.h"
 #include "agent/managed/managed_scan.h"
 #include "agent/managed/type_table.h"
@@ -72,19 +73,8 @@ static struct lh_error *make_it_forget_types(struct taking *taking)
 
 static struct lh_error *read_stream(struct taking *taking)
 {
-    int64_t deadline_boot_ms = lh_now_boot_ms() + GRAPH_TIMEOUT_MS;
     LH_TRY(nettrace_create(gc_dump_take, &taking->dump, &taking->reader));
-    struct lh_error *error = dotnet_trace_read(&taking->trace, taking->reader, deadline_boot_ms);
-    // With no access to /proc, any process seems to have ended. The agent can tell.
-    if (error && error->code == LH_NOT_FOUND) {
-        lh_error_free(error);
-        return lh_error_new(LH_UNAVAILABLE, "its runtime cut the stream short");
-    }
-    LH_TRY(error);
-    if (!nettrace_has_ended(taking->reader))
-        return lh_error_new(LH_UNAVAILABLE, "its runtime did not end the trace in time");
-    // The next graph must not begin before this trace is gone, but this one is whole in any case.
-    lh_error_free(dotnet_trace_await_reply(&taking->stop, lh_now_boot_ms() + COMMAND_TIMEOUT_MS));
+    LH_TRY(stream_read_to_end(&taking->trace, &taking->stop, taking->reader, GRAPH_TIMEOUT_MS));
     close_trace(taking);
     lh_close(&taking->turn);
     return NULL;

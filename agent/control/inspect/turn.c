@@ -37,6 +37,7 @@ struct lh_error *turn_take_for_graph(pid_t pid, int *fd)
     int opened = open(proc_path(pid, "environ").text, O_RDONLY | O_CLOEXEC);
     *fd = lock(opened);
     if (opened >= 0 && *fd < 0)
-        return lh_error_new(LH_UNAVAILABLE, "another graph of it is being taken; try again later");
+        return lh_error_new(LH_UNAVAILABLE,
+                            "another graph or recording of it is under way; try again later");
     return NULL;
 }

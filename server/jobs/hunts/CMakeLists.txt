@@ -3,11 +3,13 @@ add_library(lh_hunt_machine
   choose.c
   deaths.c
   errand.c
+  graphs.c
   machine.c
   orders.c
   put_back.c
   raise.c
   record.c
+  recordings.c
   report.c
   survey.c
   verdict.c

@@ -88,7 +88,7 @@ static struct guest *rank_guests(struct hunt *hunt, const struct hunt_survey *su
         const Lh__ProcessTriage *told =
             lh_map_get(&judged, key_of(candidate->shown->node, candidate->shown->pid));
         guests[i] = (struct guest){candidate, TARGET_ROLE(UNKNOWN), 0};
-        if (told && survey_is_huntable(told))
+        if (told && survey_is_huntable(hunt, told))
             guests[i] = (struct guest){candidate, TARGET_ROLE(GROWING), told->bytes_per_hour};
         else if (told && told->cause != LH__BYTES_BY_CAUSE__CAUSE__UNKNOWN)
             guests[i].role = TARGET_ROLE(COMPARISON);
@@ -345,6 +345,8 @@ void choose_targets(struct hunt *hunt, const struct hunt_survey *survey)
     }
     fill_places(&choosing);
     explain_choice(&choosing, is_first);
+    if (record->n_targets && is_first)
+        survey_point_to_managed(hunt, survey);
     if (record->n_targets)
         shown->state = HUNT_STATE(SAMPLING);
     record->wants_survey = hunt_count_nodes(record, target_is_live) < shown->nodes_wanted ||

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "server/jobs/hunts/orders.h"
 
-enum { MOST_ENDED_KEPT = 100 };
+enum { MOST_ENDED_KEPT = 100, AFTER_GRAPH_MS = 10 * LH_SECOND_MS };
 
 /// It left by itself or was asked to. A shell or a JVM turns the request into 128 + the signal.
 static const char *const orderly_ends[] = {
@@ -44,7 +44,14 @@ static int64_t since_change_ms(const struct hunt *hunt, const Lh__HuntTarget *ta
 static bool is_unexpected(const struct hunt *hunt, const Lh__HuntTarget *target,
                           const Lh__Process *dead)
 {
-    if (!target->needs_sweep || is_among(dead->exit_reason, orderly_ends, LH_COUNT(orderly_ends)))
+    if (is_among(dead->exit_reason, orderly_ends, LH_COUNT(orderly_ends)))
+        return false;
+    // A graph leaves nothing behind, but its buffer or its pause may be the last straw.
+    const Lh__Hunt *shown = hunt->record->hunt;
+    if (hunt_is_managed(shown))
+        return target->has_changed_unix_ms && since_change_ms(hunt, target, dead->ended_unix_ms) <
+                                                  shown->max_pause_ms + AFTER_GRAPH_MS;
+    if (!target->needs_sweep)
         return false;
     bool is_soon = since_change_ms(hunt, target, dead->ended_unix_ms) <
                    LH_MIN(hunt->record->hunt->every_ms, LH_MINUTE_MS);

@@ -75,6 +75,32 @@ void errand_add_order(struct hunt *hunt, struct hunt_action *action, enum hunt_d
          (struct errand){.node = target->shown->node, .target = target, .command = command});
 }
 
+void errand_add_graph(struct hunt *hunt, struct hunt_action *action, Lh__HuntTarget *target)
+{
+    Lh__Command *command = hunt_new(hunt, &lh__command__descriptor);
+    if (!command || !(command->types = hunt_new(hunt, &lh__types_command__descriptor)))
+        return;
+    command->body_case = LH__COMMAND__BODY_TYPES;
+    command->types->match = new_match(hunt, target);
+    command->types->max_pause_ms = hunt->record->hunt->max_pause_ms;
+    push(hunt, action, HUNT_GRAPH,
+         (struct errand){.node = target->shown->node, .target = target, .command = command});
+}
+
+void errand_add_recording(struct hunt *hunt, struct hunt_action *action, Lh__HuntTarget *target,
+                          int64_t for_ms)
+{
+    Lh__Command *command = hunt_new(hunt, &lh__command__descriptor);
+    if (!command || !(command->allocations = hunt_new(hunt, &lh__allocations_command__descriptor)))
+        return;
+    command->body_case = LH__COMMAND__BODY_ALLOCATIONS;
+    command->allocations->pid = target->shown->pid;
+    command->allocations->service = hunt->record->hunt->service;
+    command->allocations->for_ms = for_ms;
+    push(hunt, action, HUNT_RECORD,
+         (struct errand){.node = target->shown->node, .target = target, .command = command});
+}
+
 Lh__ProcessOutcome *errand_outcome(const struct errand *errand, int64_t pid)
 {
     for (size_t i = 0; i < errand->process_count; i++)

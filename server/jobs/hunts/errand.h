@@ -11,6 +11,9 @@ struct errand {
     const char *failure;
     Lh__ProcessOutcome **processes; // in the hunt's arena, as the record may keep them
     size_t process_count;
+    // For a graph or a recording that has no `failure`, one of these. The result is not checked.
+    const char *refusal;
+    const Lh__CommandResult *result;
 };
 
 struct hunt_action {
@@ -23,6 +26,8 @@ struct hunt_action {
         HUNT_LOOK,
         HUNT_RAISE,
         HUNT_SNAPSHOT,
+        HUNT_GRAPH,
+        HUNT_RECORD,
         HUNT_SWEEP,
         HUNT_PUT_BACK,
     } deed;
@@ -37,6 +42,10 @@ void errand_add(struct hunt *hunt, struct hunt_action *action, enum hunt_deed de
 /// Adds one that orders this rate, where 0 is off, for this long, where 0 is for good.
 void errand_add_order(struct hunt *hunt, struct hunt_action *action, enum hunt_deed deed,
                       Lh__HuntTarget *target, int64_t sample_bytes, int64_t for_ms);
+
+void errand_add_graph(struct hunt *hunt, struct hunt_action *action, Lh__HuntTarget *target);
+void errand_add_recording(struct hunt *hunt, struct hunt_action *action, Lh__HuntTarget *target,
+                          int64_t for_ms);
 
 bool errand_goes_to(const struct hunt_action *action, const char *node);
 

@@ -116,13 +116,16 @@ static void audit_errands(const struct turn *turn, const struct hunt_action *act
     LH_AUTO(lh_buffer_deinit) struct lh_buffer details = {0};
     lh_buffer_printf(&details, "hunt=%s", turn->hunt.record->hunt->id);
     struct audited_order order = {.job = "hunts",
-                                  .action =
-                                      action->deed == HUNT_RAISE ? "hunt raise" : "hunt restore",
+                                  .action = action->deed == HUNT_RAISE   ? "hunt raise"
+                                            : action->deed == HUNT_GRAPH ? "hunt graph"
+                                                                         : "hunt restore",
                                   .orders = action->errands.count};
     for (size_t i = 0; i < action->errands.count; i++) {
         const struct errand *errand = &action->errands.items[i];
-        const char *failure = errand->failure;
+        const char *failure = errand->failure ? errand->failure : errand->refusal;
         lh_buffer_printf(&details, " node=%s", errand->node);
+        if (action->deed == HUNT_GRAPH && !errand->process_count)
+            lh_buffer_printf(&details, " pid=%" PRId64, errand->target->shown->pid);
         for (size_t j = 0; j < errand->process_count; j++) {
             lh_buffer_printf(&details, " pid=%" PRId64, errand->processes[j]->pid);
             if (errand->processes[j]->outcome == LH__OUTCOME__REFUSED)
@@ -135,19 +138,42 @@ static void audit_errands(const struct turn *turn, const struct hunt_action *act
     audit_order(turn->context->store, order);
 }
 
+static int64_t timeout_ms(const struct hunt *hunt, enum hunt_deed deed)
+{
+    // An incomplete graph is taken twice.
+    if (deed == HUNT_GRAPH)
+        return LH_CONTROL_TIMEOUT_MS + 2 * hunt->record->hunt->max_pause_ms;
+    return deed == HUNT_RAISE || deed == HUNT_PUT_BACK || deed == HUNT_RECORD
+               ? LH_CONTROL_TIMEOUT_MS
+               : LOOK_TIMEOUT_MS;
+}
+
+/// A node that says why it will not inspect a process is not missing.
+static void keep_inspection(struct lh_arena *arena, struct agent_call *call, struct errand *errand)
+{
+    if (!call->error) {
+        errand->result = call->result;
+        agent_call_hand_over(call, arena);
+    } else if (agent_call_was_answered(call)) {
+        errand->refusal = errand->failure;
+        errand->failure = NULL;
+    }
+}
+
 static struct lh_error *send_errands(const struct turn *turn, struct hunt_action *action)
 {
     struct lh_arena *arena = turn->hunt.arena;
     size_t count = action->errands.count;
     struct agent_call *calls = LH_NEW(arena, struct agent_call, count);
     LH_TRY_ALLOC(calls);
+    bool inspects = action->deed == HUNT_GRAPH || action->deed == HUNT_RECORD;
     for (size_t i = 0; i < count; i++) {
+        calls[i].is_cancelled = inspects ? turn->context->is_stopping : NULL;
         calls[i].node = action->errands.items[i].node;
         calls[i].command = action->errands.items[i].command;
     }
     bool changes = action->deed == HUNT_RAISE || action->deed == HUNT_PUT_BACK;
-    roster_call(turn->context->roster, NULL, changes ? LH_CONTROL_TIMEOUT_MS : LOOK_TIMEOUT_MS,
-                calls, count);
+    roster_call(turn->context->roster, NULL, timeout_ms(&turn->hunt, action->deed), calls, count);
     struct lh_error *err = NULL;
     for (size_t i = 0; i < count; i++) {
         struct errand *errand = &action->errands.items[i];
@@ -156,9 +182,11 @@ static struct lh_error *send_errands(const struct turn *turn, struct hunt_action
         errand->failure = reply.n_unanswered ? reply.unanswered[0]->reason : NULL;
         errand->processes = reply.processes;
         errand->process_count = reply.n_processes;
+        if (inspects)
+            keep_inspection(arena, &calls[i], errand);
         agent_call_deinit(&calls[i]);
     }
-    if (changes && !err)
+    if ((changes || action->deed == HUNT_GRAPH) && !err)
         audit_errands(turn, action);
     return err;
 }

@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/control.h"
+#include "proto/why.h"
 #include "server/jobs/hunts/choose.h"
+#include "server/jobs/hunts/graphs.h"
 #include "server/jobs/hunts/put_back.h"
 #include "server/jobs/hunts/raise.h"
+#include "server/jobs/hunts/recordings.h"
 #include "server/jobs/hunts/report.h"
 #include "server/jobs/hunts/verdict.h"
 
@@ -25,6 +28,19 @@ enum {
 static int64_t duration_of(const Lh__HuntStartQuery *query)
 {
     return query->has_for_ms ? query->for_ms : USUAL_HUNT_MS;
+}
+
+static struct lh_error *check_kind(const Lh__HuntStartQuery *query)
+{
+    bool is_managed = query->kind == LH__KIND__MANAGED;
+    if (!is_managed && query->kind != LH__KIND__HEAP)
+        return lh_error_new(LH_USAGE, "a hunt's --kind is managed, for .NET types, or else heap, "
+                                      "which covers all native memory");
+    if (is_managed && query->has_sample_bytes)
+        return lh_error_new(LH_USAGE, "--sample-bytes does not go with --kind managed");
+    if (!is_managed && query->has_max_pause_ms)
+        return lh_error_new(LH_USAGE, "--max-pause goes with --kind managed");
+    return query->has_max_pause_ms ? lh_max_pause_check(query->max_pause_ms) : NULL;
 }
 
 struct lh_error *hunt_check_query(const Lh__HuntStartQuery *query)
@@ -47,7 +63,7 @@ struct lh_error *hunt_check_query(const Lh__HuntStartQuery *query)
                             SHORTEST_EVERY_MS, lh_format_duration(for_ms).text);
     if (query->has_sample_bytes)
         LH_TRY(lh_error_wrap(lh_sample_bytes_check(query->sample_bytes), "--sample-bytes"));
-    return NULL;
+    return check_kind(query);
 }
 
 struct lh_error *hunt_create(struct hunt *hunt, const Lh__HuntStartQuery *query, const char *id,
@@ -73,6 +89,12 @@ struct lh_error *hunt_create(struct hunt *hunt, const Lh__HuntStartQuery *query,
     int64_t usual_ms = LH_MAX(LH_MIN(USUAL_EVERY_MS, for_ms / USUAL_LEAST_ROUNDS), LH_SECOND_MS);
     shown->every_ms = query->has_every_ms ? query->every_ms : usual_ms;
     shown->sample_bytes = query->has_sample_bytes ? query->sample_bytes : USUAL_SAMPLE_BYTES;
+    if (query->kind == LH__KIND__MANAGED) {
+        shown->sample_bytes = 0;
+        LH_PB_SET(shown, kind, LH__KIND__MANAGED);
+        LH_PB_SET(shown, max_pause_ms,
+                  query->has_max_pause_ms ? query->max_pause_ms : LH_WHY_USUAL_PAUSE_MS);
+    }
     report_refresh(hunt);
     return hunt->lacks_memory ? lh_error_no_memory() : NULL;
 }
@@ -103,6 +125,10 @@ bool hunt_is_on(const Lh__Hunt *shown, const Lh__Selection *select)
 static bool plan_round(struct hunt *hunt, struct hunt_action *action)
 {
     hunt->record->next_round_unix_ms = hunt->now_unix_ms + hunt->record->hunt->every_ms;
+    if (hunt_is_managed(hunt->record->hunt)) {
+        graphs_begin_round(hunt);
+        return graphs_plan(hunt, action);
+    }
     FOR_TARGETS (target, hunt->record)
         if (target_is_watched(target))
             errand_add(hunt, action, HUNT_SNAPSHOT, target->shown->node, NULL);
@@ -130,7 +156,8 @@ static bool plan_sampling(struct hunt *hunt, struct hunt_action *action)
     if (hunt->now_unix_ms >= shown->until_unix_ms) {
         bool is_first = !record->had_last_round;
         record->had_last_round = true;
-        if (is_first && plan_round(hunt, action))
+        // A managed hunt has no last round, which might pause a process twice in a row.
+        if (is_first && !hunt_is_managed(shown) && plan_round(hunt, action))
             return true;
         // Judged afterwards, the report would say that sampling is off and how to turn it on.
         if (record->wants_verdict) {
@@ -144,16 +171,24 @@ static bool plan_sampling(struct hunt *hunt, struct hunt_action *action)
     }
     if (record->is_moving_on && plan_moving_on(hunt, action))
         return true;
-    if (raise_plan(hunt, action))
+    if ((hunt_is_managed(shown) ? graphs_plan : raise_plan)(hunt, action))
         return true;
     if (record->wants_verdict) {
         action->deed = HUNT_JUDGE;
         return true;
     }
+    bool wants_survey = record->wants_survey && record->next_survey_unix_ms <= hunt->now_unix_ms;
+    // Recordings fill the time between rounds, so they must leave some to a survey.
+    if (wants_survey && record->recordings_left) {
+        action->deed = HUNT_SURVEY;
+        return true;
+    }
+    if (recordings_plan(hunt, action))
+        return true;
     bool has_rounds = record->has_sampling_since_unix_ms;
     if (has_rounds && record->next_round_unix_ms <= hunt->now_unix_ms && plan_round(hunt, action))
         return true;
-    if (record->wants_survey && record->next_survey_unix_ms <= hunt->now_unix_ms) {
+    if (wants_survey) {
         action->deed = HUNT_SURVEY;
         return true;
     }
@@ -230,6 +265,8 @@ static void close_round(struct hunt *hunt)
 void hunt_take_verdict(struct hunt *hunt, Lh__LeaksReply *leaks)
 {
     close_round(hunt);
+    if (hunt_is_managed(hunt->record->hunt))
+        recordings_allow(hunt);
     verdict_take(hunt, leaks);
     report_refresh(hunt);
 }
@@ -248,10 +285,9 @@ void hunt_take_failure(struct hunt *hunt, const struct hunt_action *action, cons
 void hunt_take_answers(struct hunt *hunt, const struct hunt_action *action)
 {
     static void (*const takers[])(struct hunt *, const struct errand *) = {
-        [HUNT_LOOK] = raise_take_look,
-        [HUNT_RAISE] = raise_take_answer,
-        [HUNT_SWEEP] = put_back_take_sweep,
-        [HUNT_PUT_BACK] = put_back_take_answer,
+        [HUNT_LOOK] = raise_take_look,      [HUNT_RAISE] = raise_take_answer,
+        [HUNT_GRAPH] = graphs_take_answer,  [HUNT_RECORD] = recordings_take_answer,
+        [HUNT_SWEEP] = put_back_take_sweep, [HUNT_PUT_BACK] = put_back_take_answer,
     };
     bool has_answer = false;
     for (size_t i = 0; i < action->errands.count; i++) {

@@ -121,20 +121,9 @@ static void confirm(struct hunt *hunt, Lh__HuntTarget *target, const Lh__Process
                  rate);
 }
 
-static void give_up(struct hunt *hunt, Lh__HuntTarget *target, Lh__HuntProcess__State state,
-                    const char *reason)
-{
-    target->shown->state = state;
-    target->shown->reason = hunt_text(hunt, "%s", reason);
-    target->due_unix_ms = 0;
-    hunt->record->wants_survey = true;
-    if (state != TARGET_STATE(MISSING))
-        hunt->record->next_survey_unix_ms = 0;
-}
-
 static void note_gone(struct hunt *hunt, Lh__HuntTarget *target)
 {
-    give_up(hunt, target, TARGET_STATE(ENDED), "it no longer runs");
+    hunt_give_up(hunt, target, TARGET_STATE(ENDED), "it no longer runs");
     hunt_log(hunt, target->shown->node, "Pid %" PRId64 " no longer runs.", target->shown->pid);
 }
 
@@ -169,7 +158,7 @@ void raise_take_look(struct hunt *hunt, const struct errand *errand)
     if (errand->failure && shown->state == TARGET_STATE(CHOSEN)) {
         FOR_TARGETS (other, hunt->record)
             if (other->shown->state == TARGET_STATE(CHOSEN) && target_is_on(other, errand->node))
-                give_up(hunt, other, TARGET_STATE(MISSING), errand->failure);
+                hunt_give_up(hunt, other, TARGET_STATE(MISSING), errand->failure);
         return;
     }
     // Whether a death is the order's doing is for the store to say, which may lag a moment.
@@ -206,7 +195,7 @@ static void note_refusal(struct hunt *hunt, Lh__HuntTarget *target, const Lh__Pr
     const char *reason = seen->reason ? seen->reason : "it gave no reason";
     target->is_in_doubt = false;
     if (seen->sample_bytes <= 0) {
-        give_up(hunt, target, TARGET_STATE(REFUSED), reason);
+        hunt_give_up(hunt, target, TARGET_STATE(REFUSED), reason);
         hunt_warn(hunt, shown->node, "Refused pid %" PRId64 ": %s.", shown->pid, reason);
         return;
     }

@@ -151,6 +151,17 @@ Lh__HuntTarget *hunt_add_target(struct hunt *hunt, const char *node, int64_t pid
     return target;
 }
 
+void hunt_give_up(struct hunt *hunt, Lh__HuntTarget *target, Lh__HuntProcess__State state,
+                  const char *reason)
+{
+    target->shown->state = state;
+    target->shown->reason = hunt_text(hunt, "%s", reason);
+    target->due_unix_ms = 0;
+    hunt->record->wants_survey = true;
+    if (state != TARGET_STATE(MISSING))
+        hunt->record->next_survey_unix_ms = 0;
+}
+
 void hunt_retry_later(const struct hunt *hunt, Lh__HuntTarget *target)
 {
     int64_t wait_ms = LH_SECOND_MS << LH_MIN(target->failures, MOST_DOUBLINGS);
@@ -167,7 +178,8 @@ bool target_is_on(const Lh__HuntTarget *target, const char *node)
 bool target_is_watched(const Lh__HuntTarget *target)
 {
     return target->shown->state == TARGET_STATE(SAMPLING) ||
-           target->shown->state == TARGET_STATE(UNCHANGED);
+           target->shown->state == TARGET_STATE(UNCHANGED) ||
+           target->shown->state == TARGET_STATE(WATCHED);
 }
 
 bool target_is_live(const Lh__HuntTarget *target)

@@ -61,8 +61,17 @@ void hunt_release_targets(struct hunt *hunt);
 /// NULL if there is no room.
 Lh__HuntTarget *hunt_add_target(struct hunt *hunt, const char *node, int64_t pid);
 
+/// The target gets this state, and its place is to be filled.
+void hunt_give_up(struct hunt *hunt, Lh__HuntTarget *target, Lh__HuntProcess__State state,
+                  const char *reason);
+
 /// For a node that did not answer: each wait is twice the last, up to a minute.
 void hunt_retry_later(const struct hunt *hunt, Lh__HuntTarget *target);
+
+static inline bool hunt_is_managed(const Lh__Hunt *shown)
+{
+    return shown->kind == LH__KIND__MANAGED;
+}
 
 static inline int64_t hunt_duration_ms(const Lh__Hunt *shown)
 {

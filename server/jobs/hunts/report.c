@@ -4,13 +4,14 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "server/jobs/hunts/recordings.h"
 #include "server/jobs/hunts/verdict.h"
 
 enum { MOST_LEAKS_TOLD = 5 };
 
 static bool was_sampled(const Lh__HuntTarget *target)
 {
-    return target->shown->has_sample_bytes;
+    return target->shown->has_sample_bytes || target->shown->graphs;
 }
 
 /// One that had a rate of its own is watched in spite of the refusal.
@@ -52,7 +53,7 @@ static char *summarize(struct hunt *hunt)
         return hunt_text(hunt, "Sampling on %" PRId64 " of %" PRId64 " node%s.",
                          hunt_count_nodes(record, target_is_watched), shown->nodes_total,
                          lh_plural((uint64_t)shown->nodes_total));
-    if (shown->state == HUNT_STATE(ENDING))
+    if (shown->state == HUNT_STATE(ENDING) && !hunt_is_managed(shown))
         return hunt_text(hunt, "%s Putting processes back.", record->why_ended);
     if (shown->ending == HUNT_ENDING(HALTED))
         return record->why_ended;
@@ -97,6 +98,23 @@ static bool ran_out_too_soon(const Lh__HuntRecord *record)
            !shown->leaks && (shown->suspects || record->verdict->has_ask_again_seconds);
 }
 
+static void add_allocations(struct hunt *hunt, Lh__HuntReport *report)
+{
+    const Lh__HuntRecord *record = hunt->record;
+    if (record->allocations)
+        hunt->lacks_memory |=
+            !(report->allocations = lh_allocations_of(hunt->arena, record->allocations,
+                                                      report->findings, report->n_findings));
+    const char *unseen = recordings_find_unseen(record);
+    if (unseen && record->allocations)
+        HUNT_ADD(hunt, report, notes,
+                 hunt_text(hunt, "In %s of recording, no method was seen to allocate %s.",
+                           lh_format_duration(record->allocations->recorded_ms).text, unseen));
+    else if (unseen && record->recording_failure)
+        HUNT_ADD(hunt, report, notes,
+                 hunt_text(hunt, "Who allocates is unknown: %s.", record->recording_failure));
+}
+
 Lh__HuntReport *report_make(struct hunt *hunt, uint32_t limit)
 {
     const Lh__HuntRecord *record = hunt->record;
@@ -121,6 +139,7 @@ Lh__HuntReport *report_make(struct hunt *hunt, uint32_t limit)
             if (!advises_attaching(verdict->notes[i]))
                 HUNT_ADD(hunt, report, notes, verdict->notes[i]);
     }
+    add_allocations(hunt, report);
     if (ran_out_too_soon(record))
         HUNT_ADD(hunt, report, notes,
                  "The hunt samples no more. To give it more time, start one with a longer --for.");

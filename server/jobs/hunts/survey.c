@@ -13,11 +13,34 @@ enum {
     MOST_NEXT_SERVICES = 3,
 };
 
-bool survey_is_huntable(const Lh__ProcessTriage *process)
+bool survey_is_huntable(const struct hunt *hunt, const Lh__ProcessTriage *process)
 {
-    return !process->has_ended_unix_ms && process->bytes_per_hour > 0 &&
-           (process->cause == CAUSE(HEAP) || process->cause == CAUSE(MMAP) ||
-            process->cause == CAUSE(THREADS) || process->cause == CAUSE(UNEXPLAINED));
+    if (process->has_ended_unix_ms || process->bytes_per_hour <= 0)
+        return false;
+    bool may_be_native = process->cause == CAUSE(HEAP) || process->cause == CAUSE(MMAP) ||
+                         process->cause == CAUSE(THREADS) || process->cause == CAUSE(UNEXPLAINED);
+    const Lh__Hunt *shown = hunt->record->hunt;
+    if (!hunt_is_managed(shown))
+        return may_be_native;
+    // Without the runtime's counters managed growth looks native, so that still ranks nodes.
+    return process->cause == CAUSE(MANAGED) || (may_be_native && shown->service);
+}
+
+void survey_point_to_managed(struct hunt *hunt, const struct hunt_survey *survey)
+{
+    bool is_dotnet = false, is_managed = false;
+    for (size_t i = 0; i < survey->candidates.count; i++)
+        is_dotnet |= survey->candidates.items[i].shown->runtime != NULL;
+    for (size_t i = 0; i < survey->triage->n_processes; i++)
+        is_managed |= survey->triage->processes[i]->cause == CAUSE(MANAGED);
+    if (hunt_is_managed(hunt->record->hunt) || !(is_dotnet || is_managed))
+        return;
+    char *advice = hunt_text(hunt,
+                             "%s, and this hunt sees only native memory. For its types, use "
+                             "'leakhound hunt start --kind managed'.",
+                             is_managed ? "Its managed heap grows" : "It runs on .NET");
+    HUNT_ADD(hunt, hunt->record, choice, advice);
+    (is_managed ? hunt_warn : hunt_log)(hunt, NULL, "%s", advice);
 }
 
 bool survey_may_wait(const struct hunt *hunt)
@@ -57,7 +80,7 @@ static void list_growing(struct hunt *hunt, const Lh__TriageReply *triage, servi
 {
     for (size_t i = 0; i < triage->n_processes; i++) {
         const Lh__ProcessTriage *process = triage->processes[i];
-        if (!process->service || !survey_is_huntable(process))
+        if (!process->service || !survey_is_huntable(hunt, process))
             continue;
         size_t at = 0;
         while (at < list->count && !lh_text_equal(list->items[at].name, process->service))
@@ -134,6 +157,8 @@ void survey_take_up_next(struct hunt *hunt)
     record->n_targets = record->n_missing = 0;
     record->missing_unnamed = record->next_survey_unix_ms = record->streak_rounds = 0;
     record->verdict = NULL;
+    record->allocations = NULL;
+    record->recording_failure = NULL;
     record->is_moving_on = record->has_sampling_since_unix_ms = record->wants_verdict = false;
     record->wants_survey = true;
 }
@@ -149,13 +174,17 @@ static void give_up(struct hunt *hunt, const Lh__TriageReply *triage, int64_t sp
     // Triage lists what grows first.
     if (totals->growing && triage->n_processes && triage->processes[0]->service)
         survey_explain(
-            hunt, hunt_text(hunt,
-                            "%s grows, but its cause (%s) is not one that sampling traces; see "
-                            "'leakhound triage'.",
-                            triage->processes[0]->service,
-                            lh_pb_enum_name(&lh__bytes_by_cause__cause__descriptor,
-                                            (int)triage->processes[0]->cause)
-                                .text));
+            hunt,
+            hunt_text(hunt,
+                      "%s grows, but its cause (%s) is not one that %s traces; see "
+                      "'leakhound %s'.",
+                      triage->processes[0]->service,
+                      lh_pb_enum_name(&lh__bytes_by_cause__cause__descriptor,
+                                      (int)triage->processes[0]->cause)
+                          .text,
+                      hunt_is_managed(hunt->record->hunt) ? "a managed hunt" : "sampling",
+                      triage->processes[0]->cause == CAUSE(MANAGED) ? "hunt start --kind managed"
+                                                                    : "triage"));
     hunt_begin_ending(hunt, HUNT_ENDING(NO_GROWTH),
                       "The counters point at no service, so nothing was touched; --service hunts "
                       "one regardless.");

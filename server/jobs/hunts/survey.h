@@ -18,8 +18,11 @@ struct hunt_survey {
     const hunt_records *hunts;                   // all that are not at rest; this one may be there
 };
 
-/// Whether a process grows in a way that sampling can trace to a line.
-bool survey_is_huntable(const Lh__ProcessTriage *process);
+/// Whether a process grows in a way that this kind of hunt can trace.
+bool survey_is_huntable(const struct hunt *hunt, const Lh__ProcessTriage *process);
+
+/// Tells a native hunt's user if the growth is, or may be, in a managed heap.
+void survey_point_to_managed(struct hunt *hunt, const struct hunt_survey *survey);
 
 /// Whether the hunt can still afford to wait for the samples that triage needs.
 bool survey_may_wait(const struct hunt *hunt);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "server/jobs/hunts/recordings.h"
 #include "server/jobs/hunts/survey.h"
 
 enum {
@@ -116,8 +117,9 @@ static bool is_firm(const struct hunt *hunt)
     int64_t came_after_ms = record->streak_since_unix_ms - record->sampling_since_unix_ms;
     bool has_lasted =
         hunt->now_unix_ms - record->sampling_since_unix_ms >= CONTESTED_PATIENCE * came_after_ms;
-    return record->streak_rounds >= FIRM_ROUNDS && has_all_nodes &&
-           (has_lasted || !is_contested(record));
+    bool awaits_allocator = hunt_is_managed(record->hunt) && recordings_find_unseen(record);
+    return record->streak_rounds >= (awaits_allocator ? 2 * FIRM_ROUNDS : FIRM_ROUNDS) &&
+           has_all_nodes && (has_lasted || !is_contested(record));
 }
 
 /// A service in which nothing grows gets half of the time that was left, if another waits.
@@ -127,13 +129,27 @@ static void move_on_if_fruitless(struct hunt *hunt)
     int64_t spent_ms = hunt->now_unix_ms - record->sampling_since_unix_ms;
     if (!record->hunt->suspects && !is_too_early(record->verdict) &&
         spent_ms >= record->hunt->until_unix_ms - hunt->now_unix_ms)
-        survey_move_on(
-            hunt, hunt_text(hunt, "No stack of it grew in %s.", lh_format_duration(spent_ms).text));
+        survey_move_on(hunt, hunt_text(hunt, "No %s of it grew in %s.",
+                                       hunt_is_managed(record->hunt) ? "type" : "stack",
+                                       lh_format_duration(spent_ms).text));
+}
+
+/// A process may have the probe too, whose findings must not end a hunt for types.
+static void keep_types(Lh__LeaksReply *leaks)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < leaks->n_findings; i++)
+        if (leaks->findings[i]->kind == LH__KIND__MANAGED)
+            leaks->findings[kept++] = leaks->findings[i];
+    leaks->findings_total -= (int64_t)(leaks->n_findings - kept);
+    leaks->n_findings = kept;
 }
 
 void verdict_take(struct hunt *hunt, Lh__LeaksReply *leaks)
 {
     Lh__HuntRecord *record = hunt->record;
+    if (hunt_is_managed(record->hunt))
+        keep_types(leaks);
     bool is_news = !record->verdict || !says_the_same(record->verdict, leaks);
     record->verdict = leaks;
     uint64_t mark = count_findings(record->hunt, leaks);

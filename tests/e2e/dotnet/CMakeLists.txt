@@ -1,6 +1,6 @@
 # Finds the runtimes that ./dev installed, or else those of a dotnet on PATH. The program is
 # compiled against the oldest, so that it runs on all.
-set(programs Cache.cs Events.cs Native.cs Program.cs Roots.cs)
+set(programs Cache.cs Events.cs Native.cs Orders.cs Program.cs Roots.cs)
 
 set(roots ${PROJECT_SOURCE_DIR}/build/dotnet/*/lib/dotnet)
 find_program(dotnet_on_path dotnet NO_CACHE)

@@ -34,5 +34,22 @@ export default {
 
         await page.getByRole("link", { name: "Hunts" }).first().click();
         await page.getByRole("row", { name: `${hunt.id} · shop Stopped` }).waitFor();
+
+        // The demo has no .NET, so this report gets what a managed hunt's has.
+        const report = await api(`hunt/report?id=${hunt.id}`);
+        const frames = ["System.Array.Resize", "Shop.Cache.<Add>b__0"].map((name) => ({
+            function: name,
+        }));
+        const allocators = [{ frames, blame: 1, cut: false, allocated_bytes: 3072, ticks: 3 }];
+        const types = [{ type: "System.Byte[]", allocated_bytes: 4096, allocators }];
+        report.allocations = { types, recorded_ms: 8000, lost_events: 0 };
+        await page.route("**/hunt/report*", (route) => route.fulfill({ json: report }), {
+            times: 1,
+        });
+        await open(`/hunts/${hunt.id}`);
+        const card = page.getByRole("region", { name: "Who allocates" });
+        await card.getByText("not survival").waitFor();
+        await card.getByText("75% Shop.Cache.<Add>b__0").click();
+        await card.getByText("System.Array.Resize").waitFor();
     },
 };

@@ -146,6 +146,13 @@ static void answer_survey(const struct rig *rig, struct hunt *hunt)
     hunt_take_survey(hunt, &survey);
 }
 
+static Lh__Frame *new_frame(struct lh_arena *arena, const char *function)
+{
+    Lh__Frame *frame = new_message(arena, &lh__frame__descriptor);
+    frame->function = (char *)function;
+    return frame;
+}
+
 static void answer_judge(const struct rig *rig, struct hunt *hunt)
 {
     Lh__LeaksReply *leaks = new_message(hunt->arena, &lh__leaks_reply__descriptor);
@@ -154,6 +161,11 @@ static void answer_judge(const struct rig *rig, struct hunt *hunt)
         finding->id = hunt_text(hunt, "%c%d", *letter, (int)leaks->findings_total++);
         finding->verdict = *letter == 'L' ? LH__VERDICT__LEAK : LH__VERDICT__SUSPECT;
         finding->fleet_bytes_per_hour = *letter == 'L' ? 2000 : *letter == 'S' ? 3000 : 1000;
+        if (*letter == 'M') {
+            finding->verdict = LH__VERDICT__LEAK;
+            finding->kind = LH__KIND__MANAGED;
+            assert_true(LH_PB_ADD(hunt->arena, finding, frames, new_frame(hunt->arena, RIG_TYPE)));
+        }
         LH_PB_SET(finding, share_of_growth, 0.5);
         assert_true(LH_PB_ADD(hunt->arena, leaks, findings, finding));
     }
@@ -192,6 +204,28 @@ static void check_raise(const struct rig *rig, const struct hunt *hunt,
     }
 }
 
+static Lh__CommandResult *inspect(const struct rig *rig, struct lh_arena *arena,
+                                  const Lh__Command *command)
+{
+    Lh__CommandResult *result = new_message(arena, &lh__command_result__descriptor);
+    if (command->body_case == LH__COMMAND__BODY_TYPES) {
+        Lh__SnapshotTaken *taken = new_message(arena, &lh__snapshot_taken__descriptor);
+        taken->pause_us = rig->pause_us;
+        assert_true(LH_PB_ADD(arena, result, taken, taken));
+        return result;
+    }
+    result->allocations = new_message(arena, &lh__allocations__descriptor);
+    Lh__TypeAllocations *type = new_message(arena, &lh__type_allocations__descriptor);
+    Lh__Allocator *allocator = new_message(arena, &lh__allocator__descriptor);
+    type->type = RIG_TYPE;
+    type->allocated_bytes = allocator->allocated_bytes = LH_MIB;
+    if (rig->allocator)
+        assert_true(LH_PB_ADD(arena, allocator, frames, new_frame(arena, rig->allocator)) &&
+                    LH_PB_ADD(arena, type, allocators, allocator) &&
+                    LH_PB_ADD(arena, result->allocations, types, type));
+    return result;
+}
+
 static void send_errand(struct rig *rig, struct hunt *hunt, int number, enum rig_fault fault,
                         struct errand *errand)
 {
@@ -201,6 +235,13 @@ static void send_errand(struct rig *rig, struct hunt *hunt, int number, enum rig
                    errand->command->body_case == LH__COMMAND__BODY_DETACH;
     errand->failure = "its agent is not connected";
     if (node->is_away || fault == RIG_COMMAND_LOST)
+        return;
+    if (hunt_is_managed(hunt->record->hunt) && fault != RIG_ANSWER_LOST) {
+        errand->failure = NULL;
+        errand->refusal = node->refuses ? "set 'allow-heap-graph = yes'" : NULL;
+        errand->result = inspect(rig, hunt->arena, errand->command);
+    }
+    if (hunt_is_managed(hunt->record->hunt))
         return;
     if (changes)
         flush_node(rig, index);
@@ -238,6 +279,8 @@ static void check_plan(const struct hunt *hunt, const struct hunt_action *action
         assert_false(record->hunt->has_ending);
         assert_in_range(action->errands.count, 1, HUNT_NODES_AT_ONCE);
     }
+    if (action->deed == HUNT_GRAPH)
+        assert_in_range(action->errands.count, 1, LH_MAX(record->hunt->nodes_total / 3, 1));
     if (action->deed == HUNT_WAIT)
         assert_in_range(action->due_unix_ms - hunt->now_unix_ms, 1, LH_MINUTE_MS);
     if (action->deed == HUNT_REST)

@@ -7,6 +7,8 @@
 
 enum { RIG_MOST_NODES = 100, RIG_MOST_HUNTS = 3 };
 
+#define RIG_TYPE "System.Byte[]"
+
 struct rig_hunt {
     int number; // 0 while the place is free
     const char *stopped_by;
@@ -32,8 +34,12 @@ struct rig {
     struct rig_hunt hunts[RIG_MOST_HUNTS];
     int hunts_started;
     int64_t counters_span_ms;
-    const char *findings; // a letter each: L for a leak, S for a faster suspect, s for a slower
-    enum rig_fault fault; // of the next turn that acts
+    /// A letter each: L for a leak, S for a faster suspect, s for a slower, M for a leak of
+    /// RIG_TYPE.
+    const char *findings;
+    int64_t pause_us;      // of each heap graph
+    const char *allocator; // that each recording sees allocate 1 MiB of RIG_TYPE; may be NULL
+    enum rig_fault fault;  // of the next turn that acts
     struct {
         Lh__Command *command;
         int hunt;

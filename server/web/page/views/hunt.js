@@ -54,7 +54,9 @@ function figures(hunt) {
             "Nodes sampled",
             `${count(hunt.nodes_sampled)} of ${count(hunt.nodes_total)}`,
             absent.filter(Boolean).join(", ") ||
-                `a sample every ${size(hunt.sample_bytes)} or less`,
+                (hunt.kind === "managed"
+                    ? "by their managed heaps"
+                    : `a sample every ${size(hunt.sample_bytes)} or less`),
         ],
         ["Rounds of snapshots", count(hunt.rounds), `one every ${duration(hunt.every_ms)}`],
     ]);
@@ -125,6 +127,7 @@ export async function render(view) {
         news.place,
         progress,
         report.verdict,
+        report.allocators,
         card({ title: "Log" }, log.place),
         report.choice,
     );

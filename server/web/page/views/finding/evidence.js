@@ -1,5 +1,6 @@
 // All that `leakhound show` says below the verdict. It asks the server nothing.
 
+import { allocatorsCard } from "../../components/allocators.js";
 import { card, notes } from "../../components/layout.js";
 import { stack } from "../../components/stack.js";
 import { h } from "../../lib/dom.js";
@@ -80,6 +81,7 @@ export function evidence(reply, signal, { picker, holders, view } = {}) {
             pile(reasonsCard(finding), ages),
         ),
         !ages && neighbours,
+        allocatorsCard(reply.allocations, reply.allocations_hunt),
         holders,
         timeline.nodes.length > 0 && nodesCard(reply, view),
     );

@@ -1,5 +1,6 @@
 // What a hunt found, why it looked there, and what it did to each process.
 
+import { allocatorsCard } from "../../components/allocators.js";
 import { badge } from "../../components/badge.js";
 import { findingList } from "../../components/finding_list.js";
 import { card, notes } from "../../components/layout.js";
@@ -7,7 +8,7 @@ import { live } from "../../components/live.js";
 import { empty } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { h } from "../../lib/dom.js";
-import { UNKNOWN, rate } from "../../lib/format.js";
+import { UNKNOWN, duration, plural, rate } from "../../lib/format.js";
 import { link } from "../../lib/link.js";
 import { nodePath, processPath } from "../../lib/paths.js";
 import { scopeOf } from "../../lib/scope.js";
@@ -38,6 +39,13 @@ function verdictCard(verdict) {
     );
 }
 
+/** @param {Lh.HuntProcess} process */
+function pausesOf({ graphs, longest_pause_us }) {
+    if (!graphs) return null;
+    const longest = duration(Math.ceil((longest_pause_us ?? 0) / 1000));
+    return `paused ${plural(graphs, "time")}, at most ${longest}`;
+}
+
 /** @param {Lh.HuntProcess[]} processes */
 function processTable(processes) {
     return table({
@@ -61,7 +69,7 @@ function processTable(processes) {
                 cell: (row) => [
                     badge(row.state.replace("_", " "), wentWrong(row) ? "warning" : "neutral"),
                     " ",
-                    h("span", { class: "muted" }, row.reason),
+                    h("span", { class: "muted" }, row.reason ?? pausesOf(row)),
                 ],
                 sort: (row) => row.state,
             },
@@ -106,11 +114,13 @@ function choiceCards({ choice, processes, missing }) {
 /** @param {Lh.HuntReport} first */
 export function huntReport(first) {
     const verdict = live(verdictOf(first), verdictCard);
+    const allocators = live(first.allocations, (allocations) => allocatorsCard(allocations));
     const choice = live(choiceOf(first), choiceCards);
     /** @param {Lh.HuntReport} report */
     const show = (report) => {
         verdict.show(verdictOf(report));
+        allocators.show(report.allocations);
         choice.show(choiceOf(report));
     };
-    return { verdict: verdict.place, choice: choice.place, show };
+    return { verdict: verdict.place, allocators: allocators.place, choice: choice.place, show };
 }

@@ -2,7 +2,7 @@
 
 import { post } from "../../api.js";
 import { ask } from "../../components/dialog.js";
-import { button, field } from "../../components/fields.js";
+import { button, choice, field } from "../../components/fields.js";
 import { bodyOf, scopeFields } from "../scope_fields.js";
 import { h } from "../../lib/dom.js";
 import { huntPath } from "../../lib/paths.js";
@@ -11,6 +11,11 @@ import { isOperator } from "../../session.js";
 
 /** @typedef {import("../../lib/scope.js").Scope} Scope */
 /** @typedef {import("../../router.js").View} View */
+
+const KINDS = [
+    ["heap", "Native"],
+    ["managed", ".NET types (each snapshot pauses a process)"],
+];
 
 /** @param {FormData} form */
 function queryOf(form) {
@@ -37,6 +42,7 @@ async function askToStart(view, scope) {
                     "every process back as it was.",
             ),
             ...scopeFields(scope, "If empty, the one whose counters grow most.", view.signal),
+            choice("Memory", "kind", KINDS, "heap"),
             h(
                 "div",
                 { class: "field-pairs" },
