@@ -134,7 +134,7 @@ TEST(next_step_can_be_pasted)
     assert_string_equal(
         next_line((struct next_step){&select, files, .file_count = 3}),
         "  next: leakhound show 7f3a9c --node 'web 1' --since 2026-09-21T14:13:20Z \\\n"
-        "    'it'\\''s.jsonl' ./-x -\n");
+        "    --service shop 'it'\\''s.jsonl' ./-x -\n");
     assert_string_equal(
         next_line((struct next_step){.symbols = {(char *[]){"my build"}, 1, 1}}),
         "  next: leakhound show 7f3a9c --symbols 'my build'\n        leakhound why 7f3a9c\n");
