@@ -307,21 +307,12 @@ static const char *verb_for_pins(const struct visit *visit)
                                                                                : "counters";
 }
 
-static bool has_trend_of_types(const struct visit *visit)
-{
-    struct curve types = visit->chart.live[LH__KIND__MANAGED].bytes;
-    size_t seen = 0;
-    for (size_t i = 0; i < types.count; i++)
-        seen += types.marks[i].value > 0;
-    return seen >= RISE_LEAST_MARKS;
-}
-
 static const char *next_verb(const struct visit *visit)
 {
     cause_t cause = visit->told->cause;
     if (cause == CAUSE(NONE) || cause == CAUSE(FILES) || cause == CAUSE(RETENTION))
         return "counters";
-    if (cause == CAUSE(MANAGED) && may_attach(visit) && !has_trend_of_types(visit))
+    if (cause == CAUSE(MANAGED) && may_attach(visit))
         return "snapshot";
     if (!has_probe(visit))
         return may_attach(visit) ? "attach" : "counters";
