@@ -54,7 +54,8 @@ static void print_live(const Lh__Finding *finding, struct screen *screen)
     begin_fact(is_mapped ? "Mapped" : "Live", screen);
     VALUE("%s", lh_format_size(finding->live_bytes).text);
     if (finding->has_block_bytes)
-        VALUE(", at %s a %s", lh_format_size(finding->block_bytes).text, unit);
+        VALUE(", at %s %s %s", lh_format_size(finding->block_bytes).text,
+              kind_article(finding->kind), unit);
     if (finding->has_share_freed)
         VALUE("; %s of its %ss were %s",
               finding->share_freed > 0 ? findings_format_share(finding->share_freed).text : "none",
@@ -154,6 +155,8 @@ static void print_level_headline(const Lh__Finding *finding, struct screen *scre
 
 static void print_stack(const Lh__Finding *finding, struct screen *screen)
 {
+    if (finding->kind == LH__KIND__MANAGED) // the headline has the type
+        return;
     screen_end_line(screen);
     screen_add(screen, STYLE_STRONG, "Stack");
     if (finding->stacks > 1)

@@ -202,7 +202,8 @@ static void print_blocks(const Lh__LeaksReply *reply, const Lh__Finding *finding
     if (finding->stacks > 1)
         add_clause(screen, ",", "%s stacks merged", lh_format_count(finding->stacks).text);
     if (finding->has_block_bytes)
-        add_clause(screen, ",", "%s a %s", lh_format_size(finding->block_bytes).text, unit);
+        add_clause(screen, ",", "%s %s %s", lh_format_size(finding->block_bytes).text,
+                   kind_article(finding->kind), unit);
     bool has_span = finding->has_since_unix_ms && reply->has_until_unix_ms &&
                     reply->until_unix_ms > finding->since_unix_ms;
     if (finding->has_share_freed && finding->share_freed > 0)

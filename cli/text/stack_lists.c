@@ -17,8 +17,10 @@ struct grouping_words {
     const char *heading, *one, *several;
 };
 
-static struct grouping_words words_for(Lh__Grouping by)
+static struct grouping_words words_for(Lh__Grouping by, Lh__Kind kind)
 {
+    if (kind == LH__KIND__MANAGED && by != LH__GROUPING__MODULE && by != LH__GROUPING__SIZE)
+        return (struct grouping_words){"TYPE", "type", "types"};
     switch (by) {
     case LH__GROUPING__FUNCTION:
         return (struct grouping_words){"FUNCTION", "function", "functions"};
@@ -62,7 +64,7 @@ static void print_top_total(const Lh__TopReply *reply, struct screen *screen)
     add_processes(reply->processes, screen);
     screen_end_line(screen);
     if (sets_large_apart(reply)) {
-        screen_flow(screen, 0, "Large blocks (%s bytes and up): %s",
+        screen_flow(screen, 0, "Large %ss (%s bytes and up): %s", kind_unit(reply->kind),
                     lh_format_count(LH_LARGE_FROM_BYTES).text,
                     lh_format_size(reply->large_bytes).text);
         add_blocks(reply->kind, reply->has_large_count, reply->large_count, screen);
@@ -78,6 +80,19 @@ static void print_top_total(const Lh__TopReply *reply, struct screen *screen)
     screen_say(screen, ".");
 }
 
+/// Only a count of objects is exact enough to give.
+static void add_large(Lh__Kind kind, const Lh__TopStack *stack, struct screen *screen)
+{
+    screen_flow(screen, 0, ", %s in",
+                stack->large_bytes == stack->live_bytes ? "all"
+                                                        : lh_format_size(stack->large_bytes).text);
+    if (kind == LH__KIND__MANAGED && stack->has_large_count)
+        screen_flow(screen, 0, " %s large object%s", lh_format_count(stack->large_count).text,
+                    lh_plural((uint64_t)stack->large_count));
+    else
+        screen_flow(screen, 0, " large %ss", kind_unit(kind));
+}
+
 void stack_list_print_top(const Lh__TopReply *reply, size_t most_frames, struct screen *screen)
 {
     if (!reply->processes)
@@ -90,15 +105,13 @@ void stack_list_print_top(const Lh__TopReply *reply, size_t most_frames, struct 
         add_blocks(reply->kind, stack->has_live_count, stack->live_count, screen);
         screen_flow(screen, 0, " (%.1f%%)", percent_of(stack->live_bytes, reply));
         if (sets_large_apart(reply) && stack->large_bytes)
-            screen_flow(screen, 0, ", %s in large blocks",
-                        stack->large_bytes == stack->live_bytes
-                            ? "all"
-                            : lh_format_size(stack->large_bytes).text);
+            add_large(reply->kind, stack, screen);
         screen_end_line(screen);
         stack_print(STACK_TEXT_OF(stack), most_frames, screen);
     }
     if (reply->truncated)
-        screen_truncated(screen, reply->n_stacks, reply->stacks_total, "stacks");
+        screen_truncated(screen, reply->n_stacks, reply->stacks_total,
+                         words_for(reply->by, reply->kind).several);
 }
 
 /// The edge of the large classes is a round number of bytes, not of KiB.
@@ -139,7 +152,7 @@ struct lh_error *stack_list_tabulate_top(struct lh_arena *arena, const Lh__TopRe
         {"SHARE", COLUMN_NUMBER},
         {"COUNT", COLUMN_NUMBER},
         {"LARGE", COLUMN_NUMBER},
-        {words_for(reply->by).heading, COLUMN_TEXT},
+        {words_for(reply->by, reply->kind).heading, COLUMN_TEXT},
         {"MODULE", COLUMN_EXTRA},
     };
     struct table table = TABLE_OF(arena, columns);
@@ -160,7 +173,7 @@ struct lh_error *stack_list_tabulate_top(struct lh_arena *arena, const Lh__TopRe
     LH_TRY(table_print(&table, screen));
     if (reply->truncated)
         screen_truncated(screen, reply->n_stacks, reply->stacks_total,
-                         words_for(reply->by).several);
+                         words_for(reply->by, reply->kind).several);
     return NULL;
 }
 
@@ -209,9 +222,10 @@ static void print_diff_total(const Lh__DiffReply *reply, struct screen *screen)
                    lh_format_local_time(reply->after_time_unix_ms).text);
     }
     if (!reply->stacks_total)
-        screen_say(screen, "No %s changed.", words_for(reply->by).one);
+        screen_say(screen, "No %s changed.", words_for(reply->by, reply->kind).one);
     else if (reply->stacks_within_noise == reply->stacks_total)
-        screen_say(screen, "No %s changed by more than sampling noise.", words_for(reply->by).one);
+        screen_say(screen, "No %s changed by more than sampling noise.",
+                   words_for(reply->by, reply->kind).one);
     else if (reply->stacks_within_noise)
         screen_say(screen, "%s of %s changes %s within sampling noise.",
                    lh_format_count(reply->stacks_within_noise).text,
@@ -239,7 +253,8 @@ void stack_list_print_diff(const Lh__DiffReply *reply, size_t most_frames, struc
         stack_print(STACK_TEXT_OF(stack), most_frames, screen);
     }
     if (reply->truncated)
-        screen_truncated(screen, reply->n_stacks, reply->stacks_total, "stacks");
+        screen_truncated(screen, reply->n_stacks, reply->stacks_total,
+                         words_for(reply->by, reply->kind).several);
 }
 
 struct lh_error *stack_list_tabulate_diff(struct lh_arena *arena, const Lh__DiffReply *reply,
@@ -253,7 +268,7 @@ struct lh_error *stack_list_tabulate_diff(struct lh_arena *arena, const Lh__Diff
         {"", COLUMN_TEXT},
         {"BEFORE", COLUMN_NUMBER},
         {"AFTER", COLUMN_NUMBER},
-        {words_for(reply->by).heading, COLUMN_TEXT},
+        {words_for(reply->by, reply->kind).heading, COLUMN_TEXT},
     };
     struct table table = TABLE_OF(arena, columns);
     for (size_t i = 0; i < reply->n_stacks; i++) {
@@ -269,6 +284,6 @@ struct lh_error *stack_list_tabulate_diff(struct lh_arena *arena, const Lh__Diff
     LH_TRY(table_print(&table, screen));
     if (reply->truncated)
         screen_truncated(screen, reply->n_stacks, reply->stacks_total,
-                         words_for(reply->by).several);
+                         words_for(reply->by, reply->kind).several);
     return NULL;
 }

@@ -38,7 +38,7 @@ static struct lh_error *add_evidence(struct lh_arena *arena, const struct bug *b
     if (!trend->from_series)
         SAY(evidence, "Blocks from every part of %s of uptime are still live.",
             finding_duration(bug->peers->age_s).text);
-    else if (trend->resizing)
+    else if (trend->resizing && finding->kind != LH__KIND__MANAGED) // a type has all sizes
         SAY(evidence, "The same few blocks kept growing in size for %s.",
             finding_duration(window_s).text);
     else

@@ -104,6 +104,10 @@ TEST(the_cache_leads_top_beside_the_probe_and_falls_in_diff)
     assert_true(number_at(heap, "live_bytes") > SLACK_BYTES);
     const char *native = cli_text(ASK("snapshot", "--service", service), "snapshots.0.id");
     assert_cache_is_first(ASK("top", "--service", service, "--kind", "managed"));
+    struct child text =
+        cli_run(fleet.home, WORDS("top", "--service", service, "--kind", "managed"));
+    assert_contains(child_output(&text), "in 15 large objects\n  > System.Byte[]");
+    assert_contains(child_output(&text), " types; --limit 0 shows all.");
     assert_int_equal(count_at(ASK("ps", "--service", service), "processes"), 1);
     assert_int_equal(number_at(ASK("leaks", "--service", service), "processes"), 1);
     assert_int_equal(number_at(ASK("nodes", "--node", nodes[0].name), "nodes.0.processes_probed"),
