@@ -5,6 +5,24 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
 const PATIENCE_MS = 60_000;
+const NOWHERE = "/no/such/view";
+
+/**
+ * The first three cost each window a second of CPU, for an address bar that nobody sees. This list
+ * replaces Playwright's own, and the rest is what matters of that.
+ */
+const UNWANTED_FEATURES = [
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "SpareRendererForSitePerProcess",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "DialMediaRouteProvider",
+    "MediaRouter",
+    "PaintHolding",
+    "RenderDocument",
+    "Translate",
+];
 
 function findOnPath(name) {
     for (const folder of process.env.PATH.split(delimiter)) {
@@ -23,7 +41,9 @@ export function launchBrowser() {
     return chromium.launch({
         executablePath: findOnPath("chromium"),
         args: [
+            `--disable-features=${UNWANTED_FEATURES.join()}`,
             "--disable-gpu",
+            "--disable-software-rasterizer",
             "--disable-quic",
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -66,18 +86,19 @@ export async function openTab(browser, origin, options = {}) {
         await settled();
     };
     // As the Back and Forward buttons do, which costs a fraction of loading the page anew.
+    const visit = (...paths) =>
+        page.evaluate((addresses) => {
+            for (const address of addresses) {
+                history.pushState(null, "", address);
+                dispatchEvent(new PopStateEvent("popstate"));
+            }
+        }, paths);
+    const isLoaded = () => page.url().startsWith(origin);
     const open = async (path) => {
-        if (!page.url().startsWith(origin)) return load(path);
-        await page.evaluate(
-            (addresses) => {
-                for (const address of addresses) {
-                    history.pushState(null, "", address);
-                    dispatchEvent(new PopStateEvent("popstate"));
-                }
-            },
-            ["/no/such/view", path],
-        );
+        if (!isLoaded()) return load(path);
+        await visit(NOWHERE, path);
         await settled();
     };
-    return { page, complaints, load, open, settled };
+    const leave = () => isLoaded() && visit(NOWHERE);
+    return { page, complaints, load, open, leave, settled };
 }

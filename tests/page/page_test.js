@@ -1,7 +1,7 @@
 // Drives the page in chromium, against one demo fleet. Usage: page_test.js LEAKHOUND [REGEX]
 //
-// Each file in cases/ exports an object of cases by name. They run in turn in one tab, logged in
-// as an operator, and fail on any complaint of the browser that they did not `expect`.
+// Each file in cases/ exports an object of cases by name. They run in turn in an operator's tab,
+// with a viewer's `phone` beside it, and fail on any complaint that they did not `expect`.
 
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
@@ -9,7 +9,6 @@ import { launchBrowser, openTab } from "./browser.js";
 import { apiOf, findingOf, startDemo } from "./demo.js";
 import { hostileService } from "./fleets.js";
 
-const VIEWPORT = { width: 1280, height: 800 };
 const [leakhound, pattern = ""] = process.argv.slice(2);
 
 /** Cases that wait for the demo's verdict come last, so that the others use the time. */
@@ -25,17 +24,28 @@ async function loadCases() {
     return cases.filter(([name]) => name.match(pattern)).sort((a, b) => waits(a) - waits(b));
 }
 
-async function runCase(run, browser, origin, tab) {
-    const tabs = [tab];
+/** A tab costs more than most cases, so those that need a viewer or a phone share this one. */
+async function openPhone(origin, api) {
+    const viewer = { api: true, role: "viewer", name: "vera", lifetime_ms: "1h" };
+    const { token } = await api("token/create", viewer);
+    return openTab(browser, origin, {
+        viewport: { width: 375, height: 700 },
+        hasTouch: true,
+        isMobile: true,
+        extraHTTPHeaders: { authorization: `Bearer ${token}` },
+    });
+}
+
+async function runCase(run, origin, tab, phone) {
+    const tabs = [tab, phone];
     const expected = [];
     const api = apiOf(tab.page, origin);
-    const newTab = async (options) => tabs[tabs.push(await openTab(browser, origin, options)) - 1];
     try {
         await run({
             ...tab,
             api,
             leakhound,
-            newTab,
+            phone,
             newLink: demo.newLink,
             demoLeak: () => findingOf(api, "shop"),
             expect: (regex) => expected.push(regex),
@@ -50,11 +60,11 @@ async function runCase(run, browser, origin, tab) {
             console.log(page.url(), complaints, "\n", await page.locator("body").innerText());
         throw error;
     } finally {
-        await Promise.all(tabs.slice(1).map(({ page }) => page.context().close()));
-        await tab.open("/no/such/view");
-        await tab.page.unrouteAll();
-        await tab.page.setViewportSize(VIEWPORT);
-        tab.complaints.length = 0;
+        for (const { page, leave, complaints } of tabs) {
+            await leave();
+            await page.unrouteAll({ behavior: "ignoreErrors" });
+            complaints.length = 0;
+        }
     }
 }
 
@@ -63,17 +73,19 @@ const browser = await launchBrowser();
 try {
     const { origin } = new URL(demo.link);
     const tab = await openTab(browser, origin, {
-        viewport: VIEWPORT,
+        viewport: { width: 1280, height: 800 },
         permissions: ["clipboard-read", "clipboard-write"],
     });
     await tab.load(demo.link);
-    await apiOf(tab.page, origin)("import", hostileService());
+    const api = apiOf(tab.page, origin);
+    await api("import", hostileService());
+    const phone = await openPhone(origin, api);
     const cases = await loadCases();
     assert.ok(cases.length, `no case matches '${pattern}'`);
     for (const [name, run] of cases) {
         const began = Date.now();
         try {
-            await runCase(run, browser, origin, tab);
+            await runCase(run, origin, tab, phone);
             console.log(`ok: ${name} (${Date.now() - began} ms)`);
         } catch (error) {
             console.log(`FAILED: ${name}\n`, error);

@@ -76,18 +76,9 @@ export default {
         await page.getByText("There is no finding ffffff").waitFor();
     },
 
-    async "a viewer on a phone sees all, with no control that would be refused"({ api, newTab }) {
+    async "a viewer on a phone sees all, with no control that would be refused"({ api, phone }) {
         const { id } = await findingOf(api, HOSTILE.service);
-        const { token } = await api("token/create", {
-            api: true,
-            role: "viewer",
-            name: "vera",
-            lifetime_ms: "1h",
-        });
-        const { page, open } = await newTab({
-            viewport: { width: 375, height: 700 },
-            extraHTTPHeaders: { authorization: `Bearer ${token}` },
-        });
+        const { page, open } = phone;
         const width = () => page.evaluate(() => document.documentElement.scrollWidth);
         await open(`/findings/${id}`);
         await page.getByText("An operator can run a scan").waitFor();

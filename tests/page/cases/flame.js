@@ -70,13 +70,7 @@ export default {
         await page.getByText("No change to show").waitFor();
     },
 
-    async "a tap zooms, and says what the box is"({ page, newTab }) {
-        const phone = await newTab({
-            viewport: { width: 375, height: 700 },
-            hasTouch: true,
-            isMobile: true,
-            storageState: await page.context().storageState(),
-        });
+    async "a tap zooms, and says what the box is"({ phone }) {
         await openGraph(phone, HOSTILE_FLAME);
         await plotOf(phone.page).tap({ position: { x: 20, y: 2.5 * ROW_HEIGHT.touch } });
         await cursorAt(phone.page, "load_prices");

@@ -77,10 +77,12 @@ export default {
 
     async "logging out ends the session, and a new link begins another"({
         page,
+        open,
         load,
         api,
         newLink,
     }) {
+        await open("/no/such/view");
         await page.getByRole("button", { name: "Log out" }).click();
         await page.getByText("You are logged out").waitFor();
         await assert.rejects(api("status"), /unauthenticated/);

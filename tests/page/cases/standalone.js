@@ -63,18 +63,17 @@ export default {
 
     async "a report shows its verdicts with no script, and runs none that is added"({
         page,
-        newTab,
         leakhound,
         expect,
     }) {
         const report = reportOfFiles(leakhound).toString();
-        const plain = (await newTab({ javaScriptEnabled: false })).page;
-        await withReport(plain, report, async () => {
-            assert.match(
-                await plain.locator("#contents").innerText(),
-                /^LEAK .*<\/pre>.* 2 nodes/s,
-            );
-        });
+        const tools = await page.context().newCDPSession(page);
+        const forbidScripts = (value) =>
+            tools.send("Emulation.setScriptExecutionDisabled", { value });
+        await forbidScripts(true);
+        await withReport(page, report, async () => {
+            assert.match(await page.locator("#contents").innerText(), /^LEAK .*<\/pre>.* 2 nodes/s);
+        }).finally(() => forbidScripts(false));
         expect(/Content Security Policy/);
         const added = "<script src='data:,window.ran=1'></script><script>window.ran=1</script>";
         await withReport(page, report.replace("</main>", `</main>${added}`), async () => {

@@ -9,15 +9,8 @@ const INJECTED = "main :is(img, script, iframe, [onload], a:not([href^='/']), a[
 
 export default {
     async "each part of each view fits a phone, keeps names text, and offers a viewer no command"({
-        api,
-        newTab,
+        phone: { page, open, settled },
     }) {
-        const viewer = { api: true, role: "viewer", name: "victor", lifetime_ms: "1h" };
-        const { token } = await api("token/create", viewer);
-        const { page, open, settled } = await newTab({
-            viewport: { width: 375, height: 700 },
-            extraHTTPHeaders: { authorization: `Bearer ${token}` },
-        });
         const check = async () => {
             await settled();
             const commands = page.getByRole("button", { name: /hunt|schedule|run now|remove/i });
