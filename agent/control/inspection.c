@@ -126,6 +126,7 @@ static struct lh_error *take_graph(struct lh_arena *arena, const struct inspecti
         return refuse_loss(order, *inspection, "there is no room for a larger buffer");
     if ((*inspection)->pause_us / 1000 > order->max_pause_ms)
         return refuse_loss(order, *inspection, "a second try needs a longer --max-pause");
+    int64_t first_pause_us = (*inspection)->pause_us;
     struct inspection_order again = *order;
     again.buffer_mib =
         (uint32_t)LH_MIN((uint64_t)loss->buffer_mib * RETRY_GROWTH, loss->most_buffer_mib);
@@ -133,6 +134,8 @@ static struct lh_error *take_graph(struct lh_arena *arena, const struct inspecti
     if ((*inspection)->loss)
         return refuse_loss(order, *inspection, "that was the second try");
     (*inspection)->loss = loss;
+    (*inspection)->pause_us =
+        (int64_t)((uint64_t)(*inspection)->pause_us + (uint64_t)first_pause_us);
     return NULL;
 }
 

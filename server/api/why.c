@@ -303,7 +303,7 @@ static struct lh_error *explain_graph(struct lh_arena *arena, const Lh__Inspecti
     if (inspection->loss)
         LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
                                "A first graph was incomplete and was discarded, so the process "
-                               "was paused twice."));
+                               "was paused twice. The pause is their sum."));
     if (reply->pause_us > max_pause_ms * 1000)
         LH_TRY_ALLOC(LH_PB_SAY(arena, reply, notes,
                                "The pause was longer than --max-pause: once a runtime has begun "

@@ -32,6 +32,7 @@ struct taking {
     struct nettrace *reader;
     struct gc_dump dump;
     int64_t waited_us; // for the runtime's reply, which follows the pause
+    int64_t ending_us; // of the trace, in which .NET 8 collects once more
 };
 
 static void close_trace(struct taking *taking)
@@ -74,7 +75,8 @@ static struct lh_error *make_it_forget_types(struct taking *taking)
 static struct lh_error *read_stream(struct taking *taking)
 {
     LH_TRY(nettrace_create(gc_dump_take, &taking->dump, &taking->reader));
-    LH_TRY(stream_read_to_end(&taking->trace, &taking->stop, taking->reader, GRAPH_TIMEOUT_MS));
+    LH_TRY(stream_read_to_end(&taking->trace, &taking->stop, taking->reader, GRAPH_TIMEOUT_MS,
+                              &taking->ending_us));
     close_trace(taking);
     lh_close(&taking->turn);
     return NULL;
@@ -103,7 +105,8 @@ static struct lh_error *describe(struct lh_arena *arena, struct taking *taking,
                                  Lh__Inspection *inspection)
 {
     int64_t pause_us = gc_times_pause_us(&taking->dump.times);
-    LH_PB_SET(inspection, pause_us, pause_us < 0 ? taking->waited_us : pause_us);
+    LH_PB_SET(inspection, pause_us,
+              (pause_us < 0 ? taking->waited_us : pause_us) + taking->ending_us);
     const char *flaw = gc_dump_flaw(&taking->dump, nettrace_lost_events(taking->reader));
     if (flaw) {
         LH_TRY_ALLOC(inspection->loss = lh_pb_new(arena, &lh__inspection__loss__descriptor));

@@ -56,7 +56,7 @@ static struct lh_error *read_stream(struct recording *recording)
     LH_TRY(nettrace_create(ticks_take, &recording->ticks, &recording->reader));
     LH_TRY(nettrace_feed(recording->reader, lh_buffer_bytes(&recording->held)));
     return stream_read_to_end(&recording->trace, &recording->stop, recording->reader,
-                              NAMING_TIMEOUT_MS);
+                              NAMING_TIMEOUT_MS, &(int64_t){0});
 }
 
 struct lh_error *record_allocations(struct lh_arena *arena, struct dotnet_process process,
