@@ -149,6 +149,19 @@ TEST(a_buffer_that_its_cgroup_cannot_hold_is_refused)
     assert_int_equal(child_wait(&shop.child), 0);
 }
 
+TEST(a_recording_that_its_cgroup_cannot_hold_is_refused)
+{
+    struct shop shop = shop_start((struct shop_options){0});
+    make_cgroup(18 * LH_MIB);
+    confine(shop.process.pid);
+    struct inspection_order order = order_for(&shop);
+    order.aim = INSPECT_ALLOCATIONS;
+    order.for_ms = 1;
+    assert_fails(inspection_record(test_arena(), &order, &(Lh__Allocations *){NULL}), LH_LIMIT,
+                 "its cgroup has only");
+    assert_int_equal(child_wait(&shop.child), 0);
+}
+
 struct attempt {
     pthread_t thread;
     struct inspection_order order;
@@ -306,6 +319,8 @@ int main(void)
         cmocka_unit_test(a_pause_that_would_be_too_long_is_never_begun),
         SHOP_TESTS(a_heap_with_a_hard_limit_is_not_underestimated),
         cmocka_unit_test_teardown(a_buffer_that_its_cgroup_cannot_hold_is_refused, remove_cgroup),
+        cmocka_unit_test_teardown(a_recording_that_its_cgroup_cannot_hold_is_refused,
+                                  remove_cgroup),
         cmocka_unit_test(graphs_of_one_process_take_turns),
         SHOP_TESTS(an_abandoned_graph_leaves_no_trace_open),
         cmocka_unit_test(a_process_that_ends_during_its_graph_is_said_to_have_ended),

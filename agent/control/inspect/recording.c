@@ -1,17 +1,21 @@
 #include "agent/control/inspect/recording.h"
 
 #include "agent/control/inspect/restraint.h"
+#include "agent/control/inspect/room.h"
 #include "agent/control/inspect/stream.h"
 #include "agent/control/inspect/turn.h"
 #include "agent/managed/allocators.h"
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/units.h"
 
 enum {
     COLLECTOR_KEYWORD = 0x1,
     VERBOSE = 5,
     /// In the process, which fills it only as far as we lag. The list of methods must fit.
     BUFFER_MIB = 32,
+    LEAST_BUFFER_MIB = 4,
+    RESERVE_MIB = 16,
     /// A process that allocates so fast has been seen enough, and is left alone early.
     MOST_HELD_BYTES = 8 * LH_MIB,
     COMMAND_TIMEOUT_MS = 10 * LH_SECOND_MS,
@@ -36,12 +40,26 @@ static void recording_deinit(struct recording *recording)
     ticks_deinit(&recording->ticks);
 }
 
+/// A process that leaks may be close to its limit.
+static struct lh_error *fit_buffer(pid_t pid, uint32_t *buffer_mib)
+{
+    int64_t node = room_in_node(), cgroup = room_in_cgroup(pid), room = LH_MIN(node, cgroup);
+    int64_t spare_mib = room / (int64_t)LH_MIB - RESERVE_MIB;
+    if (spare_mib < LEAST_BUFFER_MIB)
+        return lh_error_new(LH_LIMIT, "that needs %d MiB of memory, and %s has only %s to spare",
+                            LEAST_BUFFER_MIB + RESERVE_MIB,
+                            cgroup < node ? "its cgroup" : "the node", lh_format_size(room).text);
+    *buffer_mib = (uint32_t)LH_MIN(spare_mib, BUFFER_MIB);
+    return NULL;
+}
+
 /// Stopping takes a connection, so until then the stream is held unread.
 static struct lh_error *record(struct recording *recording, struct dotnet_process process,
                                int64_t for_ms, int64_t *recorded_ms)
 {
     struct dotnet_provider provider = {DOTNET_RUNTIME_PROVIDER, COLLECTOR_KEYWORD, VERBOSE, NULL};
-    struct dotnet_order order = {&provider, 1, BUFFER_MIB, .rundown = true};
+    struct dotnet_order order = {&provider, 1, .rundown = true};
+    LH_TRY(fit_buffer(process.pid, &order.buffer_mib));
     LH_TRY(dotnet_trace_start(process, &order, lh_now_boot_ms() + COMMAND_TIMEOUT_MS,
                               &recording->trace));
     int64_t began_boot_ms = lh_now_boot_ms();
