@@ -80,8 +80,7 @@ static struct lh_error *find_type(struct gc_dump *dump, uint64_t id, uint32_t *t
     return NULL;
 }
 
-/// Generic types may differ only far into their names, so one that is cut ends in a hash of it all.
-static char *read_type_name(struct lh_reader *in, struct lh_arena *arena)
+char *gc_dump_read_type_name(struct lh_reader *in, struct lh_arena *arena)
 {
     enum {
         MOST_READ_BYTES = 32 * LH_KIB,
@@ -104,7 +103,7 @@ static struct lh_error *take_types(struct gc_dump *dump, struct lh_reader *in)
     for (uint32_t i = 0, type; i < count && !in->failed; i++) {
         LH_TRY(find_type(dump, lh_read_u64le(in), &type));
         lh_read_bytes(in, MODULE_TO_ELEMENT_TYPE_BYTES);
-        char *name = read_type_name(in, &dump->arena);
+        char *name = gc_dump_read_type_name(in, &dump->arena);
         LH_TRY_ALLOC(name || in->failed);
         dump->type_names.items[type] = name && !*name ? "(a type with no name)" : name;
         lh_read_bytes(in, lh_read_u32le(in) * sizeof(uint64_t));

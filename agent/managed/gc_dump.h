@@ -59,3 +59,7 @@ LH_MUST_USE struct lh_error *gc_dump_take(void *owner, const struct nettrace_eve
 
 /// NULL if it is complete, and only then may it be used. Otherwise what is wrong, as a clause.
 const char *gc_dump_flaw(const struct gc_dump *dump, uint64_t lost_events);
+
+/// As nettrace_read_text. Generic types may differ only far into their names, so one that is cut
+/// ends in a hash of it all.
+char *gc_dump_read_type_name(struct lh_reader *in, struct lh_arena *arena);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/collect/dotnet/diagnostics.h"
+#include "agent/managed/gc_dump.h"
 #include "base/hash.h"
 #include "proto/allocations.h"
 
@@ -43,7 +44,7 @@ static struct lh_error *take_tick(struct ticks *ticks, struct lh_reader *in, str
     lh_read_bytes(in, SHORT_AMOUNT_TO_INSTANCE_BYTES);
     uint64_t bytes = lh_read_u64le(in);
     lh_read_bytes(in, sizeof(uint64_t));
-    const char *type = nettrace_read_text(in, &scratch, LH_ALLOCATIONS_MOST_NAME_BYTES);
+    const char *type = gc_dump_read_type_name(in, &scratch);
     LH_TRY(lh_reader_error(in));
     LH_TRY_ALLOC(type);
     if (bytes > MOST_SITE_BYTES)

@@ -1,5 +1,6 @@
 #include "agent/collect/dotnet/diagnostics.h"
 #include "agent/managed/allocators.h"
+#include "agent/managed/gc_dump.h"
 #include "tests/agent/collect/dotnet/stream.h"
 #include "tests/support/check.h"
 
@@ -75,6 +76,18 @@ static const Lh__Allocator *first_of(const struct writing *writing, const char *
     const Lh__TypeAllocations *found = lh_allocations_find(&writing->all, type);
     assert_true(found && found->n_allocators);
     return found->allocators[0];
+}
+
+TEST(a_long_type_is_named_as_in_a_heap_graph)
+{
+    LH_AUTO(writing_deinit) struct writing writing = begin();
+    const char *type = test_text("List%0*d", 2 * GC_DUMP_MOST_NAME_BYTES, 1);
+    tick(&writing, type, 100, AT(0x1010));
+    assert_ok(read_back(&writing));
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer told = {0};
+    stream_put_text(&told, type);
+    struct lh_reader in = lh_reader_of(lh_buffer_bytes(&told));
+    assert_int_equal(first_of(&writing, gc_dump_read_type_name(&in, test_arena()))->ticks, 1);
 }
 
 TEST(stacks_of_one_method_are_summed_and_the_heaviest_is_kept)
@@ -164,6 +177,7 @@ TEST(a_short_or_absurd_tick_is_refused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_type_is_named_as_in_a_heap_graph),
         cmocka_unit_test(stacks_of_one_method_are_summed_and_the_heaviest_is_kept),
         cmocka_unit_test(the_runtime_does_not_take_the_blame),
         cmocka_unit_test(an_address_outside_every_method_gets_no_name),
