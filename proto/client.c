@@ -244,7 +244,10 @@ struct lh_error *lh_client_ask(struct lh_client *client, struct lh_arena *arena,
         LH_TRY(dial(client));
     Lh__Request request = LH__REQUEST__INIT;
     request.id = ++client->last_request;
-    request.query = (Lh__Query *)query;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_bytes question;
+    LH_TRY(lh_pb_pack(&scratch, &query->base, &question));
+    request.query = lh_pb_of_bytes(question);
     Lh__Envelope envelope = LH__ENVELOPE__INIT;
     envelope.body_case = LH__ENVELOPE__BODY_REQUEST;
     envelope.request = &request;

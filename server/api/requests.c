@@ -8,6 +8,15 @@ enum { PIECE_BYTES = 256 * LH_KIB };
 
 #define MAX_ANSWER_BYTES LH_GIB
 
+/// `arena` must be zeroed.
+static struct lh_error *unpack_query(const Lh__Envelope *envelope, struct lh_arena *arena,
+                                     Lh__Query **query)
+{
+    struct lh_bytes packed = lh_bytes_of_pb(envelope->request->query);
+    *arena = lh_pb_arena_for(packed.len);
+    return lh_pb_unpack(arena, &lh__query__descriptor, packed, query);
+}
+
 static struct lh_error *compute(const struct api *api, const struct work *work,
                                 struct lh_arena *arena, struct lh_bytes *packed)
 {
@@ -23,8 +32,11 @@ static struct lh_error *compute(const struct api *api, const struct work *work,
                             &work->is_cancelled,
                             work->caller.address,
                             work->caller.term.joined_unix_ms};
+    LH_AUTO(lh_arena_deinit) struct lh_arena question = {0};
+    Lh__Query *query;
+    LH_TRY(unpack_query(work->message->envelope, &question, &query));
     Lh__Answer answer;
-    LH_TRY(api_answer(&asking, work->message->envelope->request->query, &answer));
+    LH_TRY(api_answer(&asking, query, &answer));
     return lh_pb_pack(arena, &answer.base, packed);
 }
 
@@ -138,7 +150,13 @@ static size_t sort_of(const Lh__Envelope *envelope)
 {
     if (envelope->body_case != LH__ENVELOPE__BODY_REQUEST)
         return SORT_QUICK;
-    const Lh__Query *query = envelope->request->query;
+    LH_AUTO(lh_arena_deinit) struct lh_arena question = {0};
+    Lh__Query *query;
+    struct lh_error *flaw = unpack_query(envelope, &question, &query);
+    if (flaw) {
+        lh_error_free(flaw); // its thread finds it again, and answers with it
+        return SORT_QUICK;
+    }
     if (query->body_case == LH__QUERY__BODY_COUNTERS && query->counters->now)
         return SORT_WAITING;
     if (query->body_case == LH__QUERY__BODY_WHY_PLAN && query->why_plan->id)

@@ -109,7 +109,9 @@ static struct deaf_client ask_without_reading(const struct trial *trial)
 
     proxy_pass(deaf.proxy, PROXY_ALL, 0);
     Lh__Request request = LH__REQUEST__INIT;
-    request.query = &query;
+    struct lh_bytes packed;
+    assert_ok(lh_pb_pack(test_arena(), &query.base, &packed));
+    request.query = lh_pb_of_bytes(packed);
     Lh__Envelope envelope = LH__ENVELOPE__INIT;
     envelope.body_case = LH__ENVELOPE__BODY_REQUEST;
     envelope.request = &request;

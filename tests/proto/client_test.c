@@ -58,7 +58,9 @@ static void answer_in_pieces(uint64_t id, Lh__Answer__BodyCase member)
 
 static void serve_request(const Lh__Request *request)
 {
-    enum wish wish = request->query->leaks->limit;
+    Lh__Query *query = lh__query__unpack(NULL, request->query.len, request->query.data);
+    enum wish wish = query->leaks->limit;
+    lh__query__free_unpacked(query, NULL);
     Lh__Failure failure = lh_failure_of_error(&(struct lh_error){LH_NOT_FOUND, "no such service"});
     Lh__Reply failed = LH__REPLY__INIT;
     failed.id = request->id;

@@ -96,7 +96,7 @@ struct stranger {
 static void ask_for_status(void *stranger)
 {
     Lh__Request request = LH__REQUEST__INIT;
-    request.query = query_of(LH__QUERY__BODY_STATUS);
+    request.query = packed_query(query_of(LH__QUERY__BODY_STATUS));
     Lh__Envelope envelope = LH__ENVELOPE__INIT;
     envelope.body_case = LH__ENVELOPE__BODY_REQUEST;
     envelope.request = &request;

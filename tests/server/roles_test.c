@@ -61,6 +61,23 @@ TEST(query_with_no_rule_is_refused_even_to_an_operator)
                  "does not know this query");
 }
 
+TEST(query_that_cannot_be_unpacked_is_answered_with_a_failure)
+{
+    Lh__Request request = LH__REQUEST__INIT;
+    request.query = lh_pb_of_bytes(lh_bytes_of_text("\x0a\x7f"));
+    Lh__Envelope envelope = LH__ENVELOPE__INIT;
+    envelope.body_case = LH__ENVELOPE__BODY_REQUEST;
+    envelope.request = &request;
+    struct lh_client *client;
+    struct lh_message *message = NULL;
+    assert_ok(lh_client_connect(site.operator_credentials, &client));
+    lh_client_send(client, &envelope);
+    assert_ok(lh_client_receive(client, LH_MINUTE_MS, &message));
+    assert_fails(lh_error_of_failure(message->envelope->reply->failure), LH_MALFORMED, "Query");
+    lh_message_destroy(message);
+    lh_client_destroy(client);
+}
+
 /// Whether the server refuses this envelope as the first of a connection.
 static bool refuses(const struct lh_credentials *credentials, const ProtobufCFieldDescriptor *field)
 {
@@ -69,14 +86,14 @@ static bool refuses(const struct lh_credentials *credentials, const ProtobufCFie
     void *member = lh_pb_new(test_arena(), field->descriptor);
     memcpy((char *)&envelope + field->offset, &member, sizeof member);
     if (envelope.body_case == LH__ENVELOPE__BODY_REQUEST)
-        envelope.request->query = query_of(LH__QUERY__BODY_NODES);
+        envelope.request->query = packed_query(query_of(LH__QUERY__BODY_NODES));
     struct lh_client *client;
     struct lh_message *message = NULL;
     assert_ok(lh_client_connect(credentials, &client));
     lh_client_send(client, &envelope);
     // A Cancel has no answer of its own.
     Lh__Request request = LH__REQUEST__INIT;
-    request.query = query_of(LH__QUERY__BODY_NODES);
+    request.query = packed_query(query_of(LH__QUERY__BODY_NODES));
     if (envelope.body_case == LH__ENVELOPE__BODY_CANCEL)
         lh_client_send(client, &(Lh__Envelope){envelope.base, LH__ENVELOPE__BODY_REQUEST,
                                                .request = &request});
@@ -171,6 +188,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_query_has_a_rule_that_the_server_holds_each_role_to),
         cmocka_unit_test(query_with_no_rule_is_refused_even_to_an_operator),
+        cmocka_unit_test(query_that_cannot_be_unpacked_is_answered_with_a_failure),
         cmocka_unit_test(each_role_may_open_with_only_its_own_messages),
         cmocka_unit_test(agent_cannot_change_or_end_the_process_of_another_node),
         cmocka_unit_test(agent_cannot_answer_the_command_of_another_node),

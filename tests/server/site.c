@@ -79,6 +79,13 @@ static void *set_member(ProtobufCMessage *message, const ProtobufCFieldDescripto
     return member;
 }
 
+ProtobufCBinaryData packed_query(const Lh__Query *query)
+{
+    struct lh_bytes packed;
+    assert_ok(lh_pb_pack(test_arena(), &query->base, &packed));
+    return lh_pb_of_bytes(packed);
+}
+
 Lh__Query *query_of(Lh__Query__BodyCase member)
 {
     Lh__Query *query = new_message(&lh__query__descriptor);

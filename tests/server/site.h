@@ -34,6 +34,9 @@ void site_stop(struct site *site);
 /// A query with this member, which is a message of its type with an empty selection.
 Lh__Query *query_of(Lh__Query__BodyCase member);
 
+/// As a Request carries it.
+ProtobufCBinaryData packed_query(const Lh__Query *query);
+
 Lh__Answer *site_ask(struct site *site, const Lh__Query *query);
 
 /// On a connection of its own; the answer is dropped.
