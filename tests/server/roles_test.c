@@ -70,7 +70,7 @@ TEST(query_that_cannot_be_unpacked_is_answered_with_a_failure)
     envelope.request = &request;
     struct lh_client *client;
     struct lh_message *message = NULL;
-    assert_ok(lh_client_connect(site.operator_credentials, &client));
+    assert_ok(lh_client_connect(&site.operator_credentials, &client));
     lh_client_send(client, &envelope);
     assert_ok(lh_client_receive(client, LH_MINUTE_MS, &message));
     assert_fails(lh_error_of_failure(message->envelope->reply->failure), LH_MALFORMED, "Query");
