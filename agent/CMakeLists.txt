@@ -25,3 +25,4 @@ target_link_libraries(lh_agent PUBLIC lh_agent_triggers lh_collect lh_control lh
 
 add_executable(leakhound-agent main.c)
 target_link_libraries(leakhound-agent PRIVATE lh_agent lh_config)
+target_link_options(leakhound-agent PRIVATE LINKER:--gc-sections)

@@ -57,14 +57,14 @@ static struct lh_error *build(struct lh_arena *arena, enum shape shape, uint32_t
         bytes[node] = 32;
         members[block] = (struct graph_member){node, labels[node], bytes[node], 1};
     }
-    *heap = (struct heap_graph){{node_count, root_count, firsts, targets},
-                                roots,
-                                bytes,
-                                labels,
-                                LABELS,
-                                LABELS,
-                                members,
-                                count};
+    *heap = (struct heap_graph){.graph = {node_count, root_count, firsts, targets},
+                                .roots = roots,
+                                .bytes = bytes,
+                                .labels = labels,
+                                .label_count = LABELS,
+                                .group_count = LABELS,
+                                .members = members,
+                                .member_count = count};
     return NULL;
 }
 

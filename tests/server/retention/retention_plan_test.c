@@ -171,7 +171,7 @@ TEST(a_cap_takes_the_finest_most_and_stops_at_a_floor)
 
 TEST(an_ended_process_is_visited_ever_more_rarely_until_it_is_forgotten)
 {
-    struct life life = {START_MS - LH_HOUR_MS, START_MS, true, false, true, false};
+    struct life life = {START_MS - LH_HOUR_MS, START_MS, true, false, true, false, false};
     assert_int_equal(policy_forgetting_unix_ms(&RETENTION_USUAL, &life), START_MS + 28 * LH_DAY_MS);
     life.was_killed = policy_is_violent_end("likely OOM kill");
     int64_t now_ms = START_MS, end_ms = START_MS + 365 * LH_DAY_MS;
