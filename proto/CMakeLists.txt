@@ -70,4 +70,5 @@ target_link_libraries(lh_link PUBLIC lh_model PkgConfig::libuv PRIVATE OpenSSL::
 
 # The loader writes to every table of fields that a program has, so each must be able to drop those
 # that it never uses.
-set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS "-fdata-sections;-ffunction-sections")
+set_source_files_properties(${generated} client.c
+                            PROPERTIES COMPILE_OPTIONS "-fdata-sections;-ffunction-sections")
