@@ -70,6 +70,21 @@ export default {
         await page.getByText("No change to show").waitFor();
     },
 
+    async "a service with only managed types opens on those"(tab) {
+        const stacks = [{ frames: ["Shop.Order"], kind: "managed", live_bytes: 4096 }];
+        const snapshot = {
+            service: "typed",
+            node: "web-1",
+            pid: 7,
+            time: Date.now() / 1000,
+            stacks,
+        };
+        await tab.api("import", Buffer.from(JSON.stringify(snapshot)));
+        await openGraph(tab, "/services/typed?tab=flame");
+        assert.equal(await tab.page.getByLabel("Kind").inputValue(), "managed");
+        await tab.page.getByRole("table").getByText("Shop.Order").first().waitFor();
+    },
+
     async "a tap zooms, and says what the box is"({ phone }) {
         await openGraph(phone, HOSTILE_FLAME);
         await plotOf(phone.page).tap({ position: { x: 20, y: 2.5 * ROW_HEIGHT.touch } });

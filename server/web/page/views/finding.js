@@ -128,13 +128,17 @@ async function renderFinding(view) {
         const before = history;
         const latest = reply.finding.state ? await loadHistory(finding.id, signal) : null;
         // An operator's change that was drawn meanwhile is newer than this.
-        const isNews =
-            JSON.stringify([reply.finding, latest]) !== JSON.stringify([finding, history]);
-        if (isNews && history === before && !isInUse(head) && !isInUse(changes)) {
-            [finding, history] = [reply.finding, latest];
+        if (history !== before || isInUse(head) || isInUse(changes)) return;
+        // The figures wait for the evidence, so that the two agree; the state need not.
+        const hasNewEvidence = JSON.stringify(reply) !== drawn && !isInUse(body);
+        if (hasNewEvidence) {
+            finding = reply.finding;
+            drawBody(reply);
+        }
+        if (hasNewEvidence || JSON.stringify(latest) !== JSON.stringify(history)) {
+            history = latest;
             draw();
         }
-        if (JSON.stringify(reply) !== drawn && !isInUse(body)) drawBody(reply);
     });
     const isNarrowed = ["version", "node", "pid", "label"].some((key) => query.has(key));
     const narrowing =

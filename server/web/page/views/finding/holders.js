@@ -93,7 +93,7 @@ export function holdersCard({ id, kind }, scope, signal) {
     return card(
         {
             title: "Who holds it",
-            hint: "The line that allocates is often not the bug",
+            hint: kind === "heap" && "The line that allocates is often not the bug",
             actions: isOperator() && button("Scan a process…", start),
         },
         h(

@@ -16,7 +16,7 @@ import { withQuery } from "../../lib/paths.js";
 
 /**
  * What is weighed, as parameters that `flame` and `export` share.
- * @typedef {Scope & {kind: string, diff?: boolean, from_version?: string, to_version?: string}} Weighed
+ * @typedef {Scope & {kind: string | null, diff?: boolean, from_version?: string, to_version?: string}} Weighed
  */
 
 const MOST_STACKS = 10;
@@ -47,7 +47,7 @@ const DOWNLOADS = [
  * @returns {Weighed}
  */
 function weighedOf({ query }, scope, versions) {
-    const plain = { ...scope, kind: query.get("kind") ?? "heap" };
+    const plain = { ...scope, kind: query.get("kind") };
     if (query.get("compare") === "times") return { ...plain, diff: true };
     if (query.get("compare") !== "versions") return plain;
     const from_version = query.get("from") ?? versions.at(-2);
@@ -64,7 +64,7 @@ function weighedOf({ query }, scope, versions) {
  * @param {Weighed} weighed
  * @param {string[]} versions
  */
-function controls(view, { kind, diff, from_version: from, to_version: to }, versions) {
+function controls(view, { diff, from_version: from, to_version: to }, versions) {
     const modes = [
         ["", "What is live"],
         ["times", "Change over the time range"],
@@ -77,7 +77,6 @@ function controls(view, { kind, diff, from_version: from, to_version: to }, vers
     };
     const known = [...new Set([...versions, from ?? [], to ?? []].flat())].map((v) => [v, v]);
     return [
-        choice("Kind", "kind", KINDS, kind, (value) => view.go({ kind: value, zoom: null })),
         choice("Show", "compare", modes, from ? "versions" : diff ? "times" : "", compare),
         from && choice("From", "from", known, from, (value) => view.go({ from: value })),
         to && choice("To", "to", known, to, (value) => view.go({ to: value })),
@@ -107,10 +106,12 @@ function downloads(weighed) {
 /**
  * @param {View} view
  * @param {Weighed} weighed
+ * @param {HTMLElement} kinds is set to the kind that the server chose, if the address names none
  */
-async function graph(view, weighed) {
+async function graph(view, weighed, kinds) {
     const { query, signal } = view;
     const reply = await get("flame", weighed, signal);
+    for (const select of kinds.querySelectorAll("select")) select.value = reply.kind;
     if (!reply.bytes[0]) {
         const isDiff = weighed.diff || weighed.from_version;
         const processes = withQuery(location.pathname, { tab: "processes" });
@@ -175,6 +176,9 @@ function stacksCard({ diff, ...chosen }, signal) {
  */
 export function flameCards(view, scope, versions = []) {
     const weighed = weighedOf(view, scope, versions);
+    const kinds = choice("Kind", "kind", KINDS, weighed.kind, (kind) =>
+        view.go({ kind, zoom: null }),
+    );
     return [
         card(
             {
@@ -182,10 +186,11 @@ export function flameCards(view, scope, versions = []) {
                 actions: h(
                     "div",
                     { class: "row flame-choices" },
+                    kinds,
                     controls(view, weighed, versions),
                 ),
             },
-            later(view.signal, () => graph(view, weighed)),
+            later(view.signal, () => graph(view, weighed, kinds)),
         ),
         stacksCard(weighed, view.signal),
     ];
