@@ -6,7 +6,7 @@
 #include "tests/e2e/dotnet/shop.h"
 #include "tests/support/real_fleet.h"
 
-enum { MOST_ORDERS = 400, ORDER_GAP_MS = 150, ORDERS_BEFORE_KILL = 9 };
+enum { MOST_ORDERS = 600, ORDER_GAP_MS = 150, ORDERS_BEFORE_KILL = 9 };
 
 static struct real_fleet fleet;
 static struct real_node open_node, closed_node;
@@ -48,7 +48,7 @@ static const char *method_of(json_t *report, const char *type, int rank)
 static json_t *leak_until_the_hunt_ends(struct shop *shop, bool kills_server)
 {
     for (int i = 0; i < MOST_ORDERS; i++) {
-        shop_call(shop, "Orders.Place 2000");
+        shop_call(shop, "Orders.Place 1000");
         poll(NULL, 0, ORDER_GAP_MS);
         if (kills_server && i == ORDERS_BEFORE_KILL) {
             child_stop(&fleet.server, SIGKILL);
@@ -69,7 +69,7 @@ TEST(a_hunt_names_the_methods_that_allocate_what_grows)
     const char *service = test_text("shop%d", shop_runtime(state));
     struct shop shop = start(&open_node, shop_runtime(state), service);
     cli_ask(fleet.home, WORDS("hunt", "start", "--service", service, "--kind", "managed", "--every",
-                              "500ms", "--for", "50s", "--max-pause", "1m"));
+                              "500ms", "--for", "3m", "--max-pause", "1m"));
     json_t *report = leak_until_the_hunt_ends(&shop, shop_runtime(state) == 10);
     assert_string_equal(cli_text(report, "findings.0.frames.0.function"), "System.Byte[]");
     assert_string_equal(cli_text(report, "findings.0.verdict"), "leak");

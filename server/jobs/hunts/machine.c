@@ -30,12 +30,10 @@ static int64_t duration_of(const Lh__HuntStartQuery *query)
     return query->has_for_ms ? query->for_ms : USUAL_HUNT_MS;
 }
 
+/// Any other kind than managed is a native hunt, which covers them all.
 static struct lh_error *check_kind(const Lh__HuntStartQuery *query)
 {
     bool is_managed = query->kind == LH__KIND__MANAGED;
-    if (!is_managed && query->kind != LH__KIND__HEAP)
-        return lh_error_new(LH_USAGE, "a hunt's --kind is managed, for .NET types, or else heap, "
-                                      "which covers all native memory");
     if (is_managed && query->has_sample_bytes)
         return lh_error_new(LH_USAGE, "--sample-bytes does not go with --kind managed");
     if (!is_managed && query->has_max_pause_ms)

@@ -118,8 +118,6 @@ TEST(options_of_the_other_kind_are_refused)
     Lh__HuntStartQuery *query = rig_query("shop");
     LH_PB_SET(query, max_pause_ms, 1);
     assert_fails(hunt_check_query(query), LH_USAGE, "--max-pause goes with");
-    LH_PB_SET(query, kind, LH__KIND__MMAP);
-    assert_fails(hunt_check_query(query), LH_USAGE, "--kind is managed");
     LH_PB_SET(query, kind, LH__KIND__MANAGED);
     LH_PB_SET(query, sample_bytes, 4096);
     assert_fails(hunt_check_query(query), LH_USAGE, "--sample-bytes");
