@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { HOUR_MS, minute } from "../../../server/web/page/lib/format.js";
+import { HOUR_MS, SECOND_MS, minute } from "../../../server/web/page/lib/format.js";
 import { findingOf, until } from "../demo.js";
-import { HOSTILE } from "../fleets.js";
+import { HOSTILE, leakingService } from "../fleets.js";
 
 /** Long enough for the view to look for a stored verdict, if it is going to. */
 const SLOW_SHOW_MS = 500;
@@ -68,6 +68,31 @@ export default {
         });
         await page.getByRole("link", { name: "load_prices" }).click();
         await page.getByRole("heading", { name: "is level" }).waitFor();
+    },
+
+    async "a leak that a release has ended is told in the past, with no rate"({ page, open, api }) {
+        const leaky = leakingService({
+            service: "cart",
+            nodes: ["web-1", "web-2", "web-3"],
+            versions: ["1.0", "1.1"],
+            frames: ["malloc", "add_item", "main"],
+        });
+        const snapshots = leaky
+            .toString()
+            .split("\n")
+            .map((line) => JSON.parse(line));
+        const [{ started }] = snapshots;
+        const shift = (73 * HOUR_MS) / SECOND_MS;
+        const lines = snapshots.flatMap((old) => [
+            { ...old, started: old.started - shift, time: old.time - shift },
+            { ...old, started, pid: 9000, version: "1.2", stacks: old.stacks.slice(0, 1) },
+        ]);
+        await api("import", Buffer.from(lines.map((line) => JSON.stringify(line)).join("\n")));
+        const { findings } = await api("leaks?service=cart&since=7d");
+        const { id } = findings.find(({ verdict }) => verdict !== "level");
+        await open(`/findings/${id}?service=cart&since=7d`);
+        assert.equal(await page.locator("h1").innerText(), "cart may have leaked in add_item");
+        assert.equal(await page.getByText(/^(Growing|Rate on a node)$/).count(), 0);
     },
 
     async "a finding that does not exist leads back to the fleet"({ page, open, expect }) {

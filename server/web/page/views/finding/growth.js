@@ -155,7 +155,10 @@ export function nodesCard({ finding, timeline }, view) {
     if (finding.verdict !== "level") {
         columns.splice(1, 0, {
             title: "Verdict",
-            cell: ({ presence }) => badge(PRESENCE[presence].text, PRESENCE[presence].tone),
+            cell: ({ presence, live_bytes }) =>
+                presence === "growing" && !live_bytes
+                    ? badge("Grew", "neutral")
+                    : badge(PRESENCE[presence].text, PRESENCE[presence].tone),
             sort: (row) => row.presence,
         });
         columns.push({

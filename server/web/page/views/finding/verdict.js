@@ -23,6 +23,12 @@ const NAMES_SHOWN = 3;
 /** @param {Lh.Finding} finding */
 const isOver = ({ state }) => state === "fixed" || state === "lapsed";
 
+/**
+ * A finding has no rate once the processes that had it have ended, even before it counts as fixed.
+ * @param {Lh.Finding} finding
+ */
+const isPast = (finding) => isOver(finding) || !finding.fleet_bytes_per_hour;
+
 /** @param {string[]} names */
 function someOf(names) {
     const total = names.length;
@@ -45,7 +51,10 @@ function title(finding) {
     const where = h("span", { class: "mono" }, blamedName(finding));
     if (finding.verdict === "level")
         return [`${who} holds ${size(finding.live_bytes)} in `, where, ", and is level"];
-    const verb = isOver(finding) ? "leaked" : finding.verdict === "leak" ? "leaks" : "may leak";
+    const isSure = finding.verdict === "leak" || isOver(finding);
+    const [present, past] = isSure ? ["leaks", "leaked"] : ["may leak", "may have leaked"];
+    const verb = isPast(finding) ? past : present;
+    if (!finding.fleet_bytes_per_hour) return [`${who} ${verb} in `, where];
     const rate = nodeGrowth(finding).replace("+", "") + (finding.nodes_total > 1 ? " a node" : "");
     return [`${who} ${verb} ${rate} in `, where];
 }
@@ -72,7 +81,7 @@ function summary(finding) {
     const first = nodes_total > 1 &&
         limit_node && [", first on ", h("span", { class: "name" }, limit_node)];
     return [
-        `It ${isOver(finding) ? "grew" : "has grown"}${reach}${since}${share_freed === null ? "" : `, and ${kept}`}.`,
+        `It ${isPast(finding) ? "grew" : "has grown"}${reach}${since}${share_freed === null ? "" : `, and ${kept}`}.`,
         limit && [" At this rate memory runs out in ", h("b", null, limit), first, "."],
     ];
 }
@@ -85,20 +94,21 @@ function figures(finding, isSoonFatal) {
     const { fleet_bytes_per_hour_low: low, fleet_bytes_per_hour_high: high, block_bytes } = finding;
     const { nodes_growing, nodes_total, nodes_without, versions_with, versions_without } = finding;
     const grows = finding.verdict !== "level";
+    const hasRate = grows && finding.fleet_bytes_per_hour !== 0;
     const isFleet = nodes_total > 1;
     const { unit, live } = kindWords(finding);
     const limit = !isOver(finding) && timeToLimit(finding);
     const bound = (/** @type {number} */ bytes) => amount(finding, perNode(finding, bytes));
-    const show = isOver(finding) ? "showed" : "show";
+    const show = isPast(finding) ? "showed" : "show";
     return facts([
-        grows && [
+        hasRate && [
             isFleet ? "Rate on a node" : "Rate",
             nodeGrowth(finding),
             low !== null &&
                 high !== null &&
                 `${bound(low).replace(" threads", "")} to ${bound(high)}/h (95%)`,
         ],
-        grows &&
+        hasRate &&
             isFleet && [
                 "Rate in all",
                 growth(finding, finding.fleet_bytes_per_hour),
