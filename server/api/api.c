@@ -86,6 +86,29 @@ static struct lh_error *dispatch_copying(const struct asking *asking, const Lh__
     }
 }
 
+static struct lh_error *dispatch_alerts(const struct asking *asking, const Lh__Query *query,
+                                        Lh__Answer *answer)
+{
+    switch (query->body_case) {
+    case LH__QUERY__BODY_NOTIFY_ADD:
+        return answer_notify_add(asking, query->notify_add, &answer->notify_add);
+    case LH__QUERY__BODY_NOTIFY_LIST:
+        return answer_notify_list(asking, &answer->notify_list);
+    case LH__QUERY__BODY_NOTIFY_TEST:
+        return answer_notify_test(asking, query->notify_test, &answer->notify_test);
+    case LH__QUERY__BODY_NOTIFY_REMOVE:
+        return answer_notify_remove(asking, query->notify_remove, &answer->notify_remove);
+    case LH__QUERY__BODY_TRIGGER_ADD:
+        return answer_trigger_add(asking, query->trigger_add, &answer->trigger_add);
+    case LH__QUERY__BODY_TRIGGER_LIST:
+        return answer_trigger_list(asking, query->trigger_list, &answer->trigger_list);
+    case LH__QUERY__BODY_TRIGGER_REMOVE:
+        return answer_trigger_remove(asking, query->trigger_remove, &answer->trigger_remove);
+    default:
+        return dispatch_copying(asking, query, answer);
+    }
+}
+
 static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *query,
                                  Lh__Answer *answer)
 {
@@ -175,22 +198,8 @@ static struct lh_error *dispatch(const struct asking *asking, const Lh__Query *q
         return answer_schedule_report(asking, query->schedule_report, &answer->schedule_report);
     case LH__QUERY__BODY_TRIAGE:
         return answer_triage(asking, query->triage, &answer->triage);
-    case LH__QUERY__BODY_NOTIFY_ADD:
-        return answer_notify_add(asking, query->notify_add, &answer->notify_add);
-    case LH__QUERY__BODY_NOTIFY_LIST:
-        return answer_notify_list(asking, &answer->notify_list);
-    case LH__QUERY__BODY_NOTIFY_TEST:
-        return answer_notify_test(asking, query->notify_test, &answer->notify_test);
-    case LH__QUERY__BODY_NOTIFY_REMOVE:
-        return answer_notify_remove(asking, query->notify_remove, &answer->notify_remove);
-    case LH__QUERY__BODY_TRIGGER_ADD:
-        return answer_trigger_add(asking, query->trigger_add, &answer->trigger_add);
-    case LH__QUERY__BODY_TRIGGER_LIST:
-        return answer_trigger_list(asking, query->trigger_list, &answer->trigger_list);
-    case LH__QUERY__BODY_TRIGGER_REMOVE:
-        return answer_trigger_remove(asking, query->trigger_remove, &answer->trigger_remove);
     default:
-        return dispatch_copying(asking, query, answer);
+        return dispatch_alerts(asking, query, answer);
     }
 }
 

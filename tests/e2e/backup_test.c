@@ -162,7 +162,11 @@ static const char *answers(void)
     };
     const char *all = "";
     for (size_t i = 0; i < LH_COUNT(queries); i++) {
-        char *text = json_dumps(cli_ask(fleet.home, queries[i]), JSON_COMPACT);
+        json_t *answer = cli_ask(fleet.home, queries[i]), *nodes = json_object_get(answer, "nodes");
+        // They say how long ago a node was last heard.
+        for (size_t j = 0; j < json_array_size(nodes); j++)
+            json_object_del(json_array_get(nodes, j), "problems");
+        char *text = json_dumps(answer, JSON_COMPACT);
         all = test_text("%s%s\n", all, text);
         free(text);
     }

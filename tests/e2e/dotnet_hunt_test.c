@@ -89,6 +89,24 @@ TEST(a_hunt_names_the_methods_that_allocate_what_grows)
     assert_int_equal(child_wait(&shop.child), 0);
 }
 
+TEST(a_cache_that_is_filled_in_three_bursts_is_traced_to_its_method)
+{
+    struct shop shop = start(&open_node, 0, "attic");
+    cli_ask(fleet.home, WORDS("hunt", "start", "--service", "attic", "--kind", "managed", "--every",
+                              "2s", "--for", "3m", "--max-pause", "1m"));
+    for (int64_t arrays = 5; arrays <= 15; arrays += 5) {
+        wait_until(shop_call(&shop, "Heap.IsRecorded"));
+        assert_int_equal(shop_call(&shop, "Cache.Fill"), arrays);
+        wait_until(!shop_call(&shop, "Heap.IsRecorded"));
+    }
+    wait_until(shop_call(&shop, "Heap.IsRecorded"));
+    cli_ask(fleet.home, WORDS("hunt", "stop"));
+    json_t *report = cli_ask(fleet.home, WORDS("hunt", "report"));
+    assert_string_equal(cli_text(report, "findings.0.frames.0.function"), "System.Byte[]");
+    assert_string_equal(method_of(report, "System.Byte[]", 0), "Shop.Cache.Add");
+    assert_int_equal(child_wait(&shop.child), 0);
+}
+
 TEST(a_refusal_is_reported_and_a_native_hunt_points_to_the_managed_one)
 {
     struct shop shop = start(&closed_node, 0, "till");
@@ -107,6 +125,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SHOP_TESTS(a_hunt_names_the_methods_that_allocate_what_grows),
+        cmocka_unit_test(a_cache_that_is_filled_in_three_bursts_is_traced_to_its_method),
         cmocka_unit_test(a_refusal_is_reported_and_a_native_hunt_points_to_the_managed_one),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);

@@ -94,7 +94,7 @@ TEST(a_jvm_is_unchanged)
 
 TEST(node_is_unchanged)
 {
-    compare_modes((struct program){"node", "mixed.js", "node"});
+    compare_modes((struct program){"node", "mixed.cjs", "node"});
 }
 
 int main(void)

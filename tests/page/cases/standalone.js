@@ -16,6 +16,7 @@ async function withReport(page, contents, use) {
     const file = join(folder, "report.html");
     const requests = new Set();
     const record = (request) => requests.add(request.url().replace(/#.*/, ""));
+    await page.goto("about:blank"); // or the last view's icon may be counted
     page.on("request", record);
     try {
         writeFileSync(file, contents);
