@@ -24,6 +24,15 @@ static void fill_under_agent(struct trial_node *node, const struct small_disk *d
     wait_until(small_disk_fill(disk) && strstr(trial_news(node) + heard, "No space left"));
 }
 
+/// By what it said last: deleting acknowledged files may have given it room early.
+static bool is_spooling(struct trial_node *node)
+{
+    const char *news = trial_news(node);
+    for (const char *later; (later = strstr(news, "keeping reports in memory"));)
+        news = later + 1;
+    return strstr(news, "in the spool again");
+}
+
 TEST(agent_with_a_full_disk_reports_from_memory_and_spools_again_once_there_is_room)
 {
     struct trial *trial = trial_begin(NULL);
@@ -38,9 +47,8 @@ TEST(agent_with_a_full_disk_reports_from_memory_and_spools_again_once_there_is_r
         // What memory held must reach the spool, and so outlast a kill.
         proxy_cut(node->proxy);
         trial_await_taken(node, 15);
-        size_t heard = strlen(trial_news(node));
         small_disk_free(&disk);
-        wait_until(strstr(trial_news(node) + heard, "in the spool again"));
+        wait_until(is_spooling(node));
         trial_stop(&node->real.agent, SIGKILL);
         proxy_pass(node->proxy, PROXY_ALL, PROXY_ALL);
         trial_start_agent(node);
