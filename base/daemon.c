@@ -1,5 +1,6 @@
 #include "base/daemon.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -9,8 +10,22 @@
 #include "base/log.h"
 #include "base/text.h"
 
+/// Closes `fd` by putting /dev/null there. SQLite, if given a standard descriptor for its file,
+/// closes it again, and that drops the locks of the whole process on the file.
+static void plug(int fd)
+{
+    int null_fd = open("/dev/null", O_RDWR);
+    if (null_fd >= 0 && null_fd != fd) {
+        dup2(null_fd, fd);
+        close(null_fd);
+    }
+}
+
 void lh_daemon_prepare(void)
 {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            plug(fd);
     signal(SIGPIPE, SIG_IGN);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -39,7 +54,10 @@ void lh_daemon_ready(int ready_fd)
     if (ready_fd < 0)
         return;
     lh_log_error(LH_LOG_WARNING, lh_write_all(ready_fd, lh_bytes_of_text("\n")), "--ready-fd");
-    lh_close(&ready_fd);
+    if (ready_fd <= STDERR_FILENO)
+        plug(ready_fd);
+    else
+        lh_close(&ready_fd);
 }
 
 int lh_exit_status(const char *program, struct lh_error *error)

@@ -4,7 +4,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/// Ignores SIGPIPE, and raises the limit on open files as far as it is allowed.
+/// Ignores SIGPIPE, raises the limit on open files as far as it is allowed, and fills any standard
+/// descriptor that is closed.
 void lh_daemon_prepare(void);
 
 /// Makes and locks the daemon's state folder. If `*folder` is NULL it becomes the default:

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -57,12 +58,33 @@ TEST(the_exit_status_tells_usage_from_failure)
     assert_true(success == 0 && failure == 1 && usage == 2);
 }
 
+TEST(no_standard_descriptor_is_left_free)
+{
+    int ends[2], saved = dup(STDIN_FILENO);
+    assert_int_equal(pipe(ends), 0);
+    close(STDIN_FILENO);
+    lh_daemon_prepare();
+    assert_true(fcntl(STDIN_FILENO, F_GETFD) >= 0);
+
+    dup2(ends[1], STDIN_FILENO);
+    close(ends[1]);
+    lh_daemon_ready(STDIN_FILENO);
+    char bytes[2];
+    assert_int_equal(read(ends[0], bytes, sizeof bytes), 1);
+    assert_int_equal(read(ends[0], bytes, sizeof bytes), 0);
+    assert_true(fcntl(STDIN_FILENO, F_GETFD) >= 0);
+    dup2(saved, STDIN_FILENO);
+    close(saved);
+    close(ends[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_daemon_survives_a_closed_pipe_and_may_open_many_files),
         cmocka_unit_test(a_state_folder_has_one_owner_at_a_time),
         cmocka_unit_test(readiness_is_a_newline_and_then_the_end),
+        cmocka_unit_test(no_standard_descriptor_is_left_free),
         cmocka_unit_test(the_exit_status_tells_usage_from_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
