@@ -7,6 +7,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "proto/checks.h"
 #include "proto/import.h"
 #include "proto/sample.h"
 #include "server/store/compression.h"
@@ -44,21 +45,6 @@ static struct lh_error *check_count(const char *things, size_t count, size_t mos
                         lh_format_count((int64_t)most).text, things);
 }
 
-static struct lh_error *check_text(const char *what, char *text, size_t most_bytes)
-{
-    if (text && strlen(text) > most_bytes)
-        return lh_error_new(LH_LIMIT, "%s is longer than %zu bytes", what, most_bytes);
-    lh_text_clean(text);
-    return NULL;
-}
-
-static struct lh_error *check_range(const char *what, int64_t value, int64_t most)
-{
-    if (value < 0 || value > most)
-        return lh_error_new(LH_MALFORMED, "%s cannot be %" PRId64, what, value);
-    return NULL;
-}
-
 static uint64_t finish_id(SHA256_CTX *hash)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
@@ -73,7 +59,7 @@ static struct lh_error *check_frame(Lh__FileFrame *given, Lh__FileFrame *frame,
 {
     char *texts[] = {given->function, given->module, given->module_id, given->file};
     for (size_t i = 0; i < LH_COUNT(texts); i++)
-        LH_TRY(check_text("a name in a frame", texts[i], MOST_FRAME_TEXT_BYTES));
+        LH_TRY(lh_check_text("a name in a frame", texts[i], MOST_FRAME_TEXT_BYTES));
     struct lh_frame known = lh_frame_of_file(given);
     *frame = lh_file_frame_of(&known);
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
@@ -152,7 +138,7 @@ static struct lh_error *check_samples(struct checking *checking, const Lh__FileS
     LH_TRY(check_count("samples of counters", checking->samples += samples->n_bodies,
                        IMPORT_MOST_SAMPLES));
     for (size_t i = 0; i < samples->n_bodies; i++) {
-        LH_TRY(check_range("a sample's time", samples->times_unix_ms[i], LH_LATEST_UNIX_MS));
+        LH_TRY(lh_check_range("a sample's time", samples->times_unix_ms[i], LH_LATEST_UNIX_MS));
         if (i && samples->times_unix_ms[i] <= samples->times_unix_ms[i - 1])
             return lh_error_new(LH_MALFORMED, "samples are not in order of time");
         LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
@@ -220,13 +206,13 @@ static struct lh_error *check_snapshot(struct checking *checking, struct lh_byte
 
 static struct lh_error *check_node(char **name, char *const *labels, size_t label_count)
 {
-    LH_TRY(check_text("a node's name", *name, STORE_MOST_SERVICE_BYTES));
+    LH_TRY(lh_check_text("a node's name", *name, STORE_MOST_SERVICE_BYTES));
     if (!*name || !**name)
         *name = LH_IMPORT_UNNAMED;
     if (label_count > MOST_LABELS)
         return lh_error_new(LH_LIMIT, "there may be %d labels, not %zu", MOST_LABELS, label_count);
     for (size_t i = 0; i < label_count; i++) {
-        LH_TRY(check_text("a label", labels[i], STORE_MOST_SERVICE_BYTES));
+        LH_TRY(lh_check_text("a label", labels[i], STORE_MOST_SERVICE_BYTES));
         if (!strchr(labels[i], '='))
             return lh_error_new(LH_MALFORMED, "the label '%s' is not KEY=VALUE", labels[i]);
     }
@@ -257,12 +243,13 @@ static struct lh_error *check_process(struct checking *checking, Lh__FileProcess
                                       struct checked_process *checked)
 {
     LH_TRY(check_node(&given->node, given->labels, given->n_labels));
-    LH_TRY(check_text("its boot", given->boot, STORE_MOST_SERVICE_BYTES));
-    LH_TRY(check_text("its service", given->service, STORE_MOST_SERVICE_BYTES));
-    LH_TRY(check_text("its version", given->version, STORE_MOST_SERVICE_BYTES));
-    LH_TRY(check_range("its pid", given->pid, UINT32_MAX));
-    LH_TRY(check_range("its start", given->started_unix_ms, LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("its first observation", given->observed_since_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(lh_check_text("its boot", given->boot, STORE_MOST_SERVICE_BYTES));
+    LH_TRY(lh_check_text("its service", given->service, STORE_MOST_SERVICE_BYTES));
+    LH_TRY(lh_check_text("its version", given->version, STORE_MOST_SERVICE_BYTES));
+    LH_TRY(lh_check_range("its pid", given->pid, UINT32_MAX));
+    LH_TRY(lh_check_range("its start", given->started_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(
+        lh_check_range("its first observation", given->observed_since_unix_ms, LH_LATEST_UNIX_MS));
     if (!given->n_snapshots && !given->samples->n_bodies)
         return lh_error_new(LH_MALFORMED, "it has neither snapshots nor counters");
     checked->process = (struct file_process){.given = given, .times = {INT64_MAX, 0}};

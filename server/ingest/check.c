@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "proto/checks.h"
 #include "proto/dump.h"
 #include "proto/identity.h"
 #include "proto/sample.h"
@@ -16,17 +17,7 @@ enum { MAX_TEXT_BYTES = 512, MAX_STACKS = LH_MAX_ROWS };
 
 static struct lh_error *check_text(const char *what, char *text)
 {
-    if (text && strlen(text) > MAX_TEXT_BYTES)
-        return lh_error_new(LH_LIMIT, "%s is longer than %d bytes", what, MAX_TEXT_BYTES);
-    lh_text_clean(text);
-    return NULL;
-}
-
-static struct lh_error *check_range(const char *what, int64_t value, int64_t most)
-{
-    if (value < 0 || value > most)
-        return lh_error_new(LH_MALFORMED, "%s is %" PRId64 ", which is out of range", what, value);
-    return NULL;
+    return lh_check_text(what, text, MAX_TEXT_BYTES);
 }
 
 struct lh_error *hello_check(Lh__Hello *hello)
@@ -50,20 +41,20 @@ static struct lh_error *check_process(Lh__ProcessReport *process)
     LH_TRY(check_text("its runtime", process->runtime));
     LH_TRY(check_text("its runtime's reason", process->runtime_reason));
     LH_TRY(check_text("its exit reason", process->exit_reason));
-    LH_TRY(check_range("its pid", process->pid, INT32_MAX));
-    LH_TRY(check_range("its mode", process->mode, LH__MODE__EXACT));
-    LH_TRY(check_range("its coverage", process->coverage, LH__COVERAGE__NONE));
-    LH_TRY(check_range("its gap", process->gap, LH__GAP__SAMPLING_OFF));
-    LH_TRY(check_range("its start", process->started_unix_ms, LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("its probe's start", process->observed_since_unix_ms, LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("its last size", process->last_resident_bytes, LH_MOST_READING));
-    return check_range("its end", process->ended_unix_ms, LH_LATEST_UNIX_MS);
+    LH_TRY(lh_check_range("its pid", process->pid, INT32_MAX));
+    LH_TRY(lh_check_range("its mode", process->mode, LH__MODE__EXACT));
+    LH_TRY(lh_check_range("its coverage", process->coverage, LH__COVERAGE__NONE));
+    LH_TRY(lh_check_range("its gap", process->gap, LH__GAP__SAMPLING_OFF));
+    LH_TRY(lh_check_range("its start", process->started_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(lh_check_range("its probe's start", process->observed_since_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(lh_check_range("its last size", process->last_resident_bytes, LH_MOST_READING));
+    return lh_check_range("its end", process->ended_unix_ms, LH_LATEST_UNIX_MS);
 }
 
 static struct lh_error *check_counters(const Lh__CounterReport *counters,
                                        struct sample_outline *outline)
 {
-    LH_TRY(check_range("a counter's time", counters->time_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(lh_check_range("a counter's time", counters->time_unix_ms, LH_LATEST_UNIX_MS));
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct lh_sample sample;
     LH_TRY(lh_sample_unpack(&scratch, lh_bytes_of_pb(counters->body), &sample));
@@ -78,13 +69,13 @@ static struct lh_error *check_firing(Lh__FiringReport *firing)
     LH_TRY(check_text("why it has no dump", firing->dump_failure));
     if (firing->dump)
         LH_TRY(lh_dump_name_parse(firing->dump, &(struct lh_dump_name){""}));
-    LH_TRY(check_range("its time", firing->time_unix_ms, LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("its pid", firing->pid, INT32_MAX));
-    LH_TRY(check_range("its count of processes", firing->processes, INT32_MAX));
+    LH_TRY(lh_check_range("its time", firing->time_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(lh_check_range("its pid", firing->pid, INT32_MAX));
+    LH_TRY(lh_check_range("its count of processes", firing->processes, INT32_MAX));
     const int64_t sizes[] = {firing->private_bytes, firing->threshold_bytes, firing->rise_bytes,
                              firing->limit_bytes};
     for (size_t i = 0; i < LH_COUNT(sizes); i++)
-        LH_TRY(check_range("a size", sizes[i], LH_MOST_READING));
+        LH_TRY(lh_check_range("a size", sizes[i], LH_MOST_READING));
     return NULL;
 }
 
@@ -107,9 +98,9 @@ static struct lh_error *check_triggers(const Lh__Report *report)
 static struct lh_error *check_left_out(Lh__LeftOut *count)
 {
     LH_TRY(check_text("its service", count->service));
-    LH_TRY(check_range("its start", count->since_unix_ms, LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("its number", count->processes, UINT32_MAX));
-    return check_range("its number of failures", count->failures, count->processes);
+    LH_TRY(lh_check_range("its start", count->since_unix_ms, LH_LATEST_UNIX_MS));
+    LH_TRY(lh_check_range("its number", count->processes, UINT32_MAX));
+    return lh_check_range("its number of failures", count->failures, count->processes);
 }
 
 struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Report *report,
@@ -123,11 +114,12 @@ struct lh_error *report_check(struct lh_arena *arena, const char *node, Lh__Repo
     for (size_t i = 0; i < report->n_counters; i++)
         LH_TRY(check_counters(report->counters[i], &checked->outlines[i]));
     if (report->inventory)
-        LH_TRY(check_range("the inventory's time", report->inventory->time_unix_ms,
-                           LH_LATEST_UNIX_MS));
-    LH_TRY(check_range("the count of dropped snapshots", report->dropped_snapshots, MOST_TALLIED));
-    LH_TRY(check_range("the spool's backlog", report->backlog_bytes, MOST_TALLIED));
-    LH_TRY(check_range("the spool's backlog", report->backlog_snapshots, MOST_TALLIED));
+        LH_TRY(lh_check_range("the inventory's time", report->inventory->time_unix_ms,
+                              LH_LATEST_UNIX_MS));
+    LH_TRY(
+        lh_check_range("the count of dropped snapshots", report->dropped_snapshots, MOST_TALLIED));
+    LH_TRY(lh_check_range("the spool's backlog", report->backlog_bytes, MOST_TALLIED));
+    LH_TRY(lh_check_range("the spool's backlog", report->backlog_snapshots, MOST_TALLIED));
     LH_TRY(check_text("the spool's problem", report->spool_problem));
     LH_TRY(check_triggers(report));
     for (size_t i = 0; i < report->n_left_out; i++)

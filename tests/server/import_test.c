@@ -365,7 +365,7 @@ TEST(the_server_distrusts_what_it_is_sent)
     (sent = unpacked_shop())->n_frames = 1;
     assert_fails(import_message(sent), LH_MALFORMED, "names frame 1 of 1");
     (sent = unpacked_shop())->processes[0]->pid = -1;
-    assert_fails(import_message(sent), LH_MALFORMED, "its pid cannot be -1");
+    assert_fails(import_message(sent), LH_MALFORMED, "its pid is -1, which is out of range");
     (sent = unpacked_shop())->processes[0]->service = test_text("%0600d", 0);
     assert_fails(import_message(sent), LH_LIMIT, "its service is longer");
     Lh__FileProcess *process = (sent = unpacked_shop())->processes[0];
