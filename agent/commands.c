@@ -27,7 +27,7 @@ struct waiting_fetch {
 };
 
 /// A command for counters, to be run again once .NET processes have sent fresh ones.
-struct waiting_sample {
+struct stored_sample {
     uint64_t id;
     struct lh_arena arena;
     Lh__SnapshotCommand *which;
@@ -87,8 +87,8 @@ static struct lh_error *put_off_sample(struct commands *commands, uint64_t id,
     if (commands->samples.count >= MOST_WAITING)
         return lh_error_new(LH_LIMIT, "%d commands already wait for .NET counters", MOST_WAITING);
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct waiting_sample sample = {.id = id,
-                                    .latest_boot_ms = lh_now_boot_ms() + LONGEST_SAMPLE_WAIT_MS};
+    struct stored_sample sample = {.id = id,
+                                   .latest_boot_ms = lh_now_boot_ms() + LONGEST_SAMPLE_WAIT_MS};
     struct lh_bytes packed;
     LH_TRY(lh_pb_pack(&arena, &which->base, &packed));
     LH_TRY(lh_pb_unpack(&arena, &lh__snapshot_command__descriptor, packed, &sample.which));
@@ -126,7 +126,7 @@ static void take_samples(struct commands *commands)
     while (commands->samples.count &&
            (!collector_awaits_counters(commands->collector) ||
             lh_now_boot_ms() >= commands->samples.items->latest_boot_ms)) {
-        struct waiting_sample *all = commands->samples.items, sample = *all;
+        struct stored_sample *all = commands->samples.items, sample = *all;
         memmove(all, all + 1, --commands->samples.count * sizeof *all);
         struct lh_error *err = run_snapshot(commands, sample.id, sample.which, false);
         if (err)

@@ -22,7 +22,7 @@ struct commands {
     struct uplink *uplink;
     struct type_names *type_names;
     LH_VECTOR(struct waiting_result) waiting;
-    LH_VECTOR(struct waiting_sample) samples;
+    LH_VECTOR(struct stored_sample) samples;
     LH_VECTOR(struct waiting_fetch) fetches; // oldest first
 };
 

@@ -22,7 +22,7 @@ bool bundle_is_full(const struct bundle *bundle)
 }
 
 struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
-                            const struct waiting_sample *sample)
+                            const struct stored_sample *sample)
 {
     Lh__SampleBundle *samples = &bundle->samples;
     LH_TRY_ALLOC(
@@ -45,7 +45,7 @@ struct picking {
     struct lh_arena *arena;
     int64_t process;
     struct time_range range;
-    waiting_samples *list;
+    stored_samples *list;
 };
 
 /// The next columns are the bundle's head and body.
@@ -72,8 +72,8 @@ static struct lh_error *pick(const struct picking *picking, int place, struct ro
         LH_TRY_ALLOC(body.data = lh_arena_copy(picking->arena, body.data, body.len));
         LH_TRY_ALLOC(
             LH_PUSH(picking->arena, picking->list,
-                    (struct waiting_sample){samples->processes[i], time_unix_ms,
-                                            samples->sizes[i] % 2, body, place, samples->keys[i]}));
+                    (struct stored_sample){samples->processes[i], time_unix_ms,
+                                           samples->sizes[i] % 2, body, place, samples->keys[i]}));
     }
     return lh_reader_error(&bodies);
 }
@@ -89,7 +89,7 @@ static struct lh_error *pass_over_damage(struct lh_error *err)
 
 struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *arena,
                                      const char *node, struct bundle *bundle,
-                                     waiting_samples *before)
+                                     stored_samples *before)
 {
     *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT, .times = {INT64_MAX, 0}};
     LH_AUTO(rows_deinit)
@@ -153,18 +153,18 @@ static struct lh_error *pick_from_places(struct transaction *tx, const struct pi
 
 static int compare_samples(const void *left, const void *right)
 {
-    const struct waiting_sample *a = left, *b = right;
+    const struct stored_sample *a = left, *b = right;
     return a->process != b->process ? LH_COMPARE(a->process, b->process)
                                     : LH_COMPARE(a->time_unix_ms, b->time_unix_ms);
 }
 
-static void sort_samples(waiting_samples *list)
+static void sort_samples(stored_samples *list)
 {
     lh_sort(list->items, list->count, sizeof *list->items, compare_samples);
 }
 
 struct lh_error *store_list_bundled(struct transaction *tx, struct lh_arena *arena, int64_t node,
-                                    uint64_t places, waiting_samples *list)
+                                    uint64_t places, stored_samples *list)
 {
     if (!places)
         return NULL;
@@ -237,7 +237,7 @@ struct lh_error *store_find_waiting_of_node(struct transaction *tx, const char *
 
 struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
                                     const struct waiting *waiting, struct time_range range,
-                                    enum waiting_part part, waiting_samples *list)
+                                    enum waiting_part part, stored_samples *list)
 {
     struct picking picking = {arena, waiting->process, range, list};
     uint64_t places = range.since_unix_ms <= waiting->last_unix_ms ? waiting->places : 0;

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "proto/sample.pb-c.h"
-#include "server/store/snapshots.h"
+#include "server/store/filed.h"
 
 enum { BUNDLE_PLACES = 60 };
 
@@ -19,16 +19,6 @@ enum { BUNDLE_PLACES = 60 };
 enum { OWNER_IS_NODE = 0 };
 
 #define ALL_PLACES ((UINT64_C(1) << BUNDLE_PLACES) - 1)
-
-struct waiting_sample {
-    int64_t process, time_unix_ms;
-    bool is_in_depth;
-    struct lh_bytes body;
-    int place;
-    uint64_t key; // the agent's, of the process
-};
-
-typedef LH_VECTOR(struct waiting_sample) waiting_samples;
 
 /// A node's next bundle, being filled.
 struct bundle {
@@ -51,13 +41,13 @@ LH_MUST_USE struct lh_error *store_begin_bundle(struct transaction *tx, const ch
 /// exist, and have no later samples: whatever would change that files the node first.
 LH_MUST_USE struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *arena,
                                                  const char *node, struct bundle *bundle,
-                                                 waiting_samples *before);
+                                                 stored_samples *before);
 
 /// The limit bounds the time and memory that filing takes.
 bool bundle_is_full(const struct bundle *bundle);
 
 LH_MUST_USE struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
-                                        const struct waiting_sample *sample);
+                                        const struct stored_sample *sample);
 
 /// Stores it, unless it is empty, and its `sampled_unix_ms`. Then call store_settle_bundles.
 LH_MUST_USE struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle);
@@ -65,7 +55,7 @@ LH_MUST_USE struct lh_error *store_add_bundle(struct transaction *tx, const stru
 /// All that a node's bundles in those places hold, by process and time.
 LH_MUST_USE struct lh_error *store_list_bundled(struct transaction *tx, struct lh_arena *arena,
                                                 int64_t node, uint64_t places,
-                                                waiting_samples *list);
+                                                stored_samples *list);
 
 /// Where one owner's samples may wait.
 struct waiting {
@@ -85,6 +75,6 @@ enum waiting_part { WAITING_ALL, WAITING_FIRST, WAITING_LAST };
 LH_MUST_USE struct lh_error *store_list_waiting(struct transaction *tx, struct lh_arena *arena,
                                                 const struct waiting *waiting,
                                                 struct time_range range, enum waiting_part part,
-                                                waiting_samples *list);
+                                                stored_samples *list);
 
 LH_MUST_USE struct lh_error *store_drop_bundles(struct transaction *tx, int64_t node);

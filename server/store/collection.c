@@ -15,7 +15,7 @@ struct lh_error *store_forget_process(struct transaction *tx, const struct upkee
     LH_TRY(database_has_changed(tx->database, &has_changed));
     if (!has_changed)
         return NULL;
-    LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", SQL_VALUES(id)));
+    LH_TRY(store_drop_filed(tx, process->owner));
     LH_TRY(store_drop_gauge(tx, process->owner.process));
     LH_TRY(database_run(tx->database, "DELETE FROM tail WHERE process = $1", SQL_VALUES(id)));
     if (!process->life.has_snapshots)
@@ -45,7 +45,7 @@ struct lh_error *store_retire_node(struct transaction *tx, const char *name,
     struct waiting waiting;
     LH_TRY(store_find_waiting_of_node(tx, name, &waiting));
     LH_TRY(store_drop_bundles(tx, waiting.node));
-    LH_TRY(database_run(tx->database, "DELETE FROM node_sample WHERE node = $1", node));
+    LH_TRY(store_drop_filed(tx, (struct sample_owner){0, name}));
     LH_TRY(database_run(tx->database, "DELETE FROM trigger_holder WHERE node = $1", node));
     LH_TRY(database_run(
         tx->database,

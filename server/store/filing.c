@@ -4,31 +4,12 @@
 #include "server/store/database.h"
 #include "server/store/gauges.h"
 
-struct lh_error *store_file_sample(struct transaction *tx, const char *service,
-                                   const struct waiting_sample *sample)
-{
-    return database_append(tx->database,
-                           "INSERT INTO sample (process, time_ms, body, in_depth, service)"
-                           "  VALUES ($1, $2, $3, $4, $5)",
-                           SQL_VALUES(sql_number(sample->process), sql_number(sample->time_unix_ms),
-                                      sql_blob(sample->body), sql_number(sample->is_in_depth),
-                                      sql_text(service)));
-}
-
-struct lh_error *store_file_node_sample(struct transaction *tx, const char *node,
-                                        int64_t time_unix_ms, struct lh_bytes body)
-{
-    return database_run(tx->database,
-                        "INSERT INTO node_sample VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-                        SQL_VALUES(sql_text(node), sql_number(time_unix_ms), sql_blob(body)));
-}
-
 /// The samples of one owner, out of a list by owner and time.
 struct run {
-    const struct waiting_sample *first, *last;
+    const struct stored_sample *first, *last;
 };
 
-static bool next_run(const waiting_samples *list, struct run *run)
+static bool next_run(const stored_samples *list, struct run *run)
 {
     size_t first = run->last ? (size_t)(run->last - list->items) + 1 : 0, last = first;
     if (first == list->count)
@@ -44,7 +25,7 @@ static struct sample_outline outline_of_run(struct run run)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct sample_outline outline = {.peak_bytes = -1};
-    for (const struct waiting_sample *waiting = run.first; waiting <= run.last; waiting++) {
+    for (const struct stored_sample *waiting = run.first; waiting <= run.last; waiting++) {
         struct lh_sample sample;
         struct lh_error *err = lh_sample_unpack(&scratch, waiting->body, &sample);
         sample.count = err ? 0 : sample.count;
@@ -62,7 +43,7 @@ struct emptying {
     struct lh_arena arena;
     int64_t node;
     uint64_t unposted;
-    waiting_samples list;
+    stored_samples list;
 };
 
 static void emptying_deinit(struct emptying *emptying)
@@ -86,13 +67,18 @@ static struct lh_error *read_text(struct emptying *emptying, const char *sql, in
     return rows_finish(&rows);
 }
 
+static struct lh_error *append_run(struct transaction *tx, struct sample_owner owner,
+                                   const char *service, struct run run)
+{
+    return store_append_filed(tx, &(struct samples_to_file){owner, service, run.first,
+                                                            (size_t)(run.last + 1 - run.first)});
+}
+
 static struct lh_error *post_node_run(struct emptying *emptying, struct run run)
 {
     const char *name;
     LH_TRY(read_text(emptying, "SELECT name FROM node WHERE number = $1", emptying->node, &name));
-    for (const struct waiting_sample *sample = run.first; sample <= run.last; sample++)
-        LH_TRY(store_file_node_sample(emptying->tx, name, sample->time_unix_ms, sample->body));
-    return NULL;
+    return append_run(emptying->tx, (struct sample_owner){0, name}, NULL, run);
 }
 
 static struct lh_error *move_gauge(struct transaction *tx, struct run run, uint64_t places)
@@ -106,7 +92,7 @@ static struct lh_error *post_run(struct emptying *emptying, struct run run)
     if (run.last->process == OWNER_IS_NODE)
         return post_node_run(emptying, run);
     uint64_t places = 0;
-    for (const struct waiting_sample *sample = run.first; sample <= run.last; sample++)
+    for (const struct stored_sample *sample = run.first; sample <= run.last; sample++)
         places |= UINT64_C(1) << sample->place;
     return move_gauge(emptying->tx, run, places);
 }
@@ -138,8 +124,9 @@ static struct lh_error *file_run(struct emptying *emptying, struct run run)
         return post_node_run(emptying, unposted);
     const char *service;
     LH_TRY(read_text(emptying, select_service, run.first->process, &service));
-    for (const struct waiting_sample *sample = run.first; service && sample <= run.last; sample++)
-        LH_TRY(store_file_sample(emptying->tx, service, sample));
+    if (service)
+        LH_TRY(append_run(emptying->tx, (struct sample_owner){run.first->process, NULL}, service,
+                          run));
     return unposted.first <= unposted.last ? move_gauge(emptying->tx, unposted, 0)
                                            : store_clear_places(emptying->tx, run.first->process);
 }
@@ -178,7 +165,7 @@ struct lh_error *store_file_waiting(struct transaction *tx, int64_t process)
     bool waits = waiting.places != waiting.unposted;
     if (!waits) {
         LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-        waiting_samples last = {0};
+        stored_samples last = {0};
         LH_TRY(store_list_waiting(tx, &scratch, &waiting, (struct time_range){0, INT64_MAX},
                                   WAITING_LAST, &last));
         waits = last.count != 0;
@@ -202,7 +189,7 @@ static struct lh_error *refresh_node(struct transaction *tx, int64_t node, uint6
                                      const struct lh_map *shown_by_id)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    waiting_samples list = {0};
+    stored_samples list = {0};
     LH_TRY(store_list_bundled(tx, &arena, node, unposted, &list));
     for (struct run run = {0}; next_run(&list, &run);) {
         Lh__Process *shown = lh_map_get(shown_by_id, (uint64_t)run.first->process);

@@ -17,14 +17,6 @@ LH_MUST_USE struct lh_error *store_post_bundles(struct transaction *tx, int64_t 
 /// If the process has samples that wait, files the bundles of its node.
 LH_MUST_USE struct lh_error *store_file_waiting(struct transaction *tx, int64_t process);
 
-/// Appends a row to the table of filed samples. The caller knows that it is not there yet.
-LH_MUST_USE struct lh_error *store_file_sample(struct transaction *tx, const char *service,
-                                               const struct waiting_sample *sample);
-
-/// One that is there already changes nothing.
-LH_MUST_USE struct lh_error *store_file_node_sample(struct transaction *tx, const char *node,
-                                                    int64_t time_unix_ms, struct lh_bytes body);
-
 /// Gives listed processes the sizes that posting would.
 LH_MUST_USE struct lh_error *store_refresh_sizes(struct transaction *tx,
                                                  const stored_processes *list);

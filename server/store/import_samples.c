@@ -2,16 +2,15 @@
 
 #include "base/text.h"
 #include "server/store/database.h"
-#include "server/store/filing.h"
 #include "server/store/gauges.h"
 
 struct importing {
     struct transaction *tx;
     struct sample_owner owner;
     struct sql_value sql_owner;
-    const char *service;
     struct lh_arena arena;
-    struct lh_map stored;          // from a time to a struct lh_bytes
+    struct lh_map stored; // from a time to a struct lh_bytes
+    stored_samples changed;
     struct sample_outline outline; // of the latest that was written, with the highest peak
     int64_t latest_unix_ms;
     struct sample_tally *tally;
@@ -25,22 +24,15 @@ static void importing_deinit(struct importing *importing)
 
 static struct lh_error *read_stored(struct importing *importing, const Lh__FileSamples *samples)
 {
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(
-        importing->tx->database,
-        importing->owner.node
-            ? "SELECT time_ms, body FROM node_sample WHERE node = $1 AND time_ms BETWEEN $2 AND $3"
-            : "SELECT time_ms, body FROM sample WHERE process = $1 AND time_ms BETWEEN $2 AND $3",
-        SQL_VALUES(importing->sql_owner, sql_number(samples->times_unix_ms[0]),
-                   sql_number(samples->times_unix_ms[samples->n_bodies - 1])));
-    while (rows_next(&rows)) {
-        int64_t time_unix_ms = rows_number(&rows);
-        struct lh_bytes body = rows_blob(&rows), *kept;
-        LH_TRY_ALLOC((body.data = lh_arena_copy(&importing->arena, body.data, body.len)) &&
-                     (kept = lh_arena_copy(&importing->arena, &body, sizeof body)) &&
-                     lh_map_put(&importing->stored, (uint64_t)time_unix_ms, kept));
-    }
-    return rows_finish(&rows);
+    struct time_range range = {samples->times_unix_ms[0],
+                               samples->times_unix_ms[samples->n_bodies - 1]};
+    stored_samples list = {0};
+    LH_TRY(store_list_filed(importing->tx, &importing->arena, importing->owner, range, INT64_MAX,
+                            &list));
+    for (size_t i = 0; i < list.count; i++)
+        LH_TRY_ALLOC(lh_map_put(&importing->stored, (uint64_t)list.items[i].time_unix_ms,
+                                &list.items[i].body));
+    return NULL;
 }
 
 /// Whether any reading has another value in `merged`.
@@ -61,33 +53,6 @@ static bool merge(const struct lh_sample *given, struct lh_sample *merged)
     return differs;
 }
 
-static struct lh_error *write_sample(struct importing *importing, int64_t time_unix_ms,
-                                     struct lh_bytes body, bool replaces)
-{
-    struct database *database = importing->tx->database;
-    bool is_in_depth = importing->outline.is_in_depth;
-    struct sql_value owner = importing->sql_owner, time = sql_number(time_unix_ms);
-    if (importing->owner.node) {
-        const struct sql_value *values = SQL_VALUES(owner, time, sql_blob(body));
-        if (replaces)
-            return database_run(database,
-                                "UPDATE node_sample SET body = $3 WHERE node = $1 AND time_ms = $2",
-                                values);
-        return database_append(
-            database, "INSERT INTO node_sample (node, time_ms, body) VALUES ($1, $2, $3)", values);
-    }
-    if (replaces)
-        return database_run(
-            database,
-            "UPDATE sample SET body = $3, in_depth = $4 WHERE process = $1 AND time_ms = $2",
-            SQL_VALUES(owner, time, sql_blob(body), sql_number(is_in_depth)));
-    return store_file_sample(importing->tx, importing->service,
-                             &(struct waiting_sample){.process = importing->owner.process,
-                                                      .time_unix_ms = time_unix_ms,
-                                                      .is_in_depth = is_in_depth,
-                                                      .body = body});
-}
-
 static struct lh_error *import_sample(struct importing *importing, int64_t time_unix_ms,
                                       struct lh_bytes body)
 {
@@ -103,7 +68,7 @@ static struct lh_error *import_sample(struct importing *importing, int64_t time_
             importing->tally->known++;
             return NULL;
         }
-        LH_TRY(lh_sample_pack(&scratch, &merged, &body));
+        LH_TRY(lh_sample_pack(&importing->arena, &merged, &body));
         // Merged details could pass the size that a reader takes.
         LH_TRY(lh_sample_unpack(&scratch, body, &given));
     }
@@ -112,7 +77,9 @@ static struct lh_error *import_sample(struct importing *importing, int64_t time_
     importing->outline.peak_bytes = LH_MAX(importing->outline.peak_bytes, peak_bytes);
     importing->latest_unix_ms = time_unix_ms;
     importing->tally->added++;
-    return write_sample(importing, time_unix_ms, body, stored != NULL);
+    struct stored_sample sample = {
+        .time_unix_ms = time_unix_ms, .is_in_depth = importing->outline.is_in_depth, .body = body};
+    return LH_PUSH(&importing->arena, &importing->changed, sample) ? NULL : lh_error_no_memory();
 }
 
 /// An older file may raise the peak, but the sizes stay those of the latest sample.
@@ -150,7 +117,6 @@ struct lh_error *store_import_samples(struct transaction *tx, struct sample_owne
                                   .owner = owner,
                                   .sql_owner =
                                       owner.node ? sql_text(owner.node) : sql_number(owner.process),
-                                  .service = service,
                                   .outline.peak_bytes = -1,
                                   .tally = tally};
     LH_TRY(read_stored(&importing, samples));
@@ -159,5 +125,9 @@ struct lh_error *store_import_samples(struct transaction *tx, struct sample_owne
                              lh_bytes_of_pb(samples->bodies[i])));
     if (!tally->added)
         return NULL;
+    LH_TRY(store_merge_filed(
+        tx,
+        &(struct samples_to_file){owner, service, importing.changed.items, importing.changed.count},
+        REPLACE_FILED_TWINS, NULL));
     return owner.node ? raise_sampled_time(&importing) : move_gauge(&importing);
 }

@@ -4,8 +4,11 @@
 
 #include "base/vector.h"
 #include "server/store/database.h"
+#include "server/store/strip.h"
 
 enum { MOST_PAST_SPANS = 27 };
+
+_Static_assert(STORE_PARTITION_MS % STRIP_SPAN_MS == 0, "no strip crosses into another partition");
 
 // Partition N of a table is named TABLE_N, and has the Nth span since 1970.
 static const struct table {

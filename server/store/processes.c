@@ -66,17 +66,18 @@ static struct lh_error *absorb_former(struct transaction *tx, const char *node,
     LH_TRY(store_find_tail(tx, node, process->key, &present));
     LH_TRY(store_file_waiting(tx, former.id));
     LH_TRY(store_file_waiting(tx, present.id));
-    const struct sql_value *values =
-        SQL_VALUES(sql_number(former.id), sql_number(present.id), sql_text(present.service));
-    LH_TRY(database_run(tx->database,
-                        "INSERT INTO sample (process, time_ms, body, in_depth, service)"
-                        "  SELECT $2, time_ms, body, in_depth, $3 FROM sample AS former"
-                        "  WHERE process = $1 AND NOT EXISTS"
-                        "  (SELECT 1 FROM sample WHERE process = $2 AND time_ms = former.time_ms)",
-                        values));
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct sample_owner from = {former.id, NULL}, to = {present.id, NULL};
+    stored_samples samples = {0};
+    LH_TRY(
+        store_list_filed(tx, &arena, from, (struct time_range){0, INT64_MAX}, INT64_MAX, &samples));
+    LH_TRY(store_merge_filed(
+        tx, &(struct samples_to_file){to, present.service, samples.items, samples.count},
+        KEEP_FILED_TWINS, NULL));
     LH_TRY(store_hand_down_gauge(tx, former.id, present.id));
-    LH_TRY(database_run(tx->database, "DELETE FROM sample WHERE process = $1", values));
-    return database_run(tx->database, "DELETE FROM process WHERE id = $1", values);
+    LH_TRY(store_drop_filed(tx, from));
+    return database_run(tx->database, "DELETE FROM process WHERE id = $1",
+                        SQL_VALUES(sql_number(former.id)));
 }
 
 struct lh_error *store_put_process(struct transaction *tx, const char *node,

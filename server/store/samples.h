@@ -1,15 +1,9 @@
-// Reads samples of counters, of processes and of nodes: a blob each, as the agent sent it. The
+// Reads samples of counters, of processes and of nodes. The
 // latest may still wait in bundles; see bundles.h.
 #pragma once
 
 #include "proto/sample.h"
-#include "server/store/snapshots.h"
-
-/// Whose samples: a process's if `node` is NULL.
-struct sample_owner {
-    int64_t process;
-    const char *node;
-};
+#include "server/store/filed.h"
 
 /// Appends the process's last sample in each slot that has one. The slots are in order of time.
 LH_MUST_USE struct lh_error *store_load_sample_of_each(struct transaction *tx, int64_t process,

@@ -6,7 +6,7 @@
 
 /// A sample that may be a repeat, as it is not its process's latest.
 struct straggler {
-    struct waiting_sample sample;
+    struct stored_sample sample;
     const struct sample_outline *outline;
 };
 
@@ -15,7 +15,7 @@ struct sorting {
     struct lh_arena *arena;
     const char *node;
     struct bundle bundle;
-    bool lags; // every sample goes to the bundle, which stays unposted
+    int64_t node_sampled_unix_ms; // none of the node's own samples is later
     // Busy processes are in every report, so the last bundle spares most look-ups. From a key to
     // the process's latest sample there, until this report brings another.
     struct lh_map recent;
@@ -46,11 +46,12 @@ static struct lh_error *are_all_new(const struct bundle *bundle,
 static struct lh_error *begin(struct sorting *sorting, const struct reported_samples *samples)
 {
     struct bundle *bundle = &sorting->bundle;
-    waiting_samples before = {0};
+    stored_samples before = {0};
     LH_TRY(store_follow_bundle(sorting->tx, sorting->arena, sorting->node, bundle, &before));
+    sorting->node_sampled_unix_ms = bundle->node ? bundle->sampled_unix_ms : INT64_MAX;
     if (samples->may_lag && bundle->node)
-        LH_TRY(are_all_new(bundle, samples, &sorting->lags));
-    if (!sorting->lags) {
+        LH_TRY(are_all_new(bundle, samples, &sorting->bundle.is_unposted));
+    if (!sorting->bundle.is_unposted) {
         LH_TRY(store_post_bundles(sorting->tx, bundle->node, bundle->unposted));
         bundle->unposted = 0;
     }
@@ -61,17 +62,18 @@ static struct lh_error *begin(struct sorting *sorting, const struct reported_sam
         const Lh__CounterReport *report = samples->counters[i];
         bundle->sampled_unix_ms = LH_MAX(bundle->sampled_unix_ms, report->time_unix_ms);
         if (report->has_process && !lh_map_find(&sorting->recent, report->process))
-            LH_TRY(store_expect_gauge(sorting->tx, sorting->node, report->process, sorting->lags));
+            LH_TRY(store_expect_gauge(sorting->tx, sorting->node, report->process,
+                                      sorting->bundle.is_unposted));
     }
     return NULL;
 }
 
 static struct lh_error *find_gauge(struct sorting *sorting, uint64_t key, struct gauge *gauge)
 {
-    const struct waiting_sample *recent = lh_map_get(&sorting->recent, key);
+    const struct stored_sample *recent = lh_map_get(&sorting->recent, key);
     if (!recent)
-        return store_find_gauge(sorting->tx, sorting->arena, sorting->node, key, sorting->lags,
-                                gauge);
+        return store_find_gauge(sorting->tx, sorting->arena, sorting->node, key,
+                                sorting->bundle.is_unposted, gauge);
     *gauge = (struct gauge){recent->process, recent->time_unix_ms, NULL};
     lh_map_remove(&sorting->recent, key);
     return NULL;
@@ -79,14 +81,18 @@ static struct lh_error *find_gauge(struct sorting *sorting, uint64_t key, struct
 
 static struct lh_error *add_to_node(struct sorting *sorting, const Lh__CounterReport *report)
 {
-    struct waiting_sample sample = {.process = OWNER_IS_NODE,
-                                    .time_unix_ms = report->time_unix_ms,
-                                    .body = lh_bytes_of_pb(report->body)};
-    if (sorting->lags)
+    struct stored_sample sample = {.process = OWNER_IS_NODE,
+                                   .time_unix_ms = report->time_unix_ms,
+                                   .body = lh_bytes_of_pb(report->body)};
+    if (sorting->bundle.is_unposted)
         return bundle_add(&sorting->bundle, sorting->arena, &sample);
     if (sample.time_unix_ms < sorting->bundle.thinned_unix_ms)
         return NULL;
-    return store_file_node_sample(sorting->tx, sorting->node, sample.time_unix_ms, sample.body);
+    struct samples_to_file one = {{0, sorting->node}, NULL, &sample, 1};
+    if (sample.time_unix_ms <= sorting->node_sampled_unix_ms)
+        return store_merge_filed(sorting->tx, &one, KEEP_FILED_TWINS, NULL);
+    sorting->node_sampled_unix_ms = sample.time_unix_ms;
+    return store_append_filed(sorting->tx, &one);
 }
 
 static struct lh_error *add_to_process(struct sorting *sorting, const Lh__CounterReport *report,
@@ -98,10 +104,10 @@ static struct lh_error *add_to_process(struct sorting *sorting, const Lh__Counte
         LH_TRY_ALLOC(LH_PUSH(sorting->arena, sorting->unknown, report->process));
         return NULL;
     }
-    struct waiting_sample sample = {gauge.process,         report->time_unix_ms,
-                                    outline->is_in_depth,  lh_bytes_of_pb(report->body),
-                                    sorting->bundle.place, report->process};
-    if (sorting->lags)
+    struct stored_sample sample = {gauge.process,         report->time_unix_ms,
+                                   outline->is_in_depth,  lh_bytes_of_pb(report->body),
+                                   sorting->bundle.place, report->process};
+    if (sorting->bundle.is_unposted)
         return bundle_add(&sorting->bundle, sorting->arena, &sample);
     bool may_wait = !gauge.service;
     if (sample.time_unix_ms <= gauge.last_sample_unix_ms || (may_wait && !sorting->bundle.node)) {
@@ -109,25 +115,28 @@ static struct lh_error *add_to_process(struct sorting *sorting, const Lh__Counte
             LH_PUSH(sorting->arena, &sorting->stragglers, (struct straggler){sample, outline}));
         return NULL;
     }
+    struct samples_to_file one = {{gauge.process, NULL}, gauge.service, &sample, 1};
     LH_TRY(may_wait ? bundle_add(&sorting->bundle, sorting->arena, &sample)
-                    : store_file_sample(sorting->tx, gauge.service, &sample));
+                    : store_append_filed(sorting->tx, &one));
     return store_move_gauge(sorting->tx, gauge.process, sample.time_unix_ms, outline,
                             (uint64_t)may_wait << sample.place);
 }
 
-static struct lh_error *add_straggler(struct transaction *tx, const struct straggler *straggler)
+static struct lh_error *add_straggler(const struct sorting *sorting,
+                                      const struct straggler *straggler)
 {
-    const struct waiting_sample *sample = &straggler->sample;
-    // The key has the service, which may have changed, so a conflict would not show every repeat.
-    LH_TRY(database_run(tx->database,
-                        "INSERT INTO sample (process, time_ms, body, in_depth, service)"
-                        "  SELECT $1, $2, $3, $4, service FROM process WHERE id = $1"
-                        "  AND hourly_ms <= $2 AND NOT EXISTS"
-                        "  (SELECT 1 FROM sample WHERE process = $1 AND time_ms = $2)",
-                        SQL_VALUES(sql_number(sample->process), sql_number(sample->time_unix_ms),
-                                   sql_blob(sample->body), sql_number(sample->is_in_depth))));
-    bool has_changed;
-    LH_TRY(database_has_changed(tx->database, &has_changed));
+    struct transaction *tx = sorting->tx;
+    const struct stored_sample *sample = &straggler->sample;
+    struct rows rows = database_query(
+        tx->database, "SELECT service FROM process WHERE id = $1 AND hourly_ms <= $2",
+        SQL_VALUES(sql_number(sample->process), sql_number(sample->time_unix_ms)));
+    const char *service = rows_next(&rows) ? rows_text(&rows, sorting->arena) : NULL;
+    LH_TRY(rows_finish(&rows));
+    bool has_changed = false;
+    if (service)
+        LH_TRY(store_merge_filed(
+            tx, &(struct samples_to_file){{sample->process, NULL}, service, sample, 1},
+            KEEP_FILED_TWINS, &has_changed));
     if (!has_changed)
         return NULL;
     return store_move_gauge(tx, sample->process, sample->time_unix_ms, straggler->outline, 0);
@@ -139,14 +148,13 @@ static struct lh_error *add_stragglers(const struct sorting *sorting)
     for (size_t i = 0; i < sorting->stragglers.count; i++) {
         if (!i || list[i].sample.process != list[i - 1].sample.process)
             LH_TRY(store_file_waiting(sorting->tx, list[i].sample.process));
-        LH_TRY(add_straggler(sorting->tx, &list[i]));
+        LH_TRY(add_straggler(sorting, &list[i]));
     }
     return NULL;
 }
 
 static struct lh_error *close_bundle(struct sorting *sorting)
 {
-    sorting->bundle.is_unposted = sorting->lags;
     LH_TRY(store_add_bundle(sorting->tx, &sorting->bundle));
     return store_settle_bundles(sorting->tx, &sorting->bundle);
 }
@@ -166,7 +174,9 @@ struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *aren
         if (!bundle_is_full(&sorting.bundle))
             continue;
         LH_TRY(close_bundle(&sorting));
+        bool is_unposted = sorting.bundle.is_unposted;
         LH_TRY(store_begin_bundle(tx, samples->node, &sorting.bundle));
+        sorting.bundle.is_unposted = is_unposted;
     }
     LH_TRY(close_bundle(&sorting));
     return add_stragglers(&sorting);

@@ -107,13 +107,14 @@ static const char first_schema[] =
     "CREATE UNIQUE INDEX snapshot_by_age ON snapshot (process, age_ms" AND_TIME AND_SERVICE ");"
     "CREATE INDEX snapshot_by_time ON snapshot (process, time_ms);"
 
-    // `body` is a packed Sample. One that is `in_depth` splits private memory by kind of mapping.
+    // `body` is a strip of that many packed Samples; see filed.h. It is `in_depth` if any of them
+    // splits private memory by kind of mapping.
     "CREATE TABLE sample (process INTEGER NOT NULL, time_ms INTEGER NOT NULL, body BLOB NOT NULL,"
-    "  in_depth INTEGER NOT NULL, service TEXT NOT NULL,"
+    "  samples INTEGER NOT NULL, in_depth INTEGER NOT NULL, service TEXT NOT NULL,"
     "  PRIMARY KEY (process, time_ms" AND_SERVICE "))" SAMPLE_END
     "CREATE INDEX sample_in_depth ON sample (process, time_ms) WHERE in_depth = 1;"
     "CREATE TABLE node_sample (node TEXT NOT NULL, time_ms INTEGER NOT NULL, body BLOB NOT NULL,"
-    "  PRIMARY KEY (node, time_ms))" NODE_SAMPLE_END
+    "  samples INTEGER NOT NULL, PRIMARY KEY (node, time_ms))" NODE_SAMPLE_END
 
     // `body` is a packed Stack whose modules are ids of the table of modules. An imported stack
     // also has `file_frames`, a compressed FileFrames; see file_stacks.h.

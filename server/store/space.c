@@ -24,8 +24,8 @@ static const struct large_table {
     const char *name, *heap_bytes, *sampled_bytes;
 } large_tables[] = {
     LARGE_TABLE("snapshot", BODY, 260, IN_TIMES),
-    LARGE_TABLE("sample", BODY, 130, IN_TIMES),
-    LARGE_TABLE("node_sample", BODY, 110, IN_TIMES),
+    LARGE_TABLE("sample", BODY, 138, IN_TIMES),
+    LARGE_TABLE("node_sample", BODY, 118, IN_TIMES),
     LARGE_TABLE("bundle", "pg_column_size(head) + " BODY, 76, ""),
     LARGE_TABLE("gauge", "56", 50, ""),
     LARGE_TABLE("symbol_piece", BODY, 100, ""),

@@ -105,34 +105,6 @@ struct lh_error *store_find_earliest_needed(struct transaction *tx, int64_t *bef
         SQL_VALUES(sql_number(*before_unix_ms)), before_unix_ms);
 }
 
-#define IN_TIMES " AND time_ms BETWEEN $2 AND $3"
-
-static struct sql_value sql_owner(struct sample_owner owner)
-{
-    return owner.node ? sql_text(owner.node) : sql_number(owner.process);
-}
-
-struct lh_error *store_list_sample_times(struct transaction *tx, struct lh_arena *arena,
-                                         struct sample_owner owner, struct time_range range,
-                                         int64_t most, sample_entries *list)
-{
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(
-        tx->database,
-        owner.node ? "SELECT time_ms, 0 FROM node_sample WHERE node = $1" IN_TIMES
-                     "  ORDER BY time_ms LIMIT $4"
-                   : "SELECT time_ms, in_depth FROM sample WHERE process = $1" IN_TIMES
-                     "  ORDER BY time_ms LIMIT $4",
-        SQL_VALUES(sql_owner(owner), sql_number(range.since_unix_ms),
-                   sql_number(range.until_unix_ms), sql_number(most)));
-    while (rows_next(&rows)) {
-        struct sample_entry entry = {.time_unix_ms = rows_number(&rows)};
-        entry.is_in_depth = rows_number(&rows);
-        LH_TRY_ALLOC(LH_PUSH(arena, list, entry));
-    }
-    return rows_finish(&rows);
-}
-
 struct lh_error *store_pack_body(struct lh_arena *arena, struct lh_bytes body,
                                  struct lh_bytes *stored)
 {
@@ -146,17 +118,15 @@ struct lh_error *store_pack_body(struct lh_arena *arena, struct lh_bytes body,
 
 struct lh_error *store_edit_history(struct transaction *tx, const struct history_edit *edit)
 {
-    struct sql_value owner = sql_owner(edit->owner), since = sql_number(edit->times.since_unix_ms),
+    struct sql_value owner = sql_number(edit->owner.process),
+                     since = sql_number(edit->times.since_unix_ms),
                      until = sql_number(edit->times.until_unix_ms),
                      first = sql_number(edit->first_age_ms), last = sql_number(edit->last_age_ms);
     switch (edit->kind) {
     case EDIT_FILE_SAMPLES:
         return store_file_waiting(tx, edit->owner.process);
-    case EDIT_DROP_SAMPLES:
-        return database_run(tx->database,
-                            edit->owner.node ? "DELETE FROM node_sample WHERE node = $1" IN_TIMES
-                                             : "DELETE FROM sample WHERE process = $1" IN_TIMES,
-                            SQL_VALUES(owner, since, until));
+    case EDIT_THIN_SAMPLES:
+        return store_thin_filed(tx, edit->owner, edit->times, edit->kept_unix_ms, edit->kept_count);
     case EDIT_DROP_SNAPSHOTS:
         return database_run(tx->database, "DELETE FROM snapshot" OF_SEGMENT,
                             SQL_VALUES(owner, since, until, first, last));

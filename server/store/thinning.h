@@ -1,4 +1,4 @@
-// Lists snapshots and samples without their bodies, and removes or rewrites them.
+// Lists snapshots without their bodies, and removes or rewrites snapshots and samples.
 #pragma once
 
 #include "server/store/retention.h"
@@ -38,21 +38,9 @@ LH_MUST_USE struct lh_error *store_list_kept_ages(struct transaction *tx,
 LH_MUST_USE struct lh_error *store_find_earliest_needed(struct transaction *tx,
                                                         int64_t *before_unix_ms);
 
-struct sample_entry {
-    int64_t time_unix_ms;
-    bool is_in_depth;
-};
-
-typedef LH_VECTOR(struct sample_entry) sample_entries;
-
-LH_MUST_USE struct lh_error *store_list_sample_times(struct transaction *tx, struct lh_arena *arena,
-                                                     struct sample_owner owner,
-                                                     struct time_range range, int64_t most,
-                                                     sample_entries *list);
-
 enum edit_kind {
     EDIT_FILE_SAMPLES, // those that wait, and with them the rest of the node's
-    EDIT_DROP_SAMPLES,
+    EDIT_THIN_SAMPLES,
     EDIT_DROP_SNAPSHOTS,
     EDIT_REPLACE_BODY,
     EDIT_BEGIN_SEGMENT, // the first has become the keyframe of the rest
@@ -63,7 +51,9 @@ struct history_edit {
     struct sample_owner owner;
     struct time_range times; // for snapshots they only spare PostgreSQL the other partitions
     int64_t first_age_ms, last_age_ms;
-    struct lh_bytes body; // from store_pack_body
+    struct lh_bytes body;        // from store_pack_body
+    const int64_t *kept_unix_ms; // the samples in `times` that stay
+    size_t kept_count;
 };
 
 typedef LH_VECTOR(struct history_edit) history_edits;

@@ -118,7 +118,7 @@ TEST(control_and_counters_cross_servers)
     assert_contains(test_text("%s%s", child_output(&enable), child_errors(&enable)),
                     "allow-enable");
 
-    const char *count = "SELECT count(*) FROM node_sample WHERE node = 'west'";
+    const char *count = "SELECT sum(samples) FROM node_sample WHERE node = 'west'";
     const char *before = postgres_ask(url, count);
     cli_ask(first.home, WORDS("counters", "--now", "--node", "west"));
     assert_string_not_equal(postgres_ask(url, count), before);

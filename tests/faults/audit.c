@@ -139,12 +139,12 @@ static struct lh_error *compare_waiting_samples(struct auditing *auditing)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct transaction tx = {.database = auditing->database};
-    waiting_samples list = {0};
+    stored_samples list = {0};
     struct bundle next;
     LH_TRY(store_begin_bundle(&tx, auditing->node, &next));
     LH_TRY(store_list_bundled(&tx, &arena, next.node, ALL_PLACES, &list));
     for (size_t i = 0; i < list.count; i++) {
-        const struct waiting_sample *sample = &list.items[i];
+        const struct stored_sample *sample = &list.items[i];
         uint64_t place = UINT64_C(1) << sample->place;
         bool is_unposted = next.unposted & place;
         int64_t key = 0;
@@ -171,7 +171,10 @@ static struct lh_error *compare_samples(struct auditing *auditing)
                        SQL_VALUES(sql_text(auditing->node)));
     while (rows_next(&rows)) {
         int64_t key = rows_number(&rows), time_unix_ms = rows_number(&rows);
-        LH_TRY(compare_sample(auditing, key, time_unix_ms, rows_blob(&rows)));
+        struct strip_reader strip = strip_reader_of(time_unix_ms, rows_blob(&rows));
+        while (strip_next(&strip))
+            LH_TRY(compare_sample(auditing, key, strip.sample.time_unix_ms, strip.sample.body));
+        LH_TRY(lh_reader_error(&strip.in));
     }
     return rows_finish(&rows);
 }

@@ -225,7 +225,7 @@ TEST(an_agent_and_an_import_leave_each_others_rows_alone)
     assert_int_equal(reply.snapshots_added, 1);
     assert_contains(reply.notes[0], "Left out 1 process");
     assert_contains(reply.notes[1], "counters of 1 node");
-    assert_int_equal(rig_number(rig, "SELECT count(*) FROM node_sample"), 0);
+    assert_int_equal(rig_number(rig, "SELECT sum(samples) FROM node_sample"), 0);
 
     uint64_t key = (uint64_t)rig_number(rig, "SELECT max(file_key) FROM process");
     report = report_new();

@@ -4,21 +4,25 @@
 #include "server/store/bundles.h"
 
 static struct lh_error *plan_drops(struct batch *batch, struct sample_owner owner,
-                                   struct sample_sieve sieve, const sample_entries *samples)
+                                   struct sample_sieve sieve, const stored_samples *samples)
 {
-    bool is_in_gap = false;
+    LH_VECTOR(int64_t) kept = {0};
+    struct time_range times = {INT64_MAX, 0};
     for (size_t i = 0; i < samples->count; i++) {
         int64_t time_unix_ms = samples->items[i].time_unix_ms;
-        bool goes = !sample_stays(&sieve, time_unix_ms, samples->items[i].is_in_depth);
-        struct history_edit edit = {
-            .kind = EDIT_DROP_SAMPLES, .owner = owner, .times.since_unix_ms = time_unix_ms};
-        if (goes && !is_in_gap)
-            LH_TRY_ALLOC(LH_PUSH(&batch->arena, &batch->edits, edit));
-        if (goes)
-            batch->edits.items[batch->edits.count - 1].times.until_unix_ms = time_unix_ms;
-        batch->rows += goes;
-        is_in_gap = goes;
+        if (sample_stays(&sieve, time_unix_ms, samples->items[i].is_in_depth)) {
+            LH_TRY_ALLOC(LH_PUSH(&batch->arena, &kept, time_unix_ms));
+            continue;
+        }
+        times = (struct time_range){LH_MIN(times.since_unix_ms, time_unix_ms), time_unix_ms};
+        batch->rows++;
     }
+    struct history_edit edit = {.kind = EDIT_THIN_SAMPLES,
+                                .owner = owner,
+                                .times = times,
+                                .kept_unix_ms = kept.items,
+                                .kept_count = kept.count};
+    LH_TRY_ALLOC(kept.count == samples->count || LH_PUSH(&batch->arena, &batch->edits, edit));
     return NULL;
 }
 
@@ -35,10 +39,10 @@ static struct lh_error *thin_range(struct batch *batch, struct upkeep *owner,
     if (sieve.tier != TIER_EXPIRED)
         from_unix_ms = tier_slot_unix_ms(sieve.tier, from_unix_ms);
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    sample_entries samples = {0};
-    LH_TRY(store_list_sample_times(batch->tx, &scratch, owner->owner,
-                                   (struct time_range){from_unix_ms, to_unix_ms - 1},
-                                   BATCH_MOST_ROWS, &samples));
+    stored_samples samples = {0};
+    LH_TRY(store_list_filed(batch->tx, &scratch, owner->owner,
+                            (struct time_range){from_unix_ms, to_unix_ms - 1}, BATCH_MOST_ROWS,
+                            &samples));
     LH_TRY(plan_drops(batch, owner->owner, sieve, &samples));
     if (samples.count == BATCH_MOST_ROWS) {
         to_unix_ms = samples.items[samples.count - 1].time_unix_ms + 1;
@@ -58,7 +62,7 @@ static struct lh_error *plan_filing(struct batch *batch, const struct upkeep *ow
         return NULL;
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct waiting waiting;
-    waiting_samples first = {0};
+    stored_samples first = {0};
     LH_TRY(store_find_waiting(batch->tx, owner->owner.process, &waiting));
     LH_TRY(store_list_waiting(batch->tx, &scratch, &waiting, (struct time_range){0, INT64_MAX},
                               WAITING_FIRST, &first));

@@ -13,7 +13,7 @@ int64_t filing_count(const struct fleet_load *load)
     struct database *database = NULL;
     int64_t count = 0;
     assert_ok(database_open(load_store_path(load->state), false, &database));
-    assert_ok(database_number(database, "SELECT count(*) FROM sample", NULL, &count));
+    assert_ok(database_number(database, "SELECT sum(samples) FROM sample", NULL, &count));
     database_close(database);
     return count;
 }
@@ -75,7 +75,7 @@ static void count_waiting(struct store *store, struct reporter *reporter, struct
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct transaction tx;
-    waiting_samples waiting = {0};
+    stored_samples waiting = {0};
     assert_ok(store_begin_write(store, &tx));
     assert_ok(store_list_bundled(&tx, &arena, reporter->next.node, ALL_PLACES, &waiting));
     transaction_end(&tx);

@@ -36,9 +36,10 @@ TEST(what_stays_replays_exactly_and_the_open_segment_goes_on)
         assert_in_range(count_between(found, model, 60 * LH_HOUR_MS, 6 * LH_DAY_MS), 3, 4);
     }
     int64_t waiting = rig_count_waiting(rig, "a") + rig_count_waiting(rig, "b");
-    assert_in_range(rig_number(rig, "SELECT count(*) FROM sample") + waiting, 2 * 45 + 54,
+    assert_in_range(rig_number(rig, "SELECT sum(samples) FROM sample") + waiting, 2 * 45 + 54,
                     2 * 72 + 81);
-    assert_in_range(rig_number(rig, "SELECT count(*) FROM node_sample"), 2 * 45 + 54, 2 * 72 + 81);
+    assert_in_range(rig_number(rig, "SELECT sum(samples) FROM node_sample"), 2 * 45 + 54,
+                    2 * 72 + 81);
     rig_close(rig);
 }
 
@@ -177,7 +178,7 @@ TEST(samples_that_wait_on_a_silent_node_are_thinned_and_forgotten_like_any)
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), HOURS * AN_HOUR - 1);
     pass(rig, 10 * LH_HOUR_MS, LH_HOUR_MS, NULL);
     assert_int_equal(rig_number(rig, "SELECT count(*) FROM bundle"), 0);
-    assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample"), HOURS + 1);
+    assert_int_equal(rig_number(rig, "SELECT sum(samples) FROM sample"), HOURS + 1);
     pass(rig, 60 * LH_DAY_MS, 10 * LH_DAY_MS, NULL);
     assert_int_equal(rig_number(rig,
                                 "SELECT (SELECT count(*) FROM sample)"

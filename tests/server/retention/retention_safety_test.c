@@ -38,7 +38,7 @@ TEST(a_node_whose_clock_is_far_behind_keeps_its_history_as_long_as_any)
     steps found = stored_steps(rig, running);
     assert_int_equal(count_between(found, running, 0, SHORT.all_ms), 18);
     assert_in_range(count_between(found, running, 9 * LH_HOUR_MS, 15 * LH_HOUR_MS), 6, 7);
-    assert_in_range(rig_number(rig, "SELECT count(*) FROM node_sample"), 18 + 9, 18 + 15);
+    assert_in_range(rig_number(rig, "SELECT sum(samples) FROM node_sample"), 18 + 9, 18 + 15);
     assert_true(has_step(stored_steps(rig, killed), 1));
 
     // Its clock is set. What the process showed just before is no older for that.
@@ -67,7 +67,8 @@ TEST(a_server_whose_clock_stays_ahead_thins_no_sooner_what_reporting_nodes_sent)
     }
     assert_true(rig_number(rig, "SELECT clock_ms FROM retention") > start_ms + 12 * LH_DAY_MS);
     assert_int_equal(stored_steps(rig, model).count, model->steps);
-    assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample") + rig_count_waiting(rig, "a"),
+    assert_int_equal(rig_number(rig, "SELECT sum(samples) FROM sample") +
+                         rig_count_waiting(rig, "a"),
                      model->steps);
     rig_close(rig);
 }

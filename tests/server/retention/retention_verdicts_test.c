@@ -90,7 +90,8 @@ TEST(thinned_history_gives_the_same_answers)
     rig->now_unix_ms += 2 * LH_HOUR_MS;
     rig_settle(rig);
     assert_true(rig_number(rig, "SELECT count(*) FROM snapshot") < PROCESSES * SNAPSHOTS / 3);
-    assert_true(rig_number(rig, "SELECT count(*) FROM node_sample") < PROCESSES * SNAPSHOTS / 4);
+    assert_true(rig_number(rig, "SELECT sum(samples) FROM node_sample") <
+                PROCESSES * SNAPSHOTS / 4);
     rig_close(rig);
     struct answers after = ask_all(place);
 

@@ -92,7 +92,7 @@ int64_t rig_number(struct rig *rig, const char *sql)
 int64_t rig_count_waiting(struct rig *rig, const char *node)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    waiting_samples list = {0};
+    stored_samples list = {0};
     struct bundle next;
     assert_ok(store_begin_bundle(writing(rig), node, &next));
     assert_ok(store_list_bundled(writing(rig), &arena, next.node, ALL_PLACES, &list));

@@ -95,7 +95,9 @@ TEST(what_several_servers_get_at_once_is_stored_once_with_no_deadlock)
         assert_ok(servers[i].error);
     assert_int_equal(rows_of(url, "process"), 4 * 2);
     assert_int_equal(rows_of(url, "snapshot"), 4 * rounds);
-    assert_int_equal(rows_of(url, "sample"), 4 * 2 * rounds); // each repeat files what waits
+    // Each repeat files what waits.
+    assert_string_equal(postgres_ask(url, "SELECT sum(samples) FROM sample"),
+                        test_text("%d", 4 * 2 * (int)rounds));
     assert_int_equal(rows_of(url, "stack"), STACKS * rounds);
     assert_int_equal(rows_of(url, "module"), STACKS * rounds);
 }

@@ -142,10 +142,11 @@ TEST(samples_that_wait_are_read_as_if_they_were_filed)
             lh_sample_add(&sample, LH_COUNTER_IN_ANONYMOUS, step);
         for (int64_t i = 0; i < step % 3; i++) {
             report_add_sample(report, KEY, 10 * step + i, &sample);
-            struct waiting_sample twin = {
+            struct stored_sample twin = {
                 .process = filed, .time_unix_ms = 10 * step + i, .is_in_depth = step % 7 == 0};
             assert_ok(lh_sample_pack(test_arena(), &sample, &twin.body));
-            assert_ok(store_file_sample(&tx, "shop", &twin));
+            assert_ok(store_append_filed(
+                &tx, &(struct samples_to_file){{filed, NULL}, "shop", &twin, 1}));
         }
         report_add_size(report, BUSY_KEY, 10 * step, 1);
         ingest(report);
@@ -155,7 +156,7 @@ TEST(samples_that_wait_are_read_as_if_they_were_filed)
     assert_in_range(number_of("SELECT count(*) FROM bundle"), 1, REPORTS - BUNDLE_PLACES + 1);
     assert_ok(store_file_waiting(&tx, waits));
     assert_int_equal(number_of("SELECT count(*) FROM bundle"), 0);
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 3 * REPORTS);
+    assert_int_equal(number_of("SELECT sum(samples) FROM sample"), 3 * REPORTS);
     compare_twins(waits, filed, 10L * REPORTS);
 }
 
@@ -208,7 +209,7 @@ TEST(busy_server_posts_late_and_answers_as_if_it_had_not)
         send_node_and_peak(step, step == 2 ? 900 : 50);
         assert_ok(store_file_waiting(&tx, idle));
         int64_t posted = step < MOST_UNPOSTED ? 0 : MOST_UNPOSTED;
-        assert_int_equal(number_of("SELECT count(*) FROM node_sample"), posted);
+        assert_int_equal(number_of("SELECT sum(samples) FROM node_sample"), posted);
         assert_int_equal(number_of("SELECT max(private_bytes) FROM gauge"), posted);
 
         stored_processes list = {0};
@@ -225,7 +226,7 @@ TEST(busy_server_posts_late_and_answers_as_if_it_had_not)
         assert_string_equal(text_of(counters), all);
     }
     send_node_and_peak(MOST_UNPOSTED + 2, 50);
-    assert_int_equal(number_of("SELECT count(*) FROM node_sample"), MOST_UNPOSTED + 2);
+    assert_int_equal(number_of("SELECT sum(samples) FROM node_sample"), MOST_UNPOSTED + 2);
     assert_string_equal(loaded(process, EVER, 99), all);
 }
 
@@ -256,7 +257,7 @@ TEST(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed)
             assert_ok(store_file_waiting(&tx, process));
     }
     send_size(KEY, 4001, 0);
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 2);
+    assert_int_equal(number_of("SELECT sum(samples) FROM sample"), 2);
     for (int round = 0; round < 2; round++) {
         assert_string_equal(beside_snapshots(process, 9), "1000=1 2000=2 4000=4 ");
         assert_string_equal(beside_snapshots(process, 1), "4000=4 ");
@@ -292,7 +293,7 @@ TEST(a_large_report_takes_several_bundles)
     assert_int_equal(number_of("SELECT count(*) FROM bundle"), 2);
     assert_string_equal(loaded(process, EVER, 2), "1=1 2000=2000 ");
     assert_ok(store_file_waiting(&tx, process));
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), SAMPLES);
+    assert_int_equal(number_of("SELECT sum(samples) FROM sample"), SAMPLES);
 }
 
 TEST(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next)
@@ -310,7 +311,7 @@ TEST(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next)
     assert_true(ack.n_restart_processes == 1 && ack.restart_processes[0] == KEY);
     assert_ok(store_file_waiting(&tx, process));
     assert_string_equal(loaded(process, EVER, 10), "2000=2 ");
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 1);
+    assert_int_equal(number_of("SELECT sum(samples) FROM sample"), 1);
 }
 
 TEST(damaged_bundle_costs_only_its_own_samples)
@@ -377,7 +378,7 @@ TEST(samples_that_wait_come_through_a_restore_or_a_move)
     send_size(KEY, 400, 4);
     assert_string_equal(loaded(process, EVER, 9), "100=1 200=2 300=3 400=4 ");
     send_size(KEY, 300, 99);
-    assert_int_equal(number_of("SELECT count(*) FROM sample"), 4);
+    assert_int_equal(number_of("SELECT sum(samples) FROM sample"), 4);
 }
 
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
