@@ -70,9 +70,9 @@ TEST(expired_history_goes_and_its_partitions_with_it)
 
 static int64_t count_stored(struct rig *rig)
 {
-    return rig_count_waiting(rig, "a") +
-           rig_number(rig, "SELECT (SELECT count(*) FROM snapshot) +"
-                           " (SELECT count(*) FROM sample) + (SELECT count(*) FROM node_sample)");
+    return rig_count_waiting(rig, "a") + rig_number(rig, "SELECT count(*) FROM snapshot") +
+           rig_number(rig, "SELECT sum(samples) FROM sample") +
+           rig_number(rig, "SELECT sum(samples) FROM node_sample");
 }
 
 TEST(a_report_that_comes_again_or_comes_late_is_stored_once)
