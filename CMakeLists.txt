@@ -43,6 +43,7 @@ add_subdirectory(proto)
 add_subdirectory(agent)
 add_subdirectory(server)
 add_subdirectory(cli)
+add_subdirectory(deploy)
 
 if(LEAKHOUND_TESTS)
   enable_testing()

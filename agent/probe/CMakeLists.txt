@@ -15,6 +15,9 @@ set(optimisation -O2 -g -fno-sanitize=all $<$<C_COMPILER_ID:GNU>:-flto>)
 target_compile_options(leakhound_probe PRIVATE ${optimisation}
   -fomit-frame-pointer -fasynchronous-unwind-tables -fno-plt
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
+# A distribution's hardening flags would put checks into every hook, and a way to abort the host.
+target_compile_options(leakhound_probe PRIVATE
+  -fno-stack-protector -fno-stack-clash-protection -U_FORTIFY_SOURCE)
 # Bound at once, since lazy binding would enter the loader from a hook; never unloaded.
 target_link_options(leakhound_probe PRIVATE ${optimisation} -static-libgcc
   LINKER:--no-undefined,--build-id,-z,now,-z,relro,-z,nodelete,-Bsymbolic-functions,--sort-section=name)
