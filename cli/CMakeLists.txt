@@ -1,7 +1,10 @@
 add_library(lh_cli
-  binary_fit.c
   command.c
   command_table.c
+  dispatch.c
+  help.c
+  shared_options.c
+  source.c
   commands/access.c
   commands/attach.c
   commands/audit.c
@@ -36,43 +39,41 @@ add_library(lh_cli
   commands/up.c
   commands/web.c
   commands/why.c
-  compared_files.c
-  control.c
-  core_file.c
-  core_snapshot.c
-  core_status.c
-  dispatch.c
-  dump_transfer.c
-  dump_unpack.c
-  export_files.c
-  farewell.c
-  file_list.c
-  file_notes.c
-  files.c
-  file_walk.c
-  help.c
-  home.c
-  hunt_follow.c
+  files/compared_files.c
+  files/core_file.c
+  files/core_snapshot.c
+  files/core_status.c
+  files/export_files.c
+  files/file_list.c
+  files/file_notes.c
+  files/file_walk.c
+  files/files.c
+  files/new_file.c
   local/background.c
   local/fitness.c
   local/local_fleet.c
   local/preload.c
   local/program.c
+  local/run_report.c
   local/signals.c
-  module_search.c
-  new_file.c
-  profile_names.c
-  patient_query.c
-  run_report.c
-  shared_options.c
-  source.c
-  symbol_tree.c
-  symbol_upload.c
-  text/block_path.c
+  names/binary_fit.c
+  names/module_search.c
+  names/profile_names.c
+  names/symbol_tree.c
+  remote/control.c
+  remote/dump_transfer.c
+  remote/dump_unpack.c
+  remote/farewell.c
+  remote/home.c
+  remote/hunt_follow.c
+  remote/patient_query.c
+  remote/symbol_upload.c
+  remote/web_link.c
   text/allocators.c
+  text/block_path.c
   text/breakdown.c
-  text/evidence.c
   text/counters.c
+  text/evidence.c
   text/findings.c
   text/growth_chart.c
   text/holders.c
@@ -98,7 +99,6 @@ add_library(lh_cli
   text/tracked_findings.c
   text/triage.c
   text/triggers.c
-  web_link.c
 )
 target_link_libraries(lh_cli PUBLIC lh_core lh_formats lh_model
   PRIVATE lh_analysis lh_dossier lh_export lh_heap lh_link lh_symbols lh_zone m PkgConfig::libzstd)

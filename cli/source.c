@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/files.h"
-#include "cli/home.h"
+#include "cli/files/files.h"
+#include "cli/remote/home.h"
 #include "proto/client.h"
 #include "proto/renewal.h"
 #include "server/analysis/selection.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/query.h"
+#include "cli/remote/query.h"
 #include "proto/client.h"
 #include "proto/fleet.h"
 

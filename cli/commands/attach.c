@@ -1,4 +1,4 @@
-#include "cli/control.h"
+#include "cli/remote/control.h"
 
 static struct lh_error *run_attach(struct invocation *call)
 {

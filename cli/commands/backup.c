@@ -1,7 +1,7 @@
 #include "base/calendar.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/new_file.h"
+#include "cli/files/new_file.h"
 #include "cli/source.h"
 
 static struct lh_error *download(struct lh_client *client, const Lh__BackupReply *made, int fd)

@@ -4,9 +4,9 @@
 #include "cli/command.h"
 #include "cli/local/local_fleet.h"
 #include "cli/local/signals.h"
-#include "cli/query.h"
+#include "cli/remote/query.h"
+#include "cli/remote/web_link.h"
 #include "cli/text/findings.h"
-#include "cli/web_link.h"
 
 enum {
     NODES = 4,

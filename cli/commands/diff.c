@@ -1,6 +1,6 @@
 #include "server/analysis/diff.h"
 
-#include "cli/compared_files.h"
+#include "cli/files/compared_files.h"
 #include "cli/source.h"
 #include "cli/text/stack_lists.h"
 

@@ -3,7 +3,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/dump_transfer.h"
+#include "cli/remote/dump_transfer.h"
 #include "cli/text/next_step.h"
 #include "cli/text/table.h"
 #include "proto/why.h"

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "cli/command.h"
-#include "cli/home.h"
 #include "cli/local/fitness.h"
 #include "cli/local/program.h"
+#include "cli/remote/home.h"
 
 static struct lh_error *run_exec(struct invocation *call)
 {

@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/compared_files.h"
-#include "cli/export_files.h"
-#include "cli/new_file.h"
+#include "cli/files/compared_files.h"
+#include "cli/files/export_files.h"
+#include "cli/files/new_file.h"
 #include "cli/source.h"
 #include "server/analysis/identity/lookup.h"
 #include "server/analysis/weigh.h"

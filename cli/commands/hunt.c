@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/hunt_follow.h"
+#include "cli/remote/hunt_follow.h"
 #include "cli/source.h"
 #include "cli/text/hunts.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/home.h"
+#include "cli/remote/home.h"
 #include "proto/client.h"
 #include "proto/identity.h"
 

@@ -12,8 +12,8 @@
 #include "cli/local/fitness.h"
 #include "cli/local/local_fleet.h"
 #include "cli/local/program.h"
-#include "cli/query.h"
-#include "cli/run_report.h"
+#include "cli/local/run_report.h"
+#include "cli/remote/query.h"
 #include "cli/text/findings.h"
 
 // A build or a test suite is mostly its children, and their store is temporary.

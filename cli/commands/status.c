@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/core_status.h"
+#include "cli/files/core_status.h"
 #include "cli/source.h"
 #include "cli/text/outcomes.h"
 #include "cli/text/table.h"

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/names/symbol_tree.h"
+#include "cli/remote/symbol_upload.h"
 #include "cli/source.h"
-#include "cli/symbol_tree.h"
-#include "cli/symbol_upload.h"
 
 static struct lh_error *run_add(struct invocation *call)
 {

@@ -2,9 +2,9 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/home.h"
 #include "cli/local/local_fleet.h"
 #include "cli/local/signals.h"
+#include "cli/remote/home.h"
 
 struct settings {
     int64_t interval_ms;

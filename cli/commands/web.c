@@ -2,8 +2,8 @@
 
 #include "base/calendar.h"
 #include "cli/command.h"
+#include "cli/remote/web_link.h"
 #include "cli/source.h"
-#include "cli/web_link.h"
 #include "proto/view.h"
 
 struct settings {

@@ -5,7 +5,7 @@
 
 #include "agent/heap/scan.h"
 #include "base/calendar.h"
-#include "cli/core_file.h"
+#include "cli/files/core_file.h"
 #include "cli/source.h"
 #include "cli/text/holders.h"
 #include "proto/control.h"

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/query.h"
+#include "cli/remote/query.h"
 #include "proto/identity.h"
 
 enum { JOIN_TOKEN_LIFETIME_MS = 5 * LH_MINUTE_MS };

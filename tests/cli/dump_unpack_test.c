@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
-#include "cli/dump_unpack.h"
+#include "cli/remote/dump_unpack.h"
 #include "cli/text/meter.h"
 #include "tests/cli/capture.h"
 

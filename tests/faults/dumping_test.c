@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/query.h"
+#include "cli/remote/query.h"
 #include "proto/client.h"
 #include "tests/faults/proxy.h"
 #include "tests/faults/small_disk.h"

@@ -1,4 +1,4 @@
-#include "cli/symbol_tree.h"
+#include "cli/names/symbol_tree.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "cli/file_walk.h"
+#include "cli/files/file_walk.h"
 #include "proto/module_id.h"
 #include "proto/symbol_file.h"
 

@@ -1,9 +1,9 @@
-#include "cli/export_files.h"
+#include "cli/files/export_files.h"
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/compared_files.h"
-#include "cli/files.h"
+#include "cli/files/compared_files.h"
+#include "cli/files/files.h"
 #include "cli/source.h"
 #include "server/analysis/lead.h"
 #include "server/analysis/selection.h"

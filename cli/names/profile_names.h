@@ -2,7 +2,7 @@
 // has learnt serves all the files of a series.
 #pragma once
 
-#include "cli/module_search.h"
+#include "cli/names/module_search.h"
 #include "server/formats/binaries.h"
 
 struct profile_names {

@@ -1,4 +1,4 @@
-#include "cli/file_list.h"
+#include "cli/files/file_list.h"
 
 #include <ctype.h>
 #include <dirent.h>

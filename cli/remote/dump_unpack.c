@@ -1,4 +1,4 @@
-#include "cli/dump_unpack.h"
+#include "cli/remote/dump_unpack.h"
 
 #include <errno.h>
 #include <unistd.h>

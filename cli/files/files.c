@@ -1,4 +1,4 @@
-#include "cli/files.h"
+#include "cli/files/files.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -9,10 +9,10 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/core_snapshot.h"
-#include "cli/file_list.h"
-#include "cli/file_notes.h"
-#include "cli/profile_names.h"
+#include "cli/files/core_snapshot.h"
+#include "cli/files/file_list.h"
+#include "cli/files/file_notes.h"
+#include "cli/names/profile_names.h"
 #include "cli/text/meter.h"
 #include "server/formats/counter_logs.h"
 

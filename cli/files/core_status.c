@@ -1,10 +1,10 @@
-#include "cli/core_status.h"
+#include "cli/files/core_status.h"
 
 #include <inttypes.h>
 
 #include "base/calendar.h"
 #include "base/text.h"
-#include "cli/core_snapshot.h"
+#include "cli/files/core_snapshot.h"
 #include "cli/text/table.h"
 #include "proto/core.pb-c.h"
 

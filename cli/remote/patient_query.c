@@ -1,4 +1,4 @@
-#include "cli/patient_query.h"
+#include "cli/remote/patient_query.h"
 
 #include <poll.h>
 

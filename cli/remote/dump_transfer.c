@@ -1,4 +1,4 @@
-#include "cli/dump_transfer.h"
+#include "cli/remote/dump_transfer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/dump_unpack.h"
-#include "cli/farewell.h"
+#include "cli/remote/dump_unpack.h"
+#include "cli/remote/farewell.h"
 #include "cli/text/next_step.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "cli/home.h"
+#include "cli/remote/home.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "cli/core_snapshot.h"
+#include "cli/files/core_snapshot.h"
 
 #include "base/calendar.h"
 #include "base/clock.h"

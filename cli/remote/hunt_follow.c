@@ -1,10 +1,10 @@
-#include "cli/hunt_follow.h"
+#include "cli/remote/hunt_follow.h"
 
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/farewell.h"
+#include "cli/remote/farewell.h"
 #include "cli/source.h"
 #include "cli/text/hunt_progress.h"
 

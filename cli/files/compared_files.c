@@ -1,10 +1,10 @@
-#include "cli/compared_files.h"
+#include "cli/files/compared_files.h"
 
 #include <unistd.h>
 
 #include "base/calendar.h"
-#include "cli/file_notes.h"
-#include "cli/files.h"
+#include "cli/files/file_notes.h"
+#include "cli/files/files.h"
 #include "cli/source.h"
 #include "server/analysis/selection.h"
 

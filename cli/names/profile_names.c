@@ -1,4 +1,4 @@
-#include "cli/profile_names.h"
+#include "cli/names/profile_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "cli/binary_fit.h"
-#include "cli/file_walk.h"
+#include "cli/files/file_walk.h"
+#include "cli/names/binary_fit.h"
 #include "proto/frames.h"
 #include "proto/module_id.h"
 #include "server/formats/format.h"

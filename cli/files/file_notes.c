@@ -1,4 +1,4 @@
-#include "cli/file_notes.h"
+#include "cli/files/file_notes.h"
 
 #include "base/text.h"
 #include "base/units.h"

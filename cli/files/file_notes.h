@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/file_list.h"
+#include "cli/files/file_list.h"
 #include "server/formats/timeline.h"
 
 /// Zeroed, it is empty. It lives in the invocation's arena.

@@ -1,6 +1,6 @@
-#include "cli/run_report.h"
+#include "cli/local/run_report.h"
 
-#include "cli/query.h"
+#include "cli/remote/query.h"
 #include "cli/text/findings.h"
 #include "cli/text/stack_lists.h"
 

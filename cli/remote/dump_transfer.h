@@ -2,7 +2,7 @@
 // that neither a lost connection nor the end of the command loses it.
 #pragma once
 
-#include "cli/new_file.h"
+#include "cli/files/new_file.h"
 #include "cli/source.h"
 #include "cli/text/meter.h"
 #include "proto/dump.h"

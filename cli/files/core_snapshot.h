@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/core/core_ledger.h"
-#include "cli/core_file.h"
+#include "cli/files/core_file.h"
 
 /// Zeroed, it is empty.
 struct core_snapshot {

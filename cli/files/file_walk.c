@@ -1,4 +1,4 @@
-#include "cli/file_walk.h"
+#include "cli/files/file_walk.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -1,4 +1,4 @@
-#include "cli/module_search.h"
+#include "cli/names/module_search.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "cli/file_walk.h"
+#include "cli/files/file_walk.h"
 #include "proto/executable.h"
 #include "proto/module_id.h"
 

@@ -1,4 +1,4 @@
-#include "cli/control.h"
+#include "cli/remote/control.h"
 
 #include "base/text.h"
 #include "cli/source.h"

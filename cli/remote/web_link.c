@@ -1,4 +1,4 @@
-#include "cli/web_link.h"
+#include "cli/remote/web_link.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -8,8 +8,8 @@
 
 #include "base/calendar.h"
 #include "base/file.h"
-#include "cli/home.h"
-#include "cli/query.h"
+#include "cli/remote/home.h"
+#include "cli/remote/query.h"
 
 struct lh_error *web_link_ask(struct lh_arena *arena, struct lh_client *client, const char *view,
                               Lh__WebLinkReply **link)

@@ -1,4 +1,4 @@
-#include "cli/farewell.h"
+#include "cli/remote/farewell.h"
 
 #include <signal.h>
 #include <stdarg.h>

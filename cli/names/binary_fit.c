@@ -1,4 +1,4 @@
-#include "cli/binary_fit.h"
+#include "cli/names/binary_fit.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
-#include "cli/symbol_upload.h"
+#include "cli/remote/symbol_upload.h"
 
 #include "agent/collect/reach.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/file_walk.h"
-#include "cli/patient_query.h"
+#include "cli/files/file_walk.h"
+#include "cli/remote/patient_query.h"
 #include "cli/source.h"
 #include "cli/text/meter.h"
 #include "proto/symbol_file.h"

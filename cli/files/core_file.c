@@ -1,4 +1,4 @@
-#include "cli/core_file.h"
+#include "cli/files/core_file.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include "base/calendar.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/module_search.h"
+#include "cli/names/module_search.h"
 #include "proto/frames.h"
 
 bool core_file_is_one(const char *path)
