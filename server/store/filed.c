@@ -6,10 +6,13 @@
 #define OF_PROCESS " FROM sample WHERE process = $1"
 #define OF_NODE " FROM node_sample WHERE node = $1"
 
+// It spares PostgreSQL the earlier partitions. SQLite would seek to it, and step through the day.
+#define WITHIN_REACH SQL_EITHER("", " AND time_ms >= $2")
+
 // The strips that begin in the range, from $3 to $4, and the last before them that may reach it.
 #define REACHING(of_owner)                                                                         \
-    of_owner " AND time_ms BETWEEN $2 AND $4 AND time_ms >= coalesce((SELECT time_ms" of_owner     \
-             "  AND time_ms BETWEEN $2 AND $3 ORDER BY time_ms DESC LIMIT 1), $3)"
+    of_owner WITHIN_REACH " AND time_ms <= $4 AND time_ms >= coalesce((SELECT time_ms" of_owner    \
+                          "  AND time_ms BETWEEN $2 AND $3 ORDER BY time_ms DESC LIMIT 1), $3)"
 
 static struct sql_value sql_owner(struct sample_owner owner)
 {

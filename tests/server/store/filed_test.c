@@ -1,6 +1,8 @@
 // Strips of filed samples, held against a plain table under random merges and thinning.
+#include <sqlite3.h>
+
 #include "base/hash.h"
-#include "server/store/database.h"
+#include "server/store/driver.h"
 #include "server/store/filed.h"
 #include "tests/base/capture.h"
 #include "tests/server/site.h"
@@ -172,6 +174,37 @@ TEST(damaged_strip_costs_only_its_later_samples)
     assert_contains(capture_end(), "a damaged strip");
 }
 
+static int count_step(void *steps)
+{
+    ++*(int64_t *)steps;
+    return 0;
+}
+
+/// The instructions that SQLite runs.
+static int64_t steps_to_replace(int64_t time_unix_ms)
+{
+    struct stored_sample sample = {.time_unix_ms = time_unix_ms, .body = lh_bytes_of_text("new")};
+    int64_t steps = 0;
+    sqlite3_progress_handler(sqlite_handle(tx.database), 1, count_step, &steps);
+    assert_ok(store_merge_filed(&tx, &(struct samples_to_file){{7, NULL}, "shop", &sample, 1},
+                                REPLACE_FILED_TWINS, NULL));
+    sqlite3_progress_handler(sqlite_handle(tx.database), 0, NULL, NULL);
+    return steps;
+}
+
+TEST(late_sample_costs_no_more_at_the_end_of_a_day_than_at_its_start)
+{
+    enum { STRIPS = 500 };
+    if (store_is_shared(store))
+        skip();
+    for (int64_t i = 1; i <= STRIPS; i++)
+        assert_ok(store_append_filed(
+            &tx, &(struct samples_to_file){
+                     {7, NULL}, "shop", &(struct stored_sample){.time_unix_ms = i}, 1}));
+    int64_t early_steps = steps_to_replace(2);
+    assert_in_range(steps_to_replace(STRIPS - 1), 1, 2 * early_steps);
+}
+
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -181,6 +214,7 @@ int main(void)
         WITH_STORE(strips_of_a_node_hold_what_a_plain_table_would),
         WITH_STORE(strip_ends_where_it_is_full_and_at_midnight),
         WITH_STORE(damaged_strip_costs_only_its_later_samples),
+        WITH_STORE(late_sample_costs_no_more_at_the_end_of_a_day_than_at_its_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
