@@ -1,5 +1,5 @@
-// Reads samples of counters, of processes and of nodes. The
-// latest may still wait in bundles; see bundles.h.
+// Reads samples of counters, of processes and of nodes. The latest may still wait in bundles; see
+// bundles.h.
 #pragma once
 
 #include "proto/sample.h"

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "server/store/database.h"
 #include "server/store/filing.h"
+#include "server/store/nodes.h"
 
 /// A sample that may be a repeat, as it is not its process's latest.
 struct straggler {
@@ -48,8 +49,13 @@ static struct lh_error *begin(struct sorting *sorting, const struct reported_sam
     struct bundle *bundle = &sorting->bundle;
     stored_samples before = {0};
     LH_TRY(store_follow_bundle(sorting->tx, sorting->arena, sorting->node, bundle, &before));
-    sorting->node_sampled_unix_ms = bundle->node ? bundle->sampled_unix_ms : INT64_MAX;
-    if (samples->may_lag && bundle->node)
+    // It was retired while connected. Only its row can tell that a later sample is a repeat.
+    if (!bundle->node) {
+        LH_TRY(store_add_node(sorting->tx, sorting->node, &(bool){false}));
+        LH_TRY(store_begin_bundle(sorting->tx, sorting->node, bundle));
+    }
+    sorting->node_sampled_unix_ms = bundle->sampled_unix_ms;
+    if (samples->may_lag)
         LH_TRY(are_all_new(bundle, samples, &sorting->bundle.is_unposted));
     if (!sorting->bundle.is_unposted) {
         LH_TRY(store_post_bundles(sorting->tx, bundle->node, bundle->unposted));
@@ -110,7 +116,7 @@ static struct lh_error *add_to_process(struct sorting *sorting, const Lh__Counte
     if (sorting->bundle.is_unposted)
         return bundle_add(&sorting->bundle, sorting->arena, &sample);
     bool may_wait = !gauge.service;
-    if (sample.time_unix_ms <= gauge.last_sample_unix_ms || (may_wait && !sorting->bundle.node)) {
+    if (sample.time_unix_ms <= gauge.last_sample_unix_ms) {
         LH_TRY_ALLOC(
             LH_PUSH(sorting->arena, &sorting->stragglers, (struct straggler){sample, outline}));
         return NULL;

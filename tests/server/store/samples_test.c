@@ -230,6 +230,20 @@ TEST(busy_server_posts_late_and_answers_as_if_it_had_not)
     assert_string_equal(loaded(process, EVER, 99), all);
 }
 
+TEST(report_of_a_retired_node_is_stored_once_when_it_is_resent_after_a_hello)
+{
+    assert_ok(database_run(tx.database, "DELETE FROM node", NULL));
+    int64_t process = describe(KEY, "shop");
+    for (int sent = 0; sent < 2; sent++) {
+        send_node_and_peak(1, 50);
+        send_node_and_peak(2, 50);
+        assert_ok(store_greet_node(&tx, "node", &(Lh__Hello)LH__HELLO__INIT, 1));
+    }
+    assert_ok(store_file_waiting(&tx, process));
+    assert_int_equal(number_of("SELECT sum(samples) FROM node_sample"), 2);
+    assert_string_equal(loaded(process, EVER, 9), "100=1 200=2 ");
+}
+
 static const char *beside_snapshots(int64_t process, int64_t most_snapshots)
 {
     stored_processes list = {0};
@@ -393,6 +407,7 @@ int main(void)
         WITH_STORE(samples_that_wait_are_read_as_if_they_were_filed),
         WITH_STORE(sample_is_stored_once_in_any_order_and_under_any_service),
         WITH_STORE(sizes_are_current_while_their_samples_wait),
+        WITH_STORE(report_of_a_retired_node_is_stored_once_when_it_is_resent_after_a_hello),
         WITH_STORE(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed),
         WITH_STORE(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WITH_STORE(a_large_report_takes_several_bundles),
@@ -403,6 +418,7 @@ int main(void)
         WHILE_BUSY(busy_server_posts_late_and_answers_as_if_it_had_not),
         WHILE_BUSY(samples_that_wait_are_read_as_if_they_were_filed),
         WHILE_BUSY(sample_is_stored_once_in_any_order_and_under_any_service),
+        WHILE_BUSY(report_of_a_retired_node_is_stored_once_when_it_is_resent_after_a_hello),
         WHILE_BUSY(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed),
         WHILE_BUSY(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WHILE_BUSY(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
