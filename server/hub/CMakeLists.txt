@@ -1,3 +1,19 @@
-add_library(lh_hub deadline.c door_log.c intake.c listener.c mailbox.c roster.c sessions.c setback.c work_queue.c)
+add_library(lh_hub
+  allowance.c
+  deadline.c
+  door_log.c
+  gate.c
+  handshakes.c
+  intake.c
+  listener.c
+  mailbox.c
+  meters.c
+  nap.c
+  revocations.c
+  roster.c
+  sessions.c
+  setback.c
+  socket.c
+  work_queue.c
+)
 target_link_libraries(lh_hub PUBLIC lh_link Threads::Threads)
-target_sources(lh_hub PRIVATE allowance.c gate.c handshakes.c meters.c nap.c revocations.c socket.c)

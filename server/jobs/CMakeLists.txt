@@ -4,8 +4,9 @@ add_subdirectory(http)
 add_subdirectory(hunts)
 add_subdirectory(notify)
 add_subdirectory(retention)
-add_subdirectory(triggers)
 add_subdirectory(schedules)
+add_subdirectory(triggers)
+
 add_library(lh_jobs
   audit.c
   backup.c
@@ -17,5 +18,4 @@ add_library(lh_jobs
   partitions.c
   runner.c
 )
-target_link_libraries(lh_jobs PUBLIC lh_hub lh_store PRIVATE lh_symbols)
-target_link_libraries(lh_jobs PUBLIC lh_events)
+target_link_libraries(lh_jobs PUBLIC lh_events lh_hub lh_store PRIVATE lh_symbols)
