@@ -8,6 +8,7 @@ add_library(lh_collect
   census.c
   collector.c
   compact_snapshot.c
+  counters/cgroup_mount.c
   counters/cgroups.c
   counters/descriptors.c
   counters/malloc_tops.c

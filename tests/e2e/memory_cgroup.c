@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/collect/counters/cgroups.h"
+#include "agent/collect/counters/cgroup_mount.h"
 #include "base/file.h"
+#include "base/vector.h"
 
 static char *cgroup;
+static LH_VECTOR(char *) made;
 
 static bool try_setting(const char *name, int64_t value)
 {
@@ -20,12 +22,12 @@ static bool try_setting(const char *name, int64_t value)
 void make_cgroup(int64_t limit_bytes)
 {
     struct skips skips = {0};
-    struct cgroup_mount mount =
-        cgroup_mount_parse(test_arena(), skips_read(&skips, test_arena(), "/proc/self/mountinfo"));
+    struct cgroup_mount mount = cgroup_mount_find(test_arena(), &skips);
     const char *own = cgroup_folder_parse(test_arena(), &mount,
                                           skips_read(&skips, test_arena(), "/proc/self/cgroup"));
-    cgroup = own ? test_text("%s/leakhound-test-%d", own, getpid()) : NULL;
-    if (!cgroup || mkdir(cgroup, 0755) ||
+    cgroup = own ? test_text("%s/leakhound-test-XXXXXX", own) : NULL;
+    if (!cgroup || !mkdtemp(cgroup) || !LH_PUSH(test_arena(), &made, cgroup) ||
+        chmod(cgroup, 0755) ||
         !try_setting(mount.is_v1 ? "memory.limit_in_bytes" : "memory.max", limit_bytes)) {
         print_message("cannot make a cgroup with a memory limit: %s\n",
                       own ? strerror(errno) : "no memory controller is mounted");
@@ -36,8 +38,8 @@ void make_cgroup(int64_t limit_bytes)
 
 int remove_cgroup(LH_UNUSED void **state)
 {
-    if (cgroup)
-        rmdir(cgroup);
+    while (made.count)
+        rmdir(made.items[--made.count]);
     return 0;
 }
 

@@ -1,5 +1,5 @@
-// A real cgroup with a memory limit, one at a time. It lies inside the test's own, so that every
-// limit on that still holds.
+// Real cgroups with memory limits. They lie inside the test's own, so that every limit on that
+// still holds.
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +9,7 @@
 /// Skips the test if this machine or user cannot.
 void make_cgroup(int64_t limit_bytes);
 
-/// Moves the process into it.
+/// Moves the process into the latest.
 void confine(pid_t pid);
 
 /// A teardown for cmocka.

@@ -19,7 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     descriptor_kind_of(text, text);
     struct cgroup_mount mount = cgroup_mount_parse(&arena, text);
     cgroup_folder_parse(&arena, &mount, text);
-    cgroup_folder_parse(&arena, &(struct cgroup_mount){size % 2, "/cg", "/a"}, text);
+    cgroup_folder_parse(&arena, &(struct cgroup_mount){size % 2, "/cg", "/a", NULL}, text);
+    cgroup_folder_parse(&arena, &(struct cgroup_mount){size % 2, "/cg", "/../..", "/cg/a/b"}, text);
     struct smaps smaps = {0};
     for (const char *line; (line = strsep(&text, "\n"));)
         smaps_take_line(&smaps, line);

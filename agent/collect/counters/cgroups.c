@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 
 enum { DEEPEST_CGROUP = 64 };
 
@@ -28,99 +27,6 @@ struct cgroup {
     int64_t limit_due_boot_ms;
     char folder[];
 };
-
-/// Whether a list with commas, which ends at `end`, has the word.
-static bool lists(const char *list, const char *end, const char *word)
-{
-    for (size_t len; list < end; list += len + 1) {
-        len = LH_MIN(strcspn(list, ","), (size_t)(end - list));
-        if (len == strlen(word) && memcmp(list, word, len) == 0)
-            return true;
-    }
-    return false;
-}
-
-/// mountinfo writes a space, a tab, a newline and a backslash in octal.
-static char *unescape(char *text)
-{
-    char *out = text;
-    for (const char *at = text; *at; at++) {
-        bool is_escape = *at == '\\' && strspn(at + 1, "01234567") >= 3;
-        *out++ = is_escape ? (char)((at[1] - '0') * 64 + (at[2] - '0') * 8 + at[3] - '0') : *at;
-        at += is_escape ? 3 : 0;
-    }
-    *out = '\0';
-    return text;
-}
-
-/// "ID PARENT DEVICE ROOT FOLDER OPTIONS... - TYPE SOURCE OPTIONS".
-static struct cgroup_mount parse_mount(char *line)
-{
-    enum { ROOT = 3, FOLDER, FIELD_COUNT };
-    const char *type = strstr(line, " - cgroup");
-    if (!type)
-        return (struct cgroup_mount){0};
-    bool is_v1 = lh_text_starts_with(type, " - cgroup ");
-    if (is_v1 ? !lists(strrchr(type, ' ') + 1, type + strlen(type), "memory")
-              : !lh_text_starts_with(type, " - cgroup2 "))
-        return (struct cgroup_mount){0};
-    char *fields[FIELD_COUNT];
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        if (!(fields[i] = strsep(&line, " ")))
-            return (struct cgroup_mount){0};
-    return (struct cgroup_mount){is_v1, unescape(fields[FOLDER]), unescape(fields[ROOT])};
-}
-
-/// A controller is in one hierarchy at a time, so v1's memory controller rules out v2's.
-static bool is_better(struct cgroup_mount mount, struct cgroup_mount than)
-{
-    if (!mount.folder || !than.folder)
-        return mount.folder != NULL;
-    return mount.is_v1 != than.is_v1 ? mount.is_v1 : strlen(mount.root) < strlen(than.root);
-}
-
-struct cgroup_mount cgroup_mount_parse(struct lh_arena *arena, const char *mountinfo)
-{
-    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    struct cgroup_mount best = {0};
-    char *rest = lh_arena_strdup(&scratch, mountinfo);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct cgroup_mount mount = parse_mount(line);
-        if (is_better(mount, best))
-            best = mount;
-    }
-    if (best.folder)
-        best.folder = (best.root = lh_arena_strdup(arena, best.root))
-                          ? lh_arena_strdup(arena, best.folder)
-                          : NULL;
-    return best;
-}
-
-static char *folder_of_path(struct lh_arena *arena, const struct cgroup_mount *mount,
-                            const char *path)
-{
-    size_t root_len = lh_text_equal(mount->root, "/") ? 0 : strlen(mount->root);
-    if (strncmp(path, mount->root, root_len) != 0 || (path[root_len] && path[root_len] != '/'))
-        return NULL;
-    path += root_len;
-    if (strstr(path, "/../") || lh_text_ends_with(path, "/..")) // outside our namespace
-        return NULL;
-    return lh_arena_printf(arena, "%s%s", mount->folder, lh_text_equal(path, "/") ? "" : path);
-}
-
-char *cgroup_folder_parse(struct lh_arena *arena, const struct cgroup_mount *mount,
-                          const char *membership)
-{
-    char *rest = mount->folder ? lh_arena_strdup(arena, membership) : NULL;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        const char *controllers = strchr(line, ':');
-        const char *path = controllers ? strchr(controllers + 1, ':') : NULL;
-        if (path && (mount->is_v1 ? lists(controllers + 1, path, "memory")
-                                  : lh_text_starts_with(line, "0::")))
-            return folder_of_path(arena, mount, path + 1);
-    }
-    return NULL;
-}
 
 void cgroups_deinit(struct cgroups *cgroups)
 {

@@ -2,17 +2,10 @@
 // Each is read at most once a turn, however many processes it has.
 #pragma once
 
-#include "agent/collect/counters/skips.h"
+#include "agent/collect/counters/cgroup_mount.h"
 #include "base/map.h"
 
 struct cgroup;
-
-/// Where the memory controller is mounted.
-struct cgroup_mount {
-    bool is_v1;
-    const char *folder; // NULL if it is not
-    const char *root;   // the cgroup that the folder shows
-};
 
 /// Zeroed but for its first two fields, it is empty.
 struct cgroups {
@@ -21,14 +14,6 @@ struct cgroups {
     struct lh_map by_folder;
     uint64_t turn; // raise it to have the figures read afresh
 };
-
-/// Pure. From the text of /proc/self/mountinfo.
-struct cgroup_mount cgroup_mount_parse(struct lh_arena *arena, const char *mountinfo);
-
-/// Pure. The folder of the cgroup that the text of /proc/PID/cgroup names; NULL if the mount does
-/// not show it.
-char *cgroup_folder_parse(struct lh_arena *arena, const struct cgroup_mount *mount,
-                          const char *membership);
 
 /// Every cgroup must have been released.
 void cgroups_deinit(struct cgroups *cgroups);

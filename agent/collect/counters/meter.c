@@ -22,9 +22,7 @@ static int64_t read_most_mappings(struct meter *meter)
 void meter_init(struct meter *meter, int64_t interval_ms)
 {
     *meter = (struct meter){.interval_ms = interval_ms, .cgroups.skips = &meter->skips};
-    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    const char *mounts = skips_read(&meter->skips, &scratch, "/proc/self/mountinfo");
-    meter->cgroups.mount = cgroup_mount_parse(&meter->arena, mounts ? mounts : "");
+    meter->cgroups.mount = cgroup_mount_find(&meter->arena, &meter->skips);
     meter->most_mappings = read_most_mappings(meter);
     oom_watch_init(&meter->oom, &meter->cgroups);
 }

@@ -35,9 +35,8 @@ int64_t room_in_node(void)
 int64_t room_in_cgroup(pid_t pid)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct cgroups cgroups = {
-        .mount = cgroup_mount_parse(&arena, read_text(&arena, "/proc/self/mountinfo")),
-        .skips = &(struct skips){0}};
+    struct skips skips = {0};
+    struct cgroups cgroups = {.mount = cgroup_mount_find(&arena, &skips), .skips = &skips};
     const char *folder = cgroup_folder_parse(&arena, &cgroups.mount,
                                              read_text(&arena, proc_path(pid, "cgroup").text));
     struct cgroup *cgroup = folder ? cgroups_get(&cgroups, folder) : NULL;

@@ -11,7 +11,7 @@ static struct cgroups cgroups;
 
 static void mount_tree(bool is_v1)
 {
-    cgroups = (struct cgroups){.mount = {is_v1, test_folder(), "/"}, .skips = &skips};
+    cgroups = (struct cgroups){.mount = {is_v1, test_folder(), "/", NULL}, .skips = &skips};
     assert_ok(lh_folder_make(test_text("%s/pod/app", cgroups.mount.folder)));
 }
 
@@ -55,6 +55,33 @@ TEST(a_process_is_found_under_the_mount_that_has_the_memory_controller)
     assert_string_equal(cgroup_folder_parse(arena, &mount, "1:cpu:/y\n0::/\n"), "/cg/unified");
     assert_null(cgroup_folder_parse(arena, &mount, "0::/../outside\n"));
     assert_null(cgroup_mount_parse(arena, "1 0 0:1 / / rw - ext4 /dev/a rw\n").folder);
+}
+
+TEST(other_pods_are_found_from_a_cgroup_namespace_through_the_nodes_mount)
+{
+    mount_tree(false);
+    const char *node = cgroups.mount.folder;
+    struct lh_arena *arena = test_arena();
+    assert_ok(lh_folder_make(test_text("%s/ours/agent/inner", node)));
+    put("pod/app/cgroup.procs", test_text("%d0\n", getpid()));
+    put("ours/agent/inner/cgroup.procs", test_text("0\n%d\n", getpid()));
+    struct cgroup_mount mount =
+        cgroup_mount_parse(arena, test_text("8 1 0:4 / /sys/fs/cgroup ro - cgroup2 none rw\n"
+                                            "9 1 0:4 /../.. %s ro - cgroup2 none rw\n"
+                                            "10 1 0:4 /../../../x /x ro - cgroup2 none rw\n",
+                                            node));
+    cgroup_mount_locate(arena, &mount, "0::/\n");
+    assert_null(mount.home);
+    cgroup_mount_locate(arena, &mount, "0::/inner\n");
+    static const char *const cases[][2] = {{"/", "/ours/agent"},
+                                           {"/..b", "/ours/agent/..b"},
+                                           {"/../sidecar", "/ours/sidecar"},
+                                           {"/../../pod/app", "/pod/app"},
+                                           {"/../..", ""}};
+    for (size_t i = 0; i < LH_COUNT(cases); i++)
+        assert_string_equal(cgroup_folder_parse(arena, &mount, test_text("0::%s\n", cases[i][0])),
+                            test_text("%s%s", node, cases[i][1]));
+    assert_null(cgroup_folder_parse(arena, &mount, "0::/../../../outside\n"));
 }
 
 TEST(the_v2_ancestor_with_the_least_room_counts_and_its_cache_does_not)
@@ -173,6 +200,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_process_is_found_under_the_mount_that_has_the_memory_controller),
+        cmocka_unit_test(other_pods_are_found_from_a_cgroup_namespace_through_the_nodes_mount),
         cmocka_unit_test(the_v2_ancestor_with_the_least_room_counts_and_its_cache_does_not),
         cmocka_unit_test(the_huge_limit_of_v1_is_none),
         cmocka_unit_test(a_counted_kill_goes_to_one_process_and_is_forgotten_if_none_claims_it),
