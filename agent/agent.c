@@ -1,23 +1,30 @@
 #include "agent/agent.h"
 
 #include <malloc.h>
-#include <signal.h>
 
 #include "agent/commands.h"
 #include "agent/control/enable.h"
+#include "agent/join.h"
 #include "agent/probe/rendezvous.h"
+#include "agent/settings.h"
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "base/log.h"
+#include "base/manager.h"
+#include "base/signals.h"
+#include "base/text.h"
 
 enum { LAST_FLUSH_MS = 3 * LH_SECOND_MS, TIDY_MS = LH_SECOND_MS };
 enum { YIELD_MS = 2, LONGEST_YIELD_MS = LH_SECOND_MS };
 enum { LARGEST_HEAP_BLOCK_BYTES = 4 * LH_MIB, MOST_SPARE_BYTES = 16 * LH_MIB };
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
-
 struct agent {
+    struct agent_plan *plan;
     struct lh_arena arena;
+    struct lh_credentials credentials;
+    uint64_t join_mark;
+    struct node node;
+    const char *dump_refusal;
     Lh__Hello hello;
     struct modules *modules;
     struct outbox *outbox;
@@ -28,14 +35,13 @@ struct agent {
     struct commands commands;
     struct type_names type_names;
     uint64_t flushed_sequence;
-    int ready_fd;
     bool is_stopping;
 
     uv_loop_t loop;
-    uv_poll_t collector_poll;
+    uv_poll_t collector_poll, signal_poll;
+    uv_fs_event_t state_watch;
     uv_timer_t collector_timer, lookout_timer, tidy_timer, stop_timer;
     uv_prepare_t before_waiting;
-    uv_signal_t signals[LH_COUNT(stop_signals)];
 };
 
 static struct lh_error *on_observed(void *owner, const struct observation *observation)
@@ -112,8 +118,8 @@ static void on_welcomed(void *owner)
 {
     struct agent *agent = owner;
     send_inventory(agent);
-    lh_daemon_ready(agent->ready_fd);
-    agent->ready_fd = -1;
+    lh_daemon_ready(agent->plan->ready_fd);
+    agent->plan->ready_fd = -1;
 }
 
 static void on_acknowledged(void *owner, const Lh__Ack *ack)
@@ -162,7 +168,7 @@ static void on_lookout_due(uv_timer_t *timer)
         plan_tidy(agent);
 }
 
-static void plan(uv_timer_t *timer, uv_timer_cb on_due, int64_t due_boot_ms)
+static void plan_timer(uv_timer_t *timer, uv_timer_cb on_due, int64_t due_boot_ms)
 {
     int64_t wait_ms = due_boot_ms - lh_now_boot_ms();
     if (due_boot_ms == INT64_MAX)
@@ -192,8 +198,8 @@ static void on_before_waiting(uv_prepare_t *prepare)
     int64_t due_boot_ms = collector_due_boot_ms(agent->collector);
     if (is_sending && due_boot_ms > lh_now_boot_ms() - LONGEST_YIELD_MS)
         due_boot_ms = LH_MAX(due_boot_ms, lh_now_boot_ms() + YIELD_MS);
-    plan(&agent->collector_timer, on_collector_due, due_boot_ms);
-    plan(&agent->lookout_timer, on_lookout_due, lookout_due_boot_ms(agent->lookout));
+    plan_timer(&agent->collector_timer, on_collector_due, due_boot_ms);
+    plan_timer(&agent->lookout_timer, on_lookout_due, lookout_due_boot_ms(agent->lookout));
 }
 
 static void on_stop_overdue(uv_timer_t *timer)
@@ -201,9 +207,8 @@ static void on_stop_overdue(uv_timer_t *timer)
     uv_stop(timer->loop);
 }
 
-static void on_stop_signal(uv_signal_t *signal, LH_UNUSED int number)
+static void begin_stopping(struct agent *agent)
 {
-    struct agent *agent = signal->loop->data;
     if (agent->is_stopping)
         return;
     agent->is_stopping = true;
@@ -216,11 +221,86 @@ static void on_stop_signal(uv_signal_t *signal, LH_UNUSED int number)
     uv_timer_start(&agent->stop_timer, on_stop_overdue, LAST_FLUSH_MS, 0);
 }
 
-static struct lh_error *create_collector(struct agent *agent, const struct agent_config *config)
+static void notice_joining(struct agent *agent)
 {
+    const char *folder = agent->plan->state_folder;
+    if (agent->is_stopping || join_mark(folder) == agent->join_mark || !join_is_done(folder))
+        return;
+    lh_log(LH_LOG_INFO, "the node has new credentials or a new server; taking them up");
+    begin_stopping(agent);
+}
+
+static void on_state_changed(uv_fs_event_t *watch, LH_UNUSED const char *name, LH_UNUSED int events,
+                             LH_UNUSED int status)
+{
+    notice_joining(watch->loop->data);
+}
+
+/// Takes what the node says of itself and allows from the settings. True if the server must hear.
+static bool describe_node(struct agent *agent, const struct agent_settings *given)
+{
+    Lh__Hello *hello = &agent->hello;
+    agent->node.policy = given->policy;
+    agent->node.policy.config_path = agent->plan->config_name;
+    bool may_have_units = enable_may_have_units(&agent->node);
+    lh_texts labels = {.items = hello->labels, .count = hello->n_labels};
+    bool is_news =
+        !lh_texts_equal(&labels, &given->labels) || hello->may_have_units != may_have_units;
+    hello->labels = given->labels.items;
+    hello->n_labels = given->labels.count;
+    LH_PB_SET(hello, may_have_units, may_have_units);
+    return is_news;
+}
+
+static const char *dump_refusal(const struct agent *agent)
+{
+    return agent->node.policy.allows[POLICY_DUMP] ? NULL : agent->dump_refusal;
+}
+
+static void apply_settings(void *owner, const void *old_settings, const void *new_settings)
+{
+    struct agent *agent = owner;
+    const struct agent_settings *before = old_settings, *after = new_settings;
+    bool is_news = describe_node(agent, after);
+    outbox_set_limit(agent->outbox, (size_t)after->spool_bytes);
+    collector_set_pace(agent->collector, after->interval_ms, after->first_interval_ms,
+                       after->brief_processes);
+    controller_set_policy(agent->commands.controller, &agent->node.policy);
+    dumper_reconfigure(agent->commands.dumper, after->dumps.keep_ms, after->dumps.most_dumps);
+    lookout_set_dump_refusal(agent->lookout, dump_refusal(agent));
+    // A new connection tells the news. It also ends the commands under way, for both sides.
+    bool has_withdrawn = policy_withdraws(&before->policy, &after->policy);
+    if (has_withdrawn)
+        controller_abandon(agent->commands.controller);
+    if (is_news || has_withdrawn)
+        uplink_reconnect(agent->uplink);
+    if (!lh_text_equal(before->server, after->server) ||
+        before->dotnet_counters != after->dotnet_counters)
+        begin_stopping(agent);
+}
+
+static void on_signalled(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
+{
+    struct agent *agent = poll->loop->data;
+    enum lh_request request = lh_signals_take();
+    if (request == LH_REQUEST_STOP) {
+        lh_manager_stopping();
+        begin_stopping(agent);
+    } else if (request == LH_REQUEST_RELOAD) {
+        lh_settings_reload(agent->plan->settings, apply_settings, agent);
+        notice_joining(agent);
+    }
+}
+
+static struct lh_error *create_collector(struct agent *agent, const struct agent_settings *given)
+{
+    const lh_texts *addresses = &given->addresses;
+    bool takes_unaddressed = given->unaddressed || !addresses->count;
+    agent->node.address = takes_unaddressed ? "" : addresses->items[0];
     LH_VECTOR(uint64_t) addressees = {0};
-    for (size_t i = 0; i < config->addresses.count; i++) {
-        uint64_t addressee = rendezvous_addressee(0, config->addresses.items[i]);
+    for (size_t i = 0; i < addresses->count + takes_unaddressed; i++) {
+        uint64_t addressee =
+            rendezvous_addressee(0, i < addresses->count ? addresses->items[i] : "");
         bool is_repeat = false;
         for (size_t j = 0; j < addressees.count; j++)
             is_repeat |= addressees.items[j] == addressee;
@@ -230,65 +310,70 @@ static struct lh_error *create_collector(struct agent *agent, const struct agent
     struct collector_config collector = {
         .addressees = addressees.items,
         .addressee_count = addressees.count,
-        .cadence = {config->interval_ms, config->first_interval_ms, lh_now_boot_ms()},
+        .cadence = {given->interval_ms, given->first_interval_ms, lh_now_boot_ms()},
         .modules = agent->modules,
         .observed = on_observed,
         .node_observed = on_node_observed,
         .left_out = on_left_out,
-        .brief_processes = config->brief_processes,
-        .reads_dotnet_counters = config->reads_dotnet_counters,
+        .brief_processes = given->brief_processes,
+        .reads_dotnet_counters = given->dotnet_counters,
         .owner = agent,
     };
     return collector_create(&collector, &agent->collector);
 }
 
-static struct lh_error *create_lookout(struct agent *agent, const struct agent_config *config)
+static struct lh_error *create_lookout(struct agent *agent)
 {
-    struct lookout_config lookout = {.state_folder = config->state_folder,
+    struct lh_error *refusal =
+        policy_permit(&(struct policy){.config_path = agent->plan->config_name}, POLICY_DUMP);
+    agent->dump_refusal = lh_arena_strdup(&agent->arena, refusal->message);
+    lh_error_free(refusal);
+    LH_TRY_ALLOC(agent->dump_refusal);
+    struct lookout_config lookout = {.state_folder = agent->plan->state_folder,
                                      .collector = agent->collector,
                                      .report = on_trigger_news,
                                      .start_dump = start_dump,
+                                     .dump_refusal = dump_refusal(agent),
                                      .owner = agent};
-    struct lh_error *refusal = policy_permit(&config->policy, POLICY_DUMP);
-    if (refusal) {
-        lookout.dump_refusal = lh_arena_strdup(&agent->arena, refusal->message);
-        lh_error_free(refusal);
-        LH_TRY_ALLOC(lookout.dump_refusal);
-    }
     return lookout_create(&lookout, &agent->lookout);
 }
 
-static struct lh_error *create_uplink(struct agent *agent, const struct agent_config *config)
+static struct lh_error *create_uplink(struct agent *agent, const struct agent_settings *given)
 {
     static const struct uplink_events events = {on_welcomed, on_acknowledged, on_commanded,
                                                 on_lost};
-    lh__hello__init(&agent->hello);
+    agent->join_mark = join_mark(agent->plan->state_folder);
+    LH_TRY(join_load(&agent->arena, agent->plan->state_folder, &agent->credentials));
+    if (given->server)
+        LH_TRY_ALLOC(agent->credentials.server = lh_arena_strdup(&agent->arena, given->server));
     agent->hello.version = LH_VERSION;
-    agent->hello.labels = config->labels.items;
-    agent->hello.n_labels = config->labels.count;
     LH_TRY(proc_read_boot_id(&agent->arena, &agent->hello.boot));
-    struct uplink_config uplink = {&config->credentials, &agent->hello, agent->outbox, &events,
+    struct uplink_config uplink = {&agent->credentials, &agent->hello, agent->outbox, &events,
                                    agent};
     return uplink_create(&agent->loop, &uplink, &agent->uplink);
 }
 
-static struct lh_error *create_controller(struct agent *agent, const struct agent_config *config)
+static struct lh_error *create_controller(struct agent *agent, const struct agent_settings *given)
 {
-    struct dumper_config dumper = {agent->collector, &config->policy, config->dumps,
+    struct dumper_config dumper = {agent->collector, &agent->node.policy, given->dumps,
                                    on_dump_concluded, agent};
+    dumper.shelf.folder = agent->plan->dump_folder;
     LH_TRY(dumper_create(&agent->loop, &dumper, &agent->commands.dumper));
-    struct node node = {agent->collector,           config->policy, config->systemd,
-                        config->addresses.items[0], agent->modules, agent->commands.dumper};
-    for (size_t i = 0; i < config->addresses.count; i++)
-        if (!*config->addresses.items[i])
-            node.address = "";
-    LH_PB_SET(&agent->hello, may_have_units, enable_may_have_units(&node));
-    return controller_create(&agent->loop, &node, commands_conclude, &agent->commands,
+    agent->node.collector = agent->collector;
+    agent->node.modules = agent->modules;
+    agent->node.dumper = agent->commands.dumper;
+    return controller_create(&agent->loop, &agent->node, commands_conclude, &agent->commands,
                              &agent->commands.controller);
 }
 
 /// Gives a libuv status.
-static int start_handles(struct agent *agent)
+static int start_poll(struct agent *agent, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
+{
+    int status = uv_poll_init(&agent->loop, poll, fd);
+    return status ? status : uv_poll_start(poll, UV_READABLE, on_readable);
+}
+
+static struct lh_error *start_handles(struct agent *agent)
 {
     uv_loop_t *loop = &agent->loop;
     uv_timer_init(loop, &agent->collector_timer);
@@ -297,27 +382,35 @@ static int start_handles(struct agent *agent)
     uv_timer_init(loop, &agent->stop_timer);
     uv_prepare_init(loop, &agent->before_waiting);
     uv_prepare_start(&agent->before_waiting, on_before_waiting);
-    int status = uv_poll_init(loop, &agent->collector_poll, collector_fd(agent->collector));
+    uv_fs_event_init(loop, &agent->state_watch);
+    const char *folder = agent->plan->state_folder;
+    int status = uv_fs_event_start(&agent->state_watch, on_state_changed, folder, 0);
+    if (status)
+        lh_log(LH_LOG_INFO, "cannot watch %s (%s); if the node joins again, reload the agent",
+               folder, uv_strerror(status));
+    status = start_poll(agent, &agent->collector_poll, collector_fd(agent->collector),
+                        on_collector_readable);
     if (!status)
-        status = uv_poll_start(&agent->collector_poll, UV_READABLE, on_collector_readable);
-    for (size_t i = 0; !status && i < LH_COUNT(stop_signals); i++)
-        if (!(status = uv_signal_init(loop, &agent->signals[i])))
-            status = uv_signal_start(&agent->signals[i], on_stop_signal, stop_signals[i]);
-    return status;
+        status = start_poll(agent, &agent->signal_poll, lh_signals_defer(), on_signalled);
+    return status ? lh_error_errno(-status, "cannot wait for events") : NULL;
 }
 
-static struct lh_error *start(struct agent *agent, const struct agent_config *config)
+static struct lh_error *start(struct agent *agent)
 {
+    const struct agent_settings *given = agent->plan->settings->current;
+    lh__hello__init(&agent->hello);
+    agent->node.systemd = given->systemd;
     LH_TRY_ALLOC(agent->modules = modules_create());
-    struct outbox_config outbox = {.spool.folder = config->spool_folder,
-                                   .limit_bytes = (size_t)config->spool_bytes,
+    struct outbox_config outbox = {.spool.folder = agent->plan->spool_folder,
+                                   .limit_bytes = (size_t)given->spool_bytes,
                                    .memory_bytes = OUTBOX_MEMORY_BYTES};
     LH_TRY_ALLOC(agent->outbox = outbox_create(&outbox));
     struct reporter_source source = {read_stack, forget, agent};
     LH_TRY_ALLOC(agent->reporter = reporter_create(agent->outbox, source));
-    LH_TRY(create_collector(agent, config));
-    LH_TRY(create_lookout(agent, config));
-    LH_TRY(create_uplink(agent, config));
+    LH_TRY(create_collector(agent, given));
+    describe_node(agent, given);
+    LH_TRY(create_lookout(agent));
+    LH_TRY(create_uplink(agent, given));
     agent->commands = (struct commands){.collector = agent->collector,
                                         .lookout = agent->lookout,
                                         .modules = agent->modules,
@@ -325,12 +418,12 @@ static struct lh_error *start(struct agent *agent, const struct agent_config *co
                                         .outbox = agent->outbox,
                                         .uplink = agent->uplink,
                                         .type_names = &agent->type_names};
-    LH_TRY(create_controller(agent, config));
-    int status = start_handles(agent);
-    if (status)
-        return lh_error_errno(-status, "cannot wait for events");
+    LH_TRY(create_controller(agent, given));
+    LH_TRY(start_handles(agent));
+    lh_manager_ready();
     // Before the first inventory, which would otherwise end what an earlier agent reported.
     collector_work(agent->collector);
+    notice_joining(agent);
     return NULL;
 }
 
@@ -346,14 +439,8 @@ static void finish(struct agent *agent)
         lh_log(outbox_problem(agent->outbox) ? LH_LOG_WARNING : LH_LOG_INFO,
                "stopping with reports that the server has not acknowledged; %s",
                outbox_problem(agent->outbox) ? "those in memory are lost" : "the spool keeps them");
-    // Closing a signal's handle restores its default, which would turn a repeat into a kill.
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    for (size_t i = 0; i < LH_COUNT(stop_signals); i++) {
-        sigaddset(&blocked, stop_signals[i]);
-        pthread_sigmask(SIG_BLOCK, &blocked, NULL);
-        close_handle(&agent->signals[i]);
-    }
+    close_handle(&agent->signal_poll);
+    close_handle(&agent->state_watch);
     close_handle(&agent->collector_poll);
     close_handle(&agent->collector_timer);
     close_handle(&agent->lookout_timer);
@@ -376,20 +463,21 @@ static void finish(struct agent *agent)
     lh_arena_deinit(&agent->arena);
 }
 
-struct lh_error *agent_run(const struct agent_config *config)
+struct lh_error *agent_run(struct agent_plan *plan, bool *begins_anew)
 {
     // Within a burst, each snapshot uses the pages of the one before. Tidying gives them back.
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK_BYTES);
     mallopt(M_TRIM_THRESHOLD, MOST_SPARE_BYTES);
-    struct agent agent = {.ready_fd = config->ready_fd};
+    struct agent agent = {.plan = plan};
     int status = uv_loop_init(&agent.loop);
     if (status)
         return lh_error_errno(-status, "cannot make an event loop");
     agent.loop.data = &agent;
-    struct lh_error *err = start(&agent, config);
+    struct lh_error *err = start(&agent);
     if (!err)
         uv_run(&agent.loop, UV_RUN_DEFAULT);
     finish(&agent);
+    *begins_anew = !lh_signals_ask_to_stop();
     status = uv_loop_close(&agent.loop);
     return err || !status ? err : lh_error_errno(-status, "cannot close the event loop");
 }

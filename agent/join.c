@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/client.h"
 #include "proto/token.h"
+
+#define TOKEN_ID_FILE "token-id"
 
 static bool is_from(const struct lh_credentials *credentials, const struct lh_token *token)
 {
@@ -80,7 +83,7 @@ static struct lh_error *join_with_token(struct lh_arena *arena, const struct joi
     bool has_moved = has_saved && !lh_text_equal(server, credentials->server);
     credentials->server = server;
     struct lh_token_id id = lh_token_id_of(&token);
-    char *id_path = lh_arena_printf(arena, "%s/token-id", request->folder);
+    char *id_path = lh_arena_printf(arena, "%s/" TOKEN_ID_FILE, request->folder);
     LH_TRY_ALLOC(id_path);
     bool is_ours = has_saved && (!request->name || has_name(credentials, request->name));
     bool is_used = is_ours && holds(arena, id_path, id.text);
@@ -92,20 +95,45 @@ static struct lh_error *join_with_token(struct lh_arena *arena, const struct joi
     return has_moved ? lh_credentials_save(request->folder, credentials) : NULL;
 }
 
-struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *request,
-                            struct lh_credentials *credentials)
+struct lh_error *join_load(struct lh_arena *arena, const char *folder,
+                           struct lh_credentials *credentials)
 {
-    if (request->token)
-        return join_with_token(arena, request, credentials);
-    struct lh_error *err = lh_credentials_load(arena, request->folder, credentials);
-    if (err && err->code == LH_NOT_FOUND) {
-        lh_error_free(err);
-        return lh_error_new(LH_NOT_FOUND,
-                            "this node has not joined a server (%s has no credentials); run "
-                            "'leakhound token' on the server for the command that joins it",
-                            request->folder);
+    struct lh_error *err = lh_credentials_load(arena, folder, credentials);
+    if (!err || err->code != LH_NOT_FOUND)
+        return err;
+    lh_error_free(err);
+    return lh_error_new(LH_NOT_FOUND,
+                        "this node has not joined a server (%s has no credentials); run "
+                        "'leakhound token' on the server for the command that joins it",
+                        folder);
+}
+
+struct lh_error *join_fleet(const struct join_request *request)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct lh_credentials credentials = {0};
+    return request->token ? join_with_token(&arena, request, &credentials)
+                          : join_load(&arena, request->folder, &credentials);
+}
+
+bool join_is_done(const char *folder)
+{
+    struct lh_error *err = join_fleet(&(struct join_request){.folder = folder});
+    bool is_done = !err;
+    lh_error_free(err);
+    return is_done;
+}
+
+uint64_t join_mark(const char *folder)
+{
+    static const char *const names[] = {"server", TOKEN_ID_FILE};
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    uint64_t mark = 0;
+    for (size_t i = 0; i < LH_COUNT(names); i++) {
+        const char *path = lh_arena_printf(&arena, "%s/%s", folder, names[i]);
+        struct lh_bytes bytes = lh_bytes_of_text("");
+        lh_error_free(path ? lh_file_read(&arena, path, 4 * LH_KIB, &bytes) : NULL);
+        mark = lh_hash_bytes(mark, bytes);
     }
-    if (request->server)
-        credentials->server = request->server;
-    return err;
+    return mark;
 }

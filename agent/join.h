@@ -13,5 +13,13 @@ struct join_request {
 
 /// A token is used only if the folder has no credentials, or they are for another name or CA, or
 /// the token is new and the server refuses them. So the command that joins a node can be run again.
-LH_MUST_USE struct lh_error *join_fleet(struct lh_arena *arena, const struct join_request *request,
-                                        struct lh_credentials *credentials);
+LH_MUST_USE struct lh_error *join_fleet(const struct join_request *request);
+
+/// LH_NOT_FOUND, with what to do, if the node has not joined.
+LH_MUST_USE struct lh_error *join_load(struct lh_arena *arena, const char *folder,
+                                       struct lh_credentials *credentials);
+
+bool join_is_done(const char *folder);
+
+/// It changes when the node joins or its server moves, but not when its certificate is renewed.
+uint64_t join_mark(const char *folder);

@@ -7,6 +7,7 @@
 #include "agent/renewer.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/manager.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "proto/endpoint.h"
@@ -32,7 +33,7 @@ struct uplink {
     struct lh_endpoint_list servers;
     struct redial redial;
     struct window window;
-    bool is_welcomed, is_closing, has_timer;
+    bool is_welcomed, is_reconnecting, is_closing, has_timer;
 };
 
 static void free_if_done(struct uplink *uplink)
@@ -55,6 +56,7 @@ static void plan_redial(struct uplink *uplink, struct lh_error *why)
     int64_t now_boot_ms = lh_now_boot_ms();
     const char *server = server_of(uplink);
     bool is_news = redial_failed(&uplink->redial, why->code, now_boot_ms, lh_random());
+    lh_manager_status("Spooling, with no server: %s", why->message);
     lh_log_error(is_news ? LH_LOG_WARNING : LH_LOG_DEBUG, why,
                  "%s the server at %s, and will keep trying",
                  uplink->is_welcomed ? "lost" : "cannot reach", server);
@@ -94,6 +96,7 @@ static void take_welcome(struct uplink *uplink)
     uplink->window = (struct window){0};
     lh_log(LH_LOG_INFO, "%s the server at %s",
            redial_welcomed(&uplink->redial) ? "regained" : "connected to", server_of(uplink));
+    lh_manager_status("Connected to %s", server_of(uplink));
     uplink->config.events->welcomed(uplink->config.owner);
 }
 
@@ -140,14 +143,18 @@ static void on_closed(void *owner, struct lh_error *why)
 {
     struct uplink *uplink = owner;
     uplink->link = NULL;
+    uplink->is_reconnecting = false;
     if (uplink->is_closing) {
         lh_error_free(why);
         free_if_done(uplink);
         return;
     }
-    if (why->code == LH_DISPLACED)
+    if (why && why->code == LH_DISPLACED)
         LH_PB_SET(uplink->config.hello, was_displaced, true);
-    plan_redial(uplink, why);
+    if (why)
+        plan_redial(uplink, why);
+    else // see uplink_reconnect
+        uv_timer_start(&uplink->timer, on_redial_due, 0, 0);
     if (uplink->is_welcomed) {
         uplink->is_welcomed = false;
         uplink->config.events->lost(uplink->config.owner);
@@ -193,6 +200,7 @@ struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_config *conf
     made->timer.data = made;
     uv_timer_start(&made->timer, on_redial_due, 0, 0);
     *uplink = made;
+    lh_manager_status("Connecting to %s", server_of(made));
     return renewer_create(loop,
                           (struct renewer_config){config->credentials, tls, server_in_use, made},
                           &made->renewer);
@@ -216,6 +224,14 @@ void uplink_close(struct uplink *uplink)
         lh_link_close(uplink->link);
 }
 
+void uplink_reconnect(struct uplink *uplink)
+{
+    if (!uplink->link)
+        return;
+    uplink->is_reconnecting = true;
+    lh_link_close(uplink->link);
+}
+
 bool uplink_is_welcomed(const struct uplink *uplink)
 {
     return uplink->is_welcomed;
@@ -223,7 +239,8 @@ bool uplink_is_welcomed(const struct uplink *uplink)
 
 bool uplink_has_room(const struct uplink *uplink)
 {
-    return uplink->is_welcomed && lh_link_unsent_bytes(uplink->link) < ENOUGH_UNSENT_BYTES;
+    return uplink->is_welcomed && !uplink->is_reconnecting &&
+           lh_link_unsent_bytes(uplink->link) < ENOUGH_UNSENT_BYTES;
 }
 
 /// A report may have waited for days, so the state of the spool is added only as it leaves.

@@ -35,6 +35,9 @@ LH_MUST_USE struct lh_error *uplink_create(uv_loop_t *loop, const struct uplink_
 /// No event follows. The uplink frees itself as the loop runs on. Accepts NULL.
 void uplink_close(struct uplink *uplink);
 
+/// Ends the connection, if there is one, and says the hello again on a new one.
+void uplink_reconnect(struct uplink *uplink);
+
 bool uplink_is_welcomed(const struct uplink *uplink);
 
 /// Whether it is welcomed and has little left to write. What is large should wait for that.

@@ -1,14 +1,19 @@
 #include "base/daemon.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/manager.h"
 #include "base/text.h"
+
+#define SYSTEM_STATE "/var/lib/leakhound"
 
 /// Closes `fd` by putting /dev/null there. SQLite, if given a standard descriptor for its file,
 /// closes it again, and that drops the locks of the whole process on the file.
@@ -34,12 +39,20 @@ void lh_daemon_prepare(void)
     }
 }
 
+bool lh_daemon_is_system(const char *name)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, SYSTEM_STATE "/%s", name);
+    struct stat status;
+    return geteuid() == 0 || (stat(folder, &status) == 0 && status.st_uid == geteuid());
+}
+
 struct lh_error *lh_daemon_claim_state(struct lh_arena *arena, const char *name, char **folder,
                                        int *lock_fd)
 {
     if (!*folder) {
-        char *parent = "/var/lib/leakhound";
-        if (geteuid() != 0)
+        char *parent = SYSTEM_STATE;
+        if (!lh_daemon_is_system(name))
             LH_TRY(lh_error_wrap(lh_user_folder(arena, &parent), "give --state"));
         LH_TRY_ALLOC(*folder = lh_arena_printf(arena, "%s/%s", parent, name));
     }
@@ -67,7 +80,10 @@ int lh_exit_status(const char *program, struct lh_error *error)
     char message[2048];
     snprintf(message, sizeof message, "%s", error->message);
     lh_text_clean(message);
-    fprintf(stderr, "%s: %s\n", program, message);
+    if (lh_manager_has_journal())
+        lh_log(LH_LOG_ERROR, "%s", message);
+    else
+        fprintf(stderr, "%s: %s\n", program, message);
     int status = error->code == LH_USAGE ? 2 : 1;
     lh_error_free(error);
     return status;

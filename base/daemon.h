@@ -8,8 +8,12 @@
 /// descriptor that is closed.
 void lh_daemon_prepare(void);
 
+/// Whether this is the machine's own daemon: it runs as root, or as the owner of
+/// /var/lib/leakhound/NAME.
+bool lh_daemon_is_system(const char *name);
+
 /// Makes and locks the daemon's state folder. If `*folder` is NULL it becomes the default:
-/// /var/lib/leakhound/NAME for root, and NAME in the user's own folder for anyone else.
+/// /var/lib/leakhound/NAME for the machine's own, and NAME in the user's folder for any other.
 LH_MUST_USE struct lh_error *lh_daemon_claim_state(struct lh_arena *arena, const char *name,
                                                    char **folder, int *lock_fd);
 

@@ -2,13 +2,16 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <syslog.h>
 
+#include "base/manager.h"
 #include "base/text.h"
 
 static const char *const level_names[] = {"error", "warning", "info", "debug"};
+static const int priorities[] = {LOG_ERR, LOG_WARNING, LOG_INFO, LOG_DEBUG};
 
-static const char *program_name = "leakhound";
-static enum lh_log_level threshold = LH_LOG_INFO;
+static const char *_Atomic program_name = "leakhound";
+static _Atomic enum lh_log_level threshold = LH_LOG_INFO;
 
 void lh_log_init(const char *program, enum lh_log_level most_detailed)
 {
@@ -45,7 +48,9 @@ static void write_line(enum lh_log_level level, const char *cause, const char *f
     if (cause)
         snprintf(line + len, sizeof line - len, ": %s", cause);
     lh_text_clean(line);
-    if (level == LH_LOG_INFO)
+    if (lh_manager_has_journal()) // which adds the name, and shows the level its own way
+        fprintf(stderr, "<%d>%s\n", priorities[level], line);
+    else if (level == LH_LOG_INFO)
         fprintf(stderr, "%s: %s\n", program_name, line);
     else
         fprintf(stderr, "%s: %s: %s\n", program_name, level_names[level], line);

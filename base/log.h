@@ -8,7 +8,7 @@
 
 enum lh_log_level { LH_LOG_ERROR, LH_LOG_WARNING, LH_LOG_INFO, LH_LOG_DEBUG };
 
-/// Call before any thread starts. `program` must outlive the logging.
+/// May be called again, to change the level. `program` must outlive the logging.
 void lh_log_init(const char *program, enum lh_log_level most_detailed);
 
 /// "error", "warning", "info" or "debug".

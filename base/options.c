@@ -9,6 +9,7 @@
 
 // What getopt_long returns for a word that is no option, and for the table's first option.
 enum { PLAIN_WORD = 1, FIRST_OPTION = 256 };
+enum { COLUMNS = 80, FEWEST_HELP_COLUMNS = 20 };
 
 static struct lh_error *store_value(struct lh_arena *arena, const struct lh_option *option,
                                     char *text, void *field)
@@ -109,6 +110,19 @@ static int usage_width(const struct lh_option *option)
     return (int)(strlen(option->name) + (option->value_name ? 1 + strlen(option->value_name) : 0));
 }
 
+/// The cursor is at column `indent`, where further lines start too.
+static void print_wrapped(const char *text, int indent, FILE *out)
+{
+    for (int room = LH_MAX(COLUMNS - indent, FEWEST_HELP_COLUMNS); (int)strlen(text) > room;) {
+        const char *end = memrchr(text, ' ', (size_t)room + 1);
+        if (!end)
+            break;
+        fprintf(out, "%.*s\n%*s", (int)(end - text), text, indent, "");
+        text = end + 1;
+    }
+    fprintf(out, "%s\n", text);
+}
+
 void lh_options_print(const struct lh_command_line *syntax, FILE *out)
 {
     int widest = 0;
@@ -116,8 +130,9 @@ void lh_options_print(const struct lh_command_line *syntax, FILE *out)
         widest = LH_MAX(widest, usage_width(&syntax->options[i]));
     for (size_t i = 0; i < syntax->option_count; i++) {
         const struct lh_option *option = &syntax->options[i];
-        fprintf(out, "  --%s%s%s%*s  %s\n", option->name, option->value_name ? " " : "",
-                option->value_name ? option->value_name : "", widest - usage_width(option), "",
-                option->help);
+        int indent =
+            fprintf(out, "  --%s%s%s%*s  ", option->name, option->value_name ? " " : "",
+                    option->value_name ? option->value_name : "", widest - usage_width(option), "");
+        print_wrapped(option->help, indent, out);
     }
 }

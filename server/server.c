@@ -5,32 +5,37 @@
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "base/log.h"
+#include "base/manager.h"
+#include "base/signals.h"
+#include "base/text.h"
 #include "server/api/observing.h"
 #include "server/api/requests.h"
 #include "server/cluster/cluster.h"
 #include "server/hub/listener.h"
 #include "server/hub/socket.h"
 #include "server/ingest/ingest.h"
+#include "server/job_settings.h"
 #include "server/jobs/backup.h"
-#include "server/jobs/debuginfod/job.h"
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/module_files.h"
 #include "server/jobs/notify/job.h"
 #include "server/jobs/partitions.h"
-#include "server/jobs/retention/job.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/triggers/job.h"
 #include "server/state.h"
 #include "server/warden.h"
 #include "server/web/web.h"
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
+enum { STATUS_MS = 5 * LH_SECOND_MS };
 
 struct server {
+    struct lh_settings *settings;
     struct lh_arena arena;
     struct state state;
     uv_loop_t loop;
-    uv_signal_t signals[LH_COUNT(stop_signals)];
+    uv_poll_t signal_poll;
+    uv_timer_t status_timer;
+    struct lh_endpoint bound;
     struct mailbox *mailbox;
     struct listener *listener;
     struct sessions sessions;
@@ -38,9 +43,8 @@ struct server {
     struct cluster *cluster; // NULL unless the store is shared
     struct backup backup;
     struct module_files module_files;
-    struct debuginfod_job debuginfod;
+    struct job_settings job_settings;
     struct findings_job findings;
-    struct retention_job retention;
     struct ingest ingest;
     struct setback setback;
     struct meters meters;
@@ -80,10 +84,11 @@ static struct lh_error *start_jobs(struct server *server)
         {hunts_job(2), hunts_step, .own = NULL},
         {hunts_job(3), hunts_step, .own = NULL},
         {NAMING_JOB, naming_step, .own = &server->module_files},
-        {DEBUGINFOD_JOB, debuginfod_step, .own = &server->debuginfod},
+        {DEBUGINFOD_JOB, job_settings_step_debuginfod, .own = &server->job_settings},
         {NOTIFY_JOB, notify_step, .own = NULL},
         {PARTITIONS_JOB, partitions_step, .own = &server->partitions_made_unix_ms},
-        {RETENTION_JOB, retention_step, .own = &server->retention, .gives_way = true},
+        {RETENTION_JOB, job_settings_step_retention, .own = &server->job_settings,
+         .gives_way = true},
         {TRIGGER_JOB, trigger_job_step, .own = NULL},
         {SCHEDULES_JOB, schedules_step, .own = &server->schedules},
         {BACKUP_JOB, backup_step, .own = &server->backup}, // last, as only SQLite has it
@@ -124,7 +129,7 @@ static struct lh_error *start_threads(struct server *server, const char *folder,
     LH_TRY(create_cluster(server, bound));
     api->scratch_folder = folder;
     server->module_files.scratch_folder = folder;
-    server->debuginfod.scratch_folder = folder;
+    server->job_settings.debuginfod.scratch_folder = folder;
     api->backup = &server->backup;
     api->backup->store = api->store;
     api->backup->scratch_folder = folder;
@@ -194,22 +199,55 @@ static struct lh_error *open_web(struct server *server, const struct server_sett
     return web_create(plan, &server->web);
 }
 
-static void on_stop_signal(uv_signal_t *handle, LH_UNUSED int number)
+static void apply_settings(void *owner, LH_UNUSED const void *before, const void *after)
 {
-    uv_stop(handle->loop);
+    struct server *server = owner;
+    const struct server_settings *settings = after;
+    gate_set_limits(server->sessions.gate, settings->limits);
+    web_set_query_rate(server->web, settings->limits.query_rate);
+    job_settings_set(&server->job_settings, settings, server->api.runner);
+}
+
+static void on_signalled(uv_poll_t *poll, LH_UNUSED int status, LH_UNUSED int events)
+{
+    struct server *server = poll->data;
+    enum lh_request request = lh_signals_take();
+    if (request == LH_REQUEST_STOP)
+        uv_stop(poll->loop);
+    else if (request == LH_REQUEST_RELOAD)
+        lh_settings_reload(server->settings, apply_settings, server);
+}
+
+static void on_status_due(uv_timer_t *timer)
+{
+    const struct server *server = timer->data;
+    size_t count = server->sessions.welcomed_count;
+    lh_manager_status("Listening on %s, with %zu node%s connected",
+                      lh_endpoint_format(&server->bound).text, count, lh_plural(count));
+}
+
+static struct lh_error *become_ready(struct server *server, int ready_fd)
+{
+    int status = uv_poll_init(&server->loop, &server->signal_poll, lh_signals_defer());
+    if (status || (status = uv_poll_start(&server->signal_poll, UV_READABLE, on_signalled)))
+        return lh_error_errno(-status, "cannot wait for signals");
+    server->signal_poll.data = server->status_timer.data = server;
+    if (lh_manager_is_listening())
+        uv_timer_start(&server->status_timer, on_status_due, STATUS_MS, STATUS_MS);
+    on_status_due(&server->status_timer);
+    lh_manager_ready();
+    lh_daemon_ready(ready_fd);
+    return NULL;
 }
 
 static struct lh_error *start(struct server *server, struct server_settings settings)
 {
-    for (size_t i = 0; i < LH_COUNT(stop_signals); i++) {
-        uv_signal_init(&server->loop, &server->signals[i]);
-        uv_signal_start(&server->signals[i], on_stop_signal, stop_signals[i]);
-        uv_unref((uv_handle_t *)&server->signals[i]);
-    }
     struct lh_endpoint wanted, bound;
     LH_TRY(lh_error_wrap(lh_endpoint_parse(settings.listen, &wanted), "--listen"));
+    lh_manager_status("Opening the store");
     LH_TRY(open_state(server, &settings));
     LH_TRY(open_trust(server, &settings));
+    lh_signals_defer(); // from here on there are peers to take leave of
     LH_TRY(listener_create(&server->sessions, &wanted, web_most_connections(&settings.web),
                            &server->listener, &bound));
     LH_TRY(choose_advertised(server, settings.advertise, bound));
@@ -220,14 +258,17 @@ static struct lh_error *start(struct server *server, struct server_settings sett
     if (settings.tls_groups)
         LH_TRY(lh_tls_set_groups(server->sessions.tls, settings.tls_groups));
     LH_TRY(web_start(server->web));
-    lh_daemon_ready((int)settings.ready_fd);
-    return NULL;
+    server->bound = bound;
+    return become_ready(server, (int)settings.ready_fd);
 }
 
 /// Connections go first: that ends the waits of the threads, which can then be joined.
 static void stop(struct server *server)
 {
     struct sessions *sessions = &server->sessions;
+    uv_close((uv_handle_t *)&server->status_timer, NULL);
+    if (server->signal_poll.loop)
+        uv_close((uv_handle_t *)&server->signal_poll, NULL);
     store_stop(server->api.store);
     runner_stop(server->api.runner);
     cluster_stop(server->cluster);
@@ -243,14 +284,13 @@ static void stop(struct server *server)
     runner_join(server->api.runner);
     cluster_destroy(server->cluster);
     runner_destroy(server->api.runner);
+    job_settings_deinit(&server->job_settings);
     findings_job_deinit(&server->findings);
     turns_destroy(server->api.turns);
     module_files_deinit(&server->module_files);
     backup_deinit(&server->backup);
     roster_destroy(server->api.roster);
     mailbox_close(server->mailbox);
-    for (size_t i = 0; i < LH_COUNT(stop_signals); i++)
-        uv_close((uv_handle_t *)&server->signals[i], NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     sessions_deinit(sessions);
@@ -262,21 +302,25 @@ static void stop(struct server *server)
     lh_arena_deinit(&server->arena);
 }
 
-struct lh_error *server_run(struct server_settings settings)
+struct lh_error *server_run(struct lh_settings *settings)
 {
-    struct server server = {
-        .state = STATE_INIT, .backup = BACKUP_INIT, .api.started_unix_ms = lh_now_unix_ms()};
+    struct server server = {.settings = settings,
+                            .state = STATE_INIT,
+                            .backup = BACKUP_INIT,
+                            .job_settings = JOB_SETTINGS_INIT,
+                            .api.started_unix_ms = lh_now_unix_ms()};
     server.sessions.loop = &server.loop;
-    server.retention =
-        (struct retention_job){.wanted = settings.retention, .max_bytes = settings.max_store_bytes};
-    server.debuginfod.urls = settings.debuginfod_urls;
+    const struct server_settings *first = settings->current;
+    job_settings_set(&server.job_settings, first, NULL);
     int status = uv_loop_init(&server.loop);
     if (status)
         return lh_error_errno(-status, "cannot start the event loop");
     sessions_init(&server.sessions);
-    struct lh_error *err = start(&server, settings);
+    uv_timer_init(&server.loop, &server.status_timer);
+    struct lh_error *err = start(&server, *first);
     if (!err)
         uv_run(&server.loop, UV_RUN_DEFAULT);
+    lh_manager_stopping();
     stop(&server);
     return err;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "server/server.h"
+#include "server/settings.h"
 #include "server/store/store.h"
 
 #define STATE_INIT                                                                                 \

@@ -38,8 +38,6 @@ struct lh_error *trust_load_authority(struct store *store, struct lh_arena *aren
                                       const struct trust_settings *settings,
                                       struct lh_authority *authority)
 {
-    if (!settings->certificate_path != !settings->key_path)
-        return lh_error_new(LH_USAGE, "--ca-certificate and --ca-key go together");
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(store, &tx));
     LH_TRY(settings->key_path ? load_operators(&tx, arena, settings, authority)

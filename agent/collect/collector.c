@@ -100,6 +100,26 @@ void collector_destroy(struct collector *collector)
     free(collector);
 }
 
+void collector_set_pace(struct collector *collector, int64_t interval_ms, int64_t first_interval_ms,
+                        int64_t brief_processes)
+{
+    struct cadence *cadence = &collector->config.cadence;
+    cadence->interval_ms = collector->census.interval_ms = collector->meter.interval_ms =
+        interval_ms;
+    cadence->first_interval_ms = first_interval_ms;
+    collector->crowd.allowance = brief_processes;
+    collector->crowd.adult_age_ms = LH_MIN(interval_ms, LH_MINUTE_MS);
+    int64_t now_boot_ms = lh_now_boot_ms();
+    int64_t due_boot_ms =
+        cadence_next_boot_ms(cadence, now_boot_ms, now_boot_ms - cadence->origin_boot_ms);
+    collector->scan_due_boot_ms = LH_MIN(collector->scan_due_boot_ms, due_boot_ms);
+    for (size_t i = 0; i < collector->roster.watches.count; i++) {
+        struct watch *watch = collector->roster.watches.items[i];
+        due_boot_ms = cadence_next_boot_ms(cadence, now_boot_ms, watch->last_age_ms);
+        watch->due_boot_ms = LH_MIN(watch->due_boot_ms, due_boot_ms);
+    }
+}
+
 int collector_fd(const struct collector *collector)
 {
     return collector->epoll;

@@ -32,6 +32,10 @@ LH_MUST_USE struct lh_error *collector_create(const struct collector_config *con
                                               struct collector **collector);
 void collector_destroy(struct collector *collector);
 
+/// What is due later than the new intervals allow is brought forward.
+void collector_set_pace(struct collector *collector, int64_t interval_ms, int64_t first_interval_ms,
+                        int64_t brief_processes);
+
 int collector_fd(const struct collector *collector);
 int64_t collector_due_boot_ms(const struct collector *collector);
 

@@ -18,6 +18,7 @@ enum {
 
 struct job {
     struct task task;
+    struct node node; // a copy, as a reload may come while `work` reads it
     const struct task_steps *steps;
     struct lh_error *failure;
     bool is_own; // see controller_start_own
@@ -125,6 +126,7 @@ static void run_waiting(struct controller *controller, struct lane *lane)
     while (!lane->running && lane->waiting) {
         struct job *job = lane->waiting;
         lane->waiting = job->next;
+        job->node.policy = controller->node.policy;
         if (job->task.command)
             job->failure = task_check_time(&job->task);
         take_step(job, job->steps->begin);
@@ -166,7 +168,8 @@ static struct job *job_create(const struct controller *controller, const struct 
     struct job *job = calloc(1, sizeof *job);
     if (job) {
         job->steps = steps;
-        job->task.node = &controller->node;
+        job->node = controller->node;
+        job->task.node = &job->node;
         job->task.give_up_boot_ms = lh_now_boot_ms() + LH_CONTROL_PATIENCE_MS;
     }
     return job;
@@ -261,6 +264,11 @@ struct lh_error *controller_start_own(struct controller *controller, struct own_
     *last = job;
     run_waiting(controller, lane);
     return NULL;
+}
+
+void controller_set_policy(struct controller *controller, const struct policy *policy)
+{
+    controller->node.policy = *policy;
 }
 
 void controller_abandon(struct controller *controller)

@@ -19,6 +19,9 @@ LH_MUST_USE struct lh_error *controller_create(uv_loop_t *loop, const struct nod
 /// Abandons its tasks, and frees itself as the loop runs on. Accepts NULL.
 void controller_close(struct controller *controller);
 
+/// For the tasks that have not begun.
+void controller_set_policy(struct controller *controller, const struct policy *policy);
+
 /// Copies `command`. Unless it fails, `done` follows, perhaps before it returns.
 LH_MUST_USE struct lh_error *controller_submit(struct controller *controller,
                                                const Lh__Command *command);

@@ -103,6 +103,18 @@ void dumper_destroy(struct dumper *dumper)
     free(dumper);
 }
 
+void dumper_reconfigure(struct dumper *dumper, int64_t keep_ms, int64_t most_dumps)
+{
+    dumper->shelf.config.keep_ms = keep_ms;
+    dumper->shelf.config.most_dumps = most_dumps;
+    if (dumper->config.policy->allows[POLICY_DUMP])
+        return;
+    memset(dumper->tickets, 0, sizeof dumper->tickets);
+    for (struct taking *each = LIST_FIRST(&dumper->takings); each;
+         each = LIST_NEXT(each, among_all))
+        each->task->is_abandoned = true;
+}
+
 /// All that a plan and a dump both need to know before they start.
 static struct lh_error *prepare(struct dumper *dumper, const Lh__DumpOrder *order,
                                 struct lh_arena *arena, struct taking **prepared)

@@ -28,6 +28,10 @@ LH_MUST_USE struct lh_error *dumper_create(uv_loop_t *loop, const struct dumper_
 void dumper_close(struct dumper *dumper);
 void dumper_destroy(struct dumper *dumper);
 
+/// Call after a change of the policy too: if that allows no dumps, those that are being taken or
+/// read end. `keep_ms` is for the dumps to come.
+void dumper_reconfigure(struct dumper *dumper, int64_t keep_ms, int64_t most_dumps);
+
 /// The steps of the command `plan_dump`, which waits its turn as other tasks do.
 extern const struct task_steps plan_dump_steps;
 

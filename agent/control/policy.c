@@ -24,7 +24,7 @@ struct lh_error *policy_permit(const struct policy *policy, enum permission perm
     if (policy->allows[permission])
         return NULL;
     return lh_error_new(
-        LH_DENIED, "the node does not allow %s; set '%s = yes' in %s and restart the agent",
+        LH_DENIED, "the node does not allow %s; set '%s = yes' in %s and reload the agent",
         permissions[permission].deed, permissions[permission].key, config_name(policy));
 }
 
@@ -34,7 +34,7 @@ struct lh_error *policy_permit_sampling(const struct policy *policy, const Lh__S
         return NULL;
     return lh_error_new(LH_DENIED,
                         "the node allows no denser sampling than every %s; raise --sample-bytes, "
-                        "or lower '" POLICY_MIN_SAMPLE_BYTES_KEY "' in %s and restart the agent",
+                        "or lower '" POLICY_MIN_SAMPLE_BYTES_KEY "' in %s and reload the agent",
                         lh_format_size(policy->min_sample_bytes).text, config_name(policy));
 }
 
@@ -43,4 +43,12 @@ int64_t policy_sample_bytes(const struct policy *policy, const Lh__Sampling *sam
 {
     return sampling->has_sample_bytes ? sampling->sample_bytes
                                       : LH_MAX(usual, policy->min_sample_bytes);
+}
+
+bool policy_withdraws(const struct policy *before, const struct policy *after)
+{
+    for (size_t i = 0; i < POLICY_PERMISSIONS; i++)
+        if (before->allows[i] && !after->allows[i])
+            return true;
+    return false;
 }

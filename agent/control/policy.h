@@ -37,3 +37,6 @@ LH_MUST_USE struct lh_error *policy_permit_sampling(const struct policy *policy,
 /// The rate that was ordered; or else `usual`, thinned to what the node allows.
 int64_t policy_sample_bytes(const struct policy *policy, const Lh__Sampling *sampling,
                             int64_t usual);
+
+/// Whether `after` lacks a permission that `before` has.
+bool policy_withdraws(const struct policy *before, const struct policy *after);

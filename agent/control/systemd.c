@@ -113,3 +113,11 @@ struct lh_error *systemd_reload(const struct systemd *systemd)
     return lh_error_wrap(subprocess_run(&arena, argv, RELOAD_TIMEOUT_MS, &(char *){NULL}),
                          "systemctl daemon-reload");
 }
+
+struct lh_error *systemd_start(const struct systemd *systemd, const char *unit)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const char *argv[] = {systemd->systemctl, "enable", "--now", "--", unit, NULL};
+    return lh_error_wrap(subprocess_run(&arena, argv, RELOAD_TIMEOUT_MS, &(char *){NULL}),
+                         "systemctl enable --now %s", unit);
+}

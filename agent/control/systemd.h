@@ -21,6 +21,9 @@ LH_MUST_USE struct lh_error *systemd_show(const struct systemd *systemd, struct 
                                           const char *unit, struct unit_facts *facts);
 LH_MUST_USE struct lh_error *systemd_reload(const struct systemd *systemd);
 
+/// Now, and at each boot.
+LH_MUST_USE struct lh_error *systemd_start(const struct systemd *systemd, const char *unit);
+
 /// Whether `unit` is the one that is `named`, or an instance of that template.
 bool systemd_unit_is(const char *unit, const char *named);
 

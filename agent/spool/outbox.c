@@ -140,6 +140,11 @@ void outbox_destroy(struct outbox *outbox)
     free(outbox);
 }
 
+void outbox_set_limit(struct outbox *outbox, size_t limit_bytes)
+{
+    outbox->config.limit_bytes = limit_bytes;
+}
+
 uint64_t outbox_last_sequence(const struct outbox *outbox)
 {
     return outbox->tally.last_sequence;

@@ -41,6 +41,9 @@ struct outbox_backlog {
 LH_MUST_USE struct outbox *outbox_create(const struct outbox_config *config);
 void outbox_destroy(struct outbox *outbox);
 
+/// A lower one is met with the next report.
+void outbox_set_limit(struct outbox *outbox, size_t limit_bytes);
+
 uint64_t outbox_last_sequence(const struct outbox *outbox);
 
 /// True if the next report should begin a chapter, given that `coming_bytes` precede it.

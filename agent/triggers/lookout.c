@@ -179,6 +179,15 @@ static void report(struct lookout *lookout, Lh__TriggerHolding *holding, size_t 
         lookout->config.report(lookout->config.owner, &news);
 }
 
+void lookout_set_dump_refusal(struct lookout *lookout, const char *dump_refusal)
+{
+    if (dump_refusal == lookout->config.dump_refusal)
+        return;
+    lookout->config.dump_refusal = dump_refusal;
+    lh_log_error(LH_LOG_WARNING, hold(lookout, lookout->set.sent), "cannot judge the triggers");
+    report(lookout, lookout->set.holding, 0, 0);
+}
+
 struct lh_error *lookout_set(struct lookout *lookout, const Lh__TriggerSet *sent)
 {
     if (sent->digest != lookout->set.sent->digest) {

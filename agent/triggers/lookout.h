@@ -30,6 +30,9 @@ void lookout_destroy(struct lookout *lookout);
 /// Replaces the triggers, and reports what it now holds. After a failure it holds what it did.
 LH_MUST_USE struct lh_error *lookout_set(struct lookout *lookout, const Lh__TriggerSet *sent);
 
+/// Judges its triggers again if that changes, and reports what it now holds.
+void lookout_set_dump_refusal(struct lookout *lookout, const char *dump_refusal);
+
 /// INT64_MAX while it has no triggers.
 int64_t lookout_due_boot_ms(const struct lookout *lookout);
 

@@ -5,7 +5,6 @@
 #include <iconv.h>
 #include <ini.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -125,12 +124,28 @@ static struct lh_error *parse_switch(const char *text, bool *is_on)
     return lh_error_new(LH_USAGE, "'%s' is neither yes nor no", text);
 }
 
-static bool is_key(const struct lh_config_syntax *syntax, const char *name)
+bool lh_config_lists(const char *const *names, const char *name)
 {
-    for (const char *const *other = syntax->command_line_only; other && *other; other++)
-        if (strcmp(*other, name) == 0)
-            return false;
-    return true;
+    while (names && *names && strcmp(*names, name) != 0)
+        names++;
+    return names && *names;
+}
+
+bool lh_config_is_key(const struct lh_config_syntax *syntax, const char *name)
+{
+    return !lh_config_lists(syntax->command_line_only, name);
+}
+
+struct lh_error *lh_config_store(struct lh_arena *arena, const struct lh_command_line *table,
+                                 const struct lh_words *words, size_t index, char *text,
+                                 void *values)
+{
+    const struct lh_option *option = &table->options[index];
+    lh_texts unused = {0};
+    void *field = lh_words_have(words, index) ? (void *)&unused : (char *)values + option->offset;
+    if (option->type == LH_OPTION_FLAG)
+        return parse_switch(text, field);
+    return lh_option_store(arena, table, option, text, field);
 }
 
 static struct lh_error *explain_unknown(const struct reading *reading, const char *typed,
@@ -140,7 +155,7 @@ static struct lh_error *explain_unknown(const struct reading *reading, const cha
     const char *keys[LH_MAX_OPTIONS];
     size_t count = 0;
     for (size_t i = 0; i < table->option_count; i++)
-        if (is_key(reading->syntax, table->options[i].name))
+        if (lh_config_is_key(reading->syntax, table->options[i].name))
             keys[count++] = table->options[i].name;
     const char *likely = lh_text_likeliest(name, keys, count);
     for (size_t i = 0; !likely && strlen(name) > 3 && i < count; i++)
@@ -163,7 +178,7 @@ static struct lh_error *find_option(const struct reading *reading, const char *t
     for (*index = 0; *index < table->option_count; ++*index) {
         if (strcmp(table->options[*index].name, name) != 0)
             continue;
-        if (!is_key(reading->syntax, name))
+        if (!lh_config_is_key(reading->syntax, name))
             return lh_error_new(LH_USAGE, "--%s works only on the command line", name);
         return NULL;
     }
@@ -181,13 +196,7 @@ static struct lh_error *store(struct reading *reading, size_t index)
     // From the line itself: inih cuts a long value short, and sees comments inside quotes.
     char *value;
     LH_TRY(unquote(trim(reading->line + strcspn(reading->line, "=:") + 1), &value));
-    // An overridden key is still checked, so that its fault does not wait for another day.
-    lh_texts unused = {0};
-    void *field =
-        lh_words_have(reading->words, index) ? (void *)&unused : reading->values + option->offset;
-    if (option->type == LH_OPTION_FLAG)
-        return parse_switch(value, field);
-    return lh_option_store(reading->arena, table, option, value, field);
+    return lh_config_store(reading->arena, table, reading->words, index, value, reading->values);
 }
 
 static struct lh_error *take(struct reading *reading, const char *section, const char *key)
@@ -208,11 +217,6 @@ static int on_key(void *context, const char *section, const char *key, LH_UNUSED
     struct reading *reading = context;
     reading->error = take(reading, section, key);
     return !reading->error;
-}
-
-const char *lh_config_choose(const char *given, const char *system_path)
-{
-    return given || geteuid() != 0 || access(system_path, F_OK) ? given : system_path;
 }
 
 struct lh_error *lh_config_read(struct lh_arena *arena, const struct lh_config_syntax *syntax,

@@ -10,8 +10,17 @@ struct lh_config_syntax {
     const char *const *command_line_only; // names of options, ended by NULL
 };
 
-/// The file to read: `given`, or else for root `system_path` if it exists, or else NULL.
-const char *lh_config_choose(const char *given, const char *system_path);
+/// `names` ends with a NULL, or is one.
+bool lh_config_lists(const char *const *names, const char *name);
+
+bool lh_config_is_key(const struct lh_config_syntax *syntax, const char *name);
+
+/// Gives an option a value, which for a flag is yes or no. If `words` overrides it, the value is
+/// only checked, so that its fault does not wait for another day.
+LH_MUST_USE struct lh_error *lh_config_store(struct lh_arena *arena,
+                                             const struct lh_command_line *table,
+                                             const struct lh_words *words, size_t index, char *text,
+                                             void *values);
 
 /// Fills the fields at `values` but for the options that `words` says were given. Texts live in
 /// the arena. An error in the file is LH_USAGE and names its line; a missing file is LH_NOT_FOUND.

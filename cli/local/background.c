@@ -22,6 +22,25 @@ enum {
     STOP_POLL_MICROSECONDS = 1000,
 };
 
+/// Those are for the machine's own daemons, or for this command.
+static struct lh_error *drop_daemons_variables(struct lh_arena *arena)
+{
+    unsetenv("NOTIFY_SOCKET");
+    unsetenv("JOURNAL_STREAM");
+    for (char **entry = environ; *entry;) {
+        char *name = lh_arena_copy(arena, *entry, strcspn(*entry, "="));
+        LH_TRY_ALLOC(name);
+        bool is_address = !strcmp(name, "LEAKHOUND_HOME") || !strcmp(name, "LEAKHOUND_AGENT");
+        if (lh_text_starts_with(name, "LEAKHOUND_") && !is_address && getenv(name)) {
+            unsetenv(name);
+            entry = environ;
+        } else {
+            entry++;
+        }
+    }
+    return NULL;
+}
+
 /// Returns only if it fails.
 static struct lh_error *become(struct lh_arena *arena, const struct background_plan *plan,
                                const char *path, char *const *argv, pid_t parent, int ready_fd)
@@ -33,6 +52,8 @@ static struct lh_error *become(struct lh_arena *arena, const struct background_p
         fcntl(STDERR_FILENO, F_SETFD, 0) || (!plan->probe && fcntl(ready_fd, F_SETFD, 0)))
         return lh_error_errno(errno, "cannot set up the descriptors of %s", plan->program);
     LH_TRY(plan->probe ? preload_add(arena, plan->probe) : preload_remove());
+    if (!plan->probe)
+        LH_TRY(drop_daemons_variables(arena));
     LH_TRY_ALLOC(!plan->variable || putenv((char *)plan->variable) == 0);
     // Ignoring it first discards a Ctrl-C that came before the new session.
     signal(SIGINT, SIG_IGN);

@@ -56,18 +56,28 @@ struct lh_error *gate_create(struct gate_limits limits, struct revocations *revo
         .resume = resume,
         .seed = lh_random(),
         .first_end_unix_ms = INT64_MAX,
-        .rates = {[REPORTS] = rate_of((double)limits.report_rate, AGENT_BURST_MS),
+        .rates = {[REPORTS] = {.burst_ms = AGENT_BURST_MS},
                   [BYTES] = rate_of(REPORT_BYTES_PER_SECOND, AGENT_BURST_MS),
-                  [STACKS] = rate_of((double)limits.stack_rate, AGENT_BURST_MS),
-                  [PROCESSES] = rate_of((double)limits.process_rate, AGENT_BURST_MS),
-                  [QUERIES] = rate_of((double)limits.query_rate, QUERY_BURST_MS),
+                  [STACKS] = {.burst_ms = AGENT_BURST_MS},
+                  [PROCESSES] = {.burst_ms = AGENT_BURST_MS},
+                  [QUERIES] = {.burst_ms = QUERY_BURST_MS},
                   [FAILED_JOINS] = allowance_per_minute(FAILED_JOINS_PER_MINUTE),
                   [RENEWALS] = allowance_per_minute(RENEWALS_PER_MINUTE),
                   [REPEATS] = allowance_per_minute(1),
                   [NOTES] = rate_of(NOTES_PER_SECOND, QUERY_BURST_MS)},
     };
     handshakes_init(&(*gate)->handshakes, (size_t)limits.handshakes);
+    gate_set_limits(*gate, limits);
     return NULL;
+}
+
+void gate_set_limits(struct gate *gate, struct gate_limits limits)
+{
+    gate->rates[REPORTS].per_second = (double)limits.report_rate;
+    gate->rates[STACKS].per_second = (double)limits.stack_rate;
+    gate->rates[PROCESSES].per_second = (double)limits.process_rate;
+    gate->rates[QUERIES].per_second = (double)limits.query_rate;
+    gate->handshakes.most = (size_t)limits.handshakes;
 }
 
 void gate_destroy(struct gate *gate)

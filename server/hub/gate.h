@@ -55,6 +55,9 @@ LH_MUST_USE struct lh_error *gate_create(struct gate_limits limits, struct revoc
                                          gate_resume_fn *resume, struct gate **gate);
 void gate_destroy(struct gate *gate);
 
+/// What a peer owes under the former limits stands.
+void gate_set_limits(struct gate *gate, struct gate_limits limits);
+
 /// For a socket just accepted. If false, the peer has been told and the socket closed.
 LH_MUST_USE bool gate_admit(struct gate *gate, struct visit *visit, int fd);
 

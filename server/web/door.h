@@ -5,11 +5,11 @@
 #include "server/web/call.h"
 #include "server/web/porter.h"
 
-/// Fixed once the server has started.
+/// Fixed once the server has started, but for the rate.
 struct door {
     const struct api *api;
     struct porter *porter;
-    int64_t query_rate;
+    _Atomic int64_t query_rate;
     char cookie_name[48];
 };
 

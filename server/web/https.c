@@ -183,8 +183,6 @@ static int on_handshake(SSL *session, void *context)
 
 struct lh_error *https_create(struct https_plan plan, struct https **created)
 {
-    if (!plan.settings->certificate_path != !plan.settings->key_path)
-        return lh_error_new(LH_USAGE, "--web-certificate and --web-key go together");
     struct https *https = *created = calloc(1, sizeof *https);
     LH_TRY_ALLOC(https);
     https->plan = plan;

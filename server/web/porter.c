@@ -54,6 +54,13 @@ void porter_destroy(struct porter *porter)
     free(porter);
 }
 
+void porter_set_query_rate(struct porter *porter, int64_t query_rate)
+{
+    pthread_mutex_lock(&porter->lock);
+    porter->rates[QUERIES].per_second = (double)query_rate;
+    pthread_mutex_unlock(&porter->lock);
+}
+
 static bool take(struct porter *porter, enum rate rate, uint64_t key)
 {
     pthread_mutex_lock(&porter->lock);

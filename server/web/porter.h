@@ -15,6 +15,8 @@ LH_MUST_USE struct lh_error *porter_create(struct store *store, int64_t query_ra
 /// Waits until its notes are written.
 void porter_destroy(struct porter *porter);
 
+void porter_set_query_rate(struct porter *porter, int64_t query_rate);
+
 /// Once a minute for each caller and reason. `source` is as handshake_source gives it.
 void porter_note(struct porter *porter, const struct caller *caller, uint64_t source,
                  const char *action, const char *why);

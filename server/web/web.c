@@ -284,6 +284,14 @@ struct lh_error *web_start(struct web *web)
     return NULL;
 }
 
+void web_set_query_rate(struct web *web, int64_t query_rate)
+{
+    if (!web)
+        return;
+    web->door.query_rate = query_rate;
+    porter_set_query_rate(web->door.porter, query_rate);
+}
+
 void web_destroy(struct web *web)
 {
     if (!web)

@@ -25,8 +25,11 @@ size_t web_most_connections(const struct web_settings *settings);
 /// stays NULL if HTTPS is off; after a failure it still needs to be destroyed.
 LH_MUST_USE struct lh_error *web_create(struct web_plan plan, struct web **web);
 
-/// Once `api` is whole. This and the next accept NULL.
+/// Once `api` is whole. Accepts NULL.
 LH_MUST_USE struct lh_error *web_start(struct web *web);
 
-/// Cancels the calls in hand and waits for them.
+/// Accepts NULL.
+void web_set_query_rate(struct web *web, int64_t query_rate);
+
+/// Cancels the calls in hand and waits for them. Accepts NULL.
 void web_destroy(struct web *web);

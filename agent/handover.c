@@ -1,0 +1,65 @@
+#include "agent/handover.h"
+
+#include "agent/join.h"
+#include "base/daemon.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/manager.h"
+
+bool handover_is_printed_command(const struct lh_settings *settings)
+{
+    static const char *const flags[] = {"server", "join",      "name",      "state",
+                                        "config", "log-level", "systemctl", NULL};
+    const struct agent_settings *flagged = settings->flagged;
+    return flagged->token && !lh_manager_is_listening() &&
+           !lh_settings_has_other_flags(settings, flags);
+}
+
+/// Someone may have put the command into the unit itself.
+static bool is_the_service(struct lh_arena *arena)
+{
+    struct lh_bytes cgroups;
+    struct lh_error *err = lh_file_read(arena, "/proc/self/cgroup", LH_MIB, &cgroups);
+    bool is_inside = !err && strstr((const char *)cgroups.data, "/" HANDOVER_UNIT "\n");
+    lh_error_free(err);
+    return is_inside;
+}
+
+static bool is_installed(struct lh_arena *arena, const struct systemd *systemd)
+{
+    struct unit_facts facts;
+    struct lh_error *err = systemd_show(systemd, arena, HANDOVER_UNIT, &facts);
+    bool is_loaded = !err && strcmp(facts.load_state, "loaded") == 0;
+    lh_log_error(LH_LOG_DEBUG, err, "looking for " HANDOVER_UNIT);
+    return is_loaded;
+}
+
+struct lh_error *handover_choose_service(const struct lh_settings *settings, bool *is_for_service)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const struct agent_settings *flagged = settings->flagged, *given = settings->current;
+    *is_for_service = handover_is_printed_command(settings) && !flagged->state &&
+                      !given->common.config && !is_the_service(&arena) &&
+                      is_installed(&arena, &given->systemd);
+    if (*is_for_service && !lh_daemon_is_system("agent"))
+        return lh_error_new(LH_DENIED,
+                            "this node has " HANDOVER_UNIT ", so run the same command with sudo; "
+                            "or add --state DIR for an agent of your own processes");
+    return NULL;
+}
+
+struct lh_error *handover_to_running(const struct agent_settings *given, const char *state_folder)
+{
+    LH_TRY(
+        join_fleet(&(struct join_request){state_folder, given->server, given->token, given->name}));
+    lh_log(LH_LOG_INFO, "the agent that is running here takes it from there");
+    return NULL;
+}
+
+struct lh_error *handover_to_service(const struct systemd *systemd)
+{
+    LH_TRY(lh_error_wrap(systemd_start(systemd, HANDOVER_UNIT),
+                         "the node has joined, but its agent is not running"));
+    lh_log(LH_LOG_INFO, "started " HANDOVER_UNIT ", which also starts at boot");
+    return NULL;
+}
