@@ -266,15 +266,10 @@ static struct lh_error *do_round(struct cluster *cluster)
 
 static struct lh_error *await_work(struct cluster *cluster)
 {
-    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     int64_t left_ms = cluster->must_look ? 0 : cluster->next_tick_boot_ms - lh_now_boot_ms();
-    for (int wait_ms = (int)LH_MAX(left_ms, 0);; wait_ms = 0) {
-        struct store_notice notice = {0};
-        LH_TRY(store_line_wait(cluster->line, wait_ms, cluster->wake_fd, &arena, &notice));
-        if (!notice.channel)
-            break;
-        cluster->must_look = true;
-    }
+    bool has_heard;
+    LH_TRY(store_line_wait(cluster->line, (int)LH_MAX(left_ms, 0), cluster->wake_fd, &has_heard));
+    cluster->must_look |= has_heard;
     clear_pokes(cluster);
     return NULL;
 }

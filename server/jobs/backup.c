@@ -47,7 +47,7 @@ static struct lh_error *make(struct backup *backup, const Lh__BackupQuery *query
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_read(backup->store, &tx));
     int64_t bytes = 0;
-    LH_TRY(store_backup_size(&tx, &bytes));
+    LH_TRY(store_size(&tx, &bytes));
     LH_TRY(check_room(backup, query, bytes));
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     char *path = lh_arena_printf(&arena, "%s/backup.XXXXXX", backup->scratch_folder);

@@ -8,13 +8,6 @@
 
 enum { PAGES_A_STEP = 1024, FORMAT_VERSIONS_OFFSET = 18 };
 
-struct lh_error *store_backup_size(struct transaction *tx, int64_t *bytes)
-{
-    return database_number(tx->database,
-                           "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-                           NULL, bytes);
-}
-
 static void close_copy(sqlite3 **copy)
 {
     sqlite3_close(*copy);

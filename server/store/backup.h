@@ -5,8 +5,6 @@
 
 #include "server/store/store.h"
 
-LH_MUST_USE struct lh_error *store_backup_size(struct transaction *tx, int64_t *bytes);
-
 /// Writes the store, as the read transaction sees it, to the empty file at `path`, which is also
 /// open as `fd`. The name is removed at once, so a kill leaves nothing behind. Writers go on
 /// meanwhile. The copy needs no other file, and is not synced.

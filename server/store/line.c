@@ -53,28 +53,16 @@ struct lh_error *store_line_listen(struct store_line *line, const char *channel)
     return database_script(line->database, sql);
 }
 
-struct lh_error *store_line_wait(struct store_line *line, int timeout_ms, int wake_fd,
-                                 struct lh_arena *arena, struct store_notice *notice)
+struct lh_error *store_line_wait(struct store_line *line, int timeout_ms, int wake_fd, bool *has_heard)
 {
-    return notices_wait(line->database, timeout_ms, wake_fd, arena, notice);
+    return notices_wait(line->database, timeout_ms, wake_fd, has_heard);
 }
 
-static struct lh_error *notify(struct database *database, const char *channel, const char *text)
+struct lh_error *store_line_notify(struct store_line *line, const char *channel)
 {
     LH_TRY(check_channel(channel));
-    if (strlen(text) > STORE_MOST_NOTICE_BYTES)
-        return lh_error_new(LH_LIMIT, "a notice may have %d bytes", STORE_MOST_NOTICE_BYTES);
-    return notices_send(database, channel, text);
-}
-
-struct lh_error *store_line_notify(struct store_line *line, const char *channel, const char *text)
-{
-    return notify(line->database, channel, text);
-}
-
-struct lh_error *store_notify(struct transaction *tx, const char *channel, const char *text)
-{
-    return store_is_shared(tx->store) ? notify(tx->database, channel, text) : NULL;
+    return database_run(line->database, "SELECT pg_notify(encode($1, 'escape'), '')",
+                        SQL_VALUES(sql_text(channel)));
 }
 
 struct lh_error *store_line_try_lock(struct store_line *line, const char *name, bool *is_held)

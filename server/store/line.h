@@ -6,10 +6,7 @@
 // died at once, and those of a host that has vanished in about ten seconds.
 #pragma once
 
-#include "base/arena.h"
 #include "server/store/store.h"
-
-enum { STORE_MOST_NOTICE_BYTES = 3900 };
 
 struct store_line;
 
@@ -20,24 +17,12 @@ void store_line_close(struct store_line *line);
 /// A channel's name is up to 63 of a-z, 0-9 and _.
 LH_MUST_USE struct lh_error *store_line_listen(struct store_line *line, const char *channel);
 
-struct store_notice {
-    const char *channel; // NULL if none came
-    const char *text;
-};
-
-/// The next notice, this server's own included, in the order of their commits. Waits up to
-/// `timeout_ms`, or until `wake_fd`, unless that is -1, is readable; it does not read it.
+/// A notice only says "look now". This takes all that have come, this server's own included. It waits
+/// for one up to `timeout_ms`, or until `wake_fd`, unless that is -1, is readable; it does not read it.
 LH_MUST_USE struct lh_error *store_line_wait(struct store_line *line, int timeout_ms, int wake_fd,
-                                             struct lh_arena *arena, struct store_notice *notice);
+                                             bool *has_heard);
 
-/// Sends a notice now, with no transaction. `text` may have any bytes.
-LH_MUST_USE struct lh_error *store_line_notify(struct store_line *line, const char *channel,
-                                               const char *text);
-
-/// Sends a notice when this write transaction commits; equal ones become one. It does nothing on a
-/// store that is not shared.
-LH_MUST_USE struct lh_error *store_notify(struct transaction *tx, const char *channel,
-                                          const char *text);
+LH_MUST_USE struct lh_error *store_line_notify(struct store_line *line, const char *channel);
 
 /// Does not wait. A lock that the line holds already is held still, until it closes.
 LH_MUST_USE struct lh_error *store_line_try_lock(struct store_line *line, const char *name,

@@ -13,7 +13,6 @@ enum { MOST_COLUMNS = 64 };
 struct table {
     const char *name, *columns, *places;
     const char *counter; // the column that numbers itself, if any
-    bool is_partitioned;
     size_t width;
     struct sql_value values[MOST_COLUMNS + 1]; // with the type of each column
 };

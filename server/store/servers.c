@@ -29,7 +29,7 @@ static struct channel channel_of(int64_t id)
 static struct lh_error *commit_and_tell(struct store_line *line)
 {
     LH_TRY(database_commit(store_line_database(line)));
-    return store_line_notify(line, EVERYONE, "");
+    return store_line_notify(line, EVERYONE);
 }
 
 static struct lh_error *delete_presences(struct database *database, int64_t id)
@@ -228,7 +228,7 @@ struct lh_error *store_send_parcel(struct store_line *line, const struct stored_
                         SQL_VALUES(sql_number(parcel->recipient), sql_number(parcel->sender),
                                    sql_number(parcel->number), sql_number(lh_now_boot_ms()),
                                    sql_blob(parcel->body))));
-    return store_line_notify(line, channel_of(parcel->recipient).name, "");
+    return store_line_notify(line, channel_of(parcel->recipient).name);
 }
 
 struct lh_error *store_list_parcels(struct store_line *line, struct lh_arena *arena,

@@ -42,8 +42,7 @@ LH_MUST_USE struct lh_error *store_begin_read(struct store *store, struct transa
 LH_MUST_USE struct lh_error *store_begin_write(struct store *store, struct transaction *tx);
 
 /// As the only writer of these nodes' rows, and never beside store_begin_write. Other servers may
-/// meanwhile do the same for other nodes. With no nodes it serves for rows that no other server
-/// writes, and for store_notify. `nodes` may have repeats.
+/// meanwhile do the same for other nodes. `nodes` may have repeats.
 LH_MUST_USE struct lh_error *store_begin_node_write(struct store *store, const char *const *nodes,
                                                     size_t count, struct transaction *tx);
 

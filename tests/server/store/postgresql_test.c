@@ -302,33 +302,26 @@ TEST(partitions_wait_only_a_moment_for_a_query)
     assert_ok(store_make_partitions(store, now_ms));
 }
 
-static const char *hear(struct store_line *line, int wake_fd)
+static bool hears(struct store_line *line, int wake_fd)
 {
-    struct store_notice notice;
-    assert_ok(store_line_wait(line, LONG_MS, wake_fd, test_arena(), &notice));
-    return notice.channel ? test_text("%s:%s", notice.channel, notice.text) : "nothing";
+    bool has_heard;
+    assert_ok(store_line_wait(line, LONG_MS, wake_fd, &has_heard));
+    return has_heard;
 }
 
-TEST(notices_come_at_commit_with_any_bytes)
+TEST(line_hears_only_its_channels_and_each_notice_once)
 {
     struct store_line *line;
     assert_ok(store_line_open(other, &line));
     assert_ok(store_line_listen(line, "news"));
     assert_fails(store_line_listen(line, "a\"; DROP"), LH_USAGE, "not the name of a channel");
-    const char *longest = test_text("%0*d", STORE_MOST_NOTICE_BYTES, 1);
-    assert_ok(store_begin_write(store, &tx));
-    assert_ok(store_notify(&tx, "news", "undone"));
-    transaction_end(&tx);
-    assert_ok(store_begin_write(store, &tx));
-    assert_ok(store_notify(&tx, "gossip", "unheard"));
-    assert_ok(store_notify(&tx, "news", "it's \xff\\"));
-    assert_fails(store_notify(&tx, "news", test_text("%s.", longest)), LH_LIMIT, "a notice");
-    assert_ok(transaction_commit(&tx));
-    assert_ok(store_line_notify(line, "news", longest));
-    assert_string_equal(hear(line, -1), "news:it's \xff\\");
-    assert_string_equal(hear(line, -1), test_text("news:%s", longest));
     int wake_fd = eventfd(1, EFD_CLOEXEC);
-    assert_string_equal(hear(line, wake_fd), "nothing");
+    assert_ok(store_line_notify(line, "gossip"));
+    assert_false(hears(line, wake_fd));
+    assert_ok(store_line_notify(line, "news"));
+    assert_ok(store_line_notify(line, "news"));
+    assert_true(hears(line, -1));
+    assert_false(hears(line, wake_fd));
     close(wake_fd);
     store_line_close(line);
 }
@@ -447,7 +440,7 @@ int main(void)
         WITH_STORES(partitions_are_made_ahead_and_for_the_recent_past_and_any_time_is_stored),
         WITH_STORES(dropped_partition_takes_the_deltas_that_need_it),
         WITH_STORES(partitions_wait_only_a_moment_for_a_query),
-        WITH_STORES(notices_come_at_commit_with_any_bytes),
+        WITH_STORES(line_hears_only_its_channels_and_each_notice_once),
         WITH_STORES(lock_has_one_holder_and_ends_with_its_line),
         WITH_STORES(crash_fails_the_transaction_in_hand_and_no_later_one),
         WITH_STORES(frozen_database_is_given_up_and_used_again_once_it_thaws),
