@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/units.h"
+#include "server/store/counters/samples.h"
 #include "server/store/history.h"
-#include "server/store/samples.h"
 
 enum { FEWEST_SAMPLES = 8, FEWEST_SNAPSHOTS = 4, MOST_UNPROBED = 50000 };
 

@@ -6,7 +6,7 @@
 #include "server/api/choice.h"
 #include "server/api/node_health.h"
 #include "server/api/retention.h"
-#include "server/store/filing.h"
+#include "server/store/counters/filing.h"
 #include "server/store/snapshots.h"
 
 enum { MOST_UNPROBED_OF_A_FLEET = 10000 };

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "server/store/counters/samples.h"
 #include "server/store/history.h"
-#include "server/store/samples.h"
 
 enum { STEPS = 24, MOST_PROCESSES_OF_A_NODE = 8 };
 

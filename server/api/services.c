@@ -8,7 +8,7 @@
 #include "server/api/choice.h"
 #include "server/api/findings.h"
 #include "server/api/service_trend.h"
-#include "server/store/filing.h"
+#include "server/store/counters/filing.h"
 
 enum { MOST_VERSIONS = 32, MOST_FINDINGS = 5 };
 enum { TREND_NODES_IN_ALL = 400, TREND_NODES_OF_A_SERVICE = 8 };

@@ -1,6 +1,6 @@
 #include "server/import/matching.h"
 
-#include "server/store/samples.h"
+#include "server/store/counters/samples.h"
 
 static struct lh_error *read_ends(struct lh_arena *arena, const Lh__FileSamples *samples,
                                   struct lh_counters *ends)

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "server/import/matching.h"
-#include "server/store/import_samples.h"
+#include "server/store/counters/import_samples.h"
 #include "server/store/retention.h"
 #include "server/store/stack_use.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proto/stack.h"
-#include "server/store/gauges.h"
+#include "server/store/counters/gauges.h"
 
 enum { REPORT_MAX_LABELS = 32 };
 

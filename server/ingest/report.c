@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "server/store/counters/sampling.h"
 #include "server/store/firings.h"
 #include "server/store/left_out.h"
 #include "server/store/nodes.h"
-#include "server/store/sampling.h"
 #include "server/store/snapshots.h"
 #include "server/store/stack_use.h"
 #include "server/store/stacks.h"

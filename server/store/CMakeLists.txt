@@ -1,23 +1,18 @@
+add_subdirectory(database)
+
 add_library(lh_store
   access.c
   audit.c
   backup.c
-  bundles.c
   collection.c
   compression.c
-  database.c
-  dialect.c
   fence.c
   file_stacks.c
-  filed.c
-  filing.c
   findings.c
   firings.c
-  gauges.c
   history.c
   hunts.c
   import_pieces.c
-  import_samples.c
   imports.c
   labels.c
   last_why.c
@@ -33,31 +28,27 @@ add_library(lh_store
   receivers.c
   restore.c
   retention.c
-  samples.c
-  sampling.c
   schedules.c
   schema.c
   servers.c
   snapshots.c
   space.c
-  sqlite.c
-  sqlite_commit.c
   stack_use.c
   stacks.c
   store.c
-  strip.c
   symbol_files.c
   thinning.c
   tracked_findings.c
   triggers.c
   unprobed.c
-  postgresql/address.c
-  postgresql/ahead.c
-  postgresql/connection.c
-  postgresql/copy.c
-  postgresql/driver.c
-  postgresql/notices.c
-  postgresql/values.c
+  counters/bundles.c
+  counters/filed.c
+  counters/filing.c
+  counters/gauges.c
+  counters/import_samples.c
+  counters/samples.c
+  counters/sampling.c
+  counters/strip.c
 )
-target_link_libraries(lh_store PUBLIC lh_model
-                      PRIVATE PkgConfig::libpq PkgConfig::libzstd PkgConfig::sqlite3 Threads::Threads)
+target_link_libraries(lh_store PUBLIC lh_database lh_model
+                      PRIVATE PkgConfig::libzstd PkgConfig::sqlite3 Threads::Threads)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_get_authority(struct transaction *tx, struct lh_arena *arena,
                                      struct lh_authority *authority)

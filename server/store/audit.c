@@ -1,6 +1,6 @@
 #include "server/store/audit.h"
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_add_audit(struct transaction *tx, const Lh__AuditEntry *entry, int64_t kept,
                                  struct audit_place *place)

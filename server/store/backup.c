@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "server/store/driver.h"
+#include "server/store/database/driver.h"
 
 enum { PAGES_A_STEP = 1024, FORMAT_VERSIONS_OFFSET = 18 };
 

@@ -1,8 +1,8 @@
 #include "server/store/collection.h"
 
-#include "server/store/database.h"
-#include "server/store/filing.h"
-#include "server/store/gauges.h"
+#include "server/store/counters/filing.h"
+#include "server/store/counters/gauges.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_forget_process(struct transaction *tx, const struct upkeep *process)
 {

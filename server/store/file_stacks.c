@@ -5,7 +5,7 @@
 #include "proto/import.h"
 #include "proto/module_id.h"
 #include "server/store/compression.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/stack_use.h"
 
 static bool awaits_name(const Lh__FileFrame *frame)

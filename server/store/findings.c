@@ -5,7 +5,7 @@
 
 #include "base/reader.h"
 #include "base/text.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 #define COLUMNS                                                                                    \
     "id, service, kind, has_grown, name, site, chief_names, chief_addresses, first_seen_ms,"       \

@@ -1,7 +1,7 @@
 #include "server/store/firings.h"
 
 #include "proto/dump.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 enum standing { PENDING, FOLLOWS, LEADS };
 

@@ -3,8 +3,8 @@
 #include "base/hash.h"
 #include "proto/rows.h"
 #include "proto/size_class.h"
-#include "server/store/database.h"
-#include "server/store/samples.h"
+#include "server/store/counters/samples.h"
+#include "server/store/database/database.h"
 
 enum { NO_AGE = -1, AT_ONCE = 32 };
 

@@ -1,7 +1,7 @@
 #include "server/store/hunts.h"
 
-#include "server/store/database.h"
-#include "server/store/gauges.h"
+#include "server/store/counters/gauges.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_newest_hunt_id(struct transaction *tx, int64_t *id)
 {

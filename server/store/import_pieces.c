@@ -1,7 +1,7 @@
 #include "server/store/import_pieces.h"
 
 #include "base/clock.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 enum { PIECES_AT_ONCE = 16 };
 

@@ -1,7 +1,7 @@
 #include "server/store/imports.h"
 
 #include "server/store/compression.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/labels.h"
 
 struct lh_error *store_add_imported_node(struct transaction *tx, const char *name, bool *has_agent)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_put_last_why(struct transaction *tx, const char *id,
                                     const Lh__WhyLastReply *last)

@@ -1,7 +1,7 @@
 #include "server/store/left_out.h"
 
 #include "base/text.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/labels.h"
 
 struct lh_error *store_put_left_out(struct transaction *tx, const char *node,

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "server/store/database/postgresql/notices.h"
 #include "server/store/locks.h"
-#include "server/store/postgresql/notices.h"
 
 enum { MOST_CHANNEL_BYTES = 63 };
 
@@ -53,7 +53,8 @@ struct lh_error *store_line_listen(struct store_line *line, const char *channel)
     return database_script(line->database, sql);
 }
 
-struct lh_error *store_line_wait(struct store_line *line, int timeout_ms, int wake_fd, bool *has_heard)
+struct lh_error *store_line_wait(struct store_line *line, int timeout_ms, int wake_fd,
+                                 bool *has_heard)
 {
     return notices_wait(line->database, timeout_ms, wake_fd, has_heard);
 }

@@ -17,8 +17,9 @@ void store_line_close(struct store_line *line);
 /// A channel's name is up to 63 of a-z, 0-9 and _.
 LH_MUST_USE struct lh_error *store_line_listen(struct store_line *line, const char *channel);
 
-/// A notice only says "look now". This takes all that have come, this server's own included. It waits
-/// for one up to `timeout_ms`, or until `wake_fd`, unless that is -1, is readable; it does not read it.
+/// A notice only says "look now". This takes all that have come, this server's own included. It
+/// waits for one up to `timeout_ms`, or until `wake_fd`, unless that is -1, is readable; it does
+/// not read it.
 LH_MUST_USE struct lh_error *store_line_wait(struct store_line *line, int timeout_ms, int wake_fd,
                                              bool *has_heard);
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 #define KEY_OF(who) sql_text(lh_role_name((who)->role)), sql_text((who)->name)
 

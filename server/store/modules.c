@@ -1,7 +1,7 @@
 #include "server/store/modules.h"
 
 #include "base/text.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 /// Not an upsert: on PostgreSQL each would use up an id, and stacks keep those in 32 bits.
 static struct lh_error *offer_module(struct transaction *tx, const Lh__Module *module, int64_t *id)

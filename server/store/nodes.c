@@ -1,6 +1,6 @@
 #include "server/store/nodes.h"
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/labels.h"
 #include "server/store/watched.h"
 

@@ -1,7 +1,7 @@
 #include "server/store/outbox.h"
 
 #include "proto/pb.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_add_event(struct transaction *tx, const Lh__Event *event)
 {

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/vector.h"
-#include "server/store/database.h"
-#include "server/store/strip.h"
+#include "server/store/counters/strip.h"
+#include "server/store/database/database.h"
 
 enum { MOST_PAST_SPANS = 27 };
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 static struct sql_value key_of(const struct stored_pass *pass)
 {

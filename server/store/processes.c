@@ -1,8 +1,8 @@
 #include "server/store/processes.h"
 
-#include "server/store/database.h"
-#include "server/store/filing.h"
-#include "server/store/gauges.h"
+#include "server/store/counters/filing.h"
+#include "server/store/counters/gauges.h"
+#include "server/store/database/database.h"
 #include "server/store/labels.h"
 #include "server/store/watched.h"
 

@@ -1,7 +1,7 @@
 #include "server/store/receivers.h"
 
 #include "proto/pb.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/outbox.h"
 
 static struct lh_error *read_receiver(struct rows *rows, struct lh_arena *arena,

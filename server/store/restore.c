@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/vector.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/partitions.h"
 #include "server/store/schema.h"
 

@@ -1,7 +1,7 @@
 #include "server/store/retention.h"
 
 #include "base/hash.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_load_retention(struct transaction *tx, struct retention_state *state)
 {

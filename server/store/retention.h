@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/retention.h"
-#include "server/store/samples.h"
+#include "server/store/counters/samples.h"
 
 enum { NOBODY_TO_HURRY = -1 };
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 #define RUN_COLUMNS "id, schedule, cause, due_ms, attempts"
 #define OF_SCHEDULE "body IS NOT NULL AND (CAST($1 AS TEXT) IS NULL OR schedule = $1)"

@@ -49,8 +49,8 @@ static const char first_schema[] =
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
     // that `dropped_snapshots` had changed to other than 0. `clock_ms` is the time of its latest
     // counters, by its own clock, and no sample of it is later than `sampled_ms`. `bundles` counts
-    // all that it has had; for `unposted` see bundles.h. One that `is_imported` has no agent, and
-    // was last seen when something of it was last imported.
+    // all that it has had; for `unposted` see counters/bundles.h. One that `is_imported` has no
+    // agent, and was last seen when something of it was last imported.
     "CREATE TABLE node (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
     "  agent_version TEXT, bundles INTEGER NOT NULL DEFAULT 0,"
     "  unposted INTEGER NOT NULL DEFAULT 0, sampled_ms INTEGER NOT NULL DEFAULT 0,"
@@ -89,7 +89,7 @@ static const char first_schema[] =
     "  last_keyframe_age_ms INTEGER NOT NULL, last_row_count INTEGER NOT NULL,"
     "  last_snapshot_ms INTEGER NOT NULL, live_bytes INTEGER NOT NULL);"
 
-    // See gauges.h and bundles.h. A bundle's `head` is a packed SampleBundle, and its times are
+    // See counters/bundles.h. A bundle's `head` is a packed SampleBundle, and its times are
     // those of its earliest and latest sample.
     "CREATE TABLE gauge (process INTEGER PRIMARY KEY, places INTEGER NOT NULL,"
     "  last_sample_ms INTEGER NOT NULL DEFAULT -1, private_bytes INTEGER,"
@@ -107,8 +107,8 @@ static const char first_schema[] =
     "CREATE UNIQUE INDEX snapshot_by_age ON snapshot (process, age_ms" AND_TIME AND_SERVICE ");"
     "CREATE INDEX snapshot_by_time ON snapshot (process, time_ms);"
 
-    // `body` is a strip of that many packed Samples; see filed.h. It is `in_depth` if any of them
-    // splits private memory by kind of mapping.
+    // `body` is a strip of that many packed Samples; see counters/filed.h. It is `in_depth` if any
+    // of them splits private memory by kind of mapping.
     "CREATE TABLE sample (process INTEGER NOT NULL, time_ms INTEGER NOT NULL, body BLOB NOT NULL,"
     "  samples INTEGER NOT NULL, in_depth INTEGER NOT NULL, service TEXT NOT NULL,"
     "  PRIMARY KEY (process, time_ms" AND_SERVICE "))" SAMPLE_END

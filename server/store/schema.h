@@ -1,7 +1,7 @@
 // The tables, as numbered migrations.
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 /// Brings a database up to date, inside a write transaction. One from a later release is
 /// LH_UNSUPPORTED and is left as it is.

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/fence.h"
 #include "server/store/labels.h"
 

@@ -1,7 +1,7 @@
 #include "server/store/snapshots.h"
 
 #include "server/store/compression.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 struct lh_error *store_add_snapshot(struct transaction *tx, const struct process_tail *tail,
                                     const struct lh_delta_summary *summary, struct lh_bytes body)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/partitions.h"
 
 enum { SAMPLED_BYTES = 16 * LH_MIB, LEAST_WASTE_BYTES = 256 * LH_KIB };

@@ -4,7 +4,7 @@
 #include "proto/delta.h"
 #include "proto/pb.h"
 #include "server/store/compression.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 enum { NOT_STORED = -1, BODIES_AT_ONCE = 64, STACKS_AHEAD = 512 };
 

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "proto/frames.h"
 #include "proto/rows.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/file_stacks.h"
 #include "server/store/modules.h"
 #include "server/store/stack_use.h"

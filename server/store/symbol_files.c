@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "proto/symbol_file.h"
 #include "server/store/compression.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 // The values of `standing`.
 #define ARRIVING "0"

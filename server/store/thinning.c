@@ -1,8 +1,8 @@
 #include "server/store/thinning.h"
 
 #include "server/store/compression.h"
-#include "server/store/database.h"
-#include "server/store/filing.h"
+#include "server/store/counters/filing.h"
+#include "server/store/database/database.h"
 
 enum { ENTRIES_AT_ONCE = 64 }; // an agent's longest segment, and the keyframe after it
 

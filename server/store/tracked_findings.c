@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 
 enum { NO_FINDING = -1 };
 

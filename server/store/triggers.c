@@ -1,6 +1,6 @@
 #include "server/store/triggers.h"
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/labels.h"
 
 struct lh_error *store_add_trigger(struct transaction *tx, const Lh__Trigger *trigger, bool *is_new)

@@ -1,7 +1,7 @@
 #include "server/store/unprobed.h"
 
-#include "server/store/database.h"
-#include "server/store/gauges.h"
+#include "server/store/counters/gauges.h"
+#include "server/store/database/database.h"
 #include "server/store/labels.h"
 
 #define MATCHING                                                                                   \

@@ -4,8 +4,8 @@
 
 #include "base/hash.h"
 #include "proto/delta.h"
-#include "server/store/bundles.h"
 #include "server/store/compression.h"
+#include "server/store/counters/bundles.h"
 
 struct auditing {
     struct database *database;

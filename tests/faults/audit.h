@@ -2,7 +2,7 @@
 // It reads the tables whole, since the store's own seeks would pass over a row that is doubled.
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "tests/faults/account.h"
 
 struct audit {

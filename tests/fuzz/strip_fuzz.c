@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "server/store/strip.h"
+#include "server/store/counters/strip.h"
 #include "tests/fuzz/fuzz.h"
 
 /// What is read of a strip is written back as the bytes that it came from.

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "server/jobs/backup.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/restore.h"
 #include "tests/support/postgres.h"
 

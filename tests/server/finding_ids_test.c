@@ -1,7 +1,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/findings.h"
 #include "tests/server/site.h"
 

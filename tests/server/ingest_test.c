@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/retention.h"
 #include "tests/server/site.h"
 

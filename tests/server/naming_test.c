@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "proto/module_id.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "tests/server/site.h"
 
 enum { PIECE_BYTES = 16 * LH_KIB, PIECES_A_ROUND = 8 };

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "server/jobs/notify/enqueue.h"
 #include "server/jobs/notify/retry.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/receivers.h"
 #include "tests/server/events.h"
 #include "tests/server/site.h"

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "proto/symbol_file.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/symbol_files.h"
 #include "tests/server/symbol_builds.h"
 #include "tests/support/cli.h"

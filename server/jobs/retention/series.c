@@ -1,7 +1,7 @@
 #include "server/jobs/retention/series.h"
 
 #include "server/jobs/retention/thinning.h"
-#include "server/store/bundles.h"
+#include "server/store/counters/bundles.h"
 
 static struct lh_error *plan_drops(struct batch *batch, struct sample_owner owner,
                                    struct sample_sieve sieve, const stored_samples *samples)

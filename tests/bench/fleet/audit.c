@@ -1,6 +1,6 @@
 #include "tests/bench/fleet/audit.h"
 
-#include "server/store/samples.h"
+#include "server/store/counters/samples.h"
 #include "server/store/snapshots.h"
 
 enum { MOST_NODES_IN_DEPTH = 100 };

@@ -1,9 +1,9 @@
 #include "tests/bench/fleet/filing.h"
 
 #include "server/ingest/check.h"
-#include "server/store/database.h"
-#include "server/store/filing.h"
-#include "server/store/sampling.h"
+#include "server/store/counters/filing.h"
+#include "server/store/counters/sampling.h"
+#include "server/store/database/database.h"
 #include "tests/bench/fleet/stopwatch.h"
 
 enum { MOST_NODES = 100 };

@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "proto/certificate.h"
 #include "server/store/access.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/retention.h"
 #include "tests/support/postgres.h"
 

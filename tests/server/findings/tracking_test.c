@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/findings.h"
 #include "tests/server/site.h"
 #include "tests/support/cli.h"

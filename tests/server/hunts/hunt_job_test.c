@@ -1,7 +1,7 @@
 // Hunts on a real server, whose agents are models that answer only when the test lets them.
 #include <signal.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "tests/server/hunts/model_node.h"
 #include "tests/server/site.h"
 

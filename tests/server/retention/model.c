@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "proto/sample.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/modules.h"
 #include "server/store/snapshots.h"
 #include "server/store/symbol_files.h"

@@ -1,8 +1,8 @@
 #include "tests/server/retention/rig.h"
 
 #include "server/ingest/report.h"
-#include "server/store/bundles.h"
-#include "server/store/database.h"
+#include "server/store/counters/bundles.h"
+#include "server/store/database/database.h"
 #include "server/store/nodes.h"
 #include "server/store/retention.h"
 

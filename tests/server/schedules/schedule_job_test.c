@@ -5,7 +5,7 @@
 
 #include "server/jobs/schedules/changes.h"
 #include "server/jobs/schedules/job.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/schedules.h"
 #include "tests/server/schedules/times.h"
 #include "tests/support/postgres.h"

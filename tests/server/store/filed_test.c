@@ -2,8 +2,8 @@
 #include <sqlite3.h>
 
 #include "base/hash.h"
-#include "server/store/driver.h"
-#include "server/store/filed.h"
+#include "server/store/counters/filed.h"
+#include "server/store/database/driver.h"
 #include "tests/base/capture.h"
 #include "tests/server/site.h"
 

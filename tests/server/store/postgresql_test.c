@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/history.h"
 #include "server/store/line.h"
 #include "server/store/modules.h"

@@ -2,12 +2,12 @@
 #include "base/hash.h"
 #include "server/ingest/report.h"
 #include "server/store/collection.h"
-#include "server/store/database.h"
-#include "server/store/filing.h"
-#include "server/store/import_samples.h"
+#include "server/store/counters/filing.h"
+#include "server/store/counters/import_samples.h"
+#include "server/store/counters/samples.h"
+#include "server/store/database/database.h"
 #include "server/store/imports.h"
 #include "server/store/nodes.h"
-#include "server/store/samples.h"
 #include "tests/server/site.h"
 
 enum { OWNERS = 5, STEPS = 400, TIMES = 3 * STEPS, CLOCK_STEP_BACK = 8 };

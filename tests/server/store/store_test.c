@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/history.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"

@@ -1,7 +1,7 @@
 #include <signal.h>
 
 #include "base/file.h"
-#include "server/store/database.h"
+#include "server/store/database/database.h"
 #include "server/store/passes.h"
 #include "tests/server/web/https_client.h"
 
