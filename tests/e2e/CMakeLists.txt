@@ -81,10 +81,7 @@ lh_subject(growing_subject growing_subject.c)
 lh_test(triage_live LABEL e2e LIBRARIES test_cli NEEDS leakhound growing_subject)
 lh_subject(kiosk_subject kiosk_subject.c)
 lh_test(hunting LABEL e2e LIBRARIES test_cli test_http lh_cli NEEDS leakhound kiosk_subject)
-add_library(fast_clock MODULE fast_clock_library.c)
-target_compile_options(fast_clock PRIVATE -fno-sanitize=all)
-target_link_options(fast_clock PRIVATE -fno-sanitize=all)
-lh_test(certificates LABEL e2e LIBRARIES test_cli lh_link lh_store NEEDS leakhound fast_clock)
+lh_test(certificates LABEL e2e LIBRARIES test_cli lh_link lh_store NEEDS leakhound shifted_clock)
 lh_test(two_servers LABEL e2e LIBRARIES test_cli test_postgres lh_store
         NEEDS leakhound attic_subject depot_subject other_depot_subject hoarder_subject)
 lh_test(backup LABEL e2e LIBRARIES test_cli test_postgres

@@ -216,12 +216,14 @@ TEST(server_whose_clock_was_far_ahead_is_reached_once_that_is_set_right)
     struct real_fleet own = real_fleet_start(NULL);
     stop(&own.server);
     assert_ok(lh_file_replace(sign, lh_bytes_of_text(""), 0600));
-    own.server = child_start(
-        WORDS(test_built("bin/leakhound-server"), "--config=/dev/null", "--state", own.state,
-              "--listen", own.address, "--ready-fd=1"),
-        (struct child_options){
-            .environment = WORDS(test_text("LD_PRELOAD=%s", test_built("tests/libfast_clock.so")),
-                                 test_text("FAST_CLOCK_WHILE=%s", sign))});
+    own.server =
+        child_start(WORDS(test_built("bin/leakhound-server"), "--config=/dev/null", "--state",
+                          own.state, "--listen", own.address, "--ready-fd=1"),
+                    (struct child_options){
+                        .environment = WORDS(
+                            test_text("LD_PRELOAD=%s", test_built("tests/libshifted_clock.so")),
+                            test_text("SHIFT_CLOCK_SECONDS=%d", 30 * 24 * 60 * 60),
+                            test_text("SHIFT_CLOCK_WHILE=%s", sign))});
     wait_until(*child_output(&own.server));
     struct child early = cli_run(own.home, WORDS("nodes"));
     assert_contains(child_errors(&early), "not valid yet");

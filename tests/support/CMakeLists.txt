@@ -16,3 +16,7 @@ target_link_libraries(test_core_builder PUBLIC lh_base)
 add_library(test_formats format_text.c packing.c)
 target_link_libraries(test_formats PUBLIC test_support lh_formats
                       PRIVATE PkgConfig::libzstd PkgConfig::zlib)
+
+add_library(shifted_clock MODULE shifted_clock_library.c)
+target_compile_options(shifted_clock PRIVATE -fno-sanitize=all)
+target_link_options(shifted_clock PRIVATE -fno-sanitize=all)

@@ -68,6 +68,14 @@ struct child child_run(const char *const *argv, struct child_options options)
     return child;
 }
 
+char *child_succeed(const char *const *argv)
+{
+    struct child child = child_run(argv, (struct child_options){0});
+    if (child.status)
+        fail_msg("%s ended with status %d: %s", argv[0], child.status, child_errors(&child));
+    return child_output(&child);
+}
+
 void child_write(struct child *child, const char *text)
 {
     assert_ok(lh_write_all(child->input, lh_bytes_of_text(text)));

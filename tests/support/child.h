@@ -26,6 +26,9 @@ struct child child_start(const char *const *argv, struct child_options options);
 /// Starts it, closes its stdin and waits for its end.
 struct child child_run(const char *const *argv, struct child_options options);
 
+/// The same, and fails the test with what it said unless its status is 0. Gives its output.
+char *child_succeed(const char *const *argv);
+
 void child_write(struct child *child, const char *text);
 
 /// What it has written so far.

@@ -22,7 +22,7 @@ enum { NOBODY = 65534, FIRST_PORT = 20000, PORT_COUNT = 12000, MOST_TRIES = 20 }
 static LH_VECTOR(struct postgres *) instances;
 static pid_t owner;
 
-static const char *program(const char *name)
+const char *postgres_program(const char *name)
 {
     glob_t found = {0};
     const char *path = name;
@@ -135,7 +135,7 @@ static struct postgres *new_instance(const char *password)
 static bool launch(struct postgres *postgres)
 {
     postgres->process =
-        child_start(WORDS(program("postgres"), "-D", data_of(postgres), "-p",
+        child_start(WORDS(postgres_program("postgres"), "-D", data_of(postgres), "-p",
                           test_text("%d", postgres->port), "--listen_addresses=127.0.0.1",
                           "--unix_socket_directories=", "--fsync=off", "--full_page_writes=off",
                           "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap"),
@@ -172,7 +172,7 @@ static bool succeeds(const char *const *argv)
 static const char *seed_folder(void)
 {
     struct stat initdb = {0};
-    if (stat(program("initdb"), &initdb))
+    if (stat(postgres_program("initdb"), &initdb))
         return NULL;
     return test_text("%s/postgres-seed-%u-%" PRId64, test_built("tests"), geteuid(),
                      (int64_t)initdb.st_mtime);
@@ -183,7 +183,7 @@ static void make_files(const struct postgres *postgres, const char *seed)
     const char *password_file = test_text("%s/password", postgres->folder);
     assert_ok(lh_file_replace(password_file, lh_bytes_of_text(postgres->password), 0600));
     give_away(password_file);
-    run_tool(WORDS(program("initdb"), "-D", data_of(postgres), "--no-sync", "--locale=C",
+    run_tool(WORDS(postgres_program("initdb"), "-D", data_of(postgres), "--no-sync", "--locale=C",
                    "--encoding=UTF8", "--wal-segsize=1", "--username=leakhound", "--auth=md5",
                    "--pwfile", password_file));
     if (!seed)
@@ -232,8 +232,9 @@ static void set_standbys(struct postgres *postgres, const char *names)
 struct postgres *postgres_add_standby(struct postgres *primary)
 {
     struct postgres *standby = new_instance(primary->password);
-    run_tool(WORDS(program("pg_basebackup"), "-D", data_of(standby), "-d", own_url(primary),
-                   "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"));
+    run_tool(WORDS(postgres_program("pg_basebackup"), "-D", data_of(standby), "-d",
+                   own_url(primary), "--write-recovery-conf", "--checkpoint=fast", "--no-sync",
+                   "--no-manifest"));
     launch_on_free_port(standby);
     set_standbys(primary, "*");
     wait_until(says(primary, "SELECT max(sync_state) FROM pg_stat_replication", "sync"));

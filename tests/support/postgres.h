@@ -12,6 +12,9 @@ struct postgres {
     bool is_frozen;
 };
 
+/// The path of one of its tools, such as "psql".
+const char *postgres_program(const char *name);
+
 /// Makes and starts one. A test program should share it between its tests.
 struct postgres *postgres_start(void);
 
