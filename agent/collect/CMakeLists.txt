@@ -2,6 +2,7 @@ add_library(lh_procfs environment.c procfs.c reach.c)
 target_link_libraries(lh_procfs PUBLIC lh_base)
 
 add_subdirectory(dotnet)
+add_subdirectory(service)
 
 add_library(lh_collect
   cadence.c
@@ -42,4 +43,4 @@ add_library(lh_collect
   target.c
   watch.c
 )
-target_link_libraries(lh_collect PUBLIC lh_dotnet lh_model)
+target_link_libraries(lh_collect PUBLIC lh_dotnet lh_model lh_service_names)

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { MAX_FILE_BYTES = 2 * LH_MIB, LONGEST_UNIT_BYTES = 255 };
+enum { MAX_FILE_BYTES = 2 * LH_MIB };
 
 static const char *const diagnostics_switches[] = {
     "DOTNET_EnableDiagnostics=0",
@@ -39,8 +39,7 @@ struct environment environment_parse(struct lh_bytes bytes)
     return found;
 }
 
-/// Empty if it cannot be read.
-static struct lh_bytes read_file(struct lh_arena *arena, pid_t pid, const char *name)
+struct lh_bytes environment_read_file(struct lh_arena *arena, pid_t pid, const char *name)
 {
     struct lh_bytes bytes;
     struct lh_error *err = lh_file_read(arena, proc_path(pid, name).text, MAX_FILE_BYTES, &bytes);
@@ -52,36 +51,5 @@ static struct lh_bytes read_file(struct lh_arena *arena, pid_t pid, const char *
 
 struct environment environment_read(struct lh_arena *arena, pid_t pid)
 {
-    return environment_parse(read_file(arena, pid, "environ"));
-}
-
-/// The innermost, since a service may have groups below it, and a user's manager services of its
-/// own. A scope holds what someone else started, such as a login or a container.
-static char *unit_of_path(char *path)
-{
-    char *unit = NULL;
-    for (char *name; (name = strtok_r(path, "/", &path));) {
-        if (lh_text_ends_with(name, ".service") && !lh_text_starts_with(name, "user@"))
-            unit = name;
-        else if (lh_text_ends_with(name, ".scope"))
-            unit = NULL;
-    }
-    return unit;
-}
-
-char *environment_parse_unit(struct lh_arena *arena, const char *cgroups)
-{
-    char *rest = lh_arena_strdup(arena, cgroups);
-    for (char *line; rest && (line = strtok_r(rest, "\n", &rest));) {
-        bool is_systemds = lh_text_starts_with(line, "0::") || strstr(line, ":name=systemd:");
-        char *unit = is_systemds ? unit_of_path(line) : NULL;
-        if (unit)
-            return lh_text_clean_copy(arena, unit, LONGEST_UNIT_BYTES);
-    }
-    return NULL;
-}
-
-char *environment_read_unit(struct lh_arena *arena, pid_t pid)
-{
-    return environment_parse_unit(arena, (const char *)read_file(arena, pid, "cgroup").data);
+    return environment_parse(environment_read_file(arena, pid, "environ"));
 }

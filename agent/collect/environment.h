@@ -1,4 +1,4 @@
-// What a process's environment and cgroup say of who it is. The parsers are pure.
+// What a process's environment says of who it is. The parser is pure.
 #pragma once
 
 #include "agent/collect/procfs.h"
@@ -15,6 +15,5 @@ struct environment {
 struct environment environment_parse(struct lh_bytes bytes);
 struct environment environment_read(struct lh_arena *arena, pid_t pid);
 
-/// The systemd service, such as "nginx.service", in the text of /proc/PID/cgroup; or NULL.
-char *environment_parse_unit(struct lh_arena *arena, const char *cgroups);
-char *environment_read_unit(struct lh_arena *arena, pid_t pid);
+/// A file of /proc/PID, followed by a NUL. Empty if it cannot be read.
+struct lh_bytes environment_read_file(struct lh_arena *arena, pid_t pid, const char *name);

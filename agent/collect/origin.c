@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "agent/collect/dotnet/application.h"
+#include "agent/collect/service/service.h"
 #include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
 #include "agent/probe/ledger.h"
@@ -132,22 +132,15 @@ struct lh_error *origin_find(const struct roster *roster, pid_t pid, const struc
     bool maps_probe = has_ledger || traces.has_library;
     *origin = (struct origin){.expects_probe = maps_probe,
                               .maps_probe = maps_probe,
-                              .command = find_command(arena, pid, stat->command),
-                              .unit = environment_read_unit(arena, pid)};
+                              .command = find_command(arena, pid, stat->command)};
     LH_TRY_ALLOC(origin->command);
     if (!has_ledger ||
         !(take_identity(arena, roster_recall(roster, traces.ledger_inode), true, origin) ||
           take_mapped_header(arena, pid, traces.ledger_start, origin)))
         take_from_family(roster, arena, pid, *stat, origin);
     origin->is_named = origin->service != NULL;
-    // The probe would call it by its command.
-    if (!origin->service && origin->unit && !maps_probe)
-        origin->service =
-            lh_arena_copy(arena, origin->unit, (size_t)(strrchr(origin->unit, '.') - origin->unit));
-    if (!origin->service || !*origin->service)
-        origin->service = application_of_process(arena, pid, origin->command);
     if (!origin->service)
-        origin->service = origin->command;
+        origin->service = service_of_process(arena, pid, origin->command);
     return NULL;
 }
 

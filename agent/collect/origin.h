@@ -8,7 +8,7 @@
 struct origin {
     struct address address;
     const char *service, *command; // never NULL
-    const char *version, *unit;
+    const char *version;
     bool is_named;      // by a person, in LEAKHOUND_SERVICE
     bool expects_probe; // it has the probe, or LD_PRELOAD lists it
     bool maps_probe;

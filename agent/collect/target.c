@@ -1,7 +1,7 @@
 #include "agent/collect/target.h"
 
 #include "agent/collect/coverage.h"
-#include "agent/collect/environment.h"
+#include "agent/collect/service/control_group.h"
 #include "agent/collect/origin.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -34,7 +34,7 @@ static struct lh_error *add_target(struct listing *listing, struct target target
     for (size_t i = 0; i < LH_COUNT(texts); i++)
         if (*texts[i])
             LH_TRY_ALLOC(*texts[i] = lh_arena_strdup(listing->arena, *texts[i]));
-    target.unit = environment_read_unit(listing->arena, target.pid);
+    target.unit = control_group_read(listing->arena, target.pid).unit;
     LH_TRY_ALLOC(LH_PUSH(listing->arena, listing->found, target));
     return NULL;
 }

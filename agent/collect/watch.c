@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "agent/collect/dotnet/application.h"
+#include "agent/collect/service/service.h"
 #include "agent/collect/perf_map.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -55,10 +55,8 @@ static void take_identity(struct watch *watch)
     if (*identity->service)
         return;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    const char *service = application_of_process(&arena, process->pid, identity->command);
-    if (!service)
-        service = *identity->command ? identity->command : "unnamed";
-    snprintf(identity->service, sizeof identity->service, "%s", service);
+    snprintf(identity->service, sizeof identity->service, "%s",
+             service_of_process(&arena, process->pid, identity->command));
 }
 
 static void take_ledger(struct watch *watch, struct opened_ledger *ledger)

@@ -1,6 +1,6 @@
 #include "agent/control/enable.h"
 
-#include "agent/collect/environment.h"
+#include "agent/collect/service/control_group.h"
 #include "agent/collect/maps.h"
 #include "agent/control/drop_in.h"
 #include "base/log.h"
@@ -21,7 +21,7 @@ static void count_process(void *context, pid_t pid)
 {
     const struct census *census = context;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    const char *unit = environment_read_unit(&arena, pid);
+    const char *unit = control_group_read(&arena, pid).unit;
     for (size_t i = 0; unit && i < census->list->count; i++) {
         struct proc_stat stat;
         const struct drop_in *drop_in = &census->list->items[i];

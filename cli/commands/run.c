@@ -1,10 +1,11 @@
+#include <limits.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/collect/dotnet/application.h"
+#include "agent/collect/service/application.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -111,9 +112,10 @@ static struct lh_error *prepare(struct run *run)
     LH_TRY(local_fleet_add_agent(&run->fleet, &agent));
     struct probe_settings probe = run->call->shared.probe;
     probe.agent = agent.address;
+    char folder[PATH_MAX];
     if (!probe.service)
         probe.service = application_of_words(
-            &run->call->arena, (const char *const *)run->call->words.items, run->call->words.count);
+            &run->call->arena, (const char *const *)run->call->words.items, run->call->words.count, getcwd(folder, sizeof folder) ? folder : "");
     if (!probe.service)
         probe.service = run->name;
     return preload_add(&run->call->arena, &probe);

@@ -16,3 +16,4 @@ lh_test(gauges LIBRARIES lh_collect)
 lh_test(cgroups LIBRARIES lh_collect)
 
 add_subdirectory(dotnet)
+add_subdirectory(service)

@@ -31,30 +31,6 @@ TEST(an_overwritten_environment_is_not_taken_for_one_that_sets_nothing)
     assert_string_equal(partly.agent, "a");
 }
 
-static const char *unit_of(const char *cgroups)
-{
-    const char *unit = environment_parse_unit(test_arena(), cgroups);
-    return unit ? unit : "";
-}
-
-TEST(the_unit_is_the_innermost_service)
-{
-    assert_string_equal(unit_of("0::/system.slice/nginx.service\n"), "nginx.service");
-    assert_string_equal(unit_of("0::/system.slice/db@15.service/workers\n"), "db@15.service");
-    assert_string_equal(unit_of("0::/user.slice/user@7.service/app.slice/a.service\n"),
-                        "a.service");
-    assert_string_equal(unit_of("4:memory:/b.service\n1:name=systemd:/a.service\n0::/\n"),
-                        "a.service");
-}
-
-TEST(a_login_or_a_container_has_no_unit)
-{
-    assert_string_equal(unit_of("0::/user.slice/user-7.slice/session-3.scope\n"), "");
-    assert_string_equal(unit_of("0::/user.slice/user@7.service/app.slice\n"), "");
-    assert_string_equal(unit_of("0::/system.slice/containerd.service/cri-1f.scope\n"), "");
-    assert_string_equal(unit_of(""), "");
-}
-
 struct lines {
     int cut, strays, stacks;
 };
@@ -103,8 +79,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_setting_of_a_whole_name_counts),
         cmocka_unit_test(an_overwritten_environment_is_not_taken_for_one_that_sets_nothing),
-        cmocka_unit_test(the_unit_is_the_innermost_service),
-        cmocka_unit_test(a_login_or_a_container_has_no_unit),
         cmocka_unit_test(a_line_too_long_for_a_path_is_cut_and_hides_no_other_mapping),
         cmocka_unit_test(a_mapping_keeps_the_spaces_of_its_path),
     };
