@@ -66,6 +66,21 @@ static bool is_spelled_out(const char *word, const struct lh_option *option)
     return lh_text_starts_with(word + strlen("--"), option->name);
 }
 
+static struct lh_error *refuse_option(struct lh_arena *arena, const struct option *table,
+                                      const char *word)
+{
+    // Its value may be a secret.
+    const char *typed = lh_arena_printf(arena, "%.*s", (int)strcspn(word, "="), word);
+    LH_TRY_ALLOC(typed);
+    LH_VECTOR(const char *) names = {0};
+    for (const struct option *each = table; each->name; each++)
+        LH_TRY_ALLOC(LH_PUSH(arena, &names, each->name));
+    const char *likely = lh_text_likeliest(typed + strspn(typed, "-"), names.items, names.count);
+    if (likely)
+        return lh_error_new(LH_USAGE, "unknown option %s; did you mean --%s?", typed, likely);
+    return lh_error_new(LH_USAGE, "unknown option %s", typed);
+}
+
 struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_command_line *syntax,
                                   int argc, char **argv, void *values, struct lh_words *words)
 {
@@ -89,8 +104,7 @@ struct lh_error *lh_options_parse(struct lh_arena *arena, const struct lh_comman
             return lh_error_new(LH_USAGE, "--%s takes no value",
                                 syntax->options[optopt - FIRST_OPTION].name);
         else if (!option || !is_spelled_out(argv[at], option))
-            return lh_error_new(LH_USAGE, "unknown option %.*s", // its value may be a secret
-                                (int)strcspn(argv[at], "="), argv[at]);
+            return refuse_option(arena, table, argv[at]);
         else
             LH_TRY(lh_error_wrap(
                 lh_option_store(arena, syntax, option, optarg, (char *)values + option->offset),

@@ -5,6 +5,7 @@
 
 #include "base/calendar.h"
 #include "base/clock.h"
+#include "base/suggestion.h"
 #include "base/zone/zone_files.h"
 #include "proto/identity.h"
 #include "proto/pb.h"
@@ -46,7 +47,7 @@ static const struct {
     {TAKES_SAMPLING,
      {"for", "DURATION", LH_OPTION_DURATION, AT(for_ms),
       "Stop after this long, even if the server is gone"}},
-    {TAKES_PROBE,
+    {TAKES_PROBE | TAKES_NO_FOLLOW_EXEC,
      {"no-follow-exec", NULL, LH_OPTION_FLAG, AT(no_follow_exec),
       "Keep the probe out of the programs that it starts"}},
     {TAKES_ALL, {"all", NULL, LH_OPTION_FLAG, AT(all), "Include processes that have ended"}},
@@ -172,6 +173,12 @@ static bool is_either(const char *text, const char *one, const char *other)
     return text && (strcasecmp(text, one) == 0 || strcasecmp(text, other) == 0);
 }
 
+static struct lh_error *refuse_neither(const char *option, const char *text, const char *one,
+                                       const char *other)
+{
+    return lh_error_wrap(lh_refuse_choice(text, (const char *[]){one, other}, 2), "%s", option);
+}
+
 static struct lh_error *check_hints(struct lh_arena *arena, const struct shared_values *values,
                                     struct hints *hints)
 {
@@ -187,20 +194,19 @@ static struct lh_error *check_hints(struct lh_arena *arena, const struct shared_
     else if (is_either(values->radix, "16", "hex"))
         hints->radix = 16;
     else if (values->radix)
-        return lh_error_new(LH_USAGE, "--radix: '%s' is neither 10 nor 16", values->radix);
+        return refuse_neither("--radix", values->radix, "10", "16");
     if (is_either(values->dates, "mdy", "month-first"))
         hints->dates = DATES_MONTH_FIRST;
     else if (is_either(values->dates, "dmy", "day-first"))
         hints->dates = DATES_DAY_FIRST;
     else if (values->dates)
-        return lh_error_new(LH_USAGE, "--dates: '%s' is neither mdy nor dmy", values->dates);
+        return refuse_neither("--dates", values->dates, "mdy", "dmy");
     if (is_either(values->decimal, "point", "."))
         hints->decimal_mark = '.';
     else if (is_either(values->decimal, "comma", ","))
         hints->decimal_mark = ',';
     else if (values->decimal)
-        return lh_error_new(LH_USAGE, "--decimal: '%s' is neither point nor comma",
-                            values->decimal);
+        return refuse_neither("--decimal", values->decimal, "point", "comma");
     return values->zone ? lh_error_wrap(parse_zone(arena, values->zone, &hints->zone), "--zone")
                         : NULL;
 }
@@ -294,5 +300,7 @@ struct lh_error *shared_options_check(struct lh_arena *arena, const struct share
         LH_PB_SET(&options->sampling, sample_bytes, options->probe.sample_bytes);
     if (values->for_ms != NOT_GIVEN)
         LH_PB_SET(&options->sampling, for_ms, values->for_ms);
+    if (values->no_follow_exec)
+        LH_PB_SET(&options->sampling, no_follow_exec, true);
     return NULL;
 }

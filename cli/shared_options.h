@@ -21,6 +21,7 @@ enum shared_group {
     TAKES_SYMBOLS = 1 << 11,
     TAKES_FILES = 1 << 12,
     TAKES_BY = 1 << 13,
+    TAKES_NO_FOLLOW_EXEC = 1 << 14,
     TAKES_SELECTION = TAKES_NODES | TAKES_PROCESSES | TAKES_TIMES,
 };
 

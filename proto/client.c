@@ -12,7 +12,7 @@
 #include "proto/token.h"
 #include "proto/x509.h"
 
-enum { MAX_ANSWER_BYTES = LH_GIB, ENROLMENT_MS = LH_MINUTE_MS };
+enum { MAX_ANSWER_BYTES = LH_GIB, ENROLMENT_MS = LH_MINUTE_MS, TICK_MS = 200 };
 
 struct lh_client {
     uv_loop_t loop;
@@ -26,6 +26,8 @@ struct lh_client {
     LH_VECTOR(struct lh_message *) inbox;
     size_t next_unread;
     uint64_t last_request;
+    void (*on_wait)(void *context);
+    void *wait_context;
 };
 
 // Each event stops the loop, so that a wait looks at its condition before the loop sleeps again.
@@ -65,6 +67,18 @@ static void on_late(uv_timer_t *timer)
     struct lh_client *client = timer->data;
     client->is_late = true;
     uv_stop(&client->loop);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct lh_client *client = timer->data;
+    client->on_wait(client->wait_context);
+}
+
+void lh_client_watch(struct lh_client *client, void (*on_wait)(void *context), void *context)
+{
+    client->on_wait = on_wait;
+    client->wait_context = context;
 }
 
 static struct lh_error *reason_for_closing(const struct lh_client *client)
@@ -253,7 +267,11 @@ struct lh_error *lh_client_ask(struct lh_client *client, struct lh_arena *arena,
     envelope.request = &request;
     lh_client_send(client, &envelope);
     LH_AUTO(lh_buffer_deinit) struct lh_buffer packed = {0};
-    LH_TRY(gather_reply(client, &packed));
+    if (client->on_wait)
+        uv_timer_start(&client->timer, on_tick, TICK_MS, TICK_MS);
+    struct lh_error *err = gather_reply(client, &packed);
+    uv_timer_stop(&client->timer);
+    LH_TRY(err);
     LH_TRY(lh_pb_unpack(arena, &lh__answer__descriptor, lh_buffer_bytes(&packed), answer));
     if ((int)(*answer)->body_case != (int)query->body_case)
         return lh_error_new(LH_MALFORMED, "the server answered another question");

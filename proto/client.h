@@ -17,6 +17,9 @@ void lh_client_destroy(struct lh_client *client);
 LH_MUST_USE struct lh_error *lh_client_ask(struct lh_client *client, struct lh_arena *arena,
                                            const Lh__Query *query, Lh__Answer **answer);
 
+/// Has `on_wait` called five times a second while lh_client_ask waits. NULL ends that.
+void lh_client_watch(struct lh_client *client, void (*on_wait)(void *context), void *context);
+
 /// Single envelopes, for a caller that speaks another part of the protocol. The caller destroys
 /// the message. Once the link has closed, receiving gives the reason.
 void lh_client_send(struct lh_client *client, const Lh__Envelope *envelope);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/reader.h"
+#include "base/suggestion.h"
 
 enum { WIRE_TYPE_BITS = 3, VARINT_BITS = 7, VARINT_GOES_ON = 1 << VARINT_BITS };
 
@@ -122,16 +123,18 @@ struct lh_enum_name lh_pb_enum_name(const ProtobufCEnumDescriptor *type, int val
 
 struct lh_error *lh_pb_enum_parse(const ProtobufCEnumDescriptor *type, const char *name, int *value)
 {
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer choices = {0};
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_VECTOR(const char *) choices = {0};
     for (unsigned i = 0; i < type->n_values; i++) {
         struct lh_enum_name choice = lh_pb_enum_name(type, type->values[i].value);
         if (strcmp(choice.text, name) == 0) {
             *value = type->values[i].value;
             return NULL;
         }
-        lh_buffer_printf(&choices, "%s%s", i ? ", " : "", choice.text);
+        const char *copy = lh_arena_strdup(&arena, choice.text);
+        LH_TRY_ALLOC(copy && LH_PUSH(&arena, &choices, copy));
     }
-    return lh_error_new(LH_USAGE, "'%s' is not one of %s", name, lh_buffer_text(&choices));
+    return lh_refuse_choice(name, choices.items, choices.count);
 }
 
 Lh__Failure lh_failure_of_error(const struct lh_error *error)

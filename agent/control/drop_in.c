@@ -210,6 +210,8 @@ static void add_settings(struct lh_buffer *conf, const struct drop_in *drop_in, 
         add_variable(conf, "LEAKHOUND_AGENT", drop_in->address);
     lh_buffer_printf(conf, "Environment=LEAKHOUND_SAMPLE_BYTES=%" PRId64 "\n",
                      drop_in->sample_bytes);
+    if (drop_in->no_follow_exec)
+        lh_buffer_append_text(conf, "Environment=LEAKHOUND_FOLLOW_EXEC=0\n");
     if (drop_in->until_unix_ms)
         lh_buffer_printf(conf, "Environment=LEAKHOUND_UNTIL=%" PRId64 "\n",
                          drop_in->until_unix_ms / LH_SECOND_MS);

@@ -12,6 +12,7 @@ struct drop_in {
     int64_t sample_bytes;
     int64_t until_unix_ms; // whole seconds; 0 for no end
     int64_t written_unix_ms;
+    bool no_follow_exec;
 };
 
 typedef LH_VECTOR(struct drop_in) drop_ins;

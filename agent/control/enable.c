@@ -91,6 +91,7 @@ static struct lh_error *plan(struct task *task, const struct unit_facts *facts,
     const Lh__Sampling *sampling = task->command->enable->sampling;
     LH_TRY(lh_unit_name(&task->arena, facts->name, &drop_in->unit));
     drop_in->address = task->node->address;
+    drop_in->no_follow_exec = sampling->no_follow_exec;
     drop_in->sample_bytes =
         policy_sample_bytes(&task->node->policy, sampling, LH_DEFAULT_SAMPLE_BYTES);
     if (sampling->has_for_ms)

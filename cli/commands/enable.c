@@ -22,7 +22,7 @@ const struct command enable_command = {
                   "leakhound enable shop.service --as checkout --label zone=eu-1 --for 24h"}},
     .min_words = 1,
     .max_words = 1,
-    .takes = TAKES_NODES | TAKES_SAMPLING | TAKES_JSON,
+    .takes = TAKES_NODES | TAKES_SAMPLING | TAKES_NO_FOLLOW_EXEC | TAKES_JSON,
     .run = run_enable,
 };
 

@@ -179,7 +179,7 @@ static struct lh_error *run_test(struct invocation *call)
                    reply->http_status);
     else
         screen_say(&call->err, "%s did not take the test message: %s", reply->receiver->origin,
-                   reply->error ? reply->error : "no reason was given");
+                   reply->reason ? reply->reason : "no reason was given");
     return NULL;
 }
 

@@ -84,7 +84,7 @@ static void add_ended(struct table *table, const Lh__Process *process)
                  lh_format_local_time(process->started_unix_ms).text + strlen("2026-"));
     add_age(table, process);
     add_size(table, process->has_peak_bytes, process->peak_bytes);
-    table_add(table, process->last_snapshot);
+    table_add(table, process->last_snapshot_id);
     table_add(table, process->exit_reason ? process->exit_reason
                      : process->imported  ? "unknown (imported)"
                                           : "unknown");

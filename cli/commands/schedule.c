@@ -79,7 +79,7 @@ static struct lh_error *run_remove(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &answer->schedule_remove->base);
     screen_say(&call->out, "Removed %s.%s", query.name,
-               answer->schedule_remove->schedule->last_report ? " Its reports stay." : "");
+               answer->schedule_remove->schedule->last_report_id ? " Its reports stay." : "");
     return NULL;
 }
 

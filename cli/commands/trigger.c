@@ -70,7 +70,7 @@ static struct lh_error *run_add(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
     screen_add(&call->out, STYLE_PLAIN, "Added ");
-    triggers_print_status(&call->out, reply->added);
+    triggers_print_status(&call->out, reply->status);
     command_notes(call, reply->notes, reply->n_notes);
     return NULL;
 }
@@ -150,7 +150,7 @@ static struct lh_error *run_remove(struct invocation *call)
     const Lh__TriggerRemoveReply *reply = answer->trigger_remove;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
-    screen_say(&call->out, "Removed %s.", reply->removed->name);
+    screen_say(&call->out, "Removed %s.", reply->trigger->name);
     command_notes(call, reply->notes, reply->n_notes);
     return NULL;
 }

@@ -190,6 +190,6 @@ void evidence_print(const Lh__ShowReply *reply, struct screen *screen)
     breakdown_print_ages(reply, screen);
     breakdown_print_sizes(reply, screen);
     breakdown_print_neighbours(reply, screen);
-    allocators_print(reply->allocations, reply->allocations_hunt, screen);
+    allocators_print(reply->allocations, reply->allocations_hunt_id, screen);
     print_stack(finding, screen);
 }

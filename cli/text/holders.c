@@ -92,8 +92,8 @@ static void print_totals(const Lh__WhyReply *reply, struct screen *screen)
     screen_add(screen, STYLE_PLAIN, "The %sheap has ", is_managed(reply) ? "managed " : "");
     print_sums(reply, &heap, screen);
     if (reply->selected && reply->n_stacks) {
-        screen_flow(screen, DETAIL_COLUMN, "%s %s has ", reply->finding ? "Finding" : "Type",
-                    reply->finding ? reply->finding : reply->type);
+        screen_flow(screen, DETAIL_COLUMN, "%s %s has ", reply->finding_id ? "Finding" : "Type",
+                    reply->finding_id ? reply->finding_id : reply->type);
         print_sums(reply, reply->selected, screen);
     }
     if (reply->partial) {
@@ -300,7 +300,7 @@ static bool look_alike(const Lh__WhyStack *a, const Lh__WhyStack *b)
 static bool has_stand_in(const Lh__WhyReply *reply, size_t index)
 {
     const Lh__WhyStack *stack = reply->stacks[index];
-    for (size_t i = 0; reply->finding && i < reply->n_stacks; i++) {
+    for (size_t i = 0; reply->finding_id && i < reply->n_stacks; i++) {
         int order = LH_COMPARE(weight_of(reply->stacks[i]), weight_of(stack));
         if ((order ? order > 0 : i < index) && look_alike(reply->stacks[i], stack))
             return true;

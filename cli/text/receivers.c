@@ -27,7 +27,7 @@ static void print_trouble(const Lh__Receiver *receiver, int64_t now_unix_ms, str
         return;
     screen_pad(screen, INDENT);
     screen_flow(screen, INDENT, "last error, %s ago: %s",
-                lh_format_time_between(receiver->last_error_unix_ms, now_unix_ms).text,
+                lh_format_time_between(receiver->last_error_time_unix_ms, now_unix_ms).text,
                 receiver->last_error);
     if (receiver->has_next_attempt_unix_ms && receiver->pending)
         screen_flow(screen, INDENT, "; next try in %s",

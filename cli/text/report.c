@@ -51,7 +51,7 @@ static struct lh_error *print_leaks(struct lh_arena *arena, const Lh__ScheduleRe
 
 static void print_changes(const Lh__ScheduleReport *report, struct screen *screen)
 {
-    if (!report->previous_report || !report->n_services)
+    if (!report->previous_report_id || !report->n_services)
         return;
     print_heading("Largest changes", screen);
     if (!report->n_changes)

@@ -46,9 +46,9 @@ char *report_words_preface(struct lh_arena *arena, const Lh__ScheduleReport *rep
     if (report->cause == LH__SCHEDULE_REPORT__CAUSE__MADE_UP)
         lh_buffer_append_text(&text, ", to make up for a missed run");
     lh_buffer_append_text(&text, ".");
-    if (report->previous_report)
+    if (report->previous_report_id)
         lh_buffer_printf(
-            &text, " Compared with report %s, from %s earlier.", report->previous_report,
+            &text, " Compared with report %s, from %s earlier.", report->previous_report_id,
             lh_format_time_between(report->previous_time_unix_ms, report->time_unix_ms).text);
     else if (report->state == LH__SCHEDULE_REPORT__STATE__DONE)
         lh_buffer_append_text(&text, " There is no previous run to compare with.");

@@ -28,11 +28,11 @@ void schedules_print_one(const Lh__Schedule *schedule, struct screen *screen)
     }
     screen_end_line(screen);
     screen_add(screen, STYLE_PLAIN, "  last run:");
-    if (schedule->last_report && schedule->last_headline)
+    if (schedule->last_report_id && schedule->last_headline)
         screen_flow(screen, INDENT, " %s, report %s: %s",
                     schedule->last_run_in_zone ? schedule->last_run_in_zone
                                                : lh_format_rfc3339(schedule->last_run_unix_ms).text,
-                    schedule->last_report, schedule->last_headline);
+                    schedule->last_report_id, schedule->last_headline);
     else
         screen_flow(screen, INDENT, " none yet");
     screen_end_line(screen);

@@ -162,7 +162,7 @@ void symbols_print_missing(const Lh__SymbolsMissingReply *reply, struct screen *
                                                                  : "lines");
         screen_end_line(screen);
         print_detail("build-id", module->id, screen);
-        print_detail("why", module->why, screen);
+        print_detail("reason", module->reason, screen);
         print_detail("debuginfod", module->debuginfod, screen);
         print_detail("to do", module->advice, screen);
     }

@@ -56,12 +56,12 @@ static void print_firing(struct screen *screen, const Lh__Firing *firing)
     screen_end_line(screen);
     screen_pad(screen, DETAIL_INDENT);
     print_value(screen, firing);
-    if (firing->snapshot)
-        screen_flow(screen, DETAIL_INDENT, "; snapshot %s", firing->snapshot);
-    if (firing->hunt)
-        screen_flow(screen, DETAIL_INDENT, "; hunt %s", firing->hunt);
-    if (firing->dump)
-        screen_flow(screen, DETAIL_INDENT, "; dump %s", firing->dump);
+    if (firing->snapshot_id)
+        screen_flow(screen, DETAIL_INDENT, "; snapshot %s", firing->snapshot_id);
+    if (firing->hunt_id)
+        screen_flow(screen, DETAIL_INDENT, "; hunt %s", firing->hunt_id);
+    if (firing->dump_id)
+        screen_flow(screen, DETAIL_INDENT, "; dump %s", firing->dump_id);
     if (firing->pending)
         screen_flow(screen, DETAIL_INDENT, "; just arrived");
     screen_end_line(screen);
@@ -76,15 +76,15 @@ static void print_firing(struct screen *screen, const Lh__Firing *firing)
 static void print_next(struct screen *screen, const Lh__Firing *firing)
 {
     screen_add(screen, STYLE_FAINT, "  next: ");
-    if (firing->dump)
+    if (firing->dump_id)
         screen_add(screen, STYLE_PLAIN, "leakhound dump fetch %s --output %" PRId64 ".core",
-                   firing->dump, firing->pid);
-    else if (firing->hunt)
-        screen_add(screen, STYLE_PLAIN, "leakhound hunt report %s", firing->hunt);
+                   firing->dump_id, firing->pid);
+    else if (firing->hunt_id)
+        screen_add(screen, STYLE_PLAIN, "leakhound hunt report %s", firing->hunt_id);
     else
         screen_add(screen, STYLE_PLAIN, "leakhound %s --node %s --pid %" PRId64,
-                   firing->snapshot ? "top" : "counters", firing->node, firing->pid);
-    if (!firing->dump && !firing->hunt && firing->snapshot)
+                   firing->snapshot_id ? "top" : "counters", firing->node, firing->pid);
+    if (!firing->dump_id && !firing->hunt_id && firing->snapshot_id)
         screen_add(screen, STYLE_PLAIN, " --until %s",
                    lh_format_rfc3339(firing->snapshot_time_unix_ms).text);
     screen_end_line(screen);

@@ -26,7 +26,7 @@ struct lh_error *allocators_add(const struct asking *asking, Lh__ShowReply *repl
             !lh_allocations_find(hunt.record->allocations, type))
             continue;
         lh_arena_absorb(asking->arena, &scratch);
-        reply->allocations_hunt = hunt.record->hunt->id;
+        reply->allocations_hunt_id = hunt.record->hunt->id;
         LH_TRY_ALLOC(reply->allocations = lh_allocations_of(asking->arena, hunt.record->allocations,
                                                             &reply->finding, 1));
         return NULL;

@@ -5,10 +5,11 @@
 #include "base/buffer.h"
 #include "base/calendar.h"
 #include "base/text.h"
+#include "server/store/hunts.h"
 #include "server/store/nodes.h"
 #include "server/store/unprobed.h"
 
-enum { MOST_SERVICES_LISTED = 12, MOST_NODES_LISTED = 12 };
+enum { MOST_SERVICES_LISTED = 12, MOST_NODES_LISTED = 12, MOST_SERVICES_COMPARED = 2000 };
 
 static struct lh_error *check_selection(const Lh__Selection *select)
 {
@@ -154,17 +155,47 @@ struct lh_error *explain_imported(const struct asking *asking, struct transactio
     return NULL;
 }
 
-struct lh_error *blame_import(const struct asking *asking, const Lh__Selection *select,
-                              struct lh_error *err)
+/// `*likely` is `typed` itself if that runs, and NULL if nothing like it does.
+static struct lh_error *find_likely_service(struct transaction *tx, struct lh_arena *arena,
+                                            const char *typed, const char **likely)
+{
+    service_names services = {0};
+    if (typed)
+        LH_TRY(store_list_running_services(tx, arena, MOST_SERVICES_COMPARED, &services));
+    *likely = typed ? lh_text_likeliest(typed, services.items, services.count) : NULL;
+    for (size_t i = 0; i < services.count; i++)
+        if (lh_text_equal(services.items[i], typed))
+            *likely = typed;
+    return NULL;
+}
+
+struct lh_error *suggest_service(struct transaction *tx, struct lh_arena *arena,
+                                 const Lh__Selection *select, char **note)
+{
+    const char *likely;
+    LH_TRY(find_likely_service(tx, arena, select->service, &likely));
+    if (likely && likely != select->service)
+        LH_TRY_ALLOC(*note = lh_arena_printf(arena, "%s Did you mean '%s'?", *note, likely));
+    return NULL;
+}
+
+struct lh_error *improve_refusal(const struct asking *asking, const Lh__Selection *select,
+                                 struct lh_error *err)
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
     char *explanation = NULL;
+    const char *likely = NULL;
     struct lh_error *failure = store_begin_read(asking->api->store, &tx);
-    lh_error_free(failure ? failure : explain_imported(asking, &tx, select, &explanation));
-    if (!explanation)
-        return err;
-    lh_error_free(err);
-    return lh_error_new(LH_NOT_FOUND, "%s", explanation);
+    failure = failure ?: explain_imported(asking, &tx, select, &explanation);
+    lh_error_free(failure ?: find_likely_service(&tx, asking->arena, select->service, &likely));
+    struct lh_error *better = NULL;
+    if (explanation)
+        better = lh_error_new(LH_NOT_FOUND, "%s", explanation);
+    else if (likely && likely != select->service)
+        better = lh_error_new(err->code, "%s; did you mean '%s'?", err->message, likely);
+    if (better)
+        lh_error_free(err);
+    return better ?: err;
 }
 
 /// Names or labels, each once, with "..." for those that there is no room for.
@@ -204,13 +235,20 @@ static struct lh_error *explain_no_node(struct transaction *tx, struct lh_arena 
         return NULL;
     }
     struct listing names = {0}, labels = {0};
+    LH_VECTOR(const char *) every_name = {0};
     for (size_t i = 0; i < all.n_nodes; i++) {
+        LH_TRY_ALLOC(LH_PUSH(arena, &every_name, all.nodes[i]->node));
         listing_add(&names, all.nodes[i]->node);
         for (size_t j = 0; j < all.nodes[i]->n_labels; j++)
             listing_add(&labels, all.nodes[i]->labels[j]);
     }
     LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
     lh_buffer_append_text(&text, "No node matches; see 'leakhound nodes'.");
+    const char *likely = select->node && !select->n_labels
+                             ? lh_text_likeliest(select->node, every_name.items, every_name.count)
+                             : NULL;
+    if (likely)
+        lh_buffer_printf(&text, " Did you mean '%s'?", likely);
     if (select->node)
         listing_print(&names, "nodes", &text);
     if (select->n_labels)
@@ -241,6 +279,28 @@ static struct lh_error *explain_range(struct transaction *tx, struct lh_arena *a
                                      since ? lh_format_rfc3339(select->since_unix_ms).text : "",
                                      until ? " up to " : "",
                                      until ? lh_format_rfc3339(select->until_unix_ms).text : ""));
+    return NULL;
+}
+
+static struct lh_error *explain_no_service(struct transaction *tx, struct lh_arena *arena,
+                                           const Lh__Selection *select, const char *services,
+                                           char **explanation)
+{
+    const char *likely;
+    LH_TRY(find_likely_service(tx, arena, select->service, &likely));
+    if (likely && likely == select->service)
+        *explanation = lh_arena_printf(arena,
+                                       "%s runs, but no process of it matches the rest of the "
+                                       "selection; 'leakhound ps' with only --service lists them.",
+                                       likely);
+    else if (likely)
+        *explanation = lh_arena_printf(
+            arena, "No probed process matches. Did you mean '%s'? The services are: %s.", likely,
+            services);
+    else
+        *explanation = lh_arena_printf(
+            arena, "No probed process matches; see 'leakhound ps --all'. The services are: %s.",
+            services);
     return NULL;
 }
 
@@ -284,9 +344,7 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
         *explanation = "All that matches has ended; 'leakhound ps --all' lists it, and "
                        "'leakhound top --pid PID' shows a last snapshot.";
     else
-        *explanation = lh_arena_printf(
-            arena, "No probed process matches; see 'leakhound ps --all'. The services are: %s.",
-            services);
+        LH_TRY(explain_no_service(tx, arena, select, services, explanation));
     return *explanation ? NULL : lh_error_no_memory();
 }
 

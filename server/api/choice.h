@@ -40,10 +40,14 @@ LH_MUST_USE struct lh_error *choose_known_nodes(const struct asking *asking, str
 LH_MUST_USE struct lh_error *explain_imported(const struct asking *asking, struct transaction *tx,
                                               const Lh__Selection *select, char **explanation);
 
-/// For a command that found nothing to act on: that explanation, if it holds, in place of `err`.
-/// It takes a transaction of its own.
-LH_MUST_USE struct lh_error *blame_import(const struct asking *asking, const Lh__Selection *select,
-                                          struct lh_error *err);
+/// Adds a question to `*note` if the selection's service seems to be misspelt.
+LH_MUST_USE struct lh_error *suggest_service(struct transaction *tx, struct lh_arena *arena,
+                                             const Lh__Selection *select, char **note);
+
+/// For a command that found nothing to act on: the explanation of an import in place of `err`, or
+/// `err` with the service that may have been meant. It takes a transaction of its own.
+LH_MUST_USE struct lh_error *improve_refusal(const struct asking *asking,
+                                             const Lh__Selection *select, struct lh_error *err);
 
 /// Why no process was chosen, and what to do next.
 LH_MUST_USE struct lh_error *explain_no_process(const struct asking *asking, struct transaction *tx,

@@ -28,7 +28,7 @@ struct lh_error *name_nodes(const struct asking *asking, const Lh__Selection *se
 {
     LH_TRY(list_nodes(asking, select, false, names));
     if (!names->count)
-        return blame_import(
+        return improve_refusal(
             asking, select,
             lh_error_new(LH_NOT_FOUND, "no node matches; 'leakhound nodes' lists them"));
     return NULL;
@@ -83,7 +83,7 @@ struct lh_error *ask_for_one_process(const struct asking *asking, const Lh__Sele
         return NULL;
     }
     if (!found.n_unanswered)
-        return blame_import(
+        return improve_refusal(
             asking, select,
             lh_error_new(LH_NOT_FOUND, "no running process matches; 'leakhound ps' lists them"));
     return lh_error_new(found.n_unanswered == search.nodes.count ? LH_UNAVAILABLE : LH_NOT_FOUND,
@@ -192,7 +192,7 @@ static struct lh_error *explain_no_match(const struct asking *asking, const Lh__
                           : " The service of one without the probe is its LEAKHOUND_SERVICE, or "
                             "else the name of its systemd unit or of its program. --pid also finds "
                             "one that has overwritten its environment."));
-    return NULL;
+    return suggest_service(&tx, asking->arena, query->select, &reply->notes[reply->n_notes - 1]);
 }
 
 /// Before any node acts, so that an order which ends in an error has its line too.

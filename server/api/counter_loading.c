@@ -197,7 +197,7 @@ static struct lh_error *explain(const struct loading *loading, char **note)
         *note = "No running process matches; 'leakhound ps --all' lists them, with those that "
                 "ended. One with no probe is listed only after up to a minute, or by "
                 "'leakhound counters --now'.";
-    return NULL;
+    return suggest_service(loading->tx, loading->asking->arena, select, note);
 }
 
 static int64_t afford_snapshots(const struct loading *loading, const ranking *chosen)

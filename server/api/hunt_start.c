@@ -54,9 +54,6 @@ static struct lh_error *refuse_service(struct transaction *tx, struct lh_arena *
                                 "%s runs, but no process of it matches the rest of the selection; "
                                 "'leakhound ps' with only --service lists them",
                                 typed);
-    const char *likeliest = typed ? lh_text_likeliest(typed, services.items, services.count) : NULL;
-    if (likeliest)
-        lh_buffer_printf(&text, " (did you mean %s?)", likeliest);
     for (size_t i = 0; i < services.count && i <= MOST_SERVICES_LISTED; i++)
         lh_buffer_printf(&text, "%s%s", i ? ", " : "; the services that run are: ",
                          i < MOST_SERVICES_LISTED ? services.items[i] : "...");
@@ -94,7 +91,7 @@ static struct lh_error *check_prey(const struct asking *asking, const Lh__Select
     lh_error_free(err);
     LH_TRY(sample_counters_now(asking, select, &(note_list){0}));
     err = check_match(asking, select);
-    return err ? blame_import(asking, select, err) : NULL;
+    return err ? improve_refusal(asking, select, err) : NULL;
 }
 
 /// Of the lanes with no hunt under way, gives the one that has the fewest still putting back.

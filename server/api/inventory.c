@@ -77,7 +77,8 @@ static struct lh_error *complete(struct transaction *tx, struct lh_arena *arena,
     if (process->last_snapshot_unix_ms)
         LH_TRY(store_find_last_snapshot(tx, process->id, (struct time_range){0, INT64_MAX}, true,
                                         &last));
-    LH_TRY_ALLOC(!last.id || (shown->last_snapshot = lh_arena_printf(arena, "%" PRId64, last.id)));
+    LH_TRY_ALLOC(!last.id ||
+                 (shown->last_snapshot_id = lh_arena_printf(arena, "%" PRId64, last.id)));
     return NULL;
 }
 

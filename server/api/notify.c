@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/random.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "server/api/choice.h"
@@ -42,7 +43,7 @@ static struct lh_error *describe(struct transaction *tx, struct lh_arena *arena,
     if (state->last_error)
         LH_TRY_ALLOC(shown->last_error = lh_arena_strdup(arena, state->last_error));
     SET_TIME(shown, last_success_unix_ms, state->last_success_unix_ms);
-    SET_TIME(shown, last_error_unix_ms, state->last_error_unix_ms);
+    SET_TIME(shown, last_error_time_unix_ms, state->last_error_unix_ms);
     SET_TIME(shown, last_given_up_unix_ms, state->last_given_up_unix_ms);
     if (state->retry_unix_ms > lh_now_unix_ms())
         SET_TIME(shown, next_attempt_unix_ms, state->retry_unix_ms);
@@ -87,12 +88,10 @@ static struct lh_error *find(struct transaction *tx, struct lh_arena *arena, con
     *found = named(&all, name);
     if (*found)
         return NULL;
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer names = {0};
+    LH_VECTOR(const char *) names = {0};
     for (size_t i = 0; i < all.count; i++)
-        lh_buffer_printf(&names, "%s%s", i ? ", " : "the receivers are ",
-                         all.items[i].settings->name);
-    return lh_error_new(LH_NOT_FOUND, "no receiver is named '%s'; %s", name,
-                        all.count ? lh_buffer_text(&names) : "'leakhound notify add' adds one");
+        LH_TRY_ALLOC(LH_PUSH(arena, &names, all.items[i].settings->name));
+    return lh_refuse_name("receiver", "notify", name, names.items, names.count);
 }
 
 /// Only a note: a receiver may be set up before its service first runs.
@@ -209,7 +208,7 @@ struct lh_error *answer_notify_test(const struct asking *asking, const Lh__Notif
 
     LH_TRY(post_test(asking, receiver->settings, attempt));
     reply->delivered = attempt_succeeded(attempt);
-    reply->error = reply->delivered ? NULL : attempt->error;
+    reply->reason = reply->delivered ? NULL : attempt->error;
     if (attempt->status)
         LH_PB_SET(reply, http_status, (uint32_t)attempt->status);
 

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "proto/control.h"
 #include "server/api/choice.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/schedules/record.h"
 
-enum { MOST_NAMES_LISTED = 12, MOST_LABELS = 64, MOST_SELECTOR_BYTES = 256 };
+enum { MOST_LABELS = 64, MOST_SELECTOR_BYTES = 256 };
 
 static bool is_report_id(const char *text)
 {
@@ -21,13 +22,10 @@ static struct lh_error *refuse_name(struct transaction *tx, struct lh_arena *are
 {
     stored_schedules all = {0};
     LH_TRY(store_list_schedules(tx, arena, &all));
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer names = {0};
-    for (size_t i = 0; i < all.count && i < MOST_NAMES_LISTED; i++)
-        lh_buffer_printf(&names, "%s%s",
-                         i ? ", " : "the schedules are: ", all.items[i]->schedule->name);
-    return lh_error_new(LH_NOT_FOUND, "there is no schedule '%.64s'; %s%s", name,
-                        all.count ? lh_buffer_text(&names) : "'leakhound schedule add' makes one",
-                        all.count > MOST_NAMES_LISTED ? " and more" : "");
+    LH_VECTOR(const char *) names = {0};
+    for (size_t i = 0; i < all.count; i++)
+        LH_TRY_ALLOC(LH_PUSH(arena, &names, all.items[i]->schedule->name));
+    return lh_refuse_name("schedule", "schedule", name, names.items, names.count);
 }
 
 static struct lh_error *get_schedule(struct transaction *tx, struct lh_arena *arena,

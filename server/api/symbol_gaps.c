@@ -126,21 +126,21 @@ static struct lh_error *explain(const struct survey *survey, struct transaction 
     Lh__MissingModule *shown = &gap->shown;
     const struct stored_module *module = module_of(survey, gap->module_id);
     if (!module) {
-        shown->why = "it was imported with no build-id to match a file by";
+        shown->reason = "it was imported with no build-id to match a file by";
         shown->advice = "give --symbols when you import its next files; these stay as they are";
         return NULL;
     }
     shown->quality = module->quality;
     if (!lh_is_build_id(module->module_id)) {
-        shown->why = lh_arena_printf(survey->arena, "%s; it has no build-id to match a file by",
-                                     reason_for(module));
+        shown->reason = lh_arena_printf(survey->arena, "%s; it has no build-id to match a file by",
+                                        reason_for(module));
         shown->advice = "build it with -g and -Wl,--build-id";
-        return shown->why ? NULL : lh_error_no_memory();
+        return shown->reason ? NULL : lh_error_no_memory();
     }
     struct build_files files;
     LH_TRY(store_find_build_files(tx, survey->arena, module->module_id, &files));
     shown->id = (char *)module->module_id;
-    shown->why = (char *)reason_for(module);
+    shown->reason = (char *)reason_for(module);
     shown->debuginfod = (char *)module->search.outcome;
     LH_TRY_ALLOC(shown->advice = advice_for(survey->arena, module, &files));
     return NULL;

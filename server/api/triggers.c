@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "server/api/choice.h"
 #include "server/jobs/triggers/job.h"
@@ -87,14 +88,14 @@ static struct lh_error *find_named(const stored_triggers *triggers, const char *
                                    Lh__Trigger **trigger)
 {
     LH_TRY(lh_error_wrap(lh_name_check(name), "the trigger's name"));
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer names = {0};
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    LH_VECTOR(const char *) names = {0};
     for (size_t i = 0; i < triggers->count; i++) {
         if (lh_text_equal((*trigger = triggers->items[i])->name, name))
             return NULL;
-        lh_buffer_printf(&names, "%s%s", i ? ", " : "", (*trigger)->name);
+        LH_TRY_ALLOC(LH_PUSH(&arena, &names, (*trigger)->name));
     }
-    return lh_error_new(LH_NOT_FOUND, "no trigger is named %s; %s%s", name,
-                        triggers->count ? "there are: " : "there are none", lh_buffer_text(&names));
+    return lh_refuse_name("trigger", "trigger", name, names.items, names.count);
 }
 
 /// Whether a connected node has yet to say that it has the set that it should.
@@ -196,14 +197,14 @@ struct lh_error *answer_trigger_add(const struct asking *asking, const Lh__Trigg
         (trigger->select = lh_arena_copy(arena, trigger->select, sizeof *trigger->select)) &&
         (*reply = lh_pb_new(arena, &lh__trigger_add_reply__descriptor)));
     LH_PB_SET(trigger, id, lh_random());
-    LH_PB_SET(trigger, added_unix_ms, lh_now_unix_ms());
-    LH_TRY_ALLOC(trigger->added_by = lh_arena_strdup(arena, asking->caller->name));
+    LH_PB_SET(trigger, created_unix_ms, lh_now_unix_ms());
+    LH_TRY_ALLOC(trigger->created_by = lh_arena_strdup(arena, asking->caller->name));
     LH_TRY(check_matches(asking, trigger->select, *reply));
     LH_TRY(add(asking, trigger));
     lh_log(LH_LOG_INFO, "%s added the trigger %s", asking->caller->name, trigger->name);
     trigger_holders holders;
     LH_TRY(spread(asking, &holders));
-    return make_status(asking, &holders, trigger, &(*reply)->added);
+    return make_status(asking, &holders, trigger, &(*reply)->status);
 }
 
 static struct lh_error *add_firings(struct transaction *tx, struct lh_arena *arena, uint32_t limit,
@@ -261,13 +262,13 @@ struct lh_error *answer_trigger_remove(const struct asking *asking,
                                        Lh__TriggerRemoveReply **reply)
 {
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__trigger_remove_reply__descriptor));
-    LH_TRY(remove_named(asking, query->name, &(*reply)->removed));
+    LH_TRY(remove_named(asking, query->name, &(*reply)->trigger));
     lh_log(LH_LOG_INFO, "%s removed the trigger %s", asking->caller->name, query->name);
     trigger_holders holders;
     LH_TRY(spread(asking, &holders));
     size_t left = 0;
     for (size_t i = 0; i < holders.count; i++)
-        left += trigger_is_held((*reply)->removed, &holders.items[i], &(const char *){NULL});
+        left += trigger_is_held((*reply)->trigger, &holders.items[i], &(const char *){NULL});
     if (left)
         LH_TRY_ALLOC(LH_PB_SAY(asking->arena, *reply, notes,
                                "It stays on %zu node%s until the server can reach %s.", left,

@@ -281,7 +281,7 @@ static struct lh_error *keep(const struct asking *asking, Lh__WhyReply *reply)
     LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(asking->api->store, &tx));
     struct named_finding named = {0};
-    LH_TRY(findings_resolve(&tx, asking->arena, reply->finding, false, &named));
+    LH_TRY(findings_resolve(&tx, asking->arena, reply->finding_id, false, &named));
     LH_TRY(store_put_last_why(&tx, named.id, &last));
     return transaction_commit(&tx);
 }
@@ -336,7 +336,7 @@ struct lh_error *answer_why(const struct asking *asking, const Lh__WhyQuery *que
     reply->node = target->node;
     reply->pid = target->pid;
     reply->service = target->service;
-    reply->finding = target->id;
+    reply->finding_id = target->id;
     LH_PB_SET(reply, pause_us, within_reason(inspection->pause_us));
     if (reply->kind == LH__KIND__MANAGED)
         LH_TRY(explain_graph(asking->arena, inspection, query->max_pause_ms, reply));

@@ -1,6 +1,7 @@
 #include "server/formats/format.h"
 
 #include "base/clock.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 
 extern const struct format folded_format;
@@ -29,14 +30,13 @@ static const struct format *const formats[] = {
 
 struct lh_error *format_find(const char *name, const struct format **format)
 {
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer names = {0};
+    const char *names[LH_COUNT(formats)];
     for (size_t i = 0; i < LH_COUNT(formats); i++) {
         *format = formats[i];
-        if (strcmp(formats[i]->name, name) == 0)
+        if (strcmp(names[i] = formats[i]->name, name) == 0)
             return NULL;
-        lh_buffer_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
     }
-    return lh_error_new(LH_USAGE, "'%s' is not one of %s", name, lh_buffer_text(&names));
+    return lh_refuse_choice(name, names, LH_COUNT(names));
 }
 
 const struct format *format_recognise(const struct input *input)

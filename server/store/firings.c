@@ -29,7 +29,7 @@ struct lh_error *store_add_firing(struct transaction *tx, const char *node,
     if (told->reason)
         LH_TRY_ALLOC(LH_PB_SAY(&arena, &firing, notes, "No snapshot: %s.", told->reason));
     if (told->dump)
-        LH_TRY_ALLOC(firing.dump = lh_dump_id_format(&arena, node, told->dump));
+        LH_TRY_ALLOC(firing.dump_id = lh_dump_id_format(&arena, node, told->dump));
     if (told->dump_failure)
         LH_TRY_ALLOC(LH_PB_SAY(&arena, &firing, notes, "No dump: %s.", told->dump_failure));
     struct lh_bytes body;
@@ -100,7 +100,7 @@ struct lh_error *store_find_leader(struct transaction *tx, struct lh_arena *aren
                         &near));
     *leader = NULL;
     for (size_t i = 0; i < near.count; i++)
-        if (!*leader || (!(*leader)->hunt && near.items[i].shown->hunt))
+        if (!*leader || (!(*leader)->hunt_id && near.items[i].shown->hunt_id))
             *leader = near.items[i].shown;
     return NULL;
 }

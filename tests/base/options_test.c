@@ -75,7 +75,10 @@ TEST(mistakes_name_the_option)
 {
     assert_fails(parse(false, WORDS("tool", "a", "--what")).err, LH_USAGE, "unknown option --what");
     assert_fails(parse(false, WORDS("tool", "-hx")).err, LH_USAGE, "unknown option -hx");
-    assert_fails(parse(false, WORDS("tool", "--na", "x")).err, LH_USAGE, "unknown option --na");
+    assert_fails(parse(false, WORDS("tool", "--na", "x")).err, LH_USAGE,
+                 "unknown option --na; did you mean --name?");
+    assert_fails(parse(false, WORDS("tool", "--nmae=secret")).err, LH_USAGE,
+                 "unknown option --nmae; did you mean --name?");
     assert_fails(parse(false, WORDS("tool", "--name")).err, LH_USAGE, "--name needs a value");
     assert_fails(parse(false, WORDS("tool", "--name=")).err, LH_USAGE,
                  "--name: the value is empty");

@@ -155,7 +155,7 @@ TEST(the_agent_is_light)
     assert_all_is_reported(began_unix_ms);
     if (plan.has_trigger) {
         json_t *added = cli_ask(fleet.home, WORDS("trigger", "add", "all", "--above", "60%"));
-        assert_int_equal(number_at(added, "added.nodes_holding"), 1);
+        assert_int_equal(number_at(added, "status.nodes_holding"), 1);
     }
     printf("agent %d: %d probed processes of %d stacks and %d others\n", node.agent.pid, PROBED,
            STACKS, OTHERS);

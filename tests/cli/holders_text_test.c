@@ -63,7 +63,7 @@ TEST(finding_has_its_sum_and_only_its_stacks)
 {
     struct made_scan made = shop_scan();
     Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){.type = "Session"});
-    reply->finding = "7f3a9c";
+    reply->finding_id = "7f3a9c";
     char *text = text_of(reply, false);
     assert_contains(text, "\nFinding 7f3a9c has 20 KiB in 204 blocks: nothing held, 20 KiB lost\n");
     assert_lacks(text, "page_cache");
@@ -117,7 +117,7 @@ TEST(stacks_of_a_finding_that_look_alike_are_shown_by_the_one_that_keeps_most)
                   scan_span(0, 0, 9000 - 100 * i));
     made.scan->holdings->groups[1]->retained_bytes = 17900;
     Lh__WhyReply *reply = scan_answer(&made, (struct why_wish){.type = "Row"});
-    reply->finding = "7f3a9c";
+    reply->finding_id = "7f3a9c";
     char *text = text_of(reply, false);
     assert_contains(text, "in 89 blocks of Row, which keep");
     assert_contains(text, "Showing 2 of 3 stacks");

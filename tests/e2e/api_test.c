@@ -289,7 +289,7 @@ TEST(refusals_have_a_fitting_status_and_the_cause)
         {"leaks?service=%ff", NULL, 400, "not UTF-8"},
         {"leaks?since=1h&until=2h", NULL, 400, "later than"},
         {"audit?since=1h&until=2h", NULL, 400, "later than"},
-        {"findings/list?all&states=open", NULL, 400, "leave out"},
+        {"findings/list?all&state=open", NULL, 400, "leave out"},
         {"why", "{\"node\": \"open\"}", 400, "needs a finding's id"},
         {"hunt/start", "{\"service\": \"attic\", \"nodes\": 0}", 400, "nodes"},
         {"hunt/start", "{\"service\": \"attic\", \"share_of_nodes\": 2}", 400, "nodes"},

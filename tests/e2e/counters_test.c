@@ -145,7 +145,7 @@ static void check_oom_kill(bool has_probe)
     assert_int_equal(child_wait(&neighbour), 128 + SIGKILL);
     assert_in_range(json_integer_value(cli_at(record, "peak_bytes")), 8 * MIB, 2 * LIMIT_BYTES);
     assert_true(json_is_integer(cli_at(record, "age_seconds")));
-    assert_int_equal(json_is_string(cli_at(record, "last_snapshot")), has_probe);
+    assert_int_equal(json_is_string(cli_at(record, "last_snapshot_id")), has_probe);
     struct child text = cli_run(home, WORDS("ps", "--all", "--pid", pid_of(&victim)));
     assert_contains(child_output(&text), "OOM kill");
     assert_true(latest(cli_ask(home, WORDS("counters", "--pid", pid_of(&victim))), "threads") > 0);

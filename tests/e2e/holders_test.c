@@ -151,7 +151,7 @@ TEST(finding_picks_the_process_that_has_it_and_keeps_its_stacks)
     wait_until((id = leak_of("drip")));
     json_t *reply = cli_ask(fleet.home, WORDS("why", id));
     assert_int_equal(number_at(reply, "pid"), attic.pid);
-    assert_string_equal(cli_text(reply, "finding"), id);
+    assert_string_equal(cli_text(reply, "finding_id"), id);
     assert_int_equal(number_at(reply, "stacks_total"), 1);
     assert_int_equal(number_at(reply, "selected.lost_bytes"), 0);
     assert_string_equal(cli_text(stack_of(reply, "stack_box"), "held_by.0.root"), "pile");

@@ -55,7 +55,7 @@ static void make_known(const char *service)
 static void add_trigger(const char *const *words)
 {
     json_t *added = cli_ask(fleet.home, words);
-    const char *const *list = WORDS("trigger", "list", cli_text(added, "added.trigger.name"));
+    const char *const *list = WORDS("trigger", "list", cli_text(added, "status.trigger.name"));
     wait_until(number_at(cli_ask(fleet.home, list), "triggers.0.nodes_holding") == 1);
 }
 
@@ -118,7 +118,7 @@ TEST(a_trigger_fires_after_the_server_and_the_agent_were_killed_and_its_snapshot
     assert_contains(child_output(&text), "big  on 1 of 1 node\n");
     assert_contains(child_output(&text), test_text("shop, pid %d on east\n", shop.pid));
     assert_contains(child_output(&text),
-                    test_text("; snapshot %s\n", cli_text(firing, "snapshot")));
+                    test_text("; snapshot %s\n", cli_text(firing, "snapshot_id")));
     assert_contains(child_output(&text), test_text("top --node east --pid %d --until %s\n",
                                                    shop.pid, cli_text(firing, "snapshot_time")));
     cli_ask(fleet.home, WORDS("trigger", "remove", "big"));
@@ -159,17 +159,17 @@ TEST(a_jump_starts_a_hunt_and_a_webhook_hears_of_both)
     grow(&till, 3);
     json_t *firing = await_firing("spike");
     assert_in_range(number_at(firing, "rise_bytes"), 20 * MIB, 30 * MIB);
-    assert_true(json_is_string(cli_at(firing, "snapshot")));
+    assert_true(json_is_string(cli_at(firing, "snapshot_id")));
     assert_string_equal(cli_text(firing, "notes.0"), "");
-    json_t *report = cli_ask(fleet.home, WORDS("hunt", "report", cli_text(firing, "hunt")));
+    json_t *report = cli_ask(fleet.home, WORDS("hunt", "report", cli_text(firing, "hunt_id")));
     assert_string_equal(cli_text(report, "hunt.cause"), "trigger spike");
     assert_string_equal(cli_text(report, "hunt.select.service"), "till");
     json_t *fired = cli_parse(http_receiver_await_words(receiver, "trigger_fired").body);
     assert_string_equal(cli_text(fired, "subject"), "spike");
-    assert_string_equal(cli_text(fired, "details.hunt"), cli_text(firing, "hunt"));
+    assert_string_equal(cli_text(fired, "details.hunt"), cli_text(firing, "hunt_id"));
     cli_ask(fleet.home, WORDS("hunt", "stop"));
     json_t *ended = cli_parse(http_receiver_await_words(receiver, "hunt_ended").body);
-    assert_string_equal(cli_text(ended, "subject"), cli_text(firing, "hunt"));
+    assert_string_equal(cli_text(ended, "subject"), cli_text(firing, "hunt_id"));
     assert_string_equal(cli_text(ended, "details.hunt.ending"), "stopped");
     assert_int_equal(child_wait(&till), 0);
     http_receiver_stop(receiver);

@@ -312,7 +312,7 @@ TEST(a_trigger_takes_a_dump_with_no_server_or_says_why_not)
     real_fleet_restart(&fleet);
     restart_agent(SIGTERM, allowing);
 
-    const char *id = cli_text(await_firing("big"), "dump");
+    const char *id = cli_text(await_firing("big"), "dump_id");
     json_t *fired = cli_parse(http_receiver_await_words(receiver, "trigger_fired").body);
     assert_contains(cli_text(fired, "next"), test_text("leakhound dump fetch %s ", id));
     struct child text = cli_run(fleet.home, WORDS("trigger", "list"));
@@ -325,7 +325,7 @@ TEST(a_trigger_takes_a_dump_with_no_server_or_says_why_not)
     cli_ask(fleet.home, WORDS("trigger", "add", "hasty", "--service", "shop", "--above", "12M",
                               "--action", "dump", "--max-pause", "1ms"));
     json_t *firing = await_firing("hasty");
-    assert_true(json_is_null(cli_at(firing, "dump")));
+    assert_true(json_is_null(cli_at(firing, "dump_id")));
     assert_contains(cli_text(firing, "notes.0"), "No dump: ");
     json_t *failed = cli_at(cli_ask(fleet.home, WORDS("dump", "list")), "dumps.0");
     assert_string_equal(cli_text(failed, "state"), "failed");

@@ -197,7 +197,8 @@ TEST(full_queue_outlives_a_kill_and_its_losses_are_shown)
     wait_until(first_receiver()->given_up == 3);
     const Lh__Receiver *receiver = first_receiver();
     assert_int_equal(receiver->pending, RETRY_MAX_PENDING);
-    assert_int_equal(receiver->next_attempt_unix_ms - receiver->last_error_unix_ms, LH_HOUR_MS);
+    assert_int_equal(receiver->next_attempt_unix_ms - receiver->last_error_time_unix_ms,
+                     LH_HOUR_MS);
     assert_int_equal(http_receiver_count(hook), 1);
     assert_contains(printed(WORDS("notify")), "failing     0    1,000         3");
     assert_contains(printed(WORDS("status")), "hook (HTTP 429 (rate_limited))");
@@ -265,7 +266,8 @@ TEST(url_and_secret_come_from_files_and_are_never_shown)
     assert_lacks(printed(WORDS("notify", "list", "--json")), "s3cret");
     assert_lacks(printed(WORDS("status")), "s3cret");
     assert_lacks(child_errors(&site.server), "s3cret");
-    assert_contains(printed(WORDS("notify", "remove", "hok")), "the receivers are hook");
+    assert_contains(printed(WORDS("notify", "remove", "hok")),
+                    "the receivers are: hook; did you mean 'hook'?");
 }
 
 TEST(viewer_may_only_list)

@@ -47,7 +47,7 @@ TEST(better_file_replaces_a_poorer_one_and_never_the_reverse)
     assert_string_equal(outcome_of_adding(build.names_only), "added");
     assert_string_equal(top_frame(&site, 1)->function, "open_session");
     assert_false(top_frame(&site, 1)->has_line);
-    assert_contains(cli_text(ASK("missing"), "modules.0.why"), "no debug information");
+    assert_contains(cli_text(ASK("missing"), "modules.0.reason"), "no debug information");
 
     assert_string_equal(outcome_of_adding(build.whole), "added");
     assert_contains(top_frame(&site, 1)->file, "dripping_subject.c");
@@ -68,7 +68,7 @@ TEST(better_file_replaces_a_poorer_one_and_never_the_reverse)
 TEST(imported_stack_is_listed_as_missing_and_gains_its_names)
 {
     import_heap_in(&site, &build, 1);
-    assert_string_equal(cli_text(ASK("missing"), "modules.0.why"), "no node has it");
+    assert_string_equal(cli_text(ASK("missing"), "modules.0.reason"), "no node has it");
     ASK("add", build.debug);
     assert_string_equal(top_frame(&site, 1)->function, "open_session");
 }
@@ -139,7 +139,7 @@ TEST(split_and_zstd_dwarf_are_reported_as_such_with_most_bytes_first)
     assert_contains(cli_text(ASK("add", split.whole), "files.0.file.limitation"), "split DWARF");
     json_t *missing = ASK("missing");
     assert_string_equal(cli_text(missing, "modules.0.id"), build.id);
-    assert_contains(cli_text(missing, "modules.1.why"), "split DWARF");
+    assert_contains(cli_text(missing, "modules.1.reason"), "split DWARF");
     assert_int_equal(count_at(ASK("missing", "--pid", "1"), "modules"), 1);
 
     run_in(build.folder, "objcopy --compress-debug-sections=zstd shop.debug zstd || cp whole zstd");
@@ -148,7 +148,7 @@ TEST(split_and_zstd_dwarf_are_reported_as_such_with_most_bytes_first)
     if (strcmp(cli_text(added, "files.0.file.quality"), "inlines") == 0)
         return;
     assert_contains(cli_text(added, "files.0.file.limitation"), "zstd");
-    assert_contains(cli_text(ASK("missing"), "modules.0.why"), "zstd");
+    assert_contains(cli_text(ASK("missing"), "modules.0.reason"), "zstd");
     assert_string_equal(outcome_of_adding(build.debug), "added");
     assert_true(top_frame(&site, 2)->has_line);
 }

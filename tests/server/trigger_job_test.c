@@ -141,7 +141,7 @@ TEST(over_weeks_of_crashes_each_wave_of_nodes_makes_one_hunt_and_one_event)
         assert_int_equal(now.events.count, day);
         assert_int_equal(now.total, 5 * day);
         for (size_t i = 0; i < 5; i++)
-            assert_string_equal(now.firings.items[i].shown->hunt, test_text("%d", day));
+            assert_string_equal(now.firings.items[i].shown->hunt_id, test_text("%d", day));
     }
     const Lh__Event *event = outcome().events.items[0];
     assert_string_equal(event->title, "Trigger big fired for shop: private bytes pass 1.0 GiB");
@@ -159,7 +159,7 @@ TEST(each_service_gets_its_own_hunt_and_a_running_one_is_joined_after_the_cool_d
     fire(1, "cart", 0, false);
     step();
     assert_int_equal(world.hunts.n_hunts, 2);
-    assert_string_equal(outcome().firings.items[0].shown->hunt, "2");
+    assert_string_equal(outcome().firings.items[0].shown->hunt_id, "2");
     assert_int_equal(outcome().events.count, 3);
 }
 

@@ -40,7 +40,7 @@ static Lh__Query *removing(char *name)
 
 static uint64_t add(char *name, const char *label)
 {
-    return site_ask(&site, adding(name, label))->trigger_add->added->trigger->id;
+    return site_ask(&site, adding(name, label))->trigger_add->status->trigger->id;
 }
 
 static Lh__TriggerStatus *status_of(char *name)
@@ -153,7 +153,7 @@ TEST(a_firing_that_is_sent_again_after_a_kill_is_stored_once_with_its_snapshot)
     wait_until(!status_of("big")->firings[0]->pending);
     Lh__TriggerStatus *status = status_of("big");
     assert_int_equal(status->firings_total, 1);
-    assert_string_equal(status->firings[0]->snapshot, "1");
+    assert_string_equal(status->firings[0]->snapshot_id, "1");
     assert_string_equal(status->firings[0]->service, "shop?[2J");
     assert_true(status->firings[0]->time_unix_ms <= lh_now_unix_ms());
 
@@ -174,7 +174,8 @@ TEST(bad_requests_are_refused_and_change_nothing)
                     "No node has joined");
     assert_fails(try_asking(client, adding("big", NULL)), LH_FAILED, "trigger remove big");
     assert_fails(try_asking(client, adding("other", "zone")), LH_USAGE, "--label");
-    assert_fails(try_asking(client, removing("bog")), LH_NOT_FOUND, "there are: big");
+    assert_fails(try_asking(client, removing("bog")), LH_NOT_FOUND,
+                 "the triggers are: big; did you mean 'big'?");
     Lh__Query *by_pid = adding("other", NULL);
     LH_PB_SET(by_pid->trigger_add->trigger->select, pid, 4211);
     assert_fails(try_asking(client, by_pid), LH_NOT_FOUND, "No node");

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/suggestion.h"
 #include "server/formats/export/writer.h"
 #include "server/formats/snapshot_lines.h"
 
@@ -30,21 +31,24 @@ static const struct export_format formats[] = {
      .write = write_lines},
 };
 
-static struct lh_error *refuse(const char *complaint, const char *subject)
+static struct lh_error *refuse_path(const char *path)
 {
     LH_AUTO(lh_buffer_deinit) struct lh_buffer list = {0};
     for (size_t i = 0; i < LH_COUNT(formats); i++)
         lh_buffer_printf(&list, "%s%s (%s)", i ? ", " : "", formats[i].name, formats[i].endings[0]);
-    return lh_error_new(LH_USAGE, "%s '%s'; --format takes %s", complaint, subject,
-                        lh_buffer_text(&list));
+    return lh_error_new(LH_USAGE, "cannot tell which format to write to '%s'; --format takes %s",
+                        path, lh_buffer_text(&list));
 }
 
 struct lh_error *export_format_named(const char *name, const struct export_format **format)
 {
-    for (*format = formats; *format < formats + LH_COUNT(formats); ++*format)
-        if (strcasecmp(name, (*format)->name) == 0)
+    const char *names[LH_COUNT(formats)];
+    for (size_t i = 0; i < LH_COUNT(formats); i++) {
+        *format = &formats[i];
+        if (strcasecmp(name, names[i] = formats[i].name) == 0)
             return NULL;
-    return refuse("there is no format", name);
+    }
+    return lh_error_wrap(lh_refuse_choice(name, names, LH_COUNT(names)), "--format");
 }
 
 static bool has_ending(const char *path, const char *ending)
@@ -59,7 +63,7 @@ struct lh_error *export_format_of_path(const char *path, const struct export_for
         for (size_t i = 0; i < LH_COUNT((*format)->endings); i++)
             if (has_ending(path, (*format)->endings[i]))
                 return NULL;
-    return refuse("cannot tell which format to write to", path);
+    return refuse_path(path);
 }
 
 struct lh_error *export_check(const struct export_format *format, const Lh__ExportQuery *query)

@@ -70,17 +70,17 @@ struct lh_error *changes_find(const struct job_context *context, struct lh_arena
         // Snapshots carry their nodes' times, which may differ from the server's.
         const Lh__ReportedService *before = survey_find_service(previous, select.service);
         LH_PB_SET(&select, since_unix_ms,
-                  before && before->has_snapshot_unix_ms ? before->snapshot_unix_ms
-                                                         : previous->time_unix_ms);
+                  before && before->has_snapshot_time_unix_ms ? before->snapshot_time_unix_ms
+                                                              : previous->time_unix_ms);
         bool rises_only = only_sees_frees(survey, select.service);
         Lh__DiffQuery diff = LH__DIFF_QUERY__INIT;
         diff.select = &select;
         diff.has_kind = !stored_processes_are_imported(&survey->processes);
         LH_TRY(lh_error_wrap(add_service(context, arena, diff, rises_only, report), "comparing %s",
                              select.service));
-        if (!report->services[i]->has_managed_bytes || !before || !before->has_managed_unix_ms)
+        if (!report->services[i]->has_managed_bytes || !before || !before->has_managed_time_unix_ms)
             continue;
-        select.since_unix_ms = before->managed_unix_ms;
+        select.since_unix_ms = before->managed_time_unix_ms;
         LH_PB_SET(&diff, kind, LH__KIND__MANAGED);
         LH_TRY(lh_error_wrap(add_service(context, arena, diff, false, report),
                              "comparing the types of %s", select.service));

@@ -117,7 +117,7 @@ static struct lh_error *finish(const struct job_context *context, struct lh_aren
     if (!was_pending || !stored)
         return NULL;
     LH_PB_SET(stored->schedule, last_run_unix_ms, report->time_unix_ms);
-    stored->schedule->last_report = report->id;
+    stored->schedule->last_report_id = report->id;
     stored->schedule->last_headline = report->headline;
     LH_TRY(store_put_schedule(&tx, stored));
     LH_TRY(notify_enqueue(&tx, event));

@@ -140,7 +140,7 @@ struct lh_error *run_make_report(const struct job_context *context, struct lh_ar
     LH_TRY(lh_error_wrap(ASK(&run, LEAKS, leaks, Leaks, report->select, &judged), "judging leaks"));
     LH_TRY(judge_leaks(&run, judged.leaks));
     if (previous) {
-        report->previous_report = previous->id;
+        report->previous_report_id = previous->id;
         LH_PB_SET(report, previous_time_unix_ms, previous->time_unix_ms);
         LH_TRY(changes_find(context, arena, &run.survey, report));
     }

@@ -49,8 +49,9 @@ static int64_t add_bytes(int64_t a, int64_t b)
 static void count_types(const Lh__SnapshotInfo *snapshot, Lh__ReportedService *service)
 {
     LH_PB_SET(service, managed_bytes, add_bytes(service->managed_bytes, snapshot->live_bytes));
-    if (!service->has_managed_unix_ms || snapshot->time_unix_ms < service->managed_unix_ms)
-        LH_PB_SET(service, managed_unix_ms, snapshot->time_unix_ms);
+    if (!service->has_managed_time_unix_ms ||
+        snapshot->time_unix_ms < service->managed_time_unix_ms)
+        LH_PB_SET(service, managed_time_unix_ms, snapshot->time_unix_ms);
 }
 
 static struct lh_error *count_snapshot(struct lh_arena *arena, const Lh__SnapshotInfo *snapshot,
@@ -58,8 +59,9 @@ static struct lh_error *count_snapshot(struct lh_arena *arena, const Lh__Snapsho
 {
     service->processes++;
     LH_PB_SET(service, live_bytes, add_bytes(service->live_bytes, snapshot->live_bytes));
-    if (!service->has_snapshot_unix_ms || snapshot->time_unix_ms < service->snapshot_unix_ms)
-        LH_PB_SET(service, snapshot_unix_ms, snapshot->time_unix_ms);
+    if (!service->has_snapshot_time_unix_ms ||
+        snapshot->time_unix_ms < service->snapshot_time_unix_ms)
+        LH_PB_SET(service, snapshot_time_unix_ms, snapshot->time_unix_ms);
     bool is_known = !version || service->n_versions == MOST_VERSIONS;
     for (size_t i = 0; i < service->n_versions; i++)
         is_known |= lh_text_equal(service->versions[i], version);

@@ -52,7 +52,7 @@ enum firing_step firing_decide(const struct firing_facts *facts, int64_t now_uni
         return FIRING_WAITS;
     if (facts->trigger->action != LH__TRIGGER__ACTION__HUNT)
         return FIRING_NEEDS_NO_HUNT;
-    if (facts->leader && facts->leader->hunt)
+    if (facts->leader && facts->leader->hunt_id)
         return FIRING_JOINS_HUNT;
     return now_unix_ms - facts->fired_unix_ms > TRIGGER_STALE_MS ? FIRING_IS_STALE
                                                                  : FIRING_STARTS_HUNT;

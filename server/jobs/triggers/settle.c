@@ -41,7 +41,7 @@ static struct lh_error *gather_facts(struct settling *settling)
     struct lh_delta_summary summary;
     LH_TRY(store_summarize_snapshot(&tx, settling->arena, place.id, &summary));
     LH_PB_SET(&settling->firing, snapshot_time_unix_ms, summary.time_unix_ms);
-    LH_TRY_ALLOC(settling->firing.snapshot =
+    LH_TRY_ALLOC(settling->firing.snapshot_id =
                      lh_arena_printf(settling->arena, "%" PRId64, place.id));
     return NULL;
 }
@@ -60,7 +60,7 @@ static struct lh_error *join_running_hunt(struct settling *settling, const Lh__S
     for (size_t i = 0; i < answer.hunt_list->n_hunts; i++) {
         const Lh__Hunt *hunt = answer.hunt_list->hunts[i];
         if (!hunt->has_ending && hunt_is_on(hunt, select))
-            settling->firing.hunt = hunt->id;
+            settling->firing.hunt_id = hunt->id;
     }
     return NULL;
 }
@@ -76,14 +76,14 @@ static struct lh_error *start_hunt(struct settling *settling)
     start.key = settling->key;
     LH_TRY_ALLOC(start.cause = lh_arena_printf(settling->arena, "trigger %s", trigger->name));
     LH_TRY(join_running_hunt(settling, &select));
-    if (settling->firing.hunt)
+    if (settling->firing.hunt_id)
         return NULL;
     Lh__Query query = LH__QUERY__INIT;
     query.body_case = LH__QUERY__BODY_HUNT_START;
     query.hunt_start = &start;
     Lh__Answer answer;
     LH_TRY(job_ask(settling->context, settling->arena, &query, &answer));
-    settling->firing.hunt = answer.hunt_start->id;
+    settling->firing.hunt_id = answer.hunt_start->id;
     return NULL;
 }
 
@@ -112,7 +112,7 @@ static struct lh_error *take_step(struct settling *settling, enum firing_step st
                                "No snapshot: its agent's spool was full or damaged, and lost it "
                                "before it could be sent."));
     if (step == FIRING_JOINS_HUNT)
-        firing->hunt = settling->facts.leader->hunt;
+        firing->hunt_id = settling->facts.leader->hunt_id;
     if (step == FIRING_IS_STALE)
         LH_TRY_ALLOC(LH_PB_SAY(arena, firing, notes,
                                "No hunt: the firing was %s old when the server came to it.",
@@ -125,12 +125,14 @@ static struct lh_error *summarize(struct lh_arena *arena, const Lh__Firing *firi
 {
     LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Process %" PRId64 " on %s had %s.", firing->pid,
                            firing->node, lh_format_size(firing->private_bytes).text));
-    if (firing->snapshot)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Snapshot %s was taken.", firing->snapshot));
-    if (firing->dump)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Dump %s waits on the node.", firing->dump));
-    if (firing->hunt)
-        LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Hunt %s is on it.", firing->hunt));
+    if (firing->snapshot_id)
+        LH_TRY_ALLOC(
+            LH_PB_SAY(arena, event, summary, "Snapshot %s was taken.", firing->snapshot_id));
+    if (firing->dump_id)
+        LH_TRY_ALLOC(
+            LH_PB_SAY(arena, event, summary, "Dump %s waits on the node.", firing->dump_id));
+    if (firing->hunt_id)
+        LH_TRY_ALLOC(LH_PB_SAY(arena, event, summary, "Hunt %s is on it.", firing->hunt_id));
     for (size_t i = 0; i < firing->n_notes; i++)
         LH_TRY_ALLOC(LH_PB_ADD(arena, event, summary, firing->notes[i]));
     return NULL;
@@ -150,11 +152,11 @@ static struct lh_error *tell(struct settling *settling, struct transaction *tx)
     event.subject = firing->trigger;
     event.title = lh_arena_printf(arena, "Trigger %s fired for %s: %s", firing->trigger,
                                   firing->service, condition);
-    if (firing->dump)
+    if (firing->dump_id)
         event.next = lh_arena_printf(arena, "leakhound dump fetch %s --output %" PRId64 ".core",
-                                     firing->dump, firing->pid);
-    else if (firing->hunt)
-        event.next = lh_arena_printf(arena, "leakhound hunt watch %s", firing->hunt);
+                                     firing->dump_id, firing->pid);
+    else if (firing->hunt_id)
+        event.next = lh_arena_printf(arena, "leakhound hunt watch %s", firing->hunt_id);
     else
         event.next = lh_arena_printf(arena, "leakhound trigger list %s", firing->trigger);
     LH_TRY_ALLOC(event.title && event.next);
@@ -206,5 +208,5 @@ struct lh_error *firing_settle(const struct job_context *context, const Lh__Trig
     if (!(*is_settled = step != FIRING_WAITS))
         return NULL;
     LH_TRY(take_step(&settling, step, now_unix_ms));
-    return save(&settling, firing_leads(&settling.facts, step, settling.firing.hunt != NULL));
+    return save(&settling, firing_leads(&settling.facts, step, settling.firing.hunt_id != NULL));
 }

@@ -133,6 +133,7 @@ static struct lh_error *revoke_token(const struct asking *asking, const struct r
     return ask_member(asking, route->member, form, reply);
 }
 
+#define SAMPLING "as", "sample_bytes", "for_ms", "no_follow_exec"
 #define TIMES "since", "until"
 #define PROCESSES "service", "version", "pid"
 
@@ -145,12 +146,11 @@ static const struct custom customs[] = {
     {"triage", .defaults = {"limit=0"}},
     {"counters", .hidden = {"now"}},
     {"counters now", .defaults = {"now=true"}, .hidden = {"now"}},
-    {"attach", .defaults = {"action=attach"}, .hidden = {"action", "unit", TIMES}},
-    {"detach", .defaults = {"action=detach"},
-     .hidden = {"action", "unit", "as", "sample_bytes", "for_ms", TIMES}},
+    {"attach", .defaults = {"action=attach"},
+     .hidden = {"action", "unit", "no_follow_exec", TIMES}},
+    {"detach", .defaults = {"action=detach"}, .hidden = {"action", "unit", SAMPLING, TIMES}},
     {"enable", .defaults = {"action=enable"}, .hidden = {"action", TIMES, PROCESSES}},
-    {"disable", .defaults = {"action=disable"},
-     .hidden = {"action", "as", "sample_bytes", "for_ms", TIMES, PROCESSES}},
+    {"disable", .defaults = {"action=disable"}, .hidden = {"action", SAMPLING, TIMES, PROCESSES}},
     {"why plan", .defaults = {"max_pause_ms=2s"}, .hidden = {TIMES}},
     {"why", .defaults = {"max_pause_ms=2s"}, .hidden = {TIMES}, .form = &lh__why_form__descriptor,
      .perform = plan_and_scan},
@@ -160,7 +160,7 @@ static const struct custom customs[] = {
     {"schedule run", .perform = await_report},
     {"schedule report", .perform = await_report},
     {"trigger add", .defaults = {"condition=above", "action=snapshot", "cooldown_ms=1h"},
-     .hidden = {"id", "condition", "added", "added_by", TIMES}, .perform = add_trigger},
+     .hidden = {"id", "condition", "created", "created_by", TIMES}, .perform = add_trigger},
     {"trigger list", .perform = list_triggers},
     {"token create", .form = &lh__token_form__descriptor, .perform = create_token},
     {"token revoke", .perform = revoke_token},

@@ -9,6 +9,7 @@ static const struct {
     const char *field, *key;
 } renamed[] = {
     {&lh__selection__descriptor, "labels", "label"},
+    {&lh__findings_list_query__descriptor, "states", "state"},
     {&lh__sampling__descriptor, "service", "as"},
     {&lh__ps_query__descriptor, "most_unprobed", "limit"},
 };

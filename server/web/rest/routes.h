@@ -19,7 +19,7 @@ typedef struct lh_error *route_fn(const struct asking *asking, const struct rout
 struct custom {
     const char *words;
     const char *defaults[3]; // KEY=VALUE
-    const char *hidden[9];   // keys that cannot be given, though they may have a default
+    const char *hidden[10];  // keys that cannot be given, though they may have a default
     const ProtobufCMessageDescriptor *form; // NULL for the query's own type
     route_fn *perform;                      // NULL to ask the query as it is
     bool is_post;                           // though it is not audited

@@ -67,6 +67,11 @@ TEST(systemd_reads_every_value_as_it_was_meant)
     assert_contains(unit, test_text("Environment: LEAKHOUND_SERVICE=%s\n", shop.service));
     assert_contains(unit, "Environment: LEAKHOUND_SAMPLE_BYTES=4096\n");
     assert_contains(unit, "Environment: LEAKHOUND_UNTIL=1900000000\n");
+    assert_lacks(unit, "LEAKHOUND_FOLLOW_EXEC");
+    struct drop_in alone = shop;
+    alone.no_follow_exec = true;
+    assert_ok(drop_in_install(&systemd, &alone, PROBE, &facts));
+    assert_contains(understood(), "Environment: LEAKHOUND_FOLLOW_EXEC=0\n");
 }
 
 TEST(a_preload_from_an_environment_file_is_kept_by_a_later_one)

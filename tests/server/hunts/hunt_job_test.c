@@ -259,7 +259,7 @@ TEST(bad_input_is_refused_with_what_exists)
 {
     for (size_t i = 0; i < NODES; i++)
         fake_agent_stop(&agents[i]);
-    assert_fails(try_asking(start_query("shpo")), LH_NOT_FOUND, "did you mean shop?");
+    assert_fails(try_asking(start_query("shpo")), LH_NOT_FOUND, "did you mean 'shop'?");
     assert_fails(try_asking(start_query("shop\n")), LH_USAGE, "--service must be printable");
     Lh__Query *query = start_query("shop");
     query->hunt_start->select->node = "web-9";

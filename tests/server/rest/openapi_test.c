@@ -129,6 +129,39 @@ TEST(schema_allows_null_only_where_a_reply_can_have_it)
     assert_string_equal(schema_misfit(schema, reply), ".findings.0.verdict has another type");
 }
 
+/// `times` remembers of each key whether it is a time.
+static void check_keys(const ProtobufCMessageDescriptor *type, json_t *seen, json_t *times)
+{
+    if (json_object_get(seen, type->name))
+        return;
+    json_t *own = json_object();
+    json_object_set_new(seen, type->name, own);
+    for (unsigned i = 0; i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
+        const char *key = test_text("%.*s", (int)lh_json_key_length(field), field->name);
+        if (json_object_get(own, key))
+            fail_msg("%s has the key %s twice", type->name, key);
+        json_object_set_new(own, key, json_true());
+        if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+            check_keys(field->descriptor, seen, times);
+        if (field->type != PROTOBUF_C_TYPE_STRING && !lh_json_is_time(field))
+            continue;
+        json_t *is_time = json_object_get(times, key);
+        if (is_time && json_is_true(is_time) != lh_json_is_time(field))
+            fail_msg("%s.%s is a time in some replies and other text in others", type->name, key);
+        json_object_set_new(times, key, json_boolean(lh_json_is_time(field)));
+    }
+}
+
+TEST(no_reply_repeats_a_key_and_a_time_is_a_time_everywhere)
+{
+    json_t *seen = cli_parse("{}"), *times = cli_parse("{}");
+    route_list routes = all_routes();
+    for (size_t i = 0; i < routes.count; i++)
+        check_keys(routes.items[i].reply, seen, times);
+    assert_true(json_is_true(json_object_get(times, "last_snapshot")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +169,7 @@ int main(void)
         cmocka_unit_test(every_route_is_described_with_its_role_and_keys_and_nothing_else_is),
         cmocka_unit_test(emptiest_and_fullest_reply_of_every_route_fit_its_schema),
         cmocka_unit_test(schema_allows_null_only_where_a_reply_can_have_it),
+        cmocka_unit_test(no_reply_repeats_a_key_and_a_time_is_a_time_everywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -106,7 +106,7 @@ TEST(parameters_are_typed_as_for_the_cli)
     assert_int_equal(top->select->until_unix_ms, NOW_UNIX_MS);
     assert_true(top->has_kind && top->kind == LH__KIND__MMAP && top->all && !top->limit);
 
-    Lh__FindingsListQuery *list = form_of("findings/list?states=fixed&states=muted&all=0", NULL);
+    Lh__FindingsListQuery *list = form_of("findings/list?state=fixed&state=muted&all=0", NULL);
     assert_true(list->n_states == 2 && list->states[1] == LH__FINDING__STATE__MUTED && !list->all);
     Lh__BackupPieceQuery *piece = form_of("backup/read", "{\"copy\": \"18446744073709551615\"}");
     assert_true(piece->copy == UINT64_MAX);

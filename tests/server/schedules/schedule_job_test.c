@@ -122,7 +122,8 @@ TEST(a_kill_at_each_point_of_a_run_gives_one_report_and_one_event)
         assert_reports_and_events(store, asks);
         Lh__ScheduleReport *report = report_of(store, asks);
         assert_int_equal(report->state, LH__SCHEDULE_REPORT__STATE__DONE);
-        assert_int_equal(report->previous_report ? atoi(report->previous_report) : 0, asks - 1);
+        assert_int_equal(report->previous_report_id ? atoi(report->previous_report_id) : 0,
+                         asks - 1);
         store_close(store);
     }
 }
@@ -146,7 +147,7 @@ TEST(a_run_that_keeps_failing_is_reported_and_is_no_baseline)
     fails = false;
     assert_contains(report_of(store, 2)->headline, "the run failed: taking snapshots: no luck");
     assert_ok(step(store, now_ms + LH_DAY_MS));
-    assert_null(report_of(store, 3)->previous_report);
+    assert_null(report_of(store, 3)->previous_report_id);
     assert_reports_and_events(store, 3);
     store_close(store);
 }

@@ -12,14 +12,14 @@ import { scopeInWords, scopeOf } from "../lib/scope.js";
 import { changesCard, leakCards, missingCard, servicesCard } from "./schedules/sections.js";
 
 /** @param {Lh.ScheduleReport} report */
-function preface({ state, cause, select, time: when, previous_report, previous_time }) {
+function preface({ state, cause, select, time: when, previous_report_id, previous_time }) {
     if (!when) return null;
     const why = cause === "made_up" ? ", to make up for a missed run" : "";
     const run = `Run at ${time(when)} for ${scopeInWords(scopeOf(select))}${why}. `;
-    if (!previous_report || !previous_time)
+    if (!previous_report_id || !previous_time)
         return [run, state === "done" && "There is no previous run to compare with."];
     const gap = duration(Date.parse(when) - Date.parse(previous_time));
-    const previous = link(reportPath(previous_report), `report ${previous_report}`);
+    const previous = link(reportPath(previous_report_id), `report ${previous_report_id}`);
     return [run, "Compared with ", previous, `, from ${gap} earlier.`];
 }
 

@@ -58,10 +58,10 @@ function nextRun({ problem, next_run, next_run_in_zone }) {
 }
 
 /** @param {Lh.Schedule} schedule */
-function lastRun({ name, last_report, last_headline, last_run }) {
-    if (!last_report) return "None yet";
+function lastRun({ name, last_report_id, last_headline, last_run }) {
+    if (!last_report_id) return "None yet";
     return [
-        link(reportPath(last_report), last_headline ?? `Report ${last_report}`),
+        link(reportPath(last_report_id), last_headline ?? `Report ${last_report_id}`),
         h("span", { class: "muted" }, ` · ${ago(last_run)} · `),
         link(withQuery("/reports", { schedule: name }), "all its reports"),
     ];

@@ -81,7 +81,7 @@ export function evidence(reply, signal, { picker, holders, view } = {}) {
             pile(reasonsCard(finding), ages),
         ),
         !ages && neighbours,
-        allocatorsCard(reply.allocations, reply.allocations_hunt),
+        allocatorsCard(reply.allocations, reply.allocations_hunt_id),
         holders,
         timeline.nodes.length > 0 && nodesCard(reply, view),
     );

@@ -56,7 +56,7 @@ export function findingsPanel(view, open) {
     let judged;
     const load = async () => {
         if (list === "now") return (judged ??= await get("leaks", { limit: 0 }, view.signal));
-        return list ? get("findings/list", { states: list, limit: 0 }, view.signal) : open();
+        return list ? get("findings/list", { state: list, limit: 0 }, view.signal) : open();
     };
     const drawEmpty = () => {
         if (list) return empty(list === "now" ? "No leak found" : `No finding is ${list}`);

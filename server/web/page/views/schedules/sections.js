@@ -69,8 +69,8 @@ export function leakCards(report) {
 }
 
 /** @param {Lh.ScheduleReport} report */
-export function changesCard({ changes, changes_total, previous_report, services, ...report }) {
-    if (!previous_report || !services.length) return null;
+export function changesCard({ changes, changes_total, previous_report_id, services, ...report }) {
+    if (!previous_report_id || !services.length) return null;
     const head = { title: "Largest changes", hint: "Since the previous run", flush: true };
     if (!changes.length) return card(head, empty("No stack changed by more than sampling noise"));
     const range = { since: report.previous_time, until: report.time };
