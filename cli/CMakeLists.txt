@@ -68,6 +68,7 @@ add_library(lh_cli
   remote/hunt_follow.c
   remote/patient_query.c
   remote/symbol_upload.c
+  remote/waiting.c
   remote/web_link.c
   text/allocators.c
   text/block_path.c

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "cli/command_table.h"
 #include "cli/help.h"
+#include "cli/source.h"
 #include "proto/token.h"
 
 static bool asks_for_help(const char *word)
@@ -59,6 +61,9 @@ static struct lh_error *run_command_line(struct invocation *call, int argc, char
         screen_say(&call->out, "leakhound %s", LH_VERSION);
         return NULL;
     }
+    if (strlen(argv[1]) > strlen("--") &&
+        lh_text_likeliest(argv[1] + strspn(argv[1], "-"), &(const char *){"version"}, 1))
+        return lh_error_new(LH_USAGE, "'%s' is not a command; did you mean --version?", argv[1]);
     bool wants_help = asks_for_help(argv[1]);
     if (argv[1][0] == '-' && !wants_help)
         return lh_error_new(LH_USAGE, "a command must come before %s; 'leakhound help' lists them",
@@ -70,9 +75,7 @@ static struct lh_error *run_command_line(struct invocation *call, int argc, char
 /// Frees `error` and gives the status for it.
 static int report(struct invocation *call, struct lh_error *error)
 {
-    // Unbroken, so that a script can search for it and a command in it can be pasted.
-    screen_add(&call->err, STYLE_PLAIN, "leakhound: %s", lh_token_blot_error(error)->message);
-    screen_end_line(&call->err);
+    screen_complain(&call->err, lh_token_blot_error(error)->message);
     bool is_usage = error->code == LH_USAGE;
     if (is_usage && call->command)
         screen_say(&call->err, "See 'leakhound %s --help'.", call->command->name);
@@ -84,12 +87,13 @@ int dispatch(int argc, char **argv, FILE *out, FILE *err)
 {
     struct invocation call = {.out = screen_of(out), .err = screen_of(err)};
     struct lh_error *error = run_command_line(&call, argc, argv);
+    source_disconnect(&call);
     struct lh_error *unwritten = screen_flush(&call.out);
     if (unwritten && !error) {
         call.status = EXIT_FAILURE;
         // A reader such as `head` that has had enough needs no telling.
         if (call.out.errnum != EPIPE)
-            screen_say(&call.err, "leakhound: %s", unwritten->message);
+            screen_complain(&call.err, unwritten->message);
     }
     lh_error_free(unwritten);
     int error_status = error ? report(&call, error) : EXIT_SUCCESS;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/files/files.h"
 #include "cli/remote/home.h"
+#include "cli/remote/waiting.h"
 #include "proto/client.h"
 #include "proto/renewal.h"
 #include "server/analysis/selection.h"
@@ -44,7 +45,7 @@ static void renew_if_due(struct lh_arena *arena, const struct lh_credentials *cr
     lh_log_error(LH_LOG_WARNING, err, "cannot renew your certificate");
 }
 
-struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client)
+static struct lh_error *connect_home(struct lh_arena *arena, struct lh_client **client)
 {
     struct home home;
     struct lh_credentials credentials = {0};
@@ -57,13 +58,33 @@ struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **clien
     return NULL;
 }
 
-struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query, Lh__Answer **answer)
+struct lh_error *source_connect(struct invocation *call, struct lh_client **client)
 {
-    struct lh_client *client = NULL;
-    LH_TRY(source_connect(arena, &client));
-    struct lh_error *err = lh_client_ask(client, arena, query, answer);
-    lh_client_destroy(client);
-    return err;
+    if (!call->client)
+        LH_TRY(connect_home(&call->arena, &call->client));
+    *client = call->client;
+    return NULL;
+}
+
+void source_disconnect(struct invocation *call)
+{
+    lh_client_destroy(call->client);
+    call->client = NULL;
+}
+
+struct lh_error *source_await(struct invocation *call, const char *doing, const Lh__Query *query,
+                              Lh__Answer **answer)
+{
+    struct lh_client *client;
+    LH_TRY(source_connect(call, &client));
+    LH_AUTO(waiting_end) struct waiting waiting;
+    waiting_begin(&waiting, client, &call->err, doing);
+    return lh_client_ask(client, &call->arena, query, answer);
+}
+
+struct lh_error *source_ask(struct invocation *call, const Lh__Query *query, Lh__Answer **answer)
+{
+    return source_await(call, "Waiting for the server", query, answer);
 }
 
 struct lh_error *source_check_paths(char *const *paths, size_t count)
@@ -115,4 +136,16 @@ struct lh_error *source_read_counters(struct invocation *call, struct lh_fleet *
     if (fleet->processes.count || fleet->nodes.count)
         return NULL;
     return note_no_match(call, files_name(paths->items, paths->count));
+}
+
+struct lh_error *source_prefer_running(struct invocation *call, struct lh_fleet *fleet, char **note)
+{
+    size_t ended = 0;
+    if (!call->shared.all)
+        LH_TRY(selection_prefer_running(fleet, &ended));
+    if (ended)
+        LH_TRY_ALLOC(*note = lh_arena_printf(&call->arena,
+                                             "Left out %zu ended process%s, which --all includes.",
+                                             ended, ended == 1 ? "" : "es"));
+    return NULL;
 }

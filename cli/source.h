@@ -6,12 +6,17 @@
 #include "proto/client.h"
 #include "proto/fleet.h"
 
-/// Asks the server that the user's home leads to.
-LH_MUST_USE struct lh_error *source_ask(struct lh_arena *arena, const Lh__Query *query,
+/// Asks the server that the user's home leads to. A terminal is told of a long wait.
+LH_MUST_USE struct lh_error *source_ask(struct invocation *call, const Lh__Query *query,
                                         Lh__Answer **answer);
 
-/// The same server, for several queries.
-LH_MUST_USE struct lh_error *source_connect(struct lh_arena *arena, struct lh_client **client);
+/// The same, with a caption for the wait.
+LH_MUST_USE struct lh_error *source_await(struct invocation *call, const char *doing,
+                                          const Lh__Query *query, Lh__Answer **answer);
+
+/// The invocation's connection to that server, which lasts until source_disconnect.
+LH_MUST_USE struct lh_error *source_connect(struct invocation *call, struct lh_client **client);
+void source_disconnect(struct invocation *call);
 
 /// LH_USAGE if stdin is named twice: the second reading would find it empty.
 LH_MUST_USE struct lh_error *source_check_paths(char *const *paths, size_t count);
@@ -24,3 +29,7 @@ LH_MUST_USE struct lh_error *source_read(struct invocation *call, char *const *p
 
 /// The same for the invocation's words, with the processes that have counters and no snapshot.
 LH_MUST_USE struct lh_error *source_read_counters(struct invocation *call, struct lh_fleet *fleet);
+
+/// Unless --all was given, leaves out ended processes if some run, and then sets `*note`.
+LH_MUST_USE struct lh_error *source_prefer_running(struct invocation *call, struct lh_fleet *fleet,
+                                                   char **note);

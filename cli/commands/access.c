@@ -12,14 +12,16 @@ struct settings {
 
 static const struct settings defaults = {0};
 
-static const struct lh_option options[] = {
-    {"role", "ROLE", LH_OPTION_TEXT, offsetof(struct settings, role),
-     "Only in this role: agent, viewer or operator"},
-};
+#define ROLE_OPTION                                                                                \
+    {                                                                                              \
+        "role", "ROLE", LH_OPTION_TEXT, offsetof(struct settings, role),                           \
+            "Only in this role: agent, viewer or operator"                                         \
+    }
+
+static const struct lh_option options[] = {ROLE_OPTION};
 
 static const struct lh_option revoke_options[] = {
-    {"role", "ROLE", LH_OPTION_TEXT, offsetof(struct settings, role),
-     "Only in this role: agent, viewer or operator"},
+    ROLE_OPTION,
     {"unlisted", NULL, LH_OPTION_FLAG, offsetof(struct settings, is_unlisted),
      "Even a name that a restored store does not know"},
 };
@@ -44,7 +46,7 @@ static struct lh_error *run_list(struct invocation *call)
     query.name = call->words.count ? call->words.items[0] : NULL;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(ACCESS_LIST, access_list, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(ACCESS_LIST, access_list, &query), &answer));
     const Lh__AccessListReply *reply = answer->access_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -60,8 +62,7 @@ static struct lh_error *run_list(struct invocation *call)
     if (!reply->n_members)
         screen_say(&call->err, "Nobody matches.");
     if (reply->truncated)
-        screen_say(&call->out, "%zu of %s; --limit 0 lists all.", reply->n_members,
-                   lh_format_count(reply->members_total).text);
+        screen_truncated(&call->out, reply->n_members, reply->members_total, "names");
     return NULL;
 }
 
@@ -74,7 +75,7 @@ static struct lh_error *run_revoke(struct invocation *call)
     if (settings->is_unlisted)
         LH_PB_SET(&query, unlisted, true);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
     const Lh__AccessRevokeReply *reply = answer->access_revoke;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

@@ -49,7 +49,7 @@ static struct lh_error *run_audit(struct invocation *call)
     if (select->has_until_unix_ms)
         LH_PB_SET(&query, until_unix_ms, select->until_unix_ms);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(AUDIT, audit, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(AUDIT, audit, &query), &answer));
     const Lh__AuditReply *reply = answer->audit;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -65,8 +65,7 @@ static struct lh_error *run_audit(struct invocation *call)
     if (!reply->n_entries)
         screen_say(&call->err, "No entry matches.");
     if (reply->truncated)
-        screen_say(&call->out, "The newest %zu of %s; --limit 0 lists all.", reply->n_entries,
-                   lh_format_count(reply->entries_total).text);
+        screen_truncated(&call->out, reply->n_entries, reply->entries_total, "entries");
     return NULL;
 }
 

@@ -28,7 +28,7 @@ static struct lh_error *fetch(struct invocation *call, Lh__CountersQuery *query,
         return counter_list_make(&call->arena, &fleet, query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(COUNTERS, counters, query), &answer));
+    LH_TRY(source_ask(call, QUERY(COUNTERS, counters, query), &answer));
     *reply = answer->counters;
     return NULL;
 }

@@ -45,7 +45,7 @@ static struct lh_error *compare(struct invocation *call, bool has_ids, Lh__DiffR
     if (!has_ids && call->words.count)
         return compare_files(call, &query, reply);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(DIFF, diff, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(DIFF, diff, &query), &answer));
     *reply = answer->diff;
     return NULL;
 }

@@ -24,7 +24,7 @@ static const struct settings defaults = {.max_pause_ms = LH_DUMP_USUAL_PAUSE_MS}
     }
 
 static const struct lh_option take_options[] = {
-    {"max-pause", "D", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+    {"max-pause", "DURATION", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
      "Refuse to pause the process for longer (default: 30s)"},
     SAVING_OPTIONS,
 };
@@ -46,8 +46,8 @@ static struct lh_error *print_saved(struct invocation *call, const Lh__SavedDump
     if (saved->kept)
         screen_say(&call->out, "The node keeps it as %s until %s.", dump->id,
                    lh_format_local_time(dump->expires_unix_ms).text);
-    screen_add(&call->out, STYLE_FAINT, "  next: ");
-    screen_add(&call->out, STYLE_PLAIN, "leakhound why %s, gdb PROGRAM %s", file, file);
+    next_step_say(&call->out, 2, "leakhound why %s", file);
+    screen_add(&call->out, STYLE_PLAIN, "        gdb PROGRAM %s", file);
     screen_end_line(&call->out);
     command_notes(call, saved->notes, saved->n_notes);
     screen_say(&call->err, "Keep it secret: it has all of the process's memory.");
@@ -165,7 +165,7 @@ static struct lh_error *run_list(struct invocation *call)
     if (query.select->version)
         return lh_error_new(LH_USAGE, "dumps cannot be selected by --version");
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(DUMP_LIST, dump_list, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(DUMP_LIST, dump_list, &query), &answer));
     const Lh__DumpListReply *reply = answer->dump_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -201,7 +201,7 @@ static struct lh_error *run_remove(struct invocation *call)
     query.id = call->words.items[0];
     LH_TRY(lh_dump_id_parse(query.id, &(struct lh_dump_id){0}));
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(DUMP_REMOVE, dump_remove, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(DUMP_REMOVE, dump_remove, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->dump_remove->base);
     screen_say(&call->out, "Removed %s.", answer->dump_remove->id);

@@ -16,7 +16,7 @@ static struct lh_error *run_exec(struct invocation *call)
     LH_TRY(preload_add(&call->arena, &call->shared.probe));
     const char *warning = fitness_warning(&call->arena, call->words.items[0]);
     if (warning)
-        screen_say(&call->err, "leakhound: %s", warning);
+        screen_complain(&call->err, warning);
     // A closed stderr must not keep a service from starting.
     lh_error_free(screen_flush(&call->err));
     return program_become(call->words.items, &call->status);

@@ -105,9 +105,25 @@ static struct lh_error *fetch(struct invocation *call, const Lh__ExportQuery *qu
     if (call->words.count > query->n_snapshot_ids)
         return export_files(call, query, format, reply);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query),
-                      &answer));
+    LH_TRY(source_ask(call, QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query), &answer));
     *reply = answer->export_file;
+    return NULL;
+}
+
+static struct lh_error *print_saved(struct invocation *call, const char *path,
+                                    const struct export_format *format,
+                                    const Lh__ExportReply *reply)
+{
+    Lh__ExportedFile saved = LH__EXPORTED_FILE__INIT;
+    saved.file = (char *)path;
+    saved.format = (char *)format->name;
+    saved.bytes = (int64_t)reply->contents.len;
+    saved.notes = reply->notes;
+    saved.n_notes = reply->n_notes;
+    if (call->shared.json)
+        return screen_json(&call->out, &saved.base);
+    screen_say(&call->err, "Wrote %s (%s, %s).", path, format->name,
+               lh_format_size(saved.bytes).text);
     return NULL;
 }
 
@@ -115,6 +131,10 @@ static struct lh_error *run_export(struct invocation *call)
 {
     const struct settings *settings = call->settings;
     const char *path = lh_text_equal(settings->output, "-") ? NULL : settings->output;
+    if (call->shared.json && !path)
+        return lh_error_new(LH_USAGE,
+                            "--json tells of the file that was written, so give --output; "
+                            "for snapshots as JSON, give --format lines");
     const struct export_format *format;
     LH_TRY(settings->format ? export_format_named(settings->format, &format)
                             : export_format_of_path(path ? path : "stdout", &format));
@@ -141,18 +161,17 @@ static struct lh_error *run_export(struct invocation *call)
     if (!path)
         return NULL;
     LH_TRY(save(&file, mode, contents));
-    screen_say(&call->err, "Wrote %s (%s, %s).", path, format->name,
-               lh_format_size((int64_t)contents.len).text);
-    return NULL;
+    return print_saved(call, path, format, reply);
 }
 
 const struct command export_command = {
     .name = "export",
-    .words_usage = "[ID [ID] | FILE...]",
+    .words_usage = "[A [B] | FILE...]",
     .summary = "Write an HTML report, pprof, a flame graph, CSV and more",
     .description =
-        "It writes what 'top' adds up, or one snapshot by its ID, or a finding, or a diff: of two "
-        "IDs, of two versions or, with --diff, of two FILEs or the ends of a time range. Snapshot "
+        "It writes what 'top' adds up, or the snapshot with the id A, or a finding, or a diff: of "
+        "A and "
+        "B, of two versions or, with --diff, of two FILEs or the ends of a time range. Snapshot "
         "lines get every snapshot selected, and 'counters' is CSV of every sample of counters. "
         "HTML is a self-contained report, with the findings and their evidence. Given FILEs (- is "
         "stdin) it needs no server, and so converts them. Without --format, the ending of --output "
@@ -167,6 +186,6 @@ const struct command export_command = {
                   "leakhound export jeprof.heap --format folded"}},
     .max_words = ANY_WORDS,
     OWN_OPTIONS(options, defaults),
-    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_SYMBOLS | TAKES_FILES,
+    .takes = TAKES_SELECTION | TAKES_ALL | TAKES_KIND | TAKES_SYMBOLS | TAKES_FILES | TAKES_JSON,
     .run = run_export,
 };

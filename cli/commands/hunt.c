@@ -5,6 +5,7 @@
 #include "cli/remote/hunt_follow.h"
 #include "cli/source.h"
 #include "cli/text/hunts.h"
+#include "cli/text/next_step.h"
 
 enum { NOT_GIVEN = -1 };
 
@@ -28,7 +29,7 @@ static const struct lh_option start_options[] = {
      "Between snapshots (default: 5m; less in a short hunt)"},
     {"sample-bytes", "SIZE", LH_OPTION_SIZE, offsetof(struct settings, sample_bytes),
      "The mean bytes between samples (default: 64K)"},
-    {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+    {"max-pause", "DURATION", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
      "Of each managed snapshot (default: 2s)"},
     {"wait", NULL, LH_OPTION_FLAG, offsetof(struct settings, wait),
      "Follow it to its end, and print its report"},
@@ -92,20 +93,13 @@ static struct lh_error *follow_and_report(struct invocation *call, char *id,
     return print_report(call, report);
 }
 
-static void suggest(struct screen *screen, const char *subcommand, const char *id)
-{
-    screen_add(screen, STYLE_FAINT, "  next:");
-    screen_add(screen, STYLE_PLAIN, " leakhound hunt %s %s", subcommand, id);
-    screen_end_line(screen);
-}
-
 static struct lh_error *run_start(struct invocation *call)
 {
     const struct settings *settings = call->settings;
     Lh__HuntStartQuery query = LH__HUNT_START_QUERY__INIT;
     LH_TRY(make_start_query(call, &query));
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(HUNT_START, hunt_start, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(HUNT_START, hunt_start, &query), &answer));
     const Lh__HuntStartReply *reply = answer->hunt_start;
     if (settings->wait) {
         hunts_print_plan(reply->hunt, &call->err);
@@ -114,7 +108,7 @@ static struct lh_error *run_start(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
     hunts_print_plan(reply->hunt, &call->out);
-    suggest(&call->out, "watch", reply->id);
+    next_step_say(&call->out, 2, "leakhound hunt watch %s", reply->id);
     return NULL;
 }
 
@@ -123,7 +117,7 @@ static struct lh_error *run_list(struct invocation *call)
     Lh__HuntListQuery query = LH__HUNT_LIST_QUERY__INIT;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(HUNT_LIST, hunt_list, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(HUNT_LIST, hunt_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->hunt_list->base);
     if (!answer->hunt_list->n_hunts)
@@ -143,7 +137,7 @@ static struct lh_error *run_report(struct invocation *call)
     query.id = id_given(call);
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(HUNT_REPORT, hunt_report, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(HUNT_REPORT, hunt_report, &query), &answer));
     return print_report(call, answer->hunt_report);
 }
 
@@ -152,7 +146,7 @@ static struct lh_error *run_stop(struct invocation *call)
     Lh__HuntStopQuery query = LH__HUNT_STOP_QUERY__INIT;
     query.id = id_given(call);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(HUNT_STOP, hunt_stop, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(HUNT_STOP, hunt_stop, &query), &answer));
     const Lh__HuntStopReply *reply = answer->hunt_stop;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -161,7 +155,8 @@ static struct lh_error *run_stop(struct invocation *call)
     else
         screen_say(&call->out, "Hunt %s is stopping%s.", reply->id,
                    reply->hunt->kind == LH__KIND__MANAGED ? "" : ", and puts its processes back");
-    suggest(&call->out, reply->hunt->has_ended_unix_ms ? "report" : "watch", reply->id);
+    next_step_say(&call->out, 2, "leakhound hunt %s %s",
+                  reply->hunt->has_ended_unix_ms ? "report" : "watch", reply->id);
     return NULL;
 }
 

@@ -3,12 +3,11 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "cli/command.h"
 #include "cli/files/files.h"
 #include "cli/remote/patient_query.h"
+#include "cli/remote/waiting.h"
 #include "cli/source.h"
-#include "cli/text/meter.h"
 #include "proto/identity.h"
 #include "proto/import_names.h"
 
@@ -52,9 +51,8 @@ static struct lh_error *send_pieces(struct invocation *call, struct lh_client *c
         meter_show(meter, (int64_t)(piece.offset + piece.data.len), lh_now_boot_ms());
     }
     meter_clear(meter);
-    if (packed.len > LH_MIB)
-        screen_say(&call->err, "Sent %s, which the server now checks and stores.",
-                   lh_format_size((int64_t)packed.len).text);
+    LH_AUTO(waiting_end) struct waiting waiting;
+    waiting_begin(&waiting, client, &call->err, "Checking and storing");
     Lh__ImportQuery query = LH__IMPORT_QUERY__INIT;
     query.last = &piece;
     return ask_patiently(client, &call->arena, QUERY(IMPORT_FILES, import_files, &query), answer);
@@ -67,11 +65,6 @@ static struct lh_error *explain_failure(struct lh_error *err)
     return lh_error_wrap(err, "nothing was stored");
 }
 
-static void release_client(struct lh_client **client)
-{
-    lh_client_destroy(*client);
-}
-
 static struct lh_error *run_import(struct invocation *call)
 {
     const struct lh_import_names *settings = call->settings;
@@ -79,8 +72,8 @@ static struct lh_error *run_import(struct invocation *call)
         LH_TRY(lh_label_check(settings->labels.items[i]));
     LH_TRY(source_check_paths(call->words.items, call->words.count));
     // Before the reading, which can be long.
-    LH_AUTO(release_client) struct lh_client *client = NULL;
-    LH_TRY(source_connect(&call->arena, &client));
+    struct lh_client *client;
+    LH_TRY(source_connect(call, &client));
     LH_AUTO(lh_buffer_deinit) struct lh_buffer packed = {0};
     lh_texts notes = {0};
     LH_TRY(read_and_pack(call, &packed, &notes));

@@ -15,7 +15,7 @@ static struct lh_error *judge(struct invocation *call, Lh__LeaksReply **reply)
         return leaks_judge(&call->arena, &fleet, &query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(LEAKS, leaks, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(LEAKS, leaks, &query), &answer));
     *reply = answer->leaks;
     return NULL;
 }

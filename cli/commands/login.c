@@ -8,6 +8,7 @@
 #include "cli/remote/home.h"
 #include "proto/client.h"
 #include "proto/identity.h"
+#include "proto/pb.h"
 
 struct settings {
     char *server, *token, *name;
@@ -56,10 +57,17 @@ static struct lh_error *run_login(struct invocation *call)
     signal(SIGPIPE, SIG_IGN);
     LH_TRY(lh_client_enrol(&call->arena, &enrolment, &credentials));
     LH_TRY(lh_credentials_save(home.login, &credentials));
-    screen_say(&call->out, "Logged in to %s as %s. Try 'leakhound status'.", credentials.server,
-               enrolment.name);
+    Lh__LoginReport report = LH__LOGIN_REPORT__INIT;
+    report.server = (char *)credentials.server;
+    report.user = (char *)enrolment.name;
     if (home_has_running_up(&home))
-        screen_say(&call->err, "Until it is stopped, your 'leakhound up' answers instead.");
+        LH_TRY_ALLOC(LH_PB_SAY(&call->arena, &report, notes,
+                               "Until it is stopped, your 'leakhound up' answers instead."));
+    if (call->shared.json)
+        return screen_json(&call->out, &report.base);
+    screen_say(&call->out, "Logged in to %s as %s. Try 'leakhound status'.", report.server,
+               report.user);
+    command_notes(call, report.notes, report.n_notes);
     return NULL;
 }
 
@@ -70,6 +78,7 @@ const struct command login_command = {
                    "LEAKHOUND_HOME (default: ~/.local/state/leakhound).",
     .examples = {{"With the address and token that an operator gave you",
                   "leakhound login --server leaks.example:7421 --token TOKEN"}},
+    .takes = TAKES_JSON,
     OWN_OPTIONS(options, defaults),
     .run = run_login,
 };

@@ -38,7 +38,7 @@ static struct lh_error *run_nodes(struct invocation *call)
     Lh__NodesQuery query = LH__NODES_QUERY__INIT;
     query.select = &call->shared.select;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(NODES, nodes, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(NODES, nodes, &query), &answer));
     const Lh__NodesReply *reply = answer->nodes;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

@@ -102,7 +102,7 @@ static struct lh_error *prepare(struct run *run)
         return lh_error_new(LH_USAGE, "--html needs a file of its own");
     run->warning = fitness_warning(&run->call->arena, run->call->words.items[0]);
     if (run->warning)
-        screen_say(&run->call->err, "leakhound: %s", run->warning);
+        screen_complain(&run->call->err, run->warning);
     signals_hold(&run->signals);
     LH_TRY(local_fleet_start(&run->fleet, NULL));
     struct local_agent agent = {.address = run->fleet.folder,
@@ -142,7 +142,7 @@ static struct lh_error *watch(struct run *run)
         tell(run, event);
         struct lh_error *lost = local_fleet_check(&run->fleet);
         if (lost)
-            screen_say(&run->call->err, "leakhound: %s", lost->message);
+            screen_complain(&run->call->err, lost->message);
         has_fleet &= !lost;
         lh_error_free(lost);
     }

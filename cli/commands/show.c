@@ -23,7 +23,7 @@ static struct lh_error *look_up(struct invocation *call, Lh__ShowReply **reply)
         return show_compute(&call->arena, &fleet, &query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(SHOW, show, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(SHOW, show, &query), &answer));
     *reply = answer->show;
     return NULL;
 }

@@ -15,23 +15,23 @@ struct settings {
 static const struct settings defaults = {NOT_GIVEN};
 
 static const struct lh_option options[] = {
-    {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
-     "For --kind managed, of each process (default: 2s)"},
+    {"max-pause", "DURATION", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+     "Of each process, for --kind managed (default: 2s)"},
 };
 
 static struct lh_error *print_snapshots(struct invocation *call, const Lh__SnapshotReply *reply)
 {
-    static const struct column columns[] = {{"ID", COLUMN_NUMBER},    {"NODE", COLUMN_TEXT},
-                                            {"SERVICE", COLUMN_TEXT}, {"PID", COLUMN_NUMBER},
-                                            {"TIME", COLUMN_TEXT},    {"LIVE", COLUMN_NUMBER},
+    static const struct column columns[] = {{"ID", COLUMN_NUMBER},   {"NODE", COLUMN_TEXT},
+                                            {"PID", COLUMN_NUMBER},  {"SERVICE", COLUMN_TEXT},
+                                            {"TIME", COLUMN_TEXT},   {"LIVE", COLUMN_NUMBER},
                                             {"PAUSE", COLUMN_NUMBER}};
     struct table table = TABLE_OF(&call->arena, columns);
     for (size_t i = 0; i < reply->n_snapshots; i++) {
         const Lh__SnapshotInfo *snapshot = reply->snapshots[i];
         table_add(&table, snapshot->id);
         table_add(&table, snapshot->node);
-        table_add(&table, snapshot->service);
         table_printf(&table, "%" PRId64, snapshot->pid);
+        table_add(&table, snapshot->service);
         table_add(&table, lh_format_local_time(snapshot->time_unix_ms).text);
         table_add(&table, lh_format_size(snapshot->live_bytes).text);
         table_add(&table, snapshot->has_pause_us ? lh_format_pause(snapshot->pause_us).text : NULL);
@@ -54,7 +54,7 @@ static struct lh_error *run_snapshot(struct invocation *call)
     if (settings->max_pause_ms != NOT_GIVEN)
         LH_PB_SET(&query, max_pause_ms, settings->max_pause_ms);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(SNAPSHOT, snapshot, &query), &answer));
+    LH_TRY(source_await(call, "Taking snapshots", QUERY(SNAPSHOT, snapshot, &query), &answer));
     const Lh__SnapshotReply *reply = answer->snapshot;
     LH_TRY(call->shared.json ? screen_json(&call->out, &reply->base)
                              : print_snapshots(call, reply));

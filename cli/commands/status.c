@@ -122,7 +122,7 @@ static struct lh_error *run_status(struct invocation *call)
         return core_status_print(call, call->words.items[0]);
     Lh__StatusQuery query = LH__STATUS_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(STATUS, status, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(STATUS, status, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->status->base);
     LH_TRY(print_facts(call, answer->status));

@@ -4,7 +4,6 @@
 #include "cli/source.h"
 #include "cli/text/next_step.h"
 #include "cli/text/stack_lists.h"
-#include "server/analysis/selection.h"
 
 static struct lh_error *compute_from_files(struct invocation *call, Lh__TopQuery *query,
                                            Lh__TopReply **reply)
@@ -12,14 +11,10 @@ static struct lh_error *compute_from_files(struct invocation *call, Lh__TopQuery
     LH_AUTO(lh_fleet_deinit) struct lh_fleet fleet = {0};
     LH_TRY(source_read(call, call->words.items, call->words.count, &fleet));
     query->kind = call->shared.kind;
-    size_t ended = 0;
-    if (!query->all)
-        LH_TRY(selection_prefer_running(&fleet, &ended));
+    char *note = NULL;
+    LH_TRY(source_prefer_running(call, &fleet, &note));
     LH_TRY(top_compute(&call->arena, &fleet, query, reply));
-    if (ended)
-        LH_TRY_ALLOC(LH_PB_SAY(&call->arena, *reply, notes,
-                               "Left out %zu ended process%s, which --all includes.", ended,
-                               ended == 1 ? "" : "es"));
+    LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, *reply, notes, note));
     return NULL;
 }
 
@@ -35,7 +30,7 @@ static struct lh_error *compute(struct invocation *call, Lh__TopReply **reply)
     if (call->words.count)
         return compute_from_files(call, &query, reply);
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(TOP, top, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(TOP, top, &query), &answer));
     *reply = answer->top;
     return NULL;
 }

@@ -1,15 +1,15 @@
 #include "server/analysis/triage/triage.h"
 
+#include "base/shell.h"
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/triage.h"
-#include "server/analysis/triage/indicator.h"
 
 /// So that the next command reads the files in the same way.
 static struct lh_error *add_file_words(struct invocation *call, char **next)
 {
     for (size_t i = 0; *next && i < call->shared.file_words.count; i++) {
-        const char *word = shell_word(&call->arena, call->shared.file_words.items[i]);
+        const char *word = lh_shell_word(&call->arena, call->shared.file_words.items[i]);
         LH_TRY_ALLOC(word && (*next = lh_arena_printf(&call->arena, "%s %s", *next, word)));
     }
     return NULL;
@@ -33,7 +33,7 @@ static struct lh_error *judge(struct invocation *call, Lh__TriageReply **reply)
         return NULL;
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(TRIAGE, triage, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(TRIAGE, triage, &query), &answer));
     *reply = answer->triage;
     return NULL;
 }

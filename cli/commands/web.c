@@ -23,7 +23,7 @@ static struct lh_error *print_ca(struct invocation *call)
     enum { PEM_COLUMNS = 64 };
     Lh__WebCaQuery query = LH__WEB_CA_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(WEB_CA, web_ca, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(WEB_CA, web_ca, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->web_ca->base);
     const char *digits = answer->web_ca->certificate;
@@ -49,14 +49,14 @@ static void add_parameter(struct lh_buffer *view, const char *name, const char *
 }
 
 /// A process's view is under its node, which the server knows.
-static struct lh_error *find_node(struct invocation *call, struct lh_client *client)
+static struct lh_error *find_node(struct invocation *call)
 {
     Lh__Selection *select = &call->shared.select;
     Lh__PsQuery query = LH__PS_QUERY__INIT;
     query.select = select;
     query.all = true;
     Lh__Answer *answer;
-    LH_TRY(lh_client_ask(client, &call->arena, QUERY(PS, ps, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(PS, ps, &query), &answer));
     if (!answer->ps->n_processes)
         return lh_error_new(LH_NOT_FOUND, "no process matches; 'leakhound ps --all' lists them");
     select->node = answer->ps->processes[0]->node;
@@ -93,7 +93,7 @@ static struct lh_error *ask_link(struct invocation *call, struct lh_client *clie
                                  Lh__WebLinkReply **link)
 {
     if (call->shared.select.has_pid && !call->shared.select.node)
-        LH_TRY(find_node(call, client));
+        LH_TRY(find_node(call));
     LH_AUTO(lh_buffer_deinit) struct lh_buffer view = {0};
     LH_TRY(write_view(call, &view));
     return web_link_ask(&call->arena, client, lh_buffer_text(&view), link);
@@ -108,20 +108,19 @@ static struct lh_error *run_web(struct invocation *call)
     if (call->words.count && (select->service || select->node || select->has_pid))
         return lh_error_new(LH_USAGE, "give either a finding, or --service, --node or --pid");
     struct lh_client *client;
-    LH_TRY(source_connect(&call->arena, &client));
-    Lh__WebLinkReply *link = NULL;
-    struct lh_error *err = ask_link(call, client, &link);
-    lh_client_destroy(client);
-    return err ? err : web_link_present(call, link, !settings->no_open);
+    LH_TRY(source_connect(call, &client));
+    Lh__WebLinkReply *link;
+    LH_TRY(ask_link(call, client, &link));
+    return web_link_present(call, link, !settings->no_open);
 }
 
 const struct command web_command = {
     .name = "web",
-    .words_usage = "[FINDING]",
+    .words_usage = "[ID]",
     .summary = "Open the web page",
     .description = "It prints a link that logs a browser in as you, once and within five minutes, "
                    "and opens it if there is a desktop or $BROWSER is set. The page opens at the "
-                   "fleet, or at the finding, service, node or process that you name.",
+                   "fleet, or at the finding ID, or the service, node or process that you name.",
     .examples = {{"See the fleet", "leakhound web"},
                  {"See one finding", "leakhound web 7f3a9c"},
                  {"See a service's last day", "leakhound web --service shop --since 1d"},

@@ -24,8 +24,8 @@ struct settings {
 static const struct settings defaults = {.max_pause_ms = LH_WHY_USUAL_PAUSE_MS};
 
 static const struct lh_option options[] = {
-    {"type", "T", LH_OPTION_TEXT, offsetof(struct settings, type), "Only this C++ or .NET type"},
-    {"max-pause", "TIME", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
+    {"type", "NAME", LH_OPTION_TEXT, offsetof(struct settings, type), "Only this C++ or .NET type"},
+    {"max-pause", "DURATION", LH_OPTION_DURATION, offsetof(struct settings, max_pause_ms),
      "The longest pause to allow (default: 2s)"},
     {"last", NULL, LH_OPTION_FLAG, offsetof(struct settings, last),
      "The latest answer for this finding; it pauses nothing"},
@@ -75,10 +75,11 @@ static struct lh_error *announce(struct invocation *call, const Lh__WhyPlanReply
     return screen_flush(&call->err);
 }
 
-static struct lh_error *scan_through(struct invocation *call, struct lh_client *client, char *id,
-                                     Lh__WhyReply **reply)
+static struct lh_error *scan_process(struct invocation *call, char *id, Lh__WhyReply **reply)
 {
     const struct settings *settings = call->settings;
+    if (!id && !call->shared.select.has_pid && !call->shared.select.service)
+        return lh_error_new(LH_USAGE, "why needs a finding's id, a core, --pid or --service");
     Lh__WhyPlanQuery planning = LH__WHY_PLAN_QUERY__INIT;
     planning.select = &call->shared.select;
     planning.id = id;
@@ -86,28 +87,16 @@ static struct lh_error *scan_through(struct invocation *call, struct lh_client *
     planning.kind = call->shared.kind;
     planning.max_pause_ms = settings->max_pause_ms;
     Lh__Answer *answer;
-    LH_TRY(lh_client_ask(client, &call->arena, QUERY(WHY_PLAN, why_plan, &planning), &answer));
+    LH_TRY(source_ask(call, QUERY(WHY_PLAN, why_plan, &planning), &answer));
     LH_TRY(announce(call, answer->why_plan));
     Lh__WhyQuery query = LH__WHY_QUERY__INIT;
     query.target = answer->why_plan->target;
     query.max_pause_ms = settings->max_pause_ms;
     query.limit = call->shared.limit;
     query.type = settings->type;
-    LH_TRY(lh_client_ask(client, &call->arena, QUERY(WHY, why, &query), &answer));
+    LH_TRY(source_await(call, "Following pointers", QUERY(WHY, why, &query), &answer));
     *reply = answer->why;
     return NULL;
-}
-
-static struct lh_error *scan_process(struct invocation *call, char *id, Lh__WhyReply **reply)
-{
-    const Lh__Selection *select = &call->shared.select;
-    if (!id && !select->has_pid && !select->service)
-        return lh_error_new(LH_USAGE, "why needs a finding's id, a core, --pid or --service");
-    struct lh_client *client = NULL;
-    LH_TRY(source_connect(&call->arena, &client));
-    struct lh_error *err = scan_through(call, client, id, reply);
-    lh_client_destroy(client);
-    return err;
 }
 
 /// A file comes first, as reading one stops no process.
@@ -133,7 +122,7 @@ static struct lh_error *show_last(struct invocation *call, char *id)
     Lh__FindingIdQuery query = LH__FINDING_ID_QUERY__INIT;
     query.id = id;
     Lh__Answer *answer;
-    LH_TRY(source_ask(&call->arena, QUERY(WHY_LAST, why_last, &query), &answer));
+    LH_TRY(source_ask(call, QUERY(WHY_LAST, why_last, &query), &answer));
     const Lh__WhyLastReply *last = answer->why_last;
     if (call->shared.json)
         return screen_json(&call->out, &last->base);

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "proto/delta.h"
 #include "proto/module_id.h"
-#include "server/formats/fleet_builder.h"
 
 static const struct lh_module *identify(void *context, const char *path, struct lh_bytes build_id)
 {
@@ -101,25 +100,21 @@ static struct lh_error *list_stacks(struct core_snapshot *taken, Lh__StackTable 
 
 /// A fleet of files knows a stack by its frames, so the rows get new ids.
 static struct lh_error *add_named(struct core_snapshot *taken, const struct lh_stack *stacks,
-                                  struct lh_fleet *fleet)
+                                  struct fleet_builder *builder)
 {
-    LH_AUTO(fleet_builder_deinit) struct fleet_builder builder = {0};
-    LH_TRY(fleet_builder_init(&builder, fleet));
     struct lh_snapshot snapshot = taken->snapshot;
     struct lh_row *rows = LH_NEW(&taken->arena, struct lh_row, snapshot.row_count);
     LH_TRY_ALLOC(rows);
     uint64_t id = 0;
     for (size_t i = 0; i < snapshot.row_count; i++) {
         if (!i || snapshot.rows[i].stack != snapshot.rows[i - 1].stack)
-            LH_TRY(fleet_builder_add_stack(&builder, stacks++, &id));
+            LH_TRY(fleet_builder_add_stack(builder, stacks++, &id));
         rows[i] = snapshot.rows[i];
         rows[i].stack = id;
     }
     LH_TRY(lh_rows_normalize(&taken->arena, rows, &snapshot.row_count));
     snapshot.rows = rows;
-    LH_TRY(fleet_builder_add_snapshot(&builder, &taken->process, &snapshot));
-    fleet_builder_finish(&builder);
-    return NULL;
+    return fleet_builder_add_snapshot(builder, &taken->process, &snapshot);
 }
 
 /// A copy has a later date than its original, by which a leak would seem to have stopped.
@@ -142,7 +137,7 @@ static void doubt_date(struct invocation *call, const struct core_file *file,
 }
 
 struct lh_error *core_snapshot_add(struct invocation *call, const char *path,
-                                   struct lh_fleet *fleet)
+                                   struct fleet_builder *builder)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     LH_AUTO(core_file_close) struct core_file file = {0};
@@ -159,5 +154,5 @@ struct lh_error *core_snapshot_add(struct invocation *call, const char *path,
     struct lh_stack *stacks;
     LH_TRY(lh_error_wrap(list_stacks(&taken, &table), "%s", path));
     LH_TRY(core_file_name_stacks(call, &file, table, &arena, &stacks));
-    return lh_error_wrap(add_named(&taken, stacks, fleet), "%s", path);
+    return lh_error_wrap(add_named(&taken, stacks, builder), "%s", path);
 }

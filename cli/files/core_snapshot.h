@@ -3,6 +3,7 @@
 
 #include "agent/core/core_ledger.h"
 #include "cli/files/core_file.h"
+#include "server/formats/fleet_builder.h"
 
 /// Zeroed, it is empty.
 struct core_snapshot {
@@ -22,4 +23,4 @@ const char *core_snapshot_advice(const struct core_file *file, const struct core
 
 /// Adds the core at `path`, with its stacks named. One with no ledger is LH_NOT_FOUND.
 LH_MUST_USE struct lh_error *core_snapshot_add(struct invocation *call, const char *path,
-                                               struct lh_fleet *fleet);
+                                               struct fleet_builder *builder);

@@ -6,7 +6,6 @@
 #include "cli/files/files.h"
 #include "cli/source.h"
 #include "server/analysis/lead.h"
-#include "server/analysis/selection.h"
 #include "server/analysis/show/show.h"
 #include "server/analysis/weigh.h"
 #include "server/dossier/html.h"
@@ -38,24 +37,11 @@ static struct lh_error *find_and_weigh(struct lh_arena *arena, const struct lh_f
     return show_revisit(&showing, index, (struct leaks_observer){weigh_lead, &wanted});
 }
 
-/// Sets `*note` if it leaves any out.
-static struct lh_error *prefer_running(struct invocation *call, struct lh_fleet *fleet, char **note)
-{
-    size_t ended = 0;
-    if (!call->shared.all)
-        LH_TRY(selection_prefer_running(fleet, &ended));
-    if (ended)
-        LH_TRY_ALLOC(*note = lh_arena_printf(&call->arena,
-                                             "Left out %zu ended process%s, which --all includes.",
-                                             ended, ended == 1 ? "" : "es"));
-    return NULL;
-}
-
 static struct lh_error *weigh_running(struct invocation *call, struct lh_fleet *fleet,
                                       struct lh_weighing *weighing)
 {
     char *note = NULL;
-    LH_TRY(prefer_running(call, fleet, &note));
+    LH_TRY(source_prefer_running(call, fleet, &note));
     LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, weighing, notes, note));
     return weigh_latest(&call->arena, fleet, call->shared.kind, weighing);
 }
@@ -117,7 +103,7 @@ static struct lh_error *gather_selection(struct invocation *call, struct lh_flee
     LH_TRY(leaks_judge_observed(&call->arena, fleet, &query, dossier_observer(dossier), &leaks));
     LH_TRY(dossier_set_leaks(dossier, leaks));
     char *note = NULL;
-    LH_TRY(prefer_running(call, fleet, &note));
+    LH_TRY(source_prefer_running(call, fleet, &note));
     LH_TRY(dossier_set_latest(dossier, fleet, call->shared.kind));
     LH_TRY_ALLOC(!note || LH_PB_ADD(&call->arena, dossier->top, notes, note));
     return NULL;

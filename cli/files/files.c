@@ -18,18 +18,18 @@
 
 struct batch {
     struct invocation *call;
-    struct lh_fleet *fleet;
+    struct fleet_builder builder; // one for all files, or each would index all that came before
     struct timeline timeline;
     struct file_notes *notes;
     struct profile_names names;
     struct meter meter;
-    int64_t done_bytes; // of the files before this one
-    bool has_drawn;
+    int64_t done_bytes;   // of the files before this one
     struct lh_bytes stem; // the words that the names of the files so far all begin with
 };
 
 static void batch_deinit(struct batch *batch)
 {
+    fleet_builder_deinit(&batch->builder);
     timeline_deinit(&batch->timeline);
     profile_names_deinit(&batch->names);
 }
@@ -49,17 +49,8 @@ const char *files_name(char *const *paths, size_t count)
 static void on_progress(void *context, int64_t bytes)
 {
     struct batch *batch = context;
-    int64_t shown_boot_ms = batch->meter.shown_boot_ms;
     meter_show(&batch->meter, LH_MIN(batch->done_bytes + bytes, batch->meter.total_bytes),
                lh_now_boot_ms());
-    batch->has_drawn |= batch->meter.shown_boot_ms != shown_boot_ms;
-}
-
-static void clear_progress(struct batch *batch)
-{
-    if (batch->has_drawn)
-        meter_clear(&batch->meter);
-    batch->has_drawn = false;
 }
 
 /// A pipe has no date but the present.
@@ -96,7 +87,7 @@ static void narrow_stem(struct lh_bytes *stem, const char *path)
 /// Snapshot lines could have stated a service, and so stay as they are.
 static struct lh_error *name_services(const struct batch *batch)
 {
-    struct lh_fleet *fleet = batch->fleet;
+    struct lh_fleet *fleet = batch->builder.fleet;
     const char *name = "unnamed";
     if (batch->stem.len)
         LH_TRY_ALLOC(name = lh_text_clean_copy(&fleet->arena, (const char *)batch->stem.data,
@@ -131,12 +122,12 @@ static struct lh_error *read_input(struct batch *batch, const struct listed_file
                             name);
     // The reader of cores also explains one that is packed, in whatever way.
     if (is_elf || (hints->path && core_compressor(head) && core_file_is_one(name))) {
-        clear_progress(batch);
-        return core_snapshot_add(batch->call, name, batch->fleet);
+        meter_clear(&batch->meter);
+        return core_snapshot_add(batch->call, name, &batch->builder);
     }
     narrow_stem(&batch->stem, name);
     lh_texts warnings = {0};
-    LH_TRY(lh_error_wrap(format_read(input, hints, batch->fleet, &warnings), "%s", name));
+    LH_TRY(lh_error_wrap(format_read_into(input, hints, &batch->builder, &warnings), "%s", name));
     return file_notes_add(batch->call, batch->notes, name, warnings);
 }
 
@@ -186,7 +177,7 @@ static struct lh_error *read_files(struct batch *batch, const file_list *files)
         err = read_file(batch, &files->items[i]);
         batch->done_bytes += files->items[i].bytes;
     }
-    clear_progress(batch);
+    meter_clear(&batch->meter);
     return err;
 }
 
@@ -196,14 +187,15 @@ struct lh_error *files_read(struct invocation *call, char *const *paths, size_t 
     struct file_notes notes = {0};
     LH_AUTO(batch_deinit)
     struct batch batch = {.call = call,
-                          .fleet = fleet,
                           .notes = call->held_notes ?: &notes,
                           .timeline.every_ms = call->shared.every_ms,
                           .names = profile_names_for(call),
                           .meter = meter_on(&call->err)};
     file_list files = {0};
     LH_TRY(files_list(&call->arena, paths, count, &files));
+    LH_TRY(fleet_builder_init(&batch.builder, fleet));
     LH_TRY(read_files(&batch, &files));
+    fleet_builder_finish(&batch.builder);
     bool is_empty = !fleet->processes.count && !fleet->nodes.count;
     if (is_empty ? batch.notes->passed_over.count > 0 : !call->held_notes)
         LH_TRY(file_notes_say(call, batch.notes));

@@ -16,6 +16,9 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 static struct lh_error *cannot_run(const char *name, int errnum, int *status)
 {
     *status = errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    if (errnum == ENOENT && !strchr(name, '/') && access(name, X_OK) == 0)
+        return lh_error_new(LH_NOT_FOUND,
+                            "cannot run %1$s: it is not in PATH; did you mean ./%1$s?", name);
     return lh_error_errno(errnum, "cannot run %s", name);
 }
 

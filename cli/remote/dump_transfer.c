@@ -39,7 +39,6 @@ void transfer_deinit(struct transfer *transfer)
     if (transfer->owns_partial && !transfer->have_bytes)
         unlink(transfer->partial_path);
     lh_close(&transfer->partial);
-    lh_client_destroy(transfer->client);
     new_file_deinit(&transfer->core);
 }
 
@@ -47,7 +46,7 @@ struct lh_error *transfer_open(struct transfer *transfer)
 {
     signal(SIGXFSZ, SIG_IGN); // a limit on the size of files is one more full disk
     LH_TRY(new_file_open(&transfer->call->arena, &transfer->core));
-    return source_connect(&transfer->call->arena, &transfer->client);
+    return source_connect(transfer->call, &transfer->client);
 }
 
 static struct screen *interject(struct transfer *transfer)
@@ -295,7 +294,7 @@ static struct lh_error *advise(struct transfer *transfer, struct lh_error *err)
         transfer->have_bytes = 0;
         return err;
     }
-    struct lh_error *advised = lh_error_new(err->code, "%s; the dump waits on its node for: %s",
+    struct lh_error *advised = lh_error_new(err->code, "%s; the dump waits on its node for '%s'",
                                             err->message, transfer->resumption);
     lh_error_free(err);
     return advised;

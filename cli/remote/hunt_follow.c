@@ -34,17 +34,21 @@ static struct lh_error *settle_on(struct invocation *call, struct follower *foll
     return NULL;
 }
 
-static struct lh_error *ask_patiently(struct follower *follower, struct lh_arena *arena,
-                                      const Lh__Query *query, Lh__Answer **answer)
+static struct lh_error *ask_through_outage(struct invocation *call, struct follower *follower,
+                                           struct lh_arena *arena, const Lh__Query *query,
+                                           Lh__Answer **answer)
 {
     for (bool is_lost = false;; is_lost = true) {
-        struct lh_error *err = source_ask(arena, query, answer);
+        struct lh_client *client;
+        struct lh_error *err =
+            source_connect(call, &client) ?: lh_client_ask(client, arena, query, answer);
         int64_t now_unix_ms = lh_now_unix_ms();
         if (!err && is_lost)
             hunt_progress_warn(&follower->progress, "The server is back.", now_unix_ms);
         if (!err || err->code != LH_UNAVAILABLE || now_unix_ms > follower->give_up_unix_ms)
             return err;
         lh_error_free(err);
+        source_disconnect(call); // `up` comes back on another port
         if (!is_lost)
             hunt_progress_warn(&follower->progress,
                                "The server is away; waiting for it. If it stays away, each node "
@@ -62,7 +66,8 @@ static struct lh_error *watch_once(struct invocation *call, struct follower *fol
     query.id = follower->id;
     query.after = follower->progress.last_number;
     Lh__Answer *answer;
-    LH_TRY(ask_patiently(follower, &arena, QUERY(HUNT_WATCH, hunt_watch, &query), &answer));
+    LH_TRY(
+        ask_through_outage(call, follower, &arena, QUERY(HUNT_WATCH, hunt_watch, &query), &answer));
     const Lh__HuntWatchReply *reply = answer->hunt_watch;
     int64_t now_unix_ms = lh_now_unix_ms();
     if (!lh_text_equal(follower->id, reply->id) || !follower->is_settled)
@@ -86,7 +91,8 @@ static struct lh_error *follow(struct invocation *call, struct follower *followe
     query.id = follower->id;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(ask_patiently(follower, &call->arena, QUERY(HUNT_REPORT, hunt_report, &query), &answer));
+    LH_TRY(ask_through_outage(call, follower, &call->arena, QUERY(HUNT_REPORT, hunt_report, &query),
+                              &answer));
     *report = answer->hunt_report;
     return NULL;
 }

@@ -157,7 +157,8 @@ static void print_side(struct side side, const char *blamed, struct screen *scre
     for (size_t i = 0; i < side.count; i++) {
         if (!side.neighbours[i]->frame)
             continue;
-        struct short_name name = short_name_of_frame(side.neighbours[i]->frame, MOST_NAME_COLUMNS);
+        struct short_name name =
+            short_name_of_frame(side.neighbours[i]->frame, screen_room(screen, MOST_NAME_COLUMNS));
         widest = LH_MAX(widest, screen_width(name.text, strlen(name.text)));
     }
     int place_column = NAME_COLUMN + widest + 2;
@@ -171,13 +172,14 @@ static void print_side(struct side side, const char *blamed, struct screen *scre
             screen_end_line(screen);
             continue;
         }
-        struct short_name place =
-            short_name_of_place(neighbour->frame, (size_t)(SCREEN_COLUMNS - place_column));
-        size_t name_columns = *place.text ? MOST_NAME_COLUMNS : SCREEN_COLUMNS - NAME_COLUMN;
+        struct short_name place = short_name_of_place(
+            neighbour->frame, screen_room(screen, SCREEN_COLUMNS - place_column));
+        size_t name_columns =
+            screen_room(screen, *place.text ? MOST_NAME_COLUMNS : SCREEN_COLUMNS - NAME_COLUMN);
         screen_add(screen, STYLE_PLAIN, "%s",
                    short_name_of_frame(neighbour->frame, name_columns).text);
         if (*place.text) {
-            screen_pad(screen, place_column);
+            screen_move_for(screen, screen_text_width(place.text), place_column);
             screen_add(screen, STYLE_FAINT, "%s", place.text);
         }
         screen_end_line(screen);

@@ -22,11 +22,6 @@ static void begin_fact(const char *name, struct screen *screen)
     screen_pad(screen, VALUE_COLUMN);
 }
 
-static struct lh_label format_seconds(int64_t seconds)
-{
-    return lh_format_duration(LH_MIN(LH_MAX(seconds, 0), INT64_MAX / LH_SECOND_MS) * LH_SECOND_MS);
-}
-
 static void print_rate(const Lh__Finding *finding, struct screen *screen)
 {
     begin_fact("Rate", screen);
@@ -116,7 +111,7 @@ static void print_times(const Lh__ShowReply *reply, struct screen *screen)
     }
     if (finding->has_seconds_to_limit) {
         begin_fact("Limit", screen);
-        VALUE("memory runs out in %s%s%s", format_seconds(finding->seconds_to_limit).text,
+        VALUE("memory runs out %s%s%s", findings_format_time_left(finding->seconds_to_limit).text,
               finding->limit_node ? ", first on " : "",
               finding->limit_node ? finding->limit_node : "");
         screen_end_line(screen);
@@ -146,8 +141,7 @@ static void print_level_headline(const Lh__Finding *finding, struct screen *scre
 {
     screen_add(screen, STYLE_STRONG, "LEVEL");
     screen_add(screen, STYLE_PLAIN, " %s", finding->id);
-    if (finding->service)
-        screen_add(screen, STYLE_STRONG, "  %s", finding->service);
+    screen_add_name(screen, finding->service);
     screen_add(screen, STYLE_PLAIN, " ");
     screen_flow(screen, BULLET_COLUMN, " large, but not growing");
     screen_end_line(screen);

@@ -59,13 +59,22 @@ static void add_clause(struct screen *screen, const char *separator, const char 
         screen_space_for(screen, screen_width(clause, strlen(clause)) + 1, INDENT);
     }
     screen_pad(screen, INDENT);
-    screen_add(screen, STYLE_PLAIN, "%s", clause);
+    screen_flow(screen, INDENT, "%s", clause);
 }
 
 static void end_clauses(struct screen *screen)
 {
     if (screen->column)
         screen_end_line(screen);
+}
+
+struct lh_label findings_format_time_left(int64_t seconds)
+{
+    struct lh_label label = {"now"};
+    if (seconds > 0)
+        snprintf(label.text, sizeof label.text, "in %.24s",
+                 lh_format_duration(LH_MIN(seconds, INT64_MAX / LH_SECOND_MS) * LH_SECOND_MS).text);
+    return label;
 }
 
 struct lh_label findings_format_share(double share)
@@ -117,8 +126,7 @@ void findings_print_headline(const Lh__Finding *finding, struct screen *screen)
     bool is_leak = finding->verdict == LH__VERDICT__LEAK, is_fleet = finding->nodes_total > 1;
     screen_add(screen, is_leak ? STYLE_ALARM : STYLE_WARNING, "%s", is_leak ? "LEAK" : "SUSPECT");
     screen_add(screen, STYLE_PLAIN, " %s", finding->id);
-    if (finding->service)
-        screen_add(screen, STYLE_STRONG, "  %s", finding->service);
+    screen_add_name(screen, finding->service);
     int64_t node_rate = finding->fleet_bytes_per_hour / LH_MAX(finding->nodes_growing, 1);
     add_clause(screen, " ", "%s%s%s", findings_format_change(finding, node_rate).text,
                findings_per_hour(finding), is_fleet ? " a node" : "");
@@ -150,9 +158,9 @@ static void print_weight(const Lh__Finding *finding, struct screen *screen)
                                                     : "live");
     if (finding->has_seconds_to_limit && finding->seconds_to_limit <= FARTHEST_LIMIT_S) {
         const char *node = finding->nodes_total > 1 ? finding->limit_node : NULL;
-        add_clause(screen, ";", "memory limit in %s%s%s",
-                   lh_format_duration(finding->seconds_to_limit * LH_SECOND_MS).text,
-                   node ? " on " : "", node ? node : "");
+        add_clause(screen, ";", "memory limit %s%s%s",
+                   findings_format_time_left(finding->seconds_to_limit).text, node ? " on " : "",
+                   node ? node : "");
     }
     end_clauses(screen);
 }
@@ -252,7 +260,8 @@ static void print_level(const Lh__LeaksReply *reply, struct screen *screen)
             continue;
         struct short_name name = {"an unknown stack"};
         if (finding->blame < finding->n_frames)
-            name = short_name_of_frame(finding->frames[finding->blame], MOST_LEVEL_NAME_BYTES);
+            name = short_name_of_frame(finding->frames[finding->blame],
+                                       screen_room(screen, MOST_LEVEL_NAME_BYTES));
         const char *service = names_services ? finding->service : NULL;
         add_clause(screen, separator, "%s (%s%s%s%s)", name.text,
                    lh_format_size(finding->live_bytes).text,

@@ -12,6 +12,9 @@ void findings_print(const Lh__LeaksReply *reply, const struct next_step *next,
 /// The first line of a leak or a suspect.
 void findings_print_headline(const Lh__Finding *finding, struct screen *screen);
 
+/// "in 11 h", or "now".
+struct lh_label findings_format_time_left(int64_t seconds);
+
 /// As a percentage. Rounding turns neither a few into none, nor most into all.
 struct lh_label findings_format_share(double share);
 

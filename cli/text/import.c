@@ -11,11 +11,11 @@
 static void add_owner(struct table *table, const char *node, const char *service, int64_t pid)
 {
     table_add(table, node);
-    table_add(table, service ? service : "(the node)");
     if (pid)
         table_printf(table, "%" PRId64, pid);
     else
         table_add(table, NULL);
+    table_add(table, service ? service : "(the node)");
 }
 
 static struct lh_error *end_table(const struct table *table, size_t shown, size_t total,
@@ -32,10 +32,10 @@ static struct lh_error *end_table(const struct table *table, size_t shown, size_
 static struct lh_error *print_snapshots(struct lh_arena *arena, const Lh__ImportReply *reply,
                                         size_t limit, struct screen *screen)
 {
-    static const struct column columns[] = {{"ID", COLUMN_NUMBER},    {"NODE", COLUMN_TEXT},
-                                            {"SERVICE", COLUMN_TEXT}, {"PID", COLUMN_NUMBER},
-                                            {"TIME", COLUMN_TEXT},    {"LIVE", COLUMN_NUMBER},
-                                            {"KIND", COLUMN_TEXT},    {"STORED", COLUMN_TEXT}};
+    static const struct column columns[] = {{"ID", COLUMN_NUMBER},  {"NODE", COLUMN_TEXT},
+                                            {"PID", COLUMN_NUMBER}, {"SERVICE", COLUMN_TEXT},
+                                            {"TIME", COLUMN_TEXT},  {"LIVE", COLUMN_NUMBER},
+                                            {"KIND", COLUMN_TEXT},  {"STORED", COLUMN_TEXT}};
     struct table table = TABLE_OF(arena, columns);
     size_t shown = LH_MIN(reply->n_snapshots, limit);
     for (size_t i = 0; i < shown; i++) {
@@ -55,9 +55,9 @@ static struct lh_error *print_snapshots(struct lh_arena *arena, const Lh__Import
 static struct lh_error *print_counters(struct lh_arena *arena, const Lh__ImportReply *reply,
                                        size_t limit, struct screen *screen)
 {
-    static const struct column columns[] = {{"NODE", COLUMN_TEXT},  {"SERVICE", COLUMN_TEXT},
-                                            {"PID", COLUMN_NUMBER}, {"SAMPLES", COLUMN_NUMBER},
-                                            {"FROM", COLUMN_TEXT},  {"FOR", COLUMN_NUMBER}};
+    static const struct column columns[] = {{"NODE", COLUMN_TEXT},    {"PID", COLUMN_NUMBER},
+                                            {"SERVICE", COLUMN_TEXT}, {"SAMPLES", COLUMN_NUMBER},
+                                            {"FROM", COLUMN_TEXT},    {"FOR", COLUMN_NUMBER}};
     struct table table = TABLE_OF(arena, columns);
     size_t shown = LH_MIN(reply->n_counters, limit);
     for (size_t i = 0; i < shown; i++) {

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-enum { REDRAW_MS = 200, NEW_LINE_MS = 15 * LH_SECOND_MS };
+enum { REDRAW_MS = 200, LEAST_WAIT_MS = LH_SECOND_MS };
 
 struct meter meter_on(struct screen *screen)
 {
@@ -48,18 +48,16 @@ static void describe(const struct meter *meter, int64_t done_bytes, int64_t elap
 
 void meter_show(struct meter *meter, int64_t done_bytes, int64_t now_boot_ms)
 {
-    if (now_boot_ms - meter->shown_boot_ms < (meter->terminal_columns ? REDRAW_MS : NEW_LINE_MS))
+    bool is_early = !meter->total_bytes && now_boot_ms - meter->began_boot_ms < LEAST_WAIT_MS;
+    if (!meter->terminal_columns || is_early || now_boot_ms - meter->shown_boot_ms < REDRAW_MS)
         return;
     meter->shown_boot_ms = now_boot_ms;
     LH_AUTO(lh_buffer_deinit) struct lh_buffer line = {0};
     describe(meter, done_bytes, now_boot_ms - meter->began_boot_ms, &line);
     meter_clear(meter);
     // A line that wrapped could not be erased.
-    if (meter->terminal_columns)
-        screen_add(meter->screen, STYLE_PLAIN, "%.*s", meter->terminal_columns - 1,
-                   lh_buffer_text(&line));
-    else
-        screen_say(meter->screen, "%s", lh_buffer_text(&line));
+    screen_add(meter->screen, STYLE_PLAIN, "%.*s", meter->terminal_columns - 1,
+               lh_buffer_text(&line));
     // The screen keeps a failure for the last flush.
     lh_error_free(screen_flush(meter->screen));
 }

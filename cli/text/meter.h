@@ -1,5 +1,5 @@
-// The progress of long work: on a terminal one line that is redrawn, and otherwise a line now and
-// then. It is given the time.
+// The progress of long work: one line that is redrawn, and only on a terminal. It is given the
+// time.
 #pragma once
 
 #include <stdint.h>

@@ -2,46 +2,43 @@
 
 #include <inttypes.h>
 
-#include "base/buffer.h"
 #include "base/calendar.h"
+#include "base/shell.h"
 #include "base/text.h"
 
 enum { CONTINUATION_COLUMN = 4, MOST_FILES = 8 };
 
-static void append_quoted(struct lh_buffer *line, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+=.,:/@%";
-    if (*word && !word[strspn(word, plain)]) {
-        lh_buffer_append_text(line, word);
-        return;
-    }
-    lh_buffer_append_text(line, "'");
-    for (; *word; word++)
-        if (*word == '\'')
-            lh_buffer_append_text(line, "'\\''");
-        else
-            lh_buffer_append(line, word, 1);
-    lh_buffer_append_text(line, "'");
-}
-
 char *next_step_word(struct lh_arena *arena, const char *path)
 {
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer word = {0};
-    lh_buffer_append_text(&word, *path == '-' ? "./" : "");
-    append_quoted(&word, path);
-    return word.failed ? NULL : lh_text_clean_copy(arena, lh_buffer_text(&word), word.len);
+    const char *quoted = lh_shell_word(arena, path);
+    char *word = quoted ? lh_arena_printf(arena, "%s%s", *path == '-' ? "./" : "", quoted) : NULL;
+    lh_text_clean(word);
+    return word;
+}
+
+void next_step_say(struct screen *screen, int indent, const char *format, ...)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    const char *command = lh_arena_vprintf(&arena, format, arguments);
+    va_end(arguments);
+    if (!command)
+        return;
+    screen_pad(screen, indent);
+    screen_add(screen, STYLE_FAINT, "next:");
+    screen_add(screen, STYLE_PLAIN, " %s", command);
+    screen_end_line(screen);
 }
 
 /// `word` is NULL for an option that was not given.
 static void add_word(struct screen *screen, const char *prefix, const char *word)
 {
-    if (!word)
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const char *quoted = word ? lh_shell_word(&arena, word) : NULL;
+    if (!quoted)
         return;
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
-    lh_buffer_append_text(&text, prefix);
-    append_quoted(&text, word);
-    int width = screen_width(lh_buffer_text(&text), text.len) + (int)strlen(" \\");
+    int width = screen_text_width(prefix) + screen_text_width(quoted) + (int)strlen(" \\");
     // A break does not help a word that no line can hold.
     if (screen->column + 1 + width > SCREEN_COLUMNS &&
         CONTINUATION_COLUMN + width <= SCREEN_COLUMNS + (int)strlen(" \\")) {
@@ -49,7 +46,7 @@ static void add_word(struct screen *screen, const char *prefix, const char *word
         screen_end_line(screen);
         screen_pad(screen, CONTINUATION_COLUMN - 1);
     }
-    screen_add(screen, STYLE_PLAIN, " %s", lh_buffer_text(&text));
+    screen_add(screen, STYLE_PLAIN, " %s%s", prefix, quoted);
 }
 
 /// The id says which service it is.

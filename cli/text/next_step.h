@@ -24,5 +24,8 @@ void next_step_print_why(const struct next_step *step, const Lh__Finding *findin
 /// What follows `top` or a hunt on types: the command that finds the roots of this one.
 void next_step_print_type(const Lh__Selection *select, const char *type, struct screen *screen);
 
+/// A line with any command, which is never broken.
+LH_PRINTF(3, 4) void next_step_say(struct screen *screen, int indent, const char *format, ...);
+
 /// A path as a shell would have it, and clean. NULL if there is no memory.
 char *next_step_word(struct lh_arena *arena, const char *path);

@@ -48,16 +48,16 @@ struct lh_error *outcomes_print_processes(struct lh_arena *arena, const Lh__Cont
                                           struct screen *screen)
 {
     static const struct column columns[] = {{"NODE", COLUMN_TEXT},
-                                            {"SERVICE", COLUMN_TEXT},
                                             {"PID", COLUMN_NUMBER},
-                                            {"RESULT", COLUMN_TEXT},
+                                            {"SERVICE", COLUMN_TEXT},
+                                            {"OUTCOME", COLUMN_TEXT},
                                             {"SAMPLING", COLUMN_TEXT}};
     struct table table = TABLE_OF(arena, columns);
     for (size_t i = 0; i < reply->n_processes; i++) {
         const Lh__ProcessOutcome *process = reply->processes[i];
         table_add(&table, process->node);
-        table_add(&table, process->service);
         table_printf(&table, "%" PRId64, process->pid);
+        table_add(&table, process->service);
         add_outcome(&table, process->outcome);
         add_sampling(&table, process->has_sample_bytes, process->sample_bytes,
                      process->until_unix_ms, process->then_sample_bytes);
@@ -81,7 +81,7 @@ struct lh_error *outcomes_print_units(struct lh_arena *arena, Lh__UnitOutcome *c
 {
     static const struct column columns[] = {{"NODE", COLUMN_TEXT},
                                             {"UNIT", COLUMN_TEXT},
-                                            {"STATE", COLUMN_TEXT},
+                                            {"OUTCOME", COLUMN_TEXT},
                                             {"WITH THE PROBE", COLUMN_TEXT},
                                             {"SAMPLING", COLUMN_TEXT}};
     struct table table = TABLE_OF(arena, columns);

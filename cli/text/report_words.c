@@ -84,8 +84,8 @@ char *report_words_leak(struct lh_arena *arena, const Lh__ScheduleReport *report
     if (!is_past && leak->has_previous_live_bytes)
         lh_buffer_printf(&text, " (%s last time)", lh_format_size(leak->previous_live_bytes).text);
     if (!is_past && finding->has_seconds_to_limit && finding->seconds_to_limit < INT32_MAX / 24)
-        lh_buffer_printf(&text, "; memory limit in %s",
-                         lh_format_duration(LH_MAX(finding->seconds_to_limit, 0) * 1000).text);
+        lh_buffer_printf(&text, "; memory limit %s",
+                         findings_format_time_left(finding->seconds_to_limit).text);
     if (leak->first_reported_unix_ms < report->time_unix_ms)
         lh_buffer_printf(
             &text, "; first reported %s earlier",

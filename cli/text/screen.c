@@ -1,9 +1,9 @@
 #include "cli/text/screen.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -21,21 +21,29 @@ static bool is_locale_utf8(void)
     return false;
 }
 
+/// 0 unless it is a terminal.
+static int measure_terminal(FILE *file)
+{
+    struct winsize size;
+    if (ioctl(fileno(file), TIOCGWINSZ, &size))
+        return 0;
+    return size.ws_col ? size.ws_col : SCREEN_COLUMNS;
+}
+
 struct screen screen_of(FILE *file)
 {
     const char *no_colour = getenv("NO_COLOR");
     bool is_refused = (no_colour && *no_colour) || lh_text_equal(getenv("TERM"), "dumb");
+    int columns = measure_terminal(file);
     return (struct screen){.file = file,
-                           .has_colour = !is_refused && isatty(fileno(file)),
+                           .width = columns ? LH_MAX(columns, SCREEN_COLUMNS) : 0,
+                           .has_colour = !is_refused && columns,
                            .has_utf8 = is_locale_utf8()};
 }
 
 int screen_terminal_columns(const struct screen *screen)
 {
-    struct winsize size;
-    if (lh_text_equal(getenv("TERM"), "dumb") || ioctl(fileno(screen->file), TIOCGWINSZ, &size))
-        return 0;
-    return size.ws_col ? size.ws_col : SCREEN_COLUMNS;
+    return lh_text_equal(getenv("TERM"), "dumb") ? 0 : measure_terminal(screen->file);
 }
 
 void screen_erase_line(struct screen *screen)
@@ -124,20 +132,45 @@ void screen_end_line(struct screen *screen)
 
 void screen_space_for(struct screen *screen, int width, int indent)
 {
-    if (screen->column + 1 + width <= SCREEN_COLUMNS) {
+    // A table's last column may start far to the right on a wide terminal.
+    int limit = LH_MAX(SCREEN_COLUMNS, LH_MIN(screen->width, indent + SCREEN_COLUMNS / 2));
+    if (screen->column + 1 + width <= limit) {
         put_visible(screen, " ", 1);
         return;
     }
     screen_end_line(screen);
-    screen_pad(screen, indent);
+    screen_pad(screen, width <= limit ? LH_MIN(indent, limit - width) : indent);
 }
 
-/// A command in quotes counts as one word if a line can hold it, so that it can be pasted.
+void screen_move_for(struct screen *screen, int width, int column)
+{
+    bool is_shifted = screen->width && column + width > screen->width;
+    if (screen->column && (screen->column >= column || is_shifted))
+        screen_end_line(screen);
+    screen_pad(screen, is_shifted ? screen->width - width : column);
+}
+
+void screen_add_name(struct screen *screen, const char *name)
+{
+    enum { GAP_COLUMNS = 2 };
+    if (!name)
+        return;
+    int width = screen_text_width(name);
+    // One more, for the space that follows.
+    bool fits = !screen->width || screen->column + GAP_COLUMNS + width < screen->width;
+    screen_move_for(screen, width, (fits ? screen->column : 0) + GAP_COLUMNS);
+    screen_add(screen, STYLE_STRONG, "%s", name);
+}
+
+/// Text in quotes counts as one word if a line can hold it, and a command of ours always does, so
+/// that it can be pasted.
 static size_t word_length(const char *word, int line_columns)
 {
     const char *quote_end = *word == '\'' ? strchr(word + 1, '\'') : NULL;
     size_t quoted = quote_end ? (size_t)(quote_end - word) + strcspn(quote_end, " ") : 0;
-    return quoted && screen_width(word, quoted) <= line_columns ? quoted : strcspn(word, " ");
+    bool is_whole =
+        screen_width(word, quoted) <= line_columns || lh_text_starts_with(word, "'leakhound ");
+    return quoted && is_whole ? quoted : strcspn(word, " ");
 }
 
 LH_PRINTF(3, 0)
@@ -148,8 +181,10 @@ static void flow(struct screen *screen, int indent, const char *format, va_list 
         bool follows_space = *word == ' ';
         word += follows_space;
         size_t len = word_length(word, SCREEN_COLUMNS - indent);
+        // The next call may begin with a comma.
+        bool is_open = len && !word[len] && isalnum((unsigned char)word[len - 1]);
         if (follows_space)
-            screen_space_for(screen, screen_width(word, len), indent);
+            screen_space_for(screen, screen_width(word, len) + is_open, indent);
         put_visible(screen, word, len);
         word += len;
     }
@@ -170,6 +205,16 @@ void screen_say(struct screen *screen, const char *format, ...)
     va_start(arguments, format);
     flow(screen, 0, format, arguments);
     va_end(arguments);
+    screen_end_line(screen);
+}
+
+void screen_complain(struct screen *screen, const char *message)
+{
+    enum { INDENT = 2 };
+    if (screen->width)
+        screen_flow(screen, INDENT, "leakhound: %s", message);
+    else
+        screen_add(screen, STYLE_PLAIN, "leakhound: %s", message);
     screen_end_line(screen);
 }
 

@@ -1,5 +1,8 @@
 // Where text for people goes. All that is written here is cleaned first, so a name from a peer or a
 // file can neither steer the terminal nor forge a line. Failures are kept until screen_flush.
+//
+// Prose is broken at SCREEN_COLUMNS everywhere. Tables, errors and functions' names are made to fit
+// only on a terminal: in a pipe each stays whole, on a line that can be searched for.
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
@@ -17,6 +20,7 @@ enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_ALARM, STYLE_WARNING 
 struct screen {
     FILE *file;
     bool has_colour, has_utf8;
+    int width;  // of a terminal, but at least SCREEN_COLUMNS; 0 for a pipe or a file
     int column; // of the next character, from 0
     int errnum; // of the first failure
 };
@@ -37,6 +41,19 @@ void screen_pad(struct screen *screen, int column);
 /// Otherwise adds a space.
 void screen_space_for(struct screen *screen, int width, int indent);
 
+/// Goes to `column` for something `width` wide. If that is passed it takes a new line, and if a
+/// terminal has too little room there, it starts further left.
+void screen_move_for(struct screen *screen, int width, int column);
+
+/// Adds the name in a headline, after a gap or on a line of its own. NULL adds nothing.
+void screen_add_name(struct screen *screen, const char *name);
+
+/// The room for a name that has `columns` on a terminal.
+static inline size_t screen_room(const struct screen *screen, int columns)
+{
+    return screen->width ? (size_t)LH_MAX(columns, 0) : INT16_MAX;
+}
+
 void screen_end_line(struct screen *screen);
 
 /// 0 unless it is a terminal on which a line can be erased.
@@ -45,6 +62,9 @@ void screen_erase_line(struct screen *screen);
 
 /// Whole lines, broken between words.
 LH_PRINTF(2, 3) void screen_say(struct screen *screen, const char *format, ...);
+
+/// Says an error or a warning under the program's name.
+void screen_complain(struct screen *screen, const char *message);
 
 /// Says a reply's notes.
 void screen_notes(struct screen *screen, char *const *notes, size_t count);

@@ -33,12 +33,14 @@ static size_t end_of_excerpt(struct stack_text stack, size_t first, size_t most_
 static void print_frame(const Lh__Frame *frame, bool is_blamed, int place_column,
                         struct screen *screen)
 {
-    struct short_name place = short_name_of_place(frame, (size_t)(SCREEN_COLUMNS - place_column));
-    size_t name_columns = *place.text ? MOST_NAME_COLUMNS : SCREEN_COLUMNS - NAME_COLUMN;
+    struct short_name place =
+        short_name_of_place(frame, screen_room(screen, SCREEN_COLUMNS - place_column));
+    size_t name_columns =
+        screen_room(screen, *place.text ? MOST_NAME_COLUMNS : SCREEN_COLUMNS - NAME_COLUMN);
     screen_add(screen, is_blamed ? STYLE_STRONG : STYLE_PLAIN, "  %c %s", is_blamed ? '>' : ' ',
                short_name_of_frame(frame, name_columns).text);
     if (*place.text) {
-        screen_pad(screen, place_column);
+        screen_move_for(screen, screen_text_width(place.text), place_column);
         screen_add(screen, is_blamed ? STYLE_PLAIN : STYLE_FAINT, "%s", place.text);
     }
     screen_end_line(screen);
@@ -62,7 +64,8 @@ void stack_print(struct stack_text stack, size_t most_frames, struct screen *scr
     size_t end = most_frames ? end_of_excerpt(stack, blame, most_frames) : stack.frame_count;
     int widest = LEAST_NAME_COLUMNS;
     for (size_t i = first; i < end; i++) {
-        struct short_name name = short_name_of_frame(stack.frames[i], MOST_NAME_COLUMNS);
+        struct short_name name =
+            short_name_of_frame(stack.frames[i], screen_room(screen, MOST_NAME_COLUMNS));
         widest = LH_MAX(widest, screen_width(name.text, strlen(name.text)));
     }
     for (size_t i = first; i < end; i++)

@@ -124,7 +124,7 @@ static struct lh_label format_edge(int64_t bytes)
 }
 
 static void add_name_cell(struct table *table, Lh__Grouping by, struct stack_text stack,
-                          const Lh__BlockSizes *sizes)
+                          const Lh__BlockSizes *sizes, const struct screen *screen)
 {
     if (sizes && !sizes->has_below_bytes)
         table_printf(table, "%s and up", format_edge(sizes->from_bytes).text);
@@ -138,7 +138,9 @@ static void add_name_cell(struct table *table, Lh__Grouping by, struct stack_tex
     else if (by == LH__GROUPING__MODULE)
         table_add(table, stack.frames[0]->module);
     else
-        table_add(table, short_name_of_frame(stack.frames[0], MOST_NAME_COLUMNS).text);
+        table_add(
+            table,
+            short_name_of_frame(stack.frames[0], screen_room(screen, MOST_NAME_COLUMNS)).text);
 }
 
 struct lh_error *stack_list_tabulate_top(struct lh_arena *arena, const Lh__TopReply *reply,
@@ -164,7 +166,7 @@ struct lh_error *stack_list_tabulate_top(struct lh_arena *arena, const Lh__TopRe
         table_add(&table, sets_large_apart(reply) && entry->large_bytes
                               ? lh_format_size(entry->large_bytes).text
                               : NULL);
-        add_name_cell(&table, reply->by, STACK_TEXT_OF(entry), entry->block_sizes);
+        add_name_cell(&table, reply->by, STACK_TEXT_OF(entry), entry->block_sizes, screen);
         bool is_named_function = entry->n_frames && entry->frames[0]->function;
         table_add(&table, is_named_function ? entry->frames[0]->module : NULL);
     }
@@ -277,7 +279,7 @@ struct lh_error *stack_list_tabulate_diff(struct lh_arena *arena, const Lh__Diff
         table_add(&table, entry->within_noise ? "within noise" : NULL);
         table_add(&table, lh_format_size(entry->before_bytes).text);
         table_add(&table, lh_format_size(entry->after_bytes).text);
-        add_name_cell(&table, reply->by, STACK_TEXT_OF(entry), entry->block_sizes);
+        add_name_cell(&table, reply->by, STACK_TEXT_OF(entry), entry->block_sizes, screen);
     }
     if (reply->n_stacks)
         screen_end_line(screen);

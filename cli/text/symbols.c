@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/text/next_step.h"
 #include "cli/text/table.h"
 
 enum { ID_DIGITS = 12, MOST_PATHS_A_REASON = 5, INDENT = 2 };
@@ -170,6 +171,6 @@ void symbols_print_missing(const Lh__SymbolsMissingReply *reply, struct screen *
         screen_truncated(screen, reply->n_modules, reply->modules_total, "modules");
     if (reply->n_modules) {
         screen_end_line(screen);
-        screen_say(screen, "next: leakhound symbols add PATH");
+        next_step_say(screen, 0, "leakhound symbols add PATH");
     }
 }

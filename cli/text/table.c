@@ -1,6 +1,7 @@
 #include "cli/text/table.h"
 
 #include <assert.h>
+#include <limits.h>
 
 #include "base/text.h"
 
@@ -22,25 +23,66 @@ void table_add(struct table *table, const char *text)
     table_printf(table, "%s", text ? text : "");
 }
 
-static int column_width(const struct table *table, size_t column)
+/// That of its widest cell under `bound`, or of its heading.
+static int width_under(const struct table *table, size_t column, int bound)
 {
-    int width = 0;
+    int width = screen_text_width(table->columns[column].heading);
+    for (size_t i = column; i < table->cells.count; i += table->column_count) {
+        int own = screen_text_width(table->cells.items[i]);
+        width = own < bound ? LH_MAX(width, own) : width;
+    }
+    return width;
+}
+
+static bool is_empty(const struct table *table, size_t column)
+{
     for (size_t i = column; i < table->cells.count; i += table->column_count)
-        width = LH_MAX(width, screen_text_width(table->cells.items[i]));
-    return width ? LH_MAX(width, screen_text_width(table->columns[column].heading)) : 0;
+        if (*table->cells.items[i])
+            return false;
+    return true;
+}
+
+static int total_width(const struct table *table, const int *widths)
+{
+    int total = -GAP_COLUMNS;
+    for (size_t i = 0; i < table->column_count; i++)
+        total += widths[i] ? widths[i] + GAP_COLUMNS : 0;
+    return total;
+}
+
+/// Narrows the widest column of text that can be, to its next widest cell.
+static bool narrow_one(const struct table *table, int *widths)
+{
+    int *widest = NULL, narrowed = 0;
+    for (size_t i = 0; i + 1 < table->column_count; i++) {
+        if (table->columns[i].kind != COLUMN_TEXT || (widest && widths[i] <= *widest))
+            continue;
+        int next = LH_MAX(width_under(table, i, widths[i]), 1);
+        if (next < widths[i]) {
+            widest = &widths[i];
+            narrowed = next;
+        }
+    }
+    if (widest)
+        *widest = narrowed;
+    return widest != NULL;
 }
 
 /// A column that is left out gets 0.
-static void measure(const struct table *table, int *widths)
+static void measure(const struct table *table, int room, int *widths)
 {
-    int total = -GAP_COLUMNS;
-    for (size_t i = 0; i < table->column_count; i++) {
-        widths[i] = column_width(table, i);
-        total += widths[i] ? widths[i] + GAP_COLUMNS : 0;
-    }
-    for (size_t i = 0; total > SCREEN_COLUMNS && i < table->column_count; i++)
+    for (size_t i = 0; i < table->column_count; i++)
+        widths[i] = is_empty(table, i) ? 0 : width_under(table, i, INT_MAX);
+    if (!room || total_width(table, widths) <= room)
+        return;
+    for (size_t i = 0; i < table->column_count; i++)
         if (table->columns[i].kind == COLUMN_EXTRA)
             widths[i] = 0;
+    size_t last = table->column_count - 1;
+    if (table->columns[last].kind == COLUMN_TEXT)
+        widths[last] = LH_MIN(widths[last], LEAST_FLOWING_COLUMNS);
+    while (total_width(table, widths) > room && narrow_one(table, widths))
+        continue;
 }
 
 /// `cells` is NULL for the headings.
@@ -52,11 +94,13 @@ static void print_row(const struct table *table, const int *widths, char *const 
         if (!widths[i])
             continue;
         const char *text = cells ? cells[i] : table->columns[i].heading;
-        bool is_number = table->columns[i].kind == COLUMN_NUMBER;
+        int width = screen_text_width(text);
+        int column = start + (table->columns[i].kind == COLUMN_NUMBER ? widths[i] - width : 0);
+        bool flows =
+            i + 1 == table->column_count && screen->width && column + width > screen->width;
         if (*text)
-            screen_pad(screen, start + (is_number ? widths[i] - screen_text_width(text) : 0));
-        if (cells && i + 1 == table->column_count &&
-            start + LEAST_FLOWING_COLUMNS <= SCREEN_COLUMNS)
+            screen_move_for(screen, flows ? (int)strcspn(text, " ") : width, column);
+        if (flows)
             screen_flow(screen, start, "%s", text);
         else
             screen_add(screen, cells ? STYLE_PLAIN : STYLE_STRONG, "%s", text);
@@ -71,7 +115,7 @@ struct lh_error *table_print(const struct table *table, struct screen *screen)
     if (!widths || table->failed)
         return lh_error_no_memory();
     assert(table->column_count && table->cells.count % table->column_count == 0);
-    measure(table, widths);
+    measure(table, screen->width, widths);
     if (table->cells.count && table->columns[0].heading)
         print_row(table, widths, NULL, screen);
     for (size_t i = 0; i < table->cells.count; i += table->column_count)

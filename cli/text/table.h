@@ -7,7 +7,7 @@
 enum column_kind {
     COLUMN_TEXT,
     COLUMN_NUMBER, // aligned to the right
-    COLUMN_EXTRA,  // text that is left out if the table is too wide for the screen
+    COLUMN_EXTRA,  // text that is left out if the table is too wide for a terminal
 };
 
 struct column {
@@ -31,6 +31,7 @@ struct table {
 void table_add(struct table *table, const char *text);
 LH_PRINTF(2, 3) void table_printf(struct table *table, const char *format, ...);
 
-/// Prints nothing if there are no rows. Only the last column is broken to fit the screen: a name
-/// that was cut short could not be pasted into the next command.
+/// Prints nothing if there are no rows. To fit a terminal the last column is broken between words,
+/// and a row goes on in the next line after a long name: one that was cut short could not be pasted
+/// into the next command.
 LH_MUST_USE struct lh_error *table_print(const struct table *table, struct screen *screen);

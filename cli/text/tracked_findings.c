@@ -26,7 +26,7 @@ static void print_headline(const Lh__TrackedFinding *tracked, struct screen *scr
     bool is_open = finding->state == STATE(OPEN) || finding->state == STATE(REOPENED);
     screen_add(screen, is_open ? STYLE_ALARM : STYLE_STRONG, "%s", name.text);
     screen_add(screen, STYLE_PLAIN, " %s", finding->id);
-    screen_add(screen, STYLE_STRONG, "  %s", finding->service ? finding->service : "");
+    screen_add_name(screen, finding->service);
     bool has_ended = finding->state == STATE(FIXED) || finding->state == STATE(LAPSED);
     int64_t node_rate = finding->fleet_bytes_per_hour / LH_MAX(finding->nodes_growing, 1);
     screen_add(screen, STYLE_PLAIN, " ");
@@ -48,8 +48,8 @@ static void print_times(const Lh__TrackedFinding *tracked, struct screen *screen
     screen_pad(screen, INDENT);
     if (tracked->soon_fatal && finding->has_seconds_to_limit) {
         screen_add(screen, STYLE_ALARM, "soon fatal:");
-        screen_flow(screen, INDENT, " memory limit in %s",
-                    lh_format_duration(finding->seconds_to_limit * LH_SECOND_MS).text);
+        screen_flow(screen, INDENT, " memory limit %s",
+                    findings_format_time_left(finding->seconds_to_limit).text);
         if (finding->limit_node && finding->nodes_total > 1)
             screen_flow(screen, INDENT, " on %s", finding->limit_node);
         screen_flow(screen, INDENT, "; ");

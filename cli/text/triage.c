@@ -6,6 +6,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "cli/text/next_step.h"
 #include "cli/text/sparkline.h"
 
 #define CAUSE(name) LH__BYTES_BY_CAUSE__CAUSE__##name
@@ -133,7 +134,6 @@ static void print_split(struct screen *screen, const Lh__ProcessTriage *process)
     screen_end_line(screen);
 }
 
-/// A command is never broken, so that it can be pasted.
 static void print_advice(struct screen *screen, char *const *evidence, size_t count,
                          char *const *caveats, size_t caveat_count, const char *next)
 {
@@ -141,19 +141,15 @@ static void print_advice(struct screen *screen, char *const *evidence, size_t co
         print_line(screen, STYLE_PLAIN, "", evidence[i]);
     for (size_t i = 0; i < caveat_count; i++)
         print_line(screen, STYLE_WARNING, "caveat:", caveats[i]);
-    if (next) {
-        screen_pad(screen, INDENT);
-        screen_add(screen, STYLE_PLAIN, "next: %s", next);
-        screen_end_line(screen);
-    }
+    if (next)
+        next_step_say(screen, INDENT, "%s", next);
     screen_end_line(screen);
 }
 
 static void print_process(struct screen *screen, const Lh__ProcessTriage *process)
 {
     print_cause(screen, process->cause);
-    if (process->service)
-        screen_add(screen, STYLE_STRONG, "  %s", process->service);
+    screen_add_name(screen, process->service);
     screen_add(screen, STYLE_PLAIN, " ");
     if (process->has_pid)
         screen_flow(screen, HANG, " pid %" PRId64, process->pid);

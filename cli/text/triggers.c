@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "cli/text/next_step.h"
 
 enum { INDENT = 2, DETAIL_INDENT = 4, MOST_MISSING_SHOWN = 5 };
 
@@ -72,22 +73,20 @@ static void print_firing(struct screen *screen, const Lh__Firing *firing)
     }
 }
 
-/// It is never broken, so that it can be pasted.
 static void print_next(struct screen *screen, const Lh__Firing *firing)
 {
-    screen_add(screen, STYLE_FAINT, "  next: ");
     if (firing->dump_id)
-        screen_add(screen, STYLE_PLAIN, "leakhound dump fetch %s --output %" PRId64 ".core",
-                   firing->dump_id, firing->pid);
+        next_step_say(screen, INDENT, "leakhound dump fetch %s --output %" PRId64 ".core",
+                      firing->dump_id, firing->pid);
     else if (firing->hunt_id)
-        screen_add(screen, STYLE_PLAIN, "leakhound hunt report %s", firing->hunt_id);
+        next_step_say(screen, INDENT, "leakhound hunt report %s", firing->hunt_id);
+    else if (firing->snapshot_id)
+        next_step_say(screen, INDENT, "leakhound top --node %s --pid %" PRId64 " --until %s",
+                      firing->node, firing->pid,
+                      lh_format_rfc3339(firing->snapshot_time_unix_ms).text);
     else
-        screen_add(screen, STYLE_PLAIN, "leakhound %s --node %s --pid %" PRId64,
-                   firing->snapshot_id ? "top" : "counters", firing->node, firing->pid);
-    if (!firing->dump_id && !firing->hunt_id && firing->snapshot_id)
-        screen_add(screen, STYLE_PLAIN, " --until %s",
-                   lh_format_rfc3339(firing->snapshot_time_unix_ms).text);
-    screen_end_line(screen);
+        next_step_say(screen, INDENT, "leakhound counters --node %s --pid %" PRId64, firing->node,
+                      firing->pid);
 }
 
 void triggers_print_firings(struct screen *screen, const Lh__TriggerStatus *status)
@@ -101,7 +100,7 @@ void triggers_print_firings(struct screen *screen, const Lh__TriggerStatus *stat
         return;
     screen_pad(screen, INDENT);
     if (earlier > 0)
-        screen_flow(screen, INDENT, "%s earlier: leakhound trigger list %s --limit 0",
+        screen_flow(screen, INDENT, "%s earlier: 'leakhound trigger list %s --limit 0'",
                     lh_format_count(earlier).text, status->trigger->name);
     else
         screen_add(screen, STYLE_FAINT, "It has not fired.");

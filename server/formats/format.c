@@ -143,16 +143,22 @@ static struct lh_error *read_content(struct reading *reading)
     return number ? lh_error_wrap(err, "line %zu", number) : err;
 }
 
+struct lh_error *format_read_into(struct input *input, const struct hints *hints,
+                                  struct fleet_builder *builder, lh_texts *warnings)
+{
+    struct reading reading = {
+        .input = input, .hints = hints, .builder = builder, .warnings = warnings};
+    struct lh_error *err = read_content(&reading);
+    lh_arena_deinit(&reading.scratch);
+    return err;
+}
+
 struct lh_error *format_read(struct input *input, const struct hints *hints, struct lh_fleet *fleet,
                              lh_texts *warnings)
 {
     LH_AUTO(fleet_builder_deinit) struct fleet_builder builder = {0};
     LH_TRY(fleet_builder_init(&builder, fleet));
-    struct reading reading = {
-        .input = input, .hints = hints, .builder = &builder, .warnings = warnings};
-    struct lh_error *err = read_content(&reading);
-    lh_arena_deinit(&reading.scratch);
-    if (!err)
-        fleet_builder_finish(&builder);
-    return err;
+    LH_TRY(format_read_into(input, hints, &builder, warnings));
+    fleet_builder_finish(&builder);
+    return NULL;
 }

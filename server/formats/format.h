@@ -64,3 +64,7 @@ LH_MUST_USE struct lh_error *reading_local_time(struct reading *reading, int64_t
 /// only to be released. `warnings` grows in the fleet's arena.
 LH_MUST_USE struct lh_error *format_read(struct input *input, const struct hints *hints,
                                          struct lh_fleet *fleet, lh_texts *warnings);
+
+/// The same for one file of many. The caller finishes the builder after the last.
+LH_MUST_USE struct lh_error *format_read_into(struct input *input, const struct hints *hints,
+                                              struct fleet_builder *builder, lh_texts *warnings);

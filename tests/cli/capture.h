@@ -12,11 +12,13 @@ struct capture {
     size_t len;
 };
 
+/// It is as wide as a terminal, and has no colour.
 static inline struct screen *capture_begin(struct capture *capture)
 {
     FILE *file = open_memstream(&capture->text, &capture->len);
     assert_non_null(file);
     capture->screen = screen_of(file);
+    capture->screen.width = SCREEN_COLUMNS;
     return &capture->screen;
 }
 

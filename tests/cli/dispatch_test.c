@@ -232,6 +232,44 @@ static int use_an_empty_home(LH_UNUSED void **state)
     return setenv("LEAKHOUND_HOME", test_folder(), true);
 }
 
+TEST(a_mistyped_option_or_value_gets_a_suggestion)
+{
+    assert_refused(WORDS("--verison"), 2, "did you mean --version?");
+    assert_refused(WORDS("leaks", "--servce", "a"), 2, "did you mean --service?");
+    assert_refused(WORDS("leaks", "-json"), 2, "did you mean --json?");
+    assert_refused(WORDS("top", "--kind", "hep"), 2, "did you mean 'heap'?");
+    assert_refused(WORDS("top", "x", "--input-format", "umhd"), 2, "did you mean 'umdh'?");
+    assert_refused(WORDS("top", "x", "--decimal", "coma"), 2, "did you mean 'comma'?");
+    assert_refused(WORDS("export", "--format", "ppof"), 2, "did you mean 'pprof'?");
+    assert_refused(WORDS("token", "--role", "veiwer"), 2, "did you mean 'viewer'?");
+}
+
+TEST(an_option_has_one_word_for_its_sort_of_value)
+{
+    static const char *const words[] = {
+        [LH_OPTION_SIZE] = "SIZE", [LH_OPTION_DURATION] = "DURATION", [LH_OPTION_TIME] = "TIME"};
+    for (const struct command_entry *entry = command_table; entry->command; entry++) {
+        const struct command *alone[] = {entry->command, NULL};
+        for (const struct command *const *each = entry->command->subcommands ?: alone; *each;
+             each++) {
+            struct lh_command_line syntax;
+            assert_ok(command_syntax(test_arena(), *each, &syntax));
+            for (size_t i = 0; i < syntax.option_count; i++)
+                if (syntax.options[i].type < LH_COUNT(words) && words[syntax.options[i].type])
+                    assert_string_equal(syntax.options[i].value_name,
+                                        words[syntax.options[i].type]);
+        }
+    }
+}
+
+TEST(export_tells_of_its_file_in_json)
+{
+    char *file = history_file(0), *output = test_text("%s.folded", file);
+    assert_refused(WORDS("export", file, "--json"), 2, "give --output");
+    assert_contains(run(WORDS("export", file, "--output", output, "--json")).out,
+                    test_text("\"file\": \"%s\",\n  \"format\": \"folded\"", output));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +286,9 @@ int main(void)
         cmocka_unit_test(a_selection_that_matches_nothing_is_explained_and_no_failure),
         cmocka_unit_test(a_bad_file_is_named),
         cmocka_unit_test(output_that_cannot_be_written_is_a_failure),
+        cmocka_unit_test(a_mistyped_option_or_value_gets_a_suggestion),
+        cmocka_unit_test(an_option_has_one_word_for_its_sort_of_value),
+        cmocka_unit_test(export_tells_of_its_file_in_json),
     };
     return cmocka_run_group_tests(tests, use_an_empty_home, NULL);
 }

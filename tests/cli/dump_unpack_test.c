@@ -71,18 +71,24 @@ TEST(damage_a_wrong_size_or_a_missing_checksum_is_refused)
     assert_fails(unpack(len, CORE_BYTES), LH_MALFORMED, "match checksum");
 }
 
-TEST(progress_is_a_rare_line_in_a_file_and_one_redrawn_line_on_a_terminal)
+TEST(progress_is_one_redrawn_line_and_only_on_a_terminal)
 {
     struct capture capture;
     struct meter meter = meter_on(capture_begin(&capture));
     meter_begin(&meter, "Downloading", 40 * LH_MIB, 400 * LH_MIB, 0);
     for (int64_t second = 1; second < 30; second++)
         meter_show(&meter, (40 + 4 * second) * (int64_t)LH_MIB, second * LH_SECOND_MS);
+    assert_string_equal(capture_end(&capture), "");
+
+    meter = (struct meter){.screen = capture_begin(&capture), .terminal_columns = 80};
+    meter_begin(&meter, "Downloading", 40 * LH_MIB, 400 * LH_MIB, 0);
+    meter_show(&meter, 100 * LH_MIB, 15 * LH_SECOND_MS);
     assert_string_equal(capture_end(&capture),
-                        "Downloading: 25% of 400 MiB at 4.0 MiB/s, 75 s to go\n");
+                        "Downloading: 25% of 400 MiB at 4.0 MiB/s, 75 s to go");
 
     meter = (struct meter){.screen = capture_begin(&capture), .terminal_columns = 40};
     meter_begin(&meter, "Taking", 0, 0, 0);
+    meter_show(&meter, 0, LH_SECOND_MS / 2);
     meter_show(&meter, 0, 3 * LH_SECOND_MS);
     meter_show(&meter, 0, 4 * LH_SECOND_MS);
     meter_clear(&meter);
@@ -94,7 +100,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_core_is_the_same_and_its_zeros_take_no_room),
         cmocka_unit_test(damage_a_wrong_size_or_a_missing_checksum_is_refused),
-        cmocka_unit_test(progress_is_a_rare_line_in_a_file_and_one_redrawn_line_on_a_terminal),
+        cmocka_unit_test(progress_is_one_redrawn_line_and_only_on_a_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

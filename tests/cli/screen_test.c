@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/text/stack.h"
 #include "cli/text/table.h"
 #include "tests/cli/capture.h"
 
@@ -42,12 +43,17 @@ TEST(only_a_terminal_has_colour_and_no_color_turns_it_off)
     screen_add(&capture.screen, STYLE_STRONG, "bold");
     assert_int_equal(capture.screen.column, 4);
     assert_string_equal(capture_end(&capture), "\033[1mbold\033[0m");
+    setenv("TERM", "dumb", true);
+    struct screen dumb = screen_of(file);
+    assert_false(dumb.has_colour || screen_terminal_columns(&dumb));
+    assert_int_equal(dumb.width, SCREEN_COLUMNS);
+    setenv("TERM", "xterm", true);
     setenv("NO_COLOR", "1", true);
     assert_false(screen_of(file).has_colour);
     fclose(file);
 }
 
-static char *print_table(const char *const *cells, size_t count)
+static char *print_table_within(int width, const char *const *cells, size_t count)
 {
     static const struct column columns[] = {{"NAME", COLUMN_TEXT},
                                             {"EXTRA", COLUMN_EXTRA},
@@ -57,8 +63,14 @@ static char *print_table(const char *const *cells, size_t count)
     for (size_t i = 0; i < count; i++)
         table_add(&table, cells[i]);
     struct capture capture;
-    assert_ok(table_print(&table, capture_begin(&capture)));
+    capture_begin(&capture)->width = width;
+    assert_ok(table_print(&table, &capture.screen));
     return capture_end(&capture);
+}
+
+static char *print_table(const char *const *cells, size_t count)
+{
+    return print_table_within(SCREEN_COLUMNS, cells, count);
 }
 
 TEST(a_table_aligns_its_columns_and_leaves_out_empty_ones)
@@ -78,6 +90,63 @@ TEST(a_wide_table_drops_its_extras_and_breaks_its_last_column)
     assert_contains(text, test_text("\n            %040d\n", 2));
 }
 
+TEST(a_long_name_stays_whole_and_its_row_goes_on_below)
+{
+    const char *name = test_text("%076d", 7);
+    const char *cells[] = {name, NULL, "1 B", "ok", "short", NULL, "2 B", "fine"};
+    assert_string_equal(
+        print_table(cells, LH_COUNT(cells)),
+        test_text("NAME   SIZE  REMARK\n%s\n        1 B  ok\nshort   2 B  fine\n", name));
+}
+
+TEST(in_a_pipe_a_row_is_one_line_with_every_column)
+{
+    const char *remark = test_text("%040d %040d", 1, 2);
+    const char *cells[] = {"a", "kept", "1", remark};
+    assert_string_equal(print_table_within(0, cells, LH_COUNT(cells)),
+                        test_text("NAME  EXTRA  SIZE  REMARK\na     kept      1  %s\n", remark));
+    assert_contains(print_table_within(120, cells, LH_COUNT(cells)), remark);
+}
+
+TEST(a_function_is_cut_short_only_on_a_terminal)
+{
+    Lh__Frame frame = LH__FRAME__INIT, *frames[] = {&frame};
+    frame.function = test_text("f%090d", 1);
+    frame.file = test_text("%060d.c", 2);
+    struct stack_text stack = {.frames = frames, .frame_count = 1};
+    struct capture capture;
+    stack_print(stack, 0, capture_begin(&capture));
+    char *text = capture_end(&capture);
+    assert_fits_the_screen(text);
+    assert_contains(text, frame.file);
+    capture_begin(&capture)->width = 0;
+    stack_print(stack, 0, &capture.screen);
+    assert_string_equal(capture_end(&capture),
+                        test_text("  > %s  %s\n", frame.function, frame.file));
+}
+
+TEST(an_error_fits_a_terminal_and_is_one_line_in_a_pipe)
+{
+    const char *command = test_text("'leakhound dump fetch %040d --output %020d'", 1, 2);
+    const char *message = test_text("%060d is away; try %s", 0, command);
+    struct capture capture;
+    screen_complain(capture_begin(&capture), message);
+    assert_contains(capture_end(&capture), test_text("away;\n  try\n  %s\n", command));
+    capture_begin(&capture)->width = 0;
+    screen_complain(&capture.screen, message);
+    assert_string_equal(capture_end(&capture), test_text("leakhound: %s\n", message));
+}
+
+TEST(a_line_leaves_room_for_a_comma_and_for_a_long_word)
+{
+    struct capture capture;
+    struct screen *screen = capture_begin(&capture);
+    screen_flow(screen, 20, "%077d vm", 0);
+    screen_flow(screen, 20, ", %070d", 0);
+    screen_add_name(screen, test_text("%079d", 0));
+    assert_fits_the_screen(capture_end(&capture));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +156,11 @@ int main(void)
         cmocka_unit_test(only_a_terminal_has_colour_and_no_color_turns_it_off),
         cmocka_unit_test(a_table_aligns_its_columns_and_leaves_out_empty_ones),
         cmocka_unit_test(a_wide_table_drops_its_extras_and_breaks_its_last_column),
+        cmocka_unit_test(a_long_name_stays_whole_and_its_row_goes_on_below),
+        cmocka_unit_test(in_a_pipe_a_row_is_one_line_with_every_column),
+        cmocka_unit_test(a_function_is_cut_short_only_on_a_terminal),
+        cmocka_unit_test(an_error_fits_a_terminal_and_is_one_line_in_a_pipe),
+        cmocka_unit_test(a_line_leaves_room_for_a_comma_and_for_a_long_word),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

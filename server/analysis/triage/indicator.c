@@ -11,22 +11,6 @@ int64_t whole(double value)
     return isnan(value) ? 0 : llround(fmax(-0x1p60, fmin(value, 0x1p60)));
 }
 
-const char *shell_word(struct lh_arena *arena, const char *text)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
-    if (*text && !text[strspn(text, plain)])
-        return text;
-    char *quoted = LH_NEW(arena, char, 4 * strlen(text) + 3), *end = quoted;
-    if (!quoted)
-        return NULL;
-    *end++ = '\'';
-    for (; *text; text++)
-        end = stpcpy(end, *text == '\'' ? "'\\''" : (char[]){*text, '\0'});
-    *end = '\'';
-    return quoted;
-}
-
 struct indicator indicator_of(const char *name, bool in_bytes, struct curve curve, double least)
 {
     least = fmax(least, curve_last(curve) / (in_bytes ? 200 : 50));

@@ -60,6 +60,3 @@ struct origin {
     const char *files; // NULL if the fleet came from a server
     const char *window;
 };
-
-/// A word as a shell needs it typed. NULL if there is no memory.
-const char *shell_word(struct lh_arena *arena, const char *text);

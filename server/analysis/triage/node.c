@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/shell.h"
 #include "base/units.h"
 #include "server/analysis/triage/forecast.h"
 
@@ -150,7 +151,7 @@ static struct lh_error *tell_next(struct survey *survey, struct origin origin)
     if (told->next || (!told->n_rises && !told->n_spikes))
         return NULL;
     bool widens = told->cause == CAUSE(UNEXPLAINED) && !survey->tenants->are_all;
-    const char *node = told->node ? shell_word(survey->chart.scratch, told->node) : "";
+    const char *node = told->node ? lh_shell_word(survey->chart.scratch, told->node) : "";
     LH_TRY_ALLOC(node && (told->next = lh_arena_printf(
                               survey->arena, "leakhound %s%s%s%s%s", widens ? "triage" : "counters",
                               origin.files ? origin.files : "", told->node ? " --node " : "", node,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "server/analysis/triage/vitals.h"
@@ -340,7 +341,7 @@ static struct lh_error *tell_next(struct visit *visit)
     bool by_service = process->service && (!process->pid || strcmp(verb, "leaks") == 0);
     const char *name = by_service ? process->service : process->node;
     const char *flag = !name ? "" : by_service ? " --service " : " --node ";
-    const char *word = name ? shell_word(scratch, name) : "";
+    const char *word = name ? lh_shell_word(scratch, name) : "";
     const char *pid = by_service || !process->pid
                           ? ""
                           : lh_arena_printf(scratch, " --pid %" PRId64, process->pid);

@@ -2,6 +2,7 @@
 
 #include "base/calendar.h"
 #include "base/hash.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "server/analysis/triage/node.h"
 #include "server/analysis/triage/process.h"
@@ -223,7 +224,7 @@ static const char *name_files(struct lh_arena *arena, char *const *paths, size_t
         return " FILE...";
     const char *words = "";
     for (size_t i = 0; words && i < count; i++) {
-        const char *word = shell_word(arena, paths[i]);
+        const char *word = lh_shell_word(arena, paths[i]);
         bool is_like_option = paths[i][0] == '-' && paths[i][1];
         words = word ? lh_arena_printf(arena, "%s %s%s", words, is_like_option ? "./" : "", word)
                      : NULL;

@@ -177,7 +177,10 @@ static void check_told(struct http_receiver *receiver, const char *const *titles
 static void check_mutes(const char *id)
 {
     assert_contains(say(3, WORDS("leaks", "--check")), "state: open");
-    assert_contains(say(1, WORDS("leaks", "--check", "--service", "shp")), "The services are:");
+    assert_contains(say(1, WORDS("leaks", "--check", "--service", "shp")), "Did you mean 'shop'?");
+    assert_contains(say(0, WORDS("triage", "--service", "shp")), "'shop'?");
+    assert_contains(say(0, WORDS("top", "--service", "shop", "--version", "none")),
+                    "shop runs, but");
     assert_contains(say(0, WORDS("findings", "mute", id, "--reason", "100% <known>")), "MUTED");
     assert_contains(say(0, WORDS("leaks", "--check")), "state: muted. Muted by admin");
     assert_contains(say(0, WORDS("show", id)), "100% <known>");
