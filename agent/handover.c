@@ -52,7 +52,7 @@ struct lh_error *handover_to_running(const struct agent_settings *given, const c
 {
     LH_TRY(
         join_fleet(&(struct join_request){state_folder, given->server, given->token, given->name}));
-    lh_log(LH_LOG_INFO, "the agent that is running here takes it from there");
+    lh_log(LH_LOG_INFO, "an agent already runs here, and now reports to that server");
     return NULL;
 }
 

@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "agent/collect/service/service.h"
 #include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
+#include "agent/collect/service/service.h"
 #include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"

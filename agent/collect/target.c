@@ -1,8 +1,8 @@
 #include "agent/collect/target.h"
 
 #include "agent/collect/coverage.h"
-#include "agent/collect/service/control_group.h"
 #include "agent/collect/origin.h"
+#include "agent/collect/service/control_group.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"

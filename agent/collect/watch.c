@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "agent/collect/service/service.h"
 #include "agent/collect/perf_map.h"
+#include "agent/collect/service/service.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/random.h"

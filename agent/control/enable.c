@@ -1,7 +1,7 @@
 #include "agent/control/enable.h"
 
-#include "agent/collect/service/control_group.h"
 #include "agent/collect/maps.h"
+#include "agent/collect/service/control_group.h"
 #include "agent/control/drop_in.h"
 #include "base/log.h"
 #include "base/text.h"

@@ -51,11 +51,14 @@ bool lh_settings_has_other_flags(const struct lh_settings *settings, const char 
     return false;
 }
 
-static const char *choose_file(const struct lh_program *program, const char *given)
+/// A file that has vanished is a fault: the defaults might keep less history, for one.
+static const char *choose_file(const struct lh_settings *settings, const char *given)
 {
+    const struct lh_program *program = settings->program;
     if (given || !lh_daemon_is_system(program->syntax.section))
         return given;
-    return access(program->config_path, F_OK) && errno == ENOENT ? NULL : program->config_path;
+    bool is_absent = access(program->config_path, F_OK) && errno == ENOENT;
+    return is_absent && !settings->path ? NULL : program->config_path;
 }
 
 static struct lh_error *read_all(const struct lh_settings *settings, struct lh_arena *arena,
@@ -69,7 +72,7 @@ static struct lh_error *read_all(const struct lh_settings *settings, struct lh_a
     struct lh_common_settings *common = reading->values =
         lh_arena_copy(arena, without_file, program->settings_bytes);
     LH_TRY_ALLOC(common);
-    if ((reading->path = choose_file(program, common->config)))
+    if ((reading->path = choose_file(settings, common->config)))
         LH_TRY(lh_config_read(arena, &program->syntax, reading->path, &words, common));
     return program->complete(common, without_file, reading->path);
 }

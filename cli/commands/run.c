@@ -1,6 +1,6 @@
-#include <limits.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -115,7 +115,8 @@ static struct lh_error *prepare(struct run *run)
     char folder[PATH_MAX];
     if (!probe.service)
         probe.service = application_of_words(
-            &run->call->arena, (const char *const *)run->call->words.items, run->call->words.count, getcwd(folder, sizeof folder) ? folder : "");
+            &run->call->arena, (const char *const *)run->call->words.items, run->call->words.count,
+            getcwd(folder, sizeof folder) ? folder : "");
     if (!probe.service)
         probe.service = run->name;
     return preload_add(&run->call->arena, &probe);

@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                   .words = words,
                                   .folder = "",
                                   .command = ""};
-    for (size_t at = 0; at < size && clues.word_count < LH_COUNT(words); at += strlen(text + at) + 1)
+    for (size_t at = 0; at < size && clues.word_count < LH_COUNT(words);
+         at += strlen(text + at) + 1)
         words[clues.word_count++] = text + at;
     service_choose(&arena, &clues);
     container_name(&arena, &clues.group, &clues.container);

@@ -4,12 +4,12 @@
 
 /// Each list has a space before and after every word.
 static const struct host {
-    const char *commands;  // without a version
-    const char *valued;    // options whose value is the next word
-    const char *naming;    // options whose value is the application
-    const char *inlined;   // options whose value is the code itself
-    const char *suffixes;  // of its files
-    bool needs_suffix;     // any other word is a subcommand
+    const char *commands; // without a version
+    const char *valued;   // options whose value is the next word
+    const char *naming;   // options whose value is the application
+    const char *inlined;  // options whose value is the code itself
+    const char *suffixes; // of its files
+    bool needs_suffix;    // any other word is a subcommand
     bool runs_classes;
 } hosts[] = {
     {" python pypy ", " -W -X ", " -m ", " -c ", .suffixes = " .py .pyc .pyz "},

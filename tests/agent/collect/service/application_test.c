@@ -2,7 +2,8 @@
 #include "tests/support/child.h"
 
 #define NAME_OF(...)                                                                               \
-    application_of_words(test_arena(), WORDS(__VA_ARGS__), LH_COUNT(WORDS(__VA_ARGS__)) - 1, "/srv/shop/current")
+    application_of_words(test_arena(), WORDS(__VA_ARGS__), LH_COUNT(WORDS(__VA_ARGS__)) - 1,       \
+                         "/srv/shop/current")
 
 TEST(assembly_that_the_host_runs_names_the_application)
 {

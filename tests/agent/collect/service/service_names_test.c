@@ -57,7 +57,8 @@ TEST(a_login_or_a_container_has_no_unit)
     assert_string_equal(unit_of("0::/user.slice/user-7.slice/session-3.scope\n"), "");
     assert_string_equal(unit_of("0::/user.slice/user@7.service/app.slice\n"), "");
     assert_string_equal(unit_of("0::/system.slice/containerd.service/cri-1f.scope\n"), "");
-    assert_string_equal(unit_of("0::/system.slice/containerd.service/" POD ":cri-containerd:" ID), "");
+    assert_string_equal(unit_of("0::/system.slice/containerd.service/" POD ":cri-containerd:" ID),
+                        "");
     assert_string_equal(unit_of(""), "");
 }
 
@@ -68,7 +69,8 @@ TEST(a_unit_names_its_processes_unless_it_only_starts_others)
         {"0::/system.slice/system-postgresql.slice/postgresql@15-main.service\n", "postgresql"},
         {"0::/user.slice/user-1000.slice/user@1000.service/app.slice/syncthing.service\n",
          "syncthing"},
-        {"12:memory:/system.slice\n1:name=systemd:/system.slice/app-api.service\n0::/\n", "app-api"},
+        {"12:memory:/system.slice\n1:name=systemd:/system.slice/app-api.service\n0::/\n",
+         "app-api"},
         {"0::/system.slice/web.service/libpod-payload-" ID "\n", "web"},
         {"0::/system.slice/docker-" ID ".scope/system.slice/nginx.service\n", "nginx"},
         {"0::/user.slice/user-1000.slice/session-3.scope\n", "program"},
@@ -149,7 +151,8 @@ TEST(a_real_process_is_named_by_its_words_and_one_that_has_gone_by_its_command)
 {
     char *python = test_text("%s/python3", test_folder());
     assert_int_equal(symlink("/bin/sh", python), 0);
-    struct child child = child_start(WORDS(python, "-s", "/srv/pay/main.py"), (struct child_options){0});
+    struct child child =
+        child_start(WORDS(python, "-s", "/srv/pay/main.py"), (struct child_options){0});
     child_write(&child, "echo ready\n");
     wait_until(*child_output(&child));
     assert_string_equal(service_of_process(test_arena(), child.pid, "python3"), "pay");

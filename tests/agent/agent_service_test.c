@@ -1,0 +1,222 @@
+// The agent under a service manager: before it has joined, on a reload, and as it stops.
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "tests/agent/rig.h"
+#include "tests/support/fake_manager.h"
+
+static struct fake_manager manager;
+
+#define hear_until(words) serve_until(strstr(fake_manager_hear(&manager), words))
+
+static const char *save(const char *name, const char *text, mode_t mode)
+{
+    const char *path = test_text("%s/%s", rig.folder, name);
+    assert_ok(lh_file_replace(path, lh_bytes_of_text(text), mode));
+    return path;
+}
+
+static const char *config_with(const char *lines)
+{
+    return test_text("state = %s\naddress = %s\nname = node\n%s\n", rig.folder, rig.folder, lines);
+}
+
+static const char *joining_lines(void)
+{
+    return test_text("server = %s\njoin = %s", rig.server.address, rig.server.token);
+}
+
+static void start_service(const char *lines)
+{
+    manager = fake_manager_start(false);
+    const char *config = save("agent.conf", config_with(lines), 0600);
+    rig.agent = child_start(WORDS(test_built("bin/leakhound-agent"), "--config", config),
+                            (struct child_options){.environment = WORDS(manager.variable)});
+    wait_until(strstr(fake_manager_hear(&manager), "READY=1"));
+}
+
+static const char *reload(const char *lines)
+{
+    return fake_manager_reload(&manager, rig.agent.pid, test_text("%s/agent.conf", rig.folder),
+                               config_with(lines));
+}
+
+/// The printed command, with the rig's folder in place of the machine's.
+static struct child paste(const char *more)
+{
+    struct child command = child_start(
+        WORDS(test_built("bin/leakhound-agent"), "--server", rig.server.address, "--join",
+              rig.server.token, "--name=node", more),
+        (struct child_options){.environment = WORDS(test_text("LEAKHOUND_STATE=%s", rig.folder))});
+    serve_until(child_has_ended(&command));
+    child_wait(&command);
+    return command;
+}
+
+static const char *fake_systemctl(const char *load_state)
+{
+    const char *script = test_text("#!/bin/sh\necho \"$*\" >>\"$0.log\"\n"
+                                   "printf 'Id=leakhound-agent.service\\nLoadState=%s\\n'\n",
+                                   load_state);
+    return test_text("--systemctl=%s", save("systemctl", script, 0700));
+}
+
+static void start_joined(const char *lines)
+{
+    start_service(lines);
+    assert_int_equal(paste(fake_systemctl("not-found")).status, 0);
+    hear_until("STATUS=Connected");
+}
+
+TEST(a_new_service_is_ready_and_the_printed_command_joins_it_to_each_fleet)
+{
+    start_service("");
+    assert_contains(manager.heard, "has not joined");
+    for (int fleet = 0; fleet < 2; fleet++) {
+        fake_server_deinit(&rig.server);
+        fake_server_init(&rig.server);
+        struct child command = paste(fake_systemctl("not-found"));
+        assert_contains(child_errors(&command), "already runs here");
+        assert_int_equal(command.status, 0);
+        hear_until(test_text("STATUS=Connected to %s", rig.server.address));
+        assert_int_equal(rig.server.enrolments, 1);
+    }
+    assert_lacks(manager.heard, "STOPPING");
+    assert_int_equal(paste("--label=lost=yes").status, 1);
+    assert_int_equal(stop_agent(), 0);
+    assert_contains(fake_manager_hear(&manager), "STOPPING=1");
+}
+
+TEST(the_printed_command_starts_a_service_that_is_installed_if_root_runs_it)
+{
+    struct child command = paste(fake_systemctl("loaded"));
+    bool is_root = geteuid() == 0;
+    assert_contains(child_errors(&command), is_root ? "started leakhound-agent.service" : "sudo");
+    assert_int_equal(command.status, !is_root);
+    assert_int_equal(rig.server.enrolments, is_root);
+    struct lh_bytes log;
+    assert_ok(lh_file_read(test_arena(), test_text("%s/systemctl.log", rig.folder), LH_KIB, &log));
+    assert_int_equal(!!strstr((char *)log.data, "enable --now -- leakhound-agent.service"), is_root);
+}
+
+TEST(it_is_ready_and_stops_at_once_while_the_server_is_silent)
+{
+    start_service(joining_lines()); // nothing polls the server, so the handshake hangs
+    assert_int_equal(child_stop(&rig.agent, SIGTERM), 0);
+}
+
+TEST(it_keeps_trying_to_join_and_takes_a_mended_file)
+{
+    const char *gone = rig.server.address;
+    fake_server_deinit(&rig.server);
+    fake_server_init(&rig.server);
+    start_service(test_text("server = %s\njoin = %s", gone, rig.server.token));
+    wait_until(strstr(child_errors(&rig.agent), "will keep trying"));
+    reload(joining_lines());
+    hear_until("STATUS=Connected");
+    assert_lacks(child_errors(&rig.agent), rig.server.token);
+}
+
+TEST(new_labels_reach_the_server_and_a_bad_file_changes_none)
+{
+    start_joined("label = zone=eu");
+    assert_contains(reload("label = zone=us\nintervall = 1s"), "the reload failed");
+    assert_contains(reload("label = zone=eu\nunaddressed = yes"), "restart changes: unaddressed");
+    ask_snapshot(0);
+    assert_int_equal(rig.server.hellos, 1);
+    assert_lacks(reload("label = zone=us"), "restart");
+    serve_until(rig.server.hellos == 2);
+    assert_string_equal(rig.server.hello->labels[0], "zone=us");
+    assert_lacks(child_errors(&rig.agent), "lost the server");
+}
+
+static Lh__Failure *plan_dump_of_nothing(void)
+{
+    Lh__DumpOrder order = LH__DUMP_ORDER__INIT;
+    order.id = "0123456789ab";
+    order.pid = getpid();
+    LH_PB_SET(&order, start_ticks, 1);
+    Lh__Command command = {.body_case = LH__COMMAND__BODY_PLAN_DUMP, .plan_dump = &order};
+    return fake_server_ask(&rig.server, command)->failure;
+}
+
+TEST(a_permission_comes_and_goes)
+{
+    start_joined("");
+    assert_contains(plan_dump_of_nothing()->message, "set 'allow-dump = yes'");
+    reload("allow-dump = yes");
+    assert_int_not_equal(plan_dump_of_nothing()->code, LH_DENIED);
+    int inventories = rig.server.store.inventories;
+    reload("allow-dump = no");
+    serve_until(rig.server.hellos == 2 && rig.server.store.inventories > inventories);
+    assert_int_equal(plan_dump_of_nothing()->code, LH_DENIED);
+}
+
+TEST(a_shorter_interval_does_not_wait_for_the_longer_and_a_new_beginning_keeps_the_process)
+{
+    start_joined("interval = 1h");
+    struct child subject = start_subject();
+    struct stored_process *process = await_process(subject.pid, 0);
+    reload("interval = 20ms");
+    serve_until(process->ages.count > 4);
+    reload("interval = 20ms\ndotnet-counters = yes");
+    serve_until(rig.server.hellos == 2);
+    run_steps(&subject, "k");
+    serve_until(keeps_of(process) == 2);
+    assert_null(fake_store_find_pid(&rig.server.store, subject.pid, 1));
+    child_wait(&subject);
+}
+
+TEST(a_storm_of_signals_ends_in_a_clean_exit)
+{
+    start_joined("interval = 10ms");
+    struct child subject = start_subject();
+    for (int i = 0; i < 20; i++) {
+        reload(test_text("interval = 10ms\nlabel = round=%d", i));
+        fake_server_poll(&rig.server);
+    }
+    serve_until(rig.server.hello->n_labels && !strcmp(*rig.server.hello->labels, "round=19"));
+    serve_until(child_has_ended(&rig.agent) || kill(rig.agent.pid, SIGTERM) ||
+                kill(rig.agent.pid, SIGHUP));
+    assert_int_equal(child_wait(&rig.agent), 0);
+    assert_int_equal(rig.server.store.dropped_snapshots, 0);
+    child_wait(&subject);
+}
+
+TEST(a_check_starts_and_changes_nothing)
+{
+    const char *state_folder = test_text("%s/new", rig.folder);
+    const char *const *check = WORDS(test_built("bin/leakhound-agent"), "--check-config", "--state",
+                                     state_folder, "--config", save("a.conf", joining_lines(), 0600));
+    struct child fine = child_run(check, (struct child_options){0});
+    assert_int_equal(fine.status, 0);
+    assert_contains(child_output(&fine), "a.conf is fine");
+    assert_int_not_equal(access(state_folder, F_OK), 0);
+    const char *cases[][2] = {{"\nlabel = zone", "a.conf, line 2: label: 'zone' is not a label"},
+                              {"name = a b", "a.conf, line 1: name: "},
+                              {"join = x", "a.conf, line 1: join: "},
+                              {joining_lines(), "holds a secret"}};
+    for (size_t i = 0; i < LH_COUNT(cases); i++) {
+        save("a.conf", cases[i][0], 0644);
+        struct child faulty = child_run(check, (struct child_options){0});
+        assert_int_equal(faulty.status, 2);
+        assert_contains(child_errors(&faulty), cases[i][1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_new_service_is_ready_and_the_printed_command_joins_it_to_each_fleet, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_printed_command_starts_a_service_that_is_installed_if_root_runs_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(it_is_ready_and_stops_at_once_while_the_server_is_silent, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(it_keeps_trying_to_join_and_takes_a_mended_file, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(new_labels_reach_the_server_and_a_bad_file_changes_none, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_permission_comes_and_goes, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_shorter_interval_does_not_wait_for_the_longer_and_a_new_beginning_keeps_the_process, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_storm_of_signals_ends_in_a_clean_exit, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_check_starts_and_changes_nothing, set_up, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,19 @@
+// The service manager's end of the notify protocol.
+#pragma once
+
+#include "tests/support/child.h"
+
+struct fake_manager {
+    int fd;
+    const char *variable; // NOTIFY_SOCKET=..., for the daemon's environment
+    const char *heard;    // all messages so far, each ended by a blank line
+};
+
+struct fake_manager fake_manager_start(bool is_abstract);
+
+/// Takes the messages that have come, and gives all so far.
+const char *fake_manager_hear(struct fake_manager *manager);
+
+/// Replaces the config file and sends SIGHUP. Gives the message that ends the reload.
+const char *fake_manager_reload(struct fake_manager *manager, pid_t daemon, const char *path,
+                                const char *text);
