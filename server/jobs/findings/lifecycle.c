@@ -1,7 +1,7 @@
 #include "server/jobs/findings/lifecycle.h"
 
-#include "base/calendar.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "server/jobs/findings/mutes.h"
 
 #define STAGE(name) LH__STORED_FINDING__STAGE__##name
@@ -218,7 +218,8 @@ static bool has_stopped(Lh__StoredFinding *stored, const struct observation *see
         lh__streak__init(stored->clear);
     if (is_clear && is_new)
         streak_add(stored->clear, seen->until_unix_ms);
-    return is_clear && streak_lasts(stored->clear, LEAST_JUDGEMENTS,
+    // An import brings a single judgement, however long a time its files cover.
+    return is_clear && streak_lasts(stored->clear, seen->is_imported ? 1 : LEAST_JUDGEMENTS,
                                     seen->recovery.has_old_release ? SAME_RELEASE_QUIET_MS : 0,
                                     seen->until_unix_ms);
 }

@@ -18,6 +18,7 @@ static struct world {
     char told[1024]; // the kinds of the events, without "finding_"
     struct lh_map keys;
     bool is_firing, is_fatal; // as a receiver would have it
+    bool is_imported;
 } world;
 
 static int reset(LH_UNUSED void **state)
@@ -132,7 +133,8 @@ static void play(struct scene scene, int64_t duration_ms)
             .finding = scene.verdict == LH__VERDICT__LEVEL ? NULL : finding_of(scene.verdict),
             .profile = lh_arena_copy(&world.arena, &profile, sizeof profile),
             .merged_into = scene.merged_into,
-            .recovery = scene.recovery};
+            .recovery = scene.recovery,
+            .is_imported = world.is_imported};
         if (!world.stored && scene.verdict == LH__VERDICT__LEAK)
             assert_ok(lifecycle_begin(&world.arena, &seen, world.now_ms, &world.stored));
         if (world.stored)
@@ -252,6 +254,17 @@ TEST(a_release_fixes_it_though_the_window_still_says_leak_and_a_rollback_reopens
     expect("reopened", STATE(REOPENED), NULL);
     assert_null(world.stored->shown->finding->fixed_version);
     assert_int_equal(world.stored->shown->times_reopened, 1);
+}
+
+TEST(one_import_opens_a_finding_and_one_of_a_clear_release_fixes_it)
+{
+    world.is_imported = true;
+    play(leaking, STEP_MS);
+    expect("new", STATE(OPEN), NULL);
+    play(quiet, STEP_MS);
+    expect("", STATE(OPEN), "no new version");
+    play(mended, STEP_MS);
+    expect("fixed", STATE(FIXED), "version 2");
 }
 
 TEST(quiet_nights_are_no_fix_but_a_quiet_day_is)
@@ -378,6 +391,7 @@ int main(void)
         FRESH(what_hides_a_leak_is_said_and_is_no_fix),
         FRESH(a_service_that_is_gone_lapses_and_is_forgotten_or_comes_back),
         FRESH(a_release_fixes_it_though_the_window_still_says_leak_and_a_rollback_reopens_it),
+        FRESH(one_import_opens_a_finding_and_one_of_a_clear_release_fixes_it),
         FRESH(quiet_nights_are_no_fix_but_a_quiet_day_is),
         FRESH(reopening_by_hand_distrusts_the_version_that_fixed_it),
         FRESH(soon_fatal_is_told_once_however_the_time_left_wavers),
