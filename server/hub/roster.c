@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "proto/control.h"
 #include "server/hub/deadline.h"
@@ -139,6 +140,8 @@ void roster_lose_server(struct roster *roster, uint64_t session)
 bool roster_take_result(struct roster *roster, uint64_t session, struct lh_message *message)
 {
     const Lh__CommandResult *result = message->envelope->result;
+    if (result->failure)
+        lh_text_clean(result->failure->message);
     pthread_mutex_lock(&roster->lock);
     struct agent_call *call = lh_map_get(&roster->calls, result->id);
     bool is_piece = false;

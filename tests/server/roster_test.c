@@ -15,7 +15,7 @@ static void ignore(LH_UNUSED void *context, LH_UNUSED struct agent_call *call)
 {
 }
 
-static bool is_exempt(uint64_t session, uint64_t id, size_t frame_bytes)
+static struct lh_message *answer_to(uint64_t id, size_t frame_bytes)
 {
     struct lh_message *message = calloc(1, sizeof *message);
     assert_non_null(message);
@@ -23,7 +23,12 @@ static bool is_exempt(uint64_t session, uint64_t id, size_t frame_bytes)
     message->envelope = lh_pb_new(&message->arena, &lh__envelope__descriptor);
     message->envelope->result = lh_pb_new(&message->arena, &lh__command_result__descriptor);
     message->envelope->result->id = id;
-    return roster_take_result(roster, session, message);
+    return message;
+}
+
+static bool is_exempt(uint64_t session, uint64_t id, size_t frame_bytes)
+{
+    return roster_take_result(roster, session, answer_to(id, frame_bytes));
 }
 
 TEST(only_one_small_answer_to_a_read_of_a_dump_is_exempt_from_the_rate_of_bytes)
@@ -47,11 +52,26 @@ TEST(only_one_small_answer_to_a_read_of_a_dump_is_exempt_from_the_rate_of_bytes)
     }
 }
 
+TEST(reason_that_an_agent_gives_is_cleaned)
+{
+    Lh__Command find = LH__COMMAND__INIT;
+    LH_AUTO(agent_call_deinit) struct agent_call call = {.node = "east"};
+    assert_ok(roster_begin(roster, &find, &call));
+    struct lh_message *message = answer_to(call.id, 100);
+    Lh__Failure failure = LH__FAILURE__INIT;
+    failure.message = test_text("no\033[2J\nway");
+    message->envelope->result->failure = &failure;
+    roster_take_result(roster, SESSION, message);
+    roster_end(roster, &call);
+    assert_string_equal(call.error->message, "no?[2J?way");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(
             only_one_small_answer_to_a_read_of_a_dump_is_exempt_from_the_rate_of_bytes),
+        cmocka_unit_test(reason_that_an_agent_gives_is_cleaned),
     };
     uv_loop_t loop;
     struct mailbox *mailbox;
