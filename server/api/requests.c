@@ -1,10 +1,11 @@
 #include "server/api/requests.h"
 
 #include "base/log.h"
+#include "proto/varint.h"
 #include "server/api/enrolment.h"
 #include "server/jobs/audit.h"
 
-enum { PIECE_BYTES = 256 * LH_KIB };
+enum { PIECE_BYTES = 256 * LH_KIB, WIRE_TYPE_BITS = 3 };
 
 #define MAX_ANSWER_BYTES LH_GIB
 
@@ -146,10 +147,23 @@ enum query_sort requests_sort_of(Lh__Query__BodyCase member)
     }
 }
 
+/// By its tag alone. None if anything follows it, which could replace it.
+static Lh__Query__BodyCase sole_member(struct lh_bytes query)
+{
+    struct lh_reader in = lh_reader_of(query);
+    uint64_t tag = lh_pb_read_varint(&in), len = lh_pb_read_varint(&in);
+    bool is_sole = !in.failed && tag <= UINT32_MAX && len == lh_reader_left(&in);
+    return is_sole ? (Lh__Query__BodyCase)(tag >> WIRE_TYPE_BITS) : LH__QUERY__BODY__NOT_SET;
+}
+
+/// This runs on the loop's thread, so it unpacks a query only where a field decides.
 static size_t sort_of(const Lh__Envelope *envelope)
 {
     if (envelope->body_case != LH__ENVELOPE__BODY_REQUEST)
         return SORT_QUICK;
+    Lh__Query__BodyCase member = sole_member(lh_bytes_of_pb(envelope->request->query));
+    if (member && member != LH__QUERY__BODY_COUNTERS && member != LH__QUERY__BODY_WHY_PLAN)
+        return requests_sort_of(member);
     LH_AUTO(lh_arena_deinit) struct lh_arena question = {0};
     Lh__Query *query;
     struct lh_error *flaw = unpack_query(envelope, &question, &query);
