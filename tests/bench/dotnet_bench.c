@@ -121,9 +121,5 @@ static void run_part(void **state)
 
 int main(int argc, char **argv)
 {
-    struct CMUnitTest tests[LH_COUNT(parts)];
-    for (size_t i = 0; i < LH_COUNT(parts); i++)
-        tests[i] = (struct CMUnitTest){
-            .name = parts[i].name, .test_func = run_part, .initial_state = (void *)&parts[i]};
-    return run_named_parts(tests, LH_COUNT(tests), argc, argv);
+    return run_table_of_parts(parts, LH_COUNT(parts), sizeof *parts, run_part, argc, argv);
 }

@@ -136,3 +136,16 @@ int run_named_parts(const struct CMUnitTest *parts, size_t count, int argc, char
     setvbuf(stdout, NULL, _IOLBF, 0);
     return _cmocka_run_group_tests("parts", named, named_count, NULL, NULL) != 0;
 }
+
+int run_table_of_parts(const void *table, size_t count, size_t row_bytes, CMUnitTestFunction run,
+                       int argc, char **argv)
+{
+    struct CMUnitTest *parts = LH_NEW(test_arena(), struct CMUnitTest, count);
+    assert_non_null(parts);
+    for (size_t i = 0; i < count; i++) {
+        const void *row = (const char *)table + i * row_bytes;
+        parts[i] = (struct CMUnitTest){
+            .name = *(const char *const *)row, .test_func = run, .initial_state = (void *)row};
+    }
+    return run_named_parts(parts, count, argc, argv);
+}

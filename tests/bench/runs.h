@@ -53,3 +53,7 @@ void assert_targets_met(void);
 
 /// A benchmark's main: runs the parts that its words name, or all, and gives the exit status.
 int run_named_parts(const struct CMUnitTest *parts, size_t count, int argc, char **argv);
+
+/// The same for a table whose rows begin with their names. `run` gets a row as its state.
+int run_table_of_parts(const void *table, size_t count, size_t row_bytes, CMUnitTestFunction run,
+                       int argc, char **argv);
