@@ -7,6 +7,7 @@
 #include "server/store/firings.h"
 #include "server/store/left_out.h"
 #include "server/store/nodes.h"
+#include "server/store/process_reports.h"
 #include "server/store/snapshots.h"
 #include "server/store/stack_use.h"
 #include "server/store/stacks.h"

@@ -19,11 +19,14 @@ add_library(lh_store
   left_out.c
   line.c
   members.c
+  messages.c
   modules.c
+  news.c
   nodes.c
   outbox.c
   partitions.c
   passes.c
+  process_reports.c
   processes.c
   receivers.c
   restore.c

@@ -1,6 +1,5 @@
 #include "server/store/hunts.h"
 
-#include "server/store/counters/gauges.h"
 #include "server/store/database/database.h"
 
 struct lh_error *store_newest_hunt_id(struct transaction *tx, int64_t *id)
@@ -76,20 +75,4 @@ struct lh_error *store_list_busy_hunts(struct transaction *tx, struct lh_arena *
         tx->database, "SELECT id, stopped_by, body FROM hunt WHERE is_at_rest = 0 ORDER BY id",
         NULL);
     return read_hunts(&rows, arena, hunts);
-}
-
-struct lh_error *store_list_running_services(struct transaction *tx, struct lh_arena *arena,
-                                             int64_t most, service_names *services)
-{
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(
-        tx->database,
-        "SELECT service FROM process" AND_GAUGE "WHERE ended_ms IS NULL GROUP BY service"
-        "  ORDER BY coalesce(max(private_bytes), 0) DESC, service LIMIT $1",
-        SQL_VALUES(sql_number(most)));
-    while (rows_next(&rows)) {
-        const char *name = rows_text(&rows, arena);
-        LH_TRY_ALLOC(name && LH_PUSH(arena, services, name));
-    }
-    return rows_finish(&rows);
 }

@@ -42,10 +42,3 @@ LH_MUST_USE struct lh_error *store_get_hunt_from(struct transaction *tx, struct 
 /// Those that are not at rest, the oldest first.
 LH_MUST_USE struct lh_error *store_list_busy_hunts(struct transaction *tx, struct lh_arena *arena,
                                                    stored_hunts *hunts);
-
-typedef LH_VECTOR(const char *) service_names;
-
-/// What there is to hunt: the services that run, with the probe or not, the largest first.
-LH_MUST_USE struct lh_error *store_list_running_services(struct transaction *tx,
-                                                         struct lh_arena *arena, int64_t most,
-                                                         service_names *services);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "server/store/database/database.h"
+#include "server/store/messages.h"
 
 struct lh_error *store_put_last_why(struct transaction *tx, const char *id,
                                     const Lh__WhyLastReply *last)
@@ -24,12 +25,9 @@ struct lh_error *store_put_last_why(struct transaction *tx, const char *id,
 struct lh_error *store_get_last_why(struct transaction *tx, struct lh_arena *arena, const char *id,
                                     Lh__WhyLastReply **last)
 {
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(tx->database, "SELECT body FROM last_why WHERE finding = $1",
-                                      SQL_VALUES(sql_number(strtoll(id, NULL, 16))));
-    if (rows_next(&rows))
-        LH_TRY(lh_pb_unpack(arena, &lh__why_last_reply__descriptor, rows_blob(&rows), last));
-    else
-        LH_TRY_ALLOC(*last = lh_pb_new(arena, &lh__why_last_reply__descriptor));
-    return rows_finish(&rows);
+    LH_TRY(store_read_message(tx, arena, "SELECT body FROM last_why WHERE finding = $1",
+                              SQL_VALUES(sql_number(strtoll(id, NULL, 16))),
+                              &lh__why_last_reply__descriptor, last));
+    LH_TRY_ALLOC(*last || (*last = lh_pb_new(arena, &lh__why_last_reply__descriptor)));
+    return NULL;
 }

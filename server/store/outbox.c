@@ -2,6 +2,7 @@
 
 #include "proto/pb.h"
 #include "server/store/database/database.h"
+#include "server/store/messages.h"
 
 struct lh_error *store_add_event(struct transaction *tx, const Lh__Event *event)
 {
@@ -19,13 +20,7 @@ static struct lh_error *query_events(struct transaction *tx, struct lh_arena *ar
                                      const char *sql, const struct sql_value *values,
                                      stored_events *events)
 {
-    LH_AUTO(rows_deinit) struct rows rows = database_query(tx->database, sql, values);
-    while (rows_next(&rows)) {
-        Lh__Event *event;
-        LH_TRY(lh_pb_unpack(arena, &lh__event__descriptor, rows_blob(&rows), &event));
-        LH_TRY_ALLOC(LH_PUSH(arena, events, event));
-    }
-    return rows_finish(&rows);
+    return store_read_messages(tx, arena, sql, values, &lh__event__descriptor, events);
 }
 
 struct lh_error *store_unrouted_events(struct transaction *tx, struct lh_arena *arena, int64_t most,

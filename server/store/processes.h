@@ -9,15 +9,6 @@
 #include "proto/pb.h"
 #include "server/store/store.h"
 
-/// Adds or updates it, and merges into it the record under its former key, if that has no snapshot.
-/// An end that its agent reported is never undone.
-LH_MUST_USE struct lh_error *store_put_process(struct transaction *tx, const char *node,
-                                               const Lh__ProcessReport *process);
-
-/// Presumes that the node's unlisted processes have ended, and that the listed ones have not.
-LH_MUST_USE struct lh_error *store_take_inventory(struct transaction *tx, const char *node,
-                                                  const Lh__Inventory *inventory);
-
 enum { STORE_MOST_SERVICE_BYTES = 512 };
 
 /// Where a process's stream of snapshots has got to.
@@ -102,3 +93,10 @@ LH_MUST_USE struct lh_error *store_get_process(struct transaction *tx, struct lh
 /// Up to `most` watched services' names, in order, with ", " between them. "" if there is none.
 LH_MUST_USE struct lh_error *store_list_services(struct transaction *tx, struct lh_arena *arena,
                                                  int64_t most, char **services);
+
+typedef LH_VECTOR(const char *) service_names;
+
+/// The services that run, with the probe or not, the largest first.
+LH_MUST_USE struct lh_error *store_list_running_services(struct transaction *tx,
+                                                         struct lh_arena *arena, int64_t most,
+                                                         service_names *services);

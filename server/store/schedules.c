@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "server/store/database/database.h"
+#include "server/store/messages.h"
 
 #define RUN_COLUMNS "id, schedule, cause, due_ms, attempts"
 #define OF_SCHEDULE "body IS NOT NULL AND (CAST($1 AS TEXT) IS NULL OR schedule = $1)"
@@ -10,44 +11,23 @@
 struct lh_error *store_list_schedules(struct transaction *tx, struct lh_arena *arena,
                                       stored_schedules *list)
 {
-    LH_AUTO(rows_deinit)
-    struct rows rows =
-        database_query(tx->database, "SELECT body FROM schedule ORDER BY name", NULL);
-    while (rows_next(&rows)) {
-        Lh__StoredSchedule *stored;
-        LH_TRY(lh_pb_unpack(arena, &lh__stored_schedule__descriptor, rows_blob(&rows), &stored));
-        LH_TRY_ALLOC(LH_PUSH(arena, list, stored));
-    }
-    return rows_finish(&rows);
-}
-
-/// `message` is left alone if the statement gives no row.
-static struct lh_error *read_message(struct transaction *tx, struct lh_arena *arena,
-                                     const char *sql, const char *name,
-                                     const ProtobufCMessageDescriptor *type, void *message)
-{
-    LH_AUTO(rows_deinit)
-    struct rows rows = database_query(tx->database, sql, SQL_VALUES(sql_text(name)));
-    if (rows_next(&rows))
-        LH_TRY(lh_pb_unpack(arena, type, rows_blob(&rows), message));
-    return rows_finish(&rows);
+    return store_read_messages(tx, arena, "SELECT body FROM schedule ORDER BY name", NULL,
+                               &lh__stored_schedule__descriptor, list);
 }
 
 struct lh_error *store_find_schedule(struct transaction *tx, struct lh_arena *arena,
                                      const char *name, Lh__StoredSchedule **stored)
 {
-    *stored = NULL;
-    return read_message(tx, arena, "SELECT body FROM schedule WHERE name = $1", name,
-                        &lh__stored_schedule__descriptor, stored);
+    return store_read_message(tx, arena, "SELECT body FROM schedule WHERE name = $1",
+                              SQL_VALUES(sql_text(name)), &lh__stored_schedule__descriptor, stored);
 }
 
 struct lh_error *store_get_baseline(struct transaction *tx, struct lh_arena *arena,
                                     const char *name, Lh__ScheduleReport **report)
 {
-    *report = NULL;
-    return read_message(tx, arena,
-                        "SELECT baseline FROM schedule WHERE name = $1 AND baseline IS NOT NULL",
-                        name, &lh__schedule_report__descriptor, report);
+    return store_read_message(
+        tx, arena, "SELECT baseline FROM schedule WHERE name = $1 AND baseline IS NOT NULL",
+        SQL_VALUES(sql_text(name)), &lh__schedule_report__descriptor, report);
 }
 
 struct lh_error *store_put_schedule(struct transaction *tx, const Lh__StoredSchedule *stored)

@@ -2,6 +2,7 @@
 
 #include "server/store/database/database.h"
 #include "server/store/labels.h"
+#include "server/store/messages.h"
 
 struct lh_error *store_add_trigger(struct transaction *tx, const Lh__Trigger *trigger, bool *is_new)
 {
@@ -27,15 +28,8 @@ struct lh_error *store_remove_trigger(struct transaction *tx, uint64_t id)
 struct lh_error *store_list_triggers(struct transaction *tx, struct lh_arena *arena,
                                      stored_triggers *list)
 {
-    LH_AUTO(rows_deinit)
-    struct rows rows =
-        database_query(tx->database, "SELECT body FROM trigger_rule ORDER BY name", NULL);
-    while (rows_next(&rows)) {
-        Lh__Trigger *trigger;
-        LH_TRY(lh_pb_unpack(arena, &lh__trigger__descriptor, rows_blob(&rows), &trigger));
-        LH_TRY_ALLOC(LH_PUSH(arena, list, trigger));
-    }
-    return rows_finish(&rows);
+    return store_read_messages(tx, arena, "SELECT body FROM trigger_rule ORDER BY name", NULL,
+                               &lh__trigger__descriptor, list);
 }
 
 struct lh_error *store_put_holding(struct transaction *tx, const char *node,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "server/jobs/effort.h"
 #include "server/store/modules.h"
+#include "server/store/news.h"
 
 enum {
     SHORTEST_POLL_MS = 250,

@@ -10,9 +10,10 @@
 #include "server/store/history.h"
 #include "server/store/line.h"
 #include "server/store/modules.h"
+#include "server/store/news.h"
 #include "server/store/nodes.h"
 #include "server/store/partitions.h"
-#include "server/store/tracked_findings.h"
+#include "server/store/process_reports.h"
 #include "tests/server/site.h"
 
 enum { KEY = 5, LONG_MS = 90 * LH_SECOND_MS };

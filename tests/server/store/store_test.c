@@ -3,6 +3,7 @@
 #include "server/store/history.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
+#include "server/store/process_reports.h"
 #include "tests/server/site.h"
 
 enum { KEY = 5, SNAPSHOTS = 1000, KEYFRAME_EVERY = 20 };
