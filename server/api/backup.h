@@ -1,3 +1,4 @@
+// `backup`: has a copy of the store made, and hands it out in pieces.
 #pragma once
 
 #include "server/api/api.h"

@@ -43,16 +43,6 @@ struct lh_error *ask_for_units(const struct asking *asking, Lh__ControlReply *re
     return fan_out(&plan, COMMAND(UNITS, units, &units), asking->arena, reply);
 }
 
-static Lh__ProcessMatch match_of(const Lh__Selection *select)
-{
-    Lh__ProcessMatch match = LH__PROCESS_MATCH__INIT;
-    match.has_pid = select->has_pid;
-    match.pid = select->pid;
-    match.service = select->service;
-    match.version = select->version;
-    return match;
-}
-
 static struct lh_error *refuse_several(const Lh__ControlReply *found)
 {
     enum { MOST_NAMED = 4 };
@@ -73,7 +63,7 @@ struct lh_error *ask_for_one_process(const struct asking *asking, const Lh__Sele
         return lh_error_new(LH_USAGE, "choose a process with --pid or --service");
     struct fan_out search = {.roster = asking->api->roster, .timeout_ms = FIND_TIMEOUT_MS};
     LH_TRY(name_nodes(asking, select, &search.nodes));
-    Lh__ProcessMatch match = match_of(select);
+    Lh__ProcessMatch match = match_of_selection(select);
     Lh__ControlReply found = LH__CONTROL_REPLY__INIT;
     LH_TRY(fan_out(&search, COMMAND(FIND, find, &match), asking->arena, &found));
     if (found.n_processes > 1)
@@ -120,7 +110,7 @@ static struct lh_error *command_processes(const struct asking *asking,
                                           Lh__ControlReply *reply)
 {
     bool is_detach = query->action == LH__CONTROL_QUERY__ACTION__DETACH;
-    Lh__ProcessMatch match = match_of(query->select);
+    Lh__ProcessMatch match = match_of_selection(query->select);
     if (match.has_pid && plan->nodes.count > 1)
         LH_TRY(narrow_to_host(asking, &match, is_detach, plan, reply));
     if (*asking->is_cancelled)

@@ -163,20 +163,16 @@ static struct lh_error *list_selection(const struct asking *asking, const Lh__Se
 {
     lh_texts nodes = {0};
     LH_TRY(name_nodes(asking, select, &nodes));
-    struct agent_call *calls = LH_NEW(asking->arena, struct agent_call, nodes.count);
-    LH_TRY_ALLOC(calls);
+    LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
     for (size_t i = 0; i < nodes.count; i++)
-        calls[i].node = nodes.items[i];
+        LH_TRY(agent_calls_add(asking->arena, &calls, nodes.items[i], NULL));
     Lh__ListDumpsCommand all = LH__LIST_DUMPS_COMMAND__INIT;
-    roster_call(asking->api->roster, COMMAND(LIST_DUMPS, list_dumps, &all), LIST_TIMEOUT_MS, calls,
-                nodes.count);
-    struct lh_error *err = NULL;
-    for (size_t i = 0; i < nodes.count; i++) {
-        err = err ? err : gather(asking->arena, select, &calls[i], reply);
-        agent_call_deinit(&calls[i]);
-    }
+    roster_call(asking->api->roster, COMMAND(LIST_DUMPS, list_dumps, &all), LIST_TIMEOUT_MS,
+                calls.items, calls.count);
+    for (size_t i = 0; i < calls.count; i++)
+        LH_TRY(gather(asking->arena, select, &calls.items[i], reply));
     lh_sort(reply->dumps, reply->n_dumps, sizeof(Lh__Dump *), compare_newest_first);
-    return err;
+    return NULL;
 }
 
 struct lh_error *answer_dump_list(const struct asking *asking, const Lh__DumpListQuery *query,
@@ -236,22 +232,19 @@ struct lh_error *answer_dump_read(const struct asking *asking, const Lh__DumpRea
         return lh_error_new(LH_USAGE, "the offset or the count of bytes is out of range");
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__dump_read_reply__descriptor));
     Lh__ReadDumpCommand reads[MOST_PIECES];
-    Lh__Command commands[MOST_PIECES];
-    struct agent_call calls[MOST_PIECES];
-    size_t count = 0;
-    for (int64_t asked = 0; asked < query->bytes; asked += LH_FILE_PIECE_BYTES, count++) {
-        lh__read_dump_command__init(&reads[count]);
-        reads[count].ticket = query->ticket;
-        reads[count].offset = (uint64_t)(query->offset + asked);
-        commands[count] = *COMMAND(READ_DUMP, read_dump, &reads[count]);
-        calls[count] = (struct agent_call){.node = id.node, .command = &commands[count]};
+    LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
+    for (int64_t asked = 0; asked < query->bytes; asked += LH_FILE_PIECE_BYTES) {
+        Lh__ReadDumpCommand *read = &reads[calls.count];
+        lh__read_dump_command__init(read);
+        read->ticket = query->ticket;
+        read->offset = (uint64_t)(query->offset + asked);
+        LH_TRY(
+            agent_calls_add(asking->arena, &calls, id.node, COMMAND(READ_DUMP, read_dump, read)));
     }
-    roster_call(asking->api->roster, commands, ANSWER_TIMEOUT_MS, calls, count);
+    roster_call(asking->api->roster, NULL, ANSWER_TIMEOUT_MS, calls.items, calls.count);
     struct lh_error *err = NULL;
-    for (size_t i = 0; i < count; i++) {
-        err = err ? err : pass_on(asking->arena, &calls[i], *reply);
-        agent_call_deinit(&calls[i]);
-    }
+    for (size_t i = 0; !err && i < calls.count; i++)
+        err = pass_on(asking->arena, &calls.items[i], *reply);
     if (!(*reply)->n_pieces)
         return err;
     // What has arrived is not wasted, and a failure that lasts is met again by the next query.

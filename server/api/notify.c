@@ -4,7 +4,6 @@
 
 #include "base/random.h"
 #include "base/suggestion.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "server/api/choice.h"
 #include "server/jobs/http/url.h"

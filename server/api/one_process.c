@@ -7,9 +7,9 @@
 #include "proto/why.h"
 #include "server/api/choice.h"
 #include "server/api/control.h"
-#include "server/jobs/fan_out.h"
+#include "server/jobs/calls.h"
 
-enum { ABANDON_TIMEOUT_MS = 2 * LH_SECOND_MS, MOST_REASON_BYTES = 1024 };
+enum { MOST_REASON_BYTES = 1024 };
 
 static int64_t size_of(const Lh__Process *process)
 {
@@ -82,11 +82,7 @@ struct lh_error *call_until_cancelled(const struct asking *asking, Lh__Command c
     roster_call(asking->api->roster, &command, timeout_ms, call, 1);
     if (!call->error)
         return NULL;
-    if (call->error->code == LH_UNAVAILABLE) {
-        LH_AUTO(agent_call_deinit) struct agent_call ending = {.node = call->node};
-        roster_call(asking->api->roster, COMMAND(ABANDON, abandon, command.ticket),
-                    ABANDON_TIMEOUT_MS, &ending, 1);
-    }
+    LH_TRY(abandon_unanswered(asking->api->roster, command.ticket, call, 1));
     if (*asking->is_cancelled)
         return lh_error_new(LH_FAILED, "the query was cancelled");
     char *reason = lh_text_clean_copy(asking->arena, call->error->message, MOST_REASON_BYTES);

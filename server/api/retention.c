@@ -2,7 +2,6 @@
 
 #include "base/calendar.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "server/api/status.h"
 #include "server/store/left_out.h"
 #include "server/store/retention.h"

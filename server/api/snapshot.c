@@ -8,19 +8,11 @@
 #include "base/text.h"
 #include "proto/control.h"
 #include "proto/why.h"
-#include "server/jobs/fan_out.h"
+#include "server/jobs/calls.h"
 #include "server/store/thinning.h"
 
 enum { AGENT_TIMEOUT_MS = 60 * LH_SECOND_MS, MOST_FAILURES_NAMED = 5, NOTED_AT_ONCE = 1024 };
-enum { ABANDON_TIMEOUT_MS = 2 * LH_SECOND_MS, MOST_REASON_BYTES = 1024 };
-
-typedef LH_VECTOR(struct agent_call) agent_calls;
-
-static void agent_calls_deinit(agent_calls *calls)
-{
-    for (size_t i = 0; i < calls->count; i++)
-        agent_call_deinit(&calls->items[i]);
-}
+enum { MOST_REASON_BYTES = 1024 };
 
 /// The nodes known to run a match. If none is, the process may only just have started, so then
 /// every node of the selection is asked.
@@ -43,7 +35,7 @@ static struct lh_error *address_calls(const struct asking *asking, const Lh__Sel
     for (size_t i = 0; i < nodes.n_nodes; i++) {
         const char *node = nodes.nodes[i]->node;
         if (!hosts.count || lh_map_find(&hosts, lh_hash_text(0, node)))
-            LH_TRY_ALLOC(LH_PUSH(asking->arena, calls, (struct agent_call){.node = node}));
+            LH_TRY(agent_calls_add(asking->arena, calls, node, NULL));
     }
     return NULL;
 }
@@ -179,31 +171,9 @@ static struct lh_error *command_agents(const struct asking *asking, const Lh__Se
                                        bool wants_counters, agent_calls *calls)
 {
     LH_TRY(address_calls(asking, select, calls));
-    Lh__SnapshotCommand request = LH__SNAPSHOT_COMMAND__INIT;
-    request.has_pid = select->has_pid;
-    request.pid = select->pid;
-    request.service = select->service;
-    request.version = select->version;
-    request.has_counters = request.counters = wants_counters;
-    Lh__Command command = LH__COMMAND__INIT;
-    command.body_case = LH__COMMAND__BODY_SNAPSHOT;
-    command.snapshot = &request;
-    roster_call(asking->api->roster, &command, AGENT_TIMEOUT_MS, calls->items, calls->count);
-    return NULL;
-}
-
-/// So that no node goes on to pause its other processes for a query that has given up on it.
-static struct lh_error *abandon(const struct asking *asking, uint64_t ticket,
-                                const agent_calls *calls)
-{
-    LH_AUTO(agent_calls_deinit) agent_calls endings = {0};
-    for (size_t i = 0; i < calls->count; i++)
-        if (calls->items[i].error && calls->items[i].error->code == LH_UNAVAILABLE)
-            LH_TRY_ALLOC(LH_PUSH(asking->arena, &endings,
-                                 (struct agent_call){.node = calls->items[i].node}));
-    if (endings.count)
-        roster_call(asking->api->roster, COMMAND(ABANDON, abandon, ticket), ABANDON_TIMEOUT_MS,
-                    endings.items, endings.count);
+    Lh__SnapshotCommand request = snapshot_of_selection(select, wants_counters);
+    roster_call(asking->api->roster, COMMAND(SNAPSHOT, snapshot, &request), AGENT_TIMEOUT_MS,
+                calls->items, calls->count);
     return NULL;
 }
 
@@ -211,11 +181,7 @@ static struct lh_error *command_types(const struct asking *asking, const Lh__Sna
                                       agent_calls *calls)
 {
     const Lh__Selection *select = query->select;
-    Lh__ProcessMatch match = LH__PROCESS_MATCH__INIT;
-    match.has_pid = select->has_pid;
-    match.pid = select->pid;
-    match.service = select->service;
-    match.version = select->version;
+    Lh__ProcessMatch match = match_of_selection(select);
     Lh__TypesCommand request = LH__TYPES_COMMAND__INIT;
     request.match = &match;
     request.max_pause_ms = max_pause_ms_of(query);
@@ -228,7 +194,7 @@ static struct lh_error *command_types(const struct asking *asking, const Lh__Sna
     calls->items->is_cancelled = asking->is_cancelled;
     roster_call(asking->api->roster, &command, LH_CONTROL_TIMEOUT_MS + request.max_pause_ms,
                 calls->items, calls->count);
-    return abandon(asking, command.ticket, calls);
+    return abandon_unanswered(asking->api->roster, command.ticket, calls->items, calls->count);
 }
 
 struct lh_error *sample_counters_now(const struct asking *asking, const Lh__Selection *select,

@@ -1,3 +1,4 @@
+// `triage`: loads counters and totals, for analysis to name each kind of growth.
 #pragma once
 
 #include "server/api/api.h"

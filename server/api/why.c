@@ -9,10 +9,10 @@
 #include "server/analysis/why/check.h"
 #include "server/analysis/why/why.h"
 #include "server/api/findings.h"
-#include "server/api/heap.h"
+#include "server/api/loading.h"
 #include "server/api/one_process.h"
 #include "server/api/show.h"
-#include "server/jobs/fan_out.h"
+#include "server/jobs/calls.h"
 #include "server/store/last_why.h"
 #include "server/store/stacks.h"
 

@@ -83,16 +83,18 @@ void mailbox_close(struct mailbox *mailbox)
         uv_close((uv_handle_t *)&mailbox->wakeup, on_closed);
 }
 
-static void post(struct mailbox *mailbox, struct letter heading, const Lh__Envelope *envelope)
+static void post(struct mailbox *mailbox, const struct letter *heading,
+                 const Lh__Envelope *envelope)
 {
-    heading.len = envelope ? lh__envelope__get_packed_size(envelope) : 0;
-    struct letter *letter = malloc(sizeof *letter + heading.len);
+    size_t len = envelope ? lh__envelope__get_packed_size(envelope) : 0;
+    struct letter *letter = malloc(sizeof *letter + len);
     if (!letter) {
-        lh_log(LH_LOG_ERROR, "no memory for a %zu-byte message", heading.len);
-        lh_error_free(heading.refusal);
+        lh_log(LH_LOG_ERROR, "no memory for a %zu-byte message", len);
+        lh_error_free(heading->refusal);
         return;
     }
-    *letter = heading;
+    *letter = *heading;
+    letter->len = len;
     if (envelope)
         lh__envelope__pack(envelope, letter->envelope);
     pthread_mutex_lock(&mailbox->lock);
@@ -106,15 +108,15 @@ static void post(struct mailbox *mailbox, struct letter heading, const Lh__Envel
 
 void mailbox_send(struct mailbox *mailbox, uint64_t session, const Lh__Envelope *envelope)
 {
-    post(mailbox, (struct letter){.origin.session = session}, envelope);
+    post(mailbox, &(struct letter){.origin.session = session}, envelope);
 }
 
 void mailbox_answer(struct mailbox *mailbox, struct origin origin, const Lh__Envelope *envelope)
 {
-    post(mailbox, (struct letter){.origin = origin, .ends_work = true}, envelope);
+    post(mailbox, &(struct letter){.origin = origin, .ends_work = true}, envelope);
 }
 
 void mailbox_refuse(struct mailbox *mailbox, struct origin origin, struct lh_error *why)
 {
-    post(mailbox, (struct letter){.origin = origin, .ends_work = true, .refusal = why}, NULL);
+    post(mailbox, &(struct letter){.origin = origin, .ends_work = true, .refusal = why}, NULL);
 }

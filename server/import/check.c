@@ -5,7 +5,6 @@
 #include <openssl/sha.h>
 
 #include "base/calendar.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "proto/checks.h"
 #include "proto/import.h"

@@ -10,6 +10,7 @@ add_subdirectory(triggers)
 add_library(lh_jobs
   audit.c
   backup.c
+  calls.c
   fan_out.c
   fetch.c
   file_keeping.c

@@ -68,15 +68,11 @@ struct lh_error *fan_out_gather(struct lh_arena *arena, const struct agent_call 
 struct lh_error *fan_out(const struct fan_out *plan, const Lh__Command *command,
                          struct lh_arena *arena, Lh__ControlReply *reply)
 {
-    struct agent_call *calls = LH_NEW(arena, struct agent_call, plan->nodes.count);
-    LH_TRY_ALLOC(calls);
+    LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
     for (size_t i = 0; i < plan->nodes.count; i++)
-        calls[i].node = plan->nodes.items[i];
-    roster_call(plan->roster, command, plan->timeout_ms, calls, plan->nodes.count);
-    struct lh_error *err = NULL;
-    for (size_t i = 0; i < plan->nodes.count; i++) {
-        err = err ? err : fan_out_gather(arena, &calls[i], reply);
-        agent_call_deinit(&calls[i]);
-    }
-    return err;
+        LH_TRY(agent_calls_add(arena, &calls, plan->nodes.items[i], NULL));
+    roster_call(plan->roster, command, plan->timeout_ms, calls.items, calls.count);
+    for (size_t i = 0; i < calls.count; i++)
+        LH_TRY(fan_out_gather(arena, &calls.items[i], reply));
+    return NULL;
 }

@@ -4,12 +4,7 @@
 
 #include "base/options.h"
 #include "proto/control.h"
-#include "server/hub/roster.h"
-
-/// A pointer to a command whose `member` is `order`, as in COMMAND(DETACH, detach, &match).
-#define COMMAND(MEMBER, member, order)                                                             \
-    (&(Lh__Command){PROTOBUF_C_MESSAGE_INIT(&lh__command__descriptor),                             \
-                    .body_case = LH__COMMAND__BODY_##MEMBER, .member = (order)})
+#include "server/jobs/calls.h"
 
 struct fan_out {
     struct roster *roster;

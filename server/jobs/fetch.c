@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "proto/module_id.h"
 #include "proto/symbol_file.h"
+#include "server/jobs/calls.h"
 
 enum { ROUND_TIMEOUT_MS = 20 * LH_SECOND_MS, FILE_TIMEOUT_MS = 10 * LH_MINUTE_MS };
 // Pieces are small to spare the agent's memory, so several share a round trip.
@@ -33,29 +34,22 @@ static struct lh_error *fetch_round(struct roster *roster, const struct fetch *f
                                     struct progress *progress)
 {
     Lh__FetchCommand requests[PIECES_A_ROUND];
-    Lh__Command commands[PIECES_A_ROUND];
-    struct agent_call calls[PIECES_A_ROUND];
-    size_t count = 0;
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
     uint64_t offset = progress->offset;
     do {
-        lh__fetch_command__init(&requests[count]);
-        requests[count].module = (char *)fetch->module_id;
-        requests[count].part = fetch->part;
-        requests[count].offset = offset;
-        lh__command__init(&commands[count]);
-        commands[count].body_case = LH__COMMAND__BODY_FETCH;
-        commands[count].fetch = &requests[count];
-        calls[count] = (struct agent_call){.node = fetch->node, .command = &commands[count]};
+        Lh__FetchCommand *request = &requests[calls.count];
+        lh__fetch_command__init(request);
+        request->module = (char *)fetch->module_id;
+        request->part = fetch->part;
+        request->offset = offset;
+        LH_TRY(agent_calls_add(&scratch, &calls, fetch->node, COMMAND(FETCH, fetch, request)));
         offset += progress->piece_bytes;
-    } while (++count < PIECES_A_ROUND && offset < progress->file_bytes);
-    roster_call(roster, commands, ROUND_TIMEOUT_MS, calls, count);
-    struct lh_error *err = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!err)
-            err = take_piece(&calls[i], fd, progress);
-        agent_call_deinit(&calls[i]);
-    }
-    return err;
+    } while (calls.count < PIECES_A_ROUND && offset < progress->file_bytes);
+    roster_call(roster, NULL, ROUND_TIMEOUT_MS, calls.items, calls.count);
+    for (size_t i = 0; i < calls.count; i++)
+        LH_TRY(take_piece(&calls.items[i], fd, progress));
+    return NULL;
 }
 
 struct lh_error *fetch_file(struct roster *roster, const struct fetch *fetch, int fd)

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "base/units.h"
 
 enum {
     USUAL_LEAST_NODES = 5,

@@ -55,12 +55,7 @@ static struct lh_error *sample_counters(const struct job_context *context, struc
     struct fan_out plan = {.roster = context->roster, .timeout_ms = COUNTERS_TIMEOUT_MS};
     for (size_t i = 0; i < nodes.n_nodes; i++)
         LH_TRY_ALLOC(LH_PUSH(arena, &plan.nodes, nodes.nodes[i]->node));
-    Lh__SnapshotCommand request = LH__SNAPSHOT_COMMAND__INIT;
-    request.has_pid = select->has_pid;
-    request.pid = select->pid;
-    request.service = select->service;
-    request.version = select->version;
-    LH_PB_SET(&request, counters, true);
+    Lh__SnapshotCommand request = snapshot_of_selection(select, true);
     return fan_out(&plan, COMMAND(SNAPSHOT, snapshot, &request), arena,
                    &(Lh__ControlReply)LH__CONTROL_REPLY__INIT);
 }
@@ -89,11 +84,8 @@ struct lh_error *read_survey(const struct job_context *context, const struct hun
         LH_TRY(sample_counters(context, hunt->arena, &select));
     Lh__TriageQuery triage = LH__TRIAGE_QUERY__INIT;
     triage.select = &select;
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_TRIAGE;
-    query.triage = &triage;
     Lh__Answer answer;
-    LH_TRY(job_ask(context, hunt->arena, &query, &answer));
+    LH_TRY(job_ask(context, hunt->arena, JOB_QUERY(TRIAGE, triage, &triage), &answer));
     survey->triage = answer.triage;
     if (!select.service && !select.has_pid)
         return NULL;
@@ -109,11 +101,8 @@ struct lh_error *read_verdict(const struct job_context *context, const struct hu
     Lh__LeaksQuery leaks = LH__LEAKS_QUERY__INIT;
     leaks.select = &select;
     leaks.limit = MOST_FINDINGS;
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_LEAKS;
-    query.leaks = &leaks;
     Lh__Answer answer;
-    LH_TRY(job_ask(context, hunt->arena, &query, &answer));
+    LH_TRY(job_ask(context, hunt->arena, JOB_QUERY(LEAKS, leaks, &leaks), &answer));
     *verdict = answer.leaks;
     return NULL;
 }

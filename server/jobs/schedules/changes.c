@@ -34,11 +34,8 @@ static struct lh_error *add_service(const struct job_context *context, struct lh
                                     Lh__DiffQuery diff, bool rises_only, Lh__ScheduleReport *report)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_DIFF;
-    query.diff = &diff;
     Lh__Answer answer;
-    LH_TRY(job_ask(context, &scratch, &query, &answer));
+    LH_TRY(job_ask(context, &scratch, JOB_QUERY(DIFF, diff, &diff), &answer));
     Lh__DiffStack **stacks = answer.diff->stacks;
     lh_sort(stacks, answer.diff->n_stacks, sizeof *stacks, largest_first);
     for (size_t i = 0, kept = 0; i < answer.diff->n_stacks; i++) {

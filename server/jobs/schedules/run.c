@@ -21,11 +21,10 @@ struct run {
 /// Asks the query that takes only a selection, as in ASK(run, TOP, top, Top, select, &answer).
 #define ASK(run, MEMBER, member, Type, selection, answer)                                          \
     job_ask((run)->context, (run)->arena,                                                          \
-            &(Lh__Query){PROTOBUF_C_MESSAGE_INIT(&lh__query__descriptor),                          \
-                         .body_case = LH__QUERY__BODY_##MEMBER,                                    \
-                         .member = &(Lh__##Type##Query){PROTOBUF_C_MESSAGE_INIT(                   \
-                                                            &lh__##member##_query__descriptor),    \
-                                                        .select = (selection)}},                   \
+            JOB_QUERY(                                                                             \
+                MEMBER, member,                                                                    \
+                (&(Lh__##Type##Query){PROTOBUF_C_MESSAGE_INIT(&lh__##member##_query__descriptor),  \
+                                      .select = (selection)})),                                    \
             answer)
 
 static struct lh_error *list_processes(struct run *run)
@@ -82,11 +81,9 @@ static struct lh_error *judge_leaks(struct run *run, const Lh__LeaksReply *leaks
     Lh__FindingsListQuery list = LH__FINDINGS_LIST_QUERY__INIT;
     list.select = run->report->select;
     LH_PB_SET(&list, all, true);
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_FINDINGS_LIST;
-    query.findings_list = &list;
     Lh__Answer tracked;
-    LH_TRY(job_ask(run->context, run->arena, &query, &tracked));
+    LH_TRY(job_ask(run->context, run->arena, JOB_QUERY(FINDINGS_LIST, findings_list, &list),
+                   &tracked));
     struct standing_facts facts = {.previous = run->survey.previous,
                                    .leaks = leaks,
                                    .tracked = tracked.findings_list,
@@ -104,11 +101,8 @@ static struct lh_error *take_types(struct run *run, const Lh__Schedule *schedule
     LH_PB_SET(&snapshot, kind, LH__KIND__MANAGED);
     snapshot.has_max_pause_ms = schedule->has_max_pause_ms;
     snapshot.max_pause_ms = schedule->max_pause_ms;
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_SNAPSHOT;
-    query.snapshot = &snapshot;
     Lh__Answer answer;
-    LH_TRY(job_ask(run->context, run->arena, &query, &answer));
+    LH_TRY(job_ask(run->context, run->arena, JOB_QUERY(SNAPSHOT, snapshot, &snapshot), &answer));
     run->survey.types = answer.snapshot;
     for (size_t i = 0; i < answer.snapshot->n_refused; i++) {
         const Lh__ProcessOutcome *refusal = answer.snapshot->refused[i];

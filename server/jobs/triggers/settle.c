@@ -52,11 +52,9 @@ static struct lh_error *join_running_hunt(struct settling *settling, const Lh__S
 {
     Lh__HuntListQuery list = LH__HUNT_LIST_QUERY__INIT;
     list.limit = MOST_HUNTS_SEARCHED;
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_HUNT_LIST;
-    query.hunt_list = &list;
     Lh__Answer answer;
-    LH_TRY(job_ask(settling->context, settling->arena, &query, &answer));
+    LH_TRY(job_ask(settling->context, settling->arena, JOB_QUERY(HUNT_LIST, hunt_list, &list),
+                   &answer));
     for (size_t i = 0; i < answer.hunt_list->n_hunts; i++) {
         const Lh__Hunt *hunt = answer.hunt_list->hunts[i];
         if (!hunt->has_ending && hunt_is_on(hunt, select))
@@ -78,11 +76,9 @@ static struct lh_error *start_hunt(struct settling *settling)
     LH_TRY(join_running_hunt(settling, &select));
     if (settling->firing.hunt_id)
         return NULL;
-    Lh__Query query = LH__QUERY__INIT;
-    query.body_case = LH__QUERY__BODY_HUNT_START;
-    query.hunt_start = &start;
     Lh__Answer answer;
-    LH_TRY(job_ask(settling->context, settling->arena, &query, &answer));
+    LH_TRY(job_ask(settling->context, settling->arena, JOB_QUERY(HUNT_START, hunt_start, &start),
+                   &answer));
     settling->firing.hunt_id = answer.hunt_start->id;
     return NULL;
 }
