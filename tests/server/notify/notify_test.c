@@ -6,7 +6,7 @@
 #include "server/jobs/notify/retry.h"
 #include "server/store/database/database.h"
 #include "server/store/receivers.h"
-#include "tests/server/events.h"
+#include "tests/server/notify/events.h"
 #include "tests/server/site.h"
 #include "tests/support/cli.h"
 #include "tests/support/http_receiver.h"

@@ -2,7 +2,7 @@
 #include "server/jobs/notify/enqueue.h"
 #include "server/jobs/notify/message.h"
 #include "server/jobs/notify/routing.h"
-#include "tests/server/events.h"
+#include "tests/server/notify/events.h"
 #include "tests/support/cli.h"
 
 #define NOW_MS INT64_C(1700000000000)
