@@ -76,8 +76,10 @@ static struct lh_error *list_nodes(struct loading *loading)
 static struct lh_error *note_newest(const struct loading *loading, struct sample_owner owner,
                                     int64_t *newest_unix_ms)
 {
+    // Only a later one matters, which spares nearly all owners the unpacking of their bundles.
+    struct time_range later = {*newest_unix_ms + 1, loading->range.until_unix_ms};
     int64_t last_unix_ms;
-    LH_TRY(store_find_last_sample(loading->tx, owner, loading->range, &last_unix_ms));
+    LH_TRY(store_find_last_sample(loading->tx, owner, later, &last_unix_ms));
     *newest_unix_ms = LH_MAX(*newest_unix_ms, last_unix_ms);
     return NULL;
 }
