@@ -219,6 +219,16 @@ static struct lh_error *identify(struct look *look, struct store *store, const c
     return store_findings_of(&tx, look->arena, service, &look->known);
 }
 
+/// Files seldom tell of an end, which the store then infers from a later start. A verdict does so
+/// for itself, so this comes after it.
+static void end_superseded_imports(struct lh_fleet *fleet)
+{
+    for (size_t i = 0; i < fleet->processes.count; i++) {
+        struct lh_history *process = &fleet->processes.items[i];
+        process->ended |= process->is_imported && process->ended_unix_ms;
+    }
+}
+
 struct lh_error *observe_service(const struct job_context *context, struct lh_arena *arena,
                                  const char *service, const stored_findings *tracked,
                                  struct service_view *view)
@@ -250,5 +260,6 @@ struct lh_error *observe_service(const struct job_context *context, struct lh_ar
     if (!has_leak && !tracked->count)
         return NULL;
     LH_TRY(identify(&look, context->store, service));
+    end_superseded_imports(&loaded.fleet);
     return observe_all(&look, tracked, view);
 }

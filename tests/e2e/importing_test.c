@@ -169,6 +169,37 @@ TEST(logs_of_counters_join_and_name_the_growing_process)
     assert_string_equal(child_output(&stored), child_output(&of_file));
 }
 
+/// A day of hourly snapshots, which begins two days after that of the release before.
+static void import_release(int version, bool leaks)
+{
+    int started = FIRST_SECOND + version * 2 * 86400;
+    struct child import = cli_start(fleet.home, WORDS("import", "-", "--service", "cart"));
+    for (int hour = 1; hour <= 24; hour++)
+        child_write(
+            &import,
+            test_text(
+                "{\"node\": \"win-7\", \"pid\": %1$d, \"version\": \"%1$d\", \"started\": %2$d,"
+                " \"time\": %3$d, \"sample_bytes\": 1, \"stacks\": [{\"frames\": [\"add_item\"],"
+                " \"live_bytes\": %4$d000, \"live_count\": %4$d}]}\n",
+                version, started, started + hour * 3600, (leaks ? hour : 1) * 4000));
+    assert_int_equal(child_wait(&import), 0);
+}
+
+static json_t *cart_findings(const char *state)
+{
+    return cli_at(cli_ask(fleet.home, WORDS("findings", "--service", "cart", "--state", state)),
+                  "findings");
+}
+
+TEST(a_clear_release_that_is_imported_later_fixes_the_finding)
+{
+    import_release(1, true);
+    wait_until(json_array_size(cart_findings("open")));
+    import_release(2, false);
+    wait_until(json_array_size(cart_findings("fixed")));
+    assert_string_equal(cli_text(cart_findings("fixed"), "0.finding.fixed_version"), "2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +210,7 @@ int main(void)
         cmocka_unit_test(managed_types_are_the_default_kind_where_they_are_all_there_is),
         cmocka_unit_test(a_umdh_log_compared_with_nothing_is_one_snapshot),
         cmocka_unit_test(logs_of_counters_join_and_name_the_growing_process),
+        cmocka_unit_test(a_clear_release_that_is_imported_later_fixes_the_finding),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
