@@ -199,4 +199,5 @@ const struct lh_program agent_program = {
     .defaults = &defaults,
     .settings_bytes = sizeof defaults,
     .complete = complete,
+    .censor = lh_token_blot_error,
 };

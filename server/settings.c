@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "proto/endpoint.h"
+#include "proto/token.h"
 #include "server/jobs/debuginfod/job.h"
 #include "server/store/store.h"
 #include "server/web/place.h"
@@ -185,4 +186,5 @@ const struct lh_program server_program = {
     .defaults = &defaults,
     .settings_bytes = sizeof defaults,
     .complete = complete,
+    .censor = lh_token_blot_error,
 };

@@ -27,5 +27,5 @@ lh_test(reporter LIBRARIES test_agent_rig test_plain_snapshot)
 lh_test(agent_program LIBRARIES test_agent_rig NEEDS leakhound-agent)
 lh_test(agent_watching LABEL probe LIBRARIES test_agent_rig
         NEEDS leakhound-agent leakhound_probe agent_subject agent_subject_without_id)
-lh_test(agent_service LABEL probe LIBRARIES test_agent_rig test_manager
+lh_test(agent_service LABEL probe LIBRARIES test_agent_rig
         NEEDS leakhound-agent leakhound_probe agent_subject)

@@ -97,7 +97,8 @@ TEST(the_printed_command_starts_a_service_that_is_installed_if_root_runs_it)
     assert_int_equal(rig.server.enrolments, is_root);
     struct lh_bytes log;
     assert_ok(lh_file_read(test_arena(), test_text("%s/systemctl.log", rig.folder), LH_KIB, &log));
-    assert_int_equal(!!strstr((char *)log.data, "enable --now -- leakhound-agent.service"), is_root);
+    assert_int_equal(!!strstr((char *)log.data, "enable --now -- leakhound-agent.service"),
+                     is_root);
 }
 
 TEST(it_is_ready_and_stops_at_once_while_the_server_is_silent)
@@ -113,6 +114,8 @@ TEST(it_keeps_trying_to_join_and_takes_a_mended_file)
     fake_server_init(&rig.server);
     start_service(test_text("server = %s\njoin = %s", gone, rig.server.token));
     wait_until(strstr(child_errors(&rig.agent), "will keep trying"));
+    assert_contains(reload(test_text("server = %s", rig.server.token)), "the reload failed");
+    assert_lacks(manager.heard, rig.server.token);
     reload(joining_lines());
     hear_until("STATUS=Connected");
     assert_lacks(child_errors(&rig.agent), rig.server.token);
@@ -153,6 +156,27 @@ TEST(a_permission_comes_and_goes)
     assert_int_equal(plan_dump_of_nothing()->code, LH_DENIED);
 }
 
+TEST(a_trigger_that_dumps_is_held_only_while_dumps_are_allowed)
+{
+    start_joined("allow-dump = yes");
+    Lh__Trigger trigger = LH__TRIGGER__INIT;
+    trigger.name = "large";
+    LH_PB_SET(&trigger, id, 1);
+    LH_PB_SET(&trigger, bytes, LH_GIB);
+    trigger.select = &(Lh__Selection)LH__SELECTION__INIT;
+    trigger.action = LH__TRIGGER__ACTION__DUMP;
+    trigger.cooldown_ms = LH_HOUR_MS;
+    LH_PB_SET(&trigger, max_pause_ms, LH_SECOND_MS);
+    Lh__TriggerSet set = LH__TRIGGER_SET__INIT;
+    set.digest = set.n_triggers = 1;
+    set.triggers = (Lh__Trigger *[]){&trigger};
+    fake_server_ask(&rig.server,
+                    (Lh__Command){.body_case = LH__COMMAND__BODY_TRIGGERS, .triggers = &set});
+    assert_contains(child_errors(&rig.agent), "triggers held: 1");
+    reload("");
+    assert_contains(child_errors(&rig.agent), "ignoring a trigger: the node does not allow dumps");
+}
+
 TEST(a_shorter_interval_does_not_wait_for_the_longer_and_a_new_beginning_keeps_the_process)
 {
     start_joined("interval = 1h");
@@ -187,8 +211,9 @@ TEST(a_storm_of_signals_ends_in_a_clean_exit)
 TEST(a_check_starts_and_changes_nothing)
 {
     const char *state_folder = test_text("%s/new", rig.folder);
-    const char *const *check = WORDS(test_built("bin/leakhound-agent"), "--check-config", "--state",
-                                     state_folder, "--config", save("a.conf", joining_lines(), 0600));
+    const char *const *check =
+        WORDS(test_built("bin/leakhound-agent"), "--check-config", "--state", state_folder,
+              "--config", save("a.conf", joining_lines(), 0600));
     struct child fine = child_run(check, (struct child_options){0});
     assert_int_equal(fine.status, 0);
     assert_contains(child_output(&fine), "a.conf is fine");
@@ -208,13 +233,24 @@ TEST(a_check_starts_and_changes_nothing)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_new_service_is_ready_and_the_printed_command_joins_it_to_each_fleet, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(the_printed_command_starts_a_service_that_is_installed_if_root_runs_it, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(it_is_ready_and_stops_at_once_while_the_server_is_silent, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(it_keeps_trying_to_join_and_takes_a_mended_file, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(new_labels_reach_the_server_and_a_bad_file_changes_none, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_new_service_is_ready_and_the_printed_command_joins_it_to_each_fleet, set_up,
+            tear_down),
+        cmocka_unit_test_setup_teardown(
+            the_printed_command_starts_a_service_that_is_installed_if_root_runs_it, set_up,
+            tear_down),
+        cmocka_unit_test_setup_teardown(it_is_ready_and_stops_at_once_while_the_server_is_silent,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(it_keeps_trying_to_join_and_takes_a_mended_file, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(new_labels_reach_the_server_and_a_bad_file_changes_none,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_trigger_that_dumps_is_held_only_while_dumps_are_allowed,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_permission_comes_and_goes, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_shorter_interval_does_not_wait_for_the_longer_and_a_new_beginning_keeps_the_process, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_shorter_interval_does_not_wait_for_the_longer_and_a_new_beginning_keeps_the_process,
+            set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_storm_of_signals_ends_in_a_clean_exit, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_check_starts_and_changes_nothing, set_up, tear_down),
     };

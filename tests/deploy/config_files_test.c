@@ -103,7 +103,8 @@ TEST(the_values_shown_are_the_defaults)
         assert_ok(lh_file_replace(path, lh_bytes_of_text(""), 0600));
         LH_AUTO(lh_settings_deinit) struct lh_settings settings = {.program = programs[i]};
         bool is_done;
-        assert_ok(lh_settings_parse(&settings, 3, (char *[]){"", "--config", path, NULL}, &is_done));
+        assert_ok(
+            lh_settings_parse(&settings, 3, (char *[]){"", "--config", path, NULL}, &is_done));
         assert_ok(lh_settings_load(&settings));
         for (int is_uncommented = 0; is_uncommented < 2; is_uncommented++) {
             if (is_uncommented)
@@ -120,7 +121,8 @@ TEST(the_values_shown_are_the_defaults)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_key_is_in_the_file_and_on_the_page_with_its_default_and_what_changes_it),
+        cmocka_unit_test(
+            each_key_is_in_the_file_and_on_the_page_with_its_default_and_what_changes_it),
         cmocka_unit_test(the_values_shown_are_the_defaults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

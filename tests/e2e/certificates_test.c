@@ -350,12 +350,13 @@ TEST(secret_in_a_file_that_others_can_read_is_refused)
     assert_contains(child_errors(&cli), "chmod 600");
 
     const char *path = test_text("%s/daemon.conf", test_folder());
-    assert_ok(lh_file_replace(path, lh_bytes_of_text("join = lh1_hush"), 0644));
+    const char *token = cli_text(cli_ask(fleet.home, WORDS("token")), "token");
+    assert_ok(lh_file_replace(path, lh_bytes_of_text(test_text("join = %s", token)), 0644));
     struct child agent = child_run(
         WORDS(test_built("bin/leakhound-agent"), "--config", path, "--state", test_folder()),
         (struct child_options){0});
     assert_contains(child_errors(&agent), "chmod 600");
-    assert_lacks(child_errors(&agent), "hush");
+    assert_lacks(child_errors(&agent), token);
 }
 
 TEST(store_that_was_copied_carelessly_is_made_private_again)

@@ -1,6 +1,7 @@
 #include <signal.h>
 
 #include "tests/support/cli.h"
+#include "tests/support/fake_manager.h"
 
 static struct child start_subject(const char *home)
 {
@@ -128,6 +129,23 @@ TEST(the_daemons_die_with_it_and_it_starts_again)
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 }
 
+TEST(its_daemons_ignore_the_machines_variables_and_a_hang_up_stops_them)
+{
+    struct fake_manager manager = fake_manager_start(false);
+    const char *const *environment =
+        WORDS(test_text("LEAKHOUND_HOME=%s", test_folder()), manager.variable,
+              "LEAKHOUND_DATABASE=nonsense", "LEAKHOUND_LABELS=nonsense");
+    signal(SIGHUP, SIG_DFL);
+    struct child up = child_start(WORDS(test_built("bin/leakhound"), "up"),
+                                  (struct child_options){.environment = environment});
+    wait_until(child_has_ended(&up) || strstr(child_output(&up), " ready "));
+    pid_t daemons[] = {cli_child_named(up.pid, "leakhound-server"),
+                       cli_child_named(up.pid, "leakhound-agent")};
+    assert_int_equal(child_stop(&up, SIGHUP), 0);
+    assert_false(cli_is_running(daemons[0]) || cli_is_running(daemons[1]));
+    assert_string_equal(fake_manager_hear(&manager), "");
+}
+
 TEST(the_death_of_a_daemon_is_an_error)
 {
     struct child up = cli_up(test_folder());
@@ -169,6 +187,7 @@ int main(void)
         cmocka_unit_test(a_token_admits_that_no_other_machine_can_use_it),
         cmocka_unit_test(a_second_up_is_refused_and_harms_nothing),
         cmocka_unit_test(the_daemons_die_with_it_and_it_starts_again),
+        cmocka_unit_test(its_daemons_ignore_the_machines_variables_and_a_hang_up_stops_them),
         cmocka_unit_test(the_death_of_a_daemon_is_an_error),
         cmocka_unit_test(a_colleague_logs_in_with_a_token),
     };

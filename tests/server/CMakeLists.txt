@@ -29,7 +29,7 @@ lh_test(runner LIBRARIES lh_jobs)
 
 lh_test(database LABEL server LIBRARIES test_site NEEDS leakhound-server)
 lh_test(server_config LABEL server NEEDS leakhound-server)
-lh_test(server_service LABEL server LIBRARIES test_cli test_manager NEEDS leakhound leakhound-server)
+lh_test(server_service LABEL server LIBRARIES test_cli NEEDS leakhound leakhound-server)
 lh_test(trigger_job POSTGRESQL LIBRARIES lh_trigger_job test_postgres)
 lh_test(trigger_queries LABEL server LIBRARIES test_site NEEDS leakhound-server)
 lh_test(dump_queries LABEL server LIBRARIES test_cli test_site NEEDS leakhound)

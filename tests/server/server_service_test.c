@@ -46,8 +46,9 @@ TEST(a_reload_reaches_the_jobs_and_the_limits_and_a_bad_one_does_not)
                         "only a restart changes: web-timeout");
         wait_until(cap_bytes() == i * (int64_t)LH_GIB);
     }
-    assert_contains(fake_manager_reload(&manager, server.pid, config, "keep-all = 9w\nkeep-hourly = 1d"),
-                    "the reload failed");
+    assert_contains(
+        fake_manager_reload(&manager, server.pid, config, "keep-all = 9w\nkeep-hourly = 1d"),
+        "the reload failed");
     assert_int_equal(cap_bytes(), 5 * (int64_t)LH_GIB);
 
     fake_manager_reload(&manager, server.pid, config, "max-query-rate = 1");
@@ -77,14 +78,15 @@ TEST(it_stops_at_once_while_its_database_is_silent)
 TEST(a_check_opens_the_named_files_but_no_store)
 {
     const char *state_folder = test_text("%s/new", test_folder());
-    const char *cases[][3] = {{"--database=postgresql://127.0.0.1:1/a", "--keep-all=2d", NULL},
-                              {"--web-key=k", "--keep-all=2d", "go together"},
-                              {"--ca-key=/nonexistent", "--ca-certificate=/nonexistent", "cannot open"}};
+    const char *cases[][3] = {
+        {"--database=postgresql://127.0.0.1:1/a", "--keep-all=2d", NULL},
+        {"--web-key=k", "--keep-all=2d", "go together"},
+        {"--ca-key=/nonexistent", "--ca-certificate=/nonexistent", "cannot open"}};
     for (size_t i = 0; i < LH_COUNT(cases); i++) {
-        struct child check =
-            child_run(WORDS(test_built("bin/leakhound-server"), "--check-config",
-                            "--config=/dev/null", "--state", state_folder, cases[i][0], cases[i][1]),
-                      (struct child_options){0});
+        struct child check = child_run(WORDS(test_built("bin/leakhound-server"), "--check-config",
+                                             "--config=/dev/null", "--state", state_folder,
+                                             cases[i][0], cases[i][1]),
+                                       (struct child_options){0});
         assert_contains(child_errors(&check), cases[i][2] ? cases[i][2] : "");
         assert_int_equal(check.status, cases[i][2] ? 2 : 0);
     }

@@ -1,11 +1,8 @@
-add_library(test_support check.c child.c)
+add_library(test_support check.c child.c fake_manager.c)
 target_link_libraries(test_support PUBLIC lh_base PkgConfig::cmocka)
 
 add_library(test_cli cli.c real_fleet.c)
 target_link_libraries(test_cli PUBLIC test_support PkgConfig::jansson)
-
-add_library(test_manager fake_manager.c)
-target_link_libraries(test_manager PUBLIC test_support)
 
 add_library(test_http http_receiver.c)
 target_link_libraries(test_http PUBLIC test_support PRIVATE Threads::Threads)
