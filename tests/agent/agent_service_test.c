@@ -114,7 +114,7 @@ TEST(it_keeps_trying_to_join_and_takes_a_mended_file)
     fake_server_init(&rig.server);
     start_service(test_text("server = %s\njoin = %s", gone, rig.server.token));
     wait_until(strstr(child_errors(&rig.agent), "will keep trying"));
-    assert_contains(reload(test_text("server = %s", rig.server.token)), "the reload failed");
+    assert_contains(reload(test_text("interval = %s", rig.server.token)), "the reload failed");
     assert_lacks(manager.heard, rig.server.token);
     reload(joining_lines());
     hear_until("STATUS=Connected");
