@@ -36,6 +36,8 @@ lh_test(dump_queries LABEL server LIBRARIES test_cli test_site NEEDS leakhound)
 lh_test(roles LABEL server LIBRARIES test_site test_cli lh_api NEEDS leakhound)
 lh_test(overview POSTGRESQL LABEL server LIBRARIES synthetic_fleet test_site test_cli NEEDS leakhound)
 lh_test(metrics LABEL server LIBRARIES lh_metrics test_site test_cli NEEDS leakhound)
+target_compile_definitions(metrics_test PRIVATE
+                           ALERTS="${PROJECT_SOURCE_DIR}/deploy/prometheus/alerts.yml")
 lh_test(why_queries POSTGRESQL LABEL server LIBRARIES test_site test_cli analysis_fixtures NEEDS leakhound)
 lh_test(revocation LABEL server LIBRARIES test_site test_cli lh_store NEEDS leakhound POSTGRESQL)
 lh_test(copying LABEL server LIBRARIES lh_jobs test_postgres POSTGRESQL)

@@ -143,6 +143,19 @@ static bool holds(const char *url, const char *expression)
     return !query.status && strstr(child_output(&query), "=>");
 }
 
+/// Labels and all, so that a renamed value is caught too.
+static void assert_alerts_have_their_series(const char *url)
+{
+    struct child selectors = child_run(
+        WORDS("sh", "-c", "grep -oE 'leakhound_[a-z_]+(\\{[^}]*\\})?' \"$0\" | sort -u", ALERTS),
+        (struct child_options){0});
+    char *rest = child_output(&selectors);
+    assert_contains(rest, "leakhound_nodes{");
+    for (const char *selector; (selector = strtok_r(rest, "\n", &rest));)
+        if (!holds(url, selector))
+            fail_msg("an alert reads %s, which the server does not export", selector);
+}
+
 TEST(prometheus_scrapes_the_server_with_a_token_and_not_without)
 {
     struct fake_agent agent = fake_agent_start(&site, "node", NULL);
@@ -173,6 +186,7 @@ TEST(prometheus_scrapes_the_server_with_a_token_and_not_without)
     for (size_t i = 0; i < LH_COUNT(facts); i++)
         if (!holds(url, facts[i]))
             fail_msg("Prometheus does not have %s", facts[i]);
+    assert_alerts_have_their_series(url);
     child_stop(&prometheus, SIGTERM);
     fake_agent_stop(&agent);
 }
