@@ -1,2 +1,14 @@
 lh_test(config_files SOURCES ../base/capture.c LIBRARIES lh_agent_settings lh_server_settings)
 target_compile_definitions(config_files_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+
+add_test(NAME alerts_syntax COMMAND promtool check rules deploy/prometheus/alerts.yml
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME alerts COMMAND promtool test rules ${CMAKE_CURRENT_SOURCE_DIR}/alerts_test.yml)
+set_tests_properties(alerts_syntax alerts PROPERTIES LABELS e2e)
+
+add_library(test_deploy helm.c images.c kubelet.c)
+target_link_libraries(test_deploy PUBLIC test_cli PRIVATE test_cgroup)
+target_compile_definitions(test_deploy PUBLIC SOURCE="${PROJECT_SOURCE_DIR}")
+lh_test(chart LABEL e2e LIBRARIES test_deploy)
+lh_test(images LABEL e2e LIBRARIES test_deploy NEEDS leakhound)
+lh_test(pods LABEL e2e LIBRARIES test_deploy test_postgres NEEDS leakhound dripping_subject)

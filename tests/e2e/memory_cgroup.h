@@ -9,6 +9,9 @@
 /// Skips the test if this machine or user cannot.
 void make_cgroup(int64_t limit_bytes);
 
+/// The same, with a name that ends in a container's id.
+void make_container_cgroup(int64_t limit_bytes);
+
 /// Moves the process into the latest.
 void confine(pid_t pid);
 
