@@ -24,6 +24,7 @@ add_library(lh_api
   inventory.c
   loading.c
   members.c
+  no_match.c
   node_health.c
   notify.c
   observing.c

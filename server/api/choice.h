@@ -1,4 +1,4 @@
-// The processes and nodes that a selection means, and what to tell a person when there are none.
+// The processes and nodes that a selection means.
 #pragma once
 
 #include "server/api/api.h"
@@ -18,6 +18,10 @@ struct choice {
     bool needs_agent;     // so imported ones do not count
 };
 
+/// With no check of the selection, and no heed of `pid_may_have_ended` or `needs_agent`.
+LH_MUST_USE struct lh_error *list_matching(struct transaction *tx, struct lh_arena *arena,
+                                           struct choice choice, stored_processes *chosen);
+
 LH_MUST_USE struct lh_error *choose_processes(struct transaction *tx, struct lh_arena *arena,
                                               struct choice choice, stored_processes *chosen);
 
@@ -35,24 +39,3 @@ LH_MUST_USE struct lh_error *choose_nodes(const struct asking *asking, struct tr
 LH_MUST_USE struct lh_error *choose_known_nodes(const struct asking *asking, struct transaction *tx,
                                                 const Lh__Selection *select,
                                                 Lh__NodesReply *chosen);
-
-/// If all that matches was imported, so that no agent can act on it, says so. Otherwise NULL.
-LH_MUST_USE struct lh_error *explain_imported(const struct asking *asking, struct transaction *tx,
-                                              const Lh__Selection *select, char **explanation);
-
-/// Adds a question to `*note` if the selection's service seems to be misspelt.
-LH_MUST_USE struct lh_error *suggest_service(struct transaction *tx, struct lh_arena *arena,
-                                             const Lh__Selection *select, char **note);
-
-/// For a command that found nothing to act on: the explanation of an import in place of `err`, or
-/// `err` with the service that may have been meant. It takes a transaction of its own.
-LH_MUST_USE struct lh_error *improve_refusal(const struct asking *asking,
-                                             const Lh__Selection *select, struct lh_error *err);
-
-/// Why no process was chosen, and what to do next.
-LH_MUST_USE struct lh_error *explain_no_process(const struct asking *asking, struct transaction *tx,
-                                                const Lh__Selection *select, char **explanation);
-
-/// A warning that some of these are known only as their agents last saw them; or NULL.
-LH_MUST_USE struct lh_error *explain_absent_nodes(const struct asking *asking,
-                                                  const stored_processes *chosen, char **warning);

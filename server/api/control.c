@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "server/api/choice.h"
+#include "server/api/no_match.h"
 #include "server/jobs/fan_out.h"
 
 enum { FIND_TIMEOUT_MS = 15 * LH_SECOND_MS, UNITS_TIMEOUT_MS = 3 * LH_SECOND_MS };

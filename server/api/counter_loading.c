@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/units.h"
+#include "server/api/no_match.h"
 #include "server/store/counters/samples.h"
 #include "server/store/history.h"
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "server/analysis/identity/lookup.h"
 #include "server/api/choice.h"
+#include "server/api/no_match.h"
 #include "server/jobs/findings/lifecycle.h"
 #include "server/jobs/findings/mutes.h"
 #include "server/store/findings.h"

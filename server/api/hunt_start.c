@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "server/api/no_match.h"
 #include "server/api/snapshot.h"
 #include "server/jobs/hunts/job.h"
 #include "server/jobs/hunts/machine.h"

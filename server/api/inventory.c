@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "server/api/choice.h"
+#include "server/api/no_match.h"
 #include "server/api/node_health.h"
 #include "server/api/retention.h"
 #include "server/store/counters/filing.h"

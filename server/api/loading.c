@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "server/api/no_match.h"
 #include "server/api/reading.h"
 #include "server/api/retention.h"
 #include "server/store/stacks.h"

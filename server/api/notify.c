@@ -6,6 +6,7 @@
 #include "base/suggestion.h"
 #include "base/units.h"
 #include "server/api/choice.h"
+#include "server/api/no_match.h"
 #include "server/jobs/http/url.h"
 #include "server/jobs/notify/courier.h"
 #include "server/jobs/notify/job.h"

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "proto/control.h"
 #include "server/api/choice.h"
+#include "server/api/no_match.h"
 #include "server/jobs/schedules/job.h"
 #include "server/jobs/schedules/record.h"
 

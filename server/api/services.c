@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "server/api/choice.h"
 #include "server/api/findings.h"
+#include "server/api/no_match.h"
 #include "server/api/service_trend.h"
 #include "server/store/counters/filing.h"
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proto/control.h"
 #include "proto/why.h"
+#include "server/api/no_match.h"
 #include "server/jobs/calls.h"
 #include "server/store/thinning.h"
 

@@ -8,6 +8,7 @@
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "server/api/choice.h"
+#include "server/api/no_match.h"
 #include "server/jobs/triggers/job.h"
 #include "server/jobs/triggers/rules.h"
 #include "server/store/firings.h"
