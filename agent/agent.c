@@ -274,8 +274,10 @@ static void apply_settings(void *owner, const void *old_settings, const void *ne
         controller_abandon(agent->commands.controller);
     if (is_news || has_withdrawn)
         uplink_reconnect(agent->uplink);
-    if (!lh_text_equal(before->server, after->server) ||
-        before->dotnet_counters != after->dotnet_counters)
+    // A runtime is told its period only when its trace is opened.
+    bool changes_traces = before->dotnet_counters != after->dotnet_counters ||
+                          (after->dotnet_counters && before->interval_ms != after->interval_ms);
+    if (changes_traces || !lh_text_equal(before->server, after->server))
         begin_stopping(agent);
 }
 

@@ -169,9 +169,9 @@ void lh_settings_reload(struct lh_settings *settings, lh_settings_apply_fn *appl
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct reading reading = {0};
     struct lh_error *err = read_all(settings, &arena, &reading);
-    if (err && settings->program->censor)
-        err = settings->program->censor(err);
     if (err) {
+        if (settings->program->censor)
+            err = settings->program->censor(err);
         conclude_reload(LH_LOG_ERROR, "the reload failed, and nothing has changed", err->message);
         lh_error_free(err);
         return;
