@@ -13,8 +13,6 @@
 #include "base/manager.h"
 #include "base/text.h"
 
-#define SYSTEM_STATE "/var/lib/leakhound"
-
 /// Closes `fd` by putting /dev/null there. SQLite, if given a standard descriptor for its file,
 /// closes it again, and that drops the locks of the whole process on the file.
 static void plug(int fd)
@@ -42,7 +40,7 @@ void lh_daemon_prepare(void)
 bool lh_daemon_is_system(const char *name)
 {
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, SYSTEM_STATE "/%s", name);
+    snprintf(folder, sizeof folder, LH_SYSTEM_STATE "/%s", name);
     struct stat status;
     return geteuid() == 0 || (stat(folder, &status) == 0 && status.st_uid == geteuid());
 }
@@ -51,7 +49,7 @@ struct lh_error *lh_daemon_claim_state(struct lh_arena *arena, const char *name,
                                        int *lock_fd)
 {
     if (!*folder) {
-        char *parent = SYSTEM_STATE;
+        char *parent = LH_SYSTEM_STATE;
         if (!lh_daemon_is_system(name))
             LH_TRY(lh_error_wrap(lh_user_folder(arena, &parent), "give --state"));
         LH_TRY_ALLOC(*folder = lh_arena_printf(arena, "%s/%s", parent, name));

@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define LH_SYSTEM_STATE "/var/lib/leakhound"
+
 /// Ignores SIGPIPE, raises the limit on open files as far as it is allowed, and fills any standard
 /// descriptor that is closed.
 void lh_daemon_prepare(void);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -32,13 +33,21 @@ static struct lh_error *renew(struct lh_arena *arena, struct lh_credentials cred
     return lh_credentials_update(credentials.folder, &credentials);
 }
 
+/// As the server's own operator folder is to root. The server renews that itself, and could not
+/// read files that root had put there.
+static bool is_anothers(const char *folder)
+{
+    struct stat status;
+    return stat(folder, &status) == 0 && status.st_uid != geteuid();
+}
+
 /// Once the server is reached, so that one which is away costs no second wait.
 static void renew_if_due(struct lh_arena *arena, const struct lh_credentials *credentials)
 {
     static bool has_failed; // a command may ask many times
     struct lh_term term;
     struct lh_error *err = lh_certificate_term(credentials->certificate, &term);
-    if (!err && !has_failed &&
+    if (!err && !has_failed && !is_anothers(credentials->folder) &&
         lh_now_unix_ms() >= lh_renewal_due_unix_ms(credentials->certificate, term))
         err = renew(arena, *credentials);
     has_failed |= err != NULL;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/daemon.h"
 #include "base/file.h"
 #include "cli/local/local_fleet.h"
 
@@ -46,6 +47,8 @@ struct lh_error *home_find(struct lh_arena *arena, struct home *home)
         LH_TRY(lh_error_wrap(lh_user_folder(arena, &own), "set LEAKHOUND_HOME to a folder"));
         LH_TRY(make_absolute(arena, own, &home->folder));
     }
+    bool runs_server = !home->is_named && lh_daemon_is_system("server");
+    home->system = runs_server ? LH_SYSTEM_STATE "/server/operator" : NULL;
     LH_TRY_ALLOC(home->up = lh_arena_printf(arena, "%s/up", home->folder));
     LH_TRY_ALLOC(home->login = lh_arena_printf(arena, "%s/login", home->folder));
     return NULL;
@@ -90,8 +93,8 @@ struct lh_error *home_credentials(struct lh_arena *arena, const struct home *hom
 {
     if (home_has_running_up(home))
         return local_fleet_credentials(arena, home->up, credentials);
-    const char *folders[] = {home->login, home->folder};
-    for (size_t i = 0; i < LH_COUNT(folders); i++) {
+    const char *folders[] = {home->login, home->folder, home->system};
+    for (size_t i = 0; i < LH_COUNT(folders) && folders[i]; i++) {
         struct lh_error *err = lh_credentials_load(arena, folders[i], credentials);
         if (!err || err->code != LH_NOT_FOUND)
             return err;

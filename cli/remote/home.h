@@ -13,7 +13,8 @@
 /// Absolute paths. Nothing need exist there.
 struct home {
     char *folder, *up, *login;
-    bool is_named; // by $LEAKHOUND_HOME
+    const char *system; // the operator's folder of this machine's server, or NULL if not the user's
+    bool is_named;      // by $LEAKHOUND_HOME
 };
 
 LH_MUST_USE struct lh_error *home_find(struct lh_arena *arena, struct home *home);
@@ -30,7 +31,7 @@ LH_MUST_USE struct lh_error *home_announce_up(int lock_fd);
 
 bool home_has_running_up(const struct home *home);
 
-/// Those of a running `up`, or else the login's, or else the folder's own. If there are none, the
-/// error says how to get a server.
+/// Those of a running `up`, or else the login's, or else the folder's own, or else the system's. If
+/// there are none, the error says how to get a server.
 LH_MUST_USE struct lh_error *home_credentials(struct lh_arena *arena, const struct home *home,
                                               struct lh_credentials *credentials);

@@ -1,4 +1,4 @@
-foreach(name IN ITEMS counters_text dispatch findings_text screen short_name subcommand)
+foreach(name IN ITEMS counters_text dispatch findings_text home screen short_name subcommand)
   lh_test(${name} LIBRARIES lh_cli)
 endforeach()
 lh_test(evidence_text LIBRARIES lh_cli analysis_fixtures)

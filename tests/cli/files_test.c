@@ -155,7 +155,7 @@ TEST(wrong_hints_are_bad_usage)
 {
     const char *cases[][3] = {
         {"--input-format", "csv", "folded"}, {"--encoding", "x", "iconv -l"},
-        {"--radix", "8", "10 nor 16"},       {"--dates", "ymd", "mdy nor dmy"},
+        {"--radix", "8", "not one of 10, 16"},       {"--dates", "ymd", "not one of mdy, dmy"},
         {"--zone", "+5", "+05:30"},          {"--every", "0s", "more than 0"}};
     for (size_t i = 0; i < LH_COUNT(cases); i++)
         assert_refused(WORDS("top", "absent.txt", cases[i][0], cases[i][1]), 2, cases[i][2]);
