@@ -72,6 +72,7 @@ add_library(lh_cli
   remote/web_link.c
   text/allocators.c
   text/block_path.c
+  text/block_sizes.c
   text/breakdown.c
   text/counters.c
   text/evidence.c

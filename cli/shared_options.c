@@ -76,8 +76,8 @@ static const struct {
     {TAKES_FILES,
      {"zone", "ZONE", LH_OPTION_TEXT, AT(zone), "For times with none: Asia/Tokyo, +09:00, local"}},
     {TAKES_FILES,
-     {"counter", "OURS=NAME", LH_OPTION_TEXTS, AT(counters),
-      "Read a column as our counter; repeatable"}},
+     {"counter", "NAME=HEADING", LH_OPTION_TEXTS, AT(counters),
+      "Read a column as this counter; repeatable"}},
     {TAKES_FILES,
      {"time", "TIME", LH_OPTION_TIME, AT(time_unix_ms),
       "For a file with none (default: its date)"}},
@@ -303,4 +303,12 @@ struct lh_error *shared_options_check(struct lh_arena *arena, const struct share
     if (values->no_follow_exec)
         LH_PB_SET(&options->sampling, no_follow_exec, true);
     return NULL;
+}
+
+struct lh_error *shared_options_check_role(const char *role)
+{
+    static const char *const roles[] = {"agent", "viewer", "operator"};
+    if (!role || lh_role_of_name(role) > LH_ROLE_SERVER)
+        return NULL;
+    return lh_error_wrap(lh_refuse_choice(role, roles, LH_COUNT(roles)), "--role");
 }

@@ -65,3 +65,6 @@ LH_MUST_USE struct lh_error *shared_options_list(struct lh_arena *arena, unsigne
 LH_MUST_USE struct lh_error *shared_options_check(struct lh_arena *arena,
                                                   const struct shared_values *values,
                                                   struct shared_options *options);
+
+/// The value of --role, which may be NULL.
+LH_MUST_USE struct lh_error *shared_options_check_role(const char *role);

@@ -33,3 +33,14 @@ void lh_preload_list(const char *first, const char *existing, struct lh_buffer *
         rest += len + (rest[len] != '\0');
     }
 }
+
+/// AddressSanitizer refuses to start behind another library, for fear of missing calls. The probe
+/// passes them all on. Later options win, so the user's own still hold.
+void lh_preload_asan_options(const char *existing, struct lh_buffer *options)
+{
+    static const char ours[] = "verify_asan_link_order=0";
+    if (existing && lh_text_starts_with(existing, ours))
+        lh_buffer_append_text(options, existing);
+    else
+        lh_buffer_printf(options, "%s%s%s", ours, existing && *existing ? ":" : "", existing ?: "");
+}

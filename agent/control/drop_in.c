@@ -20,7 +20,7 @@
 enum { MAX_FILE_BYTES = LH_MIB };
 
 /// Drop-ins apply in the order of their names, and this one must follow override.conf. A unit's
-/// EnvironmentFile= beats any Environment=, so an LD_PRELOAD from there takes a later such file.
+/// EnvironmentFile= beats any Environment=, so a variable from there takes a later such file.
 enum part { PART_ENVIRONMENT, PART_CONF, PARTS };
 static const char *const part_names[PARTS] = {"zz-leakhound.env", "zz-leakhound.conf"};
 
@@ -165,26 +165,46 @@ struct lh_error *drop_in_list(const struct systemd *systemd, struct lh_arena *ar
     return has_memory ? NULL : lh_error_no_memory();
 }
 
-static struct lh_error *read_file_preload(struct lh_arena *arena, const char *path,
-                                          lh_texts *libraries)
+static struct lh_error *read_file_variable(struct lh_arena *arena, const char *path,
+                                           const char *name, lh_texts *words)
 {
     const char *text = NULL;
     if (strcmp(lh_base_name(path), part_names[PART_ENVIRONMENT]) != 0)
         LH_TRY(read_text(arena, path, &text));
-    return text ? words_after(arena, text, "LD_PRELOAD", true, libraries) : NULL;
+    return text ? words_after(arena, text, name, true, words) : NULL;
 }
 
-/// `libraries` stays empty unless one of the unit's environment files sets LD_PRELOAD.
-static struct lh_error *find_file_preload(struct lh_arena *arena, const struct unit_facts *facts,
-                                          lh_texts *libraries)
+/// A list that the unit may have too, and that the drop-in puts something at the head of.
+struct variable {
+    const char *name;
+    const char *own; // the unit's, or NULL
+    bool is_from_file;
+    struct lh_buffer value;
+};
+
+static void variable_deinit(struct variable *variable)
 {
+    lh_buffer_deinit(&variable->value);
+}
+
+static struct lh_error *find_own(struct lh_arena *arena, const struct unit_facts *facts,
+                                 struct variable *variable)
+{
+    lh_texts words = {0};
     for (size_t i = 0; i < facts->environment_files.count; i++) {
         LH_AUTO(globfree) glob_t found = {0};
         if (glob(facts->environment_files.items[i], 0, NULL, &found) == GLOB_NOSPACE)
             return lh_error_no_memory();
         for (size_t j = 0; j < found.gl_pathc; j++)
-            LH_TRY(read_file_preload(arena, found.gl_pathv[j], libraries));
+            LH_TRY(read_file_variable(arena, found.gl_pathv[j], variable->name, &words));
     }
+    variable->is_from_file = words.count > 0;
+    variable->own =
+        words.count ? words.items[0] : systemd_variable(&facts->environment, variable->name);
+    for (size_t i = 1; i < words.count; i++)
+        if (*words.items[i])
+            LH_TRY_ALLOC(variable->own =
+                             lh_arena_printf(arena, "%s %s", variable->own, words.items[i]));
     return NULL;
 }
 
@@ -200,11 +220,8 @@ static void add_variable(struct lh_buffer *conf, const char *name, const char *v
     lh_buffer_append_text(conf, "\"\n");
 }
 
-static void add_settings(struct lh_buffer *conf, const struct drop_in *drop_in, const char *preload)
+static void add_settings(struct lh_buffer *conf, const struct drop_in *drop_in)
 {
-    lh_buffer_append_text(conf, "# From 'leakhound enable'; 'leakhound disable' removes it.\n"
-                                "[Service]\n");
-    add_variable(conf, "LD_PRELOAD", preload);
     add_variable(conf, "LEAKHOUND_SERVICE", drop_in->service);
     if (*drop_in->address)
         add_variable(conf, "LEAKHOUND_AGENT", drop_in->address);
@@ -217,38 +234,48 @@ static void add_settings(struct lh_buffer *conf, const struct drop_in *drop_in, 
                          drop_in->until_unix_ms / LH_SECOND_MS);
 }
 
-static void add_environment_file(struct lh_buffer texts[static PARTS], const char *path,
-                                 const char *preload)
+static void add_list(struct lh_buffer texts[static PARTS], const struct variable *variable)
 {
-    // The path is a pattern, in which a backslash would not stand for itself.
-    lh_buffer_append_text(&texts[PART_CONF], "EnvironmentFile=-");
-    for (const char *at = path; *at; at++)
-        lh_buffer_printf(&texts[PART_CONF], "%s%c", *at == '%' ? "%" : "", *at == '\\' ? '?' : *at);
-    lh_buffer_append_text(&texts[PART_CONF], "\n");
-    lh_buffer_append_text(&texts[PART_ENVIRONMENT], "LD_PRELOAD=\"");
-    for (const char *at = preload; *at; at++)
+    const char *value = lh_buffer_text(&variable->value);
+    add_variable(&texts[PART_CONF], variable->name, value);
+    if (!variable->is_from_file)
+        return;
+    lh_buffer_printf(&texts[PART_ENVIRONMENT], "%s=\"", variable->name);
+    for (const char *at = value; *at; at++)
         lh_buffer_printf(&texts[PART_ENVIRONMENT], "%s%c", strchr("\\\"$`", *at) ? "\\" : "", *at);
     lh_buffer_append_text(&texts[PART_ENVIRONMENT], "\"\n");
+}
+
+static void add_environment_file(struct lh_buffer *conf, const char *path)
+{
+    // The path is a pattern, in which a backslash would not stand for itself.
+    lh_buffer_append_text(conf, "EnvironmentFile=-");
+    for (const char *at = path; *at; at++)
+        lh_buffer_printf(conf, "%s%c", *at == '%' ? "%" : "", *at == '\\' ? '?' : *at);
+    lh_buffer_append_text(conf, "\n");
 }
 
 static struct lh_error *compose(struct lh_arena *arena, const struct drop_in *drop_in,
                                 const char *probe_path, const struct unit_facts *facts,
                                 struct files *files)
 {
-    lh_texts from_files = {0};
-    LH_TRY(find_file_preload(arena, facts, &from_files));
-    LH_AUTO(lh_buffer_deinit) struct lh_buffer preload = {0};
-    lh_preload_list(probe_path,
-                    from_files.count ? NULL : systemd_variable(&facts->environment, "LD_PRELOAD"),
-                    &preload);
-    for (size_t i = 0; i < from_files.count; i++)
-        lh_preload_list("", from_files.items[i], &preload);
+    LH_AUTO(variable_deinit) struct variable preload = {.name = "LD_PRELOAD"};
+    LH_AUTO(variable_deinit) struct variable asan = {.name = "ASAN_OPTIONS"};
+    LH_TRY(find_own(arena, facts, &preload));
+    LH_TRY(find_own(arena, facts, &asan));
+    lh_preload_list(probe_path, preload.own, &preload.value);
+    lh_preload_asan_options(asan.own, &asan.value);
 
     struct lh_buffer texts[PARTS] = {0};
-    add_settings(&texts[PART_CONF], drop_in, lh_buffer_text(&preload));
-    if (from_files.count)
-        add_environment_file(texts, files->paths[PART_ENVIRONMENT], lh_buffer_text(&preload));
-    bool has_failed = preload.failed;
+    lh_buffer_append_text(&texts[PART_CONF],
+                          "# From 'leakhound enable'; 'leakhound disable' removes it.\n"
+                          "[Service]\n");
+    add_list(texts, &preload);
+    add_list(texts, &asan);
+    add_settings(&texts[PART_CONF], drop_in);
+    if (texts[PART_ENVIRONMENT].len)
+        add_environment_file(&texts[PART_CONF], files->paths[PART_ENVIRONMENT]);
+    bool has_failed = preload.value.failed || asan.value.failed;
     for (size_t i = 0; i < PARTS; i++) {
         files->texts[i] = texts[i].len ? lh_arena_strdup(arena, lh_buffer_text(&texts[i])) : NULL;
         has_failed |= texts[i].failed || (texts[i].len && !files->texts[i]);

@@ -41,6 +41,7 @@ static void add_member(struct table *table, const Lh__Member *member)
 static struct lh_error *run_list(struct invocation *call)
 {
     const struct settings *settings = call->settings;
+    LH_TRY(shared_options_check_role(settings->role));
     Lh__AccessListQuery query = LH__ACCESS_LIST_QUERY__INIT;
     query.role = settings->role;
     query.name = call->words.count ? call->words.items[0] : NULL;
@@ -69,6 +70,7 @@ static struct lh_error *run_list(struct invocation *call)
 static struct lh_error *run_revoke(struct invocation *call)
 {
     const struct settings *settings = call->settings;
+    LH_TRY(shared_options_check_role(settings->role));
     Lh__AccessRevokeQuery query = LH__ACCESS_REVOKE_QUERY__INIT;
     query.name = call->words.items[0];
     query.role = settings->role;

@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 #include "base/calendar.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
 #include "cli/text/table.h"
@@ -33,6 +34,27 @@ static struct lh_error *add_node(struct table *table, const Lh__Node *node)
     return lh_buffer_error(&labels);
 }
 
+static struct lh_error *explain_none(struct invocation *call)
+{
+    Lh__NodesQuery query = LH__NODES_QUERY__INIT;
+    query.select = &(Lh__Selection)LH__SELECTION__INIT;
+    Lh__Answer *answer;
+    LH_TRY(source_ask(call, QUERY(NODES, nodes, &query), &answer));
+    LH_VECTOR(const char *) names = {0};
+    for (size_t i = 0; i < answer->nodes->n_nodes; i++)
+        LH_TRY_ALLOC(LH_PUSH(&call->arena, &names, answer->nodes->nodes[i]->node));
+    const char *typed = call->shared.select.node;
+    const char *likely = typed ? lh_text_likeliest(typed, names.items, names.count) : NULL;
+    if (!names.count)
+        screen_say(&call->err,
+                   "No node has joined. 'leakhound token' prints the command that joins one.");
+    else if (likely && !call->shared.select.n_labels)
+        screen_say(&call->err, "No node matches. Did you mean '%s'?", likely);
+    else
+        screen_say(&call->err, "No node matches. 'leakhound nodes' lists them all.");
+    return NULL;
+}
+
 static struct lh_error *run_nodes(struct invocation *call)
 {
     Lh__NodesQuery query = LH__NODES_QUERY__INIT;
@@ -43,8 +65,7 @@ static struct lh_error *run_nodes(struct invocation *call)
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
     if (!reply->n_nodes)
-        screen_say(&call->err, "No node %s. 'leakhound token' prints the command that joins one.",
-                   query.select->node || query.select->n_labels ? "matches" : "has joined");
+        return explain_none(call);
     static const struct column columns[] = {{"NODE", COLUMN_TEXT},      {"STATE", COLUMN_TEXT},
                                             {"AGENT", COLUMN_TEXT},     {"PROBED", COLUMN_NUMBER},
                                             {"BACKLOG", COLUMN_NUMBER}, {"DROPPED", COLUMN_NUMBER},

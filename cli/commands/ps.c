@@ -121,7 +121,7 @@ static struct lh_error *print_processes(struct invocation *call, const Lh__PsRep
 {
     static const struct column columns[] = {
         {"NODE", COLUMN_TEXT},     {"PID", COLUMN_NUMBER},    {"SERVICE", COLUMN_TEXT},
-        {"VERSION", COLUMN_TEXT},  {"PROGRAM", COLUMN_EXTRA}, {"MODE", COLUMN_TEXT},
+        {"VERSION", COLUMN_EXTRA}, {"PROGRAM", COLUMN_EXTRA}, {"MODE", COLUMN_TEXT},
         {"COVERAGE", COLUMN_TEXT}, {"HEAP", COLUMN_NUMBER},   {"PRIVATE", COLUMN_NUMBER},
         {"AGE", COLUMN_NUMBER},
     };

@@ -1,7 +1,6 @@
 #include "proto/token.h"
 
 #include "base/calendar.h"
-#include "base/suggestion.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/source.h"
@@ -33,11 +32,8 @@ static const struct lh_option options[] = {
 
 static struct lh_error *make_query(const struct settings *settings, Lh__TokenQuery *query)
 {
-    static const char *const roles[] = {"agent", "viewer", "operator"};
     query->role = settings->role ? settings->role : (char *)lh_token_usual_role(settings->is_api);
-    enum lh_role role = lh_role_of_name(query->role);
-    if (role == LH_ROLE_NONE || role == LH_ROLE_SERVER)
-        return lh_error_wrap(lh_refuse_choice(query->role, roles, LH_COUNT(roles)), "--role");
+    LH_TRY(shared_options_check_role(query->role));
     if (settings->is_api && !settings->name)
         return lh_error_new(LH_USAGE, "--api needs --name, by which the audit log will know it");
     if (!settings->lifetime_ms || !settings->uses)

@@ -24,15 +24,12 @@ static struct lh_error *set_preload(const char *first)
     return set_variable("LD_PRELOAD", list.len ? lh_buffer_text(&list) : NULL);
 }
 
-/// AddressSanitizer refuses to start behind another library, for fear of missing calls. The probe
-/// passes them all on. Later options win, so the user's own still hold.
-static struct lh_error *let_probe_precede_asan(struct lh_arena *arena)
+static struct lh_error *let_probe_precede_asan(void)
 {
-    const char *given = getenv("ASAN_OPTIONS");
-    char *options = lh_arena_printf(arena, "verify_asan_link_order=0%s%s", given ? ":" : "",
-                                    given ? given : "");
-    LH_TRY_ALLOC(options);
-    return set_variable("ASAN_OPTIONS", options);
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer options = {0};
+    lh_preload_asan_options(getenv("ASAN_OPTIONS"), &options);
+    LH_TRY(lh_buffer_error(&options));
+    return set_variable("ASAN_OPTIONS", lh_buffer_text(&options));
 }
 
 struct lh_error *preload_add(struct lh_arena *arena, const struct probe_settings *settings)
@@ -47,7 +44,7 @@ struct lh_error *preload_add(struct lh_arena *arena, const struct probe_settings
     LH_TRY(set_variable("LEAKHOUND_VERSION", settings->version));
     LH_TRY(set_variable("LEAKHOUND_AGENT", settings->agent));
     LH_TRY(set_variable("LEAKHOUND_FOLLOW_EXEC", settings->no_follow_exec ? "0" : NULL));
-    LH_TRY(let_probe_precede_asan(arena));
+    LH_TRY(let_probe_precede_asan());
     return set_preload(probe_path);
 }
 

@@ -96,6 +96,8 @@ struct lh_error *home_credentials(struct lh_arena *arena, const struct home *hom
     const char *folders[] = {home->login, home->folder, home->system};
     for (size_t i = 0; i < LH_COUNT(folders) && folders[i]; i++) {
         struct lh_error *err = lh_credentials_load(arena, folders[i], credentials);
+        if (err && access(home->folder, X_OK) && errno == EACCES)
+            return lh_error_wrap(err, "set LEAKHOUND_HOME to a folder of your own");
         if (!err || err->code != LH_NOT_FOUND)
             return err;
         lh_error_free(err);

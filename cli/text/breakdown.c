@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/text/block_sizes.h"
 #include "cli/text/findings.h"
 #include "cli/text/kind_words.h"
 #include "cli/text/short_name.h"
@@ -88,24 +89,13 @@ void breakdown_print_ages(const Lh__ShowReply *reply, struct screen *screen)
 }
 
 /// This one is known by its digits.
-static struct lh_label format_bound(int64_t bytes)
-{
-    return bytes == LH_LARGE_FROM_BYTES ? (struct lh_label){"85,000 B"} : lh_format_size(bytes);
-}
-
 static void print_size(const Lh__SizeBand *band, int64_t most_bytes, const char *unit,
                        struct screen *screen)
 {
     screen_pad(screen, INDENT);
-    if (!band->has_from_bytes)
-        screen_add(screen, STYLE_PLAIN, "unknown");
-    else if (!band->from_bytes)
-        screen_add(screen, STYLE_PLAIN, "under %s", format_bound(band->below_bytes).text);
-    else if (!band->has_below_bytes)
-        screen_add(screen, STYLE_PLAIN, "%s and up", format_bound(band->from_bytes).text);
-    else
-        screen_add(screen, STYLE_PLAIN, "%s to %s", format_bound(band->from_bytes).text,
-                   format_bound(band->below_bytes).text);
+    screen_add(screen, STYLE_PLAIN, "%s",
+               band->has_from_bytes ? block_sizes_format(band->from_bytes, band->below_bytes).text
+                                    : "unknown");
     add_bar(band->live_bytes, most_bytes, screen);
     if (band->has_live_count)
         add_count(band->live_count, unit, "s", screen);

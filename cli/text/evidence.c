@@ -118,18 +118,11 @@ static void print_times(const Lh__ShowReply *reply, struct screen *screen)
     }
 }
 
-static void print_heading(const char *heading, struct screen *screen)
-{
-    screen_end_line(screen);
-    screen_add(screen, STYLE_STRONG, "%s", heading);
-    screen_end_line(screen);
-}
-
 static void print_sentences(const char *heading, char *const *sentences, size_t count,
                             struct screen *screen)
 {
     if (count)
-        print_heading(heading, screen);
+        screen_heading(screen, heading);
     for (size_t i = 0; i < count; i++) {
         screen_add(screen, STYLE_PLAIN, "  -");
         screen_flow(screen, BULLET_COLUMN, " %s", sentences[i]);

@@ -189,8 +189,9 @@ struct lh_error *hunts_print_report(struct lh_arena *arena, const Lh__HuntReport
                                     size_t limit, struct screen *screen)
 {
     const Lh__Hunt *hunt = report->hunt;
-    screen_add(screen, STYLE_STRONG, "Hunt %s%s%s", hunt->id, hunt->service ? " of " : "",
-               hunt->service ? hunt->service : "");
+    screen_add(screen, STYLE_STRONG, "Hunt %s", hunt->id);
+    if (hunt->service)
+        screen_flow(screen, 0, " of %s", hunt->service);
     screen_flow(screen, 0, ", started %s by %s", lh_format_local_time(hunt->started_unix_ms).text,
                 hunt->cause ? hunt->cause : hunt->started_by);
     screen_end_line(screen);

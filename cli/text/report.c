@@ -8,17 +8,10 @@
 
 enum { INDENT = 2, LEAK_FRAMES = 3, CHANGE_FRAMES = 2 };
 
-static void print_heading(const char *heading, struct screen *screen)
-{
-    screen_end_line(screen);
-    screen_add(screen, STYLE_STRONG, "%s", heading);
-    screen_end_line(screen);
-}
-
 static struct lh_error *print_entry(const char *name, const char *sentence, struct screen *screen)
 {
     LH_TRY_ALLOC(sentence);
-    screen_add(screen, STYLE_PLAIN, "%s:", name);
+    screen_flow(screen, INDENT, "%s%s:", screen->column ? " " : "", name);
     screen_flow(screen, INDENT, " %s", sentence);
     screen_end_line(screen);
     return NULL;
@@ -31,9 +24,9 @@ static struct lh_error *print_leaks(struct lh_arena *arena, const Lh__ScheduleRe
         const Lh__ReportedLeak *leak = report->leaks[i];
         const Lh__Finding *finding = leak->finding;
         if (!i || leak->status != report->leaks[i - 1]->status)
-            print_heading(report_words_heading(leak->status), screen);
+            screen_heading(screen, report_words_heading(leak->status));
         bool is_live = leak->status <= LH__REPORTED_LEAK__STATUS__CONTINUING;
-        screen_add(screen, is_live ? STYLE_ALARM : STYLE_PLAIN, "%s  ", finding->id);
+        screen_add(screen, is_live ? STYLE_ALARM : STYLE_PLAIN, "%s ", finding->id);
         LH_TRY(print_entry(finding->service ? finding->service : "a service",
                            report_words_leak(arena, report, leak), screen));
         stack_print(STACK_TEXT_OF(finding), is_live ? LEAK_FRAMES : 1, screen);
@@ -53,7 +46,7 @@ static void print_changes(const Lh__ScheduleReport *report, struct screen *scree
 {
     if (!report->previous_report_id || !report->n_services)
         return;
-    print_heading("Largest changes", screen);
+    screen_heading(screen, "Largest changes");
     if (!report->n_changes)
         screen_say(screen, "No stack changed by more than sampling noise.");
     for (size_t i = 0; i < report->n_changes; i++) {
@@ -73,7 +66,7 @@ static struct lh_error *print_attendance(struct lh_arena *arena, const Lh__Sched
 {
     size_t shown = LH_MIN(report->n_missing_nodes, (size_t)REPORT_MOST_NODES_SHOWN);
     if (shown)
-        print_heading("Missing nodes", screen);
+        screen_heading(screen, "Missing nodes");
     for (size_t i = 0; i < shown; i++)
         LH_TRY(print_entry(report->missing_nodes[i]->node,
                            report_words_missing(arena, report, report->missing_nodes[i]), screen));
@@ -81,7 +74,7 @@ static struct lh_error *print_attendance(struct lh_arena *arena, const Lh__Sched
         screen_say(screen, "These are %zu of %s; --json lists more.", shown,
                    lh_format_count(report->missing_nodes_total).text);
     if (report->n_services)
-        print_heading("Services", screen);
+        screen_heading(screen, "Services");
     for (size_t i = 0; i < report->n_services; i++)
         LH_TRY(print_entry(report->services[i]->service,
                            report_words_service(arena, report->services[i]), screen));

@@ -9,6 +9,8 @@
 #include "base/units.h"
 #include "proto/json.h"
 
+enum { MOST_INDENT_OF_OVERLONG = 6 }; // of a word that no line can hold
+
 /// By its name, since a container often lacks the files of the locale that the terminal is in.
 static bool is_locale_utf8(void)
 {
@@ -139,7 +141,7 @@ void screen_space_for(struct screen *screen, int width, int indent)
         return;
     }
     screen_end_line(screen);
-    screen_pad(screen, width <= limit ? LH_MIN(indent, limit - width) : indent);
+    screen_pad(screen, LH_MIN(indent, width <= limit ? limit - width : MOST_INDENT_OF_OVERLONG));
 }
 
 void screen_move_for(struct screen *screen, int width, int column)
@@ -205,6 +207,13 @@ void screen_say(struct screen *screen, const char *format, ...)
     va_start(arguments, format);
     flow(screen, 0, format, arguments);
     va_end(arguments);
+    screen_end_line(screen);
+}
+
+void screen_heading(struct screen *screen, const char *heading)
+{
+    screen_end_line(screen);
+    screen_add(screen, STYLE_STRONG, "%s", heading);
     screen_end_line(screen);
 }
 

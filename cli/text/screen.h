@@ -63,6 +63,9 @@ void screen_erase_line(struct screen *screen);
 /// Whole lines, broken between words.
 LH_PRINTF(2, 3) void screen_say(struct screen *screen, const char *format, ...);
 
+/// A line of its own, after an empty one.
+void screen_heading(struct screen *screen, const char *heading);
+
 /// Says an error or a warning under the program's name.
 void screen_complain(struct screen *screen, const char *message);
 

@@ -5,6 +5,7 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/text/block_sizes.h"
 #include "cli/text/kind_words.h"
 #include "cli/text/short_name.h"
 #include "cli/text/stack.h"
@@ -114,25 +115,11 @@ void stack_list_print_top(const Lh__TopReply *reply, size_t most_frames, struct 
                          words_for(reply->by, reply->kind).several);
 }
 
-/// The edge of the large classes is a round number of bytes, not of KiB.
-static struct lh_label format_edge(int64_t bytes)
-{
-    struct lh_label edge = lh_format_size(bytes);
-    if (bytes == LH_LARGE_FROM_BYTES)
-        snprintf(edge.text, sizeof edge.text, "%.16s B", lh_format_count(bytes).text);
-    return edge;
-}
-
 static void add_name_cell(struct table *table, Lh__Grouping by, struct stack_text stack,
                           const Lh__BlockSizes *sizes, const struct screen *screen)
 {
-    if (sizes && !sizes->has_below_bytes)
-        table_printf(table, "%s and up", format_edge(sizes->from_bytes).text);
-    else if (sizes && !sizes->from_bytes)
-        table_printf(table, "under %s", format_edge(sizes->below_bytes).text);
-    else if (sizes)
-        table_printf(table, "%s to %s", format_edge(sizes->from_bytes).text,
-                     format_edge(sizes->below_bytes).text);
+    if (sizes)
+        table_add(table, block_sizes_format(sizes->from_bytes, sizes->below_bytes).text);
     else if (!stack.frame_count)
         table_add(table, "(unknown)");
     else if (by == LH__GROUPING__MODULE)

@@ -50,22 +50,33 @@ static int total_width(const struct table *table, const int *widths)
     return total;
 }
 
-/// Narrows the widest column of text that can be, to its next widest cell.
+static size_t count_as_wide(const struct table *table, size_t column, int width)
+{
+    size_t count = 0;
+    for (size_t i = column; i < table->cells.count; i += table->column_count)
+        count += screen_text_width(table->cells.items[i]) == width;
+    return count;
+}
+
+/// Narrows to its next widest cell the column of text that gains most for each row that it breaks.
 static bool narrow_one(const struct table *table, int *widths)
 {
-    int *widest = NULL, narrowed = 0;
+    int *best = NULL, narrowed = 0;
+    double best_gain = 0;
     for (size_t i = 0; i + 1 < table->column_count; i++) {
-        if (table->columns[i].kind != COLUMN_TEXT || (widest && widths[i] <= *widest))
+        if (table->columns[i].kind != COLUMN_TEXT)
             continue;
         int next = LH_MAX(width_under(table, i, widths[i]), 1);
-        if (next < widths[i]) {
-            widest = &widths[i];
+        double gain = (widths[i] - next) / (double)LH_MAX(count_as_wide(table, i, widths[i]), 1);
+        if (gain > best_gain) {
+            best = &widths[i];
+            best_gain = gain;
             narrowed = next;
         }
     }
-    if (widest)
-        *widest = narrowed;
-    return widest != NULL;
+    if (best)
+        *best = narrowed;
+    return best != NULL;
 }
 
 /// A column that is left out gets 0.
@@ -73,9 +84,9 @@ static void measure(const struct table *table, int room, int *widths)
 {
     for (size_t i = 0; i < table->column_count; i++)
         widths[i] = is_empty(table, i) ? 0 : width_under(table, i, INT_MAX);
-    if (!room || total_width(table, widths) <= room)
+    if (!room)
         return;
-    for (size_t i = 0; i < table->column_count; i++)
+    for (size_t i = table->column_count; i-- && total_width(table, widths) > room;)
         if (table->columns[i].kind == COLUMN_EXTRA)
             widths[i] = 0;
     size_t last = table->column_count - 1;

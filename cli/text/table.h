@@ -7,7 +7,7 @@
 enum column_kind {
     COLUMN_TEXT,
     COLUMN_NUMBER, // aligned to the right
-    COLUMN_EXTRA,  // text that is left out if the table is too wide for a terminal
+    COLUMN_EXTRA,  // text that is left out, the last first, of a table too wide for a terminal
 };
 
 struct column {

@@ -113,6 +113,9 @@ struct lh_error *rule_check(const struct rule *rule, const struct lh_identity *c
                             "the server (" LH_VERSION ") does not know this query; upgrade it");
     if (caller->role == LH_ROLE_OPERATOR || caller->role == rule->role)
         return NULL;
-    return lh_error_new(LH_DENIED, "%s has the role %s, and this needs %s", caller->name,
-                        lh_role_name(caller->role), lh_role_name(rule->role));
+    return lh_error_new(LH_DENIED,
+                        "%s has the role %s, and this needs %s; an operator grants it with "
+                        "'leakhound token --role %s'",
+                        caller->name, lh_role_name(caller->role), lh_role_name(rule->role),
+                        lh_role_name(rule->role));
 }

@@ -1,15 +1,13 @@
-#include "base/file.h"
 #include "cli/remote/home.h"
 #include "tests/support/check.h"
 
-static char *folder_for(const char *name, const char *server)
+static void save_login(const char *folder, const char *server)
 {
-    char *folder = test_text("%s/%s", test_folder(), name);
-    struct lh_credentials credentials = {
-        .server = server, .authority = "authority", .certificate = "certificate", .key = "key"};
-    assert_ok(lh_folder_make(folder));
+    struct lh_credentials credentials = {.server = server,
+                                         .authority = "authority",
+                                         .certificate = "-----END CERTIFICATE-----\n",
+                                         .key = "PRIVATE KEY-----\n"};
     assert_ok(lh_credentials_save(folder, &credentials));
-    return folder;
 }
 
 static const char *server_of(const struct home *home)
@@ -27,9 +25,10 @@ TEST(the_machines_own_server_answers_only_those_with_no_login_or_named_home)
     assert_null(home.system);
     assert_fails(home_credentials(test_arena(), &home, &(struct lh_credentials){0}), LH_UNAVAILABLE,
                  "there is no server to ask");
-    home.system = folder_for("operator", "127.0.0.1:1");
+    home.system = test_folder();
+    save_login(home.system, "127.0.0.1:1");
     assert_string_equal(server_of(&home), "127.0.0.1:1");
-    folder_for("login", "127.0.0.1:2");
+    save_login(home.login, "127.0.0.1:2");
     assert_string_equal(server_of(&home), "127.0.0.1:2");
 }
 

@@ -147,6 +147,23 @@ TEST(a_line_leaves_room_for_a_comma_and_for_a_long_word)
     assert_fits_the_screen(capture_end(&capture));
 }
 
+TEST(a_table_breaks_the_few_rows_of_one_column_before_the_many_of_another)
+{
+    static const struct column columns[] = {
+        {"A", COLUMN_TEXT}, {"B", COLUMN_TEXT}, {"N", COLUMN_NUMBER}};
+    struct table table = TABLE_OF(test_arena(), columns);
+    for (int row = 0; row < 5; row++) {
+        table_printf(&table, "%060d", row);
+        table_printf(&table, "%0*d", row ? 1 : 30, row);
+        table_add(&table, "9");
+    }
+    struct capture capture;
+    assert_ok(table_print(&table, capture_begin(&capture)));
+    char *text = capture_end(&capture);
+    assert_fits_the_screen(text);
+    assert_contains(text, test_text("\n%060d  4  9\n", 4));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +178,7 @@ int main(void)
         cmocka_unit_test(a_function_is_cut_short_only_on_a_terminal),
         cmocka_unit_test(an_error_fits_a_terminal_and_is_one_line_in_a_pipe),
         cmocka_unit_test(a_line_leaves_room_for_a_comma_and_for_a_long_word),
+        cmocka_unit_test(a_table_breaks_the_few_rows_of_one_column_before_the_many_of_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,10 @@
+#include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "tests/support/cli.h"
 #include "tests/support/fake_manager.h"
 
@@ -57,7 +62,8 @@ static const char *finding_after_growth(const char *home, struct child *subject)
     grow(home, subject);
     json_t *leaks = cli_ask(home, WORDS("leaks"));
     bool grows = cli_total(cli_at(leaks, "findings"), "keep_blocks", "fleet_bytes_per_hour") > 0;
-    return grows ? cli_text(leaks, "findings.0.id") : NULL;
+    bool is_level = lh_text_equal(cli_text(leaks, "findings.0.verdict"), "level");
+    return grows && !is_level ? cli_text(leaks, "findings.0.id") : NULL;
 }
 
 TEST(a_finding_is_shown_by_its_id_also_after_a_restart)
@@ -178,6 +184,44 @@ TEST(a_colleague_logs_in_with_a_token)
     assert_contains(child_errors(&query), "check that leakhound-server runs");
 }
 
+static bool has_shown(int terminal, struct lh_buffer *shown, const char *words)
+{
+    char piece[256];
+    for (ssize_t len; (len = read(terminal, piece, sizeof piece)) > 0;)
+        lh_buffer_append(shown, piece, (size_t)len);
+    return strstr(lh_buffer_text(shown), words);
+}
+
+TEST(a_long_wait_shows_on_a_terminal_and_a_misspelt_node_is_corrected)
+{
+    char *home = test_folder();
+    struct child up = cli_up(home), subject = start_subject(home);
+    LH_AUTO(lh_close) int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    assert_true(terminal >= 0 && !unlockpt(terminal));
+    pid_t agent = cli_child_named(up.pid, "leakhound-agent");
+    assert_true(agent > 0 && !kill(agent, SIGSTOP));
+    struct child piped = cli_start(home, WORDS("snapshot"));
+    struct child watched =
+        child_start(WORDS("sh", "-c", "exec \"$0\" snapshot 2>\"$1\"", test_built("bin/leakhound"),
+                          ptsname(terminal)),
+                    (struct child_options){
+                        .environment = WORDS("TERM=xterm", test_text("LEAKHOUND_HOME=%s", home))});
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer shown = {0};
+    wait_until(has_shown(terminal, &shown, "\r\033[KTaking snapshots: "));
+    kill(agent, SIGCONT);
+    assert_int_equal(child_wait(&watched), 0);
+    assert_int_equal(child_wait(&piped), 0);
+    assert_lacks(child_errors(&piped), "Taking");
+    assert_true(has_shown(terminal, &shown, "") &&
+                lh_text_ends_with(lh_buffer_text(&shown), "\r\033[K"));
+
+    const char *node = cli_text(cli_ask(home, WORDS("nodes")), "nodes.0.node");
+    struct child misspelt = cli_run(home, WORDS("nodes", "--node", test_text("%sx", node)));
+    assert_contains(child_errors(&misspelt), test_text("'%s'?", node));
+    assert_int_equal(child_wait(&subject), 0);
+    assert_int_equal(child_stop(&up, SIGTERM), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +234,7 @@ int main(void)
         cmocka_unit_test(its_daemons_ignore_the_machines_variables_and_a_hang_up_stops_them),
         cmocka_unit_test(the_death_of_a_daemon_is_an_error),
         cmocka_unit_test(a_colleague_logs_in_with_a_token),
+        cmocka_unit_test(a_long_wait_shows_on_a_terminal_and_a_misspelt_node_is_corrected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -127,6 +127,27 @@ TEST(a_template_stands_for_its_instances_only)
     assert_false(systemd_unit_is("web@12.service", "web@1.service"));
 }
 
+TEST(a_program_with_a_sanitizer_still_starts_and_keeps_its_own_options)
+{
+    static const char *const environments[][2] = {
+        {"A=1", ""},
+        {"ASAN_OPTIONS=a=1", ":a=1"},
+        {"ASAN_OPTIONS=verify_asan_link_order=0:a=1", ":a=1"}};
+    for (size_t i = 0; i < LH_COUNT(environments); i++) {
+        facts.environment.count = 0;
+        assert_ok(systemd_split(test_arena(), environments[i][0], &facts.environment));
+        assert_ok(drop_in_install(&systemd, &shop, PROBE, &facts));
+        assert_contains(
+            read_file("shop.service.d/zz-leakhound.conf"),
+            test_text("\"ASAN_OPTIONS=verify_asan_link_order=0%s\"\n", environments[i][1]));
+    }
+    assert_true(LH_PUSH(test_arena(), &facts.environment_files,
+                        write_file("env", "ASAN_OPTIONS=b=2 c=3\n")));
+    assert_ok(drop_in_install(&systemd, &shop, PROBE, &facts));
+    assert_string_equal(read_file("shop.service.d/zz-leakhound.env"),
+                        "ASAN_OPTIONS=\"verify_asan_link_order=0:b=2 c=3\"\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +156,8 @@ int main(void)
         cmocka_unit_test_setup(each_agent_reads_back_its_own, set_up),
         cmocka_unit_test_setup(a_reload_that_fails_leaves_the_files_as_they_were, set_up),
         cmocka_unit_test_setup(a_template_stands_for_its_instances_only, set_up),
+        cmocka_unit_test_setup(a_program_with_a_sanitizer_still_starts_and_keeps_its_own_options,
+                               set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
