@@ -89,9 +89,7 @@ static struct lh_error *put_off_sample(struct commands *commands, uint64_t id,
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     struct stored_sample sample = {.id = id,
                                    .latest_boot_ms = lh_now_boot_ms() + LONGEST_SAMPLE_WAIT_MS};
-    struct lh_bytes packed;
-    LH_TRY(lh_pb_pack(&arena, &which->base, &packed));
-    LH_TRY(lh_pb_unpack(&arena, &lh__snapshot_command__descriptor, packed, &sample.which));
+    LH_TRY(lh_pb_copy(&arena, &which->base, &sample.which));
     sample.arena = arena;
     LH_TRY_ALLOC(LH_PUSH(NULL, &commands->samples, sample));
     arena = (struct lh_arena){0};

@@ -16,19 +16,15 @@
 static bool is_from(const struct lh_credentials *credentials, const struct lh_token *token)
 {
     struct lh_fingerprint authority;
-    struct lh_error *err = lh_certificate_fingerprint(credentials->authority, &authority);
-    bool matches = !err && memcmp(&authority, &token->authority, sizeof authority) == 0;
-    lh_error_free(err);
-    return matches;
+    return lh_succeeded(lh_certificate_fingerprint(credentials->authority, &authority)) &&
+           memcmp(&authority, &token->authority, sizeof authority) == 0;
 }
 
 static bool has_name(const struct lh_credentials *credentials, const char *name)
 {
     struct lh_identity own;
-    struct lh_error *err = lh_certificate_identity(credentials->certificate, &own);
-    bool matches = !err && strcmp(own.name, name) == 0;
-    lh_error_free(err);
-    return matches;
+    return lh_succeeded(lh_certificate_identity(credentials->certificate, &own)) &&
+           strcmp(own.name, name) == 0;
 }
 
 /// A renewal is the one exchange that tells. What it gives is kept, as the server has recorded it.
@@ -45,10 +41,8 @@ static bool is_refused(struct lh_arena *arena, struct lh_credentials *credential
 static bool holds(struct lh_arena *arena, const char *path, const char *text)
 {
     struct lh_bytes bytes;
-    struct lh_error *err = lh_file_read(arena, path, LH_KIB, &bytes);
-    bool matches = !err && strcmp((const char *)bytes.data, text) == 0;
-    lh_error_free(err);
-    return matches;
+    return lh_succeeded(lh_file_read(arena, path, LH_KIB, &bytes)) &&
+           strcmp((const char *)bytes.data, text) == 0;
 }
 
 static struct lh_error *enrol(struct lh_arena *arena, const struct join_request *request,
@@ -74,9 +68,7 @@ static struct lh_error *join_with_token(struct lh_arena *arena, const struct joi
 {
     struct lh_token token;
     LH_TRY(lh_error_wrap(lh_token_parse(request->token, &token), "--join"));
-    struct lh_error *err = lh_credentials_load(arena, request->folder, credentials);
-    bool has_saved = !err;
-    lh_error_free(err);
+    bool has_saved = lh_succeeded(lh_credentials_load(arena, request->folder, credentials));
     if (!has_saved && !request->server)
         return lh_error_new(LH_USAGE, "--join needs --server HOST:PORT");
     const char *server = request->server ? request->server : credentials->server;

@@ -70,7 +70,6 @@ static void end_try(struct renewer *renewer, struct lh_error *why)
     lh_tls_destroy(renewer->tls);
     renewer->tls = NULL;
     lh_arena_deinit(&renewer->try_arena);
-    renewer->try_arena = (struct lh_arena){0};
     if (renewer->is_closing) {
         lh_error_free(why);
         free_if_done(renewer);

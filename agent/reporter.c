@@ -331,13 +331,6 @@ static struct lh_error *restart(struct reporter *reporter, uint64_t key, uint64_
     return send_part(reporter, stream, part, true);
 }
 
-static bool try_stack(struct reporter *reporter, struct stream *stream, uint64_t id)
-{
-    struct lh_error *err = send_stack(reporter, stream->key, id);
-    lh_error_free(err);
-    return !err;
-}
-
 static void resend_stacks(struct reporter *reporter, const uint64_t *ids, size_t count)
 {
     if (count) // the server has not got all that was sent
@@ -345,11 +338,11 @@ static void resend_stacks(struct reporter *reporter, const uint64_t *ids, size_t
     struct stream *likely = NULL; // neighbours in the list tend to come from one process
     for (size_t i = 0; i < count; i++) {
         if (sent_stacks_has(&reporter->sent_stacks, ids[i]) ||
-            (likely && try_stack(reporter, likely, ids[i])))
+            (likely && lh_succeeded(send_stack(reporter, likely->key, ids[i]))))
             continue;
         size_t cursor = 0;
         for (struct lh_map_entry *entry; (entry = lh_map_next(&reporter->streams, &cursor));) {
-            if (try_stack(reporter, entry->pointer, ids[i])) {
+            if (lh_succeeded(send_stack(reporter, entry->key, ids[i]))) {
                 likely = entry->pointer;
                 break;
             }
@@ -386,10 +379,8 @@ static size_t count_orphans(const struct reporter *reporter, const Lh__Ack *ack)
         return ack->n_restart_processes;
     trace_snapshots("acknowledged", entry.envelope, ack);
     Lh__Envelope *envelope;
-    struct lh_error *err =
-        lh_pb_unpack(&arena, &lh__envelope__descriptor, entry.envelope, &envelope);
-    lh_error_free(err);
-    if (err || envelope->body_case != LH__ENVELOPE__BODY_REPORT)
+    if (!lh_succeeded(lh_pb_unpack(&arena, &lh__envelope__descriptor, entry.envelope, &envelope)) ||
+        envelope->body_case != LH__ENVELOPE__BODY_REPORT)
         return ack->n_restart_processes;
     size_t orphans = 0;
     for (size_t i = 0; i < envelope->report->n_snapshots; i++) {

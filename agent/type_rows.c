@@ -12,7 +12,6 @@ void type_names_deinit(struct type_names *names)
 {
     lh_arena_deinit(&names->arena);
     lh_map_deinit(&names->by_stack);
-    *names = (struct type_names){0};
 }
 
 static struct lh_raw_stack stack_of(const struct lh_address *frame)

@@ -74,10 +74,7 @@ static bool read_time_ago(const char *text, int64_t *ago_ms)
     if (len >= sizeof duration.text)
         return false;
     snprintf(duration.text, sizeof duration.text, "%.*s", (int)len, text);
-    struct lh_error *err = lh_parse_duration(duration.text, ago_ms);
-    bool is_duration = !err;
-    lh_error_free(err);
-    return is_duration;
+    return lh_succeeded(lh_parse_duration(duration.text, ago_ms));
 }
 
 static int64_t writable(int64_t unix_ms)

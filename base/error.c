@@ -91,3 +91,10 @@ void lh_error_free(struct lh_error *error)
     if (error != &no_memory)
         free(error);
 }
+
+bool lh_succeeded(struct lh_error *error)
+{
+    bool is_fine = !error;
+    lh_error_free(error);
+    return is_fine;
+}

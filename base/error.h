@@ -3,6 +3,8 @@
 // it.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/macros.h"
 
 /// These numbers travel on the wire: add to the end only.
@@ -48,6 +50,9 @@ LH_MUST_USE LH_PRINTF(2, 3) struct lh_error *lh_error_wrap(struct lh_error *caus
                                                            const char *format, ...);
 
 void lh_error_free(struct lh_error *error);
+
+/// Frees the error. For a call whose failure needs no explaining.
+LH_MUST_USE bool lh_succeeded(struct lh_error *error);
 
 /// Returns the error of `call`, if it has one, from the enclosing function.
 #define LH_TRY(call)                                                                               \

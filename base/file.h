@@ -1,6 +1,7 @@
 // Whole-file and folder operations, with errors that name the path.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
@@ -8,6 +9,11 @@
 
 /// For `LH_AUTO(lh_close) int fd = -1`. Leaves -1.
 void lh_close(int *fd);
+
+static inline bool lh_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 LH_MUST_USE struct lh_error *lh_write_all(int fd, struct lh_bytes bytes);
 

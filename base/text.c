@@ -31,6 +31,14 @@ void lh_text_clean(char *text)
     }
 }
 
+bool lh_text_is_clean(const char *text, size_t max_bytes)
+{
+    size_t at = 0;
+    for (size_t len; (len = printable_length((const unsigned char *)text + at));)
+        at += len;
+    return !text[at] && at <= max_bytes;
+}
+
 char *lh_text_clean_copy(struct lh_arena *arena, const char *text, size_t max_bytes)
 {
     char *copy = lh_arena_copy(arena, text, strnlen(text, max_bytes));

@@ -9,6 +9,9 @@
 /// included. What is left is safe in JSON, in a log line and on a terminal. NULL is ignored.
 void lh_text_clean(char *text);
 
+/// Whether it has at most `max_bytes`, and cleaning would leave it as it is.
+bool lh_text_is_clean(const char *text, size_t max_bytes);
+
 /// A cleaned copy of at most `max_bytes`; NULL if there is no memory.
 LH_MUST_USE char *lh_text_clean_copy(struct lh_arena *arena, const char *text, size_t max_bytes);
 

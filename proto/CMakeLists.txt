@@ -12,16 +12,18 @@ foreach(definition IN LISTS definitions)
 endforeach()
 add_custom_target(generated_sources DEPENDS ${generated}) # all that the linter needs built
 
-# The model: no sockets, no files of its own.
+# The model, and what is read from ELF files. It has no sockets, and writes no files.
 add_library(lh_model ${generated}
   allocations.c
   control.c
   counters.c
+  debug_links.c
   delta_encode.c
   delta_reader.c
   delta_replay.c
   delta_rules.c
   dump.c
+  elf_file.c
   endpoint.c
   executable.c
   fleet.c

@@ -145,14 +145,6 @@ static struct lh_error *draft_begin(const struct lh_authority *authority, EVP_PK
     return NULL;
 }
 
-struct lh_error *lh_authority_issue(struct lh_arena *arena, const struct lh_authority *authority,
-                                    const char *request, const struct lh_identity *to,
-                                    int64_t now_unix_ms, char **certificate)
-{
-    return lh_authority_certify(arena, authority, request, to, now_unix_ms, now_unix_ms,
-                                certificate);
-}
-
 struct lh_error *lh_authority_certify(struct lh_arena *arena, const struct lh_authority *authority,
                                       const char *request, const struct lh_identity *to,
                                       int64_t joined_unix_ms, int64_t now_unix_ms,

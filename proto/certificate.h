@@ -31,13 +31,8 @@ LH_MUST_USE struct lh_error *lh_authority_create(struct lh_arena *arena, int64_t
 /// A new private key, and the request that proves its possession.
 LH_MUST_USE struct lh_error *lh_key_create(struct lh_arena *arena, char **key, char **request);
 
-/// Takes only the public key from `request`, which may come from anyone.
-LH_MUST_USE struct lh_error *lh_authority_issue(struct lh_arena *arena,
-                                                const struct lh_authority *authority,
-                                                const char *request, const struct lh_identity *to,
-                                                int64_t now_unix_ms, char **certificate);
-
-/// The same for a holder that joined at another time than now.
+/// Takes only the public key from `request`, which may come from anyone. A renewal keeps the time
+/// at which its holder joined.
 LH_MUST_USE struct lh_error *lh_authority_certify(struct lh_arena *arena,
                                                   const struct lh_authority *authority,
                                                   const char *request, const struct lh_identity *to,

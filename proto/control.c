@@ -16,14 +16,6 @@ struct lh_error *lh_sample_bytes_check(int64_t sample_bytes)
     return NULL;
 }
 
-static bool is_service_name(const char *service)
-{
-    char cleaned[LH_MAX_SERVICE_BYTES + 1] = "";
-    memcpy(cleaned, service, strnlen(service, LH_MAX_SERVICE_BYTES));
-    lh_text_clean(cleaned);
-    return *service && strcmp(cleaned, service) == 0;
-}
-
 struct lh_error *lh_max_pause_check(int64_t max_pause_ms)
 {
     if (max_pause_ms < 1 || max_pause_ms > LH_HOUR_MS)
@@ -39,7 +31,8 @@ struct lh_error *lh_sampling_check(const Lh__Sampling *sampling)
         (sampling->for_ms < LH_SECOND_MS || sampling->for_ms > LONGEST_ORDER_MS))
         return lh_error_new(LH_USAGE, "--for must be from 1 s to %s; leave it out for no end",
                             lh_format_duration(LONGEST_ORDER_MS).text);
-    if (sampling->service && !is_service_name(sampling->service))
+    if (sampling->service &&
+        (!*sampling->service || !lh_text_is_clean(sampling->service, LH_MAX_SERVICE_BYTES)))
         return lh_error_new(LH_USAGE, "--as must be printable UTF-8 of at most %d bytes",
                             LH_MAX_SERVICE_BYTES);
     return NULL;

@@ -1,7 +1,5 @@
 #include "proto/identity.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 
 enum { MAX_LABEL_VALUE_BYTES = 128 };
@@ -49,10 +47,7 @@ struct lh_error *lh_label_check(const char *label)
                             "letters, digits and .-_@",
                             label, LH_MAX_NAME_BYTES);
     const char *value = strchr(label, '=') + 1;
-    char cleaned[MAX_LABEL_VALUE_BYTES + 1];
-    snprintf(cleaned, sizeof cleaned, "%s", value);
-    lh_text_clean(cleaned);
-    if (strcmp(cleaned, value) != 0)
+    if (!lh_text_is_clean(value, MAX_LABEL_VALUE_BYTES))
         return lh_error_new(LH_USAGE,
                             "the value of label %.*s must be printable UTF-8 of at most %d bytes",
                             (int)(value - label - 1), label, MAX_LABEL_VALUE_BYTES);

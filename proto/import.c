@@ -94,7 +94,7 @@ static struct lh_error *number_frame(struct packing *packing, const struct lh_fr
         *number = (uint32_t)entry->number - 1;
         if (memcmp(packed->data + packing->frame_starts.items[*number], bytes.data, bytes.len) ==
             0) {
-            packed->data[packed->len = start] = '\0';
+            lh_buffer_truncate(packed, start);
             return NULL;
         }
     }

@@ -5,8 +5,9 @@
 
 #include "base/reader.h"
 #include "base/suggestion.h"
+#include "proto/varint.h"
 
-enum { WIRE_TYPE_BITS = 3, VARINT_BITS = 7, VARINT_GOES_ON = 1 << VARINT_BITS };
+enum { WIRE_TYPE_BITS = 3 };
 
 void *lh_pb_new(struct lh_arena *arena, const ProtobufCMessageDescriptor *type)
 {
@@ -44,8 +45,8 @@ void lh_pb_append(struct lh_buffer *out, const ProtobufCMessage *message)
 
 static void append_varint(struct lh_buffer *out, uint64_t number)
 {
-    for (; number >= VARINT_GOES_ON; number >>= VARINT_BITS)
-        lh_buffer_append(out, &(uint8_t){(uint8_t)(number | VARINT_GOES_ON)}, 1);
+    for (; number >= LH_VARINT_MORE; number >>= LH_VARINT_DIGIT_BITS)
+        lh_buffer_append(out, &(uint8_t){(uint8_t)(number | LH_VARINT_MORE)}, 1);
     lh_buffer_append(out, &(uint8_t){(uint8_t)number}, 1);
 }
 
@@ -65,7 +66,7 @@ bool lh_envelope_report(struct lh_bytes envelope, struct lh_bytes *report)
     struct lh_reader in = lh_reader_of(envelope);
     if (lh_read_u8(&in) != tag_of_message(LH__ENVELOPE__BODY_REPORT))
         return false;
-    while (lh_read_u8(&in) & VARINT_GOES_ON) // its length, which is all that is left
+    while (lh_read_u8(&in) & LH_VARINT_MORE) // its length, which is all that is left
         continue;
     *report = lh_read_bytes(&in, lh_reader_left(&in));
     return !in.failed;
@@ -109,6 +110,14 @@ struct lh_error *lh_pb_unpack(struct lh_arena *arena, const ProtobufCMessageDesc
         return lh_error_new(LH_LIMIT, "a %zu-byte %s unpacks to more than the memory allowed",
                             bytes.len, type->short_name);
     return lh_error_new(LH_MALFORMED, "%zu bytes are not a valid %s", bytes.len, type->short_name);
+}
+
+struct lh_error *lh_pb_copy(struct lh_arena *arena, const ProtobufCMessage *message, void *copy)
+{
+    LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
+    struct lh_bytes packed = {0};
+    LH_TRY(lh_pb_pack(&scratch, message, &packed));
+    return lh_pb_unpack(arena, message->descriptor, packed, copy);
 }
 
 struct lh_enum_name lh_pb_enum_name(const ProtobufCEnumDescriptor *type, int value)

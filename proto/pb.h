@@ -55,6 +55,10 @@ LH_MUST_USE struct lh_error *lh_pb_unpack(struct lh_arena *arena,
                                           const ProtobufCMessageDescriptor *type,
                                           struct lh_bytes bytes, void *message);
 
+/// A deep copy. `copy` points to the pointer to set.
+LH_MUST_USE struct lh_error *lh_pb_copy(struct lh_arena *arena, const ProtobufCMessage *message,
+                                        void *copy);
+
 /// A value's name in lower case, as people and JSON have it; "unknown" if the type has none.
 struct lh_enum_name {
     char text[32];

@@ -98,3 +98,21 @@ struct lh_error *lh_rows_copy_cohorts(struct lh_arena *arena, struct lh_row *row
     }
     return NULL;
 }
+
+struct lh_error *lh_snapshot_copy(struct lh_arena *arena, const struct lh_snapshot *snapshot,
+                                  struct lh_snapshot *copy)
+{
+    struct lh_row *rows = LH_NEW(arena, struct lh_row, snapshot->row_count);
+    LH_TRY_ALLOC(rows);
+    LH_EACH_ROW (at, snapshot) {
+        struct lh_cohort cohorts[LH_MAX_COHORTS];
+        struct lh_row *row = &rows[at.next - 1];
+        *row = lh_cursor_whole_row(&at, cohorts);
+        LH_TRY(lh_rows_copy_cohorts(arena, row, 1));
+    }
+    *copy = *snapshot;
+    copy->rows = rows;
+    copy->packed_rows = NULL;
+    copy->packed_cells = NULL;
+    return NULL;
+}

@@ -173,12 +173,7 @@ static struct lh_error *read_module(const Lh__Module *sent, struct lh_module *mo
 
 static bool is_fit_to_show(const char *text, size_t most_bytes)
 {
-    char cleaned[LH_MAX_TYPE_BYTES + 1];
-    size_t len = strlen(text);
-    if (!len || len > most_bytes)
-        return false;
-    lh_text_clean(memcpy(cleaned, text, len + 1));
-    return strcmp(cleaned, text) == 0;
+    return *text && lh_text_is_clean(text, most_bytes);
 }
 
 static struct lh_error *read_generated(struct lh_arena *arena, const Lh__Stack *sent,

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/units.h"
+#include "proto/debug_links.h"
 #include "proto/module_id.h"
 
 static uint32_t grade_of(const struct lh_debug_links *links)

@@ -2,6 +2,7 @@
 // server judge by the same rules, so a file that is of no use is never sent.
 #pragma once
 
+#include "proto/module_id.h"
 #include "proto/pb.h"
 
 #define LH_MAX_SYMBOL_FILE_BYTES ((int64_t)(4 * LH_GIB))
@@ -34,9 +35,3 @@ LH_MUST_USE struct lh_error *lh_symbol_file_check_size(int64_t bytes);
 
 /// Whether `kept`, of the same build, makes `offered` needless.
 bool lh_symbol_file_outdoes(const Lh__SymbolFile *kept, const Lh__SymbolFile *offered);
-
-/// Whether a module's id is a build-id, by which other files can be matched to it.
-static inline bool lh_is_build_id(const char *module_id)
-{
-    return module_id && !strchr(module_id, '-');
-}

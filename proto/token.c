@@ -86,7 +86,7 @@ bool lh_secret_is(enum lh_secret_kind kind, const char *text)
     return strspn(text, "0123456789abcdef") == SECRET_DIGITS && !text[SECRET_DIGITS];
 }
 
-struct lh_token_id lh_secret_id(const char *secret)
+static struct lh_token_id secret_id(const char *secret)
 {
     struct lh_fingerprint digest = lh_token_digest(lh_bytes_of_text(secret));
     return lh_token_id(&digest);
@@ -95,13 +95,11 @@ struct lh_token_id lh_secret_id(const char *secret)
 bool lh_token_id_of_text(const char *text, struct lh_token_id *id)
 {
     if (lh_secret_is(LH_SECRET_API_TOKEN, text)) {
-        *id = lh_secret_id(text);
+        *id = secret_id(text);
         return true;
     }
     struct lh_token token;
-    struct lh_error *not_a_token = lh_token_parse(text, &token);
-    bool is_token = !not_a_token;
-    lh_error_free(not_a_token);
+    bool is_token = lh_succeeded(lh_token_parse(text, &token));
     if (is_token)
         *id = lh_token_id_of(&token);
     return is_token;

@@ -40,8 +40,6 @@ LH_MUST_USE struct lh_error *lh_secret_create(enum lh_secret_kind kind,
 /// Whether the text has the form of one.
 bool lh_secret_is(enum lh_secret_kind kind, const char *text);
 
-struct lh_token_id lh_secret_id(const char *secret);
-
 /// Whether the text is a token, for joining or for the API; if so, gives its id.
 bool lh_token_id_of_text(const char *text, struct lh_token_id *id);
 

@@ -17,6 +17,11 @@ static int no_password(LH_UNUSED char *password, LH_UNUSED int size, LH_UNUSED i
     return -1;
 }
 
+static void release_bio(BIO **bio)
+{
+    BIO_free(*bio);
+}
+
 static BIO *bio_of_text(const char *text)
 {
     return BIO_new_mem_buf(text ? text : "", -1);
@@ -30,7 +35,7 @@ static struct lh_error *check_read(const void *object, const char *kind)
 
 struct lh_error *lh_x509_read(const char *pem, X509 **certificate)
 {
-    LH_AUTO(lh_bio_release) BIO *in = bio_of_text(pem);
+    LH_AUTO(release_bio) BIO *in = bio_of_text(pem);
     LH_TRY_ALLOC(in);
     *certificate = PEM_read_bio_X509(in, NULL, no_password, NULL);
     return check_read(*certificate, "certificate");
@@ -38,7 +43,7 @@ struct lh_error *lh_x509_read(const char *pem, X509 **certificate)
 
 struct lh_error *lh_key_read(const char *pem, EVP_PKEY **key)
 {
-    LH_AUTO(lh_bio_release) BIO *in = bio_of_text(pem);
+    LH_AUTO(release_bio) BIO *in = bio_of_text(pem);
     LH_TRY_ALLOC(in);
     *key = PEM_read_bio_PrivateKey(in, NULL, no_password, NULL);
     return check_read(*key, "private key");
@@ -46,7 +51,7 @@ struct lh_error *lh_key_read(const char *pem, EVP_PKEY **key)
 
 struct lh_error *lh_request_read(const char *pem, X509_REQ **request)
 {
-    LH_AUTO(lh_bio_release) BIO *in = bio_of_text(pem);
+    LH_AUTO(release_bio) BIO *in = bio_of_text(pem);
     LH_TRY_ALLOC(in);
     *request = PEM_read_bio_X509_REQ(in, NULL, no_password, NULL);
     return check_read(*request, "certificate request");
@@ -64,20 +69,20 @@ static struct lh_error *take_text(struct lh_arena *arena, BIO *out, bool was_wri
 
 struct lh_error *lh_x509_write(struct lh_arena *arena, X509 *certificate, char **pem)
 {
-    LH_AUTO(lh_bio_release) BIO *out = BIO_new(BIO_s_mem());
+    LH_AUTO(release_bio) BIO *out = BIO_new(BIO_s_mem());
     return take_text(arena, out, out && PEM_write_bio_X509(out, certificate), pem);
 }
 
 struct lh_error *lh_key_write(struct lh_arena *arena, EVP_PKEY *key, char **pem)
 {
-    LH_AUTO(lh_bio_release) BIO *out = BIO_new(BIO_s_mem());
+    LH_AUTO(release_bio) BIO *out = BIO_new(BIO_s_mem());
     return take_text(arena, out,
                      out && PEM_write_bio_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL), pem);
 }
 
 struct lh_error *lh_request_write(struct lh_arena *arena, X509_REQ *request, char **pem)
 {
-    LH_AUTO(lh_bio_release) BIO *out = BIO_new(BIO_s_mem());
+    LH_AUTO(release_bio) BIO *out = BIO_new(BIO_s_mem());
     return take_text(arena, out, out && PEM_write_bio_X509_REQ(out, request), pem);
 }
 
@@ -109,8 +114,7 @@ struct lh_identity lh_x509_identity(const X509 *certificate)
     if (!read_subject(certificate, NID_organizationalUnitName, role) ||
         !read_subject(certificate, NID_commonName, identity.name))
         return (struct lh_identity){0};
-    struct lh_error *bad_name = lh_name_check(identity.name);
-    identity.role = bad_name ? LH_ROLE_NONE : lh_role_of_name(role);
-    lh_error_free(bad_name);
+    identity.role =
+        lh_succeeded(lh_name_check(identity.name)) ? lh_role_of_name(role) : LH_ROLE_NONE;
     return identity;
 }

@@ -24,11 +24,6 @@ static inline void lh_request_release(X509_REQ **request)
     X509_REQ_free(*request);
 }
 
-static inline void lh_bio_release(BIO **bio)
-{
-    BIO_free(*bio);
-}
-
 LH_MUST_USE struct lh_error *lh_x509_read(const char *pem, X509 **certificate);
 LH_MUST_USE struct lh_error *lh_key_read(const char *pem, EVP_PKEY **key);
 LH_MUST_USE struct lh_error *lh_request_read(const char *pem, X509_REQ **request);

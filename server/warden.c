@@ -146,11 +146,8 @@ static void on_tick(uv_timer_t *timer)
 static bool has_operator_credentials(const struct warden *warden)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct lh_error *err =
-        lh_credentials_load(&arena, warden->plan.operator_folder, &(struct lh_credentials){0});
-    bool has_them = !err;
-    lh_error_free(err);
-    return has_them;
+    return lh_succeeded(
+        lh_credentials_load(&arena, warden->plan.operator_folder, &(struct lh_credentials){0}));
 }
 
 struct lh_error *warden_start(struct warden *warden, struct warden_plan plan)

@@ -6,9 +6,10 @@
 
 #include "proto/delta.h"
 #include "proto/size_class.h"
+#include "proto/varint.h"
 
 enum { CLASS_BITS = 3, KIND_BITS = 3, KEY_BITS = KIND_BITS + CLASS_BITS };
-enum { HEAD_BYTES = sizeof(uint64_t) + sizeof(uint16_t), MORE = 0x80, MOST_VARINT_BYTES = 10 };
+enum { HEAD_BYTES = sizeof(uint64_t) + sizeof(uint16_t), MOST_VARINT_BYTES = 10 };
 enum { MOST_ROW_BYTES = HEAD_BYTES + (3 + 2 * COMPACT_CELL_COUNT) * MOST_VARINT_BYTES };
 
 _Static_assert(LH_SIZE_CLASS_COUNT <= 1 << CLASS_BITS && LH_KIND_COUNT <= 1 << KIND_BITS &&
@@ -24,8 +25,8 @@ void compact_snapshot_deinit(struct compact_snapshot *snapshot)
 static inline uint8_t *put(uint8_t *at, int64_t number)
 {
     uint64_t left = (uint64_t)number;
-    for (; left >= MORE; left >>= 7)
-        *at++ = (uint8_t)(left | MORE);
+    for (; left >= LH_VARINT_MORE; left >>= LH_VARINT_DIGIT_BITS)
+        *at++ = (uint8_t)(left | LH_VARINT_MORE);
     *at = (uint8_t)left;
     return at + 1;
 }
@@ -33,10 +34,10 @@ static inline uint8_t *put(uint8_t *at, int64_t number)
 static inline int64_t take(const uint8_t **at)
 {
     uint64_t number = 0;
-    for (int shift = 0;; shift += 7) {
+    for (int shift = 0;; shift += LH_VARINT_DIGIT_BITS) {
         uint8_t byte = *(*at)++;
-        number |= (uint64_t)(byte % MORE) << shift;
-        if (byte < MORE)
+        number |= (uint64_t)(byte % LH_VARINT_MORE) << shift;
+        if (byte < LH_VARINT_MORE)
             return (int64_t)number;
     }
 }

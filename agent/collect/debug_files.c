@@ -5,20 +5,20 @@
 #include "agent/collect/reach.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "proto/debug_links.h"
 
 static bool is_the_binary(const struct debug_search *search, int fd)
 {
     struct stat file, binary;
     return search->binary.fd >= 0 && fstat(fd, &file) == 0 &&
-           fstat(search->binary.fd, &binary) == 0 && file.st_dev == binary.st_dev &&
-           file.st_ino == binary.st_ino;
+           fstat(search->binary.fd, &binary) == 0 && lh_is_same_file(&file, &binary);
 }
 
 /// Only a build-id ties two files together. A digest would also match a file that the process's
 /// user could not read.
 static bool is_build_id(const char *id)
 {
-    return strlen(id) > 2 && lh_module_id_is_valid(id) && !strchr(id, '-');
+    return strlen(id) > 2 && lh_module_id_is_valid(id) && lh_is_build_id(id);
 }
 
 /// The first of the paths, as the process or else the agent finds it, that has `id`; or -1.

@@ -231,9 +231,8 @@ struct ledger_order ledger_read_order(struct ledger_reader *reader, int64_t now_
 
 static struct lh_error *write_control(int fd, const void *start, size_t len)
 {
-    if (TEMP_FAILURE_RETRY(pwrite(fd, start, len, LEDGER_CONTROL_OFFSET)) != (ssize_t)len)
-        return lh_error_errno(errno, "cannot write to the probe's control page");
-    return NULL;
+    int errnum = lh_write_at(fd, LEDGER_CONTROL_OFFSET, (struct lh_bytes){start, len});
+    return errnum ? lh_error_errno(errnum, "cannot write to the probe's control page") : NULL;
 }
 
 struct lh_error *ledger_write_order(struct ledger_reader *reader, const struct ledger_order *order)

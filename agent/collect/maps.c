@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/collect/procfs.h"
 #include "base/file.h"
 #include "base/text.h"
 
 bool maps_parse_line(char *line, struct mapping *mapping)
 {
-    static const char deleted[] = " (deleted)";
     enum { RANGE, RIGHTS, OFFSET, DEVICE, INODE, FIELD_COUNT };
     char *fields[FIELD_COUNT], *path = line;
     line[strcspn(line, "\n")] = '\0';
@@ -27,10 +27,10 @@ bool maps_parse_line(char *line, struct mapping *mapping)
                                 .offset = strtoull(fields[OFFSET], NULL, 16),
                                 .inode = strtoull(fields[INODE], NULL, 10),
                                 .is_code = strchr(fields[RIGHTS], 'x') != NULL,
-                                .is_deleted = lh_text_ends_with(path, deleted),
+                                .is_deleted = lh_text_ends_with(path, PROC_DELETED),
                                 .path = path};
     if (mapping->is_deleted)
-        path[strlen(path) - strlen(deleted)] = '\0';
+        path[strlen(path) - strlen(PROC_DELETED)] = '\0';
     return true;
 }
 

@@ -10,11 +10,12 @@
 #include <unistd.h>
 
 #include "agent/collect/maps.h"
+#include "agent/collect/procfs.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"
 #include "base/text.h"
 
-#define LEDGER_LINK RENDEZVOUS_LEDGER_PATH " (deleted)"
+#define LEDGER_LINK RENDEZVOUS_LEDGER_PATH PROC_DELETED
 
 enum { MOST_LEDGERS = 8 };
 // To read a link takes the kernel about as long as several lines of a process's maps.
@@ -160,8 +161,6 @@ enum memfd_hold memfd_hold(pid_t pid, ino_t inode, int *number)
         return hold;
     // An exit cuts the list of mappings short.
     struct proc_stat stat;
-    struct lh_error *err = proc_read_stat(pid, &stat);
-    bool lives_on = !err && !stat.is_exiting;
-    lh_error_free(err);
+    bool lives_on = lh_succeeded(proc_read_stat(pid, &stat)) && !stat.is_exiting;
     return lives_on ? MEMFD_GONE : MEMFD_UNKNOWN;
 }

@@ -11,7 +11,6 @@
 #include "agent/collect/reach.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/text.h"
 
 enum {
     CHUNK_BYTES = 64 << 10,
@@ -51,8 +50,7 @@ static void find_folder(struct perf_map *map)
     if (folder < 0 || fstat(folder, &theirs) || process_has_ended(map->process))
         return;
     lh_close(&map->own_folder);
-    map->shares_folder =
-        stat("/tmp", &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    map->shares_folder = stat("/tmp", &ours) == 0 && lh_is_same_file(&ours, &theirs);
     if (!map->shares_folder)
         map->own_folder = fcntl(folder, F_DUPFD_CLOEXEC, 0);
 }

@@ -96,10 +96,9 @@ static bool is_open_to_us(pid_t pid)
 bool process_wait_status(const struct process *process, int *wait_status)
 {
     struct proc_stat stat;
-    struct lh_error *err = proc_read_stat(process->pid, &stat);
-    bool shown = !err && stat.has_ended && stat.start_ticks == process->start_ticks &&
+    bool shown = lh_succeeded(proc_read_stat(process->pid, &stat)) && stat.has_ended &&
+                 stat.start_ticks == process->start_ticks &&
                  (stat.wait_status || is_open_to_us(process->pid));
-    lh_error_free(err);
     if (shown)
         *wait_status = stat.wait_status;
     return shown || was_reaped(process->pidfd, wait_status);

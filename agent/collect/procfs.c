@@ -197,10 +197,7 @@ struct lh_error *proc_read_status(pid_t pid, struct proc_status *status)
 
 bool proc_try_stat(pid_t pid, struct proc_stat *stat)
 {
-    struct lh_error *err = proc_read_stat(pid, stat);
-    bool was_read = !err;
-    lh_error_free(err);
-    return was_read;
+    return lh_succeeded(proc_read_stat(pid, stat));
 }
 
 bool proc_try_status(pid_t pid, struct proc_status *status)

@@ -9,6 +9,9 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+/// What the kernel adds to the path of a file that has lost its name.
+#define PROC_DELETED " (deleted)"
+
 struct proc_stat {
     char command[64];
     bool is_exiting; // its first thread is

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/collect/procfs.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -76,8 +77,7 @@ bool reach_may_read(const struct proc_user *user, int pin)
 static bool are_one_file(int a, int b)
 {
     struct stat first, second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && lh_is_same_file(&first, &second);
 }
 
 bool reach_may_find(const struct proc_user *user, pid_t pid, int pin)
@@ -99,11 +99,10 @@ bool reach_may_find(const struct proc_user *user, pid_t pid, int pin)
 
 char *reach_true_path(struct lh_arena *arena, int pin)
 {
-    static const char deleted[] = " (deleted)";
     char path[PATH_MAX] = "";
     if (pin < 0 || readlink(proc_path_of_fd(pin).text, path, sizeof path - 1) <= 0)
         return NULL;
-    size_t len = strlen(path) - (lh_text_ends_with(path, deleted) ? strlen(deleted) : 0);
+    size_t len = strlen(path) - (lh_text_ends_with(path, PROC_DELETED) ? strlen(PROC_DELETED) : 0);
     return lh_arena_copy(arena, path, len);
 }
 

@@ -23,6 +23,16 @@ bool target_matches(const Lh__SnapshotCommand *which, pid_t pid, const char *ser
            (!which->version || lh_text_equal(which->version, version ? version : ""));
 }
 
+Lh__SnapshotCommand target_which(const Lh__ProcessMatch *match)
+{
+    Lh__SnapshotCommand which = LH__SNAPSHOT_COMMAND__INIT;
+    which.has_pid = match->has_pid;
+    which.pid = match->pid;
+    which.service = match->service;
+    which.version = match->version;
+    return which;
+}
+
 bool target_is_named(const Lh__SnapshotCommand *which)
 {
     return which->has_pid || which->service || which->version;

@@ -24,6 +24,9 @@ typedef LH_VECTOR(struct target) targets;
 bool target_matches(const Lh__SnapshotCommand *which, pid_t pid, const char *service,
                     const char *version);
 
+/// It borrows the match's texts.
+Lh__SnapshotCommand target_which(const Lh__ProcessMatch *match);
+
 /// Whether it names any, and so does not mean them all.
 bool target_is_named(const Lh__SnapshotCommand *which);
 

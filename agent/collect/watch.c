@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/random.h"
-#include "base/text.h"
 
 // A row's share of the last snapshot, and of reading the next.
 enum { BYTES_A_ROW = 256, BYTES_A_DISK_BLOCK = 512 };

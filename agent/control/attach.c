@@ -47,11 +47,7 @@ static void show_order(const struct ledger_order *order, Lh__ProcessOutcome *out
 static struct lh_error *list_targets(struct task *task, const Lh__ProcessMatch *match,
                                      bool takes_over, targets *found)
 {
-    Lh__SnapshotCommand which = LH__SNAPSHOT_COMMAND__INIT;
-    which.has_pid = match->has_pid;
-    which.pid = match->pid;
-    which.service = match->service;
-    which.version = match->version;
+    Lh__SnapshotCommand which = target_which(match);
     struct collector *collector = task->node->collector;
     LH_TRY(collector_list(collector, &which, &task->arena, found));
     if (!takes_over || found->count != 1 || !found->items[0].has_probe ||

@@ -190,9 +190,7 @@ static void on_expiry_due(uv_timer_t *timer)
 
 static struct lh_error *copy_command(struct task *task, const Lh__Command *command)
 {
-    struct lh_bytes packed;
-    LH_TRY(lh_pb_pack(&task->arena, &command->base, &packed));
-    LH_TRY(lh_pb_unpack(&task->arena, &lh__command__descriptor, packed, (void *)&task->command));
+    LH_TRY(lh_pb_copy(&task->arena, &command->base, (void *)&task->command));
     LH_TRY_ALLOC(task->result = lh_pb_new(&task->arena, &lh__command_result__descriptor));
     task->result->id = command->id;
     return NULL;

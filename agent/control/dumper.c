@@ -266,10 +266,8 @@ static struct lh_error *tell_of(const struct dumper *dumper, const char *name,
 {
     const Lh__Dump *dump;
     LH_TRY(find(dumper, name, &dump));
-    struct lh_bytes packed;
     Lh__Dump *copy;
-    LH_TRY(lh_pb_pack(arena, &dump->base, &packed));
-    LH_TRY(lh_pb_unpack(arena, &lh__dump__descriptor, packed, &copy));
+    LH_TRY(lh_pb_copy(arena, &dump->base, &copy));
     LH_TRY_ALLOC(LH_PB_ADD(arena, result, dumps, copy));
     return NULL;
 }

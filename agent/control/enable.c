@@ -137,10 +137,7 @@ static struct lh_error *enable(struct task *task)
 
 static bool try_read(struct task *task, const char *unit, struct drop_in *drop_in)
 {
-    struct lh_error *err = drop_in_read(&task->node->systemd, &task->arena, unit, drop_in);
-    bool is_read = !err;
-    lh_error_free(err);
-    return is_read;
+    return lh_succeeded(drop_in_read(&task->node->systemd, &task->arena, unit, drop_in));
 }
 
 /// By the name given, or else by the one that it is an alias of.

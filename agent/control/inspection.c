@@ -9,7 +9,6 @@
 #include "agent/control/subprocess.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/options.h"
 #include "proto/why.h"
 
 #define INSPECTOR "libexec/leakhound/leakhound-inspect"

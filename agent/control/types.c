@@ -31,11 +31,7 @@ static struct lh_error *begin(struct task *task)
     const Lh__TypesCommand *command = task->command->types;
     struct collector *collector = task->node->collector;
     LH_TRY(lh_max_pause_check(command->max_pause_ms));
-    Lh__SnapshotCommand which = LH__SNAPSHOT_COMMAND__INIT;
-    which.has_pid = command->match->has_pid;
-    which.pid = command->match->pid;
-    which.service = command->match->service;
-    which.version = command->match->version;
+    Lh__SnapshotCommand which = target_which(command->match);
     targets found = {0};
     LH_TRY(collector_list(collector, &which, &task->arena, &found));
     type_counts *counts = task->notes = LH_NEW(&task->arena, type_counts, 1);

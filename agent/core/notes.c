@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "agent/collect/procfs.h"
 #include "agent/core/own_note.h"
 #include "agent/core/ranges.h"
 #include "base/calendar.h"
@@ -115,13 +116,12 @@ static struct lh_error *read_auxiliary_vector(struct reading *reading, struct lh
 
 static struct lh_error *read_path(struct lh_arena *arena, struct lh_reader *in, const char **path)
 {
-    static const char deleted[] = " (deleted)";
     size_t left = lh_reader_left(in);
     size_t len = left ? strnlen((const char *)in->bytes.data + in->offset, left) : 0;
     char *text = clean_text(arena, lh_read_bytes(in, len + 1));
     LH_TRY_ALLOC(*path = text);
-    if (lh_text_ends_with(text, deleted))
-        text[len - strlen(deleted)] = '\0';
+    if (lh_text_ends_with(text, PROC_DELETED))
+        text[len - strlen(PROC_DELETED)] = '\0';
     if (len >= LH_MAX_PATH_BYTES)
         text[LH_MAX_PATH_BYTES - 1] = '\0';
     return NULL;

@@ -19,7 +19,7 @@ struct held_block {
 
 /// A span while its path is being chosen.
 struct draft {
-    struct span span; // first, for span_compare_bytes
+    struct root_span span; // first, for span_compare_bytes
     struct vote shapes;
     uint64_t shape;
     uint32_t deepest, shallowest; // of the blocks of that shape
@@ -163,10 +163,10 @@ static struct lh_error *make_drafts(struct lh_arena *arena, struct holders *hold
         ARRAY_UNSET(arena, uint32_t, LH_MIN(set.count, holders->heap->graph.root_count));
     LH_TRY_ALLOC(roots);
     size_t root_count = weigh_roots(holders, set, roots);
-    struct span *spans = LH_NEW_UNSET(arena, struct span, root_count);
+    struct root_span *spans = LH_NEW_UNSET(arena, struct root_span, root_count);
     LH_TRY_ALLOC(spans);
     for (size_t i = 0; i < root_count; i++)
-        spans[i] = (struct span){roots[i], roots[i], holders->root_bytes[roots[i]]};
+        spans[i] = (struct root_span){roots[i], roots[i], holders->root_bytes[roots[i]]};
     *count = spans_bound(holders->heap->roots, spans, root_count, most);
     LH_TRY_ALLOC(*drafts = LH_NEW_UNSET(arena, struct draft, *count));
     for (size_t i = 0, at = 0; i < *count; i++) {

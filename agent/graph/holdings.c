@@ -121,7 +121,7 @@ static struct lh_error *describe_retainer(const struct summary *summary, struct 
     LH_TRY_ALLOC(retainer && LH_PB_ADD(arena, summary->holdings, retainers, retainer));
     uint32_t root = summary->paths.origins[found.node];
     retainer->retained_count = found.count;
-    LH_TRY_ALLOC(retainer->span = span_to_pb(arena, (struct span){root, root, found.bytes}));
+    LH_TRY_ALLOC(retainer->span = span_to_pb(arena, (struct root_span){root, root, found.bytes}));
     return holders_trace(arena, holders, found.node, retainer->span);
 }
 

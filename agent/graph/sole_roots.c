@@ -49,15 +49,15 @@ static struct lh_error *add_blocks(const struct heap_graph *heap, struct sums *s
 }
 
 /// In the order of their places.
-static size_t list_spans(const struct sums *sums, uint32_t root_count, struct span *spans)
+static size_t list_spans(const struct sums *sums, uint32_t root_count, struct root_span *spans)
 {
     size_t count = 0, cursor = 0;
     for (uint32_t root = 0; root < root_count; root++)
         if (sums->by_root[root])
-            spans[count++] = (struct span){root, root, sums->by_root[root]};
-    struct span *wide = spans + count;
+            spans[count++] = (struct root_span){root, root, sums->by_root[root]};
+    struct root_span *wide = spans + count;
     for (const struct lh_map_entry *entry; (entry = lh_map_next(&sums->by_ends, &cursor));)
-        spans[count++] = (struct span){entry->key >> 32, (uint32_t)entry->key, entry->number};
+        spans[count++] = (struct root_span){entry->key >> 32, (uint32_t)entry->key, entry->number};
     lh_sort(wide, sums->by_ends.count, sizeof *wide, span_compare_places);
     return count;
 }
@@ -76,7 +76,8 @@ struct lh_error *sole_roots_describe(struct lh_arena *arena, const struct heap_g
     struct sums sums = {.by_root = ARRAY_OF_ZEROS(&scratch, uint64_t, root_count)};
     LH_TRY_ALLOC(sums.by_root);
     LH_TRY(add_blocks(heap, &sums));
-    struct span *spans = LH_NEW_UNSET(&scratch, struct span, root_count + sums.by_ends.count);
+    struct root_span *spans =
+        LH_NEW_UNSET(&scratch, struct root_span, root_count + sums.by_ends.count);
     LH_TRY_ALLOC(spans);
     size_t count =
         spans_bound(heap->roots, spans, list_spans(&sums, root_count, spans), SPANS_MOST);

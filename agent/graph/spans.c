@@ -5,13 +5,13 @@
 enum { MOST_PIECES = 64 };
 
 /// A wide span would make the hull of narrow ones too wide to lie within their variable.
-static int width_class(const struct span *span)
+static int width_class(const struct root_span *span)
 {
     uint32_t width = span->last_root - span->first_root;
     return width ? 1 + (31 - __builtin_clz(width)) / 2 : 0;
 }
 
-static int compare_roots(const struct span *a, const struct span *b)
+static int compare_roots(const struct root_span *a, const struct root_span *b)
 {
     return LH_COMPARE(a->first_root, b->first_root) ?: LH_COMPARE(a->last_root, b->last_root);
 }
@@ -23,12 +23,12 @@ int span_compare_places(const void *a, const void *b)
 
 int span_compare_bytes(const void *a, const void *b)
 {
-    const struct span *left = a, *right = b;
+    const struct root_span *left = a, *right = b;
     return LH_COMPARE(right->bytes, left->bytes) ?: compare_roots(left, right);
 }
 
 /// The bytes of the span that has `rank` others ahead of it.
-static uint64_t bytes_at_rank(const struct span *spans, size_t count, size_t rank)
+static uint64_t bytes_at_rank(const struct root_span *spans, size_t count, size_t rank)
 {
     uint64_t heaviest[SPANS_MOST / 4 + 1] = {0};
     for (size_t i = 0; i < count; i++) {
@@ -44,26 +44,27 @@ static uint64_t bytes_at_rank(const struct span *spans, size_t count, size_t ran
 
 struct joining {
     const struct graph_root *roots;
-    const struct span *spans;
+    const struct root_span *spans;
     size_t count;
     uint64_t light_bytes; // a heavier span stays alone
 };
 
-static bool may_join(const struct joining *joining, const struct span *a, const struct span *b)
+static bool may_join(const struct joining *joining, const struct root_span *a,
+                     const struct root_span *b)
 {
     return LH_MAX(a->bytes, b->bytes) <= joining->light_bytes && width_class(a) == width_class(b) &&
            joining->roots[a->first_root].family == joining->roots[b->first_root].family;
 }
 
 /// Counts the hulls of at most `hull_bytes`, and writes them unless `hulls` is NULL.
-static size_t join(const struct joining *joining, uint64_t hull_bytes, struct span *hulls)
+static size_t join(const struct joining *joining, uint64_t hull_bytes, struct root_span *hulls)
 {
     size_t hull_count = 0;
     for (size_t i = 0; i < joining->count; hull_count++) {
-        const struct span *first = &joining->spans[i++];
-        struct span hull = *first;
+        const struct root_span *first = &joining->spans[i++];
+        struct root_span hull = *first;
         for (; i < joining->count; i++) {
-            const struct span *next = &joining->spans[i];
+            const struct root_span *next = &joining->spans[i];
             if (hull.bytes + next->bytes > hull_bytes || !may_join(joining, first, next))
                 break;
             hull.last_root = LH_MAX(hull.last_root, next->last_root);
@@ -75,7 +76,8 @@ static size_t join(const struct joining *joining, uint64_t hull_bytes, struct sp
     return hull_count;
 }
 
-size_t spans_bound(const struct graph_root *roots, struct span *spans, size_t count, size_t most)
+size_t spans_bound(const struct graph_root *roots, struct root_span *spans, size_t count,
+                   size_t most)
 {
     if (count <= most)
         return count;
@@ -93,7 +95,7 @@ size_t spans_bound(const struct graph_root *roots, struct span *spans, size_t co
     return join(&joining, light_total / pieces, spans);
 }
 
-Lh__Holdings__Span *span_to_pb(struct lh_arena *arena, struct span span)
+Lh__Holdings__Span *span_to_pb(struct lh_arena *arena, struct root_span span)
 {
     Lh__Holdings__Span *message = lh_pb_new(arena, &lh__holdings__span__descriptor);
     if (message) {

@@ -3,7 +3,7 @@
 
 #include "agent/graph/holdings.h"
 
-struct span {
+struct root_span {
     uint32_t first_root, last_root;
     uint64_t bytes;
 };
@@ -21,7 +21,8 @@ enum { SPANS_MOST = 512 };
 ///
 /// Spans of different families or classes of width are never joined, which may leave more than
 /// `most`. Nor are those that outweigh all but a quarter of `most`.
-size_t spans_bound(const struct graph_root *roots, struct span *spans, size_t count, size_t most);
+size_t spans_bound(const struct graph_root *roots, struct root_span *spans, size_t count,
+                   size_t most);
 
 /// With no path. NULL if there is no memory.
-LH_MUST_USE Lh__Holdings__Span *span_to_pb(struct lh_arena *arena, struct span span);
+LH_MUST_USE Lh__Holdings__Span *span_to_pb(struct lh_arena *arena, struct root_span span);

@@ -14,5 +14,6 @@ add_library(lh_heap
   scan.c
   stdio_buffers.c
   threads.c
+  words.c
 )
 target_link_libraries(lh_heap PUBLIC lh_core PRIVATE lh_graph m)

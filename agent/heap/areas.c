@@ -2,15 +2,13 @@
 
 #include <stdlib.h>
 
-enum { WORD_BYTES = 8 };
-
 void areas_deinit(area_set *set)
 {
     free(set->items);
     *set = (area_set){0};
 }
 
-struct lh_error *areas_add(area_set *set, struct area area)
+struct lh_error *areas_add(area_set *set, struct span area)
 {
     LH_TRY_ALLOC(area.start >= area.end || LH_PUSH(NULL, set, area));
     return NULL;
@@ -25,12 +23,12 @@ struct lh_error *areas_add_all(area_set *set, const area_set *others)
 
 static int by_start(const void *a, const void *b)
 {
-    return LH_COMPARE(((const struct area *)a)->start, ((const struct area *)b)->start);
+    return LH_COMPARE(((const struct span *)a)->start, ((const struct span *)b)->start);
 }
 
 void areas_seal(area_set *set)
 {
-    struct area *all = set->items;
+    struct span *all = set->items;
     lh_sort(all, set->count, sizeof *all, by_start);
     size_t kept = 0;
     for (size_t i = 0; i < set->count; i++) {
@@ -55,54 +53,23 @@ static size_t first_ending_above(const area_set *set, uint64_t address)
     return first;
 }
 
-const struct area *areas_find(const area_set *set, uint64_t address)
+const struct span *areas_find(const area_set *set, uint64_t address)
 {
-    return areas_first_in(set, (struct area){address, address + 1});
+    return areas_first_in(set, (struct span){address, address + 1});
 }
 
-const struct area *areas_first_in(const area_set *set, struct area area)
+const struct span *areas_first_in(const area_set *set, struct span area)
 {
     size_t at = first_ending_above(set, area.start);
     return at < set->count && set->items[at].start < area.end ? &set->items[at] : NULL;
 }
 
-struct lh_error *areas_add_rest(area_set *set, struct area area, const area_set *taken)
+struct lh_error *areas_add_rest(area_set *set, struct span area, const area_set *taken)
 {
     for (size_t at = first_ending_above(taken, area.start);
          at < taken->count && taken->items[at].start < area.end; at++) {
-        LH_TRY(areas_add(set, (struct area){area.start, taken->items[at].start}));
+        LH_TRY(areas_add(set, (struct span){area.start, taken->items[at].start}));
         area.start = taken->items[at].end;
     }
     return areas_add(set, area);
-}
-
-struct word_walk word_walk_of(const struct core *core, struct area area)
-{
-    struct word_walk walk = {
-        core_piece_from(core, area.start), core->pieces + core->piece_count, {0}};
-    word_walk_move(&walk, area);
-    return walk;
-}
-
-void word_walk_move(struct word_walk *walk, struct area area)
-{
-    area.end -= area.end % WORD_BYTES;
-    area.start = area.start < area.end ? area.start + -area.start % WORD_BYTES : area.end;
-    walk->rest = area;
-}
-
-bool word_walk_next(struct word_walk *walk, struct words *words)
-{
-    if (walk->rest.start == walk->rest.end)
-        return false;
-    while (walk->piece < walk->end && walk->piece->end <= walk->rest.start)
-        walk->piece++;
-    const struct core_piece *piece = walk->piece;
-    if (piece == walk->end || piece->start >= walk->rest.end)
-        return false;
-    uint64_t start = LH_MAX(piece->start, walk->rest.start);
-    walk->rest.start = LH_MIN(piece->end, walk->rest.end);
-    *words = (struct words){start, piece->data + (start - piece->start),
-                            (walk->rest.start - start) / WORD_BYTES};
-    return true;
 }

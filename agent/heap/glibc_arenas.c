@@ -3,6 +3,7 @@
 // brk. Each other lies at the start of the first of its heaps, which are aligned mappings.
 #include "agent/heap/glibc_arenas.h"
 
+#include "agent/heap/words.h"
 #include "base/text.h"
 
 // From the start of an arena's bins.
@@ -21,7 +22,7 @@ enum { OWNER_AT = 0, PREVIOUS_AT = 8, SIZE_AT = 16, LONGEST_HEAP_HEAD_BYTES = 64
 // From the main heap's start in struct malloc_par.
 enum { MAPPED_BYTES_AT = -16 };
 
-enum { HEAP_ALIGNMENT = 64 * LH_MIB, SIZE_FLAGS = 7, MOST_HEAPS = 1 << 16 };
+enum { HEAP_ALIGNMENT = 64 * LH_MIB, MOST_HEAPS = 1 << 16 };
 
 struct search {
     struct lh_arena *arena;
@@ -71,7 +72,7 @@ static uint64_t main_bins_at(const struct core *core, uint64_t bins)
 static bool find_main_arena(struct search *search, const struct core_module *module)
 {
     struct word_walk walk =
-        word_walk_of(search->core, (struct area){module->data_start, module->data_end});
+        word_walk_of(search->core, (struct span){module->data_start, module->data_end});
     for (struct words words; word_walk_next(&walk, &words);)
         for (size_t i = 0; i < words.count; i++) {
             uint64_t at = words.address + i * sizeof(uint64_t), bins = at - LAST_BIN_AT;
@@ -79,7 +80,7 @@ static bool find_main_arena(struct search *search, const struct core_module *mod
                 !(search->bins_at = main_bins_at(search->core, bins)))
                 continue;
             search->found->module = module;
-            search->found->main_arena = (struct area){bins - search->bins_at, bins + END_AT};
+            search->found->main_arena = (struct span){bins - search->bins_at, bins + END_AT};
             return true;
         }
     return false;
@@ -102,7 +103,7 @@ static struct lh_error *add_main_heap(struct search *search, uint64_t bins)
     uint64_t bytes = core_word(search->core, bins + SYSTEM_BYTES_AT);
     if (!bytes)
         return NULL;
-    uint64_t end = top + (core_word(search->core, top + sizeof top) & ~(uint64_t)SIZE_FLAGS);
+    uint64_t end = top + (core_word(search->core, top + sizeof top) & ~(uint64_t)GLIBC_SIZE_FLAGS);
     uint64_t start = search->found->break_start = end - bytes;
     return add_heap(search, (struct glibc_heap){start, aligned(start), end, top});
 }
@@ -188,7 +189,7 @@ struct lh_error *glibc_arenas_find(struct lh_arena *arena, const struct core *co
 bool glibc_has_mapped(const struct core *core, const struct glibc_arenas *arenas, uint64_t bytes)
 {
     const struct core_module *module = arenas->module;
-    struct word_walk walk = word_walk_of(core, (struct area){module->data_start, module->data_end});
+    struct word_walk walk = word_walk_of(core, (struct span){module->data_start, module->data_end});
     for (struct words words; arenas->break_start && word_walk_next(&walk, &words);)
         for (size_t i = 0; i < words.count; i++)
             if (words_get(words, i) == arenas->break_start &&

@@ -1,11 +1,13 @@
 // Finds the arenas of glibc's malloc in a core by their shape, so that no symbols are needed.
 #pragma once
 
+#include "agent/core/core.h"
 #include "agent/heap/areas.h"
 
 enum {
     GLIBC_CHUNK_HEAD_BYTES = 16, // the previous chunk's size if that is free, and then its own
     GLIBC_ALIGNMENT = 16,
+    GLIBC_SIZE_FLAGS = 7, // the low bits of a size
     GLIBC_FAST_BINS = 10,
 };
 
@@ -18,7 +20,7 @@ struct glibc_heap {
 /// Zeroed, it is empty.
 struct glibc_arenas {
     const struct core_module *module; // NULL if none was found
-    struct area main_arena;
+    struct span main_arena;
     uint64_t break_start;               // of the main arena's heap
     LH_VECTOR(struct glibc_heap) heaps; // in the order of their addresses, and apart
     LH_VECTOR(uint64_t) fast_bins;      // the first chunk of each that has one

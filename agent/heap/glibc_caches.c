@@ -1,6 +1,7 @@
 #include "agent/heap/glibc_caches.h"
 
 #include "agent/heap/threads.h"
+#include "agent/heap/words.h"
 
 enum { CACHE_BINS = 64, SMALLEST_BLOCK_BYTES = 24, LINK_KEY_SHIFT = 12 };
 

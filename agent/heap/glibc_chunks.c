@@ -4,9 +4,10 @@
 #include "agent/heap/glibc_chunks.h"
 
 #include "agent/heap/glibc_caches.h"
+#include "agent/heap/words.h"
 
-enum { PREVIOUS_IS_USED = 1, IS_MAPPED = 2, SIZE_FLAGS = 7 };
-enum { SMALLEST_CHUNK_BYTES = 32, PAGE_BYTES = 4096, SIZE_AT = 8 };
+enum { PREVIOUS_IS_USED = 1, IS_MAPPED = 2 };
+enum { SMALLEST_CHUNK_BYTES = 32, SIZE_AT = 8 };
 
 void glibc_chunks_deinit(struct glibc_chunks *chunks)
 {
@@ -29,9 +30,9 @@ static struct lh_error *walk_heap(const struct core *core, const struct glibc_he
     uint64_t limit = heap->top ? heap->top : heap->end - GLIBC_CHUNK_HEAD_BYTES;
     size_t count_before_last = chunks->blocks.count;
     for (;;) {
-        uint64_t bytes = head & ~(uint64_t)SIZE_FLAGS;
+        uint64_t bytes = head & ~(uint64_t)GLIBC_SIZE_FLAGS;
         if (ends_heap(heap, chunk, bytes))
-            return areas_add(&chunks->understood, (struct area){heap->base, heap->end});
+            return areas_add(&chunks->understood, (struct span){heap->base, heap->end});
         if (bytes < SMALLEST_CHUNK_BYTES || bytes % GLIBC_ALIGNMENT || head & IS_MAPPED ||
             chunk > limit || bytes > limit - chunk)
             break;
@@ -46,26 +47,27 @@ static struct lh_error *walk_heap(const struct core *core, const struct glibc_he
     // Whether the last sound chunk is in use was read from the head that makes no sense.
     chunks->blocks.count = count_before_last;
     chunks->unread_bytes += heap->end - last_chunk;
-    return areas_add(&chunks->understood, (struct area){heap->base, last_chunk + SIZE_AT});
+    return areas_add(&chunks->understood, (struct span){heap->base, last_chunk + SIZE_AT});
 }
 
 /// Its size, or 0 if no mapped chunk begins at this page.
 static uint64_t mapped_chunk_bytes(const struct core *core, uint64_t page, uint64_t limit)
 {
     uint64_t bytes = core_word(core, page + SIZE_AT) - IS_MAPPED;
-    return bytes % PAGE_BYTES == 0 && bytes <= limit - page && !core_word(core, page) ? bytes : 0;
+    return bytes % CORE_PAGE_BYTES == 0 && bytes <= limit - page && !core_word(core, page) ? bytes
+                                                                                           : 0;
 }
 
-static struct lh_error *find_mapped_in(const struct core *core, struct area area, area_set *mapped)
+static struct lh_error *find_mapped_in(const struct core *core, struct span area, area_set *mapped)
 {
     struct word_walk walk = word_walk_of(core, area);
     uint64_t page = 0;
     for (struct words words; word_walk_next(&walk, &words);) {
-        page = LH_MAX(page, words.address + -words.address % PAGE_BYTES);
+        page = LH_MAX(page, words.address + -words.address % CORE_PAGE_BYTES);
         while (page >= words.address && page < words.address + words.count * sizeof page) {
             uint64_t bytes = mapped_chunk_bytes(core, page, area.end);
-            LH_TRY(areas_add(mapped, (struct area){page, page + bytes}));
-            page += bytes ? bytes : PAGE_BYTES;
+            LH_TRY(areas_add(mapped, (struct span){page, page + bytes}));
+            page += bytes ? bytes : CORE_PAGE_BYTES;
         }
     }
     return NULL;
@@ -81,13 +83,13 @@ static struct lh_error *find_mapped(const struct core *core, const struct glibc_
     LH_TRY(areas_add_all(&taken, foreign));
     for (size_t i = 0; i < arenas->heaps.count; i++)
         LH_TRY(areas_add(&taken,
-                         (struct area){arenas->heaps.items[i].base, arenas->heaps.items[i].end}));
+                         (struct span){arenas->heaps.items[i].base, arenas->heaps.items[i].end}));
     for (size_t i = 0; i < core->module_count; i++)
-        LH_TRY(areas_add(&taken, (struct area){core->modules[i].start, core->modules[i].end}));
+        LH_TRY(areas_add(&taken, (struct span){core->modules[i].start, core->modules[i].end}));
     for (size_t i = 0; i < core->region_count; i++)
         if (!core->regions[i].path)
             LH_TRY(
-                areas_add(&anonymous, (struct area){core->regions[i].start, core->regions[i].end}));
+                areas_add(&anonymous, (struct span){core->regions[i].start, core->regions[i].end}));
     areas_seal(&taken);
     areas_seal(&anonymous);
     for (size_t i = 0; i < anonymous.count; i++)

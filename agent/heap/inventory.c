@@ -152,14 +152,14 @@ static struct lh_error *merge(const struct core *core, const struct glibc_chunks
 }
 
 /// What another allocator took by brk, as tcmalloc does.
-static struct area break_area(const struct core *core, const struct probe_tables *tables)
+static struct span break_area(const struct core *core, const struct probe_tables *tables)
 {
     uint64_t end = core_word(core, tables->break_at);
     const struct core_region *region = core_region_at(core, end - 1);
     if (!region || region->path)
-        return (struct area){0};
+        return (struct span){0};
     const struct core_module *before = core_module_at(core, region->start);
-    return (struct area){before ? before->end : region->start, end};
+    return (struct span){before ? before->end : region->start, end};
 }
 
 /// With every block listed, all else of an allocator's is free space and its own records.
@@ -171,7 +171,7 @@ static struct lh_error *understand_allocators(const struct core *core,
     for (size_t i = 0; i < TABLES_MOST_ALLOCATORS; i++) {
         const struct core_module *module = core_module_at(core, samples->tables.allocators[i]);
         if (module && !glibc_is_libc(module))
-            LH_TRY(areas_add(&inventory->understood, (struct area){module->start, module->end}));
+            LH_TRY(areas_add(&inventory->understood, (struct span){module->start, module->end}));
     }
     inventory->lacks_blocks = samples->tables.has_lost || samples->is_damaged;
     return takes_break ? areas_add(&inventory->understood, break_area(core, &samples->tables))
@@ -183,13 +183,13 @@ static struct lh_error *understand_blocks(struct inventory *inventory)
 {
     areas_seal(&inventory->understood);
     LH_AUTO(areas_deinit) area_set outside = {0};
-    const struct area *around = NULL;
+    const struct span *around = NULL;
     for (size_t i = 0; i < inventory->blocks.count; i++) {
         struct block block = inventory->blocks.items[i];
         if (!around || block.start >= around->end)
             around = areas_find(&inventory->understood, block.start);
         if (!around)
-            LH_TRY(areas_add(&outside, (struct area){block.start, block_end(block)}));
+            LH_TRY(areas_add(&outside, (struct span){block.start, block_end(block)}));
     }
     LH_TRY(areas_add_all(&inventory->understood, &outside));
     areas_seal(&inventory->understood);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/heap/stdio_buffers.h"
+#include "agent/heap/words.h"
 
 enum { MOST_ROOTS = INT32_MAX - 1 };
 
@@ -104,14 +105,14 @@ struct lh_error *links_find(const struct core *core, const struct roots *roots,
     LH_TRY_ALLOC(LH_RESERVE(NULL, &links->first_edges, blocks->count + 1));
     LH_AUTO(lh_map_deinit) struct lh_map buffers = {0};
     LH_TRY(stdio_buffers_find(core, finder, &buffers));
-    struct word_walk walk = word_walk_of(core, (struct area){0});
+    struct word_walk walk = word_walk_of(core, (struct span){0});
     for (uint32_t i = 0; i < blocks->count; i++) {
         struct block block = blocks->items[i];
         LH_TRY(begin_node(links));
         if (lh_map_find(&buffers, i))
             continue;
         word_walk_move(&walk,
-                       (struct area){block.start, block.start + block.bytes + block.slack_bytes});
+                       (struct span){block.start, block.start + block.bytes + block.slack_bytes});
         for (struct words words; word_walk_next(&walk, &words);)
             LH_TRY(add_edges(links, finder, words, i));
     }

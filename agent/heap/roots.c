@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/heap/threads.h"
+#include "agent/heap/words.h"
 #include "agent/probe/rendezvous.h"
 #include "base/text.h"
 
@@ -42,7 +43,7 @@ static struct lh_error *begin_source(struct gathering *gathering, struct root_so
 }
 
 /// To the latest source.
-static struct lh_error *add_area(struct gathering *gathering, struct area area,
+static struct lh_error *add_area(struct gathering *gathering, struct span area,
                                  const area_set *taken)
 {
     struct roots *roots = gathering->roots;
@@ -52,7 +53,7 @@ static struct lh_error *add_area(struct gathering *gathering, struct area area,
 }
 
 static struct lh_error *add_source(struct gathering *gathering, struct root_source source,
-                                   struct area area)
+                                   struct span area)
 {
     LH_TRY(begin_source(gathering, source));
     return add_area(gathering, area, &gathering->taken);
@@ -64,7 +65,7 @@ static struct lh_error *add_allocators_own(struct gathering *gathering,
                                            const struct core_module *module)
 {
     struct word_walk walk =
-        word_walk_of(gathering->core, (struct area){module->data_start, module->data_end});
+        word_walk_of(gathering->core, (struct span){module->data_start, module->data_end});
     for (struct words words; word_walk_next(&walk, &words);)
         for (size_t i = 0; i < words.count; i++) {
             uint32_t block = block_finder_target(gathering->finder, words_get(words, i));
@@ -72,7 +73,7 @@ static struct lh_error *add_allocators_own(struct gathering *gathering,
                 block == GRAPH_NONE ? block : inventory_group_of(gathering->inventory, block);
             uint64_t at = words.address + i * sizeof at;
             if (group != GRAPH_NONE && samples_come_from(gathering->samples, group, module))
-                LH_TRY(add_area(gathering, (struct area){at, at + sizeof at}, &(area_set){0}));
+                LH_TRY(add_area(gathering, (struct span){at, at + sizeof at}, &(area_set){0}));
         }
     return NULL;
 }
@@ -83,7 +84,7 @@ static struct lh_error *add_module(struct gathering *gathering, const struct cor
     uint64_t end = module->data_end + -module->data_end % CORE_PAGE_BYTES;
     LH_TRY(add_source(gathering,
                       (struct root_source){LH__HEAP_ROOT__KIND__GLOBAL, .module = module},
-                      (struct area){module->data_start, end}));
+                      (struct span){module->data_start, end}));
     bool is_allocator = areas_find(&gathering->taken, module->start) &&
                         !areas_find(&gathering->samples->probes, module->start);
     return is_allocator ? add_allocators_own(gathering, module) : NULL;
@@ -118,14 +119,14 @@ static struct lh_error *find_unlisted(const struct gathering *gathering, struct 
     const block_list *blocks = &gathering->inventory->blocks;
     for (size_t i = 0; i < words.count; i++) {
         uint64_t address = words_get(words, i);
-        const struct area *around = areas_find(&gathering->inventory->understood, address);
+        const struct span *around = areas_find(&gathering->inventory->understood, address);
         if (!around || areas_find(&gathering->samples->probes, address) ||
             core_module_at(gathering->core, address) ||
             block_finder_target(gathering->finder, address) != GRAPH_NONE)
             continue;
         uint32_t next = block_finder_below(gathering->finder, address) + 1;
         uint64_t end = next < blocks->count ? blocks->items[next].start : UINT64_MAX;
-        LH_TRY(areas_add(unlisted, (struct area){address, LH_MIN(end, around->end)}));
+        LH_TRY(areas_add(unlisted, (struct span){address, LH_MIN(end, around->end)}));
     }
     return NULL;
 }
@@ -144,7 +145,7 @@ static struct lh_error *add_moving_blocks(struct gathering *gathering,
     LH_AUTO(areas_deinit) area_set unlisted = {0};
     struct words words = {0, thread->registers.data, thread->registers.len / sizeof(uint64_t)};
     struct word_walk walk = word_walk_of(
-        core, (struct area){thread->stack_pointer, thread->stack_pointer + DEEPEST_RESIZE_BYTES});
+        core, (struct span){thread->stack_pointer, thread->stack_pointer + DEEPEST_RESIZE_BYTES});
     do
         LH_TRY(find_unlisted(gathering, words, &unlisted));
     while (word_walk_next(&walk, &words));
@@ -176,7 +177,7 @@ static struct lh_error *add_stacks(struct gathering *gathering, area_set *dead)
         struct thread_stack stack = thread_stack(core, thread);
         // A fiber or a signal's handler may run in a local array, above frames that are yet to go
         // on.
-        const struct area *top = areas_first_in(&tops, stack.dead);
+        const struct span *top = areas_first_in(&tops, stack.dead);
         if (top)
             stack.live.start = stack.dead.end = LH_MAX(top->start, stack.dead.start);
         struct root_source source = {LH__HEAP_ROOT__KIND__STACK, .thread = thread,
@@ -233,7 +234,7 @@ static struct lh_error *add_unknown(struct gathering *gathering)
                                          lh_text_equal(region->path, RENDEZVOUS_LEDGER_PATH));
         if (!is_known)
             LH_TRY(
-                add_area(gathering, (struct area){region->start, region->end}, &gathering->taken));
+                add_area(gathering, (struct span){region->start, region->end}, &gathering->taken));
     }
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "agent/graph/graph.h"
+#include "agent/heap/words.h"
 #include "base/map.h"
 #include "base/reader.h"
 #include "base/text.h"
@@ -91,9 +92,9 @@ static struct lh_error *read_list(struct reading *reading, uint64_t address)
     return NULL;
 }
 
-static struct area area_of(struct tables_area area)
+static struct span area_of(struct tables_area area)
 {
-    return (struct area){area.start, area.start + area.bytes};
+    return (struct span){area.start, area.start + area.bytes};
 }
 
 static struct lh_error *read_blocks(struct reading *reading, struct tables_area buckets)
@@ -136,11 +137,11 @@ static struct lh_error *list_own_memory(struct reading *reading)
     uint64_t address = samples->tables.last_chunk;
     for (struct tables_chunk chunk; read_record(reading, address, &chunk, sizeof chunk);
          address = chunk.previous)
-        LH_TRY(areas_add(&samples->probes, (struct area){address, address + chunk.bytes}));
+        LH_TRY(areas_add(&samples->probes, (struct span){address, address + chunk.bytes}));
     const struct core_module *module =
         core_module_at(reading->core, reading->ledger->header.tables_address);
     if (module)
-        LH_TRY(areas_add(&samples->probes, (struct area){module->start, module->end}));
+        LH_TRY(areas_add(&samples->probes, (struct span){module->start, module->end}));
     areas_seal(&samples->probes);
     return NULL;
 }

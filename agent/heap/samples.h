@@ -1,6 +1,7 @@
 // What the probe's private tables in a core say: its live samples, and the mappings that it saw.
 #pragma once
 
+#include "agent/core/core.h"
 #include "agent/core/core_ledger.h"
 #include "agent/heap/areas.h"
 #include "agent/probe/tables.h"
@@ -17,7 +18,7 @@ struct sample {
 };
 
 struct program_mapping {
-    struct area area;
+    struct span area;
     uint32_t group; // as in an origin
 };
 

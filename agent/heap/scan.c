@@ -5,6 +5,7 @@
 #include "agent/heap/estimates.h"
 #include "agent/heap/legend.h"
 #include "agent/heap/threads.h"
+#include "agent/heap/words.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -110,7 +111,7 @@ static int64_t absent_mapped_bytes(const struct scanning *scanning)
     const struct core *core = scanning->core;
     uint64_t bytes = 0;
     for (size_t i = 0; !core->time_unix_ms && i < scanning->samples.mappings.count; i++) {
-        struct area area = scanning->samples.mappings.items[i].area;
+        struct span area = scanning->samples.mappings.items[i].area;
         const struct core_region *region = core_region_at(core, area.start);
         struct word_walk walk = word_walk_of(core, area);
         if ((!region || !region->path) && !word_walk_next(&walk, &(struct words){0}))

@@ -1,6 +1,7 @@
 #include "agent/heap/stdio_buffers.h"
 
 #include "agent/heap/glibc_arenas.h"
+#include "agent/heap/words.h"
 
 // In a FILE, whose layout is part of glibc's ABI.
 enum { BUFFER_AT = 56, BUFFER_END_AT = 64, CHAIN_AT = 104 };
@@ -31,7 +32,7 @@ struct lh_error *stdio_buffers_find(const struct core *core, const struct block_
     for (const struct core_module *module = core->modules;
          module < core->modules + core->module_count; module++) {
         struct word_walk walk =
-            word_walk_of(core, (struct area){module->data_start, module->data_end});
+            word_walk_of(core, (struct span){module->data_start, module->data_end});
         for (struct words words; glibc_is_libc(module) && word_walk_next(&walk, &words);)
             for (size_t i = 0; i < words.count; i++)
                 LH_TRY(follow_chain(core, finder, words_get(words, i), &seen, buffers));

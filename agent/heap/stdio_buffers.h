@@ -2,6 +2,7 @@
 // that were there before, and every program has some that libc's data holds.
 #pragma once
 
+#include "agent/core/core.h"
 #include "agent/heap/blocks.h"
 #include "base/map.h"
 

@@ -2,6 +2,7 @@
 // glibc's record of it (struct pthread). The first thread has those last two apart from its stack.
 #include "agent/heap/threads.h"
 
+#include "agent/heap/words.h"
 #include "base/map.h"
 
 enum {
@@ -10,7 +11,6 @@ enum {
     RECORD_ALIGNMENT = 64,
     SELF_AT = 16, // and at 0
     MOST_TLS_BYTES = LH_MIB,
-    PAGE_BYTES = 4096,
     MOST_OVERLAPS = 8,
 };
 
@@ -33,62 +33,57 @@ uint64_t threads_tls_bytes(const struct core *core)
     return LH_MIN(bytes, MOST_TLS_BYTES);
 }
 
-struct area thread_variables(const struct core *core, const struct core_thread *thread,
+struct span thread_variables(const struct core *core, const struct core_thread *thread,
                              uint64_t tls_bytes)
 {
     uint64_t record = thread->thread_pointer;
     const struct core_region *region = core_region_at(core, record);
     if (!region)
-        return (struct area){0};
+        return (struct span){0};
     uint64_t start = record - LH_MIN(tls_bytes, record - region->start);
     if (thread->stack_pointer > start && thread->stack_pointer < record)
         start = thread->stack_pointer;
-    return (struct area){start, record + LH_MIN(region->end - record, RECORD_BYTES)};
+    return (struct span){start, record + LH_MIN(region->end - record, RECORD_BYTES)};
 }
 
 /// The record has the mapping's start and size, at a place that differs between versions.
-static struct area mapping_of(const struct core *core, uint64_t record)
+static struct span mapping_of(const struct core *core, uint64_t record)
 {
     for (size_t at = 0; at < RECORD_BYTES; at += sizeof(uint64_t)) {
         uint64_t start = core_word(core, record + at);
-        if (!start || start % PAGE_BYTES || start >= record)
+        if (!start || start % CORE_PAGE_BYTES || start >= record)
             continue;
         uint64_t end = start + core_word(core, record + at + sizeof start);
-        if (end >= record + RECORD_BYTES && end - record <= 2 * (uint64_t)PAGE_BYTES)
-            return (struct area){start, end};
+        if (end >= record + RECORD_BYTES && end - record <= 2 * (uint64_t)CORE_PAGE_BYTES)
+            return (struct span){start, end};
     }
-    return (struct area){0};
+    return (struct span){0};
 }
 
 /// The kernel puts it above all else that can be written to.
-static struct area first_stack(const struct core *core)
+static struct span first_stack(const struct core *core)
 {
     for (size_t i = core->region_count; i-- > 0;) {
         const struct core_region *region = &core->regions[i];
         if (region->is_writable && region->end <= USER_ADDRESS_END)
-            return region->path ? (struct area){0} : (struct area){region->start, region->end};
+            return region->path ? (struct span){0} : (struct span){region->start, region->end};
     }
-    return (struct area){0};
-}
-
-static bool holds(struct area area, uint64_t address)
-{
-    return address >= area.start && address < area.end;
+    return (struct span){0};
 }
 
 struct thread_stack thread_stack(const struct core *core, const struct core_thread *thread)
 {
     uint64_t pointer = thread->stack_pointer;
-    struct area whole = mapping_of(core, thread->thread_pointer);
-    if (!holds(whole, pointer) && thread->id == core->pid)
+    struct span whole = mapping_of(core, thread->thread_pointer);
+    if (!span_holds(whole, pointer) && thread->id == core->pid)
         whole = first_stack(core);
-    if (!holds(whole, pointer))
+    if (!span_holds(whole, pointer))
         return (struct thread_stack){0};
     uint64_t edge = pointer - LH_MIN(pointer - whole.start, RED_ZONE_BYTES);
     return (struct thread_stack){.live = {edge, whole.end}, .dead = {whole.start, edge}};
 }
 
-static uint64_t count_words(const struct core *core, struct area area)
+static uint64_t count_words(const struct core *core, struct span area)
 {
     uint64_t count = 0;
     struct word_walk walk = word_walk_of(core, area);
@@ -99,7 +94,7 @@ static uint64_t count_words(const struct core *core, struct area area)
 
 struct lh_error *threads_check_apart(const struct core *core)
 {
-    uint64_t most = MOST_OVERLAPS * count_words(core, (struct area){0, UINT64_MAX});
+    uint64_t most = MOST_OVERLAPS * count_words(core, (struct span){0, UINT64_MAX});
     uint64_t tls_bytes = threads_tls_bytes(core), count = 0;
     for (size_t i = 0; i < core->thread_count && count <= most; i++)
         count += count_words(core, thread_variables(core, &core->threads[i], tls_bytes)) +
@@ -109,7 +104,7 @@ struct lh_error *threads_check_apart(const struct core *core)
                : NULL;
 }
 
-struct lh_error *threads_find_suspended(const struct core *core, struct area area, area_set *tops)
+struct lh_error *threads_find_suspended(const struct core *core, struct span area, area_set *tops)
 {
     struct word_walk walk = word_walk_of(core, area);
     for (struct words words; word_walk_next(&walk, &words);)
@@ -121,7 +116,7 @@ struct lh_error *threads_find_suspended(const struct core *core, struct area are
                 core_region_at(core, core_word(core, context + CONTEXT_CODE_AT));
             uint64_t pointer = core_word(core, context + CONTEXT_STACK_AT);
             if (code && code->is_code)
-                LH_TRY(areas_add(tops, (struct area){pointer - RED_ZONE_BYTES, pointer}));
+                LH_TRY(areas_add(tops, (struct span){pointer - RED_ZONE_BYTES, pointer}));
         }
     return NULL;
 }
@@ -129,7 +124,7 @@ struct lh_error *threads_find_suspended(const struct core *core, struct area are
 /// The first in the region, or 0.
 static uint64_t find_record(const struct core *core, const struct core_region *region)
 {
-    struct word_walk walk = word_walk_of(core, (struct area){region->start, region->end});
+    struct word_walk walk = word_walk_of(core, (struct span){region->start, region->end});
     for (struct words words; word_walk_next(&walk, &words);)
         for (size_t i = -words.address % RECORD_ALIGNMENT / sizeof(uint64_t); i < words.count;
              i += RECORD_ALIGNMENT / sizeof(uint64_t)) {
@@ -152,12 +147,12 @@ struct lh_error *threads_find_finished(const struct core *core, area_set *record
             guard->end != region->start)
             continue;
         uint64_t record = find_record(core, region);
-        struct area whole =
-            record && !lh_map_find(&running, record) ? mapping_of(core, record) : (struct area){0};
+        struct span whole =
+            record && !lh_map_find(&running, record) ? mapping_of(core, record) : (struct span){0};
         if (whole.start < guard->start || whole.start >= guard->end)
             continue;
-        LH_TRY(areas_add(dead, (struct area){whole.start, record}));
-        LH_TRY(areas_add(records, (struct area){record, whole.end}));
+        LH_TRY(areas_add(dead, (struct span){whole.start, record}));
+        LH_TRY(areas_add(records, (struct span){record, whole.end}));
     }
     return NULL;
 }

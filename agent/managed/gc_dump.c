@@ -5,6 +5,7 @@
 #include "agent/collect/dotnet/diagnostics.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "proto/stack.h"
 
 enum { TYPES = 15, ROOTS = 16, DEPENDENCES = 17, OBJECTS = 18, REFERENCES = 19, STATICS = 38 };
 enum { ROOT_OF_STACK = 0, ROOT_OF_FINALIZER = 1, ROOT_IS_PINNED = 1, ROOT_IS_WEAK = 2 };
@@ -82,13 +83,10 @@ static struct lh_error *find_type(struct gc_dump *dump, uint64_t id, uint32_t *t
 
 char *gc_dump_read_type_name(struct lh_reader *in, struct lh_arena *arena)
 {
-    enum {
-        MOST_READ_BYTES = 32 * LH_KIB,
-        KEPT_BYTES = GC_DUMP_MOST_NAME_BYTES - sizeof "...#12345678"
-    };
+    enum { MOST_READ_BYTES = 32 * LH_KIB, KEPT_BYTES = LH_MAX_TYPE_BYTES - sizeof "...#12345678" };
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     char *name = nettrace_read_text(in, &scratch, MOST_READ_BYTES);
-    if (!name || strlen(name) <= GC_DUMP_MOST_NAME_BYTES)
+    if (!name || strlen(name) <= LH_MAX_TYPE_BYTES)
         return name ? lh_arena_strdup(arena, name) : NULL;
     char *start = lh_text_clean_copy(&scratch, name, KEPT_BYTES);
     return start ? lh_arena_printf(arena, "%s...#%08x", start, (unsigned)lh_hash_text(0, name))
@@ -210,7 +208,7 @@ static struct lh_error *take_statics(struct gc_dump *dump, struct lh_reader *in)
         struct gc_root root = {.kind = LH__HEAP_ROOT__KIND__STATIC, .slot = lh_read_u64le(in)};
         root.object = lh_read_u64le(in);
         lh_read_bytes(in, TYPE_AND_FLAGS_BYTES);
-        root.field = nettrace_read_text(in, &dump->arena, GC_DUMP_MOST_NAME_BYTES);
+        root.field = nettrace_read_text(in, &dump->arena, LH_MAX_TYPE_BYTES);
         LH_TRY(lh_reader_error(in));
         LH_TRY_ALLOC(root.field && (!root.object || LH_PUSH(NULL, &dump->roots, root)));
     }

@@ -9,8 +9,6 @@
 #include "base/map.h"
 #include "proto/pb.h"
 
-enum { GC_DUMP_MOST_NAME_BYTES = 400 };
-
 /// The objects of one type and size.
 struct gc_sort {
     uint32_t type; // an index into `type_names`

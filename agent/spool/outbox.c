@@ -310,10 +310,8 @@ bool outbox_peek(const struct outbox *outbox, uint64_t sequence, struct lh_arena
     if (!chapter || chapter->first->sequence != sequence)
         return false;
     *entry = (struct outbox_entry){sequence, chapter->first->snapshot_count, {0}};
-    struct lh_error *err =
-        chapter_read(chapter, &outbox->config.spool, chapter->first, arena, &entry->envelope);
-    lh_error_free(err);
-    return !err;
+    return lh_succeeded(
+        chapter_read(chapter, &outbox->config.spool, chapter->first, arena, &entry->envelope));
 }
 
 void outbox_release(struct outbox *outbox, uint64_t sequence, bool refused, size_t orphans)

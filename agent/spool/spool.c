@@ -87,18 +87,6 @@ struct lh_error *spool_read(const struct spool *spool, uint64_t file, size_t off
     return lh_error_wrap(lh_read_at(fd, offset, data, len), "%s", path.text);
 }
 
-static bool write_at(const struct spool *spool, int fd, size_t offset, struct lh_bytes bytes)
-{
-    for (size_t done = 0; done < bytes.len;) {
-        ssize_t written = TEMP_FAILURE_RETRY((spool->write ? spool->write : pwrite)(
-            fd, bytes.data + done, bytes.len - done, (off_t)(offset + done)));
-        if (written < 0)
-            return false;
-        done += (size_t)written;
-    }
-    return true;
-}
-
 static struct lh_error *write_record(const struct spool *spool, const char *path, size_t offset,
                                      const struct spool_record *record)
 {
@@ -109,10 +97,11 @@ static struct lh_error *write_record(const struct spool *spool, const char *path
     }
     uint8_t header[SPOOL_HEADER_BYTES];
     spool_record_header(record, SPOOL_VERSION, header);
-    if (fd < 0 || !write_at(spool, fd, offset, (struct lh_bytes){header, sizeof header}) ||
-        !write_at(spool, fd, offset + sizeof header, record->body))
-        return lh_error_errno(errno, "cannot write to %s", spool->folder);
-    return NULL;
+    __auto_type write_at = spool->write_at ? spool->write_at : lh_write_at;
+    int errnum = fd < 0 ? errno : write_at(fd, offset, (struct lh_bytes){header, sizeof header});
+    if (!errnum)
+        errnum = write_at(fd, offset + sizeof header, record->body);
+    return errnum ? lh_error_errno(errnum, "cannot write to %s", spool->folder) : NULL;
 }
 
 struct lh_error *spool_append(const struct spool *spool, uint64_t file, size_t offset,

@@ -17,7 +17,7 @@ struct spool_tally {
 
 struct spool {
     const char *folder;
-    ssize_t (*write)(int fd, const void *data, size_t len, off_t offset); // NULL for pwrite
+    int (*write_at)(int fd, uint64_t offset, struct lh_bytes bytes); // NULL for lh_write_at
     uint64_t tallies_written;
 };
 

@@ -47,9 +47,7 @@ struct lh_error *trigger_set_init(struct trigger_set *set, const Lh__TriggerSet 
     if (sent->n_triggers > LH_MAX_TRIGGERS || lh__trigger_set__get_packed_size(sent) > MOST_BYTES)
         return lh_error_new(LH_LIMIT, "an agent holds at most %d triggers, of %s in all",
                             LH_MAX_TRIGGERS, lh_format_size(MOST_BYTES).text);
-    struct lh_bytes packed;
-    LH_TRY(lh_pb_pack(&set->arena, &sent->base, &packed));
-    LH_TRY(lh_pb_unpack(&set->arena, &lh__trigger_set__descriptor, packed, &set->sent));
+    LH_TRY(lh_pb_copy(&set->arena, &sent->base, &set->sent));
     LH_TRY_ALLOC(set->holding = lh_pb_new(&set->arena, &lh__trigger_holding__descriptor));
     set->holding->digest = sent->digest;
     for (size_t i = 0; i < set->sent->n_triggers; i++)

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "cli/files/file_walk.h"
+#include "proto/debug_links.h"
 #include "proto/executable.h"
 #include "proto/module_id.h"
 

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cli/files/file_walk.h"
+#include "proto/debug_links.h"
 #include "proto/module_id.h"
 #include "proto/symbol_file.h"
 

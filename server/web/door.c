@@ -150,11 +150,8 @@ static struct lh_error *exchange_code(const struct door *door, struct call *call
 
 static bool is_in_session(const struct door *door, const char *session)
 {
-    struct lh_error *err =
-        credentials_check_pass(door->api->store, LH_SECRET_SESSION, session, &(struct caller){0});
-    bool is_good = !err;
-    lh_error_free(err);
-    return is_good;
+    return lh_succeeded(
+        credentials_check_pass(door->api->store, LH_SECRET_SESSION, session, &(struct caller){0}));
 }
 
 static struct lh_error *log_in(const struct door *door, struct call *call, const char *session)

@@ -10,8 +10,8 @@
 static char *issue(struct fake_server *server, const char *request, struct lh_identity to)
 {
     char *certificate;
-    assert_ok(lh_authority_issue(test_arena(), &server->authority, request, &to, lh_now_unix_ms(),
-                                 &certificate));
+    assert_ok(lh_authority_certify(test_arena(), &server->authority, request, &to, lh_now_unix_ms(),
+                                   lh_now_unix_ms(), &certificate));
     return certificate;
 }
 

@@ -21,17 +21,16 @@ static struct {
 } disk;
 
 /// A failing write gets half-way first. A full disk still lets a file be overwritten.
-static ssize_t write_to_disk(int fd, const void *data, size_t len, off_t offset)
+static int write_to_disk(int fd, uint64_t offset, struct lh_bytes bytes)
 {
     bool fails = ++disk.writes == disk.failing_write;
-    if (!fails && (!disk.is_full || offset + (off_t)len <= lseek(fd, 0, SEEK_END)))
-        return pwrite(fd, data, len, offset);
+    if (!fails && (!disk.is_full || (off_t)(offset + bytes.len) <= lseek(fd, 0, SEEK_END)))
+        return lh_write_at(fd, offset, bytes);
     if (fails)
-        assert_int_equal(pwrite(fd, data, len / 2, offset), len / 2);
+        assert_int_equal(lh_write_at(fd, offset, (struct lh_bytes){bytes.data, bytes.len / 2}), 0);
     if (disk.kills)
         _exit(0);
-    errno = ENOSPC;
-    return -1;
+    return ENOSPC;
 }
 
 static int start_afresh(LH_UNUSED void **state)
@@ -47,7 +46,7 @@ static int start_afresh(LH_UNUSED void **state)
 static struct outbox *open_outbox(size_t limit_bytes, size_t memory_bytes)
 {
     struct outbox *outbox = outbox_create(&(struct outbox_config){
-        {.folder = folder, .write = write_to_disk}, limit_bytes, memory_bytes});
+        {.folder = folder, .write_at = write_to_disk}, limit_bytes, memory_bytes});
     assert_non_null(outbox);
     return outbox;
 }

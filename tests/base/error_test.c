@@ -34,12 +34,20 @@ TEST(the_first_failure_is_returned)
     assert_ok(steps(NULL, ""));
 }
 
+TEST(only_no_error_is_a_success)
+{
+    assert_true(lh_succeeded(NULL));
+    assert_false(lh_succeeded(lh_error_new(LH_FAILED, "no")));
+    assert_false(lh_succeeded(lh_error_no_memory()));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrapping_keeps_the_code_and_the_cause),
         cmocka_unit_test(errno_chooses_the_code),
         cmocka_unit_test(the_first_failure_is_returned),
+        cmocka_unit_test(only_no_error_is_a_success),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

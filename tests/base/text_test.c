@@ -45,6 +45,15 @@ TEST(hex_is_written_in_lower_case_and_read_in_either)
     assert_false(lh_hex_decode("000", 2, bytes));
 }
 
+TEST(clean_text_is_printable_and_within_its_limit)
+{
+    assert_true(lh_text_is_clean("", 0));
+    assert_true(lh_text_is_clean("caf\xc3\xa9", 5));
+    assert_false(lh_text_is_clean("caf\xc3\xa9", 4));
+    assert_false(lh_text_is_clean("caf\xc3", 5));
+    assert_false(lh_text_is_clean("a\nb", 5));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -52,6 +61,7 @@ int main(void)
         cmocka_unit_test(null_comes_before_every_text),
         cmocka_unit_test(ends_and_base_names_are_found),
         cmocka_unit_test(hex_is_written_in_lower_case_and_read_in_either),
+        cmocka_unit_test(clean_text_is_printable_and_within_its_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

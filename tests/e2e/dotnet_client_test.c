@@ -4,6 +4,7 @@
 #include "agent/collect/dotnet/nettrace.h"
 #include "agent/collect/dotnet/runtime.h"
 #include "base/file.h"
+#include "tests/agent/collect/dotnet/finish.h"
 #include "tests/e2e/dotnet/shop.h"
 
 enum { GC_START = 1, ALLOCATION_TICK = 10, GC_KEYWORD = 1, VERBOSE = 5 };
@@ -55,7 +56,7 @@ static void check_a_whole_trace(struct shop_options options)
     record(&recording, &shop);
     assert_int_equal(shop_call(&shop, "Cache.Add 3 1000000"), 3);
     shop_call(&shop, "Cache.Clear");
-    assert_ok(dotnet_trace_finish(&recording.trace, recording.reader, deadline()));
+    assert_ok(finish_trace(&recording.trace, recording.reader, deadline()));
     assert_true(nettrace_has_ended(recording.reader));
     assert_int_equal(nettrace_lost_events(recording.reader), 0);
     assert_true(recording.arrays_with_stacks >= 3);

@@ -3,6 +3,7 @@
 
 #include "agent/collect/dotnet/figures.h"
 #include "base/text.h"
+#include "tests/agent/collect/dotnet/finish.h"
 #include "tests/e2e/dotnet/shop.h"
 #include "tests/support/real_fleet.h"
 
@@ -116,7 +117,7 @@ static void listen_as_another_tool(const struct shop *shop)
     assert_ok(nettrace_create(figures_take_event, &figures, &reader));
     int64_t deadline_boot_ms = lh_now_boot_ms() + LH_MINUTE_MS;
     assert_ok(dotnet_trace_start(shop->process, &order, deadline_boot_ms, &trace));
-    assert_ok(dotnet_trace_finish(&trace, reader, deadline_boot_ms));
+    assert_ok(finish_trace(&trace, reader, deadline_boot_ms));
     nettrace_destroy(reader);
 }
 

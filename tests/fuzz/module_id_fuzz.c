@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "proto/debug_links.h"
 #include "proto/executable.h"
 #include "proto/module_id.h"
 #include "tests/fuzz/fuzz.h"

@@ -32,8 +32,8 @@ TEST(a_ca_lasts_twenty_years_and_what_it_issues_one)
 static struct lh_error *issue(const char *request, struct lh_identity to, char **certificate)
 {
     struct lh_authority authority = test_authority();
-    return lh_authority_issue(test_arena(), &authority, request, &to, lh_now_unix_ms(),
-                              certificate);
+    return lh_authority_certify(test_arena(), &authority, request, &to, lh_now_unix_ms(),
+                                lh_now_unix_ms(), certificate);
 }
 
 /// A request that asks to be a server.

@@ -92,8 +92,8 @@ static struct lh_error *serve_enrol(const Lh__Enrol *enrol)
     if (strcmp(enrol->name, "unlucky") == 0)
         LH_TRY(lh_key_create(&server.arena, &key, &request));
     Lh__Enrolled enrolled = LH__ENROLLED__INIT;
-    LH_TRY(lh_authority_issue(&server.arena, &server.authority, request, &to, lh_now_unix_ms(),
-                              &enrolled.certificate));
+    LH_TRY(lh_authority_certify(&server.arena, &server.authority, request, &to, lh_now_unix_ms(),
+                                lh_now_unix_ms(), &enrolled.certificate));
     Lh__Envelope envelope = LH__ENVELOPE__INIT;
     envelope.body_case = LH__ENVELOPE__BODY_ENROLLED;
     envelope.enrolled = &enrolled;

@@ -21,8 +21,8 @@ struct lh_credentials test_credentials_at(const struct lh_authority *authority, 
     snprintf(identity.name, sizeof identity.name, "some-%s", lh_role_name(role));
     char *key, *request, *certificate;
     assert_ok(lh_key_create(test_arena(), &key, &request));
-    assert_ok(lh_authority_issue(test_arena(), authority, request, &identity, issued_unix_ms,
-                                 &certificate));
+    assert_ok(lh_authority_certify(test_arena(), authority, request, &identity, issued_unix_ms,
+                                   issued_unix_ms, &certificate));
     return (struct lh_credentials){"127.0.0.1:7421", authority->certificate, certificate, key,
                                    NULL};
 }

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "proto/debug_links.h"
 #include "proto/module_id.h"
 #include "tests/support/check.h"
 

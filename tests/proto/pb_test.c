@@ -71,6 +71,16 @@ TEST(a_failure_keeps_a_known_code_only)
     assert_fails(lh_error_of_failure(&failure), LH_FAILED, "100% no");
 }
 
+TEST(a_copy_shares_nothing_with_its_original)
+{
+    char text[] = "first";
+    Lh__Failure failure = lh_failure_of_error(&(struct lh_error){LH_DENIED, text}), *copy;
+    assert_ok(lh_pb_copy(test_arena(), &failure.base, &copy));
+    text[0] = 'w';
+    assert_int_equal(copy->code, LH_DENIED);
+    assert_string_equal(copy->message, "first");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +89,7 @@ int main(void)
         cmocka_unit_test(a_long_column_of_small_numbers_fits_the_arena_but_not_a_smaller_one),
         cmocka_unit_test(enums_go_by_their_lower_case_names),
         cmocka_unit_test(a_failure_keeps_a_known_code_only),
+        cmocka_unit_test(a_copy_shares_nothing_with_its_original),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

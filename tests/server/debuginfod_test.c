@@ -59,11 +59,8 @@ static struct lh_error *download_from(const char *server, const char *path, int6
 /// It serves a file only once it has indexed it.
 static bool serves(const char *id, const char *what)
 {
-    struct lh_error *err =
-        download_from(REAL_URL, test_text("/buildid/%s/%s", id, what), LH_MINUTE_MS);
-    bool has_it = !err;
-    lh_error_free(err);
-    return has_it;
+    return lh_succeeded(
+        download_from(REAL_URL, test_text("/buildid/%s/%s", id, what), LH_MINUTE_MS));
 }
 
 TEST(real_debuginfod_names_modules_that_no_node_has)

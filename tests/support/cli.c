@@ -1,7 +1,6 @@
 #include "tests/support/cli.h"
 
 #include <dirent.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"

@@ -17,8 +17,6 @@
 enum { MOST_EXAMINED = 8192, MOST_PILES = 3, SMALLEST_PILE = 8, DEEPEST_FOLDER = 4 };
 enum { TYPE_COUNT = LH_COUNTER_OPEN_DEVICES - LH_COUNTER_OPEN_REGULAR + 1 };
 
-static const char deleted[] = " (deleted)";
-
 struct pile {
     const char *name;
     int64_t count;
@@ -134,7 +132,7 @@ struct descriptor_kind descriptor_kind_of(const char *link, const char *protocol
                           link[len] ? "*" : "");
     }
     return kind_named(LH_COUNTER_OPEN_REGULAR, "%sfiles in %.*s",
-                      lh_text_ends_with(link, deleted) ? "deleted " : "", folder_length(link),
+                      lh_text_ends_with(link, PROC_DELETED) ? "deleted " : "", folder_length(link),
                       link);
 }
 

@@ -45,9 +45,7 @@ static Lh__CounterReport *report_of(const struct lh_sample *sample, int64_t time
 {
     Lh__CounterReport *report = lh_pb_new(arena, &lh__counter_report__descriptor);
     struct lh_bytes body;
-    struct lh_error *err = lh_sample_pack(arena, sample, &body);
-    bool is_packed = !err;
-    lh_error_free(err);
+    bool is_packed = lh_succeeded(lh_sample_pack(arena, sample, &body));
     if (!report || !is_packed)
         return NULL;
     report->time_unix_ms = time_unix_ms;

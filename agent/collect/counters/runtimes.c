@@ -27,7 +27,6 @@ enum {
     ALLOWANCE_BYTES = 4 * LH_MIB,
     ALLOWANCE_MS = 10 * LH_SECOND_MS,
     READ_CHARGE_BYTES = LH_KIB,
-    EVENT_LEVEL = 4,
 };
 
 #define NEVER INT64_MAX
@@ -120,7 +119,7 @@ static struct lh_error *request_counters(struct runtime *runtime)
     char arguments[64];
     snprintf(arguments, sizeof arguments, "EventCounterIntervalSec=%" PRId64,
              runtimes->period_ms / LH_SECOND_MS);
-    struct dotnet_provider provider = {FIGURES_PROVIDER, 0, EVENT_LEVEL, arguments};
+    struct dotnet_provider provider = {FIGURES_PROVIDER, 0, DOTNET_INFORMATIONAL, arguments};
     struct dotnet_order order = {.providers = &provider, .provider_count = 1, .buffer_mib = 1};
     LH_TRY(dotnet_trace_request(runtime->process, &order, &runtime->trace));
     LH_TRY(nettrace_create(figures_take_event, &runtime->figures, &runtime->reader));

@@ -157,13 +157,13 @@ struct lh_error *dotnet_trace_step(struct dotnet_trace *trace, struct nettrace *
     return nettrace_feed(reader, (struct lh_bytes){piece, len});
 }
 
-/// False at the deadline. `other` may be -1.
-static bool await(int fd, int other, int64_t deadline_boot_ms)
+/// False at the deadline.
+static bool await(int fd, int64_t deadline_boot_ms)
 {
-    struct pollfd polled[] = {{.fd = fd, .events = POLLIN}, {.fd = other, .events = POLLIN}};
+    struct pollfd polled = {.fd = fd, .events = POLLIN};
     int64_t left_ms = deadline_boot_ms - lh_now_boot_ms();
     if (left_ms > 0)
-        poll(polled, LH_COUNT(polled), (int)LH_MIN(left_ms, LH_MINUTE_MS));
+        poll(&polled, 1, (int)LH_MIN(left_ms, LH_MINUTE_MS));
     return left_ms > 0;
 }
 
@@ -182,7 +182,7 @@ static struct lh_error *blame_exit(struct dotnet_process process, struct lh_erro
 struct lh_error *dotnet_trace_await_reply(struct dotnet_trace *trace, int64_t deadline_boot_ms)
 {
     while (!trace->has_begun) {
-        if (!await(trace->fd, -1, deadline_boot_ms))
+        if (!await(trace->fd, deadline_boot_ms))
             return lh_error_new(LH_UNAVAILABLE, "its runtime did not answer in time: it is "
                                                 "stopped, busy, or stuck with another "
                                                 "diagnostics tool");
@@ -205,7 +205,7 @@ struct lh_error *dotnet_trace_read(struct dotnet_trace *trace, struct nettrace *
                                    int64_t deadline_boot_ms)
 {
     bool is_idle;
-    while (!nettrace_has_ended(reader) && await(trace->fd, -1, deadline_boot_ms))
+    while (!nettrace_has_ended(reader) && await(trace->fd, deadline_boot_ms))
         LH_TRY(blame_exit(trace->process, dotnet_trace_step(trace, reader, &is_idle)));
     return NULL;
 }
@@ -213,7 +213,7 @@ struct lh_error *dotnet_trace_read(struct dotnet_trace *trace, struct nettrace *
 struct lh_error *dotnet_trace_hold(struct dotnet_trace *trace, int64_t deadline_boot_ms,
                                    size_t most_bytes, struct lh_buffer *held)
 {
-    while (held->len < most_bytes && await(trace->fd, -1, deadline_boot_ms)) {
+    while (held->len < most_bytes && await(trace->fd, deadline_boot_ms)) {
         uint8_t piece[PIECE_BYTES];
         size_t len;
         LH_TRY(blame_exit(trace->process,
@@ -230,33 +230,6 @@ struct lh_error *dotnet_trace_ask_stop(const struct dotnet_trace *trace,
 {
     return send_command(trace->process, STOP_TRACING,
                         (struct lh_bytes){(const uint8_t *)&trace->id, sizeof trace->id}, command);
-}
-
-static struct lh_error *stop(struct dotnet_trace *trace, struct nettrace *reader,
-                             int64_t deadline_boot_ms)
-{
-    LH_AUTO(dotnet_trace_close) struct dotnet_trace command = DOTNET_TRACE_INIT;
-    LH_TRY(dotnet_trace_ask_stop(trace, &command));
-    // The reply comes once the trace is gone, which a trace that follows may depend on.
-    while (!nettrace_has_ended(reader) || !command.has_begun) {
-        if (!await(nettrace_has_ended(reader) ? -1 : trace->fd, command.has_begun ? -1 : command.fd,
-                   deadline_boot_ms))
-            return lh_error_new(LH_UNAVAILABLE, "its runtime did not end the trace in time");
-        bool is_idle;
-        LH_TRY(dotnet_trace_step(trace, reader, &is_idle));
-        if (!command.has_begun)
-            LH_TRY(take_reply(&command));
-    }
-    return NULL;
-}
-
-struct lh_error *dotnet_trace_finish(struct dotnet_trace *trace, struct nettrace *reader,
-                                     int64_t deadline_boot_ms)
-{
-    struct lh_error *err =
-        nettrace_has_ended(reader) ? NULL : stop(trace, reader, deadline_boot_ms);
-    dotnet_trace_close(trace);
-    return blame_exit(trace->process, err);
 }
 
 void dotnet_trace_close(struct dotnet_trace *trace)

@@ -5,9 +5,15 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/error.h"
 
 #define DOTNET_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
+
+enum { DOTNET_INFORMATIONAL = 4, DOTNET_VERBOSE = 5 }; // a provider's levels
+
+/// For a command that a healthy runtime answers at once.
+enum { DOTNET_COMMAND_TIMEOUT_MS = 10 * LH_SECOND_MS };
 
 struct dotnet_process {
     pid_t pid;
@@ -64,14 +70,8 @@ struct lh_buffer;
 LH_MUST_USE struct lh_error *dotnet_trace_hold(struct dotnet_trace *trace, int64_t deadline_boot_ms,
                                                size_t most_bytes, struct lh_buffer *held);
 
-/// Asks the runtime to stop, and reads the stream to its end meanwhile, or the runtime would block.
-/// It closes the trace in any case.
-LH_MUST_USE struct lh_error *dotnet_trace_finish(struct dotnet_trace *trace,
-                                                 struct nettrace *reader, int64_t deadline_boot_ms);
-
-/// The same in steps, for a caller that may connect no more once it reads. `command` stands for the
-/// request, and must be closed. Its reply comes once the trace is gone, which takes reading any
-/// stream that is more than a socket holds.
+/// `command` stands for the request, and must be closed. Its reply comes once the trace is gone,
+/// which takes reading any stream that is more than a socket holds.
 LH_MUST_USE struct lh_error *dotnet_trace_ask_stop(const struct dotnet_trace *trace,
                                                    struct dotnet_trace *command);
 LH_MUST_USE struct lh_error *dotnet_trace_await_reply(struct dotnet_trace *trace,

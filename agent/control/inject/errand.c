@@ -70,7 +70,7 @@ static bool sees_same_file(pid_t tid, const char *path)
     LH_AUTO(lh_close) int pin = reach_pin(tid, path);
     struct stat ours, theirs;
     return pin >= 0 && stat(path, &ours) == 0 && fstat(pin, &theirs) == 0 &&
-           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+           lh_is_same_file(&ours, &theirs);
 }
 
 struct lh_error *errand_plan(struct lh_arena *arena, const struct memory *memory,

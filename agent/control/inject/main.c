@@ -9,6 +9,7 @@
 #include "base/daemon.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "proto/control.h"
 
 static const char program[] = "leakhound-attach";
 
@@ -69,7 +70,8 @@ static struct lh_error *make_request(const struct options *options, struct late_
 static struct lh_error *run(int argc, char **argv)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct options options = {.sample_bytes = 512 * LH_KIB, .timeout_ms = 5 * LH_SECOND_MS};
+    struct options options = {.sample_bytes = LH_DEFAULT_SAMPLE_BYTES,
+                              .timeout_ms = 5 * LH_SECOND_MS};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &options, &words));
     if (words.wants_help) {

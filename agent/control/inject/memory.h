@@ -4,17 +4,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "agent/collect/span.h"
 #include "base/error.h"
 #include "base/vector.h"
-
-struct span {
-    uint64_t start, end;
-};
-
-static inline bool span_holds(struct span span, uint64_t address)
-{
-    return address >= span.start && address < span.end;
-}
 
 struct memory {
     pid_t tid; // of a live thread, as the first may have ended

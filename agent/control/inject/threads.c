@@ -17,9 +17,7 @@ static const char *field(const char *status, const char *label)
 static bool read_text(struct lh_arena *arena, pid_t tid, const char *name, const char **text)
 {
     struct lh_bytes bytes = {0};
-    struct lh_error *error = lh_file_read(arena, proc_path(tid, name).text, LH_MIB, &bytes);
-    bool is_read = !error;
-    lh_error_free(error);
+    bool is_read = lh_succeeded(lh_file_read(arena, proc_path(tid, name).text, LH_MIB, &bytes));
     *text = (const char *)bytes.data;
     return is_read;
 }

@@ -1,5 +1,6 @@
 #include "agent/control/inspect/layout.h"
 
+#include "agent/collect/procfs.h"
 #include "agent/control/inject/arch.h"
 #include "agent/control/inspect/pages.h"
 #include "agent/probe/rendezvous.h"
@@ -31,7 +32,7 @@ static bool begins_module(const region_list *regions, const struct region *regio
 
 static bool is_ledger(const struct region *region)
 {
-    return region->is_shared && lh_text_equal(region->path, RENDEZVOUS_LEDGER_PATH " (deleted)");
+    return region->is_shared && lh_text_equal(region->path, RENDEZVOUS_LEDGER_PATH PROC_DELETED);
 }
 
 /// At least.

@@ -11,6 +11,7 @@
 #include "base/daemon.h"
 #include "base/file.h"
 #include "base/options.h"
+#include "proto/why.h"
 
 static const char program[] = "leakhound-inspect";
 
@@ -74,7 +75,7 @@ static struct lh_error *answer(struct lh_arena *arena, const struct options *opt
 static struct lh_error *run(int argc, char **argv)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    struct options options = {.max_pause_ms = 2 * LH_SECOND_MS, .most_stacks = 100};
+    struct options options = {.max_pause_ms = LH_WHY_USUAL_PAUSE_MS, .most_stacks = 100};
     struct lh_words words;
     LH_TRY(lh_options_parse(&arena, &syntax, argc, argv, &options, &words));
     if (words.wants_help) {

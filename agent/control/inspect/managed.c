@@ -16,9 +16,6 @@
 enum {
     // Collections, types and their names, a full collection now, and a walk of what survives it.
     GRAPH_KEYWORDS = 0x1980001,
-    INFORMATIONAL = 4,
-    VERBOSE = 5,
-    COMMAND_TIMEOUT_MS = 10 * LH_SECOND_MS,
     GRAPH_TIMEOUT_MS = 30 * LH_MINUTE_MS,
     OWN_MAPPING_FROM_BYTES = 128 * LH_KIB,
 };
@@ -65,9 +62,9 @@ static struct lh_error *start_and_stop(struct taking *taking, struct dotnet_prov
 /// no events, so it ends unread.
 static struct lh_error *make_it_forget_types(struct taking *taking)
 {
-    LH_TRY(start_and_stop(taking, (struct dotnet_provider){.level = INFORMATIONAL}, 1,
-                          COMMAND_TIMEOUT_MS));
-    LH_TRY(dotnet_trace_await_reply(&taking->stop, lh_now_boot_ms() + COMMAND_TIMEOUT_MS));
+    LH_TRY(start_and_stop(taking, (struct dotnet_provider){.level = DOTNET_INFORMATIONAL}, 1,
+                          DOTNET_COMMAND_TIMEOUT_MS));
+    LH_TRY(dotnet_trace_await_reply(&taking->stop, lh_now_boot_ms() + DOTNET_COMMAND_TIMEOUT_MS));
     close_trace(taking);
     return NULL;
 }
@@ -92,9 +89,9 @@ static struct lh_error *take_graph(struct taking *taking)
                             lh_format_pause(plan->pause_us).text,
                             lh_format_duration(taking->order->max_pause_ms).text);
     LH_TRY(make_it_forget_types(taking));
-    LH_TRY(start_and_stop(taking,
-                          (struct dotnet_provider){.keywords = GRAPH_KEYWORDS, .level = VERBOSE},
-                          plan->buffer_mib, GRAPH_TIMEOUT_MS));
+    LH_TRY(start_and_stop(
+        taking, (struct dotnet_provider){.keywords = GRAPH_KEYWORDS, .level = DOTNET_VERBOSE},
+        plan->buffer_mib, GRAPH_TIMEOUT_MS));
     // Otherwise malloc would keep the arrays that one stage frees while the next maps its own.
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES);
     LH_TRY(restraint_enter_stream(plan->buffer_mib * LH_MIB));

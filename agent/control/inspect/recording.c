@@ -11,14 +11,12 @@
 
 enum {
     COLLECTOR_KEYWORD = 0x1,
-    VERBOSE = 5,
     /// In the process, which fills it only as far as we lag. The list of methods must fit.
     BUFFER_MIB = 32,
     LEAST_BUFFER_MIB = 4,
     RESERVE_MIB = 16,
     /// A process that allocates so fast has been seen enough, and is left alone early.
     MOST_HELD_BYTES = 8 * LH_MIB,
-    COMMAND_TIMEOUT_MS = 10 * LH_SECOND_MS,
     NAMING_TIMEOUT_MS = 30 * LH_SECOND_MS,
 };
 
@@ -57,10 +55,11 @@ static struct lh_error *fit_buffer(pid_t pid, uint32_t *buffer_mib)
 static struct lh_error *record(struct recording *recording, struct dotnet_process process,
                                int64_t for_ms, int64_t *recorded_ms)
 {
-    struct dotnet_provider provider = {DOTNET_RUNTIME_PROVIDER, COLLECTOR_KEYWORD, VERBOSE, NULL};
+    struct dotnet_provider provider = {DOTNET_RUNTIME_PROVIDER, COLLECTOR_KEYWORD, DOTNET_VERBOSE,
+                                       NULL};
     struct dotnet_order order = {&provider, 1, .rundown = true};
     LH_TRY(fit_buffer(process.pid, &order.buffer_mib));
-    LH_TRY(dotnet_trace_start(process, &order, lh_now_boot_ms() + COMMAND_TIMEOUT_MS,
+    LH_TRY(dotnet_trace_start(process, &order, lh_now_boot_ms() + DOTNET_COMMAND_TIMEOUT_MS,
                               &recording->trace));
     int64_t began_boot_ms = lh_now_boot_ms();
     LH_TRY(dotnet_trace_hold(&recording->trace, began_boot_ms + for_ms, MOST_HELD_BYTES,

@@ -4,8 +4,6 @@
 #include "agent/control/inspect/stopwatch.h"
 #include "base/clock.h"
 
-enum { STOP_TIMEOUT_MS = 10 * LH_SECOND_MS };
-
 struct lh_error *stream_read_to_end(struct dotnet_trace *trace, struct dotnet_trace *stop,
                                     struct nettrace *reader, int64_t timeout_ms, int64_t *ending_us)
 {
@@ -20,7 +18,7 @@ struct lh_error *stream_read_to_end(struct dotnet_trace *trace, struct dotnet_tr
         return lh_error_new(LH_UNAVAILABLE, "its runtime did not end the trace in time");
     int64_t ended_us = stopwatch_us();
     // The next graph must not begin before this trace is gone, but this one is whole in any case.
-    lh_error_free(dotnet_trace_await_reply(stop, lh_now_boot_ms() + STOP_TIMEOUT_MS));
+    lh_error_free(dotnet_trace_await_reply(stop, lh_now_boot_ms() + DOTNET_COMMAND_TIMEOUT_MS));
     *ending_us = stopwatch_us() - ended_us;
     return NULL;
 }

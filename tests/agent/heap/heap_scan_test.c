@@ -4,7 +4,6 @@
 
 #include "agent/collect/procfs.h"
 #include "agent/control/inspection.h"
-#include "base/text.h"
 #include "tests/agent/heap/holding_subject.h"
 #include "tests/support/child.h"
 

@@ -1,7 +1,5 @@
 #include "tests/agent/heap/model_heap.h"
 
-#include <stdlib.h>
-
 #include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"
 #include "agent/probe/tables.h"

@@ -4,6 +4,7 @@
 #include "agent/managed/type_table.h"
 #include "base/text.h"
 #include "proto/size_class.h"
+#include "proto/stack.h"
 #include "tests/agent/collect/dotnet/stream.h"
 #include "tests/support/check.h"
 
@@ -248,14 +249,14 @@ TEST(names_that_differ_only_beyond_the_limit_stay_apart)
     struct writing writing = begin(), *w = &writing;
     for (int type = 1; type <= 2; type++) {
         object(w, (uint64_t)type * SLOTS, SIZE, (uint64_t)type, 0);
-        name_type(w, (uint64_t)type, test_text("List%0*d", 2 * GC_DUMP_MOST_NAME_BYTES, type));
+        name_type(w, (uint64_t)type, test_text("List%0*d", 2 * LH_MAX_TYPE_BYTES, type));
     }
     assert_ok(read_back(w, false));
     Lh__TypeTable *table;
     assert_ok(type_table_make(test_arena(), &dump, &table));
     assert_int_equal(table->n_names, 2);
     assert_contains(table->names[1], "List000");
-    assert_true(strlen(table->names[1]) <= GC_DUMP_MOST_NAME_BYTES);
+    assert_true(strlen(table->names[1]) <= LH_MAX_TYPE_BYTES);
 }
 
 static const Lh__Holdings__Group *group_of(const Lh__HeapScan *scan, const char *type)

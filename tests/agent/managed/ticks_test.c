@@ -1,6 +1,7 @@
 #include "agent/collect/dotnet/diagnostics.h"
 #include "agent/managed/allocators.h"
 #include "agent/managed/gc_dump.h"
+#include "proto/stack.h"
 #include "tests/agent/collect/dotnet/stream.h"
 #include "tests/support/check.h"
 
@@ -81,7 +82,7 @@ static const Lh__Allocator *first_of(const struct writing *writing, const char *
 TEST(a_long_type_is_named_as_in_a_heap_graph)
 {
     LH_AUTO(writing_deinit) struct writing writing = begin();
-    const char *type = test_text("List%0*d", 2 * GC_DUMP_MOST_NAME_BYTES, 1);
+    const char *type = test_text("List%0*d", 2 * LH_MAX_TYPE_BYTES, 1);
     tick(&writing, type, 100, AT(0x1010));
     assert_ok(read_back(&writing));
     LH_AUTO(lh_buffer_deinit) struct lh_buffer told = {0};

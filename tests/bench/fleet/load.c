@@ -55,8 +55,8 @@ static void certify_actors(struct fleet_load *load, struct lh_authority authorit
         struct lh_identity identity = {.role = LH_ROLE_AGENT};
         snprintf(identity.name, sizeof identity.name, "%s", load->stage.cast.nodes[i].name);
         char *certificate;
-        assert_ok(lh_authority_issue(&arena, &authority, request, &identity, lh_now_unix_ms(),
-                                     &certificate));
+        assert_ok(lh_authority_certify(&arena, &authority, request, &identity, lh_now_unix_ms(),
+                                       lh_now_unix_ms(), &certificate));
         load->actors[i] = (struct actor){.stage = &load->stage, .node = i};
         struct lh_credentials credentials = {
             .authority = authority.certificate, .certificate = certificate, .key = key};

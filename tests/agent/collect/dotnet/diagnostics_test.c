@@ -7,6 +7,7 @@
 #include "agent/collect/dotnet/nettrace.h"
 #include "agent/collect/procfs.h"
 #include "base/file.h"
+#include "tests/agent/collect/dotnet/finish.h"
 #include "tests/agent/collect/dotnet/mock_runtime.h"
 
 enum { TRACE_ID = 0x1234, NOBODY = 65534 };
@@ -136,8 +137,8 @@ TEST(silence_leaves_no_trace_open)
 
     request();
     assert_ok(answer(mock_reply(0, TRACE_ID)));
-    assert_fails(dotnet_trace_finish(&trace, reader, lh_now_boot_ms() + 10), LH_UNAVAILABLE,
-                 "did not end the trace in time");
+    assert_fails(finish_trace(&trace, reader, lh_now_boot_ms() + 10), LH_UNAVAILABLE,
+                 "did not answer in time");
     assert_true(mock_is_hung_up(connection));
 }
 
@@ -170,7 +171,7 @@ TEST(stream_is_read_while_the_trace_stops)
         dotnet_trace_close(&trace);
         stop_as_a_runtime(lh_buffer_bytes(&out));
     }
-    assert_ok(dotnet_trace_finish(&trace, reader, patience()));
+    assert_ok(finish_trace(&trace, reader, patience()));
     assert_int_equal(events, BLOCKS);
     int status;
     assert_int_equal(waitpid(writer, &status, 0), writer);

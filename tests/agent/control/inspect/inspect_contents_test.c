@@ -1,5 +1,4 @@
 // What a core has and lacks, and that gdb and zstd open it.
-#include <signal.h>
 #include <sys/stat.h>
 
 #include "agent/collect/procfs.h"
