@@ -1,7 +1,5 @@
-add_library(lh_procfs environment.c procfs.c reach.c)
-target_link_libraries(lh_procfs PUBLIC lh_base)
-
 add_subdirectory(dotnet)
+add_subdirectory(proc)
 add_subdirectory(service)
 
 add_library(lh_collect
@@ -12,6 +10,7 @@ add_library(lh_collect
   counters/cgroup_mount.c
   counters/cgroups.c
   counters/descriptors.c
+  counters/kernel_text.c
   counters/malloc_tops.c
   counters/meter.c
   counters/node.c

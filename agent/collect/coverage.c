@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/environment.h"
+#include "agent/collect/proc/reach.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"
 #include "base/text.h"

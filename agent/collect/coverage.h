@@ -4,7 +4,7 @@
 #pragma once
 
 #include "agent/collect/compact_snapshot.h"
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "proto/pb.h"
 
 /// Why no probe can work in the process; or NULL.

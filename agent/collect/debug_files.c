@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "proto/debug_links.h"

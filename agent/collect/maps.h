@@ -1,7 +1,7 @@
 // The files that a process has mapped, from /proc/PID/maps.
 #pragma once
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 
 struct mapping {
     uint64_t start, end, offset, inode;

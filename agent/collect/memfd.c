@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "agent/collect/maps.h"
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/probe/rendezvous.h"
 #include "base/file.h"
 #include "base/text.h"

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/collect/maps.h"
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
+#include "agent/collect/proc/environment.h"
 #include "agent/collect/service/service.h"
 #include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "agent/collect/jit_name.h"
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 #include "base/file.h"
 #include "base/hash.h"
 

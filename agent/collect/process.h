@@ -1,7 +1,7 @@
 // A handle on one process, which tells when and how it ended even if its pid is used again.
 #pragma once
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/units.h"
 
 struct process {

@@ -2,7 +2,7 @@
 // are new or whose descriptors changed, and each of the others now and then.
 #pragma once
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/vector.h"
 
 enum { SCANNER_LONGEST_REST = 16 }; // in walks

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/core/own_note.h"
 #include "agent/core/ranges.h"
 #include "base/calendar.h"

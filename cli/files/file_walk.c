@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 #include "base/file.h"
 
 static void close_walk(FTS **walk)

@@ -1,6 +1,6 @@
 #include "cli/remote/symbol_upload.h"
 
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/files/file_walk.h"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agent/collect/memfd.h"
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/probe/ledger.h"
 #include "agent/probe/rendezvous.h"
 #include "agent/uplink.h"

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "tests/support/real_fleet.h"
 
 enum { PROBED = 20, STACKS = 2000, OTHERS = 500, CYCLES = 3, TICKS_A_CYCLE = 60 };

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/managed/gc_dump.h"
 #include "base/file.h"
 #include "tests/bench/runs.h"

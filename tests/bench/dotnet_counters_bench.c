@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "agent/collect/dotnet/nettrace.h"
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/text.h"
 #include "tests/agent/collect/dotnet/stream.h"
 #include "tests/e2e/dotnet/shop.h"

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inspection.h"
 #include "base/file.h"
 #include "base/text.h"

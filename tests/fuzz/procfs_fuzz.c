@@ -1,5 +1,5 @@
-#include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
+#include "agent/collect/proc/environment.h"
 #include "agent/collect/service/service.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include "agent/collect/counters/kernel_text.h"
 #include "base/text.h"
 
 #define UP "/.."

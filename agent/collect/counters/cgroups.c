@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/collect/counters/kernel_text.h"
 #include "base/hash.h"
 
 enum { DEEPEST_CGROUP = 64 };

@@ -4,6 +4,7 @@
 
 #include "agent/collect/counters/cgroup_mount.h"
 #include "base/map.h"
+#include "proto/sample.h"
 
 struct cgroup;
 

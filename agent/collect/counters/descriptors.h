@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "agent/collect/counters/skips.h"
+#include "proto/sample.h"
 
 /// -1 if it cannot be read.
 int64_t descriptors_count(pid_t pid, struct skips *skips);

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "agent/collect/counters/descriptors.h"
+#include "agent/collect/counters/kernel_text.h"
 #include "agent/collect/counters/smaps.h"
 #include "agent/collect/dotnet/runtime.h"
 #include "base/clock.h"

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/collect/counters/kernel_text.h"
+
 enum {
     MOST_SLAB_CACHES = 12,
     LEAST_SLAB_CHANGE_BYTES = 256 * LH_KIB,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/collect/counters/skips.h"
+#include "proto/sample.h"
 
 /// Pure. Each adds what the text of its file in /proc has; NULL has nothing.
 void node_parse_meminfo(const char *text, struct lh_sample *sample);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/collect/counters/kernel_text.h"
 #include "base/clock.h"
 #include "base/file.h"
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "agent/collect/counters/kernel_text.h"
 #include "agent/collect/counters/malloc_tops.h"
 #include "base/text.h"
 

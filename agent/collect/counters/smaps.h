@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "agent/collect/counters/skips.h"
+#include "proto/sample.h"
 
 struct smaps_region {
     uint64_t start, end;

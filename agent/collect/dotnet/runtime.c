@@ -9,8 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agent/collect/environment.h"
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/environment.h"
+#include "agent/collect/proc/reach.h"
 #include "base/file.h"
 #include "base/text.h"
 

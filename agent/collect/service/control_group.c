@@ -1,6 +1,6 @@
 #include "agent/collect/service/control_group.h"
 
-#include "agent/collect/environment.h"
+#include "agent/collect/proc/environment.h"
 #include "base/text.h"
 
 enum { LONGEST_UNIT_BYTES = 255, ID_DIGITS = 64, POD_ID_DIGITS = 8 };

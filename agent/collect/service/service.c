@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "agent/collect/environment.h"
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/environment.h"
+#include "agent/collect/proc/reach.h"
 #include "agent/collect/service/application.h"
 #include "base/file.h"
 #include "base/text.h"

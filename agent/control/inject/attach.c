@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inject/errand.h"
 #include "agent/control/inject/refusal.h"
 #include "agent/control/inject/safe_point.h"

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 #include "agent/control/inject/threads.h"
 #include "base/clock.h"
 #include "base/file.h"

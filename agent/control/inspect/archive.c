@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/file.h"
 
 enum { LEVEL = 1, STEP_BYTES = 4 * LH_MIB }; // the fastest level, as the node has other work

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inspect/epoll_words.h"
 #include "agent/core/own_note.h"
 #include "base/clock.h"

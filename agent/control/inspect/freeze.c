@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inject/refusal.h"
 #include "agent/control/inject/safe_point.h"
 #include "agent/control/inspect/stopwatch.h"

@@ -1,6 +1,6 @@
 #include "agent/control/inspect/layout.h"
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inject/arch.h"
 #include "agent/control/inspect/pages.h"
 #include "agent/probe/rendezvous.h"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inject/arch.h"
 #include "agent/control/inspect/regions.h"
 #include "agent/control/inspect/room.h"

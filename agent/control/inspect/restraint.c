@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inspect/room.h"
 #include "base/confine/confine.h"
 #include "base/file.h"

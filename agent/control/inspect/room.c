@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "agent/collect/counters/cgroups.h"
+#include "agent/collect/counters/kernel_text.h"
 #include "agent/collect/counters/node.h"
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inject/arch.h"
 #include "base/file.h"
 #include "base/units.h"

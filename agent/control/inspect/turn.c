@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <sys/file.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/clock.h"
 #include "base/file.h"
 

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/collect/environment.h"
 #include "agent/collect/maps.h"
+#include "agent/collect/proc/environment.h"
 #include "base/file.h"
 #include "tests/support/check.h"
 

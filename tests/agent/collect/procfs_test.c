@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "tests/support/check.h"
 
 static const char *stat_line(const char *command, char letter, int threads)

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inspection.h"
 #include "tests/agent/heap/holding_subject.h"
 #include "tests/support/child.h"

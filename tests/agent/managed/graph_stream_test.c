@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inspection.h"
 #include "base/file.h"
 #include "tests/agent/collect/dotnet/mock_runtime.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "agent/collect/dotnet/nettrace.h"
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/file.h"
 #include "tests/agent/collect/dotnet/finish.h"
 #include "tests/agent/collect/dotnet/mock_runtime.h"

@@ -1,7 +1,7 @@
 // What a core has and lacks, and that gdb and zstd open it.
 #include <sys/stat.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inspect/copy.h"
 #include "agent/control/inspect/layout.h"
 #include "agent/control/inspect/pages.h"

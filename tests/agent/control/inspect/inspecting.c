@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "agent/control/inject/threads.h"
 #include "base/file.h"
 

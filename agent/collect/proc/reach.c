@@ -1,4 +1,4 @@
-#include "agent/collect/reach.h"
+#include "agent/collect/proc/reach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "agent/collect/environment.h"
+#include "agent/collect/proc/environment.h"
 
 #include "base/file.h"
 #include "base/text.h"

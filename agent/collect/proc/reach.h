@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 
 /// Pins the file as process `pid` would find it, or as the agent would if `pid` is 0. Gives -1
 /// unless it is a regular file.

@@ -1,4 +1,4 @@
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 
 #include <ctype.h>
 #include <dirent.h>

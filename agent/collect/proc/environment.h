@@ -1,7 +1,7 @@
 // What a process's environment says of who it is. The parser is pure.
 #pragma once
 
-#include "agent/collect/procfs.h"
+#include "agent/collect/proc/procfs.h"
 
 /// The texts point into what was parsed. They are "" if unset, and are not cleaned.
 struct environment {
