@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/file.h"
 #include "base/units.h"
 #include "proto/preload.h"
 
@@ -32,10 +34,26 @@ static struct lh_error *let_probe_precede_asan(void)
     return set_variable("ASAN_OPTIONS", lh_buffer_text(&options));
 }
 
+/// A space ends an entry of LD_PRELOAD but not one of LD_LIBRARY_PATH. So a probe whose path has
+/// one goes by its bare name, and its folder is searched after the user's own.
+static struct lh_error *make_probe_loadable(struct lh_arena *arena, char **entry)
+{
+    char *path;
+    LH_TRY(lh_installed_path(arena, LH_PROBE_FILE, &path));
+    if (!strchr(path, ' ') || strpbrk(path, ":;"))
+        return lh_preload_find_probe(arena, entry);
+    *entry = strrchr(path, '/');
+    *(*entry)++ = '\0';
+    const char *given = getenv("LD_LIBRARY_PATH");
+    char *folders = given && *given ? lh_arena_printf(arena, "%s:%s", given, path) : path;
+    LH_TRY_ALLOC(folders);
+    return set_variable("LD_LIBRARY_PATH", folders);
+}
+
 struct lh_error *preload_add(struct lh_arena *arena, const struct probe_settings *settings)
 {
-    char *probe_path;
-    LH_TRY(lh_preload_find_probe(arena, &probe_path));
+    char *entry;
+    LH_TRY(make_probe_loadable(arena, &entry));
     struct lh_label sample_bytes;
     snprintf(sample_bytes.text, sizeof sample_bytes.text, "%" PRId64, settings->sample_bytes);
     LH_TRY(
@@ -45,7 +63,7 @@ struct lh_error *preload_add(struct lh_arena *arena, const struct probe_settings
     LH_TRY(set_variable("LEAKHOUND_AGENT", settings->agent));
     LH_TRY(set_variable("LEAKHOUND_FOLLOW_EXEC", settings->no_follow_exec ? "0" : NULL));
     LH_TRY(let_probe_precede_asan());
-    return set_preload(probe_path);
+    return set_preload(entry);
 }
 
 struct lh_error *preload_remove(void)

@@ -66,10 +66,10 @@ TEST(a_program_that_cannot_run_gives_a_shells_status)
 
 TEST(a_probe_path_that_ld_preload_cannot_carry_is_named)
 {
-    char *program = test_text("%s/bin/leakhound", cli_install("my tools"));
+    char *program = test_text("%s/bin/leakhound", cli_install("my:tools"));
     struct child child = child_run(WORDS(program, "exec", "true"), (struct child_options){0});
     assert_int_equal(child.status, 1);
-    assert_contains(child_errors(&child), "my tools/lib/libleakhound.so");
+    assert_contains(child_errors(&child), "my:tools/lib/libleakhound.so");
 }
 
 int main(void)
