@@ -17,3 +17,15 @@ install(TARGETS leakhound-symbolize DESTINATION ${helpers} COMPONENT server)
 
 install(TARGETS leakhound DESTINATION bin COMPONENT cli)
 install(TARGETS shop DESTINATION ${helpers} COMPONENT cli)
+
+# Nothing goes outside the prefix, so the config files are examples; a package puts them in /etc.
+foreach(daemon IN ITEMS agent server)
+  install(CODE "include(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/install_unit.cmake\")
+                lh_install_unit(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/leakhound-${daemon}.service.in\")"
+          COMPONENT ${daemon})
+  install(FILES config/${daemon}.conf DESTINATION share/leakhound COMPONENT ${daemon})
+endforeach()
+install(DIRECTORY systemd/drop-ins DESTINATION share/leakhound COMPONENT agent)
+install(PROGRAMS systemd/disable-units DESTINATION ${helpers} COMPONENT agent)
+install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME leakhound-server.conf
+        COMPONENT server)

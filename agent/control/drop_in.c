@@ -288,6 +288,11 @@ struct lh_error *drop_in_install(const struct systemd *systemd, const struct dro
                                  const char *probe_path, const struct unit_facts *facts)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    if (access(systemd->unit_folder, W_OK) && errno == EROFS)
+        return lh_error_new(LH_DENIED,
+                            "%s is read-only for the agent; give its unit the drop-in "
+                            "share/leakhound/drop-ins/enable.conf",
+                            systemd->unit_folder);
     struct files before = {0};
     LH_TRY(load_files(systemd, &arena, drop_in->unit, &before));
     struct files after = before;

@@ -12,3 +12,12 @@ target_compile_definitions(test_deploy PUBLIC SOURCE="${PROJECT_SOURCE_DIR}")
 lh_test(chart LABEL e2e LIBRARIES test_deploy)
 lh_test(images LABEL e2e LIBRARIES test_deploy NEEDS leakhound)
 lh_test(pods LABEL e2e LIBRARIES test_deploy test_postgres NEEDS leakhound dripping_subject)
+
+add_library(test_installed installed.c)
+target_link_libraries(test_installed PUBLIC test_support)
+target_compile_definitions(test_installed PRIVATE CMAKE_PROGRAM="${CMAKE_COMMAND}"
+                                                  BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+add_dependencies(test_installed leakhound)
+
+lh_test(install LABEL e2e LIBRARIES test_cli test_installed NEEDS errand_subject)
+lh_test(systemd LABEL e2e LIBRARIES lh_control test_installed)

@@ -82,8 +82,10 @@ static struct lh_error *connect_pin(int pin, const char *path, int *fd)
         return lh_error_new(LH_UNAVAILABLE, "its runtime accepts no connections: it is stopped, "
                                             "or stuck with another diagnostics tool");
     if (errno == EACCES)
-        return lh_error_new(
-            LH_DENIED, "its diagnostics socket %s is open only to its own user and root", path);
+        return lh_error_new(LH_DENIED,
+                            "its diagnostics socket %s is open only to its own user and root; "
+                            "under systemd the agent needs share/leakhound/drop-ins/dotnet.conf",
+                            path);
     return lh_error_errno(errno, "connecting to its diagnostics socket %s", path);
 }
 

@@ -1,0 +1,11 @@
+# Runs at install time, as only then is the prefix known that a unit must name.
+function(lh_install_unit template)
+  get_filename_component(root "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+  string(REGEX REPLACE "/$" "" root "${root}")
+  get_filename_component(name "${template}" NAME_WLE)
+  set(unit "${root}/lib/systemd/system/${name}")
+  string(REPLACE "%" "%%" prefix "${root}")
+  message(STATUS "Installing: $ENV{DESTDIR}${unit}")
+  configure_file("${template}" "$ENV{DESTDIR}${unit}" @ONLY NO_SOURCE_PERMISSIONS)
+  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} "${unit}" PARENT_SCOPE)
+endfunction()
