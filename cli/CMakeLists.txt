@@ -118,3 +118,5 @@ set_target_properties(shop PROPERTIES
 # What its commands start.
 add_dependencies(leakhound leakhound-agent leakhound-attach leakhound-inspect leakhound-server
                  leakhound_probe shop)
+
+add_subdirectory(manual)

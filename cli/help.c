@@ -4,6 +4,16 @@
 
 enum { SUMMARY_COLUMN = 12 };
 
+const char *help_usage(struct lh_arena *arena, const struct command *command)
+{
+    if (command->subcommands)
+        return command->default_subcommand ? "[SUBCOMMAND] [OPTIONS]" : "SUBCOMMAND [OPTIONS]";
+    if (!command->option_count && !command->takes)
+        return command->words_usage ?: "";
+    return command->words_usage ? lh_arena_printf(arena, "[OPTIONS] %s", command->words_usage)
+                                : "[OPTIONS]";
+}
+
 static void print_heading(const char *heading, struct screen *screen)
 {
     screen_end_line(screen);
@@ -29,6 +39,8 @@ void help_print_overview(struct screen *screen)
             print_heading(entry->heading, screen);
         print_summary(entry->command, "", screen);
     }
+    screen_end_line(screen);
+    screen_say(screen, "To begin, try 'leakhound demo'. 'man leakhound' has the conventions.");
 }
 
 static void print_example(const struct example *example, struct screen *screen)
@@ -48,10 +60,6 @@ static void print_examples(const struct command *command, struct screen *screen)
 
 static void print_group(const struct command *group, struct screen *screen)
 {
-    screen_say(screen, "Usage: leakhound %s %s [OPTIONS]", group->name,
-               group->default_subcommand ? "[SUBCOMMAND]" : "SUBCOMMAND");
-    screen_end_line(screen);
-    screen_say(screen, "%s. %s", group->summary, group->description);
     const char *first = group->subcommands[0]->name;
     print_heading("Subcommands", screen);
     for (const struct command *const *each = group->subcommands; *each; each++)
@@ -66,17 +74,17 @@ static void print_group(const struct command *group, struct screen *screen)
 struct lh_error *help_print_command(struct lh_arena *arena, const struct command *command,
                                     struct screen *screen)
 {
+    const char *usage = help_usage(arena, command);
+    LH_TRY_ALLOC(usage);
+    screen_say(screen, "Usage: leakhound %s%s%s", command->name, *usage ? " " : "", usage);
+    screen_end_line(screen);
+    screen_say(screen, "%s. %s", command->summary, command->description);
     if (command->subcommands) {
         print_group(command, screen);
         return NULL;
     }
     struct lh_command_line syntax;
     LH_TRY(command_syntax(arena, command, &syntax));
-    screen_say(screen, "Usage: leakhound %s%s%s%s", command->name,
-               syntax.option_count ? " [OPTIONS]" : "", command->words_usage ? " " : "",
-               command->words_usage ? command->words_usage : "");
-    screen_end_line(screen);
-    screen_say(screen, "%s. %s", command->summary, command->description);
     if (syntax.option_count) {
         print_heading("Options", screen);
         lh_options_print(&syntax, screen->file);

@@ -39,6 +39,11 @@ struct lh_error *format_find(const char *name, const struct format **format)
     return lh_refuse_choice(name, names, LH_COUNT(names));
 }
 
+const char *format_name_at(size_t index)
+{
+    return index < LH_COUNT(formats) ? formats[index]->name : NULL;
+}
+
 const struct format *format_recognise(const struct input *input)
 {
     for (size_t i = 0; i < LH_COUNT(formats); i++)

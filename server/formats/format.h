@@ -49,6 +49,9 @@ struct format {
 /// The error is LH_USAGE, and lists the names.
 LH_MUST_USE struct lh_error *format_find(const char *name, const struct format **format);
 
+/// NULL beyond the last.
+const char *format_name_at(size_t index);
+
 /// NULL if no reader knows its head.
 const struct format *format_recognise(const struct input *input);
 

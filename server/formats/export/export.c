@@ -51,6 +51,11 @@ struct lh_error *export_format_named(const char *name, const struct export_forma
     return lh_error_wrap(lh_refuse_choice(name, names, LH_COUNT(names)), "--format");
 }
 
+const char *export_format_name_at(size_t index)
+{
+    return index < LH_COUNT(formats) ? formats[index].name : NULL;
+}
+
 static bool has_ending(const char *path, const char *ending)
 {
     return ending && strlen(path) >= strlen(ending) &&

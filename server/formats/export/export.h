@@ -22,6 +22,9 @@ LH_MUST_USE struct lh_error *export_format_named(const char *name,
 LH_MUST_USE struct lh_error *export_format_of_path(const char *path,
                                                    const struct export_format **format);
 
+/// NULL beyond the last.
+const char *export_format_name_at(size_t index);
+
 /// Whether the format can hold what is asked for.
 LH_MUST_USE struct lh_error *export_check(const struct export_format *format,
                                           const Lh__ExportQuery *query);
