@@ -1,4 +1,4 @@
-// A node that obeys commands as docs/commands.md says an agent does, with time as an argument.
+// A node that obeys commands as docs/sampling.md says an agent does, with time as an argument.
 #pragma once
 
 #include "proto/pb.h"
