@@ -44,9 +44,7 @@ static bool is_time(int64_t unix_ms)
 
 static bool is_sensible(const Lh__Dump *told)
 {
-    struct lh_error *flaw = lh_dump_name_parse(told->id, &(struct lh_dump_name){""});
-    bool has_name = !flaw;
-    lh_error_free(flaw);
+    bool has_name = lh_succeeded(lh_dump_name_parse(told->id, &(struct lh_dump_name){""}));
     bool has_sizes = told->core_bytes > 0 && told->compressed_bytes > 0;
     return has_name && (unsigned)told->state <= LH__DUMP__STATE__FAILED &&
            (has_sizes || told->state != LH__DUMP__STATE__READY) && is_size(told->pid) &&

@@ -55,7 +55,7 @@ struct lh_error *answer_findings_reopen(const struct asking *asking,
     return change_one(asking, query->id, lifecycle_reopen, reply);
 }
 
-static struct lh_error *check_text(struct lh_arena *arena, const char *option, const char *text)
+static struct lh_error *check_text(const char *option, const char *text)
 {
     if (!text)
         return NULL;
@@ -64,9 +64,7 @@ static struct lh_error *check_text(struct lh_arena *arena, const char *option, c
     if (strlen(text) > MOST_TEXT_BYTES)
         return lh_error_new(LH_USAGE, "%s has %zu bytes, and may have %d", option, strlen(text),
                             MOST_TEXT_BYTES);
-    const char *clean = lh_text_clean_copy(arena, text, MOST_TEXT_BYTES);
-    LH_TRY_ALLOC(clean);
-    if (strcmp(clean, text) != 0)
+    if (!lh_text_is_clean(text, MOST_TEXT_BYTES))
         return lh_error_new(LH_USAGE, "%s must be one line of UTF-8 text", option);
     return NULL;
 }
@@ -79,8 +77,8 @@ static struct lh_error *aim(struct tracking *tracking, const char *id, char *fra
         return lh_error_new(LH_USAGE, "give either a finding's id or --frame PATTERN");
     if (id && service)
         return lh_error_new(LH_USAGE, "--service goes with --frame; an id names its own service");
-    LH_TRY(check_text(tracking->arena, "--frame", frame));
-    LH_TRY(check_text(tracking->arena, "--service", service));
+    LH_TRY(check_text("--frame", frame));
+    LH_TRY(check_text("--service", service));
     if (id)
         LH_TRY(findings_resolve(&tracking->tx, tracking->arena, id, false, named));
     mute->finding_id = named->id;
@@ -119,7 +117,7 @@ static struct lh_error *settle_covered(struct tracking *tracking, Lh__FindingsCh
 static struct lh_error *check_mute(const struct asking *asking, struct tracking *tracking,
                                    const Lh__Mute *mute, int64_t for_ms)
 {
-    LH_TRY(check_text(tracking->arena, "--reason", mute->reason));
+    LH_TRY(check_text("--reason", mute->reason));
     if (for_ms <= 0 || for_ms > LONGEST_MUTE_DAYS * LH_DAY_MS)
         return lh_error_new(LH_USAGE, "--for must be more than 0 and at most %dd",
                             LONGEST_MUTE_DAYS);

@@ -20,7 +20,7 @@ enum {
 };
 
 /// These are stored and shown to others.
-static struct lh_error *check_texts(struct lh_arena *arena, const Lh__HuntStartQuery *query)
+static struct lh_error *check_texts(const Lh__HuntStartQuery *query)
 {
     const struct {
         const char *name, *value;
@@ -30,11 +30,7 @@ static struct lh_error *check_texts(struct lh_arena *arena, const Lh__HuntStartQ
                  {"a hunt's cause", query->cause},
                  {"a hunt's key", query->key}};
     for (size_t i = 0; i < LH_COUNT(texts); i++) {
-        if (!texts[i].value)
-            continue;
-        const char *clean = lh_text_clean_copy(arena, texts[i].value, MOST_TEXT_BYTES);
-        LH_TRY_ALLOC(clean);
-        if (strcmp(clean, texts[i].value) != 0)
+        if (texts[i].value && !lh_text_is_clean(texts[i].value, MOST_TEXT_BYTES))
             return lh_error_new(LH_USAGE, "%s must be printable UTF-8 of at most %d bytes",
                                 texts[i].name, MOST_TEXT_BYTES);
     }
@@ -178,7 +174,7 @@ struct lh_error *answer_hunt_start(const struct asking *asking, const Lh__HuntSt
                                    Lh__HuntStartReply **reply)
 {
     LH_TRY(hunt_check_query(query));
-    LH_TRY(check_texts(asking->arena, query));
+    LH_TRY(check_texts(query));
     LH_TRY_ALLOC(*reply = lh_pb_new(asking->arena, &lh__hunt_start_reply__descriptor));
     // A repeat is answered even if its process has ended since.
     LH_AUTO(transaction_end) struct transaction tx = {0};

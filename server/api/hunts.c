@@ -16,9 +16,7 @@ static struct lh_error *find_hunt(struct transaction *tx, struct lh_arena *arena
                                   struct stored_hunt *hunt)
 {
     int64_t number = INT64_MAX;
-    struct lh_error *malformed = id ? lh_parse_count(id, &number) : NULL;
-    bool is_number = !malformed;
-    lh_error_free(malformed);
+    bool is_number = !id || lh_succeeded(lh_parse_count(id, &number));
     LH_TRY(store_get_hunt_from(tx, arena, is_number ? number : 0, hunt));
     if (hunt->record && (!id || hunt->id == number))
         return NULL;
@@ -47,10 +45,8 @@ static struct lh_error *read_hunt(const struct asking *asking, const char *id,
 static struct lh_error *add_to_list(const struct asking *asking, const Lh__Hunt *hunt,
                                     Lh__HuntListReply *reply)
 {
-    struct lh_bytes packed;
     Lh__Hunt *copy;
-    LH_TRY(lh_pb_pack(asking->arena, &hunt->base, &packed));
-    LH_TRY(lh_pb_unpack(asking->arena, &lh__hunt__descriptor, packed, (void *)&copy));
+    LH_TRY(lh_pb_copy(asking->arena, &hunt->base, &copy));
     LH_TRY_ALLOC(LH_PB_ADD(asking->arena, reply, hunts, copy));
     return NULL;
 }

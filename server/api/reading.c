@@ -123,15 +123,9 @@ static struct lh_error *run_lane(void *argument)
     struct lane *lane = argument;
     struct job *job = lane->job;
     LH_AUTO(transaction_end) struct transaction own = {0};
-    if (!lane->tx) {
-        if (!job->has_two_lanes)
-            return NULL;
-        struct lh_error *refusal = store_begin_read(job->store, &own);
-        if (refusal) { // the first lane then does all the work
-            lh_error_free(refusal);
-            return NULL;
-        }
-    }
+    // Without a second transaction, the first lane does all the work.
+    if (!lane->tx && !(job->has_two_lanes && lh_succeeded(store_begin_read(job->store, &own))))
+        return NULL;
     struct lh_error *err = run_errands(lane, lane->tx ? lane->tx : &own);
     if (err)
         job->has_failed = true;

@@ -166,11 +166,8 @@ static size_t sort_of(const Lh__Envelope *envelope)
         return requests_sort_of(member);
     LH_AUTO(lh_arena_deinit) struct lh_arena question = {0};
     Lh__Query *query;
-    struct lh_error *flaw = unpack_query(envelope, &question, &query);
-    if (flaw) {
-        lh_error_free(flaw); // its thread finds it again, and answers with it
-        return SORT_QUICK;
-    }
+    if (!lh_succeeded(unpack_query(envelope, &question, &query)))
+        return SORT_QUICK; // its thread finds the flaw again, and answers with it
     if (query->body_case == LH__QUERY__BODY_COUNTERS && query->counters->now)
         return SORT_WAITING;
     if (query->body_case == LH__QUERY__BODY_WHY_PLAN && query->why_plan->id)

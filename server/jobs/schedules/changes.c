@@ -49,9 +49,7 @@ static struct lh_error *add_service(const struct job_context *context, struct lh
         LH_TRY_ALLOC(change && LH_PB_ADD(arena, report, changes, change));
         change->service = diff.select->service;
         change->has_managed = change->managed = diff.kind == LH__KIND__MANAGED;
-        struct lh_bytes packed;
-        LH_TRY(lh_pb_pack(&scratch, &stacks[i]->base, &packed));
-        LH_TRY(lh_pb_unpack(arena, &lh__diff_stack__descriptor, packed, &change->stack));
+        LH_TRY(lh_pb_copy(arena, &stacks[i]->base, &change->stack));
     }
     return NULL;
 }
