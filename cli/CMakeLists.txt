@@ -4,7 +4,6 @@ add_library(lh_cli
   dispatch.c
   help.c
   shared_options.c
-  source.c
   commands/access.c
   commands/attach.c
   commands/audit.c
@@ -49,6 +48,7 @@ add_library(lh_cli
   files/file_walk.c
   files/files.c
   files/new_file.c
+  files/source.c
   local/background.c
   local/fitness.c
   local/local_fleet.c
@@ -67,6 +67,7 @@ add_library(lh_cli
   remote/home.c
   remote/hunt_follow.c
   remote/patient_query.c
+  remote/remote.c
   remote/symbol_upload.c
   remote/waiting.c
   remote/web_link.c

@@ -26,7 +26,7 @@ struct invocation {
     const void *settings;          // the command's own options, of the type of its `defaults`
     enum file_use file_use;        // the command's, unless it depends on the options
     lh_texts words;                // followed by a NULL
-    struct lh_client *client;      // once source_connect has made it
+    struct lh_client *client;      // once remote_connect has made it
     struct file_notes *held_notes; // if set, files_read adds to them and says nothing
     int status;                    // to exit with; unless it is 0, it also overrides an error's
 };

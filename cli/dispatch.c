@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/command_table.h"
 #include "cli/help.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "proto/token.h"
 
 static bool asks_for_help(const char *word)
@@ -87,7 +87,7 @@ int dispatch(int argc, char **argv, FILE *out, FILE *err)
 {
     struct invocation call = {.out = screen_of(out), .err = screen_of(err)};
     struct lh_error *error = run_command_line(&call, argc, argv);
-    source_disconnect(&call);
+    remote_disconnect(&call);
     struct lh_error *unwritten = screen_flush(&call.out);
     if (unwritten && !error) {
         call.status = EXIT_FAILURE;

@@ -1,7 +1,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/table.h"
 #include "proto/identity.h"
 
@@ -47,7 +47,7 @@ static struct lh_error *run_list(struct invocation *call)
     query.name = call->words.count ? call->words.items[0] : NULL;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(ACCESS_LIST, access_list, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(ACCESS_LIST, access_list, &query), &answer));
     const Lh__AccessListReply *reply = answer->access_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -77,7 +77,7 @@ static struct lh_error *run_revoke(struct invocation *call)
     if (settings->is_unlisted)
         LH_PB_SET(&query, unlisted, true);
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
     const Lh__AccessRevokeReply *reply = answer->access_revoke;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

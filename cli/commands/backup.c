@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/files/new_file.h"
 #include "cli/remote/patient_query.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/meter.h"
 
 static char *const no_output = NULL;
@@ -16,7 +16,7 @@ static const struct lh_option options[] = {
 static struct lh_error *download(struct invocation *call, const Lh__BackupReply *made, int fd)
 {
     struct lh_client *client;
-    LH_TRY(source_connect(call, &client));
+    LH_TRY(remote_connect(call, &client));
     LH_AUTO(meter_clear) struct meter meter = meter_on(&call->err);
     meter_begin(&meter, "Downloading", 0, made->bytes, lh_now_boot_ms());
     Lh__BackupPieceQuery query = LH__BACKUP_PIECE_QUERY__INIT;
@@ -46,7 +46,7 @@ static struct lh_error *run_backup(struct invocation *call)
     query.has_room_bytes = true;
     LH_TRY(lh_free_space(file.folder, &query.room_bytes));
     Lh__Answer *answer;
-    LH_TRY(source_await(call, "Copying the store", QUERY(BACKUP, backup, &query), &answer));
+    LH_TRY(remote_await(call, "Copying the store", QUERY(BACKUP, backup, &query), &answer));
     Lh__BackupReply *made = answer->backup;
     LH_TRY(lh_error_wrap(download(call, made, file.fd), "%s was not made", path));
     LH_TRY(new_file_publish(&file));

@@ -1,7 +1,8 @@
 #include "server/analysis/diff.h"
 
 #include "cli/files/compared_files.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/stack_lists.h"
 
 struct settings {
@@ -45,7 +46,7 @@ static struct lh_error *compare(struct invocation *call, bool has_ids, Lh__DiffR
     if (!has_ids && call->words.count)
         return compare_files(call, &query, reply);
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(DIFF, diff, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(DIFF, diff, &query), &answer));
     *reply = answer->diff;
     return NULL;
 }

@@ -165,7 +165,7 @@ static struct lh_error *run_list(struct invocation *call)
     if (query.select->version)
         return lh_error_new(LH_USAGE, "dumps cannot be selected by --version");
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(DUMP_LIST, dump_list, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(DUMP_LIST, dump_list, &query), &answer));
     const Lh__DumpListReply *reply = answer->dump_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -201,7 +201,7 @@ static struct lh_error *run_remove(struct invocation *call)
     query.id = call->words.items[0];
     LH_TRY(lh_dump_id_parse(query.id, &(struct lh_dump_id){0}));
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(DUMP_REMOVE, dump_remove, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(DUMP_REMOVE, dump_remove, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->dump_remove->base);
     screen_say(&call->out, "Removed %s.", answer->dump_remove->id);

@@ -9,7 +9,8 @@
 #include "cli/files/compared_files.h"
 #include "cli/files/export_files.h"
 #include "cli/files/new_file.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
+#include "cli/remote/remote.h"
 #include "server/analysis/identity/lookup.h"
 #include "server/analysis/weigh.h"
 
@@ -105,7 +106,7 @@ static struct lh_error *fetch(struct invocation *call, const Lh__ExportQuery *qu
     if (call->words.count > query->n_snapshot_ids)
         return export_files(call, query, format, reply);
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query), &answer));
+    LH_TRY(remote_ask(call, QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query), &answer));
     *reply = answer->export_file;
     return NULL;
 }

@@ -5,9 +5,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/files/files.h"
+#include "cli/files/source.h"
 #include "cli/remote/patient_query.h"
+#include "cli/remote/remote.h"
 #include "cli/remote/waiting.h"
-#include "cli/source.h"
 #include "proto/identity.h"
 #include "proto/import_names.h"
 
@@ -73,7 +74,7 @@ static struct lh_error *run_import(struct invocation *call)
     LH_TRY(source_check_paths(call->words.items, call->words.count));
     // Before the reading, which can be long.
     struct lh_client *client;
-    LH_TRY(source_connect(call, &client));
+    LH_TRY(remote_connect(call, &client));
     LH_AUTO(lh_buffer_deinit) struct lh_buffer packed = {0};
     lh_texts notes = {0};
     LH_TRY(read_and_pack(call, &packed, &notes));

@@ -1,7 +1,8 @@
 #include "server/analysis/leaks.h"
 
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/findings.h"
 
 static struct lh_error *judge(struct invocation *call, Lh__LeaksReply **reply)
@@ -15,7 +16,7 @@ static struct lh_error *judge(struct invocation *call, Lh__LeaksReply **reply)
         return leaks_judge(&call->arena, &fleet, &query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(LEAKS, leaks, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(LEAKS, leaks, &query), &answer));
     *reply = answer->leaks;
     return NULL;
 }

@@ -1,7 +1,8 @@
 #include "server/analysis/show/show.h"
 
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/evidence.h"
 #include "cli/text/next_step.h"
 
@@ -23,7 +24,7 @@ static struct lh_error *look_up(struct invocation *call, Lh__ShowReply **reply)
         return show_compute(&call->arena, &fleet, &query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(SHOW, show, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(SHOW, show, &query), &answer));
     *reply = answer->show;
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/files/core_status.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/outcomes.h"
 #include "cli/text/table.h"
 
@@ -122,7 +122,7 @@ static struct lh_error *run_status(struct invocation *call)
         return core_status_print(call, call->words.items[0]);
     Lh__StatusQuery query = LH__STATUS_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(STATUS, status, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(STATUS, status, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->status->base);
     LH_TRY(print_facts(call, answer->status));

@@ -3,7 +3,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/table.h"
 #include "proto/identity.h"
 
@@ -84,7 +84,7 @@ static struct lh_error *run_token(struct invocation *call)
     Lh__TokenQuery query = LH__TOKEN_QUERY__INIT;
     LH_TRY(make_query(call->settings, &query));
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(TOKEN, token, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(TOKEN, token, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->token->base);
     if (query.api)
@@ -123,7 +123,7 @@ static struct lh_error *run_list(struct invocation *call)
 {
     Lh__TokenListQuery query = LH__TOKEN_LIST_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(TOKEN_LIST, token_list, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(TOKEN_LIST, token_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->token_list->base);
     if (!answer->token_list->n_tokens)
@@ -139,7 +139,7 @@ static struct lh_error *run_revoke(struct invocation *call)
     if (lh_token_id_of_text(query.id, &id))
         query.id = id.text;
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(TOKEN_REVOKE, token_revoke, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(TOKEN_REVOKE, token_revoke, &query), &answer));
     const Lh__TokenInfo *revoked = answer->token_revoke;
     if (call->shared.json)
         return screen_json(&call->out, &revoked->base);

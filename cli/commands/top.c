@@ -1,7 +1,8 @@
 #include "server/analysis/top.h"
 
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/next_step.h"
 #include "cli/text/stack_lists.h"
 
@@ -30,7 +31,7 @@ static struct lh_error *compute(struct invocation *call, Lh__TopReply **reply)
     if (call->words.count)
         return compute_from_files(call, &query, reply);
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(TOP, top, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(TOP, top, &query), &answer));
     *reply = answer->top;
     return NULL;
 }

@@ -2,7 +2,8 @@
 
 #include "base/shell.h"
 #include "cli/command.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/triage.h"
 
 /// So that the next command reads the files in the same way.
@@ -33,7 +34,7 @@ static struct lh_error *judge(struct invocation *call, Lh__TriageReply **reply)
         return NULL;
     }
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(TRIAGE, triage, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(TRIAGE, triage, &query), &answer));
     *reply = answer->triage;
     return NULL;
 }

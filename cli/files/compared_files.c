@@ -5,7 +5,7 @@
 #include "base/calendar.h"
 #include "cli/files/file_notes.h"
 #include "cli/files/files.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
 #include "server/analysis/selection.h"
 
 bool is_snapshot_id(const char *word)

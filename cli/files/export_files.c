@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/files/compared_files.h"
 #include "cli/files/files.h"
-#include "cli/source.h"
+#include "cli/files/source.h"
 #include "server/analysis/lead.h"
 #include "server/analysis/show/show.h"
 #include "server/analysis/weigh.h"

@@ -1,7 +1,7 @@
 #include "cli/remote/control.h"
 
 #include "base/text.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/outcomes.h"
 #include "proto/control.h"
 
@@ -30,7 +30,7 @@ struct lh_error *control_order(struct invocation *call, Lh__ControlQuery__Action
     query.unit = call->words.items[0];
     LH_TRY(lh_control_query_check(&call->arena, &query));
     Lh__Answer *answer;
-    LH_TRY(source_ask(call, QUERY(CONTROL, control, &query), &answer));
+    LH_TRY(remote_ask(call, QUERY(CONTROL, control, &query), &answer));
     const Lh__ControlReply *reply = answer->control;
     if (call->shared.json) {
         LH_TRY(screen_json(&call->out, &reply->base));

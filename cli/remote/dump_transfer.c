@@ -46,7 +46,7 @@ struct lh_error *transfer_open(struct transfer *transfer)
 {
     signal(SIGXFSZ, SIG_IGN); // a limit on the size of files is one more full disk
     LH_TRY(new_file_open(&transfer->call->arena, &transfer->core));
-    return source_connect(transfer->call, &transfer->client);
+    return remote_connect(transfer->call, &transfer->client);
 }
 
 static struct screen *interject(struct transfer *transfer)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/files/new_file.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/meter.h"
 #include "proto/dump.h"
 

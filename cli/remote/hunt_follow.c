@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/remote/farewell.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/hunt_progress.h"
 
 // By this long after a hunt's time is up, a server that is still away is not worth waiting for.
@@ -41,14 +41,14 @@ static struct lh_error *ask_through_outage(struct invocation *call, struct follo
     for (bool is_lost = false;; is_lost = true) {
         struct lh_client *client;
         struct lh_error *err =
-            source_connect(call, &client) ?: lh_client_ask(client, arena, query, answer);
+            remote_connect(call, &client) ?: lh_client_ask(client, arena, query, answer);
         int64_t now_unix_ms = lh_now_unix_ms();
         if (!err && is_lost)
             hunt_progress_warn(&follower->progress, "The server is back.", now_unix_ms);
         if (!err || err->code != LH_UNAVAILABLE || now_unix_ms > follower->give_up_unix_ms)
             return err;
         lh_error_free(err);
-        source_disconnect(call); // `up` comes back on another port
+        remote_disconnect(call); // `up` comes back on another port
         if (!is_lost)
             hunt_progress_warn(&follower->progress,
                                "The server is away; waiting for it. If it stays away, each node "

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "cli/files/file_walk.h"
 #include "cli/remote/patient_query.h"
-#include "cli/source.h"
+#include "cli/remote/remote.h"
 #include "cli/text/meter.h"
 #include "proto/symbol_file.h"
 
@@ -136,7 +136,7 @@ struct lh_error *symbol_upload(struct invocation *call, Lh__SymbolsAddReport *re
     LH_AUTO(upload_deinit)
     struct upload upload = {.arena = &call->arena, .meter = meter_on(&call->err)};
     LH_TRY_ALLOC(upload.piece = LH_NEW_UNSET(&call->arena, uint8_t, LH_UPLOAD_PIECE_BYTES));
-    LH_TRY(source_connect(call, &upload.client));
+    LH_TRY(remote_connect(call, &upload.client));
     for (size_t next = 0; next < report->n_files;)
         LH_TRY(offer_some(&upload, report, &next));
     meter_begin(&upload.meter, "Uploading", 0, upload.total_bytes, lh_now_boot_ms());

@@ -38,7 +38,8 @@ struct short_name block_path_managed_type(const char *type, bool has_namespace)
 }
 
 /// By their type, or else the function that allocates them, or else their size.
-static struct short_name name_of(const Lh__WhyStep *step, bool has_count, bool is_managed)
+static struct short_name name_of(const Lh__WhyStep *step, bool has_count, bool is_managed,
+                                 const struct screen *screen)
 {
     struct lh_label count = {""};
     if (has_count && step->count != 1)
@@ -53,7 +54,7 @@ static struct short_name name_of(const Lh__WhyStep *step, bool has_count, bool i
                      .text);
     else if (step->frame)
         snprintf(name.text, sizeof name.text, "%sblock%s from %.200s", count.text, plural,
-                 short_name_of_frame(step->frame, MOST_NAME_COLUMNS).text);
+                 short_name_of_frame(step->frame, screen_room(screen, MOST_NAME_COLUMNS)).text);
     else if (step->has_block_bytes)
         snprintf(name.text, sizeof name.text, "%sblock%s of %s%s", count.text, plural,
                  lh_format_size(step->block_bytes).text,
@@ -69,19 +70,19 @@ static void add_origin(const Lh__WhyStep *step, int column, struct screen *scree
     if (!step->frame)
         return;
     const char *gap = "";
-    struct short_name function = short_name_of_frame(step->frame, MOST_NAME_COLUMNS);
+    struct short_name function =
+        short_name_of_frame(step->frame, screen_room(screen, MOST_NAME_COLUMNS));
     int place_width =
         step->frame->file ? 1 + screen_text_width(short_name_of_place(step->frame, 0).text) : 0;
-    bool has_function = step->type && column + screen_text_width("from ") +
-                                              screen_text_width(function.text) + place_width <=
-                                          SCREEN_COLUMNS;
+    int end = column + screen_text_width("from ") + screen_text_width(function.text) + place_width;
+    bool has_function = step->type && (!screen->width || end <= SCREEN_COLUMNS);
     if (has_function || step->frame->file)
         screen_pad(screen, column);
     if (has_function) {
         screen_add(screen, STYLE_FAINT, "from %s", function.text);
         gap = " ";
     }
-    size_t room = (size_t)LH_MAX(SCREEN_COLUMNS - 1 - screen->column, 0);
+    size_t room = screen_room(screen, SCREEN_COLUMNS - 1 - screen->column);
     if (step->frame->file)
         screen_add(screen, STYLE_FAINT, "%s%s", gap, short_name_of_place(step->frame, room).text);
 }
@@ -91,7 +92,8 @@ static void print_steps(const Lh__WhyStep *steps, size_t count, bool is_managed,
 {
     int widest = 0;
     for (size_t i = 0; i < count; i++)
-        widest = LH_MAX(widest, screen_text_width(name_of(&steps[i], true, is_managed).text));
+        widest =
+            LH_MAX(widest, screen_text_width(name_of(&steps[i], true, is_managed, screen).text));
     for (const Lh__WhyStep *step = steps; step < steps + count; step++) {
         if (step->skipped_before) {
             screen_pad(screen, STEP_COLUMN);
@@ -101,7 +103,8 @@ static void print_steps(const Lh__WhyStep *steps, size_t count, bool is_managed,
             screen_end_line(screen);
         }
         screen_pad(screen, STEP_COLUMN);
-        screen_add(screen, STYLE_PLAIN, "%s%s", arrow, name_of(step, true, is_managed).text);
+        screen_add(screen, STYLE_PLAIN, "%s%s", arrow,
+                   name_of(step, true, is_managed, screen).text);
         add_origin(step, STEP_COLUMN + screen_text_width(arrow) + widest + GAP_COLUMNS, screen);
         screen_end_line(screen);
     }
@@ -150,7 +153,7 @@ void block_path_flow(struct block_steps path, int indent, struct screen *screen)
     for (size_t i = 0; i < excerpt.count; i++) {
         if (excerpt.steps[i].skipped_before)
             flow_step("...", indent, screen);
-        flow_step(name_of(&excerpt.steps[i], true, path.is_managed).text, indent, screen);
+        flow_step(name_of(&excerpt.steps[i], true, path.is_managed, screen).text, indent, screen);
     }
 }
 
@@ -165,7 +168,7 @@ void block_path_print_members(const Lh__WhyCycle *cycle, struct screen *screen)
 void block_path_print_kind(const Lh__WhyStep *step, struct screen *screen)
 {
     screen_pad(screen, STEP_COLUMN);
-    screen_add(screen, STYLE_PLAIN, "%s", name_of(step, false, false).text);
+    screen_add(screen, STYLE_PLAIN, "%s", name_of(step, false, false, screen).text);
     add_origin(step, screen->column + GAP_COLUMNS, screen);
     screen_end_line(screen);
 }

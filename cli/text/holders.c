@@ -40,7 +40,8 @@ static void add_root(const char *root, int indent, struct screen *screen)
     bool is_name = root[strcspn(root, " :<(")] != ' ';
     bool is_long = is_name && strlen(root) > MOST_ROOT_COLUMNS && strpbrk(root, ":<");
     screen_flow(screen, indent, "%s",
-                is_long ? short_name_of_frame(&frame, MOST_ROOT_COLUMNS).text : root);
+                is_long ? short_name_of_frame(&frame, screen_room(screen, MOST_ROOT_COLUMNS)).text
+                        : root);
 }
 
 static bool is_managed(const Lh__WhyReply *reply)

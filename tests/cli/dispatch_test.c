@@ -205,6 +205,8 @@ TEST(a_selection_that_matches_nothing_is_explained_and_no_failure)
     assert_int_equal(outcome.status, 0);
     assert_string_equal(outcome.out, "");
     assert_contains(outcome.err, "note: ");
+    char *named = file_of("{\"service\": \"shop\", \"time\": 1790000000, \"stacks\": []}\n");
+    assert_contains(run(WORDS("top", named, "--service", "shpo")).err, "'shop'?");
 }
 
 TEST(a_bad_file_is_named)

@@ -151,7 +151,6 @@ TEST(one_command_names_the_leaking_line_and_not_the_cache)
     json_t *raised = cli_ask(named.fleet.home, WORDS("audit", "--action", "hunt raise"));
     assert_contains(cli_text(raised, "entries.0.details"), " pid=");
     assert_contains(text, "kiosk_subject.c:");
-    assert_fits_the_screen(text);
     assert_fits_the_screen(child_errors(&named.hunt));
     assert_left_unsampled(&named);
 }

@@ -166,7 +166,7 @@ TEST(a_jump_starts_a_hunt_and_a_webhook_hears_of_both)
     assert_string_equal(cli_text(report, "hunt.select.service"), "till");
     json_t *fired = cli_parse(http_receiver_await_words(receiver, "trigger_fired").body);
     assert_string_equal(cli_text(fired, "subject"), "spike");
-    assert_string_equal(cli_text(fired, "details.hunt"), cli_text(firing, "hunt_id"));
+    assert_string_equal(cli_text(fired, "details.hunt_id"), cli_text(firing, "hunt_id"));
     cli_ask(fleet.home, WORDS("hunt", "stop"));
     json_t *ended = cli_parse(http_receiver_await_words(receiver, "hunt_ended").body);
     assert_string_equal(cli_text(ended, "subject"), cli_text(firing, "hunt_id"));

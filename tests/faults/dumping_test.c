@@ -137,7 +137,7 @@ TEST(a_dump_is_a_private_core_with_the_ledger_and_leaves_only_its_audit_entries)
     struct child cli = cli_run(fleet.home, WORDS("dump", "--service", "shop", "--output", path));
     assert_contains(child_errors(&cli), "to copy, with a pause of about");
     assert_int_equal(cli.status, 0);
-    assert_contains(child_output(&cli), test_text("next: leakhound why %s, gdb", path));
+    assert_contains(child_output(&cli), test_text("next: leakhound why %s\n", path));
     assert_int_equal(status_of(path).st_mode & ALLPERMS, 0600);
     assert_int_equal(count_files(test_text("%s*", path)), 1);
     assert_int_equal(files_on_node(), 0);

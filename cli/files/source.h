@@ -1,22 +1,8 @@
-// Where answers come from: the user's server, or files.
+// Files as a command's source in place of a server: read, and narrowed by its selection.
 #pragma once
 
 #include "cli/command.h"
-#include "cli/remote/query.h"
-#include "proto/client.h"
 #include "proto/fleet.h"
-
-/// Asks the server that the user's home leads to. A terminal is told of a long wait.
-LH_MUST_USE struct lh_error *source_ask(struct invocation *call, const Lh__Query *query,
-                                        Lh__Answer **answer);
-
-/// The same, with a caption for the wait.
-LH_MUST_USE struct lh_error *source_await(struct invocation *call, const char *doing,
-                                          const Lh__Query *query, Lh__Answer **answer);
-
-/// The invocation's connection to that server, which lasts until source_disconnect.
-LH_MUST_USE struct lh_error *source_connect(struct invocation *call, struct lh_client **client);
-void source_disconnect(struct invocation *call);
 
 /// LH_USAGE if stdin is named twice: the second reading would find it empty.
 LH_MUST_USE struct lh_error *source_check_paths(char *const *paths, size_t count);
