@@ -47,9 +47,10 @@ json_t *helm_parse(const char *yaml)
 {
     const char *path = test_text("%s/text", test_folder());
     assert_ok(lh_file_replace(path, lh_bytes_of_text(yaml), 0600));
-    const char *output = output_of(helm_run(
-        WORDS("template", SOURCE "/tests/deploy/to_json", test_text("--set-file=text=%s", path)),
-        ""));
+    const char *output =
+        output_of(helm_run(WORDS("template", test_text("%s/tests/deploy/to_json", SOURCE),
+                                 test_text("--set-file=text=%s", path)),
+                           ""));
     assert_lacks(output, "\"Error\":");
     return cli_at(cli_parse(strchr(output, '{')), "documents");
 }

@@ -4,7 +4,7 @@
 
 #include "tests/support/cli.h"
 
-#define CHART SOURCE "/deploy/helm/leakhound"
+#define CHART (SOURCE "/deploy/helm/leakhound")
 
 /// Runs `helm WORDS`, with a registry set and then `values`.
 struct child helm_run(const char *const *words, const char *values);

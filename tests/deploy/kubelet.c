@@ -167,7 +167,7 @@ static struct child start_container(const struct kubelet *kubelet, json_t *spec,
         test_text(
             "read -r go; PATH=$PATH:/usr/sbin exec unshare --mount --cgroup %s %s \"$0\" \"$@\"",
             json_is_true(cli_at(spec, "hostPID")) ? "" : "--pid --fork", stage ? "" : "--net"),
-        SOURCE "/tests/deploy/container", test_folder(),
+        test_text("%s/tests/deploy/container", SOURCE), test_folder(),
         stage ? image_files(stage) : cli_text(container, "image"),
         test_text("%lld", json_integer_value(cli_at(container, "securityContext.runAsUser"))),
         capabilities, test_text("%s/hosts:/etc/hosts:ro", kubelet->folder));

@@ -130,7 +130,8 @@ static int64_t limit_of(const struct pod *shop)
 static void assert_musl_runs_on_under_the_patch(void)
 {
     const char *program = test_text("%s/shop", test_folder());
-    child_succeed(WORDS("musl-gcc", "-o", program, SOURCE "/tests/e2e/dripping_subject.c"));
+    child_succeed(
+        WORDS("musl-gcc", "-o", program, test_text("%s/tests/e2e/dripping_subject.c", SOURCE)));
     struct pod shop = start_shop(program, true);
     wait_until(is_listed(&shop));
     assert_contains(cli_text(ask(test_text("ps --pid %d", shop.pid)), "processes.0.reason"),
