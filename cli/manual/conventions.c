@@ -21,6 +21,8 @@ static const struct definition servers[] = {
     {"login/", "The server of your last 'leakhound login'"},
     {"./", "The server whose credentials are in the folder itself. So on a server's machine, "
            "LEAKHOUND_HOME=STATE/operator makes you its operator"},
+    {"none", "With LEAKHOUND_HOME unset, root and the server's own user ask this machine's server, "
+             "as its operator"},
     {NULL, NULL},
 };
 
@@ -49,7 +51,9 @@ static const struct definition variables[] = {
 const struct section conventions[] = {
     {"Output",
      "Results go to stdout, as text or, with --json, as one object. Progress, notes and errors go "
-     "to stderr. Text shortens C++ names and source paths. JSON has them whole, bytes as "
+     "to stderr, and progress only on a terminal. Tables and errors fit a terminal; in a pipe each "
+     "row or error is one whole line. Text shortens C++ names and source paths. JSON has them "
+     "whole, bytes as "
      "integers, times in RFC 3339 and UTC, ids as strings, and null for what is unknown.",
      NULL},
     {"Values", NULL, values},
