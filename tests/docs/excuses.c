@@ -8,6 +8,7 @@ static const struct excuse {
     const char *reason;
 } excuses[] = {
     {NULL, "./dev ", "it builds the tree or runs its tests, and this test is one of them"},
+    {"docs/kubernetes.md", "kubectl ", "it needs a cluster; tests/deploy/ checks the chart"},
     {"docs/api.md", "", "tests/e2e/api_test.c runs them as one script, and checks what they did"},
     {"docs/dotnet.md", "", "it needs .NET, on which tests/e2e/dotnet_*_test.c run these commands"},
     {"docs/formats.md", "MALLOC_CONF=", "it needs three other profilers; see profiles_test.c"},

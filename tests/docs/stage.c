@@ -19,7 +19,7 @@ static json_t *ask(const char *const *words)
 static struct real_node join(const char *name)
 {
     const char *units = test_folder(), *systemctl = test_text("%s/systemctl", units);
-    const char *script = "#!/bin/sh\necho Id=nginx.service; echo LoadState=loaded\n";
+    const char *script = "#!/bin/bash\necho Id=${!#}; echo LoadState=loaded\n";
     assert_ok(lh_file_replace(systemctl, lh_bytes_of_text(script), 0700));
     return real_node_join(&fleet, name,
                           test_text("--config /dev/null --interval 1s --label env=prod --label "
@@ -52,7 +52,7 @@ static struct child run_bash(const char *folder, const char *script)
     // A subject runs until its input ends, so only those in the background get the open one.
     const char *whole = test_text("cp -R '%s' ~/operator; cd '%s'; exec 8<&0 </dev/null\n"
                                   "trap 'jobs -p | xargs -r kill; wait' EXIT\n"
-                                  "await() { for _ in {1..600}; do \"$@\" && return; sleep 0.1; "
+                                  "await() { for _ in {1..300}; do \"$@\" && return; sleep 0.2; "
                                   "done; false; }\n"
                                   "is_seen() { leakhound top --pid $1 &>/dev/null; }\n%s",
                                   fleet.home, folder, script);
@@ -93,8 +93,8 @@ void stage_set(void)
 
 void stage_await_finding(void)
 {
-    const char *const *words = WORDS("findings", "--service", "checkout");
-    wait_until(*(finding = cli_text(ask(words), "findings.0.finding.id")));
+    prepare(props, "await leakhound findings --service checkout &>/dev/null");
+    finding = cli_text(ask(WORDS("findings", "--service", "checkout")), "findings.0.finding.id");
 }
 
 bool stage_needs_finding(const char *script)
