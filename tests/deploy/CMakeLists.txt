@@ -17,7 +17,7 @@ add_library(test_installed installed.c)
 target_link_libraries(test_installed PUBLIC test_support)
 target_compile_definitions(test_installed PRIVATE CMAKE_PROGRAM="${CMAKE_COMMAND}"
                                                   BUILD_FOLDER="${PROJECT_BINARY_DIR}")
-add_dependencies(test_installed leakhound)
+add_dependencies(test_installed leakhound manual)
 
 lh_test(install LABEL e2e LIBRARIES test_cli test_installed NEEDS errand_subject)
 lh_test(systemd LABEL e2e LIBRARIES lh_control test_installed)

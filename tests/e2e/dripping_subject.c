@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SESSION_BYTES = 8192, MOST_SESSIONS = 12000 };
+enum { SESSION_BYTES = 8192, MOST_SESSIONS = 30000 };
 
 static void *volatile session;
 
