@@ -21,6 +21,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wundef -Wpointer-ar
                     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>
                     $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>
                     $<$<BOOL:${LEAKHOUND_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(LEAKHOUND_X86_64 ON) # attaching and pausing exist only there
+else()
+  add_compile_options(-fsigned-char -ffp-contract=off) # so that results are the same as there
+endif()
 if(LEAKHOUND_SANITIZE)
   add_compile_options(-fsanitize=${LEAKHOUND_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

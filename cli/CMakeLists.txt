@@ -117,7 +117,10 @@ set_target_properties(shop PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/leakhound)
 
 # What its commands start.
-add_dependencies(leakhound leakhound-agent leakhound-attach leakhound-inspect leakhound-server
+add_dependencies(leakhound leakhound-agent leakhound-server
                  leakhound_probe shop)
+if(LEAKHOUND_X86_64)
+  add_dependencies(leakhound leakhound-attach leakhound-inspect)
+endif()
 
 add_subdirectory(manual)

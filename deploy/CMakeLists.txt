@@ -10,7 +10,9 @@ set(helpers libexec/leakhound)
 
 install(TARGETS leakhound-agent DESTINATION bin COMPONENT agent)
 install(TARGETS leakhound_probe DESTINATION lib COMPONENT agent)
-install(TARGETS leakhound-attach leakhound-inspect DESTINATION ${helpers} COMPONENT agent)
+if(LEAKHOUND_X86_64)
+  install(TARGETS leakhound-attach leakhound-inspect DESTINATION ${helpers} COMPONENT agent)
+endif()
 
 install(TARGETS leakhound-server DESTINATION bin COMPONENT server)
 install(TARGETS leakhound-symbolize DESTINATION ${helpers} COMPONENT server)

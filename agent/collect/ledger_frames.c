@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "agent/collect/ledger_copy.h"
 #include "agent/collect/ledger_list.h"
-#include "base/file.h"
 
 _Static_assert((int)LEDGER_MAX_DEPTH <= LH_MAX_DEPTH, "the probe's stacks must fit the model");
 
@@ -46,7 +46,7 @@ static struct lh_error *copy_extent(void *context, uint64_t offset, size_t count
 {
     struct copying *copying = context;
     copying->next += count;
-    return lh_read_at(copying->fd, offset, copying->next - count, count * sizeof *copying->next);
+    return ledger_copy(copying->fd, offset, copying->next - count, count * sizeof *copying->next);
 }
 
 /// Reads the list anew, which must by now have an entry with this number.
@@ -55,7 +55,7 @@ static struct lh_error *copy_list(int fd, const struct list_kind *kind, uint32_t
 {
     uint32_t count = 0;
     LH_TRY(
-        lh_read_at(fd, kind->offset + offsetof(struct ledger_list, count), &count, sizeof count));
+        ledger_copy(fd, kind->offset + offsetof(struct ledger_list, count), &count, sizeof count));
     if (count > kind->limit)
         return lh_error_new(LH_MALFORMED, "it claims %" PRIu32 " %ss; the limit is %" PRIu32, count,
                             kind->name, kind->limit);
@@ -83,7 +83,7 @@ static struct lh_error *read_record(int fd, uint64_t offset, void *record, size_
 {
     if (offset < LEDGER_RECORDS_OFFSET)
         return lh_error_new(LH_MALFORMED, "a record lies inside the header");
-    return lh_read_at(fd, offset, record, len);
+    return ledger_copy(fd, offset, record, len);
 }
 
 static struct lh_error *find_module(struct ledger_frames *frames, uint32_t number,
@@ -101,7 +101,7 @@ static struct lh_error *find_module(struct ledger_frames *frames, uint32_t numbe
     if (record.path_bytes > LEDGER_MAX_PATH_BYTES || record.build_id_bytes > sizeof record.build_id)
         return lh_error_new(LH_MALFORMED, "a module's path or build-id is too long");
     char path[LEDGER_MAX_PATH_BYTES + 1] = "";
-    LH_TRY(lh_read_at(frames->fd, offset + sizeof record, path, record.path_bytes));
+    LH_TRY(ledger_copy(frames->fd, offset + sizeof record, path, record.path_bytes));
     *module = frames->identify(frames->context, path,
                                (struct lh_bytes){record.build_id, record.build_id_bytes});
     LH_TRY_ALLOC(*module && lh_map_put(&frames->modules, number, (void *)*module));
@@ -115,8 +115,8 @@ struct lh_error *ledger_frames_read_record(const struct ledger_frames *frames, u
     if (record->word_count > LEDGER_MAX_STACK_WORDS)
         return lh_error_new(LH_MALFORMED, "a stack has %d words; the limit is %d",
                             record->word_count, LEDGER_MAX_STACK_WORDS);
-    return lh_read_at(frames->fd, offset + ledger_stack_bytes(0), record->words,
-                      record->word_count * sizeof *record->words);
+    return ledger_copy(frames->fd, offset + ledger_stack_bytes(0), record->words,
+                       record->word_count * sizeof *record->words);
 }
 
 static struct lh_error *follow_callers(struct ledger_frames *frames, uint32_t number, size_t count,
@@ -162,7 +162,7 @@ struct lh_error *ledger_frames_decode(struct ledger_frames *frames,
     const struct lh_module *module = NULL;
     uint64_t base = 0;
     for (size_t i = 0, last_number = 0; i < depth; i++) {
-        addresses[i] = (struct lh_address){.offset = expanded[i]};
+        addresses[i] = (struct lh_address){.offset = expanded[i] << frames->generated_shift};
         if (ledger_frame_is_generated(expanded[i]))
             continue;
         uint32_t number = ledger_frame_module(expanded[i]);

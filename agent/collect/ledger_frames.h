@@ -11,12 +11,13 @@ struct ledger_numbers {
     size_t count;
 };
 
-/// Zeroed but for the first three fields, it is empty.
+/// Zeroed but for the first four fields, it is empty.
 struct ledger_frames {
     int fd; // borrowed
     ledger_identify_fn *identify;
     void *context;
-    struct lh_map modules; // by number
+    unsigned generated_shift; // as in the header
+    struct lh_map modules;    // by number
     struct ledger_numbers module_entries, sites;
 };
 

@@ -1,12 +1,12 @@
 #include "agent/collect/ledger_list.h"
 
-#include "base/file.h"
+#include "agent/collect/ledger_copy.h"
 
 struct lh_error *ledger_list_visit(int fd, size_t list_offset, uint32_t count,
                                    ledger_extent_fn *visit, void *context)
 {
     struct ledger_list list; // anew: in a copy that gave the count, the extents may be older
-    LH_TRY(lh_read_at(fd, list_offset, &list, sizeof list));
+    LH_TRY(ledger_copy(fd, list_offset, &list, sizeof list));
     for (uint32_t extent = 0, left = count; left; extent++) {
         uint32_t entries = LH_MIN(left, ledger_extent_entries(extent));
         if (list.extents[extent] < LEDGER_RECORDS_OFFSET)

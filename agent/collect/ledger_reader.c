@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/collect/ledger_copy.h"
 #include "agent/collect/ledger_rows.h"
 #include "agent/collect/ledger_stacks.h"
 #include "agent/probe/ledger.h"
@@ -35,7 +36,7 @@ static struct lh_error *check_magic(int fd)
         return lh_error_new(LH_MALFORMED, "it is not a file");
     uint64_t magic = 0;
     if (status.st_size)
-        LH_TRY(lh_read_at(fd, 0, &magic, sizeof magic));
+        LH_TRY(ledger_copy(fd, 0, &magic, sizeof magic));
     if (!magic)
         return lh_error_new(LH_UNAVAILABLE, "the probe has not finished its header");
     if (magic != LEDGER_MAGIC)
@@ -47,7 +48,7 @@ static struct lh_error *check_magic(int fd)
 
 static struct lh_error *read_header(int fd, struct ledger_header *header)
 {
-    LH_TRY(lh_read_at(fd, 0, header, sizeof *header));
+    LH_TRY(ledger_copy(fd, 0, header, sizeof *header));
     if (header->layout_version > LEDGER_VERSION)
         return lh_error_new(LH_UNSUPPORTED,
                             "its layout is version %" PRIu32 ", and this agent knows only %d",
@@ -56,7 +57,8 @@ static struct lh_error *read_header(int fd, struct ledger_header *header)
         header->pid <= 0 || header->pid > INT32_MAX ||
         (uint64_t)header->observed_since_unix_ms > LH_LATEST_UNIX_MS ||
         (uint64_t)header->observed_since_boot_ms > LH_LATEST_UNIX_MS ||
-        header->sample_bytes > LEDGER_MAX_SAMPLE_BYTES || header->lost_samples > LH_MAX_QUANTITY)
+        header->sample_bytes > LEDGER_MAX_SAMPLE_BYTES || header->lost_samples > LH_MAX_QUANTITY ||
+        header->generated_shift > LEDGER_MAX_GENERATED_SHIFT)
         return lh_error_new(LH_MALFORMED, "its header makes no sense");
     return NULL;
 }
@@ -93,6 +95,7 @@ static struct lh_error *read_identity(struct ledger_reader *reader)
     LH_TRY(check_magic(reader->fd));
     LH_TRY(read_header(reader->fd, &header));
     reader->observed_since_boot_ms = header.observed_since_boot_ms;
+    reader->stacks.frames.generated_shift = (unsigned)header.generated_shift;
     reader->identity = ledger_identity_of_header(&header);
     return NULL;
 }
@@ -218,7 +221,7 @@ struct ledger_order ledger_read_order(struct ledger_reader *reader, int64_t now_
     if (pread(reader->fd, &order, sizeof order, LEDGER_CONTROL_OFFSET) != sizeof order ||
         !order.sequence || order.sequence % 2) {
         struct ledger_header header = {0};
-        lh_error_free(lh_read_at(reader->fd, 0, &header, sizeof header));
+        lh_error_free(ledger_copy(reader->fd, 0, &header, sizeof header));
         order = (struct ledger_control){0, (int64_t)header.sample_bytes, header.deadline_boot_ms,
                                         header.fallback_sample_bytes};
     }
@@ -232,6 +235,7 @@ struct ledger_order ledger_read_order(struct ledger_reader *reader, int64_t now_
 static struct lh_error *write_control(int fd, const void *start, size_t len)
 {
     int errnum = lh_write_at(fd, LEDGER_CONTROL_OFFSET, (struct lh_bytes){start, len});
+    ledger_fence();
     return errnum ? lh_error_errno(errnum, "cannot write to the probe's control page") : NULL;
 }
 
@@ -241,8 +245,8 @@ struct lh_error *ledger_write_order(struct ledger_reader *reader, const struct l
                                      .deadline_boot_ms = order->deadline_boot_ms,
                                      .fallback_sample_bytes = order->fallback_sample_bytes};
     // The numbering goes on from that of an earlier agent.
-    LH_TRY(while_reading(
-        lh_read_at(reader->fd, LEDGER_CONTROL_OFFSET, &control.sequence, sizeof control.sequence)));
+    LH_TRY(while_reading(ledger_copy(reader->fd, LEDGER_CONTROL_OFFSET, &control.sequence,
+                                     sizeof control.sequence)));
     control.sequence |= 1;
     LH_TRY(write_control(reader->fd, &control, sizeof control.sequence));
     LH_TRY(write_control(reader->fd, &control, sizeof control));

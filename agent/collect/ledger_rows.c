@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "agent/collect/ledger_copy.h"
 #include "agent/collect/ledger_list.h"
 #include "agent/probe/ledger.h"
-#include "base/file.h"
 #include "base/vector.h"
 #include "proto/size_class.h"
 
@@ -57,7 +57,7 @@ static struct lh_error *settle(struct scan *scan, uint64_t offset, struct ledger
     for (int tries = 0; tries < TRIES_FOR_A_ROW && scan->tries_left; tries++) {
         struct ledger_row earlier = *row;
         scan->tries_left--;
-        LH_TRY(lh_read_at(scan->fd, offset, row, sizeof *row));
+        LH_TRY(ledger_copy(scan->fd, offset, row, sizeof *row));
         if (is_whole(&earlier, row))
             break;
     }
@@ -96,8 +96,8 @@ static struct lh_error *scan_batch(struct scan *scan, uint64_t offset, size_t co
 {
     LH_TRY_ALLOC(LH_RESERVE(NULL, &scan->rows, count));
     struct ledger_row *earlier = scan->rows.items + scan->rows.count, later[BATCH_ROWS];
-    LH_TRY(lh_read_at(scan->fd, offset, earlier, count * sizeof *earlier));
-    LH_TRY(lh_read_at(scan->fd, offset, later, count * sizeof *later));
+    LH_TRY(ledger_copy(scan->fd, offset, earlier, count * sizeof *earlier));
+    LH_TRY(ledger_copy(scan->fd, offset, later, count * sizeof *later));
     bool are_equal = memcmp(earlier, later, count * sizeof *later) == 0;
     for (size_t i = 0; i < count; i++) {
         if (are_equal ? later[i].sequence % 2 : !is_whole(&earlier[i], &later[i]))

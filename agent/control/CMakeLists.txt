@@ -1,5 +1,7 @@
-add_subdirectory(inject)
-add_subdirectory(inspect)
+if(LEAKHOUND_X86_64)
+  add_subdirectory(inject)
+  add_subdirectory(inspect)
+endif()
 
 add_library(lh_control
   allocations.c

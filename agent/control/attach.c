@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/control/processor.h"
 #include "agent/control/subprocess.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -166,6 +167,8 @@ static struct lh_error *attach_one(struct task *task, const struct target *targe
                           changes_nothing(&order, target) ? LH__OUTCOME__UNCHANGED
                                                           : LH__OUTCOME__CHANGED,
                           outcome);
+    LH_TRY(processor_permit("load the probe into a running process",
+                            "restart it after 'leakhound enable', or under 'leakhound exec'"));
     struct proc_status status;
     LH_TRY(proc_read_status(target->pid, &status));
     if (status.has_seccomp_filter)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/collect/dotnet/runtime.h"
+#include "agent/control/processor.h"
 #include "agent/control/subprocess.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -21,6 +22,8 @@ enum { RETRY_GROWTH = 8 }; // of a buffer
 static struct lh_error *list_arguments(struct lh_arena *arena, const struct inspection_order *order,
                                        lh_texts *argv)
 {
+    LH_TRY(processor_permit("dump a process or look into its heap",
+                            "try a process of the same service on an x86-64 node"));
     char *inspector;
     LH_TRY(lh_installed_path(arena, INSPECTOR, &inspector));
     LH_TRY_ALLOC(

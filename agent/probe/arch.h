@@ -1,8 +1,25 @@
-// All that the probe knows about the processor. A port adds its own branch here.
+// All that the probe knows about the processor, but for stubs.h. A port adds a header here.
+//
+// Besides the functions below, each defines:
+//
+//   ARCH_DWARF_*            numbers of registers; the pc's is the last
+//   ARCH_HAS_LINK_REGISTER  a call leaves its return address in a register, and the callee saves it
+//                           anywhere in its frame, or not at all
+//   ARCH_GENERATED_SHIFT    the ledger header's `generated_shift`
+//   ARCH_CHEAPEST_LOAD      the memory order of an atomic load that needs none
+//   arch_register_set       has a bit for each register
+//   ARCH_CALLER()           the frame of the caller of the function that this is written in, which
+//                           must not be inlined
+//   ARCH_ADDRESS_BITS(address, first, count)
+//                           `count` bits from bit `first` up; constants whose sum is at least 34
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/mman.h>
+
+#include "base/bytes.h"
+#include "base/macros.h"
 
 /// What unwinding needs of a frame: the registers just after the call in it returns.
 struct frame {
@@ -10,92 +27,38 @@ struct frame {
 };
 
 #if defined(__x86_64__)
-
-enum { ARCH_DWARF_FP = 6, ARCH_DWARF_SP = 7, ARCH_DWARF_PC = 16, ARCH_DWARF_REGISTERS = 17 };
-enum { ARCH_SMALLEST_PAGE_BYTES = 4096, ARCH_LONGEST_CALL_BYTES = 7 };
-
-#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
-
-/// The frame of the caller of the function that this is written in, which must not be inlined.
-#define ARCH_CALLER()                                                                              \
-    ((struct frame){.pc = (uintptr_t)__builtin_return_address(0),                                  \
-                    .sp = (uintptr_t)__builtin_frame_address(0) + 16,                              \
-                    .fp = *(const uintptr_t *)__builtin_frame_address(0)})
-
-/// Stores, by DWARF number, the registers that calls preserve and the address of an instruction at
-/// which they had those values. Gives a bit for each.
-// NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it
-__attribute__((always_inline)) static inline uint32_t arch_read_registers(uintptr_t *values)
-{
-    __asm__ volatile("movq %%rbx, 3*8(%0); movq %%rbp, 6*8(%0); movq %%rsp, 7*8(%0);"
-                     "movq %%r12, 12*8(%0); movq %%r13, 13*8(%0); movq %%r14, 14*8(%0);"
-                     "movq %%r15, 15*8(%0); leaq 0(%%rip), %%rax; movq %%rax, 16*8(%0)"
-                     :
-                     : "D"(values)
-                     : "rax", "memory");
-    return 1U << 3 | 3U << 6 | 0x1fU << 12;
-}
-
-/// Whether the ARCH_LONGEST_CALL_BYTES before `end` could end with a call.
-static inline bool arch_follows_call(const uint8_t *end)
-{
-    for (int bytes = 2; bytes <= ARCH_LONGEST_CALL_BYTES; bytes++)
-        if (bytes == 5 ? end[-5] == 0xe8 : end[-bytes] == 0xff && (end[1 - bytes] & 0x38) == 0x10)
-            return true;
-    return false;
-}
-
-/// Subtracts `bytes`, and tells whether that used the countdown up. Compilers need twice as many
-/// instructions for this, which is most of what a malloc costs us.
-static inline bool arch_count_down(uint64_t *countdown, uint64_t bytes)
-{
-    bool used_up;
-    __asm__("subq %2, %0" : "+m"(*countdown), "=@ccbe"(used_up) : "r"(bytes));
-    return used_up;
-}
-
-/// `count` bits of an address, from bit `first` up; constants whose sum is at least 34. Multiplying
-/// shifts into another register, which saves an instruction in every free.
-#define ARCH_ADDRESS_BITS(address, first, count)                                                   \
-    ({                                                                                             \
-        uint64_t raised_;                                                                          \
-        __asm__("imulq %2, %1, %0"                                                                 \
-                : "=r"(raised_)                                                                    \
-                : "r"(address), "i"(1 << (64 - (first) - (count)))                                 \
-                : "cc");                                                                           \
-        raised_ >> (64 - (count));                                                                 \
-    })
-
-static inline char *arch_thread_pointer(void)
-{
-    char *pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-}
-
-static inline void arch_pause(void)
-{
-    __builtin_ia32_pause();
-}
-
-static inline uintptr_t arch_resolve_ifunc(uintptr_t resolver)
-{
-    return ((uintptr_t(*)(void))resolver)();
-}
-
-/// Gives minus the error number on failure.
-static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
+#include "agent/probe/arch_x86_64.h"
+#elif defined(__aarch64__) && defined(__AARCH64EL__)
+#include "agent/probe/arch_arm64.h"
 #else
 #error "the probe has not been ported to this architecture"
 #endif
+
+// NOLINTBEGIN(readability-redundant-declaration): these hold every port to one contract
+
+/// Stores, by DWARF number, the registers that calls preserve and the address of an instruction at
+/// which they had those values.
+static inline arch_register_set arch_read_registers(uintptr_t *values);
+
+/// A register that tables may name, and that is the same in every frame; 0 for any other.
+static inline uint64_t arch_constant_register(uint64_t number);
+
+/// A saved return address, less any signature.
+static inline uintptr_t arch_return_address(uintptr_t saved);
+
+/// An address of data, less the bits that the kernel ignores.
+static inline uintptr_t arch_untagged(uintptr_t address);
+
+/// What the loader adds to PROT_READ for the code of a file with these GNU properties.
+static inline int arch_code_protection(struct lh_bytes properties);
+
+/// Whether the ARCH_LONGEST_CALL_BYTES before `end` could end with a call.
+static inline bool arch_follows_call(const uint8_t *end);
+
+/// Subtracts `bytes`, and tells whether that used the countdown up.
+static inline bool arch_count_down(uint64_t *countdown, uint64_t bytes);
+
+/// Gives minus the error number on failure.
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f);
+
+// NOLINTEND(readability-redundant-declaration)

@@ -45,7 +45,10 @@ enum instruction {
     VAL_OFFSET,
     VAL_OFFSET_SF,
     VAL_EXPRESSION,
-    GNU_ARGS_SIZE = 0x2e,
+    // On arm64, these say that the return address is signed from here on, or no longer.
+    NEGATE_RA_STATE_WITH_PC = 0x2c,
+    NEGATE_RA_STATE,
+    GNU_ARGS_SIZE,
     GNU_NEGATIVE_OFFSET_EXTENDED,
     // These three have an operand in their low bits.
     ADVANCE_LOC = 0x40,
@@ -144,7 +147,7 @@ static bool read_augmentation(struct cursor letters, struct cursor data, struct 
             cursor_take(&data, 1);
         else if (letter == 'S')
             machine->row->is_signal_frame = true;
-        else
+        else if (letter != 'B' && letter != 'G') // arm64: the other signing key; a tagged stack
             return false;
     }
     return !data.failed;
@@ -253,6 +256,8 @@ static bool execute_extended(struct machine *machine, uint8_t instruction, struc
     switch (instruction) {
     case NOP:
     case DEF_CFA_REGISTER:
+    case NEGATE_RA_STATE:
+    case NEGATE_RA_STATE_WITH_PC:
         return true;
     case DEF_CFA:
     case DEF_CFA_OFFSET:

@@ -99,7 +99,10 @@ static void sink(struct evaluation *run, size_t depth)
 
 static uint64_t register_value(struct evaluation *run, uint64_t number)
 {
-    return registers_know(run->registers, number) ? run->registers->values[number] : fail(run);
+    if (registers_know(run->registers, number))
+        return run->registers->values[number];
+    uint64_t constant = arch_constant_register(number);
+    return constant ? constant : fail(run);
 }
 
 static uint64_t load(struct evaluation *run, uintptr_t address, uint64_t bytes)

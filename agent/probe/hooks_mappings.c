@@ -61,7 +61,7 @@ static bool is_allocator(const void *caller)
 static struct address_range pages_of(const void *start, size_t bytes)
 {
     size_t mask = system_page_bytes() - 1;
-    return (struct address_range){(uintptr_t)start, (bytes + mask) & ~mask};
+    return (struct address_range){arch_untagged((uintptr_t)start), (bytes + mask) & ~mask};
 }
 
 static enum range_state state_for(int protection)

@@ -80,8 +80,8 @@ void image_start(void)
     program = _r_debug.r_map;
     program_image = (struct image){.bias = program->l_addr,
                                    .name = "",
-                                   .segments = (const Elf64_Phdr *)getauxval(AT_PHDR),
-                                   .segment_count = getauxval(AT_PHNUM)};
+                                   .segments = (const Elf64_Phdr *)system_auxiliary(AT_PHDR),
+                                   .segment_count = system_auxiliary(AT_PHNUM)};
     note_permanent_libraries();
 }
 
@@ -180,7 +180,7 @@ struct lh_bytes image_unwind_index(const struct image *image)
     return (struct lh_bytes){0};
 }
 
-static struct lh_bytes build_id_among(struct lh_bytes notes, size_t alignment)
+static struct lh_bytes note_among(struct lh_bytes notes, size_t alignment, uint32_t type)
 {
     for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.len;) {
         Elf64_Nhdr note;
@@ -188,7 +188,7 @@ static struct lh_bytes build_id_among(struct lh_bytes notes, size_t alignment)
         size_t name = at + sizeof note, value = (name + note.n_namesz + alignment - 1) & -alignment;
         if (value + note.n_descsz > notes.len)
             break;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
+        if (note.n_type == type && note.n_namesz == sizeof "GNU" &&
             memcmp(notes.data + name, "GNU", sizeof "GNU") == 0)
             return (struct lh_bytes){notes.data + value, note.n_descsz};
         at = (value + note.n_descsz + alignment - 1) & -alignment;
@@ -196,15 +196,15 @@ static struct lh_bytes build_id_among(struct lh_bytes notes, size_t alignment)
     return (struct lh_bytes){0};
 }
 
-struct lh_bytes image_build_id(const struct image *image)
+struct lh_bytes image_gnu_note(const struct image *image, uint32_t type)
 {
-    struct lh_bytes id = {0};
-    for (size_t i = 0; i < image->segment_count && !id.len; i++) {
+    struct lh_bytes note = {0};
+    for (size_t i = 0; i < image->segment_count && !note.len; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
         if (segment->p_type == PT_NOTE)
-            id = build_id_among(contents(image, segment), segment->p_align == 8 ? 8 : 4);
+            note = note_among(contents(image, segment), segment->p_align == 8 ? 8 : 4, type);
     }
-    return id;
+    return note;
 }
 
 bool image_is_permanent(const struct image *image)
@@ -240,7 +240,7 @@ static uintptr_t page_number(uintptr_t address)
 struct image_seal image_seal(const struct image *image, uintptr_t address)
 {
     // Only the first page is sure to be readable in whichever library starts there next.
-    uintptr_t id = (uintptr_t)image_build_id(image).data;
+    uintptr_t id = (uintptr_t)image_gnu_note(image, NT_GNU_BUILD_ID).data;
     uintptr_t first_page = page_number((uintptr_t)image->segments);
     if (page_number(id) != first_page ||
         page_number(id + SEALED_WORDS * sizeof(uint64_t) - 1) != first_page)

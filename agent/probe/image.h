@@ -46,9 +46,9 @@ struct address_range image_segment_at(const struct image *image, uintptr_t addre
 /// From `address` to the end of the readable segment that holds it; empty if none does.
 struct lh_bytes image_bytes_from(const struct image *image, uintptr_t address);
 
-/// The .eh_frame_hdr section and the GNU build-id; empty if absent.
+/// The .eh_frame_hdr section and a note such as NT_GNU_BUILD_ID; empty if absent.
 struct lh_bytes image_unwind_index(const struct image *image);
-struct lh_bytes image_build_id(const struct image *image);
+struct lh_bytes image_gnu_note(const struct image *image, uint32_t type);
 
 /// Whether it came with the program, and so can never be unloaded.
 bool image_is_permanent(const struct image *image);

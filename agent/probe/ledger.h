@@ -42,6 +42,7 @@ enum {
     LEDGER_COUNT_FRACTION_BITS = 16, // a sample stands for a fractional number of blocks
     LEDGER_FRAME_BITS = 48,
     LEDGER_FRAME_OFFSET_BITS = 35,
+    LEDGER_MAX_GENERATED_SHIFT = 2,
     LEDGER_FRAME_WORDS = LEDGER_FRAME_BITS / 16,
     LEDGER_LONGEST_RUN = 8,
     LEDGER_MAX_STACK_WORDS =
@@ -84,6 +85,9 @@ struct ledger_header {
     uint64_t tables_address; // in the process, of its struct probe_tables
     /// Likewise, of a byte that is 0 in a forked child for as long as this ledger is its parent's.
     uint64_t claimed_address;
+    /// The low bits that a generated frame leaves out. It is 2 on arm64, whose instructions are
+    /// aligned and whose addresses would not fit otherwise. It does not change.
+    uint64_t generated_shift;
 };
 
 /// An order is whole when `sequence` is even and not zero; the agent makes it odd while it writes.
@@ -178,8 +182,8 @@ struct ledger_module {
 #define LEDGER_FRAME_IN_MODULE (UINT64_C(1) << (LEDGER_FRAME_BITS - 1))
 
 /// A frame is a module's number and an ELF address in it, less the module's base. One without
-/// LEDGER_FRAME_IN_MODULE is the address in memory of code outside any file, or 0 if that is not
-/// known.
+/// LEDGER_FRAME_IN_MODULE is the address in memory of code outside any file, less `generated_shift`
+/// bits, or 0 if that is not known.
 static inline uint64_t ledger_frame(uint32_t module, uint64_t offset)
 {
     if (offset >> LEDGER_FRAME_OFFSET_BITS)

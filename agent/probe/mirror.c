@@ -57,6 +57,7 @@ bool mirror_start(void)
     header.attached = settings.attached;
     header.tables_address = (uintptr_t)&probe_tables;
     header.claimed_address = lock_claim_address();
+    header.generated_shift = ARCH_GENERATED_SHIFT;
     probe_tables.row_place_offset = offsetof(struct row, ledger_offset);
     probe_tables.row_mean_offset = offsetof(struct row, key.birth.sample_bytes);
     probe_tables.has_skipped = settings.attached;

@@ -10,7 +10,7 @@ static PROBE_TABLE char program_path[LEDGER_MAX_PATH_BYTES + 1];
 
 void modules_start(void)
 {
-    const char *started_as = (const char *)getauxval(AT_EXECFN);
+    const char *started_as = (const char *)system_auxiliary(AT_EXECFN);
     if (SYSTEM_CALL(readlinkat, -1, "/proc/self/exe", program_path, LEDGER_MAX_PATH_BYTES) <= 0 &&
         started_as)
         memcpy(program_path, started_as, strnlen(started_as, LEDGER_MAX_PATH_BYTES));
@@ -58,7 +58,7 @@ uint16_t modules_number_at(uintptr_t address, struct address_range *segment)
     if (!image_find(address, &image))
         return 0;
     *segment = image_segment_at(&image, address);
-    struct lh_bytes build_id = image_build_id(&image);
+    struct lh_bytes build_id = image_gnu_note(&image, NT_GNU_BUILD_ID);
     struct module wanted = {.bias = image.bias,
                             .base = ledger_base(address - image.bias),
                             .mark = build_id.len ? 0 : image_seal(&image, address).mark,

@@ -21,7 +21,8 @@ void readable_start(void)
 {
     if (!symbols_is_loaded_late()) // an attach borrows any thread
         main_thread = pthread_self();
-    main_stack_top = getauxval(AT_RANDOM); // the kernel puts these bytes above the first frame
+    main_stack_top =
+        system_auxiliary(AT_RANDOM); // the kernel puts these bytes above the first frame
 }
 
 static bool is_main_thread(pthread_t self)

@@ -41,10 +41,12 @@ static bool open_pages(struct opening *opening, struct address_range pages, int 
     return true;
 }
 
-static int protection_of(const Elf64_Phdr *segment)
+/// As the loader left it, once it was no longer writable.
+static int protection_of(const struct image *image, const Elf64_Phdr *segment)
 {
-    return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    if (!(segment->p_flags & PF_X))
+        return PROT_READ;
+    return PROT_READ | arch_code_protection(image_gnu_note(image, NT_GNU_PROPERTY_TYPE_0));
 }
 
 /// The kernel adds zero to the word, and wakes nobody.
@@ -69,7 +71,7 @@ static bool open_symbol(struct opening *opening, const Elf64_Sym *entry)
     if (segment->p_flags & PF_W) // patchelf moves tables to such a segment
         return is_writable((void *)entry);
     return open_pages(opening, pages_of(image.bias + segment->p_vaddr, segment->p_memsz),
-                      protection_of(segment));
+                      protection_of(&image, segment));
 }
 
 static bool repoint_symbols(struct routes routes)
@@ -97,10 +99,10 @@ static uintptr_t destination(struct routes routes, uintptr_t address)
 
 /// By value, not by relocation: that finds the GOT's slots, pointers that were initialised with a
 /// function, and variables that the program has copied one to.
-static bool replace_in_segment(struct routes routes, struct address_range sources, uintptr_t bias,
-                               const Elf64_Phdr *segment)
+static bool replace_in_segment(struct routes routes, struct address_range sources,
+                               const struct image *image, const Elf64_Phdr *segment)
 {
-    uintptr_t start = bias + segment->p_vaddr;
+    uintptr_t start = image->bias + segment->p_vaddr;
     uintptr_t end = start + LH_MIN(segment->p_memsz, segment->p_filesz + MOST_SEARCHED_BSS_BYTES);
     uintptr_t *word = (uintptr_t *)(start + -start % sizeof *word);
     struct opening opening = {0};
@@ -114,8 +116,8 @@ static bool replace_in_segment(struct routes routes, struct address_range source
             uintptr_t from = __atomic_load_n(word, __ATOMIC_RELAXED), to;
             if (!address_range_holds(sources, from) || !(to = destination(routes, from)))
                 continue;
-            is_whole = is_writable(word) ||
-                       open_pages(&opening, page, protection_of(segment) & ~PROT_WRITE);
+            is_whole =
+                is_writable(word) || open_pages(&opening, page, protection_of(image, segment));
             if (is_whole)
                 __atomic_compare_exchange_n(word, &from, to, false, __ATOMIC_SEQ_CST,
                                             __ATOMIC_RELAXED);
@@ -148,7 +150,7 @@ static bool replace_addresses(struct routes routes, const struct link_map *skipp
             continue;
         for (size_t i = 0; i < image.segment_count; i++)
             if (image.segments[i].p_type == PT_LOAD && image.segments[i].p_flags & PF_W)
-                is_whole &= replace_in_segment(routes, sources, image.bias, &image.segments[i]);
+                is_whole &= replace_in_segment(routes, sources, &image, &image.segments[i]);
     }
     return is_whole;
 }
@@ -202,7 +204,7 @@ static bool write_slot(struct opening *opening, uintptr_t *slot, uintptr_t value
     if (!is_writable(slot) && image_find((uintptr_t)slot, &image)) {
         const Elf64_Phdr *segment = image_segment_header_at(&image, (uintptr_t)slot);
         if (segment)
-            open_pages(opening, pages_of((uintptr_t)slot, 1), protection_of(segment) & ~PROT_WRITE);
+            open_pages(opening, pages_of((uintptr_t)slot, 1), protection_of(&image, segment));
     }
     if (!is_writable(slot))
         return false;

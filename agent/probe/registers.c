@@ -2,6 +2,7 @@
 
 #include "agent/probe/expression.h"
 #include "agent/probe/ledger.h"
+#include "agent/probe/stubs.h"
 
 enum { MOST_OWN_FRAMES = 32 };
 
@@ -63,21 +64,44 @@ static bool recover(struct step *step, int number, uintptr_t *value)
     }
 }
 
+/// Some kernels give their trampoline a table that skips the interrupted function.
+static bool find_row(const struct registers *registers, struct cfi_row *row)
+{
+    uintptr_t pc = registers->values[ARCH_DWARF_PC], address = pc - !registers->is_interrupted;
+    struct image image;
+    bool has_row = image_find(address, &image) && cfi_row_at(&image, address, row);
+    return (has_row && !row->is_signal_frame) || stubs_row_at(pc, registers->is_interrupted, row) ||
+           has_row;
+}
+
+/// glibc's table for lazy binding on arm64 leaves out the two words that the PLT has pushed, and so
+/// has the return address above the CFA.
+static size_t bytes_left_out(const struct cfi_row *row)
+{
+    struct cfi_place back = row->places.registers[row->return_register];
+    return ARCH_HAS_LINK_REGISTER && !row->is_signal_frame && back.how == CFI_AT_OFFSET &&
+                   back.number >= 0
+               ? (size_t)back.number + sizeof(uintptr_t)
+               : 0;
+}
+
 bool registers_step_out(struct registers *registers)
 {
-    uintptr_t address = registers->values[ARCH_DWARF_PC] - !registers->is_interrupted;
     struct step step = {.callee = registers,
                         .memory = readable_from(registers->values[ARCH_DWARF_SP])};
-    struct image image;
-    if (!image_find(address, &image) || !cfi_row_at(&image, address, &step.row) || !find_cfa(&step))
+    if (!find_row(registers, &step.row) || !find_cfa(&step))
         return false;
     struct registers caller = {.is_interrupted = step.row.is_signal_frame};
     for (int number = 0; number < ARCH_DWARF_REGISTERS; number++)
-        caller.known |= (uint32_t)recover(&step, number, &caller.values[number]) << number;
+        caller.known |= (arch_register_set)recover(&step, number, &caller.values[number]) << number;
     if (!registers_know(&caller, ARCH_DWARF_SP) ||
         !copy_register(&caller, step.row.return_register, &caller.values[ARCH_DWARF_PC]))
         return false;
-    caller.known |= 1U << ARCH_DWARF_PC;
+    caller.values[ARCH_DWARF_SP] += bytes_left_out(&step.row);
+    caller.values[ARCH_DWARF_PC] = arch_return_address(caller.values[ARCH_DWARF_PC]);
+    // The call overwrote the caller's own link register.
+    caller.known &= ~registers_bit(step.row.return_register);
+    caller.known |= registers_bit(ARCH_DWARF_PC);
     *registers = caller;
     return true;
 }

@@ -6,9 +6,14 @@
 
 struct registers {
     uintptr_t values[ARCH_DWARF_REGISTERS];
-    uint32_t known;      // a bit for each
+    arch_register_set known;
     bool is_interrupted; // the pc is that of the next instruction to run, and no return address
 };
+
+static inline arch_register_set registers_bit(int number)
+{
+    return (arch_register_set)1 << number;
+}
 
 static inline bool registers_know(const struct registers *registers, uint64_t number)
 {

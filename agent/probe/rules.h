@@ -47,8 +47,10 @@ static inline bool rules_recall(uint64_t key, union cfi_rule *rule)
 {
     struct cached_rule *set = rules_set_of(key);
     for (size_t way = 0; way < 2; way++) {
-        rule->bits = PROBE_LOAD(set[way].bits);
-        if (LH_LIKELY((PROBE_LOAD(set[way].key_xor_bits) ^ rule->bits) == key))
+        // In any order, which lets a weakly ordered processor work on many frames at once.
+        rule->bits = __atomic_load_n(&set[way].bits, ARCH_CHEAPEST_LOAD);
+        if (LH_LIKELY((__atomic_load_n(&set[way].key_xor_bits, ARCH_CHEAPEST_LOAD) ^ rule->bits) ==
+                      key))
             return true;
     }
     return false;

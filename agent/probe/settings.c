@@ -15,7 +15,7 @@ struct settings settings;
 /// "" if it is unset. Not getenv, which shells replace with one that needs their own set-up.
 static const char *variable(const char *name)
 {
-    if (!environ || getauxval(AT_SECURE))
+    if (!environ || system_auxiliary(AT_SECURE))
         return "";
     size_t len = strlen(name);
     for (char **entry = environ; *entry; entry++)
@@ -77,7 +77,7 @@ static uint64_t read_addressee(void)
 
 static const char *command_name(void)
 {
-    const char *path = (const char *)getauxval(AT_EXECFN);
+    const char *path = (const char *)system_auxiliary(AT_EXECFN);
     if (!path)
         return "";
     const char *slash = strrchr(path, '/');

@@ -52,7 +52,7 @@ static inline uint64_t difference(const struct shortcut *guess, const struct fra
     const uint32_t *slots = (const uint32_t *)(guess->pcs + depth);
 #pragma GCC unroll 4
     for (size_t i = 1; i < depth; i++) {
-        uintptr_t word = word_at(caller, slots[i]);
+        uintptr_t word = arch_return_address(word_at(caller, slots[i]));
         if (LH_UNLIKELY(word != guess->pcs[i]))
             return word << 8 | i;
     }

@@ -77,7 +77,7 @@ static uint64_t frame_at(uintptr_t call, uint16_t module_number)
 {
     const struct module *module = modules_get(module_number);
     return module ? ledger_frame(module_number, call - module->bias - module->base)
-                  : ledger_generated_frame(call);
+                  : ledger_generated_frame(call >> ARCH_GENERATED_SHIFT);
 }
 
 const struct ledger_stack *sites_encode(const struct walk *walk)

@@ -13,6 +13,7 @@ enum { HUGE_PAGES_FROM_BYTES = 8 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 enum { ADVICE_POPULATE_WRITE = 23 }; // older headers lack MADV_POPULATE_WRITE
 
 typedef int clock_fn(clockid_t, struct timespec *);
+typedef unsigned long auxiliary_fn(unsigned long);
 
 struct chunk {
     struct tables_chunk head;
@@ -22,6 +23,7 @@ struct chunk {
 struct probe_tables probe_tables;
 
 static clock_fn *read_clock;
+static auxiliary_fn *read_auxiliary;
 static size_t page_bytes;
 static struct chunk *chunk;
 static size_t kept_bytes;
@@ -31,11 +33,21 @@ static int read_clock_by_system_call(clockid_t clock, struct timespec *now)
     return (int)SYSTEM_CALL(clock_gettime, clock, now);
 }
 
-void system_start(void)
+bool system_start(void)
 {
+    // Linked to, it would keep a program from starting on a glibc before 2.16.
+    read_auxiliary = (auxiliary_fn *)symbols_find_in_libc("getauxval").address;
+    if (!read_auxiliary)
+        return false;
     uintptr_t in_vdso = symbols_find_first(ARCH_VDSO_CLOCK).address;
     read_clock = in_vdso ? (clock_fn *)in_vdso : read_clock_by_system_call;
-    page_bytes = getauxval(AT_PAGESZ);
+    page_bytes = system_auxiliary(AT_PAGESZ);
+    return true;
+}
+
+uintptr_t system_auxiliary(unsigned long type)
+{
+    return read_auxiliary(type);
 }
 
 size_t system_page_bytes(void)

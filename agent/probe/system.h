@@ -26,8 +26,11 @@
 #define SYSTEM_CALL_PADDED(name, a, b, c, d, e, f, ...)                                            \
     arch_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-/// Call before anything below.
-void system_start(void);
+/// Call before anything below. False if glibc is too old.
+bool system_start(void);
+
+/// As getauxval.
+uintptr_t system_auxiliary(unsigned long type);
 
 size_t system_page_bytes(void);
 

@@ -27,7 +27,8 @@ static PROBE_THREAD_LOCAL volatile bool is_moving; // see tables.h
 
 bool tracker_start(void)
 {
-    system_start();
+    if (!system_start())
+        return false;
     settings_read();
     image_start();
     unwind_start();

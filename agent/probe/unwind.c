@@ -2,6 +2,7 @@
 
 #include "agent/probe/readable.h"
 #include "agent/probe/registers.h"
+#include "agent/probe/stubs.h"
 
 /// The walk's last pc is always that of `frame`.
 struct walker {
@@ -44,6 +45,7 @@ static inline bool step_out(struct walker *walker, uintptr_t base, union cfi_rul
     uintptr_t cfa = base + rule.cfa_offset, slot = cfa + rule.return_offset;
     if (slot < frame->sp || slot >= cfa || !readable_word(&walker->memory, slot, &frame->pc))
         return false;
+    frame->pc = arch_return_address(frame->pc);
     if (rule.fp != CFI_FP_KEPT) {
         walker->fp_slot = cfa + rule.fp_offset;
         walker->has_fp = rule.fp == CFI_FP_SAVED;
@@ -78,13 +80,23 @@ static inline enum cfi_base follow_rules(struct walker *walker, union cfi_rule f
     }
 }
 
-/// Whether the frame has a fixed size and ends with its return address, as most compiled ones do.
+/// Whether the frame has a fixed size and its return address in the usual place, as most compiled
+/// ones do. That is its last word, or any word where there is a link register.
 static inline bool is_plain(union cfi_rule rule)
 {
     const int word = sizeof(uintptr_t);
+    if (ARCH_HAS_LINK_REGISTER)
+        return rule.base == CFI_FROM_SP && (rule.cfa_offset | rule.return_offset) % word == 0 &&
+               rule.cfa_offset + rule.return_offset >= 0;
     const union cfi_rule fields = {.base = 7, .cfa_offset = word - 1, .return_offset = -1},
                          plain = {.base = CFI_FROM_SP, .return_offset = (int16_t)-word};
     return (rule.bits & fields.bits) == plain.bits && rule.cfa_offset > 0;
+}
+
+/// Of a plain frame.
+static inline size_t bytes_above_return_address(union cfi_rule rule)
+{
+    return ARCH_HAS_LINK_REGISTER ? (size_t)-rule.return_offset - sizeof(uintptr_t) : 0;
 }
 
 /// Finds the frame pointer after plain steps, which do not track it.
@@ -95,7 +107,8 @@ static inline void recover_fp(struct walker *walker)
         union cfi_rule rule = rules_find(&walk->libraries, walk->pcs[depth - 1]);
         if (rule.fp == CFI_FP_KEPT)
             continue;
-        walker->fp_slot = walk->origin + walk->slots[depth] + sizeof(uintptr_t) + rule.fp_offset;
+        walker->fp_slot = walk->origin + walk->slots[depth] + sizeof(uintptr_t) +
+                          bytes_above_return_address(rule) + rule.fp_offset;
         walker->has_fp = rule.fp == CFI_FP_SAVED;
         return;
     }
@@ -112,7 +125,7 @@ static inline union cfi_rule follow_plain_rules(struct walker *walker)
     const uintptr_t origin = walker->memory.origin;
     const size_t room_bytes = origin % sizeof origin ? 0 : walker->memory.room_bytes;
     uintptr_t pc = walker->frame.pc;
-    size_t depth = 1, slot = -sizeof pc;
+    size_t depth = 1, last_word = -sizeof pc; // of the frames that have been crossed
     uint64_t bits;
     for (;; depth++) {
         bits = rules_find(&walk->libraries, pc).bits;
@@ -120,7 +133,8 @@ static inline union cfi_rule follow_plain_rules(struct walker *walker)
         const union cfi_rule rule = {.bits = bits};
         if (LH_UNLIKELY(!is_plain(rule) || depth == LEDGER_MAX_DEPTH))
             break;
-        size_t next = walk->slots[depth], error = slot + (size_t)rule.cfa_offset - next;
+        size_t next = walk->slots[depth], above = bytes_above_return_address(rule);
+        size_t error = last_word + (size_t)rule.cfa_offset - above - next;
         __asm__("" : "+r"(error), "+r"(next)); // or the compiler sees through the guess
         if (LH_UNLIKELY(error)) {
             walk->slots[depth] = (uint32_t)(next += error);
@@ -128,12 +142,12 @@ static inline union cfi_rule follow_plain_rules(struct walker *walker)
         }
         if (LH_UNLIKELY(next >= room_bytes || !*(const uintptr_t *)(origin + next)))
             break;
-        walk->pcs[depth] = pc = *(const uintptr_t *)(origin + next);
-        slot = next;
+        walk->pcs[depth] = pc = arch_return_address(*(const uintptr_t *)(origin + next));
+        last_word = next + above;
     }
     walk->depth = (uint32_t)depth;
     walker->frame.pc = pc;
-    walker->frame.sp = origin + slot + sizeof pc;
+    walker->frame.sp = origin + last_word + sizeof pc;
     if ((union cfi_rule){.bits = bits}.base != CFI_OUTERMOST) {
         walk->was_foreseen = false;
         recover_fp(walker);
@@ -141,12 +155,17 @@ static inline union cfi_rule follow_plain_rules(struct walker *walker)
     return (union cfi_rule){.bits = bits};
 }
 
+static bool is_interrupted(const struct walker *walker)
+{
+    return walker->interrupted_depth == walker->walk->depth;
+}
+
 static struct registers registers_of(struct walker *walker)
 {
-    struct registers registers = {.known = 1U << ARCH_DWARF_PC | 1U << ARCH_DWARF_SP |
-                                           (uint32_t)load_fp(walker) << ARCH_DWARF_FP,
-                                  .is_interrupted =
-                                      walker->interrupted_depth == walker->walk->depth};
+    struct registers registers = {.known = registers_bit(ARCH_DWARF_PC) |
+                                           registers_bit(ARCH_DWARF_SP) |
+                                           (arch_register_set)load_fp(walker) << ARCH_DWARF_FP,
+                                  .is_interrupted = is_interrupted(walker)};
     registers.values[ARCH_DWARF_PC] = walker->frame.pc - registers.is_interrupted;
     registers.values[ARCH_DWARF_SP] = walker->frame.sp;
     registers.values[ARCH_DWARF_FP] = walker->frame.fp;
@@ -213,6 +232,37 @@ static bool step_by_frame_pointer(struct walker *walker)
            frame->pc >= ARCH_SMALLEST_PAGE_BYTES;
 }
 
+/// Whether the rule, counted from `base`, finds a word that a call could have left.
+static bool leads_to_call(struct walker *walker, uintptr_t base, union cfi_rule rule)
+{
+    uintptr_t slot = base + rule.cfa_offset + rule.return_offset, pc;
+    struct libraries_met met = {0};
+    return slot >= walker->frame.sp && readable_is_at_home(&walker->memory, slot) &&
+           readable_word(&walker->memory, slot, &pc) && follows_call(&met, arch_return_address(pc));
+}
+
+/// With a link register, a frame's record may lie anywhere in it. So the stack pointer after a step
+/// by frame pointer is only a lower bound, and the frame that the chain came out in is placed by
+/// its own record if it has one. Gives a rule that leads nowhere if it cannot be placed.
+static union cfi_rule place_after_chain(struct walker *walker, union cfi_rule rule)
+{
+    if (rule.base == CFI_FROM_FP || rule.base == CFI_OUTERMOST)
+        return rule;
+    walker->walk->is_repeatable = false;
+    if (rule.base == CFI_FROM_SP && rule.fp == CFI_FP_SAVED &&
+        rule.return_offset == rule.fp_offset + (int)sizeof(uintptr_t) && load_fp(walker)) {
+        union cfi_rule by_record = rule;
+        by_record.base = CFI_FROM_FP;
+        by_record.cfa_offset = -rule.fp_offset;
+        if (leads_to_call(walker, walker->frame.fp, by_record))
+            return by_record;
+    }
+    if (rule.base == CFI_FROM_SP && leads_to_call(walker, walker->frame.sp, rule))
+        return rule;
+    walker->has_fp = false;
+    return (union cfi_rule){.base = CFI_FROM_FP};
+}
+
 /// Crosses code that has no table, and may or may not keep frame pointers. The chain is believed
 /// only if it climbs the thread's own stack and comes out just after a call in code that has one.
 static bool follow_frame_pointers(struct walker *walker, union cfi_rule *rule)
@@ -225,9 +275,11 @@ static bool follow_frame_pointers(struct walker *walker, union cfi_rule *rule)
         walk->pcs[walk->depth++] = walker->frame.pc;
         *rule = rules_find(&walk->libraries, walker->frame.pc);
         if (rule->base != CFI_NO_ROW) {
-            if (follows_call(&walk->libraries, walker->frame.pc))
-                return true;
-            break;
+            if (!follows_call(&walk->libraries, walker->frame.pc))
+                break;
+            if (ARCH_HAS_LINK_REGISTER)
+                *rule = place_after_chain(walker, *rule);
+            return true;
         }
         note_if_generated(walk);
         if (walk->depth == LEDGER_MAX_DEPTH)
@@ -248,12 +300,20 @@ static void finish(const struct walker *walker, enum cfi_base last)
                            !walk->libraries.lacks_seals;
 }
 
+static bool is_in_stub(const struct walker *walker)
+{
+    struct cfi_row row;
+    return stubs_row_at(walker->frame.pc - is_interrupted(walker), is_interrupted(walker), &row);
+}
+
 /// It takes a copy of the walker, so that the usual walk can keep its own in registers.
 static PROBE_OUT_OF_LINE void finish_the_hard_way(struct walker walker, enum cfi_base last)
 {
     struct registers all = {0};
     while (walker.walk->depth < LEDGER_MAX_DEPTH) {
         union cfi_rule rule;
+        if (last == CFI_NO_ROW && is_in_stub(&walker))
+            last = CFI_NEEDS_ROW;
         if (last == CFI_NO_ROW ? !follow_frame_pointers(&walker, &rule)
                                : last != CFI_NEEDS_ROW || !follow_row(&walker, &all, &rule))
             break;

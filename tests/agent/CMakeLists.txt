@@ -14,9 +14,6 @@ target_link_options(agent_subject PRIVATE LINKER:--build-id=0xa9e4700102030405)
 lh_subject(agent_subject_without_id agent_subject.c)
 target_link_options(agent_subject_without_id PRIVATE LINKER:--build-id=none)
 
-add_library(test_plain_snapshot STATIC plain_snapshot.c)
-target_link_libraries(test_plain_snapshot PUBLIC test_support lh_collect)
-
 add_library(test_agent_rig STATIC fake_server.c fake_store.c offering.c rig.c)
 target_link_libraries(test_agent_rig PUBLIC test_support lh_agent)
 

@@ -1,4 +1,4 @@
-add_library(test_support check.c child.c fake_manager.c)
+add_library(test_support check.c child.c emulator.c fake_manager.c)
 target_link_libraries(test_support PUBLIC lh_base PkgConfig::cmocka)
 
 add_library(test_cli cli.c real_fleet.c)

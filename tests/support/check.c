@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "tests/support/emulator.h"
 
 enum { PATIENCE_MS = 90 * LH_SECOND_MS, POLL_MICROSECONDS = 20000 };
 
@@ -84,7 +85,8 @@ char *test_folder(void)
 
 char *test_built(const char *relative)
 {
-    char *path = NULL;
-    assert_ok(lh_installed_path(&arena, relative, &path));
+    char *path = emulator_find_built(relative);
+    if (!path)
+        assert_ok(lh_installed_path(&arena, relative, &path));
     return path;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "tests/support/emulator.h"
 
 enum { NOBODY = 65534, CANNOT_START = 127, SIGNAL_STATUS_BASE = 128 };
 
@@ -33,6 +34,7 @@ static _Noreturn void become(const char *const *argv, struct child_options optio
     // After the change of user, which clears it.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_DFL);
+    emulator_exec(argv);
     execvp(argv[0], (char *const *)argv);
     perror(argv[0]);
     _exit(CANNOT_START);

@@ -1,6 +1,12 @@
+add_library(test_plain_snapshot STATIC ../plain_snapshot.c)
+target_link_libraries(test_plain_snapshot PUBLIC test_support lh_collect)
+
 add_library(test_watched STATIC watched.c)
 target_link_libraries(test_watched PUBLIC test_plain_snapshot PRIVATE PkgConfig::libelf m)
 add_dependencies(test_watched leakhound_probe)
+
+add_library(test_attaching STATIC ../control/inject/attaching.c)
+target_link_libraries(test_attaching PUBLIC test_watched)
 
 lh_subject(heap_subject heap_subject.c)
 target_link_libraries(heap_subject PRIVATE m)
@@ -71,6 +77,9 @@ target_compile_definitions(probe_programs_test PRIVATE
 lh_subject(stack_subject stack_subject.c)
 target_link_libraries(stack_subject PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(stack_subject PRIVATE TWINS_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+if(CMAKE_C_FLAGS MATCHES no-omit-frame-pointer)
+  target_compile_definitions(stack_subject PRIVATE HAS_FRAME_POINTERS)
+endif()
 lh_test(probe_stacks LABEL probe LIBRARIES test_attaching NEEDS stack_subject)
 
 lh_subject(operators_subject operators_subject.cpp)
@@ -87,12 +96,26 @@ target_link_libraries(plugin_host_subject PRIVATE ${CMAKE_DL_LIBS})
 lh_test(probe_operators LABEL probe LIBRARIES test_watched
         NEEDS operators_subject replacing_subject operators_plugin plugin_host_subject)
 
-lh_test(probe_library LABEL probe NEEDS leakhound_probe)
+lh_test(probe_arm64 LABEL probe LIBRARIES test_watched)
+if(NOT LEAKHOUND_X86_64)
+  lh_subject(arm64_subject arm64_subject.c)
+  # Debian's start files have no landing pads, and would leave the library unguarded.
+  add_library(guarded_library MODULE guarded_library.c sized_free_library.c)
+  target_compile_options(guarded_library PRIVATE -O2 -mbranch-protection=standard -fno-sanitize=all)
+  target_link_options(guarded_library PRIVATE -nostartfiles -fno-sanitize=all)
+  add_dependencies(probe_arm64_test arm64_subject guarded_library)
+endif()
+
+lh_test(probe_library LABEL probe NEEDS leakhound_probe early_library)
+if(LEAKHOUND_X86_64)
+  lh_test(probe_floor LABEL probe LIBRARIES test_watched)
+  target_compile_definitions(probe_floor_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+endif()
 
 # The probe's parts without its hooks. They read stacks and the loader's tables, which a sanitizer
 # would take for errors.
 set(parts cfi.c expression.c image.c lock.c modules.c readable.c registers.c rules.c shortcuts.c
-          sites.c stack_pool.c stacks.c symbols.c system.c unwind.c)
+          sites.c stack_pool.c stacks.c stubs_arm64.c symbols.c system.c unwind.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
 add_library(probe_parts STATIC ${parts})
 target_compile_options(probe_parts PRIVATE -O2 -fno-sanitize=all)
@@ -118,11 +141,14 @@ foreach(twin small_sha1 large_sha1 small_none large_none)
   target_compile_definitions(twin_${twin} PRIVATE TWIN=${size})
   target_compile_options(twin_${twin} PRIVATE -fno-sanitize=all)
   target_link_options(twin_${twin} PRIVATE -fno-sanitize=all LINKER:--build-id=${build_id})
+  if(CMAKE_CROSSCOMPILING) # the emulator uses an address again only when it is asked to
+    target_link_options(twin_${twin} PRIVATE LINKER:-Ttext-segment=0x7000000000)
+  endif()
   list(APPEND twins twin_${twin})
 endforeach()
 add_dependencies(stack_subject ${twins})
 
-lh_test(probe_unwind LABEL probe NEEDS ${obstacles} ${twins}
+lh_test(probe_unwind LABEL probe SOURCES stepper.c NEEDS ${obstacles} ${twins}
         LIBRARIES probe_parts PkgConfig::sqlite3 OpenSSL::Crypto ${CMAKE_DL_LIBS})
 lh_test(probe_expression LIBRARIES probe_parts)
 lh_test(probe_sites LIBRARIES probe_parts lh_collect)

@@ -24,7 +24,7 @@ TEST(it_imports_nothing_that_allocates_prints_or_claims_a_signal)
         " fopen",  " syslog", " sigaction@",    " signal@", " localtime", " strerror"};
     const char *imports =
         output_of(WORDS("nm", "-D", "--undefined-only", test_built("lib/libleakhound.so")));
-    assert_contains(imports, " getauxval@");
+    assert_contains(imports, " pthread_self@");
     for (size_t i = 0; i < LH_COUNT(forbidden); i++)
         assert_lacks(imports, forbidden[i]);
 }
@@ -71,6 +71,7 @@ static char *threads_and_signals_of(struct watched *subject)
 
 TEST(it_starts_no_thread_and_touches_no_signal)
 {
+    emulator_cannot("hide its own thread and signal handlers");
     struct watched probed = watch("guest_subject", WORDS(EXACT));
     const char *seen = threads_and_signals_of(&probed);
     struct watched bare = {
@@ -145,6 +146,7 @@ static struct ledger_reader *ledger_through_proc(pid_t pid)
 
 TEST(a_set_id_program_ignores_the_environment)
 {
+    emulator_cannot("run a program as set-id");
     // It would address the node's own agent, so it gets a network namespace to itself.
     if (geteuid() != 0 ||
         child_run(WORDS("unshare", "--net", "true"), (struct child_options){0}).status) {

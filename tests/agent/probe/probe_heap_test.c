@@ -57,6 +57,7 @@ TEST(one_stack_has_a_row_and_a_count_of_frees_for_each_size_class)
 
 TEST(exact_mode_holds_ten_million_blocks)
 {
+    emulator_is_slow_at_this();
     struct watched subject = watch("heap_subject", WORDS(EXACT));
     step(&subject, "keep 10000000 8");
     assert_holds(subject.ledger, "keep", 10000000, 8);
@@ -150,6 +151,7 @@ TEST(sampling_is_the_default_and_a_free_takes_back_what_its_birth_added)
 
 TEST(threads_that_allocate_once_are_estimated_without_bias)
 {
+    emulator_is_slow_at_this();
     struct watched subject = watch("heap_subject", WORDS("LEAKHOUND_SAMPLE_BYTES=64K"));
     step(&subject, "a_thread_for_each 3000 16384");
     assert_estimates(allocated_in(subject.ledger, "lose").bytes, 3000 * 16384, 65536);

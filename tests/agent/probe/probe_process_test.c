@@ -115,6 +115,7 @@ TEST(a_forked_child_has_its_own_ledger_with_inherited_blocks_apart)
 
 TEST(so_has_a_child_for_which_no_fork_handler_ran)
 {
+    emulator_cannot("wipe a page on fork");
     check_fork("hand_over 1");
 }
 
@@ -143,6 +144,7 @@ TEST(forking_while_other_threads_are_sampled_neither_hangs_nor_spoils_the_parent
 
 TEST(the_child_of_a_vfork_leaves_its_parents_ledger_in_place)
 {
+    emulator_cannot("share memory with the child of a vfork");
     struct watched subject = watch("process_subject", WORDS(EXACT));
     step(&subject, "allocate_after_vfork 10 8");
     step(&subject, "keep 3 64");
@@ -178,6 +180,7 @@ TEST(more_frees_than_can_be_queued_while_the_lock_is_held_are_not_lost)
 
 TEST(a_full_table_of_blocks_drops_samples_counts_them_and_loses_no_free)
 {
+    emulator_cannot("limit a program's address space");
     struct watched subject = watch("process_subject", WORDS(EXACT));
     step(&subject, "keep 10 64");
     step(&subject, "exhaust_address_space 20000000");
@@ -264,6 +267,7 @@ TEST(a_ledger_that_may_not_grow_counts_what_it_drops)
 
 TEST(stacks_beyond_number_are_cut_short_and_not_lost)
 {
+    emulator_is_slow_at_this();
     struct watched subject = watch("process_subject", WORDS(EXACT));
     step(&subject, "branch 18 8");
     struct lh_snapshot snapshot = snapshot_of(subject.ledger);

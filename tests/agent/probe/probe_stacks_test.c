@@ -130,6 +130,7 @@ TEST(the_main_stack_is_known_after_an_attach_through_another_thread)
 
 TEST(endless_recompiling_loses_no_sample_and_leaves_room_for_native_stacks)
 {
+    emulator_is_slow_at_this();
     struct watched subject = watch("stack_subject", WORDS(EXACT));
     step(&subject, test_text("from_framed_code %d", LEDGER_MAX_STACKS + 1000));
     step(&subject, "recurse 20");

@@ -73,6 +73,7 @@ TEST(a_join_that_fails_leaves_the_thread_counted)
 
 TEST(a_thread_may_be_detached_or_joined_before_either_side_has_gone_on)
 {
+    emulator_is_slow_at_this();
     struct watched subject = watch_threads();
     step(&subject, "race 500");
     assert_int_equal(threads_of(&subject).count, 0);
@@ -92,6 +93,7 @@ TEST(after_an_attach_only_new_threads_count)
 
 TEST(a_child_has_none_of_its_parents_threads)
 {
+    emulator_cannot("start a thread in the child of a process that had several");
     struct watched subject = watch_threads();
     step(&subject, "start_waiting 5");
     struct watched parent = subject;

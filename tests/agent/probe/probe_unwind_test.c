@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <sys/auxv.h>
 #include <sys/time.h>
 #include <unwind.h>
 
@@ -13,6 +14,7 @@
 #include "agent/probe/symbols.h"
 #include "agent/probe/system.h"
 #include "base/hash.h"
+#include "tests/agent/probe/stepper.h"
 #include "tests/support/check.h"
 
 struct reference {
@@ -47,12 +49,13 @@ static bool lacks_table(uintptr_t pc)
     return !_Unwind_FindEnclosingFunction((void *)pc);
 }
 
+static _Thread_local struct walk earlier; // whose places the unwinder tries first
+
 static PROBE_OUT_OF_LINE void compare_here(void)
 {
     struct frame caller = ARCH_CALLER();
     struct reference reference = {.first_pc = caller.pc};
     _Unwind_Backtrace(note_frame, &reference);
-    static _Thread_local struct walk earlier; // whose places the unwinder tries first
     struct walk walk = earlier;
     unwind(&caller, &walk);
     earlier = walk;
@@ -140,8 +143,6 @@ static void *open_built(const char *name)
     return library;
 }
 
-typedef void caller_fn(void (*callback)(void));
-
 static caller_fn *function_of(void *library, const char *name)
 {
     void *function = dlsym(library, name);
@@ -176,20 +177,54 @@ static PROBE_OUT_OF_LINE bool is_whole_here(void)
     return !walk.truncated;
 }
 
-/// GCC's table is wrong for the last instructions of a realigned frame, and libgcc crashes on it.
-static bool ends_realigned_frame(const uint8_t *pc)
+/// libgcc may crash on these: in GCC's table, the last instructions of a realigned frame; and in
+/// that of arm64's glibc, the first of lazy binding.
+static bool has_wrong_table(const uint8_t *pc)
 {
+#if defined(__aarch64__)
+    return ((const uint32_t *)pc)[1] == 0xa9b327e8; // stp x8, x9, [sp, -208]!
+#else
     static const uint8_t restores_sp[] = {0x49, 0x8d, 0x62, 0xf8}; // lea -8(%r10), %rsp
     return memcmp(pc, restores_sp, sizeof restores_sp) == 0 ||
            (*pc == 0xc3 && memcmp(pc - sizeof restores_sp, restores_sp, sizeof restores_sp) == 0);
+#endif
 }
 
-static void compare_in_handler(LH_UNUSED int signal, siginfo_t *info, LH_UNUSED void *context)
+/// arm64's PLT has no table, so libgcc cannot say who the caller is. The link register does.
+static bool has_missed_caller(LH_UNUSED const ucontext_t *context)
 {
-    if (ends_realigned_frame(info->si_addr))
+#if defined(__aarch64__)
+    uintptr_t pc = context->uc_mcontext.pc + 1;
+    for (size_t i = 0; lacks_table(pc) && i + 1 < earlier.depth; i++)
+        if (earlier.pcs[i] == pc)
+            return earlier.pcs[i + 1] != context->uc_mcontext.regs[30];
+#endif
+    return false;
+}
+
+/// On arm64, glibc's table for that is wrong, and leads libgcc astray.
+static PROBE_OUT_OF_LINE bool is_whole_through_lazy_binding(void)
+{
+    struct frame caller = ARCH_CALLER();
+    struct walk walk = {0};
+    struct image image;
+    if (ARCH_HAS_LINK_REGISTER)
+        unwind(&caller, &walk);
+    for (size_t i = 0; i < walk.depth && !walk.truncated; i++)
+        if (image_find(walk.pcs[i], &image) && image.bias == _r_debug.r_ldbase)
+            return walk.pcs[walk.depth - 1] == earlier.pcs[earlier.depth - 1];
+    return false;
+}
+
+static void compare_in_handler(LH_UNUSED int signal, siginfo_t *info, void *context)
+{
+    stepper_arrive();
+    if (has_wrong_table(info->si_addr))
         is_whole_here(); // which must at least do no harm
-    else
+    else if (!is_whole_through_lazy_binding())
         compare_here();
+    seen.mismatches += has_missed_caller(context);
+    stepper_go_on(context);
 }
 
 static void handle(int signal, int flags)
@@ -203,15 +238,6 @@ static void handle(int signal, int flags)
 static void do_nothing(void)
 {
 }
-
-#if defined(__x86_64__)
-/// With its trap flag set, the processor raises SIGTRAP after each instruction.
-void step_through(void (*callback)(void), caller_fn *function);
-__asm__(".text\nstep_through:\n.cfi_startproc\n"
-        " pushf\n .cfi_adjust_cfa_offset 8\n pushf\n .cfi_adjust_cfa_offset 8\n"
-        " orw $0x100, (%rsp)\n popf\n .cfi_adjust_cfa_offset -8\n"
-        " call *%rsi\n popf\n .cfi_adjust_cfa_offset -8\n ret\n.cfi_endproc\n");
-#endif
 
 /// This takes in prologues, epilogues, PLT entries and the loader's lazy binding.
 TEST(a_signal_at_every_instruction_matches_libgcc_on_either_stack)
@@ -248,10 +274,10 @@ static void run_cryptography(void)
 /// It is only asked where the probe's own checks have found the whole stack.
 static void compare_if_whole(LH_UNUSED int signal)
 {
-    if (is_whole_here())
-        compare_here();
-    else
+    if (!is_whole_here())
         seen.cuts++;
+    else if (!is_whole_through_lazy_binding())
+        compare_here();
 }
 
 TEST(signals_at_random_moments_in_openssl_and_sqlite_match_libgcc)
@@ -312,8 +338,9 @@ TEST(the_search_for_older_glibc_finds_the_same_files)
     const uintptr_t addresses[] = {(uintptr_t)compare_here, symbols_find_first("qsort").address,
                                    symbols_find_first("sqlite3_exec").address,
                                    symbols_find_first(ARCH_VDSO_CLOCK).address};
+    size_t count = LH_COUNT(addresses) - !getauxval(AT_SYSINFO_EHDR); // an emulator may have none
     struct image found, listed;
-    for (size_t i = 0; i < LH_COUNT(addresses); i++) {
+    for (size_t i = 0; i < count; i++) {
         assert_true(image_find(addresses[i], &found));
         assert_true(image_find_in_list(addresses[i], &listed));
         assert_memory_equal(&found, &listed, sizeof found);

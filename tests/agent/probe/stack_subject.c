@@ -14,7 +14,7 @@
 
 #include "tests/agent/probe/subject.h"
 
-enum { STACK_BYTES = 64 << 10, PAGE_BYTES = 4096 };
+enum { STACK_BYTES = 64 << 10, PAGE_BYTES = 4096, GUARD_BYTES = 64 << 10 };
 
 static SITE void leaf(void)
 {
@@ -68,14 +68,14 @@ static void shift_frames(size_t count, size_t unused)
         outer_sized(64 + i % 8 * 64, 1024 - i % 8 * 64);
 }
 
-/// With a page that cannot be read on either side.
+/// With pages that cannot be read on either side.
 static void *map_stack(void)
 {
     char *start =
-        mmap(NULL, STACK_BYTES + 2 * PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, STACK_BYTES + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(start != MAP_FAILED);
-    CHECK(mprotect(start + PAGE_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) == 0);
-    return start + PAGE_BYTES;
+    CHECK(mprotect(start + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) == 0);
+    return start + GUARD_BYTES;
 }
 
 static SITE void in_fiber(void)
@@ -127,16 +127,18 @@ static SITE void on_signal_stack(size_t count, size_t unused)
         raise(SIGUSR1);
 }
 
-#if defined(__x86_64__)
 /// Its unwind table says that the frame pointer leads to the caller, but it holds `garbage`.
 void lying_frame(void (*function)(void), uintptr_t garbage);
+
+/// Its first instruction faults, and the byte before belongs to another function.
+void faults_at_once(void);
+
+#if defined(__x86_64__)
 __asm__(".text\n.type lying_frame, @function\nlying_frame:\n"
         ".cfi_startproc\n push %rbp\n .cfi_def_cfa %rbp, 16\n .cfi_offset %rbp, -16\n"
         " mov %rsi, %rbp\n call *%rdi\n pop %rbp\n ret\n"
         ".cfi_endproc\n.size lying_frame, . - lying_frame\n");
 
-/// Its first instruction faults, and the byte before belongs to another function.
-void faults_at_once(void);
 __asm__(".text\n.type faults_at_once, @function\nfaults_at_once:\n"
         ".cfi_startproc\n ud2\n.cfi_endproc\n.size faults_at_once, . - faults_at_once\n");
 
@@ -145,6 +147,30 @@ static const uint8_t frameless_code[] = {0x55, 0x48, 0x89, 0xf5, 0xff, 0xd7, 0x5
 // push %rbp; mov %rsp, %rbp; xchg %rdi, %rsi; call *%rsi; pop %rbp; ret
 static const uint8_t framed_code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x87,
                                       0xf7, 0xff, 0xd6, 0x5d, 0xc3};
+#elif defined(__aarch64__)
+__asm__(".text\n.type lying_frame, @function\nlying_frame:\n"
+        ".cfi_startproc\n stp x29, x30, [sp, -16]!\n"
+        " .cfi_def_cfa x29, 16\n .cfi_offset x29, -16\n .cfi_offset x30, -8\n"
+        " mov x29, x1\n blr x0\n ldp x29, x30, [sp], 16\n ret\n"
+        ".cfi_endproc\n.size lying_frame, . - lying_frame\n");
+
+__asm__(".text\n.type faults_at_once, @function\nfaults_at_once:\n"
+        ".cfi_startproc\n udf 0\n.cfi_endproc\n.size faults_at_once, . - faults_at_once\n");
+
+// stp x29, x30, [sp, -16]!; mov x29, x1; blr x0; ldp x29, x30, [sp], 16; ret
+static const uint32_t frameless_code[] = {0xa9bf7bfd, 0xaa0103fd, 0xd63f0000, 0xa8c17bfd,
+                                          0xd65f03c0};
+// Its record is at the bottom of its frame, unless the caller has no record to be placed by.
+// stp x29, x30, [sp, -N]!; mov x29, sp; mov x2, x0; mov x0, x1; blr x2; ldp x29, x30, [sp], N; ret
+#ifdef HAS_FRAME_POINTERS
+#define PUSH_RECORD 0xa9bd7bfd
+#define POP_RECORD 0xa8c37bfd
+#else
+#define PUSH_RECORD 0xa9bf7bfd
+#define POP_RECORD 0xa8c17bfd
+#endif
+static const uint32_t framed_code[] = {PUSH_RECORD, 0x910003fd, 0xaa0003e2, 0xaa0103e0,
+                                       0xd63f0040,  POP_RECORD, 0xd65f03c0};
 #endif
 
 static void lie_in_every_way(void)
@@ -184,16 +210,17 @@ static SITE void fault(size_t unused, size_t also_unused)
 /// Calls `callee`. Framed code passes `argument` on, and the other puts it in the frame pointer.
 typedef void generated_fn(void *callee, uintptr_t argument);
 
-enum { CODE_BYTES = 16 };
+enum { CODE_BYTES = 32 };
 
 /// `count` copies, each CODE_BYTES after the last.
-static char *generate(const uint8_t *code, size_t len, size_t count)
+static char *generate(const void *code, size_t len, size_t count)
 {
     char *start =
         mmap(NULL, count * CODE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(start != MAP_FAILED);
     for (size_t i = 0; i < count; i++)
         memcpy(start + i * CODE_BYTES, code, len);
+    __builtin___clear_cache(start, start + count * CODE_BYTES);
     CHECK(mprotect(start, count * CODE_BYTES, PROT_READ | PROT_EXEC) == 0);
     return start;
 }

@@ -97,6 +97,8 @@ static const char *probe_path(void)
 
 struct watched watch_start(const char *const *argv, struct child_options options)
 {
+    if (!emulator_is_for(argv[0]))
+        emulator_cannot("load its probe into this machine's programs");
     const char *address = test_folder(), *preloaded = "";
     LH_VECTOR(const char *) environment = {0};
     assert_true(LH_PUSH(test_arena(), &environment, test_text("LEAKHOUND_AGENT=%s", address)));

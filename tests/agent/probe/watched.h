@@ -4,6 +4,7 @@
 
 #include "agent/collect/ledger_reader.h"
 #include "tests/support/child.h"
+#include "tests/support/emulator.h"
 
 #define EXACT "LEAKHOUND_SAMPLE_BYTES=1"
 

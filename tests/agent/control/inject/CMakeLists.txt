@@ -10,8 +10,6 @@ inject_library(attach_allocator allocator.c)
 inject_library(attach_sanitizer "allocator.c;sanitizer.c")
 target_link_libraries(attach_sanitizer PRIVATE ${CMAKE_DL_LIBS})
 
-add_library(test_attaching STATIC attaching.c)
-target_link_libraries(test_attaching PUBLIC test_watched)
 add_dependencies(test_attaching leakhound-attach attach_plugin attach_allocator attach_sanitizer)
 
 # One program, linked in each of the ways that decide how it reaches malloc.

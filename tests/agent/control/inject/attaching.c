@@ -22,6 +22,10 @@ const char *preload_test_allocator(void)
 
 struct child start_injector(const struct watched *subject, const char *const *options)
 {
+    if (emulator_is_in_use() || access(test_built("libexec/leakhound/leakhound-attach"), F_OK)) {
+        print_message("skipped: attaching has not been ported to arm64\n");
+        skip();
+    }
     LH_VECTOR(const char *) argv = {0};
     const char *const *usual =
         WORDS(test_built("libexec/leakhound/leakhound-attach"), "--pid",

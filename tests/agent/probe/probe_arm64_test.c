@@ -1,0 +1,73 @@
+// Tagged addresses and guarded code. These run under `./dev arm64`, and on an arm64 machine.
+#include <unistd.h>
+
+#include "tests/agent/probe/watched.h"
+
+static const char *subject_path(void)
+{
+    const char *path = test_built("tests/arm64_subject");
+    if (access(path, X_OK)) {
+        print_message("skipped: it is for arm64\n");
+        skip();
+    }
+    return path;
+}
+
+static struct watched watch_subject(const char *setting)
+{
+    return watch_command(WORDS(subject_path()),
+                         (struct child_options){.environment = WORDS(EXACT, setting)});
+}
+
+static void skip_if_it_says(struct child *child, const char *complaint)
+{
+    if (strcmp(child_errors(child), complaint) != 0)
+        return;
+    child_wait(child);
+    print_message("skipped: this processor or glibc leaves it with \"%s\"\n", complaint);
+    skip();
+}
+
+TEST(blocks_with_memory_tags_are_counted_and_freed)
+{
+    struct watched subject = watch_subject("GLIBC_TUNABLES=glibc.mem.tagging=3");
+    step(&subject, "keep_tagged 300 500");
+    skip_if_it_says(&subject.child, "no tags");
+    assert_holds(subject.ledger, "keep_tagged", 300, 100);
+    finish(&subject);
+}
+
+TEST(a_mapping_may_be_unmapped_by_a_tagged_address)
+{
+    emulator_cannot("unmap by a tagged address, as the kernel does");
+    struct watched subject = watch_subject(NULL);
+    step(&subject, "unmap_half_by_tag 90");
+    assert_holds(subject.ledger, "unmap_half_by_tag", 1, LH_MIB);
+    finish(&subject);
+}
+
+TEST(a_library_whose_symbols_it_changes_keeps_its_branch_targets_guarded)
+{
+    const char *preload = test_text("LD_PRELOAD=%s", test_built("tests/libguarded_library.so"));
+    struct watched bare = watch_unprobed(WORDS(subject_path()),
+                                         (struct child_options){.environment = WORDS(preload)});
+    step(&bare, "jump_past_landing_pad");
+    skip_if_it_says(&bare.child, "unguarded");
+    finish(&bare);
+
+    struct watched subject = watch_subject(preload);
+    step(&subject, "free_by_size 100");
+    step(&subject, "jump_past_landing_pad");
+    assert_holds(subject.ledger, "free_by_size", 0, 0);
+    finish(&subject);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(blocks_with_memory_tags_are_counted_and_freed),
+        cmocka_unit_test(a_mapping_may_be_unmapped_by_a_tagged_address),
+        cmocka_unit_test(a_library_whose_symbols_it_changes_keeps_its_branch_targets_guarded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
