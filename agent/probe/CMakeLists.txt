@@ -7,7 +7,7 @@ add_library(leakhound_probe SHARED
   unwind.c)
 target_sources(leakhound_probe PRIVATE
   hooks_allocators.c hooks_mappings.c hooks_threads.c mappings.c postponed.c preload_list.c
-  freed_counts.c ranges.c sites.c stack_pool.c stubs_arm64.c walks.c old_glibc.c)
+  freed_counts.c ranges.c sites.c stack_pool.c stubs_arm64.c walks.c stand_ins.c)
 set_target_properties(leakhound_probe PROPERTIES OUTPUT_NAME leakhound C_VISIBILITY_PRESET hidden)
 
 # Link-time optimisation inlines exact mode's path across the files.
@@ -21,5 +21,5 @@ target_compile_options(leakhound_probe PRIVATE
 # Bound at once, since lazy binding would enter the loader from a hook; never unloaded.
 target_link_options(leakhound_probe PRIVATE ${optimisation} -static-libgcc
   LINKER:--no-undefined,--build-id,-z,now,-z,relro,-z,nodelete,-Bsymbolic-functions,--sort-section=name)
-# The compiler's own calls to memcpy come too late for link-time optimisation to keep this one.
-set_source_files_properties(old_glibc.c PROPERTIES COMPILE_OPTIONS "-fno-lto;-fno-builtin")
+# The calls to these come too late for link-time optimisation to keep them.
+set_source_files_properties(stand_ins.c PROPERTIES COMPILE_OPTIONS "-fno-lto;-fno-builtin")

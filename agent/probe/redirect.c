@@ -251,6 +251,20 @@ static void rebind_references(struct routes routes, const struct link_map *modul
     close_opening(&opening);
 }
 
+/// For when the symbols could not be changed, so that lazy binding would lead past the hooks.
+static void bind_ahead(struct routes routes, const struct link_map *module)
+{
+    struct opening opening = {0};
+    struct symbol_references references = symbols_references_of(module);
+    references.lists[0].count = 0; // only the PLT's are lazy
+    while (symbols_next_reference(&references)) {
+        const struct route *route = route_named(routes, symbols_reference_name(&references));
+        if (route && references.symbol->st_shndx == SHN_UNDEF)
+            write_slot(&opening, references.slot, route->to);
+    }
+    close_opening(&opening);
+}
+
 void redirect_own_string_calls(void)
 {
     if (symbols_find_first("memcmp").module == symbols_find_in_libc("memcmp").module)
@@ -274,12 +288,17 @@ void redirect_unexported(struct routes routes)
     const struct link_map *definer = routes.count ? routes.items[0].module : NULL;
     if (!definer || !bind_own_calls(routes, definer))
         return;
-    repoint_symbols(routes);
+    // On arm64 they share a segment with code, which a sandbox may forbid to be writable.
+    bool has_symbols = repoint_symbols(routes);
     if (symbols_is_loaded_late()) {
         replace_addresses(routes, definer);
         return;
     }
-    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
-        if (module != definer)
-            rebind_references(routes, module);
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (module == definer)
+            continue;
+        rebind_references(routes, module);
+        if (!has_symbols)
+            bind_ahead(routes, module);
+    }
 }

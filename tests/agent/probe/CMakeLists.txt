@@ -36,8 +36,16 @@ foreach(library sized_free_library rival_library)
   target_compile_options(${library} PRIVATE -fno-builtin -fno-sanitize=all)
   target_link_options(${library} PRIVATE -fno-sanitize=all)
 endforeach()
+# Its symbols share a segment with its code, as most libraries' do on arm64.
+add_library(one_segment_library SHARED sized_free_library.c)
+target_compile_options(one_segment_library PRIVATE -fno-builtin -fno-sanitize=all)
+target_link_options(one_segment_library PRIVATE -fno-sanitize=all LINKER:-z,noseparate-code)
+lh_subject(sealed_code_subject sealed_code_subject.c)
+target_link_libraries(sealed_code_subject PRIVATE one_segment_library)
+target_link_options(sealed_code_subject PRIVATE LINKER:-z,lazy)
 lh_test(probe_allocators LABEL probe LIBRARIES test_attaching
-        NEEDS ${allocator_subjects} heap_subject sized_free_library rival_library)
+        NEEDS ${allocator_subjects} heap_subject sized_free_library rival_library
+              sealed_code_subject)
 
 lh_subject(mapping_subject mapping_subject.c)
 lh_test(probe_mappings LABEL probe LIBRARIES test_attaching NEEDS mapping_subject)
@@ -103,7 +111,13 @@ if(NOT LEAKHOUND_X86_64)
   add_library(guarded_library MODULE guarded_library.c sized_free_library.c)
   target_compile_options(guarded_library PRIVATE -O2 -mbranch-protection=standard -fno-sanitize=all)
   target_link_options(guarded_library PRIVATE -nostartfiles -fno-sanitize=all)
-  add_dependencies(probe_arm64_test arm64_subject guarded_library)
+  lh_subject(musl_subject floor_subject.c)
+  target_compile_options(musl_subject PRIVATE
+                         -nostdinc -isystem ${CMAKE_SYSROOT}/usr/include/aarch64-linux-musl)
+  target_link_libraries(musl_subject PRIVATE ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-musl/Scrt1.o
+                        -L${CMAKE_SYSROOT}/lib/aarch64-linux-musl -lc)
+  target_link_options(musl_subject PRIVATE -nostdlib LINKER:--dynamic-linker,/lib/ld-musl-aarch64.so.1)
+  add_dependencies(probe_arm64_test arm64_subject guarded_library musl_subject)
 endif()
 
 lh_test(probe_library LABEL probe NEEDS leakhound_probe early_library)

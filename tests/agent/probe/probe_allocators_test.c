@@ -86,6 +86,15 @@ TEST(sized_frees_are_seen)
     check_exact(watch("allocator_subject", WORDS(EXACT, preload)), FORM_sized, FORM_mallocx);
 }
 
+TEST(so_they_are_where_code_may_not_be_made_writable)
+{
+    emulator_cannot("filter system calls");
+    struct watched subject = watch("sealed_code_subject", WORDS(EXACT));
+    step(&subject, "keep_last 10 16");
+    assert_int_equal(allocated_in(subject.ledger, "keep_last").count, 1);
+    finish(&subject);
+}
+
 TEST(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others)
 {
     static const char *const rates[] = {EXACT, "LEAKHOUND_SAMPLE_BYTES=32K"};
@@ -132,6 +141,7 @@ int main(void)
         cmocka_unit_test(mimallocs_calls_count_once),
         cmocka_unit_test(each_allocators_calls_count_once_after_an_attach),
         cmocka_unit_test(sized_frees_are_seen),
+        cmocka_unit_test(so_they_are_where_code_may_not_be_made_writable),
         cmocka_unit_test(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others),
         cmocka_unit_test(a_block_that_takes_an_address_during_its_free_stays_counted),
         cmocka_unit_test(an_allocator_that_is_absent_is_not_found_by_a_weak_reference_or_dlsym),

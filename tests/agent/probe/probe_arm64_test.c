@@ -1,4 +1,4 @@
-// Tagged addresses and guarded code. These run under `./dev arm64`, and on an arm64 machine.
+// Tagged addresses, guarded code and musl. These run under `./dev arm64`, and on an arm64 machine.
 #include <unistd.h>
 
 #include "tests/agent/probe/watched.h"
@@ -62,12 +62,24 @@ TEST(a_library_whose_symbols_it_changes_keeps_its_branch_targets_guarded)
     finish(&subject);
 }
 
+TEST(a_musl_program_runs_on_unsampled)
+{
+    subject_path();
+    struct watched subject = watch_start(WORDS(test_built("tests/musl_subject")),
+                                         (struct child_options){.environment = WORDS(EXACT)});
+    child_wait(&subject.child);
+    assert_false(has_offer(&subject));
+    finish(&subject);
+    assert_string_equal(child_output(&subject.child), "whole\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_with_memory_tags_are_counted_and_freed),
         cmocka_unit_test(a_mapping_may_be_unmapped_by_a_tagged_address),
         cmocka_unit_test(a_library_whose_symbols_it_changes_keeps_its_branch_targets_guarded),
+        cmocka_unit_test(a_musl_program_runs_on_unsampled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
