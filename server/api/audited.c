@@ -6,7 +6,6 @@
 #include "proto/audit.h"
 #include "proto/why.h"
 #include "server/api/describe.h"
-#include "server/api/rules.h"
 #include "server/jobs/audit.h"
 
 static void sum_up_control(struct lh_arena *arena, const Lh__ControlReply *reply,
@@ -74,6 +73,26 @@ static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEn
                                         lh_plural(answer->snapshot->n_snapshots));
 }
 
+static struct caller caller_of(const struct asking *asking)
+{
+    struct caller caller = {.identity = *asking->caller};
+    snprintf(caller.address, sizeof caller.address, "%s", asking->address ? asking->address : "");
+    return caller;
+}
+
+struct lh_error *check_unread_query(const struct asking *asking, const struct rule *rule)
+{
+    struct lh_error *err = rule_check(rule, asking->caller);
+    if (!err)
+        return NULL;
+    struct caller caller = caller_of(asking);
+    Lh__AuditEntry entry = audit_entry(&caller, rule->action);
+    entry.outcome = LH__AUDIT_ENTRY__OUTCOME__REFUSED;
+    entry.result = (char *)err->message;
+    audit_save(asking->api->store, &entry, &(struct audit_place){.series = AUDIT_REFUSALS});
+    return err;
+}
+
 struct lh_error *answer_audited(const struct asking *asking, const Lh__Query *query,
                                 answer_fn *handle, Lh__Answer *answer)
 {
@@ -82,8 +101,7 @@ struct lh_error *answer_audited(const struct asking *asking, const Lh__Query *qu
     if (!err && !rule->is_audited)
         return handle(asking, query, answer);
 
-    struct caller caller = {.identity = *asking->caller};
-    snprintf(caller.address, sizeof caller.address, "%s", asking->address ? asking->address : "");
+    struct caller caller = caller_of(asking);
     LH_AUTO(lh_buffer_deinit) struct lh_buffer details = {0};
     describe_query(query, &details);
     Lh__AuditEntry entry = audit_entry(&caller, rule ? rule->action : AUDIT_QUERY);

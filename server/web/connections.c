@@ -13,6 +13,7 @@
 #include "proto/audit.h"
 #include "proto/endpoint.h"
 #include "server/hub/handshakes.h"
+#include "server/web/reply.h"
 
 enum {
     TICK_MICROSECONDS = 250000,
@@ -112,6 +113,14 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
         refuse(connection, "it sent an HTTPS request that is too large");
 }
 
+/// What is written while no call is in hand is evhttp's own.
+static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change, void *own)
+{
+    const struct connection *connection = own;
+    if (change->n_added && (connection->stage == STAGE_IDLE || connection->stage == STAGE_READING))
+        reply_restate_refusal(output);
+}
+
 /// At the cap the oldest makes way, but not one that is being served: that goes to the back.
 static void count_in(struct connection *connection)
 {
@@ -168,7 +177,9 @@ static struct connection *make_connection(struct connections *all)
         return NULL;
     connection->stream = stream;
     connection->arrival = event_new(all->plan.base, -1, 0, on_arrival, connection);
-    if (connection->arrival && evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection))
+    if (connection->arrival &&
+        evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection) &&
+        evbuffer_add_cb(bufferevent_get_output(stream), on_output, connection))
         return connection;
     bufferevent_free(stream);
     return NULL;

@@ -7,8 +7,6 @@
 
 #include "server/web/door.h"
 
-enum { WEB_MAX_HEAD_BYTES = 16 * LH_KIB };
-
 /// It borrows all of this.
 struct connections_plan {
     struct event_base *base;

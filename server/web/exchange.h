@@ -4,7 +4,7 @@
 
 #include "server/api/api.h"
 
-enum { WEB_MAX_BODY_BYTES = 512 * LH_KIB };
+enum { WEB_MAX_HEAD_BYTES = 16 * LH_KIB, WEB_MAX_BODY_BYTES = 512 * LH_KIB };
 
 enum web_method {
     WEB_GET, // also HEAD, whose body is dropped on the way out

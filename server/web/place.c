@@ -37,10 +37,8 @@ struct lh_error *place_parse_url(const char *text, struct lh_endpoint *endpoint)
         struct lh_endpoint_text authority;
         int len = (int)strlen(text) - lh_text_ends_with(text, "/");
         snprintf(authority.text, sizeof authority.text, "%.*s", len, text);
-        struct lh_error *err = parse_endpoint(authority.text, HTTPS_PORT, endpoint);
-        if (!err && endpoint->port)
+        if (lh_succeeded(parse_endpoint(authority.text, HTTPS_PORT, endpoint)) && endpoint->port)
             return NULL;
-        lh_error_free(err);
     }
     return lh_error_new(LH_USAGE, "expected " SCHEME "HOST or " SCHEME "HOST:PORT, with no path");
 }
@@ -66,10 +64,8 @@ static struct lh_error *listen_anywhere(struct lh_arena *arena, struct lh_endpoi
     const char *path = lh_arena_printf(arena, "%s/web-port", state_folder);
     LH_TRY_ALLOC(path);
     if ((wanted.port = recall_port(arena, path))) {
-        struct lh_error *taken = listen_at(&wanted, place);
-        if (!taken)
+        if (lh_succeeded(listen_at(&wanted, place)))
             return NULL;
-        lh_error_free(taken);
         lh_log(LH_LOG_WARNING, "port %u is taken, so earlier links to the web page will not open",
                wanted.port);
         wanted.port = 0;
@@ -103,10 +99,8 @@ static struct lh_error *add_host(struct lh_arena *arena, const char *host, struc
     // Only what a certificate can name: not an address with an interface, nor any odd host name.
     char *name = lh_arena_copy(arena, host, strcspn(host, "%"));
     LH_TRY_ALLOC(name);
-    struct lh_error *odd =
-        strchr(name, ':') ? NULL : lh_endpoint_parse(name, &(struct lh_endpoint){0});
-    bool is_new = !odd;
-    lh_error_free(odd);
+    bool is_new =
+        strchr(name, ':') || lh_succeeded(lh_endpoint_parse(name, &(struct lh_endpoint){0}));
     for (size_t i = 0; i < place->host_count; i++)
         is_new = is_new && strcmp(place->hosts[i], name) != 0;
     if (is_new)

@@ -100,3 +100,44 @@ void reply_send(struct evhttp_request *request, struct call *call)
         status = STATUS_UNAVAILABLE;
     evhttp_send_reply(request, status, reason_of(status), NULL);
 }
+
+static void refuse_for_evhttp(struct lh_arena *arena, int status, struct web_response *response)
+{
+    _Static_assert(WEB_MAX_BODY_BYTES == 512 * LH_KIB && WEB_MAX_HEAD_BYTES == 16 * LH_KIB,
+                   "the messages name the limits");
+    if (status == STATUS_TOO_LARGE)
+        web_refuse(arena, status, "limit",
+                   "a request's body may have 512 KiB; send a larger file in pieces", response);
+    else if (status == STATUS_BAD_REQUEST)
+        web_refuse(arena, status, "malformed",
+                   "the request is not valid HTTP, or its line and headers have over 16 KiB",
+                   response);
+    else
+        web_refuse(arena, status, "failed", "the server cannot take this request", response);
+}
+
+void reply_restate_refusal(struct evbuffer *output)
+{
+    enum { MOST_PAGE_BYTES = 1024 };
+    char page[MOST_PAGE_BYTES + 1] = "";
+    if (evbuffer_get_length(output) > MOST_PAGE_BYTES ||
+        evbuffer_copyout(output, page, MOST_PAGE_BYTES) < 0 ||
+        !lh_text_starts_with(page, "HTTP/") || !lh_text_ends_with(page, "</HTML>\n"))
+        return;
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    struct web_response response;
+    refuse_for_evhttp(&arena, (int)strtol(page + strcspn(page, " "), NULL, 10), &response);
+
+    LH_AUTO(lh_buffer_deinit) struct lh_buffer text = {0};
+    lh_buffer_printf(&text, "%.*s\r\n", (int)strcspn(page, "\r"), page);
+    for (size_t i = 0; i < LH_COUNT(usual_headers); i++)
+        lh_buffer_printf(&text, "%s: %s\r\n", usual_headers[i][0], usual_headers[i][1]);
+    lh_buffer_printf(&text,
+                     "Cache-Control: no-store\r\nConnection: close\r\nContent-Type: %s\r\n"
+                     "Content-Length: %zu\r\n\r\n",
+                     response.content_type, response.body.len);
+    lh_buffer_append(&text, response.body.data, response.body.len);
+    size_t page_len = evbuffer_get_length(output);
+    if (!text.failed && !evbuffer_add(output, text.data, text.len))
+        evbuffer_drain(output, page_len);
+}

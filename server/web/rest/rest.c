@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "proto/json.h"
+#include "server/api/audited.h"
 #include "server/web/rest/files.h"
 #include "server/web/rest/form.h"
 
@@ -82,6 +83,18 @@ static struct lh_error *respond_with_json(struct lh_arena *arena, const Protobuf
     return NULL;
 }
 
+/// Whoever lacks the role is told that, however the request is formed.
+static struct lh_error *read_form(const struct asking *asking, const struct route *route,
+                                  const struct web_request *request, ProtobufCMessage **form)
+{
+    struct lh_error *err = form_read(asking->arena, route, request, lh_now_unix_ms(), form);
+    struct lh_error *refusal = err ? check_unread_query(asking, route->rule) : NULL;
+    if (!refusal)
+        return err;
+    lh_error_free(err);
+    return refusal;
+}
+
 static struct lh_error *follow(const struct asking *asking, const struct route *route,
                                struct web_request request, struct web_response *response)
 {
@@ -89,7 +102,7 @@ static struct lh_error *follow(const struct asking *asking, const struct route *
     if (pprof_service(request.path))
         LH_TRY(as_export(arena, pprof_service(request.path), &request));
     ProtobufCMessage *form, *reply;
-    LH_TRY(form_read(arena, route, &request, lh_now_unix_ms(), &form));
+    LH_TRY(read_form(asking, route, &request, &form));
     LH_TRY(route->custom->perform ? route->custom->perform(asking, route, form, &reply)
                                   : ask_member(asking, route->member, form, &reply));
     return bytes_field_of(route->reply) ? file_respond(arena, form, reply, response)

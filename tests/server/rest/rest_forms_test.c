@@ -231,8 +231,9 @@ static struct web_response response_to(const char *target, const char *body)
 {
     struct web_request request = request_of(target, body);
     struct web_response response = {0};
-    struct lh_error *err =
-        rest_handle(&(struct asking){.arena = test_arena()}, &request, &response);
+    struct asking asking = {.caller = &(struct lh_identity){.role = LH_ROLE_VIEWER},
+                            .arena = test_arena()};
+    struct lh_error *err = rest_handle(&asking, &request, &response);
     if (err)
         web_fail(test_arena(), err, &response);
     return response;

@@ -174,6 +174,18 @@ TEST(only_the_newest_links_of_a_name_are_kept)
     assert_int_equal(status_of(get(last->url), ""), 303);
 }
 
+TEST(malformed_command_of_a_viewer_is_refused_on_record)
+{
+    const char *viewer = https_bearer(https_token(&site, "viewer", "slip", LH_HOUR_MS)->token);
+    const char *boss = https_bearer(https_token(&site, "operator", "boss", LH_HOUR_MS)->token);
+    const char *command = "POST /api/v1/schedule/remove"; // it lacks the name
+    assert_int_equal(status_of(command, test_text("%s" HTTPS_JSON, viewer)), 403);
+    assert_int_equal(count_audited("slip", "schedule remove", true), 1);
+    assert_int_equal(status_of(command, test_text("%s" HTTPS_JSON, boss)), 400);
+    assert_int_equal(status_of("GET /api/v1/leaks?servce=a", viewer), 400);
+    assert_int_equal(count_audited("slip", NULL, true), 1);
+}
+
 TEST(token_has_its_role_and_is_audited_by_its_name)
 {
     const char *viewer = https_bearer(https_token(&site, "viewer", "eye", LH_HOUR_MS)->token);
@@ -298,6 +310,7 @@ int main(void)
         cmocka_unit_test(link_and_session_expire),
         cmocka_unit_test(logging_out_ends_that_session_only),
         cmocka_unit_test(only_the_newest_links_of_a_name_are_kept),
+        cmocka_unit_test(malformed_command_of_a_viewer_is_refused_on_record),
         cmocka_unit_test(token_has_its_role_and_is_audited_by_its_name),
         cmocka_unit_test(token_ends_when_it_expires_or_is_revoked),
         cmocka_unit_test(no_secret_serves_as_one_of_another_kind),

@@ -1,5 +1,6 @@
 #include <openssl/sha.h>
 
+#include "base/text.h"
 #include "server/web/exchange.h"
 #include "tests/bench/fleet/fill.h"
 #include "tests/server/web/https_client.h"
@@ -118,6 +119,31 @@ TEST(oversized_request_is_cut_off)
                                  filler(2 * WEB_MAX_BODY_BYTES)));
     assert_int_equal(status, 0);
     wait_until(strstr(refusals(&site), "too large"));
+}
+
+TEST(request_that_cannot_be_read_is_refused_in_json)
+{
+    const struct {
+        const char *request;
+        int status;
+        const char *code;
+    } cases[] = {
+        {https_request("POST /", HTTPS_JSON, filler(WEB_MAX_BODY_BYTES + 1)), 413, "limit"},
+        {"GET /healthz HTTP/1.1\r\nno colon\r\n\r\n", 400, "malformed"},
+    };
+    for (size_t i = 0; i < LH_COUNT(cases); i++) {
+        LH_AUTO(https_close) struct https_connection connection = https_connect(web);
+        assert_true(https_write(&connection, https_request("GET /healthz", "", "")));
+        assert_string_equal(https_read(&connection).body, "ok\n");
+        assert_true(https_write(&connection, cases[i].request));
+        struct https_reply reply = https_read(&connection);
+        assert_int_equal(reply.status, cases[i].status);
+        assert_string_equal(https_header(reply, "Content-Type"), "application/json");
+        assert_string_equal(https_header(reply, "X-Content-Type-Options"), "nosniff");
+        assert_true(lh_text_starts_with(reply.body,
+                                        test_text("{\"error\": {\"code\": \"%s\"", cases[i].code)));
+        assert_true(lh_text_ends_with(reply.body, "\"}}\n"));
+    }
 }
 
 TEST(body_of_a_head_request_is_not_taken_for_another_request)
@@ -334,6 +360,7 @@ int main(void)
         cmocka_unit_test(responses_forbid_inline_script_other_origins_frames_and_caches),
         cmocka_unit_test(another_site_may_only_link_to_a_view),
         cmocka_unit_test(oversized_request_is_cut_off),
+        cmocka_unit_test(request_that_cannot_be_read_is_refused_in_json),
         cmocka_unit_test(body_of_a_head_request_is_not_taken_for_another_request),
         cmocka_unit_test(silent_idle_and_dripping_clients_are_cut_off),
         cmocka_unit_test(client_that_does_not_read_is_cut_off),
