@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import test from "node:test";
 import * as format from "../../server/web/page/lib/format.js";
 import { frameName, framePlace, plainName } from "../../server/web/page/lib/names.js";
+import { inPageWords } from "../../server/web/page/lib/option_words.js";
 import { nameOfSegment, servicePath, withQuery } from "../../server/web/page/lib/paths.js";
 
 const check = (convert, pairs) =>
@@ -96,4 +97,18 @@ test("any name is one segment of its path, and comes back from it", () => {
         assert.deepEqual([section, nameOfSegment(segment), rest], ["services", name, []]);
     }
     assert.equal(withQuery("/", { a: 0, b: null, c: "", d: ["x=1", "&"] }), "/?a=0&d=x%3D1&d=%26");
+});
+
+test("a note names the page's controls, and keeps an option that the page lacks", () => {
+    check(inPageWords, [
+        [
+            "an earlier --since may reach some.",
+            "an earlier start of the time range may reach some.",
+        ],
+        ["or leave out --since and --until.", "or choose a wider time range."],
+        ["try --kind mmap.", "try the kind “Mappings”."],
+        ["--node or --pid picks another.", "a filter by node or a filter by pid picks another."],
+        ["A smaller --sample-bytes sees more.", "A smaller sampling interval sees more."],
+        ["--exact records every block.", "--exact records every block."],
+    ]);
 });

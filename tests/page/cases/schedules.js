@@ -12,6 +12,7 @@ export default {
         const form = page.getByRole("dialog");
         await form.getByLabel("Name").fill("mornings");
         await form.getByLabel("Service").fill("shop");
+        await form.getByLabel("Memory").selectOption("true");
         await form.getByLabel("Runs").selectOption("cron");
         await form.getByLabel("Expression").fill("0 25 * * *");
         await form.getByRole("button", { name: "Add" }).click();
@@ -20,7 +21,7 @@ export default {
         await form.getByRole("button", { name: "Add" }).click();
 
         const schedule = page.getByRole("region", { name: "mornings" });
-        await schedule.getByText("for service shop").waitFor();
+        await schedule.getByText("for service shop, with .NET types").waitFor();
         await schedule.getByRole("button", { name: "Run now" }).click();
         const leaks = page.getByRole("region", { name: "New leaks" });
         await leaks.getByRole("link", { name: frames[blame].function }).waitFor();

@@ -1,7 +1,7 @@
 // One finding in a list.
 
 import { h } from "../lib/dom.js";
-import { blamedName, kindWords, nodeGrowth, timeToLimit } from "../lib/finding_words.js";
+import { blamedName, isOver, kindWords, nodeGrowth, timeToLimit } from "../lib/finding_words.js";
 import { count, size } from "../lib/format.js";
 import { link } from "../lib/link.js";
 import { framePlace } from "../lib/names.js";
@@ -56,7 +56,7 @@ export function findingCard(finding, { href = findingPath(finding.id), soonFatal
     const { nodes_growing, nodes_total, since_version, state } = finding;
     const frame = finding.frames[finding.blame];
     const grows = finding.verdict !== "level";
-    const limit = state === "fixed" || state === "lapsed" ? null : timeToLimit(finding);
+    const limit = isOver(finding) ? null : timeToLimit(finding);
     const details = [
         finding.service,
         frame && framePlace(frame),

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
+import { inPageWords } from "../lib/option_words.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 
@@ -62,11 +63,15 @@ export function facts(entries) {
 }
 
 /**
- * Sets off the quoted commands and the flags in a sentence of the server's.
+ * Sets off the quoted commands in a sentence of the server's, and the flags that have no words.
  * @param {string} text
  */
 export function withCommands(text) {
-    const parts = text.split(/('leakhound [^']+'|(?<= )--[a-z][a-z-]*)/);
+    const parts = text
+        .split(/('leakhound [^']+')/)
+        .map((part, i) => (i % 2 ? part : inPageWords(part)))
+        .join("")
+        .split(/('leakhound [^']+'|(?<= )--[a-z][a-z-]*)/);
     return parts.map((part, i) => (i % 2 ? command(part.replaceAll("'", "")) : part));
 }
 

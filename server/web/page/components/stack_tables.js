@@ -13,7 +13,7 @@ const EXCERPT_FRAMES = 2;
  * The blamed line and its caller, which open to the whole stack.
  * @param {{frames: Lh.Frame[], blame: number, cut?: boolean}} entry
  */
-export function foldedStack(entry) {
+function foldedStack(entry) {
     if (entry.frames.length <= EXCERPT_FRAMES) return stack(entry);
     const summary = h("summary", { title: "The whole stack" }, stack(entry, EXCERPT_FRAMES));
     const details = h("details", { class: "folded-stack" }, summary);

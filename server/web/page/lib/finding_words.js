@@ -18,6 +18,9 @@ export function blamedName({ frames, blame }) {
  */
 export const isType = ({ kind, frames }) => kind === "managed" && frames.length === 1;
 
+/** @param {Lh.Finding} finding */
+export const isOver = ({ state }) => state === "fixed" || state === "lapsed";
+
 /**
  * Threads are counted, as their stacks are mostly untouched.
  * @param {Lh.Finding} finding

@@ -72,11 +72,12 @@ function lastRun({ name, last_report_id, last_headline, last_run }) {
  * @param {Lh.Schedule} schedule
  */
 function scheduleCard(view, schedule) {
-    const { name, daily, cron, zone, select } = schedule;
+    const { name, daily, cron, zone, select, managed } = schedule;
     const trouble = h("div");
     const hint = [
         daily ? `Daily at ${daily}` : ["Cron ", h("code", null, cron)],
         ` in ${zone}, for ${scopeInWords(scopeOf(select))}`,
+        managed && ", with .NET types",
     ];
     const actions = isOperator() && [
         runButton(view, name, trouble),

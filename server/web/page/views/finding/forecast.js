@@ -3,7 +3,7 @@
 import { card } from "../../components/layout.js";
 import { timeChart } from "../../components/time_chart.js";
 import { h } from "../../lib/dom.js";
-import { timeToLimit } from "../../lib/finding_words.js";
+import { isOver, timeToLimit } from "../../lib/finding_words.js";
 import { SECOND_MS, minute, size } from "../../lib/format.js";
 
 /** So that the cursor has values to read along the way. */
@@ -14,13 +14,7 @@ const STEPS = 24;
  * @param {AbortSignal} [signal]
  */
 export function forecastCard({ finding, forecast }, signal) {
-    if (
-        !forecast ||
-        !timeToLimit(finding) ||
-        finding.state === "fixed" ||
-        finding.state === "lapsed"
-    )
-        return null;
+    if (!forecast || !timeToLimit(finding) || isOver(finding)) return null;
     const { used_bytes, limit_bytes, node } = forecast;
     const nowMs = Date.parse(forecast.time);
     const leftMs = Math.max(forecast.seconds_to_limit, 1) * SECOND_MS;

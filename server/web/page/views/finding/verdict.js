@@ -8,6 +8,7 @@ import {
     amount,
     blamedName,
     growth,
+    isOver,
     kindWords,
     nodeGrowth,
     perNode,
@@ -19,9 +20,6 @@ import { framePlace } from "../../lib/names.js";
 import { findingPath } from "../../lib/paths.js";
 
 const NAMES_SHOWN = 3;
-
-/** @param {Lh.Finding} finding */
-const isOver = ({ state }) => state === "fixed" || state === "lapsed";
 
 /**
  * A finding has no rate once the processes that had it have ended, even before it counts as fixed.

@@ -11,6 +11,11 @@ const TIMINGS = [
     ["cron", "By cron expression"],
 ];
 
+const MEMORIES = [
+    ["false", "Native"],
+    ["true", "Also .NET types (each run pauses those processes)"],
+];
+
 function timingFields() {
     const daily = field("At", { name: "daily", type: "time", value: "03:00", required: true });
     const cron = field("Expression", {
@@ -38,6 +43,7 @@ export async function askToAdd(signal) {
             timingFields(),
             field("Time zone", { name: "zone", value: zone }),
             ...scopeFields({}, "If empty, every service.", signal),
+            choice("Memory", "managed", MEMORIES, "false"),
         ],
         confirm: "Add",
         submit: async (form) => (reply = await post("schedule/add", bodyOf(form))),

@@ -9,6 +9,7 @@ import { flameGraph } from "../../flame/graph.js";
 import { h } from "../../lib/dom.js";
 import { plural, size, time } from "../../lib/format.js";
 import { link } from "../../lib/link.js";
+import { KIND_TITLES } from "../../lib/option_words.js";
 import { withQuery } from "../../lib/paths.js";
 
 /** @typedef {import("../../lib/scope.js").Scope} Scope */
@@ -27,12 +28,7 @@ const MOST_BOXES = 100_000;
 /** The server refuses a request whose head is much longer. */
 const LONGEST_QUERY = 12_000;
 
-const KINDS = [
-    ["heap", "Heap"],
-    ["mmap", "Mappings"],
-    ["thread", "Thread stacks"],
-    ["managed", "Managed heap"],
-];
+const KINDS = Object.entries(KIND_TITLES);
 const DOWNLOADS = [
     ["pprof", "pprof"],
     ["folded", "Folded"],
