@@ -1,6 +1,5 @@
 add_subdirectory(analysis)
 add_subdirectory(formats)
-add_subdirectory(formats/export)
 add_subdirectory(dossier)
 add_subdirectory(symbols)
 add_subdirectory(store)

@@ -3,8 +3,8 @@ add_library(lh_analysis
   blame.c
   blind_spots.c
   catalog.c
-  counter_list.c
   countdown.c
+  counter_list.c
   diff.c
   extent.c
   finding.c
@@ -39,8 +39,6 @@ add_library(lh_analysis
   top.c
   track.c
   trend.c
-  versions.c
-  weigh.c
   triage/chart.c
   triage/curve.c
   triage/forecast.c
@@ -53,6 +51,8 @@ add_library(lh_analysis
   triage/triage.c
   triage/vitals.c
   triage/windows.c
+  versions.c
+  weigh.c
   why/check.c
   why/managed_types.c
   why/roots.c

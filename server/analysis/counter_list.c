@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "server/analysis/reply_values.h"
 
 struct entry {
     const struct lh_history *process; // NULL for a node
@@ -21,11 +22,6 @@ struct listing {
     const Lh__CountersQuery *query;
     Lh__CountersReply *reply;
 };
-
-static bool copy_text(struct lh_arena *arena, const char *text, char **copy)
-{
-    return !text || (*copy = lh_arena_strdup(arena, text));
-}
 
 static struct lh_error *add_owner(const struct listing *listing, const struct entry *entry)
 {

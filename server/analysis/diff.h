@@ -8,29 +8,14 @@
 /// LH_USAGE if the query's ways of naming the two sides contradict each other.
 LH_MUST_USE struct lh_error *diff_check(const Lh__DiffQuery *query);
 
-/// From the last snapshots of the processes of `before` to those of `after`. If the query names
-/// versions it does as diff_versions, and otherwise, if `after` is NULL, as diff_over_time.
+/// From the last snapshots of the processes of `before` to those of `after`. With no `after`, from
+/// each process's first snapshot to its last, leaving out those taken after a clean exit.
+///
+/// If the query names versions: from the mean process of the one, in `before`, to that of the
+/// other, at like age (versions.h). The two may be one fleet.
 LH_MUST_USE struct lh_error *diff_between(struct lh_arena *arena, const struct lh_fleet *before,
                                           const struct lh_fleet *after, const Lh__DiffQuery *query,
                                           Lh__DiffReply **reply);
-
-/// From each process's first snapshot to its last, leaving out those taken after a clean exit.
-LH_MUST_USE static inline struct lh_error *diff_over_time(struct lh_arena *arena,
-                                                          const struct lh_fleet *fleet,
-                                                          const Lh__DiffQuery *query,
-                                                          Lh__DiffReply **reply)
-{
-    return diff_between(arena, fleet, NULL, query, reply);
-}
-
-/// From the mean process of the query's one version, in `from`, to that of its other, in `to`, at
-/// like age (versions.h). The two may be one fleet.
-LH_MUST_USE static inline struct lh_error *
-diff_versions(struct lh_arena *arena, const struct lh_fleet *from, const struct lh_fleet *to,
-              const Lh__DiffQuery *query, Lh__DiffReply **reply)
-{
-    return diff_between(arena, from, to, query, reply);
-}
 
 struct tally;
 struct tally_line;

@@ -3,19 +3,20 @@
 #include <math.h>
 
 #include "server/analysis/reach.h"
+#include "server/analysis/reply_values.h"
 
 #define DEVIATIONS_FOR_95 1.96
 
 #define SAY(field, ...) LH_TRY_ALLOC(LH_PB_SAY(arena, finding, field, __VA_ARGS__))
 
-static int64_t whole(double value)
+static int64_t amount(double value)
 {
-    return llround(fmin(fmax(value, 0), 0x1p62));
+    return LH_MAX(whole(value), 0);
 }
 
 struct lh_label finding_duration(double duration_s)
 {
-    return lh_format_duration(whole(1000 * fmax(duration_s, 1)));
+    return lh_format_duration(amount(1000 * fmax(duration_s, 1)));
 }
 
 /// The interval is even about the rate's root, as a count's is, so it never reaches below zero.
@@ -23,11 +24,11 @@ static void set_rate(const struct extent *extent, Lh__Finding *finding)
 {
     double per_hour = 3600 * extent->bytes_per_s,
            reach = DEVIATIONS_FOR_95 * extent->rate_error / 2;
-    finding->fleet_bytes_per_hour = whole(per_hour);
+    finding->fleet_bytes_per_hour = amount(per_hour);
     if (!finding->fleet_bytes_per_hour)
         return;
-    LH_PB_SET(finding, fleet_bytes_per_hour_low, whole(per_hour * pow(fmax(1 - reach, 0), 2)));
-    LH_PB_SET(finding, fleet_bytes_per_hour_high, whole(per_hour * pow(1 + reach, 2)));
+    LH_PB_SET(finding, fleet_bytes_per_hour_low, amount(per_hour * pow(fmax(1 - reach, 0), 2)));
+    LH_PB_SET(finding, fleet_bytes_per_hour_high, amount(per_hour * pow(1 + reach, 2)));
 }
 
 static struct lh_error *add_evidence(struct lh_arena *arena, const struct bug *bug,
@@ -45,7 +46,7 @@ static struct lh_error *add_evidence(struct lh_arena *arena, const struct bug *b
         SAY(evidence, "Live bytes kept rising for %s and did not fall back.",
             finding_duration(window_s).text);
     SAY(evidence, "The growth rests on %s independent %s.",
-        lh_format_count(whole(trend->shape.events)).text,
+        lh_format_count(amount(trend->shape.events)).text,
         bug->peers->exact ? "allocations or bursts of them" : "samples");
     if (bug->minorities.count)
         SAY(evidence, "On other nodes the same stack holds far less, and does not keep growing.");
@@ -99,7 +100,7 @@ static struct lh_error *add_doubt(struct lh_arena *arena, const struct bug *bug,
         else
             SAY(caveats, "%s Another %s%s", words[doubt].before, finding_duration(wait_s).text,
                 words[doubt].after);
-        LH_PB_SET(finding, ask_again_seconds, whole(ceil(wait_s)));
+        LH_PB_SET(finding, ask_again_seconds, amount(ceil(wait_s)));
     }
     if (bug->peers->lossy)
         SAY(caveats, "These processes lost samples. A run that loses none, with a larger "
@@ -139,7 +140,7 @@ static struct lh_error *add_growth(struct lh_arena *arena, const struct inquiry 
     const struct lh_stack *stack = inquiry_path(inquiry, bug)->stack;
     set_rate(extent, finding);
     if (isfinite(extent->since_unix_s))
-        LH_PB_SET(finding, since_unix_ms, whole(1000 * extent->since_unix_s));
+        LH_PB_SET(finding, since_unix_ms, amount(1000 * extent->since_unix_s));
     LH_TRY(reach_write(arena, inquiry->service, bug, extent, finding));
     LH_TRY(add_evidence(arena, bug, finding));
 
@@ -166,18 +167,17 @@ struct lh_error *finding_write(struct lh_arena *arena, const struct inquiry *inq
                                Lh__Finding *finding)
 {
     const struct service *service = inquiry->service;
-    if (service->name)
-        LH_TRY_ALLOC(finding->service = lh_arena_strdup(arena, service->name));
+    LH_TRY_ALLOC(copy_text(arena, service->name, &finding->service));
     finding->kind = inquiry->catalog.kind;
     LH_TRY(frames_export(arena, inquiry_path(inquiry, bug)->stack, &finding->frames,
                          &finding->n_frames));
     finding->blame = bug->blame;
     finding->cut = inquiry_path(inquiry, bug)->stack->truncated;
     finding->stacks = (int64_t)bug->paths.count;
-    finding->live_bytes = whole(extent->live_bytes);
+    finding->live_bytes = amount(extent->live_bytes);
     finding->nodes_total = (int64_t)service->node_count;
     if (extent->live_count > 0)
-        LH_PB_SET(finding, block_bytes, whole(extent->live_bytes / extent->live_count));
+        LH_PB_SET(finding, block_bytes, amount(extent->live_bytes / extent->live_count));
     if (service->counts_frees && extent->samples + extent->freed_samples > 0)
         LH_PB_SET(finding, share_freed,
                   extent->freed_samples / (extent->samples + extent->freed_samples));
@@ -193,7 +193,7 @@ struct lh_error *finding_set_limit(struct lh_arena *arena, struct countdown coun
 {
     if (isinf(countdown.seconds))
         return NULL;
-    LH_PB_SET(finding, seconds_to_limit, whole(countdown.seconds));
-    LH_TRY_ALLOC(!countdown.node || (finding->limit_node = lh_arena_strdup(arena, countdown.node)));
+    LH_PB_SET(finding, seconds_to_limit, amount(countdown.seconds));
+    LH_TRY_ALLOC(copy_text(arena, countdown.node, &finding->limit_node));
     return NULL;
 }

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "proto/stack.h"
+#include "server/analysis/reply_values.h"
 
 static const char *const runtime_modules[] = {
     "libc.so",  "libc-2.", "libstdc++", "libc++",      "libgcc_s",    "libpthread",
@@ -251,12 +252,6 @@ uint64_t frame_function_key(const struct lh_frame *frame)
         return lh_hash_text(0, frame->function);
     uint64_t module = lh_hash_text(1, frame->module_id ? frame->module_id : frame->module);
     return lh_hash_add(module, frame->function_start ? frame->function_start : frame->offset);
-}
-
-static bool copy_text(struct lh_arena *arena, const char *text, char **copy)
-{
-    *copy = text ? lh_arena_strdup(arena, text) : NULL;
-    return *copy || !text;
 }
 
 struct lh_error *frames_export(struct lh_arena *arena, const struct lh_stack *stack,

@@ -7,6 +7,11 @@
 /// As a snapshot's `age_ms`: count from the process's first snapshot.
 #define AGE_UNKNOWN INT64_C(-1)
 
+enum {
+    FILE_MAX_FRAMES = 4096,     // in a stack
+    FILE_MAX_TEXT_BYTES = 4096, // in a name; a longer one is cut
+};
+
 struct fleet_builder {
     struct lh_fleet *fleet;
     struct lh_map process_numbers;  // by the hash of a process's identity

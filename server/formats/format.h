@@ -56,8 +56,8 @@ const char *format_name_at(size_t index);
 const struct format *format_recognise(const struct input *input);
 
 /// Tells the user of something that was assumed or left out, and of the flag that settles it.
-LH_MUST_USE __attribute__((format(printf, 2, 3))) struct lh_error *
-reading_warn(struct reading *reading, const char *format, ...);
+LH_MUST_USE LH_PRINTF(2, 3) struct lh_error *reading_warn(struct reading *reading,
+                                                          const char *format, ...);
 
 /// A time on a clock in `hints->zone`, given as if that were UTC. With no zone it warns, once.
 LH_MUST_USE struct lh_error *reading_local_time(struct reading *reading, int64_t local_ms,

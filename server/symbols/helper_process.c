@@ -108,8 +108,8 @@ static struct lh_error *read_reply(const struct helper_call *call, int fd, struc
         lh_buffer_append(reply, chunk, (size_t)got);
         LH_TRY(lh_buffer_error(reply));
     }
-    // A file that is too much work runs into the limit on processor time, so this is a busy
-    // machine.
+    // A file that is too much work runs into the limit on processor time, so the machine
+    // must be busy.
     return lh_error_new(LH_UNAVAILABLE, "the symbolizer took more than %s, and will be tried again",
                         lh_format_duration(call->timeout_ms).text);
 }

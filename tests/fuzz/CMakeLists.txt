@@ -11,7 +11,7 @@ endfunction()
 
 lh_fuzzer(module_id lh_model)
 lh_fuzzer(resolve lh_resolve)
-lh_fuzzer(snapshot_lines lh_formats)
+lh_fuzzer(snapshot_lines lh_export)
 lh_fuzzer(any_format lh_formats)
 lh_fuzzer(folded lh_formats)
 lh_fuzzer(sos lh_formats)

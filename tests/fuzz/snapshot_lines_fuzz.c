@@ -1,7 +1,7 @@
 // Whatever is accepted must, once written, be accepted again and be written the same.
 #include <stdlib.h>
 
-#include "server/formats/snapshot_lines.h"
+#include "server/formats/export/snapshot_lines.h"
 #include "tests/fuzz/format_fuzz.h"
 
 static bool rewrite(struct lh_bytes text, struct lh_buffer *out)

@@ -1,6 +1,7 @@
 #include "server/analysis/show/blocks.h"
 
 #include "proto/size_class.h"
+#include "server/analysis/reply_values.h"
 
 enum { MOST_AGE_BANDS = 8, MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S };
 
@@ -87,14 +88,14 @@ struct lh_error *blocks_by_age(struct lh_arena *arena, const struct holdings *ho
         for (size_t j = 0; is_new && j < histogram.count; j++)
             histogram.processes[j] += subject->age_s > histogram.width_s * (double)j;
     }
-    reply->unknown_age_bytes = whole_bytes(fmax(0, holdings->live_bytes - dated_bytes));
+    reply->unknown_age_bytes = whole(fmax(0, holdings->live_bytes - dated_bytes));
     for (size_t i = 0; dated_bytes > 0 && i < histogram.count; i++) {
         Lh__AgeBand *band = lh_pb_new(arena, &lh__age_band__descriptor);
         LH_TRY_ALLOC(band && LH_PB_ADD(arena, reply, ages, band));
         band->from_seconds = llround(histogram.width_s * (double)i);
         band->to_seconds =
             llround(i + 1 < histogram.count ? histogram.width_s * (double)(i + 1) : ceil(oldest_s));
-        band->live_bytes = whole_bytes(histogram.bytes[i]);
+        band->live_bytes = whole(histogram.bytes[i]);
         band->processes = histogram.processes[i];
     }
     return NULL;
@@ -129,9 +130,9 @@ struct lh_error *blocks_by_size(struct lh_arena *arena, const struct holdings *h
         Lh__SizeBand *band = lh_pb_new(arena, &lh__size_band__descriptor);
         LH_TRY_ALLOC(band && LH_PB_ADD(arena, reply, sizes, band));
         band->large = i >= LH_SIZE_LARGE;
-        band->live_bytes = whole_bytes(sums[i].bytes);
+        band->live_bytes = whole(sums[i].bytes);
         if (!sums[i].lacks_count)
-            LH_PB_SET(band, live_count, whole_bytes(sums[i].count));
+            LH_PB_SET(band, live_count, whole(sums[i].count));
         if (i != LH_SIZE_UNKNOWN)
             LH_PB_SET(band, from_bytes, lh_size_class_from_bytes(i));
         if (i != LH_SIZE_UNKNOWN && i + 1 < LH_SIZE_CLASS_COUNT)

@@ -2,8 +2,6 @@
 // the ones that have ended.
 #pragma once
 
-#include <math.h>
-
 #include "server/analysis/lead.h"
 
 struct held_row {
@@ -22,9 +20,3 @@ struct holdings {
 void holdings_deinit(struct holdings *holdings);
 
 LH_MUST_USE struct lh_error *holdings_gather(const struct lead *lead, struct holdings *holdings);
-
-/// For a reply. Sums over a fleet are doubles, since those of files could overflow.
-static inline int64_t whole_bytes(double bytes)
-{
-    return llround(fmin(fmax(bytes, -0x1p62), 0x1p62));
-}

@@ -1,5 +1,6 @@
 #include "server/analysis/show/limit.h"
 
+#include "server/analysis/reply_values.h"
 #include "server/analysis/show/holdings.h"
 
 enum { MOST_POINTS = 64 };
@@ -15,7 +16,7 @@ static struct lh_error *add_points(struct lh_arena *arena, const struct lh_serie
         LH_TRY_ALLOC(point && LH_PB_ADD(arena, forecast, points, point));
         forecast->time_unix_ms = point->time_unix_ms = series->points.items[index].time_unix_ms;
         forecast->used_bytes = point->live_bytes =
-            whole_bytes(fmax(base + sign * series->points.items[index].value, 0));
+            whole(fmax(base + sign * series->points.items[index].value, 0));
     }
     return NULL;
 }
@@ -39,8 +40,8 @@ struct lh_error *limit_forecast(struct lh_arena *arena, const struct lead *lead,
     forecast->node = lead->finding->limit_node;
     if (process->pid)
         LH_PB_SET(forecast, pid, process->pid);
-    forecast->limit_bytes = whole_bytes(limit);
-    forecast->bytes_per_hour = whole_bytes(3600 * lead->countdown->bytes_per_s);
+    forecast->limit_bytes = whole(limit);
+    forecast->bytes_per_hour = whole(3600 * lead->countdown->bytes_per_s);
     forecast->seconds_to_limit = lead->finding->seconds_to_limit;
     if (is_cgroup)
         return add_points(arena, lh_counters_find(counters, LH_COUNTER_CGROUP_USED), 0, 1,

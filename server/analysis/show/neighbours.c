@@ -1,5 +1,7 @@
 #include "server/analysis/show/neighbours.h"
 
+#include "server/analysis/reply_values.h"
+
 struct neighbour {
     uint64_t function;
     const struct lh_frame *frame; // in its heaviest stack; NULL for the end of a stack
@@ -57,7 +59,7 @@ static struct lh_error *side_export(struct lh_arena *arena, struct side *side, d
         const struct neighbour *neighbour = &side->neighbours.items[i];
         Lh__Neighbour *copy = (*exported)[i] = lh_pb_new(arena, &lh__neighbour__descriptor);
         LH_TRY_ALLOC(copy);
-        copy->live_bytes = whole_bytes(neighbour->bytes);
+        copy->live_bytes = whole(neighbour->bytes);
         copy->share = neighbour->bytes / total_bytes;
         copy->stacks = neighbour->stacks;
         if (!neighbour->frame)
@@ -113,7 +115,7 @@ struct lh_error *neighbours_list(struct lh_arena *arena, const struct lead *lead
         LH_TRY(side_add(&callers, path, caller, path_bytes[i]));
         LH_TRY(side_add(&callees, path, callee, path_bytes[i]));
     }
-    reply->elsewhere_bytes = whole_bytes(elsewhere_bytes);
+    reply->elsewhere_bytes = whole(elsewhere_bytes);
     reply->callers_total = (int64_t)callers.neighbours.count;
     reply->callees_total = (int64_t)callees.neighbours.count;
     LH_TRY(side_export(arena, &callers, holdings->live_bytes, limit, &reply->callers,

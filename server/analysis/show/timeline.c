@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "server/analysis/reach.h"
+#include "server/analysis/reply_values.h"
 #include "server/analysis/show/holdings.h"
 
 enum { PRESENCES = LH__PRESENCE__CLEAR + 1, MOST_RESTARTS = 32 };
@@ -74,7 +75,7 @@ static struct lh_error *export_points(const struct drawing *drawing, const struc
         Lh__GrowthPoint *point = lh_pb_new(drawing->arena, &lh__growth_point__descriptor);
         LH_TRY_ALLOC((*points)[(*count)++] = point);
         point->time_unix_ms = llround(1000 * axis_unix_s(&drawing->axis, i));
-        point->live_bytes = whole_bytes(trace->bytes[i]);
+        point->live_bytes = whole(trace->bytes[i]);
     }
     return NULL;
 }
@@ -84,16 +85,9 @@ static struct lh_error *export_points(const struct drawing *drawing, const struc
     ({                                                                                             \
         struct trace read_ = sum_read(sum, as_mean);                                               \
         if ((sum)->running)                                                                        \
-            LH_PB_SET(message, live_bytes, whole_bytes(read_.live_bytes));                         \
+            LH_PB_SET(message, live_bytes, whole(read_.live_bytes));                               \
         export_points(drawing, &read_, &(message)->points, &(message)->n_points);                  \
     })
-
-static struct lh_error *copy_text(const struct drawing *drawing, const char *text, char **copy)
-{
-    if (text)
-        LH_TRY_ALLOC(*copy = lh_arena_strdup(drawing->arena, text));
-    return NULL;
-}
 
 static int by_start(const void *left, const void *right)
 {
@@ -215,7 +209,7 @@ static struct lh_error *add_restarts(const struct drawing *drawing, const struct
                                      Lh__NodeGrowth *growth)
 {
     const char *version = node->subjects[0]->process->version;
-    LH_TRY(copy_text(drawing, version, &growth->first_version));
+    LH_TRY_ALLOC(copy_text(drawing->arena, version, &growth->first_version));
     double first_end_unix_s = INFINITY;
     for (size_t i = 0; i < node->count; i++) {
         const struct subject *subject = node->subjects[i];
@@ -230,7 +224,7 @@ static struct lh_error *add_restarts(const struct drawing *drawing, const struct
         Lh__Restart *restart = lh_pb_new(drawing->arena, &lh__restart__descriptor);
         LH_TRY_ALLOC(restart && LH_PB_ADD(drawing->arena, growth, restarts, restart));
         restart->time_unix_ms = llround(1000 * started_unix_s);
-        LH_TRY(copy_text(drawing, version, &restart->version));
+        LH_TRY_ALLOC(copy_text(drawing->arena, version, &restart->version));
     }
     if (growth->n_restarts > MOST_RESTARTS) {
         growth->restarts += growth->n_restarts - MOST_RESTARTS;
@@ -245,8 +239,8 @@ static struct lh_error *export_node(const struct drawing *drawing, const struct 
     LH_TRY_ALLOC(growth && LH_PB_ADD(drawing->arena, drawing->timeline, nodes, growth));
     growth->presence = node->presence;
     if (grows(drawing->lead))
-        LH_PB_SET(growth, bytes_per_hour, whole_bytes(3600 * node->bytes_per_s));
-    LH_TRY(copy_text(drawing, node->subjects[0]->process->node, &growth->node));
+        LH_PB_SET(growth, bytes_per_hour, whole(3600 * node->bytes_per_s));
+    LH_TRY_ALLOC(copy_text(drawing->arena, node->subjects[0]->process->node, &growth->node));
     LH_TRY(add_restarts(drawing, node, growth));
     return EXPORT_SUM(drawing, &node->sum, false, growth);
 }
@@ -266,7 +260,7 @@ static struct lh_error *export_mean(const struct drawing *drawing, const struct 
     mean->presence = nodes->presence;
     mean->nodes = (int64_t)count;
     if (grows(drawing->lead))
-        LH_PB_SET(mean, bytes_per_hour, whole_bytes(3600 * bytes_per_s));
+        LH_PB_SET(mean, bytes_per_hour, whole(3600 * bytes_per_s));
     return EXPORT_SUM(drawing, &sum, true, mean);
 }
 
@@ -332,10 +326,10 @@ static struct lh_error *export_version(const struct drawing *drawing, const stru
         growth->presence = LH__PRESENCE__CLEAR;
     double bytes_per_s = version_bytes_per_s(drawing->lead->extent, version->name);
     if (grows(drawing->lead) && !isnan(bytes_per_s))
-        LH_PB_SET(growth, bytes_per_hour, whole_bytes(3600 * bytes_per_s));
+        LH_PB_SET(growth, bytes_per_hour, whole(3600 * bytes_per_s));
     LH_PB_SET(growth, released_unix_ms, llround(1000 * version->released_unix_s));
     growth->processes = (int64_t)version->sum.count;
-    LH_TRY(copy_text(drawing, version->name, &growth->version));
+    LH_TRY_ALLOC(copy_text(drawing->arena, version->name, &growth->version));
     return EXPORT_SUM(drawing, &version->sum, true, growth);
 }
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "server/analysis/reply_values.h"
+
 #define HORIZON_S (10 * 365 * 86400.0)
 
 static double seconds_left(const struct forecast *forecast)

@@ -3,13 +3,9 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "server/analysis/reply_values.h"
 
 enum { OUTLINE_PARTS = 24, SPIKE_LEASTS = 8 };
-
-int64_t whole(double value)
-{
-    return isnan(value) ? 0 : llround(fmax(-0x1p60, fmin(value, 0x1p60)));
-}
 
 struct indicator indicator_of(const char *name, bool in_bytes, struct curve curve, double least)
 {

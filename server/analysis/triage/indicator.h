@@ -52,9 +52,6 @@ struct spike indicator_spike(const struct indicator *indicator);
 /// When a curve of so many marks will have enough; 0 if there is no telling.
 int64_t indicator_ask_again_unix_ms(const struct chart *chart, size_t marks);
 
-/// Rounds, and holds a figure from a file to what a reply can carry.
-int64_t whole(double value);
-
 /// What makes a next command read the same data as the query. Each word has a space before it.
 struct origin {
     const char *files; // NULL if the fleet came from a server

@@ -6,6 +6,7 @@
 
 #include "base/shell.h"
 #include "base/units.h"
+#include "server/analysis/reply_values.h"
 #include "server/analysis/triage/forecast.h"
 
 enum { LEAST_KERNEL_BYTES = 16 * LH_MIB, LEAST_USED_BYTES = 64 * LH_MIB, MOST_SLABS = 3 };
@@ -166,7 +167,7 @@ struct lh_error *triage_node(struct lh_arena *arena, const struct lh_node_histor
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     struct survey survey = {.arena = arena, .tenants = tenants};
     LH_TRY_ALLOC(*told = survey.told = lh_pb_new(arena, &lh__node_triage__descriptor));
-    LH_TRY_ALLOC(!node->name || (survey.told->node = lh_arena_strdup(arena, node->name)));
+    LH_TRY_ALLOC(copy_text(arena, node->name, &survey.told->node));
     survey.chart = chart_of_node(&scratch, node);
     survey.is_logged = !lh_counters_find(&node->counters, LH_COUNTER_NODE_TOTAL);
     survey.used = read_used(&survey.chart);

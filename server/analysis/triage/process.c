@@ -6,6 +6,7 @@
 #include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "server/analysis/reply_values.h"
 #include "server/analysis/triage/vitals.h"
 #include "server/analysis/triage/windows.h"
 
@@ -159,7 +160,7 @@ static struct lh_error *tell_threads(struct visit *visit)
         "It holds %s thread stacks and runs %s thread%s: finished threads are "
         "neither joined nor detached.",
         lh_format_count(whole(curve_last(held->curve))).text, lh_format_count(running).text,
-        running == 1 ? "" : "s");
+        lh_plural((uint64_t)running));
     return NULL;
 }
 
@@ -355,9 +356,8 @@ static struct lh_error *tell_identity(struct visit *visit)
 {
     const struct lh_history *process = visit->process;
     Lh__ProcessTriage *told = visit->told;
-    LH_TRY_ALLOC(!process->node || (told->node = lh_arena_strdup(visit->arena, process->node)));
-    LH_TRY_ALLOC(!process->service ||
-                 (told->service = lh_arena_strdup(visit->arena, process->service)));
+    LH_TRY_ALLOC(copy_text(visit->arena, process->node, &told->node) &&
+                 copy_text(visit->arena, process->service, &told->service));
     LH_TRY_ALLOC(told->bytes_by_cause = lh_pb_new(visit->arena, &lh__bytes_by_cause__descriptor));
     if (process->pid)
         LH_PB_SET(told, pid, process->pid);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "server/analysis/reply_values.h"
+
 // What a live block costs beyond its size: malloc's header and rounding, and the probe's record.
 enum { BLOCK_OVERHEAD_BYTES = 16, SAMPLE_OVERHEAD_BYTES = 48, LEAST_SNAPSHOTS = 4 };
 

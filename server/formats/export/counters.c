@@ -3,8 +3,8 @@
 
 #include "base/calendar.h"
 #include "server/formats/export/csv_cell.h"
+#include "server/formats/export/series_walk.h"
 #include "server/formats/export/writer.h"
-#include "server/formats/series_walk.h"
 
 struct table {
     struct writing *writing;

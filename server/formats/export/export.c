@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "base/suggestion.h"
+#include "server/formats/export/snapshot_lines.h"
 #include "server/formats/export/writer.h"
-#include "server/formats/snapshot_lines.h"
 
 static struct lh_error *write_lines(struct writing *writing)
 {

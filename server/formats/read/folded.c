@@ -4,8 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "server/formats/heap_builder.h"
-#include "server/formats/snapshot_line_stacks.h"
+#include "server/formats/read/heap_builder.h"
 
 struct entry {
     struct lh_bytes stack;
@@ -146,9 +145,9 @@ static struct lh_error *add_entry(struct heap_builder *heap, struct entry entry)
         rest.len = start - (mark != NULL);
         if (!name.len)
             continue;
-        if (frames.count == MAX_FRAMES)
+        if (frames.count == FILE_MAX_FRAMES)
             return lh_error_new(LH_LIMIT, "the stack has more frames than the limit of %d",
-                                MAX_FRAMES);
+                                FILE_MAX_FRAMES);
         struct lh_frame frame = {.function = input_text(heap->reading->input, &arena, name)};
         LH_TRY_ALLOC(frame.function && LH_PUSH(&arena, &frames, frame));
     }

@@ -3,7 +3,7 @@
 // distinct stacks.
 #pragma once
 
-#include "server/formats/heap_builder.h"
+#include "server/formats/read/heap_builder.h"
 #include "server/formats/read/memory_map.h"
 
 enum { PROFILE_MAX_DEPTH = 512 }; // a deeper stack is cut

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "proto/sample.h"
-#include "server/formats/json_fields.h"
+#include "server/formats/read/json_fields.h"
 
 static struct lh_error *read_sample(struct lh_arena *arena, json_t *sample,
                                     struct lh_counters *counters)

@@ -3,7 +3,7 @@
 #include "server/formats/format.h"
 #include "server/formats/read/scan.h"
 #include "server/formats/read/snapshot_line_counters.h"
-#include "server/formats/snapshot_line_stacks.h"
+#include "server/formats/read/snapshot_line_stacks.h"
 
 enum { MAX_LABELS = 256, MAX_COUNTER_SAMPLES = 1 << 20 };
 
@@ -30,7 +30,7 @@ static struct lh_error *read_labels(struct lh_arena *scratch, const json_t *line
         const char *text = field_text_of(&in, "labels", value);
         LH_TRY(in.error);
         char *label = lh_arena_printf(scratch, "%s=%s", key, text ? text : "");
-        LH_TRY_ALLOC(label && (label = lh_text_clean_copy(scratch, label, FIELD_MAX_TEXT_BYTES)));
+        LH_TRY_ALLOC(label && (label = lh_text_clean_copy(scratch, label, FILE_MAX_TEXT_BYTES)));
         LH_TRY_ALLOC(LH_PUSH(scratch, &list, label));
     }
     process->labels = list.items;

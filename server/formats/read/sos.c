@@ -6,7 +6,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
-#include "server/formats/heap_builder.h"
+#include "server/formats/read/heap_builder.h"
 #include "server/formats/read/scan.h"
 #include "server/formats/read/sos_row.h"
 
@@ -172,9 +172,7 @@ static struct lh_error *read_time(struct session *session, struct lh_bytes line)
     snprintf(text, sizeof text, "%04" PRIu64 "-%02zu-%02" PRIu64 "T%.*s%c%02" PRIu64 ":%02" PRIu64,
              year, month + 1, day, (int)LH_MIN(clock.len, 32), clock.data, is_west ? '-' : '+',
              hours, minutes);
-    struct lh_error *err = lh_parse_rfc3339(text, &session->time_unix_ms);
-    is_time &= !err;
-    lh_error_free(err);
+    is_time &= lh_succeeded(lh_parse_rfc3339(text, &session->time_unix_ms));
     return is_time ? NULL
                    : lh_error_new(LH_MALFORMED, "the time must be like \"Sun Mar  1 14:00:00.000 "
                                                 "2026 (UTC + 1:00)\"");

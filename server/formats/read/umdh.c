@@ -5,7 +5,7 @@
 
 #include "base/calendar.h"
 #include "proto/size_class.h"
-#include "server/formats/heap_builder.h"
+#include "server/formats/read/heap_builder.h"
 #include "server/formats/read/scan.h"
 #include "server/formats/read/umdh_stack.h"
 
@@ -151,11 +151,8 @@ static struct lh_error *read_header(struct log *log, struct lh_bytes line)
                                        day.data, (int)LH_MIN(minute.len, 32), minute.data);
     LH_TRY_ALLOC(time);
     int64_t local_ms;
-    struct lh_error *err = lh_parse_rfc3339(time, &local_ms);
-    if (err) {
-        lh_error_free(err);
+    if (!lh_succeeded(lh_parse_rfc3339(time, &local_ms)))
         return lh_error_new(LH_MALFORMED, "Logtime must be like 2026-03-01 14:00");
-    }
     LH_TRY(reading_local_time(reading, local_ms, &log->origin.time_unix_ms));
     if (scan_past(&rest, "Machine=") && rest.len && *rest.data != ' ')
         LH_TRY_ALLOC(log->origin.node =

@@ -1,6 +1,6 @@
 // UMDH's comparisons, whose old and new sides become two snapshots. Nothing says whether the
 // figures are hex or decimal, so they are read both ways until a line rules one out.
-#include "server/formats/heap_builder.h"
+#include "server/formats/read/heap_builder.h"
 #include "server/formats/read/scan.h"
 #include "server/formats/read/umdh_stack.h"
 

@@ -8,7 +8,6 @@
 
 enum {
     MOST_MODULES = 65536,
-    MOST_FRAMES = 4096,
     RECORDED_FRAMES = 32, // Windows keeps no more
 };
 
@@ -145,8 +144,8 @@ struct lh_error *umdh_add_frame(struct umdh_stacks *stacks, struct lh_bytes line
     stacks->is_aliased |= is_alias(line);
     if (stacks->is_aliased)
         return NULL;
-    if (stacks->frames.count == MOST_FRAMES)
-        return lh_error_new(LH_LIMIT, "a stack has more than %d frames", MOST_FRAMES);
+    if (stacks->frames.count == FILE_MAX_FRAMES)
+        return lh_error_new(LH_LIMIT, "a stack has more than %d frames", FILE_MAX_FRAMES);
     struct lh_frame frame = {0};
     uint64_t address;
     if (is_address(line, &address))

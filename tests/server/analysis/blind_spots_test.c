@@ -91,7 +91,8 @@ TEST(top_and_diff_say_what_is_unseen)
     Lh__TopReply *top;
     Lh__DiffReply *diff;
     assert_ok(top_compute(test_arena(), &fleet, &(Lh__TopQuery)LH__TOP_QUERY__INIT, &top));
-    assert_ok(diff_over_time(test_arena(), &fleet, &(Lh__DiffQuery)LH__DIFF_QUERY__INIT, &diff));
+    assert_ok(
+        diff_between(test_arena(), &fleet, NULL, &(Lh__DiffQuery)LH__DIFF_QUERY__INIT, &diff));
     assert_int_equal(top->n_notes, 2);
     assert_int_equal(diff->n_notes, 2);
     assert_contains(top->notes[0], "blocks from before the attach are unseen");

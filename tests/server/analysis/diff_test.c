@@ -40,7 +40,7 @@ TEST(a_time_range_ends_before_a_clean_exit)
     HOLD(&fleet, 1, {"f", 1000, 1});
     Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
     Lh__DiffReply *reply;
-    assert_ok(diff_over_time(test_arena(), &fleet, &query, &reply));
+    assert_ok(diff_between(test_arena(), &fleet, NULL, &query, &reply));
     assert_int_equal(reply->delta_bytes, 20);
     assert_int_equal(reply->processes, 1);
     assert_contains(reply->notes[0], "Left out 1 process with");
@@ -135,7 +135,7 @@ TEST(a_stack_that_stands_still_adds_no_noise_to_two_profiles)
     assert_int_equal(pair->n_notes, 0);
 
     add_profile(&before, 10, 12);
-    assert_ok(diff_over_time(test_arena(), &before, &query, &series));
+    assert_ok(diff_between(test_arena(), &before, NULL, &query, &series));
     assert_in_range(series->noise_bytes, (12 << 19) - 16, (12 << 19) + 16);
     assert_true(series->within_noise);
     assert_contains(series->notes[0], "do not show which blocks survived");
@@ -149,12 +149,12 @@ TEST(exact_figures_have_no_noise_and_bare_ones_have_an_unknown_amount)
     HOLD(&fleet, 2, {"f", 1001, 0});
     Lh__DiffQuery query = LH__DIFF_QUERY__INIT;
     Lh__DiffReply *reply;
-    assert_ok(diff_over_time(test_arena(), &fleet, &query, &reply));
+    assert_ok(diff_between(test_arena(), &fleet, NULL, &query, &reply));
     assert_true(reply->stacks[0]->has_noise_bytes && !reply->stacks[0]->within_noise);
     assert_int_equal(reply->noise_bytes, 0);
 
     process->snapshots.items[0].sample_bytes = 0;
-    assert_ok(diff_over_time(test_arena(), &fleet, &query, &reply));
+    assert_ok(diff_between(test_arena(), &fleet, NULL, &query, &reply));
     assert_false(reply->stacks[0]->has_within_noise);
     assert_contains(reply->notes[0], "Sampling noise is unknown");
 }

@@ -122,10 +122,10 @@ static struct score play(const struct scene *scene)
             query.from_version = "1";
             query.to_version = "2";
             play_versions(&fleet, scene);
-            assert_ok(diff_versions(&arena, &fleet, &fleet, &query, &reply));
+            assert_ok(diff_between(&arena, &fleet, &fleet, &query, &reply));
         } else {
             play_times(&fleet, scene);
-            assert_ok(diff_over_time(&arena, &fleet, &query, &reply));
+            assert_ok(diff_between(&arena, &fleet, NULL, &query, &reply));
         }
         for (size_t i = 0; i < reply->n_stacks; i++) {
             const Lh__DiffStack *stack = reply->stacks[i];

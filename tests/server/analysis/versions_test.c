@@ -13,7 +13,7 @@ static Lh__DiffReply *compare(const struct lh_fleet *fleet)
 {
     Lh__DiffQuery query = one_to_two();
     Lh__DiffReply *reply;
-    assert_ok(diff_versions(test_arena(), fleet, fleet, &query, &reply));
+    assert_ok(diff_between(test_arena(), fleet, fleet, &query, &reply));
     return reply;
 }
 
@@ -131,7 +131,7 @@ TEST(a_missing_version_is_named_and_two_services_are_refused)
     start(&fleet, "1")->service = "bank";
     HOLD(&fleet, 1, {"f", 1, 1});
     Lh__DiffQuery query = one_to_two();
-    assert_fails(diff_versions(test_arena(), &fleet, &fleet, &query, &reply), LH_USAGE,
+    assert_fails(diff_between(test_arena(), &fleet, &fleet, &query, &reply), LH_USAGE,
                  "both shop and bank have a version 1; add --service");
 }
 

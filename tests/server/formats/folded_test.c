@@ -1,5 +1,5 @@
 #include "base/hash.h"
-#include "server/formats/heap_builder.h"
+#include "server/formats/read/heap_builder.h"
 #include "tests/support/check.h"
 #include "tests/support/format_text.h"
 

@@ -1,7 +1,7 @@
 // Any fleet that is written as snapshot lines is read back the same, and written again to the byte.
 #include "base/text.h"
 #include "proto/size_class.h"
-#include "server/formats/snapshot_lines.h"
+#include "server/formats/export/snapshot_lines.h"
 #include "tests/server/analysis/simulator.h"
 #include "tests/support/format_text.h"
 

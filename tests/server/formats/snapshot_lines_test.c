@@ -1,5 +1,5 @@
 #include "proto/size_class.h"
-#include "server/formats/snapshot_lines.h"
+#include "server/formats/export/snapshot_lines.h"
 #include "tests/support/check.h"
 #include "tests/support/format_text.h"
 

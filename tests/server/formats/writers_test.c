@@ -89,7 +89,7 @@ TEST(a_format_is_found_by_its_name_or_ending)
     assert_ok(export_format_of_path("a.svg.ndjson", &format));
     assert_string_equal(format->name, "lines");
     assert_fails(export_format_of_path("a.csv.gz", &format), LH_USAGE, "csv (.csv)");
-    assert_fails(export_format_named("png", &format), LH_USAGE, "pprof (.pb.gz), folded");
+    assert_fails(export_format_named("png", &format), LH_USAGE, "is not one of pprof, folded");
 }
 
 TEST(nothing_is_written_of_a_kind_that_is_not_there_and_the_note_names_one_that_is)

@@ -1,13 +1,17 @@
+#include "server/formats/export/snapshot_lines.h"
+
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "proto/pb.h"
 #include "proto/rows.h"
-#include "server/formats/series_walk.h"
-#include "server/formats/snapshot_line_stacks.h"
-#include "server/formats/snapshot_lines.h"
+#include "proto/size_class.h"
+#include "server/formats/export/series_walk.h"
+#include "server/formats/fleet_builder.h"
+#include "server/formats/implied.h"
 
 /// Enough for the milliseconds of any time, and few enough to show no binary rounding.
 enum { TIME_DIGITS = 15 };
@@ -27,8 +31,8 @@ static void append(struct lh_buffer *out, json_t *array, json_t *value)
 
 static json_t *text_value(const char *text)
 {
-    char clean[FIELD_MAX_TEXT_BYTES + 1] = "";
-    strncat(clean, text, FIELD_MAX_TEXT_BYTES);
+    char clean[FILE_MAX_TEXT_BYTES + 1] = "";
+    strncat(clean, text, FILE_MAX_TEXT_BYTES);
     lh_text_clean(clean);
     return json_string_nocheck(clean);
 }

@@ -1,4 +1,4 @@
-#include "server/formats/heap_builder.h"
+#include "server/formats/read/heap_builder.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +6,8 @@
 #include "base/calendar.h"
 #include "base/hash.h"
 #include "base/units.h"
-#include "server/formats/snapshot_line_stacks.h"
+#include "proto/size_class.h"
+#include "server/formats/implied.h"
 
 struct heap_sum {
     struct heap_record total;

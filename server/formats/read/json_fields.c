@@ -1,4 +1,4 @@
-#include "server/formats/json_fields.h"
+#include "server/formats/read/json_fields.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "server/formats/fleet_builder.h"
 
 static void note(struct fields *in, struct lh_error *error)
 {
@@ -100,9 +101,8 @@ int64_t field_time(struct fields *in, const char *name)
     double unix_ms = round(number_in(value) * LH_SECOND_MS);
     if (isnan(unix_ms) && json_is_string(value)) {
         int64_t parsed_ms;
-        struct lh_error *err = lh_parse_rfc3339(json_string_value(value), &parsed_ms);
-        unix_ms = err ? -1 : (double)parsed_ms;
-        lh_error_free(err);
+        bool is_time = lh_succeeded(lh_parse_rfc3339(json_string_value(value), &parsed_ms));
+        unix_ms = is_time ? (double)parsed_ms : -1;
     }
     if (unix_ms >= 0 && unix_ms <= (double)LH_LATEST_UNIX_MS)
         return (int64_t)unix_ms;
@@ -114,7 +114,7 @@ int64_t field_time(struct fields *in, const char *name)
 
 static char *clean_copy(struct lh_arena *arena, const json_t *string)
 {
-    size_t len = LH_MIN(json_string_length(string), (size_t)FIELD_MAX_TEXT_BYTES);
+    size_t len = LH_MIN(json_string_length(string), (size_t)FILE_MAX_TEXT_BYTES);
     char *text = lh_arena_copy(arena, json_string_value(string), len);
     for (char *nul = text; text && (nul += strlen(nul)) < text + len;)
         *nul = '?';

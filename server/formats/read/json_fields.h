@@ -8,8 +8,6 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-enum { FIELD_MAX_TEXT_BYTES = 4096 };
-
 struct fields {
     const json_t *object;
     struct lh_arena *arena; // for texts

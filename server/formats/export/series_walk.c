@@ -1,4 +1,4 @@
-#include "server/formats/series_walk.h"
+#include "server/formats/export/series_walk.h"
 
 #include "base/text.h"
 

@@ -1,9 +1,11 @@
-#include "server/formats/snapshot_line_stacks.h"
+#include "server/formats/read/snapshot_line_stacks.h"
 
 #include <math.h>
 
 #include "base/text.h"
 #include "proto/pb.h"
+#include "proto/size_class.h"
+#include "server/formats/implied.h"
 
 enum { MAX_GIVEN_COHORTS = 1 << 16 };
 
@@ -13,12 +15,6 @@ struct stack_reader {
     const struct lh_snapshot *snapshot;
     size_t folding; // how many of the line's cohorts make one of the snapshot's
 };
-
-uint8_t implied_size_class(const struct lh_row *row)
-{
-    return row->live_count ? lh_size_class_of((uint64_t)(row->live_bytes / row->live_count))
-                           : LH_SIZE_UNKNOWN;
-}
 
 static struct lh_error *read_frame(struct lh_arena *scratch, const json_t *value,
                                    struct lh_frame *frame)
@@ -94,19 +90,6 @@ static int64_t read_slices(struct fields *in, const char *name, size_t folding,
     return total;
 }
 
-/// A block of b bytes is sampled with a chance of 1 - exp(-b / sample_bytes).
-int64_t estimate_samples(const struct lh_row *row, int64_t sample_bytes)
-{
-    if (!sample_bytes || !row->live_bytes)
-        return 0;
-    if (sample_bytes == 1)
-        return row->live_count;
-    double samples = (double)row->live_bytes / (double)sample_bytes;
-    if (row->live_count)
-        samples = -(double)row->live_count * expm1(-samples / (double)row->live_count);
-    return LH_MAX(llround(samples), 1);
-}
-
 /// The samples behind `bytes` of the row, if they are spread as its bytes are.
 static int64_t share_of_samples(const struct lh_row *row, int64_t bytes)
 {
@@ -173,7 +156,7 @@ static struct lh_error *read_row(const struct stack_reader *reader, const json_t
     struct fields in = fields_of(reader->scratch, object);
     field_require(&in, "frames");
     field_require(&in, "live_bytes");
-    const json_t *frames = field_array(&in, "frames", MAX_FRAMES);
+    const json_t *frames = field_array(&in, "frames", FILE_MAX_FRAMES);
     bool truncated = field_flag(&in, "truncated");
     row->live_bytes = field_number(&in, "live_bytes", LH_MAX_QUANTITY);
     row->live_count = field_number(&in, "live_count", LH_MAX_QUANTITY);
