@@ -73,7 +73,7 @@ static struct lh_error *describe_subcommands(struct lh_arena *arena, const struc
         LH_TRY(describe_command(arena, *each, &child));
         LH_TRY_ALLOC(LH_PUSH(arena, &topic->children, child));
     }
-    for (size_t i = 0; i < topic->children.count; i++)
+    for (size_t i = 0; group->subcommands && i < topic->children.count; i++)
         if (group->subcommands[i] == group->default_subcommand)
             topic->default_child = &topic->children.items[i];
     return NULL;

@@ -68,7 +68,7 @@ static inline const char *topic_last_word(const struct topic *topic)
 /// Whether its help leaves a choice unsaid, so that a page has to list them.
 static inline bool topic_option_hides_choices(const struct topic_option *option)
 {
-    for (size_t i = 0; i < option->value.choices.count; i++) {
+    for (size_t i = 0; option->value_name && i < option->value.choices.count; i++) {
         const char *choice = option->value.choices.items[i];
         if (!strstr(option->help, choice) && !strstr(option->value_name, choice))
             return true;

@@ -225,6 +225,19 @@ TEST(commands_and_options_in_sentences_exist)
     assert_all_fit(100);
 }
 
+TEST(values_that_are_offered_for_shared_options_are_taken)
+{
+    const topic_options *options = &child_named(&manual.cli, "top")->options;
+    for (const struct topic_option *each = options->items; each < options->items + options->count;
+         each++)
+        for (size_t i = 0; i < each->value.choices.count; i++)
+            check(
+                &(struct passage){"cli/manual/values.c", 1, ""},
+                test_text("leakhound top a.log --%s %s", each->name, each->value.choices.items[i]),
+                AS_PASTED);
+    assert_all_fit(20);
+}
+
 static void check_examples(const struct topic *topic)
 {
     for (size_t i = 0; i < topic->examples.count; i++)
@@ -307,6 +320,7 @@ int main(void)
         cmocka_unit_test(misfits_are_noticed_wherever_a_shell_would_run_them),
         cmocka_unit_test(commands_in_blocks_can_be_pasted),
         cmocka_unit_test(commands_and_options_in_sentences_exist),
+        cmocka_unit_test(values_that_are_offered_for_shared_options_are_taken),
         cmocka_unit_test(examples_of_the_help_can_be_pasted),
         cmocka_unit_test(commands_that_messages_suggest_exist),
     };

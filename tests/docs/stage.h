@@ -14,7 +14,7 @@ void stage_await_finding(void);
 bool stage_needs_finding(const char *script);
 
 /// Gives the example its real counterparts, and makes what it takes for granted.
-char *stage_adapt(const char *script);
+char *stage_adapt(const char *example);
 
 /// Runs an adapted example in bash, in a folder and with a home of its own, until the first
 /// failure. Then ends what it started, and removes what it added to the server.
