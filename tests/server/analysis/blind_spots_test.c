@@ -1,5 +1,4 @@
 // Verdicts and notes on processes whose sampling was off for part of their lives.
-#include "base/text.h"
 #include "server/analysis/diff.h"
 #include "server/analysis/top.h"
 #include "tests/server/analysis/simulator.h"

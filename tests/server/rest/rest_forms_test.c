@@ -1,5 +1,4 @@
 // From a request to the query that it means, or to its refusal, with no server.
-#include "base/text.h"
 #include "proto/dump.h"
 #include "proto/trigger.h"
 #include "proto/why.h"

@@ -12,7 +12,7 @@
 
 enum { PATIENCE_SECONDS = 90 };
 
-struct https_server https_server_at(const char *url, const char *authority)
+static struct https_server https_server_at(const char *url, const char *authority)
 {
     struct lh_endpoint endpoint;
     assert_true(lh_text_starts_with(url, "https://"));

@@ -24,7 +24,6 @@ struct https_reply {
 
 #define HTTPS_JSON "Content-Type: application/json\r\n"
 
-struct https_server https_server_at(const char *url, const char *authority);
 struct https_server https_server_of(struct site *site);
 
 /// A TCP connection from this address of loopback; NULL is the usual one.
