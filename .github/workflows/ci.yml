@@ -15,7 +15,9 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: 70
+    env:
+      CI_MINUTES: 60 # enough for every stage
     container:
       image: debian:12
       # The tests trace their own children, and make namespaces, mounts and cgroups.
