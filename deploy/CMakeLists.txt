@@ -15,10 +15,14 @@ if(LEAKHOUND_X86_64)
 endif()
 
 install(TARGETS leakhound-server DESTINATION bin COMPONENT server)
-install(TARGETS leakhound-symbolize DESTINATION ${helpers} COMPONENT server)
 
 install(TARGETS leakhound DESTINATION bin COMPONENT cli)
 install(TARGETS shop DESTINATION ${helpers} COMPONENT cli)
+
+# The CLI names the frames of files with no server.
+foreach(component IN ITEMS server cli)
+  install(TARGETS leakhound-symbolize DESTINATION ${helpers} COMPONENT ${component})
+endforeach()
 
 # Nothing goes outside the prefix, so the config files are examples; a package puts them in /etc.
 foreach(daemon IN ITEMS agent server)

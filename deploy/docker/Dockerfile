@@ -34,7 +34,7 @@ ENTRYPOINT ["leakhound-agent"]
 
 FROM base AS cli
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        libjansson4 libprotobuf-c1 libssl3 libuv1 libzstd1 zlib1g tzdata \
+        libdw1 libelf1 libjansson4 liblzma5 libprotobuf-c1 libssl3 libuv1 libzstd1 zlib1g tzdata \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /out/cli/ /
 USER 7421:7421

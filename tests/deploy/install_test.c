@@ -15,7 +15,7 @@ TEST(each_component_has_its_own_files_and_none_outside_the_prefix)
         {"agent", "lib/systemd/system/leakhound-agent.service"},
         {"agent", "share/leakhound/agent.conf"},
         {"server", "bin/leakhound-server"},
-        {"server", "libexec/leakhound/leakhound-symbolize"},
+        {"server cli", "libexec/leakhound/leakhound-symbolize"},
         {"server", "lib/systemd/system/leakhound-server.service"},
         {"server", "lib/sysusers.d/leakhound-server.conf"},
         {"server", "share/leakhound/server.conf"},
@@ -27,7 +27,7 @@ TEST(each_component_has_its_own_files_and_none_outside_the_prefix)
         assert_string_equal(child_succeed(WORDS("ls", "-A", destination)), "usr\n");
         for (size_t i = 0; i < LH_COUNT(owners); i++)
             assert_int_equal(access(test_text("%s/%s", tree, owners[i][1]), F_OK) == 0,
-                             strcmp(owners[i][0], *component) == 0);
+                             strstr(owners[i][0], *component) != NULL);
     }
 }
 
