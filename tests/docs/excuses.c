@@ -14,6 +14,7 @@ static const struct excuse {
     {"docs/formats.md", "MALLOC_CONF=", "it needs three other profilers; see profiles_test.c"},
     {"docs/performance.md", "fill_showcase", "it fills a store of a benchmark's size"},
     {"docs/postgresql.md", "createdb", "it administers PostgreSQL with that system's own tools"},
+    {"docs/rollout.md", "sudo ", "it changes the machine; ./dev prove runs it in fresh roots"},
 };
 
 static bool is_used[LH_COUNT(excuses)];
