@@ -19,20 +19,24 @@ static struct watched watch_subject(const char *setting)
                          (struct child_options){.environment = WORDS(EXACT, setting)});
 }
 
-static void skip_if_it_says(struct child *child, const char *complaint)
+static void skip_unless_it_works_bare(const char *line, const char *setting)
 {
-    if (strcmp(child_errors(child), complaint) != 0)
+    struct child bare =
+        child_start(WORDS(subject_path()), (struct child_options){.environment = WORDS(setting)});
+    child_write(&bare, test_text("%s\n", line));
+    if (child_wait(&bare) == 0 && !*child_errors(&bare))
         return;
-    child_wait(child);
-    print_message("skipped: this processor or glibc leaves it with \"%s\"\n", complaint);
+    print_message("skipped: even without the probe, it ends with %d: %s\n", bare.status,
+                  child_errors(&bare));
     skip();
 }
 
 TEST(blocks_with_memory_tags_are_counted_and_freed)
 {
-    struct watched subject = watch_subject("GLIBC_TUNABLES=glibc.mem.tagging=3");
+    const char *tagging = "GLIBC_TUNABLES=glibc.mem.tagging=3";
+    skip_unless_it_works_bare("keep_tagged 300 500", tagging);
+    struct watched subject = watch_subject(tagging);
     step(&subject, "keep_tagged 300 500");
-    skip_if_it_says(&subject.child, "no tags");
     assert_holds(subject.ledger, "keep_tagged", 300, 100);
     finish(&subject);
 }
@@ -49,12 +53,7 @@ TEST(a_mapping_may_be_unmapped_by_a_tagged_address)
 TEST(a_library_whose_symbols_it_changes_keeps_its_branch_targets_guarded)
 {
     const char *preload = test_text("LD_PRELOAD=%s", test_built("tests/libguarded_library.so"));
-    struct watched bare = watch_unprobed(WORDS(subject_path()),
-                                         (struct child_options){.environment = WORDS(preload)});
-    step(&bare, "jump_past_landing_pad");
-    skip_if_it_says(&bare.child, "unguarded");
-    finish(&bare);
-
+    skip_unless_it_works_bare("jump_past_landing_pad", preload);
     struct watched subject = watch_subject(preload);
     step(&subject, "free_by_size 100");
     step(&subject, "jump_past_landing_pad");

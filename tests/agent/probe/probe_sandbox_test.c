@@ -27,6 +27,8 @@ static int read_listed_calls(LH_UNUSED void **state)
         *next_section = '\0';
     for (const char *name; strsep(&rest, "`") && (name = strsep(&rest, "`"));) {
         const char *definition = test_text("#define __NR_%s ", name);
+        const char *shared = test_text("#define __NR3264_%s ", name); // arm64's stands for this
+        definition = strstr(macros, shared) ? shared : definition;
         const char *found = strstr(macros, definition);
         if (!found)
             continue;

@@ -20,12 +20,19 @@ const char *preload_test_allocator(void)
     return test_text("LD_PRELOAD=%s", test_built("tests/libattach_allocator.so"));
 }
 
+static void skip_on_arm64(void)
+{
+#if defined(__x86_64__)
+    if (!emulator_is_in_use())
+        return;
+#endif
+    print_message("skipped: attaching has not been ported to arm64\n");
+    skip();
+}
+
 struct child start_injector(const struct watched *subject, const char *const *options)
 {
-    if (emulator_is_in_use() || access(test_built("libexec/leakhound/leakhound-attach"), F_OK)) {
-        print_message("skipped: attaching has not been ported to arm64\n");
-        skip();
-    }
+    skip_on_arm64();
     LH_VECTOR(const char *) argv = {0};
     const char *const *usual =
         WORDS(test_built("libexec/leakhound/leakhound-attach"), "--pid",
