@@ -79,10 +79,8 @@ static bool find_row(const struct registers *registers, struct cfi_row *row)
 static size_t bytes_left_out(const struct cfi_row *row)
 {
     struct cfi_place back = row->places.registers[row->return_register];
-    return ARCH_HAS_LINK_REGISTER && !row->is_signal_frame && back.how == CFI_AT_OFFSET &&
-                   back.number >= 0
-               ? (size_t)back.number + sizeof(uintptr_t)
-               : 0;
+    bool is_above = !row->is_signal_frame && back.how == CFI_AT_OFFSET && back.number >= 0;
+    return is_above && ARCH_HAS_LINK_REGISTER ? (size_t)back.number + sizeof(uintptr_t) : 0;
 }
 
 bool registers_step_out(struct registers *registers)

@@ -105,7 +105,10 @@ lh_test(probe_operators LABEL probe LIBRARIES test_watched
         NEEDS operators_subject replacing_subject operators_plugin plugin_host_subject)
 
 lh_test(probe_arm64 LABEL probe LIBRARIES test_watched)
-if(NOT LEAKHOUND_X86_64)
+if(LEAKHOUND_X86_64)
+  add_library(only_for_the_linter OBJECT EXCLUDE_FROM_ALL
+              arm64_subject.c floor_subject.c guarded_library.c)
+else()
   lh_subject(arm64_subject arm64_subject.c)
   # Debian's start files have no landing pads, and would leave the library unguarded.
   add_library(guarded_library MODULE guarded_library.c sized_free_library.c)
