@@ -35,7 +35,8 @@ const char *image_files(const char *stage)
     char *rest = image_instructions(stage, "COPY --from=build");
     assert_contains(rest, "/out/");
     for (const char *from; (from = strtok_r(rest, " \n", &rest));)
-        shell_output(test_text("cp -alf \"$0%s.\" '%s%s'", from, files, strtok_r(rest, "\n", &rest)),
-                     install());
+        shell_output(
+            test_text("cp -alf \"$0%s.\" '%s%s'", from, files, strtok_r(rest, "\n", &rest)),
+            install());
     return files;
 }
