@@ -86,6 +86,7 @@ TEST(so_do_reallocated_blocks_mappings_and_threads)
 {
     assert_stays_small("churn_by_realloc", 5000);
     assert_stays_small("churn_mappings", 5000);
+    emulator_cannot("keep its own memory for each thread out of the count");
     assert_stays_small("churn_threads", 3000);
 }
 

@@ -73,7 +73,7 @@ TEST(a_join_that_fails_leaves_the_thread_counted)
 
 TEST(a_thread_may_be_detached_or_joined_before_either_side_has_gone_on)
 {
-    emulator_is_slow_at_this();
+    emulator_cannot("start so many threads in time");
     struct watched subject = watch_threads();
     step(&subject, "race 500");
     assert_int_equal(threads_of(&subject).count, 0);
