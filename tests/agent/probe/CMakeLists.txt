@@ -106,6 +106,7 @@ lh_test(probe_operators LABEL probe LIBRARIES test_watched
 
 lh_test(probe_arm64 LABEL probe LIBRARIES test_watched)
 if(LEAKHOUND_X86_64)
+  set_tests_properties(probe_arm64 PROPERTIES DISABLED ON) # `./dev arm64` runs it
   add_library(only_for_the_linter OBJECT EXCLUDE_FROM_ALL
               arm64_subject.c floor_subject.c guarded_library.c)
 else()

@@ -1,16 +1,9 @@
 // Tagged addresses, guarded code and musl. These run under `./dev arm64`, and on an arm64 machine.
-#include <unistd.h>
-
 #include "tests/agent/probe/watched.h"
 
 static const char *subject_path(void)
 {
-    const char *path = test_built("tests/arm64_subject");
-    if (access(path, X_OK)) {
-        print_message("skipped: it is for arm64\n");
-        skip();
-    }
-    return path;
+    return test_built("tests/arm64_subject");
 }
 
 static struct watched watch_subject(const char *setting)
@@ -63,7 +56,6 @@ TEST(a_library_whose_symbols_it_changes_keeps_its_branch_targets_guarded)
 
 TEST(a_musl_program_runs_on_unsampled)
 {
-    subject_path();
     struct watched subject = watch_start(WORDS(test_built("tests/musl_subject")),
                                          (struct child_options){.environment = WORDS(EXACT)});
     child_wait(&subject.child);
