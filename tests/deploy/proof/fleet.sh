@@ -235,8 +235,9 @@ upgrade_all() {
     expect PONG on node-1 redis-cli ping
     expect 'allow-enable = yes' on node-1 tail /etc/leakhound/agent.conf
     await "node-1 to be back" take_snapshot
-    expect luaCreateFunction ada leakhound diff "$before" "$(take_snapshot)"
-    expect luaCreateFunction ada leakhound show "$finding"
+    silently ask "diff $before $(take_snapshot)" 'any(.stacks[]; .before_bytes > 0 and
+        .delta_bytes > 0 and any(.frames[]; .function == "luaCreateFunction"))'
+    expect luaCreateFunction ada leakhound show "$finding" --json
 }
 
 remove_agent() {

@@ -3,11 +3,12 @@
 # Redis caches every script that it has seen. The sessions beside them are only replaced.
 set -euo pipefail
 
-printf -v note '%03000d' 0
+items=$(seq -s , 250)
 for ((round = 0; round < 3000; round++)); do
     for ((order = 0; order < 20; order++)); do
-        echo "EVAL \"return redis.call('SET', 'order', '$round-$order-$note')\" 0"
-        echo "SET session:$order $note"
+        script="local items = {$items} return redis.call('SET', 'order', #items + $round.$order)"
+        echo "EVAL \"$script\" 0"
+        echo "SET session:$order $items"
     done
     sleep 0.5
 done | redis-cli >/dev/null
