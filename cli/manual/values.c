@@ -1,6 +1,7 @@
 #include "cli/manual/values.h"
 
 #include "base/text.h"
+#include "proto/identity.h"
 #include "proto/wire.pb-c.h"
 #include "server/formats/export/export.h"
 #include "server/formats/format.h"
@@ -14,6 +15,13 @@ struct fixed_set {
     const char *(*name_at)(size_t index);
 };
 
+/// Those that a token can give.
+static const char *role_name_at(size_t index)
+{
+    size_t role = LH_ROLE_AGENT + index;
+    return role <= LH_ROLE_OPERATOR ? lh_role_name((enum lh_role)role) : NULL;
+}
+
 static const struct fixed_set fixed_sets[] = {
     {"action", "leakhound trigger add", .enumerated = &lh__trigger__action__descriptor},
     {"by", .enumerated = &lh__grouping__descriptor},
@@ -23,7 +31,7 @@ static const struct fixed_set fixed_sets[] = {
     {"input-format", .name_at = format_name_at},
     {"kind", .enumerated = &lh__kind__descriptor},
     {"log-level", .listed = "error|warning|info|debug"},
-    {"role", .listed = "agent|viewer|operator"},
+    {"role", .name_at = role_name_at},
     {"state", "leakhound findings list", .enumerated = &lh__finding__state__descriptor},
 };
 

@@ -1,7 +1,11 @@
 // The completions, by pressing Tab in real shells on a terminal.
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/manual/gather.h"
+#include "cli/manual/values.h"
+#include "cli/shared_options.h"
+#include "proto/identity.h"
 #include "tests/support/child.h"
 
 static struct manual manual;
@@ -168,9 +172,37 @@ TEST(zsh_completes)
     shell_stop(&shell);
 }
 
+static lh_texts choices_of(const char *option)
+{
+    struct value value;
+    assert_ok(value_of_option(test_arena(), "", &(struct lh_option){.name = option}, &value));
+    return value.choices;
+}
+
+TEST(log_levels_that_are_offered_are_those_that_are_taken)
+{
+    lh_texts names = choices_of("log-level");
+    assert_int_equal(names.count, LH_LOG_DEBUG + 1);
+    for (size_t i = 0; i < names.count; i++) {
+        enum lh_log_level level;
+        assert_ok(lh_log_parse_level(names.items[i], &level));
+        assert_int_equal(level, i);
+    }
+}
+
+TEST(roles_that_are_offered_are_those_that_are_taken)
+{
+    lh_texts names = choices_of("role");
+    assert_int_equal(names.count, LH_ROLE_OPERATOR - LH_ROLE_SERVER);
+    for (size_t i = 0; i < names.count; i++)
+        assert_ok(shared_options_check_role(names.items[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(log_levels_that_are_offered_are_those_that_are_taken),
+        cmocka_unit_test(roles_that_are_offered_are_those_that_are_taken),
         cmocka_unit_test(bash_completes_by_itself),
         cmocka_unit_test(bash_completion_finds_the_script_and_completes_the_programs_arguments),
         cmocka_unit_test(zsh_completes),
