@@ -45,7 +45,7 @@ static const struct lh_option option_table[] = {
     {"spool-folder", "DIR", LH_OPTION_TEXT, FIELD(spool_folder),
      "Where reports wait for the server (default: spool, in the state folder)"},
     {"spool-size", "SIZE", LH_OPTION_SIZE, FIELD(spool_bytes),
-     "The most that may wait there; then the oldest are dropped (default: 256M)"},
+     "Keep this much of undelivered reports; then drop the oldest (default: 256M)"},
     {"brief-processes", "N", LH_OPTION_COUNT, FIELD(brief_processes),
      "Report this many young processes of a service in 10 hours; count the rest (default: 64)"},
     {RUNTIMES_KEY, NULL, LH_OPTION_FLAG, FIELD(dotnet_counters),
