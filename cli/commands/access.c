@@ -4,6 +4,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/table.h"
 #include "proto/identity.h"
+#include "proto/question.h"
 
 struct settings {
     char *role;
@@ -47,7 +48,7 @@ static struct lh_error *run_list(struct invocation *call)
     query.name = call->words.count ? call->words.items[0] : NULL;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(ACCESS_LIST, access_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(ACCESS_LIST, access_list, &query), &answer));
     const Lh__AccessListReply *reply = answer->access_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -77,7 +78,7 @@ static struct lh_error *run_revoke(struct invocation *call)
     if (settings->is_unlisted)
         LH_PB_SET(&query, unlisted, true);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(ACCESS_REVOKE, access_revoke, &query), &answer));
     const Lh__AccessRevokeReply *reply = answer->access_revoke;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/remote/remote.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 
 struct settings {
     char *who, *action;
@@ -49,7 +50,7 @@ static struct lh_error *run_audit(struct invocation *call)
     if (select->has_until_unix_ms)
         LH_PB_SET(&query, until_unix_ms, select->until_unix_ms);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(AUDIT, audit, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(AUDIT, audit, &query), &answer));
     const Lh__AuditReply *reply = answer->audit;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

@@ -6,6 +6,7 @@
 #include "cli/remote/patient_query.h"
 #include "cli/remote/remote.h"
 #include "cli/text/meter.h"
+#include "proto/question.h"
 
 static char *const no_output = NULL;
 
@@ -24,7 +25,8 @@ static struct lh_error *download(struct invocation *call, const Lh__BackupReply 
     while (query.offset < made->bytes) {
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         Lh__Answer *answer;
-        LH_TRY(ask_patiently(client, &arena, QUERY(BACKUP_PIECE, backup_piece, &query), &answer));
+        LH_TRY(
+            ask_patiently(client, &arena, LH_QUERY(BACKUP_PIECE, backup_piece, &query), &answer));
         struct lh_bytes piece = lh_bytes_of_pb(answer->backup_piece->data);
         if (!piece.len || (int64_t)piece.len > made->bytes - query.offset)
             return lh_error_new(LH_MALFORMED, "the pieces do not add up to the copy's size");
@@ -46,7 +48,7 @@ static struct lh_error *run_backup(struct invocation *call)
     query.has_room_bytes = true;
     LH_TRY(lh_free_space(file.folder, &query.room_bytes));
     Lh__Answer *answer;
-    LH_TRY(remote_await(call, "Copying the store", QUERY(BACKUP, backup, &query), &answer));
+    LH_TRY(remote_await(call, "Copying the store", LH_QUERY(BACKUP, backup, &query), &answer));
     Lh__BackupReply *made = answer->backup;
     LH_TRY(lh_error_wrap(download(call, made, file.fd), "%s was not made", path));
     LH_TRY(new_file_publish(&file));

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/files/source.h"
 #include "cli/remote/remote.h"
+#include "proto/question.h"
 #include "server/analysis/counter_list.h"
 
 struct settings {
@@ -29,7 +30,7 @@ static struct lh_error *fetch(struct invocation *call, Lh__CountersQuery *query,
         return counter_list_make(&call->arena, &fleet, query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(COUNTERS, counters, query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(COUNTERS, counters, query), &answer));
     *reply = answer->counters;
     return NULL;
 }

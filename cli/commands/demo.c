@@ -4,9 +4,9 @@
 #include "cli/command.h"
 #include "cli/local/local_fleet.h"
 #include "cli/local/signals.h"
-#include "cli/remote/query.h"
 #include "cli/remote/web_link.h"
 #include "cli/text/findings.h"
+#include "proto/question.h"
 
 enum {
     NODES = 4,
@@ -71,12 +71,12 @@ static struct lh_error *poll_fleet(struct invocation *call, struct lh_client *cl
     Lh__TopQuery top = LH__TOP_QUERY__INIT;
     top.select = &call->shared.select;
     top.limit = 1;
-    LH_TRY(lh_client_ask(client, &call->arena, QUERY(TOP, top, &top), &answer));
+    LH_TRY(lh_client_ask(client, &call->arena, LH_QUERY(TOP, top, &top), &answer));
     int64_t live_bytes = answer->top->live_bytes;
     Lh__LeaksQuery leaks = LH__LEAKS_QUERY__INIT;
     leaks.select = &call->shared.select;
     leaks.limit = call->shared.limit;
-    LH_TRY(lh_client_ask(client, &call->arena, QUERY(LEAKS, leaks, &leaks), &answer));
+    LH_TRY(lh_client_ask(client, &call->arena, LH_QUERY(LEAKS, leaks, &leaks), &answer));
     *reply = answer->leaks;
     screen_say(&call->err, "%6s  %8s live in the fleet; %zu leaking, %zu suspect, %zu level",
                lh_format_duration(elapsed_ms).text, lh_format_size(live_bytes).text,

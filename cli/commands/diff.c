@@ -4,6 +4,7 @@
 #include "cli/files/source.h"
 #include "cli/remote/remote.h"
 #include "cli/text/stack_lists.h"
+#include "proto/question.h"
 
 struct settings {
     char *from_version, *to_version;
@@ -46,7 +47,7 @@ static struct lh_error *compare(struct invocation *call, bool has_ids, Lh__DiffR
     if (!has_ids && call->words.count)
         return compare_files(call, &query, reply);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(DIFF, diff, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(DIFF, diff, &query), &answer));
     *reply = answer->diff;
     return NULL;
 }

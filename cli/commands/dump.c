@@ -6,6 +6,7 @@
 #include "cli/remote/dump_transfer.h"
 #include "cli/text/next_step.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 #include "proto/why.h"
 
 struct settings {
@@ -88,7 +89,7 @@ static struct lh_error *run_take(struct invocation *call)
     query.select = &call->shared.select;
     query.max_pause_ms = settings->max_pause_ms;
     Lh__Answer *answer;
-    LH_TRY(transfer_ask(&transfer, &call->arena, QUERY(DUMP_PLAN, dump_plan, &query), &answer));
+    LH_TRY(transfer_ask(&transfer, &call->arena, LH_QUERY(DUMP_PLAN, dump_plan, &query), &answer));
     const Lh__DumpPlan *plan = answer->dump_plan;
     LH_TRY(judge(&transfer, plan));
     LH_TRY(transfer_choose(&transfer, plan->id ? plan->id : ""));
@@ -97,7 +98,7 @@ static struct lh_error *run_take(struct invocation *call)
     order.pid = plan->pid;
     LH_PB_SET(&order, start_ticks, plan->start_ticks);
     LH_PB_SET(&order, max_pause_ms, settings->max_pause_ms);
-    LH_TRY(transfer_ask(&transfer, &call->arena, QUERY(DUMP_TAKE, dump_take, &order), &answer));
+    LH_TRY(transfer_ask(&transfer, &call->arena, LH_QUERY(DUMP_TAKE, dump_take, &order), &answer));
     return finish(&transfer);
 }
 
@@ -165,7 +166,7 @@ static struct lh_error *run_list(struct invocation *call)
     if (query.select->version)
         return lh_error_new(LH_USAGE, "dumps cannot be selected by --version");
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(DUMP_LIST, dump_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(DUMP_LIST, dump_list, &query), &answer));
     const Lh__DumpListReply *reply = answer->dump_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -201,7 +202,7 @@ static struct lh_error *run_remove(struct invocation *call)
     query.id = call->words.items[0];
     LH_TRY(lh_dump_id_parse(query.id, &(struct lh_dump_id){0}));
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(DUMP_REMOVE, dump_remove, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(DUMP_REMOVE, dump_remove, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->dump_remove->base);
     screen_say(&call->out, "Removed %s.", answer->dump_remove->id);

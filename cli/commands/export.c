@@ -11,6 +11,7 @@
 #include "cli/files/new_file.h"
 #include "cli/files/source.h"
 #include "cli/remote/remote.h"
+#include "proto/question.h"
 #include "server/analysis/identity/lookup.h"
 #include "server/analysis/weigh.h"
 
@@ -106,7 +107,7 @@ static struct lh_error *fetch(struct invocation *call, const Lh__ExportQuery *qu
     if (call->words.count > query->n_snapshot_ids)
         return export_files(call, query, format, reply);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(EXPORT_FILE, export_file, (Lh__ExportQuery *)query), &answer));
     *reply = answer->export_file;
     return NULL;
 }

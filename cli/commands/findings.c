@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/remote/remote.h"
 #include "cli/text/tracked_findings.h"
+#include "proto/question.h"
 
 enum { NOT_GIVEN = -1 };
 
@@ -51,7 +52,7 @@ static struct lh_error *run_list(struct invocation *call)
         LH_TRY_ALLOC(LH_PB_ADD(&call->arena, &query, states, (Lh__Finding__State)state));
     }
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_LIST, findings_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_LIST, findings_list, &query), &answer));
     const Lh__FindingsListReply *reply = answer->findings_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -85,7 +86,7 @@ static struct lh_error *run_ack(struct invocation *call)
 {
     Lh__FindingIdQuery query = id_query(call);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_ACK, findings_ack, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_ACK, findings_ack, &query), &answer));
     return report_change(call, NULL, answer->findings_ack);
 }
 
@@ -93,7 +94,7 @@ static struct lh_error *run_reopen(struct invocation *call)
 {
     Lh__FindingIdQuery query = id_query(call);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_REOPEN, findings_reopen, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_REOPEN, findings_reopen, &query), &answer));
     return report_change(call, NULL, answer->findings_reopen);
 }
 
@@ -110,7 +111,7 @@ static struct lh_error *run_mute(struct invocation *call)
     if (settings->for_ms != NOT_GIVEN)
         LH_PB_SET(&query, for_ms, settings->for_ms);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_MUTE, findings_mute, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_MUTE, findings_mute, &query), &answer));
     return report_change(call, "Muted", answer->findings_mute);
 }
 
@@ -122,7 +123,7 @@ static struct lh_error *run_unmute(struct invocation *call)
     query.frame = settings->frame;
     query.service = settings->service;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_UNMUTE, findings_unmute, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_UNMUTE, findings_unmute, &query), &answer));
     return report_change(call, "Lifted the mute of", answer->findings_unmute);
 }
 
@@ -130,7 +131,7 @@ static struct lh_error *run_mutes(struct invocation *call)
 {
     Lh__FindingsMutesQuery query = LH__FINDINGS_MUTES_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_MUTES, findings_mutes, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_MUTES, findings_mutes, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->findings_mutes->base);
     if (!answer->findings_mutes->n_mutes)
@@ -142,7 +143,7 @@ static struct lh_error *run_history(struct invocation *call)
 {
     Lh__FindingIdQuery query = id_query(call);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(FINDINGS_HISTORY, findings_history, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(FINDINGS_HISTORY, findings_history, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->findings_history->base);
     return tracked_print_history(&call->arena, answer->findings_history, &call->out);

@@ -6,6 +6,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/hunts.h"
 #include "cli/text/next_step.h"
+#include "proto/question.h"
 
 enum { NOT_GIVEN = -1 };
 
@@ -99,7 +100,7 @@ static struct lh_error *run_start(struct invocation *call)
     Lh__HuntStartQuery query = LH__HUNT_START_QUERY__INIT;
     LH_TRY(make_start_query(call, &query));
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(HUNT_START, hunt_start, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(HUNT_START, hunt_start, &query), &answer));
     const Lh__HuntStartReply *reply = answer->hunt_start;
     if (settings->wait) {
         hunts_print_plan(reply->hunt, &call->err);
@@ -117,7 +118,7 @@ static struct lh_error *run_list(struct invocation *call)
     Lh__HuntListQuery query = LH__HUNT_LIST_QUERY__INIT;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(HUNT_LIST, hunt_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(HUNT_LIST, hunt_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->hunt_list->base);
     if (!answer->hunt_list->n_hunts)
@@ -137,7 +138,7 @@ static struct lh_error *run_report(struct invocation *call)
     query.id = id_given(call);
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(HUNT_REPORT, hunt_report, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(HUNT_REPORT, hunt_report, &query), &answer));
     return print_report(call, answer->hunt_report);
 }
 
@@ -146,7 +147,7 @@ static struct lh_error *run_stop(struct invocation *call)
     Lh__HuntStopQuery query = LH__HUNT_STOP_QUERY__INIT;
     query.id = id_given(call);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(HUNT_STOP, hunt_stop, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(HUNT_STOP, hunt_stop, &query), &answer));
     const Lh__HuntStopReply *reply = answer->hunt_stop;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

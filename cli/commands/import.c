@@ -11,6 +11,7 @@
 #include "cli/remote/waiting.h"
 #include "proto/identity.h"
 #include "proto/import_names.h"
+#include "proto/question.h"
 
 #define AT(field) offsetof(struct lh_import_names, field)
 
@@ -47,8 +48,8 @@ static struct lh_error *send_pieces(struct invocation *call, struct lh_client *c
                                                       LH_MIN(left, (size_t)LH_IMPORT_PIECE_BYTES)});
         if (left <= LH_IMPORT_PIECE_BYTES)
             break;
-        LH_TRY(
-            ask_patiently(client, &call->arena, QUERY(IMPORT_PIECE, import_piece, &piece), answer));
+        LH_TRY(ask_patiently(client, &call->arena, LH_QUERY(IMPORT_PIECE, import_piece, &piece),
+                             answer));
         meter_show(meter, (int64_t)(piece.offset + piece.data.len), lh_now_boot_ms());
     }
     meter_clear(meter);
@@ -56,7 +57,8 @@ static struct lh_error *send_pieces(struct invocation *call, struct lh_client *c
     waiting_begin(&waiting, client, &call->err, "Checking and storing");
     Lh__ImportQuery query = LH__IMPORT_QUERY__INIT;
     query.last = &piece;
-    return ask_patiently(client, &call->arena, QUERY(IMPORT_FILES, import_files, &query), answer);
+    return ask_patiently(client, &call->arena, LH_QUERY(IMPORT_FILES, import_files, &query),
+                         answer);
 }
 
 static struct lh_error *explain_failure(struct lh_error *err)

@@ -4,6 +4,7 @@
 #include "cli/files/source.h"
 #include "cli/remote/remote.h"
 #include "cli/text/findings.h"
+#include "proto/question.h"
 
 static struct lh_error *judge(struct invocation *call, Lh__LeaksReply **reply)
 {
@@ -16,7 +17,7 @@ static struct lh_error *judge(struct invocation *call, Lh__LeaksReply **reply)
         return leaks_judge(&call->arena, &fleet, &query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(LEAKS, leaks, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(LEAKS, leaks, &query), &answer));
     *reply = answer->leaks;
     return NULL;
 }

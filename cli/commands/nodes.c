@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/remote/remote.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 
 static struct lh_error *add_node(struct table *table, const Lh__Node *node)
 {
@@ -39,7 +40,7 @@ static struct lh_error *explain_none(struct invocation *call)
     Lh__NodesQuery query = LH__NODES_QUERY__INIT;
     query.select = &(Lh__Selection)LH__SELECTION__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(NODES, nodes, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(NODES, nodes, &query), &answer));
     LH_VECTOR(const char *) names = {0};
     for (size_t i = 0; i < answer->nodes->n_nodes; i++)
         LH_TRY_ALLOC(LH_PUSH(&call->arena, &names, answer->nodes->nodes[i]->node));
@@ -60,7 +61,7 @@ static struct lh_error *run_nodes(struct invocation *call)
     Lh__NodesQuery query = LH__NODES_QUERY__INIT;
     query.select = &call->shared.select;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(NODES, nodes, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(NODES, nodes, &query), &answer));
     const Lh__NodesReply *reply = answer->nodes;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

@@ -9,6 +9,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/next_step.h"
 #include "cli/text/receivers.h"
+#include "proto/question.h"
 
 enum { FORMAT_COUNT = 3, MAX_FILE_BYTES = 256 * LH_KIB };
 
@@ -136,7 +137,7 @@ static struct lh_error *run_add(struct invocation *call)
     query.settings = &receiver;
     LH_PB_SET(&query, replace, ((const struct settings *)call->settings)->replace);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(NOTIFY_ADD, notify_add, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(NOTIFY_ADD, notify_add, &query), &answer));
     const Lh__NotifyAddReply *reply = answer->notify_add;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -156,7 +157,7 @@ static struct lh_error *run_list(struct invocation *call)
 {
     Lh__NotifyListQuery query = LH__NOTIFY_LIST_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(NOTIFY_LIST, notify_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(NOTIFY_LIST, notify_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->notify_list->base);
     if (!answer->notify_list->n_receivers)
@@ -169,7 +170,7 @@ static struct lh_error *run_test(struct invocation *call)
     Lh__NotifyTestQuery query = LH__NOTIFY_TEST_QUERY__INIT;
     query.name = call->words.items[0];
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(NOTIFY_TEST, notify_test, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(NOTIFY_TEST, notify_test, &query), &answer));
     const Lh__NotifyTestReply *reply = answer->notify_test;
     if (!reply->delivered)
         call->status = EXIT_FAILURE;
@@ -189,7 +190,7 @@ static struct lh_error *run_remove(struct invocation *call)
     Lh__NotifyRemoveQuery query = LH__NOTIFY_REMOVE_QUERY__INIT;
     query.name = call->words.items[0];
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(NOTIFY_REMOVE, notify_remove, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(NOTIFY_REMOVE, notify_remove, &query), &answer));
     const Lh__NotifyRemoveReply *reply = answer->notify_remove;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

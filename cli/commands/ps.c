@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/remote/remote.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 
 static void add_size(struct table *table, bool is_known, int64_t bytes)
 {
@@ -156,7 +157,7 @@ static struct lh_error *run_ps(struct invocation *call)
     if (call->shared.is_limit_given || !call->shared.json)
         LH_PB_SET(&query, most_unprobed, call->shared.limit);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(PS, ps, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(PS, ps, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->ps->base);
     LH_TRY(print_processes(call, answer->ps));

@@ -14,8 +14,8 @@
 #include "cli/local/local_fleet.h"
 #include "cli/local/program.h"
 #include "cli/local/run_report.h"
-#include "cli/remote/query.h"
 #include "cli/text/findings.h"
+#include "proto/question.h"
 
 // A build or a test suite is mostly its children, and their store is temporary.
 enum { MOST_BRIEF_CHILDREN = 20000 };
@@ -169,7 +169,7 @@ static struct lh_error *write_export(struct run *run, Lh__ExportQuery query, FIL
     query.select = &everything;
     Lh__Answer *answer;
     LH_TRY(lh_client_ask(run->fleet.client, &run->call->arena,
-                         QUERY(EXPORT_FILE, export_file, &query), &answer));
+                         LH_QUERY(EXPORT_FILE, export_file, &query), &answer));
     LH_TRY(empty_file(file, path));
     return lh_error_wrap(lh_write_all(fileno(file), lh_bytes_of_pb(answer->export_file->contents)),
                          "%s", path);

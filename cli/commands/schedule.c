@@ -4,6 +4,7 @@
 #include "cli/text/report.h"
 #include "cli/text/report_markdown.h"
 #include "cli/text/schedules.h"
+#include "proto/question.h"
 
 struct settings {
     char *daily, *cron, *zone;
@@ -49,7 +50,7 @@ static struct lh_error *run_add(struct invocation *call)
         LH_PB_SET(&query, max_pause_ms, settings->max_pause_ms);
     query.zone = settings->zone ? settings->zone : (char *)lh_zone_local_name(&call->arena);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SCHEDULE_ADD, schedule_add, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SCHEDULE_ADD, schedule_add, &query), &answer));
     const Lh__ScheduleReply *reply = answer->schedule_add;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -63,7 +64,7 @@ static struct lh_error *run_list(struct invocation *call)
 {
     Lh__ScheduleListQuery query = LH__SCHEDULE_LIST_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SCHEDULE_LIST, schedule_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SCHEDULE_LIST, schedule_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->schedule_list->base);
     schedules_print(answer->schedule_list, &call->out);
@@ -75,7 +76,7 @@ static struct lh_error *run_remove(struct invocation *call)
     Lh__ScheduleNameQuery query = LH__SCHEDULE_NAME_QUERY__INIT;
     query.name = call->words.items[0];
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SCHEDULE_REMOVE, schedule_remove, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SCHEDULE_REMOVE, schedule_remove, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->schedule_remove->base);
     screen_say(&call->out, "Removed %s.%s", query.name,
@@ -103,7 +104,7 @@ static struct lh_error *await_report(struct invocation *call, Lh__ScheduleReport
     while ((*report)->state == LH__SCHEDULE_REPORT__STATE__PENDING) {
         Lh__Answer *answer;
         LH_TRY(lh_error_wrap(
-            remote_ask(call, QUERY(SCHEDULE_REPORT, schedule_report, &query), &answer),
+            remote_ask(call, LH_QUERY(SCHEDULE_REPORT, schedule_report, &query), &answer),
             "waiting for report %s", query.report));
         *report = answer->schedule_report;
     }
@@ -126,7 +127,7 @@ static struct lh_error *run_run(struct invocation *call)
     Lh__ScheduleNameQuery query = LH__SCHEDULE_NAME_QUERY__INIT;
     query.name = call->words.items[0];
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SCHEDULE_RUN, schedule_run, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SCHEDULE_RUN, schedule_run, &query), &answer));
     Lh__ScheduleReport *report = answer->schedule_run;
     LH_TRY(await_report(call, &report));
     LH_TRY(print_report(call, report));
@@ -141,7 +142,7 @@ static struct lh_error *run_report(struct invocation *call)
     Lh__ScheduleReportQuery query = LH__SCHEDULE_REPORT_QUERY__INIT;
     query.report = call->words.items[0];
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SCHEDULE_REPORT, schedule_report, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SCHEDULE_REPORT, schedule_report, &query), &answer));
     LH_TRY(await_report(call, &answer->schedule_report));
     return print_report(call, answer->schedule_report);
 }
@@ -152,7 +153,7 @@ static struct lh_error *run_reports(struct invocation *call)
     query.schedule = call->words.items[0];
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SCHEDULE_REPORTS, schedule_reports, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SCHEDULE_REPORTS, schedule_reports, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->schedule_reports->base);
     return schedules_print_reports(&call->arena, answer->schedule_reports, &call->out);

@@ -3,6 +3,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/sparkline.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 
 enum { TREND_COLUMNS = 12 };
 
@@ -65,7 +66,7 @@ static struct lh_error *run_services(struct invocation *call)
     query.select = &call->shared.select;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SERVICES, services, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SERVICES, services, &query), &answer));
     const Lh__ServicesReply *reply = answer->services;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

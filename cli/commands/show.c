@@ -5,6 +5,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/evidence.h"
 #include "cli/text/next_step.h"
+#include "proto/question.h"
 
 // More would push the finding's own figures off the screen.
 enum { FEW_LISTED = 10 };
@@ -24,7 +25,7 @@ static struct lh_error *look_up(struct invocation *call, Lh__ShowReply **reply)
         return show_compute(&call->arena, &fleet, &query, reply);
     }
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SHOW, show, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SHOW, show, &query), &answer));
     *reply = answer->show;
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/remote/remote.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 #include "proto/why.h"
 
 enum { NOT_GIVEN = -1 };
@@ -54,7 +55,7 @@ static struct lh_error *run_snapshot(struct invocation *call)
     if (settings->max_pause_ms != NOT_GIVEN)
         LH_PB_SET(&query, max_pause_ms, settings->max_pause_ms);
     Lh__Answer *answer;
-    LH_TRY(remote_await(call, "Taking snapshots", QUERY(SNAPSHOT, snapshot, &query), &answer));
+    LH_TRY(remote_await(call, "Taking snapshots", LH_QUERY(SNAPSHOT, snapshot, &query), &answer));
     const Lh__SnapshotReply *reply = answer->snapshot;
     LH_TRY(call->shared.json ? screen_json(&call->out, &reply->base)
                              : print_snapshots(call, reply));

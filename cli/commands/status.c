@@ -7,6 +7,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/outcomes.h"
 #include "cli/text/table.h"
+#include "proto/question.h"
 
 static void add_history(struct table *table, const Lh__StatusReply *reply, int64_t now_unix_ms)
 {
@@ -122,7 +123,7 @@ static struct lh_error *run_status(struct invocation *call)
         return core_status_print(call, call->words.items[0]);
     Lh__StatusQuery query = LH__STATUS_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(STATUS, status, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(STATUS, status, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->status->base);
     LH_TRY(print_facts(call, answer->status));

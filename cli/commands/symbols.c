@@ -5,6 +5,7 @@
 #include "cli/names/symbol_tree.h"
 #include "cli/remote/remote.h"
 #include "cli/remote/symbol_upload.h"
+#include "proto/question.h"
 
 static struct lh_error *run_add(struct invocation *call)
 {
@@ -32,7 +33,7 @@ static struct lh_error *run_list(struct invocation *call)
     query.match = call->words.count ? call->words.items[0] : NULL;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SYMBOLS_LIST, symbols_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SYMBOLS_LIST, symbols_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->symbols_list->base);
     if (!answer->symbols_list->n_builds)
@@ -49,7 +50,7 @@ static struct lh_error *run_missing(struct invocation *call)
     query.limit = call->shared.limit;
     LH_PB_SET(&query, all, call->shared.all);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(SYMBOLS_MISSING, symbols_missing, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(SYMBOLS_MISSING, symbols_missing, &query), &answer));
     const Lh__SymbolsMissingReply *reply = answer->symbols_missing;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

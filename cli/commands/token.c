@@ -6,6 +6,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/table.h"
 #include "proto/identity.h"
+#include "proto/question.h"
 
 enum { ANY_USES = -1, USUAL_LIFETIME = -1 };
 
@@ -84,7 +85,7 @@ static struct lh_error *run_token(struct invocation *call)
     Lh__TokenQuery query = LH__TOKEN_QUERY__INIT;
     LH_TRY(make_query(call->settings, &query));
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TOKEN, token, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TOKEN, token, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->token->base);
     if (query.api)
@@ -123,7 +124,7 @@ static struct lh_error *run_list(struct invocation *call)
 {
     Lh__TokenListQuery query = LH__TOKEN_LIST_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TOKEN_LIST, token_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TOKEN_LIST, token_list, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->token_list->base);
     if (!answer->token_list->n_tokens)
@@ -139,7 +140,7 @@ static struct lh_error *run_revoke(struct invocation *call)
     if (lh_token_id_of_text(query.id, &id))
         query.id = id.text;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TOKEN_REVOKE, token_revoke, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TOKEN_REVOKE, token_revoke, &query), &answer));
     const Lh__TokenInfo *revoked = answer->token_revoke;
     if (call->shared.json)
         return screen_json(&call->out, &revoked->base);

@@ -5,6 +5,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/next_step.h"
 #include "cli/text/stack_lists.h"
+#include "proto/question.h"
 
 static struct lh_error *compute_from_files(struct invocation *call, Lh__TopQuery *query,
                                            Lh__TopReply **reply)
@@ -31,7 +32,7 @@ static struct lh_error *compute(struct invocation *call, Lh__TopReply **reply)
     if (call->words.count)
         return compute_from_files(call, &query, reply);
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TOP, top, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TOP, top, &query), &answer));
     *reply = answer->top;
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "cli/files/source.h"
 #include "cli/remote/remote.h"
 #include "cli/text/triage.h"
+#include "proto/question.h"
 
 /// So that the next command reads the files in the same way.
 static struct lh_error *add_file_words(struct invocation *call, char **next)
@@ -34,7 +35,7 @@ static struct lh_error *judge(struct invocation *call, Lh__TriageReply **reply)
         return NULL;
     }
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TRIAGE, triage, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TRIAGE, triage, &query), &answer));
     *reply = answer->triage;
     return NULL;
 }

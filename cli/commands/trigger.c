@@ -4,6 +4,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/triggers.h"
 #include "proto/dump.h"
+#include "proto/question.h"
 
 enum { NOT_GIVEN = -1 };
 
@@ -65,7 +66,7 @@ static struct lh_error *run_add(struct invocation *call)
     Lh__TriggerAddQuery query = LH__TRIGGER_ADD_QUERY__INIT;
     query.trigger = &trigger;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TRIGGER_ADD, trigger_add, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TRIGGER_ADD, trigger_add, &query), &answer));
     const Lh__TriggerAddReply *reply = answer->trigger_add;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -111,7 +112,7 @@ static struct lh_error *run_list(struct invocation *call)
         limit = query.name ? LH_FIRINGS_OF_ONE : LH_FIRINGS_OF_EACH;
     LH_PB_SET(&query, limit, (uint32_t)LH_MIN(limit, UINT32_MAX));
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TRIGGER_LIST, trigger_list, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TRIGGER_LIST, trigger_list, &query), &answer));
     const Lh__TriggerListReply *reply = answer->trigger_list;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);
@@ -146,7 +147,7 @@ static struct lh_error *run_remove(struct invocation *call)
     Lh__TriggerRemoveQuery query = LH__TRIGGER_REMOVE_QUERY__INIT;
     query.name = call->words.items[0];
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(TRIGGER_REMOVE, trigger_remove, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(TRIGGER_REMOVE, trigger_remove, &query), &answer));
     const Lh__TriggerRemoveReply *reply = answer->trigger_remove;
     if (call->shared.json)
         return screen_json(&call->out, &reply->base);

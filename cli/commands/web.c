@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/remote/remote.h"
 #include "cli/remote/web_link.h"
+#include "proto/question.h"
 #include "proto/view.h"
 
 struct settings {
@@ -23,7 +24,7 @@ static struct lh_error *print_ca(struct invocation *call)
     enum { PEM_COLUMNS = 64 };
     Lh__WebCaQuery query = LH__WEB_CA_QUERY__INIT;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(WEB_CA, web_ca, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(WEB_CA, web_ca, &query), &answer));
     if (call->shared.json)
         return screen_json(&call->out, &answer->web_ca->base);
     const char *digits = answer->web_ca->certificate;
@@ -56,7 +57,7 @@ static struct lh_error *find_node(struct invocation *call)
     query.select = select;
     query.all = true;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(PS, ps, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(PS, ps, &query), &answer));
     if (!answer->ps->n_processes)
         return lh_error_new(LH_NOT_FOUND, "no process matches; 'leakhound ps --all' lists them");
     select->node = answer->ps->processes[0]->node;

@@ -9,6 +9,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/holders.h"
 #include "proto/control.h"
+#include "proto/question.h"
 #include "proto/why.h"
 #include "server/analysis/identity/lookup.h"
 #include "server/analysis/why/check.h"
@@ -87,14 +88,14 @@ static struct lh_error *scan_process(struct invocation *call, char *id, Lh__WhyR
     planning.kind = call->shared.kind;
     planning.max_pause_ms = settings->max_pause_ms;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(WHY_PLAN, why_plan, &planning), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(WHY_PLAN, why_plan, &planning), &answer));
     LH_TRY(announce(call, answer->why_plan));
     Lh__WhyQuery query = LH__WHY_QUERY__INIT;
     query.target = answer->why_plan->target;
     query.max_pause_ms = settings->max_pause_ms;
     query.limit = call->shared.limit;
     query.type = settings->type;
-    LH_TRY(remote_await(call, "Following pointers", QUERY(WHY, why, &query), &answer));
+    LH_TRY(remote_await(call, "Following pointers", LH_QUERY(WHY, why, &query), &answer));
     *reply = answer->why;
     return NULL;
 }
@@ -122,7 +123,7 @@ static struct lh_error *show_last(struct invocation *call, char *id)
     Lh__FindingIdQuery query = LH__FINDING_ID_QUERY__INIT;
     query.id = id;
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(WHY_LAST, why_last, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(WHY_LAST, why_last, &query), &answer));
     const Lh__WhyLastReply *last = answer->why_last;
     if (call->shared.json)
         return screen_json(&call->out, &last->base);

@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/remote/query.h"
 #include "proto/identity.h"
+#include "proto/question.h"
 
 enum { JOIN_TOKEN_LIFETIME_MS = 5 * LH_MINUTE_MS };
 
@@ -86,7 +86,7 @@ static struct lh_error *make_join_variable(struct local_fleet *fleet, const char
     query.lifetime_ms = JOIN_TOKEN_LIFETIME_MS;
     LH_PB_SET(&query, uses, 1);
     Lh__Answer *answer;
-    LH_TRY(lh_client_ask(fleet->client, &fleet->arena, QUERY(TOKEN, token, &query), &answer));
+    LH_TRY(lh_client_ask(fleet->client, &fleet->arena, LH_QUERY(TOKEN, token, &query), &answer));
     *variable = lh_arena_printf(&fleet->arena, "LEAKHOUND_JOIN_TOKEN=%s", answer->token->token);
     return *variable ? NULL : lh_error_no_memory();
 }

@@ -1,8 +1,8 @@
 #include "cli/local/run_report.h"
 
-#include "cli/remote/query.h"
 #include "cli/text/findings.h"
 #include "cli/text/stack_lists.h"
+#include "proto/question.h"
 
 // A longer list of what was live would push the verdict off the screen.
 enum { FEW_STACKS = 3 };
@@ -16,7 +16,7 @@ static struct lh_error *was_probed(struct lh_arena *arena, struct lh_client *cli
     query.select = &select;
     query.all = true;
     Lh__Answer *answer;
-    LH_TRY(lh_client_ask(client, arena, QUERY(PS, ps, &query), &answer));
+    LH_TRY(lh_client_ask(client, arena, LH_QUERY(PS, ps, &query), &answer));
     *is_probed = false;
     for (size_t i = 0; i < answer->ps->n_processes; i++)
         *is_probed |= answer->ps->processes[i]->mode != LH__MODE__OFF;
@@ -65,19 +65,19 @@ struct lh_error *run_report_gather(struct lh_arena *arena, struct lh_client *cli
     Lh__Answer *answer;
     Lh__SnapshotQuery barrier = LH__SNAPSHOT_QUERY__INIT;
     barrier.select = &everything;
-    LH_TRY(lh_client_ask(client, arena, QUERY(SNAPSHOT, snapshot, &barrier), &answer));
+    LH_TRY(lh_client_ask(client, arena, LH_QUERY(SNAPSHOT, snapshot, &barrier), &answer));
 
     Lh__LeaksQuery leaks = LH__LEAKS_QUERY__INIT;
     leaks.select = &everything;
     leaks.limit = options->limit;
-    LH_TRY(lh_client_ask(client, arena, QUERY(LEAKS, leaks, &leaks), &answer));
+    LH_TRY(lh_client_ask(client, arena, LH_QUERY(LEAKS, leaks, &leaks), &answer));
     report->leaks = answer->leaks;
 
     Lh__TopQuery top = LH__TOP_QUERY__INIT;
     top.select = &everything;
     top.limit = options->json || options->is_limit_given ? options->limit : FEW_STACKS;
     LH_PB_SET(&top, all, true);
-    LH_TRY(lh_client_ask(client, arena, QUERY(TOP, top, &top), &answer));
+    LH_TRY(lh_client_ask(client, arena, LH_QUERY(TOP, top, &top), &answer));
     report->live_at_exit = answer->top;
 
     bool is_probed;

@@ -4,6 +4,7 @@
 #include "cli/remote/remote.h"
 #include "cli/text/outcomes.h"
 #include "proto/control.h"
+#include "proto/question.h"
 
 static struct lh_error *explain_shortfall(const Lh__ControlReply *reply)
 {
@@ -30,7 +31,7 @@ struct lh_error *control_order(struct invocation *call, Lh__ControlQuery__Action
     query.unit = call->words.items[0];
     LH_TRY(lh_control_query_check(&call->arena, &query));
     Lh__Answer *answer;
-    LH_TRY(remote_ask(call, QUERY(CONTROL, control, &query), &answer));
+    LH_TRY(remote_ask(call, LH_QUERY(CONTROL, control, &query), &answer));
     const Lh__ControlReply *reply = answer->control;
     if (call->shared.json) {
         LH_TRY(screen_json(&call->out, &reply->base));

@@ -15,6 +15,7 @@
 #include "cli/remote/dump_unpack.h"
 #include "cli/remote/farewell.h"
 #include "cli/text/next_step.h"
+#include "proto/question.h"
 
 enum {
     PATIENCE_MS = 5 * LH_MINUTE_MS,
@@ -138,7 +139,7 @@ static struct lh_error *await_ready(struct transfer *transfer, Lh__Dump **ready)
     for (int nap_ms = 20;; nap_ms = LH_MIN(nap_ms * 3 / 2, LONGEST_NAP_MS)) {
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         Lh__Answer *answer;
-        LH_TRY(transfer_ask(transfer, &arena, QUERY(DUMP_LIST, dump_list, &query), &answer));
+        LH_TRY(transfer_ask(transfer, &arena, LH_QUERY(DUMP_LIST, dump_list, &query), &answer));
         if (answer->dump_list->n_dumps != 1)
             return lh_error_new(LH_MALFORMED, "the server did not tell of the dump");
         if ((*ready = answer->dump_list->dumps[0])->state != LH__DUMP__STATE__TAKING) {
@@ -186,15 +187,16 @@ static struct lh_error *read_on(struct transfer *transfer, int64_t total_bytes)
     query.id = opening.id = transfer->id;
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     Lh__Answer *answer;
-    LH_TRY(lh_client_ask(transfer->client, &arena, QUERY(DUMP_OPEN, dump_open, &opening), &answer));
+    LH_TRY(
+        lh_client_ask(transfer->client, &arena, LH_QUERY(DUMP_OPEN, dump_open, &opening), &answer));
     query.ticket = answer->dump_open->ticket;
     for (int64_t bytes = FIRST_READ_BYTES; transfer->have_bytes < total_bytes;) {
         lh_arena_deinit(&arena);
         query.offset = transfer->have_bytes;
         query.bytes = LH_MIN(bytes, total_bytes - query.offset);
         int64_t asked_boot_ms = lh_now_boot_ms();
-        struct lh_error *err =
-            lh_client_ask(transfer->client, &arena, QUERY(DUMP_READ, dump_read, &query), &answer);
+        struct lh_error *err = lh_client_ask(transfer->client, &arena,
+                                             LH_QUERY(DUMP_READ, dump_read, &query), &answer);
         // Over the limit on queries, it only has to slow down.
         if (err && err->code == LH_LIMIT && asked_boot_ms - transfer->heard_boot_ms < PATIENCE_MS) {
             lh_error_free(err);
@@ -277,7 +279,7 @@ static struct lh_error *remove_copy(struct transfer *transfer, Lh__SavedDump *sa
     query.id = transfer->id;
     Lh__Answer *answer;
     struct lh_error *err =
-        lh_client_ask(transfer->client, arena, QUERY(DUMP_REMOVE, dump_remove, &query), &answer);
+        lh_client_ask(transfer->client, arena, LH_QUERY(DUMP_REMOVE, dump_remove, &query), &answer);
     saved->kept = err && err->code != LH_NOT_FOUND;
     bool is_said = !saved->kept || LH_PB_SAY(arena, saved, notes,
                                              "The node's copy was not removed: %s.", err->message);

@@ -7,6 +7,7 @@
 #include "cli/remote/farewell.h"
 #include "cli/remote/remote.h"
 #include "cli/text/hunt_progress.h"
+#include "proto/question.h"
 
 // By this long after a hunt's time is up, a server that is still away is not worth waiting for.
 #define PATIENCE_MS (10 * LH_MINUTE_MS)
@@ -66,8 +67,8 @@ static struct lh_error *watch_once(struct invocation *call, struct follower *fol
     query.id = follower->id;
     query.after = follower->progress.last_number;
     Lh__Answer *answer;
-    LH_TRY(
-        ask_through_outage(call, follower, &arena, QUERY(HUNT_WATCH, hunt_watch, &query), &answer));
+    LH_TRY(ask_through_outage(call, follower, &arena, LH_QUERY(HUNT_WATCH, hunt_watch, &query),
+                              &answer));
     const Lh__HuntWatchReply *reply = answer->hunt_watch;
     int64_t now_unix_ms = lh_now_unix_ms();
     if (!lh_text_equal(follower->id, reply->id) || !follower->is_settled)
@@ -91,8 +92,8 @@ static struct lh_error *follow(struct invocation *call, struct follower *followe
     query.id = follower->id;
     query.limit = call->shared.limit;
     Lh__Answer *answer;
-    LH_TRY(ask_through_outage(call, follower, &call->arena, QUERY(HUNT_REPORT, hunt_report, &query),
-                              &answer));
+    LH_TRY(ask_through_outage(call, follower, &call->arena,
+                              LH_QUERY(HUNT_REPORT, hunt_report, &query), &answer));
     *report = answer->hunt_report;
     return NULL;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/remote/query.h"
 #include "proto/client.h"
 
 /// Asks the server that the user's home leads to. A terminal is told of a long wait.

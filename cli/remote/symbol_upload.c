@@ -7,6 +7,7 @@
 #include "cli/remote/patient_query.h"
 #include "cli/remote/remote.h"
 #include "cli/text/meter.h"
+#include "proto/question.h"
 #include "proto/symbol_file.h"
 
 enum { LONGEST_WAIT_MS = 15 * LH_MINUTE_MS };
@@ -42,8 +43,8 @@ static struct lh_error *offer_some(struct upload *upload, Lh__SymbolsAddReport *
     query.files = files;
     query.n_files = count;
     Lh__Answer *answer;
-    LH_TRY(ask_patiently(upload->client, upload->arena, QUERY(SYMBOLS_OFFER, symbols_offer, &query),
-                         &answer));
+    LH_TRY(ask_patiently(upload->client, upload->arena,
+                         LH_QUERY(SYMBOLS_OFFER, symbols_offer, &query), &answer));
     if (answer->symbols_offer->n_wanted != count)
         return lh_error_new(LH_MALFORMED, "the server's answer does not fit the offer");
     for (size_t i = 0; i < count; i++) {
@@ -64,7 +65,7 @@ static struct lh_error *send_pieces(struct upload *upload, int fd, Lh__SymbolsAd
         query.data = lh_pb_of_bytes((struct lh_bytes){upload->piece, len});
         LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
         Lh__Answer *answer;
-        LH_TRY(ask_patiently(upload->client, &arena, QUERY(SYMBOLS_PIECE, symbols_piece, &query),
+        LH_TRY(ask_patiently(upload->client, &arena, LH_QUERY(SYMBOLS_PIECE, symbols_piece, &query),
                              &answer));
         LH_PB_SET(&query, upload, whole->upload = answer->symbols_piece->upload);
         query.offset += (int64_t)len;
@@ -87,7 +88,7 @@ static struct lh_error *send_file(struct upload *upload, Lh__AddedFile *added)
     if (!is_unchanged || fstat(fd, &after) || reach_stamp(&before) != reach_stamp(&after))
         return lh_error_new(LH_MALFORMED, "it changed while it was being read");
     Lh__Answer *answer;
-    LH_TRY(ask_patiently(upload->client, upload->arena, QUERY(SYMBOLS_ADD, symbols_add, &query),
+    LH_TRY(ask_patiently(upload->client, upload->arena, LH_QUERY(SYMBOLS_ADD, symbols_add, &query),
                          &answer));
     added->outcome = answer->symbols_add->outcome;
     if (answer->symbols_add->file)
@@ -118,7 +119,7 @@ static struct lh_error *await_names(struct upload *upload, Lh__SymbolsAddReport 
     while (lh_now_boot_ms() - began_ms < LONGEST_WAIT_MS) {
         Lh__Answer *answer;
         LH_TRY(ask_patiently(upload->client, upload->arena,
-                             QUERY(SYMBOLS_WAIT, symbols_wait, &query), &answer));
+                             LH_QUERY(SYMBOLS_WAIT, symbols_wait, &query), &answer));
         if (!answer->symbols_wait->modules_left) {
             report->notes = answer->symbols_wait->failures;
             report->n_notes = answer->symbols_wait->n_failures;

@@ -9,7 +9,7 @@
 #include "base/calendar.h"
 #include "base/file.h"
 #include "cli/remote/home.h"
-#include "cli/remote/query.h"
+#include "proto/question.h"
 
 struct lh_error *web_link_ask(struct lh_arena *arena, struct lh_client *client, const char *view,
                               Lh__WebLinkReply **link)
@@ -17,7 +17,7 @@ struct lh_error *web_link_ask(struct lh_arena *arena, struct lh_client *client, 
     Lh__WebLinkQuery query = LH__WEB_LINK_QUERY__INIT;
     query.view = (char *)view;
     Lh__Answer *answer;
-    LH_TRY(lh_client_ask(client, arena, QUERY(WEB_LINK, web_link, &query), &answer));
+    LH_TRY(lh_client_ask(client, arena, LH_QUERY(WEB_LINK, web_link, &query), &answer));
     *link = answer->web_link;
     return NULL;
 }

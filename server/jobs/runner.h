@@ -58,11 +58,6 @@ struct job {
     bool gives_way; // it is costly, and nobody waits for it; see runner_claim_way
 };
 
-/// A pointer to a query whose `member` is `body`, as in JOB_QUERY(LEAKS, leaks, &leaks).
-#define JOB_QUERY(MEMBER, member, body)                                                            \
-    (&(Lh__Query){PROTOBUF_C_MESSAGE_INIT(&lh__query__descriptor),                                 \
-                  .body_case = LH__QUERY__BODY_##MEMBER, .member = (body)})
-
 /// Asks as an operator named after the job. Hold no transaction meanwhile. The answer is in
 /// `arena`, and the query is cancelled when the server stops.
 LH_MUST_USE struct lh_error *job_ask(const struct job_context *context, struct lh_arena *arena,

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/remote/query.h"
 #include "proto/client.h"
+#include "proto/question.h"
 #include "tests/faults/proxy.h"
 #include "tests/faults/small_disk.h"
 #include "tests/support/http_receiver.h"
@@ -266,7 +266,7 @@ TEST(a_dump_is_taken_once_with_no_server_and_is_read_only_with_a_ticket)
     Lh__Answer *answer;
     for (int times = 0; times < 2; times++)
         assert_ok(
-            lh_client_ask(client, test_arena(), QUERY(DUMP_TAKE, dump_take, &order), &answer));
+            lh_client_ask(client, test_arena(), LH_QUERY(DUMP_TAKE, dump_take, &order), &answer));
     child_stop(&fleet.server, SIGKILL);
     wait_until(strstr(child_errors(&node.agent), "the dump 0000abcd of process"));
     real_fleet_restart(&fleet);
@@ -279,8 +279,9 @@ TEST(a_dump_is_taken_once_with_no_server_and_is_read_only_with_a_ticket)
     Lh__DumpReadQuery read = LH__DUMP_READ_QUERY__INIT;
     read.id = order.id;
     read.bytes = 1;
-    assert_fails(lh_client_ask(client, test_arena(), QUERY(DUMP_READ, dump_read, &read), &answer),
-                 LH_UNAVAILABLE, "ticket");
+    assert_fails(
+        lh_client_ask(client, test_arena(), LH_QUERY(DUMP_READ, dump_read, &read), &answer),
+        LH_UNAVAILABLE, "ticket");
     lh_client_destroy(client);
     cli_ask(fleet.home, WORDS("dump", "remove", order.id));
 }

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "proto/question.h"
 #include "server/jobs/fan_out.h"
 #include "server/store/nodes.h"
 #include "server/store/processes.h"
@@ -85,7 +86,7 @@ struct lh_error *read_survey(const struct job_context *context, const struct hun
     Lh__TriageQuery triage = LH__TRIAGE_QUERY__INIT;
     triage.select = &select;
     Lh__Answer answer;
-    LH_TRY(job_ask(context, hunt->arena, JOB_QUERY(TRIAGE, triage, &triage), &answer));
+    LH_TRY(job_ask(context, hunt->arena, LH_QUERY(TRIAGE, triage, &triage), &answer));
     survey->triage = answer.triage;
     if (!select.service && !select.has_pid)
         return NULL;
@@ -102,7 +103,7 @@ struct lh_error *read_verdict(const struct job_context *context, const struct hu
     leaks.select = &select;
     leaks.limit = MOST_FINDINGS;
     Lh__Answer answer;
-    LH_TRY(job_ask(context, hunt->arena, JOB_QUERY(LEAKS, leaks, &leaks), &answer));
+    LH_TRY(job_ask(context, hunt->arena, LH_QUERY(LEAKS, leaks, &leaks), &answer));
     *verdict = answer.leaks;
     return NULL;
 }

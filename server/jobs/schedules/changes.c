@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "proto/question.h"
 
 enum { MOST_CHANGES = 10 };
 
@@ -35,7 +36,7 @@ static struct lh_error *add_service(const struct job_context *context, struct lh
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     Lh__Answer answer;
-    LH_TRY(job_ask(context, &scratch, JOB_QUERY(DIFF, diff, &diff), &answer));
+    LH_TRY(job_ask(context, &scratch, LH_QUERY(DIFF, diff, &diff), &answer));
     Lh__DiffStack **stacks = answer.diff->stacks;
     lh_sort(stacks, answer.diff->n_stacks, sizeof *stacks, largest_first);
     for (size_t i = 0, kept = 0; i < answer.diff->n_stacks; i++) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "proto/question.h"
 #include "server/jobs/schedules/changes.h"
 #include "server/jobs/schedules/event.h"
 #include "server/jobs/schedules/survey.h"
@@ -20,12 +21,12 @@ struct run {
 
 /// Asks the query that takes only a selection, as in ASK(run, TOP, top, Top, select, &answer).
 #define ASK(run, MEMBER, member, Type, selection, answer)                                          \
-    job_ask((run)->context, (run)->arena,                                                          \
-            JOB_QUERY(                                                                             \
-                MEMBER, member,                                                                    \
-                (&(Lh__##Type##Query){PROTOBUF_C_MESSAGE_INIT(&lh__##member##_query__descriptor),  \
-                                      .select = (selection)})),                                    \
-            answer)
+    job_ask(                                                                                       \
+        (run)->context, (run)->arena,                                                              \
+        LH_QUERY(MEMBER, member,                                                                   \
+                 (&(Lh__##Type##Query){PROTOBUF_C_MESSAGE_INIT(&lh__##member##_query__descriptor), \
+                                       .select = (selection)})),                                   \
+        answer)
 
 static struct lh_error *list_processes(struct run *run)
 {
@@ -82,8 +83,8 @@ static struct lh_error *judge_leaks(struct run *run, const Lh__LeaksReply *leaks
     list.select = run->report->select;
     LH_PB_SET(&list, all, true);
     Lh__Answer tracked;
-    LH_TRY(job_ask(run->context, run->arena, JOB_QUERY(FINDINGS_LIST, findings_list, &list),
-                   &tracked));
+    LH_TRY(
+        job_ask(run->context, run->arena, LH_QUERY(FINDINGS_LIST, findings_list, &list), &tracked));
     struct standing_facts facts = {.previous = run->survey.previous,
                                    .leaks = leaks,
                                    .tracked = tracked.findings_list,
@@ -102,7 +103,7 @@ static struct lh_error *take_types(struct run *run, const Lh__Schedule *schedule
     snapshot.has_max_pause_ms = schedule->has_max_pause_ms;
     snapshot.max_pause_ms = schedule->max_pause_ms;
     Lh__Answer answer;
-    LH_TRY(job_ask(run->context, run->arena, JOB_QUERY(SNAPSHOT, snapshot, &snapshot), &answer));
+    LH_TRY(job_ask(run->context, run->arena, LH_QUERY(SNAPSHOT, snapshot, &snapshot), &answer));
     run->survey.types = answer.snapshot;
     for (size_t i = 0; i < answer.snapshot->n_refused; i++) {
         const Lh__ProcessOutcome *refusal = answer.snapshot->refused[i];

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/question.h"
 #include "server/jobs/hunts/machine.h"
 #include "server/jobs/notify/enqueue.h"
 #include "server/jobs/triggers/rules.h"
@@ -53,7 +54,7 @@ static struct lh_error *join_running_hunt(struct settling *settling, const Lh__S
     Lh__HuntListQuery list = LH__HUNT_LIST_QUERY__INIT;
     list.limit = MOST_HUNTS_SEARCHED;
     Lh__Answer answer;
-    LH_TRY(job_ask(settling->context, settling->arena, JOB_QUERY(HUNT_LIST, hunt_list, &list),
+    LH_TRY(job_ask(settling->context, settling->arena, LH_QUERY(HUNT_LIST, hunt_list, &list),
                    &answer));
     for (size_t i = 0; i < answer.hunt_list->n_hunts; i++) {
         const Lh__Hunt *hunt = answer.hunt_list->hunts[i];
@@ -77,7 +78,7 @@ static struct lh_error *start_hunt(struct settling *settling)
     if (settling->firing.hunt_id)
         return NULL;
     Lh__Answer answer;
-    LH_TRY(job_ask(settling->context, settling->arena, JOB_QUERY(HUNT_START, hunt_start, &start),
+    LH_TRY(job_ask(settling->context, settling->arena, LH_QUERY(HUNT_START, hunt_start, &start),
                    &answer));
     settling->firing.hunt_id = answer.hunt_start->id;
     return NULL;
