@@ -1,5 +1,7 @@
 #include "agent/collect/service/application.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 
 /// Each list has a space before and after every word.
@@ -16,7 +18,7 @@ static const struct host {
     {" node nodejs ", " -r --require --import --loader -C --conditions --env-file ", "",
      " -e --eval -p --print ", .suffixes = " .js .mjs .cjs .ts "},
     {" ruby ", " -I -r -C -E ", " -S ", " -e ", .suffixes = " .rb "},
-    {" perl ", " -I ", "", " -e -E -ne -pe -le ", .suffixes = " .pl "},
+    {" perl ", " -I -M -m -F ", "", " -e -E ", .suffixes = " .pl "},
     {" php ", " -c -d -z ", " -f ", " -r -S ", .suffixes = " .php .phar "},
     {" java ",
      " -cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports "
@@ -56,16 +58,34 @@ static const struct host *find_host(const char *path)
     return NULL;
 }
 
+/// Short options may share a word with each other, and with the last one's value, as in "-uc" and
+/// "-mcelery". Gives the letter of the first that takes a value, or NULL.
+static const char *find_valued_letter(const struct host *host, const char *word)
+{
+    if (*word != '-' || !*host->inlined) // Java and .NET have long options with one dash
+        return NULL;
+    for (const char *at = word + 1; isalnum((unsigned char)*at); at++) {
+        const char option[] = {'-', *at, '\0'};
+        if (lists_word(host->inlined, option) || lists_word(host->naming, option) ||
+            lists_word(host->valued, option))
+            return at;
+    }
+    return NULL;
+}
+
+/// Never code or a program's own arguments, which may hold secrets.
 static const char *find_program(const struct host *host, const char *const *words, size_t count)
 {
     for (size_t at = 1; at < count; at++) {
-        const char *word = words[at];
-        if (lists_word(host->inlined, word))
+        const char *word = words[at], *letter = find_valued_letter(host, word);
+        const char *option = letter ? (const char[]){'-', *letter, '\0'} : word;
+        const char *joined = letter && letter[1] ? letter + 1 : NULL;
+        if (!strcmp(word, "-") || lists(host->inlined, option, strcspn(option, "=")))
             return NULL;
-        if (lists_word(host->naming, word))
-            return at + 1 < count ? words[at + 1] : NULL;
-        if (lists_word(host->valued, word))
-            at++;
+        if (lists_word(host->naming, option))
+            return joined || at + 1 == count ? joined : words[at + 1];
+        if (lists_word(host->valued, option))
+            at += !joined;
         else if (*word != '-' && *word != '@' && !(host->needs_suffix && !strcmp(word, "exec")))
             return word;
     }

@@ -27,7 +27,7 @@ static const char *const launchers[] = {
 static char *name_of_unit(struct lh_arena *arena, const char *unit)
 {
     size_t len = LH_MIN(strcspn(unit, "@"), (size_t)LONGEST_SERVICE_BYTES);
-    char *name = lh_arena_copy(arena, unit, len);
+    char *name = lh_text_clean_copy(arena, unit, len); // the cut may split a character
     if (!name)
         return NULL;
     if (lh_text_ends_with(name, ".service"))

@@ -17,6 +17,10 @@ TEST(script_or_module_names_the_application)
 {
     assert_string_equal(NAME_OF("/usr/bin/python3.11", "-u", "-W", "ignore", "sync.py"), "sync");
     assert_string_equal(NAME_OF("python3", "-m", "celery", "worker"), "celery");
+    assert_string_equal(NAME_OF("python3", "-umcelery", "worker"), "celery");
+    assert_string_equal(NAME_OF("python3", "-Wonce", "-uX", "dev", "sync.py"), "sync");
+    assert_string_equal(NAME_OF("perl", "-Mlocale", "-Ivendor", "sync.pl"), "sync");
+    assert_string_equal(NAME_OF("java", "-mx1g", "kafka.Kafka"), "Kafka");
     assert_string_equal(NAME_OF("/venv/bin/python", "/venv/bin/gunicorn", "a:b"), "gunicorn");
     assert_string_equal(NAME_OF("node", "--max-old-space-size=9", "-r", "x", "feed.mjs"), "feed");
     assert_string_equal(NAME_OF("ruby3.1", "-I", "lib", "/usr/bin/sidekiq"), "sidekiq");
@@ -44,7 +48,12 @@ TEST(other_arguments_name_nothing)
     assert_null(NAME_OF("dotnet", "test", "Shop.dll"));
     assert_null(NAME_OF("python3", "-c", "import a"));
     assert_null(NAME_OF("python3", "-m"));
-    assert_null(NAME_OF("python3", "-"));
+    assert_null(NAME_OF("python3", "-", "secret"));
+    assert_null(NAME_OF("python3", "-uc", "login('secret')"));
+    assert_null(NAME_OF("python3", "-clogin()", "secret"));
+    assert_null(NAME_OF("perl", "-lane", "login('secret')"));
+    assert_null(NAME_OF("ruby", "-ne", "login('secret')"));
+    assert_null(NAME_OF("node", "--eval=login()", "secret"));
     assert_null(NAME_OF("node", "-e", "a.js"));
     assert_null(NAME_OF("php-fpm8.2", "a.php"));
     assert_null(NAME_OF("mono", "Shop.dll"));

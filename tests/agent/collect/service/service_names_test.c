@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "agent/collect/service/service.h"
+#include "base/text.h"
 #include "tests/support/child.h"
 
 #define ID "3f4e8a9c1b2d3f4e8a9c1b2d3f4e8a9c1b2d3f4e8a9c1b2d3f4e8a9c1b2d0a1b"
@@ -160,6 +161,12 @@ TEST(a_real_process_is_named_by_its_words_and_one_that_has_gone_by_its_command)
     assert_string_equal(service_of_process(test_arena(), child.pid, "python3"), "python3");
 }
 
+TEST(a_long_unit_is_cut_to_text)
+{
+    const char *cgroups = test_text("0::/user.slice/%0126dé.service\n", 0);
+    assert_true(lh_text_is_clean(service_in(cgroups, "", ""), LH_KIB));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +177,7 @@ int main(void)
         cmocka_unit_test(the_pods_of_a_workload_share_a_name_and_a_sidecar_has_its_own),
         cmocka_unit_test(a_docker_container_has_the_name_that_a_person_gave_it_or_else_its_program),
         cmocka_unit_test(a_real_process_is_named_by_its_words_and_one_that_has_gone_by_its_command),
+        cmocka_unit_test(a_long_unit_is_cut_to_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
