@@ -98,8 +98,8 @@ static struct lh_error *unquote(char *text, char **value)
             return lh_error_new(LH_USAGE, "the quote is not closed");
         const char *after = trim(end + strlen(quotes[i][1]));
         *end = '\0';
-        if (*after && !starts_comment(after))
-            return lh_error_new(LH_USAGE, "'%s' follows the closing quote", after);
+        if (*after && !starts_comment(after)) // not shown, as it may be the rest of a password
+            return lh_error_new(LH_USAGE, "more text follows the closing quote");
         return NULL;
     }
     for (char *at = text; *at; at++) {

@@ -106,7 +106,7 @@ TEST(a_fault_names_its_line_and_the_remedy)
         {"allow-attach = maybe", "allow-attach: 'maybe' is neither yes nor no"},
         {"name = a\nname = b", "line 2: name: line 1 sets it already"},
         {"name = \"a", "the quote is not closed"},
-        {"name = \"a\" b", "'b' follows the closing quote"},
+        {"name = \"a\" b", "more text follows the closing quote"},
         {"name = # none", "the value is empty"},
         {"\ninterval = 5", "line 2: interval: "},
         {"once = yes", "--once works only on the command line"},
