@@ -1,5 +1,6 @@
 #include "base/daemon.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -45,6 +46,15 @@ bool lh_daemon_is_system(const char *name)
     return geteuid() == 0 || (stat(folder, &status) == 0 && status.st_uid == geteuid());
 }
 
+/// Both daemons' folders are in it, and the server is not root.
+static struct lh_error *make_system_state(void)
+{
+    enum { MODE = 0755 };
+    if (mkdir(LH_SYSTEM_STATE, MODE) == 0 && chmod(LH_SYSTEM_STATE, MODE)) // whatever the umask
+        return lh_error_errno(errno, "cannot open up " LH_SYSTEM_STATE);
+    return NULL;
+}
+
 struct lh_error *lh_daemon_claim_state(struct lh_arena *arena, const char *name, char **folder,
                                        int *lock_fd)
 {
@@ -54,6 +64,8 @@ struct lh_error *lh_daemon_claim_state(struct lh_arena *arena, const char *name,
             LH_TRY(lh_error_wrap(lh_user_folder(arena, &parent), "give --state"));
         LH_TRY_ALLOC(*folder = lh_arena_printf(arena, "%s/%s", parent, name));
     }
+    if (lh_text_starts_with(*folder, LH_SYSTEM_STATE "/"))
+        LH_TRY(make_system_state());
     LH_TRY(lh_folder_make(*folder));
     char *lock = lh_arena_printf(arena, "%s/lock", *folder);
     LH_TRY_ALLOC(lock);

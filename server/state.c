@@ -18,9 +18,24 @@ static char *file_in(struct lh_arena *arena, const char *folder)
     return lh_arena_printf(arena, "%s/leakhound.db", folder);
 }
 
+/// The service could not open the files that root would leave there.
+static struct lh_error *check_not_the_services(void)
+{
+    static const char folder[] = LH_SYSTEM_STATE "/server";
+    struct stat status;
+    if (geteuid() != 0 || stat(folder, &status) || status.st_uid == 0)
+        return NULL;
+    return lh_error_new(LH_DENIED,
+                        "%s is not root's; run the same command as its owner, with "
+                        "'sudo -u leakhound' for the service's, or give --state DIR",
+                        folder);
+}
+
 struct lh_error *state_claim(struct lh_arena *arena, struct server_settings *settings,
                              struct state *state)
 {
+    if (!settings->state_folder)
+        LH_TRY(check_not_the_services());
     LH_TRY(lh_daemon_claim_state(arena, "server", &settings->state_folder, &state->folder_lock_fd));
     if ((state->location = settings->database))
         return NULL;

@@ -1,9 +1,13 @@
 // The server under a service manager: as it starts, on a reload, and as it stops.
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/daemon.h"
 #include "base/file.h"
 #include "tests/support/cli.h"
 #include "tests/support/fake_manager.h"
@@ -93,12 +97,39 @@ TEST(a_check_opens_the_named_files_but_no_store)
     assert_int_not_equal(access(state_folder, F_OK), 0);
 }
 
+TEST(root_leaves_the_machines_folders_usable_by_the_service)
+{
+    if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+        mount("none", "/var/lib", "tmpfs", 0, NULL))
+        skip();
+    char *own = NULL;
+    int lock = -1;
+    mode_t mask = umask(077);
+    assert_ok(lh_daemon_claim_state(test_arena(), "server", &own, &lock));
+    umask(mask);
+    lh_close(&lock);
+    struct stat shared, private;
+    assert_true(stat(LH_SYSTEM_STATE, &shared) == 0 && stat(own, &private) == 0);
+    assert_int_equal(shared.st_mode & ACCESSPERMS, 0755);
+    assert_int_equal(private.st_mode & ACCESSPERMS, 0700);
+
+    assert_int_equal(chown(own, 1, 1), 0);
+    config = test_text("%s/server.conf", test_folder());
+    assert_ok(lh_file_replace(config, lh_bytes_of_text("listen = 127.0.0.1:0"), 0600));
+    struct child server = child_run(WORDS(test_built("bin/leakhound-server"), "--config", config),
+                                    (struct child_options){0});
+    assert_int_equal(server.status, 1);
+    assert_contains(child_errors(&server), "sudo -u leakhound");
+    assert_int_equal(umount("/var/lib"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reload_reaches_the_jobs_and_the_limits_and_a_bad_one_does_not),
         cmocka_unit_test(it_stops_at_once_while_its_database_is_silent),
         cmocka_unit_test(a_check_opens_the_named_files_but_no_store),
+        cmocka_unit_test(root_leaves_the_machines_folders_usable_by_the_service),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
