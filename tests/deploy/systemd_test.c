@@ -93,6 +93,10 @@ TEST(disable_units_undoes_what_the_agent_wrote_and_names_what_people_did)
     assert_ok(lh_file_replace(variables, lh_bytes_of_text("LD_PRELOAD=libjemalloc.so.2\n"), 0644));
     struct unit_facts plain = {0}, with_file = {0};
     assert_true(LH_PUSH(test_arena(), &with_file.environment_files, variables));
+    enable(&systemd, "linked.service", probe, &plain);
+    child_succeed(WORDS("sh", "-c",
+                        "cd \"$0\" && mv linked.service.d real && ln -s real linked.service.d",
+                        folder));
     enable(&systemd, "plain.service", probe, &plain);
     enable(&systemd, "with-file@.service", probe, &with_file);
     enable(&systemd, "by-hand.service", probe, &plain);
@@ -107,8 +111,8 @@ TEST(disable_units_undoes_what_the_agent_wrote_and_names_what_people_did)
     assert_contains(child_output(&disable), "with-file@.service will start without the probe");
     assert_contains(child_errors(&disable), test_text("%s still names", by_hand));
     assert_string_equal(child_succeed(WORDS("sh", "-c", "cd \"$0\" && echo * */*", folder)),
-                        "by-hand.service.d foreign.service.d by-hand.service.d/override.conf "
-                        "foreign.service.d/zz-leakhound.conf\n");
+                        "by-hand.service.d foreign.service.d linked.service.d real "
+                        "by-hand.service.d/override.conf foreign.service.d/zz-leakhound.conf\n");
 }
 
 int main(void)
