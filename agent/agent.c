@@ -261,6 +261,10 @@ static void apply_settings(void *owner, const void *old_settings, const void *ne
 {
     struct agent *agent = owner;
     const struct agent_settings *before = old_settings, *after = new_settings;
+    if (!lh_text_equal(before->name, after->name) ||
+        (after->token && !lh_text_equal(before->token, after->token)))
+        lh_log(LH_LOG_WARNING, "the node has joined; 'join' and 'name' count when it joins again, "
+                               "by a restart with a token or by the printed command");
     bool is_news = describe_node(agent, after);
     outbox_set_limit(agent->outbox, (size_t)after->spool_bytes);
     collector_set_pace(agent->collector, after->interval_ms, after->first_interval_ms,

@@ -5,8 +5,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/manager.h"
+#include "base/text.h"
 
-bool handover_is_printed_command(const struct lh_settings *settings)
+/// It has --join, and no flag that the other agent would miss.
+static bool is_printed_command(const struct lh_settings *settings)
 {
     static const char *const flags[] = {"server", "join",      "name",      "state",
                                         "config", "log-level", "systemctl", NULL};
@@ -38,9 +40,8 @@ struct lh_error *handover_choose_service(const struct lh_settings *settings, boo
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
     const struct agent_settings *flagged = settings->flagged, *given = settings->current;
-    *is_for_service = handover_is_printed_command(settings) && !flagged->state &&
-                      !given->common.config && !is_the_service(&arena) &&
-                      is_installed(&arena, &given->systemd);
+    *is_for_service = is_printed_command(settings) && !flagged->state && !given->common.config &&
+                      !is_the_service(&arena) && is_installed(&arena, &given->systemd);
     if (*is_for_service && !lh_daemon_is_system("agent"))
         return lh_error_new(LH_DENIED,
                             "this node has " HANDOVER_UNIT ", so run the same command with sudo; "
@@ -48,11 +49,42 @@ struct lh_error *handover_choose_service(const struct lh_settings *settings, boo
     return NULL;
 }
 
-struct lh_error *handover_to_running(const struct agent_settings *given, const char *state_folder)
+/// Our flag overrides the file's key, but the agent that takes over has no such flag.
+static void warn_of_other_server(const struct lh_settings *settings)
 {
+    LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
+    const struct agent_settings *given = settings->current;
+    struct agent_settings filed = {0};
+    if (settings->path &&
+        lh_succeeded(lh_config_read(&arena, &agent_program.syntax, settings->path,
+                                    &(struct lh_words){0}, &filed)) &&
+        filed.server && !lh_text_equal(filed.server, given->server))
+        lh_log(LH_LOG_WARNING,
+               "the agent dials %s, as %s says; for %s, take 'server' and 'join' out of that "
+               "file and reload the agent",
+               filed.server, settings->path, given->server);
+}
+
+struct lh_error *handover_join(const struct lh_settings *settings, const char *state_folder)
+{
+    const struct agent_settings *given = settings->current;
     LH_TRY(
         join_fleet(&(struct join_request){state_folder, given->server, given->token, given->name}));
-    lh_log(LH_LOG_INFO, "an agent already runs here, and now reports to that server");
+    warn_of_other_server(settings);
+    return NULL;
+}
+
+struct lh_error *handover_to_running(const struct lh_settings *settings, const char *state_folder)
+{
+    const struct agent_settings *given = settings->current;
+    if (!given->join_only && !is_printed_command(settings))
+        return lh_error_new(
+            LH_UNAVAILABLE,
+            "an agent already runs here; join it with only --server, --join and "
+            "--name, and put other settings into %s; a second agent needs a --state of its own",
+            settings->path ? settings->path : "its config file");
+    LH_TRY(handover_join(settings, state_folder));
+    lh_log(LH_LOG_INFO, "an agent already runs here, and takes up the credentials");
     return NULL;
 }
 

@@ -7,15 +7,17 @@
 
 #define HANDOVER_UNIT "leakhound-agent.service"
 
-/// It has --join, and no flag that the other agent would miss.
-bool handover_is_printed_command(const struct lh_settings *settings);
-
-/// Whether it is that command, and meant for an installed service. Only root may go on then.
+/// Whether this is that command, and meant for an installed service. Only root may go on then.
 LH_MUST_USE struct lh_error *handover_choose_service(const struct lh_settings *settings,
                                                      bool *is_for_service);
 
-/// Joins in the folder of a running agent, which notices that by itself.
-LH_MUST_USE struct lh_error *handover_to_running(const struct agent_settings *given,
+/// Joins on behalf of an agent that reads the same config file.
+LH_MUST_USE struct lh_error *handover_join(const struct lh_settings *settings,
+                                           const char *state_folder);
+
+/// Joins in the folder of a running agent, which notices that by itself. It refuses flags that that
+/// agent would miss.
+LH_MUST_USE struct lh_error *handover_to_running(const struct lh_settings *settings,
                                                  const char *state_folder);
 
 /// Once the node has joined, and the state folder is free.

@@ -6,7 +6,6 @@
 
 #include "agent/agent.h"
 #include "agent/handover.h"
-#include "agent/join.h"
 #include "agent/limbo.h"
 #include "agent/settings.h"
 #include "base/daemon.h"
@@ -84,14 +83,15 @@ static struct lh_error *start(struct lh_arena *arena, struct lh_settings *settin
     LH_AUTO(lh_close) int lock = -1;
     struct lh_error *err = lh_daemon_claim_state(arena, "agent", &state, &lock);
     bool is_taken = err && err->code == LH_UNAVAILABLE;
-    if (is_taken && (given->join_only || handover_is_printed_command(settings))) {
+    const struct agent_settings *flagged = settings->flagged;
+    if (is_taken && (given->join_only || (flagged->token && !lh_manager_is_listening()))) {
         lh_error_free(err);
-        return handover_to_running(given, state);
+        return handover_to_running(settings, state);
     }
     LH_TRY(err);
     if (!given->join_only && !is_for_service)
         return serve(arena, settings, state);
-    LH_TRY(join_fleet(&(struct join_request){state, given->server, given->token, given->name}));
+    LH_TRY(handover_join(settings, state));
     lh_close(&lock);
     return is_for_service ? handover_to_service(&given->systemd) : NULL;
 }

@@ -176,10 +176,10 @@ static const char *const not_keys[] = {"config",   "check-config", "join-only",
 
 static const char *const reloadable[] = {
     // clang-format off
-    "server", "join", "label", "interval", "first-interval", "spool-size", "brief-processes",
-    RUNTIMES_KEY, POLICY_ATTACH_KEY, POLICY_ENABLE_KEY, POLICY_DUMP_KEY, POLICY_WHY_KEY,
-    POLICY_HEAP_GRAPH_KEY, POLICY_SECCOMP_FILTER_KEY, POLICY_MIN_SAMPLE_BYTES_KEY, "keep-dumps",
-    "max-dumps", "log-level", NULL,
+    "server", "join", "name", "label", "interval", "first-interval", "spool-size",
+    "brief-processes", RUNTIMES_KEY, POLICY_ATTACH_KEY, POLICY_ENABLE_KEY, POLICY_DUMP_KEY,
+    POLICY_WHY_KEY, POLICY_HEAP_GRAPH_KEY, POLICY_SECCOMP_FILTER_KEY, POLICY_MIN_SAMPLE_BYTES_KEY,
+    "keep-dumps", "max-dumps", "log-level", NULL,
     // clang-format on
 };
 

@@ -19,7 +19,7 @@ static const char *save(const char *name, const char *text, mode_t mode)
 
 static const char *config_with(const char *lines)
 {
-    return test_text("state = %s\naddress = %s\nname = node\n%s\n", rig.folder, rig.folder, lines);
+    return test_text("state = %s\naddress = %s\n%s\n", rig.folder, rig.folder, lines);
 }
 
 static const char *joining_lines(void)
@@ -83,7 +83,9 @@ TEST(a_new_service_is_ready_and_the_printed_command_joins_it_to_each_fleet)
         assert_int_equal(rig.server.enrolments, 1);
     }
     assert_lacks(manager.heard, "STOPPING");
-    assert_int_equal(paste("--label=lost=yes").status, 1);
+    struct child labelled = paste("--label=lost=yes");
+    assert_int_equal(labelled.status, 1);
+    assert_contains(child_errors(&labelled), "put other settings into");
     assert_int_equal(stop_agent(), 0);
     assert_contains(fake_manager_hear(&manager), "STOPPING=1");
 }
@@ -230,6 +232,28 @@ TEST(a_check_starts_and_changes_nothing)
     }
 }
 
+TEST(a_waiting_service_joins_by_the_name_that_a_reload_brings)
+{
+    start_service("");
+    assert_lacks(reload(test_text("name = web-7\n%s", joining_lines())), "restart");
+    hear_until("STATUS=Connected");
+    assert_contains(child_errors(&rig.agent), "as web-7");
+    reload("name = web-8");
+    assert_contains(child_errors(&rig.agent), "'name' count when it joins again");
+}
+
+TEST(the_printed_command_warns_if_the_file_names_another_server)
+{
+    start_joined("");
+    const char *flag = test_text("--config=%s/agent.conf", rig.folder);
+    save("agent.conf", config_with(joining_lines()), 0600);
+    struct child same = paste(flag);
+    assert_lacks(child_errors(&same), "warning");
+    save("agent.conf", config_with("server = 127.0.0.1:1"), 0600);
+    struct child other = paste(flag);
+    assert_contains(child_errors(&other), "the agent dials 127.0.0.1:1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +277,10 @@ int main(void)
             set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_storm_of_signals_ends_in_a_clean_exit, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_check_starts_and_changes_nothing, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_waiting_service_joins_by_the_name_that_a_reload_brings,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_printed_command_warns_if_the_file_names_another_server,
+                                        set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
