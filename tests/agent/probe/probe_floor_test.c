@@ -27,7 +27,8 @@ static const char *build_subject(const char *const *command)
 
 static const char *build_for_glibc(const char *release)
 {
-    const char *root = test_built(test_text("glibc/%s/x86_64-conda-linux-gnu/sysroot", release));
+    const char *root =
+        test_text("%s/build/glibc/%s/x86_64-conda-linux-gnu/sysroot", SOURCE_FOLDER, release);
     if (access(root, F_OK)) {
         print_message("skipped: './dev install' gets glibc %s where there is micromamba\n",
                       release);
