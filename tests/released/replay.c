@@ -24,6 +24,8 @@ const char *replay_restore(const char *file)
 static const char *load_dump(const char *file)
 {
     const char *url = new_database();
+    // An older psql than the dump's own does not know \restrict, and would stop there.
+    child_succeed(WORDS("sed", "--in-place", "-E", "/^\\\\(un)?restrict /d", file));
     child_succeed(WORDS(postgres_program("psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file",
                         file, url));
     return url;
