@@ -22,8 +22,8 @@ struct lh_error *blind_spots_say(const struct blind_spots *spots, const char *se
     } kinds[] = {
         {spots->attached, "the probe was attached after the start",
          "blocks from before the attach are unseen", "blocks from before the attach are unseen"},
-        {spots->paused, "sampling is off", "new blocks are unseen; 'leakhound attach' turns it on",
-         "only the time until it went off is judged; 'leakhound attach' turns it on"},
+        {spots->paused, "sampling is off", "new blocks are unseen; " ATTACH_ADVICE " turns it on",
+         "only the time until it went off is judged; " ATTACH_ADVICE " turns it on"},
         {spots->resumed, "sampling was off for a while", "blocks born then are unseen",
          "only the time since is judged"},
     };

@@ -3,6 +3,9 @@
 
 #include "proto/fleet.h"
 
+/// Every note of a verdict that advises attaching says it with this, so a hunt can leave it out.
+#define ATTACH_ADVICE "'leakhound attach'"
+
 /// Counts of processes. Zeroed, it has none.
 struct blind_spots {
     size_t processes, attached, paused, resumed;

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/calendar.h"
 #include "base/text.h"
+#include "server/analysis/blind_spots.h"
 #include "server/store/nodes.h"
 
 enum { MOST_SERVICES_LISTED = 12, MOST_NODES_LISTED = 12, MOST_SERVICES_COMPARED = 2000 };
@@ -211,7 +212,7 @@ struct lh_error *explain_no_process(const struct asking *asking, struct transact
                        "lists its processes, and 'leakhound triage' judges their counters.";
     else if (!*services)
         *explanation = "No process has the probe yet; start one with "
-                       "'leakhound exec --service NAME -- COMMAND', or use 'leakhound attach'.";
+                       "'leakhound exec --service NAME -- COMMAND', or use " ATTACH_ADVICE ".";
     else if (ended.count)
         *explanation = "All that matches has ended; 'leakhound ps --all' lists it, and "
                        "'leakhound top --pid PID' shows a last snapshot.";

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "server/analysis/blind_spots.h"
 #include "server/jobs/hunts/recordings.h"
 #include "server/jobs/hunts/verdict.h"
 
@@ -87,7 +88,7 @@ static char *describe_debt(struct hunt *hunt)
 /// The hunt chose what to attach to, was refused, or turned sampling off again, and says which.
 static bool advises_attaching(const char *note)
 {
-    return strstr(note, "'leakhound attach'");
+    return strstr(note, ATTACH_ADVICE);
 }
 
 /// The verdict then says to wait, as if sampling went on.
