@@ -153,10 +153,12 @@ TEST(files_of_managed_types_need_no_kind)
 
 TEST(wrong_hints_are_bad_usage)
 {
-    const char *cases[][3] = {
-        {"--input-format", "csv", "folded"}, {"--encoding", "x", "iconv -l"},
-        {"--radix", "8", "not one of 10, 16"},       {"--dates", "ymd", "not one of mdy, dmy"},
-        {"--zone", "+5", "+05:30"},          {"--every", "0s", "more than 0"}};
+    const char *cases[][3] = {{"--input-format", "csv", "folded"},
+                              {"--encoding", "x", "iconv -l"},
+                              {"--radix", "8", "not one of 10, 16"},
+                              {"--dates", "ymd", "not one of mdy, dmy"},
+                              {"--zone", "+5", "+05:30"},
+                              {"--every", "0s", "more than 0"}};
     for (size_t i = 0; i < LH_COUNT(cases); i++)
         assert_refused(WORDS("top", "absent.txt", cases[i][0], cases[i][1]), 2, cases[i][2]);
     assert_refused(WORDS("leaks", "--every", "1h"), 2, "--every is about files");

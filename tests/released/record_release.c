@@ -62,8 +62,8 @@ static void set_watches(void)
 
 static void find_leak(void)
 {
-    struct child shop = real_node_run_probed(
-        &live.node, "shop", 65536, WORDS(copy_of("dripping_subject"), "leak"));
+    struct child shop =
+        real_node_run_probed(&live.node, "shop", 65536, WORDS(copy_of("dripping_subject"), "leak"));
     cli_await_process(live.fleet.home, shop.pid, "mode", "sampled");
     json_t *hunt = replay_ask(&live, "hunt start --service shop --for 40s --every 1s --wait");
     wait_until(has("findings list", "findings.0"));
@@ -85,8 +85,8 @@ static void find_leak(void)
 
 static void leave_reports_in_spool(void)
 {
-    struct child pantry = real_node_run_probed(&live.node, REPLAY_SPOOLED, 1,
-                                               WORDS(copy_of("hoarder_subject")));
+    struct child pantry =
+        real_node_run_probed(&live.node, REPLAY_SPOOLED, 1, WORDS(copy_of("hoarder_subject")));
     cli_prompt(&pantry);
     replay_ask(&live, "snapshot --service " REPLAY_SPOOLED);
     replay_ask(&live, "top --service " REPLAY_SPOOLED); // waits for the binary
