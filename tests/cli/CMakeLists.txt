@@ -1,6 +1,7 @@
-foreach(name IN ITEMS counters_text dispatch findings_text home screen short_name subcommand)
+foreach(name IN ITEMS counters_text dispatch findings_text screen short_name subcommand)
   lh_test(${name} LIBRARIES lh_cli)
 endforeach()
+lh_test(home LIBRARIES lh_cli lh_link)
 lh_test(evidence_text LIBRARIES lh_cli analysis_fixtures)
 lh_test(holders_text LIBRARIES lh_cli analysis_fixtures)
 lh_test(counter_logs LIBRARIES lh_cli)

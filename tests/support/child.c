@@ -22,6 +22,7 @@ static int create_file(const char *path)
 
 static _Noreturn void become(const char *const *argv, struct child_options options)
 {
+    unsetenv("NOTIFY_SOCKET"); // a container's shell may have it, and daemons would act as services
     for (const char *const *entry = options.environment; entry && *entry; entry++) {
         if (strchr(*entry, '='))
             putenv((char *)*entry);
