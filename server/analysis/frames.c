@@ -175,7 +175,10 @@ bool frame_is_plumbing(const struct lh_frame *frame)
 
 static bool is_engine(const struct lh_frame *frame)
 {
-    return (!frame->function && !frame->module) || lh_text_equal(frame->module, "libjvm.so") ||
+    // Distributions strip them, so most of their frames have no name.
+    static const char *const modules[] = {"libjvm.so", "libnode.so", "libv8"};
+    return (frame->module ? starts_with_any(frame->module, modules, LH_COUNT(modules))
+                          : !frame->function) ||
            (frame->file && lh_text_starts_with(frame->file, "node:")) ||
            (frame->function && starts_with_any(parse_name(frame->function).qualified,
                                                engine_prefixes, LH_COUNT(engine_prefixes)));
