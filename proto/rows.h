@@ -119,8 +119,9 @@ static inline bool lh_held_cohort_advance(const struct lh_cursor *at, struct lh_
         return false;
     held->number = (uint32_t)__builtin_ctz(held->later_set);
     held->later_set &= held->later_set - 1;
-    held->cohort = at->snapshot->packed_rows ? lh_cell_unpack(*held->later_cells++)
-                                             : at->row.cohorts[held->number];
+    held->cohort = at->snapshot->packed_rows
+                       ? lh_cell_unpack(*held->later_cells++)
+                       : at->snapshot->rows[at->next - 1].cohorts[held->number];
     return true;
 }
 
