@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "tests/deploy/installed.h"
 #include "tests/support/child.h"
+#include "tests/support/fake_manager.h"
 
 static char *tree;
 
@@ -27,6 +28,7 @@ static char *read_file(const char *path)
 /// It only warns of an unknown key or value, so it must also be silent.
 static void verify(const char *daemon)
 {
+    require_systemd_analyze();
     if (!strstr(child_succeed(WORDS("systemd-analyze", "--help")), "--recursive-errors")) {
         print_message("this systemd is older than 250\n");
         skip();

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -39,4 +40,14 @@ const char *fake_manager_reload(struct fake_manager *manager, pid_t daemon, cons
     const char *ended = strstr(manager->heard, "READY=1");
     assert_true(begun && begun < ended);
     return test_text("%.*s", (int)(strstr(ended, "\n\n") - ended), ended);
+}
+
+void require_systemd_analyze(void)
+{
+    bool is_installed = access("/usr/bin/systemd-analyze", X_OK) == 0;
+    if (is_installed && (geteuid() == 0 || access("/run/systemd", F_OK) == 0))
+        return;
+    print_message("systemd-analyze %s\n",
+                  is_installed ? "needs /run/systemd, or root to make it" : "is not installed");
+    skip();
 }

@@ -17,3 +17,6 @@ const char *fake_manager_hear(struct fake_manager *manager);
 /// Replaces the config file and sends SIGHUP. Gives the message that ends the reload.
 const char *fake_manager_reload(struct fake_manager *manager, pid_t daemon, const char *path,
                                 const char *text);
+
+/// Skips the test where systemd-analyze cannot load a unit.
+void require_systemd_analyze(void);

@@ -4,6 +4,7 @@
 #include "agent/control/drop_in.h"
 #include "base/file.h"
 #include "tests/support/child.h"
+#include "tests/support/fake_manager.h"
 
 #define PROBE "/opt/100%/libleakhound.so"
 
@@ -42,10 +43,7 @@ static int set_up(LH_UNUSED void **state)
 /// At this level of logging, systemd-analyze prints the unit as it has understood it.
 static const char *understood(void)
 {
-    if (access("/usr/bin/systemd-analyze", X_OK)) {
-        print_message("systemd-analyze is not installed\n");
-        skip();
-    }
+    require_systemd_analyze();
     const char *const *verify = WORDS("/usr/bin/systemd-analyze", "verify", "--man=no",
                                       test_text("%s/shop.service", systemd.unit_folder));
     struct child plain = child_run(verify, (struct child_options){0});
