@@ -54,7 +54,7 @@ target_link_libraries(short_name_part PUBLIC lh_model)
 lh_fuzzer(short_name short_name_part)
 
 # The probe's reader of unwind tables, built again so that it is instrumented.
-set(parts cfi.c expression.c image.c symbols.c system.c)
+set(parts cfi.c expression.c image.c symbols.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/agent/probe/)
 add_library(cfi_parts OBJECT ${parts})
 lh_fuzzer(cfi cfi_parts)

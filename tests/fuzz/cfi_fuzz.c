@@ -1,8 +1,10 @@
 // The input is an image's .eh_frame_hdr and all that follows. So that the fuzzer need not find a
 // valid index and CIE by chance, it is also tried as the instructions of a well-formed FDE.
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "agent/probe/expression.h"
+#include "agent/probe/system.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { CODE_OFFSET = 0x1000, FDE_OFFSET = 44 };
@@ -29,10 +31,15 @@ static void evaluate(const struct cfi_row *row, struct cfi_place place)
                         &(uintptr_t){0});
 }
 
-/// Stands in for the probe's own.
+/// These two stand in for the probe's own.
 bool system_is_readable(LH_UNUSED uintptr_t address)
 {
     return false;
+}
+
+uintptr_t system_auxiliary(unsigned long type)
+{
+    return getauxval(type);
 }
 
 static void read_table(const uint8_t *table, size_t size)

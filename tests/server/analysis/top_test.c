@@ -91,7 +91,7 @@ TEST(an_engine_is_passed_over_only_on_the_way_to_a_named_script)
     } cases[] = {
         {"v8::Heap::Grow@node;Builtins_Construct@node;sell@[jit];main@node", 2},
         {"v8::Heap::Grow@node;Builtins_Construct@node;main@node", 0},
-        {"v8::Heap::Grow@libnode.so.108;@libnode.so.108;sell@[jit];main@node", 2},
+        {"v8::Heap::Grow@libnode.so.108;?10@libnode.so.108;sell@[jit];main@node", 2},
         {"Unsafe_Allocate@libjvm.so;java.nio.Buffer.<init>(int)@[jit];Shop.sell()@[jit]", 2},
         {"inflateInit@libz.so;Interpreter@[jit];Shop.sell()@[jit];main@java", 0},
     };
