@@ -11,6 +11,14 @@
 enum { PLAIN_WORD = 1, FIRST_OPTION = 256 };
 enum { COLUMNS = 80, FEWEST_HELP_COLUMNS = 20 };
 
+bool lh_texts_equal(const lh_texts *a, const lh_texts *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (strcmp(a->items[i], b->items[i]) != 0)
+            return false;
+    return a->count == b->count;
+}
+
 static struct lh_error *store_value(struct lh_arena *arena, const struct lh_option *option,
                                     char *text, void *field)
 {

@@ -19,6 +19,8 @@ enum lh_option_type {
 
 typedef LH_VECTOR(char *) lh_texts;
 
+bool lh_texts_equal(const lh_texts *a, const lh_texts *b);
+
 struct lh_option {
     const char *name;       // without its dashes
     const char *value_name; // as the help shows it

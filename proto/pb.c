@@ -43,13 +43,6 @@ void lh_pb_append(struct lh_buffer *out, const ProtobufCMessage *message)
         protobuf_c_message_pack(message, room);
 }
 
-static void append_varint(struct lh_buffer *out, uint64_t number)
-{
-    for (; number >= LH_VARINT_MORE; number >>= LH_VARINT_DIGIT_BITS)
-        lh_buffer_append(out, &(uint8_t){(uint8_t)(number | LH_VARINT_MORE)}, 1);
-    lh_buffer_append(out, &(uint8_t){(uint8_t)number}, 1);
-}
-
 static uint32_t tag_of_message(uint32_t number)
 {
     return number << WIRE_TYPE_BITS | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
@@ -57,8 +50,8 @@ static uint32_t tag_of_message(uint32_t number)
 
 void lh_pb_begin_field(struct lh_buffer *out, uint32_t number, size_t len)
 {
-    append_varint(out, tag_of_message(number));
-    append_varint(out, len);
+    lh_pb_append_varint(out, tag_of_message(number));
+    lh_pb_append_varint(out, len);
 }
 
 bool lh_envelope_report(struct lh_bytes envelope, struct lh_bytes *report)

@@ -9,8 +9,8 @@
 #include "proto/varint.h"
 
 enum { CLASS_BITS = 3, KIND_BITS = 3, KEY_BITS = KIND_BITS + CLASS_BITS };
-enum { HEAD_BYTES = sizeof(uint64_t) + sizeof(uint16_t), MOST_VARINT_BYTES = 10 };
-enum { MOST_ROW_BYTES = HEAD_BYTES + (3 + 2 * COMPACT_CELL_COUNT) * MOST_VARINT_BYTES };
+enum { HEAD_BYTES = sizeof(uint64_t) + sizeof(uint16_t) };
+enum { MOST_ROW_BYTES = HEAD_BYTES + (3 + 2 * COMPACT_CELL_COUNT) * LH_VARINT_MOST_BYTES };
 
 _Static_assert(LH_SIZE_CLASS_COUNT <= 1 << CLASS_BITS && LH_KIND_COUNT <= 1 << KIND_BITS &&
                    MOST_ROW_BYTES <= UINT16_MAX >> KEY_BITS,
@@ -24,11 +24,7 @@ void compact_snapshot_deinit(struct compact_snapshot *snapshot)
 
 static inline uint8_t *put(uint8_t *at, int64_t number)
 {
-    uint64_t left = (uint64_t)number;
-    for (; left >= LH_VARINT_MORE; left >>= LH_VARINT_DIGIT_BITS)
-        *at++ = (uint8_t)(left | LH_VARINT_MORE);
-    *at = (uint8_t)left;
-    return at + 1;
+    return lh_pb_put_varint(at, (uint64_t)number);
 }
 
 static inline int64_t take(const uint8_t **at)

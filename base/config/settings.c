@@ -107,14 +107,6 @@ void lh_settings_print_approval(const struct lh_settings *settings)
         puts("The settings are fine. No config file was read; --config FILE names one.");
 }
 
-bool lh_texts_equal(const lh_texts *a, const lh_texts *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++)
-        if (strcmp(a->items[i], b->items[i]) != 0)
-            return false;
-    return a->count == b->count;
-}
-
 static size_t field_bytes(enum lh_option_type type)
 {
     switch (type) {

@@ -37,5 +37,3 @@ typedef void lh_settings_apply_fn(void *owner, const void *before, const void *a
 /// Reads the files again, and tells the log and the service manager what came of it. After a fault
 /// nothing has changed. `apply` may be NULL.
 void lh_settings_reload(struct lh_settings *settings, lh_settings_apply_fn *apply, void *owner);
-
-bool lh_texts_equal(const lh_texts *a, const lh_texts *b);

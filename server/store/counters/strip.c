@@ -4,16 +4,6 @@
 
 enum { MOST_HEAD_BYTES = 8 }; // of a sample: a step below a day, and the size of its body
 
-static void write_varint(struct lh_buffer *out, uint64_t value)
-{
-    uint8_t bytes[sizeof value + 2];
-    size_t len = 0;
-    for (; value >= LH_VARINT_MORE; value >>= LH_VARINT_DIGIT_BITS)
-        bytes[len++] = (uint8_t)(value | LH_VARINT_MORE);
-    bytes[len++] = (uint8_t)value;
-    lh_buffer_append(out, bytes, len);
-}
-
 static int64_t left_of_span_ms(int64_t time_unix_ms)
 {
     return STRIP_SPAN_MS - time_unix_ms % STRIP_SPAN_MS;
@@ -28,8 +18,8 @@ size_t strip_write(const struct stored_sample *samples, size_t count, struct lh_
         if (i && (step_ms >= left_of_span_ms(before->time_unix_ms) ||
                   strip->len - start + MOST_HEAD_BYTES + sample->body.len > STRIP_MOST_BYTES))
             return i;
-        write_varint(strip, (uint64_t)step_ms);
-        write_varint(strip, 2 * sample->body.len + sample->is_in_depth);
+        lh_pb_append_varint(strip, (uint64_t)step_ms);
+        lh_pb_append_varint(strip, 2 * sample->body.len + sample->is_in_depth);
         lh_buffer_append(strip, sample->body.data, sample->body.len);
     }
     return count;
