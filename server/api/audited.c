@@ -51,6 +51,8 @@ static void sum_up(struct lh_arena *arena, const Lh__Answer *answer, Lh__AuditEn
     entry->outcome = LH__AUDIT_ENTRY__OUTCOME__DONE;
     if (answer->body_case == LH__ANSWER__BODY_CONTROL)
         sum_up_control(arena, answer->control, entry);
+    else if (answer->body_case == LH__ANSWER__BODY_NOTIFY_TEST && !answer->notify_test->delivered)
+        entry->outcome = LH__AUDIT_ENTRY__OUTCOME__FAILED;
     else if (answer->body_case == LH__ANSWER__BODY_TOKEN)
         entry->result = lh_arena_printf(arena, "token %s", answer->token->id);
     else if (answer->body_case == LH__ANSWER__BODY_HUNT_START)

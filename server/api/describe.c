@@ -20,6 +20,12 @@ static bool is_open_text(const char *field)
     return false;
 }
 
+/// The entry's action says it already.
+static bool names_the_command(const ProtobufCFieldDescriptor *field)
+{
+    return field->descriptor == &lh__control_query__action__descriptor;
+}
+
 static void add_key(struct lh_buffer *out, const char *name, const char *unit)
 {
     lh_buffer_printf(out, "%s%.*s=", out->len ? " " : "", (int)(strlen(name) - strlen(unit)), name);
@@ -69,7 +75,7 @@ static void add_value(struct lh_buffer *out, const ProtobufCFieldDescriptor *fie
         lh_buffer_printf(out, "%g", ((const double *)values)[index]);
     } else if (field->type == PROTOBUF_C_TYPE_UINT32) {
         add_number(out, field->name, ((const uint32_t *)values)[index]);
-    } else if (field->type == PROTOBUF_C_TYPE_ENUM && strcmp(field->name, "action") != 0) {
+    } else if (field->type == PROTOBUF_C_TYPE_ENUM && !names_the_command(field)) {
         add_key(out, field->name, "");
         add_text(out, lh_pb_enum_name(field->descriptor, ((const int *)values)[index]).text);
     } else if (field->type == PROTOBUF_C_TYPE_BOOL && ((const protobuf_c_boolean *)values)[index]) {

@@ -78,6 +78,15 @@ static struct lh_error *revoke_member(const struct asking *asking, struct transa
     return store_revoke_tokens_of(tx, own.name, now_unix_ms, &reply->tokens_revoked);
 }
 
+/// A token may await a person in the role that they have not joined with yet.
+static struct lh_error *revoke_tokens_of_other_role(struct transaction *tx, struct lh_identity who)
+{
+    if (who.role == LH_ROLE_AGENT)
+        return NULL;
+    who.role = who.role == LH_ROLE_VIEWER ? LH_ROLE_OPERATOR : LH_ROLE_VIEWER;
+    return store_revoke_tokens_for(tx, &who, lh_now_unix_ms());
+}
+
 /// As if it had just joined: its certificates end no later than one issued now.
 static struct lh_error *list_if_unknown(const struct asking *asking, struct transaction *tx,
                                         const Lh__AccessRevokeQuery *query)
@@ -111,6 +120,8 @@ struct lh_error *answer_access_revoke(const struct asking *asking,
     LH_TRY(find_named(&tx, asking->arena, query, &found));
     for (size_t i = 0; i < found.count; i++)
         LH_TRY(revoke_member(asking, &tx, &found.items[i], *reply));
+    if (!query->role)
+        LH_TRY(revoke_tokens_of_other_role(&tx, found.items[0].who));
     LH_TRY(transaction_commit(&tx));
     lh_log(LH_LOG_INFO, "%s revoked the access of %s", asking->caller->name, query->name);
     for (size_t i = 0; i < found.count; i++)

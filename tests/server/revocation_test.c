@@ -72,6 +72,21 @@ TEST(revoked_name_returns_only_with_a_later_token_and_old_certificates_stay_void
     assert_fails(join(earlier, "rita", false), LH_DENIED, "revoked after this token");
 }
 
+TEST(revoked_person_loses_tokens_of_either_role_unless_one_is_named)
+{
+    site_join(&site, "viewer", "paula");
+    const char *promotion = site_token(&site, "operator", "paula", 1);
+    const char *namesake = site_token(&site, "agent", "paula", 1);
+    output_of(WORDS("access", "revoke", "paula"));
+    assert_fails(join(promotion, "paula", false), LH_DENIED, "token was revoked");
+    assert_ok(join(namesake, "paula", true));
+
+    site_join(&site, "operator", "dieter");
+    const char *demotion = site_token(&site, "viewer", "dieter", 1);
+    output_of(WORDS("access", "revoke", "dieter", "--role", "operator"));
+    assert_ok(join(demotion, "dieter", false));
+}
+
 TEST(token_for_a_node_replaces_it_again_and_again_until_it_is_revoked)
 {
     const char *named = site_token(&site, "agent", "phoenix", 9);
@@ -175,6 +190,7 @@ TEST(audit_log_has_commands_failures_and_refusals_but_no_looks)
     assert_string_equal(cli_text(entry, "address"), "127.0.0.1");
     assert_string_equal(cli_text(entry, "outcome"), "done");
     assert_contains(cli_text(entry, "details"), "service=shop");
+    assert_contains(cli_text(entry, "details"), "action=snapshot");
 
     cli_run(home, WORDS("schedule", "remove", "a' OR 1=1 --"));
     assert_string_equal(cli_text(newest("schedule remove"), "outcome"), "failed");
@@ -208,6 +224,7 @@ TEST(no_secret_reaches_the_audit_log_or_the_servers)
     output_of(WORDS("notify", "add", "desk", "--webhook", "http://127.0.0.1:1/hush-hush"));
     cli_run(home, WORDS("notify", "add", "bad", "--webhook", "ftp://127.0.0.1:1/hush-hush"));
     cli_run(home, WORDS("notify", "test", "desk"));
+    assert_string_equal(cli_text(newest("notify test"), "outcome"), "failed");
     cli_run(home, WORDS("notify", "remove", "http://127.0.0.1:1/hush-hush"));
     cli_run(home, WORDS("token", "revoke", test_text("%.60s", token)));
     cli_run(home, WORDS("access", "revoke", token));
@@ -259,6 +276,7 @@ int main(void)
         cmocka_unit_test(revocation_ends_idle_connections_and_outlives_a_kill),
         cmocka_unit_test(
             revoked_name_returns_only_with_a_later_token_and_old_certificates_stay_void),
+        cmocka_unit_test(revoked_person_loses_tokens_of_either_role_unless_one_is_named),
         cmocka_unit_test(token_for_a_node_replaces_it_again_and_again_until_it_is_revoked),
         cmocka_unit_test(operator_revoked_a_moment_ago_can_neither_let_in_nor_shut_out),
         cmocka_unit_test(revoked_operator_leaves_no_token_behind),
