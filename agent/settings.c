@@ -160,6 +160,11 @@ static struct lh_error *complete(void *values, const void *without_file, const c
     return settings->token != before->token ? lh_file_check_private(path) : NULL;
 }
 
+static bool is_secret(const char *key, LH_UNUSED const char *value)
+{
+    return strcmp(key, "join") == 0;
+}
+
 static const struct agent_settings defaults = {
     .common.log_level = "info",
     .interval_ms = LH_MINUTE_MS,
@@ -199,5 +204,6 @@ const struct lh_program agent_program = {
     .defaults = &defaults,
     .settings_bytes = sizeof defaults,
     .complete = complete,
+    .is_secret = is_secret,
     .censor = lh_token_blot_error,
 };

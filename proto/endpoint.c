@@ -7,10 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+/// DNS allows no longer one, and a token that is given as the host must not reach a log.
+static bool has_short_labels(const char *host)
+{
+    enum { MOST_LABEL_BYTES = 63 };
+    for (size_t len; *host; host += len + (host[len] == '.'))
+        if ((len = strcspn(host, ".")) > MOST_LABEL_BYTES)
+            return false;
+    return true;
+}
+
 static bool is_host_name(const char *host)
 {
     size_t len = strspn(host, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_");
-    return len && !host[len] && host[0] != '-';
+    return len && !host[len] && host[0] != '-' && has_short_labels(host);
 }
 
 /// A link-local address ends with % and its interface.

@@ -116,8 +116,33 @@ static void blot_after(const char *start, char *text)
     }
 }
 
+/// To the URL's last @, as a password may have a bare @ or / by mistake.
+static void blot_url_passwords(char *text)
+{
+    static const char placeholder[] = ":PASSWORD@"; // in advice
+    while (text && (text = strstr(text, "://"))) {
+        text += strlen("://");
+        char *end = memrchr(text, '@', strcspn(text, " "));
+        char *colon = end ? memchr(text, ':', (size_t)(end - text)) : NULL;
+        if (colon && !lh_text_starts_with(colon, placeholder))
+            memset(colon + 1, 'x', (size_t)(end - colon - 1));
+    }
+}
+
+static void blot_password_parameters(char *text)
+{
+    while (text && (text = strstr(text, "password="))) {
+        text += strlen("password=");
+        bool is_quoted = *text == '\'';
+        text += is_quoted;
+        memset(text, 'x', strcspn(text, is_quoted ? "'" : "&' "));
+    }
+}
+
 void lh_token_blot(char *text)
 {
+    blot_url_passwords(text);
+    blot_password_parameters(text);
     blot_after(prefix, text);
     for (size_t i = 0; i < LH_COUNT(secret_prefixes); i++)
         blot_after(secret_prefixes[i], text);

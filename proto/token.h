@@ -53,7 +53,8 @@ static inline int64_t lh_token_usual_lifetime_ms(bool is_api)
     return is_api ? 90 * LH_DAY_MS : LH_HOUR_MS;
 }
 
-/// Overwrites every such secret and that of every token in a text, in place. NULL is ignored.
+/// Overwrites in place every such secret in a text, that of every token, and the password of every
+/// URL. NULL is ignored.
 void lh_token_blot(char *text);
 
 /// For an error about to be shown, which may quote a token typed in the wrong place. Passes NULL

@@ -1,8 +1,8 @@
 #include "server/settings.h"
 
-#include <sys/stat.h>
-
+#include "base/config/exposure.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "proto/endpoint.h"
 #include "proto/token.h"
 #include "server/jobs/debuginfod/job.h"
@@ -126,29 +126,42 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
 static const struct lh_command_line command_line = {
     .options = options, .option_count = LH_COUNT(options), .check = check_option};
 
-/// The file's group may read it: that is how a server that is not root gets to.
-static void warn_if_password_is_exposed(const char *path, const char *url)
+/// `text` may be several URLs, and is not checked yet.
+static bool has_password(const char *text)
 {
-    const char *user = strstr(url, "://") + strlen("://");
-    size_t user_length = strcspn(user, "@/");
-    bool has_password =
-        strstr(url, "password=") || (user[user_length] == '@' && memchr(user, ':', user_length));
-    struct stat status;
-    if (has_password && stat(path, &status) == 0 && status.st_mode & S_IRWXO)
-        lh_log(LH_LOG_WARNING,
-               "the database's password is exposed: every user can read %s; 'chmod o=' it", path);
+    for (const char *user = text; (user = strstr(user, "://"));) {
+        user += strlen("://");
+        if (memchr(user, ':', strcspn(user, "@")) && strchr(user, '@'))
+            return true;
+    }
+    return strstr(text, "password=");
+}
+
+static bool is_secret(const char *key, const char *value)
+{
+    return (lh_text_equal(key, "database") || lh_text_equal(key, "debuginfod")) &&
+           has_password(value);
+}
+
+static void warn_of_passwords(const struct server_settings *settings,
+                              const struct server_settings *without_file, const char *path)
+{
+    if (settings->database != without_file->database && has_password(settings->database))
+        lh_warn_if_exposed(path, "database");
+    const lh_texts *urls = &settings->debuginfod_urls;
+    for (size_t i = without_file->debuginfod_urls.count; i < urls->count; i++)
+        if (has_password(urls->items[i]))
+            lh_warn_if_exposed(path, "debuginfod");
 }
 
 static struct lh_error *complete(void *values, const void *without_file, const char *path)
 {
     struct server_settings *settings = values;
-    const struct server_settings *before = without_file;
     if (!settings->trust.certificate_path != !settings->trust.key_path)
         return lh_error_new(LH_USAGE, "--ca-certificate and --ca-key go together");
     if (!settings->web.certificate_path != !settings->web.key_path)
         return lh_error_new(LH_USAGE, "--web-certificate and --web-key go together");
-    if (settings->database != before->database)
-        warn_if_password_is_exposed(path, settings->database);
+    warn_of_passwords(settings, without_file, path);
     return policy_complete(&settings->retention);
 }
 
@@ -186,5 +199,6 @@ const struct lh_program server_program = {
     .defaults = &defaults,
     .settings_bytes = sizeof defaults,
     .complete = complete,
+    .is_secret = is_secret,
     .censor = lh_token_blot_error,
 };

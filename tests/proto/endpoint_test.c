@@ -42,7 +42,8 @@ TEST(anything_else_is_bad_usage)
                          "a;b",
                          "-h",
                          "https://h",
-                         test_text("%0256d", 0)};
+                         test_text("a.%064d.b", 0),
+                         test_text("%063d.%063d.%063d.%063d.a", 0, 0, 0, 0)};
     for (size_t i = 0; i < LH_COUNT(bad); i++)
         assert_fails(lh_endpoint_parse(bad[i], &(struct lh_endpoint){0}), LH_USAGE, "HOST:PORT");
 }

@@ -28,7 +28,7 @@ target_compile_options(dossier_test PRIVATE -Wno-missing-field-initializers)
 lh_test(runner LIBRARIES lh_jobs)
 
 lh_test(database LABEL server LIBRARIES test_site NEEDS leakhound-server)
-lh_test(server_config LABEL server NEEDS leakhound-server)
+lh_test(server_config LABEL server NEEDS leakhound-server leakhound-agent)
 lh_test(server_service LABEL server LIBRARIES test_cli NEEDS leakhound leakhound-server)
 lh_test(trigger_job POSTGRESQL LIBRARIES lh_trigger_job test_postgres)
 lh_test(trigger_queries LABEL server LIBRARIES test_site NEEDS leakhound-server)

@@ -64,7 +64,7 @@ TEST(servers_that_start_at_once_share_one_authority_and_keep_no_file)
     struct child servers[LH_COUNT(states)];
     struct lh_credentials credentials[LH_COUNT(states)];
     for (size_t i = 0; i < LH_COUNT(states); i++)
-        servers[i] = start_with(url, states[i], i ? 0640 : 0644);
+        servers[i] = start_with(url, states[i], i ? 0600 : 0644);
     for (size_t i = 0; i < LH_COUNT(states); i++) {
         wait_until(*child_output(&servers[i]) || child_has_ended(&servers[i]));
         assert_int_equal(child_stop(&servers[i], SIGTERM), 0);

@@ -42,11 +42,79 @@ TEST(fault_in_the_file_stops_the_server_and_names_its_line)
     }
 }
 
+#define URL "postgresql://u:s3/cr@t@127.0.0.1:1/x"
+
+static const char *complaint_of(const char *const *words, const char *variable, int status)
+{
+    struct child daemon = child_run(words, (struct child_options){.environment = WORDS(variable)});
+    assert_int_equal(daemon.status, status);
+    return child_errors(&daemon);
+}
+
+static const char *saved(const char *text, mode_t mode)
+{
+    char *path = test_text("%s/file", test_folder());
+    assert_ok(lh_file_replace(path, lh_bytes_of_text(text), mode));
+    return path;
+}
+
+static const char *check(const char *program, const char *config, const char *variable)
+{
+    return complaint_of(WORDS(test_built(program), "--check-config", "--config", config), variable,
+                        0);
+}
+
+static const char *some_token(void)
+{
+    return test_text("lh1_%096d", 7);
+}
+
+TEST(secret_in_the_wrong_place_is_not_repeated)
+{
+    const char *server = test_built("bin/leakhound-server"), *empty = saved("", 0600);
+    const char *const slips[] = {"--database " URL, "--listen=" URL, "host=a password='s3 cr@t'",
+                                 "--listen=postgresql://h/x?password=s3/cr@t&user=u"};
+    for (size_t i = 0; i < LH_COUNT(slips); i++) {
+        const char *said = complaint_of(WORDS(server, "--check-config", slips[i]), NULL, 2);
+        assert_contains(said, "xxxxxxx");
+        assert_lacks(said, "s3");
+        assert_lacks(said, "cr@t");
+    }
+    assert_contains(complaint_of(WORDS(server, "--check-config", "--config", empty),
+                                 "LEAKHOUND_DATABASE_FILE=" URL, 2),
+                    "cannot open postgresql://u:xxxxxxx@");
+    assert_contains(complaint_of(WORDS(test_built("bin/leakhound-agent"), "--check-config",
+                                       "--config", empty, "--server", some_token()),
+                                 NULL, 2),
+                    "xxxx' is not an address");
+}
+
+TEST(file_that_shows_others_a_secret_gets_a_warning)
+{
+    static const char server[] = "bin/leakhound-server", agent[] = "bin/leakhound-agent";
+    const char *empty = saved("", 0644);
+    static const mode_t modes[] = {0600, 0640, 0604};
+    for (size_t i = 0; i < LH_COUNT(modes); i++) {
+        const char *url = saved(URL, modes[i]), *token = saved(some_token(), modes[i]);
+        const char *said[] = {
+            check(server, saved("database = " URL, modes[i]), NULL),
+            check(server, saved("debuginfod = http://u:p@127.0.0.1:1", modes[i]), NULL),
+            check(server, empty, test_text("LEAKHOUND_DATABASE_FILE=%s", url)),
+            check(agent, empty, test_text("LEAKHOUND_JOIN_TOKEN_FILE=%s", token))};
+        for (size_t j = 0; j < LH_COUNT(said); j++)
+            assert_int_equal(strstr(said[j], "is exposed") != NULL, modes[i] != 0600);
+    }
+    assert_string_equal(check(server, saved("database = postgresql://u@h:1/x", 0644), NULL), "");
+    assert_string_equal(check(server, empty, "LEAKHOUND_DATABASE=" URL), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(file_sets_options_and_a_flag_overrides_it),
         cmocka_unit_test(fault_in_the_file_stops_the_server_and_names_its_line),
+        cmocka_unit_test(secret_in_the_wrong_place_is_not_repeated),
+        cmocka_unit_test(file_that_shows_others_a_secret_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
