@@ -5,6 +5,7 @@
 #include "base/vector.h"
 #include "server/store/counters/strip.h"
 #include "server/store/database/database.h"
+#include "server/store/thinning.h"
 
 enum { MOST_PAST_SPANS = 27 };
 
@@ -146,6 +147,10 @@ static struct lh_error *drop_partitions_of(struct store *store, const struct tab
     bool has_deltas = strcmp(table->name, "snapshot") == 0;
     for (size_t i = 0; i < existing.count && existing.items[i] < before_span; i++) {
         LH_TRY(store_begin_write(store, &tx));
+        int64_t imported_unix_ms = INT64_MAX;
+        LH_TRY(store_find_earliest_imported(&tx, &imported_unix_ms));
+        if (imported_unix_ms / STORE_PARTITION_MS <= existing.items[i])
+            break;
         LH_TRY(change(&tx, table, existing.items[i], false,
                       lh_arena_printf(&arena, has_deltas ? DELETE_ORPHANS DROP : DROP, table->name,
                                       existing.items[i])));

@@ -20,6 +20,7 @@ LH_MUST_USE struct lh_error *store_make_partitions(struct store *store, int64_t 
 LH_MUST_USE struct lh_error *store_make_partitions_at(struct transaction *tx, int64_t unix_ms);
 
 /// Drops the partitions that end at or before this time, and deletes the later deltas whose
-/// keyframes were in them. Old rows in other partitions stay. Adds to `*dropped`.
+/// keyframes were in them. Old rows in other partitions stay. It stops at one that an import may
+/// need, even one that has only just arrived. Adds to `*dropped`.
 LH_MUST_USE struct lh_error *store_drop_partitions(struct store *store, int64_t before_unix_ms,
                                                    int64_t *dropped);

@@ -1,7 +1,7 @@
 #include "server/store/retention.h"
 
 #include "base/hash.h"
-#include "server/store/database/database.h"
+#include "server/store/counters/sql_owner.h"
 
 struct lh_error *store_load_retention(struct transaction *tx, struct retention_state *state)
 {
@@ -105,6 +105,31 @@ struct lh_error *store_list_due(struct transaction *tx, struct lh_arena *arena, 
         }
         LH_TRY_ALLOC(upkeep.node && LH_PUSH(arena, list, upkeep));
     }
+    return rows_finish(&rows);
+}
+
+static const char *select_standing(struct sample_owner owner)
+{
+    static const char of_node[] = "SELECT due_ms, 0, 0 FROM node WHERE name = $1";
+    static const char of_process[] =
+        "SELECT due_ms, coalesce(ended_ms, last_ms), end_is_presumed FROM process WHERE id = $1";
+    return owner.node ? of_node : of_process;
+}
+
+struct lh_error *store_expect_upkeep(struct transaction *tx, const struct upkeep *listed)
+{
+    return database_read_ahead(tx->database, select_standing(listed->owner),
+                               SQL_VALUES(sql_owner(listed->owner)));
+}
+
+struct lh_error *store_recheck_upkeep(struct transaction *tx, const struct upkeep *listed,
+                                      bool *has_changed)
+{
+    struct rows rows = database_query(tx->database, select_standing(listed->owner),
+                                      SQL_VALUES(sql_owner(listed->owner)));
+    *has_changed = !rows_next(&rows) || rows_number(&rows) != listed->due_unix_ms ||
+                   rows_number(&rows) != listed->life.ended_unix_ms ||
+                   rows_number(&rows) != listed->life.end_is_presumed;
     return rows_finish(&rows);
 }
 

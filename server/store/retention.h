@@ -56,6 +56,13 @@ LH_MUST_USE struct lh_error *store_list_due(struct transaction *tx, struct lh_ar
                                             bool of_nodes, int64_t now_unix_ms, int64_t most,
                                             upkeeps *list);
 
+/// Whether it is gone, is due at another time, or has another end than when it was listed. The
+/// first function saves the second a round trip.
+LH_MUST_USE struct lh_error *store_expect_upkeep(struct transaction *tx,
+                                                 const struct upkeep *listed);
+LH_MUST_USE struct lh_error *store_recheck_upkeep(struct transaction *tx,
+                                                  const struct upkeep *listed, bool *has_changed);
+
 /// Its marks and when it is due.
 LH_MUST_USE struct lh_error *store_save_upkeep(struct transaction *tx, const struct upkeep *upkeep);
 

@@ -85,16 +85,19 @@ struct lh_error *store_list_kept_ages(struct transaction *tx, const struct upkee
                      SQL_VALUES(sql_text(process->node), sql_bits(process->key)), named);
 }
 
-struct lh_error *store_find_earliest_needed(struct transaction *tx, int64_t *before_unix_ms)
+struct lh_error *store_find_earliest_imported(struct transaction *tx, int64_t *before_unix_ms)
 {
-    // What was imported stays whole, however old, until retention has first thinned its owner.
-    LH_TRY(database_number(
+    return database_number(
         tx->database,
         "SELECT min(since_ms) FROM (SELECT first_ms AS since_ms FROM process"
         "    WHERE file_key IS NOT NULL AND hourly_ms = 0 AND hourly_age_ms = 0"
         "  UNION ALL SELECT (SELECT min(time_ms) FROM node_sample WHERE node = name) FROM node"
         "    WHERE is_imported = 1 AND hourly_ms = 0) AS whole WHERE since_ms < $1",
-        SQL_VALUES(sql_number(*before_unix_ms)), before_unix_ms));
+        SQL_VALUES(sql_number(*before_unix_ms)), before_unix_ms);
+}
+
+struct lh_error *store_find_earliest_needed(struct transaction *tx, int64_t *before_unix_ms)
+{
     return database_number(
         tx->database,
         "SELECT min(s.time_ms) FROM snapshot AS s JOIN process AS p ON p.id = s.process"

@@ -38,6 +38,10 @@ LH_MUST_USE struct lh_error *store_list_kept_ages(struct transaction *tx,
 LH_MUST_USE struct lh_error *store_find_earliest_needed(struct transaction *tx,
                                                         int64_t *before_unix_ms);
 
+/// The same for imports, which stay whole until retention has first thinned their owners.
+LH_MUST_USE struct lh_error *store_find_earliest_imported(struct transaction *tx,
+                                                          int64_t *before_unix_ms);
+
 enum edit_kind {
     EDIT_FILE_SAMPLES, // those that wait, and with them the rest of the node's
     EDIT_THIN_SAMPLES,

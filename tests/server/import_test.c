@@ -2,13 +2,14 @@
 #include "proto/import.h"
 #include "proto/rows.h"
 #include "server/import/storing.h"
-#include "server/jobs/retention/policy.h"
+#include "server/jobs/retention/visits.h"
 #include "server/store/counters/samples.h"
 #include "server/store/database/database.h"
 #include "server/store/history.h"
 #include "server/store/import_pieces.h"
 #include "server/store/modules.h"
 #include "server/store/nodes.h"
+#include "server/store/partitions.h"
 #include "server/store/stacks.h"
 #include "tests/server/retention/rig.h"
 #include "tests/server/site.h"
@@ -343,6 +344,58 @@ TEST(old_files_stay_whole_until_the_day_announced_and_then_age_as_usual)
     assert_int_equal(list(false).count, 1);
 }
 
+/// Counters of a process and of its node, and a snapshot of another process.
+static void import_minute(int64_t minute)
+{
+    import_counter(LH_COUNTER_PRIVATE, 60 * minute, 1000, &(size_t){0});
+    import(shop_line(60 * minute, 1000));
+}
+
+TEST(an_import_between_a_plan_of_retention_and_its_write_stays_whole)
+{
+    rig_settle(rig);
+    for (int64_t minute = 0; minute <= 6; minute += 2)
+        import_minute(minute);
+    import(test_text("%s%s%s", line("", 0, "", 1), line("", 60, "", 2), line("", 120, "", 3)));
+    assert_int_equal(snapshots_after_days(27), 4 + 3);
+    rig->now_unix_ms += LH_DAY_MS;
+    struct round round = {.store = rig->store,
+                          .now_unix_ms = rig->now_unix_ms,
+                          .policy = RETENTION_USUAL,
+                          .node_silence_ms = RETENTION_USUAL.hourly_ms,
+                          .expiry_ms = RETENTION_USUAL.daily_ms};
+    assert_ok(store_begin_write(rig->store, &rig->tx));
+    assert_ok(store_load_retention(&rig->tx, &round.state));
+    rig_commit(rig);
+    LH_AUTO(visits_deinit) struct visits of_processes = {0};
+    LH_AUTO(visits_deinit) struct visits of_nodes = {0};
+    assert_ok(visits_plan(&round, false, &of_processes, &(bool){false}));
+    assert_ok(visits_plan(&round, true, &of_nodes, &(bool){false}));
+    assert_true(of_processes.batch.edits.count && of_nodes.batch.edits.count);
+
+    import_minute(3);
+    assert_ok(visits_carry_out(&round, &of_processes));
+    assert_ok(visits_carry_out(&round, &of_nodes));
+    // The process that nothing was added to has been thinned in the same write.
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM snapshot"), 5 + 2);
+    assert_int_equal(snapshots_after_days(27), 5 + 2);
+    assert_int_equal(rig_number(rig, "SELECT sum(samples) FROM sample"), 5);
+    assert_int_equal(rig_number(rig, "SELECT sum(samples) FROM node_sample"), 5);
+    assert_int_equal(snapshots_after_days(2), 2 + 2);
+}
+
+TEST(an_import_into_a_partition_that_was_found_expired_keeps_it)
+{
+    assert_ok(store_make_partitions(rig->store, SITE_EPOCH_SECONDS * 1000LL - STORE_PARTITION_MS));
+    import_minute(0);
+    int64_t dropped = 0;
+    assert_ok(store_drop_partitions(rig->store, rig->now_unix_ms + 400 * LH_DAY_MS, &dropped));
+    assert_int_equal(dropped, store_is_shared(rig->store) ? 3 : 0); // those of the span before
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM snapshot"), 1);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM sample"), 1);
+    assert_int_equal(rig_number(rig, "SELECT count(*) FROM node_sample"), 1);
+}
+
 static Lh__Import *unpacked_shop(void)
 {
     Lh__Import *sent;
@@ -410,6 +463,8 @@ int main(void)
         ON_A_NEW_STORE(a_process_has_ended_once_a_later_one_is_imported),
         ON_A_NEW_STORE(counters_join_by_time_and_by_column),
         ON_A_NEW_STORE(old_files_stay_whole_until_the_day_announced_and_then_age_as_usual),
+        ON_A_NEW_STORE(an_import_between_a_plan_of_retention_and_its_write_stays_whole),
+        ON_A_NEW_STORE(an_import_into_a_partition_that_was_found_expired_keeps_it),
         ON_A_NEW_STORE(the_server_distrusts_what_it_is_sent),
         ON_A_NEW_STORE(pieces_must_add_up_and_abandoned_ones_are_collected),
     };

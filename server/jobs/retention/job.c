@@ -103,6 +103,7 @@ static struct lh_error *drop_partitions(struct retention_job *job, struct round 
     LH_TRY(store_begin_read(round->store, &tx));
     LH_TRY(store_find_slowest_clock(&tx, &now_unix_ms));
     int64_t before_unix_ms = now_unix_ms - round->policy.daily_ms - PARTITION_MARGIN_MS;
+    LH_TRY(store_find_earliest_imported(&tx, &before_unix_ms));
     LH_TRY(store_find_earliest_needed(&tx, &before_unix_ms));
     transaction_end(&tx);
     LH_TRY(store_drop_partitions(round->store, before_unix_ms, &dropped));

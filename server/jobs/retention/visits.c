@@ -9,11 +9,6 @@ enum {
     NEIGHBOURS = 64, // processes whose rows share pages, and which are therefore visited together
 };
 
-static void batch_deinit(struct batch *batch)
-{
-    lh_arena_deinit(&batch->arena);
-}
-
 static struct lh_error *visit(struct batch *batch, int64_t now_unix_ms, struct upkeep *upkeep)
 {
     batch->now_unix_ms = policy_node_time_unix_ms(upkeep->node_clock_unix_ms,
@@ -53,27 +48,63 @@ static struct lh_error *conclude(struct transaction *tx, const struct round *rou
     return NULL;
 }
 
-struct lh_error *visits_make(struct round *round, bool of_nodes, bool *has_more)
+void visits_deinit(struct visits *visits)
+{
+    lh_arena_deinit(&visits->batch.arena);
+}
+
+struct lh_error *visits_plan(const struct round *round, bool of_nodes, struct visits *visits,
+                             bool *has_more)
 {
     LH_AUTO(transaction_end) struct transaction tx = {0};
-    LH_AUTO(batch_deinit)
-    struct batch batch = {.tx = &tx, .policy = round->policy, .expiry_ms = round->expiry_ms};
+    struct batch *batch = &visits->batch;
+    *batch = (struct batch){.tx = &tx, .policy = round->policy, .expiry_ms = round->expiry_ms};
     LH_TRY(store_begin_read(round->store, &tx));
     upkeeps due = {0};
-    LH_TRY(store_list_due(&tx, &batch.arena, of_nodes, round->now_unix_ms, MOST_VISITS, &due));
-    size_t visited = 0;
-    while (visited < due.count && !batch_is_full(&batch))
-        LH_TRY(visit(&batch, round->now_unix_ms, &due.items[visited++]));
-    transaction_end(&tx);
-    *has_more = batch_is_full(&batch) || due.count == MOST_VISITS;
-    if (!visited)
-        return NULL;
+    LH_TRY(store_list_due(&tx, &batch->arena, of_nodes, round->now_unix_ms, MOST_VISITS, &due));
+    for (size_t i = 0; i < due.count && !batch_is_full(batch); i++) {
+        struct planned_visit plan = {
+            .listed = &due.items[i], .after = due.items[i], .first_edit = batch->edits.count};
+        LH_TRY(visit(batch, round->now_unix_ms, &plan.after));
+        plan.edit_count = batch->edits.count - plan.first_edit;
+        LH_TRY_ALLOC(LH_PUSH(&batch->arena, &visits->plans, plan));
+    }
+    *has_more = batch_is_full(batch) || due.count == MOST_VISITS;
+    return NULL;
+}
 
+static struct lh_error *find_outdated(struct transaction *tx, struct visits *visits)
+{
+    struct planned_visit *plans = visits->plans.items;
+    for (size_t i = 0; i < visits->plans.count; i++)
+        LH_TRY(store_expect_upkeep(tx, plans[i].listed));
+    for (size_t i = 0; i < visits->plans.count; i++)
+        LH_TRY(store_recheck_upkeep(tx, plans[i].listed, &plans[i].is_outdated));
+    return NULL;
+}
+
+struct lh_error *visits_carry_out(struct round *round, struct visits *visits)
+{
+    if (!visits->plans.count)
+        return NULL;
+    LH_AUTO(transaction_end) struct transaction tx = {0};
     LH_TRY(store_begin_write(round->store, &tx));
     LH_TRY(store_save_retention(&tx, &round->state));
-    for (size_t i = 0; i < batch.edits.count; i++)
-        LH_TRY(store_edit_history(&tx, &batch.edits.items[i]));
-    for (size_t i = 0; i < visited; i++)
-        LH_TRY(conclude(&tx, round, &due.items[i]));
+    LH_TRY(find_outdated(&tx, visits));
+    for (size_t i = 0; i < visits->plans.count; i++) {
+        const struct planned_visit *plan = &visits->plans.items[i];
+        if (plan->is_outdated)
+            continue;
+        for (size_t j = 0; j < plan->edit_count; j++)
+            LH_TRY(store_edit_history(&tx, &visits->batch.edits.items[plan->first_edit + j]));
+        LH_TRY(conclude(&tx, round, &plan->after));
+    }
     return transaction_commit(&tx);
+}
+
+struct lh_error *visits_make(struct round *round, bool of_nodes, bool *has_more)
+{
+    LH_AUTO(visits_deinit) struct visits visits = {0};
+    LH_TRY(visits_plan(round, of_nodes, &visits, has_more));
+    return visits_carry_out(round, &visits);
 }

@@ -1,7 +1,7 @@
 #include "server/store/counters/filed.h"
 
 #include "base/log.h"
-#include "server/store/database/database.h"
+#include "server/store/counters/sql_owner.h"
 
 #define OF_PROCESS " FROM sample WHERE process = $1"
 #define OF_NODE " FROM node_sample WHERE node = $1"
@@ -13,11 +13,6 @@
 #define REACHING(of_owner)                                                                         \
     of_owner WITHIN_REACH " AND time_ms <= $4 AND time_ms >= coalesce((SELECT time_ms" of_owner    \
                           "  AND time_ms BETWEEN $2 AND $3 ORDER BY time_ms DESC LIMIT 1), $3)"
-
-static struct sql_value sql_owner(struct sample_owner owner)
-{
-    return owner.node ? sql_text(owner.node) : sql_number(owner.process);
-}
 
 /// No strip that begins before this reaches the range.
 static struct sql_value sql_reach(struct time_range range)

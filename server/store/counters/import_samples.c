@@ -2,12 +2,11 @@
 
 #include "base/text.h"
 #include "server/store/counters/gauges.h"
-#include "server/store/database/database.h"
+#include "server/store/counters/sql_owner.h"
 
 struct importing {
     struct transaction *tx;
     struct sample_owner owner;
-    struct sql_value sql_owner;
     struct lh_arena arena;
     struct lh_map stored; // from a time to a struct lh_bytes
     stored_samples changed;
@@ -89,22 +88,23 @@ static struct lh_error *move_gauge(const struct importing *importing)
     int64_t last_unix_ms = -1;
     LH_TRY(database_number(importing->tx->database,
                            "SELECT last_sample_ms FROM gauge WHERE process = $1",
-                           SQL_VALUES(importing->sql_owner), &last_unix_ms));
+                           SQL_VALUES(sql_owner(importing->owner)), &last_unix_ms));
     if (importing->latest_unix_ms >= last_unix_ms)
         return store_move_gauge(importing->tx, importing->owner.process, importing->latest_unix_ms,
                                 &outline, 0);
     return database_run(importing->tx->database,
                         "UPDATE gauge SET peak_bytes = $2"
                         "  WHERE process = $1 AND coalesce(peak_bytes, -1) < $2",
-                        SQL_VALUES(importing->sql_owner, sql_number(outline.peak_bytes)));
+                        SQL_VALUES(sql_owner(importing->owner), sql_number(outline.peak_bytes)));
 }
 
 /// An agent may join under the node's name, and must not have its samples wait behind these.
 static struct lh_error *raise_sampled_time(const struct importing *importing)
 {
-    return database_run(importing->tx->database,
-                        "UPDATE node SET sampled_ms = $2 WHERE name = $1 AND sampled_ms < $2",
-                        SQL_VALUES(importing->sql_owner, sql_number(importing->latest_unix_ms)));
+    return database_run(
+        importing->tx->database,
+        "UPDATE node SET sampled_ms = $2 WHERE name = $1 AND sampled_ms < $2",
+        SQL_VALUES(sql_owner(importing->owner), sql_number(importing->latest_unix_ms)));
 }
 
 struct lh_error *store_import_samples(struct transaction *tx, struct sample_owner owner,
@@ -113,12 +113,8 @@ struct lh_error *store_import_samples(struct transaction *tx, struct sample_owne
 {
     *tally = (struct sample_tally){0};
     LH_AUTO(importing_deinit)
-    struct importing importing = {.tx = tx,
-                                  .owner = owner,
-                                  .sql_owner =
-                                      owner.node ? sql_text(owner.node) : sql_number(owner.process),
-                                  .outline.peak_bytes = -1,
-                                  .tally = tally};
+    struct importing importing = {
+        .tx = tx, .owner = owner, .outline.peak_bytes = -1, .tally = tally};
     LH_TRY(read_stored(&importing, samples));
     for (size_t i = 0; i < samples->n_bodies; i++)
         LH_TRY(import_sample(&importing, samples->times_unix_ms[i],
