@@ -37,7 +37,9 @@ struct lh_error *name_nodes(const struct asking *asking, const Lh__Selection *se
 
 struct lh_error *ask_for_units(const struct asking *asking, Lh__ControlReply *reply)
 {
-    struct fan_out plan = {.roster = asking->api->roster, .timeout_ms = UNITS_TIMEOUT_MS};
+    struct fan_out plan = {.roster = asking->api->roster,
+                           .timeout_ms = UNITS_TIMEOUT_MS,
+                           .is_cancelled = asking->is_cancelled};
     LH_TRY(list_nodes(asking, &(Lh__Selection)LH__SELECTION__INIT, true, &plan.nodes));
     Lh__UnitsCommand units = LH__UNITS_COMMAND__INIT;
     lh__control_reply__init(reply);
@@ -62,7 +64,9 @@ struct lh_error *ask_for_one_process(const struct asking *asking, const Lh__Sele
 {
     if (!select->has_pid && !select->service && !select->version)
         return lh_error_new(LH_USAGE, "choose a process with --pid or --service");
-    struct fan_out search = {.roster = asking->api->roster, .timeout_ms = FIND_TIMEOUT_MS};
+    struct fan_out search = {.roster = asking->api->roster,
+                             .timeout_ms = FIND_TIMEOUT_MS,
+                             .is_cancelled = asking->is_cancelled};
     LH_TRY(name_nodes(asking, select, &search.nodes));
     Lh__ProcessMatch match = match_of_selection(select);
     Lh__ControlReply found = LH__CONTROL_REPLY__INIT;
@@ -90,6 +94,7 @@ static struct lh_error *narrow_to_host(const struct asking *asking, Lh__ProcessM
 {
     struct fan_out search = *plan;
     search.timeout_ms = FIND_TIMEOUT_MS;
+    search.is_cancelled = asking->is_cancelled;
     LH_TRY(fan_out(&search, COMMAND(FIND, find, match), asking->arena, reply));
     plan->nodes.count = 0;
     for (size_t i = 0; i < reply->n_processes; i++) {

@@ -165,8 +165,8 @@ static struct lh_error *list_selection(const struct asking *asking, const Lh__Se
     for (size_t i = 0; i < nodes.count; i++)
         LH_TRY(agent_calls_add(asking->arena, &calls, nodes.items[i], NULL));
     Lh__ListDumpsCommand all = LH__LIST_DUMPS_COMMAND__INIT;
-    roster_call(asking->api->roster, COMMAND(LIST_DUMPS, list_dumps, &all), LIST_TIMEOUT_MS,
-                calls.items, calls.count);
+    LH_TRY(agent_calls_make(asking->api->roster, COMMAND(LIST_DUMPS, list_dumps, &all),
+                            LIST_TIMEOUT_MS, asking->is_cancelled, &calls));
     for (size_t i = 0; i < calls.count; i++)
         LH_TRY(gather(asking->arena, select, &calls.items[i], reply));
     lh_sort(reply->dumps, reply->n_dumps, sizeof(Lh__Dump *), compare_newest_first);

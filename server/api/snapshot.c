@@ -173,9 +173,8 @@ static struct lh_error *command_agents(const struct asking *asking, const Lh__Se
 {
     LH_TRY(address_calls(asking, select, calls));
     Lh__SnapshotCommand request = snapshot_of_selection(select, wants_counters);
-    roster_call(asking->api->roster, COMMAND(SNAPSHOT, snapshot, &request), AGENT_TIMEOUT_MS,
-                calls->items, calls->count);
-    return NULL;
+    return agent_calls_make(asking->api->roster, COMMAND(SNAPSHOT, snapshot, &request),
+                            AGENT_TIMEOUT_MS, asking->is_cancelled, calls);
 }
 
 static struct lh_error *command_types(const struct asking *asking, const Lh__SnapshotQuery *query,

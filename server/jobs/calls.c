@@ -18,6 +18,17 @@ struct lh_error *agent_calls_add(struct lh_arena *arena, agent_calls *calls, con
     return NULL;
 }
 
+struct lh_error *agent_calls_make(struct roster *roster, const Lh__Command *command,
+                                  int64_t timeout_ms, const atomic_bool *is_cancelled,
+                                  agent_calls *calls)
+{
+    if (calls->count)
+        calls->items->is_cancelled = is_cancelled;
+    roster_call(roster, command, timeout_ms, calls->items, calls->count);
+    return is_cancelled && *is_cancelled ? lh_error_new(LH_FAILED, "the query was cancelled")
+                                         : NULL;
+}
+
 struct lh_error *abandon_unanswered(struct roster *roster, uint64_t ticket,
                                     const struct agent_call *calls, size_t count)
 {

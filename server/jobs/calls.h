@@ -18,6 +18,11 @@ void agent_calls_deinit(agent_calls *calls);
 LH_MUST_USE struct lh_error *agent_calls_add(struct lh_arena *arena, agent_calls *calls,
                                              const char *node, const Lh__Command *own);
 
+/// As roster_call, but it fails soon after the flag is set. That may be NULL.
+LH_MUST_USE struct lh_error *agent_calls_make(struct roster *roster, const Lh__Command *command,
+                                              int64_t timeout_ms, const atomic_bool *is_cancelled,
+                                              agent_calls *calls);
+
 /// Tells the nodes that gave no answer to drop the command with this ticket, so that none goes on
 /// to pause a process for a caller that has given up.
 LH_MUST_USE struct lh_error *abandon_unanswered(struct roster *roster, uint64_t ticket,

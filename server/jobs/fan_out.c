@@ -71,7 +71,7 @@ struct lh_error *fan_out(const struct fan_out *plan, const Lh__Command *command,
     LH_AUTO(agent_calls_deinit) agent_calls calls = {0};
     for (size_t i = 0; i < plan->nodes.count; i++)
         LH_TRY(agent_calls_add(arena, &calls, plan->nodes.items[i], NULL));
-    roster_call(plan->roster, command, plan->timeout_ms, calls.items, calls.count);
+    LH_TRY(agent_calls_make(plan->roster, command, plan->timeout_ms, plan->is_cancelled, &calls));
     for (size_t i = 0; i < calls.count; i++)
         LH_TRY(fan_out_gather(arena, &calls.items[i], reply));
     return NULL;

@@ -10,6 +10,8 @@ struct fan_out {
     struct roster *roster;
     lh_texts nodes; // the reply borrows their names
     int64_t timeout_ms;
+    // NULL for a command that changes a node: its outcome is waited for, and goes to the audit log.
+    const atomic_bool *is_cancelled;
 };
 
 /// Appends each node's processes and units to `reply`, or else the node to its `unanswered`.

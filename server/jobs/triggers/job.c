@@ -109,7 +109,7 @@ static struct lh_error *send_sets(struct round *round)
     for (struct lh_map_entry *entry; (entry = lh_map_next(&mailings, &cursor));) {
         struct mailing *mailing = entry->pointer;
         Lh__ControlReply reply = LH__CONTROL_REPLY__INIT;
-        LH_TRY(fan_out(&(struct fan_out){roster, mailing->nodes, ANSWER_PATIENCE_MS},
+        LH_TRY(fan_out(&(struct fan_out){roster, mailing->nodes, ANSWER_PATIENCE_MS, NULL},
                        COMMAND(TRIGGERS, triggers, &mailing->set), &round->arena, &reply));
         for (size_t i = 0; i < reply.n_unanswered; i++)
             lh_log(LH_LOG_DEBUG, "%s may lack its triggers: %s", reply.unanswered[i]->node,

@@ -1,6 +1,7 @@
 foreach(name IN ITEMS gate intake nap roster setback work_queue)
   lh_test(${name} LIBRARIES lh_hub)
 endforeach()
+lh_test(cancel LABEL server LIBRARIES test_site NEEDS leakhound-server)
 lh_test(crowd LABEL server LIBRARIES lh_hub NEEDS leakhound-server)
 lh_test(limits LABEL server LIBRARIES test_site lh_hub NEEDS leakhound-server)
 lh_test(lobby LABEL server LIBRARIES test_site OpenSSL::SSL NEEDS leakhound-server)

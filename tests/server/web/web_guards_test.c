@@ -208,7 +208,7 @@ static struct https_connection begin_plan(struct site *on, struct fake_agent *ag
     https_write(&connection,
                 https_request("POST /api/v1/dump/plan", test_text(HTTPS_JSON "%s", own),
                               "{\"node\": \"mute\", \"pid\": 812}"));
-    // The server first asks which process is meant, in a wait that cannot be cancelled.
+    // The server first asks which process is meant.
     Lh__ProcessOutcome process = LH__PROCESS_OUTCOME__INIT;
     process.node = "mute";
     process.pid = 812;
