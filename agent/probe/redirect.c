@@ -251,15 +251,25 @@ static void rebind_references(struct routes routes, const struct link_map *modul
     close_opening(&opening);
 }
 
+static bool has_other_definition(const struct route *route)
+{
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+        if (module != route->module && symbols_next_version(module, route->name, NULL))
+            return true;
+    return false;
+}
+
 /// For when the symbols could not be changed, so that lazy binding would lead past the hooks.
-static void bind_ahead(struct routes routes, const struct link_map *module)
+/// A plug-in may search its own libraries first, so its calls are bound only if there is no choice.
+static void bind_ahead(struct routes routes, const struct link_map *module, bool may_be_plugin)
 {
     struct opening opening = {0};
     struct symbol_references references = symbols_references_of(module);
     references.lists[0].count = 0; // only the PLT's are lazy
     while (symbols_next_reference(&references)) {
         const struct route *route = route_named(routes, symbols_reference_name(&references));
-        if (route && references.symbol->st_shndx == SHN_UNDEF)
+        if (route && references.symbol->st_shndx == SHN_UNDEF &&
+            !(may_be_plugin && has_other_definition(route)))
             write_slot(&opening, references.slot, route->to);
     }
     close_opening(&opening);
@@ -294,11 +304,13 @@ void redirect_unexported(struct routes routes)
         replace_addresses(routes, definer);
         return;
     }
+    bool is_past_loader = false; // all that dlopen has added comes after it
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        is_past_loader |= module->l_addr == _r_debug.r_ldbase;
         if (module == definer)
             continue;
         rebind_references(routes, module);
         if (!has_symbols)
-            bind_ahead(routes, module);
+            bind_ahead(routes, module, is_past_loader);
     }
 }

@@ -95,6 +95,18 @@ TEST(so_they_are_where_code_may_not_be_made_writable)
     finish(&subject);
 }
 
+TEST(and_an_early_plugin_keeps_its_own_allocator_there)
+{
+    emulator_cannot("filter system calls");
+    struct watched subject = watch_command(
+        WORDS(test_built("tests/sealed_code_subject"), test_built("tests/libpool_plugin.so")),
+        (struct child_options){.environment = WORDS(EXACT)});
+    step(&subject, "use_plugin");
+    step(&subject, "keep_last 10 16");
+    assert_int_equal(allocated_in(subject.ledger, "keep_last").count, 1);
+    finish(&subject);
+}
+
 TEST(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others)
 {
     static const char *const rates[] = {EXACT, "LEAKHOUND_SAMPLE_BYTES=32K"};
@@ -142,6 +154,7 @@ int main(void)
         cmocka_unit_test(each_allocators_calls_count_once_after_an_attach),
         cmocka_unit_test(sized_frees_are_seen),
         cmocka_unit_test(so_they_are_where_code_may_not_be_made_writable),
+        cmocka_unit_test(and_an_early_plugin_keeps_its_own_allocator_there),
         cmocka_unit_test(destroying_a_mimalloc_heap_frees_its_blocks_and_no_others),
         cmocka_unit_test(a_block_that_takes_an_address_during_its_free_stays_counted),
         cmocka_unit_test(an_allocator_that_is_absent_is_not_found_by_a_weak_reference_or_dlsym),

@@ -1,4 +1,6 @@
 // Frees by a lazily bound free_sized, under a ban on writable code such as systemd's.
+// An argument names a plug-in to open before the probe starts.
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -11,7 +13,8 @@
 
 void free_sized(void *block, size_t bytes);
 
-/// This runs before the probe starts.
+static void *plugin;
+
 static void ban_writable_code(void)
 {
     struct sock_filter rules[] = {
@@ -27,7 +30,16 @@ static void ban_writable_code(void)
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
 }
 
-__attribute__((section(".preinit_array"), used)) static void (*preinit)(void) = ban_writable_code;
+static void before_the_probe(int argc, char **argv, char **environment)
+{
+    if (argc > 1)
+        CHECK(plugin = dlopen(argv[1], RTLD_LAZY | RTLD_DEEPBIND));
+    environ = environment; // libc has none yet, and after a dlopen this early would get none
+    ban_writable_code();
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*preinit)(int, char **,
+                                                                        char **) = before_the_probe;
 
 static SITE void keep_last(size_t count, size_t bytes)
 {
@@ -39,8 +51,15 @@ static SITE void keep_last(size_t count, size_t bytes)
     }
 }
 
+static void use_plugin(size_t first, size_t second)
+{
+    (void)first, (void)second;
+    ((void (*)(void))dlsym(plugin, "use_pool"))();
+}
+
 int main(void)
 {
-    static const struct step steps[] = {{"keep_last", keep_last}, {NULL, NULL}};
+    static const struct step steps[] = {
+        {"keep_last", keep_last}, {"use_plugin", use_plugin}, {NULL, NULL}};
     return run_steps(steps);
 }
