@@ -21,4 +21,6 @@ target_compile_definitions(test_installed PRIVATE CMAKE_PROGRAM="${CMAKE_COMMAND
 add_dependencies(test_installed leakhound manual)
 
 lh_test(install LABEL e2e LIBRARIES test_cli test_installed NEEDS errand_subject)
+lh_test(maintainer_scripts LABEL e2e LIBRARIES lh_control test_installed)
+target_compile_definitions(maintainer_scripts_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 lh_test(systemd LABEL e2e LIBRARIES lh_control test_installed)
