@@ -1,20 +1,30 @@
 #include "agent/handover.h"
 
 #include "agent/join.h"
+#include "base/config/variables.h"
 #include "base/daemon.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/manager.h"
 #include "base/text.h"
 
+#define JOINING_OPTIONS "server", "join", "name", "log-level", "systemctl"
+
 /// It has --join, and no flag that the other agent would miss.
 static bool is_printed_command(const struct lh_settings *settings)
 {
-    static const char *const flags[] = {"server", "join",      "name",      "state",
-                                        "config", "log-level", "systemctl", NULL};
+    static const char *const flags[] = {JOINING_OPTIONS, "state", "config", NULL};
     const struct agent_settings *flagged = settings->flagged;
     return flagged->token && !lh_manager_is_listening() &&
            !lh_settings_has_other_flags(settings, flags);
+}
+
+/// The service reads the machine's file, but gets neither our flags nor our variables.
+static bool has_own_settings(const struct lh_settings *settings)
+{
+    static const char *const options[] = {JOINING_OPTIONS, NULL};
+    return lh_settings_has_other_flags(settings, options) ||
+           lh_variables_have_others(settings->program, &settings->variables, options);
 }
 
 /// Someone may have put the command into the unit itself.
@@ -39,8 +49,8 @@ static bool is_installed(struct lh_arena *arena, const struct systemd *systemd)
 struct lh_error *handover_choose_service(const struct lh_settings *settings, bool *is_for_service)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena arena = {0};
-    const struct agent_settings *flagged = settings->flagged, *given = settings->current;
-    *is_for_service = is_printed_command(settings) && !flagged->state && !given->common.config &&
+    const struct agent_settings *given = settings->current;
+    *is_for_service = is_printed_command(settings) && !has_own_settings(settings) &&
                       !is_the_service(&arena) && is_installed(&arena, &given->systemd);
     if (*is_for_service && !lh_daemon_is_system("agent"))
         return lh_error_new(LH_DENIED,

@@ -52,6 +52,19 @@ static const char *find(const lh_texts *variables, const char *name, const char 
     return NULL;
 }
 
+bool lh_variables_have_others(const struct lh_program *program, const lh_texts *variables,
+                              const char *const *options)
+{
+    const struct lh_command_line *table = program->syntax.options;
+    for (size_t i = 0; i < table->option_count; i++) {
+        struct lh_variable_name name = lh_variable_of(program, table->options[i].name);
+        if (!lh_config_lists(options, table->options[i].name) &&
+            (find(variables, name.text, "") || find(variables, name.text, FILE_SUFFIX)))
+            return true;
+    }
+    return false;
+}
+
 static char *trim(char *text)
 {
     for (char *end = text + strlen(text); end > text && strchr(BLANKS, end[-1]);)

@@ -14,6 +14,10 @@ struct lh_variable_name lh_variable_of(const struct lh_program *program, const c
 /// Copies those of this process that might be settings, each as NAME=VALUE.
 LH_MUST_USE struct lh_error *lh_variables_copy(struct lh_arena *arena, lh_texts *variables);
 
+/// Whether they set any option but these, which end with a NULL.
+bool lh_variables_have_others(const struct lh_program *program, const lh_texts *variables,
+                              const char *const *options);
+
 /// Fills the fields at `values` but for the options that `words` says were given, and then adds
 /// them to those. Texts live in the arena. An error names its variable.
 LH_MUST_USE struct lh_error *lh_variables_read(struct lh_arena *arena,
