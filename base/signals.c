@@ -20,6 +20,14 @@ static void on_signal(int number)
     errno = saved_errno;
 }
 
+void lh_signals_hold_reload(void)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    sigaddset(&held, SIGHUP);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+}
+
 struct lh_error *lh_signals_catch(void)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};

@@ -9,6 +9,10 @@
 
 enum lh_request { LH_REQUEST_NONE, LH_REQUEST_RELOAD, LH_REQUEST_STOP };
 
+/// Makes a request to reload wait for lh_signals_catch. One to stop kills until then, as status 0
+/// would be a lie from a command that only joins, checks or restores.
+void lh_signals_hold_reload(void);
+
 /// At first a request to stop is an exit with status 0: start-up may wait long for a peer, and has
 /// nothing to lose.
 LH_MUST_USE struct lh_error *lh_signals_catch(void);

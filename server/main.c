@@ -60,5 +60,6 @@ static struct lh_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    lh_signals_hold_reload();
     return lh_exit_status(server_program.name, lh_token_blot_error(run(argc, argv)));
 }

@@ -1,5 +1,8 @@
 // The agent under a service manager: before it has joined, on a reload, and as it stops.
+#include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -27,12 +30,16 @@ static const char *joining_lines(void)
     return test_text("server = %s\njoin = %s", rig.server.address, rig.server.token);
 }
 
-static void start_service(const char *lines)
+static void launch(const char *config)
 {
     manager = fake_manager_start(false);
-    const char *config = save("agent.conf", config_with(lines), 0600);
     rig.agent = child_start(WORDS(test_built("bin/leakhound-agent"), "--config", config),
                             (struct child_options){.environment = WORDS(manager.variable)});
+}
+
+static void start_service(const char *lines)
+{
+    launch(save("agent.conf", config_with(lines), 0600));
     wait_until(strstr(fake_manager_hear(&manager), "READY=1"));
 }
 
@@ -42,13 +49,17 @@ static const char *reload(const char *lines)
                                config_with(lines));
 }
 
+static struct child start_printed_command(const char *more, const char *variable)
+{
+    return child_start(WORDS(test_built("bin/leakhound-agent"), "--server", rig.server.address,
+                             "--join", rig.server.token, "--name=node", more),
+                       (struct child_options){.environment = WORDS(variable)});
+}
+
 /// The printed command, with the rig's folder in place of the machine's.
 static struct child paste(const char *more)
 {
-    struct child command = child_start(
-        WORDS(test_built("bin/leakhound-agent"), "--server", rig.server.address, "--join",
-              rig.server.token, "--name=node", more),
-        (struct child_options){.environment = WORDS(test_text("LEAKHOUND_STATE=%s", rig.folder))});
+    struct child command = start_printed_command(more, test_text("LEAKHOUND_STATE=%s", rig.folder));
     serve_until(child_has_ended(&command));
     child_wait(&command);
     return command;
@@ -90,9 +101,51 @@ TEST(a_new_service_is_ready_and_the_printed_command_joins_it_to_each_fleet)
     assert_contains(fake_manager_hear(&manager), "STOPPING=1");
 }
 
+/// From the rest of this program and its children. Others than root cannot change them anyway.
+static void hide_machines_folders(void)
+{
+    if (geteuid() == 0 &&
+        (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+         mount("none", "/var/lib", "tmpfs", 0, NULL) ||
+         (access("/etc/leakhound", F_OK) == 0 &&
+          mount("none", "/etc/leakhound", "tmpfs", 0, NULL))))
+        skip();
+}
+
+TEST(the_printed_command_leaves_the_service_alone_if_a_variable_names_its_state)
+{
+    const char *variables[] = {
+        test_text("LEAKHOUND_STATE=%s", rig.folder),
+        test_text("LEAKHOUND_STATE_FILE=%s", save("name", rig.folder, 0600))};
+    for (size_t i = 0; i < LH_COUNT(variables); i++) {
+        // Nothing polls the server, so it stays joining: with no address it would take any process.
+        struct child command = start_printed_command(fake_systemctl("loaded"), variables[i]);
+        const char *lock = test_text("%s/spool/spool.lock", rig.folder);
+        const char *log = test_text("%s/systemctl.log", rig.folder);
+        wait_until(access(lock, F_OK) == 0 || access(log, F_OK) == 0);
+        child_stop(&command, SIGKILL);
+        assert_int_not_equal(access(log, F_OK), 0);
+        assert_int_equal(unlink(lock), 0);
+    }
+}
+
+TEST(or_has_a_setting_that_the_service_would_miss)
+{
+    hide_machines_folders();
+    assert_int_equal(setenv("XDG_STATE_HOME", rig.folder, 1), 0); // for others than root
+    rig.agent = start_printed_command(fake_systemctl("loaded"),
+                                      test_text("LEAKHOUND_ADDRESS=%s", rig.folder));
+    serve_until(child_has_ended(&rig.agent) || rig.server.hellos);
+    assert_lacks(child_errors(&rig.agent), "leakhound-agent.service");
+    assert_int_equal(rig.server.hellos, 1);
+}
+
 TEST(the_printed_command_starts_a_service_that_is_installed_if_root_runs_it)
 {
-    struct child command = paste(fake_systemctl("loaded"));
+    hide_machines_folders();
+    struct child command = start_printed_command(fake_systemctl("loaded"), "LEAKHOUND_STATE=");
+    serve_until(child_has_ended(&command));
+    child_wait(&command);
     bool is_root = geteuid() == 0;
     assert_contains(child_errors(&command), is_root ? "started leakhound-agent.service" : "sudo");
     assert_int_equal(command.status, !is_root);
@@ -101,6 +154,16 @@ TEST(the_printed_command_starts_a_service_that_is_installed_if_root_runs_it)
     assert_ok(lh_file_read(test_arena(), test_text("%s/systemctl.log", rig.folder), LH_KIB, &log));
     assert_int_equal(!!strstr((char *)log.data, "enable --now -- leakhound-agent.service"),
                      is_root);
+}
+
+TEST(a_reload_that_comes_while_it_first_reads_its_file_is_done_later)
+{
+    const char *fifo = test_text("%s/agent.conf", rig.folder);
+    assert_int_equal(mkfifo(fifo, 0600), 0);
+    launch(fifo);
+    fake_manager_reload_early(rig.agent.pid, fifo, config_with(""), config_with(joining_lines()));
+    serve_until(child_has_ended(&rig.agent) || rig.server.hellos);
+    assert_int_equal(stop_agent(), 0);
 }
 
 TEST(it_is_ready_and_stops_at_once_while_the_server_is_silent)
@@ -263,6 +326,13 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             the_printed_command_starts_a_service_that_is_installed_if_root_runs_it, set_up,
             tear_down),
+        cmocka_unit_test_setup_teardown(
+            the_printed_command_leaves_the_service_alone_if_a_variable_names_its_state, set_up,
+            tear_down),
+        cmocka_unit_test_setup_teardown(or_has_a_setting_that_the_service_would_miss, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_reload_that_comes_while_it_first_reads_its_file_is_done_later, set_up, tear_down),
         cmocka_unit_test_setup_teardown(it_is_ready_and_stops_at_once_while_the_server_is_silent,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(it_keeps_trying_to_join_and_takes_a_mended_file, set_up,

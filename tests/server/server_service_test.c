@@ -15,17 +15,23 @@
 static struct fake_manager manager;
 static const char *folder, *config;
 
-static struct child launch(const char *variable)
+static struct child launch_with(const char *config_path, const char *variable)
 {
     manager = fake_manager_start(false);
     folder = test_folder();
-    config = test_text("%s/server.conf", folder);
-    assert_ok(lh_file_replace(config, lh_bytes_of_text(""), 0600));
+    config = config_path;
     const char *const *environment =
         WORDS(manager.variable, test_text("LEAKHOUND_STATE=%s", folder),
               "LEAKHOUND_LISTEN=127.0.0.1:0", variable);
     return child_start(WORDS(test_built("bin/leakhound-server"), "--config", config),
                        (struct child_options){.environment = environment});
+}
+
+static struct child launch(const char *variable)
+{
+    const char *empty = test_text("%s/server.conf", test_folder());
+    assert_ok(lh_file_replace(empty, lh_bytes_of_text(""), 0600));
+    return launch_with(empty, variable);
 }
 
 static json_t *ask_status(void)
@@ -63,6 +69,17 @@ TEST(a_reload_reaches_the_jobs_and_the_limits_and_a_bad_one_does_not)
     wait_until(child_has_ended(&server) || kill(server.pid, SIGTERM) || kill(server.pid, SIGHUP));
     assert_int_equal(child_wait(&server), 0);
     assert_contains(fake_manager_hear(&manager), "STOPPING=1");
+}
+
+TEST(a_reload_that_comes_while_it_first_reads_its_file_is_done_later)
+{
+    const char *fifo = test_text("%s/server.conf", test_folder());
+    assert_int_equal(mkfifo(fifo, 0600), 0);
+    struct child server = launch_with(fifo, NULL);
+    fake_manager_reload_early(server.pid, fifo, "max-store-size = 1G", "max-store-size = 2G");
+    wait_until(child_has_ended(&server) ||
+               strstr(child_errors(&server), "changed: max-store-size"));
+    assert_int_equal(child_stop(&server, SIGTERM), 0);
 }
 
 TEST(it_stops_at_once_while_its_database_is_silent)
@@ -127,6 +144,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reload_reaches_the_jobs_and_the_limits_and_a_bad_one_does_not),
+        cmocka_unit_test(a_reload_that_comes_while_it_first_reads_its_file_is_done_later),
         cmocka_unit_test(it_stops_at_once_while_its_database_is_silent),
         cmocka_unit_test(a_check_opens_the_named_files_but_no_store),
         cmocka_unit_test(root_leaves_the_machines_folders_usable_by_the_service),

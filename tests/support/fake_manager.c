@@ -1,5 +1,6 @@
 #include "tests/support/fake_manager.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -40,6 +41,16 @@ const char *fake_manager_reload(struct fake_manager *manager, pid_t daemon, cons
     const char *ended = strstr(manager->heard, "READY=1");
     assert_true(begun && begun < ended);
     return test_text("%.*s", (int)(strstr(ended, "\n\n") - ended), ended);
+}
+
+void fake_manager_reload_early(pid_t daemon, const char *fifo, const char *first,
+                               const char *second)
+{
+    LH_AUTO(lh_close) int fd = -1;
+    wait_until(fd >= 0 || (fd = open(fifo, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) >= 0);
+    assert_ok(lh_file_replace(fifo, lh_bytes_of_text(second), 0600));
+    assert_ok(lh_write_all(fd, lh_bytes_of_text(first)));
+    assert_int_equal(kill(daemon, SIGHUP), 0);
 }
 
 void require_systemd_analyze(void)

@@ -18,5 +18,10 @@ const char *fake_manager_hear(struct fake_manager *manager);
 const char *fake_manager_reload(struct fake_manager *manager, pid_t daemon, const char *path,
                                 const char *text);
 
+/// Sends SIGHUP to a daemon that is reading its config file, which is a FIFO. Then `first` comes
+/// through that, and a plain file with `second` has taken its place.
+void fake_manager_reload_early(pid_t daemon, const char *fifo, const char *first,
+                               const char *second);
+
 /// Skips the test where systemd-analyze cannot load a unit.
 void require_systemd_analyze(void);
