@@ -41,6 +41,22 @@ static struct lh_error *check_cap(struct transaction *tx, struct lh_arena *arena
         "configuration, or shorten keep-all, keep-hourly or keep-daily.");
 }
 
+/// On PostgreSQL the cap goes by the live rows, but it is the files that fill the disk.
+static struct lh_error *check_files(struct transaction *tx, struct lh_arena *arena,
+                                    const struct retention_state *state, Lh__StatusReply *reply)
+{
+    if (!store_is_shared(tx->store) || !state->max_bytes || state->is_over ||
+        reply->store_bytes <= state->max_bytes)
+        return NULL;
+    return add_problem(
+        arena, reply,
+        lh_arena_printf(arena, "PostgreSQL's files take %s, more than the cap of %s",
+                        lh_format_size(reply->store_bytes).text,
+                        lh_format_size(state->max_bytes).text),
+        "The cap counts only live rows, and files shrink only when a past partition is rewritten "
+        "or dropped. Check that the disk has room and that autovacuum runs.");
+}
+
 static struct lh_error *check_pace(struct transaction *tx, struct lh_arena *arena,
                                    const struct retention_state *state, Lh__StatusReply *reply)
 {
@@ -81,6 +97,7 @@ struct lh_error *describe_history(struct transaction *tx, struct lh_arena *arena
                               lh_now_unix_ms() - LH_DAY_MS, &left_out));
     history->processes_left_out = left_out.processes;
     LH_TRY(check_cap(tx, arena, &state, reply));
+    LH_TRY(check_files(tx, arena, &state, reply));
     return check_pace(tx, arena, &state, reply);
 }
 

@@ -129,6 +129,20 @@ TEST(status_shows_the_cap_and_that_it_is_cutting)
     assert_int_equal(child_stop(&server, SIGTERM), 0);
 }
 
+TEST(status_says_when_only_the_files_of_postgresql_are_over_the_cap)
+{
+    if (!test_database())
+        skip();
+    struct place place = fill_place(1, 100, 1);
+    struct child server = start_server(place, "--max-store-size=4M"); // an empty one takes more
+    wait_until(json_object_get(json_object_get(cli_ask(place.home, WORDS("status")), "history"),
+                               "max_store_bytes"));
+    struct child status = cli_run(place.home, WORDS("status"));
+    assert_contains(child_output(&status), "more than the cap of 4.0 MiB");
+    assert_false(json_is_true(cli_at(cli_ask(place.home, WORDS("status")), "history.cut_by_cap")));
+    assert_int_equal(child_stop(&server, SIGTERM), 0);
+}
+
 static void assert_refused(const char *text, const char *words)
 {
     char *path = test_text("%s/server.conf", test_folder());
@@ -154,6 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(thinned_history_gives_the_same_answers),
         cmocka_unit_test(status_shows_the_cap_and_that_it_is_cutting),
+        cmocka_unit_test(status_says_when_only_the_files_of_postgresql_are_over_the_cap),
         cmocka_unit_test(settings_that_make_no_sense_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
