@@ -6,7 +6,7 @@
 #include "proto/stack.h"
 
 // On its way out a report is in memory about three times over.
-enum { DRAFT_FULL_BYTES = 128 * LH_KIB };
+enum { DRAFT_FULL_BYTES = 64 * LH_KIB };
 
 /// It must not move.
 struct draft {

@@ -24,6 +24,7 @@ add_library(lh_collect
   debug_files.c
   fetch.c
   jit_name.c
+  lasting.c
   ledger_frames.c
   ledger_list.c
   ledger_reader.c

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "agent/collect/lasting.h"
 #include "proto/delta.h"
 #include "proto/size_class.h"
 #include "proto/varint.h"
@@ -63,8 +64,7 @@ struct lh_error *compact_snapshot_copy(const struct compact_snapshot *snapshot,
                                        struct compact_snapshot *copy)
 {
     size_t len = snapshot->rows.count;
-    // In the place of the last, so that what lasts does not wander through the heap.
-    uint8_t *rows = realloc(copy->rows.items, len + 1);
+    uint8_t *rows = lasting_resize(copy->rows.items, len + 1);
     LH_TRY_ALLOC(rows);
     *copy = *snapshot;
     copy->rows.items = len ? memcpy(rows, snapshot->rows.items, len) : rows;

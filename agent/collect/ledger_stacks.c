@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "agent/collect/lasting.h"
 #include "agent/probe/ledger.h"
 #include "base/key_sort.h"
 #include "base/random.h"
 
-enum { MOST_GENERATED_FRAMES = 1 << 19, MOST_MERGED = 128 };
+enum { MOST_GENERATED_FRAMES = 1 << 19, MOST_MERGED = 128, FEWEST_KNOWN = 8 };
 
 /// The generated frames of one stack. A name is kept once given, as the address may be used again.
 struct generated_frames {
@@ -92,18 +93,31 @@ static void sort_known(struct ledger_stacks *stacks)
     }
 }
 
+static bool resize_known(struct ledger_stacks *stacks, size_t capacity)
+{
+    struct known_stack *items = lasting_resize(stacks->known.items, capacity * sizeof *items);
+    if (!items)
+        return false;
+    stacks->known.items = items;
+    stacks->known.capacity = capacity;
+    return true;
+}
+
+static struct lh_error *add_known(struct ledger_stacks *stacks, struct known_stack known)
+{
+    size_t count = stacks->known.count;
+    LH_TRY_ALLOC(count < stacks->known.capacity ||
+                 resize_known(stacks, LH_MAX(2 * count, (size_t)FEWEST_KNOWN)));
+    stacks->known.items[stacks->known.count++] = known;
+    return NULL;
+}
+
 /// The array lasts as long as the process, so it keeps little room to grow.
 static void fit_known(struct ledger_stacks *stacks)
 {
-    __auto_type known = &stacks->known;
-    if (known->capacity - known->count <= known->count / 8 + 8)
-        return;
-    size_t capacity = known->count + known->count / 16 + 1;
-    struct known_stack *items = reallocarray(known->items, capacity, sizeof *items);
-    if (items) {
-        known->items = items;
-        known->capacity = capacity;
-    }
+    size_t count = stacks->known.count;
+    if (stacks->known.capacity - count > count / 8 + FEWEST_KNOWN)
+        resize_known(stacks, count + count / 16 + 1);
 }
 
 static struct lh_error *note_generated(struct ledger_stacks *stacks, uint64_t offset,
@@ -161,7 +175,7 @@ static struct lh_error *learn(struct ledger_stacks *stacks, struct known_stack k
         *earlier = known;
         stacks->sorted_count = 0;
     } else {
-        LH_TRY_ALLOC(LH_PUSH(NULL, &stacks->known, known));
+        LH_TRY(add_known(stacks, known));
     }
     return note_generated(stacks, known.offset, &stack);
 }
