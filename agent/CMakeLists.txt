@@ -18,6 +18,7 @@ add_library(lh_agent
   handover.c
   join.c
   limbo.c
+  parts.c
   redial.c
   renewer.c
   reporter.c

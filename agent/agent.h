@@ -1,4 +1,4 @@
-// The running agent: it wires the collector, the reporter and the uplink to one event loop.
+// The running agent: one event loop that drives its parts.
 #pragma once
 
 #include "base/config/settings.h"
