@@ -5,7 +5,7 @@
 #include "agent/spool/outbox.h"
 #include "proto/stack.h"
 
-// On its way out a report is in memory about three times over.
+// On its way out a report is in memory three or four times over, which sets the agent's peak.
 enum { DRAFT_FULL_BYTES = 64 * LH_KIB };
 
 /// It must not move.

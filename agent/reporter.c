@@ -409,8 +409,8 @@ struct lh_error *reporter_acknowledge(struct reporter *reporter, const Lh__Ack *
 bool reporter_latest_age(const struct reporter *reporter, uint64_t key, int64_t *age_ms)
 {
     const struct stream *stream = lh_map_get(&reporter->streams, key);
-    if (!stream || stream->segment.is_broken)
+    if (!stream || !stream->segment.latest || stream->segment.is_broken)
         return false;
-    *age_ms = stream->segment.latest.heading.age_ms;
+    *age_ms = stream->segment.latest->heading.age_ms;
     return true;
 }

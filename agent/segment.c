@@ -1,10 +1,14 @@
 #include "agent/segment.h"
 
+#include <stdlib.h>
+
 #include "base/units.h"
 
 void segment_deinit(struct segment *segment)
 {
-    compact_snapshot_deinit(&segment->latest);
+    if (segment->latest)
+        compact_snapshot_deinit(segment->latest);
+    free(segment->latest);
     *segment = (struct segment){0};
 }
 
@@ -29,9 +33,9 @@ static bool has_room_for(const struct segment *segment, struct lh_bytes delta)
 struct lh_error *segment_prepare(const struct segment *segment, struct lh_arena *arena,
                                  const struct compact_snapshot *snapshot, struct segment_step *step)
 {
-    const struct compact_snapshot *base = &segment->latest;
+    const struct compact_snapshot *base = segment->latest;
     *step = (struct segment_step){.snapshot = snapshot};
-    step->is_keyframe = !base->rows.items || segment->is_broken || segment->is_closed ||
+    step->is_keyframe = !base || segment->is_broken || segment->is_closed ||
                         base->heading.cohort_seconds > snapshot->heading.cohort_seconds;
     if (step->is_keyframe)
         return encode_keyframe(arena, snapshot, &step->body);
@@ -51,9 +55,21 @@ static void begin(struct segment *segment, struct lh_bytes keyframe)
         .latest = segment->latest, .keyframe_bytes = keyframe.len, .is_closed = segment->is_closed};
 }
 
+static struct lh_error *keep(struct segment *segment, const struct compact_snapshot *snapshot)
+{
+    struct compact_snapshot *copy = segment->latest ? segment->latest : calloc(1, sizeof *copy);
+    LH_TRY_ALLOC(copy);
+    struct lh_error *err = compact_snapshot_copy(snapshot, copy);
+    if (err && !segment->latest)
+        free(copy);
+    else
+        segment->latest = copy;
+    return err;
+}
+
 struct lh_error *segment_commit(struct segment *segment, const struct segment_step *step)
 {
-    LH_TRY(compact_snapshot_copy(step->snapshot, &segment->latest));
+    LH_TRY(keep(segment, step->snapshot));
     segment->delta_count++;
     segment->delta_bytes += step->body.bytes.len;
     if (step->is_keyframe)
@@ -67,8 +83,8 @@ struct lh_error *segment_restart(struct segment *segment, struct lh_arena *arena
 {
     struct compact_body keyframe = {0};
     segment->is_broken = true;
-    if (segment->latest.rows.items)
-        LH_TRY(encode_keyframe(arena, &segment->latest, &keyframe));
+    if (segment->latest)
+        LH_TRY(encode_keyframe(arena, segment->latest, &keyframe));
     *body = keyframe.bytes;
     begin(segment, *body);
     return NULL;

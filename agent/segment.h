@@ -11,7 +11,7 @@ enum {
 
 /// Zeroed, it has seen no snapshot.
 struct segment {
-    struct compact_snapshot latest;
+    struct compact_snapshot *latest; // NULL if there is none, as for most processes of a node
     size_t keyframe_bytes, delta_count, delta_bytes;
     bool is_broken; // the server lacks the latest, so the next must be a keyframe
     bool is_closed; // the next must stand alone, since the latest may be dropped

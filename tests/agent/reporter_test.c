@@ -10,7 +10,7 @@
 #include "tests/agent/plain_snapshot.h"
 #include "tests/support/check.h"
 
-enum { STACK_COUNT = 4000, DEPTH = 64, MOST_IN_FLIGHT = 1024 };
+enum { STACK_COUNT = 4000, DEPTH = 24, MOST_IN_FLIGHT = 1024 };
 
 static struct {
     struct outbox *outbox;

@@ -1,6 +1,7 @@
 lh_test(cadence LIBRARIES lh_collect)
 lh_test(brief_processes LIBRARIES lh_collect)
 lh_test(fetch LIBRARIES lh_collect NEEDS agent_subject agent_subject_without_id)
+lh_test(lasting LIBRARIES lh_collect)
 lh_test(memfd LIBRARIES lh_collect)
 lh_test(malloc_tops LABEL probe LIBRARIES lh_collect Threads::Threads)
 lh_test(offers LIBRARIES test_agent_rig)
