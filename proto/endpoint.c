@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FORMS "HOST, HOST:PORT or [IPV6]:PORT"
+
 /// DNS allows no longer one, and a token that is given as the host must not reach a log.
 static bool has_short_labels(const char *host)
 {
@@ -63,10 +65,12 @@ struct lh_error *lh_endpoint_parse(const char *text, struct lh_endpoint *endpoin
     const char *rest = read_host(text, endpoint);
     if (rest && (!*rest || (*rest == ':' && read_port(rest + 1, &endpoint->port))))
         return NULL;
+    // It is not quoted: once cut short, here or at a comma, its password could not be blotted out.
+    if (strstr(text, "://"))
+        return lh_error_new(LH_USAGE, "a URL is not an address; write " FORMS);
     return lh_error_new(LH_USAGE,
-                        "'%.300s' is not an address; write HOST, HOST:PORT or [IPV6]:PORT, "
-                        "with a port up to %d",
-                        text, UINT16_MAX);
+                        "'%.300s' is not an address; write " FORMS ", with a port up to %d", text,
+                        UINT16_MAX);
 }
 
 struct lh_error *lh_endpoint_list_parse(const char *text, struct lh_endpoint_list *list)

@@ -149,9 +149,11 @@ static void warn_of_passwords(const struct server_settings *settings,
     if (settings->database != without_file->database && has_password(settings->database))
         lh_warn_if_exposed(path, "database");
     const lh_texts *urls = &settings->debuginfod_urls;
+    bool has_one = false;
     for (size_t i = without_file->debuginfod_urls.count; i < urls->count; i++)
-        if (has_password(urls->items[i]))
-            lh_warn_if_exposed(path, "debuginfod");
+        has_one |= has_password(urls->items[i]);
+    if (has_one)
+        lh_warn_if_exposed(path, "debuginfod");
 }
 
 static struct lh_error *complete(void *values, const void *without_file, const char *path)

@@ -157,7 +157,7 @@ TEST(a_damaged_folder_is_told_from_an_empty_one)
     assert_fails(load_with("identity.pem", NULL), LH_NOT_FOUND, "identity.pem");
     assert_fails(load_with("identity.pem", test_authority().certificate), LH_MALFORMED, "its key");
     assert_fails(load_with("ca.pem", NULL), LH_MALFORMED, "ca.pem");
-    assert_fails(load_with("server", "https://host"), LH_MALFORMED, "/server: 'https://host'");
+    assert_fails(load_with("server", "https://host"), LH_MALFORMED, "/server: a URL is not");
     assert_ok(load_with("server", "host:1\r\n"));
     assert_ok(load_with("server", "\xef\xbb\xbf host:1 \n"));
 }

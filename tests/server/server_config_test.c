@@ -72,8 +72,8 @@ static const char *some_token(void)
 TEST(secret_in_the_wrong_place_is_not_repeated)
 {
     const char *server = test_built("bin/leakhound-server"), *empty = saved("", 0600);
-    const char *const slips[] = {"--database " URL, "--listen=" URL, "host=a password='s3 cr@t'",
-                                 "--listen=postgresql://h/x?password=s3/cr@t&user=u"};
+    const char *const slips[] = {"--database " URL, "--keep-all=" URL, "host=a password='s3 cr@t'",
+                                 "--keep-all=postgresql://h/x?password=s3/cr@t&user=u"};
     for (size_t i = 0; i < LH_COUNT(slips); i++) {
         const char *said = complaint_of(WORDS(server, "--check-config", slips[i]), NULL, 2);
         assert_contains(said, "xxxxxxx");
@@ -87,6 +87,19 @@ TEST(secret_in_the_wrong_place_is_not_repeated)
                                        "--config", empty, "--server", some_token()),
                                  NULL, 2),
                     "xxxx' is not an address");
+}
+
+TEST(url_in_place_of_an_address_shows_no_part_of_its_password)
+{
+    const char *const slips[] = {"--advertise=postgresql://u:s3,cret@h/x",
+                                 "--listen=postgresql://u:s3 cret@h/x",
+                                 test_text("--listen=postgresql://u:s3%0400d@h/x", 0)};
+    for (size_t i = 0; i < LH_COUNT(slips); i++) {
+        const char *said = complaint_of(
+            WORDS(test_built("bin/leakhound-server"), "--check-config", slips[i]), NULL, 2);
+        assert_contains(said, "a URL is not an address");
+        assert_lacks(said, "s3");
+    }
 }
 
 TEST(file_that_shows_others_a_secret_gets_a_warning)
@@ -106,6 +119,10 @@ TEST(file_that_shows_others_a_secret_gets_a_warning)
     }
     assert_string_equal(check(server, saved("database = postgresql://u@h:1/x", 0644), NULL), "");
     assert_string_equal(check(server, empty, "LEAKHOUND_DATABASE=" URL), "");
+    const char *two = "debuginfod = http://u:p@127.0.0.1:1\ndebuginfod = http://u:p@127.0.0.1:2";
+    const char *warning = strstr(check(server, saved(two, 0644), NULL), "is exposed");
+    assert_non_null(warning);
+    assert_lacks(warning + 1, "is exposed");
 }
 
 int main(void)
@@ -114,6 +131,7 @@ int main(void)
         cmocka_unit_test(file_sets_options_and_a_flag_overrides_it),
         cmocka_unit_test(fault_in_the_file_stops_the_server_and_names_its_line),
         cmocka_unit_test(secret_in_the_wrong_place_is_not_repeated),
+        cmocka_unit_test(url_in_place_of_an_address_shows_no_part_of_its_password),
         cmocka_unit_test(file_that_shows_others_a_secret_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
