@@ -48,18 +48,17 @@ struct picking {
     stored_samples *list;
 };
 
-/// The next columns are the bundle's head and body.
-static struct lh_error *pick(const struct picking *picking, int place, struct rows *rows)
+static struct lh_error *unpack(const struct picking *picking, int place, struct lh_bytes head,
+                               struct lh_bytes all_bodies)
 {
     LH_AUTO(lh_arena_deinit) struct lh_arena scratch = {0};
     Lh__SampleBundle *samples;
-    LH_TRY(
-        lh_pb_unpack_columns(&scratch, &lh__sample_bundle__descriptor, rows_blob(rows), &samples));
+    LH_TRY(lh_pb_unpack_columns(&scratch, &lh__sample_bundle__descriptor, head, &samples));
     size_t count = samples->n_sizes;
     if (samples->n_processes != count || samples->n_time_steps_ms != count ||
         samples->n_keys != count)
         return lh_error_new(LH_MALFORMED, "its columns differ in length");
-    struct lh_reader bodies = lh_reader_of(rows_blob(rows));
+    struct lh_reader bodies = lh_reader_of(all_bodies);
     int64_t time_unix_ms = 0;
     for (size_t i = 0; i < count; i++) {
         if (__builtin_add_overflow(time_unix_ms, samples->time_steps_ms[i], &time_unix_ms))
@@ -76,6 +75,12 @@ static struct lh_error *pick(const struct picking *picking, int place, struct ro
                                            samples->sizes[i] % 2, body, place, samples->keys[i]}));
     }
     return lh_reader_error(&bodies);
+}
+
+struct lh_error *bundle_unpack(struct lh_arena *arena, int place, struct lh_bytes head,
+                               struct lh_bytes bodies, stored_samples *list)
+{
+    return unpack(&(struct picking){arena, ANY_OWNER, {0, INT64_MAX}, list}, place, head, bodies);
 }
 
 /// Damage costs only that bundle: a failure here would stop the reports of all nodes.
@@ -106,10 +111,10 @@ struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *ar
         bundle->sampled_unix_ms = rows_number(&rows);
         bundle->unposted = (uint64_t)rows_number(&rows);
         bundle->place = (int)rows_number(&rows);
-        if (before && rows_has_value(&rows))
-            LH_TRY(
-                pass_over_damage(pick(&(struct picking){arena, ANY_OWNER, {0, INT64_MAX}, before},
-                                      bundle->place - 1, &rows)));
+        if (before && rows_has_value(&rows)) {
+            struct lh_bytes head = rows_blob(&rows), bodies = rows_blob(&rows);
+            LH_TRY(pass_over_damage(bundle_unpack(arena, bundle->place - 1, head, bodies, before)));
+        }
     }
     return rows_finish(&rows);
 }
@@ -146,7 +151,8 @@ static struct lh_error *pick_from_places(struct transaction *tx, const struct pi
         int place = (int)rows_number(&rows);
         if (part != WAITING_ALL)
             *places = asked & ~(UINT64_C(1) << place);
-        LH_TRY(pass_over_damage(pick(picking, place, &rows)));
+        struct lh_bytes head = rows_blob(&rows), bodies = rows_blob(&rows);
+        LH_TRY(pass_over_damage(unpack(picking, place, head, bodies)));
     }
     return rows_finish(&rows);
 }

@@ -49,6 +49,10 @@ bool bundle_is_full(const struct bundle *bundle);
 LH_MUST_USE struct lh_error *bundle_add(struct bundle *bundle, struct lh_arena *arena,
                                         const struct stored_sample *sample);
 
+/// Adds copies of a stored bundle's samples to the list. LH_MALFORMED may leave some of them there.
+LH_MUST_USE struct lh_error *bundle_unpack(struct lh_arena *arena, int place, struct lh_bytes head,
+                                           struct lh_bytes bodies, stored_samples *list);
+
 /// Stores it, unless it is empty, and its `sampled_unix_ms`. Then call store_settle_bundles.
 LH_MUST_USE struct lh_error *store_add_bundle(struct transaction *tx, const struct bundle *bundle);
 
