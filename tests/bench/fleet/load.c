@@ -232,6 +232,11 @@ int64_t load_server_written_bytes(const struct fleet_load *load)
     return read_figure(load, "io", "wchar:");
 }
 
+int64_t load_server_fetched_bytes(const struct fleet_load *load)
+{
+    return read_figure(load, "io", "read_bytes:");
+}
+
 void load_stop(struct fleet_load *load)
 {
     load->stage.is_holding = true;

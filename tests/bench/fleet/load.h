@@ -55,6 +55,9 @@ int64_t load_server_peak_bytes(const struct fleet_load *load);
 /// All that the server has written to files and sockets since it last started.
 int64_t load_server_written_bytes(const struct fleet_load *load);
 
+/// What it has read from the disk itself, for want of the pages in the kernel's cache.
+int64_t load_server_fetched_bytes(const struct fleet_load *load);
+
 /// The part of its CPU time that goes from TLS to commit: the loop's thread and the ingest thread.
 double load_ingest_cpu_seconds(const struct fleet_load *load);
 

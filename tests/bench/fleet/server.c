@@ -9,6 +9,7 @@
 #include "tests/bench/fleet/parts.h"
 
 enum { MOST_CPU_RATIO = 5, MOST_SETTLING_SECONDS = 120, OUTAGE_SECONDS = 10, SMALLER_BY = 10 };
+enum { BASELINE_ROUNDS = 5 }; // one takes half a second, in which a machine's speed may be unusual
 
 #define MOST_PEAK_BYTES ((int64_t)LH_GIB)
 #define MOST_GROWTH_FOR_EACH 1.25 // from the small fleet to the large
@@ -50,6 +51,7 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
     double cpu_before = load_ingest_cpu_seconds(load);
     double all_before = load_server_cpu_seconds(load);
     int64_t written_before = load_server_written_bytes(load);
+    int64_t fetched_before = load_server_fetched_bytes(load);
     int64_t end_ms = lh_now_boot_ms() + fleet_sizes.interval_ms, filed_before = filing_count(load);
     int64_t left_ms = end_ms - lh_now_boot_ms();
     assert_true(left_ms > 0);
@@ -71,6 +73,8 @@ static void hold_steady(struct fleet_load *load, struct figures *figures)
            lh_format_size((load_server_written_bytes(load) - written_before) /
                           (int64_t)figures->agents)
                .text);
+    printf("  from the disk   %s in all\n",
+           lh_format_size(load_server_fetched_bytes(load) - fetched_before).text);
 }
 
 static json_t *time_query(const struct fleet_load *load, const char *const *words)
@@ -161,16 +165,24 @@ static double compare_with_sqlite(struct fleet_load *load, const struct figures 
                                   double cpu_seconds)
 {
     struct cast *cast = &load->stage.cast;
-    struct baseline bare = baseline_measure(cast, figures->steady_since_unix_ms, true);
+    struct baseline bare;
+    double seconds[BASELINE_ROUNDS];
+    for (size_t i = 0; i < BASELINE_ROUNDS; i++) {
+        bare = baseline_measure(cast, figures->steady_since_unix_ms, true);
+        seconds[i] = bare.cpu_seconds;
+    }
+    lh_sort_doubles(seconds, BASELINE_ROUNDS);
+    double median = seconds[BASELINE_ROUNDS / 2], us_a_report = 1e6 / figures->agents;
     struct baseline heap = baseline_measure(cast, figures->steady_since_unix_ms, false);
     assert_int_equal(bare.reports, cast->plan.nodes);
-    double ratio = cpu_seconds / bare.cpu_seconds;
+    double ratio = cpu_seconds / median;
     printf("  a report holds  %.1f blobs, %.0f B\n", (double)bare.blobs / figures->agents,
            (double)bare.bytes / figures->agents);
-    printf("  bare SQLite     %.0f us a report; ingest takes %.1fx (target: %d)\n",
-           1e6 * bare.cpu_seconds / figures->agents, ratio, MOST_CPU_RATIO);
+    printf("  bare SQLite     %.0f us a report (%.0f to %.0f); ingest takes %.1fx (target: %d)\n",
+           us_a_report * median, us_a_report * seconds[0],
+           us_a_report * seconds[BASELINE_ROUNDS - 1], ratio, MOST_CPU_RATIO);
     printf("  with no index   %.0f us a report; ingest takes %.1fx\n",
-           1e6 * heap.cpu_seconds / figures->agents, cpu_seconds / heap.cpu_seconds);
+           us_a_report * heap.cpu_seconds, cpu_seconds / heap.cpu_seconds);
     return ratio;
 }
 
