@@ -67,7 +67,7 @@ static void warn_of_other_server(const struct lh_settings *settings)
     struct agent_settings filed = {0};
     if (settings->path &&
         lh_succeeded(lh_config_read(&arena, &agent_program.syntax, settings->path,
-                                    &(struct lh_words){0}, &filed)) &&
+                                    &(struct lh_words){0}, &filed, NULL)) &&
         filed.server && !lh_text_equal(filed.server, given->server))
         lh_log(LH_LOG_WARNING,
                "the agent dials %s, as %s says; for %s, take 'server' and 'join' out of that "

@@ -116,23 +116,40 @@ static void blot_after(const char *start, char *text)
     }
 }
 
-/// To the URL's last @, as a password may have a bare @ or / by mistake.
-static void blot_url_passwords(char *text)
+/// The next, from the colon to its URL's last @, as a password may have a bare @ or / by mistake.
+/// A URL ends at any of `url_ends`. NULL if there is none.
+static char *find_url_password(const char *text, const char *url_ends, size_t *len)
 {
     static const char placeholder[] = ":PASSWORD@"; // in advice
     while (text && (text = strstr(text, "://"))) {
         text += strlen("://");
-        char *end = memrchr(text, '@', strcspn(text, " "));
+        const char *end = memrchr(text, '@', strcspn(text, url_ends));
         char *colon = end ? memchr(text, ':', (size_t)(end - text)) : NULL;
-        if (colon && !lh_text_starts_with(colon, placeholder))
-            memset(colon + 1, 'x', (size_t)(end - colon - 1));
+        if (colon && !lh_text_starts_with(colon, placeholder)) {
+            *len = (size_t)(end - colon - 1);
+            return colon + 1;
+        }
     }
+    return NULL;
+}
+
+static const char password_parameter[] = "password=";
+
+bool lh_urls_have_password(const char *urls)
+{
+    return find_url_password(urls, "", &(size_t){0}) || strstr(urls, password_parameter);
+}
+
+static void blot_url_passwords(char *text)
+{
+    for (size_t len = 0; (text = find_url_password(text, " ", &len));)
+        memset(text, 'x', len);
 }
 
 static void blot_password_parameters(char *text)
 {
-    while (text && (text = strstr(text, "password="))) {
-        text += strlen("password=");
+    while (text && (text = strstr(text, password_parameter))) {
+        text += strlen(password_parameter);
         bool is_quoted = *text == '\'';
         text += is_quoted;
         memset(text, 'x', strcspn(text, is_quoted ? "'" : "&' "));

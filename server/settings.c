@@ -1,6 +1,5 @@
 #include "server/settings.h"
 
-#include "base/config/exposure.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/endpoint.h"
@@ -126,44 +125,20 @@ static struct lh_error *check_option(const struct lh_option *option, const void 
 static const struct lh_command_line command_line = {
     .options = options, .option_count = LH_COUNT(options), .check = check_option};
 
-/// `text` may be several URLs, and is not checked yet.
-static bool has_password(const char *text)
-{
-    for (const char *user = text; (user = strstr(user, "://"));) {
-        user += strlen("://");
-        if (memchr(user, ':', strcspn(user, "@")) && strchr(user, '@'))
-            return true;
-    }
-    return strstr(text, "password=");
-}
-
 static bool is_secret(const char *key, const char *value)
 {
     return (lh_text_equal(key, "database") || lh_text_equal(key, "debuginfod")) &&
-           has_password(value);
+           lh_urls_have_password(value);
 }
 
-static void warn_of_passwords(const struct server_settings *settings,
-                              const struct server_settings *without_file, const char *path)
-{
-    if (settings->database != without_file->database && has_password(settings->database))
-        lh_warn_if_exposed(path, "database");
-    const lh_texts *urls = &settings->debuginfod_urls;
-    bool has_one = false;
-    for (size_t i = without_file->debuginfod_urls.count; i < urls->count; i++)
-        has_one |= has_password(urls->items[i]);
-    if (has_one)
-        lh_warn_if_exposed(path, "debuginfod");
-}
-
-static struct lh_error *complete(void *values, const void *without_file, const char *path)
+static struct lh_error *complete(void *values, LH_UNUSED const void *without_file,
+                                 LH_UNUSED const char *path)
 {
     struct server_settings *settings = values;
     if (!settings->trust.certificate_path != !settings->trust.key_path)
         return lh_error_new(LH_USAGE, "--ca-certificate and --ca-key go together");
     if (!settings->web.certificate_path != !settings->web.key_path)
         return lh_error_new(LH_USAGE, "--web-certificate and --web-key go together");
-    warn_of_passwords(settings, without_file, path);
     return policy_complete(&settings->retention);
 }
 
@@ -195,12 +170,11 @@ const struct lh_program server_program = {
                  {"Then print the command that joins a node",
                   "LEAKHOUND_HOME=/srv/leakhound/operator leakhound token"},
                  {"Check an edited file before a reload", "leakhound-server --check-config"}},
-    .syntax = {&command_line, "server", not_keys},
+    .syntax = {&command_line, "server", not_keys, is_secret},
     .config_path = CONFIG_PATH,
     .reloadable = reloadable,
     .defaults = &defaults,
     .settings_bytes = sizeof defaults,
     .complete = complete,
-    .is_secret = is_secret,
     .censor = lh_token_blot_error,
 };

@@ -24,6 +24,7 @@ struct reading {
     char *rest, *line; // of the file
     int line_number;
     int set_on_line[LH_MAX_OPTIONS];
+    uint64_t secrets;
     struct lh_error *error;
 };
 
@@ -196,6 +197,8 @@ static struct lh_error *store(struct reading *reading, size_t index)
     // From the line itself: inih cuts a long value short, and sees comments inside quotes.
     char *value;
     LH_TRY(unquote(trim(reading->line + strcspn(reading->line, "=:") + 1), &value));
+    if (reading->syntax->is_secret && reading->syntax->is_secret(option->name, value))
+        reading->secrets |= UINT64_C(1) << index;
     return lh_config_store(reading->arena, table, reading->words, index, value, reading->values);
 }
 
@@ -220,7 +223,8 @@ static int on_key(void *context, const char *section, const char *key, LH_UNUSED
 }
 
 struct lh_error *lh_config_read(struct lh_arena *arena, const struct lh_config_syntax *syntax,
-                                const char *path, const struct lh_words *words, void *values)
+                                const char *path, const struct lh_words *words, void *values,
+                                uint64_t *secrets)
 {
     struct lh_bytes bytes;
     LH_TRY(lh_file_read(arena, path, MAX_FILE_BYTES, &bytes));
@@ -241,5 +245,7 @@ struct lh_error *lh_config_read(struct lh_arena *arena, const struct lh_config_s
         reading.error = lh_error_new(LH_USAGE, "expected 'KEY = VALUE', '[%s]' or '# COMMENT'",
                                      syntax->section);
     }
+    if (secrets)
+        *secrets = reading.secrets;
     return lh_error_wrap(reading.error, "%s, line %d", path, bad_line);
 }

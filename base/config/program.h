@@ -45,8 +45,6 @@ struct lh_program {
     /// Judges the settings as a whole, and fills in those that follow from others.
     /// `without_file` is as they were before the file at `path`, which may be NULL, was read.
     struct lh_error *(*complete)(void *settings, const void *without_file, const char *path);
-    /// Whether that value of a key is a secret, or has one in it. May be NULL.
-    bool (*is_secret)(const char *key, const char *value);
     /// Takes the secrets out of an error that quotes what was typed. May be NULL.
     struct lh_error *(*censor)(struct lh_error *error);
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/config/exposure.h"
 #include "base/config/variables.h"
 #include "base/daemon.h"
 #include "base/log.h"
@@ -72,9 +73,14 @@ static struct lh_error *read_all(const struct lh_settings *settings, struct lh_a
     struct lh_common_settings *common = reading->values =
         lh_arena_copy(arena, without_file, program->settings_bytes);
     LH_TRY_ALLOC(common);
+    uint64_t secrets = 0;
     if ((reading->path = choose_file(settings, common->config)))
-        LH_TRY(lh_config_read(arena, &program->syntax, reading->path, &words, common));
-    return program->complete(common, without_file, reading->path);
+        LH_TRY(lh_config_read(arena, &program->syntax, reading->path, &words, common, &secrets));
+    LH_TRY(program->complete(common, without_file, reading->path));
+    for (; secrets; secrets &= secrets - 1)
+        lh_warn_if_exposed(reading->path,
+                           program->syntax.options->options[__builtin_ctzll(secrets)].name);
+    return NULL;
 }
 
 static void adopt(struct lh_settings *settings, struct reading reading)

@@ -121,7 +121,7 @@ struct lh_error *lh_variables_read(struct lh_arena *arena, const struct lh_progr
             LH_TRY_ALLOC(text = lh_arena_strdup(arena, value));
         struct lh_error *err = path ? read_value(arena, path, &text) : NULL;
         const char *key = table->options[i].name;
-        if (path && !err && program->is_secret && program->is_secret(key, text))
+        if (path && !err && program->syntax.is_secret && program->syntax.is_secret(key, text))
             lh_warn_if_exposed(path, key);
         LH_TRY(lh_error_wrap(err ? err : store(arena, table, words, i, text, values), "%s%s",
                              name.text, path ? FILE_SUFFIX : ""));

@@ -39,7 +39,7 @@ static struct lh_error *read_bytes(struct lh_bytes bytes, const char *flag)
     struct lh_words words;
     char *argv[] = {"tool", (char *)flag, NULL};
     assert_ok(lh_options_parse(test_arena(), &table, flag ? 2 : 1, argv, &values, &words));
-    return lh_config_read(test_arena(), &syntax, path, &words, &values);
+    return lh_config_read(test_arena(), &syntax, path, &words, &values, NULL);
 }
 
 static struct lh_error *read_text(const char *text)

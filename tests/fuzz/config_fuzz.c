@@ -37,7 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!path || write(fd, data, size) != (ssize_t)size)
         abort();
     struct settings settings = {0};
-    struct lh_error *err = lh_config_read(&arena, &syntax, path, &(struct lh_words){0}, &settings);
+    struct lh_error *err =
+        lh_config_read(&arena, &syntax, path, &(struct lh_words){0}, &settings, NULL);
     if (err && err->code != LH_USAGE)
         abort();
     lh_error_free(err);

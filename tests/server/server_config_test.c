@@ -112,6 +112,8 @@ TEST(file_that_shows_others_a_secret_gets_a_warning)
         const char *said[] = {
             check(server, saved("database = " URL, modes[i]), NULL),
             check(server, saved("debuginfod = http://u:p@127.0.0.1:1", modes[i]), NULL),
+            check(server, saved("database = postgresql://u:a b@h/x", modes[i]), NULL),
+            check(server, saved("database = " URL, modes[i]), "LEAKHOUND_DATABASE=postgresql:///x"),
             check(server, empty, test_text("LEAKHOUND_DATABASE_FILE=%s", url)),
             check(agent, empty, test_text("LEAKHOUND_JOIN_TOKEN_FILE=%s", token))};
         for (size_t j = 0; j < LH_COUNT(said); j++)
