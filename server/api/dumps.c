@@ -74,7 +74,7 @@ static struct lh_error *ask_about(const struct asking *asking, const struct lh_d
                                   const Lh__Command *command, Lh__Dump **dump)
 {
     LH_AUTO(agent_call_deinit) struct agent_call call = {.node = id->node};
-    roster_call(asking->api->roster, command, ANSWER_TIMEOUT_MS, &call, 1);
+    roster_call(asking->api->roster, command, ANSWER_TIMEOUT_MS, NULL, &call, 1);
     LH_TRY(error_of(&call));
     if (call.result->n_dumps != 1 || !lh_text_equal(call.result->dumps[0]->id, id->name.text))
         return nonsense_from(id->node);
@@ -239,7 +239,7 @@ struct lh_error *answer_dump_read(const struct asking *asking, const Lh__DumpRea
         LH_TRY(
             agent_calls_add(asking->arena, &calls, id.node, COMMAND(READ_DUMP, read_dump, read)));
     }
-    roster_call(asking->api->roster, NULL, ANSWER_TIMEOUT_MS, calls.items, calls.count);
+    roster_call(asking->api->roster, NULL, ANSWER_TIMEOUT_MS, NULL, calls.items, calls.count);
     struct lh_error *err = NULL;
     for (size_t i = 0; !err && i < calls.count; i++)
         err = pass_on(asking->arena, &calls.items[i], *reply);

@@ -78,8 +78,7 @@ struct lh_error *call_until_cancelled(const struct asking *asking, Lh__Command c
     if (*asking->is_cancelled)
         return lh_error_new(LH_FAILED, "the query was cancelled");
     LH_PB_SET(&command, ticket, lh_random());
-    call->is_cancelled = asking->is_cancelled;
-    roster_call(asking->api->roster, &command, timeout_ms, call, 1);
+    roster_call(asking->api->roster, &command, timeout_ms, asking->is_cancelled, call, 1);
     if (!call->error)
         return NULL;
     LH_TRY(abandon_unanswered(asking->api->roster, command.ticket, call, 1));

@@ -191,9 +191,8 @@ static struct lh_error *command_types(const struct asking *asking, const Lh__Sna
         return NULL;
     Lh__Command command = *COMMAND(TYPES, types, &request);
     LH_PB_SET(&command, ticket, lh_random());
-    calls->items->is_cancelled = asking->is_cancelled;
     roster_call(asking->api->roster, &command, LH_CONTROL_TIMEOUT_MS + request.max_pause_ms,
-                calls->items, calls->count);
+                asking->is_cancelled, calls->items, calls->count);
     return abandon_unanswered(asking->api->roster, command.ticket, calls->items, calls->count);
 }
 

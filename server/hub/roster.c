@@ -237,7 +237,7 @@ static void await_calls(struct roster *roster, struct agent_wait *wait, int64_t 
 }
 
 void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
-                 struct agent_call *calls, size_t count)
+                 const atomic_bool *is_cancelled, struct agent_call *calls, size_t count)
 {
     struct agent_wait wait = {0};
     deadline_condition_init(&wait.all_done);
@@ -248,7 +248,7 @@ void roster_call(struct roster *roster, const Lh__Command *command, int64_t time
                                     timeout_ms, &calls[i]);
         wait.waiting += !calls[i].error;
     }
-    await_calls(roster, &wait, timeout_ms, count ? calls->is_cancelled : NULL);
+    await_calls(roster, &wait, timeout_ms, is_cancelled);
     for (size_t i = 0; i < count; i++) {
         lh_map_remove(&roster->calls, calls[i].id);
         calls[i].wait = NULL;

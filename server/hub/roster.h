@@ -31,8 +31,7 @@ bool roster_may_have_units(struct roster *roster, const char *node);
 /// Fill in `node`; afterwards it has either `result` or `error`.
 struct agent_call {
     const char *node;
-    const Lh__Command *command;      // its own, or NULL for the one that all share
-    const atomic_bool *is_cancelled; // may be NULL; the first call's ends the wait for all
+    const Lh__Command *command; // its own, or NULL for the one that all share
     const Lh__CommandResult *result;
     struct lh_error *error;
     // The roster's own.
@@ -50,9 +49,10 @@ bool agent_call_was_answered(const struct agent_call *call);
 /// Moves the memory of its result to `arena`, so that the result outlasts the call.
 void agent_call_hand_over(struct agent_call *call, struct lh_arena *arena);
 
-/// Sends the command to every call's node at once, and waits for them all.
+/// Sends the command to every call's node at once, and waits for them all, or until soon after the
+/// flag is set. That may be NULL.
 void roster_call(struct roster *roster, const Lh__Command *command, int64_t timeout_ms,
-                 struct agent_call *calls, size_t count);
+                 const atomic_bool *is_cancelled, struct agent_call *calls, size_t count);
 
 /// How a roster reaches other servers. These run under its lock, so they must not call it or wait.
 struct roster_outside {

@@ -22,9 +22,7 @@ struct lh_error *agent_calls_make(struct roster *roster, const Lh__Command *comm
                                   int64_t timeout_ms, const atomic_bool *is_cancelled,
                                   agent_calls *calls)
 {
-    if (calls->count)
-        calls->items->is_cancelled = is_cancelled;
-    roster_call(roster, command, timeout_ms, calls->items, calls->count);
+    roster_call(roster, command, timeout_ms, is_cancelled, calls->items, calls->count);
     return is_cancelled && *is_cancelled ? lh_error_new(LH_FAILED, "the query was cancelled")
                                          : NULL;
 }
@@ -37,7 +35,7 @@ struct lh_error *abandon_unanswered(struct roster *roster, uint64_t ticket,
     for (size_t i = 0; i < count; i++)
         if (calls[i].error && calls[i].error->code == LH_UNAVAILABLE)
             LH_TRY(agent_calls_add(&scratch, &endings, calls[i].node, NULL));
-    roster_call(roster, COMMAND(ABANDON, abandon, ticket), ABANDON_TIMEOUT_MS, endings.items,
+    roster_call(roster, COMMAND(ABANDON, abandon, ticket), ABANDON_TIMEOUT_MS, NULL, endings.items,
                 endings.count);
     return NULL;
 }

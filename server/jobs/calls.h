@@ -18,7 +18,7 @@ void agent_calls_deinit(agent_calls *calls);
 LH_MUST_USE struct lh_error *agent_calls_add(struct lh_arena *arena, agent_calls *calls,
                                              const char *node, const Lh__Command *own);
 
-/// As roster_call, but it fails soon after the flag is set. That may be NULL.
+/// As roster_call, but it fails if it was cancelled.
 LH_MUST_USE struct lh_error *agent_calls_make(struct roster *roster, const Lh__Command *command,
                                               int64_t timeout_ms, const atomic_bool *is_cancelled,
                                               agent_calls *calls);

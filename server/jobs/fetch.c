@@ -46,7 +46,7 @@ static struct lh_error *fetch_round(struct roster *roster, const struct fetch *f
         LH_TRY(agent_calls_add(&scratch, &calls, fetch->node, COMMAND(FETCH, fetch, request)));
         offset += progress->piece_bytes;
     } while (calls.count < PIECES_A_ROUND && offset < progress->file_bytes);
-    roster_call(roster, NULL, ROUND_TIMEOUT_MS, calls.items, calls.count);
+    roster_call(roster, NULL, ROUND_TIMEOUT_MS, NULL, calls.items, calls.count);
     for (size_t i = 0; i < calls.count; i++)
         LH_TRY(take_piece(&calls.items[i], fd, progress));
     return NULL;

@@ -168,12 +168,12 @@ static struct lh_error *send_errands(const struct turn *turn, struct hunt_action
     LH_TRY_ALLOC(calls);
     bool inspects = action->deed == HUNT_GRAPH || action->deed == HUNT_RECORD;
     for (size_t i = 0; i < count; i++) {
-        calls[i].is_cancelled = inspects ? turn->context->is_stopping : NULL;
         calls[i].node = action->errands.items[i].node;
         calls[i].command = action->errands.items[i].command;
     }
     bool changes = action->deed == HUNT_RAISE || action->deed == HUNT_PUT_BACK;
-    roster_call(turn->context->roster, NULL, timeout_ms(&turn->hunt, action->deed), calls, count);
+    roster_call(turn->context->roster, NULL, timeout_ms(&turn->hunt, action->deed),
+                inspects ? turn->context->is_stopping : NULL, calls, count);
     struct lh_error *err = NULL;
     for (size_t i = 0; i < count; i++) {
         struct errand *errand = &action->errands.items[i];

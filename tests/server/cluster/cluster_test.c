@@ -144,7 +144,7 @@ static void call_all(struct agent_call *calls, size_t count, int64_t timeout_ms)
     Lh__Command command = LH__COMMAND__INIT;
     command.body_case = LH__COMMAND__BODY_DISABLE;
     command.disable = "shop.service";
-    roster_call(near.roster, &command, timeout_ms, calls, count);
+    roster_call(near.roster, &command, timeout_ms, NULL, calls, count);
 }
 
 static void *call_one(void *call)
