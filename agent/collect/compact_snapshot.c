@@ -64,7 +64,7 @@ struct lh_error *compact_snapshot_copy(const struct compact_snapshot *snapshot,
                                        struct compact_snapshot *copy)
 {
     size_t len = snapshot->rows.count;
-    uint8_t *rows = lasting_resize(copy->rows.items, len + 1);
+    uint8_t *rows = lasting_resize(copy->rows.items, 0, len + 1);
     LH_TRY_ALLOC(rows);
     *copy = *snapshot;
     copy->rows.items = len ? memcpy(rows, snapshot->rows.items, len) : rows;

@@ -15,7 +15,7 @@ static void release_pages(char *block, size_t bytes)
         madvise(block + lead_bytes, (bytes - lead_bytes) / page_bytes * page_bytes, MADV_DONTNEED);
 }
 
-void *lasting_resize(void *block, size_t bytes)
+void *lasting_resize(void *block, size_t kept_bytes, size_t bytes)
 {
     size_t old_bytes = malloc_usable_size(block);
     if (!block || bytes <= old_bytes)
@@ -23,7 +23,7 @@ void *lasting_resize(void *block, size_t bytes)
     void *moved = malloc(bytes);
     if (!moved)
         return NULL;
-    memcpy(moved, block, old_bytes);
+    memcpy(moved, block, kept_bytes);
     release_pages(block, old_bytes);
     free(block);
     return moved;

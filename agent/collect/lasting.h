@@ -6,4 +6,5 @@
 #include "base/macros.h"
 
 /// As realloc, but a block that moves gives its old pages back to the kernel. `bytes` is not 0.
-LH_MUST_USE void *lasting_resize(void *block, size_t bytes);
+/// Only the first `kept_bytes`, which fit both sizes, are sure to stay as they were.
+LH_MUST_USE void *lasting_resize(void *block, size_t kept_bytes, size_t bytes);

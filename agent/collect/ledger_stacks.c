@@ -95,7 +95,8 @@ static void sort_known(struct ledger_stacks *stacks)
 
 static bool resize_known(struct ledger_stacks *stacks, size_t capacity)
 {
-    struct known_stack *items = lasting_resize(stacks->known.items, capacity * sizeof *items);
+    struct known_stack *items = lasting_resize(
+        stacks->known.items, stacks->known.count * sizeof *items, capacity * sizeof *items);
     if (!items)
         return false;
     stacks->known.items = items;

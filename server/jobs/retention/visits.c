@@ -53,15 +53,13 @@ void visits_deinit(struct visits *visits)
     lh_arena_deinit(&visits->batch.arena);
 }
 
-struct lh_error *visits_plan(const struct round *round, bool of_nodes, struct visits *visits,
-                             bool *has_more)
+static struct lh_error *plan_due(const struct round *round, bool of_nodes, struct visits *visits,
+                                 bool *has_more)
 {
-    LH_AUTO(transaction_end) struct transaction tx = {0};
     struct batch *batch = &visits->batch;
-    *batch = (struct batch){.tx = &tx, .policy = round->policy, .expiry_ms = round->expiry_ms};
-    LH_TRY(store_begin_read(round->store, &tx));
     upkeeps due = {0};
-    LH_TRY(store_list_due(&tx, &batch->arena, of_nodes, round->now_unix_ms, MOST_VISITS, &due));
+    LH_TRY(
+        store_list_due(batch->tx, &batch->arena, of_nodes, round->now_unix_ms, MOST_VISITS, &due));
     for (size_t i = 0; i < due.count && !batch_is_full(batch); i++) {
         struct planned_visit plan = {
             .listed = &due.items[i], .after = due.items[i], .first_edit = batch->edits.count};
@@ -71,6 +69,18 @@ struct lh_error *visits_plan(const struct round *round, bool of_nodes, struct vi
     }
     *has_more = batch_is_full(batch) || due.count == MOST_VISITS;
     return NULL;
+}
+
+struct lh_error *visits_plan(const struct round *round, bool of_nodes, struct visits *visits,
+                             bool *has_more)
+{
+    LH_AUTO(transaction_end) struct transaction tx = {0};
+    LH_TRY(store_begin_read(round->store, &tx));
+    visits->batch =
+        (struct batch){.tx = &tx, .policy = round->policy, .expiry_ms = round->expiry_ms};
+    struct lh_error *err = plan_due(round, of_nodes, visits, has_more);
+    visits->batch.tx = NULL;
+    return err;
 }
 
 static struct lh_error *find_outdated(struct transaction *tx, struct visits *visits)

@@ -40,11 +40,11 @@ TEST(a_block_that_moves_leaves_no_pages_behind)
 {
     if (sysconf(_SC_PAGESIZE) > BLOCK_BYTES / 4)
         skip();
-    uint8_t *block = fill(lasting_resize(NULL, BLOCK_BYTES), BLOCK_BYTES);
+    uint8_t *block = fill(lasting_resize(NULL, 0, BLOCK_BYTES), BLOCK_BYTES);
     uint8_t *neighbour = fill(malloc(BLOCK_BYTES), BLOCK_BYTES);
     uintptr_t middle = (uintptr_t)block + BLOCK_BYTES / 2;
     assert_true(is_resident(middle));
-    block = lasting_resize(block, BLOCK_BYTES + LH_KIB);
+    block = lasting_resize(block, BLOCK_BYTES, BLOCK_BYTES + LH_KIB);
     assert_false(is_resident(middle));
     assert_filled(block, BLOCK_BYTES);
     assert_filled(neighbour, BLOCK_BYTES);
@@ -56,10 +56,10 @@ TEST(blocks_of_any_size_keep_their_bytes_and_spare_their_neighbours)
 {
     for (size_t bytes = 1; bytes < 5 * (size_t)BLOCK_BYTES; bytes += bytes / 8 + 1) {
         uint8_t *before = fill(malloc(bytes), bytes);
-        uint8_t *block = fill(lasting_resize(NULL, bytes), bytes);
+        uint8_t *block = fill(lasting_resize(NULL, 0, bytes), bytes);
         uint8_t *after = fill(malloc(bytes), bytes);
-        assert_filled(block = lasting_resize(block, 2 * bytes), bytes);
-        assert_filled(block = lasting_resize(block, bytes / 2 + 1), bytes / 2 + 1);
+        assert_filled(block = lasting_resize(block, bytes, 2 * bytes), bytes);
+        assert_filled(block = lasting_resize(block, bytes / 2 + 1, bytes / 2 + 1), bytes / 2 + 1);
         assert_filled(before, bytes);
         assert_filled(after, bytes);
         free(before);
