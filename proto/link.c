@@ -190,6 +190,11 @@ static void read_frames(struct lh_link *link)
         if (!step.bytes)
             break;
         take_in(link, (struct lh_bytes){chunk, step.bytes});
+        // Most often the socket is empty now, and if it is not, it will tell.
+        if (!link->incoming.frame.len && !link->is_paused && lh_tls_has_caught_up(link->session)) {
+            link->waits_for |= UV_READABLE;
+            return;
+        }
     }
 }
 
@@ -328,7 +333,10 @@ static void await_next_event(struct lh_link *link)
     link->polled_for = link->waits_for;
     uint64_t due_ms = LH_MIN(deadline_ms(link), keep_alive_due_ms(link));
     // Never 0, which libuv would run again and again without polling.
-    uv_timer_start(&link->timer, on_timer, due_ms > now_ms(link) ? due_ms - now_ms(link) : 1, 0);
+    uint64_t wait_ms = due_ms > now_ms(link) ? due_ms - now_ms(link) : 1;
+    // Moving a timer among thousands misses the cache at each level of libuv's heap.
+    if (!uv_is_active((uv_handle_t *)&link->timer) || uv_timer_get_due_in(&link->timer) != wait_ms)
+        uv_timer_start(&link->timer, on_timer, wait_ms, 0);
 }
 
 static void take_turn(struct lh_link *link)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/stack.h"
+#include "server/store/counters/directory.h"
 #include "server/store/counters/gauges.h"
 
 enum { REPORT_MAX_LABELS = 32 };
@@ -19,7 +20,7 @@ struct checked_report {
     /// Empty it if a transaction fails, and long before retention could have deleted them.
     struct lh_map *known_stacks;
     int64_t retention_unix_ms; // retention's clock, which dates the use of stacks; 0 if it has none
-    bool is_server_busy;
+    struct directories *directories; // only on a busy server, whose bundles may stay unposted
 };
 
 /// Cleans its texts in place.

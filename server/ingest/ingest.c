@@ -13,6 +13,8 @@
 // A stack that was used stays for most of a day; see stack_use.h.
 enum { STACKS_KNOWN_FOR_MS = 10 * LH_MINUTE_MS, MOST_KNOWN_STACKS = 350000 };
 
+enum { DIRECTORIES_KEPT_FOR_MS = 6 * LH_HOUR_MS }; // so that those of nodes that have left go
+
 enum { BUSY_FROM_REPORTS = 16 }; // in one commit
 
 struct answer {
@@ -26,8 +28,9 @@ struct batch {
     int64_t now_unix_ms, retention_unix_ms;
     LH_VECTOR(struct answer) answers; // one for each piece of work
     struct lh_map *known_stacks;
+    struct directories *directories;
     int64_t stored, refused; // reports
-    bool is_busy, has_naming_work, has_trigger_work;
+    bool has_naming_work, has_trigger_work;
 };
 
 static void batch_deinit(struct batch *batch)
@@ -78,7 +81,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
                    ? flaw
                    : refuse_report(batch, work->caller.identity.name, flaw, ack);
     checked.known_stacks = batch->known_stacks;
-    checked.is_server_busy = batch->is_busy;
+    checked.directories = batch->directories;
     checked.retention_unix_ms = batch->retention_unix_ms;
     // An inventory follows each welcome, and by then the node can be asked for files.
     bool has_lacking_files = false;
@@ -94,6 +97,7 @@ static struct lh_error *take_report(struct batch *batch, const struct work *work
 void ingest_deinit(struct ingest *ingest)
 {
     lh_map_deinit(&ingest->known_stacks);
+    directories_deinit(&ingest->directories);
 }
 
 static struct lh_map *recall_stacks(struct ingest *ingest, int64_t now_unix_ms)
@@ -106,12 +110,22 @@ static struct lh_map *recall_stacks(struct ingest *ingest, int64_t now_unix_ms)
     return &ingest->known_stacks;
 }
 
+static struct directories *recall_directories(struct ingest *ingest, int64_t now_unix_ms)
+{
+    if (llabs(now_unix_ms - ingest->directories_since_unix_ms) > DIRECTORIES_KEPT_FOR_MS) {
+        directories_deinit(&ingest->directories);
+        ingest->directories_since_unix_ms = now_unix_ms;
+    }
+    return &ingest->directories;
+}
+
 static struct lh_error *commit_all(struct batch *batch, struct ingest *ingest, struct work *list)
 {
     LH_VECTOR(const char *) nodes = {0};
     for (const struct work *work = list; work; work = work->next)
         LH_TRY_ALLOC(LH_PUSH(&batch->arena, &nodes, work->caller.identity.name));
-    batch->is_busy = nodes.count >= BUSY_FROM_REPORTS;
+    if (nodes.count >= BUSY_FROM_REPORTS)
+        batch->directories = recall_directories(ingest, batch->now_unix_ms);
     LH_TRY(store_begin_node_write(ingest->store, nodes.items, nodes.count, &batch->tx));
     LH_TRY(store_read_retention_clock(&batch->tx, &batch->retention_unix_ms));
     batch->known_stacks =

@@ -7,6 +7,7 @@
 #include "server/hub/work_queue.h"
 #include "server/jobs/naming.h"
 #include "server/jobs/runner.h"
+#include "server/store/counters/directory.h"
 
 enum { INGEST_BATCH = 256 };
 
@@ -19,6 +20,8 @@ struct ingest {
     // See checked_report. They date from a time by the clock that dates the use of stacks.
     struct lh_map known_stacks;
     int64_t known_since_unix_ms;
+    struct directories directories;
+    int64_t directories_since_unix_ms;
 };
 
 void ingest_deinit(struct ingest *ingest);

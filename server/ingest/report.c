@@ -108,7 +108,7 @@ static struct lh_error *store_counters(struct storing *storing,
     // A new process's gauge must not lag, or it would be ranked as if it had no size.
     struct reported_samples samples = {storing->node, checked->report->counters, checked->outlines,
                                        checked->report->n_counters,
-                                       checked->is_server_busy && !checked->report->n_processes};
+                                       checked->report->n_processes ? NULL : checked->directories};
     process_keys unknown = {0};
     LH_TRY(store_add_samples(storing->tx, &scratch, &samples, &unknown));
     for (size_t i = 0; i < unknown.count; i++)

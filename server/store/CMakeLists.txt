@@ -45,6 +45,7 @@ add_library(lh_store
   triggers.c
   unprobed.c
   counters/bundles.c
+  counters/directory.c
   counters/filed.c
   counters/filing.c
   counters/gauges.c

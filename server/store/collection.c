@@ -1,5 +1,6 @@
 #include "server/store/collection.h"
 
+#include "server/store/counters/directory.h"
 #include "server/store/counters/filing.h"
 #include "server/store/counters/gauges.h"
 #include "server/store/database/database.h"
@@ -8,6 +9,7 @@ struct lh_error *store_forget_process(struct transaction *tx, const struct upkee
 {
     struct sql_value id = sql_number(process->owner.process);
     LH_TRY(store_file_waiting(tx, process->owner.process));
+    LH_TRY(store_void_directory(tx, process->owner.process));
     LH_TRY(database_run(tx->database,
                         "DELETE FROM process WHERE id = $1 AND coalesce(ended_ms, last_ms) = $2",
                         SQL_VALUES(id, sql_number(process->life.ended_unix_ms))));

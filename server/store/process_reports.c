@@ -1,5 +1,6 @@
 #include "server/store/process_reports.h"
 
+#include "server/store/counters/directory.h"
 #include "server/store/counters/filing.h"
 #include "server/store/counters/gauges.h"
 #include "server/store/database/database.h"
@@ -74,6 +75,7 @@ static struct lh_error *absorb_former(struct transaction *tx, const char *node,
         KEEP_FILED_TWINS, NULL));
     LH_TRY(store_hand_down_gauge(tx, former.id, present.id));
     LH_TRY(store_drop_filed(tx, from));
+    LH_TRY(store_void_directory(tx, former.id));
     return database_run(tx->database, "DELETE FROM process WHERE id = $1",
                         SQL_VALUES(sql_number(former.id)));
 }

@@ -49,11 +49,13 @@ static const char first_schema[] =
     // `labels` has a newline after each KEY=VALUE. `last_drop_ms` is when the server last heard
     // that `dropped_snapshots` had changed to other than 0. `clock_ms` is the time of its latest
     // counters, by its own clock, and no sample of it is later than `sampled_ms`. `bundles` counts
-    // all that it has had; for `unposted` see counters/bundles.h. One that `is_imported` has no
-    // agent, and was last seen when something of it was last imported.
+    // all that it has had; for `unposted` see counters/bundles.h, and for `directory_stamp`
+    // counters/directory.h. One that `is_imported` has no agent, and was last seen when something
+    // of it was last imported.
     "CREATE TABLE node (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, boot TEXT,"
     "  agent_version TEXT, bundles INTEGER NOT NULL DEFAULT 0,"
     "  unposted INTEGER NOT NULL DEFAULT 0, sampled_ms INTEGER NOT NULL DEFAULT 0,"
+    "  directory_stamp INTEGER NOT NULL DEFAULT 0,"
     "  labels TEXT NOT NULL DEFAULT '', last_seen_ms INTEGER,"
     "  backlog_bytes INTEGER NOT NULL DEFAULT 0, backlog_snapshots INTEGER NOT NULL DEFAULT 0,"
     "  spool_problem TEXT, clock_ms INTEGER, is_imported INTEGER NOT NULL DEFAULT 0,"
@@ -79,6 +81,8 @@ static const char first_schema[] =
     "  WHERE runtime_reason IS NOT NULL AND ended_ms IS NULL;"
     "CREATE INDEX process_by_vouching ON process (vouched_ms) WHERE vouched_ms IS NOT NULL;"
     "CREATE UNIQUE INDEX process_by_key ON process (node, key);"
+    "CREATE INDEX process_running ON process (node, key)"
+    "  WHERE ended_ms IS NULL AND key IS NOT NULL;"
     "CREATE INDEX process_types ON process (node, types_of) WHERE types_of IS NOT NULL;"
     "CREATE INDEX process_by_service ON process (service);"
     "CREATE INDEX process_by_pid ON process (pid);"

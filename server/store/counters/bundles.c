@@ -92,24 +92,27 @@ static struct lh_error *pass_over_damage(struct lh_error *err)
     return NULL;
 }
 
+#define SELECT_NEXT                                                                                \
+    "SELECT number, hourly_ms, sampled_ms, unposted, directory_stamp, (number + bundles) % $2"
+
 struct lh_error *store_follow_bundle(struct transaction *tx, struct lh_arena *arena,
                                      const char *node, struct bundle *bundle,
                                      stored_samples *before)
 {
+    static const char alone[] = SELECT_NEXT " FROM node WHERE name = $1";
+    static const char and_last[] = SELECT_NEXT
+        ", head, body FROM node"
+        "  LEFT JOIN bundle ON id = number * $2 + (number + bundles - 1) % $2 WHERE name = $1";
     *bundle = (struct bundle){.samples = LH__SAMPLE_BUNDLE__INIT, .times = {INT64_MAX, 0}};
     LH_AUTO(rows_deinit)
-    struct rows rows =
-        database_query(tx->database,
-                       "SELECT number, hourly_ms, sampled_ms, unposted, (number + bundles) % $2,"
-                       "  head, body FROM node"
-                       "  LEFT JOIN bundle ON id = number * $2 + (number + bundles - 1) % $2"
-                       "  WHERE name = $1",
-                       SQL_VALUES(sql_text(node), sql_number(BUNDLE_PLACES)));
+    struct rows rows = database_query(tx->database, before ? and_last : alone,
+                                      SQL_VALUES(sql_text(node), sql_number(BUNDLE_PLACES)));
     if (rows_next(&rows)) {
         bundle->node = rows_number(&rows);
         bundle->thinned_unix_ms = rows_number(&rows);
         bundle->sampled_unix_ms = rows_number(&rows);
         bundle->unposted = (uint64_t)rows_number(&rows);
+        bundle->directory_stamp = rows_number(&rows);
         bundle->place = (int)rows_number(&rows);
         if (before && rows_has_value(&rows)) {
             struct lh_bytes head = rows_blob(&rows), bodies = rows_blob(&rows);

@@ -26,6 +26,7 @@ struct bundle {
     int64_t thinned_unix_ms; // the node's own samples are thinned up to then
     int64_t sampled_unix_ms; // none of its samples, or of its processes', is later
     uint64_t unposted;       // the places of earlier bundles
+    int64_t directory_stamp;
     int place;
     bool is_unposted;
     Lh__SampleBundle samples;

@@ -20,6 +20,7 @@ struct sorting {
     // Busy processes are in every report, so the last bundle spares most look-ups. From a key to
     // the process's latest sample there, until this report brings another.
     struct lh_map recent;
+    struct directory *directory; // in its place, for a bundle that stays unposted
     LH_VECTOR(struct straggler) stragglers;
     process_keys *unknown;
 };
@@ -48,16 +49,20 @@ static struct lh_error *begin(struct sorting *sorting, const struct reported_sam
 {
     struct bundle *bundle = &sorting->bundle;
     stored_samples before = {0};
-    LH_TRY(store_follow_bundle(sorting->tx, sorting->arena, sorting->node, bundle, &before));
+    LH_TRY(store_follow_bundle(sorting->tx, sorting->arena, sorting->node, bundle,
+                               samples->directories ? NULL : &before));
     // It was retired while connected. Only its row can tell that a later sample is a repeat.
     if (!bundle->node) {
         LH_TRY(store_add_node(sorting->tx, sorting->node, &(bool){false}));
         LH_TRY(store_begin_bundle(sorting->tx, sorting->node, bundle));
     }
     sorting->node_sampled_unix_ms = bundle->sampled_unix_ms;
-    if (samples->may_lag)
+    if (samples->directories)
         LH_TRY(are_all_new(bundle, samples, &sorting->bundle.is_unposted));
-    if (!sorting->bundle.is_unposted) {
+    if (sorting->bundle.is_unposted) {
+        struct stamped_node node = {bundle->node, sorting->node, bundle->directory_stamp};
+        LH_TRY(store_open_directory(sorting->tx, samples->directories, node, &sorting->directory));
+    } else {
         LH_TRY(store_post_bundles(sorting->tx, bundle->node, bundle->unposted));
         bundle->unposted = 0;
     }
@@ -67,7 +72,8 @@ static struct lh_error *begin(struct sorting *sorting, const struct reported_sam
     for (size_t i = 0; i < samples->count; i++) {
         const Lh__CounterReport *report = samples->counters[i];
         bundle->sampled_unix_ms = LH_MAX(bundle->sampled_unix_ms, report->time_unix_ms);
-        if (report->has_process && !lh_map_find(&sorting->recent, report->process))
+        if (report->has_process && !lh_map_find(&sorting->recent, report->process) &&
+            !directory_find(sorting->directory, report->process))
             LH_TRY(store_expect_gauge(sorting->tx, sorting->node, report->process,
                                       sorting->bundle.is_unposted));
     }
@@ -76,12 +82,19 @@ static struct lh_error *begin(struct sorting *sorting, const struct reported_sam
 
 static struct lh_error *find_gauge(struct sorting *sorting, uint64_t key, struct gauge *gauge)
 {
+    *gauge = (struct gauge){directory_find(sorting->directory, key), -1, NULL};
+    if (gauge->process)
+        return NULL;
     const struct stored_sample *recent = lh_map_get(&sorting->recent, key);
-    if (!recent)
-        return store_find_gauge(sorting->tx, sorting->arena, sorting->node, key,
-                                sorting->bundle.is_unposted, gauge);
-    *gauge = (struct gauge){recent->process, recent->time_unix_ms, NULL};
-    lh_map_remove(&sorting->recent, key);
+    if (recent) {
+        *gauge = (struct gauge){recent->process, recent->time_unix_ms, NULL};
+        lh_map_remove(&sorting->recent, key);
+        return NULL;
+    }
+    LH_TRY(store_find_gauge(sorting->tx, sorting->arena, sorting->node, key,
+                            sorting->bundle.is_unposted, gauge));
+    if (gauge->process)
+        directory_note_gap(sorting->directory);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/vector.h"
 #include "proto/wire.pb-c.h"
+#include "server/store/counters/directory.h"
 #include "server/store/counters/gauges.h"
 
 struct reported_samples {
@@ -10,7 +11,7 @@ struct reported_samples {
     Lh__CounterReport *const *counters;
     const struct sample_outline *outlines; // one for each
     size_t count;
-    bool may_lag; // their bundle may stay unposted
+    struct directories *directories; // only if their bundle may stay unposted
 };
 
 typedef LH_VECTOR(uint64_t) process_keys;

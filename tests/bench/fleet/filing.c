@@ -27,8 +27,9 @@ static void report_counters(struct transaction *tx, const struct synthetic_node 
     process_keys unknown = {0};
     assert_ok(node_report(node, step, take, false, &arena, &report));
     assert_ok(report_check(&arena, node->name, &report, &checked));
+    LH_AUTO(directories_deinit) struct directories directories = {0};
     struct reported_samples samples = {node->name, report.counters, checked.outlines,
-                                       report.n_counters, true};
+                                       report.n_counters, &directories};
     assert_ok(store_add_samples(tx, &arena, &samples, &unknown));
     assert_int_equal(unknown.count, 0);
 }

@@ -22,6 +22,7 @@ static struct world {
     const char *location;
     struct store *store;
     struct transaction tx;
+    struct directories directories[2]; // of the usual server, and another
     uint64_t dice, last_key;
     int64_t clock_ms, last_size;
     struct owner owners[OWNERS];
@@ -62,7 +63,7 @@ static void ingest(Lh__Report *report, bool is_busy)
 {
     struct checked_report checked;
     assert_ok(report_check(test_arena(), "node", report, &checked));
-    checked.is_server_busy = is_busy;
+    checked.directories = is_busy ? &world.directories[!roll(8)] : NULL;
     assert_ok(report_store(&world.tx, test_arena(), &checked, 1, &(Lh__Ack)LH__ACK__INIT));
 }
 
@@ -200,6 +201,8 @@ static void run(uint64_t seed, int64_t calm_steps)
     for (size_t i = 0; i < OWNERS; i++)
         check_samples(&world.owners[i], (struct time_range){0, TIMES - 1});
     close_store();
+    for (size_t i = 0; i < LH_COUNT(world.directories); i++)
+        directories_deinit(&world.directories[i]);
 }
 
 TEST(each_sample_is_stored_once_and_sizes_are_the_latest_in_any_order_of_events)

@@ -19,6 +19,7 @@ enum { KEY = 5, OTHER_KEY = 6 };
 static struct store *store;
 static struct transaction tx;
 static bool is_server_busy;
+static struct directories directories;
 
 static void begin_at(const char *location)
 {
@@ -42,6 +43,7 @@ static int set_up_busy(void **state)
 static int tear_down(LH_UNUSED void **state)
 {
     is_server_busy = false;
+    directories_deinit(&directories);
     transaction_end(&tx);
     store_close(store);
     return 0;
@@ -52,7 +54,7 @@ static Lh__Ack ingest(Lh__Report *report)
     struct checked_report checked;
     Lh__Ack ack = LH__ACK__INIT;
     assert_ok(report_check(test_arena(), "node", report, &checked));
-    checked.is_server_busy = is_server_busy;
+    checked.directories = is_server_busy ? &directories : NULL;
     assert_ok(report_store(&tx, test_arena(), &checked, 1, &ack));
     return ack;
 }
@@ -328,6 +330,83 @@ TEST(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next)
     assert_int_equal(number_of("SELECT sum(samples) FROM sample"), 1);
 }
 
+static size_t unknown_after_sending(uint64_t key, int64_t time_unix_ms)
+{
+    Lh__Report *report = report_new();
+    report_add_size(report, key, time_unix_ms, 1);
+    return ingest(report).n_restart_processes;
+}
+
+TEST(running_processes_are_remembered_and_new_ones_are_learnt)
+{
+    const uint64_t keys[] = {KEY, UINT64_MAX, UINT64_C(1) << 63, INT64_MAX, OTHER_KEY};
+    int64_t ids[LH_COUNT(keys)], time_unix_ms = 0;
+    for (size_t i = 0; i < LH_COUNT(keys); i++) {
+        Lh__Report *report = report_new();
+        report_add_process(report, keys[i], 1, "shop");
+        ingest(report);
+        ids[i] = id_of(keys[i]);
+        send_size(keys[i], ++time_unix_ms, 1);
+        send_size(keys[i], ++time_unix_ms, 2);
+        assert_int_equal(directories.process_count, i + 1);
+    }
+    struct stamped_node node = {number_of("SELECT number FROM node"), "node",
+                                number_of("SELECT directory_stamp FROM node")};
+    struct directory *directory = NULL;
+    assert_ok(store_open_directory(&tx, &directories, node, &directory));
+    for (size_t i = 0; i < LH_COUNT(keys); i++)
+        assert_int_equal(directory_find(directory, keys[i]), ids[i]);
+    assert_int_equal(directory_find(directory, 1), 0);
+    assert_int_equal(unknown_after_sending(1, ++time_unix_ms), 1);
+    assert_int_equal(number_of("SELECT directory_stamp FROM node"), node.stamp);
+}
+
+TEST(process_of_a_transaction_that_failed_is_not_remembered)
+{
+    describe(KEY, "shop");
+    send_size(KEY, 100, 1);
+    assert_ok(transaction_commit(&tx));
+    assert_ok(store_begin_write(store, &tx));
+    describe(OTHER_KEY, "shop");
+    send_size(OTHER_KEY, 200, 1);
+    send_size(OTHER_KEY, 300, 1);
+    assert_int_equal(directories.process_count, 2);
+    transaction_end(&tx);
+    assert_ok(store_begin_write(store, &tx));
+    assert_int_equal(unknown_after_sending(OTHER_KEY, 400), 1);
+}
+
+TEST(processes_that_memory_has_no_room_for_are_looked_up)
+{
+    int64_t process = describe(KEY, "shop");
+    directories.process_count = DIRECTORIES_MOST_PROCESSES;
+    send_size(KEY, 100, 1);
+    assert_int_equal(directories.process_count, DIRECTORIES_MOST_PROCESSES);
+    directories_deinit(&directories);
+
+    Lh__Report *crowd = report_new();
+    for (uint64_t i = 1; i <= DIRECTORY_MOST_PROCESSES; i++)
+        report_add_process(crowd, -i, 1, "shop");
+    ingest(crowd);
+    send_size(KEY, 200, 2);
+    int64_t stamp = number_of("SELECT directory_stamp FROM node");
+    send_size(KEY, 300, 3);
+    assert_int_equal(directories.process_count, DIRECTORY_MOST_PROCESSES);
+    assert_int_equal(number_of("SELECT directory_stamp FROM node"), stamp);
+    assert_string_equal(loaded(process, EVER, 9), "100=1 200=2 300=3 ");
+}
+
+TEST(key_that_a_process_had_before_its_probe_is_not_remembered)
+{
+    describe(KEY, "shop");
+    send_size(KEY, 100, 1);
+    Lh__Report *report = report_new();
+    Lh__ProcessReport *probed = report_add_process(report, OTHER_KEY, KEY, "shop");
+    LH_PB_SET(probed, former_key, KEY);
+    ingest(report);
+    assert_int_equal(unknown_after_sending(KEY, 200), 1);
+}
+
 TEST(damaged_bundle_costs_only_its_own_samples)
 {
     int64_t process = describe(KEY, "shop");
@@ -422,6 +501,10 @@ int main(void)
         WHILE_BUSY(each_snapshot_gets_its_sample_whether_that_waits_or_is_filed),
         WHILE_BUSY(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WHILE_BUSY(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
+        WHILE_BUSY(running_processes_are_remembered_and_new_ones_are_learnt),
+        WHILE_BUSY(process_of_a_transaction_that_failed_is_not_remembered),
+        WHILE_BUSY(processes_that_memory_has_no_room_for_are_looked_up),
+        WHILE_BUSY(key_that_a_process_had_before_its_probe_is_not_remembered),
         WHILE_BUSY(ends_are_found_past_bundles_that_overlap_the_range_only_by_other_processes),
         cmocka_unit_test_teardown(samples_that_wait_come_through_a_restore_or_a_move, tear_down),
     };
