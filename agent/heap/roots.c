@@ -100,10 +100,40 @@ static struct lh_error *add_globals(struct gathering *gathering)
     return NULL;
 }
 
+/// Whether it points into an allocator's memory, but into no block.
+static bool is_unlisted(const struct gathering *gathering, uint64_t address)
+{
+    return areas_find(&gathering->inventory->understood, address) &&
+           !areas_find(&gathering->samples->probes, address) &&
+           !core_module_at(gathering->core, address) &&
+           block_finder_target(gathering->finder, address) == GRAPH_NONE;
+}
+
+/// jemalloc gives each thread a cache of pairs: an address rounded down to 1 GiB, and a pointer to
+/// its own table for that range. The first may fall in any block.
+static struct lh_error *take_cache_keys(struct gathering *gathering, struct span variables)
+{
+    struct word_walk walk = word_walk_of(gathering->core, variables);
+    for (struct words words; word_walk_next(&walk, &words);)
+        for (size_t i = 0; i < words.count; i++) {
+            uint64_t key = words_get(words, i), at = words.address + i * sizeof at;
+            if (key && key % LH_GIB == 0 &&
+                is_unlisted(gathering, core_word(gathering->core, at + sizeof at)))
+                LH_TRY(areas_add(&gathering->taken, (struct span){at, at + sizeof at}));
+        }
+    return NULL;
+}
+
 static struct lh_error *add_thread_variables(struct gathering *gathering)
 {
     const struct core *core = gathering->core;
     uint64_t tls_bytes = threads_tls_bytes(core);
+    if (!lh_text_equal(gathering->inventory->allocator, "glibc")) {
+        for (size_t i = 0; i < core->thread_count; i++)
+            LH_TRY(
+                take_cache_keys(gathering, thread_variables(core, &core->threads[i], tls_bytes)));
+        areas_seal(&gathering->taken);
+    }
     for (const struct core_thread *thread = core->threads;
          thread < core->threads + core->thread_count; thread++)
         LH_TRY(add_source(gathering,
@@ -112,18 +142,16 @@ static struct lh_error *add_thread_variables(struct gathering *gathering)
     return NULL;
 }
 
-/// From each word that points into an allocator's memory, but into no block, up to the next block.
+/// From each unlisted address among the words up to the next block.
 static struct lh_error *find_unlisted(const struct gathering *gathering, struct words words,
                                       area_set *unlisted)
 {
     const block_list *blocks = &gathering->inventory->blocks;
     for (size_t i = 0; i < words.count; i++) {
         uint64_t address = words_get(words, i);
-        const struct span *around = areas_find(&gathering->inventory->understood, address);
-        if (!around || areas_find(&gathering->samples->probes, address) ||
-            core_module_at(gathering->core, address) ||
-            block_finder_target(gathering->finder, address) != GRAPH_NONE)
+        if (!is_unlisted(gathering, address))
             continue;
+        const struct span *around = areas_find(&gathering->inventory->understood, address);
         uint32_t next = block_finder_below(gathering->finder, address) + 1;
         uint64_t end = next < blocks->count ? blocks->items[next].start : UINT64_MAX;
         LH_TRY(areas_add(unlisted, (struct span){address, LH_MIN(end, around->end)}));

@@ -219,6 +219,12 @@ TEST(frames_below_a_fiber_or_a_handler_in_a_local_array_still_hold)
     assert_int_equal(group_of(scan_of(WORDS("handler"), "1", NULL), HELD_BY_STACK)->lost_count, 0);
 }
 
+TEST(keys_of_jemallocs_address_cache_hold_nothing)
+{
+    const Lh__HeapScan *scan = scan_of(WORDS("vast"), "1", "libjemalloc.so.2");
+    assert_int_equal(group_of(scan, LOST_VAST)->lost_count, 1);
+}
+
 TEST(lost_bytes_are_those_that_leak_sanitizer_finds)
 {
     for (int seed = 1; seed <= test_rounds(4, 40); seed++) {
@@ -254,6 +260,7 @@ int main(void)
         cmocka_unit_test(a_block_in_the_middle_of_a_resize_still_holds),
         cmocka_unit_test(what_a_thread_had_freed_before_a_fork_is_not_lost_in_the_child),
         cmocka_unit_test(frames_below_a_fiber_or_a_handler_in_a_local_array_still_hold),
+        cmocka_unit_test(keys_of_jemallocs_address_cache_hold_nothing),
         cmocka_unit_test(lost_bytes_are_those_that_leak_sanitizer_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,7 @@
 //   resizing         a thread resizes, without end, the array that alone holds some blocks
 //   forked           a thread frees blocks into its cache; it prints the id of a child instead
 //   fiber, handler   one of them waits in a local array, above the frame that holds some blocks
+//   vast             it loses an untouched block that crosses a multiple of 1 GiB
 //   random SEED      a random graph, for comparison with LeakSanitizer
 #include "tests/agent/heap/holding_subject.h"
 
@@ -331,6 +332,8 @@ int main(int argc, char **argv)
     } else if (argc > 1 && strcmp(argv[1], "resizing") == 0) {
         start(run_resizer);
         sem_wait(&has_planted);
+    } else if (argc > 1 && strcmp(argv[1], "vast") == 0) {
+        make(LOST_VAST, 1);
     } else if (argc > 1 && strcmp(argv[1], "forked") == 0) {
         fork_beside_thread();
     } else if (argc > 1 && (strcmp(argv[1], "fiber") == 0 || strcmp(argv[1], "handler") == 0)) {
