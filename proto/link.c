@@ -190,11 +190,6 @@ static void read_frames(struct lh_link *link)
         if (!step.bytes)
             break;
         take_in(link, (struct lh_bytes){chunk, step.bytes});
-        // Most often the socket is empty now, and if it is not, it will tell.
-        if (!link->incoming.frame.len && !link->is_paused && lh_tls_has_caught_up(link->session)) {
-            link->waits_for |= UV_READABLE;
-            return;
-        }
     }
 }
 

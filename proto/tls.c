@@ -78,6 +78,7 @@ static struct lh_error *make_context(struct lh_tls *tls)
                                        SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                        SSL_MODE_NO_AUTO_CHAIN);
     // Otherwise a stream of key updates would keep one call to SSL_read from returning.
+    // Reading ahead would too, so that stays off.
     SSL_CTX_clear_mode(tls->context, SSL_MODE_AUTO_RETRY);
     // Frames carry their own lengths, so a connection that is cut short cannot pass for more.
     SSL_CTX_set_options(tls->context, SSL_OP_IGNORE_UNEXPECTED_EOF);

@@ -12,7 +12,6 @@ struct lh_error *lh_tls_begin(struct lh_tls *tls, int fd, SSL **session)
     *session = SSL_new(tls->context);
     if (!*session || !SSL_set_fd(*session, fd) || !SSL_set_app_data(*session, tls))
         return lh_error_openssl(LH_FAILED, "cannot begin a TLS session");
-    SSL_set_read_ahead(*session, tls->is_server); // a whole report in one system call
     if (tls->is_server)
         SSL_set_accept_state(*session);
     else
@@ -159,11 +158,6 @@ struct lh_error *lh_tls_read(SSL *session, void *data, size_t len, struct lh_tls
 {
     prepare(step);
     return conclude(session, SSL_read_ex(session, data, len, &step->bytes), step);
-}
-
-bool lh_tls_has_caught_up(const SSL *session)
-{
-    return SSL_get_read_ahead(session) && !SSL_has_pending(session);
 }
 
 struct lh_error *lh_tls_write(SSL *session, struct lh_bytes bytes, struct lh_tls_step *step)

@@ -30,9 +30,6 @@ LH_MUST_USE struct lh_error *lh_tls_read(SSL *session, void *data, size_t len,
 LH_MUST_USE struct lh_error *lh_tls_write(SSL *session, struct lh_bytes bytes,
                                           struct lh_tls_step *step);
 
-/// Whether it takes from the socket all that fits, and holds nothing that has not been read.
-bool lh_tls_has_caught_up(const SSL *session);
-
 /// Tells the peer that no more will come, if the socket has room.
 void lh_tls_end(SSL *session);
 

@@ -165,6 +165,24 @@ TEST(a_peer_that_vanishes_in_a_frame_is_an_ordinary_disconnection)
     }
 }
 
+TEST(a_stream_of_key_updates_is_spread_over_turns_of_the_loop)
+{
+    enum { UPDATES = 200 };
+    struct pair *pair = pair_of_one_fleet();
+    SSL *session = connect_raw(pair);
+    for (int i = 0; i < UPDATES; i++)
+        assert_true(SSL_key_update(session, SSL_KEY_UPDATE_NOT_REQUESTED) &&
+                    SSL_do_handshake(session) == 1);
+    LH_AUTO(lh_frame_queue_deinit) struct lh_frame_queue queue = {0};
+    add_envelope(&queue, test_reply(1, 0));
+    assert_true(SSL_write(session, queue.frames.data, (int)queue.frames.len) > 0);
+    int turns = 0;
+    run_until(pair, ++turns && pair->server.received.count);
+    assert_true(turns >= UPDATES / 4);
+    hang_up(session);
+    pair_destroy(pair);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_frame_that_would_swell_in_memory_is_refused),
         cmocka_unit_test(a_bad_frame_is_answered_with_a_goodbye_and_costs_only_its_link),
         cmocka_unit_test(a_peer_that_vanishes_in_a_frame_is_an_ordinary_disconnection),
+        cmocka_unit_test(a_stream_of_key_updates_is_spread_over_turns_of_the_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
