@@ -137,7 +137,7 @@ static const char password_parameter[] = "password=";
 
 bool lh_urls_have_password(const char *urls)
 {
-    return find_url_password(urls, "/", &(size_t){0}) || strstr(urls, password_parameter);
+    return find_url_password(urls, "", &(size_t){0}) || strstr(urls, password_parameter);
 }
 
 static void blot_url_passwords(char *text)

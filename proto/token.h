@@ -53,7 +53,7 @@ static inline int64_t lh_token_usual_lifetime_ms(bool is_api)
     return is_api ? 90 * LH_DAY_MS : LH_HOUR_MS;
 }
 
-/// The text is one URL or a list of them, and need not be valid.
+/// The text is one URL or a list of them, and need not be valid. Where in doubt, it says yes.
 bool lh_urls_have_password(const char *urls);
 
 /// Overwrites in place every such secret in a text, that of every token, and the password of every

@@ -120,8 +120,6 @@ TEST(file_that_shows_others_a_secret_gets_a_warning)
             assert_int_equal(strstr(said[j], "is exposed") != NULL, modes[i] != 0600);
     }
     assert_string_equal(check(server, saved("database = postgresql://u@h:1/x", 0644), NULL), "");
-    const char *named = "database = postgresql://u@h:1/x?application_name=a@b";
-    assert_string_equal(check(server, saved(named, 0644), NULL), "");
     assert_string_equal(check(server, empty, "LEAKHOUND_DATABASE=" URL), "");
     const char *two = "debuginfod = http://u:p@127.0.0.1:1\ndebuginfod = http://u:p@127.0.0.1:2";
     const char *warning = strstr(check(server, saved(two, 0644), NULL), "is exposed");
