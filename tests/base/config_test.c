@@ -32,7 +32,7 @@ static struct values values;
 static struct lh_error *read_bytes(struct lh_bytes bytes, const char *flag)
 {
     static const struct lh_command_line table = {options, LH_COUNT(options), false, check};
-    struct lh_config_syntax syntax = {&table, "agent", WORDS("once")};
+    struct lh_config_syntax syntax = {&table, "agent", WORDS("once"), NULL};
     const char *path = test_text("%s/a.conf", test_folder());
     assert_ok(lh_file_replace(path, bytes, 0600));
     values = (struct values){0};

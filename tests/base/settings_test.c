@@ -38,7 +38,7 @@ static const struct lh_command_line command_line = {.options = options,
 static const struct values defaults = {.common.log_level = "info", .interval_ms = 7};
 static const struct lh_program program = {
     .name = "tool",
-    .syntax = {&command_line, "tool", WORDS("config", "check-config", "version")},
+    .syntax = {&command_line, "tool", WORDS("config", "check-config", "version"), NULL},
     .config_path = "/nonexistent/tool.conf",
     .reloadable = WORDS("secret", "label", "interval", "allow-attach", "log-level"),
     .spellings = {{"label", "LEAKHOUND_LABELS"}},

@@ -26,8 +26,8 @@ static const struct lh_option options[] = {
 };
 static const struct lh_command_line command_line = {.options = options,
                                                     .option_count = LH_COUNT(options)};
-static const struct lh_config_syntax syntax = {&command_line, "s",
-                                               (const char *const[]){"g", NULL}};
+static const struct lh_config_syntax syntax = {&command_line, "s", (const char *const[]){"g", NULL},
+                                               NULL};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
