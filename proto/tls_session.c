@@ -122,7 +122,8 @@ static struct lh_error *error_of_disconnection(const SSL *session, const struct 
 static void prepare(struct lh_tls_step *step)
 {
     *step = (struct lh_tls_step){0};
-    ERR_clear_error();
+    if (ERR_peek_error()) // clearing takes far longer than looking
+        ERR_clear_error();
     errno = 0;
 }
 

@@ -58,17 +58,20 @@ static struct lh_error *unpack(const struct picking *picking, int place, struct 
     if (samples->n_processes != count || samples->n_time_steps_ms != count ||
         samples->n_keys != count)
         return lh_error_new(LH_MALFORMED, "its columns differ in length");
+    bool takes_all = picking->process == ANY_OWNER;
+    if (takes_all)
+        LH_TRY_ALLOC(all_bodies.data =
+                         lh_arena_copy(picking->arena, all_bodies.data, all_bodies.len));
     struct lh_reader bodies = lh_reader_of(all_bodies);
     int64_t time_unix_ms = 0;
     for (size_t i = 0; i < count; i++) {
         if (__builtin_add_overflow(time_unix_ms, samples->time_steps_ms[i], &time_unix_ms))
             return lh_error_new(LH_MALFORMED, "a time is out of range");
         struct lh_bytes body = lh_read_bytes(&bodies, samples->sizes[i] / 2);
-        if (bodies.failed ||
-            (picking->process != ANY_OWNER && samples->processes[i] != picking->process) ||
+        if (bodies.failed || (!takes_all && samples->processes[i] != picking->process) ||
             !time_range_has(picking->range, time_unix_ms))
             continue;
-        LH_TRY_ALLOC(body.data = lh_arena_copy(picking->arena, body.data, body.len));
+        LH_TRY_ALLOC(takes_all || (body.data = lh_arena_copy(picking->arena, body.data, body.len)));
         LH_TRY_ALLOC(
             LH_PUSH(picking->arena, picking->list,
                     (struct stored_sample){samples->processes[i], time_unix_ms,

@@ -6,6 +6,8 @@
 #include "base/vector.h"
 #include "server/store/database/database.h"
 
+enum { ENTRIES_IN_A_LINE = 4, MOST_PREFETCHED = 512 };
+
 struct entry {
     int64_t key, id;
 };
@@ -70,6 +72,9 @@ struct lh_error *store_open_directory(struct transaction *tx, struct directories
     LH_TRY_ALLOC(slot);
     struct directory *held = slot->pointer;
     if (held && held->stamp == node.stamp && !held->has_gap) {
+        // A report's searches would miss the cache one after another.
+        for (size_t i = 0; i < LH_MIN(held->count, (size_t)MOST_PREFETCHED); i += ENTRIES_IN_A_LINE)
+            __builtin_prefetch(&held->entries[i]);
         *directory = held;
         return NULL;
     }

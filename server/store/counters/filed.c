@@ -149,6 +149,7 @@ struct lh_error *store_append_filed(struct transaction *tx, const struct samples
 {
     LH_AUTO(lh_buffer_deinit) struct lh_buffer strip = {0};
     struct samples_to_file part = *samples;
+    LH_TRY_ALLOC(lh_buffer_extend(&strip, STRIP_MOST_BYTES)); // so that it need not grow by steps
     for (size_t left = samples->count; left; left -= part.count, part.items += part.count) {
         lh_buffer_truncate(&strip, 0);
         part.count = strip_write(part.items, left, &strip);
