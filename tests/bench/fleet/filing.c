@@ -87,18 +87,19 @@ static void count_waiting(struct store *store, struct reporter *reporter, struct
     reporter->process = waiting.items[waiting.count - 1].process;
 }
 
-struct filing filing_measure(struct fleet_load *load)
+struct filing filing_measure(struct fleet_load *load, size_t round, size_t rounds)
 {
     enum { STAGES = BUNDLE_PLACES / MOST_UNPOSTED };
     struct cast *cast = &load->stage.cast;
     struct filing filing = {0};
-    size_t count = LH_MIN(cast->plan.nodes, MOST_NODES);
+    size_t count = LH_MIN(cast->plan.nodes / rounds, MOST_NODES);
+    assert_true(count > 0);
     struct reporter reporters[MOST_NODES];
     const char *path = load_store_path(load->state);
     struct store *store = NULL;
     assert_ok(store_open(path, &store));
     for (size_t i = 0; i < count; i++) {
-        size_t index = i * (cast->plan.nodes / count);
+        size_t index = i * (cast->plan.nodes / count) + round;
         const struct synthetic_node *node = &cast->nodes[index];
         reporters[i] = (struct reporter){
             .node = node, .step = (lh_now_unix_ms() - node->first_unix_ms) / node->interval_ms + 2};

@@ -12,5 +12,5 @@ struct filing {
 /// How many samples of processes have been filed so far.
 int64_t filing_count(const struct fleet_load *load);
 
-/// In the store of a fleet that has stopped.
-struct filing filing_measure(struct fleet_load *load);
+/// In the store of a fleet that has stopped. Each of the rounds takes other nodes.
+struct filing filing_measure(struct fleet_load *load, size_t round, size_t rounds);

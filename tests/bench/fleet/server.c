@@ -9,7 +9,7 @@
 #include "tests/bench/fleet/parts.h"
 
 enum { MOST_CPU_RATIO = 5, MOST_SETTLING_SECONDS = 120, OUTAGE_SECONDS = 10, SMALLER_BY = 10 };
-enum { BASELINE_ROUNDS = 5 }; // one takes half a second, in which a machine's speed may be unusual
+enum { ROUNDS = 9 }; // each times about a second, in which a machine's speed may be unusual
 
 #define MOST_PEAK_BYTES ((int64_t)LH_GIB)
 #define MOST_GROWTH_FOR_EACH 1.25 // from the small fleet to the large
@@ -146,41 +146,60 @@ static void remove_store(const struct fleet_load *load)
     assert_int_equal(remove(load_store_path(load->state)), 0);
 }
 
-/// The steady interval of a young fleet files fewer samples than come. The rest are charged to it.
-static double add_filing(struct fleet_load *load, const struct figures *figures)
+/// The short measurements, each in order of its time.
+struct rounds {
+    double filing_seconds[ROUNDS]; // for a sample
+    double bare_seconds[ROUNDS];   // for the steady interval's reports
+    double samples_a_report;
+    struct baseline bare;
+};
+
+static struct rounds take_rounds(struct fleet_load *load, const struct figures *figures)
 {
-    struct filing filing = filing_measure(load);
-    double seconds_a_sample = filing.cpu_seconds / (double)filing.samples;
-    double come = (double)filing.samples / (double)filing.reports;
+    struct rounds rounds = {0};
+    for (size_t i = 0; i < ROUNDS; i++) {
+        struct filing filing = filing_measure(load, i, ROUNDS);
+        rounds.filing_seconds[i] = filing.cpu_seconds / (double)filing.samples;
+        rounds.samples_a_report += (double)filing.samples / (double)filing.reports / ROUNDS;
+        rounds.bare = baseline_measure(&load->stage.cast, figures->steady_since_unix_ms, true);
+        assert_int_equal(rounds.bare.reports, load->stage.cast.plan.nodes);
+        rounds.bare_seconds[i] = rounds.bare.cpu_seconds;
+    }
+    lh_sort_doubles(rounds.filing_seconds, ROUNDS);
+    lh_sort_doubles(rounds.bare_seconds, ROUNDS);
+    return rounds;
+}
+
+/// The steady interval of a young fleet files fewer samples than come. The rest are charged to it.
+static double add_filing(const struct figures *figures, const struct rounds *rounds)
+{
+    const double *seconds = rounds->filing_seconds;
+    double come = rounds->samples_a_report;
     double filed = (double)figures->steady_filed_samples / figures->agents;
-    double owed_seconds = seconds_a_sample * LH_MAX(come - filed, 0);
+    double owed_seconds = seconds[ROUNDS / 2] * LH_MAX(come - filed, 0);
     double cpu_seconds = figures->steady_cpu_seconds + owed_seconds * figures->agents;
-    printf("  filing          %.0f us for a report's %.1f samples; the steady interval did %.1f\n"
+    printf("  filing          %.0f us (%.0f to %.0f) for a report's %.1f samples; the steady "
+           "interval did %.1f\n"
            "  with the rest   %.0f us a report\n",
-           1e6 * seconds_a_sample * come, come, filed, 1e6 * cpu_seconds / figures->agents);
+           1e6 * seconds[ROUNDS / 2] * come, 1e6 * seconds[0] * come,
+           1e6 * seconds[ROUNDS - 1] * come, come, filed, 1e6 * cpu_seconds / figures->agents);
     return cpu_seconds;
 }
 
-static double compare_with_sqlite(struct fleet_load *load, const struct figures *figures,
-                                  double cpu_seconds)
+static double compare_with_sqlite(struct fleet_load *load, const struct figures *figures)
 {
-    struct cast *cast = &load->stage.cast;
-    struct baseline bare;
-    double seconds[BASELINE_ROUNDS];
-    for (size_t i = 0; i < BASELINE_ROUNDS; i++) {
-        bare = baseline_measure(cast, figures->steady_since_unix_ms, true);
-        seconds[i] = bare.cpu_seconds;
-    }
-    lh_sort_doubles(seconds, BASELINE_ROUNDS);
-    double median = seconds[BASELINE_ROUNDS / 2], us_a_report = 1e6 / figures->agents;
-    struct baseline heap = baseline_measure(cast, figures->steady_since_unix_ms, false);
-    assert_int_equal(bare.reports, cast->plan.nodes);
+    struct rounds rounds = take_rounds(load, figures);
+    const double *seconds = rounds.bare_seconds;
+    double cpu_seconds = add_filing(figures, &rounds);
+    double median = seconds[ROUNDS / 2], us_a_report = 1e6 / figures->agents;
+    struct baseline heap =
+        baseline_measure(&load->stage.cast, figures->steady_since_unix_ms, false);
     double ratio = cpu_seconds / median;
-    printf("  a report holds  %.1f blobs, %.0f B\n", (double)bare.blobs / figures->agents,
-           (double)bare.bytes / figures->agents);
+    printf("  a report holds  %.1f blobs, %.0f B\n", (double)rounds.bare.blobs / figures->agents,
+           (double)rounds.bare.bytes / figures->agents);
     printf("  bare SQLite     %.0f us a report (%.0f to %.0f); ingest takes %.1fx (target: %d)\n",
-           us_a_report * median, us_a_report * seconds[0],
-           us_a_report * seconds[BASELINE_ROUNDS - 1], ratio, MOST_CPU_RATIO);
+           us_a_report * median, us_a_report * seconds[0], us_a_report * seconds[ROUNDS - 1], ratio,
+           MOST_CPU_RATIO);
     printf("  with no index   %.0f us a report; ingest takes %.1fx\n",
            us_a_report * heap.cpu_seconds, cpu_seconds / heap.cpu_seconds);
     return ratio;
@@ -217,9 +236,8 @@ void server_part(LH_UNUSED void **state)
     printf("  peak memory     %s (target: %s)\n", lh_format_size(peak_bytes).text,
            lh_format_size(MOST_PEAK_BYTES).text);
     finish(load);
-    double cpu_seconds = add_filing(load, &large);
+    double cpu_ratio = compare_with_sqlite(load, &large);
     remove_store(load);
-    double cpu_ratio = compare_with_sqlite(load, &large, cpu_seconds);
     load_destroy(load);
 
     int missed = count_miss("linear cost", is_linear(&small, &large));

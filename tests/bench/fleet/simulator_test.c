@@ -40,7 +40,7 @@ TEST(all_that_a_fleet_sends_is_stored_though_its_server_is_killed)
     load_stop(load);
     assert_true(audit_store(load) > 2L * AGENTS);
     int64_t filed_before = filing_count(load);
-    struct filing filing = filing_measure(load);
+    struct filing filing = filing_measure(load, 0, 1);
     assert_true(filing_count(load) - filed_before > 2 * filing.samples);
     assert_in_range(filing.samples, 2 * filing.reports, 3 * filing.reports);
 
