@@ -125,6 +125,14 @@ static struct lh_error *store_snapshots(struct storing *storing, const Lh__Repor
     return NULL;
 }
 
+static struct lh_error *take_inventory(struct transaction *tx, const struct checked_report *checked)
+{
+    LH_TRY(store_take_inventory(tx, checked->node, checked->report->inventory));
+    // Its processes' pages have just been read. By the next report they would be gone.
+    return checked->directories ? store_prepare_samples(tx, checked->directories, checked->node)
+                                : NULL;
+}
+
 struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
                               const struct checked_report *checked, int64_t now_unix_ms,
                               Lh__Ack *ack)
@@ -150,7 +158,7 @@ struct lh_error *report_store(struct transaction *tx, struct lh_arena *arena,
     LH_TRY(store_snapshots(&storing, report));
     LH_TRY(store_counters(&storing, checked));
     if (report->inventory)
-        LH_TRY(store_take_inventory(tx, node, report->inventory));
+        LH_TRY(take_inventory(tx, checked));
     for (size_t i = 0; i < report->n_left_out; i++)
         LH_TRY(store_put_left_out(tx, node, report->left_out[i], now_unix_ms));
     if (report->triggers)

@@ -45,6 +45,21 @@ static struct lh_error *are_all_new(const struct bundle *bundle,
     return NULL;
 }
 
+static struct stamped_node node_of(const struct bundle *bundle, const char *name)
+{
+    return (struct stamped_node){bundle->node, name, bundle->directory_stamp};
+}
+
+struct lh_error *store_prepare_samples(struct transaction *tx, struct directories *directories,
+                                       const char *node)
+{
+    struct bundle next;
+    LH_TRY(store_begin_bundle(tx, node, &next));
+    return next.node ? store_open_directory(tx, directories, node_of(&next, node),
+                                            &(struct directory *){NULL})
+                     : NULL;
+}
+
 static struct lh_error *begin(struct sorting *sorting, const struct reported_samples *samples)
 {
     struct bundle *bundle = &sorting->bundle;
@@ -60,8 +75,8 @@ static struct lh_error *begin(struct sorting *sorting, const struct reported_sam
     if (samples->directories)
         LH_TRY(are_all_new(bundle, samples, &sorting->bundle.is_unposted));
     if (sorting->bundle.is_unposted) {
-        struct stamped_node node = {bundle->node, sorting->node, bundle->directory_stamp};
-        LH_TRY(store_open_directory(sorting->tx, samples->directories, node, &sorting->directory));
+        LH_TRY(store_open_directory(sorting->tx, samples->directories,
+                                    node_of(bundle, sorting->node), &sorting->directory));
     } else {
         LH_TRY(store_post_bundles(sorting->tx, bundle->node, bundle->unposted));
         bundle->unposted = 0;

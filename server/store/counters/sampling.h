@@ -16,6 +16,10 @@ struct reported_samples {
 
 typedef LH_VECTOR(uint64_t) process_keys;
 
+/// Reads the node's directory now, so that its next samples need not.
+LH_MUST_USE struct lh_error *
+store_prepare_samples(struct transaction *tx, struct directories *directories, const char *node);
+
 /// One that is there already changes nothing, nor does one from a time that has been thinned. One
 /// of an unknown process is left out, and its key is added to `unknown`.
 LH_MUST_USE struct lh_error *store_add_samples(struct transaction *tx, struct lh_arena *arena,

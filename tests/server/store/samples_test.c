@@ -361,6 +361,21 @@ TEST(running_processes_are_remembered_and_new_ones_are_learnt)
     assert_int_equal(number_of("SELECT directory_stamp FROM node"), node.stamp);
 }
 
+TEST(running_processes_are_remembered_from_an_inventory_on)
+{
+    describe(KEY, "shop");
+    describe(OTHER_KEY, "shop");
+    Lh__Report *report = report_new();
+    report->inventory =
+        &(Lh__Inventory){PROTOBUF_C_MESSAGE_INIT(&lh__inventory__descriptor), .time_unix_ms = 1,
+                         .n_processes = 1, .processes = (uint64_t[]){KEY}};
+    ingest(report);
+    assert_int_equal(directories.process_count, 1);
+    int64_t stamp = number_of("SELECT directory_stamp FROM node");
+    send_size(KEY, 100, 1);
+    assert_int_equal(number_of("SELECT directory_stamp FROM node"), stamp);
+}
+
 TEST(process_of_a_transaction_that_failed_is_not_remembered)
 {
     describe(KEY, "shop");
@@ -502,6 +517,7 @@ int main(void)
         WHILE_BUSY(a_process_that_gains_a_probe_keeps_its_counters_even_if_reports_are_resent),
         WHILE_BUSY(forgotten_process_is_asked_for_and_leaves_no_sample_to_the_next),
         WHILE_BUSY(running_processes_are_remembered_and_new_ones_are_learnt),
+        WHILE_BUSY(running_processes_are_remembered_from_an_inventory_on),
         WHILE_BUSY(process_of_a_transaction_that_failed_is_not_remembered),
         WHILE_BUSY(processes_that_memory_has_no_room_for_are_looked_up),
         WHILE_BUSY(key_that_a_process_had_before_its_probe_is_not_remembered),
