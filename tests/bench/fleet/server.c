@@ -9,6 +9,7 @@
 #include "tests/bench/fleet/parts.h"
 
 enum { MOST_CPU_RATIO = 5, MOST_SETTLING_SECONDS = 120, OUTAGE_SECONDS = 10, SMALLER_BY = 10 };
+enum { STEADY_AFTER_INTERVALS = 3 };
 enum { ROUNDS = 9 }; // each times about a second, in which a machine's speed may be unusual
 
 #define MOST_PEAK_BYTES ((int64_t)LH_GIB)
@@ -46,6 +47,11 @@ static struct fleet_load *make_contact(int64_t agents, struct figures *figures)
 static void hold_steady(struct fleet_load *load, struct figures *figures)
 {
     load_await_retention(load);
+    // The baseline's cost rises with the store's age, which must not follow the machine's speed.
+    int64_t ripe_unix_ms =
+        load->stage.cast.nodes[0].first_unix_ms + STEADY_AFTER_INTERVALS * fleet_sizes.interval_ms;
+    int64_t unripe_ms = ripe_unix_ms - lh_now_unix_ms();
+    uv_sleep((unsigned)LH_MAX(unripe_ms, 0));
     int64_t welcomes = load->stage.welcomes;
     figures->steady_since_unix_ms = lh_now_unix_ms();
     double cpu_before = load_ingest_cpu_seconds(load);
