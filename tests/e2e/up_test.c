@@ -57,23 +57,31 @@ TEST(every_query_answers_in_text_and_data_survives_a_restart)
     assert_int_equal(child_stop(&up, SIGINT), 0);
 }
 
-static const char *finding_after_growth(const char *home, struct child *subject)
+static const char *growing_finding(json_t *leaks)
 {
-    grow(home, subject);
-    json_t *leaks = cli_ask(home, WORDS("leaks"));
     bool grows = cli_total(cli_at(leaks, "findings"), "keep_blocks", "fleet_bytes_per_hour") > 0;
     bool is_level = lh_text_equal(cli_text(leaks, "findings.0.verdict"), "level");
     return grows && !is_level ? cli_text(leaks, "findings.0.id") : NULL;
+}
+
+/// The agent's own snapshots may come between two queries, so the finding must hold at `*until`.
+static const char *finding_after_growth(const char *home, struct child *subject, const char **until)
+{
+    grow(home, subject);
+    const char *id = growing_finding(cli_ask(home, WORDS("leaks")));
+    if (!id)
+        return NULL;
+    *until = cli_text(cli_ask(home, WORDS("show", id)), "timeline.until");
+    return growing_finding(cli_ask(home, WORDS("leaks", "--until", *until))) ? id : NULL;
 }
 
 TEST(a_finding_is_shown_by_its_id_also_after_a_restart)
 {
     char *home = test_folder();
     struct child up = cli_up(home), subject = start_subject(home);
-    const char *id = NULL;
-    wait_until((id = finding_after_growth(home, &subject)));
+    const char *id = NULL, *until = NULL;
+    wait_until((id = finding_after_growth(home, &subject, &until)));
     assert_non_null(id);
-    const char *until = cli_text(cli_ask(home, WORDS("show", id)), "timeline.until");
     assert_int_equal(child_wait(&subject), 0);
     assert_int_equal(child_stop(&up, SIGTERM), 0);
 
